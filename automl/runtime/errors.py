@@ -1,0 +1,5 @@
+"""The one exception that stands for a user's mistake rather than a bug."""
+
+
+class AutoMLError(ValueError):
+    """Says where, what was found and what to do. The command line prints it without a traceback."""

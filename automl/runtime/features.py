@@ -1,0 +1,38 @@
+"""A table's feature columns once they are read, before anything is learned from them."""
+
+from dataclasses import dataclass, replace
+from enum import StrEnum
+
+import numpy as np
+
+from .task import Array
+
+UNSEEN = -1.0
+
+
+class Kind(StrEnum):
+    """What a column holds, and so what its numbers in `Features.values` mean."""
+
+    NUMBER = "number"  # the number itself, always finite
+    BOOLEAN = "boolean"  # 0 or 1
+    CATEGORY = "category"  # the level's position among the column's levels, or UNSEEN
+    DATE = "date"  # days since 1970-01-01, with the time of day as a fraction
+    TEXT = "text"  # a position in `Features.texts`
+
+
+@dataclass(frozen=True)
+class Features:
+    """One float64 column for each of the user's feature columns. NaN is a missing value."""
+
+    values: Array
+    kinds: Array  # one Kind per column, as an array of strings
+    texts: tuple[str, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def take(self, rows: Array | slice) -> "Features":
+        return replace(self, values=self.values[rows])
+
+    def columns_of(self, *kinds: Kind) -> Array:
+        return np.flatnonzero(np.isin(self.kinds, kinds))
