@@ -1,0 +1,66 @@
+"""`automl predict`."""
+
+import sys
+from pathlib import Path
+
+import click
+
+from automl.cli.options import tracking_uri_option
+
+
+@click.command("predict", short_help="Predict the rows of a file with a registered model.")
+@click.argument("model")
+@click.argument("data")
+@click.option(
+    "--output",
+    "-o",
+    type=click.Path(path_type=Path),
+    metavar="FILE",
+    help="Write a .csv, .tsv or .parquet file instead of printing CSV.",
+)
+@click.option(
+    "--keep",
+    multiple=True,
+    metavar="COL",
+    help="Copy this column, such as an id, to the output. May be repeated.",
+)
+@click.option(
+    "--interval",
+    type=click.FloatRange(0, 1, min_open=True, max_open=True),
+    metavar="LEVEL",
+    help="For regression, add a prediction interval that covers this share of rows, such as 0.9.",
+)
+@tracking_uri_option
+def command(
+    model: str,
+    data: str,
+    output: Path | None,
+    keep: tuple[str, ...],
+    interval: float | None,
+    tracking_uri: str | None,
+) -> None:
+    """Predict each row of DATA with MODEL.
+
+    MODEL is a name, which means its champion, or a URI such as models:/churn/2. DATA is a file
+    with the columns that the model learned from, in any order, or example:NAME.
+
+    \b
+    Example:
+      automl predict churn customers.csv --keep customer_id --output scores.csv
+    """
+    from automl.data.writing import check_destination, write_csv, write_file
+    from automl.workflows.predict import predict_file
+
+    if output:
+        output = output.expanduser()
+        check_destination(output, Path(data).expanduser())
+    answers, notes = predict_file(
+        model, data, keep=keep, interval=interval, tracking_uri=tracking_uri
+    )
+    for note in notes:
+        click.echo(note, err=True)
+    if output:
+        write_file(answers, output)
+        click.echo(f"Wrote {len(answers):,} predictions to {output}.", err=True)
+    else:
+        write_csv(answers, sys.stdout)

@@ -1,0 +1,176 @@
+"""Warnings before a search: a leaking column, a forgotten group, rows in time order.
+
+Most rest on one idea. Sort the rows by a column: if neighbours then have far more similar targets
+than two rows picked at random, the column tells the target, in whatever shape.
+"""
+
+import shlex
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from automl.data.roles import words_in
+from automl.runtime.features import Features, Kind
+from automl.runtime.names import listing
+from automl.runtime.task import Array, Task
+
+_SAMPLE_CELLS = 1_000_000
+_MIN_PAIRS = 30
+
+_ENTITIES = {
+    *("subject", "patient", "participant", "person", "individual", "customer", "client", "user"),
+    *("account", "household", "student", "employee", "device", "machine", "session", "animal"),
+}
+_KEY_WORDS = {"id", "key", "no", "nr", "#", "number", "code", "name"}
+_TIME_WORDS = {"time", "timestamp", "date", "year", "month", "week", "period"}
+
+
+@dataclass(frozen=True)
+class _Neighbours:
+    """For each column, how much the targets of neighbouring rows differ once sorted by it."""
+
+    differences: Array  # (rows - 1, columns), where two random rows differ by 1 on average
+    steps: Array  # how much the column itself grows between the two rows, or NaN
+    chance: float  # how often two random rows differ at all
+
+
+def find_warnings(
+    features: Features,
+    names: Sequence[Hashable],
+    y: Array,
+    task: Task,
+    *,
+    has_groups: bool,
+    has_times: bool,
+) -> tuple[str, ...]:
+    count = int(np.clip(_SAMPLE_CELLS // len(names), 500, 10_000))
+    rows = np.random.default_rng(0).permutation(len(y))[:count]
+    values, targets = features.values[rows], y[rows]
+    warnings = []
+    if len(rows) > _MIN_PAIRS and np.ptp(targets) > 0:
+        neighbours = _neighbours(values, targets, task)
+        group = None if has_groups else _forgotten_group(features, names, neighbours)
+        by_gaps = _leaks_by_missing(values, targets)
+        by_value = _leaks(values, features.kinds, targets, task, neighbours) & ~by_gaps
+        if group is not None:
+            by_value[group] = False
+            warnings.append(
+                f"Rows that share a value of {names[group]!r} look like repeated records of one "
+                "person or thing. If the model will meet new ones, pass --group "
+                f"{_argument(names[group])}, or the estimate will be too good."
+            )
+        warnings.extend(_leak_warnings(names, by_value, "gives the target away"))
+        warnings.extend(_leak_warnings(names, by_gaps, "gives the target away by being missing"))
+    if not has_times and (column := _time_order(features, names)) is not None:
+        warnings.append(
+            f"The rows are in order of {names[column]!r}. If the model will predict later rows "
+            f"from earlier ones, pass --time {_argument(names[column])}, or the estimate may be "
+            "too good."
+        )
+    return tuple(warnings)
+
+
+def _leak_warnings(names: Sequence[Hashable], leaks: Array, how: str) -> Iterator[str]:
+    if leaking := [names[at] for at in np.flatnonzero(leaks)]:
+        subject = "alone" if len(leaking) == 1 else "each"
+        options = " ".join(f"--drop {_argument(name)}" for name in leaking[:8])
+        yield (
+            f"{listing(leaking)} {subject} {how}. If it will not be known when you predict, "
+            f"pass {options}."
+        )
+
+
+def _argument(name: Hashable) -> str:
+    return shlex.quote(str(name))
+
+
+def _neighbours(values: Array, y: Array, task: Task) -> _Neighbours:
+    order = np.argsort(values, axis=0, kind="stable")
+    steps = np.diff(np.take_along_axis(values, order, axis=0), axis=0)
+    if task is Task.REGRESSION:
+        ranks = _ranks(y)  # One outlier would otherwise decide everything.
+        return _Neighbours(np.diff(ranks[order], axis=0) ** 2 / (2 * ranks.var()), steps, 1.0)
+    chance = 1 - np.square(np.bincount(y) / len(y)).sum()
+    return _Neighbours((np.diff(y[order], axis=0) != 0) / chance, steps, chance)
+
+
+def _ranks(y: Array) -> Array:
+    _, positions, counts = np.unique(y, return_inverse=True, return_counts=True)
+    ranks: Array = (counts.cumsum() - counts / 2)[positions]
+    return ranks
+
+
+def _leaks(values: Array, kinds: Array, y: Array, task: Task, neighbours: _Neighbours) -> Array:
+    differences = neighbours.differences
+    if task is Task.REGRESSION:
+        linear = (kinds == Kind.NUMBER) & (np.abs(_correlations(values, y)) >= 0.94)
+        leaks: Array = linear | (differences.mean(axis=0) <= 0.02)
+        return leaks
+    # Even a perfect column changes class once between each two classes.
+    unavoidable = (len(np.unique(y)) - 1) / neighbours.chance
+    room = len(differences) - unavoidable
+    is_telling = room * neighbours.chance >= 15
+    return np.logical_and(is_telling, differences.sum(axis=0) - unavoidable <= 0.04 * room)
+
+
+def _correlations(values: Array, y: Array) -> Array:
+    """Each column's correlation with y. A missing value counts as the column's mean."""
+    present = ~np.isnan(values)
+    with np.errstate(all="ignore"):
+        means = np.nansum(values, axis=0) / present.sum(axis=0)
+        centred = np.where(present, values - means, 0)
+        correlations: Array = (y - y.mean()) @ centred / np.linalg.norm(centred, axis=0)
+        return correlations / np.linalg.norm(y - y.mean())
+
+
+def _leaks_by_missing(values: Array, y: Array) -> Array:
+    """Whether the target nearly decides in which rows a column is missing."""
+    missing = np.isnan(values[np.argsort(y, kind="stable")])
+    share = missing.mean(axis=0)
+    by_chance = 2 * share * (1 - share) * len(y)
+    changes = np.count_nonzero(missing[1:] != missing[:-1], axis=0)
+    leaks: Array = (by_chance >= 15) & (changes <= 0.2 * by_chance)
+    return leaks
+
+
+def _forgotten_group(
+    features: Features, names: Sequence[Hashable], neighbours: _Neighbours
+) -> int | None:
+    """A column of keys that repeat, where the name or the shared targets say they are entities."""
+    tied, apart, differences = neighbours.steps == 0, neighbours.steps > 0, neighbours.differences
+    pairs, steps = tied.sum(axis=0), apart.sum(axis=0)
+    within = (differences * tied).sum(axis=0) / np.maximum(pairs, 1)
+    between = (differences * apart).sum(axis=0) / np.maximum(steps, 1)
+    ranked = []
+    for at in np.flatnonzero((pairs >= _MIN_PAIRS) & (steps >= 4)):
+        words = words_in(names[at])
+        is_key = bool(words) and words[-1] in _KEY_WORDS
+        stem = words[:-1] if is_key else words
+        is_entity = bool(stem) and stem[-1] in _ENTITIES
+        # Rows of one level agree but those of the next do not, so this is no quantity's trend.
+        is_clustered = steps[at] >= 14 and within[at] <= (0.5 if is_key else 0.2) * between[at]
+        if (is_entity or (is_clustered and between[at] >= 0.5)) and _holds_keys(features, at):
+            ranked.append((not is_entity, not is_key, within[at], at))
+    return int(min(ranked)[-1]) if ranked else None
+
+
+def _holds_keys(features: Features, at: int) -> bool:
+    values = features.values[:, at]
+    if features.kinds[at] not in (Kind.CATEGORY, Kind.NUMBER) or (np.floor(values) < values).any():
+        return False
+    _, counts = np.unique(values[~np.isnan(values)], return_counts=True)
+    return bool(counts.mean() >= 1.5 and counts.max() <= counts.sum() / 3)
+
+
+def _time_order(features: Features, names: Sequence[Hashable]) -> int | None:
+    """The first date, or number named like one, that nearly always moves one way."""
+    for at in (*features.columns_of(Kind.DATE), *features.columns_of(Kind.NUMBER)):
+        if features.kinds[at] == Kind.NUMBER and _TIME_WORDS.isdisjoint(words_in(names[at])[-1:]):
+            continue
+        values = features.values[:, at]
+        steps = np.diff(values[~np.isnan(values)])
+        ups, downs = np.count_nonzero(steps > 0), np.count_nonzero(steps < 0)
+        if ups + downs >= 8 and min(ups, downs) <= 0.02 * (ups + downs):
+            return int(at)
+    return None

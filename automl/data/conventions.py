@@ -1,0 +1,90 @@
+"""What a whole table says about spelling, for columns whose own cells leave it open."""
+
+import re
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import pyarrow as pa
+
+from automl.data.sheet import Sheet
+from automl.runtime.cells import TEXT, Cells, is_text, spread
+from automl.runtime.columns import NumberColumn
+from automl.runtime.dates import Order, orders_shown, split_date
+from automl.runtime.numbers import (
+    OTHER_MARK,
+    Spelling,
+    Written,
+    ambiguous_number,
+    contains,
+    decimal_marks_shown,
+    split_number,
+)
+
+_EVIDENCE_CELLS = 200_000
+_HUNDREDS = re.compile(r"\D*[1-9]\d\d\D*")
+
+
+@dataclass(frozen=True)
+class Conventions:
+    missing: frozenset[str]  # folded cells that the user declared missing
+    delimiter: str | None
+    evidence: tuple[Cells, ...]  # the top of every text column
+
+    @classmethod
+    def of(cls, sheet: Sheet, missing: frozenset[str]) -> "Conventions":
+        rows = max(_EVIDENCE_CELLS // len(sheet.names), 10)
+        tops = (sheet.head(position, rows) for position in range(len(sheet.names)))
+        return cls(missing, sheet.delimiter, tuple(filter(is_text, tops)))
+
+    @cached_property
+    def decimal(self) -> str | None:
+        """The table's decimal mark, if it has exactly one."""
+        shown = decimal_marks_shown(self.evidence)
+        if len(shown) == 1:
+            return next(iter(shown))
+        return "." if self.delimiter == "," else None
+
+    @cached_property
+    def date_orders(self) -> frozenset[Order]:
+        cells = pa.chunked_array(self.evidence, TEXT).drop_null().unique()
+        texts = cells.take(spread(len(cells), 20_000)).to_pylist()
+        return orders_shown(map(split_date, texts))
+
+    def number_column(self, name: Hashable, spelling: Spelling) -> NumberColumn:
+        declared = filter(None, map(split_number, sorted(self.missing)))
+        sentinels = tuple(
+            number.values.get(spelling.decimal, min(number.values.values())) for number in declared
+        )
+        return NumberColumn(name, self.missing, spelling, sentinels)
+
+    def plain_spelling(self, cells: Cells) -> Spelling | None:
+        """The table's spelling, unless the column may have its own."""
+        if self.decimal == ".":
+            return Spelling()
+        return None if contains(cells, ".") else Spelling(self.decimal or ".")
+
+    def spelling_of(self, numbers: Mapping[str, Written], unit: str) -> Spelling:
+        """A column's spelling, from its different cells."""
+        shown = {mark for cell in numbers.values() if len(cell.values) == 1 for mark in cell.values}
+        ambiguous = next((text for text, cell in numbers.items() if cell.is_ambiguous), None)
+        if len(shown) == 1:
+            (decimal,) = shown
+        elif ambiguous is None:
+            decimal = self.decimal or "."
+        elif shown:
+            raise ambiguous_number(ambiguous, numbers[ambiguous])
+        else:
+            decimal = self._settle(ambiguous, numbers)
+        return Spelling(decimal, any(OTHER_MARK[decimal] in text for text in numbers), unit)
+
+    def _settle(self, ambiguous: str, numbers: Mapping[str, Written]) -> str:
+        """The decimal mark of a column in which three digits follow every mark."""
+        mark = "," if "," in ambiguous else "."
+        if self.decimal:
+            return self.decimal
+        if any(map(_HUNDREDS.fullmatch, numbers)):  # 650 beside 1,169
+            return OTHER_MARK[mark]
+        if mark == ".":
+            return mark
+        raise ambiguous_number(ambiguous, numbers[ambiguous])

@@ -1,0 +1,54 @@
+"""The columns that govern splits and scores: weights, groups and times."""
+
+from collections.abc import Hashable
+
+import numpy as np
+import pandas as pd
+
+from automl.data.conventions import Conventions
+from automl.data.inference import Inferred, infer
+from automl.runtime.cells import BLANKS, Cells, distinct, fold, shorten
+from automl.runtime.errors import AutoMLError
+from automl.runtime.features import Kind
+from automl.runtime.task import Array
+
+
+def read_weights(name: Hashable, cells: Cells, rows: Array, conventions: Conventions) -> Array:
+    """The weights of `rows`."""
+    found = infer(name, cells.take(rows), conventions, declared=False)
+    wrong = ~(found.values >= 0) if found.column.kind is Kind.NUMBER else np.ones(len(rows), bool)
+    if wrong.any():
+        row = rows[wrong.argmax()]
+        raise AutoMLError(
+            f"--weight needs a number of zero or more in every row, but column {name!r} holds "
+            f"{shorten(repr(cells[row].as_py()))} in row {row + 1:,}. Correct it, or leave the "
+            "option out."
+        )
+    return found.values
+
+
+def read_times(name: Hashable, cells: Cells, rows: Array, conventions: Conventions) -> Array:
+    """The times of `rows`, with NaN where there is none."""
+    cells = cells.take(rows)
+    found = infer(name, cells, conventions, declared=False)
+    if found.column.kind in (Kind.NUMBER, Kind.DATE):
+        return found.values
+    if _is_padded_number(found):  # Periods such as 01, 02 and 03.
+        return conventions.number_column(name, conventions.spelling_of({}, "")).read(cells)
+    raise AutoMLError(
+        f"--time needs dates or numbers, but column {name!r} holds {found.column.kind.value} "
+        "values. Write its times as 2024-01-31 or 2024-01-31 18:30."
+    )
+
+
+def read_groups(cells: Cells, missing: frozenset[str]) -> tuple[Array, int]:
+    """Each row's group, and the count of rows that name none. Those form one group."""
+    texts, positions = distinct(cells)
+    gaps = BLANKS | missing
+    keys = np.array(["" if fold(text) in gaps else text for text in texts], dtype=object)
+    return pd.factorize(keys)[0][positions], int((keys == "")[positions].sum())
+
+
+def _is_padded_number(found: Inferred) -> bool:
+    levels = getattr(found.column, "levels", ())
+    return bool(levels) and all(map(str.isdecimal, levels))

@@ -1,0 +1,224 @@
+"""Deciding from a column's own cells whether it holds numbers, dates, categories or text."""
+
+import re
+from collections import Counter
+from collections.abc import Hashable
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from automl.data.conventions import Conventions
+from automl.data.limits import MAX_CELL_LENGTH
+from automl.runtime.cells import BLANKS, Cells, distinct, fold, is_numeric, is_text, spread
+from automl.runtime.columns import (
+    BOOLEAN_PAIRS,
+    BooleanColumn,
+    CategoryColumn,
+    ClockColumn,
+    Column,
+    DateColumn,
+    NumberColumn,
+    TextColumn,
+)
+from automl.runtime.dates import Order, orders_shown, read_iso, split_clock, split_date
+from automl.runtime.errors import AutoMLError
+from automl.runtime.numbers import NOT_NUMBERS, Spelling, read_plain, split_number
+from automl.runtime.schema import reading
+from automl.runtime.task import Array
+
+_MOST = 0.9  # A column is numbers or dates if this share of its cells is.
+_PADDED_CODE = r"^\s*0[0-9]+\s*$"
+_UPPER_CODE = re.compile(r"[A-Z]{2,4}")
+
+
+@dataclass(frozen=True)
+class Inferred:
+    column: Column
+    values: Array
+    strays: tuple[str, ...] = ()  # cells that do not fit the column and were read as missing
+
+
+@dataclass(frozen=True)
+class Words:
+    """A column's different cells with their counts, leaving out those that are surely missing."""
+
+    counts: Counter[str]
+    has_blanks: bool
+
+    @classmethod
+    def of(cls, cells: Cells, missing: frozenset[str]) -> "Words":
+        texts, positions = distinct(cells)
+        counts: Counter[str] = Counter()
+        for text, count in zip(texts, np.bincount(positions).tolist(), strict=True):
+            if (folded := fold(text)) not in BLANKS and folded not in missing:
+                counts[text] += count
+        return cls(counts, has_blanks=counts.total() < len(cells))
+
+    @cached_property
+    def values(self) -> list[str]:
+        """Without words such as NA, which are missing unless the column holds categories."""
+        return [text for text in self.counts if len(text) > 9 or fold(text) not in NOT_NUMBERS]
+
+    @cached_property
+    def sample(self) -> list[str]:
+        return [self.values[at] for at in spread(len(self.values), 200)]
+
+    @property
+    def are_codes(self) -> bool:
+        """Whether NA stands among the likes of US and DE."""
+        codes = sum(bool(_UPPER_CODE.fullmatch(text)) for text in self.sample)
+        return 2 * codes >= max(len(self.sample), 1)
+
+    @property
+    def are_booleans(self) -> bool:
+        words = {fold(text) for text in self.sample}
+        return any(words == set(pair) for pair in BOOLEAN_PAIRS)
+
+    def strays_among(self, fitting: set[str]) -> tuple[str, ...] | None:
+        """The few cells that do not fit, or None if they are too many to be slips."""
+        strays = tuple(text for text in self.values if text not in fitting)
+        if not strays:
+            return () if fitting else None
+        rows = sum(self.counts[text] for text in self.values)
+        are_few = sum(self.counts[text] for text in strays) <= (1 - _MOST) * rows
+        return strays if are_few and len(fitting) > 10 else None
+
+
+def infer(name: Hashable, cells: Cells, conventions: Conventions, *, declared: bool) -> Inferred:
+    """Choose how to read a column, and read it. A `declared` category is never numbers or text."""
+    with reading(name):
+        if not declared and (plain := _plain_column(name, cells, conventions)):
+            return plain
+        _check_length(name, cells)
+        words = Words.of(cells, conventions.missing)
+        if words.are_booleans:
+            column: Column = BooleanColumn(name, conventions.missing)
+        elif declared:
+            column = category_column(name, words, conventions.missing)
+        elif found := (
+            _number_column(name, cells, words, conventions)
+            or _date_column(name, cells, words, conventions)
+        ):
+            return found
+        elif words.sample and all(split_clock(text) is not None for text in words.values):
+            column = ClockColumn(name, conventions.missing)
+        elif _is_free_text(words):
+            column = TextColumn(name, conventions.missing)
+        else:
+            column = category_column(name, words, conventions.missing)
+        return Inferred(column, column.read(cells))
+
+
+def category_column(name: Hashable, words: Words, missing: frozenset[str]) -> CategoryColumn:
+    levels = tuple(sorted(words.counts))
+    # A column that writes NA and never a blank is the same column once pandas has blanked its NAs.
+    if "NA" in words.counts and not words.has_blanks and not words.are_codes:
+        return CategoryColumn(name, missing, levels, blank=levels.index("NA"))
+    return CategoryColumn(name, missing, levels)
+
+
+def _plain_column(name: Hashable, cells: Cells, conventions: Conventions) -> Inferred | None:
+    """The quick cases: typed cells, and text that a program wrote."""
+    missing = conventions.missing
+    if pa.types.is_boolean(cells.type):
+        return Inferred(BooleanColumn(name), BooleanColumn(name).read(cells))
+    if pa.types.is_timestamp(cells.type):
+        return Inferred(DateColumn(name, missing), DateColumn(name, missing).read(cells))
+    if is_numeric(cells):
+        column = conventions.number_column(name, Spelling())
+        return _with_thousands(column, column.read(cells))
+    if not _may_be_numbers(cells):
+        days = None if missing or cells.null_count == len(cells) else read_iso(cells)
+        return None if days is None else Inferred(DateColumn(name), days)
+    spelling = conventions.plain_spelling(cells)
+    values = read_plain(cells, {spelling.decimal: True}, missing) if spelling else None
+    if spelling is None or values is None:
+        return None
+    column = conventions.number_column(name, spelling)
+    values = column.clean(values)
+    if np.isnan(values).all() or (_is_whole(values) and _has_padded_codes(cells)):
+        return None
+    return _with_thousands(column, values)
+
+
+def _may_be_numbers(cells: Cells) -> bool:
+    first = (cells[0].as_py() or "").strip()
+    return split_number(first) is not None or fold(first) in NOT_NUMBERS
+
+
+def _is_whole(values: Array) -> bool:
+    return not (np.floor(values) < values).any()
+
+
+def _has_padded_codes(cells: Cells) -> bool:
+    return bool(pc.any(pc.match_substring_regex(cells, _PADDED_CODE)).as_py())
+
+
+def _with_thousands(column: NumberColumn, values: Array) -> Inferred:
+    """Among whole numbers that reach the thousands, a later 1,234 can only be 1234."""
+    if column.spelling.decimal == "." and _is_whole(values) and (values >= 1000).any():
+        column = replace(column, spelling=replace(column.spelling, grouped=True))
+    return Inferred(column, values)
+
+
+def _number_column(
+    name: Hashable, cells: Cells, words: Words, conventions: Conventions
+) -> Inferred | None:
+    if 2 * sum(split_number(text) is not None for text in words.sample) <= len(words.sample):
+        return None
+    numbers = {text: written for text in words.values if (written := split_number(text))}
+    units = Counter(written.unit for written in numbers.values() if written.unit)
+    unit = max(units, key=lambda unit: units[unit], default="")
+    numbers = {text: written for text, written in numbers.items() if written.unit in ("", unit)}
+    strays = words.strays_among(set(numbers))
+    if strays is None or (all(map(str.isdigit, numbers)) and _has_padded_codes(cells)):
+        return None
+    column = conventions.number_column(name, conventions.spelling_of(numbers, unit))
+    column = replace(column, missing=column.missing | {fold(text) for text in strays})
+    return replace(_with_thousands(column, column.read(cells)), strays=strays)
+
+
+def _date_column(
+    name: Hashable, cells: Cells, words: Words, conventions: Conventions
+) -> Inferred | None:
+    if 2 * sum(bool(split_date(text)) for text in words.sample) <= len(words.sample):
+        return None
+    dates = {text: date for text in words.values if (date := split_date(text))}
+    strays = words.strays_among(set(dates))
+    if strays is None:
+        return None
+    orders = orders_shown(dates.values())
+    if not orders and any(len(set(date.values())) > 1 for date in dates.values()):
+        orders = conventions.date_orders
+    order: Order | None = next(iter(orders)) if len(orders) == 1 else None
+    column = DateColumn(name, conventions.missing | {fold(text) for text in strays}, order)
+    return Inferred(column, column.read(cells), strays)
+
+
+def _is_free_text(words: Words) -> bool:
+    """Whether cells are phrases, and too varied to be the levels of a category."""
+    if len(words.values) < 10:
+        return False
+    length = np.mean([_count_words(text) for text in words.sample])
+    varied = len(words.counts) / words.counts.total()
+    return bool((length >= 2 and varied > 0.5) or (length >= 8 and len(words.counts) > 100))
+
+
+def _count_words(text: str) -> float:
+    """Chinese, Japanese and Thai write no spaces, so three of their letters count as a word."""
+    unspaced = sum(
+        "\u0e00" <= letter <= "\u0eff" or "\u3040" <= letter <= "\u9fff" for letter in text
+    )
+    return max(len(text.split()), unspaced / 3)
+
+
+def _check_length(name: Hashable, cells: Cells) -> None:
+    longest = pc.max(pc.utf8_length(cells)).as_py() if is_text(cells) else None
+    if longest and longest > MAX_CELL_LENGTH:
+        raise AutoMLError(
+            f"Column {name!r} has a cell of {longest:,} characters, and the limit is "
+            f"{MAX_CELL_LENGTH:,}. Shorten it, or pass --drop for the column."
+        )

@@ -1,0 +1,194 @@
+"""Reading the target: which rows have one, what the task is, and which class is positive."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from automl.data.conventions import Conventions
+from automl.data.inference import Words, infer
+from automl.data.limits import MAX_CLASSES
+from automl.data.options import ReadOptions
+from automl.runtime.cells import Cells, distinct, fold, is_text, shorten, text_of
+from automl.runtime.columns import BOOLEAN_PAIRS, BooleanColumn, DateColumn, NumberColumn
+from automl.runtime.errors import AutoMLError
+from automl.runtime.names import listing
+from automl.runtime.numbers import split_number
+from automl.runtime.target import Target
+from automl.runtime.task import Array, Task
+
+_TASKS = ("classification", "regression")
+_POSITIVE_OF = {frozenset(pair): pair[1] for pair in (*BOOLEAN_PAIRS, ("0", "1"), ("-1", "1"))}
+
+
+@dataclass(frozen=True)
+class Outcomes:
+    """The target's cell in every row, as numbers or as labels. Missing ones are NaN or None."""
+
+    name: Hashable
+    values: Array
+    are_floats: bool = False  # whether the label 1 was written as 1.0
+    note: str | None = None
+
+
+def read_outcomes(
+    name: Hashable, cells: Cells, conventions: Conventions, options: ReadOptions, *, declared: bool
+) -> Outcomes:
+    if options.task not in (None, *_TASKS):
+        raise AutoMLError(f"There is no task {options.task!r}. Use one of: {', '.join(_TASKS)}.")
+    as_labels = declared and options.task != "regression"
+    found = infer(name, cells, conventions, declared=as_labels)
+    if isinstance(found.column, NumberColumn) and not _keeps_text(found.column, options):
+        if found.strays:
+            raise _stray_error(name, found.strays[0])
+        return Outcomes(name, found.values, _are_floats(cells))
+    if options.task == "regression":
+        return Outcomes(name, _forced_numbers(name, cells, conventions))
+    if isinstance(found.column, DateColumn) and options.task is None:
+        raise AutoMLError(
+            f"The target {name!r} holds dates. Turn them into numbers, such as days since an "
+            "event, or pass --task classification to treat each date as a class."
+        )
+    return _labels(name, cells, options, are_booleans=isinstance(found.column, BooleanColumn))
+
+
+def encode_target(outcomes: Outcomes, rows: Array, options: ReadOptions) -> tuple[Target, Array]:
+    name, values = outcomes.name, outcomes.values[rows]
+    codes, found = pd.factorize(values)
+    if len(found) == 1:
+        raise AutoMLError(
+            f"The target {name!r} is {shorten(text_of(found[0]))!r} in every row, so there is "
+            "nothing to learn. Choose another target, or add rows with other outcomes."
+        )
+    counts = np.bincount(codes)
+    if values.dtype != object and options.task != "classification":
+        if not options.trusts_target:
+            _refuse_sentinel(name, found, counts)
+        if options.task == "regression" or not _are_classes(found, counts):
+            _refuse_positive(options, "is a quantity")
+            return Target(name, Task.REGRESSION), values
+    _check_class_count(name, counts)
+    classes = _own_type(found, outcomes.are_floats)
+    if len(classes) > 2:
+        _refuse_positive(options, f"has {len(classes)} classes")
+        return Target(name, Task.MULTICLASS, classes), codes
+    if _positive(classes, counts, options.positive) == 0:
+        classes, codes = classes[::-1], 1 - codes
+    return Target(name, Task.BINARY, classes), codes
+
+
+def _keeps_text(column: NumberColumn, options: ReadOptions) -> bool:
+    """As classes, "36 months" and "60 months" stay as they are written."""
+    return bool(column.spelling.unit) and options.task == "classification"
+
+
+def _are_floats(cells: Cells) -> bool:
+    if is_text(cells):
+        return bool(pc.any(pc.ends_with(cells, ".0")).as_py())
+    return bool(pa.types.is_floating(cells.type))
+
+
+def _labels(name: Hashable, cells: Cells, options: ReadOptions, *, are_booleans: bool) -> Outcomes:
+    words = Words.of(cells, options.markers)
+    labels: dict[str, Any] = {text: text for text in words.counts}
+    note = None
+    if are_booleans:
+        spellings = {fold(text): text for text, _ in reversed(words.counts.most_common())}
+        labels = {text: spellings[fold(text)] for text in words.values}
+    elif "NA" in labels and not words.are_codes and not options.trusts_target:
+        del labels["NA"]
+        note = "NA in the target counts as missing. If it is a class, pass --missing none."
+    texts, positions = distinct(cells)
+    if not is_text(cells):
+        originals = dict(zip(texts, pc.unique(cells).to_pylist(), strict=True))
+        labels = {text: originals[text] for text in labels}
+    elif set(labels.values()) == {"True", "False"}:
+        labels = {text: label == "True" for text, label in labels.items()}
+    values = np.array([labels.get(text) for text in texts], dtype=object)
+    return Outcomes(name, values[positions], note=note)
+
+
+def _forced_numbers(name: Hashable, cells: Cells, conventions: Conventions) -> Array:
+    """Numbers from a column that would otherwise be read as codes or booleans."""
+    words = Words.of(cells, conventions.missing)
+    if words.are_booleans:
+        return BooleanColumn(name, conventions.missing).read(cells)
+    if stray := next((text for text in words.values if not text.isdecimal()), None):
+        raise _stray_error(name, next((t for t in words.values if not split_number(t)), stray))
+    return conventions.number_column(name, conventions.spelling_of({}, "")).read(cells)
+
+
+def _stray_error(name: Hashable, text: str) -> AutoMLError:
+    return AutoMLError(
+        f"The target {name!r} holds {shorten(text)!r}, which is not a number. Correct it, pass "
+        "it to --missing, or pass --categorical for the column if its values are classes."
+    )
+
+
+def _are_classes(values: Array, counts: Array) -> bool:
+    """Whether numbers are labels: very few, or whole and counting up from 0 or 1."""
+    if len(values) == 2:
+        return True
+    if (values % 1).any() or counts.mean() < 3:
+        return False
+    if len(values) <= 3 or (values.min() in (0, 1) and values.max() <= 10):
+        return True
+    is_run = values.min() in (0, 1) and np.ptp(values) + 1 == len(values)
+    return bool(is_run and len(values) <= 50 and counts.min() >= max(counts.max() / 1.5, 10))
+
+
+def _refuse_sentinel(name: Hashable, values: Array, counts: Array) -> None:
+    """Stop at a repeated extreme that lies far from all else. A cap adjoins the other values."""
+    if len(values) < 3:
+        return
+    for at in (values.argmin(), values.argmax()):
+        value, rest = values[at], np.delete(values, at)
+        gap, span = np.abs(rest - value).min(), np.ptp(rest)
+        is_lone_negative = value <= -9 and rest.min() >= 0 and gap > span / 10
+        is_far = gap > max(3, 12 / len(rest)) * span  # A few values say little about their range.
+        if value != 0 and counts[at] > 1 and (is_far or is_lone_negative):
+            raise AutoMLError(
+                f"The target {name!r} is {text_of(value)} in {counts[at]:,} rows, and all its other "
+                f"values lie between {rest.min():g} and {rest.max():g}. If {text_of(value)} stands "
+                f"for a missing value, pass --missing {text_of(value)}. If it is real, pass "
+                "--missing none."
+            )
+
+
+def _check_class_count(name: Hashable, counts: Array) -> None:
+    if len(counts) > MAX_CLASSES or len(counts) > counts.sum() / 2:
+        raise AutoMLError(
+            f"The target {name!r} has {len(counts):,} different values in {counts.sum():,} rows, "
+            f"too many for classes: the limit is {MAX_CLASSES:,}, with two rows each on average. "
+            "Merge the rare ones, or use a column of numbers with --task regression."
+        )
+
+
+def _own_type(found: Array, are_floats: bool) -> tuple[Any, ...]:
+    if found.dtype != object and not are_floats and not (found % 1).any():
+        return tuple(map(int, found))
+    return tuple(found.tolist())
+
+
+def _positive(classes: tuple[Any, ...], counts: Array, chosen: object | None) -> int:
+    """The position of the positive class: as chosen, else 1, true or yes, else the rarer one."""
+    texts = [text_of(label) for label in classes]
+    if chosen is None:
+        words = [fold(text) for text in texts]
+        if word := _POSITIVE_OF.get(frozenset(words)):
+            return words.index(word)
+        return min((0, 1), key=lambda at: (counts[at], texts[1 - at]))
+    for key in (str, fold, lambda text: fold(text).removesuffix(".0")):
+        matches = [at for at in (0, 1) if key(texts[at]) == key(text_of(chosen))]
+        if len(matches) == 1:
+            return matches[0]
+    raise AutoMLError(f"--positive {chosen!r} is not a class. Use one of: {listing(classes)}.")
+
+
+def _refuse_positive(options: ReadOptions, why: str) -> None:
+    if options.positive is not None:
+        raise AutoMLError(f"--positive needs two classes, but the target {why}. Leave it out.")

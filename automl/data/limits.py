@@ -1,0 +1,23 @@
+"""The largest input that is read. Anything past these is refused as soon as it shows."""
+
+from automl.runtime.errors import AutoMLError
+
+MIN_ROWS = 12
+MAX_ROWS = 5_000_000
+MAX_COLUMNS = 100_000
+MAX_CELLS = 250_000_000
+MAX_CLASSES = 1_000
+MAX_CELL_LENGTH = 131_072  # also the limit of Python's CSV reader
+
+
+def check_size(rows: int, columns: int) -> None:
+    if columns > MAX_COLUMNS:
+        raise AutoMLError(
+            f"The table has {columns:,} columns, and the limit is {MAX_COLUMNS:,}. "
+            "Keep the columns that are most likely to matter."
+        )
+    if rows > MAX_ROWS or rows * columns > MAX_CELLS:
+        raise AutoMLError(
+            f"The table has at least {rows:,} rows of {columns:,} columns, and the limits are "
+            f"{MAX_ROWS:,} rows and {MAX_CELLS:,} cells. Use a part of the rows."
+        )

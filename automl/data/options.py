@@ -1,0 +1,30 @@
+"""What the user can say about how to read a table."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from functools import cached_property
+
+from automl.runtime.cells import fold, text_of
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    target: Hashable | None = None
+    task: str | None = None  # "classification" or "regression"
+    drop: tuple[Hashable, ...] = ()
+    categorical: tuple[Hashable, ...] = ()
+    positive: object | None = None
+    missing: tuple[object, ...] = ()
+    group: Hashable | None = None
+    time: Hashable | None = None
+    weight: Hashable | None = None
+
+    @cached_property
+    def markers(self) -> frozenset[str]:
+        """The cells declared missing, folded."""
+        return frozenset(fold(text_of(value)) for value in self.missing) - {"none"}
+
+    @property
+    def trusts_target(self) -> bool:
+        """Whether `--missing none` has declared that the target holds no sentinel."""
+        return any(fold(value) == "none" for value in self.missing)

@@ -1,0 +1,50 @@
+"""The columns to which the user's options give a part, by position."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+
+from automl.data.options import ReadOptions
+from automl.data.sheet import Sheet
+from automl.runtime.errors import AutoMLError
+from automl.runtime.names import listing
+
+
+@dataclass(frozen=True)
+class Parts:
+    target: int
+    group: int | None
+    time: int | None
+    weight: int | None
+    dropped: frozenset[int]
+    categorical: frozenset[int]
+
+
+def find_parts(sheet: Sheet, options: ReadOptions) -> Parts:
+    def find(name: Hashable | None, option: str) -> int | None:
+        return None if name is None else sheet.find(name, option)
+
+    if options.target is None:
+        raise AutoMLError(
+            f"Name the column to predict with --target. The columns are {listing(sheet.names, 20)}."
+        )
+    categorical = {sheet.find(name, "--categorical") for name in options.categorical}
+    parts = Parts(
+        target=sheet.find(options.target, "--target"),
+        group=find(options.group, "--group"),
+        time=find(options.time, "--time"),
+        weight=find(options.weight, "--weight"),
+        dropped=frozenset(sheet.find(name, "--drop") for name in options.drop),
+        categorical=frozenset(categorical),
+    )
+    for option, positions in (
+        ("--group", [parts.group]),
+        ("--time", [parts.time]),
+        ("--weight", [parts.weight]),
+        ("--drop", list(parts.dropped)),
+    ):
+        if parts.target in positions:
+            raise AutoMLError(
+                f"{sheet.names[parts.target]!r} is the target, so it cannot also go to {option}. "
+                "Name another column."
+            )
+    return parts

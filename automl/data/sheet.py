@@ -1,0 +1,71 @@
+"""A table's named columns of raw cells, before any of them is given a meaning."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, replace
+
+import pandas as pd
+import pyarrow as pa
+
+from automl.data.limits import check_size
+from automl.runtime.cells import Cells, cells_of, simplify
+from automl.runtime.errors import AutoMLError
+from automl.runtime.names import listing, locate, nearest
+from automl.runtime.task import Array
+
+
+@dataclass(frozen=True)
+class Sheet:
+    names: tuple[Hashable, ...]
+    columns: tuple[pa.Array | pa.ChunkedArray, ...]
+    categorical: frozenset[Hashable] = frozenset()  # columns that the format itself calls so
+    delimiter: str | None = None
+    notes: tuple[str, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.columns[0]) if self.columns else 0
+
+    @classmethod
+    def from_frame(cls, frame: pd.DataFrame) -> "Sheet":
+        check_size(*frame.shape)
+        if frame.columns.has_duplicates:
+            repeated = frame.columns[frame.columns.duplicated()].unique().tolist()
+            raise AutoMLError(f"More than one column is named {listing(repeated)}. Rename them.")
+        names = tuple(frame.columns.tolist())
+        categorical = frozenset(
+            name
+            for name, dtype in zip(names, frame.dtypes, strict=True)
+            if isinstance(dtype, pd.CategoricalDtype)
+        )
+        return cls(names, tuple(cells_of(series) for _, series in frame.items()), categorical)
+
+    def cells(self, position: int, rows: Array | None = None) -> Cells:
+        cells = simplify(self.columns[position])
+        return cells if rows is None or len(rows) == len(cells) else cells.take(rows)
+
+    def head(self, position: int, rows: int) -> Cells:
+        return simplify(self.columns[position].slice(0, rows))
+
+    def find(self, name: Hashable, option: str) -> int:
+        """The position of a column that the user named with `option`."""
+        (position,) = locate([name], self.names)
+        if position is not None:
+            return position
+        guess = nearest(name, self.names)
+        advice = (
+            f"Did you mean {guess!r}?"
+            if guess is not None
+            else f"The columns are {listing(self.names, limit=20)}."
+        )
+        raise AutoMLError(f"There is no column {name!r} for {option}. {advice}")
+
+    def noting(self, note: str) -> "Sheet":
+        return replace(self, notes=(*self.notes, note))
+
+    def to_frame(self, positions: Sequence[int] | None = None) -> pd.DataFrame:
+        """The columns as they are, without a copy."""
+        positions = range(len(self.names)) if positions is None else positions
+        return pd.DataFrame(
+            {self.names[at]: pd.arrays.ArrowExtensionArray(self.columns[at]) for at in positions},
+            index=pd.RangeIndex(len(self)),
+            copy=False,
+        )

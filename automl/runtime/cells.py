@@ -1,0 +1,133 @@
+"""A column's raw cells, in one form whether they come from a file or a frame.
+
+Cells are an Arrow array of text, numbers, booleans or timestamps. Any other type becomes text.
+"""
+
+import datetime as dt
+import unicodedata
+from collections.abc import Callable, Iterable
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from .task import Array
+
+Cells: TypeAlias = pa.Array
+
+TEXT = pa.large_string()
+
+# Missing in a column of any kind.
+BLANKS = frozenset(
+    {"", "?", "n/a", "nan", "null", "<na>", "\\n"}
+    | {"#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"}
+)
+# Missing among numbers, dates and booleans. Among categories, NA is a country and None an answer.
+GAPS = BLANKS | {"na", "n.a.", "nat", "none", "nil", "missing", "-", "--", "\u2013", "\u2014", "."}
+
+# What pandas calls the object columns that Arrow converts without changing a value.
+_UNIFORM = {"string", "integer", "floating", "mixed-integer-float", "boolean", "empty"}
+
+
+class UnreadableCell(ValueError):
+    """A cell that its column cannot hold. Whoever catches it knows the column's name."""
+
+    def __init__(self, text: str, problem: str) -> None:
+        super().__init__(f"{shorten(text)!r}, which {problem}")
+        self.text = text
+
+
+def cells_of(series: pd.Series) -> Cells:
+    if isinstance(series.dtype, pd.CategoricalDtype):
+        codes = series.cat.codes.to_numpy()
+        return cells_of(pd.Series(series.cat.categories)).take(pa.array(codes, mask=codes < 0))
+    if series.dtype == object and pd.api.types.infer_dtype(series) not in _UNIFORM:
+        return _as_text(series)
+    try:
+        array = pa.array(series.array, from_pandas=True)
+    except (pa.ArrowException, TypeError, OverflowError):
+        return _as_text(series)
+    return _as_text(series) if isinstance(array.type, pa.ExtensionType) else simplify(array)
+
+
+def simplify(array: pa.Array | pa.ChunkedArray) -> Cells:
+    """Turn any Arrow column into one of the four types that the readers know."""
+    if isinstance(array, pa.ChunkedArray):
+        array = array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
+    kind, types = array.type, pa.types
+    if kind == TEXT or is_numeric(array) or types.is_boolean(kind) or types.is_timestamp(kind):
+        return array
+    if types.is_dictionary(kind):
+        return simplify(array.dictionary_decode())
+    if types.is_string(kind) or types.is_null(kind) or types.is_decimal(kind):
+        return array.cast(TEXT)
+    if types.is_date(kind):
+        return array.cast(pa.timestamp("us"))
+    if types.is_duration(kind):
+        return pa.array(array.to_pandas().dt.total_seconds(), from_pandas=True)
+    return _as_text(array.to_pylist())
+
+
+def is_text(cells: Cells) -> bool:
+    return bool(cells.type == TEXT)
+
+
+def is_numeric(cells: Cells) -> bool:
+    return bool(pa.types.is_floating(cells.type) or pa.types.is_integer(cells.type))
+
+
+def text_of(value: Any) -> str:
+    """Write a value as a file would hold it. A missing value is the empty string."""
+    if isinstance(value, str):
+        return value
+    if value is None or (pd.api.types.is_scalar(value) and pd.isna(value)):
+        return ""
+    if isinstance(value, float | np.floating):
+        return str(value).removesuffix(".0") if np.isfinite(value) else ""
+    if isinstance(value, dt.datetime):
+        return value.isoformat(" ").removesuffix(" 00:00:00")
+    if isinstance(value, dt.timedelta):
+        return text_of(value.total_seconds())
+    return str(value)
+
+
+def tidy(text: str) -> str:
+    """Remove the differences that nobody can see: outer spaces, and how accents are encoded."""
+    if not text.isascii():
+        text = unicodedata.normalize("NFC", text).replace("\xa0", " ")
+    return text.strip(" \t\r\n\0")
+
+
+def fold(value: object) -> str:
+    """The form in which headers, booleans and missing markers are compared."""
+    return " ".join(unicodedata.normalize("NFKC", str(value)).casefold().split())
+
+
+def shorten(text: str, limit: int = 60) -> str:
+    return text if len(text) <= limit else text[: limit - 3] + "..."
+
+
+def distinct(cells: Cells) -> tuple[list[str], Array]:
+    """The tidied text of each different cell, and each row's position in that list."""
+    if len(cells) == 1:
+        return [tidy(text_of(cells[0].as_py()))], np.zeros(1, dtype=np.intp)
+    encoded = pc.dictionary_encode(cells, null_encoding="encode")
+    texts = [tidy(text_of(value)) for value in encoded.dictionary.to_pylist()]
+    return texts, encoded.indices.to_numpy()
+
+
+def map_distinct(cells: Cells, parse: Callable[[str], float]) -> Array:
+    """Parse each different cell once."""
+    texts, positions = distinct(cells)
+    return np.array([parse(text) for text in texts], dtype=np.float64)[positions]
+
+
+def spread(length: int, count: int) -> Array:
+    """Up to `count` positions, evenly spaced from the first to the last."""
+    return np.linspace(0, length - 1, min(length, count)).round().astype(np.intp)
+
+
+def _as_text(values: Iterable[Any]) -> Cells:
+    return pa.array([text_of(value) or None for value in values], TEXT)

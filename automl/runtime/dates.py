@@ -1,0 +1,168 @@
+"""Dates and times of day as people write them. A date with a time zone is converted to UTC."""
+
+import datetime as dt
+import re
+from collections.abc import Iterable
+from enum import StrEnum
+
+import numpy as np
+import pyarrow as pa
+
+from .cells import GAPS, Cells, UnreadableCell, distinct, fold, is_text
+from .task import Array
+
+
+class Order(StrEnum):
+    """How to read 01/02/2024."""
+
+    DAY_FIRST = "day first"
+    MONTH_FIRST = "month first"
+
+
+_EPOCH = dt.datetime(1970, 1, 1, tzinfo=dt.UTC)
+_MICROSECONDS_A_DAY = 86_400e6
+_MONTH_NAMES = (
+    "january february march april may june july august september october november december"
+)
+_MONTHS = {
+    name[:length]: number
+    for number, name in enumerate(_MONTH_NAMES.split(), 1)
+    for length in (3, 4, None)
+}
+
+_CLOCK = r"(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d(?:[.,]\d+)?))? ?(?P<half>[ap]m)?"
+_ZONE = r" ?(?:z|utc|gmt)?(?:(?P<east>[-+])(?P<hours>\d\d):?(?P<minutes>\d\d)?)?"
+_WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
+_YEAR, _DAY, _NAME = (
+    r"(?P<year>\d{4}|\d\d)",
+    r"(?P<day>\d\d?)(?:st|nd|rd|th)?",
+    r"(?P<month>[a-z]+)",
+)
+_LAYOUTS = [
+    re.compile(f"{_WEEKDAY}{date}(?:(?:t|,? ){_CLOCK}{_ZONE})?")
+    for date in (
+        r"(?P<year>\d{4})(?P<mark>[-/.])(?P<month>\d\d?)(?P=mark)(?P<day>\d\d?)",
+        rf"(?P<first>\d\d?)(?P<mark>[-/])(?P<next>\d\d?)(?P=mark){_YEAR}",
+        r"(?P<first>\d\d?)\. ?(?P<next>\d\d?)\. ?(?P<year>\d{4})",
+        r"(?P<first>\d\d)\.(?P<next>\d\d)\.(?P<year>\d\d)",
+        rf"{_DAY}\.?[- /]?{_NAME}[.,]?[- /]?{_YEAR}",
+        rf"{_NAME}\.?[- ]{_DAY},?[- ]{_YEAR}",
+        r"(?P<year>(?:19|20)\d\d)-(?P<month>\d\d)",
+        rf"{_NAME}[- ](?P<year>\d{{4}})",
+    )
+]
+_ISO = re.compile(r"\d{4}-\d\d-\d\d")
+_TIME_OF_DAY = re.compile(_CLOCK)
+
+
+def split_date(text: str) -> dict[Order, float]:
+    """Days since 1970 under each order that the cell allows. Empty if it is no date."""
+    if _ISO.match(text):
+        try:
+            return dict.fromkeys(Order, _days(dt.datetime.fromisoformat(text)))
+        except ValueError:
+            pass
+    folded = fold(text)
+    match = next(filter(None, (layout.fullmatch(folded) for layout in _LAYOUTS)), None)
+    if match is None:
+        return {}
+    moments = {order: _moment(match.groupdict(""), order) for order in Order}
+    return {order: _days(moment) for order, moment in moments.items() if moment}
+
+
+def orders_shown(dates: Iterable[dict[Order, float]]) -> frozenset[Order]:
+    """The orders that some cell proves to be in use, as 31/01/2024 does."""
+    return frozenset(next(iter(date)) for date in dates if len(date) == 1)
+
+
+def read_dates(cells: Cells, order: Order | None, missing: frozenset[str]) -> Array:
+    """Read cells as days since 1970. `order` is the one that training used, if it used any."""
+    if not missing and (days := read_iso(cells)) is not None:
+        return days
+    texts, positions = distinct(cells)
+    dates = {text: split_date(text) for text in texts if not _is_gap(text, missing)}
+    orders = orders_shown(dates.values()) | ({order} if order else set())
+    values = {text: _choose(text, date, orders) for text, date in dates.items()}
+    return np.array([values.get(text, np.nan) for text in texts], dtype=np.float64)[positions]
+
+
+def read_iso(cells: Cells) -> Array | None:
+    """Days since 1970, if the cells are timestamps already or all in the plainest ISO form."""
+    if not (is_text(cells) or pa.types.is_timestamp(cells.type)):
+        return None
+    try:
+        microseconds = cells.cast(pa.timestamp("us"), safe=False).cast(pa.int64())
+    except pa.ArrowInvalid:
+        return None
+    days: Array = microseconds.to_numpy(zero_copy_only=False) / _MICROSECONDS_A_DAY
+    return days
+
+
+def parse_clock(text: str, missing: frozenset[str] = frozenset()) -> float:
+    """Hours since midnight."""
+    if _is_gap(text, missing):
+        return np.nan
+    hours = split_clock(text)
+    if hours is None:
+        raise UnreadableCell(text, "is not a time of day. Write it as 18:30, or leave it empty")
+    return hours
+
+
+def split_clock(text: str) -> float | None:
+    match = _TIME_OF_DAY.fullmatch(fold(text))
+    elapsed = match and _since_midnight(match.groupdict(""))
+    return None if elapsed is None else elapsed / dt.timedelta(hours=1)
+
+
+def _is_gap(text: str, missing: frozenset[str]) -> bool:
+    folded = fold(text)
+    return folded in GAPS or folded in missing
+
+
+def _choose(text: str, date: dict[Order, float], orders: frozenset[Order]) -> float:
+    if not date:
+        raise UnreadableCell(text, "is not a date. Write it as 2024-01-31, or leave the cell empty")
+    if len(set(date.values())) == 1:
+        return next(iter(date.values()))
+    if len(orders) == 1:
+        return date[next(iter(orders))]
+    if not orders and "." in text[:3]:  # Nobody writes the month first between points.
+        return date[Order.DAY_FIRST]
+    raise UnreadableCell(
+        text, "could have the day or the month first. Write the column's dates as 2024-01-31"
+    )
+
+
+def _moment(parts: dict[str, str], order: Order) -> dt.datetime | None:
+    day, month = parts.get("day", "1"), parts.get("month", "")
+    if "first" in parts:
+        day, month = parts["first"], parts["next"]
+        if order is Order.MONTH_FIRST:
+            day, month = month, day
+    year = int(parts["year"])
+    if len(parts["year"]) == 2:
+        year += 2000 if year < 69 else 1900  # as strptime does
+    elapsed = _since_midnight(parts)
+    if elapsed is None:
+        return None
+    offset = dt.timedelta(hours=int(parts["hours"] or 0), minutes=int(parts["minutes"] or 0))
+    try:
+        midnight = dt.datetime(year, _MONTHS.get(month) or int(month), int(day))
+        return midnight + elapsed + (offset if parts["east"] == "-" else -offset)
+    except (ValueError, OverflowError):
+        return None
+
+
+def _since_midnight(parts: dict[str, str]) -> dt.timedelta | None:
+    hour, minute = int(parts["hour"] or 0), int(parts["minute"] or 0)
+    second = float(parts["second"].replace(",", ".") or 0)
+    if hour > (12 if parts["half"] else 24) or minute > 59 or second >= 61:
+        return None
+    if parts["half"]:
+        hour = hour % 12 + (12 if parts["half"] == "pm" else 0)
+    return dt.timedelta(hours=hour, minutes=minute, seconds=second)
+
+
+def _days(moment: dt.datetime) -> float:
+    elapsed = moment.replace(tzinfo=moment.tzinfo or dt.UTC) - _EPOCH
+    return (elapsed // dt.timedelta(microseconds=1)) / _MICROSECONDS_A_DAY

@@ -1,0 +1,42 @@
+"""Finding columns by name, whatever their letter case or spacing."""
+
+import difflib
+from collections import defaultdict
+from collections.abc import Collection, Hashable, Sequence
+
+from .cells import fold, shorten
+
+
+def locate(
+    wanted: Sequence[Hashable], present: Sequence[Hashable], others: Collection[Hashable] = ()
+) -> list[int | None]:
+    """Each wanted name's position among those present, or None unless exactly one fits.
+
+    A column that bears one wanted name, or one of the `others`, never stands in for another.
+    """
+    exact = {name: position for position, name in enumerate(present)}
+    if all(name in exact for name in wanted):
+        return [exact[name] for name in wanted]
+    taken = {*wanted, *others}
+    offers, requests = defaultdict(list), defaultdict(list)
+    for position, name in enumerate(present):
+        if name not in taken:
+            offers[fold(name)].append(position)
+    for name in wanted:
+        if name not in exact:
+            requests[fold(name)].append(name)
+    for key, names in requests.items():
+        if len(names) == len(offers[key]) == 1:
+            exact[names[0]] = offers[key][0]
+    return [exact.get(name) for name in wanted]
+
+
+def nearest(name: Hashable, present: Sequence[Hashable]) -> Hashable | None:
+    by_key = {fold(candidate): candidate for candidate in present}
+    matches = difflib.get_close_matches(fold(name), by_key, n=1)
+    return by_key[matches[0]] if matches else None
+
+
+def listing(names: Sequence[object], limit: int = 8) -> str:
+    shown = ", ".join(shorten(repr(name)) for name in names[:limit])
+    return shown if len(names) <= limit else f"{shown} and {len(names) - limit:,} more"

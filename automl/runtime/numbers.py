@@ -1,0 +1,159 @@
+"""Numbers as people write them: 1234.5, 1.234,5, (1,234.50), $12 or 12 kg.
+
+Nearly every cell can mean only one number. The exceptions look like 1,234 or 1.234, and are read
+only when something else has settled what their mark means.
+"""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from .cells import GAPS, TEXT, Cells, UnreadableCell, fold, is_text, map_distinct, spread
+from .task import Array
+
+OTHER_MARK = {".": ",", ",": "."}
+NOT_NUMBERS = GAPS | {sign + word for sign in ("", "+", "-") for word in ("inf", "infinity", "∞")}
+
+_EVIDENCE_CELLS = 500
+_NUMBER = re.compile(
+    r"(?P<sign>[-+]?)(?:(?P<currency>[$€£¥₹]) ?(?P<inner_sign>-?))?"
+    r"(?P<digits>[.,]?[0-9](?:[0-9.,' ]{0,400}[0-9])?\.?)(?P<exponent>[eE][-+]?[0-9]+)?"
+    r"(?:(?P<last_sign>-)| ?(?P<symbol>[%$€£¥₹])| (?P<word>(?:[^\W\d_]|°)[\w/]{0,9}))?"
+)
+_DIGITS = {
+    ".": re.compile(r"(\d*|[1-9]\d{0,2}([,' ]\d{3})+|[1-9]\d?(,\d\d)+,\d{3})(\.\d*)?"),
+    ",": re.compile(r"(\d*|[1-9]\d{0,2}([.' ]\d{3})+)(,\d+)?"),
+}
+_TO_PYTHON = {".": str.maketrans("", "", ",' "), ",": str.maketrans(",", ".", ".' ")}
+_TYPOGRAPHY = str.maketrans("\u2212\u2013\u2019", "--'")
+
+
+class Written(NamedTuple):
+    """A cell's value under each decimal mark that it allows, and the unit typed beside it."""
+
+    values: dict[str, float]
+    unit: str
+
+    @property
+    def is_ambiguous(self) -> bool:
+        return len(set(self.values.values())) > 1
+
+
+@dataclass(frozen=True)
+class Spelling:
+    """How a column wrote its numbers in training."""
+
+    decimal: str = "."
+    grouped: bool = False  # whether the other mark is known to separate thousands
+    unit: str = ""
+
+    def settled_marks(self, shown: frozenset[str]) -> dict[str, bool]:
+        """Whether each mark is a decimal mark, given those that the data at hand `shown` uses.
+
+        A mark is left out if nothing settles it, or if the data contradicts training.
+        """
+        claims = {(self.decimal, True)}
+        if self.grouped:
+            claims.add((OTHER_MARK[self.decimal], False))
+        for mark in shown:
+            claims |= {(mark, True), (OTHER_MARK[mark], False)}
+        return {mark: claim for mark, claim in claims if (mark, not claim) not in claims}
+
+
+def split_number(text: str) -> Written | None:
+    """Take a cell apart, or return None if it is no number in any spelling."""
+    if not text.isascii():
+        text = unicodedata.normalize("NFKC", text).translate(_TYPOGRAPHY)
+    if text.startswith("(") and text.endswith(")"):
+        text = "-" + text[1:-1]
+    match = _NUMBER.fullmatch(text)
+    if match is None:
+        return None
+    sign, currency, inner_sign, digits, exponent, last_sign, symbol, word = match.groups("")
+    sign += inner_sign + last_sign
+    if len(sign) > 1:
+        return None
+    values = {
+        mark: float(sign + digits.translate(_TO_PYTHON[mark]) + exponent)
+        for mark in ".,"
+        if _DIGITS[mark].fullmatch(digits) and not (exponent and OTHER_MARK[mark] in digits)
+    }
+    return Written(values, currency + symbol + word) if values else None
+
+
+def decimal_marks_shown(columns: Sequence[Cells]) -> frozenset[str]:
+    """The decimal marks that some cell proves to be in use, as 12,5 and 1.234,5 do for a comma."""
+    cells = pa.chunked_array([column for column in columns if is_text(column)], TEXT)
+    shown: set[str] = set()
+    for mark in ".,":
+        marked = cells.filter(pc.match_substring(cells, mark))
+        for text in set(marked.take(spread(len(marked), _EVIDENCE_CELLS)).to_pylist()):
+            written = split_number(text.strip())
+            if written and len(written.values) == 1:
+                shown.update(written.values)
+    return frozenset(shown)
+
+
+def contains(cells: Cells, mark: str) -> bool:
+    return bool(pc.any(pc.match_substring(cells, mark)).as_py())
+
+
+def read_numbers(cells: Cells, marks: dict[str, bool], unit: str, missing: frozenset[str]) -> Array:
+    """Read cells as numbers. `marks` comes from `Spelling.settled_marks`."""
+    if pa.types.is_timestamp(cells.type):
+        cells = cells.cast(TEXT)
+    values = read_plain(cells, marks, missing) if is_text(cells) else _to_floats(cells)
+    if values is None:
+        values = map_distinct(cells, lambda text: parse_number(text, marks, unit, missing))
+    return values
+
+
+def parse_number(text: str, marks: dict[str, bool], unit: str, missing: frozenset[str]) -> float:
+    folded = fold(text)
+    if folded in NOT_NUMBERS or folded in missing:
+        return np.nan
+    written = split_number(text)
+    if written is None or written.unit not in ("", unit):
+        raise UnreadableCell(text, "is not a plain number. Correct it, or leave the cell empty")
+    if not written.is_ambiguous:
+        return next(iter(written.values.values()))
+    mark = "," if "," in folded else "."
+    if mark not in marks:
+        raise ambiguous_number(text, written)
+    return written.values[mark if marks[mark] else OTHER_MARK[mark]]
+
+
+def ambiguous_number(text: str, written: Written) -> UnreadableCell:
+    small, large = sorted(written.values.values(), key=abs)
+    return UnreadableCell(
+        text,
+        f"could mean {large:.0f} or {small:g}. Write the column without thousands separators, "
+        "and decimals with a point and a fourth digit, as in 1234 and 1.2340",
+    )
+
+
+def read_plain(cells: Cells, marks: dict[str, bool], missing: frozenset[str]) -> Array | None:
+    """What `parse_number` would give, a hundred times faster, if no cell needs a closer look."""
+    if not marks.get(".") and contains(cells, "."):
+        return None
+    pointed = pc.replace_substring(cells, ",", ".") if marks.get(",") else cells
+    try:
+        return _to_floats(pointed)
+    except pa.ArrowInvalid:
+        words = pc.ascii_lower(pc.ascii_trim_whitespace(cells))
+    gaps = pc.is_in(words, pa.array(NOT_NUMBERS | missing, TEXT))
+    try:
+        return _to_floats(pc.if_else(gaps, None, pc.ascii_trim_whitespace(pointed)))
+    except pa.ArrowInvalid:
+        return None
+
+
+def _to_floats(cells: Cells) -> Array:
+    floats: Array = cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+    return floats

@@ -1,0 +1,97 @@
+"""How each feature column was read in training, so that new rows are read the same way."""
+
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from .cells import TEXT, Cells, UnreadableCell, cells_of, is_text
+from .columns import Column, NumberColumn
+from .errors import AutoMLError
+from .features import Features, Kind
+from .names import listing, locate, nearest
+from .numbers import contains, decimal_marks_shown
+from .task import Array
+
+
+@dataclass(frozen=True)
+class Schema:
+    columns: tuple[Column, ...]
+    unused: frozenset[Hashable] = frozenset()  # the training table's other columns
+
+    @property
+    def names(self) -> tuple[Hashable, ...]:
+        return tuple(column.name for column in self.columns)
+
+    def read(self, frame: pd.DataFrame) -> Features:
+        """Read a frame of raw text or of typed values. Its other columns are ignored."""
+        cells = [cells_of(frame.iloc[:, position]) for position in self._locate(frame)]
+        shown = {mark: self._marks_shown(cells, mark) for mark in ".,"}
+        values = (
+            _read(column, raw, shown) for column, raw in zip(self.columns, cells, strict=True)
+        )
+        return self.stack(values, len(frame))
+
+    def stack(self, columns: Iterable[Array], rows: int) -> Features:
+        """Put together what each of `self.columns` has read."""
+        values = np.empty((rows, len(self.columns)))
+        texts: list[str] = []
+        for position, (column, read) in enumerate(zip(self.columns, columns, strict=True)):
+            if column.kind is Kind.TEXT:
+                codes, found = pd.factorize(read)
+                values[:, position] = np.where(codes < 0, np.nan, codes + len(texts))
+                texts.extend(found)
+            else:
+                values[:, position] = read
+        kinds = np.array([column.kind.value for column in self.columns])
+        return Features(values, kinds, tuple(texts))
+
+    def _locate(self, frame: pd.DataFrame) -> list[int]:
+        names, present = self.names, frame.columns.tolist()
+        if frame.columns.has_duplicates:
+            repeated = set(frame.columns[frame.columns.duplicated()])
+            if needed := [name for name in names if name in repeated]:
+                raise AutoMLError(f"More than one column is named {listing(needed)}. Keep one.")
+        positions = locate(names, present, self.unused)
+        if absent := [name for name, at in zip(names, positions, strict=True) if at is None]:
+            known = {*names, *self.unused}
+            guess = nearest(absent[0], [name for name in present if name not in known])
+            raise AutoMLError(
+                f"The data lacks {'a column' if len(absent) == 1 else 'columns'} that the model "
+                f"needs: {listing(absent)}. "
+                + (f"If {guess!r} is {absent[0]!r}, rename it. " if guess is not None else "")
+                + "A column whose values are unknown may be added with empty cells."
+            )
+        return [position for position in positions if position is not None]
+
+    def _marks_shown(self, cells: Sequence[Cells], decimal: str) -> frozenset[str]:
+        """The decimal marks now in use in the columns that training read with `decimal`."""
+        written = [
+            raw
+            for column, raw in zip(self.columns, cells, strict=True)
+            if isinstance(column, NumberColumn) and column.spelling.decimal == decimal
+            if is_text(raw)
+        ]
+        if not written or (decimal == "." and not contains(pa.chunked_array(written, TEXT), ",")):
+            return frozenset()
+        return decimal_marks_shown(written)
+
+
+@contextmanager
+def reading(name: Hashable) -> Iterator[None]:
+    """Turn an unreadable cell into a message that names its column."""
+    try:
+        yield
+    except UnreadableCell as error:
+        raise AutoMLError(f"Column {name!r} holds {error}.") from None
+
+
+def _read(column: Column, cells: Cells, shown: dict[str, frozenset[str]]) -> Array:
+    with reading(column.name):
+        if not isinstance(column, NumberColumn):
+            return column.read(cells)
+        marks = shown[column.spelling.decimal]
+        return column.read(cells, marks if len(marks) < 2 else decimal_marks_shown([cells]))
