@@ -1,0 +1,1 @@
+"""Splits, metrics, calibration, intervals and importances. Nothing here knows of a search."""

@@ -1,0 +1,101 @@
+"""Predictions beside the truth, and the curves and counts that metrics are read from.
+
+A search scores thousands of small folds, where scikit-learn's input checks would cost more than
+the fits. The tests hold every metric here equal to scikit-learn's.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from automl.runtime.task import Array
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """The weight of hits and of false alarms at or above each distinct score, highest first."""
+
+    scores: Array
+    hits: Array
+    alarms: Array
+
+    @classmethod
+    def of(cls, is_class: Array, scores: Array, weights: Array) -> "Ranking":
+        order = np.argsort(-scores)
+        ordered = scores[order]
+        ends = np.append(np.flatnonzero(ordered[1:] != ordered[:-1]), len(order) - 1)
+        hits = np.cumsum((weights * is_class)[order])[ends]
+        return cls(ordered[ends], hits, np.cumsum((weights * ~is_class)[order])[ends])
+
+    @property
+    def defined(self) -> bool:
+        return bool(self.hits[-1] > 0 and self.alarms[-1] > 0)
+
+    @property
+    def roc(self) -> tuple[Array, Array]:
+        return np.append(0, self.alarms / self.alarms[-1]), np.append(0, self.hits / self.hits[-1])
+
+    @property
+    def auc(self) -> float:
+        return float(np.trapezoid(*self.roc[::-1])) if self.defined else np.nan
+
+    @property
+    def average_precision(self) -> float:
+        if not self.defined:
+            return np.nan
+        precision = self.hits / np.maximum(self.hits + self.alarms, 1e-300)
+        return float(np.diff(self.hits, prepend=0) @ precision / self.hits[-1])
+
+
+@dataclass(frozen=True)
+class Answers:
+    y: Array
+    predictions: Array
+    weights: Array
+    threshold: float = 0.5
+
+    @classmethod
+    def pooled(cls, parts: Sequence["Answers"]) -> "Answers":
+        return cls(
+            np.concatenate([part.y for part in parts]),
+            np.concatenate([part.predictions for part in parts]),
+            np.concatenate([part.weights for part in parts]),
+            parts[0].threshold,
+        )
+
+    def take(self, rows: Array) -> "Answers":
+        return replace(
+            self, y=self.y[rows], predictions=self.predictions[rows], weights=self.weights[rows]
+        )
+
+    @property
+    def classes(self) -> int:
+        """The number of classes, or 1 for regression."""
+        return int(self.predictions.shape[1])
+
+    @property
+    def judged_classes(self) -> list[int]:
+        """The classes that a metric averages over: of two, the positive one alone."""
+        return [1] if self.classes == 2 else list(range(self.classes))
+
+    @cached_property
+    def rankings(self) -> list[Ranking]:
+        return [
+            Ranking.of(self.y == label, self.predictions[:, label], self.weights)
+            for label in self.judged_classes
+        ]
+
+    @cached_property
+    def confusion(self) -> Array:
+        """Weighted counts, with the truth in rows."""
+        if self.classes == 2:
+            decided = self.predictions[:, 1] >= self.threshold
+        else:
+            decided = self.predictions.argmax(axis=1)
+        cells = np.bincount(self.y * self.classes + decided, self.weights, self.classes**2)
+        return cells.reshape(self.classes, self.classes)
+
+    def mean(self, per_row: Array) -> float:
+        return float(per_row @ self.weights / self.weights.sum())

@@ -1,0 +1,58 @@
+"""Tells copies of a row, which would flatter a random split, from rows that are equal by chance."""
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from automl.runtime.encoding.categories import level_keys
+from automl.runtime.features import Features
+from automl.runtime.task import Array
+
+BLOCK_CELLS = 2_000_000
+CHANCE = 0.05  # equal rows are natural if the table would hold this many by chance
+MOSTLY = 0.75
+
+
+def tie_copies(features: Features, y: Array, units: Array) -> Array:
+    """`units`, merged so that the copies of a row share one."""
+    twins = pd.factorize(_row_keys(features.values))[0]
+    rows = np.flatnonzero(np.bincount(twins)[twins] > 1)
+    if not len(rows):
+        return units
+    sizes = np.bincount(twins)[twins[rows]]
+    rare = (sizes <= max(10, len(y) / 50)) & (_expected_twins(features.values, rows) < CHANCE)
+    rows = rows[rare]
+    if not len(rows) or not _targets_agree(twins[rows], y, rows):
+        return units
+    nodes = units.max() + twins.max() + 2
+    links = coo_array(
+        (np.ones(len(rows)), (units[rows], units.max() + 1 + twins[rows])), shape=(nodes, nodes)
+    )
+    return np.asarray(pd.factorize(connected_components(links, directed=False)[1][units])[0])
+
+
+def _row_keys(values: Array) -> Array:
+    factors = (
+        np.random.default_rng(0).integers(2**63, size=values.shape[1], dtype=np.uint64) * 2 + 1
+    )
+    blocks = np.array_split(values, values.size // BLOCK_CELLS + 1)
+    return np.concatenate([level_keys(block) @ factors for block in blocks])
+
+
+def _expected_twins(values: Array, rows: Array) -> Array:
+    """How many rows equal to each of `rows` the table would hold, were its columns independent."""
+    logs = np.full(len(rows), np.log(len(values)))
+    for column in values.T:
+        codes = pd.factorize(column, use_na_sentinel=False)[0]
+        logs += np.log(np.bincount(codes)[codes[rows]] / len(values))
+        if logs.max() < np.log(CHANCE):
+            break
+    return np.asarray(np.exp(logs))
+
+
+def _targets_agree(twins: Array, y: Array, rows: Array) -> bool:
+    """Whether equal rows mostly share their target. Where columns depend on each other, equal
+    rows look improbable and are natural all the same; their targets then often differ."""
+    outcomes = pd.Series(y[rows]).groupby(twins).nunique()
+    return bool((outcomes == 1).mean() >= MOSTLY or len(rows) < len(y) / 2)

@@ -1,0 +1,43 @@
+"""The rows of a search, with all that a fit or a split must respect."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from automl.data.table import Table
+from automl.evaluation.answers import Answers
+from automl.evaluation.copies import tie_copies
+from automl.runtime.features import Features
+from automl.runtime.task import Array, Task
+
+
+@dataclass(frozen=True)
+class Dataset:
+    features: Features
+    y: Array
+    task: Task
+    classes: int  # 1 for regression
+    units: Array  # rows of one unit, a group or the copies of a row, are never split apart
+    weights: Array | None = None
+    times: Array | None = None
+
+    @classmethod
+    def of(cls, table: Table) -> "Dataset":
+        units = np.arange(len(table.y)) if table.groups is None else table.groups
+        if table.times is None:
+            units = tie_copies(table.features, table.y, units)
+        task, classes = table.target.task, len(table.target.classes) or 1
+        return cls(table.features, table.y, task, classes, units, table.weights, table.times)
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    def weights_of(self, rows: Array) -> Array:
+        """The rows' weights, scaled to a mean of one so that their unit changes no penalty."""
+        if self.weights is None:
+            return np.ones(len(rows))
+        return np.asarray(self.weights[rows] / self.weights[rows].mean())
+
+    def answers(self, rows: Array, predictions: Array, threshold: float = 0.5) -> Answers:
+        weights = np.ones(len(rows)) if self.weights is None else self.weights[rows]
+        return Answers(self.y[rows], predictions, weights, threshold)

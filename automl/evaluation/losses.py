@@ -1,0 +1,37 @@
+"""Smooth losses for each row, for choices that a metric such as AUC is too coarse to guide."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from automl.runtime.task import Array
+
+
+@dataclass(frozen=True)
+class Loss:
+    """A loss in two steps. `project` is linear in the predictions, so the projection of a blend
+    is the blend of the projections, and an ensemble is scored without its class dimension."""
+
+    project: Callable[[Array, Array], Array]
+    penalise: Callable[[Array], Array]
+
+    def per_row(self, y: Array, predictions: Array) -> Array:
+        return self.penalise(self.project(y, predictions))
+
+
+def _true_class(y: Array, predictions: Array) -> Array:
+    return np.asarray(predictions[np.arange(len(y)), y])
+
+
+def _residual(y: Array, predictions: Array) -> Array:
+    return np.asarray(predictions[:, 0] - y)
+
+
+def _surprise(probability: Array) -> Array:
+    return np.asarray(-np.log(np.maximum(probability, 1e-15)))
+
+
+LOG = Loss(_true_class, _surprise)
+SQUARED = Loss(_residual, np.square)
+ABSOLUTE = Loss(_residual, np.abs)

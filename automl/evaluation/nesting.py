@@ -1,0 +1,138 @@
+"""The folds of a nested cross-validation, laid out so that studies can share their fits."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from automl.evaluation.dataset import Dataset
+from automl.evaluation.splits import (
+    Fold,
+    Rows,
+    leave_each_out,
+    partition,
+    split,
+    time_blocks,
+    walk_forward,
+)
+from automl.runtime.errors import AutoMLError
+from automl.runtime.task import Task
+
+
+@dataclass(frozen=True)
+class Level:
+    """What one study may see, and the fold that will judge it."""
+
+    name: str
+    inner: tuple[Fold, ...]
+    outer: Fold | None = None  # None for the final study
+    repeat: int = 1
+    fold: int = 0
+
+
+@dataclass(frozen=True)
+class Nest:
+    outer: tuple[Level, ...]
+    final: Level
+    forward: bool = False
+
+    @property
+    def folds(self) -> int:
+        return max(level.fold for level in self.outer)
+
+    @property
+    def repeats(self) -> int:
+        return max(level.repeat for level in self.outer)
+
+    @property
+    def label(self) -> str:
+        kind = "holdout" if self.folds == 1 else "cross-validation"
+        return f"nested {'forward ' * self.forward}{kind}"
+
+    def __str__(self) -> str:
+        fewest, most = (f(len(level.inner) for level in self.outer) for f in (min, max))
+        inner = f"{fewest} to {most}" if fewest < most else str(most)
+        repeats = f", repeated {self.repeats} times" if self.repeats > 1 else ""
+        return f"{self.label} ({self.folds} outer, {inner} inner{repeats})"
+
+
+def build_nest(data: Dataset, outer: int, inner: int | None, repeats: int, seed: int) -> Nest:
+    """With `inner` at None or `outer - 1`, one partition serves both loops: a model trained
+    without parts i and j is then an inner model of study i and of study j."""
+    if data.times is not None and repeats > 1:
+        raise AutoMLError("Splits by --time have no randomness to repeat. Leave out --repeats.")
+    levels = []
+    for repeat in range(1, repeats + 1):
+        nested = _nested_folds(data, outer, inner, seed + repeat - 1)
+        for number, (fold, inside) in enumerate(nested, start=1):
+            name = f"repeat-{repeat}-fold-{number}" if repeats > 1 else f"fold-{number}"
+            levels.append(Level(name, tuple(inside), fold, repeat, number))
+
+    if inner in (None, outer - 1):
+        final = [level.outer for level in levels if level.outer]
+    else:
+        final = split(data, np.arange(len(data)), inner or 1, seed)
+    return Nest(tuple(levels), Level("final", tuple(final)), forward=data.times is not None)
+
+
+def _nested_folds(
+    data: Dataset, outer: int, inner: int | None, seed: int
+) -> list[tuple[Fold, list[Fold]]]:
+    everything = np.arange(len(data))
+    if data.times is not None and outer > 1:
+        # The first outer fold needs two earlier blocks: one to train on and one to validate.
+        walk = walk_forward(data, time_blocks(data, everything, outer + 2))
+        return [
+            (fold, split(data, fold.train.index, inner or min(i, 3), seed))
+            for i, fold in enumerate(walk[1:], start=1)
+        ]
+    if outer > 2 and inner in (None, outer - 1):
+        parts = partition(data, everything, outer, seed)
+        # Each study starts from another part, so that their first folds are different fits.
+        return [
+            (fold, leave_each_out(parts[i + 1 :] + parts[:i]))
+            for i, fold in enumerate(leave_each_out(parts))
+        ]
+    default = 1 if outer == 1 and len(data) > 5000 else 3
+    return [
+        (fold, split(data, fold.train.index, inner or default, seed) if len(fold.train) else [])
+        for fold in split(data, everything, outer, seed)
+    ]
+
+
+def find_flaw(nest: Nest, data: Dataset, labels: Sequence[object]) -> str | None:
+    """Why these folds cannot give an honest score, if they cannot."""
+    levels = (*nest.outer, nest.final)
+    folds = [fold for level in levels for fold in (*level.inner, level.outer) if fold]
+    empty = not nest.outer or not all(level.inner for level in levels)
+    if empty or any(len(fold.train) < 2 or not len(fold.test) for fold in folds):
+        return f"{_material(data)} cannot fill the folds"
+    if data.task is Task.REGRESSION:
+        return None
+
+    def mixed(rows: Rows) -> bool:
+        return bool(np.ptp(data.y[rows.index]))
+
+    outer_folds = tuple(level.outer for level in nest.outer if level.outer)
+    scored = [outer_folds, *(level.inner for level in levels)]
+    scorable = all(any(mixed(fold.test) for fold in group) for group in scored)
+    if scorable and all(mixed(fold.train) for fold in folds):
+        return None
+    counts = np.bincount(data.y)
+    rare = int(counts.argmin())
+    units = len(np.unique(data.units[data.y == rare]))
+    spread = f" in {units} groups or sets of copies" if units < counts[rare] else ""
+    where = "over time" if nest.forward else "over the folds"
+    return (
+        f"class {labels[rare]!r} has {counts[rare]} row{'s' * int(counts[rare] > 1)}{spread}, "
+        f"too few to spread {where}, so that some folds would hold a single class"
+    )
+
+
+def _material(data: Dataset) -> str:
+    units = len(np.unique(data.units))
+    described = f"{len(data)} rows" + (f" in {units} groups" if units < len(data) else "")
+    if data.times is None:
+        return described
+    split_up = ", with no group on both sides of a split," if units < len(data) else ""
+    return f"{described} at {len(np.unique(data.times))} distinct times{split_up}"

@@ -1,0 +1,1 @@
+"""Model families: plain parameters and a matrix in, a predictor out."""

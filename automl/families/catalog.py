@@ -1,0 +1,97 @@
+"""The table of families, and their search spaces."""
+
+import inspect
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import Literal, get_args, get_origin, get_type_hints
+
+from automl.families.catboost import CATBOOST
+from automl.families.family import PREPARATION_PARAMETERS, Family
+from automl.families.forests import BAGGING, EXTRA_TREES, RANDOM_FOREST
+from automl.families.knn import KNN
+from automl.families.lda import LDA
+from automl.families.lightgbm import LIGHTGBM
+from automl.families.linear import LINEAR
+from automl.families.mlp import MLP
+from automl.families.naive_bayes import NAIVE_BAYES
+from automl.families.svm import SVM
+from automl.families.tree import TREE
+from automl.families.xgboost import XGBOOST
+from automl.runtime.encoding.options import Encoding
+from automl.runtime.errors import AutoMLError
+from automl.runtime.task import Task
+from automl.spaces.loading import bundled_folder, load_space, space_files
+from automl.spaces.space import Choice, Parameter, Space
+
+FAMILIES = {
+    family.name: family
+    for family in (
+        LINEAR,
+        KNN,
+        NAIVE_BAYES,
+        LDA,
+        SVM,
+        TREE,
+        BAGGING,
+        RANDOM_FOREST,
+        EXTRA_TREES,
+        XGBOOST,
+        LIGHTGBM,
+        CATBOOST,
+        MLP,
+    )
+}
+PLAIN = LINEAR  # at its bundled defaults, the model that every search is compared with
+
+
+def choose_families(names: Sequence[str] | None, task: Task) -> list[Family]:
+    """The named families in the table's order, or all that suit the task."""
+    suited = [name for name, family in FAMILIES.items() if task in family.tasks]
+    for name in names or ():
+        if name not in suited:
+            problem = f"cannot do {task}" if name in FAMILIES else "is not a model family"
+            raise AutoMLError(f"{name!r} {problem}. Use any of: {', '.join(suited)}.")
+    return [FAMILIES[name] for name in suited if not names or name in names]
+
+
+@cache
+def bundled_space(family: Family) -> Space:
+    return load_space(bundled_folder() / f"{family.name}.yaml")
+
+
+def load_spaces(families: Sequence[Family], custom: Path | None) -> dict[str, Space]:
+    """Each family's space: the user's file where `custom` holds one, else the bundled file."""
+    files = space_files(custom, FAMILIES) if custom else {}
+    own = {name: _users_space(FAMILIES[name], file) for name, file in files.items()}
+    return {family.name: own.get(family.name) or bundled_space(family) for family in families}
+
+
+def _users_space(family: Family, file: Path) -> Space:
+    space = load_space(file)
+    known = PREPARATION_PARAMETERS | {p.name for p in bundled_space(family).parameters}
+    if family.passes_to:
+        known |= set(inspect.signature(resolve_name(family.passes_to)).parameters)
+    for parameter in space.parameters:
+        if parameter.name not in known:
+            raise AutoMLError(
+                f"{file}: {family.name} has no parameter {parameter.name!r}. "
+                f"Use any of: {', '.join(sorted(known))}."
+            )
+        _check_spelling(file, parameter)
+    return space
+
+
+def _check_spelling(file: Path, parameter: Parameter) -> None:
+    """A learner refuses a value it does not know. The encoder's values are checked here."""
+    hint = get_type_hints(Encoding).get(parameter.name)
+    if get_origin(hint) is not Literal:
+        return
+    domain = parameter.domain
+    for value in domain.values if isinstance(domain, Choice) else [domain.low]:
+        if value not in get_args(hint):
+            raise AutoMLError(
+                f"{file}: {parameter.name!r} cannot be {value!r}. "
+                f"Use any of: {', '.join(get_args(hint))}."
+            )

@@ -1,0 +1,31 @@
+"""Makes a family out of a scikit-learn estimator."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import has_fit_parameter
+
+from automl.families.family import Sample, Trained
+from automl.families.stopping import Stopping
+from automl.runtime.predictors import InDoublePrecision
+from automl.runtime.task import Task
+from automl.spaces.space import Params
+
+
+@dataclass(frozen=True)
+class FitEstimator:
+    """A family's `train`, given a function that builds its unfitted estimator."""
+
+    build: Callable[[Params, Sample], BaseEstimator]
+    double: bool = True  # trees work in float32, and would only copy the matrix back
+
+    def __call__(self, params: Params, sample: Sample, stopping: Stopping) -> Trained:
+        estimator = self.build(params, sample)
+        matrix = sample.matrix.astype(float) if self.double else sample.matrix
+        if sample.weights is not None and has_fit_parameter(estimator, "sample_weight"):
+            estimator.fit(matrix, sample.y, sample_weight=sample.weights)
+        else:
+            estimator.fit(matrix, sample.y)
+        predict = estimator.predict if sample.task is Task.REGRESSION else estimator.predict_proba
+        return lambda rounds: InDoublePrecision(predict) if self.double else predict

@@ -1,0 +1,68 @@
+"""What every family declares, and what it is given to learn from."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, fields, replace
+from typing import TypeAlias
+
+from automl.families.stopping import Rounds, Stopping
+from automl.runtime.encoding.encoder import Layout
+from automl.runtime.encoding.options import Encoding
+from automl.runtime.predictors import Predictor
+from automl.runtime.task import Array, Task
+from automl.spaces.space import Params
+
+ENCODING_PARAMETERS = frozenset(field.name for field in fields(Encoding))
+PREPARATION_PARAMETERS = ENCODING_PARAMETERS | {"log_target"}
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Encoded training rows. Classes are numbered without gaps; a numeric target is standardised."""
+
+    matrix: Array
+    y: Array
+    weights: Array | None
+    task: Task
+    outputs: int  # 1 for regression and for two classes, else the number of classes
+    layout: Layout
+    seed: int
+
+
+@dataclass(frozen=True)
+class Size:
+    """The size of a fit, for guessing its cost."""
+
+    rows: int
+    columns: int  # after encoding
+    outputs: int
+
+    @property
+    def cells(self) -> int:
+        return self.rows * self.columns
+
+
+# Given a number of rounds, the learner as it stood then. Learners without rounds ignore it.
+Trained: TypeAlias = Callable[[int], Predictor]
+
+
+@dataclass(frozen=True)
+class Family:
+    name: str
+    description: str
+    train: Callable[[Params, Sample, Stopping], Trained]
+    seconds: Callable[[Params, Size], float]  # a rough guess, which measured fits then correct
+    passes_to: str | None  # the class whose other parameters a search space may name
+    encoding: Encoding = Encoding()
+    tasks: frozenset[Task] = frozenset(Task)
+    rounds: Rounds | None = None  # for learners that can stop early
+    libraries: tuple[str, ...] = ()  # what a saved member imports, besides scikit-learn
+    most_rows: int | None = None  # a larger training set is sampled down to this
+    warm_up: float = 0.0  # seconds that a worker spends once, on imports and compilation
+
+    def encoding_for(self, params: Params) -> Encoding:
+        tuned = {name: value for name, value in params.items() if name in ENCODING_PARAMETERS}
+        return replace(self.encoding, **tuned)
+
+
+def learner_params(params: Params) -> Params:
+    return {name: value for name, value in params.items() if name not in PREPARATION_PARAMETERS}

@@ -1,0 +1,66 @@
+"""Bagged trees, random forests and extra trees, which differ in how they randomise a split."""
+
+from functools import partial
+
+from sklearn.base import BaseEstimator
+from sklearn.ensemble import (
+    ExtraTreesClassifier,
+    ExtraTreesRegressor,
+    RandomForestClassifier,
+    RandomForestRegressor,
+)
+
+from automl.families.estimators import FitEstimator
+from automl.families.family import Family, Sample, Size
+from automl.runtime.encoding.options import Encoding
+from automl.runtime.task import Task
+from automl.spaces.space import Params
+
+MOST_BYTES = 40_000_000
+ENCODING = Encoding(categories="target", scaling="none")
+
+
+def _build(regressor: type, classifier: type, params: Params, sample: Sample) -> BaseEstimator:
+    trees = params.get("n_estimators", 100)
+    leaf_bytes = 2 * (64 + 8 * (sample.outputs + 1))
+    most_leaves = max(MOST_BYTES // (trees * leaf_bytes), 2)
+    bounded = {"max_leaf_nodes": most_leaves} if len(sample.y) > most_leaves else {}
+    kind = regressor if sample.task is Task.REGRESSION else classifier
+    return kind(**{"max_features": 1.0, **bounded, **params}, random_state=sample.seed)
+
+
+def _seconds(per_cell: float, params: Params, size: Size) -> float:
+    share = params.get("max_features", 1.0)
+    considered = share if isinstance(share, float) else size.columns**-0.5
+    per_tree = 0.0013 + size.rows * 1e-6 + size.cells * considered * per_cell
+    return float(params.get("n_estimators", 100) * per_tree)
+
+
+_random_forest = FitEstimator(
+    partial(_build, RandomForestRegressor, RandomForestClassifier), double=False
+)
+
+BAGGING = Family(
+    name="bagging",
+    description="Bagged decision trees, each free to split on any column",
+    train=_random_forest,
+    seconds=partial(_seconds, 6e-7),
+    passes_to="sklearn.ensemble.RandomForestRegressor",
+    encoding=ENCODING,
+)
+RANDOM_FOREST = Family(
+    name="random_forest",
+    description="Random forest",
+    train=_random_forest,
+    seconds=partial(_seconds, 6e-7),
+    passes_to="sklearn.ensemble.RandomForestRegressor",
+    encoding=ENCODING,
+)
+EXTRA_TREES = Family(
+    name="extra_trees",
+    description="Extremely randomised trees",
+    train=FitEstimator(partial(_build, ExtraTreesRegressor, ExtraTreesClassifier), double=False),
+    seconds=partial(_seconds, 2e-7),
+    passes_to="sklearn.ensemble.ExtraTreesRegressor",
+    encoding=ENCODING,
+)

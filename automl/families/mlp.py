@@ -1,0 +1,115 @@
+"""A multilayer perceptron in Keras, with periodic embeddings of the numeric columns."""
+
+import math
+
+import numpy as np
+from scipy.special import log_softmax
+
+from automl.families.family import Family, Sample, Size, Trained
+from automl.families.stopping import Rounds, Stopping, Watch
+from automl.runtime.encoding.options import Encoding
+from automl.runtime.encoding.screening import thinned
+from automl.runtime.predictors import FromMargins, Network
+from automl.runtime.task import Array, Task
+from automl.spaces.space import Params
+
+# A round is a fixed share of the learning rate's schedule, whatever the number of rows.
+ROUNDS = Rounds(most=20, patience=6, growth=0.0)
+EMBEDDED_COLUMNS = 32
+WATCHED_ROWS = 4000
+
+
+def train(params: Params, sample: Sample, stopping: Stopping) -> Trained:
+    from automl.families.network import STEPS_PER_CALL, Architecture, compiled
+
+    batch = _batch_size(params)
+    # Rounding the widths up lets folds and encodings that differ a little share a compilation.
+    inputs = _rounded_up(sample.matrix.shape[1], 16)
+    embedded = min(_rounded_up(sample.layout.continuous, 8), EMBEDDED_COLUMNS)
+    trainer = compiled(
+        Architecture(
+            inputs=inputs,
+            embedded=embedded if params.get("embedding") == "periodic" else 0,
+            hidden=(params.get("width", 128),) * params.get("layers", 2),
+            outputs=1 if sample.task is Task.REGRESSION else max(sample.outputs, 2),
+            batch=batch,
+        )
+    )
+    stopping.excuse_warm_up()
+
+    rng = np.random.default_rng(sample.seed)
+    matrix = np.pad(sample.matrix, [(0, 0), (0, inputs - sample.matrix.shape[1])])
+    weights = np.ones(len(matrix)) if sample.weights is None else sample.weights
+    calls = math.ceil(_steps(params, len(matrix)) / (ROUNDS.most * STEPS_PER_CALL))
+    shape = (ROUNDS.most, calls, STEPS_PER_CALL)
+    order = _epochs(len(matrix), math.prod(shape) * batch, rng).reshape(*shape, batch)
+    rates = params.get("learning_rate", 0.003) * _schedule(math.prod(shape)).reshape(shape)
+
+    state = trainer.initial_state(rng, params.get("frequency", 1.0), sample.matrix.shape[1])
+    decay, dropout = params.get("weight_decay", 0.01), params.get("dropout", 0.1)
+    snapshots = []
+    while not stopping.done:
+        for rows, rate in zip(order[stopping.round], rates[stopping.round], strict=True):
+            batches = (matrix[rows], sample.y[rows], weights[rows], rate)
+            state = trainer.advance(state, batches, decay, dropout)
+        snapshots.append(trainer.weights(state))
+        network = Network(*snapshots[-1], precision=np.float32)
+        stopping.record(1, [_loss(network, watch) for watch in stopping.watches])
+    return lambda rounds: FromMargins(Network(*snapshots[rounds - 1]), sample.task)
+
+
+def _batch_size(params: Params) -> int:
+    return int(params.get("batch_size", 64))
+
+
+def _steps(params: Params, rows: int) -> float:
+    """`epochs` is meant for 1,000 rows. A larger table needs fewer passes, a smaller one more."""
+    return float(params.get("epochs", 60) * (rows / 1000) ** -0.35 * rows / _batch_size(params))
+
+
+def _rounded_up(number: int, step: int) -> int:
+    return math.ceil(number / step) * step
+
+
+def _epochs(rows: int, length: int, rng: np.random.Generator) -> Array:
+    return np.concatenate([rng.permutation(rows) for _ in range(length // rows + 1)])[:length]
+
+
+def _schedule(steps: int) -> Array:
+    """A short warm-up, then a cosine down to zero."""
+    progress = (np.arange(steps) + 0.5) / steps
+    return np.asarray(np.minimum(progress / 0.05, (1 + np.cos(np.pi * progress)) / 2))
+
+
+def _loss(network: Network, watch: Watch) -> float:
+    if watch.frozen:
+        return math.inf
+    rows = thinned(len(watch.y), WATCHED_ROWS)
+    output, y = network(watch.matrix[rows]), watch.y[rows]
+    if output.shape[1] == 1:
+        losses = (output[:, 0] - y) ** 2
+    else:
+        losses = -log_softmax(output, axis=1)[np.arange(len(y)), y]
+    return float(np.average(losses, weights=None if watch.weights is None else watch.weights[rows]))
+
+
+def seconds(params: Params, size: Size) -> float:
+    width, layers = params.get("width", 128), params.get("layers", 2)
+    embedded = min(size.columns, EMBEDDED_COLUMNS) if params.get("embedding") == "periodic" else 0
+    weights = width * (size.columns + 4 * embedded + width * max(layers - 1, 0))
+    per_row = 2e-6 + 1.5e-10 * weights + 2e-7 * embedded
+    per_step = 1e-4 + 5e-9 * weights + _batch_size(params) * per_row
+    watching = ROUNDS.most * min(size.rows, WATCHED_ROWS) * per_row
+    return float(0.03 + _steps(params, size.rows) * per_step + watching)
+
+
+MLP = Family(
+    name="mlp",
+    description="A multilayer perceptron in Keras",
+    train=train,
+    seconds=seconds,
+    passes_to=None,
+    encoding=Encoding(scaling="robust"),
+    rounds=ROUNDS,
+    warm_up=3.5,
+)

@@ -1,0 +1,84 @@
+"""Early stopping on several validation sets at once, each blind to the others."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from automl.runtime.task import Array
+
+
+@dataclass(frozen=True)
+class Rounds:
+    """How a family that learns in rounds is stopped and refitted."""
+
+    most: int
+    patience: int
+    growth: float  # a refit on r times the rows gets r ** growth times the rounds
+
+
+@dataclass
+class Watch:
+    """A validation set, and the best round it has seen."""
+
+    matrix: Array
+    y: Array
+    weights: Array | None
+    best_round: int = 0
+    best_loss: float = float("inf")
+    frozen: bool = False
+
+
+class Stopping:
+    """Tells a learner when to stop.
+
+    A watch freezes when its own patience runs out, so its best round is the same however long the
+    others keep the learner going. That is what lets studies share a fit.
+    """
+
+    def __init__(
+        self, rounds: Rounds | None, watches: Sequence[Watch], at_least: int, deadline: float
+    ) -> None:
+        self.watches = watches
+        self.round = 0
+        self.done = False
+        self.excused = 0.0
+        self._rounds = rounds
+        self._at_least = at_least
+        self._deadline = deadline
+        self._history: list[tuple[int, float]] = []
+        self._created = time.perf_counter()
+
+    @property
+    def most(self) -> int:
+        """The round that training cannot go past."""
+        return max(self._rounds.most if self._rounds else 0, self._at_least)
+
+    def excuse_warm_up(self) -> None:
+        """Leave the time so far, spent on compilation, out of the fit's cost and of its limit."""
+        self.excused = time.perf_counter() - self._created
+
+    def record(self, rounds: int, losses: Sequence[float]) -> None:
+        """Take each watch's loss after `rounds` more rounds."""
+        self.round += rounds
+        now = time.perf_counter() - self.excused
+        self._history.append((self.round, now))
+        for watch, loss in zip(self.watches, losses, strict=True):
+            if watch.frozen:
+                continue
+            if loss < watch.best_loss or not watch.best_round:
+                watch.best_round, watch.best_loss = self.round, loss
+            watch.frozen = self.round >= self.last_round(watch)
+        satisfied = self.round >= self._at_least and all(watch.frozen for watch in self.watches)
+        self.done = satisfied or now >= self._deadline
+
+    def last_round(self, watch: Watch) -> int:
+        """Where training would have ended for this watch alone. Patience grows with the rounds."""
+        if self._rounds is None:
+            return 0
+        patience = max(self._rounds.patience, watch.best_round // 5)
+        return min(watch.best_round + patience, self._rounds.most)
+
+    def seconds_after(self, rounds: int) -> float:
+        """The time that went into later rounds, which only other watches wanted."""
+        later = [at for done, at in self._history if done >= rounds]
+        return later[-1] - later[0] if later else 0.0

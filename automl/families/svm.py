@@ -1,0 +1,59 @@
+"""Support vector machines, one class against the rest.
+
+Margins become probabilities by the calibration that every trial gets from its inner folds, which
+respects groups and time and costs no further fit.
+"""
+
+import numpy as np
+from sklearn.svm import SVC, SVR
+
+from automl.families.family import Family, Sample, Size, Trained
+from automl.families.stopping import Stopping
+from automl.runtime.encoding.options import Encoding
+from automl.runtime.predictors import FromMargins, KernelExpansion
+from automl.runtime.task import Task
+from automl.spaces.space import Params
+
+
+def train(params: Params, sample: Sample, stopping: Stopping) -> Trained:
+    matrix = sample.matrix.astype(float)
+    # `gamma` is relative to the columns' total variance, so that one range suits any table.
+    gamma = params.get("gamma", 1.0) / (matrix.var(axis=0).sum() or 1.0)
+    options = {"coef0": 1.0, "max_iter": 100 * len(matrix), **params, "gamma": gamma}
+    if sample.task is Task.REGRESSION:
+        machines = [SVR(**options).fit(matrix, sample.y, sample.weights)]
+    else:
+        classes = [1] if sample.outputs == 1 else range(sample.outputs)
+        machines = [SVC(**options).fit(matrix, sample.y == c, sample.weights) for c in classes]
+
+    coefficients = np.zeros((len(matrix), len(machines)))
+    for column, machine in enumerate(machines):
+        coefficients[machine.support_, column] = machine.dual_coef_[0]
+    used = coefficients.any(axis=1)
+    used[0] = True  # a target within epsilon of its mean leaves no support vector
+    first = machines[0]
+    expansion = KernelExpansion(
+        matrix[used],
+        coefficients[used],
+        np.array([machine.intercept_[0] for machine in machines]),
+        {"metric": first.kernel, "gamma": gamma, "degree": first.degree, "coef0": first.coef0},
+    )
+    return lambda rounds: FromMargins(expansion, sample.task)
+
+
+def seconds(params: Params, size: Size) -> float:
+    hardness = 1 + params.get("C", 1.0) ** 0.7 * (2 if params.get("kernel") == "linear" else 0.1)
+    return float(
+        0.015 + size.rows**2 * (3e-8 + 6e-10 * size.columns) * size.outputs**0.7 * hardness
+    )
+
+
+SVM = Family(
+    name="svm",
+    description="Support vector machines with linear, RBF and polynomial kernels",
+    train=train,
+    seconds=seconds,
+    passes_to="sklearn.svm.SVR",
+    encoding=Encoding(scaling="robust"),
+    most_rows=10_000,
+)

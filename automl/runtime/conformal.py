@@ -1,0 +1,34 @@
+"""Conformal prediction intervals from the residuals of the outer folds."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .errors import AutoMLError
+from .task import Array
+
+
+@dataclass(frozen=True)
+class Residuals:
+    """Quantiles of the absolute error on rows that the predicting models never saw."""
+
+    quantiles: Array
+    rows: int
+
+    @classmethod
+    def fit(cls, errors: Array, weights: Array, rows: int) -> "Residuals":
+        levels = np.linspace(0, 1, 10_001)
+        quantiles = np.quantile(np.abs(errors), levels, weights=weights, method="inverted_cdf")
+        return cls(quantiles, rows)
+
+    def reach(self, coverage: float) -> float:
+        """The half-width that a new row's error stays within, with this probability."""
+        if not 0 < coverage < 1:
+            raise AutoMLError(f"The interval is {coverage:g}. Give a share such as 0.9.")
+        level = coverage * (self.rows + 1) / self.rows
+        if level > 1:
+            raise AutoMLError(
+                f"The model was checked on {self.rows} rows, too few for an interval of "
+                f"{coverage:g}. Ask for {np.floor(1e3 * self.rows / (self.rows + 1)) / 1e3} or less."
+            )
+        return float(self.quantiles[int(np.ceil(level * (len(self.quantiles) - 1)))])

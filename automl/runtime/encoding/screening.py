@@ -1,0 +1,76 @@
+"""Cheap measures of how much each column, taken alone, says about the target."""
+
+import numpy as np
+
+from ..features import Features, Kind
+from ..task import Array
+
+SAMPLE_ROWS = 20_000
+CODE_CANDIDATES = 200
+
+
+def thinned(rows: int, most: int = SAMPLE_ROWS) -> Array:
+    """At most `most` positions, spread evenly over `rows`."""
+    return np.linspace(0, rows - 1, min(rows, most)).astype(np.intp)
+
+
+def rank_columns(features: Features, targets: Array) -> Array:
+    """All columns, by falling share of the target's variance explained. Text comes first."""
+    rows = thinned(len(features))
+    values, centred = features.values[rows], targets[rows] - targets[rows].mean(axis=0)
+    shares = _linear_shares(values, centred)
+    for column in features.columns_of(Kind.CATEGORY):
+        _, levels = np.unique(values[:, column], return_inverse=True)
+        shares[column] = level_share(levels, centred)
+    shares[features.columns_of(Kind.TEXT)] = np.inf
+    return np.argsort(-shares, kind="stable")
+
+
+def level_share(levels: Array, centred: Array) -> float:
+    """The share of variance that the levels' means explain, beyond what chance would."""
+    counts, sums = _totals(levels, centred)
+    between = (sums**2 / counts[:, None]).sum() / max((centred**2).sum(), 1e-12)
+    return float(between - (1 - between) * (len(counts) - 1) / max(len(levels) - len(counts), 1))
+
+
+def find_codes(features: Features, targets: Array, candidates: Array) -> Array:
+    """The integer columns that behave as categories: their order says little about the target."""
+    rows = thinned(len(features), 3 * SAMPLE_ROWS)
+    candidates = candidates[:CODE_CANDIDATES]
+    values = np.nan_to_num(features.values[np.ix_(rows, candidates)])
+    centred = targets[rows] - targets[rows].mean(axis=0)
+    whole = np.flatnonzero((values == np.round(values)).all(axis=0))
+    return candidates[[j for j in whole if _is_rough(values[:, j], centred)]]
+
+
+def _is_rough(column: Array, centred: Array) -> bool:
+    """Whether neighbouring values differ beyond chance, and nearly as much as any two values."""
+    distinct, levels = np.unique(column, return_inverse=True)
+    if not 4 <= len(distinct) <= len(column) / 1.5:
+        return False
+    counts, sums = _totals(levels, centred)
+    means, variance = sums / counts[:, None], max(centred.var(axis=0).sum(), 1e-12)
+
+    def excess(order: Array) -> float:
+        left, right = order[:-1], order[1:]
+        gaps = ((means[left] - means[right]) ** 2).sum(axis=1)
+        return float(np.mean(gaps / (variance * (1 / counts[left] + 1 / counts[right]))) - 1)
+
+    neighbours = excess(np.arange(len(distinct)))
+    strangers = excess(np.random.default_rng(0).permutation(len(distinct)))
+    return bool(neighbours > 3 * np.sqrt(3 / len(distinct)) and neighbours > strangers / 3)
+
+
+def _totals(levels: Array, centred: Array) -> tuple[Array, Array]:
+    sums = np.column_stack([np.bincount(levels, output) for output in centred.T])
+    counts = np.bincount(levels)
+    return counts[counts > 0], sums[counts > 0]
+
+
+def _linear_shares(values: Array, centred: Array) -> Array:
+    known = ~np.isnan(values)
+    filled = np.where(known, values, 0.0)
+    filled /= np.maximum(np.abs(filled).max(axis=0), np.finfo(float).tiny)
+    filled = (filled - filled.sum(axis=0) / np.maximum(known.sum(axis=0), 1)) * known
+    explained = ((filled.T @ centred) ** 2).sum(axis=1)
+    return np.asarray(explained / np.maximum((filled**2).sum(axis=0) * (centred**2).sum(), 1e-300))

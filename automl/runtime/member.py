@@ -1,0 +1,83 @@
+"""One fitted configuration: read columns in, class probabilities or target values out."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .encoding.encoder import Encoder
+from .features import Features
+from .predictors import Predictor
+from .task import Array
+
+FLOOR = 1e-7
+CELLS_AT_ONCE = 1_000_000
+
+
+@dataclass(frozen=True)
+class ClassCoding:
+    """Learners see only the classes that their training rows hold, numbered without gaps."""
+
+    present: Array
+    classes: int
+    absent_probability: float
+
+    @classmethod
+    def fit(cls, y: Array, classes: int) -> "ClassCoding":
+        present = np.unique(y)
+        return cls(present, classes, 0.5 / len(y) / max(classes - len(present), 1))
+
+    def knows(self, y: Array) -> Array:
+        return np.isin(y, self.present)
+
+    def encode(self, y: Array) -> Array:
+        return np.searchsorted(self.present, y)
+
+    def decode(self, output: Array) -> Array:
+        probabilities = np.full((len(output), self.classes), self.absent_probability)
+        probabilities[:, self.present] = output + FLOOR
+        return np.asarray(probabilities / probabilities.sum(axis=1, keepdims=True))
+
+
+@dataclass(frozen=True)
+class ValueCoding:
+    """Learners see a standardised target, so that one search space suits any unit."""
+
+    shift: float | None  # added before taking logarithms; None for no logarithm
+    centre: float
+    spread: float
+    highest: float
+
+    @classmethod
+    def fit(cls, y: Array, logarithm: bool) -> "ValueCoding":
+        shift = None
+        if logarithm and y.min() >= 0 and y.max() > 0:
+            shift = 0.0 if y.min() > 0 else float(np.quantile(y[y > 0], 0.25))
+            y = np.log(y + shift)
+        return cls(shift, float(y.mean()), float(y.std()) or 1.0, float(y.max()))
+
+    def knows(self, y: Array) -> Array:
+        return np.full(len(y), True) if self.shift is None else y + self.shift > 0
+
+    def encode(self, y: Array) -> Array:
+        values = y if self.shift is None else np.log(y + self.shift)
+        return np.asarray((values - self.centre) / self.spread)
+
+    def decode(self, output: Array) -> Array:
+        values = output.astype(float).reshape(-1, 1) * self.spread + self.centre
+        if self.shift is None:
+            return values
+        # A small extrapolation in logarithms would be an enormous one in the target's units.
+        return np.asarray(np.exp(np.minimum(values, self.highest + self.spread)) - self.shift)
+
+
+@dataclass(frozen=True)
+class Member:
+    encoder: Encoder
+    predictor: Predictor
+    coding: ClassCoding | ValueCoding
+
+    def predict(self, features: Features) -> Array:
+        step = max(CELLS_AT_ONCE // features.values.shape[1], 1)
+        chunks = (features.take(slice(at, at + step)) for at in range(0, len(features), step))
+        outputs = [self.predictor(self.encoder.transform(chunk)) for chunk in chunks]
+        return self.coding.decode(np.concatenate(outputs))

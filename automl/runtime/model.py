@@ -1,0 +1,48 @@
+"""The registered model: raw columns in, original labels out."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from .blend import Blend
+from .conformal import Residuals
+from .errors import AutoMLError
+from .member import Member
+from .schema import Schema
+from .target import Target
+
+
+@dataclass(frozen=True)
+class Model:
+    schema: Schema
+    target: Target
+    members: tuple[Member, ...]
+    blend: Blend
+    residuals: Residuals | None  # None for classification
+
+    def predict(self, frame: pd.DataFrame, interval: float | None = None) -> pd.DataFrame:
+        """One row of answers for each row of `frame`, under the same index.
+
+        The columns are `prediction`, and `probability_<label>` for each class. In regression,
+        `interval=0.9` adds `lower` and `upper`, which hold the truth for about 90% of rows.
+        """
+        if interval is not None and self.residuals is None:
+            raise AutoMLError(
+                f"Intervals are for regression, and {self.target.name!r} has classes. "
+                "Read the probability columns instead."
+            )
+        features = self.schema.read(frame)
+        if len(features):
+            predictions = self.blend([member.predict(features) for member in self.members])
+        else:
+            predictions = np.empty((0, len(self.target.classes) or 1))
+
+        answers = self.target.answers(predictions, self.blend.threshold)
+        if interval is not None and self.residuals is not None:
+            reach = self.residuals.reach(interval)
+            answers["lower"], answers["upper"] = (
+                predictions[:, 0] - reach,
+                predictions[:, 0] + reach,
+            )
+        return answers.set_axis(frame.index)

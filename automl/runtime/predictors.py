@@ -1,0 +1,104 @@
+"""Trained learners as plain callables, from an encoded matrix to predictions."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+from scipy.special import softmax
+from sklearn.metrics.pairwise import pairwise_kernels
+
+from .task import Array, Task
+
+Predictor: TypeAlias = Callable[[Array], Array]
+
+
+@dataclass(frozen=True)
+class FromMargins:
+    """Turns a learner's raw scores into class probabilities, or passes on its values."""
+
+    margins: Predictor
+    task: Task
+
+    def __call__(self, matrix: Array) -> Array:
+        margins = np.asarray(self.margins(matrix), dtype=float).reshape(len(matrix), -1)
+        if self.task is Task.REGRESSION:
+            return margins
+        if margins.shape[1] == 1:
+            margins = np.hstack([np.zeros_like(margins), margins])
+        return np.asarray(softmax(margins, axis=1))
+
+
+@dataclass(frozen=True)
+class InDoublePrecision:
+    """In float32, a matrix product rounds one way for a row alone and another in a batch."""
+
+    predict: Predictor
+
+    def __call__(self, matrix: Array) -> Array:
+        return self.predict(matrix.astype(float))
+
+
+def with_integer_codes(matrix: Array, coded: int) -> Any:
+    """The matrix with its last columns as integers, for learners that tell categories by type."""
+    if not coded:
+        return matrix
+    numbers, codes = pd.DataFrame(matrix[:, :-coded]), pd.DataFrame(matrix[:, -coded:].astype(int))
+    return pd.concat([numbers, codes], axis=1, ignore_index=True)
+
+
+@dataclass(frozen=True)
+class WithIntegerCodes:
+    predict: Predictor
+    coded: int
+
+    def __call__(self, matrix: Array) -> Array:
+        return self.predict(with_integer_codes(matrix, self.coded))
+
+
+@dataclass(frozen=True)
+class KernelExpansion:
+    """A support vector machine's margins by matrix products, many times faster than libsvm's."""
+
+    support: Array
+    coefficients: Array
+    intercepts: Array
+    kernel: dict[str, Any]
+
+    def __call__(self, matrix: Array) -> Array:
+        chunks = np.array_split(matrix.astype(float), len(matrix) // 512 + 1)
+        kernels = (
+            pairwise_kernels(chunk, self.support, filter_params=True, **self.kernel)
+            for chunk in chunks
+        )
+        return np.asarray(np.vstack([k @ self.coefficients for k in kernels]) + self.intercepts)
+
+
+@dataclass(frozen=True)
+class Network:
+    """The forward pass of a trained Keras network, so that predicting needs NumPy alone."""
+
+    embedding: list[Array]  # frequencies, phases and mixing weights; empty for none
+    dense: list[Array]  # a kernel and a bias for each layer
+    precision: type = np.float64
+
+    def __call__(self, matrix: Array) -> Array:
+        matrix = matrix.astype(self.precision, copy=False)
+        return np.vstack([self._forward(x) for x in np.array_split(matrix, len(matrix) // 512 + 1)])
+
+    def _forward(self, x: Array) -> Array:
+        x = np.pad(x, [(0, 0), (0, len(self.dense[0]) - self._embedded_width - x.shape[1])])
+        if self.embedding:
+            frequencies, phases, mixing = self.embedding
+            angles = x.T[: len(phases), :, None] * frequencies[:, None] + phases[:, None]
+            embedded = np.cos(angles.astype(np.float32)) @ mixing.astype(x.dtype)
+            x = np.hstack([x, embedded.transpose(1, 0, 2).reshape(len(x), -1)])
+        for kernel, bias in zip(self.dense[:-2:2], self.dense[1:-2:2], strict=True):
+            x = x @ kernel + bias
+            x *= (1 + np.tanh(x / 2)) / 2  # SiLU
+        return np.asarray(x @ self.dense[-2] + self.dense[-1])
+
+    @property
+    def _embedded_width(self) -> int:
+        return self.embedding[2].shape[0] * self.embedding[2].shape[2] if self.embedding else 0

@@ -1,0 +1,1 @@
+"""Search spaces: YAML files, read into frozen records before the first trial."""

@@ -1,0 +1,109 @@
+"""A family's parameters, their ranges, and the configurations worth trying first."""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
+
+Params: TypeAlias = dict[str, Any]
+
+TRAITS = {
+    "binary": "two classes",
+    "multiclass": "more than two classes",
+    "classification": "any number of classes",
+    "regression": "a numeric target",
+    "skewed": "a numeric target that is never negative and has a long right tail",
+    "absolute_error": "the metric is mae",
+    "small": "under 2,500 rows",
+    "medium": "2,500 to 10,000 rows",
+    "large": "over 10,000 rows",
+    "huge": "over 150,000 rows",
+    "wide": "more columns than a third of the rows, and over 100",
+    "numbers": "at least two numeric columns",
+    "categories": "at least two categorical columns",
+    "many_levels": "at least two categorical columns of over 50 levels",
+}
+
+
+@dataclass(frozen=True)
+class Scope:
+    """The tables that something is meant for: with all of some traits, and none of others."""
+
+    required: frozenset[str] = frozenset()
+    excluded: frozenset[str] = frozenset()
+
+    def covers(self, traits: frozenset[str]) -> bool:
+        return self.required <= traits and not self.excluded & traits
+
+
+@dataclass(frozen=True)
+class Range:
+    low: float
+    high: float
+    log: bool
+    whole: bool
+
+    @property
+    def middle(self) -> float:
+        return math.sqrt(self.low * self.high) if self.log else (self.low + self.high) / 2
+
+    def nearest(self, value: Any, default: Any) -> Any:
+        number = value if isinstance(value, int | float) else default
+        inside = min(max(number, self.low), self.high)
+        return round(inside) if self.whole else float(inside)
+
+
+@dataclass(frozen=True)
+class Choice:
+    values: tuple[Any, ...]
+
+    @property
+    def middle(self) -> Any:
+        return self.values[0]
+
+    def nearest(self, value: Any, default: Any) -> Any:
+        wanted = next((v for v in (value, default) if v in self.values), self.middle)
+        return self.values[self.values.index(wanted)]
+
+
+@dataclass(frozen=True)
+class Parameter:
+    name: str
+    domain: Range | Choice
+    default: Any
+    when: Mapping[str, tuple[Any, ...]] = field(default_factory=dict)
+    scope: Scope = Scope()
+
+    def is_active(self, earlier: Params, traits: frozenset[str]) -> bool:
+        return self.scope.covers(traits) and all(
+            parent in earlier and earlier[parent] in values for parent, values in self.when.items()
+        )
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A portfolio entry. Lower tiers are tried first, and within a tier the cheapest."""
+
+    params: Params
+    tier: int = 1
+    scope: Scope = Scope()
+
+
+@dataclass(frozen=True)
+class Space:
+    parameters: tuple[Parameter, ...]
+    portfolio: tuple[Entry, ...]
+
+    def draw(self, choose: Callable[[Parameter], Any], traits: frozenset[str]) -> Params:
+        """A value from `choose` for each parameter that is active, given the earlier ones."""
+        params: Params = {}
+        for parameter in self.parameters:
+            if parameter.is_active(params, traits):
+                params[parameter.name] = choose(parameter)
+        return params
+
+    def nearest(self, wanted: Params, traits: frozenset[str]) -> Params:
+        """The point of this space that is closest to `wanted`, with defaults for the rest."""
+        return self.draw(
+            lambda p: p.domain.nearest(wanted.get(p.name, p.default), p.default), traits
+        )

@@ -1,0 +1,1 @@
+"""Studies, their scheduling, their shared fits and their ensembles. Nothing here logs."""

@@ -1,0 +1,101 @@
+"""Families side by side on the outer folds, and beside a plain linear model."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+import numpy as np
+
+from automl.evaluation.metrics import defined_mean
+from automl.families.catalog import PLAIN, bundled_space
+from automl.runtime.errors import AutoMLError
+from automl.runtime.task import Array
+from automl.tuning.fits import Fits, inner_probes
+from automl.tuning.jobs import Config, Outcome
+from automl.tuning.refits import Refit
+from automl.tuning.study import Study
+from automl.tuning.trials import Evidence, Origin, best_by_family
+
+REFERENCE = "plain linear model"
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """Each contender's score on each outer fold: NaN where its study has no trial of it."""
+
+    scores: dict[str, list[float]]
+    refitted: bool  # otherwise, the inner models predicted the outer folds
+
+    @property
+    def means(self) -> dict[str, float]:
+        return {name: defined_mean(folds) for name, folds in self.scores.items()}
+
+    @property
+    def basis(self) -> str:
+        if self.refitted:
+            return "each study's best trial of the family, refitted"
+        return "each study's best trial of the family, by its inner models, which saw fewer rows"
+
+
+def request_reference(study: Study, fits: Fits) -> None:
+    """The plain model is fitted whatever the families, and is no candidate for the winner."""
+    limit = study.scheduler.account.terms.fit_limit
+    fits.request(_plain(study), inner_probes(study.bench.level), 3 * limit, share=True)
+
+
+def compare_families(
+    studies: Sequence[Study], fits: Fits, affordable: float, deadline: float
+) -> Comparison:
+    """Refit the contenders if all of them take no more than `affordable` seconds."""
+    entries = [
+        (fold, name, study, _refit(study, evidence))
+        for fold, study in enumerate(studies)
+        for name, evidence in _contenders(study, fits, deadline).items()
+    ]
+    seconds = sum(sum(refit.seconds(study.scheduler.account.costs)) for *_, study, refit in entries)
+    refitted = seconds <= affordable
+    if refitted:
+        for *_, study, refit in entries:
+            refit.request(fits, study.scheduler.account.costs, affordable)
+
+    scores: dict[str, list[float]] = defaultdict(lambda: [np.nan] * len(studies))
+    for fold, name, study, refit in entries:
+        with suppress(AutoMLError):  # a contender that cannot be refitted has no score
+            predictions = (
+                _refitted(refit, fits, deadline) if refitted else refit.evidence.outer_predictions
+            )
+            assert predictions is not None
+            assert refit.test is not None
+            bench, threshold = study.bench, refit.evidence.blend.threshold
+            scores[name][fold] = bench.metric.score(
+                bench.data.answers(refit.test.index, predictions, threshold)
+            )
+    metric = studies[0].bench.metric
+    ranked = sorted(scores.items(), key=lambda item: metric.error(defined_mean(item[1])))
+    return Comparison(dict(ranked), refitted)
+
+
+def _plain(study: Study) -> Config:
+    return Config.of(PLAIN.name, bundled_space(PLAIN).nearest({}, study.scheduler.territory.traits))
+
+
+def _contenders(study: Study, fits: Fits, deadline: float) -> dict[str, Evidence]:
+    contenders = best_by_family(study.trials, study.bench.metric)
+    config = _plain(study)
+    results = [fits.result(config, probe, deadline) for probe in inner_probes(study.bench.level)]
+    outcomes = [result for result in results if isinstance(result, Outcome)]
+    if len(outcomes) == len(results):
+        contenders[REFERENCE] = study.bench.examine(config, Origin.PORTFOLIO, outcomes)
+    return contenders
+
+
+def _refit(study: Study, evidence: Evidence) -> Refit:
+    outer = study.bench.level.outer
+    assert outer is not None
+    return Refit(evidence, outer.train, outer.test)
+
+
+def _refitted(refit: Refit, fits: Fits, deadline: float) -> Array:
+    refitted = refit.collect(fits, deadline)
+    return refitted.blend([outcome.predictions for outcome in refitted.outcomes])

@@ -1,0 +1,47 @@
+"""Predicts the seconds a fit will take, from each family's guess and the fits seen so far."""
+
+import math
+from collections.abc import Iterable
+from statistics import fmean
+
+from automl.families.catalog import FAMILIES
+from automl.tuning.jobs import Config
+from automl.tuning.profile import Profile
+
+ENCODING_SECONDS_PER_CELL = 1e-7
+
+
+class Costs:
+    def __init__(self, profile: Profile, earlier: Iterable["Costs"] = ()) -> None:
+        self._profile = profile
+        self._guesses: dict[tuple[Config, int], float] = {}
+        # For each configuration seen, the logarithm of its measured cost over the guess.
+        self.misses: dict[Config, float] = {}
+        for other in earlier:
+            self.misses |= other.misses
+
+    def guess(self, config: Config, rows: int) -> float:
+        if (config, rows) not in self._guesses:
+            family, params = FAMILIES[config.family], config.params
+            size = self._profile.size(
+                family.encoding_for(params), min(rows, family.most_rows or rows)
+            )
+            encoding = ENCODING_SECONDS_PER_CELL * rows * (size.columns + len(self._profile.kinds))
+            self._guesses[config, rows] = encoding + family.seconds(params, size)
+        return self._guesses[config, rows]
+
+    def predict(self, config: Config, rows: int) -> float:
+        return self.guess(config, rows) * math.exp(self._miss(config))
+
+    def observe(self, config: Config, rows: int, seconds: float) -> None:
+        self.misses[config] = math.log(max(seconds, 1e-3) / self.guess(config, rows))
+
+    def knows(self, family: str) -> bool:
+        return any(config.family == family for config in self.misses)
+
+    def _miss(self, config: Config) -> float:
+        if config in self.misses:
+            return self.misses[config]
+        kin = [miss for other, miss in self.misses.items() if other.family == config.family]
+        # A family not yet seen inherits some of the others' miss: the machine's speed.
+        return fmean(kin or [0.0, 0.0, *self.misses.values()])

@@ -1,0 +1,155 @@
+"""Greedy ensemble selection over stored out-of-fold predictions. It costs no fit."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from automl.evaluation.losses import Loss
+from automl.evaluation.splits import cross_fits
+from automl.runtime.blend import Blend, Calibration
+from automl.runtime.encoding.screening import thinned
+from automl.runtime.task import Array
+from automl.tuning.jobs import Config
+from automl.tuning.trials import Bench, Evidence, blend_diagnostics
+
+STEPS = 25
+MOST_MEMBERS = 8
+MOST_CANDIDATES = 40
+SELECTION_ROWS = 30_000
+
+
+@dataclass(frozen=True)
+class Purse:
+    """What refitting a configuration costs, and what may be spent on all the members."""
+
+    cost: Callable[[Config], float]
+    seconds: float
+
+
+@dataclass(frozen=True)
+class Candidates:
+    """Trials, each with its out-of-fold predictions projected for the loss."""
+
+    trials: list[Evidence]
+    projections: Array  # (trials, rows)
+    rows: Array
+    weights: Array
+    loss: Loss
+
+    @classmethod
+    def of(cls, trials: Sequence[Evidence], bench: Bench, most_rows: int) -> "Candidates":
+        rows = np.concatenate([fold.test.index for fold in bench.level.inner])
+        sample = thinned(len(rows), most_rows)
+        loss, y = bench.metric.loss, bench.data.y[rows[sample]]
+        kept = _shortlist(trials, bench)
+        projections = [loss.project(y, np.concatenate(t.predictions)[sample]) for t in kept]
+        weights = bench.data.weights_of(rows[sample])
+        return cls(kept, np.array(projections), rows[sample], weights / weights.sum(), loss)
+
+    def at(self, places: Array) -> "Candidates":
+        return replace(
+            self,
+            projections=self.projections[:, places],
+            rows=self.rows[places],
+            weights=self.weights[places],
+        )
+
+    def shares(self, purse: Purse) -> Array:
+        """Each trial's weight. While the members cost too much, the worst bargain is barred."""
+        costs = np.array([purse.cost(trial.ingredients[0].config) for trial in self.trials])
+        allowed = costs <= max(purse.seconds, costs.min())
+        while True:
+            shares = np.zeros(len(costs))
+            shares[allowed] = _greedy(self.projections[allowed], self.weights, self.loss)
+            members = np.flatnonzero(shares)
+            if len(members) == 1 or costs[members].sum() <= purse.seconds:
+                return shares
+            allowed[members[np.argmin(self._worth(shares) / costs[members])]] = False
+
+    def _worth(self, shares: Array) -> Array:
+        """For each member, the rise in loss were the others to take over its weight."""
+        members = np.flatnonzero(shares)
+        whole, own = shares @ self.projections, shares[members, None]
+        without = (whole - own * self.projections[members]) / (1 - own)
+        return np.asarray((self.loss.penalise(without) - self.loss.penalise(whole)) @ self.weights)
+
+
+def _shortlist(trials: Sequence[Evidence], bench: Bench) -> list[Evidence]:
+    """The best trials, taking turns between families, since variety is what an ensemble needs."""
+    seen: list[str] = []
+    turns = []
+    for trial in sorted(trials, key=lambda each: bench.metric.error(each.score)):
+        family = trial.ingredients[0].config.family
+        turns.append((seen.count(family), len(seen), trial))
+        seen.append(family)
+    return [trial for *_, trial in sorted(turns)[:MOST_CANDIDATES]]
+
+
+def _greedy(projections: Array, weights: Array, loss: Loss) -> Array:
+    """Caruana's forward selection with replacement."""
+    counts, total = np.zeros(len(projections)), np.zeros(projections.shape[1])
+    for step in range(1, STEPS + 1):
+        losses = loss.penalise((total + projections) / step) @ weights
+        if np.count_nonzero(counts) == MOST_MEMBERS:
+            losses[counts == 0] = np.inf
+        best = losses.argmin()
+        counts[best] += 1
+        total += projections[best]
+    return counts / STEPS
+
+
+def build_ensemble(
+    trials: Sequence[Evidence], bench: Bench, purse: Purse, seed: int
+) -> Evidence | None:
+    """The ensemble of these trials, or None if one trial takes all the weight.
+
+    An ensemble cannot lose on the rows that chose its weights, so it is scored, calibrated and
+    thresholded on predictions whose weights came from other rows.
+    """
+    candidates = Candidates.of(trials, bench, SELECTION_ROWS)
+    shares = candidates.shares(purse)
+    chosen = [i for i in np.argsort(-shares, kind="stable") if shares[i]]
+    if len(chosen) == 1:
+        return None
+    members = [candidates.trials[i] for i in chosen]
+    weights = tuple(float(shares[i]) for i in chosen)
+    blend, folds = bench.decide(
+        Blend(weights, tuple(member.blend.calibration for member in members)),
+        _cross_fitted(candidates, bench, purse, seed),
+    )
+    of_calibrated = replace(blend, calibrations=(Calibration(),) * len(members))
+    return Evidence(
+        ingredients=tuple(member.ingredients[0] for member in members),
+        blend=blend,
+        predictions=tuple(fold.predictions for fold in folds),
+        scores=tuple(bench.metric.score(fold) for fold in folds),
+        diagnostics=blend_diagnostics(of_calibrated, [member.diagnostics for member in members]),
+        fit_seconds=sum(member.fit_seconds for member in members),
+    )
+
+
+def _cross_fitted(candidates: Candidates, bench: Bench, purse: Purse, seed: int) -> list[Array]:
+    tests = [fold.test.index for fold in bench.level.inner]
+    rows = np.concatenate(tests)
+    stored = [np.concatenate(trial.predictions) for trial in candidates.trials]
+    blended = np.mean(stored[:MOST_MEMBERS], axis=0)  # for rows with no earlier ones to learn from
+    for learn, apply in cross_fits(bench.data, rows, seed):
+        shares = candidates.at(np.flatnonzero(np.isin(candidates.rows, rows[learn]))).shares(purse)
+        blended[apply] = sum(shares[i] * stored[i][apply] for i in np.flatnonzero(shares))
+    return np.split(blended, np.cumsum([len(test) for test in tests])[:-1])
+
+
+def clearly_beats(single: Evidence, ensemble: Evidence, bench: Bench) -> bool:
+    """The best single score is the luckiest of many, and the ensemble's is cross-fitted. So the
+    single trial wins only if it also has the lower loss, by two standard errors."""
+    metric = bench.metric
+    if metric.error(single.score) >= metric.error(ensemble.score):
+        return False
+    rows = np.concatenate([fold.test.index for fold in bench.level.inner])
+    ours, theirs = (
+        metric.loss.per_row(bench.data.y[rows], np.concatenate(each.predictions))
+        for each in (single, ensemble)
+    )
+    gains = (theirs - ours) * bench.data.weights_of(rows)
+    return bool(gains.mean() > 2 * gains.std() / np.sqrt(len(gains)))

@@ -1,0 +1,89 @@
+"""The cache of fits that studies share."""
+
+from collections import defaultdict, deque
+from collections.abc import Iterable, Sequence
+from typing import Protocol
+
+from automl.evaluation.dataset import Dataset
+from automl.evaluation.importance import QUICK
+from automl.evaluation.nesting import Level
+from automl.evaluation.splits import Rows
+from automl.tuning.fitting import run_job
+from automl.tuning.jobs import Config, Failure, Job, Outcome, Probe
+
+
+class Executor(Protocol):
+    def submit(self, job: Job) -> None: ...
+
+    def collect(self, deadline: float) -> list[tuple[Job, list[Outcome] | Failure]]: ...
+
+
+class InlineExecutor:
+    """Fits in the calling process, where a debugger or a profiler can follow. It keeps no time."""
+
+    def __init__(self, data: Dataset) -> None:
+        self._data = data
+        self._jobs: deque[Job] = deque()
+
+    def submit(self, job: Job) -> None:
+        self._jobs.append(job)
+
+    def collect(self, deadline: float) -> list[tuple[Job, list[Outcome] | Failure]]:
+        job = self._jobs.popleft()
+        return [(job, run_job(self._data, job))]
+
+
+def inner_probes(level: Level) -> list[Probe]:
+    """What a trial of this study asks of its fits. Importances come from the first."""
+    outer = level.outer.test if level.outer else None
+    return [
+        Probe(fold.train, fold.test, outer=outer, effort=None if number else QUICK)
+        for number, fold in enumerate(level.inner)
+    ]
+
+
+class Fits:
+    """Studies ask for outcomes here, and never learn whether another study asked first."""
+
+    def __init__(self, executor: Executor, levels: Iterable[Level], seed: int) -> None:
+        self._executor = executor
+        self._seed = seed
+        self._results: dict[tuple[Config, Probe], Outcome | Failure | None] = {}
+        self._expected: dict[Rows, list[Probe]] = defaultdict(list)
+        for level in levels:
+            for probe in inner_probes(level):
+                self._expected[probe.train].append(probe)
+        self.diagnostic_seconds = 0.0
+
+    def request(self, config: Config, probes: Sequence[Probe], limit: float, share: bool) -> None:
+        """Start the fits not yet known. With `share`, they also answer what others may ask."""
+        for probe in probes:
+            if self.has(config, probe):
+                continue
+            wanted = dict.fromkeys([probe, *(self._expected[probe.train] if share else ())])
+            new = tuple(each for each in wanted if not self.has(config, each))
+            self._results.update({(config, each): None for each in new})
+            self._executor.submit(Job(config, new, self._seed, limit))
+
+    def has(self, config: Config, probe: Probe) -> bool:
+        return (config, probe) in self._results
+
+    def results(self, config: Config, probes: Sequence[Probe]) -> list[Outcome | Failure] | None:
+        """The results for all these probes, or None while any is still running."""
+        found = [self._results[config, probe] for probe in probes]
+        ready = [result for result in found if result is not None]
+        return ready if len(ready) == len(found) else None
+
+    def wait(self, deadline: float) -> None:
+        """Block until another fit has ended."""
+        for job, result in self._executor.collect(deadline):
+            for number, probe in enumerate(job.probes):
+                outcome = result if isinstance(result, Failure) else result[number]
+                self._results[job.config, probe] = outcome
+                if isinstance(outcome, Outcome) and outcome.diagnostics and probe.effort == QUICK:
+                    self.diagnostic_seconds += outcome.diagnostics.seconds
+
+    def result(self, config: Config, probe: Probe, deadline: float) -> Outcome | Failure:
+        while (result := self._results[config, probe]) is None:
+            self.wait(deadline)
+        return result

@@ -1,0 +1,160 @@
+"""One fit: a pure function from a dataset and a job to an outcome for each probe."""
+
+import time
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache, partial
+from importlib import import_module
+
+import numpy as np
+
+from automl.evaluation.dataset import Dataset
+from automl.evaluation.importance import shuffle_columns
+from automl.evaluation.splits import Rows, cross_fits
+from automl.families.catalog import FAMILIES
+from automl.families.family import Sample, learner_params
+from automl.families.stopping import Stopping, Watch
+from automl.runtime.encoding.encoder import Encoder
+from automl.runtime.encoding.options import Training
+from automl.runtime.encoding.screening import rank_columns, thinned
+from automl.runtime.member import ClassCoding, Member, ValueCoding
+from automl.runtime.task import Array, Task
+from automl.tuning.jobs import Diagnostics, Failure, Job, Outcome, Probe, derive_seed
+
+ENCODED_CLASSES = 10
+TRAINING_SCORE_ROWS = 300
+WATCHED_ROWS = 50_000
+
+Coding = ClassCoding | ValueCoding
+
+
+@dataclass(frozen=True)
+class Fitted:
+    member_at: Callable[[int], Member]
+    stopping: Stopping
+    watches: dict[Rows, Watch]
+    seconds: float
+
+
+def run_job(data: Dataset, job: Job) -> list[Outcome] | Failure:
+    """Whatever a learner raises is one failed trial, with its cause, and not the search's end."""
+    started = time.perf_counter()
+    try:
+        with warnings.catch_warnings(action="ignore"):  # poor convergence shows in the score
+            fitted = _fit(data, job)
+            predict = cache(partial(_predict, data, fitted))
+            return [_answer(data, fitted, probe, predict) for probe in job.probes]
+    except Exception as error:  # noqa: BLE001
+        return Failure(f"{type(error).__name__}: {error}", time.perf_counter() - started)
+
+
+def training_of(data: Dataset, rows: Array, coding: Coding, seed: int) -> Training:
+    folds = cross_fits(data, rows, seed)
+    return Training(
+        data.features.take(rows), targets_of(data, rows, coding), data.weights_of(rows), folds
+    )
+
+
+def coding_of(data: Dataset, rows: Array, log_target: bool = False) -> Coding:
+    if data.task is Task.REGRESSION:
+        return ValueCoding.fit(data.y[rows], log_target)
+    return ClassCoding.fit(data.y[rows], data.classes)
+
+
+def targets_of(data: Dataset, rows: Array, coding: Coding) -> Array:
+    """The target as numeric columns, for encodings and screens to learn from."""
+    y = coding.encode(data.y[rows])
+    if data.task is not Task.MULTICLASS:
+        return y.astype(float)[:, None]
+    common = np.argsort(-np.bincount(y), kind="stable")[:ENCODED_CLASSES]
+    return np.asarray(y[:, None] == common, dtype=float)
+
+
+def _fit(data: Dataset, job: Job) -> Fitted:
+    family, params, train = FAMILIES[job.config.family], job.config.params, job.probes[0].train
+    for library in family.libraries:
+        import_module(library)
+    started = time.perf_counter()
+    seed = derive_seed(job.seed, job.config, train.key)
+    rows = train.index
+    if family.most_rows and len(rows) > family.most_rows:
+        rows = np.sort(np.random.default_rng(seed).choice(rows, family.most_rows, replace=False))
+
+    coding = coding_of(data, rows, params.get("log_target", False))
+    encoder = Encoder(family.encoding_for(params))
+    matrix = encoder.fit_transform(training_of(data, rows, coding, seed))
+    sample = _sample(data, rows, coding, matrix, encoder, seed)
+
+    watched = [probe.test for probe in job.probes if probe.rounds is None and family.rounds]
+    watches = {test: _watch(data, test, coding, encoder, sample) for test in watched if test}
+    at_least = max(probe.rounds or 0 for probe in job.probes)
+    stopping = Stopping(family.rounds, list(watches.values()), at_least, started + job.limit)
+    trained = family.train(learner_params(params), sample, stopping)
+    seconds = time.perf_counter() - started - stopping.excused
+    return Fitted(
+        lambda rounds: Member(encoder, trained(rounds), coding), stopping, watches, seconds
+    )
+
+
+def _sample(
+    data: Dataset, rows: Array, coding: Coding, matrix: Array, encoder: Encoder, seed: int
+) -> Sample:
+    y = coding.encode(data.y[rows])
+    task, outputs = data.task, 1
+    if task is not Task.REGRESSION:  # a rare class may be absent from these rows
+        task, outputs = (Task.MULTICLASS, int(y.max()) + 1) if y.max() > 1 else (Task.BINARY, 1)
+    weights = None if data.weights is None else data.weights_of(rows)
+    return Sample(matrix, y, weights, task, outputs, encoder.layout_, seed)
+
+
+def _watch(data: Dataset, test: Rows, coding: Coding, encoder: Encoder, sample: Sample) -> Watch:
+    rows = test.index[thinned(len(test), WATCHED_ROWS)]
+    rows = rows[coding.knows(data.y[rows])]
+    if not len(rows):  # these rows hold only classes that training lacks
+        return Watch(sample.matrix, sample.y, sample.weights)
+    weights = None if data.weights is None else data.weights_of(rows)
+    return Watch(encoder.transform(data.features.take(rows)), coding.encode(data.y[rows]), weights)
+
+
+def _predict(data: Dataset, fitted: Fitted, rows: Rows, rounds: int) -> Array:
+    predictions = fitted.member_at(rounds).predict(data.features.take(rows.index))
+    if not np.isfinite(predictions).all():
+        raise FloatingPointError("the model predicts values that are not finite")
+    return predictions
+
+
+def _answer(
+    data: Dataset, fitted: Fitted, probe: Probe, predict: Callable[[Rows, int], Array]
+) -> Outcome:
+    started, stopping = time.perf_counter(), fitted.stopping
+    rounds = needed = min(probe.rounds or 0, stopping.round)
+    if probe.rounds is None and probe.test in fitted.watches:
+        watch = fitted.watches[probe.test]
+        rounds, needed = watch.best_round, stopping.last_round(watch)
+    seconds = fitted.seconds - stopping.seconds_after(needed)
+    member = fitted.member_at(rounds)
+    if probe.test is None:
+        return Outcome(np.empty((0, data.classes)), rounds, seconds, member=member)
+
+    predictions = predict(probe.test, rounds)
+    outer = predict(probe.outer, rounds) if probe.outer else None
+    seconds += time.perf_counter() - started
+    return Outcome(predictions, rounds, seconds, outer, _diagnose(data, member, probe))
+
+
+def _diagnose(data: Dataset, member: Member, probe: Probe) -> Diagnostics | None:
+    if probe.effort is None or probe.test is None:
+        return None
+    started = time.perf_counter()
+    train = probe.train.index
+    ranked = np.arange(len(data.features.kinds))
+    if len(ranked) > probe.effort.columns:
+        sample = train[thinned(len(train), 2000)]
+        ranked = rank_columns(
+            data.features.take(sample), targets_of(data, sample, coding_of(data, sample))
+        )
+    shuffles = shuffle_columns(member.predict, data, probe.test.index, ranked, probe.effort)
+    seen = train[thinned(len(train), TRAINING_SCORE_ROWS)]
+    predictions = member.predict(data.features.take(seen))
+    return Diagnostics(shuffles, seen, predictions, time.perf_counter() - started)

@@ -1,0 +1,74 @@
+"""What a worker is asked, and what it answers. All of it is plain, picklable data."""
+
+import hashlib
+from dataclasses import dataclass
+from typing import Any
+
+from automl.evaluation.importance import Effort, Shuffles
+from automl.evaluation.splits import Rows
+from automl.runtime.member import Member
+from automl.runtime.task import Array
+from automl.spaces.space import Params
+
+
+def derive_seed(*parts: object) -> int:
+    """A seed that depends on these parts alone, and is the same in every process."""
+    return int.from_bytes(hashlib.sha256(repr(parts).encode()).digest()[:4]) >> 1
+
+
+@dataclass(frozen=True)
+class Config:
+    family: str
+    items: tuple[tuple[str, Any], ...]
+
+    @classmethod
+    def of(cls, family: str, params: Params) -> "Config":
+        return cls(family, tuple(params.items()))
+
+    @property
+    def params(self) -> Params:
+        return dict(self.items)
+
+
+@dataclass(frozen=True)
+class Probe:
+    """One question for a fit. The answer does not depend on what else the fit is asked."""
+
+    train: Rows
+    test: Rows | None  # None asks for the fitted member itself
+    rounds: int | None = None  # None stops early on the test rows
+    outer: Rows | None = None  # more rows to predict, whose labels the fit never reads
+    effort: Effort | None = None  # asks for importances and a training score
+
+
+@dataclass(frozen=True)
+class Job:
+    config: Config
+    probes: tuple[Probe, ...]  # all on the same training rows
+    seed: int
+    limit: float  # seconds, after which a learner that can stop does so
+
+
+@dataclass(frozen=True)
+class Diagnostics:
+    shuffles: Shuffles
+    training_rows: Array
+    training_predictions: Array
+    seconds: float
+
+
+@dataclass(frozen=True)
+class Outcome:
+    predictions: Array
+    rounds: int
+    seconds: float  # what the fit would have cost for this probe alone
+    outer_predictions: Array | None = None
+    diagnostics: Diagnostics | None = None
+    member: Member | None = None
+
+
+@dataclass(frozen=True)
+class Failure:
+    cause: str
+    seconds: float = 0.0
+    out_of_time: bool = False

@@ -1,0 +1,187 @@
+"""The nested search: outer studies, their verdicts, the final study, and its winner refitted."""
+
+import math
+import time
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from automl.evaluation.answers import Answers
+from automl.evaluation.dataset import Dataset
+from automl.evaluation.importance import THOROUGH, Shuffles, blend_shuffles
+from automl.evaluation.metrics import Metric
+from automl.evaluation.nesting import Level, Nest
+from automl.evaluation.splits import Rows
+from automl.spaces.space import Space
+from automl.tuning.account import Account, Meter, measured_seconds
+from automl.tuning.comparison import Comparison, compare_families, request_reference
+from automl.tuning.costs import Costs
+from automl.tuning.fits import Executor, Fits, inner_probes
+from automl.tuning.jobs import Config
+from automl.tuning.plan import Means, final_terms, outer_terms
+from automl.tuning.profile import Profile
+from automl.tuning.proposals import Proposal, Territory
+from automl.tuning.refits import Refit, Refitted
+from automl.tuning.scheduler import Options, Scheduler
+from automl.tuning.study import Listener, Study
+from automl.tuning.trials import Bench, Origin, Trial, complete
+
+COMPARISON_SHARE = 0.05  # of the time, at most, for refitting each family's best
+GRACE = 0.04  # of the budget: how far past its end a fit may run before it is given up
+
+
+@dataclass(frozen=True)
+class Brief:
+    """All that defines a search."""
+
+    data: Dataset
+    nest: Nest
+    metric: Metric
+    spaces: Mapping[str, Space]
+    means: Means
+    options: Options
+    seconds: float = math.inf  # of wall time, for the studies and refits
+    meter: Meter = measured_seconds
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """An outer study's winner, refitted on the study's rows and judged on its outer fold."""
+
+    study: Study
+    winner: Trial
+    rows: Rows
+    answers: Answers
+    shuffles: Shuffles
+
+
+@dataclass(frozen=True)
+class Findings:
+    verdicts: list[Verdict]
+    comparison: Comparison
+    final: Study
+    winner: Trial
+    refitted: Refitted
+    diagnostic_seconds: float
+
+    @property
+    def studies(self) -> list[Study]:
+        return [*(verdict.study for verdict in self.verdicts), self.final]
+
+
+def run_nested(brief: Brief, executor: Executor, listener: Listener) -> Findings:
+    end = time.monotonic() + brief.seconds
+    last_call = end + GRACE * (brief.means.budget or 0)
+    fits = Fits(executor, (*brief.nest.outer, brief.nest.final), brief.options.seed)
+
+    studies = [_outer_study(brief, level, fits, listener) for level in brief.nest.outer]
+    _drive(studies, fits, lambda: end - _outer_reserve(brief, studies), last_call)
+    verdicts = _judge(studies, fits, last_call)
+    affordable = min(COMPARISON_SHARE * brief.seconds, 0.2 * (end - time.monotonic()))
+    comparison = compare_families(studies, fits, affordable * brief.means.cores, last_call)
+
+    final = _final_study(brief, verdicts, fits, listener, end - time.monotonic())
+    _drive([final], fits, lambda: end - _refit_seconds(brief, final), last_call)
+    winner = final.conclude()
+    refit = Refit(complete([winner])[0], Rows.of(np.arange(len(brief.data))))
+    refit.request(fits, final.scheduler.account.costs, max(end - time.monotonic(), 0.5))
+    refitted = refit.collect(fits, last_call)
+    return Findings(verdicts, comparison, final, winner, refitted, fits.diagnostic_seconds)
+
+
+def _drive(
+    studies: Sequence[Study], fits: Fits, closing: Callable[[], float], last_call: float
+) -> None:
+    """Run studies side by side. Their accounts say what they try; the wall clock, should the
+    accounts have been too hopeful, can only cut that sequence short."""
+    while True:
+        for study in studies:
+            study.advance(lambda: time.monotonic() < closing())
+        if all(study.done for study in studies):
+            return
+        closes = closing()
+        late = closes + 0.4 * (last_call - closes) if math.isfinite(closes) else closes
+        fits.wait(late if all(complete(study.trials) for study in studies) else math.inf)
+
+
+def _outer_study(brief: Brief, level: Level, fits: Fits, listener: Listener) -> Study:
+    assert level.outer is not None
+    bench = Bench(brief.data, level, brief.metric)
+    profile = Profile.of(brief.data, level.outer.train.index, brief.metric)
+    terms = outer_terms(level, brief.nest, len(brief.data), brief.means, brief.seconds)
+    account = Account(terms, Costs(profile), brief.meter)
+    scheduler = Scheduler(bench, Territory(brief.spaces, profile.traits), account, brief.options)
+    study = Study(bench, scheduler, fits, _window(brief, brief.nest.outer), listener)
+    request_reference(study, fits)
+    return study
+
+
+def _judge(studies: Sequence[Study], fits: Fits, last_call: float) -> list[Verdict]:
+    pending = []
+    for study in studies:
+        winner, outer = study.conclude(), study.bench.level.outer
+        assert outer is not None
+        refit = Refit(complete([winner])[0], outer.train, outer.test, THOROUGH)
+        refit.request(fits, study.scheduler.account.costs, (last_call - time.monotonic()) / 2)
+        pending.append((study, winner, outer.test, refit))
+
+    verdicts = []
+    for study, winner, rows, refit in pending:
+        refitted = refit.collect(fits, last_call)
+        blend, outcomes = refitted.blend, refitted.outcomes
+        predictions = blend([outcome.predictions for outcome in outcomes])
+        answers = study.bench.data.answers(rows.index, predictions, blend.threshold)
+        shuffles = blend_shuffles(
+            blend, [o.diagnostics.shuffles for o in outcomes if o.diagnostics]
+        )
+        verdicts.append(Verdict(study, winner, rows, answers, shuffles))
+    return verdicts
+
+
+def _final_study(
+    brief: Brief, verdicts: Sequence[Verdict], fits: Fits, listener: Listener, seconds: float
+) -> Study:
+    """It judges nothing, so it may use all that the outer studies found, timed and fitted."""
+    level, rows = brief.nest.final, len(brief.data)
+    bench, probes = Bench(brief.data, level, brief.metric), inner_probes(level)
+    profile = Profile.of(brief.data, np.arange(rows), brief.metric)
+    territory = Territory(brief.spaces, profile.traits)
+    account = Account(
+        final_terms(brief.nest, rows, brief.means, max(seconds, 1.0)),
+        Costs(profile, [verdict.study.scheduler.account.costs for verdict in verdicts]),
+        brief.meter,
+        is_prepaid=lambda config, fold: fits.has(config, probes[fold]),
+    )
+    scheduler = Scheduler(bench, territory, account, brief.options, _picks(verdicts, territory))
+    return Study(bench, scheduler, fits, _window(brief, [level]), listener)
+
+
+def _picks(verdicts: Sequence[Verdict], territory: Territory) -> list[Proposal]:
+    """The members of the outer studies' winners, the heaviest overall first."""
+    weights: dict[Config, float] = defaultdict(float)
+    origins: dict[Config, Origin] = {}
+    for evidence in complete([verdict.winner for verdict in verdicts]):
+        for member, weight in zip(evidence.ingredients, evidence.blend.weights, strict=True):
+            config = territory.nearest(member.config.family, member.config.params)
+            weights[config] += weight
+            origins[config] = member.origin
+    ranked = sorted(weights, key=weights.__getitem__, reverse=True)
+    return [Proposal(config, origins[config], tier=0) for config in ranked]
+
+
+def _window(brief: Brief, levels: Sequence[Level]) -> int:
+    """Enough trials at once to keep the cores busy. A search by trials must not depend on them."""
+    cores = 2 if brief.means.budget is None else brief.means.cores
+    return math.ceil(1.5 * cores / len(levels))
+
+
+def _outer_reserve(brief: Brief, studies: Sequence[Study]) -> float:
+    refits = sum(study.scheduler.reserve for study in studies) / brief.means.cores
+    return refits + 0.1 * (brief.means.budget or 0)
+
+
+def _refit_seconds(brief: Brief, final: Study) -> float:
+    seconds = [final.scheduler.account.upkeep(config) for config in final.scheduler.members]
+    return max([sum(seconds) / brief.means.cores, *seconds])

@@ -1,0 +1,151 @@
+"""Fits the folds, and each study's share of the work, to the table and the budget."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from automl.evaluation.dataset import Dataset
+from automl.evaluation.nesting import Level, Nest, build_nest, find_flaw
+from automl.runtime.errors import AutoMLError
+from automl.tuning.account import Terms
+from automl.tuning.costs import Costs
+from automl.tuning.jobs import Config
+
+TRACKING_SHARE = 0.085  # of the budget
+TRACKING_SECONDS = 0.036  # for one trial: its run, its plots and its importances
+FINAL_SHARE = 0.15  # of the time, for what the final study adds to the outer studies' picks
+FIT_GROWTH = 1.4  # a fit's time grows faster than its rows, since it also takes more rounds
+
+
+@dataclass(frozen=True)
+class Wishes:
+    """The user's own choices, which always win. None leaves a choice to the plan."""
+
+    outer_folds: int | None
+    inner_folds: int | None
+    repeats: int | None
+    seed: int
+
+
+@dataclass(frozen=True)
+class Means:
+    """What the search has to spend: seconds of wall time on some cores, or trials per study."""
+
+    cores: int
+    budget: float | None = None
+    trials: int | None = None
+
+    def trials_each(self, studies: int) -> int:
+        """Past this, logging trials would take more than its share, and the search ends early."""
+        if self.budget is None:
+            return self.trials or 1
+        return max(round(TRACKING_SHARE * self.budget / TRACKING_SECONDS / studies) - 1, 5)
+
+
+@dataclass(frozen=True)
+class Yardstick:
+    """The configurations that every good search of this table would try."""
+
+    costs: Costs
+    configs: Sequence[Config]
+
+    def seconds(self, rows: int) -> float:
+        return sum(self.costs.guess(config, rows) for config in self.configs)
+
+    def cheapest_search(self, nest: Nest, rows: int) -> float:
+        """The core seconds that one trial in each study takes, with its refits."""
+        sizes = [*_training_sizes((*nest.outer, nest.final)), rows]
+        return min(sum(self.costs.guess(config, n) for n in sizes) for config in self.configs)
+
+
+def choose_nest(
+    data: Dataset, labels: Sequence[object], wishes: Wishes, means: Means, yardstick: Yardstick
+) -> Nest:
+    """The most thorough folds that the budget allows and the table can fill."""
+    first_flaw = None
+    for outer in _fold_counts(len(data), wishes, means, yardstick):
+        repeats = wishes.repeats or _repeats(data, outer, means, yardstick)
+        for inner in [wishes.inner_folds] if wishes.inner_folds else [None, 2]:
+            nest = build_nest(data, outer, inner, repeats, wishes.seed)
+            if not (flaw := find_flaw(nest, data, labels)):
+                return nest
+            first_flaw = first_flaw or flaw
+    remedy = (
+        "Use fewer folds." if wishes.outer_folds or wishes.inner_folds else "More data is needed."
+    )
+    raise AutoMLError(f"Nested cross-validation is not possible: {first_flaw}. {remedy}")
+
+
+def _fold_counts(rows: int, wishes: Wishes, means: Means, yardstick: Yardstick) -> Iterator[int]:
+    if wishes.outer_folds:
+        yield wishes.outer_folds
+        return
+    if means.budget is None:
+        most = 5 if rows < 5000 else 3 if rows < 200_000 else 1
+    else:
+        seconds = means.budget * means.cores
+        affordable = (
+            k
+            for k, part in ((5, 0.3), (4, 0.35), (3, 0.5))
+            if _cost(k, rows, yardstick) <= part * seconds
+        )
+        most = next(affordable, 1 if rows > 3000 else 3)  # a small table has no rows to hold out
+    yield from dict.fromkeys([most, *range(most, 2, -1), 3])
+
+
+def _cost(folds: int, rows: int, yardstick: Yardstick) -> float:
+    inner = math.comb(folds, 2) * yardstick.seconds(rows * (folds - 2) // folds)
+    return inner + folds * yardstick.seconds(rows * (folds - 1) // folds) + yardstick.seconds(rows)
+
+
+def _repeats(data: Dataset, folds: int, means: Means, yardstick: Yardstick) -> int:
+    """Repeats steady a small table's estimate, once every study has trials to spare."""
+    if means.budget is None or data.times is not None or len(data) > 1000:
+        return 1
+    by_fits = means.budget * means.cores / (12 * _cost(folds, len(data), yardstick))
+    return max(min(int(by_fits), means.trials_each(folds + 1) // 45, 3), 1)
+
+
+def outer_terms(level: Level, nest: Nest, rows: int, means: Means, seconds: float) -> Terms:
+    """An equal share, for each outer study, of the `seconds` of wall time that are left."""
+    assert level.outer is not None
+    studies = len(nest.outer)
+    asked = sum(len(each.inner) for each in nest.outer)
+    # The final study will fit a member on the other folds too, and then on all rows.
+    refits = ((len(level.outer.train), 1.3), (rows, 1.2 / studies))
+    terms = Terms(
+        trials=means.trials_each(studies + 1),
+        inner_rows=tuple(len(fold.train) for fold in level.inner),
+        seconds=seconds * means.cores * (1 - FINAL_SHARE) / studies,
+        shared_rate=min(1.1 * len(_training_sizes(nest.outer)) / asked, 1.0),
+        warm_up_rate=min(means.cores, 2) / studies,
+        refits=refits,
+    )
+    return replace(terms, fit_limit=_fit_limit(terms, seconds))
+
+
+def final_terms(nest: Nest, rows: int, means: Means, seconds: float) -> Terms:
+    """All the time that is left. Its fits were timed by the outer studies, so they have no
+    limit of their own beyond a multiple of the prediction."""
+    return Terms(
+        trials=means.trials_each(len(nest.outer) + 1),
+        inner_rows=tuple(len(fold.train) for fold in nest.final.inner),
+        seconds=seconds * means.cores * 0.9,
+        fit_limit=seconds / 2,
+        refits=((rows, 1.2),),
+    )
+
+
+def _fit_limit(terms: Terms, seconds: float) -> float:
+    """Limit a fit so that one configuration with its refits takes at most half of the study's
+    time, and so that the three fits which must follow each other end in time."""
+    inner = max(max(terms.inner_rows), 1)
+    growth = [((rows / inner) ** FIT_GROWTH, part) for rows, part in terms.refits]
+    all_fits = terms.shared_rate * len(terms.inner_rows) + sum(each * part for each, part in growth)
+    chain = 1 + sum(each for each, _ in growth)
+    return min(0.5 * terms.seconds / all_fits, 0.7 * seconds / chain)
+
+
+def _training_sizes(levels: Sequence[Level]) -> list[int]:
+    """The size of each distinct training set of these studies' inner folds."""
+    return [len(rows) for rows in {fold.train for level in levels for fold in level.inner}]

@@ -1,0 +1,77 @@
+"""What a study knows of its table before the first fit: its traits, and the size of a fit."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.stats import skew
+
+from automl.evaluation.dataset import Dataset
+from automl.evaluation.losses import ABSOLUTE
+from automl.evaluation.metrics import Metric
+from automl.families.family import Size
+from automl.runtime.encoding.derived import SPLINED_COLUMNS
+from automl.runtime.encoding.encoder import FEW_LEVELS, LEVELS_KEPT
+from automl.runtime.encoding.options import Encoding
+from automl.runtime.encoding.screening import find_codes, thinned
+from automl.runtime.encoding.text import TOPICS
+from automl.runtime.features import Kind
+from automl.runtime.task import Array, Task
+from automl.tuning.fitting import ENCODED_CLASSES, coding_of, targets_of
+
+DATE_PARTS = 12
+
+
+@dataclass(frozen=True)
+class Profile:
+    traits: frozenset[str]
+    kinds: Array
+    levels: Array  # of each categorical column, integer codes included
+    outputs: int
+
+    @classmethod
+    def of(cls, data: Dataset, rows: Array, metric: Metric) -> "Profile":
+        """Only `rows` are looked at. The table's size is the whole table's, for every study."""
+        sample = rows[thinned(len(rows))]
+        features, y = data.features.take(sample), data.y[sample]
+        targets = targets_of(data, sample, coding_of(data, sample))
+        codes = find_codes(features, targets, features.columns_of(Kind.NUMBER))
+        discrete = [*features.columns_of(Kind.CATEGORY), *codes]
+        levels = np.array([len(np.unique(features.values[:, column])) for column in discrete])
+        regression, columns = data.task is Task.REGRESSION, len(features.kinds)
+        traits = {
+            str(data.task): True,
+            "classification": not regression,
+            "skewed": regression and y.min() >= 0 and np.ptp(y) > 0 and skew(y) > 1,
+            "absolute_error": metric.loss is ABSOLUTE,
+            "small": len(data) < 2500,
+            "medium": 2500 <= len(data) <= 10_000,
+            "large": len(data) > 10_000,
+            "huge": len(data) > 150_000,
+            "wide": columns > max(100, len(data) / 3),
+            "numbers": len(features.columns_of(Kind.NUMBER, Kind.DATE)) > 1,
+            "categories": len(features.columns_of(Kind.CATEGORY)) > 1 or (levels > 50).sum() > 1,
+            "many_levels": (levels > 50).sum() > 1 and (levels > 50).sum() >= columns / 5,
+        }
+        outputs = data.classes if data.task is Task.MULTICLASS else 1
+        return cls(
+            frozenset(name for name, holds in traits.items() if holds),
+            features.kinds,
+            levels,
+            outputs,
+        )
+
+    def size(self, encoding: Encoding, rows: int) -> Size:
+        """About how large the encoded matrix will be."""
+        kept = encoding.columns_kept(rows, len(self.kinds)) / len(self.kinds)
+        numbers = kept * (self.kinds != Kind.CATEGORY).sum()
+        crossed = min(encoding.crosses, len(self.levels))
+        few = 2 if encoding.categories == "target" else FEW_LEVELS
+        means = kept * (self.levels > few).sum() + crossed * (crossed - 1) / 2
+        numbers += means * (min(self.outputs, ENCODED_CLASSES) + 1) + encoding.ratios
+        numbers += DATE_PARTS * (self.kinds == Kind.DATE).sum()
+        numbers += TOPICS * (self.kinds == Kind.TEXT).sum()
+        widest = LEVELS_KEPT["one_hot"] if encoding.categories == "one_hot" else 1
+        columns = numbers + kept * np.minimum(self.levels, widest).sum()
+        columns += min(numbers, SPLINED_COLUMNS) * encoding.splines
+        columns += min(numbers, encoding.products) ** 2 / 2
+        return Size(rows, max(round(columns), 1), self.outputs)

@@ -1,0 +1,112 @@
+"""Where configurations come from: the portfolio, shared random draws, and Optuna's TPE."""
+
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import optuna
+from optuna.distributions import (
+    BaseDistribution,
+    CategoricalDistribution,
+    FloatDistribution,
+    IntDistribution,
+)
+from optuna.samplers import BaseSampler, RandomSampler, TPESampler
+from optuna.trial import FrozenTrial
+
+from automl.spaces.space import Choice, Parameter, Space
+from automl.tuning.jobs import Config
+from automl.tuning.trials import Origin
+
+
+@dataclass(frozen=True)
+class Proposal:
+    config: Config
+    origin: Origin
+    tier: int = 5  # 0 for the outer studies' picks, 1 to 4 in the portfolio, 5 when sampled
+
+    @property
+    def shared(self) -> bool:
+        """Whether every study is likely to ask for the same configuration."""
+        return self.origin is not Origin.TPE
+
+
+@dataclass(frozen=True)
+class Territory:
+    """The spaces that one study searches, narrowed to its table's traits."""
+
+    spaces: Mapping[str, Space]
+    traits: frozenset[str]
+
+    def nearest(self, family: str, params: Mapping[str, object]) -> Config:
+        return Config.of(family, self.spaces[family].nearest(dict(params), self.traits))
+
+    def portfolio(self, every_family_first: bool) -> list[Proposal]:
+        """Each family's entries, moved inside its space."""
+        proposals = []
+        for family, space in self.spaces.items():
+            entries = [entry for entry in space.portfolio if entry.scope.covers(self.traits)]
+            entries = sorted(entries or space.portfolio[:1], key=lambda entry: entry.tier)
+            for number, entry in enumerate(entries):
+                tier = 1 if every_family_first and not number else entry.tier
+                proposals.append(
+                    Proposal(self.nearest(family, entry.params), Origin.PORTFOLIO, tier)
+                )
+        return proposals
+
+    def distributions(self, config: Config) -> dict[str, BaseDistribution]:
+        """The configuration's parameters as Optuna knows them: `family`, `svm.degree`, ..."""
+        active = (p for p in self.spaces[config.family].parameters if p.name in config.params)
+        own = {f"{config.family}.{p.name}": _distribution(p) for p in active}
+        return {"family": CategoricalDistribution(list(self.spaces)), **own}
+
+    def random(self, family: str, seed: int) -> Proposal:
+        return Proposal(
+            self._draw(family, optuna.create_study(sampler=RandomSampler(seed))), Origin.RANDOM
+        )
+
+    def tpe(self, family: str, record: optuna.Study, seed: int) -> Proposal:
+        """TPE's proposal from the family's own trials. It is drawn in a scratch study, because
+        the scheduler may turn it down, and then it must leave no trace."""
+        with warnings.catch_warnings(
+            action="ignore", category=optuna.exceptions.ExperimentalWarning
+        ):
+            sampler: BaseSampler = TPESampler(n_startup_trials=1, group=True, seed=seed)
+        scratch = optuna.create_study(sampler=sampler, direction=record.direction)
+        scratch.add_trials(history_of(family, record))
+        return Proposal(self._draw(family, scratch), Origin.TPE)
+
+    def _draw(self, family: str, study: optuna.Study) -> Config:
+        trial = study.ask()
+        params = self.spaces[family].draw(
+            lambda parameter: _suggest(trial, f"{family}.{parameter.name}", parameter), self.traits
+        )
+        return Config.of(family, params)
+
+
+def history_of(family: str, record: optuna.Study) -> Sequence[FrozenTrial]:
+    states = (optuna.trial.TrialState.COMPLETE, optuna.trial.TrialState.PRUNED)
+    trials = record.get_trials(deepcopy=False, states=states)
+    return [trial for trial in trials if trial.params.get("family") == family]
+
+
+def optuna_params(config: Config) -> dict[str, object]:
+    return {"family": config.family} | {f"{config.family}.{k}": v for k, v in config.items}
+
+
+def _distribution(parameter: Parameter) -> BaseDistribution:
+    domain = parameter.domain
+    if isinstance(domain, Choice):
+        return CategoricalDistribution(domain.values)
+    if domain.whole:
+        return IntDistribution(int(domain.low), int(domain.high), log=domain.log)
+    return FloatDistribution(domain.low, domain.high, log=domain.log)
+
+
+def _suggest(trial: optuna.Trial, name: str, parameter: Parameter) -> object:
+    domain = parameter.domain
+    if isinstance(domain, Choice):
+        return trial.suggest_categorical(name, domain.values)
+    if domain.whole:
+        return trial.suggest_int(name, int(domain.low), int(domain.high), log=domain.log)
+    return trial.suggest_float(name, domain.low, domain.high, log=domain.log)

@@ -1,0 +1,156 @@
+"""Decides what one study tries next: the portfolio, then TPE for the families that help."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import optuna
+
+from automl.tuning.account import Account
+from automl.tuning.ensemble import Candidates, Purse
+from automl.tuning.jobs import Config, Failure, Outcome, derive_seed
+from automl.tuning.proposals import Proposal, Territory, history_of
+from automl.tuning.trials import Bench, Origin, Trial, best_by_family, complete
+
+TPE_SHARE = 0.2  # of a study's trials and seconds, which the portfolio leaves alone
+UPKEEP_SHARE = 0.6  # of a study's seconds, at most, for refitting its winner
+CREDIT_ROWS = 3000
+ATTEMPTS = 12
+
+
+@dataclass(frozen=True)
+class Options:
+    seed: int
+    ensemble: bool = True
+    every_family_first: bool = False
+
+
+class Scheduler:
+    def __init__(
+        self,
+        bench: Bench,
+        territory: Territory,
+        account: Account,
+        options: Options,
+        picks: Sequence[Proposal] = (),
+    ) -> None:
+        self.territory = territory
+        self.account = account
+        self.options = options
+        self._bench = bench
+        portfolio = territory.portfolio(options.every_family_first)
+        portfolio.sort(key=lambda entry: (entry.tier, account.price(entry)))
+        self._opening = [*picks, *portfolio]
+        self._asked: dict[Config, Origin] = {}
+        self._shares: dict[Config, float] = {}  # of the winner, were the study to end now
+        self._contenders: set[str] = set()
+
+    @property
+    def reserve(self) -> float:
+        """The seconds set aside for refitting the present winner."""
+        return sum(self.account.upkeep(config) for config in self._shares)
+
+    @property
+    def members(self) -> list[Config]:
+        return list(self._shares)
+
+    @property
+    def purse(self) -> Purse:
+        return Purse(self.account.upkeep, max(self.account.left, 0.8 * self.reserve))
+
+    def propose(self, record: optuna.Study, idle: bool) -> Proposal | None:
+        """The next trial, or None if none fits. `idle` says that no trial is running."""
+        if len(self._asked) >= self.account.terms.trials:
+            return None
+        proposal = self._from_opening(sparing=True) or self._from_samplers(record)
+        if proposal is None and idle:
+            proposal = self._from_opening(sparing=False) or self._last_resort()
+        if proposal:
+            self._asked[proposal.config] = proposal.origin
+            self.account.promise(proposal)
+        return proposal
+
+    def learn(
+        self, proposal: Proposal, results: Sequence[Outcome | Failure], trials: Sequence[Trial]
+    ) -> None:
+        """Take in a trial that has ended, the last of `trials`."""
+        self.account.settle(proposal, results)
+        if not complete(trials[-1:]):
+            return
+        candidates = Candidates.of(complete(trials), self._bench, CREDIT_ROWS)
+        configs = [trial.ingredients[0].config for trial in candidates.trials]
+        losses = candidates.loss.penalise(candidates.projections) @ candidates.weights
+        if self.options.ensemble:
+            most = min(self.purse.seconds, UPKEEP_SHARE * self.account.terms.seconds)
+            shares = candidates.shares(Purse(self.account.upkeep, most))
+            self._shares = {configs[i]: float(shares[i]) for i in np.flatnonzero(shares)}
+        else:
+            best = next(iter(best_by_family(trials, self._bench.metric).values()))
+            self._shares = {best.ingredients[0].config: 1.0}
+        close = (c for c, loss in zip(configs, losses, strict=True) if loss <= 1.05 * losses.min())
+        self._contenders = {config.family for config in (*close, *self._shares)}
+
+    def _from_opening(self, sparing: bool) -> Proposal | None:
+        terms = self.account.terms
+        for_tpe = min(max(TPE_SHARE * terms.trials, 4), terms.trials // 3)
+        tuned = sum(origin is Origin.TPE for origin in self._asked.values())
+        crowded = len(self._asked) - tuned >= terms.trials - for_tpe
+        tried = {config.family for config in self._asked}
+        for proposal in self._opening:
+            family, optional = proposal.config.family, sparing and proposal.tier > 1
+            if proposal.config in self._asked or (sparing and crowded and self._shares):
+                continue
+            if optional and proposal.tier > 2 and family in tried - self._contenders:
+                continue
+            saved = TPE_SHARE * terms.seconds if optional and self.account.timed else 0.0
+            if self._can_afford(proposal, saved):
+                return proposal
+        return None
+
+    def _from_samplers(self, record: optuna.Study) -> Proposal | None:
+        families, odds = self._family_odds()
+        for attempt in range(ATTEMPTS if families else 0):
+            seed = derive_seed(self.options.seed, self._bench.level.name, len(self._asked), attempt)
+            family = families[np.random.default_rng(seed).choice(len(families), p=odds)]
+            seen = len(history_of(family, record))
+            if seen > 1 or (seen and self.account.timed):
+                proposal = self.territory.tpe(family, record, seed)
+            else:
+                draws = sum(config.family == family for config in self._asked)
+                proposal = self.territory.random(
+                    family, derive_seed(self.options.seed, family, draws)
+                )
+            if proposal.config not in self._asked and self._can_afford(proposal):
+                return proposal
+        return None
+
+    def _family_odds(self) -> tuple[list[str], list[float]]:
+        """A family's odds grow with its weight in the winner, and fall with its cost and with
+        the trials it has had that did not make it in."""
+        credit: dict[str, float] = defaultdict(float)
+        seconds: dict[str, list[float]] = {}
+        for config in self._asked:
+            credit[config.family] += self._shares.get(config, 0)
+            seconds.setdefault(config.family, []).append(
+                self.account.price(Proposal(config, Origin.TPE))
+            )
+        odds = [
+            (credit[family] + 0.1 * (family in self._contenders) + 0.01)
+            / np.sqrt(np.mean(each) * len(each))
+            for family, each in seconds.items()
+        ]
+        return list(seconds), [each / sum(odds) for each in odds]
+
+    def _can_afford(self, proposal: Proposal, saved: float = 0.0) -> bool:
+        """A new member would take some weight, and so some of the reserve, from the others."""
+        account, config = self.account, proposal.config
+        refits = max(self.reserve, 0.6 * self.reserve + account.upkeep(config))
+        return (
+            account.fits_limit(config) and account.price(proposal) + refits + saved <= account.left
+        )
+
+    def _last_resort(self) -> Proposal | None:
+        """A study with nothing to show tries its cheapest configuration, whatever it costs."""
+        untried = [p for p in self._opening if p.config not in self._asked]
+        return min(untried, key=self.account.price) if untried and not self._shares else None

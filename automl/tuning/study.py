@@ -1,0 +1,199 @@
+"""One Optuna study, driven by ask and tell in an order that no timing can change."""
+
+import time
+from collections import Counter, deque
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+import optuna
+from optuna.trial import TrialState
+
+from automl.runtime.errors import AutoMLError
+from automl.tuning.ensemble import build_ensemble, clearly_beats
+from automl.tuning.fits import Fits, inner_probes
+from automl.tuning.jobs import Failure, Outcome
+from automl.tuning.proposals import Proposal, optuna_params
+from automl.tuning.scheduler import Scheduler
+from automl.tuning.trials import Bench, Evidence, Origin, State, Trial, complete
+
+PRUNING_MARGIN = 0.03  # of the gap between a trial's score and the best there can be
+
+Listener = Callable[[Bench, Trial], None]
+
+
+@dataclass
+class _Running:
+    proposal: Proposal
+    asked: optuna.Trial
+    bar: float | None  # pruned if the first fold's error is above this; None once past it
+    folds: int  # how many have been requested
+    limit: float
+    started: float = field(default_factory=time.time)
+
+
+class Study:
+    """Up to `window` trials run at once. They are told in the order they were asked, and a new
+    one is asked only right after a tell, so each proposal sees the same history in every run."""
+
+    def __init__(
+        self, bench: Bench, scheduler: Scheduler, fits: Fits, window: int, listener: Listener
+    ) -> None:
+        self.bench = bench
+        self.scheduler = scheduler
+        self.trials: list[Trial] = []
+        self.record = optuna.create_study(
+            study_name=bench.level.name,
+            direction="maximize" if bench.metric.higher_is_better else "minimize",
+        )
+        self._fits = fits
+        self._window = window
+        self._listener = listener
+        self._probes = inner_probes(bench.level)
+        self._running: deque[_Running] = deque()
+        self._begun = False
+
+    @property
+    def done(self) -> bool:
+        return self._begun and not self._running
+
+    def advance(self, has_time: Callable[[], bool]) -> None:
+        """Do all that can be done without waiting for a fit."""
+        if not self._begun:
+            self._begun = True
+            self._fill(has_time)
+        while self._running:
+            for running in self._running:
+                self._pass_first_fold(running)
+            if (results := self._results(self._running[0])) is None:
+                return
+            self._tell(self._running.popleft(), results)
+            self._fill(has_time)
+
+    def conclude(self) -> Trial:
+        """Enter the ensemble as a last trial, and return the winner."""
+        metric, purse = self.bench.metric, self.scheduler.purse
+        finished = [trial for trial in self.trials if trial.state is State.COMPLETE]
+        if not finished:
+            raise AutoMLError(self._why_nothing_succeeded())
+        errors = [metric.error(evidence.score) for evidence in complete(finished)]
+        best, options, started = finished[np.argmin(errors)], self.scheduler.options, time.time()
+        if not options.ensemble:
+            return best
+        ensemble = build_ensemble(complete(finished), self.bench, purse, options.seed)
+        if ensemble is None:
+            return best
+        trial = self._enter_ensemble(ensemble, started)
+        return best if clearly_beats(complete([best])[0], ensemble, self.bench) else trial
+
+    def _fill(self, has_time: Callable[[], bool]) -> None:
+        while len(self._running) < self._window:
+            if not has_time() and (self._running or complete(self.trials)):
+                return
+            if not (proposal := self.scheduler.propose(self.record, idle=not self._running)):
+                return
+            self._ask(proposal)
+
+    def _ask(self, proposal: Proposal) -> None:
+        config = proposal.config
+        self.record.enqueue_trial(
+            optuna_params(config), user_attrs={"origin": str(proposal.origin)}
+        )
+        asked = self.record.ask(self.scheduler.territory.distributions(config))
+        bar = self._bar(proposal)
+        folds = len(self._probes) if bar is None else 1
+        running = _Running(proposal, asked, bar, folds, self.scheduler.account.limit(proposal))
+        self._running.append(running)
+        self._request(running)
+
+    def _bar(self, proposal: Proposal) -> float | None:
+        """Hopeless is worse on the first fold than the median trial and than the family's best.
+
+        A family's first trial has no bar. Nor have the opening's first two tiers, which are there
+        for the ensemble's sake as much as for their own.
+        """
+        metric, finished = self.bench.metric, complete(self.trials)
+        errors = np.array([metric.error(evidence.scores[0]) for evidence in finished])
+        kin = [e.ingredients[0].config.family == proposal.config.family for e in finished]
+        if proposal.tier <= 2 or not any(kin) or len(self._probes) == 1:
+            return None
+        bar = max(float(np.median(errors)), errors[kin].min())
+        perfect = min(map(metric.error, metric.bounds))
+        return bar + PRUNING_MARGIN * (bar - perfect) if np.isfinite(bar) else None
+
+    def _request(self, running: _Running) -> None:
+        proposal, probes = running.proposal, self._probes[: running.folds]
+        self._fits.request(proposal.config, probes, running.limit, share=proposal.shared)
+
+    def _results(self, running: _Running) -> list[Outcome | Failure] | None:
+        return self._fits.results(running.proposal.config, self._probes[: running.folds])
+
+    def _pass_first_fold(self, running: _Running) -> None:
+        if running.bar is None or (results := self._results(running)) is None:
+            return
+        bar, running.bar = running.bar, None
+        evidence = self._examine(running.proposal, results)
+        if evidence and self.bench.metric.error(evidence.score) <= bar:
+            running.folds = len(self._probes)
+            self._request(running)
+
+    def _examine(self, proposal: Proposal, results: list[Outcome | Failure]) -> Evidence | None:
+        outcomes = [result for result in results if isinstance(result, Outcome)]
+        if len(outcomes) < len(results):
+            return None
+        return self.bench.examine(proposal.config, proposal.origin, outcomes)
+
+    def _tell(self, running: _Running, results: list[Outcome | Failure]) -> None:
+        proposal, asked = running.proposal, running.asked
+        evidence = self._examine(proposal, results)
+        error = next((result.cause for result in results if isinstance(result, Failure)), None)
+        if evidence and len(results) < len(self._probes):
+            state = State.PRUNED
+            asked.report(evidence.score, step=0)
+            self.record.tell(asked, state=TrialState.PRUNED)
+        elif evidence and not np.isnan(evidence.score):
+            state = State.COMPLETE
+            self.record.tell(asked, evidence.score)
+        else:
+            state, evidence = State.FAILED, None
+            error = error or f"{self.bench.metric.name} is undefined on every inner fold"
+            asked.set_user_attr("error", error)
+            self.record.tell(asked, state=TrialState.FAIL)
+
+        config = proposal.config
+        self._add(
+            Trial(
+                asked.number,
+                config.family,
+                config.params,
+                proposal.origin,
+                state,
+                evidence,
+                running.started,
+                error=error,
+            )
+        )
+        self.scheduler.learn(proposal, results, self.trials)
+
+    def _enter_ensemble(self, ensemble: Evidence, started: float) -> Trial:
+        numbers = {t.evidence.ingredients[0]: t.number for t in self.trials if t.evidence}
+        weights = {
+            f"trial_{numbers[member]}_{member.config.family}": weight
+            for member, weight in zip(ensemble.ingredients, ensemble.blend.weights, strict=True)
+        }
+        attributes = {"origin": str(Origin.ENSEMBLE), "weights": weights}
+        self.record.add_trial(optuna.create_trial(value=ensemble.score, user_attrs=attributes))
+        number = len(self.trials)
+        self._add(
+            Trial(number, "ensemble", weights, Origin.ENSEMBLE, State.COMPLETE, ensemble, started)
+        )
+        return self.trials[-1]
+
+    def _add(self, trial: Trial) -> None:
+        self.trials.append(trial)
+        self._listener(self.bench, trial)
+
+    def _why_nothing_succeeded(self) -> str:
+        causes = Counter(f"{trial.family}: {trial.error}" for trial in self.trials)
+        lines = [f"  {count} x {cause}" for cause, count in causes.most_common(5)]
+        return "\n".join([f"No trial of study {self.bench.level.name} succeeded.", *lines])

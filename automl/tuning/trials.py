@@ -1,0 +1,137 @@
+"""A finished trial, and how its fits' outcomes become its scores."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from enum import StrEnum
+
+import numpy as np
+
+from automl.evaluation.answers import Answers
+from automl.evaluation.dataset import Dataset
+from automl.evaluation.decisions import fit_calibration, fit_threshold
+from automl.evaluation.importance import blend_shuffles
+from automl.evaluation.metrics import Metric, defined_mean
+from automl.evaluation.nesting import Level
+from automl.families.catalog import FAMILIES
+from automl.runtime.blend import Blend, Calibration
+from automl.runtime.task import Array
+from automl.spaces.space import Params
+from automl.tuning.jobs import Config, Diagnostics, Outcome
+
+
+class Origin(StrEnum):
+    PORTFOLIO = "portfolio"
+    RANDOM = "random"
+    TPE = "tpe"
+    ENSEMBLE = "ensemble"
+
+
+class State(StrEnum):
+    COMPLETE = "complete"
+    PRUNED = "pruned"
+    FAILED = "failed"
+
+
+@dataclass(frozen=True)
+class Ingredient:
+    """A configuration, and the rounds that early stopping chose for it on this many rows."""
+
+    config: Config
+    origin: Origin
+    rounds: float
+    rows: float
+
+    def rounds_for(self, rows: int) -> int:
+        rule = FAMILIES[self.config.family].rounds
+        return max(round(self.rounds * (rows / self.rows) ** rule.growth), 1) if rule else 0
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What a trial's finished folds show, and all it takes to refit it. Predictions are calibrated."""
+
+    ingredients: tuple[Ingredient, ...]
+    blend: Blend
+    predictions: tuple[Array, ...]
+    scores: tuple[float, ...]
+    diagnostics: Diagnostics
+    fit_seconds: float
+    outer_predictions: Array | None = None  # the inner models' mean, on the outer fold
+
+    @property
+    def score(self) -> float:
+        return defined_mean(self.scores)
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    number: int
+    family: str
+    params: Params
+    origin: Origin
+    state: State
+    evidence: Evidence | None  # None for a failed trial
+    started: float
+    ended: float = field(default_factory=time.time)
+    error: str | None = None
+
+
+@dataclass(frozen=True)
+class Bench:
+    """What the trials of one study are judged on."""
+
+    data: Dataset
+    level: Level
+    metric: Metric
+
+    def answers(self, predictions: Sequence[Array], threshold: float = 0.5) -> list[Answers]:
+        """Predictions for the first inner folds, or all of them, beside the truth."""
+        folds = zip(self.level.inner, predictions, strict=False)
+        return [self.data.answers(fold.test.index, part, threshold) for fold, part in folds]
+
+    def decide(self, blend: Blend, raw: Sequence[Array]) -> tuple[Blend, list[Answers]]:
+        """Give `blend` the calibration and threshold that its out-of-fold predictions call for."""
+        calibration = fit_calibration(Answers.pooled(self.answers(raw)))
+        calibrated = [calibration(part) for part in raw]
+        threshold = fit_threshold(Answers.pooled(self.answers(calibrated)), self.metric)
+        decided = replace(blend, calibration=calibration, threshold=threshold)
+        return decided, self.answers(calibrated, threshold)
+
+    def examine(self, config: Config, origin: Origin, outcomes: Sequence[Outcome]) -> Evidence:
+        blend, folds = self.decide(
+            Blend((1.0,), (Calibration(),)), [outcome.predictions for outcome in outcomes]
+        )
+        rounds = np.mean([outcome.rounds for outcome in outcomes])
+        rows = np.mean([len(fold.train) for fold in self.level.inner[: len(outcomes)]])
+        outer = [o.outer_predictions for o in outcomes if o.outer_predictions is not None]
+        assert outcomes[0].diagnostics is not None
+        return Evidence(
+            ingredients=(Ingredient(config, origin, float(rounds), float(rows)),),
+            blend=blend,
+            predictions=tuple(fold.predictions for fold in folds),
+            scores=tuple(self.metric.score(fold) for fold in folds),
+            diagnostics=blend_diagnostics(blend, [outcomes[0].diagnostics]),
+            fit_seconds=sum(outcome.seconds for outcome in outcomes),
+            outer_predictions=blend([np.mean(outer, axis=0)]) if outer else None,
+        )
+
+
+def blend_diagnostics(blend: Blend, members: Sequence[Diagnostics]) -> Diagnostics:
+    return replace(
+        members[0],
+        shuffles=blend_shuffles(blend, [member.shuffles for member in members]),
+        training_predictions=blend([member.training_predictions for member in members]),
+    )
+
+
+def complete(trials: Sequence[Trial]) -> list[Evidence]:
+    return [t.evidence for t in trials if t.state is State.COMPLETE and t.evidence]
+
+
+def best_by_family(trials: Sequence[Trial], metric: Metric) -> dict[str, Evidence]:
+    """Each family's best complete trial, the best family first."""
+    best: dict[str, Evidence] = {}
+    for evidence in sorted(complete(trials), key=lambda each: metric.error(each.score)):
+        best.setdefault(evidence.ingredients[0].config.family, evidence)
+    return best

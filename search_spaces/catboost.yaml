@@ -1,0 +1,19 @@
+learning_rate: {type: float, low: 0.02, high: 0.25, log: true, default: 0.08}
+depth: {type: int, low: 3, high: 8, default: 5}
+l2_leaf_reg: {type: float, low: 0.1, high: 20, log: true, default: 3}
+subsample: {type: float, low: 0.6, high: 1, default: 0.8}
+rsm: {type: float, low: 0.1, high: 1, default: 0.5}  # The share of columns tried at each level.
+leaf_estimation_iterations: {type: int, low: 1, high: 5, default: 1}
+categories: {type: choice, values: [target, native], for: [categories]}
+one_hot_max_size: {type: choice, values: [16, 4, 64], when: {categories: [native]}}
+max_ctr_complexity: {type: int, low: 1, high: 3, default: 1, when: {categories: [native]}}
+crosses: {type: int, low: 0, high: 10, default: 0, for: [categories]}
+ratios: {type: choice, values: [0, 8, 20], for: [numbers]}
+select: {type: choice, values: [100, 20, 1000], for: [wide]}
+log_target: {type: choice, values: [false, true], for: [skewed]}
+
+portfolio:
+  - {params: {ratios: 8, log_target: true}, unless: [large]}
+  - {tier: 2, params: {learning_rate: 0.12, depth: 6, ratios: 8}, for: [large], unless: [many_levels]}
+  - {tier: 2, params: {learning_rate: 0.1, depth: 6, rsm: 0.2, crosses: 10}, for: [large, many_levels]}
+  - {tier: 3, params: {depth: 6, categories: native}, for: [categories]}

@@ -1,0 +1,12 @@
+n_estimators: {type: choice, values: [100]}
+max_features: {type: float, low: 0.1, high: 1, default: 0.5}
+min_samples_leaf: {type: int, low: 1, high: 30, log: true, default: 1}
+categories: {type: choice, values: [target, one_hot], for: [categories]}
+ratios: {type: choice, values: [0, 8, 20], for: [numbers]}
+crosses: {type: int, low: 0, high: 10, default: 0, for: [many_levels]}
+
+portfolio:
+  - {params: {ratios: 8}, unless: [large]}
+  - {tier: 2, params: {min_samples_leaf: 5, max_features: 0.3, crosses: 10}, for: [large, many_levels]}
+  - {tier: 3, params: {min_samples_leaf: 4, categories: one_hot}, unless: [large]}
+  - {tier: 4, params: {min_samples_leaf: 5}, for: [large]}

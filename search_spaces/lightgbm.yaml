@@ -1,0 +1,24 @@
+learning_rate: {type: float, low: 0.01, high: 0.2, log: true, default: 0.05}
+num_leaves: {type: int, low: 2, high: 200, log: true, default: 16}
+min_child_samples: {type: int, low: 2, high: 100, log: true, default: 10}
+colsample_bytree: {type: float, low: 0.15, high: 1, default: 0.5}
+subsample: {type: float, low: 0.6, high: 1, default: 0.8}
+reg_lambda: {type: float, low: 0.01, high: 30, log: true, default: 1}
+extra_trees: {type: choice, values: [false, true]}
+objective: {type: choice, values: [l1, l2], for: [absolute_error]}
+categories: {type: choice, values: [native, target, one_hot], for: [categories]}
+min_data_per_group: {type: int, low: 5, high: 100, log: true, default: 20, when: {categories: [native]}}
+crosses: {type: int, low: 0, high: 10, default: 0, for: [categories]}
+ratios: {type: choice, values: [0, 8, 20], for: [numbers]}
+select: {type: choice, values: [100, 20, 1000], for: [wide]}
+log_target: {type: choice, values: [false, true], for: [skewed]}
+
+portfolio:
+  - {params: {num_leaves: 8, ratios: 8, log_target: true}, unless: [large]}
+  - {params: {num_leaves: 24, min_child_samples: 20, learning_rate: 0.06}, for: [large], unless: [huge, many_levels]}
+  - {params: {num_leaves: 48, min_child_samples: 50, learning_rate: 0.12, colsample_bytree: 0.7}, for: [huge]}
+  - {params: {num_leaves: 24, min_child_samples: 30, colsample_bytree: 0.25, categories: target, crosses: 10}, for: [many_levels]}
+  - {tier: 2, params: {num_leaves: 32, min_child_samples: 3, extra_trees: true}, unless: [large]}
+  - {tier: 2, params: {num_leaves: 48, ratios: 20, colsample_bytree: 0.35, categories: target}, for: [large]}
+  - {tier: 3, params: {num_leaves: 4, learning_rate: 0.1, colsample_bytree: 0.3, categories: one_hot}}
+  - {tier: 3, params: {num_leaves: 64, min_child_samples: 5, extra_trees: true, ratios: 20}, unless: [small]}

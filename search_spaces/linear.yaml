@@ -1,0 +1,30 @@
+penalty: {type: choice, values: [ridge, lasso, elastic_net, none]}
+alpha: {type: float, low: 0.001, high: 1000, log: true, default: 1, when: {penalty: [ridge]}}
+sparsity:  # The L1 penalty, in standard errors of a correlation.
+  type: float
+  low: 0.01
+  high: 4
+  log: true
+  default: 0.5
+  when: {penalty: [lasso, elastic_net]}
+l1_ratio: {type: float, low: 0.1, high: 0.95, when: {penalty: [elastic_net]}}
+scaling: {type: choice, values: [standard, robust, quantile]}
+splines: {type: choice, values: [0, 3, 6, 12], unless: [wide]}
+products: {type: choice, values: [0, 8, 20], for: [numbers], unless: [wide]}
+whiten: {type: choice, values: [false, true], for: [numbers], unless: [wide]}
+crosses: {type: int, low: 0, high: 10, default: 0, for: [categories]}
+select: {type: choice, values: [0, 5, 10, 20, 50, 200], for: [wide]}
+log_target: {type: choice, values: [false, true], for: [skewed]}
+
+portfolio:
+  - {params: {alpha: 1}}
+  - {params: {penalty: lasso, sparsity: 1.5}, for: [wide]}
+  - {params: {penalty: lasso, sparsity: 0.7}, for: [wide]}
+  - {params: {penalty: lasso, sparsity: 0.2}, for: [wide]}
+  - {params: {alpha: 30, crosses: 10}, for: [many_levels]}
+  - {tier: 2, params: {alpha: 10, select: 10}, for: [wide]}
+  - {tier: 2, params: {alpha: 300}, for: [wide]}
+  - {tier: 2, params: {alpha: 10, scaling: robust, splines: 6, log_target: true}, unless: [wide, huge]}
+  - {tier: 2, params: {alpha: 1, products: 20, whiten: true}, for: [numbers], unless: [wide, large]}
+  - {tier: 3, params: {penalty: lasso, scaling: robust, splines: 3, log_target: true}, unless: [wide, large, multiclass]}
+  - {tier: 3, params: {alpha: 0.03}, for: [multiclass, small]}

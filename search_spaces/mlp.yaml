@@ -1,0 +1,25 @@
+# Each new combination of layers, width, embedding and batch size costs a compilation.
+layers: {type: int, low: 1, high: 3, default: 2}
+width: {type: choice, values: [128, 64, 256]}
+embedding: {type: choice, values: [periodic, none]}
+batch_size: {type: choice, values: [64, 256]}
+frequency: {type: float, low: 0.1, high: 30, log: true, default: 1, when: {embedding: [periodic]}}
+learning_rate: {type: float, low: 0.0005, high: 0.03, log: true, default: 0.005}
+weight_decay: {type: float, low: 0.001, high: 1, log: true, default: 0.05}
+dropout: {type: float, low: 0, high: 0.5, default: 0.1}
+epochs:  # For 1,000 rows. Ten times the rows get 45% of these passes.
+  type: int
+  low: 10
+  high: 300
+  log: true
+  default: 50
+scaling: {type: choice, values: [robust, standard, quantile]}
+whiten: {type: choice, values: [false, true], for: [numbers], unless: [wide]}
+crosses: {type: int, low: 0, high: 10, default: 0, for: [many_levels]}
+select: {type: choice, values: [20, 5, 100], for: [wide]}
+log_target: {type: choice, values: [false, true], for: [skewed]}
+
+portfolio:
+  - {params: {log_target: true}, unless: [large]}
+  - {tier: 2, params: {batch_size: 256, epochs: 30, frequency: 3, crosses: 10}, for: [large]}
+  - {tier: 3, params: {epochs: 100, frequency: 3, learning_rate: 0.01}, unless: [large]}

@@ -1,0 +1,9 @@
+n_estimators: {type: choice, values: [100]}
+max_features: {type: float, low: 0.05, high: 0.9, default: 0.3}
+min_samples_leaf: {type: int, low: 1, high: 30, log: true, default: 2}
+categories: {type: choice, values: [target, one_hot], for: [categories]}
+ratios: {type: choice, values: [0, 8, 20], for: [numbers]}
+
+portfolio:
+  - {tier: 3, unless: [large]}
+  - {tier: 4, params: {min_samples_leaf: 5}, for: [large]}

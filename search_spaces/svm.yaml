@@ -1,0 +1,25 @@
+kernel: {type: choice, values: [rbf, poly, linear]}
+C: {type: float, low: 0.03, high: 300, log: true, default: 1}
+gamma:  # Relative to the total variance of the columns.
+  type: float
+  low: 0.03
+  high: 20
+  log: true
+  default: 1
+  when: {kernel: [rbf, poly]}
+degree:
+  type: int
+  low: 2
+  high: 3  # Higher degrees fit slowly and seldom win.
+  when: {kernel: [poly]}
+epsilon: {type: float, low: 0.02, high: 0.5, log: true, default: 0.1, for: [regression]}
+scaling: {type: choice, values: [robust, standard, quantile]}
+whiten: {type: choice, values: [false, true], for: [numbers], unless: [wide]}
+select: {type: choice, values: [20, 5, 100], for: [wide]}
+log_target: {type: choice, values: [false, true], for: [skewed]}
+
+portfolio:
+  - {params: {C: 1.5, gamma: 0.5, log_target: true}, unless: [large]}
+  - {tier: 2, params: {C: 20, gamma: 0.4, whiten: true}, for: [numbers, small], unless: [categories]}
+  - {tier: 3, params: {C: 3, gamma: 4, scaling: quantile}, unless: [categories, large]}
+  - {tier: 4, for: [large]}

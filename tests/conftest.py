@@ -1,0 +1,114 @@
+import os
+import subprocess
+import sys
+import time
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import optuna
+import pandas as pd
+import pytest
+from hypothesis import settings
+from threadpoolctl import threadpool_limits
+
+import automl
+from automl.data.table import ReadOptions, load_table
+from automl.tuning.fits import InlineExecutor
+from automl.tuning.nested import run_nested
+from automl.workflows.briefing import make_brief
+from automl.workflows.settings import Settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
+settings.load_profile("seeded")
+optuna.logging.set_verbosity(optuna.logging.ERROR)
+os.environ.pop("MLFLOW_TRACKING_URI", None)
+threadpool_limits(1)  # as in the workers
+
+
+def make_customers(task="binary", rows=240, seed=0):
+    """A table whose target `y` follows the column `signal` first, and then `plan`."""
+    rng = np.random.default_rng(seed)
+    frame = pd.DataFrame(
+        {
+            "noise": rng.normal(size=rows),
+            "signal": rng.normal(size=rows),
+            "plan": rng.choice(["basic", "plus", "max"], rows),
+            "age [years]": np.where(rng.random(rows) < 0.1, np.nan, rng.integers(18, 80, rows)),
+            "member": rng.random(rows) < 0.5,
+        }
+    )
+    score = 2 * frame["signal"] + 0.8 * (frame["plan"] == "max") + 0.6 * rng.normal(size=rows)
+    targets = {
+        "binary": np.where(score > 0.8, "yes", "no"),
+        "multiclass": np.array(["low", "middle", "high"])[np.digitize(score, [-0.8, 1.2])],
+        "regression": 100 + 10 * score,
+    }
+    return frame.assign(y=targets[task])
+
+
+@pytest.fixture(scope="session")
+def customers():
+    return make_customers
+
+
+@pytest.fixture(scope="session")
+def briefed():
+    """Builds the brief of a search of a frame's column `y`, and returns it with the table."""
+
+    def build(frame, reading=None, **options):
+        table = load_table(frame, ReadOptions(target="y", **(reading or {})))
+        return make_brief(table, Settings(ReadOptions(), **options), time.monotonic()), table
+
+    return build
+
+
+@pytest.fixture(scope="session")
+def run():
+    """Runs a brief in this process, without MLflow."""
+
+    def run_inline(brief, **changes):
+        brief = replace(brief, **changes)
+        return run_nested(brief, InlineExecutor(brief.data), lambda bench, trial: None)
+
+    return run_inline
+
+
+@pytest.fixture(scope="session")
+def automl_command():
+    """Runs `automl` in a folder, as a user would."""
+
+    def run_command(*arguments, cwd):
+        command = [sys.executable, "-m", "automl", *map(str, arguments)]
+        return subprocess.run(command, cwd=cwd, capture_output=True, text=True, check=False)
+
+    return run_command
+
+
+@dataclass(frozen=True)
+class Searched:
+    folder: Path  # holds mlflow.db, mlruns/ and the file
+    tracking_uri: str
+    file: Path
+    frame: pd.DataFrame
+    result: object
+    name: str = "customers"
+    target: str = "y"
+
+
+@pytest.fixture(scope="session")
+def searched(tmp_path_factory):
+    """One finished binary search, for tests that only read its store."""
+    folder = tmp_path_factory.mktemp("searched")
+    frame, file = make_customers(), folder / "customers.csv"
+    frame.to_csv(file, index=False)
+    uri = f"sqlite:///{folder / 'mlflow.db'}"
+    result = automl.search(
+        file,
+        "y",
+        trials=7,
+        families="linear,lightgbm,knn,extra_trees",
+        outer_folds=3,
+        tracking_uri=uri,
+    )
+    return Searched(folder, uri, file, frame, result)

@@ -1,0 +1,103 @@
+"""What every family must do, for every task it suits."""
+
+import pickle
+
+import numpy as np
+import pytest
+
+from automl.evaluation.importance import THOROUGH
+from automl.evaluation.metrics import mean_scores
+from automl.evaluation.splits import Rows
+from automl.families.catalog import FAMILIES, bundled_space
+from automl.runtime.task import Task
+from automl.spaces.space import TRAITS
+from automl.tuning.fitting import run_job
+from automl.tuning.jobs import Job, Probe
+from automl.tuning.profile import Profile
+from automl.tuning.proposals import Territory
+
+PAIRS = [(name, task) for name, family in FAMILIES.items() for task in Task if task in family.tasks]
+TRAIN, TEST = Rows.of(np.arange(200)), Rows.of(np.arange(200, 300))
+
+
+def territory_of(brief):
+    return Territory(brief.spaces, Profile.of(brief.data, TRAIN.index, brief.metric).traits)
+
+
+def fit(data, config, *probes):
+    outcomes = run_job(data, Job(config, probes, seed=0, limit=np.inf))
+    assert isinstance(outcomes, list), (config, outcomes)
+    return outcomes
+
+
+@pytest.mark.parametrize(("family", "task"), PAIRS)
+def test_a_family_learns_explains_saves_and_predicts(customers, briefed, family, task):
+    brief, table = briefed(customers(task, rows=300), families=(family,), trials=1)
+    data, config = brief.data, territory_of(brief).portfolio(True)[0].config
+    [tried] = fit(data, config, Probe(TRAIN, TEST, effort=THOROUGH))
+    [refitted] = fit(data, config, Probe(TRAIN, None, rounds=tried.rounds))
+
+    scores = mean_scores([data.answers(TEST.index, tried.predictions)], data.task)
+    assert scores["r2"] > 0.5 if task is Task.REGRESSION else scores["roc_auc"] > 0.8
+    shuffles = tried.diagnostics.shuffles
+    assert shuffles.names(table.schema.names)[shuffles.importances(data).argmax()] == "signal"
+    assert (tried.rounds > 0) == (FAMILIES[family].rounds is not None)
+
+    member, rows = pickle.loads(pickle.dumps(refitted.member)), data.features.take(TEST.index)
+    np.testing.assert_allclose(member.predict(rows), tried.predictions, rtol=1e-9)
+    np.testing.assert_allclose(member.predict(rows.take([3])), tried.predictions[[3]], rtol=1e-9)
+
+
+@pytest.mark.parametrize(("family", "task"), PAIRS)
+def test_sampled_configurations_fit_weighted_rows(customers, briefed, family, task):
+    frame = customers(task, rows=300).assign(w=np.arange(300) % 4 + 1, region=list("abcde") * 60)
+    brief, _ = briefed(frame, {"weight": "w"}, families=(family,), trials=1)
+    draws = 1 if FAMILIES[family].warm_up else 4
+    for seed in range(draws):
+        config = territory_of(brief).random(family, seed).config
+        [outcome] = fit(brief.data, config, Probe(TRAIN, TEST, rounds=10))
+        assert outcome.predictions.shape == (100, brief.data.classes)
+        assert np.ptp(outcome.predictions) > 0 or family == "linear"  # a lasso may keep nothing
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_a_class_that_training_lacks_keeps_its_column(customers, briefed, family):
+    frame = customers("binary", rows=300)
+    frame.loc[250, "y"] = "maybe"
+    brief, table = briefed(frame, families=(family,), trials=1)
+    [outcome] = fit(brief.data, territory_of(brief).portfolio(True)[0].config, Probe(TRAIN, TEST))
+
+    np.testing.assert_allclose(outcome.predictions.sum(axis=1), 1)
+    absent = outcome.predictions[:, table.target.classes.index("maybe")]
+    assert ((absent > 0) & (absent < 0.01)).all()
+
+
+@pytest.mark.parametrize("family", [name for name, each in FAMILIES.items() if each.rounds])
+def test_an_outcome_is_the_same_whatever_else_the_fit_watches(customers, briefed, family):
+    brief, _ = briefed(customers("binary", rows=300), families=(family,), trials=1)
+    config = territory_of(brief).portfolio(True)[0].config
+    ours = Probe(TRAIN, TEST)
+    [alone] = fit(brief.data, config, ours)
+    patient, shared = fit(brief.data, config, Probe(TRAIN, Rows.of(np.arange(20))), ours)
+
+    assert patient.rounds > shared.rounds == alone.rounds
+    assert shared.predictions.tobytes() == alone.predictions.tobytes()
+
+
+@pytest.mark.parametrize("family", [name for name, each in FAMILIES.items() if each.rounds])
+def test_a_fit_past_its_limit_stops_and_still_predicts(customers, briefed, family):
+    brief, _ = briefed(customers("binary", rows=300), families=(family,), trials=1)
+    config = territory_of(brief).portfolio(True)[0].config
+    [outcome] = run_job(brief.data, Job(config, (Probe(TRAIN, TEST, rounds=20),), 0, limit=0.0))
+
+    assert 0 < outcome.rounds < 20
+    assert np.isfinite(outcome.predictions).all()
+
+
+@pytest.mark.parametrize("family", FAMILIES.values(), ids=FAMILIES)
+def test_the_bundled_portfolio_lies_in_the_bundled_space(family):
+    space = bundled_space(family)
+    domains = {parameter.name: parameter.domain for parameter in space.parameters}
+    for entry in space.portfolio:
+        assert entry.scope.required <= TRAITS.keys()
+        assert {k: domains[k].nearest(v, None) for k, v in entry.params.items()} == entry.params
