@@ -1,0 +1,47 @@
+"""The `automl` command: finds the subcommands and turns a user's mistake into one message."""
+
+from importlib import import_module
+from typing import Any
+
+import click
+
+from automl import __version__
+from automl.runtime.errors import AutoMLError
+from automl.text import printable
+
+COMMANDS = ("search", "predict", "ui", "models", "promote", "families")
+INTERRUPTED = 130  # what shells report for Ctrl-C
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        return import_module(f"automl.cli.{cmd_name}").command if cmd_name in COMMANDS else None
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except AutoMLError as error:
+            lines = map(printable, str(error).split("\n"))
+            raise click.ClickException("\n".join(lines)) from None
+        except KeyboardInterrupt:
+            click.echo("\nInterrupted.", err=True)
+            ctx.exit(INTERRUPTED)
+
+
+@click.group(
+    cls=_Commands,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+@click.version_option(__version__, message="%(prog)s %(version)s")
+def main() -> None:
+    """Find a good model for a table, estimate its score honestly, and record it all in MLflow.
+
+    \b
+    Example:
+      automl search churn.csv --target churned
+      automl ui
+      automl predict churn new_customers.csv
+    """

@@ -1,0 +1,58 @@
+"""`automl models`: list the registered versions."""
+
+from typing import TYPE_CHECKING
+
+import click
+
+from automl.cli.options import tracking_uri_option
+from automl.cli.tables import aligned
+
+if TYPE_CHECKING:
+    from automl.tracking.registry import Version
+
+_HEADINGS = ("Name", "Version", "Alias", "Target", "Outer estimate", "Winner", "Registered")
+
+
+@click.command("models", short_help="List the registered models and their versions.")
+@click.argument("name", required=False)
+@tracking_uri_option
+def command(name: str | None, tracking_uri: str | None) -> None:
+    """List the versions of the model NAME, or of every model.
+
+    `automl predict NAME` uses the version with the alias champion.
+
+    \b
+    Example:
+      automl models churn
+    """
+    from automl.tracking.registry import list_versions
+    from automl.tracking.store import open_store
+
+    versions = list_versions(open_store(tracking_uri, create=False), name)
+    if versions:
+        click.echo(aligned([_HEADINGS, *map(_row, versions)]))
+    else:
+        click.echo("No model is registered yet. `automl search` registers one.", err=True)
+
+
+def _row(version: "Version") -> tuple[str, ...]:
+    return (
+        version.name,
+        str(version.number),
+        ", ".join(version.aliases),
+        version.target,
+        _estimate(version),
+        version.winner,
+        f"{version.created:%Y-%m-%d %H:%M}",
+    )
+
+
+def _estimate(version: "Version") -> str:
+    from automl.workflows.summary import number
+
+    if version.estimate is None:
+        return f"{version.metric} undefined"
+    text = f"{version.metric} {number(version.estimate)}"
+    if version.low is None or version.high is None:
+        return text
+    return f"{text} ({number(version.low)} to {number(version.high)})"

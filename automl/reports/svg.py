@@ -1,0 +1,149 @@
+"""The parts that plots are made of. All of a user's text passes through `text`, to be escaped.
+
+Matplotlib takes 60 to 90 ms for each of these plots, several times the cost of many a trial.
+"""
+
+import html
+import math
+import unicodedata
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from automl.runtime.task import Array
+from automl.text import printable
+
+WIDTH = 720
+INK = "#222"
+FAINT = "#666"
+GRID = "#e6e6e6"
+
+_FONT_SIZE = 13
+_NARROW = frozenset("fijlrt.,:;'|!()[] ")
+_BROAD = frozenset("mwMW@%")
+
+
+@dataclass(frozen=True)
+class Scale:
+    """Maps values from `low` to `high` onto pixels from `start` to `end`."""
+
+    low: float
+    high: float
+    start: float
+    end: float
+
+    def __call__(self, value: Any) -> Any:
+        return self.start + (value - self.low) / (self.high - self.low) * (self.end - self.start)
+
+    @classmethod
+    def around(cls, low: float, high: float, start: float, end: float) -> "Scale":
+        """A scale with a margin beyond both values, even when they are equal."""
+        size = max(abs(low), abs(high))
+        margin = 0.04 * (high - low) if high - low > 1e-12 * size else 0.05 * size or 1.0
+        return cls(low - margin, high + margin, start, end)
+
+    def ticks(self) -> list[tuple[float, str]]:
+        """The pixels and labels of up to seven round values."""
+        least = (self.high - self.low) / 6
+        exponent = math.floor(math.log10(least))
+        multiple = next(m for m in (1, 2, 5, 10) if m * 10.0**exponent >= least)
+        step, exponent = multiple * 10.0**exponent, exponent + (multiple == 10)
+        magnitude = math.floor(math.log10(max(abs(self.low), abs(self.high))))
+        if -4 <= magnitude < 8:
+            style = f",.{max(0, -exponent)}f"
+        else:
+            style = f".{max(1, magnitude - exponent + 1)}g"
+        steps = range(math.ceil(self.low / step - 1e-9), math.floor(self.high / step + 1e-9) + 1)
+        return [(self(n * step), format(n * step, style)) for n in steps]
+
+
+def document(title: str, height: float, parts: Iterable[str]) -> str:
+    return (
+        f'<svg xmlns="http://www.w3.org/2000/svg" width="{WIDTH}" height="{height:.0f}" '
+        f'viewBox="0 0 {WIDTH} {height:.0f}" font-family="Helvetica, Arial, sans-serif" '
+        f'font-size="{_FONT_SIZE}" fill="{INK}" role="img">'
+        f"<title>{html.escape(printable(title))}</title>"
+        '<rect width="100%" height="100%" fill="#fff"/>'
+        f'<g font-size="15" font-weight="bold">{text(WIDTH / 2, 24, title, room=560)}</g>'
+        f"{''.join(parts)}</svg>"
+    )
+
+
+def text(
+    x: float,
+    y: float,
+    content: object,
+    *,
+    anchor: str = "middle",
+    room: float = WIDTH - 40,
+    turn: int = 0,
+    fill: str = INK,
+) -> str:
+    """Text centred vertically on `y`, and shortened to about `room` pixels."""
+    turned = f' transform="rotate({turn} {x:.0f} {y:.0f})"' if turn else ""
+    coloured = "" if fill == INK else f' fill="{fill}"'
+    return (
+        f'<text x="{x:.0f}" y="{y:.0f}" dy=".35em" text-anchor="{anchor}"{turned}{coloured}>'
+        f"{html.escape(_shortened(printable(content), room), quote=False)}</text>"
+    )
+
+
+def line(x1: float, y1: float, x2: float, y2: float, stroke: str, style: str = "") -> str:
+    return f'<path d="M{x1:.1f} {y1:.1f}L{x2:.1f} {y2:.1f}" stroke="{stroke}" {style}/>'
+
+
+def box(x: float, y: float, width: float, height: float, fill: str) -> str:
+    return (
+        f'<rect x="{x:.1f}" y="{y:.1f}" width="{width:.1f}" height="{height:.1f}" fill="{fill}"/>'
+    )
+
+
+def coordinates(xs: Array, ys: Array, template: str) -> str:
+    """The template, such as "%.1f,%.1f ", filled in for every point."""
+    return (template * len(xs)) % tuple(np.column_stack([xs, ys]).ravel().tolist())
+
+
+def x_axis(x: Scale, top: float, bottom: float, label: str) -> str:
+    parts = [
+        line(pixel, top, pixel, bottom, GRID) + text(pixel, bottom + 14, tick)
+        for pixel, tick in x.ticks()
+    ]
+    middle = (x.start + x.end) / 2
+    parts.append(line(x.start, bottom, x.end, bottom, FAINT))
+    parts.append(text(middle, bottom + 38, label, room=2 * min(middle, WIDTH - middle) - 10))
+    return "".join(parts)
+
+
+def y_axis(y: Scale, left: float, right: float, label: str) -> str:
+    parts = [
+        line(left, pixel, right, pixel, GRID) + text(left - 6, pixel, tick, anchor="end")
+        for pixel, tick in y.ticks()
+    ]
+    parts.append(line(left, y.start, left, y.end, FAINT))
+    parts.append(text(18, (y.start + y.end) / 2, label, turn=-90))
+    return "".join(parts)
+
+
+def text_width(content: str) -> float:
+    """An estimate in pixels, on the generous side, since the viewer chooses the font."""
+    return sum(map(_character_width, content))
+
+
+def _character_width(character: str) -> float:
+    if character in _NARROW:
+        return 0.35 * _FONT_SIZE
+    if character in _BROAD or unicodedata.east_asian_width(character) in "WF":
+        return _FONT_SIZE
+    if character.isascii() and not character.isupper():
+        return 0.57 * _FONT_SIZE
+    return 0 if unicodedata.combining(character) else 0.72 * _FONT_SIZE
+
+
+def _shortened(content: str, room: float) -> str:
+    """Cut from the middle, because long column names tend to differ at one end or the other."""
+    if len(content) * _FONT_SIZE <= room or (width := text_width(content)) <= room:
+        return content
+    kept = max(1, int(len(content) * (room - _FONT_SIZE) / width / 2))
+    return f"{content[:kept]}…{content[-kept:]}"

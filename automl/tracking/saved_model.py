@@ -1,0 +1,146 @@
+"""The folder that a model is saved as: a pyfunc model that carries its own copy of `runtime`."""
+
+import hashlib
+import sys
+import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from importlib import metadata
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import mlflow.pyfunc
+import pandas as pd
+from mlflow.models import Model as MlflowModel
+from mlflow.models import ModelSignature
+from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema
+from mlflow.types.schema import AnyType
+
+from automl.runtime import entry
+from automl.runtime.errors import AutoMLError
+from automl.tracking.environment import environment
+
+if TYPE_CHECKING:
+    from automl.runtime.model import Model
+
+MODEL_FORMAT = 1
+
+_ALWAYS_REQUIRED = ("numpy", "pandas", "pyarrow", "scikit-learn", "scipy")
+
+
+@dataclass(frozen=True)
+class LoadedModel:
+    """A registered model. Its code is the model's own copy, which may be older than ours."""
+
+    uri: str
+    _model: Any = field(repr=False)
+
+    @property
+    def schema(self) -> Any:
+        """The feature columns. `schema.names` lists them."""
+        return self._model.schema
+
+    @property
+    def target(self) -> Any:
+        """What is predicted: its `name`, `task` and `classes`."""
+        return self._model.target
+
+    def predict(self, frame: pd.DataFrame, interval: float | None = None) -> pd.DataFrame:
+        """A column `prediction`, and for classes a column `probability_<label>` each."""
+        try:
+            return self._model.predict(frame, interval=interval)
+        except ValueError as error:
+            if type(error).__name__ == AutoMLError.__name__:  # the copy's class is not ours
+                raise AutoMLError(str(error)) from None
+            raise
+
+
+def save_checked(
+    model: "Model", folder: Path, *, run_id: str, libraries: Sequence[str], sample: pd.DataFrame
+) -> None:
+    """Save the model, load it as a stranger would, and compare the two on `sample`."""
+    expected = model.predict(sample)
+    with tempfile.TemporaryDirectory() as scratch:
+        runtime = _copy_runtime(Path(scratch))
+        pickled = Path(scratch, "model.pkl.zst")
+        entry.dump(model, pickled)
+        # MLflow would copy the uv project of the current folder, which is not the model's.
+        with environment(MLFLOW_UV_AUTO_DETECT="false"):
+            mlflow.pyfunc.save_model(
+                str(folder),
+                loader_module=f"{runtime.name}.entry",
+                data_path=str(pickled),
+                code_paths=[str(runtime)],
+                mlflow_model=MlflowModel(run_id=run_id, signature=_signature(expected)),
+                pip_requirements=_requirements(libraries),
+                metadata={
+                    "automl_format": MODEL_FORMAT,
+                    "target": str(model.target.name),
+                    "task": str(model.target.task),
+                    "columns": [str(name) for name in model.schema.names],
+                },
+            )
+    reloaded = _load_pyfunc(folder, check_versions=False).predict(sample)
+    pd.testing.assert_frame_equal(reloaded, expected, rtol=1e-9, obj="Reloaded model's predictions")
+
+
+def load_saved(folder: Path, uri: str) -> LoadedModel:
+    """Load the model in `folder`, which may be removed afterwards. `uri` names it in errors."""
+    saved_format = (MlflowModel.load(folder).metadata or {}).get("automl_format")
+    if saved_format is None:
+        raise AutoMLError(f"{uri} was not made by automl. Load it with mlflow.pyfunc.load_model.")
+    if saved_format > MODEL_FORMAT:
+        raise AutoMLError(
+            f"{uri} is saved in format {saved_format}, and this version of automl reads formats "
+            f"up to {MODEL_FORMAT}. Upgrade it, or load the model with mlflow.pyfunc.load_model."
+        )
+    try:
+        return LoadedModel(uri, _load_pyfunc(folder, check_versions=True).get_raw_model())
+    except ImportError as error:
+        pins = " ".join((folder / "requirements.txt").read_text().split())
+        raise AutoMLError(f"Cannot load {uri}: {error}. It was saved with {pins}.") from None
+
+
+def _load_pyfunc(folder: Path, *, check_versions: bool) -> mlflow.pyfunc.PyFuncModel:
+    path, write_bytecode = sys.path, sys.dont_write_bytecode
+    sys.dont_write_bytecode = True  # or __pycache__ would be uploaded with the model
+    try:
+        return mlflow.pyfunc.load_model(str(folder), suppress_warnings=not check_versions)
+    finally:
+        sys.path, sys.dont_write_bytecode = path, write_bytecode  # MLflow extends a copy of path
+
+
+def _copy_runtime(parent: Path) -> Path:
+    """Name the copy after its content, so that models of different ages load side by side."""
+    root = Path(entry.__file__).parent
+    modules = {file.relative_to(root).as_posix(): file.read_bytes() for file in root.rglob("*.py")}
+    digest = hashlib.sha256(repr(sorted(modules.items())).encode()).hexdigest()
+    copy = parent / f"automl_runtime_{digest[:12]}"
+    for name, source in modules.items():
+        (copy / name).parent.mkdir(parents=True, exist_ok=True)
+        (copy / name).write_bytes(source)
+    return copy
+
+
+def _signature(predictions: pd.DataFrame) -> ModelSignature:
+    """No input schema: MLflow would reject ordinary tables by it, or convert their columns."""
+    outputs = [
+        ColSpec("double" if column.dtype.kind == "f" else AnyType(), str(name))
+        for name, column in predictions.items()
+    ]
+    params = ParamSchema([ParamSpec("interval", "double", None)])
+    return ModelSignature(outputs=Schema(outputs), params=params)
+
+
+def _requirements(libraries: Sequence[str]) -> list[str]:
+    names = {*_ALWAYS_REQUIRED, *map(_distribution, libraries)}
+    return [f"{name}=={metadata.version(name)}" for name in sorted(names)]
+
+
+def _distribution(library: str) -> str:
+    """The name that an importable library is installed under, such as xgboost-cpu for xgboost."""
+    # Two guesses first, since the full answer reads the file list of every installed package.
+    for guess in (library, f"{library}-cpu"):
+        if any(metadata.distributions(name=guess)):
+            return guess
+    return metadata.packages_distributions()[library][0]
