@@ -45,7 +45,7 @@ def run_job(data: Dataset, job: Job) -> list[Outcome] | Failure:
             fitted = _fit(data, job)
             predict = cache(partial(_predict, data, fitted))
             return [_answer(data, fitted, probe, predict) for probe in job.probes]
-    except Exception as error:  # noqa: BLE001
+    except Exception as error:
         return Failure(f"{type(error).__name__}: {error}", time.perf_counter() - started)
 
 

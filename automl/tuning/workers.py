@@ -29,7 +29,7 @@ _data: Dataset
 
 
 def _receive(data: Dataset) -> None:
-    global _data  # noqa: PLW0603
+    global _data
     _data = data
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the main process to act on
     os.dup2(2, 1)  # standard output is for results, and learners print to it from C

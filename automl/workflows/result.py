@@ -1,0 +1,138 @@
+"""What a search returns."""
+
+import math
+from collections import Counter
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from automl.data.table import Table
+from automl.evaluation.intervals import Estimate
+from automl.tracking.registry import Registration
+from automl.tuning.nested import Brief, Findings
+from automl.tuning.trials import State
+from automl.workflows.appraisal import Appraisal
+from automl.workflows.summary import summarise
+
+
+@dataclass(frozen=True)
+class Member:
+    family: str
+    weight: float
+    params: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Winner:
+    family: str  # "ensemble" where there are several members
+    members: list[Member]
+
+
+@dataclass(frozen=True)
+class FamilyScore:
+    family: str
+    score: float  # the mean over the outer folds whose study tried the family
+    folds: int
+
+
+@dataclass(frozen=True)
+class Seconds:
+    total: float
+    tracking: float
+
+
+@dataclass(frozen=True, repr=False)
+class SearchResult:
+    """Printing it gives the summary of `automl search`, and `to_dict` gives its `--json`."""
+
+    name: str
+    version: int
+    model_uri: str
+    run_id: str
+    promoted: bool
+    champion_version: int
+    tracking_uri: str | None  # None for the default store; never holds a password
+    task: str
+    metric: str
+    positive: Any
+    threshold: float | None
+    validation: str
+    rows: int
+    estimate: Estimate
+    baseline: float
+    beats_baseline: bool
+    winner: Winner
+    families: list[FamilyScore]
+    families_basis: str
+    untried: list[str]
+    trials: dict[str, int]
+    warnings: list[str]
+    seconds: Seconds
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain values for JSON, where an undefined number is None."""
+        plain: dict[str, Any] = _plain(asdict(self))
+        return plain
+
+    def __repr__(self) -> str:
+        return summarise(self)
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _plain(each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(each) for each in value]
+    if isinstance(value, float):
+        return float(value) if math.isfinite(value) else None
+    return value if isinstance(value, str | int | None) else str(value)
+
+
+def winner_of(findings: Findings) -> Winner:
+    refitted = findings.refitted
+    members = [
+        Member(
+            each.config.family, round(weight / sum(refitted.blend.weights), 4), each.config.params
+        )
+        for each, weight in zip(refitted.members, refitted.blend.weights, strict=True)
+    ]
+    return Winner(members[0].family if len(members) == 1 else findings.winner.family, members)
+
+
+def make_result(
+    table: Table,
+    brief: Brief,
+    findings: Findings,
+    appraisal: Appraisal,
+    *,
+    registration: Registration,
+    run_id: str,
+    tracking_uri: str | None,
+    seconds: Seconds,
+) -> SearchResult:
+    trials = [trial for study in findings.studies for trial in study.trials]
+    states, binary = Counter(trial.state for trial in trials), brief.data.classes == 2
+    comparison = findings.comparison
+    return SearchResult(
+        **asdict(registration),
+        run_id=run_id,
+        tracking_uri=tracking_uri,
+        task=table.target.task.value,
+        metric=brief.metric.name,
+        positive=table.target.classes[1] if binary else None,
+        threshold=findings.refitted.blend.threshold if binary else None,
+        validation=brief.nest.label,
+        rows=len(brief.data),
+        estimate=appraisal.estimate,
+        baseline=appraisal.baseline,
+        beats_baseline=appraisal.beats_baseline,
+        winner=winner_of(findings),
+        families=[
+            FamilyScore(family, comparison.means[family], sum(not math.isnan(x) for x in folds))
+            for family, folds in comparison.scores.items()
+        ],
+        families_basis=comparison.basis,
+        untried=[name for name in brief.spaces if all(trial.family != name for trial in trials)],
+        trials={state.value: states[state] for state in State},
+        warnings=list(table.warnings),
+        seconds=seconds,
+    )

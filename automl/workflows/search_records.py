@@ -1,0 +1,161 @@
+"""Logs what belongs to a whole search, and to each of its studies."""
+
+import io
+import json
+import platform
+import tempfile
+from contextlib import suppress
+from dataclasses import asdict
+from importlib.metadata import PackageNotFoundError, version
+from pathlib import Path
+
+import optuna
+import pandas as pd
+from optuna.storages.journal import JournalFileBackend, JournalFileOpenLock
+
+import automl
+from automl.data.table import Table
+from automl.data.writing import write_csv
+from automl.evaluation.metrics import mean_scores
+from automl.tracking.runs import SearchLog
+from automl.tuning.nested import Brief, Findings
+from automl.tuning.study import Study
+from automl.tuning.trials import Trial, complete
+from automl.workflows import figures
+from automl.workflows.appraisal import Appraisal, outer_predictions
+from automl.workflows.settings import Settings
+
+LIBRARIES = (
+    "mlflow",
+    "optuna",
+    "scikit-learn",
+    "numpy",
+    "pandas",
+    "lightgbm",
+    "xgboost",
+    "xgboost-cpu",
+    "catboost",
+    "keras",
+    "jax",
+)
+
+
+def search_params(table: Table, brief: Brief, settings: Settings) -> dict[str, object]:
+    """Every setting, as it was resolved."""
+    reading = {
+        key: value for key, value in asdict(settings.reading).items() if value not in (None, ())
+    }
+    means, nest, target = brief.means, brief.nest, table.target
+    return {
+        **reading,
+        **({"positive": target.classes[1]} if len(target.classes) == 2 else {}),
+        **({"trials": means.trials} if means.budget is None else {"budget": f"{means.budget:g}s"}),
+        **({"space": settings.space} if settings.space else {}),
+        "target": target.name,
+        "task": target.task.value,
+        "metric": brief.metric.name,
+        "rows": len(brief.data),
+        "features": len(table.schema.names),
+        "families": ",".join(brief.spaces),
+        "ensemble": brief.options.ensemble,
+        "validation": nest.label,
+        "outer_folds": nest.folds,
+        "inner_folds": max(len(level.inner) for level in nest.outer),
+        "repeats": nest.repeats,
+        "seed": brief.options.seed,
+        "jobs": settings.jobs or means.cores,
+    }
+
+
+def search_tags(table: Table) -> dict[str, str]:
+    warnings = {"automl.warnings": "\n".join(table.warnings)} if table.warnings else {}
+    return {"automl.data_sha256": table.digest, "automl.version": automl.__version__, **warnings}
+
+
+def log_studies(log: SearchLog, brief: Brief, findings: Findings) -> None:
+    for verdict in findings.verdicts:
+        scores = mean_scores([verdict.answers], brief.data.task)
+        _close(log, verdict.study, verdict.winner, {f"outer_{k}": v for k, v in scores.items()})
+    _close(log, findings.final, findings.winner, {})
+
+
+def _close(log: SearchLog, study: Study, winner: Trial, outer: dict[str, float]) -> None:
+    [evidence] = complete([winner])
+    log.close_study(
+        study.bench.level.name,
+        metrics={f"selection_{study.bench.metric.name}": evidence.score, **outer},
+        params={"winner": f"{winner.family} #{winner.number}", "trials": len(study.trials)},
+        files={"optuna.log": _journal(study.record)},
+    )
+
+
+def _journal(record: optuna.Study) -> bytes:
+    """The study in Optuna's journal format, which `optuna.load_study` reads."""
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "optuna.log")
+        storage = optuna.storages.JournalStorage(
+            JournalFileBackend(str(path), JournalFileOpenLock(str(path)))
+        )
+        copy = optuna.create_study(
+            storage=storage, study_name=record.study_name, direction=record.direction
+        )
+        copy.add_trials(record.trials)
+        return path.read_bytes()
+
+
+def log_findings(
+    log: SearchLog, table: Table, brief: Brief, findings: Findings, appraisal: Appraisal
+) -> None:
+    name, estimate, data = brief.metric.name, appraisal.estimate, brief.data
+    folds = [verdict.answers for verdict in findings.verdicts]
+    shuffles = [verdict.shuffles for verdict in findings.verdicts]
+    studies = [level.name for level in brief.nest.outer]
+    threshold = {"threshold": findings.refitted.blend.threshold} if data.classes == 2 else {}
+    log.log_results(
+        metrics={
+            **{f"outer_{key}": value for key, value in mean_scores(folds, data.task).items()},
+            f"outer_{name}_low": estimate.low,
+            f"outer_{name}_high": estimate.high,
+            f"baseline_{name}": appraisal.baseline,
+            **threshold,
+        },
+        fold_metrics={f"outer_{name}": estimate.folds},
+        tags={
+            "automl.winner": findings.winner.family,
+            "automl.comparison": findings.comparison.basis,
+        },
+        files={
+            **figures.fit_figure(table, folds, "Outer folds"),
+            **figures.confusion_figure(table, folds, brief.nest.repeats),
+            **figures.importance_figure(table, data, shuffles, "Outer models on their outer folds"),
+            "predictions.csv": _csv(outer_predictions(table, findings)),
+            "importance.csv": _by_study(
+                figures.importances_by_name(table, data, shuffles), "column", studies
+            ),
+            "families.csv": _by_study(findings.comparison.scores, "family", studies),
+            "columns.csv": _csv(pd.DataFrame(table.readings).astype(str)),
+            "search_spaces.json": json.dumps(
+                {k: asdict(v) for k, v in brief.spaces.items()}, indent=1, default=sorted
+            ),
+            "versions.json": json.dumps(_versions(), indent=1),
+        },
+    )
+
+
+def _by_study(values: dict[str, list[float]], key: str, studies: list[str]) -> str:
+    frame = pd.DataFrame.from_dict(values, orient="index", columns=studies)
+    return _csv(frame.assign(mean=frame.mean(axis=1)).reset_index(names=key))
+
+
+def _csv(frame: pd.DataFrame) -> str:
+    text = io.StringIO()
+    write_csv(frame, text)
+    return text.getvalue()
+
+
+def _versions() -> dict[str, str]:
+    found = {"python": platform.python_version(), "nested-automl": automl.__version__}
+    for name in LIBRARIES:
+        with suppress(PackageNotFoundError):  # XGBoost comes under one of two names
+            found[name] = version(name)
+    return found

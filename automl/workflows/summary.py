@@ -1,0 +1,86 @@
+"""A search's result in plain words."""
+
+import math
+import shlex
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from automl.text import printable
+
+if TYPE_CHECKING:
+    from automl.workflows.result import SearchResult
+
+
+def summarise(result: "SearchResult") -> str:
+    sections = (_scores, _families, _warnings, _next_steps)
+    return "\n\n".join(
+        filter(None, ("\n".join(map(printable, lines(result))) for lines in sections))
+    )
+
+
+def number(value: float) -> str:
+    if math.isnan(value):
+        return "undefined"
+    return f"{value:,.0f}" if 1e3 <= abs(value) < 1e12 else f"{value:#.4g}"
+
+
+def headline(result: "SearchResult") -> str:
+    estimate = result.estimate
+    interval = f"95% interval {number(estimate.low)} to {number(estimate.high)}"
+    return f"{result.metric} {number(estimate.value)} ({interval}), by {result.validation}"
+
+
+def _scores(result: "SearchResult") -> Iterator[str]:
+    guess = "the class shares" if result.task != "regression" else "the mean"
+    guess = "the median" if result.metric == "mae" else guess
+    yield f"Estimate   {headline(result)}"
+    yield f"Baseline   {result.metric} {number(result.baseline)}, by always guessing {guess}"
+    if not result.beats_baseline:
+        yield "           The winner is no better than this baseline, within the uncertainty."
+
+    shares: dict[str, float] = defaultdict(float)
+    for member in result.winner.members:
+        shares[member.family] += member.weight
+    mix = ", ".join(
+        f"{name} {shares[name]:.0%}" for name in sorted(shares, key=lambda n: -shares[n])
+    )
+    count = len(result.winner.members)
+    yield f"Winner     {f'ensemble of {count}: {mix}' if count > 1 else result.winner.family}"
+    if result.threshold is not None:
+        yield f"           predicts {result.positive!r} at a probability of {result.threshold:.3g} or more"
+    counts = ", ".join(f"{count} {state}" for state, count in result.trials.items() if count)
+    yield f"Trials     {counts}, in {result.seconds.total:.0f} s"
+
+
+def _families(result: "SearchResult") -> Iterator[str]:
+    yield f"Families on the outer folds ({result.families_basis})"
+    folds = len(result.estimate.folds)
+    for each in result.families:
+        partly = f"  on {each.folds} of {folds} folds" if each.folds < folds else ""
+        yield f"  {each.family:<20}{number(each.score):>10}{partly}"
+    if result.untried:
+        yield f"  Never tried: {', '.join(result.untried)}"
+
+
+def _warnings(result: "SearchResult") -> Iterator[str]:
+    return (f"Warning: {warning}" for warning in result.warnings)
+
+
+def _next_steps(result: "SearchResult") -> Iterator[str]:
+    name, uri = shlex.quote(result.name), result.tracking_uri
+    store = f" --tracking-uri {shlex.quote(uri)}" if uri else ""
+    registered = f"Registered version {result.version} of {result.name!r}"
+    if result.promoted:
+        yield f"{registered} as champion."
+    else:
+        yield (
+            f"{registered} as challenger. `automl predict {name}` still uses the champion, "
+            f"version {result.champion_version}."
+        )
+        yield f"  Switch    automl promote {name} {result.version}{store}"
+    model = result.name if result.promoted else result.model_uri
+    arguments = f"{model!r}, tracking_uri={uri!r}" if uri else repr(model)
+    yield f"  Browse    automl ui{store}"
+    yield f"  Predict   automl predict {shlex.quote(model)} new.csv --output predictions.csv{store}"
+    yield f"  Python    import automl; automl.load({arguments}).predict(new_rows)"

@@ -1,0 +1,66 @@
+"""Logs each trial as it ends."""
+
+import time
+
+from automl.data.table import Table
+from automl.evaluation.metrics import mean_scores
+from automl.tracking.runs import SearchLog, TrialEntry
+from automl.tuning.trials import Bench, Evidence, Trial
+from automl.workflows.figures import fit_figure, importance_figure
+from automl.workflows.progress import Progress
+
+
+class TrialRecorder:
+    """A study's listener. It keeps each trial's run id, and the time that logging has taken."""
+
+    def __init__(self, log: SearchLog, table: Table, progress: Progress) -> None:
+        self._log = log
+        self._table = table
+        self._progress = progress
+        self.run_ids: dict[Trial, str] = {}
+        self.seconds = 0.0
+
+    def __call__(self, bench: Bench, trial: Trial) -> None:
+        started = time.perf_counter()
+        metrics, files = (
+            self._describe(bench, trial, trial.evidence) if trial.evidence else ({}, {})
+        )
+        entry = TrialEntry(
+            study=bench.level.name,
+            number=trial.number,
+            family=trial.family,
+            origin=trial.origin.value,
+            state=trial.state.value,
+            params=trial.params,
+            metrics=metrics,
+            files=files,
+            error=trial.error,
+            started=trial.started,
+            ended=trial.ended,
+        )
+        self.run_ids[trial] = self._log.log_trial(entry)
+        self.seconds += time.perf_counter() - started
+        self._progress.trial_ended(bench, trial)
+
+    def _describe(
+        self, bench: Bench, trial: Trial, evidence: Evidence
+    ) -> tuple[dict[str, float], dict[str, str]]:
+        data, diagnostics, threshold = bench.data, evidence.diagnostics, evidence.blend.threshold
+        folds = bench.answers(evidence.predictions, threshold)
+        training = data.answers(
+            diagnostics.training_rows, diagnostics.training_predictions, threshold
+        )
+        metrics = {f"selection_{name}": x for name, x in mean_scores(folds, data.task).items()}
+        metrics[f"training_{bench.metric.name}"] = bench.metric.score(training)
+        metrics["fit_seconds"] = evidence.fit_seconds
+        if rounds := len(evidence.ingredients) == 1 and evidence.ingredients[0].rounds:
+            metrics["rounds"] = rounds
+
+        title = f"{trial.family} #{trial.number} in {bench.level.name}"
+        inner = f"{len(folds)} of {len(bench.level.inner)} inner folds"
+        return metrics, {
+            **fit_figure(self._table, folds, f"{title}, {inner}"),
+            **importance_figure(
+                self._table, data, [diagnostics.shuffles], f"{title}, first inner fold"
+            ),
+        }

@@ -1,0 +1,197 @@
+from collections import Counter
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from automl import AutoMLError
+from automl.evaluation.metrics import defined_mean
+from automl.tuning.comparison import REFERENCE
+from automl.tuning.ensemble import Purse, build_ensemble
+from automl.tuning.fits import InlineExecutor
+from automl.tuning.nested import run_nested
+from automl.tuning.trials import complete
+from automl.workflows.appraisal import appraise, assemble_model
+
+
+@pytest.fixture(scope="module")
+def tuned(customers, briefed, run):
+    brief, _ = briefed(customers(), families=("knn", "tree", "svm"), trials=20, outer_folds=4)
+    return brief, run(brief)
+
+
+def all_trials(findings):
+    return [trial for study in findings.studies for trial in study.trials]
+
+
+def test_every_study_runs_its_trials_and_optuna_holds_them(tuned):
+    for study in tuned[1].studies:
+        origins = Counter(trial.origin for trial in study.trials)
+        assert origins.total() - origins["ensemble"] == 20
+        assert origins["tpe"] >= 4
+        assert [t.number for t in study.trials] == [t.number for t in study.record.trials]
+        assert study.record.best_value == max(each.score for each in complete(study.trials))
+
+
+def test_hopeless_trials_are_pruned_but_never_a_familys_first(tuned):
+    pruned = [trial for trial in all_trials(tuned[1]) if trial.state == "pruned"]
+    assert pruned
+    assert all(len(trial.evidence.scores) == 1 for trial in pruned)
+    for study in tuned[1].studies:
+        firsts = {trial.family: trial.state for trial in reversed(study.trials)}
+        assert set(firsts.values()) == {"complete"}
+
+
+def test_families_are_compared_beside_a_plain_model_that_cannot_win(tuned):
+    comparison = tuned[1].comparison
+    assert set(comparison.scores) == {"knn", "tree", "svm", REFERENCE}
+    assert comparison.refitted
+    assert all(0.8 < score <= 1 for score in comparison.means.values())
+    assert "linear" not in {trial.family for trial in all_trials(tuned[1])}
+
+
+def test_an_ensemble_keeps_within_what_refits_may_cost(tuned):
+    study = tuned[1].final
+    trials = complete([trial for trial in study.trials if trial.origin != "ensemble"])
+    free = build_ensemble(trials, study.bench, Purse(lambda config: 1.0, np.inf), seed=0)
+    tight = build_ensemble(trials, study.bench, Purse(lambda config: 1.0, 2.0), seed=0)
+    assert len(free.ingredients) > len(tight.ingredients) == 2
+    assert sum(free.blend.weights) == pytest.approx(1)
+
+
+def test_an_ensemble_of_noise_is_not_scored_on_the_rows_that_chose_it(tuned):
+    study, rng = tuned[1].final, np.random.default_rng(0)
+    template = complete(study.trials)[0]
+
+    def guesses(fold):
+        p = rng.uniform(0.05, 0.95, len(fold))
+        return np.column_stack([1 - p, p])
+
+    scores = []
+    for seed in range(5):
+        noise = [
+            replace(template, predictions=tuple(map(guesses, template.predictions)))
+            for _ in range(40)
+        ]
+        scores.append(
+            build_ensemble(noise, study.bench, Purse(lambda config: 1.0, np.inf), seed).score
+        )
+    assert np.mean(scores) < 0.56  # with weights from the same rows it is about 0.66
+
+
+def test_without_ensembles_the_winner_is_the_best_trial(customers, briefed, run):
+    brief, _ = briefed(customers(), families=("linear", "knn"), trials=4, ensemble=False)
+    findings = run(brief)
+    assert "ensemble" not in {trial.family for trial in all_trials(findings)}
+    assert findings.winner.number == findings.final.record.best_trial.number
+    assert len(findings.refitted.members) == 1
+
+
+def test_studies_share_the_fits_of_the_portfolio(customers, briefed):
+    class Counting(InlineExecutor):
+        def submit(self, job):
+            fitted.append((job.config, job.probes[0].train))
+            super().submit(job)
+
+    fitted = []
+    brief, _ = briefed(customers(), families=("tree",), trials=1, outer_folds=5)
+    run_nested(brief, Counting(brief.data), lambda bench, trial: None)
+    inner = [train for config, train in fitted if config.family == "tree" and len(train) < 160]
+    assert len(inner) == len(set(inner)) == 10
+
+
+def test_no_trial_leaves_the_users_space(customers, briefed, run, tmp_path):
+    space = tmp_path / "lightgbm.yaml"
+    space.write_text(
+        "learning_rate: {type: float, low: 2e-1, high: 0.3}\n"
+        "max_depth: {type: choice, values: [2, 3]}\n"
+        "portfolio:\n  - {params: {learning_rate: 0.01, max_depth: 9, num_leaves: 99}}\n"
+    )
+    brief, _ = briefed(customers(), families=("lightgbm",), space=space, trials=5, outer_folds=3)
+    tried = [trial for trial in all_trials(run(brief)) if trial.family == "lightgbm"]
+    assert {trial.origin for trial in tried} == {"portfolio", "random", "tpe"}
+    for trial in tried:
+        assert trial.params.keys() == {"learning_rate", "max_depth"}
+        assert 0.2 <= trial.params["learning_rate"] <= 0.3
+        assert trial.params["max_depth"] in (2, 3)
+
+
+def test_a_failed_trial_keeps_its_cause_and_the_search_goes_on(customers, briefed, run, tmp_path):
+    (tmp_path / "tree.yaml").write_text("max_depth: {type: choice, values: [-1]}")
+    options = {"space": tmp_path, "trials": 3, "outer_folds": 3}
+    findings = run(briefed(customers(), families=("tree", "linear"), **options)[0])
+    failed = [trial for trial in all_trials(findings) if trial.state == "failed"]
+    assert failed
+    assert all(trial.family == "tree" and "max_depth" in trial.error for trial in failed)
+    assert {member.config.family for member in findings.refitted.members} == {"linear"}
+
+    with pytest.raises(AutoMLError, match="(?s)No trial .* succeeded.*max_depth"):
+        run(briefed(customers(), families=("tree",), **options)[0])
+
+
+def test_on_random_labels_the_estimate_stays_at_chance_and_the_selection_score_does_not(
+    briefed, run
+):
+    outer, selection, claims = [], [], 0
+    for seed in range(10):
+        rng = np.random.default_rng(seed)
+        frame = pd.DataFrame(rng.normal(size=(90, 8))).assign(y=rng.permutation(90) % 2)
+        brief, _ = briefed(
+            frame, families=("knn", "tree", "svm"), trials=12, outer_folds=3, seed=seed
+        )
+        findings = run(brief)
+        appraisal = appraise(brief, findings)
+        outer.append(appraisal.estimate.value)
+        selection.append(defined_mean(v.study.record.best_value for v in findings.verdicts))
+        claims += appraisal.beats_baseline
+    assert np.mean(outer) == pytest.approx(0.5, abs=0.04)
+    assert np.mean(selection) > 0.57
+    assert claims <= 1
+
+
+@pytest.mark.parametrize("task", ["binary", "multiclass"])
+def test_renaming_the_labels_changes_no_score(customers, briefed, run, task):
+    frame = customers(task)
+    names = {"yes": "a", "no": "z", "low": 3, "middle": 1, "high": 2}
+    renamed = frame.assign(y=frame["y"].map(names))
+    options = {"families": ("linear", "lightgbm"), "trials": 3, "outer_folds": 3}
+    positive = {"positive": "a"} if task == "binary" else {"task": "classification"}
+    briefs = [briefed(frame, **options)[0], briefed(renamed, positive, **options)[0]]
+    first, second = (appraise(brief, run(brief)).estimate for brief in briefs)
+    assert first == second
+
+
+def test_weights_steer_both_the_fit_and_the_score(briefed, run):
+    x = np.random.default_rng(0).normal(size=300)
+    heavy = np.arange(300) % 3 == 0
+    frame = pd.DataFrame({"x": x, "y": np.where(heavy, x, -x), "w": np.where(heavy, 1000, 1)})
+    brief, table = briefed(frame, {"weight": "w"}, families=("linear",), trials=1, metric="r2")
+    findings = run(brief)
+    assert appraise(brief, findings).estimate.value > 0.95
+    [prediction] = assemble_model(table, findings).predict(pd.DataFrame({"x": [1.0]}))["prediction"]
+    assert prediction == pytest.approx(1, abs=0.05)
+
+
+def test_a_tuned_threshold_serves_the_registered_model(customers, briefed, run):
+    frame = customers(rows=600)
+    rare = frame["signal"] + 1.5 * np.random.default_rng(1).normal(size=600) > 2.4
+    options = {"families": ("linear",), "trials": 1, "metric": "balanced_accuracy"}
+    brief, table = briefed(frame.assign(y=rare), **options)
+    model = assemble_model(table, run(brief))
+    answers = model.predict(frame)
+    assert model.blend.threshold < 0.3
+    assert (answers["prediction"] == (answers["probability_True"] >= model.blend.threshold)).all()
+
+
+def test_prediction_intervals_hold_their_share_of_new_rows(customers, briefed, run):
+    brief, table = briefed(customers("regression", rows=600), families=("linear", "knn"), trials=3)
+    model, fresh = assemble_model(table, run(brief)), customers("regression", rows=4000, seed=1)
+    answers = model.predict(fresh, interval=0.9)
+    assert fresh["y"].between(answers["lower"], answers["upper"]).mean() == pytest.approx(
+        0.9, abs=0.03
+    )
+    with pytest.raises(AutoMLError, match="too few for an interval"):
+        model.predict(fresh, interval=0.9999)
+    with pytest.raises(AutoMLError, match="such as 0.9"):
+        model.predict(fresh, interval=90)
