@@ -35,6 +35,7 @@ class _Neighbours:
     chance: float  # how often two random rows differ at all
 
 
+@np.errstate(all="ignore")
 def find_warnings(
     features: Features,
     names: Sequence[Hashable],
@@ -72,7 +73,7 @@ def find_warnings(
 
 
 def _leak_warnings(names: Sequence[Hashable], leaks: Array, how: str) -> Iterator[str]:
-    if leaking := [names[at] for at in np.flatnonzero(leaks)]:
+    if leaking := [names[at] for at in np.flatnonzero(leaks).tolist()]:
         subject = "alone" if len(leaking) == 1 else "each"
         options = " ".join(f"--drop {_argument(name)}" for name in leaking[:8])
         yield (
@@ -117,11 +118,10 @@ def _leaks(values: Array, kinds: Array, y: Array, task: Task, neighbours: _Neigh
 def _correlations(values: Array, y: Array) -> Array:
     """Each column's correlation with y. A missing value counts as the column's mean."""
     present = ~np.isnan(values)
-    with np.errstate(all="ignore"):
-        means = np.nansum(values, axis=0) / present.sum(axis=0)
-        centred = np.where(present, values - means, 0)
-        correlations: Array = (y - y.mean()) @ centred / np.linalg.norm(centred, axis=0)
-        return correlations / np.linalg.norm(y - y.mean())
+    means = np.nansum(values, axis=0) / present.sum(axis=0)
+    centred = np.where(present, values - means, 0)
+    correlations: Array = (y - y.mean()) @ centred / np.linalg.norm(centred, axis=0)
+    return correlations / np.linalg.norm(y - y.mean())
 
 
 def _leaks_by_missing(values: Array, y: Array) -> Array:
@@ -143,7 +143,7 @@ def _forgotten_group(
     within = (differences * tied).sum(axis=0) / np.maximum(pairs, 1)
     between = (differences * apart).sum(axis=0) / np.maximum(steps, 1)
     ranked = []
-    for at in np.flatnonzero((pairs >= _MIN_PAIRS) & (steps >= 4)):
+    for at in np.flatnonzero((pairs >= _MIN_PAIRS) & (steps >= 4)).tolist():
         words = words_in(names[at])
         is_key = bool(words) and words[-1] in _KEY_WORDS
         stem = words[:-1] if is_key else words

@@ -4,7 +4,7 @@ import csv
 from collections import Counter
 from collections.abc import Collection, Hashable, Iterable, Iterator
 from dataclasses import replace
-from itertools import chain, islice
+from itertools import chain, dropwhile, islice, repeat, tee
 from pathlib import Path
 from typing import TypeAlias
 
@@ -24,7 +24,7 @@ Line: TypeAlias = tuple[int, Row]  # a row, and the number of the line on which 
 _DELIMITERS = ",;\t|"
 _ONE_COLUMN = "\x1f"  # a delimiter that no text holds
 _SNIFFED_LINES, _SNIFFED_LENGTH = 40, 2_000
-_BATCH_CELLS = 500_000
+_BATCH_CELLS = 200_000
 
 
 def read_delimited(path: Path, wanted: Collection[Hashable]) -> Sheet:
@@ -34,22 +34,27 @@ def read_delimited(path: Path, wanted: Collection[Hashable]) -> Sheet:
             raise AutoMLError(f"{path} is empty.")
         delimiter = _delimiter(path, start)
         stream.seek(0)
-        lines = _lines(path, stream, delimiter)
-        head = list(islice(lines, HEAD_ROWS))
+        lines, preview = tee(_lines(path, stream, delimiter))
+        head = list(islice((line for line in preview if any(map(str.strip, line[1]))), HEAD_ROWS))
+        del preview  # or `tee` would keep every later row for it
         if not head:
             raise AutoMLError(f"{path} holds only empty cells.")
         check_size(0, max(len(row) for _, row in head))
         at = find_header([row for _, row in head], wanted)
-        header, body = head[at][1], head[at + 1 :]
-        usual = Counter(len(row) for _, row in body or head).most_common(1)[0][0]
-        columns = _columns(_aligned(path, chain(body, lines), header, usual), len(header))
-    return replace(name_columns(header, columns, lines_above=at), delimiter=delimiter)
+        header_line, header = head[at]
+        usual = Counter(len(row) for _, row in head[at + 1 :] or head).most_common(1)[0][0]
+        body = dropwhile(lambda line: line[0] <= header_line, lines)
+        columns = _columns(_aligned(path, body, header, usual), len(header))
+    sheet = replace(name_columns(header, columns, lines_above=at), delimiter=delimiter)
+    if stream.encoding.lower().startswith("utf"):
+        return sheet
+    return sheet.noting(f"Read the file as {stream.encoding}. If letters look wrong, use UTF-8.")
 
 
 def _delimiter(path: Path, lines: list[str]) -> str:
     import clevercsv
 
-    sample = "\n".join(line[:_SNIFFED_LENGTH].rstrip("\r\n") for line in lines)
+    sample = "\n".join(line[:_SNIFFED_LENGTH].rstrip("\r\n").replace("\0", "") for line in lines)
     dialect = clevercsv.Sniffer().sniff(sample, delimiters=_DELIMITERS)
     if dialect is None:
         raise AutoMLError(
@@ -59,13 +64,11 @@ def _delimiter(path: Path, lines: list[str]) -> str:
 
 
 def _lines(path: Path, stream: Iterable[str], delimiter: str) -> Iterator[Line]:
-    """The rows that are not empty."""
     reader = csv.reader(stream, delimiter=delimiter, skipinitialspace=True, strict=True)
     number = 1
     try:
         for row in reader:
-            if any(map(str.strip, row)):
-                yield number, row
+            yield number, row
             number = reader.line_num + 1
     except csv.Error as error:
         raise AutoMLError(
@@ -76,10 +79,19 @@ def _lines(path: Path, stream: Iterable[str], delimiter: str) -> Iterator[Line]:
 
 
 def _aligned(path: Path, lines: Iterable[Line], header: Row, usual: int) -> Iterator[Row]:
-    """Rows of the header's length. They may differ from it only by a closing delimiter."""
-    width = len(header)
+    """Rows of the header's length. They may differ from it only by a closing delimiter.
+
+    A row of empty cells stays unless it is below the table, so predictions line up with the file.
+    """
+    width, empty_rows = len(header), 0
     named = max(at for at, title in enumerate(header, 1) if title.strip())
     for number, row in lines:
+        if not any(map(str.strip, row)):
+            empty_rows += len(row) == width
+            continue
+        if empty_rows:
+            yield from repeat([""] * width, empty_rows)
+            empty_rows = 0
         if row == header:  # Files that were joined end to end repeat it.
             continue
         if len(row) == width:

@@ -31,7 +31,8 @@ from automl.runtime.task import Array
 
 _MOST = 0.9  # A column is numbers or dates if this share of its cells is.
 _PADDED_CODE = r"^\s*0[0-9]+\s*$"
-_UPPER_CODE = re.compile(r"[A-Z]{2,4}")
+_NUMERALS = re.compile(r"[-+]?[0-9.,]+([eE][-+]?[0-9]+)?")
+_UPPER_CODE = re.compile(r"[A-Z]{2,5}")
 
 
 @dataclass(frozen=True)
@@ -70,7 +71,7 @@ class Words:
     def are_codes(self) -> bool:
         """Whether NA stands among the likes of US and DE."""
         codes = sum(bool(_UPPER_CODE.fullmatch(text)) for text in self.sample)
-        return 2 * codes >= max(len(self.sample), 1)
+        return 2 * codes > len(self.sample)
 
     @property
     def are_booleans(self) -> bool:
@@ -146,7 +147,7 @@ def _plain_column(name: Hashable, cells: Cells, conventions: Conventions) -> Inf
 
 def _may_be_numbers(cells: Cells) -> bool:
     first = (cells[0].as_py() or "").strip()
-    return split_number(first) is not None or fold(first) in NOT_NUMBERS
+    return _NUMERALS.fullmatch(first) is not None or fold(first) in NOT_NUMBERS
 
 
 def _is_whole(values: Array) -> bool:
@@ -204,7 +205,8 @@ def _is_free_text(words: Words) -> bool:
         return False
     length = np.mean([_count_words(text) for text in words.sample])
     varied = len(words.counts) / words.counts.total()
-    return bool((length >= 2 and varied > 0.5) or (length >= 8 and len(words.counts) > 100))
+    are_many = len(words.counts) > 50 and (length >= 8 or (length >= 4 and varied > 0.1))
+    return bool(are_many or (length >= 2 and varied > 0.5))
 
 
 def _count_words(text: str) -> float:

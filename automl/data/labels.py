@@ -1,19 +1,18 @@
 """Reading the target: which rows have one, what the task is, and which class is positive."""
 
 from collections.abc import Hashable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from automl.data.conventions import Conventions
 from automl.data.inference import Words, infer
 from automl.data.limits import MAX_CLASSES
 from automl.data.options import ReadOptions
-from automl.runtime.cells import Cells, distinct, fold, is_text, shorten, text_of
+from automl.runtime.cells import Cells, distinct, fold, is_text, shorten, text_of, tidy
 from automl.runtime.columns import BOOLEAN_PAIRS, BooleanColumn, DateColumn, NumberColumn
 from automl.runtime.errors import AutoMLError
 from automl.runtime.names import listing
@@ -27,11 +26,10 @@ _POSITIVE_OF = {frozenset(pair): pair[1] for pair in (*BOOLEAN_PAIRS, ("0", "1")
 
 @dataclass(frozen=True)
 class Outcomes:
-    """The target's cell in every row, as numbers or as labels. Missing ones are NaN or None."""
+    """The target in every row, as numbers or as tidied texts. A missing one is NaN or None."""
 
     name: Hashable
     values: Array
-    are_floats: bool = False  # whether the label 1 was written as 1.0
     note: str | None = None
 
 
@@ -42,10 +40,10 @@ def read_outcomes(
         raise AutoMLError(f"There is no task {options.task!r}. Use one of: {', '.join(_TASKS)}.")
     as_labels = declared and options.task != "regression"
     found = infer(name, cells, conventions, declared=as_labels)
-    if isinstance(found.column, NumberColumn) and not _keeps_text(found.column, options):
+    if isinstance(found.column, NumberColumn):
         if found.strays:
             raise _stray_error(name, found.strays[0])
-        return Outcomes(name, found.values, _are_floats(cells))
+        return Outcomes(name, found.values)
     if options.task == "regression":
         return Outcomes(name, _forced_numbers(name, cells, conventions))
     if isinstance(found.column, DateColumn) and options.task is None:
@@ -56,7 +54,9 @@ def read_outcomes(
     return _labels(name, cells, options, are_booleans=isinstance(found.column, BooleanColumn))
 
 
-def encode_target(outcomes: Outcomes, rows: Array, options: ReadOptions) -> tuple[Target, Array]:
+def encode_target(
+    outcomes: Outcomes, cells: Cells, rows: Array, options: ReadOptions, *, is_typed: bool
+) -> tuple[Target, Array]:
     name, values = outcomes.name, outcomes.values[rows]
     codes, found = pd.factorize(values)
     if len(found) == 1:
@@ -72,7 +72,8 @@ def encode_target(outcomes: Outcomes, rows: Array, options: ReadOptions) -> tupl
             _refuse_positive(options, "is a quantity")
             return Target(name, Task.REGRESSION), values
     _check_class_count(name, counts)
-    classes = _own_type(found, outcomes.are_floats)
+    firsts = rows[np.unique(codes, return_index=True)[1]]
+    classes = _own_labels(cells.take(firsts), found, is_typed=is_typed)
     if len(classes) > 2:
         _refuse_positive(options, f"has {len(classes)} classes")
         return Target(name, Task.MULTICLASS, classes), codes
@@ -81,20 +82,9 @@ def encode_target(outcomes: Outcomes, rows: Array, options: ReadOptions) -> tupl
     return Target(name, Task.BINARY, classes), codes
 
 
-def _keeps_text(column: NumberColumn, options: ReadOptions) -> bool:
-    """As classes, "36 months" and "60 months" stay as they are written."""
-    return bool(column.spelling.unit) and options.task == "classification"
-
-
-def _are_floats(cells: Cells) -> bool:
-    if is_text(cells):
-        return bool(pc.any(pc.ends_with(cells, ".0")).as_py())
-    return bool(pa.types.is_floating(cells.type))
-
-
 def _labels(name: Hashable, cells: Cells, options: ReadOptions, *, are_booleans: bool) -> Outcomes:
     words = Words.of(cells, options.markers)
-    labels: dict[str, Any] = {text: text for text in words.counts}
+    labels = {text: text for text in words.counts}
     note = None
     if are_booleans:
         spellings = {fold(text): text for text, _ in reversed(words.counts.most_common())}
@@ -103,11 +93,6 @@ def _labels(name: Hashable, cells: Cells, options: ReadOptions, *, are_booleans:
         del labels["NA"]
         note = "NA in the target counts as missing. If it is a class, pass --missing none."
     texts, positions = distinct(cells)
-    if not is_text(cells):
-        originals = dict(zip(texts, pc.unique(cells).to_pylist(), strict=True))
-        labels = {text: originals[text] for text in labels}
-    elif set(labels.values()) == {"True", "False"}:
-        labels = {text: label == "True" for text, label in labels.items()}
     values = np.array([labels.get(text) for text in texts], dtype=object)
     return Outcomes(name, values[positions], note=note)
 
@@ -152,9 +137,9 @@ def _refuse_sentinel(name: Hashable, values: Array, counts: Array) -> None:
         is_far = gap > max(3, 12 / len(rest)) * span  # A few values say little about their range.
         if value != 0 and counts[at] > 1 and (is_far or is_lone_negative):
             raise AutoMLError(
-                f"The target {name!r} is {text_of(value)} in {counts[at]:,} rows, and all its other "
-                f"values lie between {rest.min():g} and {rest.max():g}. If {text_of(value)} stands "
-                f"for a missing value, pass --missing {text_of(value)}. If it is real, pass "
+                f"The target {name!r} is {text_of(value)} in {counts[at]:,} rows, and all its "
+                f"other values lie between {rest.min():g} and {rest.max():g}. If that stands for "
+                f"a missing value, pass --missing {text_of(value)}. If it is real, pass "
                 "--missing none."
             )
 
@@ -168,17 +153,24 @@ def _check_class_count(name: Hashable, counts: Array) -> None:
         )
 
 
-def _own_type(found: Array, are_floats: bool) -> tuple[Any, ...]:
-    if found.dtype != object and not are_floats and not (found % 1).any():
-        return tuple(map(int, found))
-    return tuple(found.tolist())
+def _own_labels(cells: Cells, found: Array, *, is_typed: bool) -> tuple[Any, ...]:
+    """Each class as the user gave it, from one of its cells. Only a text file has no types."""
+    if not is_text(cells):
+        return tuple(cells.to_pylist())
+    texts = found.tolist() if found.dtype == object else list(map(tidy, cells.to_pylist()))
+    for parse in () if is_typed else (int, float, {"False": False, "True": True}.__getitem__):
+        with suppress(ValueError, KeyError):
+            if all(text in (str(parse(text)), text_of(parse(text))) for text in texts):
+                labels = tuple(map(parse, texts))
+                return labels if len(set(labels)) == len(labels) else tuple(texts)
+    return tuple(texts)
 
 
 def _positive(classes: tuple[Any, ...], counts: Array, chosen: object | None) -> int:
     """The position of the positive class: as chosen, else 1, true or yes, else the rarer one."""
     texts = [text_of(label) for label in classes]
     if chosen is None:
-        words = [fold(text) for text in texts]
+        words = [fold(text).removeprefix("+").removesuffix(".0") for text in texts]
         if word := _POSITIVE_OF.get(frozenset(words)):
             return words.index(word)
         return min((0, 1), key=lambda at: (counts[at], texts[1 - at]))

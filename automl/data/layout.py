@@ -63,10 +63,10 @@ def name_columns(header: Sequence[Any], columns: Sequence[Cells], lines_above: i
         sheet = sheet.noting(f"Skipped {count_of(lines_above, 'line')} above the header.")
     if renamed:
         sheet = sheet.noting(f"Columns that repeat a name are called {listing(renamed)}.")
-    return sheet
+    return _without_totals(sheet)
 
 
-def without_totals(sheet: Sheet) -> Sheet:
+def _without_totals(sheet: Sheet) -> Sheet:
     """Drop a last row that says it is a total, if one of its cells is the sum of those above."""
     if len(sheet) < 3 or not any(
         is_text(cells) and fold(cells[-1].as_py()).rstrip(":") in _TOTALS

@@ -35,11 +35,10 @@ def words_in(name: Hashable) -> list[str]:
 
 def set_aside(found: Inferred, *, declared: bool) -> Reading | None:
     """Why a column is no feature, if it is none."""
-    name, missing = found.column.name, pd.isna(found.values)
-    present = found.values[~missing] if missing.any() else found.values
+    name, present = found.column.name, found.values[pd.notna(found.values)]
     if not len(present):
         return Reading(name, "constant", "no values")
-    if not missing.any() and (present == present[0]).all():
+    if len(present) == len(found.values) and (present == present[0]).all():
         return Reading(name, "constant", "one value in every row")
     if not declared and _is_identifier(found.column, present):
         return Reading(name, "identifier", "a different value in nearly every row")

@@ -40,8 +40,8 @@ def select_rows(sheet: Sheet, parts: Parts, conventions: Conventions, options: R
 
     def keep(rows: Array, usable: Array, flaw: str) -> Array:
         if not usable.all():
-            notes.append(f"Set aside {count_of(np.count_nonzero(~usable), 'row')} with {flaw}.")
-            _require_rows(np.count_nonzero(usable), notes)
+            notes.append(f"Set aside {count_of((~usable).sum(), 'row')} with {flaw}.")
+            _require_rows(usable.sum(), notes)
         kept: Array = rows[usable]
         return kept
 
@@ -58,7 +58,7 @@ def select_rows(sheet: Sheet, parts: Parts, conventions: Conventions, options: R
         groups, unnamed = read_groups(sheet.cells(at, rows), conventions.missing)
         if unnamed:
             notes.append(f"Kept {count_of(unnamed, 'row')} with no group together, as one group.")
-    target, y = encode_target(outcomes, rows, options)
+    target, y = encode_target(outcomes, cells, rows, options, is_typed=sheet.delimiter is None)
     weights = None if weights is None else weights[rows]
     return Rows(rows, target, y, weights, groups, times, tuple(notes))
 

@@ -18,7 +18,7 @@ class Sheet:
     names: tuple[Hashable, ...]
     columns: tuple[pa.Array | pa.ChunkedArray, ...]
     categorical: frozenset[Hashable] = frozenset()  # columns that the format itself calls so
-    delimiter: str | None = None
+    delimiter: str | None = None  # None for the formats whose cells have types
     notes: tuple[str, ...] = ()
 
     def __len__(self) -> int:

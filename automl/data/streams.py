@@ -7,7 +7,7 @@ import lzma
 import zipfile
 from collections.abc import Callable
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, TextIO
 
 from automl.runtime.errors import AutoMLError
 
@@ -36,7 +36,7 @@ def open_bytes(path: Path) -> IO[bytes]:
     return stream
 
 
-def open_text(path: Path) -> IO[str]:
+def open_text(path: Path) -> TextIO:
     import chardet
 
     with open_bytes(path) as stream:
@@ -45,11 +45,13 @@ def open_text(path: Path) -> IO[str]:
         head,
         max_bytes=_ENCODING_BYTES,
         encoding_era=chardet.EncodingEra.MODERN_WEB,
-        exclude_encodings=["ascii"],
+        prefer_superset=False,
     )["encoding"]
     if encoding is None:
         raise AutoMLError(
             f"{path} is not text. Save the table as CSV, or end the file's name as its format "
             "does: .xlsx, .parquet, .csv.gz."
         )
+    # Only the head was examined, and what starts as ASCII may go on as UTF-8.
+    encoding = "utf-8" if encoding == "ascii" else encoding
     return io.TextIOWrapper(open_bytes(path), encoding, newline="")

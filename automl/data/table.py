@@ -12,14 +12,14 @@ import pyarrow as pa
 from automl.data.checks import find_warnings
 from automl.data.conventions import Conventions
 from automl.data.inference import Inferred, infer
-from automl.data.layout import count_of, without_totals
+from automl.data.layout import count_of
 from automl.data.options import ReadOptions
 from automl.data.parts import Parts, find_parts
 from automl.data.roles import Reading, describe, set_aside
 from automl.data.rows import Rows, select_rows
 from automl.data.sheet import Sheet
 from automl.data.sources import preset_target, read_sheet, source_name
-from automl.runtime.cells import spread
+from automl.runtime.cells import simplify, spread
 from automl.runtime.errors import AutoMLError
 from automl.runtime.features import Features, Kind
 from automl.runtime.schema import Schema
@@ -28,7 +28,7 @@ from automl.runtime.task import Array
 
 __all__ = ["ReadOptions", "Reading", "Table", "load_table"]
 
-_SAMPLE_ROWS = 200
+_SAMPLE_ROWS, _SAMPLE_CELLS = 200, 200_000
 
 
 @dataclass(frozen=True)
@@ -58,8 +58,7 @@ def load_table(data: pd.DataFrame | str | os.PathLike[str], options: ReadOptions
     if options.target is None:
         options = replace(options, target=preset_target(data))
     wanted = [] if options.target is None else [options.target]
-    table = _table(without_totals(read_sheet(data, wanted)), options)
-    pa.default_memory_pool().release_unused()
+    table = _table(read_sheet(data, wanted), options)
     return replace(table, name=source_name(data))
 
 
@@ -72,6 +71,9 @@ def _table(sheet: Sheet, options: ReadOptions, frame: pd.DataFrame | None = None
         raise _no_features(readings)
     columns = tuple(inferred.column for inferred in found.values())
     schema = Schema(columns, frozenset(sheet.names) - {column.name for column in columns})
+    sample, notes = _sample(sheet, frame, rows.positions, list(found)), sheet.notes + rows.notes
+    del sheet  # Raw text is several times the size of its numbers.
+    pa.default_memory_pool().release_unused()
     features = schema.stack((inferred.values for inferred in found.values()), len(rows.y))
     warnings = find_warnings(
         features,
@@ -81,7 +83,6 @@ def _table(sheet: Sheet, options: ReadOptions, frame: pd.DataFrame | None = None
         has_groups=rows.groups is not None,
         has_times=rows.times is not None,
     )
-    sampled = rows.positions[spread(len(rows.y), _SAMPLE_ROWS)]
     return Table(
         name=None,
         features=features,
@@ -92,10 +93,10 @@ def _table(sheet: Sheet, options: ReadOptions, frame: pd.DataFrame | None = None
         schema=schema,
         target=rows.target,
         source_rows=rows.positions,
-        sample=_sample(sheet, frame, sampled, list(found)),
+        sample=sample,
         digest=_digest(schema, features, rows),
         readings=tuple(readings),
-        notes=(*sheet.notes, *rows.notes),
+        notes=notes,
         warnings=(*_stray_warnings(list(found.values())), *warnings),
     )
 
@@ -160,12 +161,14 @@ def _stray_warnings(features: Sequence[Inferred]) -> Iterator[str]:
 def _sample(
     sheet: Sheet, frame: pd.DataFrame | None, rows: Array, positions: list[int]
 ) -> pd.DataFrame:
+    count = int(np.clip(_SAMPLE_CELLS // len(positions), 10, _SAMPLE_ROWS))
+    rows = rows[spread(len(rows), count)]
     if frame is not None:
         return frame.iloc[rows, positions].reset_index(drop=True)
-    names = [str(sheet.names[at]) for at in positions]
-    table = pa.table([sheet.columns[at] for at in positions], names=names)
-    sample: pd.DataFrame = table.take(rows).to_pandas(integer_object_nulls=True)
-    return sample
+    picked = pa.table([sheet.columns[at] for at in positions], names=list(map(str, positions)))
+    cells = [simplify(column).to_pylist() for column in picked.take(rows).columns]
+    names = [sheet.names[at] for at in positions]
+    return pd.DataFrame(np.array(cells, dtype=object).T, columns=names, dtype=object)
 
 
 def _digest(schema: Schema, features: Features, rows: Rows) -> str:

@@ -1,6 +1,5 @@
 """Writing a table so that it appears whole or not at all, and is safe to open in a spreadsheet."""
 
-import os
 import re
 import uuid
 from pathlib import Path
@@ -29,9 +28,9 @@ def as_plain_text(cell: Any) -> Any:
     return cell
 
 
-def check_destination(path: Path, source: str | os.PathLike[str]) -> None:
+def check_destination(path: Path, source: Path) -> None:
     """Refuse what `write_file` would, before any work is spent."""
-    if path.exists() and os.path.exists(source) and path.samefile(source):
+    if path.exists() and source.exists() and path.samefile(source):
         raise AutoMLError(f"--output {path} is the input file. Choose another name.")
     if path.exists() and not path.is_file():
         raise AutoMLError(f"--output {path} is not a regular file. Name a file.")

@@ -78,6 +78,16 @@ def is_numeric(cells: Cells) -> bool:
     return bool(pa.types.is_floating(cells.type) or pa.types.is_integer(cells.type))
 
 
+def try_cast(cells: Cells, kind: pa.DataType) -> Cells | None:
+    """Arrow's own reading of the cells, or None if it cannot read them all."""
+    try:
+        if len(cells) > 1_000:  # Arrow goes on after a failure, and slowly, so try a few first.
+            cells[:100].cast(kind, safe=False)
+        return cells.cast(kind, safe=False)
+    except pa.ArrowInvalid:
+        return None
+
+
 def text_of(value: Any) -> str:
     """Write a value as a file would hold it. A missing value is the empty string."""
     if isinstance(value, str):

@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from decimal import Decimal
 from functools import cached_property
 from typing import ClassVar, TypeAlias
@@ -36,7 +36,7 @@ class _Named:
 @dataclass(frozen=True)
 class NumberColumn(_Named):
     kind: ClassVar = Kind.NUMBER
-    spelling: Spelling = Spelling()
+    spelling: Spelling = field(default_factory=Spelling)
     sentinels: tuple[float, ...] = ()
 
     def read(self, cells: Cells, shown: frozenset[str] = frozenset()) -> Array:
@@ -87,7 +87,7 @@ class BooleanColumn(_Named):
 
 @dataclass(frozen=True)
 class CategoryColumn(_Named):
-    """A cell that is no level still matches one that differs only in case, or as 007 does from 7."""
+    """A new cell still matches a level that differs only in case, or as 007 does from 7."""
 
     kind: ClassVar = Kind.CATEGORY
     levels: tuple[str, ...] = ()

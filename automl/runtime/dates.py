@@ -8,7 +8,7 @@ from enum import StrEnum
 import numpy as np
 import pyarrow as pa
 
-from .cells import GAPS, Cells, UnreadableCell, distinct, fold, is_text
+from .cells import GAPS, Cells, UnreadableCell, distinct, fold, is_text, try_cast
 from .task import Array
 
 
@@ -90,11 +90,10 @@ def read_iso(cells: Cells) -> Array | None:
     """Days since 1970, if the cells are timestamps already or all in the plainest ISO form."""
     if not (is_text(cells) or pa.types.is_timestamp(cells.type)):
         return None
-    try:
-        microseconds = cells.cast(pa.timestamp("us"), safe=False).cast(pa.int64())
-    except pa.ArrowInvalid:
+    moments = try_cast(cells, pa.timestamp("us"))
+    if moments is None:
         return None
-    days: Array = microseconds.to_numpy(zero_copy_only=False) / _MICROSECONDS_A_DAY
+    days: Array = moments.cast(pa.int64()).to_numpy(zero_copy_only=False) / _MICROSECONDS_A_DAY
     return days
 
 

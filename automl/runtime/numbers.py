@@ -14,7 +14,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .cells import GAPS, TEXT, Cells, UnreadableCell, fold, is_text, map_distinct, spread
+from .cells import GAPS, TEXT, Cells, UnreadableCell, fold, is_text, map_distinct, spread, try_cast
 from .task import Array
 
 OTHER_MARK = {".": ",", ",": "."}
@@ -143,17 +143,13 @@ def read_plain(cells: Cells, marks: dict[str, bool], missing: frozenset[str]) ->
     if not marks.get(".") and contains(cells, "."):
         return None
     pointed = pc.replace_substring(cells, ",", ".") if marks.get(",") else cells
-    try:
-        return _to_floats(pointed)
-    except pa.ArrowInvalid:
-        words = pc.ascii_lower(pc.ascii_trim_whitespace(cells))
+    if (values := _to_floats(pointed)) is not None:
+        return values
+    words = pc.ascii_lower(pc.ascii_trim_whitespace(cells))
     gaps = pc.is_in(words, pa.array(NOT_NUMBERS | missing, TEXT))
-    try:
-        return _to_floats(pc.if_else(gaps, None, pc.ascii_trim_whitespace(pointed)))
-    except pa.ArrowInvalid:
-        return None
+    return _to_floats(pc.if_else(gaps, pa.scalar(None, TEXT), pc.ascii_trim_whitespace(pointed)))
 
 
-def _to_floats(cells: Cells) -> Array:
-    floats: Array = cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
-    return floats
+def _to_floats(cells: Cells) -> Array | None:
+    floats = try_cast(cells, pa.float64())
+    return None if floats is None else floats.to_numpy(zero_copy_only=False)

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from automl.data.sheet import Sheet
 from automl.data.sources import read_sheet
 from automl.runtime.errors import AutoMLError
 from automl.runtime.names import listing
@@ -23,7 +22,7 @@ def predict_file(
     """The `keep` columns and the answers for each row, and notes on how the file was read."""
     loaded = load_model(model, tracking_uri)
     sheet = read_sheet(data, loaded.schema.names)
-    kept = _kept_columns(sheet, keep)
+    kept = sheet.to_frame([sheet.find(name, "--keep") for name in keep])
     answers = loaded.predict(sheet.to_frame(), interval=interval)
     if clashes := [name for name in kept.columns if name in answers.columns]:
         raise AutoMLError(
@@ -31,7 +30,3 @@ def predict_file(
             "Rename the column in the file, or leave it out."
         )
     return pd.concat([kept, answers.reset_index(drop=True)], axis=1), sheet.notes
-
-
-def _kept_columns(sheet: Sheet, keep: Sequence[str]) -> pd.DataFrame:
-    return sheet.to_frame([sheet.find(name, "--keep") for name in keep])

@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from automl.data import limits
+from automl.data import limits, streams
+from automl.data.sources import read_sheet
 from automl.data.table import ReadOptions, load_table
 from automl.runtime.errors import AutoMLError
 
@@ -55,7 +56,9 @@ def test_text_variants_read_like_the_frame(variant, clean, load_text):
 
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
 def test_other_encodings(encoding, clean, load_text):
-    assert load_text(csv(clean), encoding=encoding).digest == load_table(clean, CHURN).digest
+    table = load_text(csv(clean), encoding=encoding)
+    assert table.digest == load_table(clean, CHURN).digest
+    assert len(table.notes) == (encoding == "cp1252")  # A code page is only ever a guess.
 
 
 @pytest.mark.parametrize(
@@ -74,6 +77,13 @@ def test_formats_read_like_the_frame(name, write, clean, tmp_path):
     table = load_table(tmp_path / name, CHURN)
     assert (table.name, table.digest) == ("t", load_table(clean, CHURN).digest)
     np.testing.assert_array_equal(table.schema.read(table.sample).values, table.features.values)
+
+
+def test_accents_may_first_appear_deep_in_a_file(tmp_path, monkeypatch):
+    monkeypatch.setattr(streams, "_ENCODING_BYTES", 1_000)
+    (tmp_path / "t.csv").write_text("age,city\n" + "31,Paris\n" * 200 + "22,Köln\n", "utf-8")
+    sheet = read_sheet(tmp_path / "t.csv", ["city"])
+    assert (sheet.to_frame().city.iloc[-1], sheet.notes) == ("Köln", ())
 
 
 def test_the_worksheet_with_the_target_is_read(clean, tmp_path):
@@ -99,6 +109,11 @@ def test_arff_keeps_its_declared_kinds(load_text):
 
 def test_the_target_is_found_in_another_case(clean, load_text):
     assert load_text(csv(clean.rename(columns=str.upper))).target.name == "CHURN"
+
+
+def test_only_a_row_of_empty_cells_inside_the_table_counts_as_a_row(tmp_path):
+    (tmp_path / "t.csv").write_text("a,b\n1,2\n\n,\n3,4\n,\n")
+    assert read_sheet(tmp_path / "t.csv", ["a"]).to_frame().a.tolist() == ["1", "", "3"]
 
 
 def test_repeated_names_are_numbered(clean, load_text):

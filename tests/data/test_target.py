@@ -21,10 +21,10 @@ def load(labels, columns=None, **options):
     ("labels", "classes"),
     [
         ([1, 1, 0], (0, 1)),
-        (["1", "1", "0"], (0, 1)),
+        (["1", "1", "0"], ("0", "1")),
         ([1.0, 1.0, 0.0], (0.0, 1.0)),
         ([True, True, False], (False, True)),
-        (["True", "True", "False"], (False, True)),
+        (["True", "True", "False"], ("False", "True")),
         (["yes", "yes", "YES", "no"], ("no", "yes")),
         (["bad", "good", "good"], ("good", "bad")),
         ([2, 1, 1], (1, 2)),
@@ -41,6 +41,14 @@ def test_classes_come_back_in_their_own_type(labels, classes):
     found = load(labels).target.classes
     assert found == classes
     assert list(map(type, found)) == list(map(type, classes))
+
+
+@pytest.mark.parametrize(
+    "classes", [(0, 1), (0.0, 1.0), (False, True), ("-1", "+1"), ("no", "yes")]
+)
+def test_labels_in_a_text_file_get_the_type_that_prints_the_same(classes, load_text):
+    rows = "".join(f"{n % 5},{classes[n % 3 > 0]}\n" for n in range(20))
+    assert repr(load_text("x,churn\n" + rows).target.classes) == repr(classes)
 
 
 def test_options_override_the_inference():
