@@ -7,38 +7,62 @@ import json
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from urllib.parse import quote, urlencode
 
 from automl.text import printable
 
 _MARKUP = re.compile(r"[\\`*_\[\]<>&#|~$@]|:(?=\S*[:/])|(?<=www)\.|^[-+=]|(?<=^\d)\.")
+_VIEW_TAG = "mlflow.sharedViewState."
+_SEARCHES_VIEW = "searches"
+
+# MLflow's table starts with the 100 newest runs and their parents. Those are trials and a study,
+# so without this filter the search itself is many clicks on "Load more" away.
+_NOT_A_TRIAL = "tags.`automl.role` != 'trial'"
 
 
 @dataclass(frozen=True)
 class View:
-    """A flat table of runs, ordered by its first metric.
-
-    An address can hold a filter and an order, but only a saved view can choose the columns.
-    """
+    """A table of runs. An address can hold a filter, but only a saved view can choose columns."""
 
     key: str
     name: str
-    tags: Mapping[str, str]  # what a run must have to be listed
-    metrics: Sequence[str]
-    ascending: bool
+    filter: str
+    columns: Sequence[str]
+    order: str = "attributes.start_time"  # in this order, and no other, runs are nested
+    ascending: bool = False
 
     def experiment_tag(self, created: int) -> tuple[str, str]:
         """The key and value under which the web interface finds a saved view."""
-        columns = [f"metrics.`{metric}`" for metric in self.metrics]
-        conditions = [f"tags.`{tag}` = '{value}'" for tag, value in self.tags.items()]
         state = {
-            "searchFilter": " and ".join(conditions),
-            "orderByKey": columns[0],
+            "searchFilter": self.filter,
+            "orderByKey": self.order,
             "orderByAsc": self.ascending,
-            "selectedColumns": [*columns, "tags.`automl.origin`"],
+            "selectedColumns": list(self.columns),
         }
         saved = {"name": self.name, "createdAt": created, "state": json.dumps(state)}
-        return f"mlflow.sharedViewState.{self.key}", json.dumps(saved)
+        return _VIEW_TAG + self.key, json.dumps(saved)
+
+
+def searches_view(metric: str) -> View:
+    """Each search with its estimate, and its studies beneath it."""
+    columns = (f"metrics.`outer_{metric}`", "attributes.`Models`")
+    return View(_SEARCHES_VIEW, "Searches", _NOT_A_TRIAL, columns)
+
+
+def trial_views(
+    search_id: str, version: int, metric: str, *, higher_is_better: bool
+) -> tuple[View, View]:
+    """The complete trials of a search's final study, and all of its trials, each best first."""
+    keys = (f"selection_{metric}", f"training_{metric}", "fit_seconds")
+    columns = [*(f"metrics.`{key}`" for key in keys), "tags.`automl.origin`"]
+    trials = f"tags.`automl.search` = '{search_id}' and tags.`automl.role` = 'trial'"
+    final = f"{trials} and tags.`automl.study` = 'final' and tags.`automl.state` = 'complete'"
+    table = partial(View, columns=columns, order=columns[0], ascending=not higher_is_better)
+    return (
+        table(f"ranking-{search_id}", f"Version {version}: ranking", final),
+        table(f"trials-{search_id}", f"Version {version}: all trials", trials),
+    )
 
 
 def plain(text: str) -> str:
@@ -47,12 +71,14 @@ def plain(text: str) -> str:
     return "  \n".join(_MARKUP.sub(lambda match: f"&#{ord(match[0])};", line) for line in lines)
 
 
-def runs_page(experiment_id: str) -> str:
-    return _page(f"experiments/{experiment_id}/runs")
+def searches_page(experiment_id: str, experiment_tags: Mapping[str, str]) -> str:
+    if _VIEW_TAG + _SEARCHES_VIEW in experiment_tags:  # saved once a search has finished
+        return view_page(experiment_id, _SEARCHES_VIEW)
+    return _page(f"experiments/{experiment_id}/runs", searchFilter=_NOT_A_TRIAL)
 
 
-def view_page(experiment_id: str, view: View) -> str:
-    return _page(f"experiments/{experiment_id}/runs", viewStateShareKey=view.key)
+def view_page(experiment_id: str, key: str) -> str:
+    return _page(f"experiments/{experiment_id}/runs", viewStateShareKey=key)
 
 
 def run_page(experiment_id: str, run_id: str) -> str:

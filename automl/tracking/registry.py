@@ -20,7 +20,6 @@ from mlflow.exceptions import MlflowException
 from automl.runtime.errors import AutoMLError
 from automl.tracking.environment import environment
 from automl.tracking.names import alternatives, check_is_valid
-from automl.tracking.names import usable_name as usable_name
 from automl.tracking.saved_model import MODEL_FORMAT, LoadedModel, load_saved, save_checked
 from automl.tracking.store import Store, open_store
 

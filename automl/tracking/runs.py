@@ -17,6 +17,7 @@ from mlflow.utils.validation import MAX_PARAM_VAL_LENGTH, MAX_TAG_VAL_LENGTH
 
 from automl.tracking import pages
 from automl.tracking.environment import environment
+from automl.tracking.journal import write_ahead_log
 from automl.tracking.registry import Registration
 from automl.tracking.store import ARTIFACTS, Store
 
@@ -49,7 +50,6 @@ class SearchLog:
         self._store = store
         self._run = run
         self._studies: dict[str, RunInfo] = {}
-        self._open = [run.run_id]
 
     @property
     def run_id(self) -> str:
@@ -120,34 +120,32 @@ class SearchLog:
         higher_is_better: bool,
     ) -> None:
         """Put the headline and the links that a reader wants first on the search's page."""
-        ranking = pages.View(
-            key=self.run_id,
-            name=f"Ranking for version {registration.version}",
-            tags={
-                "automl.search": self.run_id,
-                "automl.study": "final",
-                "automl.state": "complete",
-            },
-            metrics=(ranking_key, ranking_key.replace("selection_", "training_"), "fit_seconds"),
-            ascending=not higher_is_better,
+        metric = ranking_key.removeprefix("selection_")
+        ranking, trials = pages.trial_views(
+            self.run_id, registration.version, metric, higher_is_better=higher_is_better
         )
         links = {
             "Winning trial": pages.run_page(self.experiment_id, winner_run_id),
             f"Model version {registration.version}": pages.version_page(
                 registration.name, registration.version
             ),
-            "Ranking of the final study": pages.view_page(self.experiment_id, ranking),
+            "Ranking of the final study": pages.view_page(self.experiment_id, ranking.key),
+            "All trials": pages.view_page(self.experiment_id, trials.key),
         }
         menu = " · ".join(f"[{label}]({page})" for label, page in links.items())
         note = f"{menu}\n\n{pages.plain(headline)}"
         with self._store.explaining("write to"):
-            view = ranking.experiment_tag(created=self._run.start_time)
-            self._store.client.set_experiment_tag(self.experiment_id, *view)
+            for view in (pages.searches_view(metric), ranking, trials):
+                tag = view.experiment_tag(created=self._run.start_time)
+                self._store.client.set_experiment_tag(self.experiment_id, *tag)
             self._write(self._run, [], {}, {MLFLOW_RUN_NOTE: note}, {})
 
     def close(self, status: str) -> None:
+        # The store is asked, since Ctrl-C can come between a run's creation and our note of it.
+        still_open = f"tags.`automl.search` = '{self.run_id}' and attributes.status = 'RUNNING'"
         with self._store.explaining("write to"):
-            for run_id in self._open[::-1]:
+            runs = self._store.client.search_runs([self.experiment_id], still_open)
+            for run_id in (*(run.info.run_id for run in runs), self.run_id):
                 self._end(run_id, status, time.time())
 
     def _study(self, study: str, started: float) -> RunInfo:
@@ -162,9 +160,7 @@ class SearchLog:
         # Tags are cheapest when they come with the run: a later batch is one more transaction.
         tags = {**tags, MLFLOW_PARENT_RUN_ID: parent.run_id, "automl.search": self.run_id}
         client = self._store.client
-        run = client.create_run(self.experiment_id, _millis(started), _fitted(tags), name).info
-        self._open.append(run.run_id)
-        return run
+        return client.create_run(self.experiment_id, _millis(started), _fitted(tags), name).info
 
     def _write(
         self,
@@ -187,7 +183,6 @@ class SearchLog:
     def _end(self, run_id: str, status: str, ended: float) -> None:
         with environment(MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT="true"):
             self._store.client.set_terminated(run_id, status, _millis(ended))
-        self._open.remove(run_id)
 
 
 @contextmanager
@@ -197,18 +192,21 @@ def start_search(
     """Open a search's run in the experiment `name`. However the block ends, no run stays open."""
     tags = {**tags, "automl.role": "search", "automl.format": RECORD_FORMAT}
     run_name = f"search {time.strftime('%Y-%m-%d %H:%M:%S')}"
-    with store.explaining("write to"):
-        run = store.client.create_run(_experiment(store, name), None, _fitted(tags), run_name).info
-    log = SearchLog(store, run)
-    try:
+    with write_ahead_log(store):
         with store.explaining("write to"):
-            store.client.log_batch(run.run_id, params=_params(params), synchronous=True)
-        yield log
-    except BaseException as error:
-        with suppress(Exception):  # the first error is the one to report
-            log.close("FAILED" if isinstance(error, Exception) else "KILLED")
-        raise
-    log.close("FINISHED")
+            run = store.client.create_run(
+                _experiment(store, name), None, _fitted(tags), run_name
+            ).info
+        log = SearchLog(store, run)
+        try:
+            with store.explaining("write to"):
+                store.client.log_batch(run.run_id, params=_params(params), synchronous=True)
+            yield log
+        except BaseException as error:
+            with suppress(Exception):  # the first error is the one to report
+                log.close("FAILED" if isinstance(error, Exception) else "KILLED")
+            raise
+        log.close("FINISHED")
 
 
 def _experiment(store: Store, name: str) -> str:

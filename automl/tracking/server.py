@@ -7,6 +7,11 @@ import logging
 import socket
 import warnings
 from collections.abc import Callable
+from pathlib import Path
+
+import uvicorn
+from starlette.responses import HTMLResponse, Response
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from automl.runtime.errors import AutoMLError
 from automl.tracking import pages
@@ -16,15 +21,20 @@ from automl.tracking.store import ARTIFACTS, Store, without_password
 LOOPBACK = "127.0.0.1"
 USUAL_PORT = 5000
 
+# Preferences that the page keeps in the browser. A user's own choice is left as it is.
+_FIRST_VISIT = """<script>
+localStorage["mlflow.workflowType_v1"] ??= '"machine_learning"';
+localStorage["mlflow.assistant.fab.autoOpenedOnFirstLoad_v1"] ??= "true";
+</script>"""
+
 
 def landing_page(store: Store) -> str:
     """The runs of the experiment that was searched last."""
     with store.explaining("read"):
-        experiments = [found.experiment_id for found in store.client.search_experiments()]
-        latest = store.client.search_runs(
-            experiments, "tags.`automl.role` = 'search'", max_results=1
-        )
-    return pages.runs_page(latest[0].info.experiment_id if latest else "0")
+        tags = {found.experiment_id: found.tags for found in store.client.search_experiments()}
+        latest = store.client.search_runs([*tags], "tags.`automl.role` = 'search'", max_results=1)
+    experiment_id = latest[0].info.experiment_id if latest else "0"
+    return pages.searches_page(experiment_id, tags.get(experiment_id, {}))
 
 
 def existing_address(store: Store) -> str | None:
@@ -35,7 +45,7 @@ def existing_address(store: Store) -> str | None:
 
 def serve(store: Store, port: int | None, *, on_ready: Callable[[str], None]) -> None:
     """Serve until interrupted. `on_ready` gets the address once a browser can open it."""
-    import uvicorn
+    import mlflow.server  # with uvicorn imported first, this turns on its host checks
     from mlflow.server import constants
 
     artifacts = (store.file.parent / ARTIFACTS).as_uri() if store.file else ARTIFACTS
@@ -48,15 +58,43 @@ def serve(store: Store, port: int | None, *, on_ready: Callable[[str], None]) ->
     }
     with _listen(port) as listener, environment(**settings):
         logging.getLogger("mlflow.server").setLevel(logging.WARNING)
+        logging.getLogger("mlflow.server.handlers").addFilter(_is_news)
         with warnings.catch_warnings(action="ignore"):  # of deprecations within MLflow
             from mlflow.server.fastapi_app import app
 
+        index = Path(str(mlflow.server.app.static_folder), "index.html")
         # The app's start-up tasks look after MLflow's assistant and its containers, not runs.
         config = uvicorn.Config(
-            app, lifespan="off", log_level="warning", timeout_graceful_shutdown=2
+            _for_runs(app, index),
+            lifespan="off",
+            log_level="warning",
+            timeout_graceful_shutdown=2,
         )
         on_ready(f"http://{LOOPBACK}:{listener.getsockname()[1]}")
         uvicorn.Server(config).run(sockets=[listener])
+
+
+def _for_runs(app: ASGIApp, index: Path) -> ASGIApp:
+    """MLflow's app, opening on model training and without its assistant.
+
+    The assistant would look for language models to call as soon as a page opens.
+    """
+    page = index.read_text(encoding="utf-8").replace("</head>", f"{_FIRST_VISIT}</head>", 1)
+
+    async def adapted(scope: Scope, receive: Receive, send: Send) -> None:
+        handler = app
+        if scope["path"] == "/":
+            handler = HTMLResponse(page)
+        elif "/mlflow/assistant/" in scope["path"]:
+            handler = Response(status_code=404)
+        await handler(scope, receive, send)
+
+    return adapted
+
+
+def _is_news(record: logging.LogRecord) -> bool:
+    """Every preview asks for a presigned download first, and does well without one."""
+    return "Presigned download is not supported" not in record.getMessage()
 
 
 def _listen(port: int | None) -> socket.socket:

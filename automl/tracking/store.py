@@ -5,6 +5,7 @@ import os
 import re
 import sqlite3
 import tempfile
+import uuid
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, closing, contextmanager
 from dataclasses import dataclass, field
@@ -109,21 +110,26 @@ def _check_is_store(file: Path) -> None:
 
 def _create_database(file: Path) -> None:
     """Build the database aside and then give it its name, so that nobody sees half of one."""
-    from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
-
     file.parent.mkdir(parents=True, exist_ok=True)
-    with (
-        _quiet("mlflow.store.db.utils"),
-        tempfile.TemporaryDirectory(dir=file.parent, prefix=f".{file.name}-") as folder,
-    ):
+    with tempfile.TemporaryDirectory(dir=file.parent, prefix=f".{file.name}-") as folder:
         draft = Path(folder, file.name)
-        uri = URL.create("sqlite", database=draft.as_posix()).render_as_string()
-        SqlAlchemyStore(uri, (file.parent / ARTIFACTS).as_uri()).engine.dispose()
+        _write_empty_store(draft, artifacts=file.parent / ARTIFACTS)
         try:
             file.hardlink_to(draft)  # unlike a rename, never replaces another process's store
         except OSError:
             if not file.exists():  # a file system without hard links
                 draft.rename(file)
+
+
+def _write_empty_store(file: Path, artifacts: Path) -> None:
+    """MLflow builds its tables by some seventy migrations, which in memory wait for no disk."""
+    from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
+
+    shared = f"file:{uuid.uuid4().hex}?mode=memory&cache=shared"
+    with closing(sqlite3.connect(shared, uri=True)) as memory, _quiet("mlflow.store.db.utils"):
+        SqlAlchemyStore(f"sqlite:///{shared}&uri=true", artifacts.as_uri()).engine.dispose()
+        with closing(sqlite3.connect(file)) as disk:
+            memory.backup(disk)
 
 
 @contextmanager

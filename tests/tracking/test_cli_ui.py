@@ -3,11 +3,13 @@ import socket
 import subprocess
 import sys
 from contextlib import contextmanager
+from urllib.error import HTTPError
 from urllib.parse import urlsplit
 from urllib.request import urlopen
 
 import pandas as pd
 import psutil
+import pytest
 from click.testing import CliRunner
 
 import automl
@@ -37,6 +39,8 @@ def test_ui_serves_the_latest_search_on_loopback_from_one_process(store):
         assert link.fragment.startswith(f"/experiments/{log.experiment_id}/runs?")
         plot = f"http://{link.netloc}/get-artifact?run_uuid={log.run_id}&path=roc.svg"
         assert urlopen(plot, timeout=60).read() == b"<svg/>"
+        with pytest.raises(HTTPError, match="404"):
+            urlopen(f"http://{link.netloc}/ajax-api/3.0/mlflow/assistant/config", timeout=60)
         process = psutil.Process(ui.pid)
         assert {connection.laddr.ip for connection in process.net_connections()} == {"127.0.0.1"}
         assert process.children() == []

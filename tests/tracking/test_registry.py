@@ -18,8 +18,8 @@ from automl import AutoMLError
 from automl.runtime import entry
 from automl.text import printable
 from automl.tracking import registry
-from automl.tracking.names import check_is_valid
-from automl.tracking.registry import Registration, check_name, usable_name
+from automl.tracking.names import check_is_valid, usable_name
+from automl.tracking.registry import Registration, check_name
 
 ROWS = pd.DataFrame({"x": [1, 2], "z": [30, 40], "note": pd.Categorical(["a", None])}, index=[7, 5])
 

@@ -40,6 +40,16 @@ def statuses(store, log):
     }
 
 
+def listed_at(page, store, log):
+    """The runs that the web interface asks for at the address of a saved view."""
+    (key,) = parse_qs(page.partition("?")[2])["viewStateShareKey"]
+    saved = store.client.get_experiment(log.experiment_id).tags[f"mlflow.sharedViewState.{key}"]
+    view = json.loads(json.loads(saved)["state"])
+    order = f"{view['orderByKey']} {'ASC' if view['orderByAsc'] else 'DESC'}"
+    runs = store.client.search_runs([log.experiment_id], view["searchFilter"], order_by=[order])
+    return [run.info.run_id for run in runs]
+
+
 def test_a_trial_is_a_grandchild_with_all_it_was_given(store):
     with search(store) as log:
         trial = store.client.get_run(log.log_trial(TRIAL))
@@ -78,6 +88,15 @@ def test_no_run_stays_open(store, error, status):
         log.log_trial(TRIAL)
         raise error
     assert statuses(store, log) == {"search": status, "study": status, "trial": "FINISHED"}
+
+
+def test_the_store_has_a_write_ahead_log_only_during_a_search(store, register, tmp_path):
+    register(store)
+    with search(store) as log:
+        log.log_trial(TRIAL)
+        assert (tmp_path / "mlflow.db-wal").stat().st_size > 0
+    assert statuses(store, log)["trial"] == "FINISHED"
+    assert {path.name for path in tmp_path.iterdir()} == {"mlflow.db", "mlruns"}
 
 
 def test_fold_scores_never_replace_their_mean(store):
@@ -128,15 +147,11 @@ def test_the_description_links_to_the_winner_the_version_and_this_searchs_rankin
             higher_is_better=False,
         )
     note = store.client.get_run(log.run_id).data.tags["mlflow.note.content"]
-    winner, version, ranking = re.findall(r"\]\((\S+)\)", note)
+    winner, version, ranking, trials = re.findall(r"\]\((\S+)\)", note)
     assert winner.startswith(f"#/experiments/{log.experiment_id}/runs/{ranked[1]}?")
     assert version.startswith("#/models/my%20houses/versions/2?")
-    (key,) = parse_qs(ranking.partition("?")[2])["viewStateShareKey"]
-    saved = store.client.get_experiment(log.experiment_id).tags[f"mlflow.sharedViewState.{key}"]
-    view = json.loads(json.loads(saved)["state"])
-    order = f"{view['orderByKey']} {'ASC' if view['orderByAsc'] else 'DESC'}"
-    runs = store.client.search_runs([log.experiment_id], view["searchFilter"], order_by=[order])
-    assert [run.info.run_id for run in runs] == [ranked[1], ranked[0], ranked[2]]
+    assert listed_at(ranking, store, log) == [ranked[1], ranked[0], ranked[2]]
+    assert len(listed_at(trials, store, log)) == 5
 
 
 @pytest.mark.parametrize(

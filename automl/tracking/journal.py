@@ -1,0 +1,68 @@
+"""Spares a search the wait for the disk that SQLite's usual journal adds to every commit.
+
+MLflow makes four commits a trial, which on a busy disk take several times as long as all the rest.
+With a write-ahead log they need not wait, and a power cut loses the last few but never the store.
+"""
+
+import sqlite3
+import tempfile
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+
+from sqlalchemy import Engine, event
+
+from automl.tracking.store import ARTIFACTS, Store
+
+
+@contextmanager
+def write_ahead_log(store: Store) -> Iterator[None]:
+    """Keep a SQLite store in WAL mode for the block. At rest, it is one ordinary file again."""
+    if store.file is None or not _allows_log(store.file.parent):
+        yield
+        return
+    with store.explaining("open"):
+        runs, registry = _engines(store.uri)
+    _try_journal(store.file, "wal")
+    event.listen(runs, "connect", _do_not_wait)
+    runs.dispose()  # closes the pooled connections; new ones are made as needed
+    try:
+        yield
+    finally:
+        event.remove(runs, "connect", _do_not_wait)
+        runs.dispose()
+        registry.dispose()
+        _try_journal(store.file, "delete")  # refused while another process has the store open
+
+
+def _engines(uri: str) -> tuple[Engine, Engine]:
+    """MLflow keeps one engine for each URI and kind of store, so these are our client's too."""
+    from mlflow.store.model_registry.sqlalchemy_store import SqlAlchemyStore as RegistryStore
+    from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore as TrackingStore
+
+    return TrackingStore(uri, ARTIFACTS).engine, RegistryStore(uri).engine
+
+
+def _do_not_wait(connection: sqlite3.Connection, _record: object) -> None:
+    connection.execute("PRAGMA synchronous = normal")
+
+
+def _try_journal(file: Path, mode: str) -> None:
+    with suppress(sqlite3.Error), closing(sqlite3.connect(file, timeout=0.2)) as connection:
+        connection.execute("PRAGMA wal_checkpoint")
+        connection.execute(f"PRAGMA journal_mode = {mode}")
+
+
+def _allows_log(folder: Path) -> bool:
+    """Try on a spare file, since some network file systems accept the mode and then fail."""
+    try:
+        with (
+            tempfile.TemporaryDirectory(dir=folder, prefix=".automl-") as scratch,
+            closing(sqlite3.connect(Path(scratch, "probe.db"))) as probe,
+        ):
+            probe.executescript(
+                "PRAGMA synchronous = off; PRAGMA journal_mode = wal; CREATE TABLE probe (x)"
+            )
+    except (OSError, sqlite3.Error):
+        return False
+    return True
