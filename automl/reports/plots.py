@@ -91,7 +91,8 @@ def residuals_svg(predicted: Array, truth: Array, title: str) -> str:
     xs = np.ravel(predicted)[rows].astype(float)
     ys = np.ravel(truth)[rows] - xs
     xs, ys = xs[np.isfinite(ys)], ys[np.isfinite(ys)]
-    x = Scale.around(*((xs.min(), xs.max()) if len(xs) else (0, 0)), 104, WIDTH - 36)
+    low, high = (xs.min(), xs.max()) if len(xs) else (0, 0)
+    x = Scale.around(low, high, 104, WIDTH - 36)
     y = Scale.around(ys.min(initial=0), ys.max(initial=0), _TOP + 370, _TOP)
     shown = "" if len(xs) == total else f" ({len(xs):,} of {total:,} rows shown)"
     dots = svg.coordinates(x(xs), y(ys), "M%.1f %.1fh.1")

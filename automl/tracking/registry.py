@@ -30,7 +30,8 @@ CHAMPION = "champion"
 CHALLENGER = "challenger"
 
 _TARGET_TAG = "automl.target"
-_MODEL_URI = re.compile(r"models:/+(?P<name>[^/@]+)(?:@(?P<alias>[^/]+)|/(?P<version>[^/]+))?/?")
+_VERSION_URI = re.compile(r"models:/+(?P<name>[^/@]+)(?:@(?P<alias>[^/]+)|/(?P<version>[^/]+))/?")
+_LOGGED_MODEL_URI = re.compile(r"models:/(m-[0-9a-f]{32})")
 
 
 @dataclass(frozen=True)
@@ -157,18 +158,16 @@ def _add_version(store: Store, name: str, logged: LoggedModel, tags: Mapping[str
 def _location(store: Store, model: str) -> str:
     """Where a model's files are. MLflow's own answer would come from its default store."""
     if not model.startswith("models:"):
-        name, alias, version = model, CHAMPION, None
-    elif match := _MODEL_URI.fullmatch(model):
+        name, number = model, _version_number(store, _registered(store, model), CHAMPION, None)
+    elif match := _VERSION_URI.fullmatch(model):
         name, alias, version = match.groups()
+        number = _version_number(store, _registered(store, name), alias, version)
+    elif match := _LOGGED_MODEL_URI.fullmatch(model):
+        return store.client.get_logged_model(match[1]).artifact_location
     else:
-        name = alias = version = None
-    if name and re.fullmatch(r"m-[0-9a-f]{32}", name) and not (alias or version):
-        return store.client.get_logged_model(name).artifact_location
-    if not name or not (alias or version):
         raise AutoMLError(
             f"{model!r} names no model. Give a name, models:/NAME/VERSION or models:/NAME@ALIAS."
         )
-    number = _version_number(store, _registered(store, name), alias, version)
     return store.client.get_model_version_download_uri(name, number)
 
 

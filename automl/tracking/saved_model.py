@@ -9,11 +9,11 @@ from importlib import metadata
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import mlflow.pyfunc
 import pandas as pd
 from mlflow.models import Model as MlflowModel
 from mlflow.models import ModelSignature
-from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema
+from mlflow.pyfunc import PyFuncModel, load_model, save_model
+from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema, TensorSpec
 from mlflow.types.schema import AnyType
 
 from automl.runtime import entry
@@ -66,7 +66,7 @@ def save_checked(
         entry.dump(model, pickled)
         # MLflow would copy the uv project of the current folder, which is not the model's.
         with environment(MLFLOW_UV_AUTO_DETECT="false"):
-            mlflow.pyfunc.save_model(
+            save_model(
                 str(folder),
                 loader_module=f"{runtime.name}.entry",
                 data_path=str(pickled),
@@ -101,11 +101,11 @@ def load_saved(folder: Path, uri: str) -> LoadedModel:
         raise AutoMLError(f"Cannot load {uri}: {error}. It was saved with {pins}.") from None
 
 
-def _load_pyfunc(folder: Path, *, check_versions: bool) -> mlflow.pyfunc.PyFuncModel:
+def _load_pyfunc(folder: Path, *, check_versions: bool) -> PyFuncModel:
     path, write_bytecode = sys.path, sys.dont_write_bytecode
     sys.dont_write_bytecode = True  # or __pycache__ would be uploaded with the model
     try:
-        return mlflow.pyfunc.load_model(str(folder), suppress_warnings=not check_versions)
+        return load_model(str(folder), suppress_warnings=not check_versions)
     finally:
         sys.path, sys.dont_write_bytecode = path, write_bytecode  # MLflow extends a copy of path
 
@@ -124,7 +124,7 @@ def _copy_runtime(parent: Path) -> Path:
 
 def _signature(predictions: pd.DataFrame) -> ModelSignature:
     """No input schema: MLflow would reject ordinary tables by it, or convert their columns."""
-    outputs = [
+    outputs: list[ColSpec | TensorSpec] = [
         ColSpec("double" if column.dtype.kind == "f" else AnyType(), str(name))
         for name, column in predictions.items()
     ]

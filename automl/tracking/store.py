@@ -126,7 +126,11 @@ def _write_empty_store(file: Path, artifacts: Path) -> None:
     from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
 
     shared = f"file:{uuid.uuid4().hex}?mode=memory&cache=shared"
-    with closing(sqlite3.connect(shared, uri=True)) as memory, _quiet("mlflow.store.db.utils"):
+    with (
+        closing(sqlite3.connect(shared, uri=True)) as memory,
+        environment(MLFLOW_SQLALCHEMYSTORE_POOLCLASS="QueuePool"),  # or SQLAlchemy warns
+        _quiet("mlflow.store.db.utils"),
+    ):
         SqlAlchemyStore(f"sqlite:///{shared}&uri=true", artifacts.as_uri()).engine.dispose()
         with closing(sqlite3.connect(file)) as disk:
             memory.backup(disk)

@@ -37,6 +37,9 @@ def test_the_first_version_is_champion_and_later_ones_challenge(store, register)
 
     assert answers("houses") == answers("models:/houses/1") == [1, 2]
     assert answers("models:/houses@challenger") == answers("models:/houses/latest") == [30, 40]
+    experiment = store.client.get_experiment_by_name("houses")
+    newest, _ = store.client.search_logged_models([experiment.experiment_id])
+    assert answers(newest.model_uri) == [30, 40]
     assert registry.promote(store, "houses", 2) == 1
     assert answers("houses") == [30, 40]
     assert [version.aliases for version in registry.list_versions(store)] == [(), ("champion",)]
