@@ -6,7 +6,7 @@ ratios: {type: choice, values: [0, 8, 20], for: [numbers]}
 crosses: {type: int, low: 0, high: 10, default: 0, for: [many_levels]}
 
 portfolio:
-  - {params: {ratios: 8}, unless: [large]}
-  - {tier: 2, params: {min_samples_leaf: 5, max_features: 0.3, crosses: 10}, for: [large, many_levels]}
-  - {tier: 3, params: {min_samples_leaf: 4, categories: one_hot}, unless: [large]}
-  - {tier: 4, params: {min_samples_leaf: 5}, for: [large]}
+  - {params: {ratios: 20, max_features: 0.35}, unless: [large]}
+  - {tier: 3, params: {min_samples_leaf: 3, categories: one_hot, ratios: 8}, unless: [large]}
+  - {tier: 3, params: {min_samples_leaf: 4, max_features: 0.2, ratios: 8}, for: [large], unless: [many_levels]}
+  - {tier: 3, params: {min_samples_leaf: 5, max_features: 0.2, crosses: 10}, for: [large, many_levels]}

@@ -5,5 +5,4 @@ scaling: {type: choice, values: [standard, robust, quantile]}
 select: {type: choice, values: [20, 5, 100], for: [wide]}
 
 portfolio:
-  - {tier: 2, params: {n_neighbors: 10, scaling: quantile}, for: [medium, numbers], unless: [categories]}
-  - {tier: 4, params: {n_neighbors: 25}}
+  - {tier: 4, params: {n_neighbors: 10, scaling: quantile}}

@@ -4,5 +4,4 @@ scaling: {type: choice, values: [standard, robust, quantile]}
 select: {type: choice, values: [20, 5, 100], for: [wide]}
 
 portfolio:
-  - {tier: 2, params: {boundary: quadratic, shrinkage: 0.002}, for: [numbers], unless: [categories, wide, large]}
   - {tier: 4}

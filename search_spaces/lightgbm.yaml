@@ -14,11 +14,13 @@ select: {type: choice, values: [100, 20, 1000], for: [wide]}
 log_target: {type: choice, values: [false, true], for: [skewed]}
 
 portfolio:
-  - {params: {num_leaves: 8, ratios: 8, log_target: true}, unless: [large]}
-  - {params: {num_leaves: 24, min_child_samples: 20, learning_rate: 0.06}, for: [large], unless: [huge, many_levels]}
+  - {params: {num_leaves: 32, min_child_samples: 4, extra_trees: true, ratios: 20, learning_rate: 0.06}, unless: [large]}
+  - {params: {num_leaves: 32, min_child_samples: 20, colsample_bytree: 0.35, reg_lambda: 10, ratios: 8}, for: [large], unless: [huge, many_levels]}
   - {params: {num_leaves: 48, min_child_samples: 50, learning_rate: 0.12, colsample_bytree: 0.7}, for: [huge]}
-  - {params: {num_leaves: 24, min_child_samples: 30, colsample_bytree: 0.25, categories: target, crosses: 10}, for: [many_levels]}
-  - {tier: 2, params: {num_leaves: 32, min_child_samples: 3, extra_trees: true}, unless: [large]}
-  - {tier: 2, params: {num_leaves: 48, ratios: 20, colsample_bytree: 0.35, categories: target}, for: [large]}
-  - {tier: 3, params: {num_leaves: 4, learning_rate: 0.1, colsample_bytree: 0.3, categories: one_hot}}
-  - {tier: 3, params: {num_leaves: 64, min_child_samples: 5, extra_trees: true, ratios: 20}, unless: [small]}
+  - {params: {num_leaves: 24, min_child_samples: 30, colsample_bytree: 0.25, learning_rate: 0.04, categories: target, crosses: 10}, for: [many_levels]}
+  - {tier: 2, params: {num_leaves: 8, ratios: 8, log_target: true}, unless: [large]}
+  - {tier: 2, params: {num_leaves: 12, learning_rate: 0.07, colsample_bytree: 0.3, categories: target, crosses: 8, ratios: 8}, for: [large, categories], unless: [many_levels]}
+  - {tier: 2, params: {num_leaves: 48, min_child_samples: 20, colsample_bytree: 0.2, extra_trees: true, categories: target, crosses: 10}, for: [many_levels]}
+  - {tier: 3, params: {num_leaves: 4, learning_rate: 0.1, colsample_bytree: 0.3, categories: one_hot}, unless: [many_levels]}
+  - {tier: 3, params: {num_leaves: 32, min_child_samples: 20, colsample_bytree: 0.25, reg_lambda: 5, ratios: 8}, unless: [large]}
+  - {tier: 3, params: {num_leaves: 64, min_child_samples: 5, extra_trees: true, ratios: 20, learning_rate: 0.07}, for: [large], unless: [many_levels]}

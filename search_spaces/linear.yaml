@@ -24,7 +24,8 @@ portfolio:
   - {params: {alpha: 30, crosses: 10}, for: [many_levels]}
   - {tier: 2, params: {alpha: 10, select: 10}, for: [wide]}
   - {tier: 2, params: {alpha: 300}, for: [wide]}
-  - {tier: 2, params: {alpha: 10, scaling: robust, splines: 6, log_target: true}, unless: [wide, huge]}
-  - {tier: 2, params: {alpha: 1, products: 20, whiten: true}, for: [numbers], unless: [wide, large]}
+  - {tier: 2, params: {alpha: 10, scaling: robust, splines: 6, log_target: true}, unless: [wide, large]}
+  - {tier: 2, params: {alpha: 4, scaling: robust, products: 20, whiten: true}, for: [numbers], unless: [wide, large]}
   - {tier: 3, params: {penalty: lasso, scaling: robust, splines: 3, log_target: true}, unless: [wide, large, multiclass]}
   - {tier: 3, params: {alpha: 0.03}, for: [multiclass, small]}
+  - {tier: 3, params: {alpha: 10, scaling: robust, splines: 12}, for: [large], unless: [wide, huge]}

@@ -4,8 +4,8 @@ width: {type: choice, values: [128, 64, 256]}
 embedding: {type: choice, values: [periodic, none]}
 batch_size: {type: choice, values: [64, 256]}
 frequency: {type: float, low: 0.1, high: 30, log: true, default: 1, when: {embedding: [periodic]}}
-learning_rate: {type: float, low: 0.0005, high: 0.03, log: true, default: 0.005}
-weight_decay: {type: float, low: 0.001, high: 1, log: true, default: 0.05}
+learning_rate: {type: float, low: 0.0005, high: 0.04, log: true, default: 0.02}
+weight_decay: {type: float, low: 0.01, high: 2, log: true, default: 0.3}
 dropout: {type: float, low: 0, high: 0.5, default: 0.1}
 epochs:  # For 1,000 rows. Ten times the rows get 45% of these passes.
   type: int
@@ -20,6 +20,9 @@ select: {type: choice, values: [20, 5, 100], for: [wide]}
 log_target: {type: choice, values: [false, true], for: [skewed]}
 
 portfolio:
-  - {params: {log_target: true}, unless: [large]}
-  - {tier: 2, params: {batch_size: 256, epochs: 30, frequency: 3, crosses: 10}, for: [large]}
-  - {tier: 3, params: {epochs: 100, frequency: 3, learning_rate: 0.01}, unless: [large]}
+  - {params: {learning_rate: 0.003, dropout: 0.3, epochs: 30, frequency: 0.5, log_target: true}, unless: [large]}
+  - {params: {epochs: 80, whiten: true}, for: [numbers], unless: [large, wide, categories]}
+  - {tier: 2, params: {epochs: 80, frequency: 3, dropout: 0.15, scaling: quantile, log_target: true}, unless: [large, wide]}
+  - {tier: 2, params: {batch_size: 256, epochs: 35, weight_decay: 1, dropout: 0.25, frequency: 0.5, crosses: 10}, for: [large, categories]}
+  - {tier: 2, params: {batch_size: 256, epochs: 80, frequency: 3, scaling: quantile}, for: [large], unless: [categories]}
+  - {tier: 3, params: {batch_size: 256, epochs: 80, whiten: true}, for: [large, numbers], unless: [many_levels]}

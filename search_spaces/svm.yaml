@@ -20,6 +20,5 @@ log_target: {type: choice, values: [false, true], for: [skewed]}
 
 portfolio:
   - {params: {C: 1.5, gamma: 0.5, log_target: true}, unless: [large]}
-  - {tier: 2, params: {C: 20, gamma: 0.4, whiten: true}, for: [numbers, small], unless: [categories]}
-  - {tier: 3, params: {C: 3, gamma: 4, scaling: quantile}, unless: [categories, large]}
+  - {tier: 3, params: {C: 20, gamma: 0.4, whiten: true}, for: [numbers, small], unless: [categories]}
   - {tier: 4, for: [large]}

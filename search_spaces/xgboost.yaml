@@ -12,6 +12,7 @@ select: {type: choice, values: [100, 20, 1000], for: [wide]}
 log_target: {type: choice, values: [false, true], for: [skewed]}
 
 portfolio:
-  - {params: {max_depth: 4}, unless: [large]}
-  - {tier: 2, params: {learning_rate: 0.1, categories: target, crosses: 4}, for: [large]}
-  - {tier: 3, params: {max_depth: 8, min_child_weight: 3, ratios: 8, categories: native}}
+  - {params: {max_depth: 8, min_child_weight: 3, ratios: 8, categories: native, learning_rate: 0.05}, unless: [large]}
+  - {tier: 2, params: {max_depth: 4}, unless: [large]}
+  - {tier: 2, params: {max_depth: 7, min_child_weight: 3, ratios: 8, categories: target, crosses: 4}, for: [large], unless: [many_levels]}
+  - {tier: 3, params: {max_depth: 6, colsample_bytree: 0.25, categories: target, crosses: 10}, for: [many_levels]}

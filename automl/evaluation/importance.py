@@ -10,13 +10,18 @@ from automl.evaluation.metrics import brier, rmse
 from automl.runtime.features import Features
 from automl.runtime.task import Array
 
-MOST_CELLS = 4_000_000
+MOST_CELLS = 1_000_000
+FEWEST_ROWS = 24
 
 
 @dataclass(frozen=True)
 class Effort:
     columns: int  # beyond this many, the least promising are shuffled together
     predictions: int
+
+    def for_trees(self, trees: int) -> "Effort":
+        """Fewer predictions from a model that walks many trees for each."""
+        return replace(self, predictions=round(self.predictions * min(200 / max(trees, 1), 1)))
 
 
 QUICK = Effort(columns=20, predictions=1200)
@@ -51,22 +56,23 @@ def method_name(data: Dataset) -> str:
 def shuffle_columns(
     predict: Callable[[Features], Array], data: Dataset, rows: Array, ranked: Array, effort: Effort
 ) -> Shuffles:
-    """`ranked` lists the columns by promise. The shuffles are the same for every model."""
+    """`ranked` lists the columns by promise. Every model gets the same shuffles of the same rows,
+    and a smaller effort gets the first of those rows."""
     alone, rest = np.split(ranked, [effort.columns])
     groups = [*alone[:, None], *([rest] if len(rest) else [])]
     affordable = min(effort.predictions, MOST_CELLS // len(ranked)) // (len(groups) + 1)
-    rng = np.random.default_rng(0)
-    rows = rng.permutation(rows)[: max(affordable, 20)]
+    order, count = np.random.default_rng(0).permutation(rows), max(affordable, FEWEST_ROWS)
+    rows, donors = order[:count], data.features.values[np.roll(order, -1)[:count]]
 
-    sample = data.features.take(rows)
-    stack = np.tile(sample.values, (len(groups) + 1, 1, 1))
+    stack = np.tile(data.features.values[rows], (len(groups) + 1, 1, 1))
     for layer, group in zip(stack[1:], groups, strict=True):
-        layer[:, group] = np.roll(layer[:, group], 1, axis=0)  # the rows are in random order
-    predictions = predict(replace(sample, values=stack.reshape(-1, len(ranked))))
+        layer[:, group] = donors[:, group]
+    predictions = predict(replace(data.features, values=stack.reshape(-1, len(ranked))))
     return Shuffles(rows, groups, predictions.reshape(len(stack), len(rows), -1))
 
 
 def blend_shuffles(blend: Callable[[list[Array]], Array], members: Sequence[Shuffles]) -> Shuffles:
-    shape = members[0].predictions.shape
-    blended = blend([member.predictions.reshape(-1, shape[-1]) for member in members])
-    return replace(members[0], predictions=blended.reshape(shape))
+    fewest = min(members, key=lambda member: len(member.rows))
+    shape = fewest.predictions.shape
+    blended = blend([each.predictions[:, : shape[1]].reshape(-1, shape[-1]) for each in members])
+    return replace(fewest, predictions=blended.reshape(shape))

@@ -5,12 +5,12 @@ from automl.families.stopping import Rounds
 from automl.runtime.encoding.options import Encoding
 from automl.spaces.space import Params
 
-ROUNDS = Rounds(most=3000, patience=50, growth=0.5)
+ROUNDS = Rounds(most=2000, patience=50, growth=0.5)
 STEP = 5  # rounds between looks at the validation loss
 ENCODING = Encoding(categories="native", scaling="none", impute=False)
 
 
 def likely_rounds(params: Params, size: Size) -> float:
     """Smaller steps and more rows both put off the round where early stopping ends a fit."""
-    best = 7 * (size.rows / 1000) ** ROUNDS.growth / params.get("learning_rate", 0.1)
+    best = 6 * (size.rows / 1000) ** ROUNDS.growth / params.get("learning_rate", 0.1)
     return float(min(best + ROUNDS.patience, ROUNDS.most))

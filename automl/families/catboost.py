@@ -69,7 +69,7 @@ def train(params: Params, sample: Sample, stopping: Stopping) -> Trained:
 def seconds(params: Params, size: Size) -> float:
     depth, columns = params.get("depth", 6), size.columns * params.get("rsm", 1.0)
     per_tree = 3e-4 + 2**depth * columns * 6e-7 + size.rows * (2e-7 + 1.2e-9 * columns * depth)
-    rounds = 1.8 * boosting.likely_rounds(params, size)
+    rounds = 1.4 * boosting.likely_rounds(params, size)
     return float(0.03 + 2e-7 * size.cells + rounds * size.outputs**0.8 * per_tree)
 
 

@@ -32,7 +32,7 @@ def _build(regressor: type, classifier: type, params: Params, sample: Sample) ->
 def _seconds(per_cell: float, params: Params, size: Size) -> float:
     share = params.get("max_features", 1.0)
     considered = share if isinstance(share, float) else size.columns**-0.5
-    per_tree = 0.0013 + size.rows * 1e-6 + size.cells * considered * per_cell
+    per_tree = 0.001 + size.rows * 5e-7 + size.cells * considered * per_cell
     return float(params.get("n_estimators", 100) * per_tree)
 
 
@@ -44,7 +44,7 @@ BAGGING = Family(
     name="bagging",
     description="Bagged decision trees, each free to split on any column",
     train=_random_forest,
-    seconds=partial(_seconds, 6e-7),
+    seconds=partial(_seconds, 2.5e-7),
     passes_to="sklearn.ensemble.RandomForestRegressor",
     encoding=ENCODING,
 )
@@ -52,7 +52,7 @@ RANDOM_FOREST = Family(
     name="random_forest",
     description="Random forest",
     train=_random_forest,
-    seconds=partial(_seconds, 6e-7),
+    seconds=partial(_seconds, 2.5e-7),
     passes_to="sklearn.ensemble.RandomForestRegressor",
     encoding=ENCODING,
 )
@@ -60,7 +60,7 @@ EXTRA_TREES = Family(
     name="extra_trees",
     description="Extremely randomised trees",
     train=FitEstimator(partial(_build, ExtraTreesRegressor, ExtraTreesClassifier), double=False),
-    seconds=partial(_seconds, 2e-7),
+    seconds=partial(_seconds, 8e-8),
     passes_to="sklearn.ensemble.ExtraTreesRegressor",
     encoding=ENCODING,
 )

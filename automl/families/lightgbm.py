@@ -48,7 +48,7 @@ def train(params: Params, sample: Sample, stopping: Stopping) -> Trained:
 def seconds(params: Params, size: Size) -> float:
     leaves = min(params.get("num_leaves", 31), size.rows / params.get("min_child_samples", 20))
     columns = size.columns * params.get("colsample_bytree", 1.0)
-    per_tree = 5e-5 + leaves * (8e-6 + 1.2e-6 * columns) + size.rows * (1.2e-7 + 4e-9 * columns)
+    per_tree = 5e-5 + leaves * (6e-6 + 7e-7 * columns) + size.rows * (9e-8 + 2.5e-9 * columns)
     return float(2e-7 * size.cells + boosting.likely_rounds(params, size) * size.outputs * per_tree)
 
 

@@ -14,13 +14,13 @@ from automl.runtime.task import Array, Task
 from automl.spaces.space import Params
 
 # A round is a fixed share of the learning rate's schedule, whatever the number of rows.
-ROUNDS = Rounds(most=20, patience=6, growth=0.0)
+ROUNDS = Rounds(most=20, patience=5, growth=0.0)
 EMBEDDED_COLUMNS = 32
 WATCHED_ROWS = 4000
 
 
 def train(params: Params, sample: Sample, stopping: Stopping) -> Trained:
-    from automl.families.network import STEPS_PER_CALL, Architecture, compiled
+    from automl.families.network import STEPS_PER_CALL, Architecture, Rates, compiled
 
     batch = _batch_size(params)
     # Rounding the widths up lets folds and encodings that differ a little share a compilation.
@@ -43,15 +43,15 @@ def train(params: Params, sample: Sample, stopping: Stopping) -> Trained:
     calls = math.ceil(_steps(params, len(matrix)) / (ROUNDS.most * STEPS_PER_CALL))
     shape = (ROUNDS.most, calls, STEPS_PER_CALL)
     order = _epochs(len(matrix), math.prod(shape) * batch, rng).reshape(*shape, batch)
-    rates = params.get("learning_rate", 0.003) * _schedule(math.prod(shape)).reshape(shape)
+    schedule = params.get("learning_rate", 0.003) * _schedule(math.prod(shape)).reshape(shape)
 
     state = trainer.initial_state(rng, params.get("frequency", 1.0), sample.matrix.shape[1])
-    decay, dropout = params.get("weight_decay", 0.01), params.get("dropout", 0.1)
+    rates = Rates(params.get("weight_decay", 0.01), params.get("dropout", 0.1), 0.5 / calls)
     snapshots = []
     while not stopping.done:
-        for rows, rate in zip(order[stopping.round], rates[stopping.round], strict=True):
+        for rows, rate in zip(order[stopping.round], schedule[stopping.round], strict=True):
             batches = (matrix[rows], sample.y[rows], weights[rows], rate)
-            state = trainer.advance(state, batches, decay, dropout)
+            state = trainer.advance(state, batches, rates)
         snapshots.append(trainer.weights(state))
         network = Network(*snapshots[-1], precision=np.float32)
         stopping.record(1, [_loss(network, watch) for watch in stopping.watches])
@@ -97,8 +97,8 @@ def seconds(params: Params, size: Size) -> float:
     width, layers = params.get("width", 128), params.get("layers", 2)
     embedded = min(size.columns, EMBEDDED_COLUMNS) if params.get("embedding") == "periodic" else 0
     weights = width * (size.columns + 4 * embedded + width * max(layers - 1, 0))
-    per_row = 2e-6 + 1.5e-10 * weights + 2e-7 * embedded
-    per_step = 1e-4 + 5e-9 * weights + _batch_size(params) * per_row
+    per_row = 1e-6 + 6e-11 * weights + 8e-8 * embedded
+    per_step = 5e-5 + 2e-9 * weights + _batch_size(params) * per_row
     watching = ROUNDS.most * min(size.rows, WATCHED_ROWS) * per_row
     return float(0.03 + _steps(params, size.rows) * per_step + watching)
 

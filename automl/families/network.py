@@ -7,7 +7,7 @@ continuous hyperparameter are arguments of a pure function, so only a new shape 
 import os
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 os.environ["KERAS_BACKEND"] = "jax"  # only workers import this module
 
@@ -22,7 +22,8 @@ STEPS_PER_CALL = 8
 FREQUENCIES = 8
 EMBEDDING_WIDTH = 4
 
-State: TypeAlias = tuple[list[Any], list[Any], Any]  # weights, optimizer variables, random key
+# The weights, their moving average, the optimizer's variables, and a random key.
+State: TypeAlias = tuple[list[Any], list[Any], list[Any], Any]
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,13 @@ class Architecture:
     batch: int
 
 
-class PeriodicEmbedding(keras.layers.Layer):  # type: ignore[misc]
+class Rates(NamedTuple):
+    weight_decay: float
+    dropout: float
+    forgetting: float  # of the weights' moving average, for each call
+
+
+class PeriodicEmbedding(keras.layers.Layer):
     """Appends learned mixtures of cosines of the first columns, which let a network bend sharply."""
 
     def __init__(self, columns: int) -> None:
@@ -60,7 +67,7 @@ class Trainer:
         rows = np.zeros((STEPS_PER_CALL, architecture.batch))
         matrix = np.zeros((*rows.shape, architecture.inputs))
         state = self.initial_state(np.random.default_rng(0), 1.0, 1)
-        self.weights(self.advance(state, (matrix, rows, rows, rows[:, 0]), 0.0, 0.0))
+        self.weights(self.advance(state, (matrix, rows, rows, rows[:, 0]), Rates(0, 0, 0)))
 
     def initial_state(self, rng: np.random.Generator, frequency: float, columns: int) -> State:
         """Fresh weights. Inputs beyond `columns` are padding, always zero."""
@@ -74,27 +81,28 @@ class Trainer:
         for kernel, bias in zip(shapes[::2], shapes[1::2], strict=True):
             weights += [rng.normal(0, kernel[0] ** -0.5, kernel), np.zeros(bias)]
         weights[-2] *= 0.1
+        weights = [weight.astype(np.float32) for weight in weights]
         return (
-            [weight.astype(np.float32) for weight in weights],
+            weights,
+            weights,
             [np.zeros(variable.shape, variable.dtype) for variable in self._optimizer.variables],
             rng.integers(2**32, size=2, dtype=np.uint32),
         )
 
-    def advance(
-        self, state: State, batches: tuple[Array, ...], decay: float, dropout: float
-    ) -> State:
+    def advance(self, state: State, batches: tuple[Array, ...], rates: Rates) -> State:
         """One step on each batch: its inputs, targets, row weights and learning rate."""
         arrays = tuple(array.astype(np.float32, copy=False) for array in batches)
-        advanced: State = self._steps(state, arrays, np.float32(decay), np.float32(dropout))
+        advanced: State = self._steps(state, arrays, np.array(rates, dtype=np.float32))
         return advanced
 
     def weights(self, state: State) -> tuple[list[Array], list[Array]]:
-        """The embedding's weights and the dense layers', as `runtime.Network` takes them."""
-        weights = [np.array(weight) for weight in state[0]]
+        """The averaged weights of the embedding and of the dense layers, as `runtime.Network` takes them."""
+        weights = [np.array(weight) for weight in state[1]]
         split = 3 if self._architecture.embedded else 0
         return weights[:split], weights[split:]
 
-    def _take_steps(self, state: State, batches: Any, decay: Any, dropout: Any) -> Any:
+    def _take_steps(self, state: State, batches: Any, rates: Any) -> Any:
+        decay, dropout, forgetting = rates
         rate_at = [v is self._optimizer.learning_rate for v in self._optimizer.variables].index(
             True
         )
@@ -110,7 +118,7 @@ class Trainer:
             shrunk = [w * (1 - rate * decay) if w.ndim == 2 else w for w in weights[kernels_from:]]
             return ([*weights[:kernels_from], *shrunk], moments), None
 
-        weights, moments, key = state
+        weights, average, moments, key = state
         key, *keys = jax.random.split(key, len(hidden) + 1)
         # Random bits are dear on a CPU, so the steps of one call share their dropout masks.
         masks = [
@@ -121,7 +129,10 @@ class Trainer:
             for each, width in zip(keys, hidden, strict=True)
         ]
         (weights, moments), _ = jax.lax.scan(step, (weights, moments), (*batches, masks))
-        return weights, moments, key
+        average = [
+            old + forgetting * (new - old) for old, new in zip(average, weights, strict=True)
+        ]
+        return weights, average, moments, key
 
     def _loss(self, weights: list[Any], inputs: list[Any], y: Any, row_weights: Any) -> Any:
         output, _ = self._model.stateless_call(weights, [], inputs)

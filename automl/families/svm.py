@@ -44,7 +44,7 @@ def train(params: Params, sample: Sample, stopping: Stopping) -> Trained:
 def seconds(params: Params, size: Size) -> float:
     hardness = 1 + params.get("C", 1.0) ** 0.7 * (2 if params.get("kernel") == "linear" else 0.1)
     return float(
-        0.015 + size.rows**2 * (3e-8 + 6e-10 * size.columns) * size.outputs**0.7 * hardness
+        0.015 + size.rows**2 * (1.5e-8 + 1.5e-10 * size.columns) * size.outputs**0.7 * hardness
     )
 
 

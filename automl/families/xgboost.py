@@ -43,7 +43,7 @@ def seconds(params: Params, size: Size) -> float:
     depth = params.get("max_depth", 6) or 10
     nodes = min(2**depth, size.rows / 10) ** 0.9
     columns = size.columns * params.get("colsample_bytree", 1.0)
-    per_tree = 3e-4 + nodes * (5e-6 + 1.2e-6 * columns) + size.rows * (1.5e-7 + 5e-9 * columns)
+    per_tree = 2e-4 + nodes * (3e-6 + 6e-7 * columns) + size.rows * (9e-8 + 2.5e-9 * columns)
     return float(2e-7 * size.cells + boosting.likely_rounds(params, size) * size.outputs * per_tree)
 
 

@@ -21,7 +21,7 @@ TRAITS = {
     "wide": "more columns than a third of the rows, and over 100",
     "numbers": "at least two numeric columns",
     "categories": "at least two categorical columns",
-    "many_levels": "at least two categorical columns of over 50 levels",
+    "many_levels": "a quarter of the columns, and at least two, are categories of over 50 levels",
 }
 
 

@@ -8,7 +8,7 @@ from automl.families.catalog import FAMILIES
 from automl.tuning.jobs import Config
 from automl.tuning.profile import Profile
 
-ENCODING_SECONDS_PER_CELL = 1e-7
+ENCODING_SECONDS_PER_CELL = 6e-8
 
 
 class Costs:
@@ -42,6 +42,10 @@ class Costs:
     def _miss(self, config: Config) -> float:
         if config in self.misses:
             return self.misses[config]
-        kin = [miss for other, miss in self.misses.items() if other.family == config.family]
-        # A family not yet seen inherits some of the others' miss: the machine's speed.
-        return fmean(kin or [0.0, 0.0, *self.misses.values()])
+        seen = [(FAMILIES[other.family], miss) for other, miss in self.misses.items()]
+        family = FAMILIES[config.family]
+        kin = [miss for other, miss in seen if other is family]
+        # A table that takes one booster many rounds will take the others many too.
+        cousins = [miss for other, miss in seen if other.rounds and other.rounds is family.rounds]
+        # Failing those, some of everyone's miss is the machine's speed.
+        return fmean(kin or cousins or [0.0, 0.0, *self.misses.values()])

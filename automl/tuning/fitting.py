@@ -23,7 +23,7 @@ from automl.runtime.task import Array, Task
 from automl.tuning.jobs import Diagnostics, Failure, Job, Outcome, Probe, derive_seed
 
 ENCODED_CLASSES = 10
-TRAINING_SCORE_ROWS = 300
+TRAINING_SCORE_ROWS = 200
 WATCHED_ROWS = 50_000
 
 Coding = ClassCoding | ValueCoding
@@ -140,10 +140,10 @@ def _answer(
     predictions = predict(probe.test, rounds)
     outer = predict(probe.outer, rounds) if probe.outer else None
     seconds += time.perf_counter() - started
-    return Outcome(predictions, rounds, seconds, outer, _diagnose(data, member, probe))
+    return Outcome(predictions, rounds, seconds, outer, _diagnose(data, member, probe, rounds))
 
 
-def _diagnose(data: Dataset, member: Member, probe: Probe) -> Diagnostics | None:
+def _diagnose(data: Dataset, member: Member, probe: Probe, rounds: int) -> Diagnostics | None:
     if probe.effort is None or probe.test is None:
         return None
     started = time.perf_counter()
@@ -154,7 +154,8 @@ def _diagnose(data: Dataset, member: Member, probe: Probe) -> Diagnostics | None
         ranked = rank_columns(
             data.features.take(sample), targets_of(data, sample, coding_of(data, sample))
         )
-    shuffles = shuffle_columns(member.predict, data, probe.test.index, ranked, probe.effort)
+    effort = probe.effort.for_trees(rounds * max(data.classes - 1, 1))
+    shuffles = shuffle_columns(member.predict, data, probe.test.index, ranked, effort)
     seen = train[thinned(len(train), TRAINING_SCORE_ROWS)]
     predictions = member.predict(data.features.take(seen))
     return Diagnostics(shuffles, seen, predictions, time.perf_counter() - started)

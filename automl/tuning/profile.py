@@ -50,7 +50,7 @@ class Profile:
             "wide": columns > max(100, len(data) / 3),
             "numbers": len(features.columns_of(Kind.NUMBER, Kind.DATE)) > 1,
             "categories": len(features.columns_of(Kind.CATEGORY)) > 1 or (levels > 50).sum() > 1,
-            "many_levels": (levels > 50).sum() > 1 and (levels > 50).sum() >= columns / 5,
+            "many_levels": (levels > 50).sum() > 1 and (levels > 50).sum() >= columns / 4,
         }
         outputs = data.classes if data.task is Task.MULTICLASS else 1
         return cls(

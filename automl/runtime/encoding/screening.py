@@ -40,14 +40,15 @@ def find_codes(features: Features, targets: Array, candidates: Array) -> Array:
     values = np.nan_to_num(features.values[np.ix_(rows, candidates)])
     centred = targets[rows] - targets[rows].mean(axis=0)
     whole = np.flatnonzero((values == np.round(values)).all(axis=0))
-    return candidates[[j for j in whole if _is_rough(values[:, j], centred)]]
+    levels = {j: np.unique(values[:, j], return_inverse=True)[1] for j in whole}
+    repeating = [j for j in whole if 4 <= levels[j].max() + 1 <= len(rows) / 1.5]
+    rough = [j for j in repeating if _is_rough(levels[j], centred)]
+    # Where many such columns are shown to be codes, the others are codes with too few rows to show.
+    return candidates[repeating if len(rough) >= max(3, len(repeating) / 2) else rough]
 
 
-def _is_rough(column: Array, centred: Array) -> bool:
+def _is_rough(levels: Array, centred: Array) -> bool:
     """Whether neighbouring values differ beyond chance, and nearly as much as any two values."""
-    distinct, levels = np.unique(column, return_inverse=True)
-    if not 4 <= len(distinct) <= len(column) / 1.5:
-        return False
     counts, sums = _totals(levels, centred)
     means, variance = sums / counts[:, None], max(centred.var(axis=0).sum(), 1e-12)
 
@@ -56,9 +57,9 @@ def _is_rough(column: Array, centred: Array) -> bool:
         gaps = ((means[left] - means[right]) ** 2).sum(axis=1)
         return float(np.mean(gaps / (variance * (1 / counts[left] + 1 / counts[right]))) - 1)
 
-    neighbours = excess(np.arange(len(distinct)))
-    strangers = excess(np.random.default_rng(0).permutation(len(distinct)))
-    return bool(neighbours > 3 * np.sqrt(3 / len(distinct)) and neighbours > strangers / 3)
+    neighbours = excess(np.arange(len(counts)))
+    strangers = excess(np.random.default_rng(0).permutation(len(counts)))
+    return bool(neighbours > 4 * np.sqrt(3 / len(counts)) and neighbours > strangers / 2.5)
 
 
 def _totals(levels: Array, centred: Array) -> tuple[Array, Array]:
