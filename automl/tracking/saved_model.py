@@ -18,7 +18,7 @@ from mlflow.types.schema import AnyType
 
 from automl.runtime import entry
 from automl.runtime.errors import AutoMLError
-from automl.tracking.environment import environment
+from automl.tracking.environment import environment, errors_only
 
 if TYPE_CHECKING:
     from automl.runtime.model import Model
@@ -64,8 +64,9 @@ def save_checked(
         runtime = _copy_runtime(Path(scratch))
         pickled = Path(scratch, "model.pkl.zst")
         entry.dump(model, pickled)
-        # MLflow would copy the uv project of the current folder, which is not the model's.
-        with environment(MLFLOW_UV_AUTO_DETECT="false"):
+        # MLflow would copy the uv project of the current folder, which is not the model's, and
+        # warn that an environment made by uv has no pip.
+        with environment(MLFLOW_UV_AUTO_DETECT="false"), errors_only("mlflow.utils.environment"):
             save_model(
                 str(folder),
                 loader_module=f"{runtime.name}.entry",

@@ -1,6 +1,5 @@
 """Finds, creates and opens the MLflow store."""
 
-import logging
 import os
 import re
 import sqlite3
@@ -18,7 +17,7 @@ from sqlalchemy import URL, make_url
 from sqlalchemy.exc import SQLAlchemyError
 
 from automl.runtime.errors import AutoMLError
-from automl.tracking.environment import environment
+from automl.tracking.environment import environment, errors_only
 
 DATABASE = "mlflow.db"
 ARTIFACTS = "mlruns"
@@ -129,22 +128,11 @@ def _write_empty_store(file: Path, artifacts: Path) -> None:
     with (
         closing(sqlite3.connect(shared, uri=True)) as memory,
         environment(MLFLOW_SQLALCHEMYSTORE_POOLCLASS="QueuePool"),  # or SQLAlchemy warns
-        _quiet("mlflow.store.db.utils"),
+        errors_only("mlflow.store.db.utils"),
     ):
         SqlAlchemyStore(f"sqlite:///{shared}&uri=true", artifacts.as_uri()).engine.dispose()
         with closing(sqlite3.connect(file)) as disk:
             memory.backup(disk)
-
-
-@contextmanager
-def _quiet(name: str) -> Iterator[None]:
-    logger = logging.getLogger(name)
-    level = logger.level
-    logger.setLevel(logging.WARNING)
-    try:
-        yield
-    finally:
-        logger.setLevel(level)
 
 
 def _open_remote(uri: str) -> Store:
