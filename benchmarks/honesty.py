@@ -83,7 +83,7 @@ def summarise(results):
     return (
         f"{markdown(table)}\n"
         f"Covered: {results['covered'].mean():.1%} of {len(results)} tables.\n"
-        f"On noise: mean AUC {noise['estimate'].mean():.3f}, claims {noise['claimed'].mean():.1%}.\n"
+        f"Noise: mean AUC {noise['estimate'].mean():.3f}, claims {noise['claimed'].mean():.1%}.\n"
         f"90% prediction intervals held {results['held'].mean():.1%} of fresh rows."
     )
 

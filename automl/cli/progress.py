@@ -39,7 +39,8 @@ class _Watcher(Progress):
         lines = [
             *table.notes,
             *(f"Warning: {warning}" for warning in table.warnings),
-            f"Task   {target.task} on {target.name!r}{positive}, {len(brief.data):,} rows, scored by {brief.metric.name}",
+            f"Task   {target.task} on {target.name!r}{positive}, {len(brief.data):,} rows",
+            f"Metric {brief.metric.name}",
             f"Plan   {brief.nest}, then a final study; {effort}",
         ]
         self._say("\n".join([_columns(table), "", *map(printable, lines), ""]))
@@ -52,7 +53,10 @@ class _Watcher(Progress):
             entry = (metric.error(score), f"{number(score)} ({trial.family})")
             self._best[study] = min(entry, self._best.get(study, entry))
         best = self._best[study][1] if study in self._best else "none yet"
-        line = f"{now - self._started:3.0f} s{self._budget}, {self._trials} trials. Best selection score in {study}: {best}"
+        line = (
+            f"{now - self._started:3.0f} s{self._budget}, trial {self._trials}. "
+            f"Best selection score in {study}: {best}"
+        )
         if self._status:
             self._status.update(Text(line))
         elif now - self._printed >= SECONDS_BETWEEN_LINES:

@@ -1,7 +1,7 @@
 """What every family declares, and what it is given to learn from."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from typing import TypeAlias
 
 from automl.families.stopping import Rounds, Stopping
@@ -11,13 +11,13 @@ from automl.runtime.predictors import Predictor
 from automl.runtime.task import Array, Task
 from automl.spaces.space import Params
 
-ENCODING_PARAMETERS = frozenset(field.name for field in fields(Encoding))
+ENCODING_PARAMETERS = frozenset(each.name for each in fields(Encoding))
 PREPARATION_PARAMETERS = ENCODING_PARAMETERS | {"log_target"}
 
 
 @dataclass(frozen=True)
 class Sample:
-    """Encoded training rows. Classes are numbered without gaps; a numeric target is standardised."""
+    """Encoded training rows. Classes are numbered without gaps, and values are standardised."""
 
     matrix: Array
     y: Array
@@ -52,7 +52,7 @@ class Family:
     train: Callable[[Params, Sample, Stopping], Trained]
     seconds: Callable[[Params, Size], float]  # a rough guess, which measured fits then correct
     passes_to: str | None  # the class whose other parameters a search space may name
-    encoding: Encoding = Encoding()
+    encoding: Encoding = field(default_factory=Encoding)
     tasks: frozenset[Task] = frozenset(Task)
     rounds: Rounds | None = None  # for learners that can stop early
     libraries: tuple[str, ...] = ()  # what a saved member imports, besides scikit-learn

@@ -42,7 +42,7 @@ class Rates(NamedTuple):
 
 
 class PeriodicEmbedding(keras.layers.Layer):
-    """Appends learned mixtures of cosines of the first columns, which let a network bend sharply."""
+    """Appends learned mixtures of cosines of the first columns, so the network can bend sharply."""
 
     def __init__(self, columns: int) -> None:
         super().__init__()
@@ -96,7 +96,7 @@ class Trainer:
         return advanced
 
     def weights(self, state: State) -> tuple[list[Array], list[Array]]:
-        """The averaged weights of the embedding and of the dense layers, as `runtime.Network` takes them."""
+        """The averaged weights of the embedding and of the dense layers, for `Network`."""
         weights = [np.array(weight) for weight in state[1]]
         split = 3 if self._architecture.embedded else 0
         return weights[:split], weights[split:]

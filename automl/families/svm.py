@@ -29,8 +29,8 @@ def train(params: Params, sample: Sample, stopping: Stopping) -> Trained:
     coefficients = np.zeros((len(matrix), len(machines)))
     for column, machine in enumerate(machines):
         coefficients[machine.support_, column] = machine.dual_coef_[0]
-    used = coefficients.any(axis=1)
-    used[0] = True  # a target within epsilon of its mean leaves no support vector
+    # Always keep a row: a target within epsilon of its mean leaves no support vector.
+    used = np.union1d([0], coefficients.nonzero()[0])
     first = machines[0]
     expansion = KernelExpansion(
         matrix[used],

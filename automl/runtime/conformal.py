@@ -27,8 +27,9 @@ class Residuals:
             raise AutoMLError(f"The interval is {coverage:g}. Give a share such as 0.9.")
         level = coverage * (self.rows + 1) / self.rows
         if level > 1:
+            most = np.floor(1000 * self.rows / (self.rows + 1)) / 1000
             raise AutoMLError(
                 f"The model was checked on {self.rows} rows, too few for an interval of "
-                f"{coverage:g}. Ask for {np.floor(1e3 * self.rows / (self.rows + 1)) / 1e3} or less."
+                f"{coverage:g}. Ask for {most} or less."
             )
         return float(self.quantiles[int(np.ceil(level * (len(self.quantiles) - 1)))])

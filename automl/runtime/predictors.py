@@ -18,7 +18,7 @@ Predictor: TypeAlias = Callable[[Array], Array]
 class FromMargins:
     """Turns a learner's raw scores into class probabilities, or passes on its values."""
 
-    margins: Predictor
+    margins: Callable[[Array], Any]
     task: Task
 
     def __call__(self, matrix: Array) -> Array:

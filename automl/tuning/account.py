@@ -13,7 +13,7 @@ from statistics import median
 from automl.families.catalog import FAMILIES
 from automl.tuning.costs import Costs
 from automl.tuning.jobs import Config, Failure, Outcome
-from automl.tuning.proposals import Proposal
+from automl.tuning.proposals import SAMPLED, Proposal
 
 TRIAL_OVERHEAD = 0.07  # seconds of scoring, sampling and logging in the main process
 
@@ -69,7 +69,7 @@ class Account:
         config = proposal.config
         rows = [self.terms.inner_rows[fold] for fold in self._unpaid(config)]
         fits = sum(min(self.costs.predict(config, n), self.terms.fit_limit) for n in rows)
-        return self._rate(proposal) * fits + self._overhead(config)
+        return self._rate(proposal) * fits + self._overhead(proposal)
 
     def upkeep(self, config: Config) -> float:
         """What it will cost to refit this configuration, should it be a member of the winner."""
@@ -92,7 +92,7 @@ class Account:
             return  # a search by trials reads no clock
         seconds = [self._meter(result) for result in results]
         owed = sum(each for fold, each in enumerate(seconds) if fold in unpaid)
-        self._spent += self._rate(proposal) * owed + self._overhead(proposal.config)
+        self._spent += self._rate(proposal) * owed + self._overhead(proposal)
         if all(isinstance(result, Outcome) or result.out_of_time for result in results):
             rows = round(median(self.terms.inner_rows[: len(results)]))
             self.costs.observe(proposal.config, rows, median(seconds))
@@ -104,8 +104,9 @@ class Account:
     def _rate(self, proposal: Proposal) -> float:
         return self.terms.shared_rate if proposal.shared else 1.0
 
-    def _overhead(self, config: Config) -> float:
-        """Half of a family's warm-up is compilation, which a new configuration may need again."""
-        again = 0.0 if config in self.costs.misses else 0.3
-        times = again if self.costs.knows(config.family) else 1.0
-        return TRIAL_OVERHEAD + times * FAMILIES[config.family].warm_up * self.terms.warm_up_rate
+    def _overhead(self, proposal: Proposal) -> float:
+        """A family warms up once for all studies. A sampled configuration may compile again."""
+        config, warm_up = proposal.config, FAMILIES[proposal.config.family].warm_up
+        if not self.costs.knows(config.family):
+            return TRIAL_OVERHEAD + warm_up * self.terms.warm_up_rate
+        return TRIAL_OVERHEAD + (warm_up / 2 if proposal.tier == SAMPLED else 0.0)

@@ -22,7 +22,7 @@ from automl.tuning.fits import Executor, Fits, inner_probes
 from automl.tuning.jobs import Config
 from automl.tuning.plan import Means, final_terms, outer_terms
 from automl.tuning.profile import Profile
-from automl.tuning.proposals import Proposal, Territory
+from automl.tuning.proposals import PICKED, Proposal, Territory
 from automl.tuning.refits import Refit, Refitted
 from automl.tuning.scheduler import Options, Scheduler
 from automl.tuning.study import Listener, Study
@@ -168,13 +168,13 @@ def _picks(verdicts: Sequence[Verdict], territory: Territory) -> list[Proposal]:
             weights[config] += weight
             origins[config] = member.origin
     ranked = sorted(weights, key=weights.__getitem__, reverse=True)
-    return [Proposal(config, origins[config], tier=0) for config in ranked]
+    return [Proposal(config, origins[config], PICKED) for config in ranked]
 
 
 def _window(brief: Brief, levels: Sequence[Level]) -> int:
     """Enough trials at once to keep the cores busy. A search by trials must not depend on them."""
     cores = 2 if brief.means.budget is None else brief.means.cores
-    return math.ceil(1.5 * cores / len(levels))
+    return max(math.ceil(1.5 * cores / len(levels)), 2)
 
 
 def _outer_reserve(brief: Brief, studies: Sequence[Study]) -> float:

@@ -18,12 +18,16 @@ from automl.spaces.space import Choice, Parameter, Space
 from automl.tuning.jobs import Config
 from automl.tuning.trials import Origin
 
+# A portfolio entry's tier lies between these two.
+PICKED = 0  # by an outer study, for the final one
+SAMPLED = 5
+
 
 @dataclass(frozen=True)
 class Proposal:
     config: Config
     origin: Origin
-    tier: int = 5  # 0 for the outer studies' picks, 1 to 4 in the portfolio, 5 when sampled
+    tier: int = SAMPLED
 
     @property
     def shared(self) -> bool:

@@ -10,7 +10,7 @@ import optuna
 from automl.tuning.account import Account
 from automl.tuning.ensemble import Candidates, Purse
 from automl.tuning.jobs import Config, Failure, Outcome, derive_seed
-from automl.tuning.proposals import Proposal, Territory, history_of
+from automl.tuning.proposals import SAMPLED, Proposal, Territory, history_of
 from automl.tuning.trials import Bench, Origin, Trial, best_by_family, complete
 
 TPE_SHARE = 0.2  # of a study's trials and seconds, which the portfolio leaves alone
@@ -42,7 +42,7 @@ class Scheduler:
         portfolio = territory.portfolio(options.every_family_first)
         portfolio.sort(key=lambda entry: (entry.tier, account.price(entry)))
         self._opening = [*picks, *portfolio]
-        self._asked: dict[Config, Origin] = {}
+        self._asked: dict[Config, Proposal] = {}
         self._shares: dict[Config, float] = {}  # of the winner, were the study to end now
         self._contenders: set[str] = set()
 
@@ -67,7 +67,7 @@ class Scheduler:
         if proposal is None and idle:
             proposal = self._from_opening(sparing=False) or self._last_resort()
         if proposal:
-            self._asked[proposal.config] = proposal.origin
+            self._asked[proposal.config] = proposal
             self.account.promise(proposal)
         return proposal
 
@@ -93,9 +93,9 @@ class Scheduler:
 
     def _from_opening(self, sparing: bool) -> Proposal | None:
         terms = self.account.terms
-        for_tpe = min(max(TPE_SHARE * terms.trials, 4), terms.trials // 3)
-        tuned = sum(origin is Origin.TPE for origin in self._asked.values())
-        crowded = len(self._asked) - tuned >= terms.trials - for_tpe
+        for_tpe = min(max(TPE_SHARE * terms.trials, 5), terms.trials // 3)
+        opened = sum(proposal.tier < SAMPLED for proposal in self._asked.values())
+        crowded = opened >= terms.trials - for_tpe
         tried = {config.family for config in self._asked}
         for proposal in self._opening:
             family, optional = proposal.config.family, sparing and proposal.tier > 1
@@ -135,9 +135,11 @@ class Scheduler:
             seconds.setdefault(config.family, []).append(
                 self.account.price(Proposal(config, Origin.TPE))
             )
+        terms = self.account.terms
+        slot = terms.seconds / terms.trials if self.account.timed else 1.0  # trials run out too
         odds = [
             (credit[family] + 0.1 * (family in self._contenders) + 0.01)
-            / np.sqrt(np.mean(each) * len(each))
+            / np.sqrt((slot + np.mean(each)) * len(each))
             for family, each in seconds.items()
         ]
         return list(seconds), [each / sum(odds) for each in odds]

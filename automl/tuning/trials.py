@@ -49,7 +49,7 @@ class Ingredient:
 
 @dataclass(frozen=True)
 class Evidence:
-    """What a trial's finished folds show, and all it takes to refit it. Predictions are calibrated."""
+    """A trial's calibrated predictions on the folds it finished, and all it takes to refit it."""
 
     ingredients: tuple[Ingredient, ...]
     blend: Blend
@@ -132,6 +132,7 @@ def complete(trials: Sequence[Trial]) -> list[Evidence]:
 def best_by_family(trials: Sequence[Trial], metric: Metric) -> dict[str, Evidence]:
     """Each family's best complete trial, the best family first."""
     best: dict[str, Evidence] = {}
-    for evidence in sorted(complete(trials), key=lambda each: metric.error(each.score)):
+    singles = [trial for trial in trials if trial.origin is not Origin.ENSEMBLE]
+    for evidence in sorted(complete(singles), key=lambda each: metric.error(each.score)):
         best.setdefault(evidence.ingredients[0].config.family, evidence)
     return best

@@ -16,9 +16,16 @@ from automl.families.catalog import FAMILIES
 from automl.tuning.fitting import run_job
 from automl.tuning.jobs import Failure, Job, Outcome
 
-ONE_THREAD = dict.fromkeys(
-    ["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"], "1"
-) | {"PJRT_NPROC": "1", "JAX_PLATFORMS": "cpu"}
+ENVIRONMENT = {
+    "OMP_NUM_THREADS": "1",
+    "OPENBLAS_NUM_THREADS": "1",
+    "MKL_NUM_THREADS": "1",
+    "VECLIB_MAXIMUM_THREADS": "1",
+    "PJRT_NPROC": "1",
+    "JAX_PLATFORMS": "cpu",
+    # loky would take the table and jax for a leak, and restart the worker without them.
+    "LOKY_MAX_MEMORY_LEAK_SIZE": "1e18",
+}
 START_SECONDS = 3.0
 QUEUED_PER_WORKER = 2  # so that a worker has its next job while the main process is logging
 OUT_OF_TIME = "Stopped: the fit would not have ended within the time budget"
@@ -88,7 +95,7 @@ class Workers:
         return ended
 
     def _start(self) -> _Worker:
-        executor = ProcessPoolExecutor(1, env=ONE_THREAD)
+        executor = ProcessPoolExecutor(1, env=ENVIRONMENT)
         executor.submit(_receive, self._data)
         return _Worker(executor, time.monotonic() + START_SECONDS)
 

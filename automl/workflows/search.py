@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from time import monotonic
-from typing import Any
+from typing import Any, TypeAlias
 
 import optuna
 import pandas as pd
@@ -27,7 +27,7 @@ from automl.workflows.settings import Settings, parse_budget
 from automl.workflows.summary import headline
 from automl.workflows.trial_records import TrialRecorder
 
-Data = pd.DataFrame | str | os.PathLike[str]
+Data: TypeAlias = pd.DataFrame | str | os.PathLike[str]
 
 
 def search(

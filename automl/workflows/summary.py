@@ -48,7 +48,8 @@ def _scores(result: "SearchResult") -> Iterator[str]:
     count = len(result.winner.members)
     yield f"Winner     {f'ensemble of {count}: {mix}' if count > 1 else result.winner.family}"
     if result.threshold is not None:
-        yield f"           predicts {result.positive!r} at a probability of {result.threshold:.3g} or more"
+        cut = f"at a probability of {result.threshold:.3g} or more"
+        yield f"           predicts {result.positive!r} {cut}"
     counts = ", ".join(f"{count} {state}" for state, count in result.trials.items() if count)
     yield f"Trials     {counts}, in {result.seconds.total:.0f} s"
 

@@ -83,7 +83,7 @@ def test_an_undefined_metric_is_not_zero():
 
 
 def test_a_metric_of_another_task_is_refused():
-    with pytest.raises(AutoMLError, match="'rmse' is not a metric for a binary task.*roc_auc"):
+    with pytest.raises(AutoMLError, match=r"'rmse' is not a metric for a binary task.*roc_auc"):
         choose_metric("rmse", Task.BINARY)
 
 

@@ -70,7 +70,8 @@ def test_the_nearest_point_is_inside_the_space_and_stays_put(family, traits, dat
         ("C: {type: choice, values: [1], for: [tiny]}", "names the trait 'tiny'"),
         ("C: {type: choice, values: [1], when: {kernel: [rbf]}}", "not a choice listed above"),
         (
-            "kernel: {type: choice, values: [rbf]}\nC: {type: choice, values: [1], when: {kernel: [x]}}",
+            "kernel: {type: choice, values: [rbf]}\n"
+            "C: {type: choice, values: [1], when: {kernel: [x]}}",
             "kernel = 'x', which is never sampled",
         ),
         ("cost: {type: choice, values: [1]}", "svm has no parameter 'cost'"),

@@ -7,6 +7,7 @@ import pytest
 
 from automl import AutoMLError
 from automl.evaluation.metrics import defined_mean
+from automl.tuning import nested
 from automl.tuning.comparison import REFERENCE
 from automl.tuning.ensemble import Purse, build_ensemble
 from automl.tuning.fits import InlineExecutor
@@ -49,6 +50,16 @@ def test_families_are_compared_beside_a_plain_model_that_cannot_win(tuned):
     assert comparison.refitted
     assert all(0.8 < score <= 1 for score in comparison.means.values())
     assert "linear" not in {trial.family for trial in all_trials(tuned[1])}
+
+
+def test_where_refits_are_too_dear_the_inner_models_stand_in(customers, briefed, run, monkeypatch):
+    monkeypatch.setattr(nested, "COMPARISON_SHARE", 0)
+    brief, _ = briefed(customers(), families=("knn", "lda", "tree"), budget=15, outer_folds=3)
+    findings = run(brief, seconds=600)
+    assert "ensemble" in {verdict.winner.family for verdict in findings.verdicts}
+    assert "inner models" in findings.comparison.basis
+    assert set(findings.comparison.means) == {"knn", "lda", "tree", REFERENCE}
+    assert all(0.8 < score <= 1 for score in findings.comparison.means.values())
 
 
 def test_an_ensemble_keeps_within_what_refits_may_cost(tuned):
@@ -126,7 +137,7 @@ def test_a_failed_trial_keeps_its_cause_and_the_search_goes_on(customers, briefe
     assert all(trial.family == "tree" and "max_depth" in trial.error for trial in failed)
     assert {member.config.family for member in findings.refitted.members} == {"linear"}
 
-    with pytest.raises(AutoMLError, match="(?s)No trial .* succeeded.*max_depth"):
+    with pytest.raises(AutoMLError, match=r"(?s)No trial .* succeeded.*max_depth"):
         run(briefed(customers(), families=("tree",), **options)[0])
 
 
@@ -193,5 +204,5 @@ def test_prediction_intervals_hold_their_share_of_new_rows(customers, briefed, r
     )
     with pytest.raises(AutoMLError, match="too few for an interval"):
         model.predict(fresh, interval=0.9999)
-    with pytest.raises(AutoMLError, match="such as 0.9"):
+    with pytest.raises(AutoMLError, match=r"such as 0\.9"):
         model.predict(fresh, interval=90)
