@@ -86,7 +86,7 @@ def register(
     """
     target_tag = {_TARGET_TAG: str(model.target.name)}
     tags = {**tags, **target_tag, "automl.format": str(MODEL_FORMAT)}
-    with store.explaining("register the model in"), tempfile.TemporaryDirectory() as scratch:
+    with store.writing("register the model in"), tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch, "model")
         save_checked(model, folder, run_id=run_id, libraries=libraries, sample=sample)
         try:
@@ -126,7 +126,7 @@ def list_versions(store: Store, name: str | None = None) -> list[Version]:
 
 def promote(store: Store, name: str, version: int) -> int | None:
     """Make `version` the champion, and return the version that was."""
-    with store.explaining("write to"):
+    with store.writing():
         aliases = {alias: int(held) for alias, held in _registered(store, name).aliases.items()}
         _check_version(store, name, str(version))
         store.client.set_registered_model_alias(name, CHAMPION, str(version))

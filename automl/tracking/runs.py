@@ -73,7 +73,7 @@ class SearchLog:
             tags[MLFLOW_RUN_NOTE] = pages.plain(f"Failed: {entry.error}")
         state = "" if entry.state == "complete" else f" ({entry.state})"
         name = f"{entry.family} #{entry.number} in {entry.study}{state}"
-        with self._store.explaining("write to"):
+        with self._store.writing():
             run = self._start(name, self._study(entry.study, entry.started), tags, entry.started)
             self._write(run, _points(entry.metrics), entry.params, {}, entry.files)
             self._end(run.run_id, "FAILED" if entry.state == "failed" else "FINISHED", entry.ended)
@@ -87,7 +87,7 @@ class SearchLog:
         params: Mapping[str, object],
         files: Files,
     ) -> None:
-        with self._store.explaining("write to"):
+        with self._store.writing():
             run = self._study(study, time.time())
             self._write(run, _points(metrics), params, {}, files)
             self._end(run.run_id, "FINISHED", time.time())
@@ -107,7 +107,7 @@ class SearchLog:
             fold_key = f"fold_{key}" if key in metrics else key
             for step, score in enumerate(scores, start=1):
                 points += _points({fold_key: score}, step)
-        with self._store.explaining("write to"):
+        with self._store.writing():
             self._write(self._run, points, {}, tags, files)
 
     def describe(
@@ -134,16 +134,16 @@ class SearchLog:
         }
         menu = " · ".join(f"[{label}]({page})" for label, page in links.items())
         note = f"{menu}\n\n{pages.plain(headline)}"
-        with self._store.explaining("write to"):
+        with self._store.writing():
             for view in (pages.searches_view(metric), ranking, trials):
                 tag = view.experiment_tag(created=self._run.start_time)
                 self._store.client.set_experiment_tag(self.experiment_id, *tag)
             self._write(self._run, [], {}, {MLFLOW_RUN_NOTE: note}, {})
 
     def close(self, status: str) -> None:
-        # The store is asked, since Ctrl-C can come between a run's creation and our note of it.
+        # The store is asked, since a trial's run stays open too if writing it failed halfway.
         still_open = f"tags.`automl.search` = '{self.run_id}' and attributes.status = 'RUNNING'"
-        with self._store.explaining("write to"):
+        with self._store.writing():
             runs = self._store.client.search_runs([self.experiment_id], still_open)
             for run_id in (*(run.info.run_id for run in runs), self.run_id):
                 self._end(run_id, status, time.time())
@@ -193,18 +193,19 @@ def start_search(
     tags = {**tags, "automl.role": "search", "automl.format": RECORD_FORMAT}
     run_name = f"search {time.strftime('%Y-%m-%d %H:%M:%S')}"
     with write_ahead_log(store):
-        with store.explaining("write to"):
-            run = store.client.create_run(
-                _experiment(store, name), None, _fitted(tags), run_name
-            ).info
-        log = SearchLog(store, run)
+        log = None
         try:
-            with store.explaining("write to"):
-                store.client.log_batch(run.run_id, params=_params(params), synchronous=True)
+            with store.writing():
+                run = store.client.create_run(
+                    _experiment(store, name), None, _fitted(tags), run_name
+                )
+                log = SearchLog(store, run.info)
+                store.client.log_batch(log.run_id, params=_params(params), synchronous=True)
             yield log
         except BaseException as error:
-            with suppress(Exception):  # the first error is the one to report
-                log.close("FAILED" if isinstance(error, Exception) else "KILLED")
+            if log:
+                with suppress(Exception):  # the first error is the one to report
+                    log.close("FAILED" if isinstance(error, Exception) else "KILLED")
             raise
         log.close("FINISHED")
 

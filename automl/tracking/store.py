@@ -18,6 +18,7 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from automl.runtime.errors import AutoMLError
 from automl.tracking.environment import environment, errors_only
+from automl.tracking.interrupts import uninterrupted
 
 DATABASE = "mlflow.db"
 ARTIFACTS = "mlruns"
@@ -46,6 +47,12 @@ class Store:
     def explaining(self, action: str) -> AbstractContextManager[None]:
         """Within the block, a failure of the store becomes "Cannot <action> ..."."""
         return _explaining(f"Cannot {action} the MLflow store at {self.place}", self.uri)
+
+    @contextmanager
+    def writing(self, action: str = "write to") -> Iterator[None]:
+        """As `explaining`, and Ctrl-C waits for the end of the block."""
+        with uninterrupted(), self.explaining(action):
+            yield
 
 
 def open_store(tracking_uri: str | None, *, create: bool) -> Store:

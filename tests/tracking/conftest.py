@@ -1,4 +1,5 @@
 import shutil
+import signal
 from operator import attrgetter
 from types import SimpleNamespace
 
@@ -22,6 +23,14 @@ from automl.tracking.store import open_store
 def in_empty_folder(tmp_path, monkeypatch):
     monkeypatch.delenv("MLFLOW_TRACKING_URI", raising=False)
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def ctrl_c_works():
+    """A process that a shell starts in the background ignores SIGINT, as do its children."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
 
 
 @pytest.fixture(scope="session")

@@ -29,7 +29,7 @@ def started(*arguments):
             process.terminate()
 
 
-def test_ui_serves_the_latest_search_on_loopback_from_one_process(store):
+def test_ui_serves_the_latest_search_on_loopback_from_one_process(store, ctrl_c_works):
     for name in ("earlier", "latest"):
         with start_search(store, name, params={}, tags={}) as log:
             log.log_results(metrics={}, fold_metrics={}, tags={}, files={"roc.svg": "<svg/>"})

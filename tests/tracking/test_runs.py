@@ -3,6 +3,7 @@ import json
 import math
 import os
 import re
+import signal
 from dataclasses import replace
 from pathlib import Path
 from urllib.parse import parse_qs
@@ -88,6 +89,19 @@ def test_no_run_stays_open(store, error, status):
         log.log_trial(TRIAL)
         raise error
     assert statuses(store, log) == {"search": status, "study": status, "trial": "FINISHED"}
+
+
+@pytest.mark.parametrize(("presses", "status"), [(1, "FINISHED"), (2, "KILLED")])
+def test_one_ctrl_c_lets_a_trial_be_written_whole(store, ctrl_c_works, presses, status):
+    class PressesCtrlC:
+        def __str__(self):
+            for _ in range(presses):
+                signal.raise_signal(signal.SIGINT)
+            return "pressed"
+
+    with pytest.raises(KeyboardInterrupt), search(store) as log:
+        log.log_trial(replace(TRIAL, params={"key": PressesCtrlC()}))
+    assert statuses(store, log) == {"search": "KILLED", "study": "KILLED", "trial": status}
 
 
 def test_the_store_has_a_write_ahead_log_only_during_a_search(store, register, tmp_path):
