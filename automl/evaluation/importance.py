@@ -24,7 +24,7 @@ class Effort:
         return replace(self, predictions=round(self.predictions * min(200 / max(trees, 1), 1)))
 
 
-QUICK = Effort(columns=20, predictions=1200)
+QUICK = Effort(columns=32, predictions=1000)
 THOROUGH = Effort(columns=40, predictions=6000)
 
 

@@ -13,7 +13,7 @@ from automl.runtime.task import Array
 RESAMPLED_CELLS = 3_000_000
 # The rows that test one fold train the others, so the folds' errors move together, and the
 # registered model is one more draw of the search. benchmarks/honesty.py measures the coverage.
-WIDENING = 1.3
+WIDENING = 1.15
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """The registered model: raw columns in, original labels out."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,9 +9,13 @@ import pandas as pd
 from .blend import Blend
 from .conformal import Residuals
 from .errors import AutoMLError
+from .features import Features
 from .member import Member
 from .schema import Schema
 from .target import Target
+from .task import Array
+
+ROWS_WORTH_THREADS = 2000
 
 
 @dataclass(frozen=True)
@@ -32,12 +37,7 @@ class Model:
                 f"Intervals are for regression, and {self.target.name!r} has classes. "
                 "Read the probability columns instead."
             )
-        features = self.schema.read(frame)
-        if len(features):
-            predictions = self.blend([member.predict(features) for member in self.members])
-        else:
-            predictions = np.empty((0, len(self.target.classes) or 1))
-
+        predictions = self._blended(self.schema.read(frame))
         answers = self.target.answers(predictions, self.blend.threshold)
         if interval is not None and self.residuals is not None:
             reach = self.residuals.reach(interval)
@@ -46,3 +46,11 @@ class Model:
                 predictions[:, 0] + reach,
             )
         return answers.set_axis(frame.index)
+
+    def _blended(self, features: Features) -> Array:
+        if not len(features):
+            return np.empty((0, len(self.target.classes) or 1))
+        if len(features) < ROWS_WORTH_THREADS:
+            return self.blend([member.predict(features) for member in self.members])
+        with ThreadPoolExecutor() as threads:
+            return self.blend(list(threads.map(lambda each: each.predict(features), self.members)))

@@ -54,8 +54,17 @@ class Account:
         return math.isfinite(self.terms.seconds)
 
     @property
+    def unspent(self) -> float:
+        return self.terms.seconds - self._spent
+
+    @property
     def left(self) -> float:
-        return self.terms.seconds - self._spent - sum(price for price, _ in self._promised.values())
+        """What is unspent, less the price of the running trials."""
+        return self.unspent - sum(price for price, _ in self._promised.values())
+
+    @property
+    def running(self) -> list[Config]:
+        return list(self._promised)
 
     def fit_seconds(self, config: Config) -> float:
         return self.costs.predict(config, max(self.terms.inner_rows))
@@ -77,11 +86,13 @@ class Account:
         cut = 1.0 if config in self.costs.misses else stopped
         return cut * sum(part * self.costs.predict(config, n) for n, part in self.terms.refits)
 
-    def limit(self, proposal: Proposal) -> float:
+    def limit(self, proposal: Proposal, reserve: float) -> float:
         """A shared fit has the common limit: one study's own would reach into the others."""
         if not self.timed or self._rate(proposal) < 1:
             return self.terms.fit_limit
-        return min(self.terms.fit_limit, 2.5 * self.fit_seconds(proposal.config) + 0.5)
+        expected = self.fit_seconds(proposal.config)
+        spare = max(self.left - reserve, 0.0) / len(self.terms.inner_rows)
+        return min(self.terms.fit_limit, 1.2 * expected + min(spare, 1.5 * expected + 0.5))
 
     def promise(self, proposal: Proposal) -> None:
         self._promised[proposal.config] = (self.price(proposal), self._unpaid(proposal.config))

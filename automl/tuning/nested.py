@@ -29,7 +29,7 @@ from automl.tuning.study import Listener, Study
 from automl.tuning.trials import Bench, Origin, Trial, complete
 
 COMPARISON_SHARE = 0.05  # of the time, at most, for refitting each family's best
-GRACE = 0.04  # of the budget: how far past its end a fit may run before it is given up
+GRACE = 0.06  # of the budget: how far past its end a fit may run before it is given up
 
 
 @dataclass(frozen=True)
@@ -159,7 +159,7 @@ def _final_study(
 
 
 def _picks(verdicts: Sequence[Verdict], territory: Territory) -> list[Proposal]:
-    """The members of the outer studies' winners, the heaviest overall first."""
+    """The members of the outer studies' winners: each family's heaviest, then the others."""
     weights: dict[Config, float] = defaultdict(float)
     origins: dict[Config, Origin] = {}
     for evidence in complete([verdict.winner for verdict in verdicts]):
@@ -168,6 +168,8 @@ def _picks(verdicts: Sequence[Verdict], territory: Territory) -> list[Proposal]:
             weights[config] += weight
             origins[config] = member.origin
     ranked = sorted(weights, key=weights.__getitem__, reverse=True)
+    leaders = {config.family: config for config in reversed(ranked)}.values()
+    ranked.sort(key=lambda config: config not in leaders)
     return [Proposal(config, origins[config], PICKED) for config in ranked]
 
 
@@ -179,7 +181,7 @@ def _window(brief: Brief, levels: Sequence[Level]) -> int:
 
 def _outer_reserve(brief: Brief, studies: Sequence[Study]) -> float:
     refits = sum(study.scheduler.reserve for study in studies) / brief.means.cores
-    return refits + 0.1 * (brief.means.budget or 0)
+    return refits + 0.12 * (brief.means.budget or 0)
 
 
 def _refit_seconds(brief: Brief, final: Study) -> float:

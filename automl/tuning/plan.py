@@ -12,8 +12,9 @@ from automl.tuning.costs import Costs
 from automl.tuning.jobs import Config
 
 TRACKING_SHARE = 0.085  # of the budget
-TRACKING_SECONDS = 0.036  # for one trial: its run, its plots and its importances
-FINAL_SHARE = 0.15  # of the time, for what the final study adds to the outer studies' picks
+TRACKING_SECONDS = 0.044  # for one trial: its run, its plots and its importances
+FEWEST_TRIALS = 15  # in each study, or fewer folds serve better
+FINAL_SHARE = 0.2  # of the time, for what the final study adds to the outer studies' picks
 FIT_GROWTH = 1.4  # a fit's time grows faster than its rows, since it also takes more rounds
 
 
@@ -84,11 +85,10 @@ def _fold_counts(rows: int, wishes: Wishes, means: Means, yardstick: Yardstick) 
         most = 5 if rows < 5000 else 3 if rows < 200_000 else 1
     else:
         seconds = means.budget * means.cores
-        affordable = (
-            k
-            for k, part in ((5, 0.3), (4, 0.35), (3, 0.5))
-            if _cost(k, rows, yardstick) <= part * seconds
-        )
+        # The more rows, the less more folds add, and the further a guess of the cost can be off.
+        shares = {5: 0.3, 4: 0.35, 3: 0.5} if rows < 2500 else {5: 0.05, 4: 0.1, 3: 0.5}
+        roomy = (k for k in shares if k == 3 or means.trials_each(k + 1) >= FEWEST_TRIALS)
+        affordable = (k for k in roomy if _cost(k, rows, yardstick) <= shares[k] * seconds)
         most = next(affordable, 1 if rows > 3000 else 3)  # a small table has no rows to hold out
     yield from dict.fromkeys([most, *range(most, 2, -1), 3])
 
@@ -112,7 +112,7 @@ def outer_terms(level: Level, nest: Nest, rows: int, means: Means, seconds: floa
     studies = len(nest.outer)
     asked = sum(len(each.inner) for each in nest.outer)
     # The final study will fit a member on the other folds too, and then on all rows.
-    refits = ((len(level.outer.train), 1.3), (rows, 1.2 / studies))
+    refits = ((len(level.outer.train), 1.1), (rows, 0.9 / studies))
     terms = Terms(
         trials=means.trials_each(studies + 1),
         inner_rows=tuple(len(fold.train) for fold in level.inner),
@@ -130,9 +130,9 @@ def final_terms(nest: Nest, rows: int, means: Means, seconds: float) -> Terms:
     return Terms(
         trials=means.trials_each(len(nest.outer) + 1),
         inner_rows=tuple(len(fold.train) for fold in nest.final.inner),
-        seconds=seconds * means.cores * 0.9,
+        seconds=seconds * means.cores * 0.95,
         fit_limit=seconds / 2,
-        refits=((rows, 1.2),),
+        refits=((rows, 1.1),),
     )
 
 

@@ -13,8 +13,9 @@ from automl.tuning.jobs import Config, Failure, Outcome, derive_seed
 from automl.tuning.proposals import SAMPLED, Proposal, Territory, history_of
 from automl.tuning.trials import Bench, Origin, Trial, best_by_family, complete
 
-TPE_SHARE = 0.2  # of a study's trials and seconds, which the portfolio leaves alone
-UPKEEP_SHARE = 0.6  # of a study's seconds, at most, for refitting its winner
+# What the portfolio leaves to TPE, of a study's trials and of its seconds.
+TPE_TRIALS, TPE_SECONDS = 0.2, 0.1
+UPKEEP_SHARE = 0.65  # of a study's seconds, at most, for refitting its winner
 CREDIT_ROWS = 3000
 ATTEMPTS = 12
 
@@ -45,6 +46,7 @@ class Scheduler:
         self._asked: dict[Config, Proposal] = {}
         self._shares: dict[Config, float] = {}  # of the winner, were the study to end now
         self._contenders: set[str] = set()
+        self._ample = 0.3 * account.terms.seconds
 
     @property
     def reserve(self) -> float:
@@ -57,13 +59,16 @@ class Scheduler:
 
     @property
     def purse(self) -> Purse:
-        return Purse(self.account.upkeep, max(self.account.left, 0.8 * self.reserve))
+        return Purse(self.account.upkeep, max(self.account.unspent, self.reserve))
 
     def propose(self, record: optuna.Study, idle: bool) -> Proposal | None:
         """The next trial, or None if none fits. `idle` says that no trial is running."""
         if len(self._asked) >= self.account.terms.trials:
             return None
-        proposal = self._from_opening(sparing=True) or self._from_samplers(record)
+        proposal = self._from_opening(sparing=True)
+        # When time is short, what is running may yet leave room for a better use of it.
+        if proposal is None and (idle or self.account.left - self.reserve >= self._ample):
+            proposal = self._from_samplers(record)
         if proposal is None and idle:
             proposal = self._from_opening(sparing=False) or self._last_resort()
         if proposal:
@@ -93,7 +98,7 @@ class Scheduler:
 
     def _from_opening(self, sparing: bool) -> Proposal | None:
         terms = self.account.terms
-        for_tpe = min(max(TPE_SHARE * terms.trials, 5), terms.trials // 3)
+        for_tpe = min(max(TPE_TRIALS * terms.trials, 5), terms.trials // 4)
         opened = sum(proposal.tier < SAMPLED for proposal in self._asked.values())
         crowded = opened >= terms.trials - for_tpe
         tried = {config.family for config in self._asked}
@@ -101,9 +106,11 @@ class Scheduler:
             family, optional = proposal.config.family, sparing and proposal.tier > 1
             if proposal.config in self._asked or (sparing and crowded and self._shares):
                 continue
-            if optional and proposal.tier > 2 and family in tried - self._contenders:
+            if proposal.tier > 2 and family in tried - self._contenders and self._shares:
                 continue
-            saved = TPE_SHARE * terms.seconds if optional and self.account.timed else 0.0
+            saved = TPE_SECONDS * terms.seconds if optional else 0.0
+            if proposal.tier > 3:  # there to be compared, more than to win
+                saved = self._ample
             if self._can_afford(proposal, saved):
                 return proposal
         return None
@@ -121,7 +128,10 @@ class Scheduler:
                 proposal = self.territory.random(
                     family, derive_seed(self.options.seed, family, draws)
                 )
-            if proposal.config not in self._asked and self._can_afford(proposal):
+            # The last of the time is for the families that carry the winner, or for the refits.
+            weight = sum(share for c, share in self._shares.items() if c.family == family)
+            saved = self._ample if weight < 0.15 else 0.0
+            if proposal.config not in self._asked and self._can_afford(proposal, saved):
                 return proposal
         return None
 
@@ -138,7 +148,7 @@ class Scheduler:
         terms = self.account.terms
         slot = terms.seconds / terms.trials if self.account.timed else 1.0  # trials run out too
         odds = [
-            (credit[family] + 0.1 * (family in self._contenders) + 0.01)
+            (credit[family] + 0.05 * (family in self._contenders) + 0.005)
             / np.sqrt((slot + np.mean(each)) * len(each))
             for family, each in seconds.items()
         ]
@@ -148,9 +158,9 @@ class Scheduler:
         """A new member would take some weight, and so some of the reserve, from the others."""
         account, config = self.account, proposal.config
         refits = max(self.reserve, 0.6 * self.reserve + account.upkeep(config))
-        return (
-            account.fits_limit(config) and account.price(proposal) + refits + saved <= account.left
-        )
+        refits += sum(map(account.upkeep, account.running)) / 2
+        needed = account.price(proposal) + refits + saved
+        return account.fits_limit(config) and needed <= account.left
 
     def _last_resort(self) -> Proposal | None:
         """A study with nothing to show tries its cheapest configuration, whatever it costs."""

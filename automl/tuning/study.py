@@ -102,7 +102,8 @@ class Study:
         asked = self.record.ask(self.scheduler.territory.distributions(config))
         bar = self._bar(proposal)
         folds = len(self._probes) if bar is None else 1
-        running = _Running(proposal, asked, bar, folds, self.scheduler.account.limit(proposal))
+        limit = self.scheduler.account.limit(proposal, self.scheduler.reserve)
+        running = _Running(proposal, asked, bar, folds, limit)
         self._running.append(running)
         self._request(running)
 

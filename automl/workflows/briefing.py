@@ -21,7 +21,7 @@ from automl.tuning.scheduler import Options
 from automl.workflows.settings import Settings
 
 OPENING_SECONDS = 2.5  # to start the workers and open the store
-CLOSING_SECONDS = 1.5  # to log the results, and to save, check and register the model
+CLOSING_SECONDS = 1.3  # to log the results, and to save, check and register the model
 CLOSING_SECONDS_PER_ROW = 1.5e-5
 
 
