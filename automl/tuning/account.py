@@ -69,9 +69,11 @@ class Account:
     def fit_seconds(self, config: Config) -> float:
         return self.costs.predict(config, max(self.terms.inner_rows))
 
-    def fits_limit(self, config: Config) -> bool:
-        """A learner that can stop at the limit is still worth fitting when a little over it."""
-        slack = 2.0 if FAMILIES[config.family].rounds else 1.0
+    def fits_limit(self, proposal: Proposal) -> bool:
+        """A learner that can stop at the limit is worth fitting when over it: its first rounds
+        gain the most. That goes above all for the first tier, without which little is left."""
+        config = proposal.config
+        slack = (20.0 if proposal.tier <= 1 else 2.0) if FAMILIES[config.family].rounds else 1.0
         return self.fit_seconds(config) <= slack * self.terms.fit_limit
 
     def price(self, proposal: Proposal) -> float:

@@ -27,7 +27,9 @@ class Costs:
                 family.encoding_for(params), min(rows, family.most_rows or rows)
             )
             encoding = ENCODING_SECONDS_PER_CELL * rows * (size.columns + len(self._profile.kinds))
-            self._guesses[config, rows] = encoding + family.seconds(params, size)
+            # A family that samples its training rows still has all the others to predict.
+            unsampled = max(rows / size.rows / 2, 1)
+            self._guesses[config, rows] = encoding + unsampled * family.seconds(params, size)
         return self._guesses[config, rows]
 
     def predict(self, config: Config, rows: int) -> float:

@@ -56,16 +56,19 @@ class Candidates:
         )
 
     def shares(self, purse: Purse) -> Array:
-        """Each trial's weight. While the members cost too much, the worst bargain is barred."""
+        """Each trial's weight. While the members cost too much, the worst bargain is barred.
+        The first trial is the best, and is never barred."""
         costs = np.array([purse.cost(trial.ingredients[0].config) for trial in self.trials])
-        allowed = costs <= max(purse.seconds, costs.min())
+        allowed = costs <= purse.seconds
+        allowed[0] = True
         while True:
             shares = np.zeros(len(costs))
             shares[allowed] = _greedy(self.projections[allowed], self.weights, self.loss)
             members = np.flatnonzero(shares)
             if len(members) == 1 or costs[members].sum() <= purse.seconds:
                 return shares
-            allowed[members[np.argmin(self._worth(shares) / costs[members])]] = False
+            bargains = np.where(members == 0, np.inf, self._worth(shares) / costs[members])
+            allowed[members[bargains.argmin()]] = False
 
     def _worth(self, shares: Array) -> Array:
         """For each member, the rise in loss were the others to take over its weight."""

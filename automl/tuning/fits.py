@@ -55,7 +55,15 @@ class Fits:
                 self._expected[probe.train].append(probe)
         self.diagnostic_seconds = 0.0
 
-    def request(self, config: Config, probes: Sequence[Probe], limit: float, share: bool) -> None:
+    def request(
+        self,
+        config: Config,
+        probes: Sequence[Probe],
+        limit: float,
+        *,
+        share: bool,
+        essential: bool = False,
+    ) -> None:
         """Start the fits not yet known. With `share`, they also answer what others may ask."""
         for probe in probes:
             if self.has(config, probe):
@@ -63,7 +71,7 @@ class Fits:
             wanted = dict.fromkeys([probe, *(self._expected[probe.train] if share else ())])
             new = tuple(each for each in wanted if not self.has(config, each))
             self._results.update({(config, each): None for each in new})
-            self._executor.submit(Job(config, new, self._seed, limit))
+            self._executor.submit(Job(config, new, self._seed, limit, essential))
 
     def has(self, config: Config, probe: Probe) -> bool:
         return (config, probe) in self._results

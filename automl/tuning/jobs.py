@@ -47,6 +47,7 @@ class Job:
     probes: tuple[Probe, ...]  # all on the same training rows
     seed: int
     limit: float  # seconds, after which a learner that can stop does so
+    essential: bool = False  # otherwise, a learner that cannot stop is killed
 
 
 @dataclass(frozen=True)

@@ -86,7 +86,8 @@ def run_nested(brief: Brief, executor: Executor, listener: Listener) -> Findings
     _drive([final], fits, lambda: end - _refit_seconds(brief, final), last_call)
     winner = final.conclude()
     refit = Refit(complete([winner])[0], Rows.of(np.arange(len(brief.data))))
-    refit.request(fits, final.scheduler.account.costs, max(end - time.monotonic(), 0.5))
+    refit.request(fits, final.scheduler.account.costs, (end + last_call) / 2 - time.monotonic())
+    refit.await_leader(fits)
     refitted = refit.collect(fits, last_call)
     return Findings(verdicts, comparison, final, winner, refitted, fits.diagnostic_seconds)
 
@@ -102,7 +103,7 @@ def _drive(
         if all(study.done for study in studies):
             return
         closes = closing()
-        late = closes + 0.4 * (last_call - closes) if math.isfinite(closes) else closes
+        late = closes + 0.25 * (last_call - closes) if math.isfinite(closes) else closes
         fits.wait(late if all(complete(study.trials) for study in studies) else math.inf)
 
 
@@ -126,6 +127,9 @@ def _judge(studies: Sequence[Study], fits: Fits, last_call: float) -> list[Verdi
         refit = Refit(complete([winner])[0], outer.train, outer.test, THOROUGH)
         refit.request(fits, study.scheduler.account.costs, (last_call - time.monotonic()) / 2)
         pending.append((study, winner, outer.test, refit))
+
+    for *_, refit in pending:
+        refit.await_leader(fits)
 
     verdicts = []
     for study, winner, rows, refit in pending:
@@ -181,7 +185,16 @@ def _window(brief: Brief, levels: Sequence[Level]) -> int:
 
 def _outer_reserve(brief: Brief, studies: Sequence[Study]) -> float:
     refits = sum(study.scheduler.reserve for study in studies) / brief.means.cores
-    return refits + 0.12 * (brief.means.budget or 0)
+    # However many cores there are, a member's refit on all rows follows its outer refit.
+    chains = (
+        sum(
+            study.scheduler.account.costs.predict(config, rows)
+            for rows, _ in study.scheduler.account.terms.refits
+        )
+        for study in studies
+        for config in study.scheduler.members
+    )
+    return max([refits, *chains]) + 0.12 * (brief.means.budget or 0)
 
 
 def _refit_seconds(brief: Brief, final: Study) -> float:

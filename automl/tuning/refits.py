@@ -1,5 +1,6 @@
 """Fits a study's choice on more rows than the study tried it on."""
 
+import math
 from dataclasses import dataclass
 
 from automl.evaluation.importance import Effort
@@ -19,6 +20,7 @@ class Refitted:
     members: list[Ingredient]
     outcomes: list[Outcome]
     blend: Blend
+    curtailed: bool  # whether time or a failure left it well short of what was chosen
 
 
 @dataclass(frozen=True)
@@ -44,11 +46,17 @@ class Refit:
         return [costs.predict(config, len(self.train)) for config, _ in self.questions]
 
     def request(self, fits: Fits, costs: Costs, most: float) -> None:
-        """Start the fits, the longest first. None may take over `most` seconds."""
-        priced = sorted(zip(self.seconds(costs), self.questions, strict=True), key=lambda p: -p[0])
-        for seconds, (config, probe) in priced:
-            limit = most if most == float("inf") else min(most, 2 * seconds + 1)
-            fits.request(config, [probe], limit, share=self.test is not None)
+        """Start the fits: the heaviest member, then the longest. Each should end within `most`
+        seconds, but is given half its predicted time however late that is."""
+        leader, *others = zip(self.seconds(costs), self.questions, strict=True)
+        for seconds, (config, probe) in (leader, *sorted(others, key=lambda each: -each[0])):
+            limit = most if math.isinf(most) else max(min(most, 2 * seconds + 1), seconds / 2)
+            essential = config == leader[1][0]
+            fits.request(config, [probe], limit, share=self.test is not None, essential=essential)
+
+    def await_leader(self, fits: Fits) -> None:
+        """Wait for the heaviest member, past any deadline: a late answer is better than none."""
+        fits.result(*self.questions[0], math.inf)
 
     def collect(self, fits: Fits, deadline: float) -> Refitted:
         """A member that fails here hands its weight to the others."""
@@ -58,4 +66,11 @@ class Refit:
             causes = {each.cause for each in results if isinstance(each, Failure)}
             raise AutoMLError(f"The winner could not be refitted. {'; '.join(sorted(causes))}.")
         members = [self.evidence.ingredients[i] for i in outcomes]
-        return Refitted(members, list(outcomes.values()), self.evidence.blend.of(list(outcomes)))
+        blend = self.evidence.blend.of(list(outcomes))
+        whole = [
+            i
+            for i, each in outcomes.items()
+            if 2 * each.rounds >= (self.questions[i][1].rounds or 0)
+        ]
+        curtailed = sum(self.evidence.blend.weights[i] for i in whole) < 0.7
+        return Refitted(members, list(outcomes.values()), blend, curtailed)

@@ -10,7 +10,7 @@ import optuna
 from automl.tuning.account import Account
 from automl.tuning.ensemble import Candidates, Purse
 from automl.tuning.jobs import Config, Failure, Outcome, derive_seed
-from automl.tuning.proposals import SAMPLED, Proposal, Territory, history_of
+from automl.tuning.proposals import PICKED, SAMPLED, Proposal, Territory, history_of
 from automl.tuning.trials import Bench, Origin, Trial, best_by_family, complete
 
 # What the portfolio leaves to TPE, of a study's trials and of its seconds.
@@ -65,7 +65,9 @@ class Scheduler:
         """The next trial, or None if none fits. `idle` says that no trial is running."""
         if len(self._asked) >= self.account.terms.trials:
             return None
-        proposal = self._from_opening(sparing=True)
+        # The estimate speaks for the outer studies' favourite, so the final study must try it.
+        favourite = self._opening[0] if self._opening[0].tier == PICKED else None
+        proposal = favourite if favourite and not self._asked else self._from_opening(sparing=True)
         # When time is short, what is running may yet leave room for a better use of it.
         if proposal is None and (idle or self.account.left - self.reserve >= self._ample):
             proposal = self._from_samplers(record)
@@ -160,7 +162,7 @@ class Scheduler:
         refits = max(self.reserve, 0.6 * self.reserve + account.upkeep(config))
         refits += sum(map(account.upkeep, account.running)) / 2
         needed = account.price(proposal) + refits + saved
-        return account.fits_limit(config) and needed <= account.left
+        return account.fits_limit(proposal) and needed <= account.left
 
     def _last_resort(self) -> Proposal | None:
         """A study with nothing to show tries its cheapest configuration, whatever it costs."""

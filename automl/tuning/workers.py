@@ -1,5 +1,6 @@
 """Local worker processes, each of which can be stopped without harming the others."""
 
+import math
 import os
 import signal
 import time
@@ -57,6 +58,8 @@ class _Worker:
     def overdue_at(self) -> float:
         """Learners that can stop do so at their limit. This is for those that cannot."""
         job = self.jobs[0][0]
+        if job.essential:
+            return math.inf
         return self.since + 1.5 * job.limit + 1 + 2 * FAMILIES[job.config.family].warm_up
 
 

@@ -13,6 +13,11 @@ from automl.tuning.trials import State
 from automl.workflows.appraisal import Appraisal
 from automl.workflows.summary import summarise
 
+CURTAILED = (
+    "Part of the winner could not be refitted on all rows in the time left, so the registered "
+    "model may be worse than the estimate. Search again with a longer --budget."
+)
+
 
 @dataclass(frozen=True)
 class Member:
@@ -133,6 +138,6 @@ def make_result(
         families_basis=comparison.basis,
         untried=[name for name in brief.spaces if all(trial.family != name for trial in trials)],
         trials={state.value: states[state] for state in State},
-        warnings=list(table.warnings),
+        warnings=[*table.warnings, *[CURTAILED] * findings.refitted.curtailed],
         seconds=seconds,
     )

@@ -62,6 +62,19 @@ def test_where_refits_are_too_dear_the_inner_models_stand_in(customers, briefed,
     assert all(0.8 < score <= 1 for score in findings.comparison.means.values())
 
 
+def test_out_of_time_the_final_model_is_still_the_outer_studies_favourite(briefed, run):
+    x = np.random.default_rng(0).normal(size=(300, 2))
+    frame = pd.DataFrame(x).assign(y=x[:, 0] * x[:, 1] > 0)
+    brief, _ = briefed(frame, families=("naive_bayes", "knn"), budget=15, outer_folds=3)
+
+    def charge(result):  # at this price, no refit is ever affordable
+        return 1e4
+
+    findings = run(brief, seconds=600, meter=charge, options=replace(brief.options, seed=1))
+    assert findings.final.trials[0].family == findings.verdicts[0].winner.family == "knn"
+    assert findings.refitted.members[0].config.family == "knn"
+
+
 def test_an_ensemble_keeps_within_what_refits_may_cost(tuned):
     study = tuned[1].final
     trials = complete([trial for trial in study.trials if trial.origin != "ensemble"])

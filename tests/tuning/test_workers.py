@@ -33,6 +33,15 @@ def test_a_fit_that_overruns_is_stopped_and_the_next_one_runs(data):
     assert outcomes[0].predictions.shape == (40, 2)
 
 
+def test_an_essential_fit_may_overrun(data):
+    slow = Job(Config.of("random_forest", {"n_estimators": 2000}), (PROBE,), 0, 0.0, essential=True)
+    with Workers(data, 1) as workers:
+        for job in (QUICK, slow):
+            workers.submit(job)
+            [(_, outcomes)] = workers.collect(math.inf)
+    assert isinstance(outcomes, list)
+
+
 def test_a_worker_keeps_its_table_after_growing_by_a_neural_network(data):
     network = Job(Config.of("mlp", {"epochs": 10}), (PROBE,), seed=0, limit=math.inf)
     with Workers(data, 1) as workers:
