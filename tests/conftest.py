@@ -10,7 +10,6 @@ import optuna
 import pandas as pd
 import pytest
 from hypothesis import settings
-from threadpoolctl import threadpool_limits
 
 import automl
 from automl.data.table import ReadOptions, load_table
@@ -23,7 +22,7 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 optuna.logging.set_verbosity(optuna.logging.ERROR)
 os.environ.pop("MLFLOW_TRACKING_URI", None)
-threadpool_limits(1)  # as in the workers
+os.environ["OMP_NUM_THREADS"] = "1"  # for the boosters, as in the workers
 
 
 def make_customers(task="binary", rows=240, seed=0):

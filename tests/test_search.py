@@ -164,7 +164,7 @@ def search_here(customers, tmp_path, monkeypatch):
         ("absent.csv --target y", "absent.csv"),
         ("table.csv --target signl", "'signal'"),
         ("table.csv --target flat", "'flat'"),
-        ("tiny.csv --target y", "6 rows"),
+        ("tiny.csv --target y", "6 usable rows"),
         ("table.csv --target y --families forest", "not a model family"),
         ("table.csv --target y --metric auc", "roc_auc"),
         ("table.csv --target y --space svm.yaml", "svm.yaml"),
@@ -172,7 +172,7 @@ def search_here(customers, tmp_path, monkeypatch):
         ("table.csv --target y --budget 1s", "Use --budget "),
         ("table.csv --target y --budget 1m --trials 3", "not both"),
         ("table.csv --target y --jobs 0", "--jobs is 0"),
-        ("table.csv --target y --outer-folds 500", "fewer folds"),
+        ("table.csv --target y --outer-folds 500", "at most 20"),
         ("table.csv --target y --name a/b", "--name"),
     ],
 )

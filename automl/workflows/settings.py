@@ -10,6 +10,7 @@ from automl.data.options import ReadOptions
 from automl.runtime.errors import AutoMLError
 
 DEFAULT_BUDGET = 60.0
+MOST_FOLDS = 20  # nested fits grow with the square of this, and more folds add nothing
 _UNITS = {"": 1, "s": 1, "sec": 1, "m": 60, "min": 60, "h": 3600}
 
 
@@ -40,6 +41,10 @@ class Settings:
                     f"--{option.replace('_', '-')} is {value!r}. "
                     f"Give a whole number, {least} or more."
                 )
+
+        for option in ("outer_folds", "inner_folds", "repeats"):
+            if (getattr(self, option) or 0) > MOST_FOLDS:
+                raise AutoMLError(f"--{option.replace('_', '-')} can be at most {MOST_FOLDS}.")
 
     @property
     def seconds(self) -> float | None:

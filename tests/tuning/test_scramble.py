@@ -83,9 +83,9 @@ def test_scrambling_under_groups_time_and_weights(table, briefed, run, structure
 
 def test_the_scheduler_does_not_see_the_fold_either(table, briefed, run):
     def charge(result):  # a clock that runs on each study's own fits and rounds
-        return 1.0 if isinstance(result, Failure) else 4.0 + 0.1 * result.rounds
+        return 1.0 if isinstance(result, Failure) else 4.0 + 0.02 * result.rounds
 
-    brief, _ = briefed(table("binary"), families=FAST, budget=200, outer_folds=3, repeats=1, jobs=1)
+    brief, _ = briefed(table("binary"), families=FAST, budget=70, outer_folds=3, jobs=1)
     brief = replace(brief, seconds=900, meter=charge)
     before, after = before_and_after(run, brief, fold=0)
 
