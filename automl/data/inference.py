@@ -88,14 +88,19 @@ class Words:
         return strays if are_few and len(fitting) > 10 else None
 
 
-def infer(name: Hashable, cells: Cells, conventions: Conventions, *, declared: bool) -> Inferred:
-    """Choose how to read a column, and read it. A `declared` category is never numbers or text."""
+def infer(
+    name: Hashable, cells: Cells, conventions: Conventions, *, declared: bool, forced: bool = False
+) -> Inferred:
+    """Choose how to read a column, and read it.
+
+    A `declared` category is never numbers or text, and a `forced` one is not booleans either.
+    """
     with reading(name):
         if not declared and (plain := _plain_column(name, cells, conventions)):
             return plain
         _check_length(name, cells)
         words = Words.of(cells, conventions.missing)
-        if words.are_booleans:
+        if words.are_booleans and not forced:
             column: Column = BooleanColumn(name, conventions.missing)
         elif declared:
             column = category_column(name, words, conventions.missing)

@@ -60,9 +60,10 @@ def encode_target(
     name, values = outcomes.name, outcomes.values[rows]
     codes, found = pd.factorize(values)
     if len(found) == 1:
+        advice = outcomes.note or "Choose another target, or add rows with other outcomes."
         raise AutoMLError(
             f"The target {name!r} is {shorten(text_of(found[0]))!r} in every row, so there is "
-            "nothing to learn. Choose another target, or add rows with other outcomes."
+            f"nothing to learn. {advice}"
         )
     counts = np.bincount(codes)
     if values.dtype != object and options.task != "classification":
@@ -85,14 +86,22 @@ def encode_target(
 def _labels(name: Hashable, cells: Cells, options: ReadOptions, *, are_booleans: bool) -> Outcomes:
     words = Words.of(cells, options.markers)
     labels = {text: text for text in words.counts}
-    note = None
     if are_booleans:
         spellings = {fold(text): text for text, _ in reversed(words.counts.most_common())}
         labels = {text: spellings[fold(text)] for text in words.values}
-    elif "NA" in labels and not words.are_codes and not options.trusts_target:
-        del labels["NA"]
-        note = "NA in the target counts as missing. If it is a class, pass --missing none."
+    elif not words.are_codes:
+        labels.pop("NA", None)
     texts, positions = distinct(cells)
+    undeclared = (text for text in texts if fold(text) and fold(text) not in options.markers)
+    doubtful = {text: text for text in undeclared if text not in labels}
+    note = None
+    if options.trusts_target:
+        labels |= doubtful
+    elif doubtful:
+        note = (
+            f"Counted {listing(list(doubtful))} in the target as missing. "
+            "To keep such values as classes, pass --missing none."
+        )
     values = np.array([labels.get(text) for text in texts], dtype=object)
     return Outcomes(name, values[positions], note=note)
 

@@ -1,5 +1,6 @@
 """A table's named columns of raw cells, before any of them is given a meaning."""
 
+import re
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 
@@ -11,6 +12,8 @@ from automl.runtime.cells import Cells, cells_of, simplify
 from automl.runtime.errors import AutoMLError
 from automl.runtime.names import listing, locate, nearest
 from automl.runtime.task import Array
+
+_SURROGATE = re.compile(r"[\ud800-\udfff]")
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,10 @@ class Sheet:
             repeated = frame.columns[frame.columns.duplicated()].unique().tolist()
             raise AutoMLError(f"More than one column is named {listing(repeated)}. Rename them.")
         names = tuple(frame.columns.tolist())
+        if broken := [name for name in names if _SURROGATE.search(str(name))]:
+            raise AutoMLError(
+                f"A column's name is not valid Unicode: {listing(broken)}. Rename it."
+            )
         categorical = frozenset(
             name
             for name, dtype in zip(names, frame.dtypes, strict=True)

@@ -111,10 +111,11 @@ def _read_columns(
             readings.append(reading)
             continue
         is_time = position == parts.time
-        declared = position in parts.categorical or name in sheet.categorical
+        forced = position in parts.categorical
+        declared = forced or name in sheet.categorical
         cells = sheet.cells(position, rows.positions)
-        found = infer(name, cells, conventions, declared=declared and not is_time)
-        reason = set_aside(found, declared=position in parts.categorical)
+        found = infer(name, cells, conventions, declared=declared and not is_time, forced=forced)
+        reason = set_aside(found, declared=forced)
         if is_time:
             is_feature = not reason and found.column.kind is Kind.DATE
             readings.append(Reading(name, "time", "also a date feature" if is_feature else ""))

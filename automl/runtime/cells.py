@@ -42,12 +42,13 @@ class UnreadableCell(ValueError):
 def cells_of(series: pd.Series) -> Cells:
     if isinstance(series.dtype, pd.CategoricalDtype):
         codes = series.cat.codes.to_numpy()
-        return cells_of(pd.Series(series.cat.categories)).take(pa.array(codes, mask=codes < 0))
+        levels = pd.Series(series.cat.categories, dtype=series.cat.categories.dtype)
+        return cells_of(levels).take(pa.array(codes, mask=codes < 0))
     if series.dtype == object and pd.api.types.infer_dtype(series) not in _UNIFORM:
         return _as_text(series)
     try:
         array = pa.array(series.array, from_pandas=True)
-    except (pa.ArrowException, TypeError, OverflowError):
+    except (pa.ArrowException, TypeError, OverflowError, UnicodeEncodeError):
         return _as_text(series)
     return _as_text(series) if isinstance(array.type, pa.ExtensionType) else simplify(array)
 
@@ -140,4 +141,6 @@ def spread(length: int, count: int) -> Array:
 
 
 def _as_text(values: Iterable[Any]) -> Cells:
-    return pa.array([text_of(value) or None for value in values], TEXT)
+    """Half a surrogate pair, as a cut emoji leaves, has no UTF-8 and is spelled out instead."""
+    encoded = (text_of(value).encode(errors="backslashreplace") for value in values)
+    return pa.array([text or None for text in encoded], TEXT)

@@ -28,6 +28,10 @@ class Schema:
 
     def read(self, frame: pd.DataFrame) -> Features:
         """Read a frame of raw text or of typed values. Its other columns are ignored."""
+        if not isinstance(frame, pd.DataFrame):
+            raise AutoMLError(
+                f"Pass a pandas DataFrame with the model's columns, not {type(frame).__name__}."
+            )
         cells = [cells_of(frame.iloc[:, position]) for position in self._locate(frame)]
         shown = {mark: self._marks_shown(cells, mark) for mark in ".,"}
         values = (

@@ -163,3 +163,31 @@ def test_the_target_never_stands_in_for_a_feature_of_like_name(clean):
     schema = load_table(frame, ReadOptions(target="churn")).schema
     with pytest.raises(AutoMLError, match="needs: 'Churn'"):
         schema.read(frame.drop(columns="Churn"))
+
+
+@pytest.mark.parametrize("dtype", [object, "category"])
+def test_half_an_emoji_is_a_character_like_any_other(dtype):
+    levels = pd.Index(["a\ud83d", "a\ud83e", "b"], dtype=object)
+    x = pd.Series(levels.take([0, 1, 2] * 8), dtype=object)
+    if dtype == "category":
+        x = pd.Series(pd.Categorical.from_codes([0, 1, 2] * 8, levels))
+    table = load_table(pd.DataFrame({"x": x, "y": x.index % 2}), ReadOptions(target="y"))
+    assert read(table, x[:3]).tolist() == [0, 1, 2]
+
+
+def test_half_an_emoji_in_a_name_is_refused(clean):
+    names = pd.Index(["a\ud83d", *clean.columns[1:]], dtype=object)
+    with pytest.raises(AutoMLError, match="not valid Unicode"):
+        load_table(clean.set_axis(names, axis=1), ReadOptions(target="churn"))
+
+
+@pytest.mark.parametrize("rows", ["new.csv", {"x": [1]}, np.ones((1, 2)), pd.Series({"x": 1})])
+def test_prediction_asks_for_a_frame(rows, load_column):
+    with pytest.raises(AutoMLError, match="Pass a pandas DataFrame"):
+        load_column([1, 2, 3]).schema.read(rows)
+
+
+@pytest.mark.parametrize("cells", [["no", "yes"], [False, True]])
+def test_booleans_forced_to_be_categories_take_a_new_answer(cells, load_column):
+    table = load_column(cells, categorical=("x",))
+    assert read(table, [*cells, "maybe"]).tolist() == [0, 1, UNSEEN]

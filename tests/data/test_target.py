@@ -136,3 +136,16 @@ def test_a_time_column_of_dates_is_also_a_feature():
 def test_unusable_weights_and_times_are_refused(option, cells):
     with pytest.raises(AutoMLError, match=f"--{option} needs"):
         load("ab", {"c": cells}, **{option: "c"})
+
+
+@pytest.mark.parametrize("labels", [("yes", "no", "none"), ("y", "n", "NA"), ("a", "b", "null")])
+def test_a_word_counted_as_missing_is_named_and_can_be_kept(labels):
+    table = load([*labels, ""])
+    assert len(table.y) == 24
+    assert f"Counted {labels[2]!r} in the target as missing" in table.notes[0]
+    assert load([*labels, "", "?"], missing=("none", "?")).target.classes == labels
+
+
+def test_a_target_left_with_one_class_says_which_word_went():
+    with pytest.raises(AutoMLError, match=r"Counted 'null'.*--missing none"):
+        load(["null", "alternative"])
