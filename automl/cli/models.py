@@ -6,6 +6,7 @@ import click
 
 from automl.cli.options import tracking_uri_option
 from automl.cli.tables import aligned
+from automl.text import number
 
 if TYPE_CHECKING:
     from automl.tracking.registry import Version
@@ -48,8 +49,6 @@ def _row(version: "Version") -> tuple[str, ...]:
 
 
 def _estimate(version: "Version") -> str:
-    from automl.workflows.summary import number
-
     if version.estimate is None:
         return f"{version.metric} undefined"
     text = f"{version.metric} {number(version.estimate)}"

@@ -11,11 +11,10 @@ from rich.text import Text
 
 from automl.cli.tables import aligned
 from automl.data.table import Table
-from automl.text import printable
+from automl.text import number, printable
 from automl.tuning.nested import Brief
 from automl.tuning.trials import Bench, State, Trial
 from automl.workflows.progress import Progress
-from automl.workflows.summary import number
 
 LISTED_COLUMNS = 40
 SECONDS_BETWEEN_LINES = 5.0

@@ -62,7 +62,6 @@ def importance_figure(
     found = importances_by_name(table, data, shuffles)
     values = np.array(list(found.values()))
     spread = values.std(axis=1, ddof=1) if len(shuffles) > 1 else None
-    svg = importance_svg(
-        list(found), values.mean(axis=1), title=title, axis=method_name(data), spread=spread
-    )
+    axis = method_name(data) + ("" if spread is None else " (± SD over folds)")
+    svg = importance_svg(list(found), values.mean(axis=1), title=title, axis=axis, spread=spread)
     return {"importance.svg": svg}

@@ -1,12 +1,12 @@
 """A search's result in plain words."""
 
-import math
 import shlex
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from automl.text import printable
+from automl.evaluation.metrics import CLASSIFICATION
+from automl.text import number, printable
 
 if TYPE_CHECKING:
     from automl.workflows.result import SearchResult
@@ -17,12 +17,6 @@ def summarise(result: "SearchResult") -> str:
     return "\n\n".join(
         filter(None, ("\n".join(map(printable, lines(result))) for lines in sections))
     )
-
-
-def number(value: float) -> str:
-    if math.isnan(value):
-        return "undefined"
-    return f"{value:,.0f}" if 1e3 <= abs(value) < 1e12 else f"{value:#.4g}"
 
 
 def headline(result: "SearchResult") -> str:
@@ -36,6 +30,8 @@ def _scores(result: "SearchResult") -> Iterator[str]:
     guess = "the median" if result.metric == "mae" else guess
     yield f"Estimate   {headline(result)}"
     yield f"Baseline   {result.metric} {number(result.baseline)}, by always guessing {guess}"
+    if skill := next((m.skill for m in CLASSIFICATION if m.name == result.metric), None):
+        yield f"           A constant answer can score 1, so the two are compared by {skill}."
     if not result.beats_baseline:
         yield "           The winner is no better than this baseline, within the uncertainty."
 
@@ -52,6 +48,8 @@ def _scores(result: "SearchResult") -> Iterator[str]:
         yield f"           predicts {result.positive!r} {cut}"
     counts = ", ".join(f"{count} {state}" for state, count in result.trials.items() if count)
     yield f"Trials     {counts}, in {result.seconds.total:.0f} s"
+    if result.trials["failed"]:
+        yield "           A failed trial's run has the cause in its tag automl.error."
 
 
 def _families(result: "SearchResult") -> Iterator[str]:
