@@ -10,6 +10,7 @@ from xml.etree import ElementTree
 import numpy as np
 import optuna
 import pandas as pd
+import psutil
 import pytest
 from click.testing import CliRunner
 from mlflow import MlflowClient
@@ -147,6 +148,17 @@ def test_a_script_needs_no_main_guard(tmp_path):
     assert done.stdout.count("once") == 1
     assert "Registered version 1 of 'iris' as champion" in done.stdout
     assert "plain linear model" in done.stdout
+
+
+def test_no_worker_outlives_a_killed_search(tmp_path):
+    command = [sys.executable, "-m", "automl", "search", "example:iris", "--trials", "500"]
+    with psutil.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE, text=True) as search:
+        next(line for line in search.stderr if "Best selection score" in line)
+        workers = [child for child in search.children() if "popen_loky" in str(child.cmdline())]
+        search.kill()
+        search.stderr.read()  # it ends when the last process that holds it does
+    assert workers
+    assert all(not each.is_running() or each.status() == "zombie" for each in workers)
 
 
 @pytest.fixture

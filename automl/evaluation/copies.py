@@ -21,7 +21,9 @@ def tie_copies(features: Features, y: Array, units: Array) -> Array:
     if not len(rows):
         return units
     sizes = np.bincount(twins)[twins[rows]]
-    rare = (sizes <= max(10, len(y) / 50)) & (_expected_twins(features.values, rows) < CHANCE)
+    rare = (sizes <= max(10, len(y) / 50)) & (
+        _expected_twins(features.values, rows, sizes) < CHANCE
+    )
     rows = rows[rare]
     if not len(rows) or not _targets_agree(twins[rows], y, rows):
         return units
@@ -40,12 +42,18 @@ def _row_keys(values: Array) -> Array:
     return np.concatenate([level_keys(block) @ factors for block in blocks])
 
 
-def _expected_twins(values: Array, rows: Array) -> Array:
-    """How many rows equal to each of `rows` the table would hold, were its columns independent."""
+def _expected_twins(values: Array, rows: Array, sizes: Array) -> Array:
+    """How many rows equal to each of `rows` the table would hold, were its columns independent.
+
+    A set of equal rows, of `sizes`, is no evidence that its own values are common, unless values
+    repeat all over their column.
+    """
     logs = np.full(len(rows), np.log(len(values)))
     for column in values.T:
         codes = pd.factorize(column, use_na_sentinel=False)[0]
-        logs += np.log(np.bincount(codes)[codes[rows]] / len(values))
+        counts = np.bincount(codes)
+        repeating = np.mean(counts > 1)
+        logs += np.log((counts[codes[rows]] - sizes * (1 - repeating**2)) / len(values))
         if logs.max() < np.log(CHANCE):
             break
     return np.asarray(np.exp(logs))

@@ -39,11 +39,11 @@ def estimate(metric: Metric, judged: Judged, seed: int) -> Estimate:
     def score(fold: int, counts: Array) -> float:
         return _resampled_score(metric, judged.folds[fold], counts)
 
-    found = _interval(score, judged, seed)
+    found = _interval(score, metric, judged, seed)
     lowest, highest = metric.bounds
-    if found.low == found.high and highest == 1:
-        # Every resample of a flawless score is flawless too. The rule of three bounds it.
-        return replace(found, low=max(found.low - 3 / _effective_units(judged), lowest))
+    if found.value in metric.bounds:
+        low, high = np.clip([found.low, found.high], lowest, highest)
+        return replace(found, low=float(low), high=float(high))
     # A score near its limit varies least just where luck flatters it most, so the interval
     # is laid out on the logarithm of the distance from that limit.
     limit, sign = (highest, -1) if metric.higher_is_better else (lowest, 1)
@@ -62,7 +62,7 @@ def gain(metric: Metric, judged: Judged, rival: Sequence[Answers], seed: int) ->
         ours, theirs = (_resampled_score(metric, f[fold], counts) for f in (judged.folds, rival))
         return sign * (ours - theirs)
 
-    return _interval(difference, judged, seed)
+    return _interval(difference, metric, judged, seed)
 
 
 def _resampled_score(metric: Metric, answers: Answers, counts: Array) -> float:
@@ -71,7 +71,9 @@ def _resampled_score(metric: Metric, answers: Answers, counts: Array) -> float:
     return metric.score(replace(answers, weights=answers.weights * counts))
 
 
-def _interval(score: Callable[[int, Array], float], judged: Judged, seed: int) -> Estimate:
+def _interval(
+    score: Callable[[int, Array], float], metric: Metric, judged: Judged, seed: int
+) -> Estimate:
     """The wider of a bootstrap over units, and the spread between folds."""
     scores = [score(fold, np.ones(len(units))) for fold, units in enumerate(judged.units)]
     cells = sum(answers.predictions.size for answers in judged.folds)
@@ -85,10 +87,12 @@ def _interval(score: Callable[[int, Array], float], judged: Judged, seed: int) -
     defined = [value for value in scores if not np.isnan(value)]
     if judged.partitions > 1 and len(defined) > 1:
         variance = max(variance, float(np.var(defined, ddof=1)) / judged.partitions)
-    reach = float(stdtrit(max(_effective_units(judged) - 1, 1), 0.975)) * WIDENING * variance**0.5
+    scored = [units for units, each in zip(judged.units, scores, strict=True) if not np.isnan(each)]
+    count = len(np.unique(np.concatenate(scored or judged.units)))
+    reach = float(stdtrit(max(count - 1, 1), 0.975)) * WIDENING * variance**0.5
+    if variance < 1e-18 and metric.bounds[1] == 1:
+        # No resample moves a flawless score, or one that rests on one group of each class.
+        # That is no certainty, so the rule of three bounds it.
+        reach = 3 / count
     value = defined_mean(scores)
     return Estimate(value, value - reach, value + reach, tuple(scores))
-
-
-def _effective_units(judged: Judged) -> int:
-    return len(np.unique(np.concatenate(judged.units)))

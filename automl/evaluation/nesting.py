@@ -107,26 +107,35 @@ def find_flaw(nest: Nest, data: Dataset, labels: Sequence[object]) -> str | None
     empty = not nest.outer or not all(level.inner for level in levels)
     if empty or any(len(fold.train) < 2 or not len(fold.test) for fold in folds):
         return f"{_material(data)} cannot fill the folds"
-    if data.task is Task.REGRESSION:
+    if data.task is not Task.BINARY:
         return None
 
-    def mixed(rows: Rows) -> bool:
-        return bool(np.ptp(data.y[rows.index]))
-
-    outer_folds = tuple(level.outer for level in nest.outer if level.outer)
-    scored = [outer_folds, *(level.inner for level in levels)]
-    scorable = all(any(mixed(fold.test) for fold in group) for group in scored)
-    if scorable and all(mixed(fold.train) for fold in folds):
+    scored = [_outer_folds(nest), *(level.inner for level in levels)]
+    scorable = all(any(_is_mixed(fold.test, data) for fold in group) for group in scored)
+    if scorable and all(_is_mixed(fold.train, data) for fold in folds):
         return None
     counts = np.bincount(data.y)
     rare = int(counts.argmin())
     units = len(np.unique(data.units[data.y == rare]))
     spread = f" in {units} groups or sets of copies" if units < counts[rare] else ""
-    where = "over time" if nest.forward else "over the folds"
-    return (
-        f"class {labels[rare]!r} has {counts[rare]} row{'s' * int(counts[rare] > 1)}{spread}, "
-        f"too few to spread {where}, so that some folds would hold a single class"
-    )
+    found = f"class {labels[rare]!r} has {counts[rare]} row{'s' * int(counts[rare] > 1)}{spread}"
+    if nest.forward:
+        return f"the earliest rows, or all the later ones, hold a single class ({found})"
+    return f"{found}, so some folds would hold a single class"
+
+
+def scores_every_fold(nest: Nest, data: Dataset) -> bool:
+    """Whether both classes of a binary task are in every outer fold."""
+    mixed = (_is_mixed(fold.test, data) for fold in _outer_folds(nest))
+    return data.task is not Task.BINARY or all(mixed)
+
+
+def _outer_folds(nest: Nest) -> tuple[Fold, ...]:
+    return tuple(level.outer for level in nest.outer if level.outer)
+
+
+def _is_mixed(rows: Rows, data: Dataset) -> bool:
+    return bool(np.ptp(data.y[rows.index]))
 
 
 def _material(data: Dataset) -> str:

@@ -11,6 +11,7 @@ from automl.runtime.predictors import FromMargins, Predictor, WithIntegerCodes, 
 from automl.runtime.task import Array, Task
 from automl.spaces.space import Params
 
+FEWEST_ROWS_SAMPLED = 30  # CatBoost gives up when a sample comes out empty
 LOSSES = {Task.BINARY: "Logloss", Task.MULTICLASS: "MultiClass", Task.REGRESSION: "RMSE"}
 
 
@@ -45,6 +46,7 @@ def train(params: Params, sample: Sample, stopping: Stopping) -> Trained:
         "boosting_type": "Plain",
         "border_count": 254 if len(sample.y) > 5000 else 64,
         **params,
+        **({"subsample": 1.0} if len(sample.y) < FEWEST_ROWS_SAMPLED else {}),
         "iterations": stopping.most + boosting.STEP,
         "metric_period": boosting.STEP,
         "use_best_model": False,

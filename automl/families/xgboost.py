@@ -35,7 +35,7 @@ def train(params: Params, sample: Sample, stopping: Stopping) -> Trained:
         reports = [booster.eval(each) for each in watched]
         stopping.record(boosting.STEP, [float(report.rsplit(":")[-1]) for report in reports])
 
-    booster.set_param("nthread", 0)  # predict on as many threads as the process may use
+    booster.set_param("nthread", "0")  # predict on as many threads as the process may use
     margins = partial(booster.inplace_predict, predict_type="margin")
     return lambda rounds: FromMargins(partial(margins, iteration_range=(0, rounds)), sample.task)
 

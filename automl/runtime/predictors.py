@@ -14,6 +14,11 @@ from .task import Array, Task
 Predictor: TypeAlias = Callable[[Array], Array]
 
 
+def certain(matrix: Array) -> Array:
+    """The probability of the only class there is."""
+    return np.ones((len(matrix), 1))
+
+
 @dataclass(frozen=True)
 class FromMargins:
     """Turns a learner's raw scores into class probabilities, or passes on its values."""

@@ -15,7 +15,7 @@ from automl.tuning.fits import Fits, inner_probes
 from automl.tuning.jobs import Config, Outcome
 from automl.tuning.refits import Refit
 from automl.tuning.study import Study
-from automl.tuning.trials import Evidence, Origin, best_by_family
+from automl.tuning.trials import Evidence, Origin, State, best_by_family
 
 REFERENCE = "plain linear model"
 
@@ -71,6 +71,9 @@ def compare_families(
             scores[name][fold] = bench.metric.score(
                 bench.data.answers(refit.test.index, predictions, threshold)
             )
+    for trial in (trial for study in studies for trial in study.trials):
+        if trial.state is State.FAILED:
+            scores.setdefault(trial.family, [np.nan] * len(studies))
     metric = studies[0].bench.metric
     ranked = sorted(scores.items(), key=lambda item: metric.error(defined_mean(item[1])))
     return Comparison(dict(ranked), refitted)

@@ -13,13 +13,15 @@ from automl.evaluation.dataset import Dataset
 from automl.evaluation.importance import shuffle_columns
 from automl.evaluation.splits import Rows, cross_fits
 from automl.families.catalog import FAMILIES
-from automl.families.family import Sample, learner_params
+from automl.families.family import Sample, Trained, learner_params
 from automl.families.stopping import Stopping, Watch
 from automl.runtime.encoding.encoder import Encoder
 from automl.runtime.encoding.options import Training
 from automl.runtime.encoding.screening import rank_columns, thinned
 from automl.runtime.member import ClassCoding, Member, ValueCoding
+from automl.runtime.predictors import certain
 from automl.runtime.task import Array, Task
+from automl.spaces.space import Params
 from automl.tuning.jobs import Diagnostics, Failure, Job, Outcome, Probe, derive_seed
 
 ENCODED_CLASSES = 10
@@ -90,11 +92,18 @@ def _fit(data: Dataset, job: Job) -> Fitted:
     watches = {test: _watch(data, test, coding, encoder, sample) for test in watched if test}
     at_least = max(probe.rounds or 0 for probe in job.probes)
     stopping = Stopping(family.rounds, list(watches.values()), at_least, started + job.limit)
-    trained = family.train(learner_params(params), sample, stopping)
+    one_class = isinstance(coding, ClassCoding) and len(coding.present) == 1
+    train_with = _train_on_one_class if one_class else family.train
+    trained = train_with(learner_params(params), sample, stopping)
     seconds = time.perf_counter() - started - stopping.excused
     return Fitted(
         lambda rounds: Member(encoder, trained(rounds), coding), stopping, watches, seconds
     )
+
+
+def _train_on_one_class(params: Params, sample: Sample, stopping: Stopping) -> Trained:
+    """Where all other classes are so rare that these rows hold none, there is nothing to learn."""
+    return lambda rounds: certain
 
 
 def _sample(

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from automl.evaluation.dataset import Dataset
-from automl.evaluation.nesting import Level, Nest, build_nest, find_flaw
+from automl.evaluation.nesting import Level, Nest, build_nest, find_flaw, scores_every_fold
 from automl.runtime.errors import AutoMLError
 from automl.tuning.account import Terms
 from automl.tuning.costs import Costs
@@ -63,14 +63,19 @@ def choose_nest(
     data: Dataset, labels: Sequence[object], wishes: Wishes, means: Means, yardstick: Yardstick
 ) -> Nest:
     """The most thorough folds that the budget allows and the table can fill."""
-    first_flaw = None
+    first_flaw, usable = None, None
     for outer in _fold_counts(len(data), wishes, means, yardstick):
         repeats = wishes.repeats or _repeats(data, outer, means, yardstick)
         for inner in [wishes.inner_folds] if wishes.inner_folds else [None, 2]:
             nest = build_nest(data, outer, inner, repeats, wishes.seed)
-            if not (flaw := find_flaw(nest, data, labels)):
+            if flaw := find_flaw(nest, data, labels):
+                first_flaw = first_flaw or flaw
+            elif scores_every_fold(nest, data):
                 return nest
-            first_flaw = first_flaw or flaw
+            else:
+                usable = usable or nest
+    if usable:
+        return usable
     remedy = (
         "Use fewer folds." if wishes.outer_folds or wishes.inner_folds else "More data is needed."
     )

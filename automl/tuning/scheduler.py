@@ -102,11 +102,14 @@ class Scheduler:
         terms = self.account.terms
         for_tpe = min(max(TPE_TRIALS * terms.trials, 5), terms.trials // 4)
         opened = sum(proposal.tier < SAMPLED for proposal in self._asked.values())
-        crowded = opened >= terms.trials - for_tpe
         tried = {config.family for config in self._asked}
+        named = self.territory.spaces.keys() - tried if self.options.every_family_first else set()
+        crowded = opened + len(named) >= terms.trials - for_tpe
         for proposal in self._opening:
             family, optional = proposal.config.family, sparing and proposal.tier > 1
-            if proposal.config in self._asked or (sparing and crowded and self._shares):
+            if proposal.config in self._asked:
+                continue
+            if sparing and crowded and family not in named and (self._shares or named):
                 continue
             if proposal.tier > 2 and family in tried - self._contenders and self._shares:
                 continue

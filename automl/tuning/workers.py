@@ -3,6 +3,7 @@
 import math
 import os
 import signal
+import threading
 import time
 from collections import deque
 from collections.abc import Iterator
@@ -10,6 +11,7 @@ from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass, field
 from typing import Any, Self
 
+import psutil
 from loky import BrokenProcessPool, ProcessPoolExecutor
 
 from automl.evaluation.dataset import Dataset
@@ -41,6 +43,15 @@ def _receive(data: Dataset) -> None:
     _data = data
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the main process to act on
     os.dup2(2, 1)  # standard output is for results, and learners print to it from C
+    threading.Thread(target=_die_with_parent, daemon=True).start()
+
+
+def _die_with_parent() -> None:
+    """A main process that is killed outright cannot stop its workers."""
+    parent = psutil.Process().parent()
+    while parent and parent.is_running() and os.getppid() == parent.pid:
+        time.sleep(1)
+    os._exit(1)
 
 
 def _run(job: Job) -> Result:

@@ -5,6 +5,7 @@ import time
 from dataclasses import replace
 
 import numpy as np
+import psutil
 from loky import cpu_count
 
 from automl.data.table import Table
@@ -22,7 +23,9 @@ from automl.workflows.settings import Settings
 
 OPENING_SECONDS = 2.5  # to start the workers and open the store
 CLOSING_SECONDS = 1.3  # to log the results, and to save, check and register the model
-CLOSING_SECONDS_PER_ROW = 1.5e-5
+CLOSING_SECONDS_PER_ROW = 1.2e-5
+WORKER_BYTES = 800_000_000
+MOST_DEFAULT_JOBS = 16
 
 
 def make_brief(table: Table, settings: Settings, started: float) -> Brief:
@@ -30,7 +33,8 @@ def make_brief(table: Table, settings: Settings, started: float) -> Brief:
     metric = choose_metric(settings.metric, task)
     spaces = load_spaces(choose_families(settings.families, task), settings.space)
     options = Options(settings.seed, settings.ensemble, bool(settings.families))
-    means = Means(min(settings.jobs or cpu_count(), cpu_count()), settings.seconds, settings.trials)
+    cores = min(settings.jobs or _default_jobs(table), cpu_count())
+    means = Means(cores, settings.seconds, settings.trials)
 
     data = Dataset.of(table)
     profile = Profile.of(data, np.arange(len(data)), metric)
@@ -55,6 +59,12 @@ def with_time_left(brief: Brief, started: float) -> Brief:
         return brief
     left = brief.means.budget - (time.monotonic() - started) - _closing_seconds(len(brief.data))
     return replace(brief, seconds=max(left, 1.0))
+
+
+def _default_jobs(table: Table) -> int:
+    """As many workers as memory holds, each with the libraries, the table and a fit's copies."""
+    each = WORKER_BYTES + 5 * table.features.values.nbytes
+    return int(np.clip(psutil.virtual_memory().available // each, 1, MOST_DEFAULT_JOBS))
 
 
 def _closing_seconds(rows: int) -> float:

@@ -131,6 +131,15 @@ def test_copies_of_rows_do_not_narrow_the_interval_when_they_share_a_unit():
     assert width(loose) < width(once) / 2
 
 
+def test_a_score_that_rests_on_one_group_of_each_class_proves_nothing():
+    answers, metric = true_probabilities(200), choose_metric("roc_auc", Task.BINARY)
+    prior = Answers(answers.y, np.full((200, 2), 0.5), answers.weights)
+    found = estimate(metric, judged(answers, answers.y), seed=0)
+    assert found.low == 0
+    assert found.high > 0.95
+    assert gain(metric, judged(answers, answers.y), [prior], seed=0).low < 0
+
+
 def test_a_flawless_score_on_few_rows_is_not_certain():
     y = np.arange(30) % 2
     flawless = judged(Answers(y, np.eye(2)[y], np.ones(30)), np.arange(30))

@@ -92,6 +92,12 @@ def test_copies_share_a_unit_even_across_groups():
     assert len(set(units)) == 49
 
 
+def test_copies_are_found_in_a_table_of_one_column():
+    values = np.arange(200.0)[:, None]
+    values[100:110] = values[:10]
+    assert len(set(tie_copies(features_of(values), np.zeros(200), np.arange(200)))) == 190
+
+
 @pytest.mark.parametrize("repeated", [1, 4], ids=["independent columns", "redundant columns"])
 def test_rows_that_are_equal_by_nature_are_split_freely(repeated):
     rng = np.random.default_rng(0)
@@ -120,6 +126,24 @@ def test_too_few_positives_are_refused_with_the_class_and_its_count(
     frame = customers().assign(y=np.where(np.arange(240) < positives, "yes", "no"))
     with pytest.raises(AutoMLError, match=message):
         briefed(frame, trials=1)
+
+
+def test_a_table_that_is_nearly_all_one_of_three_classes_is_searched(customers, briefed, run):
+    frame = customers().assign(y=["b", "c", *"a" * 238])
+    findings = run(briefed(frame, families=("linear", "lightgbm"), trials=2, outer_folds=3)[0])
+    assert all(trial.state != "failed" for study in findings.studies for trial in study.trials)
+
+
+def test_classes_that_follow_each_other_in_time_are_refused_as_such(customers, briefed):
+    frame = customers().assign(day=np.arange(240), y=np.arange(240) // 120)
+    with pytest.raises(AutoMLError, match="the earliest rows"):
+        briefed(frame, {"time": "day"}, trials=1)
+
+
+def test_few_groups_get_as_many_folds_as_can_hold_both_classes(customers, briefed):
+    site = np.arange(240) // 40
+    brief, _ = briefed(customers().assign(site=site, y=site % 2), {"group": "site"}, trials=1)
+    assert brief.nest.folds == 3
 
 
 def test_three_positives_are_enough(customers, briefed):

@@ -61,6 +61,14 @@ def test_sampled_configurations_fit_weighted_rows(customers, briefed, family, ta
 
 
 @pytest.mark.parametrize("family", FAMILIES)
+def test_a_handful_of_rows_is_enough_to_fit(customers, briefed, family):
+    brief, _ = briefed(customers("binary", rows=300), families=(family,), trials=1)
+    few = Rows.of(np.concatenate([np.flatnonzero(brief.data.y == c)[:2] for c in (0, 1)]))
+    [outcome] = fit(brief.data, territory_of(brief).portfolio(True)[0].config, Probe(few, TEST))
+    np.testing.assert_allclose(outcome.predictions.sum(axis=1), 1)
+
+
+@pytest.mark.parametrize("family", FAMILIES)
 def test_a_class_that_training_lacks_keeps_its_column(customers, briefed, family):
     frame = customers("binary", rows=300)
     frame.loc[250, "y"] = "maybe"

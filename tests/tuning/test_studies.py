@@ -104,6 +104,13 @@ def test_an_ensemble_of_noise_is_not_scored_on_the_rows_that_chose_it(tuned):
     assert np.mean(scores) < 0.56  # with weights from the same rows it is about 0.66
 
 
+def test_every_named_family_gets_a_trial(customers, briefed, run):
+    named = ("linear", "knn", "lda", "naive_bayes", "svm", "tree", "lightgbm", "bagging")
+    findings = run(briefed(customers(), families=named, trials=8, outer_folds=1)[0])
+    for study in findings.studies:
+        assert {trial.family for trial in study.trials} >= set(named)
+
+
 def test_without_ensembles_the_winner_is_the_best_trial(customers, briefed, run):
     brief, _ = briefed(customers(), families=("linear", "knn"), trials=4, ensemble=False)
     findings = run(brief)
@@ -149,6 +156,7 @@ def test_a_failed_trial_keeps_its_cause_and_the_search_goes_on(customers, briefe
     assert failed
     assert all(trial.family == "tree" and "max_depth" in trial.error for trial in failed)
     assert {member.config.family for member in findings.refitted.members} == {"linear"}
+    assert np.isnan(findings.comparison.means["tree"])
 
     with pytest.raises(AutoMLError, match=r"(?s)No trial .* succeeded.*max_depth"):
         run(briefed(customers(), families=("tree",), **options)[0])
