@@ -83,5 +83,6 @@ CATBOOST = Family(
     passes_to="catboost.CatBoostRegressor",
     encoding=boosting.ENCODING,
     rounds=boosting.ROUNDS,
+    round_seconds=2e-9,
     libraries=("catboost",),
 )

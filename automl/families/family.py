@@ -57,6 +57,7 @@ class Family:
     rounds: Rounds | None = None  # for learners that can stop early
     libraries: tuple[str, ...] = ()  # what a saved member imports, besides scikit-learn
     most_rows: int | None = None  # a larger training set is sampled down to this
+    round_seconds: float = 0.0  # to predict one output of one row, for each round trained
     warm_up: float = 0.0  # seconds that a worker spends once, on imports and compilation
 
     def encoding_for(self, params: Params) -> Encoding:

@@ -60,5 +60,6 @@ LIGHTGBM = Family(
     passes_to="lightgbm.LGBMModel",
     encoding=boosting.ENCODING,
     rounds=boosting.ROUNDS,
+    round_seconds=2.5e-8,
     libraries=("lightgbm",),
 )

@@ -56,5 +56,6 @@ XGBOOST = Family(
     passes_to="xgboost.XGBModel",
     encoding=boosting.ENCODING,
     rounds=boosting.ROUNDS,
+    round_seconds=2e-8,
     libraries=("xgboost",),
 )

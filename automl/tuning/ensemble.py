@@ -5,18 +5,21 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from automl.evaluation.dataset import Dataset
 from automl.evaluation.losses import Loss
 from automl.evaluation.splits import cross_fits
+from automl.families.catalog import FAMILIES
 from automl.runtime.blend import Blend, Calibration
 from automl.runtime.encoding.screening import thinned
 from automl.runtime.task import Array
 from automl.tuning.jobs import Config
-from automl.tuning.trials import Bench, Evidence, blend_diagnostics
+from automl.tuning.trials import Bench, Evidence, Ingredient, blend_diagnostics
 
 STEPS = 25
 MOST_MEMBERS = 8
 MOST_CANDIDATES = 40
 SELECTION_ROWS = 30_000
+ROW_SECONDS = 6e-5  # for all the boosted trees of an ensemble to predict one row of a batch
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,7 @@ class Candidates:
     rows: Array
     weights: Array
     loss: Loss
+    slowness: list[float]  # each trial's part of the time that predicting a row may take
 
     @classmethod
     def of(cls, trials: Sequence[Evidence], bench: Bench, most_rows: int) -> "Candidates":
@@ -45,7 +49,10 @@ class Candidates:
         kept = _shortlist(trials, bench)
         projections = [loss.project(y, np.concatenate(t.predictions)[sample]) for t in kept]
         weights = bench.data.weights_of(rows[sample])
-        return cls(kept, np.array(projections), rows[sample], weights / weights.sum(), loss)
+        slowness = [_row_seconds(t.ingredients[0], bench.data) / ROW_SECONDS for t in kept]
+        return cls(
+            kept, np.array(projections), rows[sample], weights / weights.sum(), loss, slowness
+        )
 
     def at(self, places: Array) -> "Candidates":
         return replace(
@@ -56,18 +63,20 @@ class Candidates:
         )
 
     def shares(self, purse: Purse) -> Array:
-        """Each trial's weight. While the members cost too much, the worst bargain is barred.
-        The first trial is the best, and is never barred."""
-        costs = np.array([purse.cost(trial.ingredients[0].config) for trial in self.trials])
-        allowed = costs <= purse.seconds
+        """Each trial's weight. While the members cost too much to refit or to predict with, the
+        worst bargain is barred. The first trial is the best, and is never barred."""
+        refits = [purse.cost(trial.ingredients[0].config) for trial in self.trials]
+        loads = np.array([np.divide(refits, max(purse.seconds, 1e-9)), self.slowness])
+        allowed = loads.max(axis=0) <= 1
         allowed[0] = True
         while True:
-            shares = np.zeros(len(costs))
+            shares = np.zeros(len(allowed))
             shares[allowed] = _greedy(self.projections[allowed], self.weights, self.loss)
             members = np.flatnonzero(shares)
-            if len(members) == 1 or costs[members].sum() <= purse.seconds:
+            heaviest = max(loads[:, members], key=sum)
+            if len(members) == 1 or heaviest.sum() <= 1:
                 return shares
-            bargains = np.where(members == 0, np.inf, self._worth(shares) / costs[members])
+            bargains = np.where(members == 0, np.inf, self._worth(shares) / (heaviest + 1e-9))
             allowed[members[bargains.argmin()]] = False
 
     def _worth(self, shares: Array) -> Array:
@@ -76,6 +85,11 @@ class Candidates:
         whole, own = shares @ self.projections, shares[members, None]
         without = (whole - own * self.projections[members]) / (1 - own)
         return np.asarray((self.loss.penalise(without) - self.loss.penalise(whole)) @ self.weights)
+
+
+def _row_seconds(member: Ingredient, data: Dataset) -> float:
+    outputs = data.classes if data.classes > 2 else 1
+    return FAMILIES[member.config.family].round_seconds * member.rounds_for(len(data)) * outputs
 
 
 def _shortlist(trials: Sequence[Evidence], bench: Bench) -> list[Evidence]:

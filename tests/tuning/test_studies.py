@@ -11,8 +11,9 @@ from automl.tuning import nested
 from automl.tuning.comparison import REFERENCE
 from automl.tuning.ensemble import Purse, build_ensemble
 from automl.tuning.fits import InlineExecutor
+from automl.tuning.jobs import Config
 from automl.tuning.nested import run_nested
-from automl.tuning.trials import complete
+from automl.tuning.trials import Ingredient, complete
 from automl.workflows.appraisal import appraise, assemble_model
 
 
@@ -82,6 +83,21 @@ def test_an_ensemble_keeps_within_what_refits_may_cost(tuned):
     tight = build_ensemble(trials, study.bench, Purse(lambda config: 1.0, 2.0), seed=0)
     assert len(free.ingredients) > len(tight.ingredients) == 2
     assert sum(free.blend.weights) == pytest.approx(1)
+
+
+def test_an_ensemble_leaves_out_members_that_would_be_slow_to_predict(tuned):
+    study = tuned[1].final
+    trials = complete([trial for trial in study.trials if trial.origin != "ensemble"])
+
+    def as_boosters(rounds):
+        return [
+            replace(each, ingredients=(Ingredient(Config.of("lightgbm", {}), "tpe", rounds, 240),))
+            for each in trials
+        ]
+
+    purse = Purse(lambda config: 1.0, np.inf)
+    assert len(build_ensemble(as_boosters(10), study.bench, purse, seed=0).ingredients) > 2
+    assert len(build_ensemble(as_boosters(1000), study.bench, purse, seed=0).ingredients) == 2
 
 
 def test_an_ensemble_of_noise_is_not_scored_on_the_rows_that_chose_it(tuned):
