@@ -5,7 +5,7 @@ it can afford next never depends on another study, which has seen its outer fold
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from operator import attrgetter
 from statistics import median
@@ -40,14 +40,14 @@ class Account:
         terms: Terms,
         costs: Costs,
         meter: Meter = measured_seconds,
-        is_prepaid: Callable[[Config, int], bool] = lambda config, fold: False,
+        prepaid: Collection[tuple[Config, int]] = (),
     ) -> None:
         self.terms = terms
         self.costs = costs
         self._meter = meter
-        self._is_prepaid = is_prepaid
+        self._prepaid = prepaid  # configurations and folds that were fitted before the study began
         self._spent = 0.0
-        self._promised: dict[Config, tuple[float, list[int]]] = {}
+        self._promised: dict[Config, float] = {}
 
     @property
     def timed(self) -> bool:
@@ -60,7 +60,7 @@ class Account:
     @property
     def left(self) -> float:
         """What is unspent, less the price of the running trials."""
-        return self.unspent - sum(price for price, _ in self._promised.values())
+        return self.unspent - sum(self._promised.values())
 
     @property
     def running(self) -> list[Config]:
@@ -97,13 +97,14 @@ class Account:
         return min(self.terms.fit_limit, 1.2 * expected + min(spare, 1.5 * expected + 0.5))
 
     def promise(self, proposal: Proposal) -> None:
-        self._promised[proposal.config] = (self.price(proposal), self._unpaid(proposal.config))
+        self._promised[proposal.config] = self.price(proposal)
 
     def settle(self, proposal: Proposal, results: Sequence[Outcome | Failure]) -> None:
-        _, unpaid = self._promised.pop(proposal.config)
+        del self._promised[proposal.config]
         if not self.timed:
             return  # a search by trials reads no clock
         seconds = [self._meter(result) for result in results]
+        unpaid = self._unpaid(proposal.config)
         owed = sum(each for fold, each in enumerate(seconds) if fold in unpaid)
         self._spent += self._rate(proposal) * owed + self._overhead(proposal)
         if all(isinstance(result, Outcome) or result.out_of_time for result in results):
@@ -112,7 +113,7 @@ class Account:
 
     def _unpaid(self, config: Config) -> list[int]:
         folds = range(len(self.terms.inner_rows))
-        return [fold for fold in folds if not self._is_prepaid(config, fold)]
+        return [fold for fold in folds if (config, fold) not in self._prepaid]
 
     def _rate(self, proposal: Proposal) -> float:
         return self.terms.shared_rate if proposal.shared else 1.0

@@ -10,12 +10,11 @@ import numpy as np
 from automl.evaluation.metrics import defined_mean
 from automl.families.catalog import PLAIN, bundled_space
 from automl.runtime.errors import AutoMLError
-from automl.runtime.task import Array
 from automl.tuning.fits import Fits, inner_probes
 from automl.tuning.jobs import Config, Outcome
 from automl.tuning.refits import Refit
 from automl.tuning.study import Study
-from automl.tuning.trials import Evidence, Origin, State, best_by_family
+from automl.tuning.trials import Bench, Evidence, Origin, State, best_by_family
 
 REFERENCE = "plain linear model"
 
@@ -62,15 +61,7 @@ def compare_families(
     scores: dict[str, list[float]] = defaultdict(lambda: [np.nan] * len(studies))
     for fold, name, study, refit in entries:
         with suppress(AutoMLError):  # a contender that cannot be refitted has no score
-            predictions = (
-                _refitted(refit, fits, deadline) if refitted else refit.evidence.outer_predictions
-            )
-            assert predictions is not None
-            assert refit.test is not None
-            bench, threshold = study.bench, refit.evidence.blend.threshold
-            scores[name][fold] = bench.metric.score(
-                bench.data.answers(refit.test.index, predictions, threshold)
-            )
+            scores[name][fold] = _score(study.bench, refit, fits if refitted else None, deadline)
     for trial in (trial for study in studies for trial in study.trials):
         if trial.state is State.FAILED:
             scores.setdefault(trial.family, [np.nan] * len(studies))
@@ -99,6 +90,12 @@ def _refit(study: Study, evidence: Evidence) -> Refit:
     return Refit(evidence, outer.train, outer.test)
 
 
-def _refitted(refit: Refit, fits: Fits, deadline: float) -> Array:
-    refitted = refit.collect(fits, deadline)
-    return refitted.blend([outcome.predictions for outcome in refitted.outcomes])
+def _score(bench: Bench, refit: Refit, fits: Fits | None, deadline: float) -> float:
+    """On the outer fold: by the refit in `fits`, or without them by the inner models."""
+    predictions = refit.evidence.outer_predictions
+    if fits:
+        refitted = refit.collect(fits, deadline)
+        predictions = refitted.blend([outcome.predictions for outcome in refitted.outcomes])
+    assert predictions is not None and refit.test is not None
+    threshold = refit.evidence.blend.threshold
+    return bench.metric.score(bench.data.answers(refit.test.index, predictions, threshold))

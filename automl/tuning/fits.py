@@ -66,15 +66,16 @@ class Fits:
     ) -> None:
         """Start the fits not yet known. With `share`, they also answer what others may ask."""
         for probe in probes:
-            if self.has(config, probe):
+            if (config, probe) in self._results:
                 continue
             wanted = dict.fromkeys([probe, *(self._expected[probe.train] if share else ())])
-            new = tuple(each for each in wanted if not self.has(config, each))
+            new = tuple(each for each in wanted if (config, each) not in self._results)
             self._results.update({(config, each): None for each in new})
             self._executor.submit(Job(config, new, self._seed, limit, essential))
 
-    def has(self, config: Config, probe: Probe) -> bool:
-        return (config, probe) in self._results
+    def answered(self, probes: Sequence[Probe]) -> frozenset[tuple[Config, int]]:
+        """The configurations that have been asked any of these probes so far, and which."""
+        return frozenset((config, probes.index(p)) for config, p in self._results if p in probes)
 
     def results(self, config: Config, probes: Sequence[Probe]) -> list[Outcome | Failure] | None:
         """The results for all these probes, or None while any is still running."""

@@ -29,6 +29,7 @@ from automl.tuning.study import Listener, Study
 from automl.tuning.trials import Bench, Origin, Trial, complete
 
 COMPARISON_SHARE = 0.05  # of the time, at most, for refitting each family's best
+LEAST_FINAL_SHARE = 0.12  # of the budget, which outer studies that run late must leave
 GRACE = 0.06  # of the budget: how far past its end a fit may run before it is given up
 
 
@@ -156,7 +157,7 @@ def _final_study(
         final_terms(brief.nest, rows, brief.means, max(seconds, 1.0)),
         Costs(profile, [verdict.study.scheduler.account.costs for verdict in verdicts]),
         brief.meter,
-        is_prepaid=lambda config, fold: fits.has(config, probes[fold]),
+        prepaid=fits.answered(probes),
     )
     scheduler = Scheduler(bench, territory, account, brief.options, _picks(verdicts, territory))
     return Study(bench, scheduler, fits, _window(brief, [level]), listener)
@@ -194,7 +195,7 @@ def _outer_reserve(brief: Brief, studies: Sequence[Study]) -> float:
         for study in studies
         for config in study.scheduler.members
     )
-    return max([refits, *chains]) + 0.12 * (brief.means.budget or 0)
+    return max([refits, *chains]) + LEAST_FINAL_SHARE * (brief.means.budget or 0)
 
 
 def _refit_seconds(brief: Brief, final: Study) -> float:

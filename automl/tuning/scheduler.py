@@ -16,6 +16,7 @@ from automl.tuning.trials import Bench, Origin, Trial, best_by_family, complete
 # What the portfolio leaves to TPE, of a study's trials and of its seconds.
 TPE_TRIALS, TPE_SECONDS = 0.2, 0.1
 UPKEEP_SHARE = 0.65  # of a study's seconds, at most, for refitting its winner
+CARRYING_WEIGHT = 0.15  # in the winner, from which a family may have the last of the time
 CREDIT_ROWS = 3000
 ATTEMPTS = 12
 
@@ -133,9 +134,8 @@ class Scheduler:
                 proposal = self.territory.random(
                     family, derive_seed(self.options.seed, family, draws)
                 )
-            # The last of the time is for the families that carry the winner, or for the refits.
             weight = sum(share for c, share in self._shares.items() if c.family == family)
-            saved = self._ample if weight < 0.15 else 0.0
+            saved = self._ample if weight < CARRYING_WEIGHT else 0.0
             if proposal.config not in self._asked and self._can_afford(proposal, saved):
                 return proposal
         return None

@@ -1,3 +1,4 @@
+import random
 from collections import Counter
 from dataclasses import replace
 
@@ -146,6 +147,21 @@ def test_studies_share_the_fits_of_the_portfolio(customers, briefed):
     run_nested(brief, Counting(brief.data), lambda bench, trial: None)
     inner = [train for config, train in fitted if config.family == "tree" and len(train) < 160]
     assert len(inner) == len(set(inner)) == 10
+
+
+def test_the_order_in_which_fits_end_changes_nothing(customers, briefed):
+    class Shuffling(InlineExecutor):
+        def collect(self, deadline):
+            rng.shuffle(self._jobs)
+            return super().collect(deadline)
+
+    brief, _ = briefed(customers(), families=("knn", "tree", "svm"), trials=16, outer_folds=3)
+    histories = []
+    for seed in range(3):
+        rng = random.Random(seed)
+        findings = run_nested(brief, Shuffling(brief.data), lambda bench, trial: None)
+        histories.append([(t.family, t.params, t.state) for t in all_trials(findings)])
+    assert histories[0] == histories[1] == histories[2]
 
 
 def test_no_trial_leaves_the_users_space(customers, briefed, run, tmp_path):
