@@ -92,7 +92,7 @@ def wide(seed):
 
 
 @main.command()
-@click.option("--rows", default=10_000, show_default=True)
+@click.option("--rows", default=5000, show_default=True)
 def growth(rows):
     """The same search by trials on some rows, and on ten times as many."""
     options = ("--trials", "3", "--families", "lightgbm,linear", "--outer-folds", "3")
