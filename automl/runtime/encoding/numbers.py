@@ -53,7 +53,8 @@ class Scaler:
         if self.quantiles is not None:
             return _normal_scores(values, self.quantiles)
         scaled = values - self.centre
-        scaled /= self.spread
+        with np.errstate(over="ignore"):  # the next line brings an infinity back
+            scaled /= self.spread
         np.clip(scaled, -LARGEST, LARGEST, out=scaled)
         if self.encoding.scaling == "robust":
             scaled /= np.sqrt(1 + (scaled / 3) ** 2)
