@@ -48,7 +48,7 @@ def estimate(metric: Metric, judged: Judged, seed: int) -> Estimate:
     # is laid out on the logarithm of the distance from that limit.
     limit, sign = (highest, -1) if metric.higher_is_better else (lowest, 1)
     distance, reach = abs(found.value - limit), found.high - found.value
-    stretch = np.exp(min(reach / distance, 2.0)) if distance else 1.0
+    stretch = np.exp(min(reach / distance, 2.0))
     ends = limit + sign * np.array([distance / stretch, max(distance * stretch, distance + reach)])
     low, high = np.sort(np.clip(ends, lowest, highest))
     return replace(found, low=float(low), high=float(high))

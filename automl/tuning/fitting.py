@@ -51,7 +51,7 @@ def run_job(data: Dataset, job: Job) -> list[Outcome] | Failure:
         return Failure(f"{type(error).__name__}: {error}", time.perf_counter() - started)
 
 
-def training_of(data: Dataset, rows: Array, coding: Coding, seed: int) -> Training:
+def _training(data: Dataset, rows: Array, coding: Coding, seed: int) -> Training:
     folds = cross_fits(data, rows, seed)
     return Training(
         data.features.take(rows), targets_of(data, rows, coding), data.weights_of(rows), folds
@@ -85,7 +85,7 @@ def _fit(data: Dataset, job: Job) -> Fitted:
 
     coding = coding_of(data, rows, params.get("log_target", False))
     encoder = Encoder(family.encoding_for(params))
-    matrix = encoder.fit_transform(training_of(data, rows, coding, seed))
+    matrix = encoder.fit_transform(_training(data, rows, coding, seed))
     sample = _sample(data, rows, coding, matrix, encoder, seed)
 
     watched = [probe.test for probe in job.probes if probe.rounds is None and family.rounds]
