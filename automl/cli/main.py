@@ -9,7 +9,20 @@ from automl import __version__
 from automl.runtime.errors import AutoMLError
 from automl.text import printable
 
-COMMANDS = ("search", "predict", "ui", "models", "promote", "families")
+COMMANDS = (
+    "search",
+    "cluster",
+    "predict",
+    "evaluate",
+    "leaderboard",
+    "report",
+    "ui",
+    "models",
+    "promote",
+    "serve",
+    "export",
+    "families",
+)
 INTERRUPTED = 130  # what shells report for Ctrl-C
 
 

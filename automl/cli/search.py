@@ -54,6 +54,9 @@ from automl.cli.options import tracking_uri_option
     "--missing", metavar="VALUE", multiple=True, help="A value that means missing. Repeatable."
 )
 @click.option(
+    "--shape", metavar="AxB", help="Each row is an image (28x28, 32x32x3) or a sequence (50x4)."
+)
+@click.option(
     "--seed",
     type=int,
     default=0,

@@ -18,6 +18,7 @@ class ReadOptions:
     group: Hashable | None = None
     time: Hashable | None = None
     weight: Hashable | None = None
+    shape: str | tuple[int, ...] | None = None
 
     @cached_property
     def markers(self) -> frozenset[str]:

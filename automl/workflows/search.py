@@ -10,18 +10,18 @@ from typing import Any, TypeAlias
 import optuna
 import pandas as pd
 
-from automl.data.table import ReadOptions, Table, load_table
-from automl.families.catalog import FAMILIES
+from automl.data.table import ReadOptions, load_table
 from automl.tracking.names import check_is_valid, usable_name
-from automl.tracking.registry import Registration, check_name, register
+from automl.tracking.registry import check_name
 from automl.tracking.runs import start_search
-from automl.tracking.store import Store, open_store
-from automl.tuning.nested import Findings, run_nested
+from automl.tracking.store import open_store
+from automl.tuning.nested import run_nested
 from automl.tuning.workers import Workers
-from automl.workflows.appraisal import Appraisal, appraise, assemble_model
+from automl.workflows.appraisal import appraise
 from automl.workflows.briefing import make_brief, with_time_left
 from automl.workflows.progress import Progress
-from automl.workflows.result import SearchResult, Seconds, make_result, winner_of
+from automl.workflows.registration import register_winner
+from automl.workflows.result import SearchResult, Seconds, make_result
 from automl.workflows.search_records import log_findings, log_studies, search_params, search_tags
 from automl.workflows.settings import Settings, parse_budget
 from automl.workflows.summary import headline
@@ -52,6 +52,7 @@ def search(
     categorical: Hashable | Iterable[Hashable] = (),
     positive: object = None,
     missing: object = (),
+    shape: str | tuple[int, ...] | None = None,
     seed: int = 0,
     jobs: int | None = None,
     tracking_uri: str | None = None,
@@ -82,6 +83,7 @@ def search(
             group=group,
             time=time,
             weight=weight,
+            shape=shape,
         ),
         name=name,
         metric=metric,
@@ -126,7 +128,9 @@ def run_search(data: Data, settings: Settings, progress: Progress, started: floa
             appraisal = appraise(brief, findings)
             log_studies(log, brief, findings)
             log_findings(log, table, brief, findings, appraisal)
-            registration = _register(store, name, log.run_id, table, findings, appraisal)
+            registration = register_winner(
+                store, name, log.run_id, table, brief, findings, appraisal
+            )
 
             tracking = recorder.seconds + findings.diagnostic_seconds / jobs
             result = make_result(
@@ -147,30 +151,6 @@ def run_search(data: Data, settings: Settings, progress: Progress, started: floa
                 higher_is_better=brief.metric.higher_is_better,
             )
     return result
-
-
-def _register(
-    store: Store, name: str, run_id: str, table: Table, findings: Findings, appraisal: Appraisal
-) -> Registration:
-    winner, estimate = winner_of(findings), appraisal.estimate
-    libraries = {each for member in winner.members for each in FAMILIES[member.family].libraries}
-    tags = {
-        "automl.metric": findings.final.bench.metric.name,
-        "automl.estimate": str(estimate.value),
-        "automl.low": str(estimate.low),
-        "automl.high": str(estimate.high),
-        "automl.winner": winner.family,
-    }
-    model = assemble_model(table, findings)
-    return register(
-        store,
-        name,
-        model,
-        run_id=run_id,
-        libraries=sorted(libraries),
-        sample=table.sample,
-        tags=tags,
-    )
 
 
 @contextmanager
