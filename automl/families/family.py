@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, fields, replace
 from typing import TypeAlias
 
+from automl.families.reading import Pages, Reading
 from automl.families.stopping import Rounds, Stopping
 from automl.runtime.encoding.encoder import Layout
 from automl.runtime.encoding.options import Encoding
@@ -59,6 +60,7 @@ class Family:
     most_rows: int | None = None  # a larger training set is sampled down to this
     round_seconds: float = 0.0  # to predict one output of one row, for each round trained
     warm_up: float = 0.0  # seconds that a worker spends once, on imports and compilation
+    readable: Callable[[Reading], Pages] | None = None  # writes a fitted member out for people
 
     def encoding_for(self, params: Params) -> Encoding:
         tuned = {name: value for name, value in params.items() if name in ENCODING_PARAMETERS}
