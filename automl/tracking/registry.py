@@ -35,12 +35,30 @@ _LOGGED_MODEL_URI = re.compile(r"models:/(m-[0-9a-f]{32})")
 
 
 @dataclass(frozen=True)
+class Gate:
+    """Whether a new version takes the alias champion, and why."""
+
+    passed: bool
+    reason: str  # whole sentences
+    rival: int | None = None  # the version that was champion; None for the first
+    rows: int = 0  # on which the two were compared
+    metric: str | None = None
+    difference: float | None = None  # positive where the new version is better, whatever the metric
+    low: float | None = None  # the difference's 95% interval
+    high: float | None = None
+
+
+UNOPPOSED = Gate(True, "There was no champion to compare it with.")
+
+
+@dataclass(frozen=True)
 class Registration:
     name: str
     version: int
     model_uri: str
     promoted: bool  # whether this version is now the champion
     champion_version: int
+    gate: Gate = UNOPPOSED
 
 
 @dataclass(frozen=True)

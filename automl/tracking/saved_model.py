@@ -45,7 +45,9 @@ class LoadedModel:
         """What is predicted: its `name`, `task` and `classes`."""
         return self._model.target
 
-    def predict(self, frame: pd.DataFrame, interval: float | None = None) -> pd.DataFrame:
+    def predict(
+        self, frame: pd.DataFrame, interval: float | None = None, explain: bool = False
+    ) -> pd.DataFrame:
         """A column `prediction`, and for classes a column `probability_<label>` each."""
         try:
             return self._model.predict(frame, interval=interval)

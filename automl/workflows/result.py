@@ -7,7 +7,7 @@ from typing import Any
 
 from automl.data.table import Table
 from automl.evaluation.intervals import Estimate
-from automl.tracking.registry import Registration
+from automl.tracking.registry import Gate, Registration
 from automl.tuning.nested import Brief, Findings
 from automl.tuning.trials import State
 from automl.workflows.appraisal import Appraisal
@@ -55,6 +55,7 @@ class SearchResult:
     run_id: str
     promoted: bool
     champion_version: int
+    gate: Gate
     tracking_uri: str | None  # None for the default store; never holds a password
     task: str
     metric: str
@@ -118,7 +119,7 @@ def make_result(
     states, binary = Counter(trial.state for trial in trials), brief.data.classes == 2
     comparison = findings.comparison
     return SearchResult(
-        **asdict(registration),
+        **vars(registration),
         run_id=run_id,
         tracking_uri=tracking_uri,
         task=table.target.task.value,
