@@ -17,11 +17,12 @@ from automl.data.options import ReadOptions
 from automl.data.parts import Parts, find_parts
 from automl.data.roles import Reading, describe, set_aside
 from automl.data.rows import Rows, select_rows
+from automl.data.shapes import check_fills, parse_shape, read_cell_column
 from automl.data.sheet import Sheet
 from automl.data.sources import preset_target, read_sheet, source_name
 from automl.runtime.cells import simplify, spread
 from automl.runtime.errors import AutoMLError
-from automl.runtime.features import Features, Kind
+from automl.runtime.features import Features, Kind, Shape
 from automl.runtime.schema import Schema
 from automl.runtime.target import Target
 from automl.runtime.task import Array
@@ -63,14 +64,17 @@ def load_table(data: pd.DataFrame | str | os.PathLike[str], options: ReadOptions
 
 
 def _table(sheet: Sheet, options: ReadOptions, frame: pd.DataFrame | None = None) -> Table:
-    parts = find_parts(sheet, options)
+    shape, parts = parse_shape(options.shape), find_parts(sheet, options)
     conventions = Conventions.of(sheet, options.markers)
     rows = select_rows(sheet, parts, conventions, options)
-    readings, found = _read_columns(sheet, parts, rows, conventions)
+    if shape:
+        readings, found = _read_shaped(sheet, parts, rows, conventions, shape)
+    else:
+        readings, found = _read_columns(sheet, parts, rows, conventions)
     if not found:
         raise _no_features(readings)
     columns = tuple(inferred.column for inferred in found.values())
-    schema = Schema(columns, frozenset(sheet.names) - {column.name for column in columns})
+    schema = Schema(columns, frozenset(sheet.names) - {column.name for column in columns}, shape)
     sample, notes = _sample(sheet, frame, rows.positions, list(found)), sheet.notes + rows.notes
     del sheet  # Raw text is several times the size of its numbers.
     pa.default_memory_pool().release_unused()
@@ -80,8 +84,8 @@ def _table(sheet: Sheet, options: ReadOptions, frame: pd.DataFrame | None = None
         schema.names,
         rows.y,
         rows.target.task,
-        has_groups=rows.groups is not None,
-        has_times=rows.times is not None,
+        has_groups=rows.groups is not None or bool(shape),  # a pixel is no forgotten group
+        has_times=rows.times is not None or bool(shape),
     )
     return Table(
         name=None,
@@ -125,6 +129,28 @@ def _read_columns(
         if is_feature:
             features[position] = found
     return readings, features
+
+
+def _read_shaped(
+    sheet: Sheet, parts: Parts, rows: Rows, conventions: Conventions, shape: Shape
+) -> tuple[list[Reading], dict[int, Inferred]]:
+    """Every column without another role is a cell of the shape, even a constant one."""
+    given = [
+        _given_role(name, at, parts, rows) or (Reading(name, "time") if at == parts.time else None)
+        for at, name in enumerate(sheet.names)
+    ]
+    names = {at: name for at, name in enumerate(sheet.names) if not given[at]}
+    check_fills(shape, list(names.values()))
+    if forced := sorted(parts.categorical & names.keys()):
+        raise AutoMLError(
+            f"With --shape every feature column holds numbers, so {names[forced[0]]!r} cannot go "
+            "to --categorical. Leave out one of the two options."
+        )
+    features = {
+        at: read_cell_column(name, sheet.cells(at, rows.positions), conventions)
+        for at, name in names.items()
+    }
+    return [reading or describe(features[at]) for at, reading in enumerate(given)], features
 
 
 def _given_role(name: Hashable, position: int, parts: Parts, rows: Rows) -> Reading | None:

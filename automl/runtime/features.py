@@ -2,12 +2,16 @@
 
 from dataclasses import dataclass, replace
 from enum import StrEnum
+from typing import TypeAlias
 
 import numpy as np
 
 from .task import Array
 
 UNSEEN = -1.0
+
+# The sizes of the image or sequence that each row holds, last axis fastest. Empty for a table.
+Shape: TypeAlias = tuple[int, ...]
 
 
 class Kind(StrEnum):
@@ -27,6 +31,7 @@ class Features:
     values: Array
     kinds: Array  # one Kind per column, as an array of strings
     texts: tuple[str, ...] = ()
+    shape: Shape = ()
 
     def __len__(self) -> int:
         return len(self.values)

@@ -11,7 +11,7 @@ import pyarrow as pa
 from .cells import TEXT, Cells, UnreadableCell, cells_of, is_text
 from .columns import Column, NumberColumn
 from .errors import AutoMLError
-from .features import Features, Kind
+from .features import Features, Kind, Shape
 from .names import listing, locate, nearest
 from .numbers import contains, decimal_marks_shown
 from .task import Array
@@ -21,6 +21,7 @@ from .task import Array
 class Schema:
     columns: tuple[Column, ...]
     unused: frozenset[Hashable] = frozenset()  # the training table's other columns
+    shape: Shape = ()
 
     @property
     def names(self) -> tuple[Hashable, ...]:
@@ -51,7 +52,7 @@ class Schema:
             else:
                 values[:, position] = read
         kinds = np.array([column.kind.value for column in self.columns])
-        return Features(values, kinds, tuple(texts))
+        return Features(values, kinds, tuple(texts), self.shape)
 
     def _locate(self, frame: pd.DataFrame) -> list[int]:
         names, present = self.names, frame.columns.tolist()
