@@ -2,11 +2,21 @@
 
 import math
 import re
+from urllib.parse import quote, unquote_to_bytes
 
 # Control characters, overrides of the writing direction, and code points that XML forbids.
 _UNPRINTABLE = re.compile(
     r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
 )
+
+# People paste passwords as they are, so one runs to the last "@", whatever it holds.
+_LOGIN = re.compile(r"(?s)^(?P<key>\s*[\w+.-]+://[^:/]*|[^:/]*(?!://)):(?P<value>.*)(?=@)")
+_SECRET_KEY = r"[\w.-]*(?:password|passwd|pwd|secret|token|key)"
+_PARAMETER = re.compile(rf"(?i)(?P<key>[?&](?:{_SECRET_KEY}|user|username)=)(?P<value>[^&]*)")
+_SECRET_PARAMETER = re.compile(
+    rf"(?i)([?&]{_SECRET_KEY}=)[^&\s]*|((?:;|%3B)\+*(?:password|pwd)(?:=|%3D))[^&\s]*"
+)
+_LOGIN_IN_TEXT = re.compile(r"(://[^:/\s]*):\S*(?=@)")
 
 
 def printable(text: object) -> str:
@@ -19,3 +29,23 @@ def number(value: float) -> str:
     if math.isnan(value):
         return "undefined"
     return f"{value:,.0f}" if 999.95 <= abs(value) < 1e12 else f"{value:#.4g}"
+
+
+def without_password(uri: str) -> str:
+    """An address as it may be printed or stored."""
+    return without_passwords(_LOGIN.sub(r"\g<key>", with_password_encoded(uri)))
+
+
+def without_passwords(text: str) -> str:
+    """A message, less the passwords of the well-formed addresses in it."""
+    return _LOGIN_IN_TEXT.sub(r"\1", _SECRET_PARAMETER.sub(r"\1\2", text))
+
+
+def with_password_encoded(uri: str) -> str:
+    """The address made well-formed, so that no parser takes a part of its password for a host."""
+    uri = _PARAMETER.sub(lambda found: found["key"] + _encoded(found["value"]), uri)
+    return _LOGIN.sub(lambda found: f"{found['key']}:{_encoded(found['value'])}", uri)
+
+
+def _encoded(text: str) -> str:
+    return quote(unquote_to_bytes(text.encode(errors="surrogateescape")), safe="")
