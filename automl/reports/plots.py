@@ -18,7 +18,7 @@ MAX_POINTS = 500
 _TOP = 46
 _DASHED = 'stroke-dasharray="5 4"'
 _GREY = "#c4c4c4"
-_COLOURS = (  # Okabe and Ito's, which colour-blind readers tell apart, then four of Paul Tol's
+COLOURS = (  # Okabe and Ito's, which colour-blind readers tell apart, then four of Paul Tol's
     *("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9"),
     *("#332288", "#882255", "#999933", "#000000"),
 )
@@ -38,9 +38,9 @@ def roc_svg(curves: Sequence[Curve], title: str) -> str:
     """With more classes than colours, those with the lowest AUC are named and the rest are grey."""
     x, y = Scale(0, 1, 64, 434), Scale(0, 1, _TOP + 370, _TOP)
     named, others = list(curves), []
-    if len(curves) > len(_COLOURS):
+    if len(curves) > len(COLOURS):
         ranked = sorted(curves, key=lambda curve: np.nan_to_num(curve.auc, nan=2))
-        named, others = ranked[: len(_COLOURS)], ranked[len(_COLOURS) :]
+        named, others = ranked[: len(COLOURS)], ranked[len(COLOURS) :]
     points = max(16, MAX_POINTS // max(4, len(curves)))
     parts = [
         svg.x_axis(x, y.end, y.start, "False positive rate (1 − specificity)"),
@@ -48,7 +48,7 @@ def roc_svg(curves: Sequence[Curve], title: str) -> str:
         svg.line(x(0), y(0), x(1), y(1), FAINT, _DASHED),
         *(_roc_line(curve, x, y, _GREY, points) for curve in others),
     ]
-    for row, (curve, colour) in enumerate(zip(named, _COLOURS, strict=False)):
+    for row, (curve, colour) in enumerate(zip(named, COLOURS, strict=False)):
         auc = "undefined" if math.isnan(curve.auc) else f"{curve.auc:.3f}"
         parts.append(_roc_line(curve, x, y, colour, points))
         parts.append(_legend(row, colour, curve.label, f"AUC {auc}"))
@@ -100,7 +100,7 @@ def residuals_svg(predicted: Array, truth: Array, title: str) -> str:
         svg.x_axis(x, y.end, y.start, f"Predicted value{shown}"),
         svg.y_axis(y, x.start, x.end, "Residual (true − predicted)"),
         svg.line(x.start, y(0), x.end, y(0), INK, _DASHED),
-        f'<path d="{dots}" stroke="{_COLOURS[0]}" stroke-opacity=".7" stroke-width="5" '
+        f'<path d="{dots}" stroke="{COLOURS[0]}" stroke-opacity=".7" stroke-width="5" '
         'stroke-linecap="round"/>',
     ]
     return svg.document(title, y.start + 56, parts)
@@ -134,7 +134,7 @@ def _bar(x: Scale, y: float, value: float, whisker: float) -> str:
     if math.isnan(value):
         return svg.text(x(0) + 4, y, "undefined", anchor="start", fill=FAINT)
     start, end = sorted((x(0), x(value)))
-    bar = svg.box(start, y - 8, end - start, 16, _COLOURS[5] if value >= 0 else _COLOURS[4])
+    bar = svg.box(start, y - 8, end - start, 16, COLOURS[5] if value >= 0 else COLOURS[4])
     return bar + (svg.line(x(value - whisker), y, x(value + whisker), y, INK) if whisker else "")
 
 
