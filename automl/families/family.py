@@ -8,6 +8,7 @@ from automl.families.reading import Pages, Reading
 from automl.families.stopping import Rounds, Stopping
 from automl.runtime.encoding.encoder import Layout
 from automl.runtime.encoding.options import Encoding
+from automl.runtime.features import Shape
 from automl.runtime.predictors import Predictor
 from automl.runtime.task import Array, Task
 from automl.spaces.space import Params
@@ -36,6 +37,7 @@ class Size:
     rows: int
     columns: int  # after encoding
     outputs: int
+    shape: Shape = ()  # of a row, under --shape
 
     @property
     def cells(self) -> int:
@@ -61,6 +63,10 @@ class Family:
     round_seconds: float = 0.0  # to predict one output of one row, for each round trained
     warm_up: float = 0.0  # seconds that a worker spends once, on imports and compilation
     readable: Callable[[Reading], Pages] | None = None  # writes a fitted member out for people
+    keeps_rows: bool = False  # whether a trained member holds training rows, or some of them
+    axes: tuple[int, ...] = ()  # for a family that needs --shape, how many numbers it may have
+    # Such a family is given grids, not a matrix: this lays out the columns' positions as one.
+    arrange: Callable[[Params, Shape], Array] | None = None
 
     def encoding_for(self, params: Params) -> Encoding:
         tuned = {name: value for name, value in params.items() if name in ENCODING_PARAMETERS}

@@ -43,7 +43,7 @@ class Stopping:
         self.done = False
         self.excused = 0.0
         self._rounds = rounds
-        self._at_least = at_least
+        self.at_least = at_least
         self._deadline = deadline
         self._history: list[tuple[int, float]] = []
         self._created = time.perf_counter()
@@ -51,7 +51,7 @@ class Stopping:
     @property
     def most(self) -> int:
         """The round that training cannot go past."""
-        return max(self._rounds.most if self._rounds else 0, self._at_least)
+        return max(self._rounds.most if self._rounds else 0, self.at_least)
 
     def excuse_warm_up(self) -> None:
         """Leave the time so far, spent on compilation, out of the fit's cost and of its limit."""
@@ -68,7 +68,7 @@ class Stopping:
             if loss < watch.best_loss or not watch.best_round:
                 watch.best_round, watch.best_loss = self.round, loss
             watch.frozen = self.round >= self.last_round(watch)
-        satisfied = self.round >= self._at_least and all(watch.frozen for watch in self.watches)
+        satisfied = self.round >= self.at_least and all(watch.frozen for watch in self.watches)
         self.done = satisfied or now >= self._deadline
 
     def last_round(self, watch: Watch) -> int:
