@@ -21,6 +21,7 @@ from automl.families.tree import TREE
 from automl.families.xgboost import XGBOOST
 from automl.runtime.encoding.options import Encoding
 from automl.runtime.errors import AutoMLError
+from automl.runtime.features import Shape
 from automl.runtime.task import Task
 from automl.spaces.loading import bundled_folder, load_space, space_files
 from automl.spaces.space import Choice, Parameter, Space
@@ -46,14 +47,25 @@ FAMILIES = {
 PLAIN = LINEAR  # at its bundled defaults, the model that every search is compared with
 
 
-def choose_families(names: Sequence[str] | None, task: Task) -> list[Family]:
-    """The named families in the table's order, or all that suit the task."""
-    suited = [name for name, family in FAMILIES.items() if task in family.tasks]
+def choose_families(names: Sequence[str] | None, task: Task, shape: Shape = ()) -> list[Family]:
+    """The named families in the table's order, or all that suit the task and the shape."""
+    suited = [name for name, family in FAMILIES.items() if not _objection(family, task, shape)]
     for name in names or ():
         if name not in suited:
-            problem = f"cannot do {task}" if name in FAMILIES else "is not a model family"
+            known = name in FAMILIES
+            problem = _objection(FAMILIES[name], task, shape) if known else "is not a model family"
             raise AutoMLError(f"{name!r} {problem}. Use any of: {', '.join(suited)}.")
     return [FAMILIES[name] for name in suited if not names or name in names]
+
+
+def _objection(family: Family, task: Task, shape: Shape) -> str | None:
+    if task not in family.tasks:
+        return f"cannot do {task}"
+    if family.axes and not shape:
+        return "needs --shape, such as 28x28 for images or 50x4 for 50 steps of 4 features"
+    if family.axes and len(shape) not in family.axes:
+        return f"cannot read a --shape of {len(shape)} numbers"
+    return None
 
 
 @cache

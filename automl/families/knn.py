@@ -27,4 +27,5 @@ KNN = Family(
     seconds=seconds,
     passes_to="sklearn.neighbors.KNeighborsRegressor",
     most_rows=20_000,
+    keeps_rows=True,
 )

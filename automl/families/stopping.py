@@ -53,6 +53,10 @@ class Stopping:
         """The round that training cannot go past."""
         return max(self._rounds.most if self._rounds else 0, self.at_least)
 
+    @property
+    def seconds_left(self) -> float:
+        return self._deadline + self.excused - time.perf_counter()
+
     def excuse_warm_up(self) -> None:
         """Leave the time so far, spent on compilation, out of the fit's cost and of its limit."""
         self.excused = time.perf_counter() - self._created

@@ -56,4 +56,5 @@ SVM = Family(
     passes_to="sklearn.svm.SVR",
     encoding=Encoding(scaling="robust"),
     most_rows=10_000,
+    keeps_rows=True,
 )

@@ -13,11 +13,11 @@ from automl.runtime.errors import AutoMLError
 from automl.spaces.space import TRAITS, Choice, Entry, Parameter, Range, Scope, Space
 
 SCOPE_KEYS = ("for", "unless")
-COMMON_KEYS = ("type", "default", "when", *SCOPE_KEYS)
+COMMON_KEYS = ("type", "default", "when", "chance", *SCOPE_KEYS)
 KEYS_BY_TYPE = {
     "float": ("low", "high", "log"),
     "int": ("low", "high", "log"),
-    "choice": ("values",),
+    "choice": ("values", "rare"),
 }
 
 
@@ -71,7 +71,16 @@ def _parameter(name: str, description: Any, earlier: dict[str, Parameter]) -> Pa
         for parent, values in _mapping(description.get("when", {}), f"'when' of {where}").items()
     }
     default = domain.nearest(_scalar(description.get("default", domain.middle)), domain.middle)
-    return Parameter(name, domain, default, when, _scope(description, where))
+    rare = tuple(map(_scalar, _list(description.get("rare", []), f"'rare' of {where}")))
+    scope, chance = _scope(description, where), _chance(description, where)
+    return Parameter(name, domain, default, when, scope, chance, rare)
+
+
+def _chance(description: dict[str, Any], where: str) -> float:
+    chance = _scalar(description.get("chance", 1.0))
+    if not isinstance(chance, int | float) or not 0 <= chance <= 1:
+        raise AutoMLError(f"{where} needs a 'chance' from 0 to 1, not {chance!r}.")
+    return float(chance)
 
 
 def _choice(description: dict[str, Any], where: str) -> Choice:

@@ -1,7 +1,7 @@
 """A family's parameters, their ranges, and the configurations worth trying first."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Container, Mapping
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
@@ -22,6 +22,8 @@ TRAITS = {
     "numbers": "at least two numeric columns",
     "categories": "at least two categorical columns",
     "many_levels": "a quarter of the columns, and at least two, are categories of over 50 levels",
+    "missing": "a numeric column has missing values",
+    "sequence": "--shape has two numbers, and far more steps than features",
 }
 
 
@@ -73,6 +75,8 @@ class Parameter:
     default: Any
     when: Mapping[str, tuple[Any, ...]] = field(default_factory=dict)
     scope: Scope = Scope()
+    chance: float = 1.0  # below 1, it is left out unless an entry names it or a draw falls on it
+    rare: tuple[Any, ...] = ()  # values of a choice that draws should seldom take
 
     def is_active(self, earlier: Params, traits: frozenset[str]) -> bool:
         return self.scope.covers(traits) and all(
@@ -94,16 +98,25 @@ class Space:
     parameters: tuple[Parameter, ...]
     portfolio: tuple[Entry, ...]
 
-    def draw(self, choose: Callable[[Parameter], Any], traits: frozenset[str]) -> Params:
-        """A value from `choose` for each parameter that is active, given the earlier ones."""
+    def draw(
+        self,
+        choose: Callable[[Parameter], Any],
+        traits: frozenset[str],
+        optional: Container[str] = (),
+    ) -> Params:
+        """A value from `choose` for each parameter that is active, given the earlier ones.
+
+        Of the parameters that have a `chance`, only those named in `optional` are set.
+        """
         params: Params = {}
         for parameter in self.parameters:
-            if parameter.is_active(params, traits):
+            wanted = parameter.chance == 1 or parameter.name in optional
+            if wanted and parameter.is_active(params, traits):
                 params[parameter.name] = choose(parameter)
         return params
 
     def nearest(self, wanted: Params, traits: frozenset[str]) -> Params:
         """The point of this space that is closest to `wanted`, with defaults for the rest."""
         return self.draw(
-            lambda p: p.domain.nearest(wanted.get(p.name, p.default), p.default), traits
+            lambda p: p.domain.nearest(wanted.get(p.name, p.default), p.default), traits, wanted
         )

@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+import numpy as np
 import optuna
 from optuna.distributions import (
     BaseDistribution,
@@ -14,13 +15,16 @@ from optuna.distributions import (
 from optuna.samplers import BaseSampler, RandomSampler, TPESampler
 from optuna.trial import FrozenTrial
 
-from automl.spaces.space import Choice, Parameter, Space
-from automl.tuning.jobs import Config
+from automl.spaces.space import Choice, Parameter, Params, Space
+from automl.tuning.jobs import Config, derive_seed
 from automl.tuning.trials import Origin
 
 # A portfolio entry's tier lies between these two.
 PICKED = 0  # by an outer study, for the final one
 SAMPLED = 5
+
+RARE_CHANCE = 0.25  # that a draw keeps a rare value
+KEEPING_CHANCE = 0.8  # that a draw keeps an optional parameter of the family's best trial
 
 
 @dataclass(frozen=True)
@@ -65,9 +69,8 @@ class Territory:
         return {"family": CategoricalDistribution(list(self.spaces)), **own}
 
     def random(self, family: str, seed: int) -> Proposal:
-        return Proposal(
-            self._draw(family, optuna.create_study(sampler=RandomSampler(seed))), Origin.RANDOM
-        )
+        scratch = optuna.create_study(sampler=RandomSampler(seed))
+        return Proposal(self._draw(family, scratch, seed), Origin.RANDOM)
 
     def tpe(self, family: str, record: optuna.Study, seed: int) -> Proposal:
         """TPE's proposal from the family's own trials. It is drawn in a scratch study, because
@@ -78,14 +81,32 @@ class Territory:
             sampler: BaseSampler = TPESampler(n_startup_trials=1, group=True, seed=seed)
         scratch = optuna.create_study(sampler=sampler, direction=record.direction)
         scratch.add_trials(history_of(family, record))
-        return Proposal(self._draw(family, scratch), Origin.TPE)
+        return Proposal(self._draw(family, scratch, seed), Origin.TPE)
 
-    def _draw(self, family: str, study: optuna.Study) -> Config:
-        trial = study.ask()
-        params = self.spaces[family].draw(
-            lambda parameter: _suggest(trial, f"{family}.{parameter.name}", parameter), self.traits
-        )
-        return Config.of(family, params)
+    def _draw(self, family: str, study: optuna.Study, seed: int) -> Config:
+        """TPE favours what it has not seen, and a family gets few trials. So what seldom helps is
+        drawn seldom, until the family's best trial shows that it helps on this table."""
+        space, best = self.spaces[family], _best_params(family, study)
+        # The scheduler picks the family with `seed` itself, so these draws need their own.
+        trial, rng = study.ask(), np.random.default_rng(derive_seed(seed, family))
+
+        def choose(parameter: Parameter) -> object:
+            value = _suggest(trial, f"{family}.{parameter.name}", parameter)
+            dropped = value in parameter.rare and rng.random() >= RARE_CHANCE
+            return best.get(parameter.name, parameter.default) if dropped else value
+
+        optional = {
+            each.name
+            for each in space.parameters
+            if rng.random() < max(each.chance, KEEPING_CHANCE * (each.name in best))
+        }
+        return Config.of(family, space.draw(choose, self.traits, optional))
+
+
+def _best_params(family: str, study: optuna.Study) -> Params:
+    if not study.get_trials(deepcopy=False, states=[optuna.trial.TrialState.COMPLETE]):
+        return {}
+    return {name.removeprefix(f"{family}."): value for name, value in study.best_params.items()}
 
 
 def history_of(family: str, record: optuna.Study) -> Sequence[FrozenTrial]:

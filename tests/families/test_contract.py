@@ -8,7 +8,7 @@ import pytest
 from automl.evaluation.importance import THOROUGH
 from automl.evaluation.metrics import mean_scores
 from automl.evaluation.splits import Rows
-from automl.families.catalog import FAMILIES, bundled_space
+from automl.families import catalog
 from automl.runtime.task import Task
 from automl.spaces.space import TRAITS
 from automl.tuning.fitting import run_job
@@ -16,6 +16,7 @@ from automl.tuning.jobs import Job, Probe
 from automl.tuning.profile import Profile
 from automl.tuning.proposals import Territory
 
+FAMILIES = {name: family for name, family in catalog.FAMILIES.items() if not family.axes}
 PAIRS = [(name, task) for name, family in FAMILIES.items() for task in Task if task in family.tasks]
 TRAIN, TEST = Rows.of(np.arange(200)), Rows.of(np.arange(200, 300))
 
@@ -102,9 +103,9 @@ def test_a_fit_past_its_limit_stops_and_still_predicts(customers, briefed, famil
     assert np.isfinite(outcome.predictions).all()
 
 
-@pytest.mark.parametrize("family", FAMILIES.values(), ids=FAMILIES)
+@pytest.mark.parametrize("family", catalog.FAMILIES.values(), ids=catalog.FAMILIES)
 def test_the_bundled_portfolio_lies_in_the_bundled_space(family):
-    space = bundled_space(family)
+    space = catalog.bundled_space(family)
     domains = {parameter.name: parameter.domain for parameter in space.parameters}
     for entry in space.portfolio:
         assert entry.scope.required <= TRAITS.keys()
