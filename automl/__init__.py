@@ -6,16 +6,38 @@
 """
 
 import os
+from importlib import import_module
 from typing import TYPE_CHECKING
 
 from automl.runtime.errors import AutoMLError
 
 if TYPE_CHECKING:
+    from automl.estimators import AutoMLClassifier, AutoMLRegressor
     from automl.tracking.saved_model import LoadedModel
+    from automl.workflows.cluster import cluster
+    from automl.workflows.evaluate import evaluate
     from automl.workflows.search import search
 
 __version__ = "0.1.0"
-__all__ = ["AutoMLError", "__version__", "load", "search"]
+__all__ = [
+    "AutoMLClassifier",
+    "AutoMLError",
+    "AutoMLRegressor",
+    "__version__",
+    "cluster",
+    "evaluate",
+    "load",
+    "search",
+]
+
+# These need seconds of imports, which `automl --help` must not wait for.
+_LAZY = {
+    "AutoMLClassifier": "automl.estimators",
+    "AutoMLRegressor": "automl.estimators",
+    "cluster": "automl.workflows.cluster",
+    "evaluate": "automl.workflows.evaluate",
+    "search": "automl.workflows.search",
+}
 
 # MLflow reads these as it is imported.
 os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
@@ -36,11 +58,8 @@ def load(name: str, tracking_uri: str | None = None) -> "LoadedModel":
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:
-        # A search needs seconds of imports, which `automl --help` must not wait for.
-        if name == "search":
-            from automl.workflows.search import search
-
-            return search
+        if name in _LAZY:
+            return getattr(import_module(_LAZY[name]), name)
         raise AttributeError(f"module 'automl' has no attribute {name!r}")
 
     def __dir__() -> list[str]:

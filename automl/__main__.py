@@ -1,6 +1,7 @@
 """The process behind `automl` and `python -m automl`."""
 
 import gc
+import signal
 
 from automl.cli.main import main
 
@@ -9,6 +10,7 @@ def run() -> None:
     # MLflow and the learning libraries load a million objects that live until the exit. Left to
     # its defaults, the collector walks them again and again during start-up and once more after.
     gc.set_threshold(50_000)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # a scheduler's Ctrl-C
     try:
         main(prog_name="automl")
     finally:

@@ -1,7 +1,6 @@
 import os
 import subprocess
 import sys
-import time
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -57,7 +56,7 @@ def briefed():
 
     def build(frame, reading=None, **options):
         table = load_table(frame, ReadOptions(target="y", **(reading or {})))
-        return make_brief(table, Settings(ReadOptions(), **options), time.monotonic()), table
+        return make_brief(table, Settings(ReadOptions(), **options)), table
 
     return build
 

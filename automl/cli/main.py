@@ -37,11 +37,15 @@ class _Commands(click.Group):
         try:
             return super().invoke(ctx)
         except AutoMLError as error:
-            lines = map(printable, str(error).split("\n"))
+            lines = map(printable, [*str(error).split("\n"), *_notes(error)])
             raise click.ClickException("\n".join(lines)) from None
-        except KeyboardInterrupt:
-            click.echo("\nInterrupted.", err=True)
+        except KeyboardInterrupt as interrupt:
+            click.echo(" ".join(["\nInterrupted.", *_notes(interrupt)]), err=True)
             ctx.exit(INTERRUPTED)
+
+
+def _notes(error: BaseException) -> list[str]:
+    return getattr(error, "__notes__", [])
 
 
 @click.group(

@@ -8,3 +8,38 @@ tracking_uri_option = click.option(
     help="The MLflow store, such as sqlite:///runs.db or http://localhost:5000.  "
     "[default: MLFLOW_TRACKING_URI, or else mlflow.db]",
 )
+
+# Those of both `search` and `cluster`.
+name_option = click.option(
+    "--name", metavar="NAME", help="Of the experiment and the model.  [default: the file's stem]"
+)
+budget_option = click.option(
+    "--budget", metavar="TIME", help="Wall time of the whole command: 90s, 10m, 1h.  [default: 60s]"
+)
+trials_option = click.option(
+    "--trials",
+    type=int,
+    metavar="N",
+    help="Trials per study, in place of a budget. Repeats exactly.",
+)
+space_option = click.option(
+    "--space", metavar="PATH", help="Your own search space: a YAML file, or a folder of them."
+)
+drop_option = click.option(
+    "--drop", metavar="COL", multiple=True, help="Leave a column out. Repeatable."
+)
+categorical_option = click.option(
+    "--categorical", metavar="COL", multiple=True, help="Read a column as categories. Repeatable."
+)
+missing_option = click.option(
+    "--missing", metavar="VALUE", multiple=True, help="A value that means missing. Repeatable."
+)
+seed_option = click.option(
+    "--seed", type=int, default=0, metavar="S", show_default=True, help="Of all that is random."
+)
+jobs_option = click.option(
+    "--jobs", type=int, metavar="J", help="Worker processes.  [default: one per core]"
+)
+json_option = click.option(
+    "--json", "as_json", is_flag=True, help="Print the result as one JSON object."
+)

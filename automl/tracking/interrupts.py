@@ -13,7 +13,13 @@ def uninterrupted() -> Iterator[None]:
     Interrupted within a statement, a SQLite connection keeps its lock, and the runs that are still
     open could not be closed.
     """
-    usual = signal.getsignal(signal.SIGINT)
+    with _held(signal.SIGINT), _held(signal.SIGTERM):
+        yield
+
+
+@contextmanager
+def _held(number: signal.Signals) -> Iterator[None]:
+    usual = signal.getsignal(number)
     if threading.current_thread() is not threading.main_thread() or not callable(usual):
         yield
         return
@@ -22,12 +28,12 @@ def uninterrupted() -> Iterator[None]:
     def hold(*_: object) -> None:
         nonlocal held
         held = True
-        signal.signal(signal.SIGINT, usual)
+        signal.signal(number, usual)
 
-    signal.signal(signal.SIGINT, hold)
+    signal.signal(number, hold)
     try:
         yield
     finally:
-        signal.signal(signal.SIGINT, usual)
+        signal.signal(number, usual)
     if held:
-        signal.raise_signal(signal.SIGINT)
+        signal.raise_signal(number)

@@ -1,29 +1,27 @@
 """Records a search as MLflow runs: one for the search, a child a study, a grandchild a trial."""
 
-import math
-import tempfile
+import threading
 import time
+from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
-from pathlib import Path
 
-from mlflow.entities import LifecycleStage, Metric, Param, RunInfo, RunTag
-from mlflow.exceptions import MlflowException
-from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
-from mlflow.store.artifact.local_artifact_repo import LocalArtifactRepository
+from mlflow.entities import Run
 from mlflow.utils.mlflow_tags import MLFLOW_PARENT_RUN_ID, MLFLOW_RUN_NOTE
-from mlflow.utils.validation import MAX_PARAM_VAL_LENGTH, MAX_TAG_VAL_LENGTH
 
 from automl.tracking import pages
 from automl.tracking.environment import environment
 from automl.tracking.journal import write_ahead_log
 from automl.tracking.registry import Registration
-from automl.tracking.store import ARTIFACTS, Store
+from automl.tracking.store import Store
+from automl.tracking.writing import Files, RunWriter, experiment_id, find_runs
 
 RECORD_FORMAT = "1"
+SERVER_WRITERS = 8  # trials in flight to a server. SQLite takes one writer at a time.
 
-Files = Mapping[str, str | bytes]
+_TOKEN = "automl.token"
 
 
 @dataclass(frozen=True)
@@ -44,40 +42,48 @@ class TrialEntry:
 
 
 class SearchLog:
-    """The runs of one search. `start_search` makes it, and closes whatever it leaves open."""
+    """The runs of one search. `start_search` makes it, and closes whatever it leaves open.
 
-    def __init__(self, store: Store, run: RunInfo) -> None:
+    Trials are written in the background, so a slow store holds up no fit. `earlier` are the runs
+    of an interrupted sitting, which are completed and never made again.
+    """
+
+    def __init__(self, store: Store, run: RunWriter, earlier: Sequence[Run] = ()) -> None:
         self._store = store
         self._run = run
-        self._studies: dict[str, RunInfo] = {}
+        self._children = {_place(each): RunWriter(store, each.info) for each in earlier}
+        self._finished = {_place(each) for each in earlier if each.info.status == "FINISHED"}
+        self._writers = ThreadPoolExecutor(1 if store.file else SERVER_WRITERS, "automl-log")
+        self._pending: deque[Future[float]] = deque()
+        self._one_study_at_a_time = threading.Lock()
+        self.seconds = 0.0  # that writing trials has taken from the search
 
     @property
     def run_id(self) -> str:
-        return self._run.run_id
+        return self._run.info.run_id
 
     @property
     def experiment_id(self) -> str:
-        return self._run.experiment_id
+        return self._run.info.experiment_id
 
-    def log_trial(self, entry: TrialEntry) -> str:
-        """Record a trial under its study, and return its run id."""
-        tags = {
-            "automl.role": "trial",
-            "automl.study": entry.study,
-            "automl.family": entry.family,
-            "automl.origin": entry.origin,
-            "automl.state": entry.state,
-        }
-        if entry.error:
-            tags["automl.error"] = entry.error
-            tags[MLFLOW_RUN_NOTE] = pages.plain(f"Failed: {entry.error}")
-        state = "" if entry.state == "complete" else f" ({entry.state})"
-        name = f"{entry.family} #{entry.number} in {entry.study}{state}"
+    def has_trial(self, study: str, number: int) -> bool:
+        """Whether an interrupted sitting has already recorded all of it."""
+        return (study, str(number)) in self._finished
+
+    def log_trial(self, entry: TrialEntry) -> None:
+        """Record a trial under its study. A failure to do so is raised by a later call."""
+        while self._pending and self._pending[0].done():
+            self.seconds += self._pending.popleft().result()
+        self._pending.append(self._writers.submit(self._write_trial, entry))
+
+    def trial_run_id(self, study: str, number: int) -> str:
+        self._catch_up()
+        return self._children[study, str(number)].info.run_id
+
+    def add_to_trial(self, study: str, number: int, files: Files) -> None:
+        self._catch_up()
         with self._store.writing():
-            run = self._start(name, self._study(entry.study, entry.started), tags, entry.started)
-            self._write(run, _points(entry.metrics), entry.params, {}, entry.files)
-            self._end(run.run_id, "FAILED" if entry.state == "failed" else "FINISHED", entry.ended)
-        return run.run_id
+            self._children[study, str(number)].write(files=files)
 
     def close_study(
         self,
@@ -87,10 +93,11 @@ class SearchLog:
         params: Mapping[str, object],
         files: Files,
     ) -> None:
+        self._catch_up()
         with self._store.writing():
             run = self._study(study, time.time())
-            self._write(run, _points(metrics), params, {}, files)
-            self._end(run.run_id, "FINISHED", time.time())
+            run.write(metrics=metrics, params=params, files=files)
+            run.end("FINISHED")
 
     def log_results(
         self,
@@ -101,14 +108,14 @@ class SearchLog:
         files: Files,
     ) -> None:
         """Add to the search's own run. The score of outer fold i, counted from 1, is step i."""
-        points = _points(metrics)
-        for key, scores in fold_metrics.items():
-            # A key's last step is what MLflow shows for it, so the mean must not share its key.
-            fold_key = f"fold_{key}" if key in metrics else key
-            for step, score in enumerate(scores, start=1):
-                points += _points({fold_key: score}, step)
+        # A key's last step is what MLflow shows for it, so the mean must not share its key.
+        folds = {f"fold_{k}" if k in metrics else k: list(v) for k, v in fold_metrics.items()}
         with self._store.writing():
-            self._write(self._run, points, {}, tags, files)
+            self._run.write(metrics={**metrics, **folds}, tags=tags, files=files)
+
+    def log_files(self, files: Files) -> None:
+        with self._store.writing():
+            self._run.write(files=files)
 
     def describe(
         self,
@@ -136,135 +143,132 @@ class SearchLog:
         note = f"{menu}\n\n{pages.plain(headline)}"
         with self._store.writing():
             for view in (pages.searches_view(metric), ranking, trials):
-                tag = view.experiment_tag(created=self._run.start_time)
+                tag = view.experiment_tag(created=self._run.info.start_time)
                 self._store.client.set_experiment_tag(self.experiment_id, *tag)
-            self._write(self._run, [], {}, {MLFLOW_RUN_NOTE: note}, {})
+            self._run.write(tags={MLFLOW_RUN_NOTE: note})
 
     def close(self, status: str) -> None:
+        if status == "FINISHED":
+            self._catch_up()
+        self._writers.shutdown(cancel_futures=not self._store.file)  # a server may be far behind
         # The store is asked, since a trial's run stays open too if writing it failed halfway.
         still_open = f"tags.`automl.search` = '{self.run_id}' and attributes.status = 'RUNNING'"
         with self._store.writing():
-            runs = self._store.client.search_runs([self.experiment_id], still_open)
-            for run_id in (*(run.info.run_id for run in runs), self.run_id):
-                self._end(run_id, status, time.time())
+            for run in list(find_runs(self._store, self.experiment_id, still_open)):
+                RunWriter(self._store, run.info).end(status)
+            self._run.end(status)
 
-    def _study(self, study: str, started: float) -> RunInfo:
-        if study not in self._studies:
+    def _catch_up(self) -> None:
+        started = time.perf_counter()
+        done = sum(future.result() for future in self._pending if future.done())
+        while self._pending:
+            self._pending.popleft().result()
+        self.seconds += done + time.perf_counter() - started
+
+    def _write_trial(self, entry: TrialEntry) -> float:
+        """Returns the processor time that it took, since waiting here costs the search nothing."""
+        started = time.thread_time()
+        tags = {
+            "automl.role": "trial",
+            "automl.study": entry.study,
+            "automl.number": str(entry.number),
+            "automl.family": entry.family,
+            "automl.origin": entry.origin,
+            "automl.state": entry.state,
+        }
+        if entry.error:
+            tags["automl.error"] = entry.error
+            tags[MLFLOW_RUN_NOTE] = pages.plain(f"Failed: {entry.error}")
+        state = "" if entry.state == "complete" else f" ({entry.state})"
+        name = f"{entry.family} #{entry.number} in {entry.study}{state}"
+        with self._store.writing():
+            run = self._child(name, self._study(entry.study, entry.started), tags, entry.started)
+            run.write(metrics=entry.metrics, params=entry.params, files=entry.files)
+            run.end("FAILED" if entry.state == "failed" else "FINISHED", entry.ended)
+        return time.thread_time() - started
+
+    def _study(self, study: str, started: float) -> RunWriter:
+        with self._one_study_at_a_time:
             tags = {"automl.role": "study", "automl.study": study}
-            self._studies[study] = self._start(f"study {study}", self._run, tags, started)
-        return self._studies[study]
+            return self._child(f"study {study}", self._run, tags, started)
 
-    def _start(
-        self, name: str, parent: RunInfo, tags: Mapping[str, str], started: float
-    ) -> RunInfo:
-        # Tags are cheapest when they come with the run: a later batch is one more transaction.
-        tags = {**tags, MLFLOW_PARENT_RUN_ID: parent.run_id, "automl.search": self.run_id}
-        client = self._store.client
-        return client.create_run(self.experiment_id, _millis(started), _fitted(tags), name).info
+    def _child(
+        self, name: str, parent: RunWriter, tags: Mapping[str, str], started: float
+    ) -> RunWriter:
+        place = tags["automl.study"], tags.get("automl.number")
+        if place not in self._children:
+            tags = {**tags, MLFLOW_PARENT_RUN_ID: parent.info.run_id, "automl.search": self.run_id}
+            run = RunWriter.start(self._store, self.experiment_id, name, tags, started)
+            self._children[place] = run
+        return self._children[place]
 
-    def _write(
-        self,
-        run: RunInfo,
-        metrics: Sequence[Metric],
-        params: Mapping[str, object],
-        tags: Mapping[str, str],
-        files: Files,
-    ) -> None:
-        self._store.client.log_batch(
-            run.run_id,
-            metrics,
-            _params(params),
-            [RunTag(key, value) for key, value in _fitted(tags).items()],
-            synchronous=True,
-        )
-        if files:
-            _log_files(self._store, run, files)
 
-    def _end(self, run_id: str, status: str, ended: float) -> None:
-        with environment(MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT="true"):
-            self._store.client.set_terminated(run_id, status, _millis(ended))
+def _place(run: Run) -> tuple[str, str | None]:
+    return run.data.tags["automl.study"], run.data.tags.get("automl.number")
 
 
 @contextmanager
 def start_search(
-    store: Store, name: str, *, params: Mapping[str, object], tags: Mapping[str, str]
+    store: Store,
+    name: str,
+    *,
+    params: Mapping[str, object],
+    tags: Mapping[str, str],
+    token: str | None = None,
 ) -> Iterator[SearchLog]:
-    """Open a search's run in the experiment `name`. However the block ends, no run stays open."""
+    """Open a search's run in the experiment `name`, or reopen the one that was started with this
+    `token`. However the block ends, no run stays open."""
     tags = {**tags, "automl.role": "search", "automl.format": RECORD_FORMAT}
-    run_name = f"search {time.strftime('%Y-%m-%d %H:%M:%S')}"
-    with write_ahead_log(store):
+    with write_ahead_log(store), _no_urls():
         log = None
         try:
             with store.writing():
-                run = store.client.create_run(
-                    _experiment(store, name), None, _fitted(tags), run_name
-                )
-                log = SearchLog(store, run.info)
-                store.client.log_batch(log.run_id, params=_params(params), synchronous=True)
+                run, known = _open(store, experiment_id(store, name), tags, token)
+                children = f"tags.`automl.search` = '{run.info.run_id}'"
+                earlier = list(find_runs(store, run.info.experiment_id, children)) if known else []
+                log = SearchLog(store, run, earlier)
+                _write_params(run, params, known)
             yield log
+            log.close("FINISHED")
         except BaseException as error:
             if log:
                 with suppress(Exception):  # the first error is the one to report
                     log.close("FAILED" if isinstance(error, Exception) else "KILLED")
             raise
-        log.close("FINISHED")
 
 
-def _experiment(store: Store, name: str) -> str:
-    client = store.client
-    found = client.get_experiment_by_name(name)
-    if found and found.lifecycle_stage == LifecycleStage.ACTIVE:
-        return found.experiment_id
-    if found:
-        # A deleted experiment still holds its name, and only an active one can be renamed.
-        client.restore_experiment(found.experiment_id)
-        client.rename_experiment(found.experiment_id, f"{name} (deleted {found.experiment_id})")
-        client.delete_experiment(found.experiment_id)
-    # MLflow would put a local store's artifacts under the current folder, wherever the store is.
-    location = (store.file.parent / ARTIFACTS / name).as_uri() if store.file else None
-    kind = {"mlflow.experimentKind": "custom_model_development"}
-    try:
-        return client.create_experiment(name, location, kind)
-    except MlflowException:
-        if created := client.get_experiment_by_name(name):  # by a search beside this one
-            return created.experiment_id
-        raise
+def close_abandoned(store: Store, name: str, token: str) -> None:
+    """End the runs that a killed search has left open."""
+    with store.writing(), _no_urls():
+        run = _started_with(store, experiment_id(store, name), token)
+        if run and run.info.status == "RUNNING":
+            SearchLog(store, RunWriter(store, run.info)).close("KILLED")
 
 
-def _log_files(store: Store, run: RunInfo, files: Files) -> None:
-    repository = get_artifact_repository(run.artifact_uri, tracking_uri=store.uri)
-    if isinstance(repository, LocalArtifactRepository):
-        _write_files(Path(repository.artifact_dir), files)  # a tenth of the cost of log_artifacts
-        return
-    with tempfile.TemporaryDirectory() as folder:
-        _write_files(Path(folder), files)
-        repository.log_artifacts(folder)
+def _open(
+    store: Store, experiment: str, tags: Mapping[str, str], token: str | None
+) -> tuple[RunWriter, Mapping[str, str]]:
+    """The search's run, and the parameters that it has already."""
+    if token and (run := _started_with(store, experiment, token)):
+        store.client.update_run(run.info.run_id, status="RUNNING")
+        return RunWriter(store, run.info), run.data.params
+    name, mark = f"search {time.strftime('%Y-%m-%d %H:%M:%S')}", {_TOKEN: token} if token else {}
+    return RunWriter.start(store, experiment, name, {**tags, **mark}, time.time()), {}
 
 
-def _write_files(folder: Path, files: Files) -> None:
-    for name, content in files.items():
-        path = folder / name
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(content.encode(errors="replace") if isinstance(content, str) else content)
+def _write_params(run: RunWriter, params: Mapping[str, object], known: Mapping[str, str]) -> None:
+    """MLflow never changes a parameter, so what a resume changes goes into a tag."""
+    changed = [f"{k}={v}" for k, v in params.items() if known.get(k, str(v)) != str(v)]
+    run.write(
+        params={key: value for key, value in params.items() if key not in known},
+        tags={"automl.resumed": ", ".join(changed) or "with the same settings"} if known else {},
+    )
 
 
-def _points(metrics: Mapping[str, float], step: int = 0) -> list[Metric]:
-    now = _millis(time.time())
-    return [
-        Metric(key, float(value), now, step)
-        for key, value in metrics.items()
-        if math.isfinite(value)
-    ]
+def _started_with(store: Store, experiment: str, token: str) -> Run | None:
+    return next(find_runs(store, experiment, f"tags.`{_TOKEN}` = '{token}'"), None)
 
 
-def _params(params: Mapping[str, object]) -> list[Param]:
-    return [Param(key, str(value)[:MAX_PARAM_VAL_LENGTH]) for key, value in params.items()]
-
-
-def _fitted(tags: Mapping[str, str]) -> dict[str, str]:
-    """Cut to MLflow's limit, which it would otherwise warn about."""
-    return {key: str(value)[:MAX_TAG_VAL_LENGTH] for key, value in tags.items()}
-
-
-def _millis(seconds: float) -> int:
-    return round(seconds * 1000)
+def _no_urls() -> AbstractContextManager[None]:
+    """Against a server, MLflow would print an address for every run that ends."""
+    return environment(MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT="true")

@@ -9,9 +9,8 @@ import numpy as np
 
 from automl.evaluation.metrics import defined_mean
 from automl.families.catalog import PLAIN, bundled_space
-from automl.runtime.errors import AutoMLError
 from automl.tuning.fits import Fits, inner_probes
-from automl.tuning.jobs import Config, Outcome
+from automl.tuning.jobs import Config, NothingSucceeded, Outcome
 from automl.tuning.refits import Refit
 from automl.tuning.study import Study
 from automl.tuning.trials import Bench, Evidence, Origin, State, best_by_family
@@ -53,14 +52,14 @@ def compare_families(
         for name, evidence in _contenders(study, fits, deadline).items()
     ]
     seconds = sum(sum(refit.seconds(study.scheduler.account.costs)) for *_, study, refit in entries)
-    refitted = seconds <= affordable
+    refitted = fits.memory.setdefault("families refitted", seconds <= affordable)
     if refitted:
         for *_, study, refit in entries:
             refit.request(fits, study.scheduler.account.costs, affordable)
 
     scores: dict[str, list[float]] = defaultdict(lambda: [np.nan] * len(studies))
     for fold, name, study, refit in entries:
-        with suppress(AutoMLError):  # a contender that cannot be refitted has no score
+        with suppress(NothingSucceeded):  # a contender that cannot be refitted has no score
             scores[name][fold] = _score(study.bench, refit, fits if refitted else None, deadline)
     for trial in (trial for study in studies for trial in study.trials):
         if trial.state is State.FAILED:

@@ -1,8 +1,8 @@
 """The cache of fits that studies share."""
 
 from collections import defaultdict, deque
-from collections.abc import Iterable, Sequence
-from typing import Protocol
+from collections.abc import Iterable, MutableMapping, Sequence
+from typing import Any, Protocol, TypeAlias
 
 from automl.evaluation.dataset import Dataset
 from automl.evaluation.importance import QUICK
@@ -10,6 +10,10 @@ from automl.evaluation.nesting import Level
 from automl.evaluation.splits import Rows
 from automl.tuning.fitting import run_job
 from automl.tuning.jobs import Config, Failure, Job, Outcome, Probe
+
+# Fits, trials and the few choices that read the clock. A search that is given the memory of an
+# interrupted one replays it, and goes on from there.
+Memory: TypeAlias = MutableMapping[str, Any]
 
 
 class Executor(Protocol):
@@ -45,7 +49,10 @@ def inner_probes(level: Level) -> list[Probe]:
 class Fits:
     """Studies ask for outcomes here, and never learn whether another study asked first."""
 
-    def __init__(self, executor: Executor, levels: Iterable[Level], seed: int) -> None:
+    def __init__(
+        self, executor: Executor, levels: Iterable[Level], seed: int, memory: Memory
+    ) -> None:
+        self.memory = memory
         self._executor = executor
         self._seed = seed
         self._results: dict[tuple[Config, Probe], Outcome | Failure | None] = {}
@@ -69,9 +76,11 @@ class Fits:
             if (config, probe) in self._results:
                 continue
             wanted = dict.fromkeys([probe, *(self._expected[probe.train] if share else ())])
-            new = tuple(each for each in wanted if (config, each) not in self._results)
-            self._results.update({(config, each): None for each in new})
-            self._executor.submit(Job(config, new, self._seed, limit, essential))
+            new = [each for each in wanted if (config, each) not in self._results]
+            for each in new:
+                self._results[config, each] = self.memory.get(_key(config, each))
+            if unknown := tuple(each for each in new if self._results[config, each] is None):
+                self._executor.submit(Job(config, unknown, self._seed, limit, essential))
 
     def answered(self, probes: Sequence[Probe]) -> frozenset[tuple[Config, int]]:
         """The configurations that have been asked any of these probes so far, and which."""
@@ -86,9 +95,9 @@ class Fits:
     def wait(self, deadline: float) -> None:
         """Block until another fit has ended."""
         for job, result in self._executor.collect(deadline):
-            for number, probe in enumerate(job.probes):
-                outcome = result if isinstance(result, Failure) else result[number]
-                self._results[job.config, probe] = outcome
+            outcomes = [result] * len(job.probes) if isinstance(result, Failure) else result
+            for probe, outcome in zip(job.probes, outcomes, strict=True):
+                self._results[job.config, probe] = self.memory[_key(job.config, probe)] = outcome
                 if isinstance(outcome, Outcome) and outcome.diagnostics and probe.effort == QUICK:
                     self.diagnostic_seconds += outcome.diagnostics.seconds
 
@@ -96,3 +105,8 @@ class Fits:
         while (result := self._results[config, probe]) is None:
             self.wait(deadline)
         return result
+
+
+def _key(config: Config, probe: Probe) -> str:
+    rows = [None if each is None else each.key for each in (probe.train, probe.test, probe.outer)]
+    return f"fit {config.family} {config.params} {rows} {probe.rounds} {probe.effort}"

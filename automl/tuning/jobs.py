@@ -1,11 +1,14 @@
 """What a worker is asked, and what it answers. All of it is plain, picklable data."""
 
 import hashlib
+import math
 from dataclasses import dataclass
 from typing import Any
 
 from automl.evaluation.importance import Effort, Shuffles
 from automl.evaluation.splits import Rows
+from automl.families.catalog import FAMILIES
+from automl.runtime.errors import AutoMLError
 from automl.runtime.member import Member
 from automl.runtime.task import Array
 from automl.spaces.space import Params
@@ -49,6 +52,16 @@ class Job:
     limit: float  # seconds, after which a learner that can stop does so
     essential: bool = False  # otherwise, a learner that cannot stop is killed
 
+    @property
+    def patience(self) -> float:
+        """Learners that can stop do so at their limit. This is for those that cannot."""
+        warm_up = FAMILIES[self.config.family].warm_up
+        return math.inf if self.essential else 1.5 * self.limit + 1 + 2 * warm_up
+
+    @property
+    def warms(self) -> str | None:
+        return self.config.family if FAMILIES[self.config.family].warm_up else None
+
 
 @dataclass(frozen=True)
 class Diagnostics:
@@ -73,3 +86,15 @@ class Failure:
     cause: str
     seconds: float = 0.0
     out_of_time: bool = False
+
+    @classmethod
+    def late(cls, seconds: float = 0.0) -> "Failure":
+        return cls("Stopped: the fit would not have ended within the time budget", seconds, True)
+
+    @classmethod
+    def crash(cls, seconds: float = 0.0) -> "Failure":
+        return cls("The worker died on this fit and on its retry, perhaps out of memory", seconds)
+
+
+class NothingSucceeded(AutoMLError):
+    """The fits themselves failed, so replaying them would only fail again."""

@@ -4,7 +4,7 @@ import math
 import time
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -14,19 +14,21 @@ from automl.evaluation.importance import THOROUGH, Shuffles, blend_shuffles
 from automl.evaluation.metrics import Metric
 from automl.evaluation.nesting import Level, Nest
 from automl.evaluation.splits import Rows
+from automl.families.catalog import FAMILIES
+from automl.runtime.member import Member
 from automl.spaces.space import Space
 from automl.tuning.account import Account, Meter, measured_seconds
 from automl.tuning.comparison import Comparison, compare_families, request_reference
 from automl.tuning.costs import Costs
-from automl.tuning.fits import Executor, Fits, inner_probes
-from automl.tuning.jobs import Config
-from automl.tuning.plan import Means, final_terms, outer_terms
+from automl.tuning.fits import Executor, Fits, Memory, inner_probes
+from automl.tuning.jobs import Config, Outcome
+from automl.tuning.plan import FINAL_SHARE, Means, final_terms, outer_terms
 from automl.tuning.profile import Profile
 from automl.tuning.proposals import PICKED, Proposal, Territory
 from automl.tuning.refits import Refit, Refitted
 from automl.tuning.scheduler import Options, Scheduler
 from automl.tuning.study import Listener, Study
-from automl.tuning.trials import Bench, Origin, Trial, complete
+from automl.tuning.trials import Bench, Evidence, Origin, Trial, best_by_family, complete
 
 COMPARISON_SHARE = 0.05  # of the time, at most, for refitting each family's best
 LEAST_FINAL_SHARE = 0.12  # of the budget, which outer studies that run late must leave
@@ -43,7 +45,9 @@ class Brief:
     spaces: Mapping[str, Space]
     means: Means
     options: Options
+    least_seconds: float = 0.0  # that the cheapest search of these folds would take
     seconds: float = math.inf  # of wall time, for the studies and refits
+    spent: float = 0.0  # of those, before an interruption
     meter: Meter = measured_seconds
 
 
@@ -65,6 +69,7 @@ class Findings:
     final: Study
     winner: Trial
     refitted: Refitted
+    readable: dict[str, Member]  # the final study's best of each family that people can read
     diagnostic_seconds: float
 
     @property
@@ -72,25 +77,39 @@ class Findings:
         return [*(verdict.study for verdict in self.verdicts), self.final]
 
 
-def run_nested(brief: Brief, executor: Executor, listener: Listener) -> Findings:
-    end = time.monotonic() + brief.seconds
+def run_nested(
+    brief: Brief, executor: Executor, listener: Listener, memory: Memory | None = None
+) -> Findings:
+    memory = {} if memory is None else memory
+    # A search resumed on a shorter budget still needs a final study in proportion to the rest.
+    least = memory.get("outer seconds", brief.spent) / (1 - FINAL_SHARE)
+    brief = replace(brief, seconds=max(brief.seconds, least))
+    begun = time.monotonic() - brief.spent
+    end = begun + brief.seconds
     last_call = end + GRACE * (brief.means.budget or 0)
-    fits = Fits(executor, (*brief.nest.outer, brief.nest.final), brief.options.seed)
+    fits = Fits(executor, (*brief.nest.outer, brief.nest.final), brief.options.seed, memory)
 
     studies = [_outer_study(brief, level, fits, listener) for level in brief.nest.outer]
     _drive(studies, fits, lambda: end - _outer_reserve(brief, studies), last_call)
+    last_call = _after_replay(brief, last_call, _outer_reserve(brief, studies))
     verdicts = _judge(studies, fits, last_call)
     affordable = min(COMPARISON_SHARE * brief.seconds, 0.2 * (end - time.monotonic()))
     comparison = compare_families(studies, fits, affordable * brief.means.cores, last_call)
 
-    final = _final_study(brief, verdicts, fits, listener, end - time.monotonic())
+    left = brief.seconds - memory.setdefault("outer seconds", time.monotonic() - begun)
+    final = _final_study(brief, verdicts, fits, listener, left)
     _drive([final], fits, lambda: end - _refit_seconds(brief, final), last_call)
+    last_call = _after_replay(brief, last_call, _refit_seconds(brief, final))
     winner = final.conclude()
-    refit = Refit(complete([winner])[0], Rows.of(np.arange(len(brief.data))))
-    refit.request(fits, final.scheduler.account.costs, (end + last_call) / 2 - time.monotonic())
-    refit.await_leader(fits)
-    refitted = refit.collect(fits, last_call)
-    return Findings(verdicts, comparison, final, winner, refitted, fits.diagnostic_seconds)
+    refitted, readable = _refit_on_all_rows(final, winner, fits, (end + last_call) / 2, last_call)
+    return Findings(
+        verdicts, comparison, final, winner, refitted, readable, fits.diagnostic_seconds
+    )
+
+
+def _after_replay(brief: Brief, last_call: float, refit_seconds: float) -> float:
+    """An interruption takes the running refits with it. They are redone, even past the budget."""
+    return max(last_call, time.monotonic() + 2 * refit_seconds + 5) if brief.spent else last_call
 
 
 def _drive(
@@ -178,6 +197,30 @@ def _picks(verdicts: Sequence[Verdict], territory: Territory) -> list[Proposal]:
     return [Proposal(config, origins[config], PICKED) for config in ranked]
 
 
+def _refit_on_all_rows(
+    final: Study, winner: Trial, fits: Fits, aim: float, last_call: float
+) -> tuple[Refitted, dict[str, Member]]:
+    """The winner, and after it each readable family's best."""
+    rows, costs = Rows.of(np.arange(len(final.bench.data))), final.scheduler.account.costs
+    refit = Refit(complete([winner])[0], rows)
+    refit.request(fits, costs, aim - time.monotonic())
+    others = {family: Refit(best, rows) for family, best in _readable(final).items()}
+    for other in others.values():
+        other.request(fits, costs, aim - time.monotonic())
+    refit.await_leader(fits)
+    refitted, readable = refit.collect(fits, last_call), {}
+    for family, other in others.items():
+        result = fits.result(*other.questions[0], last_call)
+        if isinstance(result, Outcome) and result.member:
+            readable[family] = result.member
+    return refitted, readable
+
+
+def _readable(final: Study) -> dict[str, Evidence]:
+    best = best_by_family(final.trials, final.bench.metric)
+    return {family: evidence for family, evidence in best.items() if FAMILIES[family].readable}
+
+
 def _window(brief: Brief, levels: Sequence[Level]) -> int:
     """Enough trials at once to keep the cores busy. A search by trials must not depend on them."""
     cores = 2 if brief.means.budget is None else brief.means.cores
@@ -199,5 +242,7 @@ def _outer_reserve(brief: Brief, studies: Sequence[Study]) -> float:
 
 
 def _refit_seconds(brief: Brief, final: Study) -> float:
-    seconds = [final.scheduler.account.upkeep(config) for config in final.scheduler.members]
+    readable = [evidence.ingredients[0].config for evidence in _readable(final).values()]
+    configs = dict.fromkeys([*final.scheduler.members, *readable])
+    seconds = [final.scheduler.account.upkeep(config) for config in configs]
     return max([sum(seconds) / brief.means.cores, *seconds])

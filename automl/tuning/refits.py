@@ -6,10 +6,9 @@ from dataclasses import dataclass
 from automl.evaluation.importance import Effort
 from automl.evaluation.splits import Rows
 from automl.runtime.blend import Blend
-from automl.runtime.errors import AutoMLError
 from automl.tuning.costs import Costs
 from automl.tuning.fits import Fits
-from automl.tuning.jobs import Config, Failure, Outcome, Probe
+from automl.tuning.jobs import Config, Failure, NothingSucceeded, Outcome, Probe
 from automl.tuning.trials import Evidence, Ingredient
 
 
@@ -64,7 +63,9 @@ class Refit:
         outcomes = {i: each for i, each in enumerate(results) if isinstance(each, Outcome)}
         if not outcomes:
             causes = {each.cause for each in results if isinstance(each, Failure)}
-            raise AutoMLError(f"The winner could not be refitted. {'; '.join(sorted(causes))}.")
+            raise NothingSucceeded(
+                f"The winner could not be refitted. {'; '.join(sorted(causes))}."
+            )
         members = [self.evidence.ingredients[i] for i in outcomes]
         blend = self.evidence.blend.of(list(outcomes))
         whole = [

@@ -74,10 +74,12 @@ class Scheduler:
             proposal = self._from_samplers(record)
         if proposal is None and idle:
             proposal = self._from_opening(sparing=False) or self._last_resort()
-        if proposal:
-            self._asked[proposal.config] = proposal
-            self.account.promise(proposal)
         return proposal
+
+    def accept(self, proposal: Proposal) -> None:
+        """Take in a trial that is about to start."""
+        self._asked[proposal.config] = proposal
+        self.account.promise(proposal)
 
     def learn(
         self, proposal: Proposal, results: Sequence[Outcome | Failure], trials: Sequence[Trial]

@@ -3,16 +3,15 @@
 import time
 from collections import Counter, deque
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import optuna
 from optuna.trial import TrialState
 
-from automl.runtime.errors import AutoMLError
 from automl.tuning.ensemble import build_ensemble, clearly_beats
 from automl.tuning.fits import Fits, inner_probes
-from automl.tuning.jobs import Failure, Outcome
+from automl.tuning.jobs import Failure, NothingSucceeded, Outcome
 from automl.tuning.proposals import Proposal, optuna_params
 from automl.tuning.scheduler import Scheduler
 from automl.tuning.trials import Bench, Evidence, Origin, State, Trial, complete
@@ -29,12 +28,17 @@ class _Running:
     bar: float | None  # pruned if the first fold's error is above this; None once past it
     folds: int  # how many have been requested
     limit: float
+    after: int  # how many trials had ended when it was asked
     started: float = field(default_factory=time.time)
 
 
 class Study:
     """Up to `window` trials run at once. They are told in the order they were asked, and a new
-    one is asked only right after a tell, so each proposal sees the same history in every run."""
+    one is asked only right after a tell, so each proposal sees the same history in every run.
+
+    Trials that ended before an interruption are asked again at the same points, whatever the
+    clock now says, and find their fits done.
+    """
 
     def __init__(
         self, bench: Bench, scheduler: Scheduler, fits: Fits, window: int, listener: Listener
@@ -52,6 +56,10 @@ class Study:
         self._probes = inner_probes(bench.level)
         self._running: deque[_Running] = deque()
         self._begun = False
+        self._replay: deque[tuple[int, Proposal]] = deque()
+        while ended := fits.memory.get(self._key(f"trial {len(self._replay)}")):
+            self._replay.append(ended)
+        self._concluded = self._key("purse") in fits.memory
 
     @property
     def done(self) -> bool:
@@ -73,21 +81,28 @@ class Study:
     def conclude(self) -> Trial:
         """Enter the ensemble as a last trial, and return the winner."""
         metric, purse = self.bench.metric, self.scheduler.purse
+        seconds = self._fits.memory.setdefault(self._key("purse"), purse.seconds)
         finished = [trial for trial in self.trials if trial.state is State.COMPLETE]
         if not finished:
-            raise AutoMLError(self._why_nothing_succeeded())
+            raise NothingSucceeded(self._why_nothing_succeeded())
         errors = [metric.error(evidence.score) for evidence in complete(finished)]
         best, options, started = finished[np.argmin(errors)], self.scheduler.options, time.time()
         if not options.ensemble:
             return best
+        purse = replace(purse, seconds=seconds)
         ensemble = build_ensemble(complete(finished), self.bench, purse, options.seed)
         if ensemble is None:
             return best
         trial = self._enter_ensemble(ensemble, started)
         return best if clearly_beats(complete([best])[0], ensemble, self.bench) else trial
 
+    def _key(self, what: str) -> str:
+        return f"study {self.bench.level.name} {what}"
+
     def _fill(self, has_time: Callable[[], bool]) -> None:
-        while len(self._running) < self._window:
+        while self._replay and self._replay[0][0] <= len(self.trials):
+            self._ask(self._replay.popleft()[1])
+        while len(self._running) < self._window and not (self._replay or self._concluded):
             if not has_time() and (self._running or complete(self.trials)):
                 return
             if not (proposal := self.scheduler.propose(self.record, idle=not self._running)):
@@ -96,6 +111,7 @@ class Study:
 
     def _ask(self, proposal: Proposal) -> None:
         config = proposal.config
+        self.scheduler.accept(proposal)
         self.record.enqueue_trial(
             optuna_params(config), user_attrs={"origin": str(proposal.origin)}
         )
@@ -103,7 +119,7 @@ class Study:
         bar = self._bar(proposal)
         folds = len(self._probes) if bar is None else 1
         limit = self.scheduler.account.limit(proposal, self.scheduler.reserve)
-        running = _Running(proposal, asked, bar, folds, limit)
+        running = _Running(proposal, asked, bar, folds, limit, len(self.trials))
         self._running.append(running)
         self._request(running)
 
@@ -146,6 +162,7 @@ class Study:
 
     def _tell(self, running: _Running, results: list[Outcome | Failure]) -> None:
         proposal, asked = running.proposal, running.asked
+        self._fits.memory.setdefault(self._key(f"trial {asked.number}"), (running.after, proposal))
         evidence = self._examine(proposal, results)
         error = next((result.cause for result in results if isinstance(result, Failure)), None)
         if evidence and len(results) < len(self._probes):

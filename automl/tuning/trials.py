@@ -25,6 +25,7 @@ class Origin(StrEnum):
     RANDOM = "random"
     TPE = "tpe"
     ENSEMBLE = "ensemble"
+    FOLLOW_UP = "follow_up"  # in clustering, an earlier trial with another number of clusters
 
 
 class State(StrEnum):

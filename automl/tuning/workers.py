@@ -1,23 +1,19 @@
 """Local worker processes, each of which can be stopped without harming the others."""
 
-import math
 import os
 import signal
 import threading
 import time
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import Any, Generic, Protocol, Self, TypeVar
 
 import psutil
 from loky import BrokenProcessPool, ProcessPoolExecutor
 
-from automl.evaluation.dataset import Dataset
-from automl.families.catalog import FAMILIES
-from automl.tuning.fitting import run_job
-from automl.tuning.jobs import Failure, Job, Outcome
+from automl.tuning.jobs import Failure
 
 ENVIRONMENT = {
     "OMP_NUM_THREADS": "1",
@@ -31,16 +27,29 @@ ENVIRONMENT = {
 }
 START_SECONDS = 3.0
 QUEUED_PER_WORKER = 2  # so that a worker has its next job while the main process is logging
-OUT_OF_TIME = "Stopped: the fit would not have ended within the time budget"
-
-Result = list[Outcome] | Failure
-
-_data: Dataset
 
 
-def _receive(data: Dataset) -> None:
-    global _data
-    _data = data
+class Errand(Protocol):
+    """What the workers must know of a job."""
+
+    @property
+    def patience(self) -> float:
+        """The seconds after which it is killed."""
+
+    @property
+    def warms(self) -> str | None:
+        """What a worker gets ready once, for this job and all that name the same."""
+
+
+J = TypeVar("J", bound=Errand)
+R = TypeVar("R")
+
+_work: Callable[[Any], Any]
+
+
+def _receive(work: Callable[[Any], Any]) -> None:
+    global _work
+    _work = work
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the main process to act on
     os.dup2(2, 1)  # standard output is for results, and learners print to it from C
     threading.Thread(target=_die_with_parent, daemon=True).start()
@@ -50,36 +59,37 @@ def _die_with_parent() -> None:
     """A main process that is killed outright cannot stop its workers."""
     parent = psutil.Process().parent()
     while parent and parent.is_running() and os.getppid() == parent.pid:
-        time.sleep(1)
+        time.sleep(0.25)
     os._exit(1)
 
 
-def _run(job: Job) -> Result:
-    return run_job(_data, job)
+def _run(job: Errand) -> Any:
+    return _work(job)
 
 
 @dataclass
-class _Worker:
+class _Worker(Generic[J]):
     executor: ProcessPoolExecutor
     since: float  # when its oldest job could first have started
-    jobs: deque[tuple[Job, Future[Any]]] = field(default_factory=deque)
-    families: set[str] = field(default_factory=set)
+    jobs: deque[tuple[J, Future[Any]]] = field(default_factory=deque)
+    warmed: set[str | None] = field(default_factory=set)
 
     @property
     def overdue_at(self) -> float:
-        """Learners that can stop do so at their limit. This is for those that cannot."""
-        job = self.jobs[0][0]
-        if job.essential:
-            return math.inf
-        return self.since + 1.5 * job.limit + 1 + 2 * FAMILIES[job.config.family].warm_up
+        return self.since + self.jobs[0][0].patience
 
 
-class Workers:
-    """Runs jobs, one thread each, in about the order they came."""
+class Workers(Generic[J, R]):
+    """Calls `work` on each job, in about the order they came, with one thread for each call.
 
-    def __init__(self, data: Dataset, count: int) -> None:
-        self._data = data
-        self._waiting: deque[Job] = deque()
+    `work` is sent to each worker once, so it is the place for the table. A job whose worker
+    crashes or runs out of memory is tried once more, by a fresh one.
+    """
+
+    def __init__(self, work: Callable[[J], R], count: int) -> None:
+        self._work = work
+        self._waiting: deque[J] = deque()
+        self._retried: list[J] = []
         self._workers = [self._start() for _ in range(count)]
 
     def __enter__(self) -> Self:
@@ -89,13 +99,13 @@ class Workers:
         for worker in self._workers:
             worker.executor.shutdown(kill_workers=True)
 
-    def submit(self, job: Job) -> None:
+    def submit(self, job: J) -> None:
         self._waiting.append(job)
         self._dispatch()
 
-    def collect(self, deadline: float) -> list[tuple[Job, Result]]:
+    def collect(self, deadline: float) -> list[tuple[J, R | Failure]]:
         """Wait for at least one job to end. At `deadline`, all of them end as failures."""
-        ended: list[tuple[Job, Result]] = []
+        ended: list[tuple[J, R | Failure]] = []
         while not ended and (busy := [worker for worker in self._workers if worker.jobs]):
             wake = min(deadline, *(worker.overdue_at for worker in busy))
             timeout = min(max(wake - time.monotonic(), 0), 3600)
@@ -103,31 +113,34 @@ class Workers:
             for worker in busy:
                 ended += self._harvest(worker, deadline)
             if time.monotonic() >= deadline:
-                ended += [(job, Failure(OUT_OF_TIME, out_of_time=True)) for job in self._waiting]
+                ended += [(job, Failure.late()) for job in self._waiting]
                 self._waiting.clear()
             self._dispatch()
         return ended
 
-    def _start(self) -> _Worker:
+    def _start(self) -> _Worker[J]:
         executor = ProcessPoolExecutor(1, env=ENVIRONMENT)
-        executor.submit(_receive, self._data)
+        executor.submit(_receive, self._work)
         return _Worker(executor, time.monotonic() + START_SECONDS)
 
-    def _harvest(self, worker: _Worker, deadline: float) -> Iterator[tuple[Job, Result]]:
+    def _harvest(self, worker: _Worker[J], deadline: float) -> Iterator[tuple[J, R | Failure]]:
         now = time.monotonic()
         while worker.jobs and worker.jobs[0][1].done():
-            if isinstance(worker.jobs[0][1].exception(), BrokenProcessPool):
-                cause = "The worker process died, perhaps for lack of memory"
-                yield self._replace(worker), Failure(cause, max(now - worker.since, 0))
+            if isinstance(worker.jobs[0][1].exception(), BrokenProcessPool | MemoryError):
+                job = self._replace(worker)
+                if any(job is other for other in self._retried):
+                    yield job, Failure.crash(max(now - worker.since, 0))
+                else:
+                    self._retried.append(job)
+                    self._waiting.appendleft(job)
                 return
             job, future = worker.jobs.popleft()
             worker.since = now
             yield job, future.result()
         if worker.jobs and now >= min(worker.overdue_at, deadline):
-            failure = Failure(OUT_OF_TIME, max(now - worker.since, 0), out_of_time=True)
-            yield self._replace(worker), failure
+            yield self._replace(worker), Failure.late(max(now - worker.since, 0))
 
-    def _replace(self, worker: _Worker) -> Job:
+    def _replace(self, worker: _Worker[J]) -> J:
         """Give up the worker's running job, and put its other jobs back in line."""
         worker.executor.shutdown(kill_workers=True)
         self._workers[self._workers.index(worker)] = self._start()
@@ -145,7 +158,7 @@ class Workers:
             job = self._next_job(worker)
             if not worker.jobs:
                 worker.since = max(worker.since, time.monotonic())
-            worker.families.add(job.config.family)
+            worker.warmed.add(job.warms)
             try:
                 future = worker.executor.submit(_run, job)
             except BrokenProcessPool as error:
@@ -153,13 +166,12 @@ class Workers:
                 future.set_exception(error)
             worker.jobs.append((job, future))
 
-    def _next_job(self, worker: _Worker) -> Job:
+    def _next_job(self, worker: _Worker[J]) -> J:
         """The oldest job, passing over those that another worker has already warmed up for."""
 
-        def is_for_another(job: Job) -> bool:
-            family = job.config.family
-            warmed = any(family in other.families for other in self._workers)
-            return bool(FAMILIES[family].warm_up) and warmed and family not in worker.families
+        def is_for_another(job: J) -> bool:
+            warmed = any(job.warms in other.warmed for other in self._workers)
+            return job.warms is not None and warmed and job.warms not in worker.warmed
 
         job = next((job for job in self._waiting if not is_for_another(job)), self._waiting[0])
         self._waiting.remove(job)

@@ -2,7 +2,13 @@
 
 import math
 import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
+from importlib import import_module
+from importlib.util import find_spec
+from types import ModuleType
 
 import numpy as np
 import psutil
@@ -10,60 +16,96 @@ from loky import cpu_count
 
 from automl.data.table import Table
 from automl.evaluation.dataset import Dataset
-from automl.evaluation.metrics import choose_metric
+from automl.evaluation.metrics import Metric, choose_metric
 from automl.families.catalog import choose_families, load_spaces
 from automl.runtime.errors import AutoMLError
+from automl.runtime.features import Features
+from automl.spaces.space import Space
 from automl.tuning.costs import Costs
+from automl.tuning.fits import Executor, Memory
+from automl.tuning.fitting import run_job
 from automl.tuning.nested import Brief
 from automl.tuning.plan import Means, Wishes, Yardstick, choose_nest
 from automl.tuning.profile import Profile
 from automl.tuning.proposals import Territory
 from automl.tuning.scheduler import Options
+from automl.tuning.workers import Workers
 from automl.workflows.settings import Settings
 
-OPENING_SECONDS = 2.5  # to start the workers and open the store
+WAKING_SECONDS = 1.0  # until the workers have imported their libraries
 CLOSING_SECONDS = 1.3  # to log the results, and to save, check and register the model
 CLOSING_SECONDS_PER_ROW = 1.2e-5
 WORKER_BYTES = 800_000_000
 MOST_DEFAULT_JOBS = 16
 
 
-def make_brief(table: Table, settings: Settings, started: float) -> Brief:
+def make_brief(table: Table, settings: Settings) -> Brief:
     task = table.target.task
     metric = choose_metric(settings.metric, task)
-    spaces = load_spaces(choose_families(settings.families, task), settings.space)
+    families = choose_families(settings.families, task, table.features.shape)
+    spaces = load_spaces(families, settings.space)
     options = Options(settings.seed, settings.ensemble, bool(settings.families))
-    cores = min(settings.jobs or _default_jobs(table), cpu_count())
-    means = Means(cores, settings.seconds, settings.trials)
+    means = Means(_cores(table, settings), settings.seconds, settings.trials)
 
     data = Dataset.of(table)
+    wishes = Wishes(settings.outer_folds, settings.inner_folds, settings.repeats, settings.seed)
+    yardstick = _yardstick(data, metric, spaces, options)
+    nest = choose_nest(data, table.target.classes, wishes, means, yardstick)
+    least = 0.1 * len(nest.outer) + 2 * yardstick.cheapest_search(nest, len(data)) / means.cores
+    return Brief(data, nest, metric, spaces, means, options, least_seconds=least)
+
+
+def on_the_clock(brief: Brief, memory: Memory, started: float) -> Brief:
+    """The brief with the seconds that remain for fitting, now that all else is ready.
+
+    A resumed search keeps its folds, whatever its budget has become.
+    """
+    budget, elapsed = brief.means.budget, time.monotonic() - started
+    closing = _closing_seconds(len(brief.data))
+    if budget is not None and "nest" not in memory:
+        _check_budget(budget, elapsed + WAKING_SECONDS + brief.least_seconds + closing)
+    opening = memory.setdefault("opening seconds", elapsed)
+    brief = replace(brief, nest=memory.setdefault("nest", brief.nest))
+    if budget is None:
+        return brief
+    return replace(brief, seconds=max(budget - opening - closing, 1.0), spent=elapsed - opening)
+
+
+@contextmanager
+def start_executor(brief: Brief, settings: Settings) -> Iterator[Executor]:
+    work = partial(run_job, brief.data)
+    if settings.cluster:
+        with _dask().open_cluster(settings.cluster, work) as cluster:
+            yield cluster
+    else:
+        with Workers(work, settings.jobs or brief.means.cores) as workers:
+            yield workers
+
+
+def _yardstick(
+    data: Dataset, metric: Metric, spaces: Mapping[str, Space], options: Options
+) -> Yardstick:
     profile = Profile.of(data, np.arange(len(data)), metric)
     portfolio = Territory(spaces, profile.traits).portfolio(options.every_family_first)
     first_tier = min(entry.tier for entry in portfolio)
-    yardstick = Yardstick(Costs(profile), [e.config for e in portfolio if e.tier <= first_tier])
-    wishes = Wishes(settings.outer_folds, settings.inner_folds, settings.repeats, settings.seed)
-    nest = choose_nest(data, table.target.classes, wishes, means, yardstick)
-
-    if means.budget is not None:
-        fixed = time.monotonic() - started + OPENING_SECONDS + _closing_seconds(len(data))
-        studies = (
-            0.1 * len(nest.outer) + 2 * yardstick.cheapest_search(nest, len(data)) / means.cores
-        )
-        _check_budget(means.budget, fixed + studies)
-    return Brief(data, nest, metric, spaces, means, options)
+    return Yardstick(Costs(profile), [e.config for e in portfolio if e.tier <= first_tier])
 
 
-def with_time_left(brief: Brief, started: float) -> Brief:
-    """The brief with the seconds that remain for fitting, now that all else is ready."""
-    if brief.means.budget is None:
-        return brief
-    left = brief.means.budget - (time.monotonic() - started) - _closing_seconds(len(brief.data))
-    return replace(brief, seconds=max(left, 1.0))
+def _cores(table: Table, settings: Settings) -> int:
+    if settings.cluster:
+        return int(_dask().count_workers(settings.cluster))
+    return int(min(settings.jobs or default_jobs(table.features), cpu_count()))
 
 
-def _default_jobs(table: Table) -> int:
+def _dask() -> ModuleType:
+    if not find_spec("distributed"):
+        raise AutoMLError("--cluster needs Dask. In automl's folder, run: pip install '.[dask]'")
+    return import_module("automl.tuning.dask_workers")
+
+
+def default_jobs(features: Features) -> int:
     """As many workers as memory holds, each with the libraries, the table and a fit's copies."""
-    each = WORKER_BYTES + 5 * table.features.values.nbytes
+    each = WORKER_BYTES + 5 * features.values.nbytes
     return int(np.clip(psutil.virtual_memory().available // each, 1, MOST_DEFAULT_JOBS))
 
 

@@ -11,5 +11,8 @@ class Progress:
     def planned(self, table: Table, brief: Brief) -> None:
         """The table is read and the folds are laid out. No model has been fitted."""
 
+    def noted(self, note: str) -> None:
+        """Something that the user should know, such as that this search resumes another."""
+
     def trial_ended(self, bench: Bench, trial: Trial) -> None:
-        """A trial of any study has ended, and is logged."""
+        """A trial of any study has ended."""

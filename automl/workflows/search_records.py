@@ -2,45 +2,36 @@
 
 import io
 import json
-import platform
-import tempfile
-from contextlib import suppress
+from contextlib import AbstractContextManager
 from dataclasses import asdict
-from importlib.metadata import PackageNotFoundError, version
-from pathlib import Path
 
-import optuna
 import pandas as pd
-from optuna.storages.journal import JournalFileBackend, JournalFileOpenLock
 
 import automl
 from automl.data.table import Table
 from automl.data.writing import write_csv
 from automl.evaluation.metrics import mean_scores
-from automl.tracking.runs import SearchLog
+from automl.tracking.runs import SearchLog, start_search
+from automl.tracking.store import Store
 from automl.tuning.nested import Brief, Findings
+from automl.tuning.records import as_journal
 from automl.tuning.study import Study
 from automl.tuning.trials import Trial, complete
+from automl.tuning.versions import installed_versions
 from automl.workflows import figures
 from automl.workflows.appraisal import Appraisal, outer_predictions
+from automl.workflows.config import spaces_json
 from automl.workflows.settings import Settings
 
-LIBRARIES = (
-    "mlflow",
-    "optuna",
-    "scikit-learn",
-    "numpy",
-    "pandas",
-    "lightgbm",
-    "xgboost",
-    "xgboost-cpu",
-    "catboost",
-    "keras",
-    "jax",
-)
+
+def open_log(
+    store: Store, name: str, table: Table, brief: Brief, settings: Settings, token: str
+) -> AbstractContextManager[SearchLog]:
+    params = _params(table, brief, settings)
+    return start_search(store, name, params=params, tags=search_tags(table), token=token)
 
 
-def search_params(table: Table, brief: Brief, settings: Settings) -> dict[str, object]:
+def _params(table: Table, brief: Brief, settings: Settings) -> dict[str, object]:
     """Every setting, as it was resolved."""
     reading = {
         key: value for key, value in asdict(settings.reading).items() if value not in (None, ())
@@ -72,7 +63,7 @@ def search_tags(table: Table) -> dict[str, str]:
     return {"automl.data_sha256": table.digest, "automl.version": automl.__version__, **warnings}
 
 
-def log_studies(log: SearchLog, brief: Brief, findings: Findings) -> None:
+def _log_studies(log: SearchLog, brief: Brief, findings: Findings) -> None:
     for verdict in findings.verdicts:
         scores = mean_scores([verdict.answers], brief.data.task)
         _close(log, verdict.study, verdict.winner, {f"outer_{k}": v for k, v in scores.items()})
@@ -85,27 +76,14 @@ def _close(log: SearchLog, study: Study, winner: Trial, outer: dict[str, float])
         study.bench.level.name,
         metrics={f"selection_{study.bench.metric.name}": evidence.score, **outer},
         params={"winner": f"{winner.family} #{winner.number}", "trials": len(study.trials)},
-        files={"optuna.log": _journal(study.record)},
+        files={"optuna.log": as_journal(study.record)},
     )
-
-
-def _journal(record: optuna.Study) -> bytes:
-    """The study in Optuna's journal format, which `optuna.load_study` reads."""
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "optuna.log")
-        storage = optuna.storages.JournalStorage(
-            JournalFileBackend(str(path), JournalFileOpenLock(str(path)))
-        )
-        copy = optuna.create_study(
-            storage=storage, study_name=record.study_name, direction=record.direction
-        )
-        copy.add_trials(record.trials)
-        return path.read_bytes()
 
 
 def log_findings(
     log: SearchLog, table: Table, brief: Brief, findings: Findings, appraisal: Appraisal
 ) -> None:
+    _log_studies(log, brief, findings)
     name, estimate, data = brief.metric.name, appraisal.estimate, brief.data
     folds = [verdict.answers for verdict in findings.verdicts]
     shuffles = [verdict.shuffles for verdict in findings.verdicts]
@@ -128,34 +106,24 @@ def log_findings(
             **figures.fit_figure(table, folds, "Outer folds"),
             **figures.confusion_figure(table, folds, brief.nest.repeats),
             **figures.importance_figure(table, data, shuffles, "Outer models on their outer folds"),
-            "predictions.csv": _csv(outer_predictions(table, findings)),
+            "predictions.csv": csv_text(outer_predictions(table, findings)),
             "importance.csv": _by_study(
                 figures.importances_by_name(table, data, shuffles), "column", studies
             ),
             "families.csv": _by_study(findings.comparison.scores, "family", studies),
-            "columns.csv": _csv(pd.DataFrame(table.readings).astype(str)),
-            "search_spaces.json": json.dumps(
-                {k: asdict(v) for k, v in brief.spaces.items()}, indent=1, default=sorted
-            ),
-            "versions.json": json.dumps(_versions(), indent=1),
+            "columns.csv": csv_text(pd.DataFrame(table.readings).astype(str)),
+            "search_spaces.json": spaces_json(brief),
+            "versions.json": json.dumps(installed_versions(), indent=1),
         },
     )
 
 
 def _by_study(values: dict[str, list[float]], key: str, studies: list[str]) -> str:
     frame = pd.DataFrame.from_dict(values, orient="index", columns=studies)
-    return _csv(frame.assign(mean=frame.mean(axis=1)).reset_index(names=key))
+    return csv_text(frame.assign(mean=frame.mean(axis=1)).reset_index(names=key))
 
 
-def _csv(frame: pd.DataFrame) -> str:
+def csv_text(frame: pd.DataFrame) -> str:
     text = io.StringIO()
     write_csv(frame, text)
     return text.getvalue()
-
-
-def _versions() -> dict[str, str]:
-    found = {"python": platform.python_version(), "nested-automl": automl.__version__}
-    for name in LIBRARIES:
-        with suppress(PackageNotFoundError):  # XGBoost comes under one of two names
-            found[name] = version(name)
-    return found

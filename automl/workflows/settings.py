@@ -2,9 +2,11 @@
 
 import math
 import re
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, fields
 from numbers import Integral
 from pathlib import Path
+from typing import Any
 
 from automl.data.options import ReadOptions
 from automl.runtime.errors import AutoMLError
@@ -29,11 +31,27 @@ class Settings:
     repeats: int | None = None
     seed: int = 0
     jobs: int | None = None
-    tracking_uri: str | None = None
+    cluster: str | None = field(default=None, repr=False)  # either may hold a password
+    tracking_uri: str | None = field(default=None, repr=False)
+
+    @classmethod
+    def of(cls, **options: Any) -> "Settings":
+        """From the options of `automl.search`, written in any of the ways that it allows."""
+        given = {
+            name: _PARSERS.get(name, lambda same: same)(value)
+            for name, value in options.items()
+            if value is not None
+        }
+        reading = {
+            each.name: given.pop(each.name) for each in fields(ReadOptions) if each.name in given
+        }
+        return cls(ReadOptions(**reading), **given)
 
     def __post_init__(self) -> None:
         if self.budget is not None and self.trials is not None:
             raise AutoMLError("Give --budget or --trials, not both.")
+        if self.cluster and self.jobs:
+            raise AutoMLError("Give --jobs or --cluster, not both: a cluster has its own workers.")
         for option in ("trials", "outer_folds", "inner_folds", "repeats", "jobs", "seed"):
             value, least = getattr(self, option), 0 if option == "seed" else 1
             if value is not None and not (isinstance(value, Integral) and int(value) >= least):
@@ -61,3 +79,27 @@ def parse_budget(budget: str | float | None) -> float | None:
     if not 0 < seconds < math.inf:
         raise AutoMLError(f"The budget {budget!r} is not a duration. Write it as 90s, 10m or 1h.")
     return seconds
+
+
+def several(values: object) -> tuple[Any, ...]:
+    """An option that may be one value or many."""
+    if values is None:
+        return ()
+    if isinstance(values, Iterable) and not isinstance(values, str):
+        return tuple(values)
+    return (values,)
+
+
+def parse_families(families: str | Iterable[str] | None) -> tuple[str, ...]:
+    listed = families.split(",") if isinstance(families, str) else families or ()
+    return tuple(family.strip().lower() for family in listed if family.strip())
+
+
+_PARSERS: dict[str, Callable[[Any], Any]] = {
+    "drop": several,
+    "categorical": several,
+    "missing": several,
+    "budget": parse_budget,
+    "families": parse_families,
+    "space": Path,
+}

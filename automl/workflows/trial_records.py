@@ -11,21 +11,26 @@ from automl.workflows.progress import Progress
 
 
 class TrialRecorder:
-    """A study's listener. It keeps each trial's run id, and the time that logging has taken."""
+    """A study's listener. It keeps the time that scoring and plotting for the log have taken."""
 
     def __init__(self, log: SearchLog, table: Table, progress: Progress) -> None:
         self._log = log
         self._table = table
         self._progress = progress
-        self.run_ids: dict[Trial, str] = {}
         self.seconds = 0.0
 
     def __call__(self, bench: Bench, trial: Trial) -> None:
-        started = time.perf_counter()
+        started = time.thread_time()
+        if not self._log.has_trial(bench.level.name, trial.number):
+            self._log.log_trial(self._entry(bench, trial))
+        self.seconds += time.thread_time() - started
+        self._progress.trial_ended(bench, trial)
+
+    def _entry(self, bench: Bench, trial: Trial) -> TrialEntry:
         metrics, files = (
             self._describe(bench, trial, trial.evidence) if trial.evidence else ({}, {})
         )
-        entry = TrialEntry(
+        return TrialEntry(
             study=bench.level.name,
             number=trial.number,
             family=trial.family,
@@ -38,9 +43,6 @@ class TrialRecorder:
             started=trial.started,
             ended=trial.ended,
         )
-        self.run_ids[trial] = self._log.log_trial(entry)
-        self.seconds += time.perf_counter() - started
-        self._progress.trial_ended(bench, trial)
 
     def _describe(
         self, bench: Bench, trial: Trial, evidence: Evidence

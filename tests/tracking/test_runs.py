@@ -51,9 +51,14 @@ def listed_at(page, store, log):
     return [run.info.run_id for run in runs]
 
 
+def logged(log, entry):
+    log.log_trial(entry)
+    return log.trial_run_id(entry.study, entry.number)
+
+
 def test_a_trial_is_a_grandchild_with_all_it_was_given(store):
     with search(store) as log:
-        trial = store.client.get_run(log.log_trial(TRIAL))
+        trial = store.client.get_run(logged(log, TRIAL))
         log.log_trial(replace(TRIAL, number=4))
         log.close_study("final", metrics={"outer_rmse": 3}, params={"n": 2}, files={"a/b": b"\0"})
 
@@ -77,7 +82,7 @@ def test_a_trial_is_a_grandchild_with_all_it_was_given(store):
 def test_a_failed_trial_shows_its_cause(store):
     with search(store) as log:
         failed = replace(TRIAL, state="failed", error="MemoryError: " + "x" * 10_000, files={})
-        run = store.client.get_run(log.log_trial(failed))
+        run = store.client.get_run(logged(log, failed))
     assert (run.info.status, run.info.run_name) == ("FAILED", "svm #3 in final (failed)")
     assert run.data.tags["automl.error"].startswith("MemoryError: xxx")
     assert "MemoryError" in run.data.tags["mlflow.note.content"]
@@ -92,7 +97,7 @@ def test_no_run_stays_open(store, error, status):
 
 
 @pytest.mark.parametrize(("presses", "status"), [(1, "FINISHED"), (2, "KILLED")])
-def test_one_ctrl_c_lets_a_trial_be_written_whole(store, ctrl_c_works, presses, status):
+def test_one_ctrl_c_lets_a_run_be_written_whole(store, ctrl_c_works, presses, status):
     class PressesCtrlC:
         def __str__(self):
             for _ in range(presses):
@@ -100,8 +105,8 @@ def test_one_ctrl_c_lets_a_trial_be_written_whole(store, ctrl_c_works, presses, 
             return "pressed"
 
     with pytest.raises(KeyboardInterrupt), search(store) as log:
-        log.log_trial(replace(TRIAL, params={"key": PressesCtrlC()}))
-    assert statuses(store, log) == {"search": "KILLED", "study": "KILLED", "trial": status}
+        log.close_study("final", metrics={}, params={"key": PressesCtrlC()}, files={})
+    assert statuses(store, log) == {"search": "KILLED", "study": status}
 
 
 def test_the_store_has_a_write_ahead_log_only_during_a_search(store, register, tmp_path):
@@ -150,7 +155,10 @@ def test_the_description_links_to_the_winner_the_version_and_this_searchs_rankin
     with search(store) as earlier:
         earlier.log_trial(TRIAL)
     with search(store) as log:
-        ranked = [log.log_trial(replace(TRIAL, metrics={"selection_rmse": s})) for s in (2, 1, 3)]
+        ranked = [
+            logged(log, replace(TRIAL, number=10 + s, metrics={"selection_rmse": s}))
+            for s in (2, 1, 3)
+        ]
         log.log_trial(replace(TRIAL, study="fold-1"))
         log.log_trial(replace(TRIAL, state="pruned"))
         log.describe(

@@ -1,11 +1,19 @@
 import math
+import operator
+import os
+import sys
 import time
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
 
+import cloudpickle
 import numpy as np
 import psutil
 import pytest
 
 from automl.evaluation.splits import Rows
+from automl.tuning.fitting import run_job
 from automl.tuning.jobs import Config, Failure, Job, Probe
 from automl.tuning.workers import Workers
 
@@ -23,7 +31,7 @@ def data(customers, briefed):
 
 
 def test_a_fit_that_overruns_is_stopped_and_the_next_one_runs(data):
-    with Workers(data, 1) as workers:
+    with Workers(partial(run_job, data), 1) as workers:
         workers.submit(endless(limit=0.1))
         workers.submit(QUICK)
         [(_, stopped)] = workers.collect(math.inf)
@@ -35,7 +43,7 @@ def test_a_fit_that_overruns_is_stopped_and_the_next_one_runs(data):
 
 def test_an_essential_fit_may_overrun(data):
     slow = Job(Config.of("random_forest", {"n_estimators": 2000}), (PROBE,), 0, 0.0, essential=True)
-    with Workers(data, 1) as workers:
+    with Workers(partial(run_job, data), 1) as workers:
         for job in (QUICK, slow):
             workers.submit(job)
             [(_, outcomes)] = workers.collect(math.inf)
@@ -44,7 +52,7 @@ def test_an_essential_fit_may_overrun(data):
 
 def test_a_worker_keeps_its_table_after_growing_by_a_neural_network(data):
     network = Job(Config.of("mlp", {"epochs": 10}), (PROBE,), seed=0, limit=math.inf)
-    with Workers(data, 1) as workers:
+    with Workers(partial(run_job, data), 1) as workers:
         for job in (network, network, QUICK):
             workers.submit(job)
             [(_, outcomes)] = workers.collect(math.inf)
@@ -52,30 +60,44 @@ def test_a_worker_keeps_its_table_after_growing_by_a_neural_network(data):
 
 
 def test_at_the_deadline_every_job_ends(data):
-    with Workers(data, 1) as workers:
+    with Workers(partial(run_job, data), 1) as workers:
         workers.submit(endless(limit=math.inf))
         workers.submit(QUICK)
         ended = workers.collect(time.monotonic())
     assert [result.out_of_time for _, result in ended] == [True, True]
 
 
-def test_a_dead_worker_costs_one_fit_and_none_outlives_the_search(data):
-    def ours():
-        return {
-            p for p in psutil.Process().children() if "popen_loky" in " ".join(p.cmdline())
-        } - before
+@dataclass(frozen=True)
+class Fragile:
+    """A job that counts its attempts in a file, and goes wrong in the first few."""
 
+    attempts: Path
+    failures: int
+    how: str
+    patience = math.inf
+    warms = None
+
+    def __call__(self):
+        with self.attempts.open("a") as file:
+            file.write("x")
+        if self.attempts.stat().st_size > self.failures:
+            return "done"
+        return os._exit(9) if self.how == "crash" else np.empty(2**60, np.uint8)
+
+
+@pytest.mark.parametrize("how", ["crash", "memory"])
+def test_a_dead_worker_costs_one_retry_and_then_one_fit(tmp_path, how):
+    cloudpickle.register_pickle_by_value(sys.modules[__name__])
+    once, always = Fragile(tmp_path / "a", 1, how), Fragile(tmp_path / "b", 99, how)
     before = set(psutil.Process().children())
-    with Workers(data, 1) as workers:
-        workers.submit(QUICK)
-        workers.collect(math.inf)
-        workers.submit(endless(limit=math.inf))
-        [worker] = ours()
-        worker.kill()
-        [(_, died)] = workers.collect(math.inf)
-        workers.submit(QUICK)
-        [(_, outcomes)] = workers.collect(math.inf)
-    assert isinstance(died, Failure)
-    assert "died" in died.cause
-    assert isinstance(outcomes, list)
-    assert not ours()
+    with Workers(operator.call, 1) as workers:
+        results = []
+        for job in (always, once):
+            workers.submit(job)
+            results += [result for _, result in workers.collect(math.inf)]
+    assert isinstance(results[0], Failure)
+    assert "died" in results[0].cause
+    assert results[1] == "done"
+    assert (always.attempts.read_text(), once.attempts.read_text()) == ("xx", "xx")
+    left = set(psutil.Process().children()) - before
+    assert not [each for each in left if "popen_loky" in " ".join(each.cmdline())]

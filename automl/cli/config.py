@@ -1,0 +1,107 @@
+"""`--config FILE`: a command's options, from YAML."""
+
+import difflib
+from pathlib import Path
+from typing import Any
+
+import click
+from click.core import ParameterSource
+
+from automl.runtime.errors import AutoMLError
+
+RIVALS = (("budget", "trials"), ("jobs", "cluster"))
+
+
+def _load(context: click.Context, _: click.Parameter, file: Path | None) -> None:
+    if file:
+        context.default_map = _defaults(file, context.command)
+
+
+config_option = click.option(
+    "--config",
+    type=click.Path(path_type=Path),
+    metavar="FILE",
+    is_eager=True,
+    expose_value=False,
+    callback=_load,
+    help="A YAML file of these options. The command line wins.",
+)
+
+
+def without_overruled(options: dict[str, Any]) -> dict[str, Any]:
+    """A typed --trials also wins over the file's budget, and so for each pair that exclude
+    each other."""
+    source = click.get_current_context().get_parameter_source
+    overruled = [
+        other
+        for pair in RIVALS
+        for one, other in (pair, pair[::-1])
+        if (source(one), source(other))
+        == (ParameterSource.COMMANDLINE, ParameterSource.DEFAULT_MAP)
+    ]
+    return options | dict.fromkeys(overruled)
+
+
+def _defaults(file: Path, command: click.Command) -> dict[str, Any]:
+    known = {
+        spelling.removeprefix("--"): parameter
+        for parameter in command.params
+        for spelling in (*parameter.opts, *parameter.secondary_opts)
+        if parameter.expose_value
+    }
+    defaults: dict[str, Any] = {}
+    for written, value in _entries(file):
+        key = written.removeprefix("--").replace("_", "-").lower()
+        if key not in known:
+            near = difflib.get_close_matches(key, known, n=1)
+            advice = f"Did you mean {near[0]!r}?" if near else f"Use any of: {', '.join(known)}."
+            raise AutoMLError(f"{file}: {written!r} is not an option. {advice}")
+        if (name := str(known[key].name)) in defaults:
+            raise AutoMLError(f"{file}: {written!r} is set twice. Write several values as [a, b].")
+        try:
+            defaults[name] = _value(known[key], key, value)
+        except click.BadParameter as error:
+            raise AutoMLError(f"{file}: {written}: {error.message}") from None
+    return {name: value for name, value in defaults.items() if value is not None}
+
+
+def _value(parameter: click.Parameter, key: str, value: str | list[str] | None) -> Any:
+    if value is None:
+        return None
+    if parameter.multiple:
+        return value if isinstance(value, list) else [value]
+    if isinstance(value, list):
+        if key != "families":
+            raise click.BadParameter("give one value, not a list.")
+        value = ",".join(value)
+    converted = parameter.type.convert(value, None, None)
+    return not converted if f"--{key}" in parameter.secondary_opts else converted
+
+
+def _entries(file: Path) -> list[tuple[str, str | list[str] | None]]:
+    """Each value as it is written, since YAML would turn the labels no and 007 into False and 7."""
+    import yaml
+
+    def text(node: yaml.Node) -> str:
+        if not isinstance(node, yaml.ScalarNode):
+            raise AutoMLError(f"{file}, line {node.start_mark.line + 1}: options do not nest.")
+        return str(node.value)
+
+    def value(node: yaml.Node) -> str | list[str] | None:
+        if isinstance(node, yaml.SequenceNode):
+            return [text(each) for each in node.value]
+        return None if node.tag.endswith(":null") else text(node)
+
+    try:
+        with file.expanduser().open("rb") as stream:
+            root = yaml.compose(stream, yaml.SafeLoader)
+    except OSError as error:
+        raise AutoMLError(f"Cannot read {file}: {error.strerror}.") from None
+    except yaml.YAMLError as error:
+        problem, mark = getattr(error, "problem", "not text"), getattr(error, "problem_mark", None)
+        raise AutoMLError(
+            f"{file}{f', line {mark.line + 1}' if mark else ''}: {problem}."
+        ) from None
+    if root is not None and not isinstance(root, yaml.MappingNode):
+        raise AutoMLError(f"{file} must hold one option a line, such as `target: churned`.")
+    return [(text(key), value(node)) for key, node in (root.value if root else ())]
