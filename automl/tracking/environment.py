@@ -2,22 +2,40 @@
 
 import logging
 import os
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+
+# For each variable in use: the user's own value, and then that of each open block.
+_layers: dict[str, dict[object, str | None]] = {}
+_layers_lock = threading.Lock()
 
 
 @contextmanager
 def environment(**variables: str) -> Iterator[None]:
-    before = {name: os.environ.get(name) for name in variables}
-    os.environ.update(variables)
+    """The newest open block decides. Blocks of different threads may end in any order."""
+    block = object()
+    with _layers_lock:
+        for name, value in variables.items():
+            _layers.setdefault(name, {None: os.environ.get(name)})[block] = value
+            os.environ[name] = value
     try:
         yield
     finally:
-        for name, value in before.items():
-            if value is None:
-                os.environ.pop(name, None)
-            else:
-                os.environ[name] = value
+        with _layers_lock:
+            for name in variables:
+                _remove_layer(name, block)
+
+
+def _remove_layer(name: str, block: object) -> None:
+    del _layers[name][block]
+    *below, value = _layers[name].values()
+    if not below:
+        del _layers[name]
+    if value is None:
+        os.environ.pop(name, None)
+    else:
+        os.environ[name] = value
 
 
 @contextmanager

@@ -14,9 +14,10 @@ from starlette.responses import HTMLResponse, Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from automl.runtime.errors import AutoMLError
+from automl.text import without_password
 from automl.tracking import pages
 from automl.tracking.environment import environment
-from automl.tracking.store import ARTIFACTS, Store, without_password
+from automl.tracking.store import ARTIFACTS, Store
 
 LOOPBACK = "127.0.0.1"
 USUAL_PORT = 5000

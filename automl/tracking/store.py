@@ -1,33 +1,36 @@
 """Finds, creates and opens the MLflow store."""
 
+import atexit
 import os
-import re
+import shutil
 import sqlite3
 import tempfile
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, closing, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from urllib.parse import unquote
+from typing import Any, TypeVar, cast
+from urllib.parse import quote
 
 from mlflow import MlflowClient
-from mlflow.exceptions import MlflowException
+from mlflow.artifacts import download_artifacts
 from sqlalchemy import URL, make_url
-from sqlalchemy.exc import SQLAlchemyError
 
 from automl.runtime.errors import AutoMLError
+from automl.text import without_password
 from automl.tracking.environment import environment, errors_only
+from automl.tracking.failures import STORE_ERRORS, explaining
 from automl.tracking.interrupts import uninterrupted
+from automl.tracking.relocation import recorded_home, settle
+from automl.tracking.remote import Remote
+
+T = TypeVar("T")
 
 DATABASE = "mlflow.db"
 ARTIFACTS = "mlruns"
 
-_PASSWORDS = (
-    re.compile(r"(?P<kept>://[^:/@]*):(?P<password>.*)(?=@)"),
-    re.compile(r"(?P<kept>[?&;](?:password|pwd)=)(?P<password>[^&;]*)", re.IGNORECASE),
-)
-_STORE_ERRORS = (MlflowException, SQLAlchemyError, sqlite3.Error, OSError)
+_READ_ONLY = ("SQLITE_READONLY", "SQLITE_CANTOPEN")
 _URI_ADVICE = "A tracking URI looks like sqlite:///runs.db or http://localhost:5000."
 
 
@@ -46,13 +49,25 @@ class Store:
 
     def explaining(self, action: str) -> AbstractContextManager[None]:
         """Within the block, a failure of the store becomes "Cannot <action> ..."."""
-        return _explaining(f"Cannot {action} the MLflow store at {self.place}", self.uri)
+        return explaining(f"Cannot {action} the MLflow store at {self.place}")
 
     @contextmanager
     def writing(self, action: str = "write to") -> Iterator[None]:
         """As `explaining`, and Ctrl-C waits for the end of the block."""
         with uninterrupted(), self.explaining(action):
             yield
+
+    def patiently(self, call: Callable[..., T], /, *arguments: Any, **options: Any) -> T:
+        """Make a call that survives a brief absence of the server, as those of `client` do."""
+        if isinstance(self.client, Remote):
+            return self.client.patiently(call, *arguments, **options)
+        return call(*arguments, **options)
+
+    def download(self, location: str, folder: str | Path) -> Path:
+        """Copy the artifact at `location`, a file or a folder, into `folder`."""
+        options = {"dst_path": str(folder), "tracking_uri": self.uri}
+        with environment(MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR="false"):
+            return Path(self.patiently(download_artifacts, location, **options))
 
 
 def open_store(tracking_uri: str | None, *, create: bool) -> Store:
@@ -61,23 +76,18 @@ def open_store(tracking_uri: str | None, *, create: bool) -> Store:
     The default is `mlflow.db` in the current folder. With `create=False` the folders above are
     searched too, and a missing store is an error.
     """
-    uri = tracking_uri or os.environ.get("MLFLOW_TRACKING_URI")
+    uri = (tracking_uri or os.environ.get("MLFLOW_TRACKING_URI", "")).strip()
     if not uri:
         file = Path.cwd() / DATABASE if create else _nearest_database()
-        return _open_sqlite(URL.create("sqlite"), file, create=create, is_default=True)
+        return _open_sqlite(URL.create("sqlite"), file.resolve(), create=create, is_default=True)
     if not uri.startswith(("sqlite:", "sqlite+")):
-        return _open_remote(uri)
-    url = make_url(uri) if ":///" in uri else None
+        return _open_remote(uri, create=create)
+    url = make_url(uri) if uri.partition(":")[2].startswith("///") else None
     if url is None or not url.database or url.database == ":memory:":
-        raise AutoMLError(f"The tracking URI {uri!r} names no file. {_URI_ADVICE}")
-    file = Path(url.database).expanduser().absolute()
+        shown = without_password(uri)
+        raise AutoMLError(f"The tracking URI {shown!r} names no file. {_URI_ADVICE}")
+    file = Path(url.database).expanduser().resolve()
     return _open_sqlite(url, file, create=create, is_default=False)
-
-
-def without_password(uri: str) -> str:
-    for pattern in _PASSWORDS:
-        uri = pattern.sub(r"\g<kept>", uri)
-    return uri
 
 
 def _nearest_database() -> Path:
@@ -93,14 +103,37 @@ def _nearest_database() -> Path:
 
 def _open_sqlite(url: URL, file: Path, *, create: bool, is_default: bool) -> Store:
     uri = url.set(database=file.as_posix()).render_as_string()
-    with _explaining(f"Cannot open the MLflow store at {file}", uri):
+    shown = None if is_default else without_password(uri)
+    with explaining(f"Cannot open the MLflow store at {file}"):
         if file.exists():
             _check_is_store(file)
         elif create:
             _create_database(file)
         else:
             raise AutoMLError(f"There is no MLflow store at {file}. Check the tracking URI.")
-        return Store(uri, MlflowClient(uri), None if is_default else uri, file)
+        home, artifacts = recorded_home(file), file.parent / ARTIFACTS
+        if home != artifacts and (home or create):
+            try:
+                settle(file, artifacts)
+            except sqlite3.OperationalError as error:
+                if create or not error.sqlite_errorname.startswith(_READ_ONLY):
+                    raise
+                uri = _stand_in(file, artifacts)
+        return Store(uri, MlflowClient(uri), shown, file)
+
+
+def _stand_in(file: Path, artifacts: Path) -> str:
+    """The URI of a repaired copy, as read-only as the database that could not be repaired."""
+    folder = tempfile.mkdtemp(prefix="automl-")
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    copy = Path(folder, file.name)
+    with closing(sqlite3.connect(file)) as source, closing(sqlite3.connect(copy)) as target:
+        source.backup(target)
+    settle(copy, artifacts)
+    # With its slashes encoded, or MLflow would make a folder named "file:".
+    database = f"file:{quote(copy.as_posix(), safe='')}"
+    url = URL.create("sqlite", database=database, query={"mode": "ro", "uri": "true"})
+    return url.render_as_string()
 
 
 def _check_is_store(file: Path) -> None:
@@ -117,17 +150,21 @@ def _check_is_store(file: Path) -> None:
 def _create_database(file: Path) -> None:
     """Build the database aside and then give it its name, so that nobody sees half of one."""
     file.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=file.parent, prefix=f".{file.name}-") as folder:
-        draft = Path(folder, file.name)
-        _write_empty_store(draft, artifacts=file.parent / ARTIFACTS)
+    content = _empty_store(artifacts=file.parent / ARTIFACTS)
+    draft = file.with_name(f".{file.name}-{uuid.uuid4().hex}")
+    try:
+        draft.write_bytes(content)
+        settle(draft, file.parent / ARTIFACTS)  # whose commit also flushes the file to the disk
         try:
             file.hardlink_to(draft)  # unlike a rename, never replaces another process's store
         except OSError:
             if not file.exists():  # a file system without hard links
                 draft.rename(file)
+    finally:
+        draft.unlink(missing_ok=True)
 
 
-def _write_empty_store(file: Path, artifacts: Path) -> None:
+def _empty_store(artifacts: Path) -> bytes:
     """MLflow builds its tables by some seventy migrations, which in memory wait for no disk."""
     from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
 
@@ -138,41 +175,15 @@ def _write_empty_store(file: Path, artifacts: Path) -> None:
         errors_only("mlflow.store.db.utils"),
     ):
         SqlAlchemyStore(f"sqlite:///{shared}&uri=true", artifacts.as_uri()).engine.dispose()
-        with closing(sqlite3.connect(file)) as disk:
-            memory.backup(disk)
+        return memory.serialize()
 
 
-def _open_remote(uri: str) -> Store:
+def _open_remote(uri: str, *, create: bool) -> Store:
     shown = without_password(uri)
-    if ":" not in uri and uri != "databricks":
+    if ("://" if "@" in uri else ":") not in uri and uri != "databricks":
         raise AutoMLError(f"{shown!r} is not a tracking URI. {_URI_ADVICE}")
-    # MLflow's own retries would take minutes to report a mistyped address.
-    impatient = environment(MLFLOW_HTTP_REQUEST_MAX_RETRIES="1", MLFLOW_HTTP_REQUEST_TIMEOUT="15")
     # An ImportError here is a missing database driver, and a ValueError a malformed address.
-    errors = (*_STORE_ERRORS, ImportError, ValueError)
-    with _explaining(f"Cannot open the MLflow store at {shown}", uri, errors), impatient:
-        client = MlflowClient(uri)
-        client.search_experiments(max_results=1)
-    return Store(uri, client, shown, None)
-
-
-@contextmanager
-def _explaining(
-    problem: str, uri: str, errors: tuple[type[Exception], ...] = _STORE_ERRORS
-) -> Iterator[None]:
-    try:
-        yield
-    except errors as error:
-        # "from None", because the original's text may hold the password.
-        raise AutoMLError(f"{problem}: {_cause(error, uri)}") from None
-
-
-def _cause(error: BaseException, uri: str) -> str:
-    """The first line of the innermost error, which is the one that says what went wrong."""
-    while inner := error.__cause__ or (None if error.__suppress_context__ else error.__context__):
-        error = inner
-    text = str(error)
-    for pattern in _PASSWORDS:
-        if (match := pattern.search(uri)) and (password := match["password"]):
-            text = text.replace(password, "***").replace(unquote(password), "***")
-    return text.strip().partition("\n")[0][:300] or type(error).__name__
+    errors = (*STORE_ERRORS, ImportError, ValueError)
+    with explaining(f"Cannot open the MLflow store at {shown}", errors):
+        remote = Remote(uri, create=create)
+    return Store(remote.uri, cast(MlflowClient, remote), shown, None)

@@ -9,7 +9,8 @@ from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
 
 import automl
 from automl import AutoMLError
-from automl.tracking.store import open_store, without_password
+from automl.text import without_password
+from automl.tracking.store import open_store
 
 
 def test_two_processes_create_one_store(tmp_path):

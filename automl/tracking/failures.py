@@ -1,0 +1,54 @@
+"""What MLflow and the libraries below it have to say, without the store's password."""
+
+import logging
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from typing import Any
+
+from mlflow.exceptions import MlflowException
+from sqlalchemy.exc import SQLAlchemyError
+
+from automl.runtime.errors import AutoMLError
+from automl.text import without_passwords
+
+STORE_ERRORS = (MlflowException, SQLAlchemyError, sqlite3.Error, OSError)
+
+
+@contextmanager
+def explaining(problem: str, errors: tuple[type[Exception], ...] = STORE_ERRORS) -> Iterator[None]:
+    try:
+        yield
+    except AutoMLError:
+        raise
+    except errors as error:
+        # "from None", because the original's text may hold the password.
+        raise AutoMLError(f"{problem}: {cause_of(error)}") from None
+
+
+def cause_of(error: BaseException) -> str:
+    """The first line of the innermost error, which is the one that says what went wrong."""
+    while inner := error.__cause__ or (None if error.__suppress_context__ else error.__context__):
+        error = inner
+    lines = without_passwords(str(error)).strip().splitlines() or [type(error).__name__]
+    return " ".join(lines[: 2 if lines[0].endswith(":") else 1])[:300]
+
+
+@cache
+def keep_passwords_out_of_logs() -> None:
+    """From now on, in every logger: a filter would have to be put on each one separately."""
+    make_record = logging.getLogRecordFactory()
+
+    def make_safe_record(*arguments: Any, **options: Any) -> logging.LogRecord:
+        record = make_record(*arguments, **options)
+        try:
+            text = logging.Formatter().format(record)  # with its traceback
+        except (TypeError, ValueError, KeyError):  # which the record's handler will report
+            return record
+        if (safe := without_passwords(text)) != text:
+            record.msg = record.message = safe
+            record.args = record.exc_info = record.exc_text = record.stack_info = None
+        return record
+
+    logging.setLogRecordFactory(make_safe_record)

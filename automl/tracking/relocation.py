@@ -1,0 +1,60 @@
+"""Keeps a SQLite store working when its folder is moved or copied.
+
+MLflow records artifacts by absolute path. So the database also notes the folder that those paths
+assume, and when it is opened in another, the paths into the old folder's `mlruns` are rewritten.
+"""
+
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+HOME_FORMAT = 1
+
+_PATH_COLUMNS = (
+    ("experiments", "artifact_location"),
+    ("runs", "artifact_uri"),
+    ("logged_models", "artifact_location"),
+    ("model_versions", "source"),
+    ("model_versions", "storage_location"),
+)
+_BUSY_SECONDS = 60
+
+
+def recorded_home(file: Path) -> Path | None:
+    """The artifact folder that the database's paths assume. None until a search has used it."""
+    with closing(sqlite3.connect(file, timeout=_BUSY_SECONDS)) as connection:
+        return _home(connection)
+
+
+def settle(file: Path, artifacts: Path) -> None:
+    """Make `artifacts` the database's home, in one transaction."""
+    with closing(sqlite3.connect(file, timeout=_BUSY_SECONDS)) as connection, connection:
+        connection.execute("BEGIN IMMEDIATE")
+        if old := _home(connection):
+            _rewrite(connection, old.as_uri(), artifacts.as_uri())
+            _rewrite(connection, old.as_posix(), artifacts.as_posix())  # as MLflow writes its own
+        connection.execute("CREATE TABLE IF NOT EXISTS automl_home (format INTEGER, folder TEXT)")
+        connection.execute("DELETE FROM automl_home")
+        connection.execute("INSERT INTO automl_home VALUES (?, ?)", (HOME_FORMAT, str(artifacts)))
+
+
+def _home(connection: sqlite3.Connection) -> Path | None:
+    if not _has_table(connection, "automl_home"):
+        return None
+    (folder,) = connection.execute("SELECT folder FROM automl_home").fetchone()
+    return Path(folder)
+
+
+def _rewrite(connection: sqlite3.Connection, old: str, new: str) -> None:
+    for table, column in _PATH_COLUMNS:
+        if _has_table(connection, table):
+            connection.execute(
+                f"UPDATE {table} SET {column} = :new || substr({column}, length(:old) + 1) "
+                f"WHERE instr({column} || '/', :old || '/') = 1",
+                {"old": old, "new": new},
+            )
+
+
+def _has_table(connection: sqlite3.Connection, name: str) -> bool:
+    found = connection.execute("SELECT 1 FROM sqlite_master WHERE name = ?", (name,))
+    return found.fetchone() is not None
