@@ -19,6 +19,7 @@ class ReadOptions:
     time: Hashable | None = None
     weight: Hashable | None = None
     shape: str | tuple[int, ...] | None = None
+    keep_identifiers: bool = False  # for a caller who has chosen the columns
 
     @cached_property
     def markers(self) -> frozenset[str]:

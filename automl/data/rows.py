@@ -1,5 +1,6 @@
 """Which rows a search uses, with their targets, weights, groups and times."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -31,7 +32,7 @@ class Rows:
 
 def select_rows(sheet: Sheet, parts: Parts, conventions: Conventions, options: ReadOptions) -> Rows:
     """Set aside the rows with no target, no weight or no time, and read the rest."""
-    _require_rows(len(sheet), [])
+    require_rows(len(sheet))
     name = sheet.names[parts.target]
     declared = parts.target in parts.categorical or name in sheet.categorical
     cells = sheet.cells(parts.target)
@@ -41,7 +42,7 @@ def select_rows(sheet: Sheet, parts: Parts, conventions: Conventions, options: R
     def keep(rows: Array, usable: Array, flaw: str) -> Array:
         if not usable.all():
             notes.append(f"Set aside {count_of((~usable).sum(), 'row')} with {flaw}.")
-            _require_rows(usable.sum(), notes)
+            require_rows(usable.sum(), notes)
         kept: Array = rows[usable]
         return kept
 
@@ -63,7 +64,7 @@ def select_rows(sheet: Sheet, parts: Parts, conventions: Conventions, options: R
     return Rows(rows, target, y, weights, groups, times, tuple(notes))
 
 
-def _require_rows(count: int, notes: list[str]) -> None:
+def require_rows(count: int, notes: Sequence[str] = ()) -> None:
     if count < MIN_ROWS:
         problem = f"The table has {count_of(count, 'usable row')}, and a search needs {MIN_ROWS}."
         raise AutoMLError(" ".join([problem, *notes, "Add more rows."]))

@@ -2,8 +2,9 @@
 
 import hashlib
 import os
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Collection, Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -11,12 +12,13 @@ import pyarrow as pa
 
 from automl.data.checks import find_warnings
 from automl.data.conventions import Conventions
+from automl.data.excerpt import Excerpt
 from automl.data.inference import Inferred, infer
 from automl.data.layout import count_of
 from automl.data.options import ReadOptions
 from automl.data.parts import Parts, find_parts
 from automl.data.roles import Reading, describe, set_aside
-from automl.data.rows import Rows, select_rows
+from automl.data.rows import Rows, require_rows, select_rows
 from automl.data.shapes import check_fills, parse_shape, read_cell_column
 from automl.data.sheet import Sheet
 from automl.data.sources import preset_target, read_sheet, source_name
@@ -27,22 +29,20 @@ from automl.runtime.schema import Schema
 from automl.runtime.target import Target
 from automl.runtime.task import Array
 
-__all__ = ["ReadOptions", "Reading", "Table", "load_table"]
+__all__ = ["Data", "FeatureTable", "ReadOptions", "Reading", "Table", "load_features", "load_table"]
+
+Data: TypeAlias = pd.DataFrame | str | os.PathLike[str]
 
 _SAMPLE_ROWS, _SAMPLE_CELLS = 200, 200_000
 
 
 @dataclass(frozen=True)
-class Table:
+class FeatureTable:
+    """The feature columns, which is all that there is to a table without a target."""
+
     name: str | None  # the file's stem or the example's name
     features: Features
-    y: Array  # class codes, or the values of a regression target
-    weights: Array | None
-    groups: Array | None  # codes from 0
-    times: Array | None
     schema: Schema
-    target: Target
-    source_rows: Array  # each row's position among the input's data rows
     sample: pd.DataFrame  # a few raw rows of the feature columns, never to be logged
     digest: str  # SHA-256 of the data as read, so the file's format does not matter
     readings: tuple[Reading, ...]
@@ -50,35 +50,43 @@ class Table:
     warnings: tuple[str, ...]
 
 
-def load_table(data: pd.DataFrame | str | os.PathLike[str], options: ReadOptions) -> Table:
+@dataclass(frozen=True)
+class Table(FeatureTable):
+    y: Array  # class codes, or the values of a regression target
+    weights: Array | None
+    groups: Array | None  # codes from 0
+    times: Array | None
+    target: Target
+    source_rows: Array  # each row's position among the input's data rows
+    excerpt: Excerpt
+
+
+def load_table(data: Data, options: ReadOptions) -> Table:
     """Read a frame, a file or `example:NAME`, and decide what each column is."""
-    if isinstance(data, pd.DataFrame):
-        return _table(Sheet.from_frame(data), options, frame=data)
-    if not isinstance(data, str | os.PathLike):
-        raise AutoMLError(f"Pass a pandas DataFrame or a file's path, not {type(data).__name__}.")
-    if options.target is None:
+    if options.target is None and isinstance(data, str):
         options = replace(options, target=preset_target(data))
-    wanted = [] if options.target is None else [options.target]
-    table = _table(read_sheet(data, wanted), options)
-    return replace(table, name=source_name(data))
-
-
-def _table(sheet: Sheet, options: ReadOptions, frame: pd.DataFrame | None = None) -> Table:
+    sheet = _open(data, [] if options.target is None else [options.target])
     shape, parts = parse_shape(options.shape), find_parts(sheet, options)
     conventions = Conventions.of(sheet, options.markers)
     rows = select_rows(sheet, parts, conventions, options)
     if shape:
         readings, found = _read_shaped(sheet, parts, rows, conventions, shape)
     else:
-        readings, found = _read_columns(sheet, parts, rows, conventions)
-    if not found:
-        raise _no_features(readings)
-    columns = tuple(inferred.column for inferred in found.values())
-    schema = Schema(columns, frozenset(sheet.names) - {column.name for column in columns}, shape)
-    sample, notes = _sample(sheet, frame, rows.positions, list(found)), sheet.notes + rows.notes
+        given = [_given_role(name, at, parts, rows) for at, name in enumerate(sheet.names)]
+        readings, found = _read_columns(
+            sheet,
+            rows.positions,
+            conventions,
+            given,
+            parts.categorical,
+            parts.time,
+            options.keep_identifiers,
+        )
+    schema = _schema(sheet, readings, found, shape)
+    sample, notes = _sample(sheet, data, rows.positions, list(found)), sheet.notes + rows.notes
+    excerpt = Excerpt.of(sheet, parts, rows.positions)
     del sheet  # Raw text is several times the size of its numbers.
-    pa.default_memory_pool().release_unused()
-    features = schema.stack((inferred.values for inferred in found.values()), len(rows.y))
+    features = _stack(schema, found, len(rows.y))
     warnings = find_warnings(
         features,
         schema.names,
@@ -87,8 +95,9 @@ def _table(sheet: Sheet, options: ReadOptions, frame: pd.DataFrame | None = None
         has_groups=rows.groups is not None or bool(shape),  # a pixel is no forgotten group
         has_times=rows.times is not None or bool(shape),
     )
+    design = (rows.y, rows.weights, rows.groups, rows.times)
     return Table(
-        name=None,
+        name=_name(data),
         features=features,
         y=rows.y,
         weights=rows.weights,
@@ -98,28 +107,88 @@ def _table(sheet: Sheet, options: ReadOptions, frame: pd.DataFrame | None = None
         target=rows.target,
         source_rows=rows.positions,
         sample=sample,
-        digest=_digest(schema, features, rows),
+        excerpt=excerpt,
+        digest=_digest(schema, features, rows.target, design),
         readings=tuple(readings),
         notes=notes,
         warnings=(*_stray_warnings(list(found.values())), *warnings),
     )
 
 
+def load_features(data: Data, options: ReadOptions) -> FeatureTable:
+    """Read every row for clustering, which has no use for free text or an example's target."""
+    sheet = _open(data, [*options.drop, *options.categorical])
+    require_rows(len(sheet))
+    given: list[Reading | None] = [None] * len(sheet.names)
+    if isinstance(data, str) and (target := preset_target(data)):
+        given[sheet.names.index(target)] = Reading(target, "dropped", "the example's target")
+    for at in (sheet.find(name, "--drop") for name in options.drop):
+        given[at] = Reading(sheet.names[at], "dropped")
+    categorical = {sheet.find(name, "--categorical") for name in options.categorical}
+    rows, conventions = np.arange(len(sheet)), Conventions.of(sheet, options.markers)
+    readings, found = _read_columns(sheet, rows, conventions, given, categorical)
+    for at in [at for at, inferred in found.items() if inferred.column.kind is Kind.TEXT]:
+        readings[at] = Reading(found.pop(at).column.name, "dropped", "free text is not clustered")
+    schema = _schema(sheet, readings, found)
+    sample, notes = _sample(sheet, data, rows, list(found)), sheet.notes
+    del sheet
+    features = _stack(schema, found, len(rows))
+    digest, warnings = _digest(schema, features), tuple(_stray_warnings(list(found.values())))
+    return FeatureTable(
+        _name(data), features, schema, sample, digest, tuple(readings), notes, warnings
+    )
+
+
+def _open(data: Data, wanted: Sequence[Hashable]) -> Sheet:
+    if isinstance(data, pd.DataFrame):
+        return Sheet.from_frame(data)
+    if not isinstance(data, str | os.PathLike):
+        raise AutoMLError(f"Pass a pandas DataFrame or a file's path, not {type(data).__name__}.")
+    return read_sheet(data, wanted)
+
+
+def _name(data: Data) -> str | None:
+    return None if isinstance(data, pd.DataFrame) else source_name(data)
+
+
+def _schema(
+    sheet: Sheet, readings: Sequence[Reading], found: dict[int, Inferred], shape: Shape = ()
+) -> Schema:
+    if not found:
+        raise _no_features(readings)
+    columns = tuple(inferred.column for inferred in found.values())
+    return Schema(columns, frozenset(sheet.names) - {column.name for column in columns}, shape)
+
+
+def _stack(schema: Schema, found: dict[int, Inferred], rows: int) -> Features:
+    pa.default_memory_pool().release_unused()
+    return schema.stack((inferred.values for inferred in found.values()), rows)
+
+
 def _read_columns(
-    sheet: Sheet, parts: Parts, rows: Rows, conventions: Conventions
+    sheet: Sheet,
+    rows: Array,
+    conventions: Conventions,
+    given: Sequence[Reading | None],
+    categorical: Collection[int],
+    time: int | None = None,
+    keep_identifiers: bool = False,
 ) -> tuple[list[Reading], dict[int, Inferred]]:
-    """How every column was read, and the features among them by position."""
+    """How every column was read, and the features among them by position.
+
+    `given` has the reading of each column that an option keeps out of the features.
+    """
     readings, features = [], {}
     for position, name in enumerate(sheet.names):
-        if reading := _given_role(name, position, parts, rows):
+        if reading := given[position]:
             readings.append(reading)
             continue
-        is_time = position == parts.time
-        forced = position in parts.categorical
+        is_time = position == time
+        forced = position in categorical
         declared = forced or name in sheet.categorical
-        cells = sheet.cells(position, rows.positions)
+        cells = sheet.cells(position, rows)
         found = infer(name, cells, conventions, declared=declared and not is_time, forced=forced)
-        reason = set_aside(found, declared=forced)
+        reason = set_aside(found, declared=forced or keep_identifiers)
         if is_time:
             is_feature = not reason and found.column.kind is Kind.DATE
             readings.append(Reading(name, "time", "also a date feature" if is_feature else ""))
@@ -185,23 +254,26 @@ def _stray_warnings(features: Sequence[Inferred]) -> Iterator[str]:
             )
 
 
-def _sample(
-    sheet: Sheet, frame: pd.DataFrame | None, rows: Array, positions: list[int]
-) -> pd.DataFrame:
+def _sample(sheet: Sheet, data: Data, rows: Array, positions: list[int]) -> pd.DataFrame:
     count = int(np.clip(_SAMPLE_CELLS // len(positions), 10, _SAMPLE_ROWS))
     rows = rows[spread(len(rows), count)]
-    if frame is not None:
-        return frame.iloc[rows, positions].reset_index(drop=True)
+    if isinstance(data, pd.DataFrame):
+        return data.iloc[rows, positions].reset_index(drop=True)
     picked = pa.table([sheet.columns[at] for at in positions], names=list(map(str, positions)))
     cells = [simplify(column).to_pylist() for column in picked.take(rows).columns]
     names = [sheet.names[at] for at in positions]
     return pd.DataFrame(np.array(cells, dtype=object).T, columns=names, dtype=object)
 
 
-def _digest(schema: Schema, features: Features, rows: Rows) -> str:
+def _digest(
+    schema: Schema,
+    features: Features,
+    target: Target | None = None,
+    design: Sequence[Array | None] = (),
+) -> str:
     levels = [getattr(column, "levels", ()) for column in schema.columns]
-    described = (schema.names, features.kinds.tolist(), levels, features.texts, rows.target)
+    described = (schema.names, features.kinds.tolist(), levels, features.texts, target)
     digest = hashlib.sha256(ascii(described).encode())
-    for array in (features.values, rows.y, rows.weights, rows.groups, rows.times):
+    for array in (features.values, *design):
         digest.update(b"-" if array is None else np.ascontiguousarray(array).data)
     return digest.hexdigest()
