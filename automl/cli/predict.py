@@ -1,11 +1,11 @@
 """`automl predict`."""
 
-import sys
 from pathlib import Path
 
 import click
 
 from automl.cli.options import tracking_uri_option
+from automl.text import printable
 
 
 @click.command("predict", short_help="Predict the rows of a file with a registered model.")
@@ -30,6 +30,11 @@ from automl.cli.options import tracking_uri_option
     metavar="LEVEL",
     help="For regression, add a prediction interval that covers this share of rows, such as 0.9.",
 )
+@click.option(
+    "--explain",
+    is_flag=True,
+    help="Add each row's main reasons: the column, its value, and its effect on the prediction.",
+)
 @tracking_uri_option
 def command(
     model: str,
@@ -37,30 +42,37 @@ def command(
     output: Path | None,
     keep: tuple[str, ...],
     interval: float | None,
+    explain: bool,
     tracking_uri: str | None,
 ) -> None:
     """Predict each row of DATA with MODEL.
 
     MODEL is a name, which means its champion, or a URI such as models:/churn/2. DATA is a file
-    with the columns that the model learned from, in any order, or example:NAME.
+    with the columns that the model learned from, in any order, or example:NAME. It may be
+    larger than memory. The output appears once the last row is predicted, or not at all.
 
     \b
     Example:
       automl predict churn customers.csv --keep customer_id --output scores.csv
     """
-    from automl.data.writing import check_destination, write_csv, write_file
-    from automl.workflows.predict import predict_file
+    from automl.cli.printing import print_whole
+    from automl.data.writing import check_destination, write_file
+    from automl.tracking.registry import load_model
+    from automl.workflows.predict import predict_chunks
 
     if output:
         output = output.expanduser()
         check_destination(output, Path(data).expanduser())
-    answers, notes = predict_file(
-        model, data, keep=keep, interval=interval, tracking_uri=tracking_uri
+    answers = predict_chunks(
+        load_model(model, tracking_uri),
+        data,
+        keep=keep,
+        interval=interval,
+        explain=explain,
+        on_note=lambda note: click.echo(printable(note), err=True),
     )
-    for note in notes:
-        click.echo(note, err=True)
     if output:
-        write_file(answers, output)
-        click.echo(f"Wrote {len(answers):,} predictions to {output}.", err=True)
+        rows = write_file(answers, output)
+        click.echo(f"Wrote {rows:,} predictions to {output}.", err=True)
     else:
-        write_csv(answers, sys.stdout)
+        print_whole(answers)

@@ -2,19 +2,27 @@
 
 import csv
 from collections import Counter
-from collections.abc import Collection, Hashable, Iterable, Iterator
-from dataclasses import replace
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
+from dataclasses import dataclass, replace
 from itertools import chain, dropwhile, islice, repeat, tee
 from pathlib import Path
-from typing import TypeAlias
+from typing import TextIO, TypeAlias
 
 import numpy as np
 import pyarrow as pa
 
-from automl.data.layout import HEAD_ROWS, count_of, find_header, name_columns
-from automl.data.limits import MAX_CELL_LENGTH, check_size
-from automl.data.sheet import Sheet
-from automl.data.streams import open_text
+from automl.data.layout import (
+    HEAD_ROWS,
+    count_named,
+    count_of,
+    find_header,
+    name_columns,
+    with_header,
+    without_totals,
+)
+from automl.data.limits import MAX_CELL_LENGTH, MAX_COLUMNS, check_size, chunk_rows
+from automl.data.sheet import Chunks, Sheet
+from automl.data.streams import in_chunks, open_text
 from automl.runtime.cells import TEXT, shorten
 from automl.runtime.errors import AutoMLError
 
@@ -24,34 +32,90 @@ Line: TypeAlias = tuple[int, Row]  # a row, and the number of the line on which 
 _DELIMITERS = ",;\t|"
 _ONE_COLUMN = "\x1f"  # a delimiter that no text holds
 _SNIFFED_LINES, _SNIFFED_LENGTH = 40, 2_000
-_BATCH_CELLS = 200_000
+
+
+@dataclass(frozen=True)
+class _Scan:
+    """A text whose header is found, and whose rows are yet to be read."""
+
+    header: Row
+    lines_above: int
+    delimiter: str
+    encoding: str
+    chunks: Iterator[list[pa.Array]]  # the columns of some rows at a time
+
+    def annotated(self, sheet: Sheet) -> Sheet:
+        sheet = replace(sheet, delimiter=self.delimiter)
+        if self.encoding.lower().startswith("utf"):
+            return sheet
+        return sheet.noting(f"Read the file as {self.encoding}. If letters look wrong, use UTF-8.")
 
 
 def read_delimited(path: Path, wanted: Collection[Hashable]) -> Sheet:
     with open_text(path) as stream:
-        start = list(islice(filter(str.strip, stream), _SNIFFED_LINES))
-        if not start:
-            raise AutoMLError(f"{path} is empty.")
-        delimiter = _delimiter(path, start)
-        stream.seek(0)
-        lines, preview = tee(_lines(path, stream, delimiter))
-        head = list(islice((line for line in preview if any(map(str.strip, line[1]))), HEAD_ROWS))
-        del preview  # or `tee` would keep every later row for it
-        if not head:
-            raise AutoMLError(f"{path} holds only empty cells.")
-        check_size(0, max(len(row) for _, row in head))
-        at = find_header([row for _, row in head], wanted)
-        header_line, header = head[at]
-        usual = Counter(len(row) for _, row in head[at + 1 :] or head).most_common(1)[0][0]
-        body = dropwhile(lambda line: line[0] <= header_line, lines)
-        columns = _columns(_aligned(path, body, header, usual), len(header))
-    sheet = replace(name_columns(header, columns, lines_above=at), delimiter=delimiter)
-    if stream.encoding.lower().startswith("utf"):
-        return sheet
-    return sheet.noting(f"Read the file as {stream.encoding}. If letters look wrong, use UTF-8.")
+        return parse_delimited(stream, str(path), wanted)
 
 
-def _delimiter(path: Path, lines: list[str]) -> str:
+def parse_delimited(
+    stream: TextIO,
+    source: str,
+    wanted: Collection[Hashable],
+    check_size: Callable[[int, int], None] = check_size,
+) -> Sheet:
+    """Read all of `stream`, which errors call `source`."""
+    scan = _scan(stream, source, wanted)
+    chunks, rows = [], 0
+    for chunk in scan.chunks:
+        rows += len(chunk[0])
+        check_size(rows, len(chunk))
+        chunks.append(chunk)
+    columns = [pa.chunked_array(parts, TEXT) for parts in zip(*chunks, strict=True)]
+    return scan.annotated(name_columns(scan.header, columns, scan.lines_above))
+
+
+def delimited_chunks(path: Path, wanted: Collection[Hashable]) -> Chunks:
+    def read() -> Iterator[Sheet]:
+        with open_text(path) as stream:
+            scan = _scan(stream, str(path), wanted)
+            first = scan.annotated(with_header(scan.header, next(scan.chunks), scan.lines_above))
+            yield first
+            yield from (replace(first, columns=tuple(columns)) for columns in scan.chunks)
+
+    return lambda: without_totals(read)
+
+
+def _scan(stream: TextIO, path: str, wanted: Collection[Hashable]) -> _Scan:
+    start = list(islice(filter(str.strip, stream), _SNIFFED_LINES))
+    if not start:
+        raise AutoMLError(f"{path} is empty.")
+    delimiter = _delimiter_of_header(start[0], wanted) or _sniffed_delimiter(path, start)
+    stream.seek(0)
+    lines, preview = tee(_lines(path, stream, delimiter))
+    head = list(islice((line for line in preview if any(map(str.strip, line[1]))), HEAD_ROWS))
+    del preview  # or `tee` would keep every later row for it
+    if not head:
+        raise AutoMLError(f"{path} holds only empty cells.")
+    check_size(0, max(len(row) for _, row in head))
+    at = find_header([row for _, row in head], wanted)
+    header_line, header = head[at]
+    usual = Counter(len(row) for _, row in head[at + 1 :] or head).most_common(1)[0][0]
+    body = dropwhile(lambda line: line[0] <= header_line, lines)
+    chunks = _chunks(_aligned(path, body, header, usual), len(header))
+    return _Scan(header, at, delimiter, stream.encoding, chunks)
+
+
+def _delimiter_of_header(line: str, wanted: Collection[Hashable]) -> str | None:
+    """The delimiter that parts a line into the `wanted` names. One row is too few to sniff."""
+    if len(wanted) < 2:
+        return None
+    for delimiter in _DELIMITERS:
+        titles = [title.strip().strip('"') for title in line.split(delimiter, MAX_COLUMNS)]
+        if count_named(titles, wanted) >= 2:
+            return delimiter
+    return None
+
+
+def _sniffed_delimiter(path: str, lines: list[str]) -> str:
     import clevercsv
 
     sample = "\n".join(line[:_SNIFFED_LENGTH].rstrip("\r\n").replace("\0", "") for line in lines)
@@ -63,7 +127,7 @@ def _delimiter(path: Path, lines: list[str]) -> str:
     return dialect.delimiter or _ONE_COLUMN
 
 
-def _lines(path: Path, stream: Iterable[str], delimiter: str) -> Iterator[Line]:
+def _lines(path: str, stream: Iterable[str], delimiter: str) -> Iterator[Line]:
     reader = csv.reader(stream, delimiter=delimiter, skipinitialspace=True, strict=True)
     number = 1
     try:
@@ -78,7 +142,7 @@ def _lines(path: Path, stream: Iterable[str], delimiter: str) -> Iterator[Line]:
         ) from None
 
 
-def _aligned(path: Path, lines: Iterable[Line], header: Row, usual: int) -> Iterator[Row]:
+def _aligned(path: str, lines: Iterable[Line], header: Row, usual: int) -> Iterator[Row]:
     """Rows of the header's length. They may differ from it only by a closing delimiter.
 
     A row of empty cells stays unless it is below the table, so predictions line up with the file.
@@ -106,15 +170,10 @@ def _aligned(path: Path, lines: Iterable[Line], header: Row, usual: int) -> Iter
             )
 
 
-def _columns(rows: Iterator[Row], width: int) -> list[pa.ChunkedArray]:
-    """Move the rows into Arrow a batch at a time, since Python's strings are many times larger."""
-    chunks: list[list[pa.Array]] = [[] for _ in range(width)]
-    total, batch_rows = 0, max(_BATCH_CELLS // width, 100)
-    while flat := list(chain.from_iterable(islice(rows, batch_rows))):
-        count = len(flat) // width
-        total += count
-        check_size(total, width)
-        by_column = pa.array(flat, TEXT).take(np.arange(len(flat)).reshape(count, width).T.ravel())
-        for position, column in enumerate(chunks):
-            column.append(by_column.slice(position * count, count))
-    return [pa.chunked_array(column, TEXT) for column in chunks]
+def _chunks(rows: Iterator[Row], width: int) -> Iterator[list[pa.Array]]:
+    """Move the rows into Arrow a chunk at a time, since Python's strings are many times larger."""
+    chunks = in_chunks(rows, chunk_rows(width), lambda row: len("".join(row)))
+    for chunk in chain([next(chunks, [])], chunks):  # a table without rows is one empty chunk
+        flat, count = pa.array(list(chain.from_iterable(chunk)), TEXT), len(chunk)
+        by_column = flat.take(np.arange(len(flat)).reshape(count, width).T.ravel())
+        yield [by_column.slice(position * count, count) for position in range(width)]

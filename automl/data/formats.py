@@ -2,19 +2,19 @@
 
 import json
 import re
-from collections.abc import Collection, Hashable, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import pandas as pd
 import pyarrow as pa
 
 from automl.data.layout import HEAD_ROWS, count_named, find_header, name_columns
-from automl.data.limits import check_size
-from automl.data.sheet import Sheet
-from automl.data.streams import open_bytes, open_text
-from automl.runtime.cells import Cells, cells_of
+from automl.data.limits import check_size, chunk_rows
+from automl.data.sheet import Chunks, Sheet
+from automl.data.streams import in_chunks, open_bytes, open_text
+from automl.runtime.cells import TEXT, Cells, cells_of, text_of
 from automl.runtime.errors import AutoMLError
 
 _PANDAS_INDEX = re.compile(r"__index_level_\d+__")
@@ -23,19 +23,35 @@ _ARFF_TYPE = re.compile(r"""(?i)^(\s*@attribute)\s+('.*?'|".*?"|\S+)\s+(?:intege
 
 
 def read_parquet(path: Path, wanted: Collection[Hashable]) -> Sheet:
+    with open_bytes(path) as stream:
+        return parse_parquet(stream, str(path))
+
+
+def parse_parquet(
+    stream: IO[bytes], source: str, check_size: Callable[[int, int], None] = check_size
+) -> Sheet:
     import pyarrow.parquet as pq
 
-    with open_bytes(path) as stream, pq.ParquetFile(stream) as file:
+    with pq.ParquetFile(stream) as file:
         check_size(file.metadata.num_rows, len(file.schema_arrow))
-        table = file.read()
-    table = table.select(
-        [at for at, name in enumerate(table.column_names) if not _PANDAS_INDEX.fullmatch(name)]
-    )
-    names = tuple(table.column_names)
-    if len(set(names)) < len(names):
-        raise AutoMLError(f"{path} has several columns of one name. Rename them.")
-    categorical = [field.name for field in table.schema if pa.types.is_dictionary(field.type)]
-    return Sheet(names, tuple(table.columns), frozenset(categorical))
+        return _arrow_sheet(file.read(), source)
+
+
+def parquet_chunks(path: Path, wanted: Collection[Hashable]) -> Chunks:
+    import pyarrow.parquet as pq
+
+    def read() -> Iterator[Sheet]:
+        # Left to itself, Arrow holds whole row groups, and one may be the whole file.
+        options = {"pre_buffer": False, "buffer_size": 1 << 16}
+        with open_bytes(path) as stream, pq.ParquetFile(stream, **options) as file:
+            width = len(file.schema_arrow)
+            check_size(0, width)
+            if not file.metadata.num_rows:
+                yield _arrow_sheet(file.read(), str(path))
+            for batch in file.iter_batches(chunk_rows(width), use_threads=False):
+                yield _arrow_sheet(batch, str(path))
+
+    return read
 
 
 def read_excel(path: Path, wanted: Collection[Hashable]) -> Sheet:
@@ -63,16 +79,31 @@ def read_excel(path: Path, wanted: Collection[Hashable]) -> Sheet:
 
 
 def read_json_lines(path: Path, wanted: Collection[Hashable]) -> Sheet:
-    records = []
-    with open_text(path) as stream:
-        for number, line in enumerate(stream, 1):
-            if line.strip():
-                records.append(_record(line, f"{path}, line {number}"))
-                check_size(len(records), len(records[0]))
-    if not records:
-        raise AutoMLError(f"{path} is empty.")
+    records: list[dict[str, Any]] = []
+    for chunk in _record_chunks(path):
+        records += chunk
+        check_size(len(records), len(records[0]))
     check_size(len(records), len(set().union(*records)))
     return Sheet.from_frame(pd.DataFrame(records, dtype=object))
+
+
+def json_lines_chunks(path: Path, wanted: Collection[Hashable]) -> Chunks:
+    """Any line may bring a new key, or text for a column of numbers, so all are surveyed first."""
+    samples: dict[str, dict[Hashable, Any]] = {}
+    for records in _record_chunks(path):
+        for record in records:
+            for name, value in record.items():
+                samples.setdefault(name, {})[_kind_of(value)] = value
+        check_size(0, len(samples))
+    kinds = {name: _cells([*values.values()]).type for name, values in samples.items()}
+    empty = Sheet.from_frame(pd.DataFrame(columns=[*kinds]))
+
+    def read() -> Iterator[Sheet]:
+        for records in _record_chunks(path, len(kinds)):
+            columns = ([record.get(name) for record in records] for name in kinds)
+            yield replace(empty, columns=tuple(map(_cells_as, columns, kinds.values())))
+
+    return read
 
 
 def read_arff(path: Path, wanted: Collection[Hashable]) -> Sheet:
@@ -89,14 +120,53 @@ def read_arff(path: Path, wanted: Collection[Hashable]) -> Sheet:
     return replace(sheet, categorical=nominal)
 
 
-def _record(line: str, where: str) -> dict[str, Any]:
+def _arrow_sheet(table: pa.Table | pa.RecordBatch, source: str) -> Sheet:
+    table = table.select(
+        [at for at, name in enumerate(table.column_names) if not _PANDAS_INDEX.fullmatch(name)]
+    )
+    names = tuple(table.column_names)
+    if len(set(names)) < len(names):
+        raise AutoMLError(f"{source} has several columns of one name. Rename them.")
+    categorical = [field.name for field in table.schema if pa.types.is_dictionary(field.type)]
+    return Sheet(names, tuple(table.columns), frozenset(categorical))
+
+
+def _record_chunks(path: Path, width: int = 0) -> Iterator[list[dict[str, Any]]]:
+    with open_text(path) as stream:
+        lines = ((number, line) for number, line in enumerate(stream, 1) if line.strip())
+        chunk = None
+        for chunk in in_chunks(lines, chunk_rows(width), lambda numbered: len(numbered[1])):
+            yield [_record(line, path, number) for number, line in chunk]
+    if chunk is None:
+        raise AutoMLError(f"{path} is empty.")
+
+
+def _kind_of(value: object) -> Hashable:
+    """Values of one kind can stand for each other when the type of their column is chosen."""
+    if type(value) is int:
+        return value.bit_length() if value >= 0 else -value.bit_length()
+    return None if value != value else type(value)  # NaN is a gap in any column
+
+
+def _cells(values: Sequence[Any]) -> Cells:
+    return cells_of(pd.Series(values, dtype=object))
+
+
+def _cells_as(values: Sequence[Any], kind: pa.DataType) -> Cells:
+    if kind != TEXT:
+        return pa.array(values, kind, from_pandas=True)
+    return _cells([value if isinstance(value, str) else text_of(value) or None for value in values])
+
+
+def _record(line: str, path: Path, number: int) -> dict[str, Any]:
     advice = "JSON Lines has one whole object on each line."
     try:
         record = json.loads(line)
     except (ValueError, RecursionError) as error:
-        raise AutoMLError(f"{where}: {getattr(error, 'msg', error)}. {advice}") from None
+        cause = getattr(error, "msg", error)
+        raise AutoMLError(f"{path}, line {number}: {cause}. {advice}") from None
     if not isinstance(record, dict):
-        raise AutoMLError(f"{where} is not an object. {advice}")
+        raise AutoMLError(f"{path}, line {number} is not an object. {advice}")
     return record
 
 
@@ -105,7 +175,7 @@ def _is_filled(cell: object) -> bool:
 
 
 def _worksheet_cells(values: Sequence[Any]) -> Cells:
-    return cells_of(pd.Series([_worksheet_value(value) for value in values], dtype=object))
+    return _cells([_worksheet_value(value) for value in values])
 
 
 def _worksheet_value(value: Any) -> Any:

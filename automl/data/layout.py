@@ -4,7 +4,7 @@ People put titles above a table, empty rows inside it, and a row of totals below
 """
 
 from collections import Counter
-from collections.abc import Collection, Hashable, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
 from typing import Any
@@ -13,10 +13,11 @@ import numpy as np
 import pyarrow.compute as pc
 
 from automl.data.sheet import Sheet
-from automl.runtime.cells import Cells, distinct, fold, is_text, simplify, text_of, tidy
+from automl.runtime.cells import Cells, distinct, fold, is_text, text_of, tidy
 from automl.runtime.errors import AutoMLError
 from automl.runtime.names import listing
 from automl.runtime.numbers import split_number
+from automl.runtime.task import Array
 
 HEAD_ROWS = 50  # The header is among this many rows that are not empty.
 
@@ -39,44 +40,63 @@ def count_named(row: Sequence[Any], wanted: Collection[Hashable]) -> int:
 
 
 def name_columns(header: Sequence[Any], columns: Sequence[Cells], lines_above: int) -> Sheet:
-    """Columns with neither name nor values go. The rest are named as pandas would name them."""
-    named: dict[Hashable, Cells] = {}
+    """The whole table, less its totals and the columns that have neither name nor values."""
+    sheet = with_header(header, columns, lines_above)
+    kept = [
+        at
+        for at, title in enumerate(header)
+        if tidy(text_of(title)) or any(distinct(sheet.cells(at))[0])
+    ]
+    named = replace(
+        sheet,
+        names=tuple(sheet.names[at] for at in kept),
+        columns=tuple(sheet.columns[at] for at in kept),
+    )
+    (table,) = without_totals(lambda: [named])
+    return table
+
+
+def with_header(header: Sequence[Any], columns: Sequence[Cells], lines_above: int) -> Sheet:
+    """Name the columns as pandas would."""
     titles = [tidy(text_of(cell)) for cell in header]
-    reserved, renamed = set(titles), []
-    for position, (title, cells) in enumerate(zip(titles, columns, strict=True)):
-        if not title and not any(distinct(simplify(cells))[0]):
-            continue
-        name, copies = title or f"Unnamed: {position}", 0
-        while name in named or (copies and name in reserved):
-            copies += 1
-            name = f"{title}.{copies}"
-        if copies:
-            renamed.append(name)
-        named[name] = cells
-    sheet = Sheet(tuple(named), tuple(named.values()))
     if _is_data(titles, columns):
         raise AutoMLError(
             f"The table has no header: its first row, {listing(titles, limit=4)}, looks like data. "
             "Add a first line that names the columns."
         )
+    names: dict[Hashable, None] = {}
+    reserved, renamed, copies = set(titles), [], Counter[str]()
+    for position, title in enumerate(titles):
+        name = title or f"Unnamed: {position}"
+        while name in names or (copies[title] and title and name in reserved):
+            copies[title] += 1
+            name = f"{title}.{copies[title]}"
+        if title and name != title:
+            renamed.append(name)
+        names[name] = None
+    sheet = Sheet(tuple(names), tuple(columns))
     if lines_above:
         sheet = sheet.noting(f"Skipped {count_of(lines_above, 'line')} above the header.")
     if renamed:
         sheet = sheet.noting(f"Columns that repeat a name are called {listing(renamed)}.")
-    return _without_totals(sheet)
+    return sheet
 
 
-def _without_totals(sheet: Sheet) -> Sheet:
-    """Drop a last row that says it is a total, if one of its cells is the sum of those above."""
-    if len(sheet) < 3 or not any(
-        is_text(cells) and fold(cells[-1].as_py()).rstrip(":") in _TOTALS
-        for cells in sheet.columns[:3]
-    ):
-        return sheet
-    if not any(_ends_in_sum(sheet.cells(position)) for position in range(len(sheet.names))):
-        return sheet
-    shorter = replace(sheet, columns=tuple(cells[:-1] for cells in sheet.columns))
-    return shorter.noting("Set aside the last row, which holds totals.")
+def without_totals(read: Callable[[], Iterable[Sheet]]) -> Iterator[Sheet]:
+    """Drop a last row that says it is a total, if one of its cells is the sum of those above.
+
+    `read` gives the table in one chunk or more. It is called again only if there are sums to check.
+    """
+    chunks = iter(read())
+    last = next(chunks)
+    rows = len(last)
+    for chunk in chunks:
+        yield last
+        last, rows = chunk, rows + len(chunk)
+    if rows >= 3 and _says_total(last) and _ends_in_sum(read()):
+        last = replace(last, columns=tuple(cells[:-1] for cells in last.columns))
+        last = last.noting("Set aside the last row, which holds totals.")
+    yield last
 
 
 def count_of(count: int, noun: str) -> str:
@@ -100,11 +120,25 @@ def _holds(cells: Cells, text: str) -> bool:
     return bool(pc.index(pc.utf8_trim_whitespace(cells), text).as_py() >= 0)
 
 
-def _ends_in_sum(cells: Cells) -> bool:
+def _says_total(sheet: Sheet) -> bool:
+    return any(
+        is_text(cells) and fold(cells[-1].as_py()).rstrip(":") in _TOTALS
+        for cells in sheet.columns[:3]
+    )
+
+
+def _ends_in_sum(chunks: Iterable[Sheet]) -> bool:
+    sums = last = np.zeros(())
+    for chunk in chunks:
+        columns = (_values(chunk.cells(at)) for at in range(len(chunk.names)))
+        ends = np.array([(values.sum(axis=0), values[-1]) for values in columns])
+        sums, last = sums + ends[:, 0], ends[:, 1]
+    return bool(np.any((last != 0) & np.isclose(sums - last, last, rtol=1e-3)))
+
+
+def _values(cells: Cells) -> Array:
+    """Each cell's number with a decimal point and with a decimal comma, or else zero."""
     texts, positions = distinct(cells)
     written = [split_number(text) for text in texts]
-    for mark in ".,":
-        values = np.array([cell.values.get(mark, 0) if cell else 0 for cell in written])[positions]
-        if values[-1] and np.isclose(values[:-1].sum(), values[-1], rtol=1e-3):
-            return True
-    return False
+    values = [[cell.values.get(mark, 0) if cell else 0 for mark in ".,"] for cell in written]
+    return np.array(values, dtype=float)[positions]

@@ -9,6 +9,19 @@ MAX_CELLS = 250_000_000
 MAX_CLASSES = 1_000
 MAX_CELL_LENGTH = 131_072  # also the limit of Python's CSV reader
 
+MAX_REQUEST_BYTES = 16 << 20
+MAX_REQUEST_ROWS = 100_000
+MAX_REQUEST_CELLS = 5_000_000
+
+# Prediction reads a file a chunk at a time, and so takes any number of rows.
+CHUNK_ROWS = 20_000
+CHUNK_CELLS = 500_000
+CHUNK_CHARACTERS = 20_000_000
+
+
+def chunk_rows(columns: int) -> int:
+    return min(CHUNK_ROWS, max(CHUNK_CELLS // max(columns, 1), 100))
+
 
 def check_size(rows: int, columns: int) -> None:
     if columns > MAX_COLUMNS:

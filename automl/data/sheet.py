@@ -1,8 +1,9 @@
 """A table's named columns of raw cells, before any of them is given a meaning."""
 
 import re
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import TypeAlias
 
 import pandas as pd
 import pyarrow as pa
@@ -65,6 +66,9 @@ class Sheet:
         )
         raise AutoMLError(f"There is no column {name!r} for {option}. {advice}")
 
+    def without_rows(self) -> "Sheet":
+        return replace(self, columns=tuple(cells[:0] for cells in self.columns))
+
     def noting(self, note: str) -> "Sheet":
         return replace(self, notes=(*self.notes, note))
 
@@ -76,3 +80,7 @@ class Sheet:
             index=pd.RangeIndex(len(self)),
             copy=False,
         )
+
+
+# Reads a table from its top, as one sheet or more that have the same names and types.
+Chunks: TypeAlias = Callable[[], Iterator[Sheet]]

@@ -4,15 +4,24 @@ import lzma
 import os
 import zipfile
 import zlib
-from collections.abc import Callable, Collection, Hashable
+from collections.abc import Callable, Collection, Hashable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import TypeAlias
 
 import pandas as pd
 import pyarrow as pa
 
-from automl.data.delimited import read_delimited
-from automl.data.formats import read_arff, read_excel, read_json_lines, read_parquet
-from automl.data.sheet import Sheet
+from automl.data.delimited import delimited_chunks, read_delimited
+from automl.data.formats import (
+    json_lines_chunks,
+    parquet_chunks,
+    read_arff,
+    read_excel,
+    read_json_lines,
+    read_parquet,
+)
+from automl.data.sheet import Chunks, Sheet
 from automl.data.streams import COMPRESSIONS
 from automl.runtime.errors import AutoMLError
 from automl.runtime.names import nearest
@@ -26,12 +35,20 @@ EXAMPLE_TARGETS = {
     "wine": "cultivar",
 }
 
-READERS: dict[str, Callable[[Path, Collection[Hashable]], Sheet]] = {
+Reader: TypeAlias = Callable[[Path, Collection[Hashable]], Sheet]
+
+READERS: dict[str, Reader] = {
     **dict.fromkeys((".csv", ".tsv", ".txt"), read_delimited),
     **dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), read_excel),
     **dict.fromkeys((".parquet", ".pq"), read_parquet),
     **dict.fromkeys((".jsonl", ".ndjson", ".json"), read_json_lines),
     ".arff": read_arff,
+}
+
+_CHUNKERS: dict[Reader, Callable[[Path, Collection[Hashable]], Chunks]] = {
+    read_delimited: delimited_chunks,
+    read_parquet: parquet_chunks,
+    read_json_lines: json_lines_chunks,
 }
 
 _DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, pa.ArrowException)
@@ -42,17 +59,40 @@ def read_sheet(source: str | os.PathLike[str], wanted: Collection[Hashable]) -> 
     if example := _example_name(source):
         return Sheet.from_frame(_example(example))
     path = Path(source).expanduser()
-    reader = READERS.get(_uncompressed(path).suffix.lower(), read_delimited)
-    try:
+    with explaining_damage(path):
         _require_file(path)
-        return reader(path, wanted)
+        return _reader(path)(path, wanted)
+
+
+def open_chunks(source: str | os.PathLike[str], wanted: Collection[Hashable]) -> Chunks:
+    """As `read_sheet`, for a table of any length. Only workbooks and ARFF are held whole."""
+    chunker = _CHUNKERS.get(_reader(Path(source)))
+    if chunker is None or _example_name(source):
+        sheet = read_sheet(source, wanted)
+        return lambda: iter([sheet])
+    path = Path(source).expanduser()
+    with explaining_damage(path):
+        _require_file(path)
+        chunks = chunker(path, wanted)
+
+    def read() -> Iterator[Sheet]:
+        with explaining_damage(path):
+            yield from chunks()
+
+    return read
+
+
+@contextmanager
+def explaining_damage(source: Path | str) -> Iterator[None]:
+    try:
+        yield
     except UnicodeError as error:
-        raise AutoMLError(f"Cannot decode {path}: {error}. Save it as UTF-8.") from None
+        raise AutoMLError(f"Cannot decode {source}: {error}. Save it as UTF-8.") from None
     except _DAMAGE as error:
         cause = str(getattr(error, "strerror", None) or error).rstrip(".")
         raise AutoMLError(
-            f"Cannot read {path}: {cause}. Check that the file is whole, readable, and of the "
-            "format that its name says."
+            f"Cannot read {source}: {cause}. Check that it is whole, readable, and of the "
+            "format that it is said to have."
         ) from None
 
 
@@ -62,6 +102,10 @@ def source_name(source: str | os.PathLike[str]) -> str:
 
 def preset_target(source: str | os.PathLike[str]) -> str | None:
     return EXAMPLE_TARGETS.get(_example_name(source) or "")
+
+
+def _reader(path: Path) -> Reader:
+    return READERS.get(_uncompressed(path).suffix.lower(), read_delimited)
 
 
 def _uncompressed(path: Path) -> Path:

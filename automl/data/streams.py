@@ -5,11 +5,14 @@ import gzip
 import io
 import lzma
 import zipfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import IO, Any, TextIO
+from typing import IO, Any, TextIO, TypeVar
 
+from automl.data.limits import CHUNK_CHARACTERS
 from automl.runtime.errors import AutoMLError
+
+T = TypeVar("T")
 
 _ENCODING_BYTES = 4_000_000
 
@@ -37,21 +40,38 @@ def open_bytes(path: Path) -> IO[bytes]:
 
 
 def open_text(path: Path) -> TextIO:
-    import chardet
-
     with open_bytes(path) as stream:
-        head = stream.read(_ENCODING_BYTES)
-    encoding = chardet.detect(
-        head,
-        max_bytes=_ENCODING_BYTES,
-        encoding_era=chardet.EncodingEra.MODERN_WEB,
-        prefer_superset=False,
-    )["encoding"]
+        encoding = detect_encoding(stream.read(_ENCODING_BYTES))
     if encoding is None:
         raise AutoMLError(
             f"{path} is not text. Save the table as CSV, or end the file's name as its format "
             "does: .xlsx, .parquet, .csv.gz."
         )
-    # Only the head was examined, and what starts as ASCII may go on as UTF-8.
-    encoding = "utf-8" if encoding == "ascii" else encoding
     return io.TextIOWrapper(open_bytes(path), encoding, newline="")
+
+
+def detect_encoding(content: bytes) -> str | None:
+    """The encoding of a text, to judge by its start. None if it is no text."""
+    import chardet
+
+    encoding = chardet.detect(
+        content,
+        max_bytes=_ENCODING_BYTES,
+        encoding_era=chardet.EncodingEra.MODERN_WEB,
+        prefer_superset=False,
+    )["encoding"]
+    return "utf-8" if encoding == "ascii" else encoding  # ASCII may go on as UTF-8
+
+
+def in_chunks(items: Iterable[T], count: int, length: Callable[[T], int]) -> Iterator[list[T]]:
+    """Lists of `count` items, or of fewer if the items are long."""
+    chunk: list[T] = []
+    characters = 0
+    for item in items:
+        chunk.append(item)
+        characters += length(item)
+        if len(chunk) == count or characters > CHUNK_CHARACTERS:
+            yield chunk
+            chunk, characters = [], 0
+    if chunk:
+        yield chunk

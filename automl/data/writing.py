@@ -1,11 +1,17 @@
 """Writing a table so that it appears whole or not at all, and is safe to open in a spreadsheet."""
 
+import io
+import os
 import re
 import uuid
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 from typing import IO, Any
 
 import pandas as pd
+import pyarrow as pa
 
 from automl.data.sources import READERS
 from automl.data.streams import COMPRESSIONS
@@ -16,9 +22,26 @@ _FORMULA = re.compile(r"\s*(?:[=@]|[-+]+\s*[^-+\s])")
 _WRITTEN = (".csv", ".tsv", ".txt", ".parquet")
 
 
-def write_csv(frame: pd.DataFrame, destination: Path | IO[str], delimiter: str = ",") -> None:
+def write_csv(
+    frame: pd.DataFrame, destination: Path | IO[str], delimiter: str = ",", *, header: bool = True
+) -> None:
     safe = {as_plain_text(name): _without_formulas(series) for name, series in frame.items()}
-    pd.DataFrame(safe).to_csv(destination, sep=delimiter, index=False, lineterminator="\n")
+    pd.DataFrame(safe).to_csv(
+        destination, sep=delimiter, index=False, header=header, lineterminator="\n"
+    )
+
+
+def write_chunks(frames: Iterable[pd.DataFrame], stream: IO[bytes], suffix: str = ".csv") -> int:
+    """Write one table from its chunks, in the format of `suffix`, and count its rows."""
+    if suffix == ".parquet":
+        return _write_parquet(iter(frames), stream)
+    rows = 0
+    for position, frame in enumerate(frames):
+        text = io.StringIO()
+        write_csv(frame, text, "\t" if suffix == ".tsv" else ",", header=position == 0)
+        stream.write(text.getvalue().encode(errors="backslashreplace"))
+        rows += len(frame)
+    return rows
 
 
 def as_plain_text(cell: Any) -> Any:
@@ -42,21 +65,36 @@ def check_destination(path: Path, source: Path) -> None:
         )
 
 
-def write_file(frame: pd.DataFrame, path: Path) -> None:
-    final, suffix = path.resolve(), path.suffix.lower()
+def write_file(frames: Iterable[pd.DataFrame], path: Path) -> int:
+    """As `write_chunks`, to a file that appears only once it is whole."""
+    final = path.resolve()
     partial = final.with_name(f".{uuid.uuid4().hex}.partial")
     try:
-        if suffix == ".parquet":
-            frame.to_parquet(partial, index=False)
-        else:
-            write_csv(frame, partial, "\t" if suffix == ".tsv" else ",")
-        if final.exists():
-            partial.chmod(final.stat().st_mode)
+        with partial.open("xb") as stream:
+            if final.exists():
+                partial.chmod(final.stat().st_mode)
+            rows = write_chunks(frames, stream, path.suffix.lower())
+            stream.flush()
+            os.fsync(stream.fileno())
         partial.replace(final)
     except OSError as error:
         raise AutoMLError(f"Cannot write {path}: {error.strerror or error}.") from None
     finally:
-        partial.unlink(missing_ok=True)
+        with suppress(OSError):
+            partial.unlink()
+    return rows
+
+
+def _write_parquet(frames: Iterator[pd.DataFrame], stream: IO[bytes]) -> int:
+    import pyarrow.parquet as pq
+
+    tables = (pa.Table.from_pandas(frame, preserve_index=False) for frame in frames)
+    first, rows = next(tables), 0
+    with pq.ParquetWriter(stream, first.schema) as writer:
+        for table in chain([first], tables):
+            writer.write_table(table.cast(first.schema))
+            rows += len(table)
+    return rows
 
 
 def _without_formulas(series: pd.Series) -> pd.Series:

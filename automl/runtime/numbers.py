@@ -14,13 +14,23 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .cells import GAPS, TEXT, Cells, UnreadableCell, fold, is_text, map_distinct, spread, try_cast
+from .cells import (
+    GAPS,
+    TEXT,
+    Cells,
+    UnreadableCell,
+    fold,
+    is_text,
+    map_distinct,
+    simplify,
+    try_cast,
+)
 from .task import Array
 
 OTHER_MARK = {".": ",", ",": "."}
 NOT_NUMBERS = GAPS | {sign + word for sign in ("", "+", "-") for word in ("inf", "infinity", "∞")}
 
-_EVIDENCE_CELLS = 500
+_SAME_DIGIT = bytes.maketrans(b"23456789", b"11111111")
 _NUMBER = re.compile(
     r"(?P<sign>[-+]?)(?:(?P<currency>[$€£¥₹]) ?(?P<inner_sign>-?))?"
     r"(?P<digits>[.,]?[0-9](?:[0-9.,' ]{0,400}[0-9])?\.?)(?P<exponent>[eE][-+]?[0-9]+)?"
@@ -90,14 +100,22 @@ def split_number(text: str) -> Written | None:
 def decimal_marks_shown(columns: Sequence[Cells]) -> frozenset[str]:
     """The decimal marks that some cell proves to be in use, as 12,5 and 1.234,5 do for a comma."""
     cells = pa.chunked_array([column for column in columns if is_text(column)], TEXT)
-    shown: set[str] = set()
-    for mark in ".,":
-        marked = cells.filter(pc.match_substring(cells, mark))
-        for text in set(marked.take(spread(len(marked), _EVIDENCE_CELLS)).to_pylist()):
-            written = split_number(text.strip())
-            if written and len(written.values) == 1:
-                shown.update(written.values)
-    return frozenset(shown)
+    written = (split_number(text.strip()) for text in one_of_each_shape(cells))
+    return frozenset(
+        mark for each in written if each and len(each.values) == 1 for mark in each.values
+    )
+
+
+def one_of_each_shape(cells: Cells) -> list[str]:
+    """Of the cells with a point or a comma, one for each that differ only in digits above zero."""
+    texts = simplify(cells.filter(pc.match_substring_regex(cells, "[.,]")))
+    if not len(texts):
+        return []
+    valid, offsets, content = texts.buffers()
+    buffers = [valid, offsets, pa.py_buffer(content.to_pybytes().translate(_SAME_DIGIT))]
+    shapes = pa.Array.from_buffers(TEXT, len(texts), buffers, offset=texts.offset)
+    found: list[str] = texts.take(pc.index_in(shapes.unique(), shapes)).to_pylist()
+    return found
 
 
 def contains(cells: Cells, mark: str) -> bool:

@@ -9,17 +9,15 @@ import warnings
 from collections.abc import Callable
 from pathlib import Path
 
-import uvicorn
 from starlette.responses import HTMLResponse, Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from automl.runtime.errors import AutoMLError
 from automl.text import without_password
-from automl.tracking import pages
+from automl.tracking import listening, pages
 from automl.tracking.environment import environment
 from automl.tracking.store import ARTIFACTS, Store
 
-LOOPBACK = "127.0.0.1"
 USUAL_PORT = 5000
 
 # Preferences that the page keeps in the browser. A user's own choice is left as it is.
@@ -46,7 +44,7 @@ def existing_address(store: Store) -> str | None:
 
 def serve(store: Store, port: int | None, *, on_ready: Callable[[str], None]) -> None:
     """Serve until interrupted. `on_ready` gets the address once a browser can open it."""
-    import mlflow.server  # with uvicorn imported first, this turns on its host checks
+    import mlflow.server  # with uvicorn imported before it, this turns on its host checks
     from mlflow.server import constants
 
     artifacts = (store.file.parent / ARTIFACTS).as_uri() if store.file else ARTIFACTS
@@ -64,15 +62,8 @@ def serve(store: Store, port: int | None, *, on_ready: Callable[[str], None]) ->
             from mlflow.server.fastapi_app import app
 
         index = Path(str(mlflow.server.app.static_folder), "index.html")
-        # The app's start-up tasks look after MLflow's assistant and its containers, not runs.
-        config = uvicorn.Config(
-            _for_runs(app, index),
-            lifespan="off",
-            log_level="warning",
-            timeout_graceful_shutdown=2,
-        )
-        on_ready(f"http://{LOOPBACK}:{listener.getsockname()[1]}")
-        uvicorn.Server(config).run(sockets=[listener])
+        # Without the app's start-up tasks, which look after MLflow's assistant and not runs.
+        listening.run(_for_runs(app, index), listener, on_ready)
 
 
 def _for_runs(app: ASGIApp, index: Path) -> ASGIApp:
@@ -99,12 +90,9 @@ def _is_news(record: logging.LogRecord) -> bool:
 
 
 def _listen(port: int | None) -> socket.socket:
+    if port is not None:
+        return listening.listen(listening.LOOPBACK, port)
     try:
-        return socket.create_server((LOOPBACK, USUAL_PORT if port is None else port))
-    except OSError as error:
-        if port is None:
-            return _listen(0)
-        reason = str(error.strerror).partition(" (")[0]
-        raise AutoMLError(
-            f"Cannot listen on port {port}: {reason}. Choose another with --port."
-        ) from None
+        return _listen(USUAL_PORT)
+    except AutoMLError:
+        return _listen(0)

@@ -1,32 +1,46 @@
-"""Predict the rows of a file with a registered model."""
+"""Predict the rows of a file with a registered model, a chunk at a time."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from itertools import islice
 
 import pandas as pd
 
-from automl.data.sources import read_sheet
+from automl.data.sheet import Sheet
+from automl.data.sources import open_chunks
+from automl.data.witnesses import Witnesses
 from automl.runtime.errors import AutoMLError
 from automl.runtime.names import listing
-from automl.tracking.registry import load_model
+from automl.tracking.saved_model import LoadedModel
 
 
-def predict_file(
-    model: str,
+def predict_chunks(
+    model: LoadedModel,
     data: str | os.PathLike[str],
     *,
     keep: Sequence[str] = (),
     interval: float | None = None,
-    tracking_uri: str | None = None,
-) -> tuple[pd.DataFrame, tuple[str, ...]]:
-    """The `keep` columns and the answers for each row, and notes on how the file was read."""
-    loaded = load_model(model, tracking_uri)
-    sheet = read_sheet(data, loaded.schema.names)
-    kept = sheet.to_frame([sheet.find(name, "--keep") for name in keep])
-    answers = loaded.predict(sheet.to_frame(), interval=interval)
-    if clashes := [name for name in kept.columns if name in answers.columns]:
-        raise AutoMLError(
-            f"--keep cannot copy {listing(clashes)}, because the predictions use that name too. "
-            "Rename the column in the file, or leave it out."
-        )
-    return pd.concat([kept, answers.reset_index(drop=True)], axis=1), sheet.notes
+    explain: bool = False,
+    on_note: Callable[[str], None] = lambda note: None,
+) -> Iterator[pd.DataFrame]:
+    """The `keep` columns and the answers for each row. `on_note` hears how the file was read."""
+
+    def answer(chunk: Sheet, witnesses: Witnesses) -> pd.DataFrame:
+        kept = chunk.to_frame([chunk.find(name, "--keep") for name in keep])
+        answers = model.predict(witnesses.below(chunk).to_frame(), interval, explain)
+        if clashes := [name for name in kept.columns if name in answers.columns]:
+            raise AutoMLError(
+                f"--keep cannot copy {listing(clashes)}, because the predictions use that name "
+                "too. Rename the column in the file, or leave it out."
+            )
+        return pd.concat([kept, answers[: len(chunk)]], axis=1)
+
+    read = open_chunks(data, model.schema.names)
+    chunks, witnesses = iter(start := list(islice(read(), 2))), Witnesses({})
+    if len(start) > 1:
+        answer(start[0].without_rows(), witnesses)  # a missing column need not wait for the survey
+        chunks, witnesses = read(), Witnesses.of(read(), model.schema)
+    for chunk in chunks:
+        yield answer(chunk, witnesses)
+    for note in chunk.notes:
+        on_note(note)

@@ -32,14 +32,18 @@ def test_a_link_to_the_input_is_refused(link, tmp_path):
         check_destination(output, source)
 
 
-def test_a_failed_write_leaves_the_old_file(tmp_path, monkeypatch):
-    def fill_the_disk(self, path, **options):
-        path.write_text("half")
-        raise OSError(28, "No space left on device")
+@pytest.mark.parametrize("name", ["out.csv", "out.parquet"])
+@pytest.mark.parametrize(
+    ("failure", "raised"),
+    [(OSError(28, "No space left"), AutoMLError), (KeyboardInterrupt(), KeyboardInterrupt)],
+)
+def test_a_failed_write_leaves_the_old_file(name, failure, raised, tmp_path):
+    def chunks():
+        yield pd.DataFrame({"a": range(10_000)})
+        raise failure
 
-    output = tmp_path / "out.csv"
+    output = tmp_path / name
     output.write_text("old")
-    monkeypatch.setattr(pd.DataFrame, "to_csv", fill_the_disk)
-    with pytest.raises(AutoMLError, match="No space left"):
-        write_file(pd.DataFrame({"a": [1]}), output)
-    assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("out.csv", "old")]
+    with pytest.raises(raised):
+        write_file(chunks(), output)
+    assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [(name, "old")]

@@ -1,0 +1,47 @@
+"""`automl export`."""
+
+from pathlib import Path
+
+import click
+
+from automl.cli.options import tracking_uri_option
+from automl.text import printable
+
+
+@click.command("export", short_help="Write a registered model to a folder that stands alone.")
+@click.argument("model")
+@click.argument("folder", metavar="DIR", type=click.Path(path_type=Path))
+@tracking_uri_option
+def command(model: str, folder: Path, tracking_uri: str | None) -> None:
+    """Write MODEL to the new folder DIR, as an MLflow model that needs neither automl nor the store.
+
+    MODEL is a name, which means its champion, or a URI such as models:/churn/2. The command says
+    whether the model holds training rows.
+
+    \b
+    Example:
+      automl export churn churn-model
+    """
+    from automl.tracking.export import check_is_free, export_model
+    from automl.tracking.store import open_store
+
+    folder = folder.expanduser()
+    check_is_free(folder)
+    export = export_model(open_store(tracking_uri, create=False), model, folder)
+    if export.rows_kept_by:
+        rows = (
+            f"It holds training rows, encoded but recoverable, in: {', '.join(export.rows_kept_by)}."
+            " Share it only with those who may see the data."
+        )
+    else:
+        rows = (
+            "It holds no training rows. It does hold column names, labels, category levels, words "
+            "of text columns, and statistics such as quantiles and split points."
+        )
+    lines = (
+        f"Exported {export.uri} to {folder}.",
+        rows,
+        f"To use it, install {folder / 'requirements.txt'}, and in Python:",
+        f"  mlflow.pyfunc.load_model({str(folder)!r}).predict(frame)",
+    )
+    click.echo("\n".join(map(printable, lines)))

@@ -1,0 +1,53 @@
+"""`automl serve`."""
+
+import contextlib
+import ipaddress
+
+import click
+
+from automl.cli.options import tracking_uri_option
+from automl.text import printable
+
+
+@click.command("serve", short_help="Answer HTTP requests with a registered model.")
+@click.argument("model")
+@click.option(
+    "--port",
+    type=click.IntRange(0, 65535),
+    default=5001,
+    show_default=True,
+    help="The port to listen on; 0 takes any free one.",
+)
+@click.option(
+    "--host",
+    default="127.0.0.1",
+    show_default=True,
+    metavar="ADDRESS",
+    help="The address to listen on. The server asks for no password, so think before 0.0.0.0.",
+)
+@tracking_uri_option
+def command(model: str, port: int, host: str, tracking_uri: str | None) -> None:
+    """Answer requests for MODEL's predictions, in MLflow's scoring protocol.
+
+    MODEL is a name, which means its champion now, or a URI such as models:/churn/2. POST JSON or
+    CSV to /invocations, and get the answers of `automl predict`.
+
+    \b
+    Example:
+      automl serve churn --port 5001
+      curl localhost:5001/invocations -H 'Content-Type: text/csv' --data-binary @customers.csv
+    """
+    from automl.tracking import listening
+    from automl.tracking.registry import load_model
+    from automl.tracking.scoring import scoring_app
+
+    with listening.listen(host, port) as listener, contextlib.suppress(KeyboardInterrupt):
+        loaded = load_model(model, tracking_uri)
+
+        def announce(address: str) -> None:
+            click.echo(f"Serving {printable(loaded.uri)} at {address}/invocations")
+            if not ipaddress.ip_address(listener.getsockname()[0]).is_loopback:
+                click.echo("Warning: whoever can reach this machine can use the model.", err=True)
+            click.echo("Press Ctrl-C to stop.", err=True)
+
+        listening.run(scoring_app(loaded), listener, announce)
