@@ -8,13 +8,19 @@ sparsity:  # The L1 penalty, in standard errors of a correlation.
   default: 0.5
   when: {penalty: [lasso, elastic_net]}
 l1_ratio: {type: float, low: 0.1, high: 0.95, when: {penalty: [elastic_net]}}
-scaling: {type: choice, values: [standard, robust, quantile]}
+scaling: {type: choice, values: [standard, robust, quantile, minmax], rare: [minmax]}
 splines: {type: choice, values: [0, 3, 6, 12], unless: [wide]}
 products: {type: choice, values: [0, 8, 20], for: [numbers], unless: [wide]}
 whiten: {type: choice, values: [false, true], for: [numbers], unless: [wide]}
 crosses: {type: int, low: 0, high: 10, default: 0, for: [categories]}
 select: {type: choice, values: [0, 5, 10, 20, 50, 200], for: [wide]}
 log_target: {type: choice, values: [false, true], for: [skewed]}
+powers: {type: int, low: 2, high: 4, unless: [wide], chance: 0.2}  # A polynomial in each column.
+loss: {type: choice, values: [absolute], for: [regression], chance: 0.15}
+imputation: {type: choice, values: [regression, mean], for: [missing], chance: 0.3}
+near_zero_variance: {type: choice, values: [19, 99], chance: 0.05}
+max_correlation: {type: float, low: 0.75, high: 0.99, unless: [wide], chance: 0.05}
+pca: {type: float, low: 0.7, high: 0.999, chance: 0.05}
 
 portfolio:
   - {params: {alpha: 1}}
@@ -29,3 +35,4 @@ portfolio:
   - {tier: 3, params: {penalty: lasso, scaling: robust, splines: 3, log_target: true}, unless: [wide, large, multiclass]}
   - {tier: 3, params: {alpha: 0.03}, for: [multiclass, small]}
   - {tier: 3, params: {alpha: 10, scaling: robust, splines: 12}, for: [large], unless: [wide, huge]}
+  - {tier: 4, params: {loss: absolute}, for: [absolute_error], unless: [huge]}

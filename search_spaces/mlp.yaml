@@ -1,23 +1,25 @@
 # Each new combination of layers, width, embedding and batch size costs a compilation.
-layers: {type: int, low: 1, high: 3, default: 2}
-width: {type: choice, values: [128, 64, 256]}
-embedding: {type: choice, values: [periodic, none]}
+layers: {type: choice, values: [2, 1, 3, 0], rare: [0]}  # Hidden ones. 0 is the perceptron.
+width: {type: choice, values: [128, 64, 256], when: {layers: [1, 2, 3]}}
+embedding: {type: choice, values: [periodic, none], when: {layers: [1, 2, 3]}}
 batch_size: {type: choice, values: [64, 256]}
 frequency: {type: float, low: 0.1, high: 30, log: true, default: 1, when: {embedding: [periodic]}}
 learning_rate: {type: float, low: 0.0005, high: 0.04, log: true, default: 0.02}
 weight_decay: {type: float, low: 0.01, high: 2, log: true, default: 0.3}
-dropout: {type: float, low: 0, high: 0.5, default: 0.1}
+dropout: {type: float, low: 0, high: 0.5, default: 0.1, when: {layers: [1, 2, 3]}}
 epochs:  # For 1,000 rows. Ten times the rows get 45% of these passes.
   type: int
   low: 10
   high: 300
   log: true
   default: 50
-scaling: {type: choice, values: [robust, standard, quantile]}
+scaling: {type: choice, values: [robust, standard, quantile, minmax], rare: [minmax]}
 whiten: {type: choice, values: [false, true], for: [numbers], unless: [wide]}
 crosses: {type: int, low: 0, high: 10, default: 0, for: [many_levels]}
 select: {type: choice, values: [20, 5, 100], for: [wide]}
 log_target: {type: choice, values: [false, true], for: [skewed]}
+imputation: {type: choice, values: [regression, mean], for: [missing], chance: 0.3}
+pca: {type: float, low: 0.7, high: 0.999, chance: 0.05}
 
 portfolio:
   - {params: {learning_rate: 0.003, dropout: 0.3, epochs: 30, frequency: 0.5, log_target: true}, unless: [large]}

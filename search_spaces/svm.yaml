@@ -13,10 +13,14 @@ degree:
   high: 3  # Higher degrees fit slowly and seldom win.
   when: {kernel: [poly]}
 epsilon: {type: float, low: 0.02, high: 0.5, log: true, default: 0.1, for: [regression]}
-scaling: {type: choice, values: [robust, standard, quantile]}
+scaling: {type: choice, values: [robust, standard, quantile, minmax], rare: [minmax]}
 whiten: {type: choice, values: [false, true], for: [numbers], unless: [wide]}
 select: {type: choice, values: [20, 5, 100], for: [wide]}
 log_target: {type: choice, values: [false, true], for: [skewed]}
+imputation: {type: choice, values: [regression, mean], for: [missing], chance: 0.3}
+near_zero_variance: {type: choice, values: [19, 99], chance: 0.05}
+pca: {type: float, low: 0.7, high: 0.999, chance: 0.05}
+lda_projection: {type: choice, values: [true], for: [classification], chance: 0.05}
 
 portfolio:
   - {params: {C: 1.5, gamma: 0.5, log_target: true}, unless: [large]}

@@ -14,6 +14,7 @@ from automl.families.knn import KNN
 from automl.families.lda import LDA
 from automl.families.lightgbm import LIGHTGBM
 from automl.families.linear import LINEAR
+from automl.families.mars import MARS
 from automl.families.mlp import MLP
 from automl.families.naive_bayes import NAIVE_BAYES
 from automl.families.svm import SVM
@@ -30,6 +31,7 @@ FAMILIES = {
     family.name: family
     for family in (
         LINEAR,
+        MARS,
         KNN,
         NAIVE_BAYES,
         LDA,

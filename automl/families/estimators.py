@@ -2,12 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import has_fit_parameter
 
 from automl.families.family import Sample, Trained
 from automl.families.stopping import Stopping
+from automl.runtime.member import Member
 from automl.runtime.predictors import InDoublePrecision
 from automl.runtime.task import Task
 from automl.spaces.space import Params
@@ -29,3 +31,10 @@ class FitEstimator:
             estimator.fit(matrix, sample.y)
         predict = estimator.predict if sample.task is Task.REGRESSION else estimator.predict_proba
         return lambda rounds: InDoublePrecision(predict) if self.double else predict
+
+
+def estimator_of(member: Member) -> Any:
+    """The fitted estimator whose method a member predicts with."""
+    predictor = member.predictor
+    method: Any = predictor.predict if isinstance(predictor, InDoublePrecision) else predictor
+    return method.__self__

@@ -4,11 +4,13 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, fields, replace
 from typing import TypeAlias
 
-from automl.families.reading import Pages, Reading
+from automl.data.table import Table
+from automl.families.readable import Pages
 from automl.families.stopping import Rounds, Stopping
 from automl.runtime.encoding.encoder import Layout
 from automl.runtime.encoding.options import Encoding
 from automl.runtime.features import Shape
+from automl.runtime.member import Member
 from automl.runtime.predictors import Predictor
 from automl.runtime.task import Array, Task
 from automl.spaces.space import Params
@@ -62,7 +64,7 @@ class Family:
     most_rows: int | None = None  # a larger training set is sampled down to this
     round_seconds: float = 0.0  # to predict one output of one row, for each round trained
     warm_up: float = 0.0  # seconds that a worker spends once, on imports and compilation
-    readable: Callable[[Reading], Pages] | None = None  # writes a fitted member out for people
+    readable: Callable[[Member, Table], Pages] | None = None  # writes a member out for people
     keeps_rows: bool = False  # whether a trained member holds training rows, or some of them
     axes: tuple[int, ...] = ()  # for a family that needs --shape, how many numbers it may have
     # Such a family is given grids, not a matrix: this lays out the columns' positions as one.

@@ -6,6 +6,7 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis, QuadraticD
 
 from automl.families.estimators import FitEstimator
 from automl.families.family import Family, Sample, Size
+from automl.families.readable.discriminants import read_lda
 from automl.runtime.task import Task
 from automl.spaces.space import Params
 
@@ -29,4 +30,5 @@ LDA = Family(
     seconds=seconds,
     passes_to=None,
     tasks=frozenset({Task.BINARY, Task.MULTICLASS}),
+    readable=read_lda,
 )

@@ -1,14 +1,21 @@
-"""Least squares, ridge, lasso, elastic net, and logistic regression under the same penalties."""
+"""Least squares or absolute deviations, and logistic regression, each with or without a penalty."""
+
+from dataclasses import replace
 
 import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.linear_model import ElasticNet, LinearRegression, LogisticRegression, Ridge
 
 from automl.families.estimators import FitEstimator
-from automl.families.family import Family, Sample, Size
+from automl.families.family import Family, Sample, Size, Trained
+from automl.families.readable.coefficients import read_linear
+from automl.families.stopping import Stopping
 from automl.runtime.encoding.options import Encoding
 from automl.runtime.task import Task
 from automl.spaces.space import Params
+
+REWEIGHTINGS = 50  # at most, for least absolute deviations
+SETTLED = 1e-5  # the relative change of the mean deviation at which they end
 
 
 def build(params: Params, sample: Sample) -> BaseEstimator:
@@ -20,7 +27,8 @@ def build(params: Params, sample: Sample) -> BaseEstimator:
 
     if sample.task is Task.REGRESSION:
         if l1_ratio:
-            return ElasticNet(alpha / rows, l1_ratio=l1_ratio, tol=1e-3, max_iter=500)
+            total = rows if sample.weights is None else sample.weights.sum()
+            return ElasticNet(alpha / total, l1_ratio=l1_ratio, tol=1e-3, max_iter=500)
         return LinearRegression() if penalty == "none" else Ridge(alpha)
     if not l1_ratio:
         return LogisticRegression(C=np.inf if penalty == "none" else 1 / alpha, max_iter=300)
@@ -31,17 +39,51 @@ def build(params: Params, sample: Sample) -> BaseEstimator:
     return sparse.set_params(solver="saga")
 
 
+_by_squares = FitEstimator(build)
+
+
+def train(params: Params, sample: Sample, stopping: Stopping) -> Trained:
+    if params.get("loss") == "absolute" and sample.task is Task.REGRESSION:
+        return _by_absolute_deviations(params, sample, stopping)
+    return _by_squares(params, sample, stopping)
+
+
+def _by_absolute_deviations(params: Params, sample: Sample, stopping: Stopping) -> Trained:
+    """Least squares again and again, with each row's weight divided by its last deviation.
+
+    Its time grows in step with the rows, which that of the exact linear programme does not.
+    """
+    weights = np.ones(len(sample.y)) if sample.weights is None else sample.weights
+    reweighted, previous = sample, np.inf
+    for _ in range(REWEIGHTINGS):
+        trained = _by_squares(params, reweighted, stopping)
+        deviations = np.abs(sample.y - trained(0)(sample.matrix))
+        loss = np.average(deviations, weights=weights)
+        if abs(previous - loss) <= SETTLED * loss or not loss:
+            break
+        floor = 1e-4 * loss  # or a row that is fitted exactly would take all the weight
+        reweighted, previous = (
+            replace(sample, weights=weights / np.maximum(deviations, floor)),
+            loss,
+        )
+    return trained
+
+
 def seconds(params: Params, size: Size) -> float:
     penalty = params.get("penalty", "ridge")
     by_saga = penalty == "elastic_net" or (penalty == "lasso" and size.outputs > 1)
-    return 0.01 + size.cells * size.outputs**0.7 * (1.5e-6 if by_saga else 1.2e-7)
+    fits = (
+        10 if params.get("loss") == "absolute" else 1
+    )  # a reweighting costs less than a first fit
+    return fits * (0.01 + size.cells * size.outputs**0.7 * (1.5e-6 if by_saga else 1.2e-7))
 
 
 LINEAR = Family(
     name="linear",
-    description="Least squares, ridge, lasso, elastic net and logistic regression",
-    train=FitEstimator(build),
+    description="Least squares or absolute deviations, ridge, lasso, elastic net, logistic",
+    train=train,
     seconds=seconds,
     passes_to=None,
     encoding=Encoding(select=0),
+    readable=read_linear,
 )

@@ -94,7 +94,8 @@ def _loss(network: Network, watch: Watch) -> float:
 
 
 def seconds(params: Params, size: Size) -> float:
-    width, layers = params.get("width", 128), params.get("layers", 2)
+    layers = params.get("layers", 2)
+    width = params.get("width", 128) if layers else size.outputs
     embedded = min(size.columns, EMBEDDED_COLUMNS) if params.get("embedding") == "periodic" else 0
     weights = width * (size.columns + 4 * embedded + width * max(layers - 1, 0))
     per_row = 1e-6 + 6e-11 * weights + 8e-8 * embedded
@@ -105,7 +106,7 @@ def seconds(params: Params, size: Size) -> float:
 
 MLP = Family(
     name="mlp",
-    description="A multilayer perceptron in Keras",
+    description="A perceptron in Keras, with or without hidden layers",
     train=train,
     seconds=seconds,
     passes_to=None,

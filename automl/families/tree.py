@@ -5,6 +5,7 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from automl.families.estimators import FitEstimator
 from automl.families.family import Family, Sample
+from automl.families.readable.rules import read_tree
 from automl.runtime.encoding.options import Encoding
 from automl.runtime.task import Task
 from automl.spaces.space import Params
@@ -22,4 +23,5 @@ TREE = Family(
     seconds=lambda params, size: 0.01 + 6e-7 * size.cells,
     passes_to="sklearn.tree.DecisionTreeRegressor",
     encoding=Encoding(scaling="none"),
+    readable=read_tree,
 )

@@ -12,6 +12,7 @@ from .screening import level_share, thinned
 PAIRED_COLUMNS = 10
 SPLINED_COLUMNS = 64
 WHITENED_COLUMNS = 128
+PRODUCT_REACH, PRODUCT_SPREAD = 4, 3  # in units of the scaled columns
 
 
 def date_parts(days: Array) -> Array:
@@ -85,11 +86,38 @@ class Splines:
         return np.asarray(np.clip((scaled[:, self.columns] - self.starts) / self.widths, 0, 1))
 
 
+@dataclass(frozen=True)
+class Powers:
+    """Squares, cubes and so on. They stay level beyond the training range, and do not explode."""
+
+    columns: Array
+    exponents: Array
+    lowest: Array
+    highest: Array
+    spreads: Array
+
+    @classmethod
+    def fit(cls, scaled: Array, degree: int) -> "Powers":
+        head = np.nan_to_num(scaled[:, :SPLINED_COLUMNS]).astype(float)
+        # A polynomial of degree d can already pass through d + 1 distinct values.
+        degrees = [min(degree, len(np.unique(column)) - 1) for column in head.T]
+        pairs = [(j, power) for j, most in enumerate(degrees) for power in range(2, most + 1)]
+        columns, exponents = np.array(pairs, dtype=np.intp).reshape(-1, 2).T
+        spreads = (head[:, columns] ** exponents).std(axis=0)
+        return cls(
+            columns, exponents, head.min(axis=0)[columns], head.max(axis=0)[columns], spreads
+        )
+
+    def transform(self, scaled: Array) -> Array:
+        held = np.clip(scaled[:, self.columns], self.lowest, self.highest)
+        return np.asarray(held**self.exponents / self.spreads)
+
+
 def products(scaled: Array, columns: int) -> Array:
     """Squares and pairwise products of the first columns, with outliers held in."""
-    held = np.clip(scaled[:, :columns], -4, 4)
+    held = np.clip(scaled[:, :columns], -PRODUCT_REACH, PRODUCT_REACH)
     left, right = np.triu_indices(held.shape[1])
-    return np.asarray(held[:, left] * held[:, right] / 3)
+    return np.asarray(held[:, left] * held[:, right] / PRODUCT_SPREAD)
 
 
 @dataclass(frozen=True)

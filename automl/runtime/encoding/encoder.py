@@ -8,9 +8,10 @@ import numpy as np
 from ..features import Features, Kind
 from ..task import Array
 from .categories import CommonLevels, TargetMeans, level_keys
-from .derived import Ratios, Splines, Whitener, date_parts, products
+from .derived import Powers, Ratios, Splines, Whitener, date_parts, products
 from .numbers import Scaler
 from .options import Encoding, Training
+from .reduction import Reduction
 from .screening import find_codes, rank_columns
 from .text import TextScores
 
@@ -37,6 +38,7 @@ class Encoder:
         self.encoding = encoding
 
     def fit_transform(self, training: Training) -> Array:
+        self.outputs_ = training.targets.shape[1]
         self._choose_columns(training)
         keys = level_keys(training.features.values[:, self.discrete_])
         means = [
@@ -59,16 +61,21 @@ class Encoder:
         self.splines_ = (
             Splines.fit(scaled, self.encoding.splines) if self.encoding.splines else None
         )
+        self.powers_ = (
+            Powers.fit(scaled, self.encoding.powers) if self.encoding.powers > 1 else None
+        )
         coded = len(self.levels_.columns) if self.encoding.categories == "native" else 0
         self.layout_ = Layout(numbers.shape[1], coded)
-        return self._matrix(numbers, scaled, keys)
+        matrix = self._matrix(numbers, scaled, keys)
+        self._fit_reduction(matrix[:, : matrix.shape[1] - coded], training)
+        return self._reduced(matrix)
 
     def transform(self, features: Features) -> Array:
         keys = level_keys(features.values[:, self.discrete_])
         learned = [text.transform(features) for text in self.texts_]
         learned += [means.transform(keys) for means in self.means_]
         numbers = self._numbers(features, learned)
-        return self._matrix(numbers, self.scaler_.transform(numbers), keys)
+        return self._reduced(self._matrix(numbers, self.scaler_.transform(numbers), keys))
 
     def _choose_columns(self, training: Training) -> None:
         """Sort the kept columns by kind. Within a kind, the most telling come first."""
@@ -92,6 +99,21 @@ class Encoder:
         crossed = range(min(self.encoding.crosses, len(sizes)))
         return [*((j,) for j, size in enumerate(sizes) if size > few), *combinations(crossed, 2)]
 
+    def _fit_reduction(self, uncoded: Array, training: Training) -> None:
+        self.reduction_ = None
+        if self.encoding.reduces and uncoded.size:
+            self.reduction_ = Reduction.fit(uncoded, training.targets, self.encoding)
+            kept, projection = self.reduction_.kept, self.reduction_.projection
+            numbers = (kept < self.layout_.continuous).sum()
+            continuous = projection.axes.shape[1] if projection else int(numbers)
+            self.layout_ = Layout(continuous, self.layout_.coded)
+
+    def _reduced(self, matrix: Array) -> Array:
+        if not self.reduction_:
+            return matrix
+        uncoded, codes = np.hsplit(matrix, [matrix.shape[1] - self.layout_.coded])
+        return np.hstack([self.reduction_.transform(uncoded), codes], dtype=np.float32)
+
     def _numbers(self, features: Features, learned: list[Array]) -> Array:
         blocks = [features.values[:, self.numeric_], *learned]
         if len(self.dates_):
@@ -106,6 +128,8 @@ class Encoder:
             blocks.append(products(blocks[0], self.encoding.products))
         if self.splines_:
             blocks.append(self.splines_.transform(scaled))
+        if self.powers_:
+            blocks.append(self.powers_.transform(scaled))
         blocks.append(self.scaler_.indicators(numbers))
         native = self.encoding.categories == "native"
         blocks.append(self.levels_.codes(keys) if native else self.levels_.indicators(keys))

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from ..task import Array
+from .imputation import Imputer
 from .options import Encoding
 from .screening import thinned
 
@@ -27,7 +28,7 @@ class Scaler:
     digits of very large or very small numbers in float32."""
 
     encoding: Encoding
-    median: Array
+    imputer: Imputer
     centre: Array
     spread: Array
     quantiles: Array | None
@@ -38,18 +39,22 @@ class Scaler:
         quantiles = column_quantiles(values, QUANTILES)
         lowest, lower, median, upper, highest = quantiles[::8]
         centre, spread = median, np.where(upper > lower, upper - lower, highest - lowest)
+        unit = np.where(highest > lowest, highest - lowest, 1.0)
+        if encoding.scaling == "minmax":
+            centre = np.nan_to_num(np.fmin.reduce(values, axis=0))
+            spread = np.nan_to_num(np.fmax.reduce(values, axis=0)) - centre
         if encoding.scaling == "standard":
             sample = values[thinned(len(values))]
-            unit = np.where(highest > lowest, highest - lowest, 1.0)
             sample = np.nan_to_num((sample - median) / unit)
             centre, spread = median + sample.mean(axis=0) * unit, sample.std(axis=0) * unit
         flagged = np.flatnonzero(np.isnan(values).any(axis=0) & encoding.impute)
         kept = quantiles if encoding.scaling == "quantile" else None
-        return cls(encoding, median, centre, np.where(spread > 0, spread, 1.0), kept, flagged)
+        imputer = Imputer.fit(values, median, unit, encoding.imputation)
+        return cls(encoding, imputer, centre, np.where(spread > 0, spread, 1.0), kept, flagged)
 
     def transform(self, values: Array) -> Array:
         if self.encoding.impute:
-            values = np.where(np.isnan(values), self.median, values)
+            values = self.imputer.transform(values)
         if self.quantiles is not None:
             return _normal_scores(values, self.quantiles)
         scaled = values - self.centre

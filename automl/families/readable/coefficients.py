@@ -1,0 +1,45 @@
+"""A linear model as a table of coefficients."""
+
+import numpy as np
+import pandas as pd
+
+from automl.data.table import Table
+from automl.families.estimators import estimator_of
+from automl.families.readable import Pages
+from automl.families.readable.legend import Legend, encoder_of
+from automl.families.readable.terms import Response, Term, page
+from automl.runtime.member import Member
+from automl.runtime.task import Array
+
+INTERCEPT = "(intercept)"
+
+
+def read_linear(member: Member, table: Table) -> Pages:
+    model, response = estimator_of(member), Response.of(member, table)
+    terms, slopes, intercepts = Legend(encoder_of(member), table, response).unmixed(
+        response.spread * np.atleast_2d(model.coef_).T,
+        response.spread * np.atleast_1d(model.intercept_) + response.centre,
+    )
+    alone = len(response.names) == 1
+    notes = [
+        f"{response.names[0] if alone else 'Each score'} is the intercept plus the sum of "
+        "coefficient * term. A statement counts as 1 where it is true, else 0.",
+        *response.notes,
+        "No level of a category is a baseline, so read the differences between its levels.",
+        "The search chose the terms and the penalty from these rows, so the usual standard errors "
+        "and p-values would not hold, and none is given.",
+    ]
+    names = ["coefficient"] if alone else response.names
+    return {
+        "coefficients.csv": coefficient_table(terms, slopes, intercepts, names),
+        "notes.txt": page(notes),
+    }
+
+
+def coefficient_table(
+    terms: list[Term], slopes: Array, intercepts: Array, names: list[str]
+) -> pd.DataFrame:
+    frame = pd.DataFrame(np.vstack([intercepts, slopes]) + 0.0, columns=names)
+    frame = frame.map(lambda coefficient: float(f"{coefficient:.9g}"))
+    frame.insert(0, "term", [INTERCEPT, *(term.name for term in terms)])
+    return frame.assign(meaning=["", *(term.meaning for term in terms)])

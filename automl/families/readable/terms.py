@@ -1,0 +1,97 @@
+"""A column of a learner's matrix as a reader knows it, and the way to write its numbers."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from automl.data.table import Table
+from automl.runtime.member import Member, ValueCoding
+from automl.text import printable
+
+DIGITS = 6
+
+
+@dataclass(frozen=True)
+class Term:
+    """The learner sees (term - centre) / spread, where the term is in the user's own units."""
+
+    name: str
+    meaning: str = ""  # empty where the name says it all
+    centre: float = 0.0
+    spread: float = 1.0
+    opposite: str | None = None  # for a statement, which counts as 1 or 0: its negation
+    is_date: bool = False  # it counts days since 1970
+
+    @property
+    def factor(self) -> str:
+        """The name, as it stands in a product."""
+        return f"({self.name})" if self.opposite else self.name
+
+    def value(self, scaled: float) -> float:
+        return self.centre + self.spread * float(scaled)
+
+    def written(self, scaled: float) -> str:
+        return rounded(self.value(scaled), self.spread)
+
+    def minus(self, scaled: float) -> str:
+        """The term less the value that the learner sees as `scaled`, such as "age - 40"."""
+        amount = self.written(scaled)
+        if amount == "0":
+            return self.factor
+        return f"{self.factor} + {amount[1:]}" if amount[0] == "-" else f"{self.factor} - {amount}"
+
+
+def rounded(value: float, unit: float | None = None) -> str:
+    """To six digits of `unit`, so that a year or a timestamp keeps the digits that matter."""
+    size = abs(unit or value) or 1.0
+    return f"{round(float(value), DIGITS - 1 - math.floor(math.log10(size))) + 0.0:.15g}"
+
+
+def signed(coefficient: float) -> str:
+    return f"{'-' if coefficient < 0 else '+'} {rounded(abs(coefficient))}"
+
+
+def glossary(terms: Iterable[Term]) -> list[str]:
+    """Lines that explain the terms which need it."""
+    meanings = {term.name: term.meaning for term in terms if term.meaning}
+    lines = [f"{name}: {meaning}" for name, meaning in meanings.items()]
+    return ["", "Terms", *(f"  {line}" for line in lines)] if lines else []
+
+
+@dataclass(frozen=True)
+class Response:
+    """What a learner's raw outputs are: centre + spread * output gives each of `names`."""
+
+    names: list[str]
+    notes: list[str]
+    centre: float = 0.0
+    spread: float = 1.0
+
+    @classmethod
+    def of(cls, member: Member, table: Table) -> "Response":
+        target, coding = printable(table.target.name), member.coding
+        if isinstance(coding, ValueCoding):
+            if coding.shift is None:
+                return cls([target], [], coding.centre, coding.spread)
+            shift = f" + {rounded(coding.shift)}" if coding.shift else ""
+            cap = rounded(coding.highest + coding.spread)
+            note = f"log is the natural logarithm. A prediction of it above {cap} counts as {cap}."
+            return cls([f"log({target}{shift})"], [note], coding.centre, coding.spread)
+        labels = class_labels(member, table)
+        if len(labels) == 2:
+            note = "The probability is 1 / (1 + exp(-log_odds))."
+            return cls([f"log_odds({target} is {labels[1]})"], [note, CALIBRATION])
+        note = "A class's probability is in proportion to exp(score)."
+        return cls([f"score({target} is {label})" for label in labels], [note, CALIBRATION])
+
+
+CALIBRATION = "These are the learner's own probabilities, before a search calibrates them."
+
+
+def class_labels(member: Member, table: Table) -> list[str]:
+    assert not isinstance(member.coding, ValueCoding)
+    return [printable(table.target.classes[code]) for code in member.coding.present]
+
+
+def page(lines: Iterable[str]) -> str:
+    return "\n".join(lines).strip("\n") + "\n"
