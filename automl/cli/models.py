@@ -11,7 +11,7 @@ from automl.text import number
 if TYPE_CHECKING:
     from automl.tracking.registry import Version
 
-_HEADINGS = ("Name", "Version", "Alias", "Target", "Outer estimate", "Winner", "Registered")
+_HEADINGS = ("Name", "Version", "Alias", "Target", "Score", "Winner", "Registered", "Gate")
 
 
 @click.command("models", short_help="List the registered models and their versions.")
@@ -20,7 +20,9 @@ _HEADINGS = ("Name", "Version", "Alias", "Target", "Outer estimate", "Winner", "
 def command(name: str | None, tracking_uri: str | None) -> None:
     """List the versions of the model NAME, or of every model.
 
-    `automl predict NAME` uses the version with the alias champion.
+    `automl predict NAME` uses the version with the alias champion. Score is a search's outer
+    estimate on its own data, so two versions' scores need not be comparable. Gate is how a version
+    fared against the champion of its day, on the same rows.
 
     \b
     Example:
@@ -45,7 +47,18 @@ def _row(version: "Version") -> tuple[str, ...]:
         _estimate(version),
         version.winner,
         f"{version.created:%Y-%m-%d %H:%M}",
+        _gate(version),
     )
+
+
+def _gate(version: "Version") -> str:
+    gate = version.gate
+    if gate.rival is None:
+        text = "unopposed"
+    else:
+        grounds = gate.reason if gate.difference is None else gate.margin()
+        text = f"{'passed' if gate.passed else 'refused'} against {gate.rival}: {grounds}"
+    return f"promoted by hand; {text}" if version.promoted_by_hand else text
 
 
 def _estimate(version: "Version") -> str:

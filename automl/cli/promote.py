@@ -13,7 +13,7 @@ from automl.text import printable
 def command(name: str, version: int, tracking_uri: str | None) -> None:
     """Make VERSION the champion of NAME, which is the version that `automl predict NAME` uses.
 
-    Promoting an earlier version rolls back.
+    This overrides the gate that a search applies, and promoting an earlier version rolls back.
 
     \b
     Example:

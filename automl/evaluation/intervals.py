@@ -1,7 +1,8 @@
 """The outer estimate and its 95% interval."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from itertools import chain
 
 import numpy as np
 from scipy.special import stdtrit
@@ -31,15 +32,38 @@ class Judged:
     folds: Sequence[Answers]
     units: Sequence[Array]
     partitions: int  # folds per repeat
+    sizes: Sequence[int] | None = None  # how much each fold counts, if not equally
+    _scores: dict[tuple[str, int], Array] = field(default_factory=dict, init=False, repr=False)
+
+    def scores(self, metric: Metric, seed: int) -> Array:
+        """The folds' scores, and below them those of each bootstrap resample of the units."""
+        if (metric.name, seed) not in self._scores:
+            self._scores[metric.name, seed] = self._resample(metric, seed)
+        return self._scores[metric.name, seed]
+
+    def mean(self, scores: Array) -> float:
+        defined = ~np.isnan(scores)
+        if self.sizes is None or not defined.any():
+            return defined_mean(scores)
+        return float(np.average(scores[defined], weights=np.array(self.sizes)[defined]))
+
+    def _resample(self, metric: Metric, seed: int) -> Array:
+        cells = sum(answers.predictions.size for answers in self.folds)
+        draws = int(np.clip(RESAMPLED_CELLS // cells, 30, 200))
+        rng, size = np.random.default_rng(seed), max(units.max() for units in self.units) + 1
+        folds = list(zip(self.folds, self.units, strict=True))
+        resamples = chain([np.ones(size)], (rng.poisson(1.0, size) for _ in range(draws)))
+        return np.array(
+            [
+                [_resampled_score(metric, answers, counts[units]) for answers, units in folds]
+                for counts in resamples
+            ]
+        )
 
 
 def estimate(metric: Metric, judged: Judged, seed: int) -> Estimate:
     """The mean of the per-fold scores, with an interval within the metric's bounds."""
-
-    def score(fold: int, counts: Array) -> float:
-        return _resampled_score(metric, judged.folds[fold], counts)
-
-    found = _interval(score, metric, judged, seed)
+    found = _interval(judged.scores(metric, seed), metric, judged)
     lowest, highest = metric.bounds
     if found.value in metric.bounds:
         low, high = np.clip([found.low, found.high], lowest, highest)
@@ -57,12 +81,8 @@ def estimate(metric: Metric, judged: Judged, seed: int) -> Estimate:
 def gain(metric: Metric, judged: Judged, rival: Sequence[Answers], seed: int) -> Estimate:
     """How much better than `rival` on the same rows: positive is better, whatever the metric."""
     sign = 1 if metric.higher_is_better else -1
-
-    def difference(fold: int, counts: Array) -> float:
-        ours, theirs = (_resampled_score(metric, f[fold], counts) for f in (judged.folds, rival))
-        return sign * (ours - theirs)
-
-    return _interval(difference, metric, judged, seed)
+    lead = judged.scores(metric, seed) - replace(judged, folds=rival).scores(metric, seed)
+    return _interval(sign * lead, metric, judged)
 
 
 def _resampled_score(metric: Metric, answers: Answers, counts: Array) -> float:
@@ -71,19 +91,10 @@ def _resampled_score(metric: Metric, answers: Answers, counts: Array) -> float:
     return metric.score(replace(answers, weights=answers.weights * counts))
 
 
-def _interval(
-    score: Callable[[int, Array], float], metric: Metric, judged: Judged, seed: int
-) -> Estimate:
+def _interval(resampled: Array, metric: Metric, judged: Judged) -> Estimate:
     """The wider of a bootstrap over units, and the spread between folds."""
-    scores = [score(fold, np.ones(len(units))) for fold, units in enumerate(judged.units)]
-    cells = sum(answers.predictions.size for answers in judged.folds)
-    draws = int(np.clip(RESAMPLED_CELLS // cells, 30, 200))
-    rng, size = np.random.default_rng(seed), max(units.max() for units in judged.units) + 1
-    resampled = [
-        defined_mean(score(fold, counts[units]) for fold, units in enumerate(judged.units))
-        for counts in (rng.poisson(1.0, size) for _ in range(draws))
-    ]
-    variance = float(np.nanvar(resampled))
+    scores = resampled[0].tolist()
+    variance = float(np.nanvar([judged.mean(draw) for draw in resampled[1:]]))
     defined = [value for value in scores if not np.isnan(value)]
     if judged.partitions > 1 and len(defined) > 1:
         variance = max(variance, float(np.var(defined, ddof=1)) / judged.partitions)
@@ -94,5 +105,5 @@ def _interval(
         # No resample moves a flawless score, or one that rests on one group of each class.
         # That is no certainty, so the rule of three bounds it.
         reach = 3 / count
-    value = defined_mean(scores)
+    value = judged.mean(resampled[0])
     return Estimate(value, value - reach, value + reach, tuple(scores))

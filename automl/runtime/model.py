@@ -37,7 +37,7 @@ class Model:
                 f"Intervals are for regression, and {self.target.name!r} has classes. "
                 "Read the probability columns instead."
             )
-        predictions = self._blended(self.schema.read(frame))
+        predictions = self.outputs(self.schema.read(frame))
         answers = self.target.answers(predictions, self.blend.threshold)
         if interval is not None and self.residuals is not None:
             reach = self.residuals.reach(interval)
@@ -47,7 +47,8 @@ class Model:
             )
         return answers.set_axis(frame.index)
 
-    def _blended(self, features: Features) -> Array:
+    def outputs(self, features: Features) -> Array:
+        """A column of probabilities for each of `target.classes`, or one column of values."""
         if not len(features):
             return np.empty((0, len(self.target.classes) or 1))
         if len(features) < ROWS_WORTH_THREADS:

@@ -1,54 +1,36 @@
 """Registered models: their versions, and the aliases champion and challenger."""
 
 import difflib
-import json
-import math
 import re
 import tempfile
-from collections.abc import Hashable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from datetime import datetime
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TypeAlias
 
-import pandas as pd
-from mlflow.artifacts import download_artifacts
-from mlflow.entities import LoggedModel, LoggedModelOutput
 from mlflow.entities.model_registry import ModelVersion, RegisteredModel
 from mlflow.exceptions import MlflowException
 
+from automl.runtime.clusters import CLUSTERS
 from automl.runtime.errors import AutoMLError
-from automl.tracking.environment import environment
+from automl.tracking.gate_record import UNOPPOSED, Gate, finite
+from automl.tracking.logged_model import link, upload
 from automl.tracking.names import alternatives, check_is_valid
-from automl.tracking.saved_model import MODEL_FORMAT, LoadedModel, load_saved, save_checked
+from automl.tracking.saved_model import MODEL_FORMAT, LoadedModel, Package, load_saved, save_checked
 from automl.tracking.store import Store, open_store
 
-if TYPE_CHECKING:
-    from automl.runtime.model import Model
+Judge: TypeAlias = Callable[[LoadedModel], Gate]  # of the new version, given the champion
 
 CHAMPION = "champion"
 CHALLENGER = "challenger"
 
 _TARGET_TAG = "automl.target"
+_SETTLED_TAG = "automl.settled"  # the version has been given its alias
+_BY_HAND_TAG = "automl.promoted_by_hand"
 _VERSION_URI = re.compile(r"models:/+(?P<name>[^/@]+)(?:@(?P<alias>[^/]+)|/(?P<version>[^/]+))/?")
 _LOGGED_MODEL_URI = re.compile(r"models:/(m-[0-9a-f]{32})")
-
-
-@dataclass(frozen=True)
-class Gate:
-    """Whether a new version takes the alias champion, and why."""
-
-    passed: bool
-    reason: str  # whole sentences
-    rival: int | None = None  # the version that was champion; None for the first
-    rows: int = 0  # on which the two were compared
-    metric: str | None = None
-    difference: float | None = None  # positive where the new version is better, whatever the metric
-    low: float | None = None  # the difference's 95% interval
-    high: float | None = None
-
-
-UNOPPOSED = Gate(True, "There was no champion to compare it with.")
 
 
 @dataclass(frozen=True)
@@ -75,6 +57,8 @@ class Version:
     high: float | None
     winner: str
     created: datetime
+    gate: Gate
+    promoted_by_hand: bool
 
 
 def check_name(store: Store, name: str, target: Hashable) -> None:
@@ -89,46 +73,51 @@ def check_name(store: Store, name: str, target: Hashable) -> None:
 
 
 def register(
-    store: Store,
-    name: str,
-    model: "Model",
-    *,
-    run_id: str,
-    libraries: Sequence[str],
-    sample: pd.DataFrame,
-    tags: Mapping[str, str],
+    store: Store, name: str, package: Package, *, run_id: str, tags: Mapping[str, str], judge: Judge
 ) -> Registration:
-    """Give the model a version, once a saved copy has predicted `sample` as the model does.
+    """Give the model a version, once a saved copy has predicted as the model does, and an alias.
 
-    `libraries` are the import names of what the model needs beside scikit-learn.
+    A run has one version. Called again for it, this does only what is still to be done.
     """
-    target_tag = {_TARGET_TAG: str(model.target.name)}
-    tags = {**tags, **target_tag, "automl.format": str(MODEL_FORMAT)}
-    with store.writing("register the model in"), tempfile.TemporaryDirectory() as scratch:
-        folder = Path(scratch, "model")
-        save_checked(model, folder, run_id=run_id, libraries=libraries, sample=sample)
-        try:
-            store.client.create_registered_model(name, target_tag)
-        except MlflowException as error:
-            if error.error_code != "RESOURCE_ALREADY_EXISTS":
-                raise
-            check_name(store, name, model.target.name)  # it may have been taken meanwhile
-        version = _add_version(store, name, _upload(store, folder, run_id), tags)
-        champion = int(_registered(store, name).aliases.get(CHAMPION, version))
-        alias = CHAMPION if champion == version else CHALLENGER
-        store.client.set_registered_model_alias(name, alias, str(version))
-    return Registration(name, version, f"models:/{name}/{version}", champion == version, champion)
+    with store.explaining("register the model in"):
+        found = store.client.search_model_versions(f"run_id = '{run_id}'")
+        version = next((each for each in found if each.name == name), None)
+        version = version or _add_version(store, name, package, run_id, tags, judge)
+        number, gate = int(version.version), Gate.from_tags(version.tags)
+        if _SETTLED_TAG not in version.tags:
+            link(store, version)
+            gate = _settle(store, name, number, gate, judge)
+        champion = _champion(store, name) or number
+    return Registration(name, number, _uri(name, number), champion == number, champion, gate)
 
 
 def load_model(model: str, tracking_uri: str | None = None) -> LoadedModel:
     """Load the champion of a name, or the model at a `models:/` URI."""
-    store = open_store(tracking_uri, create=False)
-    uri = model if model.startswith("models:") else f"models:/{model}@{CHAMPION}"
-    quiet = environment(MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR="false")
-    with store.explaining(f"load {uri} from"), quiet, tempfile.TemporaryDirectory() as scratch:
-        location = _location(store, model)
-        folder = download_artifacts(location, dst_path=scratch, tracking_uri=store.uri)
-        return load_saved(Path(folder), uri)
+    return load_from(open_store(tracking_uri, create=False), model)
+
+
+def load_from(store: Store, model: str) -> LoadedModel:
+    with downloaded(store, model) as (folder, uri), store.explaining(f"load {uri} from"):
+        return load_saved(folder, uri)
+
+
+@contextmanager
+def downloaded(store: Store, model: str) -> Iterator[tuple[Path, str]]:
+    """A temporary copy of the model's folder, and a URI that will always mean this model."""
+    asked = model if model.startswith("models:") else f"models:/{model}@{CHAMPION}"
+    with tempfile.TemporaryDirectory() as scratch:
+        with store.explaining(f"load {asked} from"):
+            location, uri = _location(store, model)
+            folder = store.download(location, scratch)
+        yield folder, uri
+
+
+def name_in(store: Store, uri: str) -> str:
+    """The name of the model at a URI that `downloaded` gave, which also names its experiment."""
+    if match := _VERSION_URI.fullmatch(uri):
+        return match["name"]
+    logged = store.client.get_logged_model(uri.removeprefix("models:/"))
+    return str(store.client.get_experiment(logged.experiment_id).name)
 
 
 def list_versions(store: Store, name: str | None = None) -> list[Version]:
@@ -150,43 +139,94 @@ def promote(store: Store, name: str, version: int) -> int | None:
         store.client.set_registered_model_alias(name, CHAMPION, str(version))
         if aliases.get(CHALLENGER) == version:
             store.client.delete_registered_model_alias(name, CHALLENGER)
+        if aliases.get(CHAMPION) != version:
+            now = datetime.now(UTC).isoformat(timespec="seconds")
+            store.client.set_model_version_tag(name, str(version), _BY_HAND_TAG, now)
     return aliases.get(CHAMPION)
 
 
-def _upload(store: Store, folder: Path, run_id: str) -> LoggedModel:
-    client = store.client
-    experiment_id = client.get_run(run_id).info.experiment_id
-    logged = client.create_logged_model(experiment_id, "model", source_run_id=run_id)
-    client.log_model_artifacts(logged.model_id, str(folder))
-    client.log_outputs(run_id, [LoggedModelOutput(logged.model_id, step=0)])
-    return client.finalize_logged_model(logged.model_id, "READY")
-
-
-def _add_version(store: Store, name: str, logged: LoggedModel, tags: Mapping[str, str]) -> int:
+def _add_version(
+    store: Store, name: str, package: Package, run_id: str, tags: Mapping[str, str], judge: Judge
+) -> ModelVersion:
+    target = package.model.target.name
+    tags = {**tags, _TARGET_TAG: str(target), "automl.format": str(MODEL_FORMAT)}
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch, "model")
+        save_checked(package, folder, run_id)
+        with store.writing("register the model in"):
+            _claim_name(store, name, target)
+            logged = upload(store, folder, run_id)
+    gate = _face(store, name, _champion(store, name), judge)
+    tags |= {key: text for key, text in gate.to_tags().items() if text}
     # Given models:/<id> as the source, a database store looks it up in the process's default store.
-    source, run_id = logged.artifact_location, logged.source_run_id
-    created = store.client.create_model_version(
-        name, source, run_id, dict(tags), await_creation_for=0, model_id=logged.model_id
-    )
-    link = json.dumps([{"name": name, "version": created.version}])  # read by the web interface
-    store.client.set_logged_model_tags(logged.model_id, {"mlflow.modelVersions": link})
-    return int(created.version)
+    source = logged.artifact_location
+    with store.writing("register the model in"):
+        return store.client.create_model_version(
+            name, source, run_id, tags, await_creation_for=0, model_id=logged.model_id
+        )
 
 
-def _location(store: Store, model: str) -> str:
-    """Where a model's files are. MLflow's own answer would come from its default store."""
+def _claim_name(store: Store, name: str, target: Hashable) -> None:
+    try:
+        store.client.create_registered_model(name, {_TARGET_TAG: str(target)})
+    except MlflowException as error:
+        if error.error_code != "RESOURCE_ALREADY_EXISTS":
+            raise
+        check_name(store, name, target)  # it may have been taken meanwhile
+
+
+def _face(store: Store, name: str, champion: int | None, judge: Judge) -> Gate:
+    if champion is None:
+        return UNOPPOSED
+    try:
+        gate = judge(load_from(store, _uri(name, champion)))
+    except Exception as error:  # Old code and old pickles fail in any way. The search must not.
+        cause = str(error) if isinstance(error, AutoMLError) else f"{type(error).__name__}: {error}"
+        gate = Gate(False, f"The champion could not be scored. {cause}")
+    return replace(gate, rival=champion)
+
+
+def _settle(store: Store, name: str, number: int, gate: Gate, judge: Judge) -> Gate:
+    """Give the version its alias. If the champion has changed since `gate`, face the new one."""
+    client, version = store.client, str(number)
+    while (champion := _champion(store, name)) not in (gate.rival, number):
+        tags = _face(store, name, champion, judge).to_tags()
+        gate = Gate.from_tags(tags)
+        with store.writing("register the model in"):
+            for key, text in tags.items():
+                client.set_model_version_tag(name, version, key, text)
+    with store.writing("register the model in"):
+        if champion != number:
+            client.set_registered_model_alias(
+                name, CHAMPION if gate.passed else CHALLENGER, version
+            )
+        client.set_model_version_tag(name, version, _SETTLED_TAG, "True")
+    return gate
+
+
+def _champion(store: Store, name: str) -> int | None:
+    number = _registered(store, name).aliases.get(CHAMPION)
+    return None if number is None else int(number)
+
+
+def _uri(name: str, number: int | str) -> str:
+    return f"models:/{name}/{number}"
+
+
+def _location(store: Store, model: str) -> tuple[str, str]:
+    """Where a model's files are, and its URI. MLflow's answer would come from its default store."""
     if not model.startswith("models:"):
         name, number = model, _version_number(store, _registered(store, model), CHAMPION, None)
     elif match := _VERSION_URI.fullmatch(model):
         name, alias, version = match.groups()
         number = _version_number(store, _registered(store, name), alias, version)
     elif match := _LOGGED_MODEL_URI.fullmatch(model):
-        return store.client.get_logged_model(match[1]).artifact_location
+        return store.client.get_logged_model(match[1]).artifact_location, model
     else:
         raise AutoMLError(
             f"{model!r} names no model. Give a name, models:/NAME/VERSION or models:/NAME@ALIAS."
         )
-    return store.client.get_model_version_download_uri(name, number)
+    return store.client.get_model_version_download_uri(name, number), _uri(name, number)
 
 
 def _version_number(
@@ -218,6 +258,10 @@ def _conflict(store: Store, name: str, target: str) -> str | None:
         return None
     if _TARGET_TAG not in model.tags:
         return f"The name {name!r} belongs to a registered model that automl did not make."
+    if model.tags[_TARGET_TAG] == CLUSTERS:
+        return f"The model {name!r} is a clustering, not a model of {target!r}."
+    if target == CLUSTERS:
+        return f"The model {name!r} predicts {model.tags[_TARGET_TAG]!r}, and is no clustering."
     return f"The model {name!r} predicts {model.tags[_TARGET_TAG]!r}, not {target!r}."
 
 
@@ -260,16 +304,11 @@ def _version(version: ModelVersion, aliases: Mapping[str, str]) -> Version:
         aliases=tuple(sorted(alias for alias, held in aliases.items() if int(held) == number)),
         target=tags[_TARGET_TAG],
         metric=tags.get("automl.metric", ""),
-        estimate=_number(tags.get("automl.estimate", "")),
-        low=_number(tags.get("automl.low", "")),
-        high=_number(tags.get("automl.high", "")),
+        estimate=finite(tags.get("automl.estimate", "")),
+        low=finite(tags.get("automl.low", "")),
+        high=finite(tags.get("automl.high", "")),
         winner=tags.get("automl.winner", ""),
         created=datetime.fromtimestamp(version.creation_timestamp / 1000),
+        gate=Gate.from_tags(tags),
+        promoted_by_hand=_BY_HAND_TAG in tags,
     )
-
-
-def _number(text: str) -> float | None:
-    try:
-        return float(text) if math.isfinite(float(text)) else None
-    except ValueError:
-        return None

@@ -3,11 +3,13 @@
 import hashlib
 import sys
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cached_property
 from importlib import metadata
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import pandas as pd
 from mlflow.models import Model as MlflowModel
@@ -16,11 +18,18 @@ from mlflow.pyfunc import PyFuncModel, load_model, save_model
 from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema, TensorSpec
 from mlflow.types.schema import AnyType
 
+from automl.evaluation.ledger import LEDGER_FILE, Ledger
+from automl.evaluation.reason_columns import reason_columns
+from automl.evaluation.training_profile import PROFILE_FILE, TrainingProfile
 from automl.runtime import entry
+from automl.runtime.clusters import CLUSTERS
 from automl.runtime.errors import AutoMLError
+from automl.runtime.features import Features
+from automl.runtime.task import Array
 from automl.tracking.environment import environment, errors_only
 
 if TYPE_CHECKING:
+    from automl.runtime.clusters import ClusterModel
     from automl.runtime.model import Model
 
 MODEL_FORMAT = 1
@@ -34,6 +43,7 @@ class LoadedModel:
 
     uri: str
     _model: Any = field(repr=False)
+    _files: Mapping[str, bytes] = field(repr=False)
 
     @property
     def schema(self) -> Any:
@@ -48,19 +58,74 @@ class LoadedModel:
     def predict(
         self, frame: pd.DataFrame, interval: float | None = None, explain: bool = False
     ) -> pd.DataFrame:
-        """A column `prediction`, and for classes a column `probability_<label>` each."""
-        try:
-            return self._model.predict(frame, interval=interval)
-        except ValueError as error:
-            if type(error).__name__ == AutoMLError.__name__:  # the copy's class is not ours
-                raise AutoMLError(str(error)) from None
-            raise
+        """A column `prediction`, and for classes a column `probability_<label>` each.
+
+        `interval=0.9` adds `lower` and `upper` in regression. `explain=True` adds each row's main
+        reasons: `reason_1` names a column, with `reason_1_value` and `reason_1_effect`, and so on.
+        """
+        if explain and self.target.name == CLUSTERS:
+            raise AutoMLError(
+                f"{self.uri} is a clustering, which has no prediction to explain. Its report says "
+                "what sets each cluster apart."
+            )
+        with _our_errors():
+            answers = self._model.predict(frame, interval=interval)
+        if not explain:
+            return answers
+        return pd.concat([answers, reason_columns(self._model, self.profile, frame)], axis=1)
+
+    def read(self, frame: pd.DataFrame) -> Features:
+        """The rows as the model reads them."""
+        with _our_errors():
+            return cast(Features, self.schema.read(frame))
+
+    def outputs(self, features: Features) -> Array:
+        """Probabilities in the order of `target.classes`, or one column of values."""
+        return cast(Array, self._model.outputs(features))
+
+    @property
+    def threshold(self) -> float:
+        """The probability from which the second of two classes is predicted."""
+        return float(self._model.blend.threshold)
+
+    @cached_property
+    def profile(self) -> TrainingProfile:
+        return TrainingProfile.from_bytes(self._file(PROFILE_FILE))
+
+    @cached_property
+    def ledger(self) -> Ledger:
+        return Ledger.from_bytes(self._file(LEDGER_FILE))
+
+    def _file(self, name: str) -> bytes:
+        if name not in self._files:
+            raise AutoMLError(f"{self.uri} has no {name} in its folder. Search again to make one.")
+        return self._files[name]
 
 
-def save_checked(
-    model: "Model", folder: Path, *, run_id: str, libraries: Sequence[str], sample: pd.DataFrame
-) -> None:
-    """Save the model, load it as a stranger would, and compare the two on `sample`."""
+@contextmanager
+def _our_errors() -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        if type(error).__name__ == AutoMLError.__name__:  # the copy's class is not ours
+            raise AutoMLError(str(error)) from None
+        raise
+
+
+@dataclass(frozen=True)
+class Package:
+    """A model, and all that is saved with it."""
+
+    model: "Model | ClusterModel"
+    sample: pd.DataFrame  # raw rows on which the saved copy is checked; never saved
+    libraries: Sequence[str] = ()  # the import names of what it needs beside scikit-learn
+    rows_kept_by: Sequence[str] = ()  # the families in it that hold training rows
+    files: Mapping[str, bytes] = field(default_factory=dict)  # its profile and its ledger
+
+
+def save_checked(package: Package, folder: Path, run_id: str) -> None:
+    """Save the model, load it as a stranger would, and compare the two on the sample."""
+    model, sample = package.model, package.sample
     expected = model.predict(sample)
     with tempfile.TemporaryDirectory() as scratch:
         runtime = _copy_runtime(Path(scratch))
@@ -75,14 +140,17 @@ def save_checked(
                 data_path=str(pickled),
                 code_paths=[str(runtime)],
                 mlflow_model=MlflowModel(run_id=run_id, signature=_signature(expected)),
-                pip_requirements=_requirements(libraries),
+                pip_requirements=_requirements(package.libraries),
                 metadata={
                     "automl_format": MODEL_FORMAT,
                     "target": str(model.target.name),
                     "task": str(model.target.task),
                     "columns": [str(name) for name in model.schema.names],
+                    "rows_kept_by": list(package.rows_kept_by),
                 },
             )
+    for name, content in package.files.items():
+        (folder / name).write_bytes(content)
     reloaded = _load_pyfunc(folder, check_versions=False).predict(sample)
     pd.testing.assert_frame_equal(reloaded, expected, rtol=1e-9, obj="Reloaded model's predictions")
 
@@ -97,8 +165,9 @@ def load_saved(folder: Path, uri: str) -> LoadedModel:
             f"{uri} is saved in format {saved_format}, and this version of automl reads formats "
             f"up to {MODEL_FORMAT}. Upgrade it, or load the model with mlflow.pyfunc.load_model."
         )
+    files = {file.name: file.read_bytes() for file in folder.glob("*.npz")}
     try:
-        return LoadedModel(uri, _load_pyfunc(folder, check_versions=True).get_raw_model())
+        return LoadedModel(uri, _load_pyfunc(folder, check_versions=True).get_raw_model(), files)
     except ImportError as error:
         pins = " ".join((folder / "requirements.txt").read_text().split())
         raise AutoMLError(f"Cannot load {uri}: {error}. It was saved with {pins}.") from None

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 
 def summarise(result: "SearchResult") -> str:
-    sections = (_scores, _families, _warnings, _next_steps)
+    sections = (_scores, _families, _warnings, _gate, _next_steps)
     return "\n\n".join(
         filter(None, ("\n".join(map(printable, lines(result))) for lines in sections))
     )
@@ -64,6 +64,15 @@ def _families(result: "SearchResult") -> Iterator[str]:
 
 def _warnings(result: "SearchResult") -> Iterator[str]:
     return (f"Warning: {warning}" for warning in result.warnings)
+
+
+def _gate(result: "SearchResult") -> Iterator[str]:
+    gate = result.gate
+    if gate.rival is not None:
+        yield f"Gate       {'passed' if gate.passed else 'refused'}, against version {gate.rival}"
+        yield f"           {gate.reason}"
+    if gate.difference is not None:
+        yield f"           {gate.margin()}"
 
 
 def _next_steps(result: "SearchResult") -> Iterator[str]:

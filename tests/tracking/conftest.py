@@ -1,5 +1,4 @@
 import shutil
-import signal
 from operator import attrgetter
 from types import SimpleNamespace
 
@@ -15,7 +14,9 @@ from automl.runtime.schema import Schema
 from automl.runtime.target import Target
 from automl.runtime.task import Task
 from automl.tracking import registry
+from automl.tracking.gate_record import Gate
 from automl.tracking.runs import start_search
+from automl.tracking.saved_model import Package
 from automl.tracking.store import open_store
 
 
@@ -23,14 +24,6 @@ from automl.tracking.store import open_store
 def in_empty_folder(tmp_path, monkeypatch):
     monkeypatch.delenv("MLFLOW_TRACKING_URI", raising=False)
     monkeypatch.chdir(tmp_path)
-
-
-@pytest.fixture
-def ctrl_c_works():
-    """A process that a shell starts in the background ignores SIGINT, as do its children."""
-    before = signal.signal(signal.SIGINT, signal.default_int_handler)
-    yield
-    signal.signal(signal.SIGINT, before)
 
 
 @pytest.fixture(scope="session")
@@ -57,11 +50,11 @@ def register():
             Blend((1.0,), (Calibration(),)),
             Residuals(np.full(11, 2.0), rows=100),
         )
-        options = {"libraries": [], "tags": {}, **options}
-        sample = pd.DataFrame({column: [1.5, 31337.25]})
+        tags, judge = options.pop("tags", {}), options.pop("judge", lambda _: Gate(False, "No."))
+        package = Package(model, pd.DataFrame({column: [1.5, 31337.25]}), **options)
         with start_search(store, name, params={}, tags={}) as log:
             return registry.register(
-                store, name, model, run_id=log.run_id, sample=sample, **options
+                store, name, package, run_id=log.run_id, tags=tags, judge=judge
             )
 
     return register

@@ -18,6 +18,7 @@ from automl import AutoMLError
 from automl.runtime import entry
 from automl.text import printable
 from automl.tracking import registry
+from automl.tracking.gate_record import Gate
 from automl.tracking.names import check_is_valid, usable_name
 from automl.tracking.registry import Registration, check_name
 
@@ -30,7 +31,8 @@ def saved_folders(store):
 
 def test_the_first_version_is_champion_and_later_ones_challenge(store, register):
     assert register(store) == Registration("houses", 1, "models:/houses/1", True, 1)
-    assert register(store, column="z") == Registration("houses", 2, "models:/houses/2", False, 1)
+    second = Registration("houses", 2, "models:/houses/2", False, 1, Gate(False, "No.", rival=1))
+    assert register(store, column="z") == second
 
     def answers(model):
         return automl.load(model).predict(ROWS)["prediction"].tolist()

@@ -1,0 +1,35 @@
+"""`automl evaluate`: tell whether new rows still suit a model."""
+
+import json
+
+import click
+
+from automl.cli.options import tracking_uri_option
+
+RETRAIN = 3
+
+
+@click.command("evaluate", short_help="Check new rows for drift, and say whether to retrain.")
+@click.argument("model")
+@click.argument("data")
+@click.option("--json", "as_json", is_flag=True, help="Print the result as one JSON object.")
+@tracking_uri_option
+def command(model: str, data: str, as_json: bool, tracking_uri: str | None) -> None:
+    """Compare the rows of DATA with those that MODEL learned from, and log the result.
+
+    Each column is checked for shifted values, missing values and unseen categories. If DATA has
+    the target column, the score is set beside the interval that the search promised.
+
+    MODEL is a name, which means its champion, or a URI such as models:/churn/2. The exit code
+    is 3 when it is time to retrain, and 0 when it is not.
+
+    \b
+    Example:
+      automl evaluate churn march.csv
+    """
+    from automl.workflows.evaluate import evaluate
+
+    result = evaluate(model, data, tracking_uri=tracking_uri)
+    click.echo(json.dumps(result.to_dict(), indent=2) if as_json else result)
+    if result.retrain:
+        raise click.exceptions.Exit(RETRAIN)

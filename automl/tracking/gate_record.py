@@ -1,0 +1,62 @@
+"""The champion gate's decision, and the tags that keep it on a version."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from automl.text import number, printable
+
+_PREFIX = "automl.gate."
+_LONGEST_REASON = 2000
+
+
+@dataclass(frozen=True)
+class Gate:
+    """Whether a new version takes the alias champion, and why."""
+
+    passed: bool
+    reason: str  # whole sentences
+    rival: int | None = None  # the version that was champion; None for the first
+    rows: int = 0  # on which the two were compared
+    metric: str | None = None
+    difference: float | None = None  # positive where the new version is better, whatever the metric
+    low: float | None = None  # the difference's 95% interval
+    high: float | None = None
+
+    def margin(self) -> str:
+        """The difference and its interval in words, where the two were compared."""
+        difference, low, high = (
+            "undefined" if each is None else "+" * (each > 0) + (number(each) if each else "0")
+            for each in (self.difference, self.low, self.high)
+        )
+        return f"gain in {self.metric} {difference} (95% interval {low} to {high})"
+
+    def to_tags(self) -> dict[str, str]:
+        """The rival comes last: written one by one, the tags hold for it only once all are."""
+        fields = {key: each for key, each in vars(self).items() if key != "rival"}
+        fields |= {"reason": printable(self.reason)[:_LONGEST_REASON], "rival": self.rival}
+        return {_PREFIX + key: "" if each is None else str(each) for key, each in fields.items()}
+
+    @classmethod
+    def from_tags(cls, tags: Mapping[str, str]) -> "Gate":
+        def text(key: str) -> str:
+            return tags.get(_PREFIX + key, "")
+
+        return cls(
+            text("passed") == "True",
+            text("reason"),
+            int(text("rival")) if text("rival") else None,
+            int(text("rows") or 0),
+            text("metric") or None,
+            *(finite(text(key)) for key in ("difference", "low", "high")),
+        )
+
+
+UNOPPOSED = Gate(True, "There was no champion to compare it with.")
+
+
+def finite(text: str) -> float | None:
+    try:
+        return float(text) if math.isfinite(float(text)) else None
+    except ValueError:
+        return None

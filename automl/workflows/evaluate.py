@@ -1,0 +1,117 @@
+"""Sets new rows beside what a registered model learned from, and says whether to retrain it."""
+
+import json
+import os
+from dataclasses import replace
+
+import pandas as pd
+
+from automl.data.layout import count_of
+from automl.data.sheet import Sheet
+from automl.data.sources import read_sheet, source_name
+from automl.evaluation.drift import ColumnDrift, find_drift
+from automl.evaluation.training_profile import some_rows
+from automl.runtime.errors import AutoMLError
+from automl.runtime.names import listing
+from automl.tracking.evaluations import log_evaluation
+from automl.tracking.registry import load_from
+from automl.tracking.saved_model import LoadedModel
+from automl.tracking.store import open_store
+from automl.workflows.evaluate_labels import Scoring, read_group_codes, score_labelled, take_rows
+from automl.workflows.evaluation_result import Evaluation
+
+
+def evaluate(
+    model: str, data: pd.DataFrame | str | os.PathLike[str], *, tracking_uri: str | None = None
+) -> Evaluation:
+    """Compare new rows with a model's training profile and, with labels, its promised score.
+
+    `model` is a name, which means its champion, or a `models:/` URI. `data` is a DataFrame, a
+    file's path, or `example:NAME`. The result is logged as a run, and `retrain` is its verdict.
+    """
+    if not isinstance(data, pd.DataFrame | str | os.PathLike):
+        raise AutoMLError(f"Pass a pandas DataFrame or a file's path, not {type(data).__name__}.")
+    store = open_store(tracking_uri, create=False)
+    loaded = load_from(store, model)
+    if isinstance(data, pd.DataFrame):
+        sheet, source = Sheet.from_frame(data), "DataFrame"
+    else:
+        sheet, source = read_sheet(data, loaded.schema.names), source_name(data)
+    result = examine(loaded, sheet)
+    run_id = log_evaluation(
+        store,
+        loaded.uri,
+        summary=" ".join(result.reasons) or "No sign that it is time to retrain.",
+        retrain=result.retrain,
+        params={"data": source, "rows": result.rows},
+        metrics=_metrics(result),
+        files=lambda run_id: {
+            "evaluation.json": json.dumps(replace(result, run_id=run_id).to_dict(), indent=2),
+            "evaluation.txt": f"{result}\n",
+        },
+    )
+    return replace(result, run_id=run_id)
+
+
+def examine(model: LoadedModel, sheet: Sheet) -> Evaluation:
+    """The evaluation, before it is logged."""
+    if not len(sheet):
+        raise AutoMLError("The data has no rows, so there is nothing to evaluate. Check the file.")
+    profile = model.profile
+    sample = take_rows(sheet, some_rows(len(sheet), len(sheet.names)))
+    features, groups = model.read(sample.to_frame()), read_group_codes(model, sample)
+    columns = find_drift(profile, model.schema.names, features, groups)
+    scoring = score_labelled(model, profile.promise, sheet) if profile.promise else Scoring()
+
+    notes = [*sheet.notes, *scoring.notes]
+    if len(sample) < len(sheet):
+        notes.append(f"The figures are from random samples of up to {len(sample):,} rows.")
+    if scoring.score and not scoring.score.conclusive:
+        notes.append("Too few rows, groups or rows of a class were scored to judge the score.")
+    reasons = _reasons(columns, scoring)
+    return Evaluation(
+        model_uri=model.uri,
+        run_id="",
+        retrain=bool(reasons),
+        reasons=reasons,
+        rows=len(sheet),
+        rows_compared=len(sample),
+        labelled=scoring.labelled,
+        trained_on=scoring.trained_on,
+        unknown_labels=scoring.unknown_labels,
+        score=scoring.score,
+        promise=profile.promise,
+        columns=columns,
+        notes=notes,
+    )
+
+
+def _reasons(columns: list[ColumnDrift], scoring: Scoring) -> list[str]:
+    reasons = []
+    if scoring.score and scoring.score.decayed:
+        reasons.append("The score is worse than promised, by more than chance.")
+    if scoring.new_classes:
+        rows = count_of(scoring.unknown_labels, "row")
+        reasons.append(f"The label is none of the model's classes in {rows}.")
+    for alarm, words in (
+        ("shift", "Values have shifted in"),
+        ("missing", "The share of missing values has changed in"),
+        ("unseen", "Many categories are new in"),
+    ):
+        if names := [drift.column for drift in columns if alarm in drift.alarms]:
+            reasons.append(f"{words} {listing(names)}.")
+    return reasons
+
+
+def _metrics(result: Evaluation) -> dict[str, float]:
+    """Named apart from a search's, so that no chart or ranking mixes the two."""
+    metrics = {
+        "retrain": float(result.retrain),
+        "drifted_columns": sum(bool(drift.alarms) for drift in result.columns),
+        "largest_shift": max(drift.shift or 0 for drift in result.columns),
+    }
+    if (score := result.score) and result.promise:
+        key = f"evaluated_{score.metric}"
+        metrics |= {key: score.value, f"{key}_low": score.low, f"{key}_high": score.high}
+        metrics |= {f"promised_{score.metric}": result.promise.value, "scored_rows": score.rows}
+    return metrics
