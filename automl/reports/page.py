@@ -1,5 +1,7 @@
 """Fills in the HTML templates. Whatever a template prints is escaped, unless it is a plot."""
 
+import math
+from collections.abc import Mapping
 from functools import cache
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -14,6 +16,14 @@ def render(template: str, /, **context: object) -> str:
     return _environment().get_template(template).render(context)
 
 
+def assignments(params: Mapping[str, object]) -> str:
+    """depth=6, learning_rate=0.0523"""
+    return ", ".join(
+        f"{name}={value:.3g}" if isinstance(value, float) else f"{name}={value}"
+        for name, value in params.items()
+    )
+
+
 @cache
 def _environment() -> Environment:
     environment = Environment(
@@ -25,7 +35,16 @@ def _environment() -> Environment:
         lstrip_blocks=True,
     )
     environment.globals["automl_version"] = automl.__version__
-    environment.filters |= {"number": number, "counted": _counted, "percent": _percent}
+    environment.tests["finite"] = math.isfinite
+    environment.filters |= {
+        "amount": _amount,
+        "assignments": assignments,
+        "counted": _counted,
+        "duration": _duration,
+        "like": _like,
+        "number": number,
+        "percent": _percent,
+    }
     return environment
 
 
@@ -37,3 +56,21 @@ def _counted(count: int, noun: str = "", plural: str = "") -> str:
 def _percent(share: float) -> str:
     """Only none is 0%, and only all is 100%."""
     return "<1%" if 0 < share < 0.005 else ">99%" if 0.995 <= share < 1 else f"{share:.0%}"
+
+
+def _amount(value: float) -> str:
+    """A count, which weights or repeats may have made a fraction."""
+    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+
+
+def _like(value: float, size: float) -> str:
+    """With the decimals that give `size` three digits, so that a column of numbers lines up."""
+    decimals = 2 - math.floor(math.log10(size))
+    return f"{value:z,.{max(decimals, 0)}f}" if -9 <= decimals <= 8 else f"{value:.3g}"
+
+
+def _duration(seconds: float) -> str:
+    if seconds < 120:
+        return f"{seconds:.{int(seconds < 10)}f}\N{NO-BREAK SPACE}s"
+    amount, unit = (seconds / 60, "min") if seconds < 7200 else (seconds / 3600, "h")
+    return f"{amount:.1f}\N{NO-BREAK SPACE}{unit}"

@@ -1,16 +1,22 @@
 """What a search returns."""
 
 import math
-from collections import Counter
-from dataclasses import asdict, dataclass
+from collections import Counter, defaultdict
+from dataclasses import asdict, dataclass, field, fields, is_dataclass
 from typing import Any
+
+import optuna
+import pandas as pd
 
 from automl.data.table import Table
 from automl.evaluation.intervals import Estimate
+from automl.reports.page import render
+from automl.runtime.model import Model
 from automl.tracking.registry import Gate, Registration
 from automl.tuning.nested import Brief, Findings
 from automl.tuning.trials import State
-from automl.workflows.appraisal import Appraisal
+from automl.workflows.appraisal import Appraisal, assemble_model, outer_predictions
+from automl.workflows.leaderboard import leaderboard_of
 from automl.workflows.summary import summarise
 
 CURTAILED = (
@@ -31,6 +37,14 @@ class Winner:
     family: str  # "ensemble" where there are several members
     members: list[Member]
 
+    @property
+    def shares(self) -> dict[str, float]:
+        """Each family's weight, the heaviest first."""
+        shares: dict[str, float] = defaultdict(float)
+        for member in self.members:
+            shares[member.family] += member.weight
+        return dict(sorted(shares.items(), key=lambda item: -item[1]))
+
 
 @dataclass(frozen=True)
 class FamilyScore:
@@ -47,7 +61,15 @@ class Seconds:
 
 @dataclass(frozen=True, repr=False)
 class SearchResult:
-    """Printing it gives the summary of `automl search`, and `to_dict` gives its `--json`."""
+    """Printing it gives the summary of `automl search`, and `to_dict` gives its `--json`.
+
+    That leaves out four attributes for further work:
+
+    - `leaderboard`: the final study's trials, ranked by their selection scores.
+    - `predictions`: each row's prediction by the outer study that never saw it.
+    - `model`: the registered model, whose `predict` takes a DataFrame.
+    - `studies`: the Optuna studies by name, `fold-1` and so on, and `final`.
+    """
 
     name: str
     version: int
@@ -73,17 +95,26 @@ class SearchResult:
     trials: dict[str, int]
     warnings: list[str]
     seconds: Seconds
+    leaderboard: pd.DataFrame = field(compare=False)
+    predictions: pd.DataFrame = field(compare=False)
+    model: Model = field(compare=False)
+    studies: dict[str, optuna.Study] = field(compare=False)
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values for JSON, where an undefined number is None."""
-        plain: dict[str, Any] = _plain(asdict(self))
-        return plain
+        names = (each.name for each in fields(self) if each.compare)
+        return {name: _plain(getattr(self, name)) for name in names}
 
     def __repr__(self) -> str:
         return summarise(self)
 
+    def _repr_html_(self) -> str:
+        return render("notebook.html", result=self)
+
 
 def _plain(value: Any) -> Any:
+    if is_dataclass(value) and not isinstance(value, type):
+        return _plain(asdict(value))
     if isinstance(value, dict):
         return {key: _plain(each) for key, each in value.items()}
     if isinstance(value, list | tuple):
@@ -141,4 +172,8 @@ def make_result(
         trials={state.value: states[state] for state in State},
         warnings=[*table.warnings, *[CURTAILED] * findings.refitted.curtailed],
         seconds=seconds,
+        leaderboard=leaderboard_of(findings.final, findings.winner),
+        predictions=outer_predictions(table, findings),
+        model=assemble_model(table, findings),
+        studies={study.bench.level.name: study.record for study in findings.studies},
     )

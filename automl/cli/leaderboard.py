@@ -1,0 +1,96 @@
+"""`automl leaderboard`: rank a search's trials."""
+
+import math
+from typing import TYPE_CHECKING
+
+import click
+
+from automl.cli.options import tracking_uri_option
+from automl.cli.report import version_option
+from automl.cli.tables import aligned
+from automl.text import number, printable
+
+if TYPE_CHECKING:
+    from automl.tracking.searches import Search, Standing
+
+
+@click.command("leaderboard", short_help="Rank a search's trials by their selection scores.")
+@click.argument("name", required=False)
+@version_option
+@click.option(
+    "--study", default="final", metavar="STUDY", show_default=True, help="Or fold-1, and so on."
+)
+@click.option(
+    "--top",
+    type=click.IntRange(min=0),
+    default=20,
+    metavar="N",
+    show_default=True,
+    help="How many trials to show. 0 is all.",
+)
+@click.option("--params", is_flag=True, help="Add each trial's hyperparameters.")
+@tracking_uri_option
+def command(
+    name: str | None,
+    version: int | None,
+    study: str,
+    top: int,
+    params: bool,
+    tracking_uri: str | None,
+) -> None:
+    """Rank the trials of the latest search or clustering called NAME, or of the latest of all.
+
+    These are selection scores. They chose the winner, so they flatter it: the score to quote is
+    the estimate.
+
+    \b
+    Example:
+      automl leaderboard churn --top 5 --params
+    """
+    from automl.tracking.searches import find_search, read_standings
+    from automl.tracking.store import open_store
+    from automl.workflows.leaderboard import higher_is_better, ranked
+
+    store = open_store(tracking_uri, create=False)
+    search = find_search(store, name, version)
+    standings = ranked(read_standings(store, search, study), search.metric)
+    better = "higher" if higher_is_better(search.metric) else "lower"
+    click.echo(printable(f"Study {study} of {search}"))
+    click.echo(printable(f"Selection scores: {search.metric}, where {better} is better"))
+    click.echo()
+    shown = [
+        _row(rank, each, params)
+        for rank, each in enumerate(standings, start=1)
+        if rank <= (top or rank) or each.is_winner
+    ]
+    headings = [key for key in shown[0] if any(row[key] for row in shown)] if shown else []
+    click.echo(aligned([headings, *([row[key] for key in headings] for row in shown)]))
+    if hidden := len(standings) - len(shown):
+        click.echo(f"... and {hidden:,} more. --top 0 shows all.")
+    click.echo(f"\n{_caution(search)}")
+
+
+def _row(rank: int, trial: "Standing", params: bool) -> dict[str, str]:
+    from automl.reports.page import assignments
+
+    notes = {"pruned": "pruned after one fold", "failed": f"failed: {trial.error}"}
+    return {
+        "Rank": str(rank) if trial.state == "complete" else "",
+        "Trial": f"#{trial.number}",
+        "Family": trial.family,
+        "Selection": "" if math.isnan(trial.selection) else number(trial.selection),
+        "Training": "" if math.isnan(trial.training) else number(trial.training),
+        "Fit (s)": "" if math.isnan(trial.fit_seconds) else f"{trial.fit_seconds:.2f}",
+        "Origin": trial.origin,
+        "Note": "winner" if trial.is_winner else notes.get(trial.state, "")[:80],
+        "Hyperparameters": assignments(trial.params) if params else "",
+    }
+
+
+def _caution(search: "Search") -> str:
+    caution = "Selection scores chose the winner, so they flatter it."
+    key, metrics = f"outer_{search.metric}", search.run.data.metrics
+    if key not in metrics:  # a clustering has no outer folds
+        return caution
+    value, low, high = (number(metrics.get(key + end, math.nan)) for end in ("", "_low", "_high"))
+    return f"{caution}\nThe score to quote is the estimate: {value} (95% interval {low} to {high})."

@@ -1,0 +1,124 @@
+"""Reads finished searches back from the store."""
+
+import math
+import tempfile
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import datetime
+
+from mlflow.entities import Run
+
+from automl.runtime.errors import AutoMLError
+from automl.tracking.registry import list_versions
+from automl.tracking.store import Store
+from automl.tracking.writing import find_runs
+
+
+@dataclass(frozen=True)
+class Search:
+    """A finished search or clustering, and the version that it registered."""
+
+    name: str
+    version: int
+    created: datetime
+    run: Run
+
+    @property
+    def metric(self) -> str:
+        return str(self.run.data.params["metric"])
+
+    def __str__(self) -> str:
+        return f"{self.name!r}, version {self.version} ({self.created:%Y-%m-%d %H:%M})"
+
+
+@dataclass(frozen=True)
+class Standing:
+    """A trial, as a leaderboard shows it. A score that it does not have is NaN."""
+
+    number: int
+    family: str
+    origin: str
+    state: str
+    is_winner: bool
+    selection: float
+    training: float
+    fit_seconds: float
+    params: Mapping[str, object]
+    error: str | None
+
+
+def find_search(store: Store, name: str | None, version: int | None) -> Search:
+    """The search that registered `version`, or else the latest. Without `name`, of any model."""
+    versions = sorted(list_versions(store, name), key=lambda each: each.created, reverse=True)
+    if not versions:
+        raise AutoMLError(f"No search has finished in {store.place}. Run `automl search` first.")
+    if version is not None:
+        name = versions[0].name
+        numbers = sorted(each.number for each in versions if each.name == name)
+        versions = [each for each in versions if (each.name, each.number) == (name, version)]
+        if not versions:
+            raise AutoMLError(
+                f"The model {name!r} has no version {version}. "
+                f"Use one of: {', '.join(map(str, numbers))}."
+            )
+    with store.explaining("read"):
+        for each in versions:
+            run_id = store.client.get_model_version(each.name, str(each.number)).run_id
+            run = store.client.get_run(run_id)
+            if run.info.status == "FINISHED" and run.info.lifecycle_stage == "active":
+                return Search(each.name, each.number, each.created, run)
+    raise AutoMLError(
+        f"The search that made version {versions[0].number} of {versions[0].name!r} has not "
+        "finished, or its run was deleted. Run it again, or restore the run in MLflow."
+    )
+
+
+def read_report(store: Store, search: Search) -> bytes:
+    with (
+        store.explaining(f"read the report of {search} from"),
+        tempfile.TemporaryDirectory() as folder,
+    ):
+        return store.download(f"{search.run.info.artifact_uri}/report.html", folder).read_bytes()
+
+
+def read_standings(store: Store, search: Search, study: str) -> list[Standing]:
+    """The trials of one of the search's studies, in no order."""
+    info = search.run.info
+
+    def find(role: str, condition: str = "") -> list[Run]:
+        own = f"tags.`automl.search` = '{info.run_id}' and tags.`automl.role` = '{role}'"
+        with store.explaining("read"):
+            return list(find_runs(store, info.experiment_id, own + condition))
+
+    studies = {run.data.tags["automl.study"]: run for run in find("study")}
+    if study not in studies:  # which also keeps the user's text out of the query below
+        known = ", ".join(sorted(studies, key=lambda name: (len(name), name)))
+        raise AutoMLError(f"The search of {search} has no study {study!r}. Use one of: {known}.")
+    winner = studies[study].data.params.get("winner")
+    trials = find("trial", f" and tags.`automl.study` = '{study}'")
+    return [_standing(run, search.metric, winner) for run in trials]
+
+
+def _standing(run: Run, metric: str, winner: str | None) -> Standing:
+    tags, metrics = run.data.tags, run.data.metrics
+    number, family = int(tags["automl.number"]), tags["automl.family"]
+    return Standing(
+        number=number,
+        family=family,
+        origin=tags["automl.origin"],
+        state=tags["automl.state"],
+        is_winner=winner == f"{family} #{number}",
+        selection=metrics.get(f"selection_{metric}", math.nan),
+        training=metrics.get(f"training_{metric}", math.nan),
+        fit_seconds=metrics.get("fit_seconds", math.nan),
+        params={name: _typed(text) for name, text in sorted(run.data.params.items())},
+        error=tags.get("automl.error"),
+    )
+
+
+def _typed(text: str) -> str | float:
+    """MLflow keeps parameters as text, and a fraction reads better rounded."""
+    try:
+        return text if text.lstrip("-").isdecimal() else float(text)
+    except ValueError:
+        return text

@@ -1,0 +1,98 @@
+"""`report.html`: a search, told to someone who was not there."""
+
+import time
+from dataclasses import dataclass
+from importlib.metadata import version
+
+import numpy as np
+
+from automl.data.table import Table
+from automl.evaluation.effects import FEWEST_UNITS, MOST_BANDS
+from automl.evaluation.intervals import WIDENING
+from automl.evaluation.metrics import mean_scores
+from automl.families.catalog import FAMILIES
+from automl.reports.page import render
+from automl.tuning.nested import Brief, Findings
+from automl.tuning.trials import Origin
+from automl.workflows.appraisal import Appraisal
+from automl.workflows.config import Repeat
+from automl.workflows.report_columns import describe_columns
+from automl.workflows.report_families import describe_families
+from automl.workflows.report_fit import ClassFit, ValueFit, describe_classes, describe_values
+from automl.workflows.report_metrics import GLOSSES, recomputation
+from automl.workflows.report_search import describe_course
+from automl.workflows.result import SearchResult
+
+_SOURCES = {
+    Origin.PORTFOLIO: "a fixed portfolio of configurations",
+    Origin.RANDOM: "random draws",
+    Origin.TPE: "a tree-structured Parzen estimator",
+}
+
+
+@dataclass(frozen=True)
+class Design:
+    """What the splits and scores had to respect."""
+
+    columns: dict[str, object]  # the names of the group, time and weight columns, by role
+    units: int
+    scored_rows: int
+    inner_folds: tuple[int, int]  # the fewest and the most
+    sources: list[str]  # of the outer studies' configurations
+
+
+def search_report(
+    table: Table,
+    brief: Brief,
+    findings: Findings,
+    appraisal: Appraisal,
+    result: SearchResult,
+    repeat: Repeat,
+) -> str:
+    data, metric = brief.data, brief.metric
+    return render(
+        "search.html",
+        table=table,
+        brief=brief,
+        result=result,
+        repeat=repeat,
+        made=time.strftime("%Y-%m-%d %H:%M %Z"),
+        design=_design(table, brief, findings),
+        glosses=GLOSSES,
+        descriptions={name: family.description for name, family in FAMILIES.items()},
+        scores=mean_scores([verdict.answers for verdict in findings.verdicts], data.task),
+        class_shares=_class_shares(table),
+        fit=_fit(table, brief, findings),
+        families=describe_families(findings, appraisal, metric),
+        columns=describe_columns(table, data, findings),
+        course=describe_course(brief, findings, result.seconds.total),
+        recomputation=recomputation(table, metric.name, appraisal.estimate),
+        fewest_units=FEWEST_UNITS,
+        most_bands=MOST_BANDS,
+        widening=WIDENING,
+        versions={name: version(name) for name in ("optuna", "scikit-learn")},
+    )
+
+
+def _design(table: Table, brief: Brief, findings: Findings) -> Design:
+    roles = ("group", "time", "weight")
+    inner = [len(level.inner) for level in brief.nest.outer]
+    origins = {trial.origin for verdict in findings.verdicts for trial in verdict.study.trials}
+    return Design(
+        {each.role: each.name for each in table.readings if each.role in roles},
+        len(np.unique(brief.data.units)),
+        len(np.unique(np.concatenate([verdict.rows.index for verdict in findings.verdicts]))),
+        (min(inner), max(inner)),
+        [words for origin, words in _SOURCES.items() if origin in origins],
+    )
+
+
+def _class_shares(table: Table) -> list[float]:
+    return (np.bincount(table.y) / len(table.y)).tolist() if table.target.classes else []
+
+
+def _fit(table: Table, brief: Brief, findings: Findings) -> ClassFit | ValueFit:
+    verdicts = findings.verdicts
+    if labels := [str(label) for label in table.target.classes]:
+        return describe_classes([each.answers for each in verdicts], labels, brief.nest.repeats)
+    return describe_values([v.answers for v in verdicts if v.study.bench.level.repeat == 1])

@@ -1,0 +1,146 @@
+"""The report's account of which columns the model relies on, and how."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from automl.data.table import Table
+from automl.evaluation.dataset import Dataset
+from automl.evaluation.effects import Effect, find_effects
+from automl.evaluation.importance import method_name
+from automl.families.catalog import FAMILIES
+from automl.reports.panels import Axis, Mark, Series, panel
+from automl.reports.plots import COLOURS, MAX_BARS
+from automl.reports.svg import Scale
+from automl.runtime.columns import CategoryColumn, Column
+from automl.runtime.features import Features, Kind
+from automl.runtime.task import Array
+from automl.tuning.costs import ENCODING_SECONDS_PER_CELL, Costs
+from automl.tuning.nested import Findings
+from automl.tuning.trials import Ingredient
+from automl.workflows.figures import importance_figure, importances_by_name
+
+MOST_EFFECTS = 6
+MOST_CLASSES = 4  # in the plots of effects
+EFFECT_SECONDS = 0.6  # by the guess below, which reads no clock
+TEXT_SECONDS = 1e-4  # to encode one cell of free text
+FIT_TO_PREDICTION = 20  # how many rows most learners predict in the time that they fit one
+
+
+@dataclass(frozen=True)
+class Importance:
+    name: str
+    mean: float
+    spread: float  # the standard deviation over the outer folds; 0 for a single one
+
+
+@dataclass(frozen=True)
+class EffectPlot:
+    name: Hashable
+    svg: str
+    when_missing: float | None  # for a single curve along a number or a date
+
+
+@dataclass(frozen=True)
+class Columns:
+    importances: list[Importance]
+    leading: list[str]  # the few that are clearly above zero
+    pooled: bool  # whether some columns were only shuffled together
+    scale: Scale
+    method: str
+    map: str | None  # in place of the importances, for rows that are images or sequences
+    effects: list[EffectPlot]
+    legend: list[tuple[str, str]]  # for more than two classes
+
+
+def describe_columns(table: Table, data: Dataset, findings: Findings) -> Columns:
+    shuffles = [verdict.shuffles for verdict in findings.verdicts]
+    if table.schema.shape:
+        [picture] = importance_figure(table, data, shuffles, "Importance").values()
+        return Columns([], [], False, Scale(0, 1, 0, 100), method_name(data), picture, [], [])
+
+    importances = [
+        Importance(name, float(np.mean(folds)), float(np.std(folds, ddof=len(folds) > 1)))
+        for name, folds in list(importances_by_name(table, data, shuffles).items())[:MAX_BARS]
+    ]
+    reach = [0, *(each.mean + sign * each.spread for each in importances for sign in (-1, 1))]
+    positions = {str(name): at for at, name in enumerate(table.schema.names)}
+    ranked = [positions[i.name] for i in importances if i.mean > 0 and i.name in positions]
+    effects = _effects(data, findings, ranked)
+    outputs = _outputs(effects, data.classes)
+    labels = [str(table.target.classes[at]) for at in outputs] if data.classes > 2 else []
+    return Columns(
+        importances,
+        [i.name for i in importances[:3] if i.mean > i.spread and i.name in positions],
+        any(len(group) > 1 for group in shuffles[0].groups),
+        Scale.around(min(reach), max(reach), 0, 100),
+        method_name(data),
+        None,
+        _plots(table, effects, outputs),
+        list(zip(labels, COLOURS, strict=False)),
+    )
+
+
+def _effects(data: Dataset, findings: Findings, ranked: Sequence[int]) -> list[Effect]:
+    refitted, costs = findings.refitted, findings.final.scheduler.account.costs
+
+    def predict(features: Features) -> Array:
+        members = (outcome.member for outcome in refitted.outcomes if outcome.member)
+        return refitted.blend([member.predict(features) for member in members])
+
+    seconds = sum(_row_seconds(member, data, costs) for member in refitted.members)
+    return find_effects(predict, data, ranked[:MOST_EFFECTS], int(EFFECT_SECONDS / seconds))
+
+
+def _row_seconds(member: Ingredient, data: Dataset, costs: Costs) -> float:
+    """A guess at the time that a member takes to predict one row."""
+    family, features, rows = FAMILIES[member.config.family], data.features, len(data)
+    encoding = ENCODING_SECONDS_PER_CELL * len(features.kinds)
+    encoding += TEXT_SECONDS * len(features.columns_of(Kind.TEXT))
+    if family.round_seconds:
+        outputs = data.classes if data.classes > 2 else 1
+        return encoding + family.round_seconds * member.rounds_for(rows) * outputs
+    # A family that limits its rows compares each new row with those that it keeps.
+    speed = 1 if family.most_rows else FIT_TO_PREDICTION
+    return encoding + costs.guess(member.config, rows) / rows / speed
+
+
+def _outputs(effects: Sequence[Effect], classes: int) -> list[int]:
+    """What is plotted: the value, the positive class, or the classes that move the most."""
+    if classes <= 2 or not effects:
+        return [classes - 1]
+    movement = np.sum([np.ptp(effect.predictions, axis=0) for effect in effects], axis=0)
+    return sorted(np.argsort(-movement, kind="stable")[:MOST_CLASSES].tolist())
+
+
+def _plots(table: Table, effects: Sequence[Effect], outputs: list[int]) -> list[EffectPlot]:
+    """On one scale, so that their sizes compare."""
+    if not effects:
+        return []
+    heights = np.concatenate([effect.predictions[:, outputs] for effect in effects])
+    label = "Mean probability" if table.target.classes else "Mean prediction"
+    axis = Axis(label, heights.min(), heights.max())
+    return [
+        _plot(table.schema.columns[each.column], each.places, each.predictions[:, outputs], axis)
+        for each in effects
+    ]
+
+
+def _plot(column: Column, places: Array, heights: Array, axis: Axis) -> EffectPlot:
+    description, known = f"Effect of {column.name}", ~np.isnan(places)
+    curves = list(zip(heights.T, COLOURS, strict=False))
+    if column.kind in (Kind.CATEGORY, Kind.BOOLEAN):
+        levels = column.levels if isinstance(column, CategoryColumn) else ("no", "yes")
+        names = ["(missing)" if np.isnan(at) else levels[round(at)] for at in places]
+        order = np.argsort(-heights[:, 0], kind="stable")
+        dots = [Series(ys[order], range(len(order)), Mark.DOTS, colour) for ys, colour in curves]
+        listed = Axis.listing([names[at] for at in order])
+        return EffectPlot(column.name, panel(description, axis, listed, dots), None)
+
+    xs = places[known]
+    along = Axis(str(column.name), xs.min(), xs.max(), dates=column.kind is Kind.DATE)
+    lines = [Series(xs, ys[known], Mark.KNOTS, colour) for ys, colour in curves]
+    gaps = heights[~known]
+    when_missing = gaps.item() if gaps.size == 1 else None
+    return EffectPlot(column.name, panel(description, along, axis, lines), when_missing)
