@@ -85,6 +85,10 @@ def run_page(experiment_id: str, run_id: str) -> str:
     return _page(f"experiments/{experiment_id}/runs/{run_id}")
 
 
+def artifact_page(experiment_id: str, run_id: str, artifact: str) -> str:
+    return _page(f"experiments/{experiment_id}/runs/{run_id}/artifacts/{quote(artifact)}")
+
+
 def version_page(name: str, version: int) -> str:
     return _page(f"models/{quote(name, safe='')}/versions/{version}")
 
