@@ -7,11 +7,13 @@ import numpy as np
 
 from automl.evaluation.dataset import Dataset
 from automl.evaluation.metrics import brier, rmse
+from automl.evaluation.patches import Patches
 from automl.runtime.features import Features
 from automl.runtime.task import Array
 
 MOST_CELLS = 1_000_000
 FEWEST_ROWS = 24
+MAPPED_ROWS = 3000  # a fold with more rows affords a map more predictions, up to four times as many
 
 
 @dataclass(frozen=True)
@@ -35,8 +37,11 @@ class Shuffles:
     rows: Array
     groups: list[Array]
     predictions: Array  # (1 + groups, rows, outputs)
+    patches: Patches | None = None  # what the groups are, where rows have a shape
 
     def names(self, columns: Sequence[Hashable]) -> list[str]:
+        if self.patches:
+            return self.patches.names
         return [
             str(columns[group[0]]) if len(group) == 1 else f"({len(group):,} other columns)"
             for group in self.groups
@@ -50,7 +55,8 @@ class Shuffles:
 
 
 def method_name(data: Dataset) -> str:
-    return f"Rise in {'RMSE' if data.classes == 1 else 'Brier score'} when the column is shuffled"
+    part = "patch" if data.features.shape else "column"
+    return f"Rise in {'RMSE' if data.classes == 1 else 'Brier score'} when the {part} is shuffled"
 
 
 def shuffle_columns(
@@ -61,14 +67,36 @@ def shuffle_columns(
     alone, rest = np.split(ranked, [effort.columns])
     groups = [*alone[:, None], *([rest] if len(rest) else [])]
     affordable = min(effort.predictions, MOST_CELLS // len(ranked)) // (len(groups) + 1)
-    order, count = np.random.default_rng(0).permutation(rows), max(affordable, FEWEST_ROWS)
-    rows, donors = order[:count], data.features.values[np.roll(order, -1)[:count]]
+    return _shuffle(predict, data, rows, groups, affordable)
 
-    stack = np.tile(data.features.values[rows], (len(groups) + 1, 1, 1))
-    for layer, group in zip(stack[1:], groups, strict=True):
-        layer[:, group] = donors[:, group]
-    predictions = predict(replace(data.features, values=stack.reshape(-1, len(ranked))))
-    return Shuffles(rows, groups, predictions.reshape(len(stack), len(rows), -1))
+
+def shuffle_patches(
+    predict: Callable[[Features], Array], data: Dataset, rows: Array, effort: Effort
+) -> Shuffles:
+    """One pixel or step alone says little that its neighbours do not, so they move together."""
+    patches = Patches.of(data.features.shape)
+    groups = patches.columns
+    predictions = effort.predictions * np.clip(len(rows) / MAPPED_ROWS, 1, 4)
+    shuffles = _shuffle(predict, data, rows, groups, int(predictions) // (len(groups) + 1))
+    return replace(shuffles, patches=patches)
+
+
+def _shuffle(
+    predict: Callable[[Features], Array], data: Dataset, rows: Array, groups: list[Array], most: int
+) -> Shuffles:
+    order, count = np.random.default_rng(0).permutation(rows), max(most, FEWEST_ROWS)
+    rows = order[:count]
+    values, donors = data.features.values[rows], data.features.values[np.roll(order, -1)[:count]]
+
+    def predict_with(some: list[Array]) -> Array:
+        stack = np.tile(values, (len(some), 1, 1))
+        for layer, group in zip(stack, some, strict=True):
+            layer[:, group] = donors[:, group]
+        return predict(replace(data.features, values=stack.reshape(-1, values.shape[1])))
+
+    layers, step = [np.empty(0, np.intp), *groups], max(MOST_CELLS // values.size, 1)
+    predictions = [predict_with(layers[at : at + step]) for at in range(0, len(layers), step)]
+    return Shuffles(rows, groups, np.concatenate(predictions).reshape(len(layers), len(rows), -1))
 
 
 def blend_shuffles(blend: Callable[[list[Array]], Array], members: Sequence[Shuffles]) -> Shuffles:

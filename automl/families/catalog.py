@@ -8,12 +8,14 @@ from pkgutil import resolve_name
 from typing import Literal, get_args, get_origin, get_type_hints
 
 from automl.families.catboost import CATBOOST
+from automl.families.cnn import CNN
 from automl.families.family import PREPARATION_PARAMETERS, Family
 from automl.families.forests import BAGGING, EXTRA_TREES, RANDOM_FOREST
 from automl.families.knn import KNN
 from automl.families.lda import LDA
 from automl.families.lightgbm import LIGHTGBM
 from automl.families.linear import LINEAR
+from automl.families.lstm import LSTM
 from automl.families.mars import MARS
 from automl.families.mlp import MLP
 from automl.families.naive_bayes import NAIVE_BAYES
@@ -44,6 +46,8 @@ FAMILIES = {
         LIGHTGBM,
         CATBOOST,
         MLP,
+        CNN,
+        LSTM,
     )
 }
 PLAIN = LINEAR  # at its bundled defaults, the model that every search is compared with
@@ -93,19 +97,30 @@ def _users_space(family: Family, file: Path) -> Space:
                 f"{file}: {family.name} has no parameter {parameter.name!r}. "
                 f"Use any of: {', '.join(sorted(known))}."
             )
-        _check_spelling(file, parameter)
+        _check_values(family, file, parameter)
     return space
 
 
-def _check_spelling(file: Path, parameter: Parameter) -> None:
-    """A learner refuses a value it does not know. The encoder's values are checked here."""
-    hint = get_type_hints(Encoding).get(parameter.name)
-    if get_origin(hint) is not Literal:
-        return
-    domain = parameter.domain
-    for value in domain.values if isinstance(domain, Choice) else [domain.low]:
-        if value not in get_args(hint):
-            raise AutoMLError(
-                f"{file}: {parameter.name!r} cannot be {value!r}. "
-                f"Use any of: {', '.join(get_args(hint))}."
-            )
+def _check_values(family: Family, file: Path, parameter: Parameter) -> None:
+    """A library's learner refuses a value it does not know. Our own parameters are checked here."""
+    hint, domain = get_type_hints(Encoding).get(parameter.name), parameter.domain
+    words = _words(family, parameter.name)
+    for value in domain.values if isinstance(domain, Choice) else [domain.low, domain.high]:
+        complaint = f"{file}: {parameter.name!r} cannot be {value!r}."
+        if words and value not in words:
+            raise AutoMLError(f"{complaint} Use any of: {', '.join(words)}.")
+        if hint is bool and not isinstance(value, bool):
+            raise AutoMLError(f"{complaint} Use true or false.")
+        if hint in (int, float) and (type(value) not in (int, hint) or value < 0):
+            raise AutoMLError(f"{complaint} Use a {'whole ' * (hint is int)}number, 0 or more.")
+
+
+def _words(family: Family, name: str) -> tuple[str, ...]:
+    """The values of one of our parameters that is a choice between words."""
+    hint = get_type_hints(Encoding).get(name)
+    if get_origin(hint) is Literal:
+        return get_args(hint)
+    domain = next((p.domain for p in bundled_space(family).parameters if p.name == name), None)
+    if family.passes_to or not isinstance(domain, Choice):
+        return ()
+    return tuple(value for value in domain.values if isinstance(value, str))

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from .encoding.encoder import Encoder
+from .encoding.grids import GridEncoder
 from .features import Features
 from .predictors import Predictor
 from .task import Array
@@ -72,7 +73,7 @@ class ValueCoding:
 
 @dataclass(frozen=True)
 class Member:
-    encoder: Encoder
+    encoder: Encoder | GridEncoder
     predictor: Predictor
     coding: ClassCoding | ValueCoding
 

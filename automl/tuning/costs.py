@@ -9,6 +9,7 @@ from automl.tuning.jobs import Config
 from automl.tuning.profile import Profile
 
 ENCODING_SECONDS_PER_CELL = 6e-8
+GRID_SECONDS_PER_CELL = 2e-8
 
 
 class Costs:
@@ -27,6 +28,8 @@ class Costs:
                 family.encoding_for(params), min(rows, family.most_rows or rows)
             )
             encoding = ENCODING_SECONDS_PER_CELL * rows * (size.columns + len(self._profile.kinds))
+            if family.arrange:
+                encoding = GRID_SECONDS_PER_CELL * rows * len(self._profile.kinds)
             # A family that samples its training rows still has all the others to predict.
             unsampled = max(rows / size.rows / 2, 1)
             self._guesses[config, rows] = encoding + unsampled * family.seconds(params, size)

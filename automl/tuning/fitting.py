@@ -10,13 +10,14 @@ from importlib import import_module
 import numpy as np
 
 from automl.evaluation.dataset import Dataset
-from automl.evaluation.importance import shuffle_columns
+from automl.evaluation.importance import Effort, shuffle_columns, shuffle_patches
 from automl.evaluation.splits import Rows, cross_fits
 from automl.families.catalog import FAMILIES
-from automl.families.family import Sample, Trained, learner_params
+from automl.families.family import Family, Sample, Trained, learner_params
 from automl.families.stopping import Stopping, Watch
 from automl.runtime.encoding.encoder import Encoder
-from automl.runtime.encoding.options import Training
+from automl.runtime.encoding.grids import GridEncoder
+from automl.runtime.encoding.options import Training, class_indicators
 from automl.runtime.encoding.screening import rank_columns, thinned
 from automl.runtime.member import ClassCoding, Member, ValueCoding
 from automl.runtime.predictors import certain
@@ -24,11 +25,11 @@ from automl.runtime.task import Array, Task
 from automl.spaces.space import Params
 from automl.tuning.jobs import Diagnostics, Failure, Job, Outcome, Probe, derive_seed
 
-ENCODED_CLASSES = 10
 TRAINING_SCORE_ROWS = 200
 WATCHED_ROWS = 50_000
 
 Coding = ClassCoding | ValueCoding
+AnyEncoder = Encoder | GridEncoder
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,8 @@ def run_job(data: Dataset, job: Job) -> list[Outcome] | Failure:
             fitted = _fit(data, job)
             predict = cache(partial(_predict, data, fitted))
             return [_answer(data, fitted, probe, predict) for probe in job.probes]
+    except MemoryError:
+        raise  # the executor tries again in a fresh process
     except Exception as error:
         return Failure(f"{type(error).__name__}: {error}", time.perf_counter() - started)
 
@@ -67,10 +70,7 @@ def coding_of(data: Dataset, rows: Array, log_target: bool = False) -> Coding:
 def targets_of(data: Dataset, rows: Array, coding: Coding) -> Array:
     """The target as numeric columns, for encodings and screens to learn from."""
     y = coding.encode(data.y[rows])
-    if data.task is not Task.MULTICLASS:
-        return y.astype(float)[:, None]
-    common = np.argsort(-np.bincount(y), kind="stable")[:ENCODED_CLASSES]
-    return np.asarray(y[:, None] == common, dtype=float)
+    return class_indicators(y) if data.task is Task.MULTICLASS else y.astype(float)[:, None]
 
 
 def _fit(data: Dataset, job: Job) -> Fitted:
@@ -84,7 +84,7 @@ def _fit(data: Dataset, job: Job) -> Fitted:
         rows = np.sort(np.random.default_rng(seed).choice(rows, family.most_rows, replace=False))
 
     coding = coding_of(data, rows, params.get("log_target", False))
-    encoder = Encoder(family.encoding_for(params))
+    encoder = _encoder(family, params, data)
     matrix = encoder.fit_transform(_training(data, rows, coding, seed))
     sample = _sample(data, rows, coding, matrix, encoder, seed)
 
@@ -101,13 +101,19 @@ def _fit(data: Dataset, job: Job) -> Fitted:
     )
 
 
+def _encoder(family: Family, params: Params, data: Dataset) -> AnyEncoder:
+    if family.arrange:
+        return GridEncoder(family.arrange(params, data.features.shape))
+    return Encoder(family.encoding_for(params))
+
+
 def _train_on_one_class(params: Params, sample: Sample, stopping: Stopping) -> Trained:
     """Where all other classes are so rare that these rows hold none, there is nothing to learn."""
     return lambda rounds: certain
 
 
 def _sample(
-    data: Dataset, rows: Array, coding: Coding, matrix: Array, encoder: Encoder, seed: int
+    data: Dataset, rows: Array, coding: Coding, matrix: Array, encoder: AnyEncoder, seed: int
 ) -> Sample:
     y = coding.encode(data.y[rows])
     task, outputs = data.task, 1
@@ -117,7 +123,7 @@ def _sample(
     return Sample(matrix, y, weights, task, outputs, encoder.layout_, seed)
 
 
-def _watch(data: Dataset, test: Rows, coding: Coding, encoder: Encoder, sample: Sample) -> Watch:
+def _watch(data: Dataset, test: Rows, coding: Coding, encoder: AnyEncoder, sample: Sample) -> Watch:
     rows = test.index[thinned(len(test), WATCHED_ROWS)]
     rows = rows[coding.knows(data.y[rows])]
     if not len(rows):  # these rows hold only classes that training lacks
@@ -156,15 +162,21 @@ def _diagnose(data: Dataset, member: Member, probe: Probe, rounds: int) -> Diagn
     if probe.effort is None or probe.test is None:
         return None
     started = time.perf_counter()
-    train = probe.train.index
-    ranked = np.arange(len(data.features.kinds))
-    if len(ranked) > probe.effort.columns:
-        sample = train[thinned(len(train), 2000)]
-        ranked = rank_columns(
-            data.features.take(sample), targets_of(data, sample, coding_of(data, sample))
-        )
+    train, test = probe.train.index, probe.test.index
     effort = probe.effort.for_trees(rounds * max(data.classes - 1, 1))
-    shuffles = shuffle_columns(member.predict, data, probe.test.index, ranked, effort)
+    if data.features.shape:
+        shuffles = shuffle_patches(member.predict, data, test, effort)
+    else:
+        shuffles = shuffle_columns(member.predict, data, test, _ranked(data, train, effort), effort)
     seen = train[thinned(len(train), TRAINING_SCORE_ROWS)]
     predictions = member.predict(data.features.take(seen))
     return Diagnostics(shuffles, seen, predictions, time.perf_counter() - started)
+
+
+def _ranked(data: Dataset, train: Array, effort: Effort) -> Array:
+    """The columns by promise, where there are too many to shuffle one by one."""
+    if len(data.features.kinds) <= effort.columns:
+        return np.arange(len(data.features.kinds))
+    sample = train[thinned(len(train), 2000)]
+    targets = targets_of(data, sample, coding_of(data, sample))
+    return rank_columns(data.features.take(sample), targets)

@@ -6,16 +6,18 @@ from dataclasses import dataclass, replace
 
 from automl.evaluation.dataset import Dataset
 from automl.evaluation.nesting import Level, Nest, build_nest, find_flaw, scores_every_fold
+from automl.families.catalog import FAMILIES
 from automl.runtime.errors import AutoMLError
 from automl.tuning.account import Terms
 from automl.tuning.costs import Costs
 from automl.tuning.jobs import Config
 
-TRACKING_SHARE = 0.085  # of the budget
+TRACKING_SHARE = 0.08  # of the budget
 TRACKING_SECONDS = 0.044  # for one trial: its run, its plots and its importances
 FEWEST_TRIALS = 15  # in each study, or fewer folds serve better
 FINAL_SHARE = 0.2  # of the time, for what the final study adds to the outer studies' picks
 FIT_GROWTH = 1.4  # a fit's time grows faster than its rows, since it also takes more rounds
+SHORTEST_SCHEDULE = 0.25  # of its planned steps, with which a network for shaped rows can do
 
 
 @dataclass(frozen=True)
@@ -56,7 +58,11 @@ class Yardstick:
     def cheapest_search(self, nest: Nest, rows: int) -> float:
         """The core seconds that one trial in each study takes, with its refits."""
         sizes = [*_training_sizes((*nest.outer, nest.final)), rows]
-        return min(sum(self.costs.guess(config, n) for n in sizes) for config in self.configs)
+        return min(
+            sum(self.costs.guess(config, n) for n in sizes)
+            * (SHORTEST_SCHEDULE if FAMILIES[config.family].axes else 1)
+            for config in self.configs
+        )
 
 
 def choose_nest(

@@ -11,12 +11,13 @@ from automl.evaluation.metrics import Metric
 from automl.families.family import Size
 from automl.runtime.encoding.derived import SPLINED_COLUMNS
 from automl.runtime.encoding.encoder import FEW_LEVELS, LEVELS_KEPT
-from automl.runtime.encoding.options import Encoding
+from automl.runtime.encoding.options import ENCODED_CLASSES, Encoding
 from automl.runtime.encoding.screening import find_codes, thinned
 from automl.runtime.encoding.text import TOPICS
-from automl.runtime.features import Kind
+from automl.runtime.features import Kind, Shape
+from automl.runtime.shapes import is_sequence
 from automl.runtime.task import Array, Task
-from automl.tuning.fitting import ENCODED_CLASSES, coding_of, targets_of
+from automl.tuning.fitting import coding_of, targets_of
 
 DATE_PARTS = 12
 
@@ -27,6 +28,7 @@ class Profile:
     kinds: Array
     levels: Array  # of each categorical column, integer codes included
     outputs: int
+    shape: Shape
 
     @classmethod
     def of(cls, data: Dataset, rows: Array, metric: Metric) -> "Profile":
@@ -51,6 +53,8 @@ class Profile:
             "numbers": len(features.columns_of(Kind.NUMBER, Kind.DATE)) > 1,
             "categories": len(features.columns_of(Kind.CATEGORY)) > 1 or (levels > 50).sum() > 1,
             "many_levels": (levels > 50).sum() > 1 and (levels > 50).sum() >= columns / 4,
+            "missing": np.isnan(features.values[:, features.columns_of(Kind.NUMBER)]).any(),
+            "sequence": is_sequence(features.shape),
         }
         outputs = data.classes if data.task is Task.MULTICLASS else 1
         return cls(
@@ -58,6 +62,7 @@ class Profile:
             features.kinds,
             levels,
             outputs,
+            features.shape,
         )
 
     def size(self, encoding: Encoding, rows: int) -> Size:
@@ -73,5 +78,6 @@ class Profile:
         widest = LEVELS_KEPT["one_hot"] if encoding.categories == "one_hot" else 1
         columns = numbers + kept * np.minimum(self.levels, widest).sum()
         columns += min(numbers, SPLINED_COLUMNS) * encoding.splines
+        columns += min(numbers, SPLINED_COLUMNS) * max(encoding.powers - 1, 0)
         columns += min(numbers, encoding.products) ** 2 / 2
-        return Size(rows, max(round(columns), 1), self.outputs)
+        return Size(rows, max(round(columns), 1), self.outputs, self.shape)

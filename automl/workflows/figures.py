@@ -10,7 +10,11 @@ from automl.evaluation.answers import Answers
 from automl.evaluation.dataset import Dataset
 from automl.evaluation.importance import Shuffles, method_name
 from automl.evaluation.metrics import defined_mean
+from automl.evaluation.patches import Patches
+from automl.reports.maps import Side, map_svg
 from automl.reports.plots import Curve, confusion_svg, importance_svg, residuals_svg, roc_svg
+from automl.runtime.shapes import is_sequence
+from automl.runtime.task import Array
 
 RATES = np.concatenate([[0], np.linspace(0, 1, 101) ** 2])
 
@@ -59,9 +63,21 @@ def importances_by_name(
 def importance_figure(
     table: Table, data: Dataset, shuffles: Sequence[Shuffles], title: str
 ) -> dict[str, str]:
+    if patches := shuffles[0].patches:
+        means = np.mean([each.importances(data) for each in shuffles], axis=0)
+        return {"importance.svg": _importance_map(patches, means, title, method_name(data))}
     found = importances_by_name(table, data, shuffles)
     values = np.array(list(found.values()))
     spread = values.std(axis=1, ddof=1) if len(shuffles) > 1 else None
     axis = method_name(data) + ("" if spread is None else " (± SD over folds)")
     svg = importance_svg(list(found), values.mean(axis=1), title=title, axis=axis, spread=spread)
     return {"importance.svg": svg}
+
+
+def _importance_map(patches: Patches, values: Array, title: str, legend: str) -> str:
+    first, second = map(str.capitalize, patches.axes)
+    down, across = Side(first, patches.down), Side(second, patches.across)
+    grid = values.reshape(len(down.bands), len(across.bands))
+    if is_sequence(patches.shape):  # time runs from left to right
+        grid, down, across = grid.T, across, down
+    return map_svg(grid, down, across, title=title, legend=legend)

@@ -1,0 +1,148 @@
+"""The training loop of `cnn` and `lstm`, whose learning rate falls to zero however short the fit.
+
+A round is a fixed number of steps. A refit lays the whole schedule over the rounds it is given,
+and a fit that would overrun its time limit lays it over that time.
+"""
+
+import math
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import islice
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from scipy.special import log_softmax
+
+from automl.families.family import Sample, Trained
+from automl.families.stopping import Rounds, Stopping, Watch
+from automl.runtime.encoding.screening import thinned
+from automl.runtime.grid_networks import GridNetwork, Layer
+from automl.runtime.predictors import FromMargins
+from automl.runtime.task import Array, Task
+from automl.spaces.space import Params
+
+# The loss falls most as the rate does, and a recurrent network may start on a long plateau.
+ROUNDS = Rounds(most=16, patience=10, growth=0.0)
+WATCHED_ROWS = 2000
+WARMING, COOLING = 0.1, 0.7  # the shares of the schedule in which the rate rises and falls
+TRAINING_SHARE = 0.95  # of a time limit; the rest is for the last round's losses
+
+
+class Architecture(Protocol):
+    """All of a network but its output layer. Equal architectures share a compilation."""
+
+    def __hash__(self) -> int: ...
+
+    def build(self, grids: Any) -> Any:
+        """Apply Keras layers to a batch of grids, down to one vector for each."""
+
+    def export(self, weights: list[Array], statistics: list[Array]) -> tuple[Layer, ...]:
+        """The same layers in NumPy, from their trainable and their other variables."""
+
+
+@dataclass(frozen=True)
+class Problem:
+    grid: tuple[int, ...]
+    outputs: int  # 1 for regression, else the number of classes
+    batch: int
+
+
+class Batch(NamedTuple):
+    grids: Array
+    mask: Array  # for dropout
+    y: Array
+    weights: Array
+
+
+def train_network(
+    architecture: Architecture, params: Params, sample: Sample, stopping: Stopping
+) -> Trained:
+    from automl.families.grid_trainer import compiled
+
+    outputs = 1 if sample.task is Task.REGRESSION else max(sample.outputs, 2)
+    trainer = compiled(architecture, Problem(sample.matrix.shape[1:], outputs, batch_size(params)))
+    stopping.excuse_warm_up()
+
+    rng = np.random.default_rng(sample.seed)
+    state = trainer.initial_state(rng)
+    batches = _batches(params, sample, trainer.mask_shape, rng)
+    peak, decay = params.get("learning_rate", 0.01), params.get("weight_decay", 0.1)
+    steps = steps_per_round(params, len(sample.y))
+    shares = _schedule(steps * (stopping.at_least or ROUNDS.most), stopping.seconds_left)
+    snapshots: list[GridNetwork] = []
+    while not stopping.done:
+        before = state
+        for share in islice(shares, steps):
+            state = trainer.advance(state, next(batches), peak * share, decay)
+        if state is before:
+            break
+        snapshots.append(trainer.network(state))
+        stopping.record(1, [_loss(snapshots[-1], watch) for watch in stopping.watches])
+    return lambda rounds: FromMargins(snapshots[rounds - 1], sample.task)
+
+
+def batch_size(params: Params) -> int:
+    return int(params.get("batch_size", 64))
+
+
+def steps_per_round(params: Params, rows: int) -> int:
+    """`epochs` is meant for 1,000 rows. A larger table needs fewer passes, a smaller one more."""
+    passes = params.get("epochs", 30) * (rows / 1000) ** -0.35
+    return int(math.ceil(passes * rows / batch_size(params) / ROUNDS.most))
+
+
+def fit_seconds(params: Params, rows: int, *, step: float, row: float, prediction: float) -> float:
+    """A fit's cost, from the seconds for each step, each row trained on and each one predicted."""
+    steps = ROUNDS.most * steps_per_round(params, rows)
+    watched = ROUNDS.most * min(rows, WATCHED_ROWS) / 2  # in single precision, at half the cost
+    return steps * (step + batch_size(params) * row) + (watched + rows / 2) * prediction
+
+
+def _schedule(steps: int, seconds: float) -> Iterator[float]:
+    """Each step's share of the peak learning rate, until the steps or the seconds are used up."""
+    started, allowed = time.perf_counter(), max(TRAINING_SHARE * seconds, 1e-3)
+    for step in range(steps):
+        progress = max((step + 0.5) / steps, (time.perf_counter() - started) / allowed)
+        yield max(min(progress / WARMING, 1, (1 - progress) / COOLING), 0)
+        if progress >= 1:
+            return
+
+
+def _batches(
+    params: Params, sample: Sample, mask_shape: tuple[int, int], rng: np.random.Generator
+) -> Iterator[Batch]:
+    size, kept = batch_size(params), 1 - params.get("dropout", 0.1)
+    weights = np.ones(len(sample.y)) if sample.weights is None else sample.weights
+    waiting = np.empty(0, np.intp)
+    while True:
+        while len(waiting) < size:
+            waiting = np.concatenate([waiting, rng.permutation(len(sample.y))])
+        rows, waiting = waiting[:size], waiting[size:]
+        grids = shifted(sample.matrix[rows], params.get("shift", 0.0), rng)
+        yield Batch(grids, (rng.random(mask_shape) < kept) / kept, sample.y[rows], weights[rows])
+
+
+def shifted(grids: Array, share: float, rng: np.random.Generator) -> Array:
+    """Each grid moved by up to `share` of its height and of its width. Its edges fill the gap."""
+    rows, height, width, _ = grids.shape
+    down, across = int(share * height), int(share * width)
+    if not down and not across:
+        return grids
+    padded = np.pad(grids, [(0, 0), (down, down), (across, across), (0, 0)], mode="edge")
+    windows = sliding_window_view(padded, (height, width), axis=(1, 2))
+    tops, lefts = rng.integers(2 * down + 1, size=rows), rng.integers(2 * across + 1, size=rows)
+    return np.asarray(windows[np.arange(rows), tops, lefts].transpose(0, 2, 3, 1))
+
+
+def _loss(network: GridNetwork, watch: Watch) -> float:
+    if watch.frozen:
+        return math.inf
+    rows = thinned(len(watch.y), WATCHED_ROWS)
+    output, y = replace(network, precision=np.float32)(watch.matrix[rows]), watch.y[rows]
+    if output.shape[1] == 1:
+        losses = (output[:, 0] - y) ** 2
+    else:
+        losses = -log_softmax(output, axis=1)[np.arange(len(y)), y]
+    return float(np.average(losses, weights=None if watch.weights is None else watch.weights[rows]))

@@ -1,0 +1,90 @@
+"""A recurrent network in Keras, with LSTM cells or plain ones, for sequences stored as rows."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from automl.families.family import Family, Sample, Size, Trained
+from automl.families.grid_training import ROUNDS, fit_seconds, train_network
+from automl.families.stopping import Stopping
+from automl.runtime.features import Shape
+from automl.runtime.grid_networks import Layer, Readout, Recurrence
+from automl.runtime.shapes import sequence_positions
+from automl.runtime.task import Array
+from automl.spaces.space import Params
+
+GATES = {"lstm": 4, "plain": 1}
+
+
+@dataclass(frozen=True)
+class Recurrent:
+    gates: int
+    units: int
+    layers: int
+
+    @classmethod
+    def of(cls, params: Params) -> "Recurrent":
+        gates = GATES[params.get("cell", "lstm")]
+        return cls(gates, params.get("units", 32), params.get("layers", 1))
+
+    def build(self, grids: Any) -> Any:
+        from keras import layers, ops
+
+        common = {
+            "return_sequences": True,
+            "kernel_initializer": "zeros",
+            "recurrent_initializer": "zeros",
+        }
+        x = grids[:, :, 0]
+        for _ in range(self.layers):
+            if self.gates == 1:
+                x = layers.SimpleRNN(self.units, **common)(x)
+            else:
+                bias = _remembering_bias(self.units, steps=x.shape[1])
+                x = layers.LSTM(
+                    self.units, unit_forget_bias=False, bias_initializer=bias, **common
+                )(x)
+        return ops.concatenate([x[:, -1], ops.max(x, axis=1)], axis=1)
+
+    def export(self, weights: list[Array], statistics: list[Array]) -> tuple[Layer, ...]:
+        return (*map(Recurrence, weights[::3], weights[1::3], weights[2::3]), Readout())
+
+
+def _remembering_bias(units: int, steps: int) -> Any:
+    """Gates whose memories start out lasting from one step to the whole sequence."""
+    from keras.initializers import Constant
+
+    keep = np.log(np.linspace(1, steps, units, dtype=np.float32))
+    return Constant(np.concatenate([-keep, keep, np.zeros(2 * units, np.float32)]))
+
+
+def arrange(params: Params, shape: Shape) -> Array:
+    return sequence_positions(shape)
+
+
+def train(params: Params, sample: Sample, stopping: Stopping) -> Trained:
+    return train_network(Recurrent.of(params), params, sample, stopping)
+
+
+def seconds(params: Params, size: Size) -> float:
+    steps, features = size.shape
+    network = Recurrent.of(params)
+    width = network.gates * network.units
+    products = width * (features + network.units * (2 * network.layers - 1))
+    step = 2e-4 + 8e-6 * steps * network.layers
+    row = steps * (6e-11 * products + 8e-9 * width * network.layers)
+    return fit_seconds(params, size.rows, step=step, row=row, prediction=2.5 * row)
+
+
+LSTM = Family(
+    name="lstm",
+    description="A recurrent network in Keras, with LSTM or plain cells, for sequences",
+    train=train,
+    seconds=seconds,
+    passes_to=None,
+    rounds=ROUNDS,
+    warm_up=5.0,
+    axes=(2,),
+    arrange=arrange,
+)
