@@ -38,10 +38,12 @@ def find_effects(
     if not banded:
         return []
     layers = [(column, band) for column, bands in banded.items() for band in bands]
-    rows = np.random.default_rng(0).permutation(len(data))[: min(most // len(layers), MOST_ROWS)]
+    rng, count = np.random.default_rng(0), min(most // len(layers), MOST_ROWS)
+    by_target = np.lexsort([rng.random(len(data)), data.y])
+    rows = rng.permutation(_evenly(by_target, count))  # so that so few are still typical
     stack = np.tile(data.features.values[rows], (len(layers), 1, 1))
     for layer, (column, band) in zip(stack, layers, strict=True):
-        layer[:, column] = band[((np.arange(len(rows)) + 0.5) * len(band) / len(rows)).astype(int)]
+        layer[:, column] = _evenly(band, count)
 
     predicted = predict(replace(data.features, values=stack.reshape(-1, stack.shape[-1])))
     by_layer = predicted.reshape(len(layers), len(rows), -1)
@@ -50,6 +52,10 @@ def find_effects(
         Effect(column, np.array([b.mean() for b in bands]), np.array([next(means) for _ in bands]))
         for column, bands in banded.items()
     ]
+
+
+def _evenly(values: Array, count: int) -> Array:
+    return np.asarray(values[((np.arange(count) + 0.5) * len(values) / count).astype(int)])
 
 
 def _bands(data: Dataset, column: int) -> list[Array]:

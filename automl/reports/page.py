@@ -44,6 +44,7 @@ def _environment() -> Environment:
         "like": _like,
         "number": number,
         "percent": _percent,
+        "shortened": _shortened,
     }
     return environment
 
@@ -51,6 +52,12 @@ def _environment() -> Environment:
 def _counted(count: int, noun: str = "", plural: str = "") -> str:
     """1 row, 2,500 rows, 3 families."""
     return f"{count:,} {noun if count == 1 else plural or (noun and f'{noun}s')}".rstrip()
+
+
+def _shortened(name: object, most: int) -> str:
+    """Cut from the middle, because long names tend to differ at one end or the other."""
+    text = str(name)
+    return text if len(text) <= most else f"{text[: most // 2]}…{text[1 - most // 2 :]}"
 
 
 def _percent(share: float) -> str:
@@ -63,9 +70,9 @@ def _amount(value: float) -> str:
     return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
 
 
-def _like(value: float, size: float) -> str:
-    """With the decimals that give `size` three digits, so that a column of numbers lines up."""
-    decimals = 2 - math.floor(math.log10(size))
+def _like(value: float, size: float, digits: int = 3) -> str:
+    """With the decimals that give `size` that many digits, so that numbers can be compared."""
+    decimals = digits - 1 - math.floor(math.log10(abs(size) or 1))
     return f"{value:z,.{max(decimals, 0)}f}" if -9 <= decimals <= 8 else f"{value:.3g}"
 
 

@@ -22,6 +22,7 @@ from automl.tuning.study import Study
 from automl.tuning.trials import Origin, Trial, complete
 
 FEWEST_CONFIGURATIONS, MOST_CONFIGURATIONS = 10, 400  # for the hyperparameters' importances
+FEWEST_USES = 5  # a hyperparameter in fewer configurations would seem to matter by chance
 MOST_HYPERPARAMETERS = 8
 MOST_FAILURES = 10
 BEST_SHARE = 0.25
@@ -45,6 +46,7 @@ class Course:
     configurations: int
     hyperparameters: dict[str, float]  # shares of 1, the largest first
     failures: list[tuple[tuple[str, str], int]]  # a family and a cause, and how often
+    fewest_uses: int = FEWEST_USES
 
 
 def describe_course(brief: Brief, findings: Findings, seconds: float) -> Course:
@@ -152,11 +154,13 @@ def _hyperparameters(
 ) -> dict[str, float]:
     if len(configurations) < FEWEST_CONFIGURATIONS:
         return {}
+    uses = Counter(name for trial in configurations for name in trial.params)
+    judged = [name for name, count in uses.items() if count >= FEWEST_USES]
     with quiet_optuna():
         pooled = optuna.create_study(direction=direction)
     pooled.add_trials(configurations)
     with warnings.catch_warnings(action="ignore"):  # that some parameters have few trials
         evaluator = PedAnovaImportanceEvaluator(target_quantile=BEST_SHARE)
-        found = get_param_importances(pooled, evaluator=evaluator, normalize=False)
+        found = get_param_importances(pooled, evaluator=evaluator, params=judged, normalize=False)
     ranked = sorted(found, key=lambda name: (-found[name], name))[:MOST_HYPERPARAMETERS]
     return {name: found[name] / sum(found.values()) for name in ranked if found[name] > 1e-9}

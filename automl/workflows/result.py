@@ -12,7 +12,8 @@ from automl.data.table import Table
 from automl.evaluation.intervals import Estimate
 from automl.reports.page import render
 from automl.runtime.model import Model
-from automl.tracking.registry import Gate, Registration
+from automl.tracking.gate_record import Gate
+from automl.tracking.registry import Registration
 from automl.tuning.nested import Brief, Findings
 from automl.tuning.trials import State
 from automl.workflows.appraisal import Appraisal, assemble_model, outer_predictions
