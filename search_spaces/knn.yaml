@@ -11,3 +11,4 @@ lda_projection: {type: choice, values: [true], for: [classification], chance: 0.
 
 portfolio:
   - {tier: 4, params: {n_neighbors: 10, scaling: quantile}}
+  - {tier: 4, params: {n_neighbors: 30, scaling: quantile, metric: manhattan}, for: [small]}

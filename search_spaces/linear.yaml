@@ -16,7 +16,7 @@ crosses: {type: int, low: 0, high: 10, default: 0, for: [categories]}
 select: {type: choice, values: [0, 5, 10, 20, 50, 200], for: [wide]}
 log_target: {type: choice, values: [false, true], for: [skewed]}
 powers: {type: int, low: 2, high: 4, unless: [wide], chance: 0.2}  # A polynomial in each column.
-loss: {type: choice, values: [absolute], for: [regression], chance: 0.15}
+loss: {type: choice, values: [absolute, squared], for: [regression], chance: 0.2}
 imputation: {type: choice, values: [regression, mean], for: [missing], chance: 0.3}
 near_zero_variance: {type: choice, values: [19, 99], chance: 0.05}
 max_correlation: {type: float, low: 0.75, high: 0.99, unless: [wide], chance: 0.05}

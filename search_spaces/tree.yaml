@@ -9,4 +9,5 @@ ccp_alpha: {type: float, low: 1.0e-4, high: 0.03, log: true, chance: 0.6}
 select: {type: choice, values: [20, 5, 100], for: [wide], chance: 0.7}
 
 portfolio:
+  - {tier: 4, params: {max_depth: 12, min_samples_leaf: 20, ccp_alpha: 0.003}, for: [small]}
   - {tier: 4}

@@ -15,7 +15,8 @@ from automl.runtime.task import Task
 from automl.spaces.space import Params
 
 REWEIGHTINGS = 50  # at most, for least absolute deviations
-SETTLED = 1e-5  # the relative change of the mean deviation at which they end
+SETTLED = 1e-5  # they end when the mean deviation moves less than this share of the median one
+LEAST_DEVIATION = 1e-7  # or a row that is fitted exactly would take all the weight
 
 
 def build(params: Params, sample: Sample) -> BaseEstimator:
@@ -59,13 +60,11 @@ def _by_absolute_deviations(params: Params, sample: Sample, stopping: Stopping) 
         trained = _by_squares(params, reweighted, stopping)
         deviations = np.abs(sample.y - trained(0)(sample.matrix))
         loss = np.average(deviations, weights=weights)
-        if abs(previous - loss) <= SETTLED * loss or not loss:
+        typical = max(np.median(deviations), LEAST_DEVIATION)
+        if abs(previous - loss) <= SETTLED * typical:
             break
-        floor = 1e-4 * loss  # or a row that is fitted exactly would take all the weight
-        reweighted, previous = (
-            replace(sample, weights=weights / np.maximum(deviations, floor)),
-            loss,
-        )
+        reweighted = replace(sample, weights=weights / np.maximum(deviations, LEAST_DEVIATION))
+        previous = loss
     return trained
 
 

@@ -1,5 +1,7 @@
 """Multivariate adaptive regression splines."""
 
+import numpy as np
+
 from automl.families.family import Family, Sample, Size, Trained
 from automl.families.mars_estimators import MarsClassifier, MarsRegressor
 from automl.families.readable.equation import read_mars
@@ -10,18 +12,24 @@ from automl.runtime.predictors import FromMargins
 from automl.runtime.task import Task
 from automl.spaces.space import Params
 
+MOST_ROWS = 50_000  # ample for a few dozen coefficients
+
 
 def train(params: Params, sample: Sample, stopping: Stopping) -> Trained:
     kind = MarsRegressor if sample.task is Task.REGRESSION else MarsClassifier
-    model = kind(**params).fit(sample.matrix, sample.y, sample.weights)
+    rows = np.random.default_rng(sample.seed).permutation(len(sample.y))[:MOST_ROWS]
+    if sample.task is not Task.REGRESSION:  # no class may be left out
+        rows = np.union1d(rows, np.unique(sample.y, return_index=True)[1])
+    weights = None if sample.weights is None else sample.weights[rows]
+    model = kind(**params).fit(sample.matrix[rows], sample.y[rows], weights)
     return lambda rounds: FromMargins(HingeSum(model.terms_, model.coef_), sample.task)
 
 
 def seconds(params: Params, size: Size) -> float:
-    terms = params.get("max_terms", 31)
+    terms, rows = params.get("max_terms", 31), min(size.rows, MOST_ROWS)
     parents = terms * 0.6 if params.get("max_degree", 2) > 1 else 1
-    per_parent = 2e-9 * size.cells + 4e-7 * size.columns * (2 + size.outputs)
-    return float(0.01 + terms * (parents * per_parent + 2e-8 * size.rows * (terms + size.columns)))
+    per_parent = 1e-9 * rows * size.columns + 2e-7 * size.columns * (2 + size.outputs)
+    return float(0.01 + terms * (parents * per_parent + 2e-8 * rows * (terms + size.columns)))
 
 
 MARS = Family(
@@ -31,6 +39,5 @@ MARS = Family(
     seconds=seconds,
     passes_to="automl.families.mars_estimators.MarsRegressor",
     encoding=Encoding(scaling="none", select=200),
-    most_rows=50_000,
     readable=read_mars,
 )

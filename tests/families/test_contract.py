@@ -61,6 +61,17 @@ def test_sampled_configurations_fit_weighted_rows(customers, briefed, family, ta
         assert np.ptp(outcome.predictions) > 0 or family == "linear"  # a lasso may keep nothing
 
 
+@pytest.mark.parametrize("family", [name for name, each in FAMILIES.items() if not each.warm_up])
+def test_a_family_says_whether_its_members_hold_rows(customers, briefed, family):
+    brief, _ = briefed(customers("binary", rows=300), families=(family,), trials=1)
+    config = territory_of(brief).portfolio(True)[0].config
+    [outcome] = fit(brief.data, config, Probe(TRAIN, None, rounds=5))
+    matrix = outcome.member.encoder.transform(brief.data.features.take(TRAIN.index))[:, :4]
+    saved = pickle.dumps(outcome.member)
+    held = any(row.tobytes() in saved for row in (*matrix, *matrix.astype(float)))
+    assert held == FAMILIES[family].keeps_rows
+
+
 @pytest.mark.parametrize("family", FAMILIES)
 def test_a_handful_of_rows_is_enough_to_fit(customers, briefed, family):
     brief, _ = briefed(customers("binary", rows=300), families=(family,), trials=1)

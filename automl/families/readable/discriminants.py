@@ -16,11 +16,9 @@ from automl.families.readable.legend import Legend, encoder_of
 from automl.families.readable.terms import CALIBRATION, Response, class_labels, page
 from automl.runtime.encoding.encoder import Encoder
 from automl.runtime.encoding.options import Encoding, Training, class_indicators
+from automl.runtime.encoding.reduction import FLAT
 from automl.runtime.member import Member
 from automl.runtime.task import Array
-
-# A direction with less of the greatest variance is flat, as the sum of a column's indicators is.
-FLAT = 1e-10
 
 
 @dataclass(frozen=True)

@@ -102,8 +102,25 @@ class Legend:
                 regressed = column < len(scaler.imputer.spreads)
                 counts = "is predicted from the other numbers" if regressed else f"counts as {fill}"
                 scaled = _noting(scaled, f"A missing {term.factor} {counts}.")
-            terms.append(_reshaped(scaled, scaler.encoding.scaling))
+            if line := self._two_valued.get(column):
+                terms.append(replace(scaled, centre=line[0], spread=line[1]))
+            else:
+                terms.append(_reshaped(scaled, scaler.encoding.scaling))
         return terms
+
+    @cached_property
+    def _two_valued(self) -> dict[int, tuple[float, float]]:
+        """On a column of two values any scaling is a straight line: its centre and spread."""
+        scaler = self._encoder.scaler_
+        values = self._table.features.values[:, self._encoder.numeric_]
+        if scaler.encoding.imputation == "median":  # which is one of the two
+            values = np.where(np.isnan(values), scaler.imputer.constants[: values.shape[1]], values)
+        ends = np.zeros((2, len(scaler.centre)))
+        low, high = ends[:, : values.shape[1]] = values.min(axis=0), values.max(axis=0)
+        bottom, top = scaler.transform(ends)[:, : values.shape[1]].astype(float)
+        columns = np.flatnonzero(((values == low) | (values == high)).all(axis=0) & (top > bottom))
+        spreads = {j: (high[j] - low[j]) / (top[j] - bottom[j]) for j in columns.tolist()}
+        return {j: (low[j] - bottom[j] * spread, spread) for j, spread in spreads.items()}
 
     @cached_property
     def _whitened(self) -> list[Term]:

@@ -12,6 +12,7 @@ from .screening import thinned
 
 FEW_VALUES = 0.1  # distinct values for each row, up to which a column may count as near constant
 BLOCK = 256  # columns whose correlations are computed at once
+FLAT = 1e-10  # a share of the variance that is rounding, as along the sum of a column's indicators
 SLICES = 5  # a numeric target is cut into this many classes for the LDA projection
 
 
@@ -85,6 +86,7 @@ def _components(sample: Array, amount: float) -> Projection | None:
     pca = PCA(svd_solver="covariance_eigh" if len(sample) > sample.shape[1] else "full").fit(sample)
     shares = np.cumsum(pca.explained_variance_ratio_)
     count = int(amount) if amount >= 1 else np.searchsorted(shares, amount) + 1
+    count = min(count, (pca.explained_variance_ratio_ > FLAT).sum())
     return Projection(pca.mean_, pca.components_[:count].T.copy())
 
 
