@@ -79,15 +79,10 @@ class ClusterModel:
     def target(self) -> Target:
         return Target(CLUSTERS, Task.MULTICLASS, tuple(range(self.partition.numbers.max() + 1)))
 
-    def predict(
-        self, frame: pd.DataFrame, interval: float | None = None, explain: bool = False
-    ) -> pd.DataFrame:
+    def predict(self, frame: pd.DataFrame, interval: float | None = None) -> pd.DataFrame:
         """A column `prediction` with each row's cluster, under the index of `frame`."""
-        if interval is not None or explain:
-            raise AutoMLError(
-                f"A clustering has no {'reasons for single rows' if explain else 'intervals'}. "
-                "`automl report` shows the columns that separate its clusters."
-            )
+        if interval is not None:
+            raise AutoMLError("Intervals are for regression, and this model is a clustering.")
         return pd.DataFrame({"prediction": self.assign(self.schema.read(frame))}, frame.index)
 
     def assign(self, features: Features) -> Array:

@@ -1,0 +1,1 @@
+"""Finds groups of rows in a table without a target, and judges whether they are real."""

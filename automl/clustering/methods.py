@@ -1,0 +1,90 @@
+"""The families of clustering methods. Each fits points, and returns what assigns new ones."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.cluster import hierarchy
+from sklearn.base import BaseEstimator
+from sklearn.cluster import HDBSCAN, KMeans
+from sklearn.mixture import GaussianMixture
+from sklearn.neighbors import KNeighborsClassifier
+
+from automl.clustering.blur import untied
+from automl.runtime.task import Array
+
+LEAST_ROWS, LEAST_SHARE = 3, 0.01  # a smaller branch of a hierarchy is taken for outliers
+
+
+@dataclass(frozen=True)
+class Method:
+    name: str
+    description: str
+    fit: Callable[..., BaseEstimator]  # (points, seed, **parameters)
+    keeps_rows: bool = False
+
+
+def _kmeans(points: Array, seed: int, *, n_clusters: int = 2) -> BaseEstimator:
+    return KMeans(min(n_clusters, len(points)), n_init=5, random_state=seed).fit(points)
+
+
+def _gaussian_mixture(
+    points: Array,
+    seed: int,
+    *,
+    n_clusters: int = 2,
+    covariance_type: str = "full",
+    reg_covar: float = 1e-3,
+) -> BaseEstimator:
+    mixture = GaussianMixture(
+        min(n_clusters, len(points)),
+        covariance_type=covariance_type,
+        reg_covar=reg_covar * (points.var(axis=0).mean() or 1),
+        n_init=2,
+        tol=2e-5,  # between long, parallel clusters, the fit creeps before it finds its way
+        max_iter=max(20, 300 // (points.shape[1] + 1)),
+        random_state=seed,
+    )
+    return mixture.fit(points)
+
+
+def _hierarchical(
+    points: Array, seed: int, *, n_clusters: int = 2, linkage: str = "ward"
+) -> BaseEstimator:
+    """Cuts the tree where it has `n_clusters` large branches, so outliers take up none."""
+    tree = hierarchy.linkage(points, linkage)
+    sizes = np.concatenate([np.ones(len(points)), tree[:, 3]])
+    least = max(LEAST_ROWS, LEAST_SHARE * len(points))
+    forks = np.flatnonzero(sizes[tree[:, :2].astype(np.intp)].min(axis=1) >= least)
+    lowest = forks[::-1][: n_clusters - 1].min(initial=len(tree))
+    labels = hierarchy.fcluster(tree, len(points) - lowest, "maxclust")
+    return _nearest_members(points, np.where(np.bincount(labels)[labels] >= least, labels, -1))
+
+
+def _density(
+    points: Array, seed: int, *, min_cluster_share: float = 0.03, min_samples: int = 5
+) -> BaseEstimator:
+    least = max(LEAST_ROWS, math.ceil(min_cluster_share * len(points)))
+    found = HDBSCAN(least, min(min_samples, least), copy=True).fit(points)
+    return _nearest_members(points, found.labels_)
+
+
+def _nearest_members(points: Array, labels: Array) -> BaseEstimator:
+    """A member keeps its cluster. Noise, labelled -1, and new rows join the members nearest them:
+    calling the rows between two clusters noise must not make them look further apart."""
+    members = labels >= 0 if (labels >= 0).any() else np.ones(len(labels), dtype=bool)
+    voters = KNeighborsClassifier(min(5, members.sum()), weights="distance", algorithm="brute")
+    return voters.fit(untied(points[members]), labels[members].clip(0))
+
+
+KMEANS = Method("kmeans", "k-means", _kmeans)
+METHODS = {
+    method.name: method
+    for method in (
+        KMEANS,
+        Method("gaussian_mixture", "Gaussian mixture", _gaussian_mixture),
+        Method("hierarchical", "Agglomerative clustering", _hierarchical, keeps_rows=True),
+        Method("density", "HDBSCAN", _density, keeps_rows=True),
+    )
+}

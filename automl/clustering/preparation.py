@@ -1,0 +1,66 @@
+"""A trial's own space: which columns it keeps, how it scales them, and its principal components.
+
+Every step is linear, so none can open a valley that the table does not have.
+"""
+
+from dataclasses import dataclass, fields
+from typing import Literal
+
+import numpy as np
+from sklearn.utils.extmath import randomized_svd
+
+from automl.clustering.sample import MOST_DIMENSIONS, Sample
+from automl.clustering.valleys import CERTAIN, evidence_by_column
+from automl.runtime.clusters import Projection
+from automl.runtime.task import Array
+
+
+@dataclass(frozen=True)
+class Preparation:
+    columns: Literal["all", "numbers", "lumpy"] = "all"
+    scaling: Literal["standard", "robust", "minmax", "none"] = "standard"
+    pca: int = 0  # components to keep; 0 for no PCA
+    whiten: bool = False
+
+    def fit(self, sample: Sample, rows: Array) -> Projection:
+        columns = self._columns(sample, rows)
+        points = sample.points[np.ix_(rows, columns)]
+        numbers = ~sample.indicators[columns]
+        weights = np.ones(len(columns))
+        if numbers.any():
+            units = sample.coordinates.spread[columns[numbers]]
+            weights[numbers] = self._weights(points[:, numbers], units)
+        return Projection(columns, weights, self._axes(points * weights))
+
+    def _columns(self, sample: Sample, rows: Array) -> Array:
+        """Lumpy columns have a valley of their own. Failing any, the two nearest to it count."""
+        if self.columns == "lumpy":
+            evidence = evidence_by_column(sample.blurred[rows])
+            clear = np.flatnonzero(evidence >= CERTAIN - 1)
+            return clear if len(clear) else np.sort(np.argsort(-evidence, kind="stable")[:2])
+        if self.columns == "numbers" and not sample.indicators.all():
+            return np.flatnonzero(~sample.indicators)
+        return np.arange(len(sample.indicators))
+
+    def _weights(self, standardised: Array, units: Array) -> Array:
+        """A typical number keeps its weight, which holds its balance with the indicators."""
+        if self.scaling == "standard":
+            return np.ones(len(units))
+        if self.scaling == "none":
+            return np.asarray(units / units.max())
+        tail = 0.25 if self.scaling == "robust" else 0
+        low, high = np.quantile(standardised, [tail, 1 - tail], axis=0)
+        spreads = np.where(high > low, high - low, 1.0)
+        return np.asarray(np.median(spreads) / spreads)
+
+    def _axes(self, points: Array) -> Array | None:
+        kept = min(self.pca or MOST_DIMENSIONS, MOST_DIMENSIONS, points.shape[1])
+        if kept == points.shape[1] and not self.whiten:
+            return None
+        _, spreads, axes = randomized_svd(points - points.mean(axis=0), kept, random_state=0)
+        if self.whiten:
+            axes *= np.sqrt(len(points)) / (spreads[:, None] + 0.01 * spreads[0] + 1e-9)
+        return np.asarray(axes.T)
+
+
+PREPARATION_PARAMETERS = frozenset(field.name for field in fields(Preparation))

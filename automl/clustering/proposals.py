@@ -1,0 +1,72 @@
+"""Chooses the next clustering to try."""
+
+from collections.abc import Iterator
+from itertools import chain
+
+import optuna
+
+from automl.clustering.criterion import Judgement
+from automl.tuning.jobs import Config, derive_seed
+from automl.tuning.proposals import Proposal, Territory, history_of
+from automl.tuning.trials import Origin
+
+DRAWS = 30  # after this many repeats in a row, the space is taken to be used up
+FOLLOWED = 3  # of the best trials
+HISTORY_FOR_TPE = 5
+
+
+class Proposer:
+    """Every other trial follows up a good one. The rest are the portfolio, and then samples."""
+
+    def __init__(self, territory: Territory, record: optuna.Study, seed: int) -> None:
+        self._territory = territory
+        self._record = record
+        self._seed = seed
+        self._tried: set[Config] = set()
+        self._promising: list[tuple[Config, Judgement]] = []
+        # Within a tier, the families take turns.
+        portfolio = territory.portfolio(every_family_first=True)
+        families = [each.config.family for each in portfolio]
+        turns = [
+            (each.tier, families[:i].count(families[i]), i) for i, each in enumerate(portfolio)
+        ]
+        self._portfolio = [portfolio[i] for *_, i in sorted(turns)]
+
+    def learn(self, config: Config, judgement: Judgement) -> None:
+        if judgement.score > 0:
+            self._promising.append((config, judgement))
+
+    def propose(self) -> Proposal | None:
+        follow_ups = self._follow_ups() if len(self._tried) % 2 else ()
+        for proposal in chain(follow_ups, self._portfolio, self._samples()):
+            if proposal.config not in self._tried:
+                self._tried.add(proposal.config)
+                return proposal
+        return None
+
+    def _follow_ups(self) -> Iterator[Proposal]:
+        """A trial with too many clusters tells how many are real. One without false splits may
+        have too few, and another family or space may draw its borders better."""
+        best = sorted(self._promising, key=lambda each: (-each[1].groups, -each[1].score))
+        for config, judgement in best[:FOLLOWED]:
+            real = config.params | {"n_clusters": judgement.groups}
+            more = [real | {"n_clusters": judgement.groups + extra} for extra in (1, 2, 4)]
+            variants = [
+                (config.family, real),
+                (config.family, more[0]),
+                *((family, real) for family in self._territory.spaces),
+                *((family, params) for params in more for family in self._territory.spaces),
+            ]
+            for family, params in variants:
+                yield Proposal(self._territory.nearest(family, params), Origin.FOLLOW_UP)
+
+    def _samples(self) -> Iterator[Proposal]:
+        families, number = list(self._territory.spaces), len(self._tried)
+        for draw in range(DRAWS):
+            seed = derive_seed(self._seed, number, draw)
+            family = families[seed % len(families)]
+            history = history_of(family, self._record)
+            if not draw and len(history) >= HISTORY_FOR_TPE and any(t.value for t in history):
+                yield self._territory.tpe(family, self._record, seed)
+            else:
+                yield self._territory.random(family, seed)

@@ -1,0 +1,108 @@
+"""The rows that a study works on, as points of one space that all of its trials share."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+from sklearn.impute import KNNImputer
+from sklearn.utils.extmath import randomized_svd
+
+from automl.clustering.blur import blurred, is_two_valued, untied
+from automl.data.limits import MIN_ROWS
+from automl.runtime.clusters import Coordinates
+from automl.runtime.encoding.categories import CommonLevels, level_keys
+from automl.runtime.encoding.numbers import Scaler
+from automl.runtime.encoding.options import Encoding
+from automl.runtime.encoding.screening import thinned
+from automl.runtime.features import Features, Kind
+from automl.runtime.task import Array
+
+MOST_ROWS = 4000  # hierarchical and density clustering take time with the square of this
+MOST_CELLS = 4_000_000
+MOST_DIMENSIONS = 50
+FOLDS = 4
+LEVELS_KEPT = 16
+DONORS = 500  # rows from which gaps are filled
+
+
+@dataclass(frozen=True)
+class Sample:
+    features: Features
+    coordinates: Coordinates
+    points: Array  # what is clustered
+    blurred: Array  # the same with each discrete value smeared out, in which valleys are sought
+    common: Array  # `blurred`, cut down to its first principal components if it is wide
+    indicators: Array  # which coordinates have only two values
+    folds: Array  # the fold of each row
+
+    def __len__(self) -> int:
+        return len(self.points)
+
+
+def draw_sample(features: Features, seed: int) -> Sample:
+    rng = np.random.default_rng(seed)
+    most = int(np.clip(MOST_CELLS // features.values.shape[1], 200, MOST_ROWS))
+    features = _without_copies(features.take(rng.permutation(len(features))[:most]))
+    coordinates = _coordinates(features)
+    numbers = drawn = coordinates.numbers(features)
+    if np.isnan(numbers).any():
+        donors = numbers[thinned(len(numbers), DONORS)]
+        imputer = KNNImputer(keep_empty_features=True).fit(untied(donors))
+        coordinates = replace(coordinates, imputer=imputer)
+        # Means of neighbours pile up, and a pile would pass for a cluster. One neighbour's do not.
+        drawn = KNNImputer(n_neighbors=1, keep_empty_features=True).fit(donors).transform(numbers)
+    filled = np.hstack([drawn, coordinates.indicators(features)])
+    smooth = blurred(filled, rng)
+    folds = np.arange(len(features)) % FOLDS
+    points = coordinates(features)
+    return Sample(
+        features, coordinates, points, smooth, _reduced(smooth), is_two_valued(filled), folds
+    )
+
+
+def _without_copies(features: Features) -> Features:
+    """A copy of a row is no evidence of a cluster, unless rows are so coarse that they coincide."""
+    frame = pd.DataFrame(features.values)
+    first = ~frame.duplicated().to_numpy()
+    if first.all() or first.sum() < MIN_ROWS:
+        return features
+    counts = frame.nunique()
+    room = np.log(counts[counts >= MIN_ROWS - 2]).sum()
+    return features.take(first) if room >= np.log(10 * first.sum()) else features
+
+
+def _coordinates(features: Features) -> Coordinates:
+    """Standardised numbers, with far outliers held in, and long right tails on a log scale."""
+    numeric = np.flatnonzero(features.kinds != Kind.CATEGORY)
+    values = features.values[:, numeric]
+    least, low, lower, median, upper, high, most = _order_statistics(values)
+    stepped = is_two_valued(values)
+    with np.errstate(all="ignore"):
+        logged = (least > 0) & (lower < median) & (upper - median > 3 * (median - lower))
+        logged &= (features.kinds[numeric] == Kind.NUMBER) & ~stepped
+        reach = np.where(high > low, (high - low) / 2, most - least)
+    lowest, highest = np.where(logged, least, low - reach), high + reach
+
+    keys = level_keys(np.delete(features.values, numeric, axis=1))
+    levels = CommonLevels.fit(keys, list(range(keys.shape[1])), LEVELS_KEPT)
+    unscaled = Coordinates(numeric, logged, lowest, highest, np.zeros(1), np.ones(1), levels)
+    scaler = Scaler.fit(unscaled.numbers(features), Encoding(scaling="standard"))
+    # Standardising would make a rare yes count for more than any other difference.
+    spread = np.where(stepped, most - least, scaler.spread)
+    return replace(unscaled, centre=scaler.centre, spread=spread)
+
+
+def _order_statistics(values: Array) -> Array:
+    """The least, 1%, 5%, median, 95%, 99% and greatest values. The 1% is never the least."""
+    ordered = np.sort(values, axis=0)  # NaN sorts last
+    last = np.maximum((~np.isnan(ordered)).sum(axis=0) - 1, 0)
+    lower = np.ceil(np.outer([0, 0.01, 0.05], last)).astype(np.intp)
+    places = np.vstack([lower, last // 2, last - lower[::-1]])
+    return np.asarray(np.nan_to_num(np.take_along_axis(ordered, places, axis=0)))
+
+
+def _reduced(points: Array) -> Array:
+    centred = points - points.mean(axis=0)
+    if points.shape[1] <= 2 * MOST_DIMENSIONS:
+        return np.asarray(centred)
+    return np.asarray(centred @ randomized_svd(centred, MOST_DIMENSIONS, random_state=0)[2].T)

@@ -1,0 +1,82 @@
+"""Finds where rows thin out along a line.
+
+Where a density has one peak, rows are never thinner in a window than both in one to its left and
+in one to its right, but by chance. That holds for any skew or tails.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import rel_entr
+
+from automl.runtime.task import Array
+
+BINS = 32
+# In bins, of a valley's window and of its peaks'. The last two find a few rows, packed tightly.
+WIDTHS = ((2, 2), (4, 4), (6, 6), (8, 8), (10, 5), (12, 3))
+LEAST_DEPTH = 0.3  # cutting a uniform triangle in three leaves valleys of up to this
+LEAST_AGREEMENT = 0.8  # a cut with less runs through a cluster, and not between the two
+# A valley counts for nothing at the first number of standard errors, and in full at the second.
+DOUBTFUL, CERTAIN = 2.5, 4.0
+
+
+@dataclass(frozen=True, order=True)
+class Valley:
+    separation: float = 0.0  # from 0 to 1: its depth, less where it is doubtful or mislabelled
+    evidence: float = 0.0  # its depth in standard errors
+
+
+def valley_between(positions: Array, seen_right: Array, right: Array) -> Valley:
+    """The valley between two clusters, from rows that had no part in choosing the line.
+
+    `seen_right` is the side that a clustering of other rows gave each row, and `right` the side,
+    1 or 0, that it has in the clustering on trial. It is NaN for rows of a third cluster.
+    """
+    if not (seen_right.any() and (~seen_right).any() and (right == 0).any() and (right == 1).any()):
+        return Valley()
+    start, end = np.median(positions[~seen_right]), np.median(positions[seen_right])
+    if start >= end:
+        return Valley()
+    # The two medians stand at a quarter and three quarters of the bins.
+    bins = np.floor(((positions - start) / (end - start) + 0.5) * BINS / 2).clip(-1, BINS)
+    below = [_cumulated(bins[right == side]) for side in (0, 1)]
+    agreement = below[0] / below[0][-1] - below[1] / below[1][-1]  # with a cut at each bin's edge
+    centres, depth, evidence = _windows(_cumulated(bins)[None, :-1])
+    depth, evidence, agreement = depth[0], evidence[0], agreement[centres]
+    between = np.abs(centres - BINS / 2) < BINS / 4
+    evidence = evidence * (between & (depth >= LEAST_DEPTH) & (agreement >= LEAST_AGREEMENT))
+    trust = ((evidence - DOUBTFUL) / (CERTAIN - DOUBTFUL)).clip(0, 1)
+    return Valley(float((depth * agreement * trust).max(initial=0)), float(evidence.max()))
+
+
+def evidence_by_column(points: Array) -> Array:
+    """For each column alone, the evidence of its clearest valley."""
+    low, high = np.quantile(points, [0.01, 0.99], axis=0)
+    bins = np.floor((points - low) / np.maximum(high - low, 1e-9) * BINS).clip(-1, BINS) + 1
+    cells = bins.astype(np.intp) + (BINS + 2) * np.arange(points.shape[1])
+    counts = np.bincount(cells.ravel(), minlength=(BINS + 2) * points.shape[1])
+    _, _, evidence = _windows(counts.reshape(-1, BINS + 2).cumsum(axis=1)[:, :-1])
+    return np.asarray(evidence.max(axis=1))
+
+
+def _cumulated(bins: Array) -> Array:
+    """The rows below each edge of the bins, and then all rows."""
+    return np.bincount(bins.astype(np.intp) + 1, minlength=BINS + 2).cumsum()
+
+
+def _windows(below: Array) -> tuple[Array, Array, Array]:
+    """Each window's centre, and how far it lies under the lower of the peaks on its two sides."""
+    parts = []
+    for width, peak_width in WIDTHS:
+        starts = np.arange(peak_width, BINS + 1 - width - peak_width)
+        heights = below[:, peak_width:] - below[:, :-peak_width]
+        left = np.maximum.accumulate(heights, axis=1)[:, starts - peak_width]
+        right = np.maximum.accumulate(heights[:, ::-1], axis=1)[:, ::-1][:, starts + width]
+        count, peak = below[:, starts + width] - below[:, starts], np.minimum(left, right)
+        depth = (1 - count * peak_width / np.maximum(peak * width, 1e-9)).clip(0) * (peak > 0)
+        # The likelihood ratio against rows that are as dense in the one window as in the other.
+        density = (count + peak) / (width + peak_width)
+        deviance = 2 * (rel_entr(count, density * width) + rel_entr(peak, density * peak_width))
+        parts.append((starts + width // 2, depth, np.sqrt(np.abs(deviance)) * (depth > 0)))
+    centres, depths, evidence = map(np.hstack, zip(*parts, strict=True))
+    return centres, depths, evidence

@@ -1,0 +1,1 @@
+"""The search spaces of `automl cluster`, one for each family."""
