@@ -1,4 +1,5 @@
 import os
+import signal
 import subprocess
 import sys
 from dataclasses import dataclass, replace
@@ -110,3 +111,11 @@ def searched(tmp_path_factory):
         tracking_uri=uri,
     )
     return Searched(folder, uri, file, frame, result)
+
+
+@pytest.fixture
+def ctrl_c_works():
+    """A process that a shell starts in the background ignores SIGINT, as do its children."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)

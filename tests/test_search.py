@@ -115,8 +115,8 @@ def test_one_job_and_two_give_the_same_result(customers, tmp_path):
         assert getattr(one, field) == getattr(two, field)
     first, second = (automl.load(result.model_uri, uri).predict(frame) for result in (one, two))
     pd.testing.assert_frame_equal(first, second, check_exact=True)
-    assert (one.promoted, two.promoted) == (True, False)
-    assert "`automl predict y` still uses the champion, version 1" in str(two)
+    assert (one.promoted, two.promoted) == (True, True)
+    assert two.gate.difference == 0
 
 
 def test_a_timed_search_prints_one_json_object(automl_command, tmp_path):

@@ -8,6 +8,7 @@ import sqlite3
 import tempfile
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 from sqlalchemy import Engine, event
@@ -24,12 +25,13 @@ def write_ahead_log(store: Store) -> Iterator[None]:
     with store.explaining("open"):
         runs, registry = _engines(store.uri)
     _try_journal(store.file, "wal")
-    event.listen(runs, "connect", _do_not_wait)
+    listener = partial(_do_not_wait)  # this block's own, should another overlap it
+    event.listen(runs, "connect", listener)
     runs.dispose()  # closes the pooled connections; new ones are made as needed
     try:
         yield
     finally:
-        event.remove(runs, "connect", _do_not_wait)
+        event.remove(runs, "connect", listener)
         runs.dispose()
         registry.dispose()
         _try_journal(store.file, "delete")  # refused while another process has the store open

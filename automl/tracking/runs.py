@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
+from typing import Protocol
 
 from mlflow.entities import Run
 from mlflow.utils.mlflow_tags import MLFLOW_PARENT_RUN_ID, MLFLOW_RUN_NOTE
@@ -14,7 +15,6 @@ from mlflow.utils.mlflow_tags import MLFLOW_PARENT_RUN_ID, MLFLOW_RUN_NOTE
 from automl.tracking import pages
 from automl.tracking.environment import environment
 from automl.tracking.journal import write_ahead_log
-from automl.tracking.registry import Registration
 from automl.tracking.store import Store
 from automl.tracking.writing import Files, RunWriter, experiment_id, find_runs
 
@@ -39,6 +39,14 @@ class TrialEntry:
     error: str | None
     started: float
     ended: float
+
+
+class Registered(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def version(self) -> int: ...
 
 
 class SearchLog:
@@ -122,7 +130,7 @@ class SearchLog:
         *,
         headline: str,
         winner_run_id: str,
-        registration: Registration,
+        registration: Registered,
         ranking_key: str,
         higher_is_better: bool,
     ) -> None:
@@ -132,6 +140,7 @@ class SearchLog:
             self.run_id, registration.version, metric, higher_is_better=higher_is_better
         )
         links = {
+            "Report": pages.artifact_page(self.experiment_id, self.run_id, "report.html"),
             "Winning trial": pages.run_page(self.experiment_id, winner_run_id),
             f"Model version {registration.version}": pages.version_page(
                 registration.name, registration.version

@@ -50,10 +50,10 @@ class _Collection(SchedulerPlugin):
         self.name = f"{name}-collection"
         self._delivery = name
 
-    async def remove_client(self, scheduler: Scheduler, client: str) -> None:  # type: ignore[override]
+    def remove_client(self, scheduler: Scheduler, client: str) -> None:
         if client == self.client:
             scheduler.remove_plugin(self.name)
-            await scheduler.unregister_worker_plugin(None, self._delivery)
+            scheduler.loop.add_callback(scheduler.unregister_worker_plugin, None, self._delivery)
 
 
 def _run(delivery: str, job: Job) -> Result:

@@ -19,7 +19,7 @@ STEPS = 25
 MOST_MEMBERS = 8
 MOST_CANDIDATES = 40
 SELECTION_ROWS = 30_000
-ROW_SECONDS = 6e-5  # for all the boosted trees of an ensemble to predict one row of a batch
+ROW_SECONDS = 5e-5  # for all the boosted trees of an ensemble to predict one row of a batch
 
 
 @dataclass(frozen=True)

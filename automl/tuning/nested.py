@@ -123,7 +123,7 @@ def _drive(
         if all(study.done for study in studies):
             return
         closes = closing()
-        late = closes + 0.25 * (last_call - closes) if math.isfinite(closes) else closes
+        late = closes + min(0.25 * (last_call - closes), 5.0) if math.isfinite(closes) else closes
         fits.wait(late if all(complete(study.trials) for study in studies) else math.inf)
 
 

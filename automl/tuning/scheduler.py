@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import optuna
 
+from automl.families.catalog import FAMILIES
 from automl.tuning.account import Account
 from automl.tuning.ensemble import Candidates, Purse
 from automl.tuning.jobs import Config, Failure, Outcome, derive_seed
@@ -42,7 +43,8 @@ class Scheduler:
         self.options = options
         self._bench = bench
         portfolio = territory.portfolio(options.every_family_first)
-        portfolio.sort(key=lambda entry: (entry.tier, account.price(entry)))
+        # Whoever gave a shape expects the families that use it to be tried.
+        portfolio.sort(key=lambda e: (e.tier, not FAMILIES[e.config.family].axes, account.price(e)))
         self._opening = [*picks, *portfolio]
         self._asked: dict[Config, Proposal] = {}
         self._shares: dict[Config, float] = {}  # of the winner, were the study to end now

@@ -28,6 +28,7 @@ class _Running:
     bar: float | None  # pruned if the first fold's error is above this; None once past it
     folds: int  # how many have been requested
     limit: float
+    essential: bool
     after: int  # how many trials had ended when it was asked
     started: float = field(default_factory=time.time)
 
@@ -103,13 +104,15 @@ class Study:
         while self._replay and self._replay[0][0] <= len(self.trials):
             self._ask(self._replay.popleft()[1])
         while len(self._running) < self._window and not (self._replay or self._concluded):
-            if not has_time() and (self._running or complete(self.trials)):
+            late = not has_time()
+            if late and (self._running or complete(self.trials)):
                 return
             if not (proposal := self.scheduler.propose(self.record, idle=not self._running)):
                 return
-            self._ask(proposal)
+            self._ask(proposal, essential=late)
 
-    def _ask(self, proposal: Proposal) -> None:
+    def _ask(self, proposal: Proposal, essential: bool = False) -> None:
+        """An essential trial is the study's last hope, and may take its time."""
         config = proposal.config
         self.scheduler.accept(proposal)
         self.record.enqueue_trial(
@@ -119,7 +122,7 @@ class Study:
         bar = self._bar(proposal)
         folds = len(self._probes) if bar is None else 1
         limit = self.scheduler.account.limit(proposal, self.scheduler.reserve)
-        running = _Running(proposal, asked, bar, folds, limit, len(self.trials))
+        running = _Running(proposal, asked, bar, folds, limit, essential, len(self.trials))
         self._running.append(running)
         self._request(running)
 
@@ -140,7 +143,13 @@ class Study:
 
     def _request(self, running: _Running) -> None:
         proposal, probes = running.proposal, self._probes[: running.folds]
-        self._fits.request(proposal.config, probes, running.limit, share=proposal.shared)
+        self._fits.request(
+            proposal.config,
+            probes,
+            running.limit,
+            share=proposal.shared,
+            essential=running.essential,
+        )
 
     def _results(self, running: _Running) -> list[Outcome | Failure] | None:
         return self._fits.results(running.proposal.config, self._probes[: running.folds])

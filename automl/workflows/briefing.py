@@ -24,16 +24,18 @@ from automl.spaces.space import Space
 from automl.tuning.costs import Costs
 from automl.tuning.fits import Executor, Memory
 from automl.tuning.fitting import run_job
-from automl.tuning.nested import Brief
+from automl.tuning.nested import GRACE, Brief
 from automl.tuning.plan import Means, Wishes, Yardstick, choose_nest
 from automl.tuning.profile import Profile
 from automl.tuning.proposals import Territory
 from automl.tuning.scheduler import Options
 from automl.tuning.workers import Workers
-from automl.workflows.settings import Settings
+from automl.workflows.settings import DEFAULT_BUDGET, Settings
 
 WAKING_SECONDS = 1.0  # until the workers have imported their libraries
-CLOSING_SECONDS = 1.3  # to log the results, and to save, check and register the model
+CLOSING_SECONDS = (
+    2.0  # to log the results and the report, and to save, check and register the model
+)
 CLOSING_SECONDS_PER_ROW = 1.2e-5
 WORKER_BYTES = 800_000_000
 MOST_DEFAULT_JOBS = 16
@@ -68,7 +70,10 @@ def on_the_clock(brief: Brief, memory: Memory, started: float) -> Brief:
     brief = replace(brief, nest=memory.setdefault("nest", brief.nest))
     if budget is None:
         return brief
-    return replace(brief, seconds=max(budget - opening - closing, 1.0), spent=elapsed - opening)
+    grace = (GRACE + 0.01) * max(budget - DEFAULT_BUDGET, 0)  # a long search keeps it inside
+    return replace(
+        brief, seconds=max(budget - opening - closing - grace, 1.0), spent=elapsed - opening
+    )
 
 
 @contextmanager

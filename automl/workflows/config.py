@@ -3,12 +3,14 @@
 import json
 import os
 import shlex
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from typing import Any
 
 import yaml
 
 from automl.data.table import Table
+from automl.spaces.space import Space
 from automl.tuning.nested import Brief
 from automl.workflows.settings import Settings
 
@@ -29,7 +31,7 @@ def repeat_of(data: object, name: str, table: Table, brief: Brief, settings: Set
         if table.times is None:  # the same folds, whatever another machine could afford
             options |= {"outer-folds": brief.nest.folds, "repeats": brief.nest.repeats}
     source = {"data": os.fspath(data)} if isinstance(data, str | os.PathLike) else {}
-    words = ["automl", "search", source.get("data", "DATA"), *_words(options)]
+    words = ["automl", "search", source.get("data", "DATA"), *as_arguments(options)]
     config = yaml.safe_dump({**source, **options}, sort_keys=False, allow_unicode=True)
     return Repeat(shlex.join(words), config)
 
@@ -38,20 +40,20 @@ def identity_of(table: Table, brief: Brief, settings: Settings) -> dict[str, str
     """All that must be the same for one search to resume another."""
     options = _chosen(table, brief, settings)
     if settings.space:
-        options["space"] = spaces_json(brief)
+        options["space"] = spaces_json(brief.spaces)
     return {"the data": table.digest} | {f"--{key}": str(value) for key, value in options.items()}
 
 
-def spaces_json(brief: Brief) -> str:
-    spaces = {family: asdict(space) for family, space in brief.spaces.items()}
-    return json.dumps(spaces, indent=1, default=sorted)
+def spaces_json(spaces: Mapping[str, Space]) -> str:
+    plain = {family: asdict(space) for family, space in spaces.items()}
+    return json.dumps(plain, indent=1, default=sorted)
 
 
 def _chosen(table: Table, brief: Brief, settings: Settings) -> Options:
     reading = {
         key: [str(each) for each in value] if isinstance(value, tuple) else str(value)
         for key, value in asdict(settings.reading).items()
-        if value is not None
+        if value is not None and key != "keep_identifiers"  # which only the estimators set
     }
     options = {
         **reading,
@@ -70,7 +72,7 @@ def _chosen(table: Table, brief: Brief, settings: Settings) -> Options:
     return {key: value for key, value in options.items() if value not in (None, [])}
 
 
-def _words(options: Options) -> list[str]:
+def as_arguments(options: Options) -> list[str]:
     words = []
     for key, value in options.items():
         for each in value if isinstance(value, list) else [value]:

@@ -3,12 +3,11 @@
 import os
 from collections.abc import Hashable, Iterable
 from contextlib import ExitStack
+from dataclasses import replace
 from time import monotonic
-from typing import Any, TypeAlias
+from typing import Any
 
-import pandas as pd
-
-from automl.data.table import load_table
+from automl.data.table import Data, load_table
 from automl.evaluation.intervals import Estimate
 from automl.runtime.model import Model
 from automl.tracking.names import check_is_valid, usable_name
@@ -22,13 +21,11 @@ from automl.workflows.checkpoint import open_checkpoint
 from automl.workflows.config import identity_of, repeat_of
 from automl.workflows.progress import Progress
 from automl.workflows.registration import register_winner
+from automl.workflows.report import search_report
 from automl.workflows.result import SearchResult, Seconds, make_result
-from automl.workflows.search_records import log_findings, open_log
+from automl.workflows.search_records import log_findings, log_front_page, open_log
 from automl.workflows.settings import Settings
-from automl.workflows.summary import headline
 from automl.workflows.trial_records import TrialRecorder
-
-Data: TypeAlias = pd.DataFrame | str | os.PathLike[str]
 
 
 def search(
@@ -91,16 +88,19 @@ def run_search(data: Data, settings: Settings, progress: Progress, started: floa
         identity = identity_of(table, brief, settings)
         memory = stack.enter_context(open_checkpoint(store, name, identity, started, progress))
         brief = on_the_clock(brief, memory, memory.started)
+        log = stack.enter_context(open_log(store, name, table, brief, settings, memory.token))
         progress.planned(table, brief)
 
-        log = stack.enter_context(open_log(store, name, table, brief, settings, memory.token))
         recorder = TrialRecorder(log, table, progress)
         findings = run_nested(brief, executor, recorder, memory)
         appraisal = appraise(brief, findings)
         log_findings(log, table, brief, findings, appraisal)
         registration = register_winner(store, name, log.run_id, table, brief, findings, appraisal)
 
-        tracking = recorder.seconds + log.seconds + findings.diagnostic_seconds / brief.means.cores
+        seconds = Seconds(
+            round(monotonic() - memory.started, 2),
+            round(recorder.tracking_seconds(brief, findings), 2),
+        )
         result = make_result(
             table,
             brief,
@@ -109,18 +109,14 @@ def run_search(data: Data, settings: Settings, progress: Progress, started: floa
             registration=registration,
             run_id=log.run_id,
             tracking_uri=store.shown_uri,
-            seconds=Seconds(round(monotonic() - memory.started, 2), round(tracking, 2)),
+            seconds=seconds,
         )
         repeat = repeat_of(data, name, table, brief, settings)
-        log.log_files({"config.yaml": repeat.config})
-        log.describe(
-            headline=headline(result),
-            winner_run_id=log.trial_run_id(brief.nest.final.name, findings.winner.number),
-            registration=registration,
-            ranking_key=f"selection_{result.metric}",
-            higher_is_better=brief.metric.higher_is_better,
-        )
-    return result
+        report = search_report(table, brief, findings, appraisal, result, repeat)
+        log_front_page(log, findings, result, repeat, report)
+    return replace(
+        result, seconds=Seconds(round(monotonic() - memory.started, 2), seconds.tracking)
+    )
 
 
 def fit_model(data: Data, target: Hashable, **options: Any) -> tuple[Model, Estimate]:

@@ -8,7 +8,7 @@ from dataclasses import asdict
 import pandas as pd
 
 import automl
-from automl.data.table import Table
+from automl.data.table import FeatureTable, Table
 from automl.data.writing import write_csv
 from automl.evaluation.metrics import mean_scores
 from automl.tracking.runs import SearchLog, start_search
@@ -16,12 +16,15 @@ from automl.tracking.store import Store
 from automl.tuning.nested import Brief, Findings
 from automl.tuning.records import as_journal
 from automl.tuning.study import Study
-from automl.tuning.trials import Trial, complete
+from automl.tuning.trials import Trial, best_by_family, complete
 from automl.tuning.versions import installed_versions
 from automl.workflows import figures
 from automl.workflows.appraisal import Appraisal, outer_predictions
-from automl.workflows.config import spaces_json
+from automl.workflows.config import Repeat, spaces_json
+from automl.workflows.readable import member_files, residual_files
+from automl.workflows.result import SearchResult
 from automl.workflows.settings import Settings
+from automl.workflows.summary import headline
 
 
 def open_log(
@@ -58,7 +61,7 @@ def _params(table: Table, brief: Brief, settings: Settings) -> dict[str, object]
     }
 
 
-def search_tags(table: Table) -> dict[str, str]:
+def search_tags(table: FeatureTable) -> dict[str, str]:
     warnings = {"automl.warnings": "\n".join(table.warnings)} if table.warnings else {}
     return {"automl.data_sha256": table.digest, "automl.version": automl.__version__, **warnings}
 
@@ -80,10 +83,22 @@ def _close(log: SearchLog, study: Study, winner: Trial, outer: dict[str, float])
     )
 
 
+def _log_readable_models(log: SearchLog, table: Table, findings: Findings) -> None:
+    """On the trial that each belongs to, and together on the search."""
+    final = findings.final
+    best = best_by_family(final.trials, final.bench.metric)
+    for family, member in findings.readable.items():
+        [trial] = [trial for trial in final.trials if trial.evidence is best[family]]
+        files = member_files(table, family, member)
+        log.add_to_trial(final.bench.level.name, trial.number, files)
+        log.log_files(files)
+
+
 def log_findings(
     log: SearchLog, table: Table, brief: Brief, findings: Findings, appraisal: Appraisal
 ) -> None:
     _log_studies(log, brief, findings)
+    _log_readable_models(log, table, findings)
     name, estimate, data = brief.metric.name, appraisal.estimate, brief.data
     folds = [verdict.answers for verdict in findings.verdicts]
     shuffles = [verdict.shuffles for verdict in findings.verdicts]
@@ -106,15 +121,31 @@ def log_findings(
             **figures.fit_figure(table, folds, "Outer folds"),
             **figures.confusion_figure(table, folds, brief.nest.repeats),
             **figures.importance_figure(table, data, shuffles, "Outer models on their outer folds"),
+            **residual_files(findings),
             "predictions.csv": csv_text(outer_predictions(table, findings)),
             "importance.csv": _by_study(
                 figures.importances_by_name(table, data, shuffles), "column", studies
             ),
             "families.csv": _by_study(findings.comparison.scores, "family", studies),
             "columns.csv": csv_text(pd.DataFrame(table.readings).astype(str)),
-            "search_spaces.json": spaces_json(brief),
+            "search_spaces.json": spaces_json(brief.spaces),
             "versions.json": json.dumps(installed_versions(), indent=1),
         },
+    )
+
+
+def log_front_page(
+    log: SearchLog, findings: Findings, result: SearchResult, repeat: Repeat, report: str
+) -> None:
+    """What a reader of the search's run wants first."""
+    final = findings.final.bench
+    log.log_files({"report.html": report, "config.yaml": repeat.config})
+    log.describe(
+        headline=headline(result),
+        winner_run_id=log.trial_run_id(final.level.name, findings.winner.number),
+        registration=result,
+        ranking_key=f"selection_{final.metric.name}",
+        higher_is_better=final.metric.higher_is_better,
     )
 
 

@@ -5,8 +5,10 @@ import time
 from automl.data.table import Table
 from automl.evaluation.metrics import mean_scores
 from automl.tracking.runs import SearchLog, TrialEntry
+from automl.tuning.nested import Brief, Findings
 from automl.tuning.trials import Bench, Evidence, Trial
 from automl.workflows.figures import fit_figure, importance_figure
+from automl.workflows.leaderboard import training_score
 from automl.workflows.progress import Progress
 
 
@@ -17,14 +19,18 @@ class TrialRecorder:
         self._log = log
         self._table = table
         self._progress = progress
-        self.seconds = 0.0
+        self._seconds = 0.0
 
     def __call__(self, bench: Bench, trial: Trial) -> None:
         started = time.thread_time()
         if not self._log.has_trial(bench.level.name, trial.number):
             self._log.log_trial(self._entry(bench, trial))
-        self.seconds += time.thread_time() - started
+        self._seconds += time.thread_time() - started
         self._progress.trial_ended(bench, trial)
+
+    def tracking_seconds(self, brief: Brief, findings: Findings) -> float:
+        """Logging, plots and importances, with the workers' part divided among them."""
+        return self._seconds + self._log.seconds + findings.diagnostic_seconds / brief.means.cores
 
     def _entry(self, bench: Bench, trial: Trial) -> TrialEntry:
         metrics, files = (
@@ -49,11 +55,8 @@ class TrialRecorder:
     ) -> tuple[dict[str, float], dict[str, str]]:
         data, diagnostics, threshold = bench.data, evidence.diagnostics, evidence.blend.threshold
         folds = bench.answers(evidence.predictions, threshold)
-        training = data.answers(
-            diagnostics.training_rows, diagnostics.training_predictions, threshold
-        )
         metrics = {f"selection_{name}": x for name, x in mean_scores(folds, data.task).items()}
-        metrics[f"training_{bench.metric.name}"] = bench.metric.score(training)
+        metrics[f"training_{bench.metric.name}"] = training_score(bench, evidence)
         metrics["fit_seconds"] = evidence.fit_seconds
         if rounds := len(evidence.ingredients) == 1 and evidence.ingredients[0].rounds:
             metrics["rounds"] = rounds

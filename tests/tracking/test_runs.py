@@ -4,6 +4,7 @@ import math
 import os
 import re
 import signal
+import threading
 from dataclasses import replace
 from pathlib import Path
 from urllib.parse import parse_qs
@@ -107,6 +108,21 @@ def test_one_ctrl_c_lets_a_run_be_written_whole(store, ctrl_c_works, presses, st
     with pytest.raises(KeyboardInterrupt), search(store) as log:
         log.close_study("final", metrics={}, params={"key": PressesCtrlC()}, files={})
     assert statuses(store, log) == {"search": "KILLED", "study": status}
+
+
+def test_a_write_that_hangs_does_not_hold_up_the_search(store):
+    gone_on = threading.Event()
+
+    class Hangs:
+        def __str__(self):
+            return "released" if gone_on.wait(timeout=20) else "the search waited"
+
+    with search(store) as log:
+        log.log_trial(replace(TRIAL, params={"key": Hangs()}))
+        log.log_trial(replace(TRIAL, number=4))
+        gone_on.set()
+        run = store.client.get_run(log.trial_run_id(TRIAL.study, TRIAL.number))
+    assert run.data.params == {"key": "released"}
 
 
 def test_the_store_has_a_write_ahead_log_only_during_a_search(store, register, tmp_path):

@@ -1,0 +1,89 @@
+"""Searches on a real `dask scheduler`, whose `dask worker`s share no folder with the search."""
+
+import json
+import socket
+import subprocess
+import sys
+import time
+from contextlib import ExitStack
+
+import pytest
+from distributed import Client
+
+import automl
+from automl.tuning import dask_workers
+from automl.workflows.progress import Progress
+
+
+@pytest.fixture
+def dask(tmp_path):
+    """Starts Dask's commands, each in a folder of its own, and kills them afterwards."""
+    with ExitStack() as stack:
+
+        def start(*arguments):
+            folder = tmp_path / f"machine-{time.monotonic_ns()}"
+            folder.mkdir()
+            command = [sys.executable, "-m", "dask", *arguments, "--host=127.0.0.1"]
+            command += ["--no-dashboard", "--dashboard-address=127.0.0.1:0"]
+            process = subprocess.Popen(command, cwd=folder, stderr=subprocess.DEVNULL)
+            stack.callback(process.wait)
+            stack.callback(process.kill)
+            return process
+
+        yield start
+
+
+def start_scheduler(dask, folder):
+    file = folder / "scheduler.json"
+    process = dask("scheduler", "--port=0", f"--scheduler-file={file}")
+    while not (file.exists() and file.read_text().endswith("}")):
+        assert process.poll() is None
+        time.sleep(0.1)
+    return process, json.loads(file.read_text())["address"]
+
+
+class Killing(Progress):
+    def __init__(self, process, after):
+        self.process, self.left = process, after
+
+    def trial_ended(self, bench, trial):
+        self.left -= 1
+        if not self.left:
+            self.process.kill()
+
+
+def test_a_cluster_that_loses_a_worker_finds_what_local_workers_find(searched, dask, tmp_path):
+    scheduler, address = start_scheduler(dask, tmp_path)
+    workers = [dask("worker", address, "--nthreads=1", "--no-nanny") for _ in range(2)]
+    options = {
+        "trials": 7,
+        "families": "linear,lightgbm,knn,extra_trees",
+        "outer_folds": 3,
+        "cluster": address,
+        "tracking_uri": f"sqlite:///{tmp_path / 'mlflow.db'}",
+    }
+    with Client(address, set_as_default=False) as client:
+        client.wait_for_workers(2, timeout=120)
+        result = automl.search(searched.file, "y", progress=Killing(workers[0], 5), **options)
+        assert len(client.nthreads()) == 1
+        time.sleep(0.5)  # for the scheduler to notice that the search has left
+        kept = client.run_on_scheduler(lambda dask_scheduler: list(dask_scheduler.worker_plugins))
+    assert not [name for name in kept if name.startswith("automl")]
+    for part in ("estimate", "winner", "trials", "families"):
+        assert getattr(result, part) == getattr(searched.result, part)
+
+    with pytest.raises(automl.AutoMLError, match="Cannot reach the Dask scheduler") as caught:
+        automl.search(searched.file, "y", progress=Killing(scheduler, 2), **options)
+    assert "resume" in caught.value.__notes__[0]
+
+
+def test_an_address_where_no_scheduler_answers_is_one_message(searched, monkeypatch, tmp_path):
+    monkeypatch.setattr(dask_workers, "CONNECT_SECONDS", 0.3)
+    monkeypatch.chdir(tmp_path)
+    with socket.socket() as ours, pytest.raises(automl.AutoMLError) as caught:
+        ours.bind(("127.0.0.1", 0))
+        address = f"tcp://me:hunter2@127.0.0.1:{ours.getsockname()[1]}"
+        automl.search(searched.file, "y", trials=1, cluster=address)
+    assert "Cannot reach the Dask scheduler" in str(caught.value)
+    assert "hunter2" not in str(caught.value)
+    assert not list(tmp_path.iterdir())

@@ -1,0 +1,107 @@
+"""A search that is given the memory of an interrupted one goes on as if nothing had happened."""
+
+import copy
+import sqlite3
+from contextlib import closing
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from automl import AutoMLError
+from automl.tuning.fits import InlineExecutor
+from automl.tuning.nested import run_nested
+from automl.tuning.shelf import FORMAT, Shelf
+
+FAMILIES = ("linear", "tree", "naive_bayes")
+
+
+class Counting(InlineExecutor):
+    fits = 0
+
+    def submit(self, job):
+        self.fits += 1
+        super().submit(job)
+
+
+def search(brief, memory):
+    executor = Counting(brief.data)
+    return run_nested(brief, executor, lambda bench, trial: None, memory), executor.fits
+
+
+def story(findings):
+    trials = [
+        (trial.params, trial.state, trial.evidence and trial.evidence.scores)
+        for study in findings.studies
+        for trial in study.trials
+    ]
+    predictions = [verdict.answers.predictions.tolist() for verdict in findings.verdicts]
+    return trials, predictions, findings.refitted.blend, findings.comparison
+
+
+def first(memory, writes):
+    return dict(list(copy.deepcopy(memory).items())[:writes])
+
+
+def test_after_any_write_a_search_by_trials_resumes_to_the_same_end(customers, briefed):
+    brief, _ = briefed(customers(rows=120), trials=8, families=FAMILIES, outer_folds=3)
+    memory = {}
+    unbroken, all_fits = search(brief, memory)
+    assert {trial.origin for trial in unbroken.final.trials} >= {"portfolio", "tpe"}
+
+    fits = []
+    for writes in (*np.sort(np.random.default_rng(0).choice(len(memory), 3)), len(memory)):
+        resumed, count = search(brief, first(memory, writes))
+        assert story(resumed) == story(unbroken)
+        fits.append(count)
+    assert all_fits > fits[0] >= fits[1] >= fits[2] > fits[3] == 0
+
+
+def test_with_no_time_left_a_timed_search_ends_on_the_trials_that_it_has(customers, briefed):
+    brief, _ = briefed(customers(rows=120), budget=12, families=FAMILIES, outer_folds=3)
+    memory = {}
+    unbroken, _ = search(replace(brief, seconds=600), memory)
+    memory["outer seconds"] = 8.0
+
+    resumed, fits = search(replace(brief, seconds=1, spent=600), memory)
+    assert fits == 0
+    assert story(resumed) == story(unbroken)
+
+    early = first(memory, list(memory).index("study fold-1 trial 3") + 1)
+    short, _ = search(replace(brief, seconds=1, spent=0.5), early)
+    assert len(short.studies[0].trials) >= 4
+    assert story(short)[0][:4] == story(unbroken)[0][:4]
+
+
+def test_a_shelf_keeps_its_values_and_admits_one_at_a_time(tmp_path):
+    path = tmp_path / "folder" / "shelf"
+    with closing(Shelf(path, patience=0)) as shelf:
+        shelf["key"] = (1, "two")
+        with pytest.raises(AutoMLError, match="already running"):
+            Shelf(path, patience=0)
+    shelf = Shelf(path, patience=0)
+    assert dict(shelf) == {"key": (1, "two")}
+    shelf.discard()
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_full_disk_is_one_message_and_loses_no_earlier_value(tmp_path):
+    with closing(Shelf(tmp_path / "shelf", patience=0)) as shelf:
+        shelf["small"] = 1
+        shelf._run("PRAGMA max_page_count = 8")  # SQLite's own way to fill a disk
+        with pytest.raises(AutoMLError, match="disk is full"):
+            shelf["large"] = bytes(10**6)
+    with closing(Shelf(tmp_path / "shelf", patience=0)) as shelf:
+        assert dict(shelf) == {"small": 1}
+
+
+def test_a_newer_or_damaged_shelf_is_refused_and_left_alone(tmp_path):
+    newer, damaged = tmp_path / "newer", tmp_path / "damaged"
+    with closing(sqlite3.connect(newer)) as connection:
+        connection.execute(f"PRAGMA user_version = {FORMAT + 1}")
+    damaged.write_bytes(b"not a database" * 100)
+    for path, message in ((newer, "newer automl"), (damaged, "damaged")):
+        before = path.read_bytes()
+        with pytest.raises(AutoMLError, match=message):
+            Shelf(path, patience=0)
+        assert path.read_bytes() == before
