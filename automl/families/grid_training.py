@@ -5,10 +5,10 @@ and a fit that would overrun its time limit lays it over that time.
 """
 
 import math
-import time
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import islice
+from time import perf_counter
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -70,7 +70,7 @@ def train_network(
     batches = _batches(params, sample, trainer.mask_shape, rng)
     peak, decay = params.get("learning_rate", 0.01), params.get("weight_decay", 0.1)
     steps = steps_per_round(params, len(sample.y))
-    shares = _schedule(steps * (stopping.at_least or ROUNDS.most), stopping.seconds_left)
+    shares = schedule(steps * (stopping.at_least or ROUNDS.most), stopping.seconds_left)
     snapshots: list[GridNetwork] = []
     while not stopping.done:
         before = state
@@ -89,8 +89,8 @@ def batch_size(params: Params) -> int:
 
 def steps_per_round(params: Params, rows: int) -> int:
     """`epochs` is meant for 1,000 rows. A larger table needs fewer passes, a smaller one more."""
-    passes = params.get("epochs", 30) * (rows / 1000) ** -0.35
-    return int(math.ceil(passes * rows / batch_size(params) / ROUNDS.most))
+    passes: float = params.get("epochs", 30) * (rows / 1000) ** -0.35
+    return math.ceil(passes * rows / batch_size(params) / ROUNDS.most)
 
 
 def fit_seconds(params: Params, rows: int, *, step: float, row: float, prediction: float) -> float:
@@ -100,11 +100,11 @@ def fit_seconds(params: Params, rows: int, *, step: float, row: float, predictio
     return steps * (step + batch_size(params) * row) + (watched + rows / 2) * prediction
 
 
-def _schedule(steps: int, seconds: float) -> Iterator[float]:
+def schedule(steps: int, seconds: float) -> Iterator[float]:
     """Each step's share of the peak learning rate, until the steps or the seconds are used up."""
-    started, allowed = time.perf_counter(), max(TRAINING_SHARE * seconds, 1e-3)
+    started, allowed = perf_counter(), max(TRAINING_SHARE * seconds, 1e-3)
     for step in range(steps):
-        progress = max((step + 0.5) / steps, (time.perf_counter() - started) / allowed)
+        progress = max((step + 0.5) / steps, (perf_counter() - started) / allowed)
         yield max(min(progress / WARMING, 1, (1 - progress) / COOLING), 0)
         if progress >= 1:
             return
