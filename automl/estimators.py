@@ -122,7 +122,8 @@ class _AutoML(BaseEstimator):
             cells = (
                 np.array(X, dtype=object) if isinstance(X, list) else X
             )  # keeps None beside text
-            array = check_array(cells, dtype=None, ensure_all_finite=False, estimator=self)
+            checks = {"ensure_all_finite": False, "ensure_min_samples": 2 if reset else 1}
+            array = check_array(cells, dtype=None, estimator=self, **checks)
             frame = pd.DataFrame(array).infer_objects()
         validate_data(self, X, reset=reset, skip_check_array=True)
         numbered = [f"x{position}" for position in range(self.n_features_in_)]

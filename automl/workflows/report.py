@@ -1,8 +1,11 @@
 """`report.html`: a search, told to someone who was not there."""
 
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib.metadata import version
+from numbers import Real
+from typing import Any
 
 import numpy as np
 
@@ -49,7 +52,7 @@ def search_report(
     result: SearchResult,
     repeat: Repeat,
 ) -> str:
-    data, metric = brief.data, brief.metric
+    data, metric, labels = brief.data, brief.metric, _labels(table.target.classes)
     return render(
         "search.html",
         table=table,
@@ -61,10 +64,10 @@ def search_report(
         glosses=GLOSSES,
         descriptions={name: family.description for name, family in FAMILIES.items()},
         scores=mean_scores([verdict.answers for verdict in findings.verdicts], data.task),
-        class_shares=_class_shares(table),
-        fit=_fit(table, brief, findings),
+        labels=list(labels.values()),
+        fit=_fit(findings, labels, brief.nest.repeats),
         families=describe_families(findings, appraisal, metric),
-        columns=describe_columns(table, data, findings),
+        columns=describe_columns(table, data, findings, labels),
         course=describe_course(brief, findings, result.seconds.total),
         recomputation=recomputation(table, metric.name, appraisal.estimate),
         fewest_units=FEWEST_UNITS,
@@ -87,12 +90,17 @@ def _design(table: Table, brief: Brief, findings: Findings) -> Design:
     )
 
 
-def _class_shares(table: Table) -> list[float]:
-    return (np.bincount(table.y) / len(table.y)).tolist() if table.target.classes else []
+def _labels(classes: Sequence[Any]) -> dict[int, str]:
+    """By code. Of two classes the positive one comes last, and more are sorted."""
+    codes = list(range(len(classes)))
+    if len(classes) > 2:
+        are_numbers = all(isinstance(label, Real) for label in classes)
+        codes.sort(key=lambda code: classes[code] if are_numbers else str(classes[code]))
+    return {code: str(classes[code]) for code in codes}
 
 
-def _fit(table: Table, brief: Brief, findings: Findings) -> ClassFit | ValueFit:
+def _fit(findings: Findings, labels: dict[int, str], repeats: int) -> ClassFit | ValueFit:
     verdicts = findings.verdicts
-    if labels := [str(label) for label in table.target.classes]:
-        return describe_classes([each.answers for each in verdicts], labels, brief.nest.repeats)
+    if labels:
+        return describe_classes([verdict.answers for verdict in verdicts], labels, repeats)
     return describe_values([v.answers for v in verdicts if v.study.bench.level.repeat == 1])

@@ -1,14 +1,15 @@
 """The report's account of which columns the model relies on, and how."""
 
-from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from statistics import fmean
 
 import numpy as np
 
 from automl.data.table import Table
 from automl.evaluation.dataset import Dataset
 from automl.evaluation.effects import Effect, find_effects
-from automl.evaluation.importance import method_name
+from automl.evaluation.importance import Shuffles, method_name
 from automl.families.catalog import FAMILIES
 from automl.reports.panels import Axis, Mark, Series, panel
 from automl.reports.plots import COLOURS, MAX_BARS
@@ -21,6 +22,7 @@ from automl.tuning.nested import Findings
 from automl.tuning.trials import Ingredient
 from automl.workflows.figures import importance_figure, importances_by_name
 
+HOLDOUT_PARTS = 5
 MOST_EFFECTS = 6
 MOST_CLASSES = 4  # in the plots of effects
 EFFECT_SECONDS = 0.6  # by the guess below, which reads no clock
@@ -32,7 +34,7 @@ FIT_TO_PREDICTION = 20  # how many rows most learners predict in the time that t
 class Importance:
     name: str
     mean: float
-    spread: float  # the standard deviation over the outer folds; 0 for a single one
+    spread: float  # the standard deviation over the outer folds, or a holdout's standard error
 
 
 @dataclass(frozen=True)
@@ -54,32 +56,53 @@ class Columns:
     legend: list[tuple[str, str]]  # for more than two classes
 
 
-def describe_columns(table: Table, data: Dataset, findings: Findings) -> Columns:
+def describe_columns(
+    table: Table, data: Dataset, findings: Findings, labels: Mapping[int, str]
+) -> Columns:
     shuffles = [verdict.shuffles for verdict in findings.verdicts]
     if table.schema.shape:
         [picture] = importance_figure(table, data, shuffles, "Importance").values()
         return Columns([], [], False, Scale(0, 1, 0, 100), method_name(data), picture, [], [])
 
-    importances = [
-        Importance(name, float(np.mean(folds)), float(np.std(folds, ddof=len(folds) > 1)))
-        for name, folds in list(importances_by_name(table, data, shuffles).items())[:MAX_BARS]
-    ]
+    importances = _importances(table, data, shuffles)
     reach = [0, *(each.mean + sign * each.spread for each in importances for sign in (-1, 1))]
     positions = {str(name): at for at, name in enumerate(table.schema.names)}
-    ranked = [positions[i.name] for i in importances if i.mean > 0 and i.name in positions]
-    effects = _effects(data, findings, ranked)
-    outputs = _outputs(effects, data.classes)
-    labels = [str(table.target.classes[at]) for at in outputs] if data.classes > 2 else []
+    single, top = [each for each in importances if each.name in positions], max(reach)
+    effects = _effects(data, findings, [positions[i.name] for i in single if i.mean > top / 100])
+    outputs = _outputs(effects, list(labels))
     return Columns(
-        importances,
-        [i.name for i in importances[:3] if i.mean > i.spread and i.name in positions],
-        any(len(group) > 1 for group in shuffles[0].groups),
-        Scale.around(min(reach), max(reach), 0, 100),
-        method_name(data),
-        None,
-        _plots(table, effects, outputs),
-        list(zip(labels, COLOURS, strict=False)),
+        importances=importances,
+        leading=[each.name for each in single if each.mean > max(each.spread, top / 10)][:3],
+        pooled=any(len(group) > 1 for group in shuffles[0].groups),
+        scale=Scale.around(min(reach), top, 0, 100),
+        method=method_name(data),
+        map=None,
+        effects=_plots(table, effects, outputs),
+        legend=[
+            (labels[at], hue) for at, hue in zip(outputs, COLOURS, strict=False) if len(labels) > 2
+        ],
     )
+
+
+def _importances(table: Table, data: Dataset, shuffles: Sequence[Shuffles]) -> list[Importance]:
+    found = importances_by_name(table, data, shuffles)
+    samples, root = found, 1.0
+    if len(shuffles) == 1:
+        [whole] = shuffles
+        count = min(HOLDOUT_PARTS, len(whole.rows))
+        parts = [
+            replace(whole, rows=whole.rows[at::count], predictions=whole.predictions[:, at::count])
+            for at in range(count)
+        ]
+        samples, root = importances_by_name(table, data, parts), count**0.5
+    return [
+        Importance(name, fmean(found[name]), _deviation(samples[name]) / root)
+        for name in list(found)[:MAX_BARS]
+    ]
+
+
+def _deviation(values: Sequence[float]) -> float:
+    return float(np.std(values, ddof=1)) if len(values) > 1 else 0.0
 
 
 def _effects(data: Dataset, findings: Findings, ranked: Sequence[int]) -> list[Effect]:
@@ -106,12 +129,12 @@ def _row_seconds(member: Ingredient, data: Dataset, costs: Costs) -> float:
     return encoding + costs.guess(member.config, rows) / rows / speed
 
 
-def _outputs(effects: Sequence[Effect], classes: int) -> list[int]:
+def _outputs(effects: Sequence[Effect], classes: list[int]) -> list[int]:
     """What is plotted: the value, the positive class, or the classes that move the most."""
-    if classes <= 2 or not effects:
-        return [classes - 1]
+    if len(classes) <= 2 or not effects:
+        return classes[-1:] or [0]
     movement = np.sum([np.ptp(effect.predictions, axis=0) for effect in effects], axis=0)
-    return sorted(np.argsort(-movement, kind="stable")[:MOST_CLASSES].tolist())
+    return [at for at in classes if at in np.argsort(-movement, kind="stable")[:MOST_CLASSES]]
 
 
 def _plots(table: Table, effects: Sequence[Effect], outputs: list[int]) -> list[EffectPlot]:

@@ -1,6 +1,6 @@
 """The report's plots of the outer predictions against the truth."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -40,9 +40,10 @@ class ValueFit:
     large_miss: float  # and nine in ten nearer than this
 
 
-def describe_classes(folds: Sequence[Answers], labels: Sequence[str], repeats: int) -> ClassFit:
-    curves = _weakest_classes(folds)
-    colours = dict(zip(curves, COLOURS, strict=False))
+def describe_classes(folds: Sequence[Answers], labels: Mapping[int, str], repeats: int) -> ClassFit:
+    """`labels` name the classes' codes, in the order in which to show them."""
+    curves, order, names = _weakest_classes(folds), list(labels), list(labels.values())
+    colours = dict(zip(sorted(curves, key=order.index), COLOURS, strict=False))
     pooled = Answers.pooled(folds)
 
     def averaged(height: Callable[[Ranking], Array]) -> list[Series]:
@@ -53,7 +54,7 @@ def describe_classes(folds: Sequence[Answers], labels: Sequence[str], repeats: i
         ]
 
     chance = [Series([0, 1], [pooled.mean(pooled.y == 1)] * 2, Mark.GUIDE)] * (len(labels) == 2)
-    confusion = np.sum([fold.confusion for fold in folds], axis=0) / repeats
+    confusion = np.sum([fold.confusion for fold in folds], axis=0)[np.ix_(order, order)] / repeats
     is_large = len(labels) > MOST_CURVES
     return ClassFit(
         roc=panel(
@@ -71,7 +72,7 @@ def describe_classes(folds: Sequence[Answers], labels: Sequence[str], repeats: i
         legend=[(labels[at], colour) for at, colour in colours.items()],
         calibration=_calibration(pooled, repeats),
         confusion=confusion,
-        large_confusion=confusion_svg(confusion, labels, "Confusion matrix") if is_large else None,
+        large_confusion=confusion_svg(confusion, names, "Confusion matrix") if is_large else None,
     )
 
 
@@ -83,7 +84,7 @@ def _weakest_classes(folds: Sequence[Answers]) -> dict[int, list[Ranking]]:
         if (rankings := [fold.rankings[place] for fold in folds if fold.rankings[place].defined])
     }
     weakest = sorted(found, key=lambda label: np.mean([each.auc for each in found[label]]))
-    return {label: found[label] for label in sorted(weakest[:MOST_CURVES])}
+    return {label: found[label] for label in weakest[:MOST_CURVES]}
 
 
 def _sensitivities(ranking: Ranking) -> Array:

@@ -32,8 +32,11 @@ class Gloss:
         return self.title if is_proper else self.title.lower()
 
 
+_WEIGHTED = ", sample_weight=weight"
+
+
 def _call(function: str, arguments: str = "truth, prediction") -> str:
-    return f"metrics.{function}({arguments}, sample_weight=weight)"
+    return f"metrics.{function}({arguments}{_WEIGHTED})"
 
 
 def _each_class(function: str, arguments: str, classes: str = "set(truth)") -> str:
@@ -136,6 +139,7 @@ def recomputation(table: Table, metric: str, estimate: Estimate) -> str:
     code = (gloss.multiclass_code if classes > 2 else None) or gloss.code
     reading, unpacking = _class_lines(table, code) if classes else _VALUE_LINES
     skips = gloss.needs_variety and any(map(math.isnan, estimate.folds))
+    weighted = table.weights is not None
     lines = [
         *["import numpy as np"] * ("np." in code),
         "import pandas as pd",
@@ -146,15 +150,14 @@ def recomputation(table: Table, metric: str, estimate: Estimate) -> str:
         "def score(fold):",
         *["    if fold['truth'].nunique() == 1:", "        return float('nan')"] * skips,
         *unpacking,
-        f"    weight = {'None' if table.weights is None else _WEIGHTS}",
-        f"    return {code}",
+        *["    weight = fold['weight']"] * weighted,
+        f"    return {code if weighted else code.replace(_WEIGHTED, '')}",
         "",
         f"print(rows.groupby(['repeat', 'fold']).apply(score).mean())  # {estimate.value:.6g}",
     ]
     return "\n".join(lines)
 
 
-_WEIGHTS = "fold['weight']"
 _VALUE_LINES = (
     ["rows = pd.read_csv('predictions.csv')"],
     ["    truth, prediction = fold['truth'], fold['prediction']"],

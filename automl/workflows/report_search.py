@@ -22,7 +22,7 @@ from automl.tuning.study import Study
 from automl.tuning.trials import Origin, Trial, complete
 
 FEWEST_CONFIGURATIONS, MOST_CONFIGURATIONS = 10, 400  # for the hyperparameters' importances
-FEWEST_USES = 5  # a hyperparameter in fewer configurations would seem to matter by chance
+FEWEST_USES = 4  # a hyperparameter in fewer configurations would seem to matter by chance
 MOST_HYPERPARAMETERS = 8
 MOST_FAILURES = 10
 BEST_SHARE = 0.25

@@ -1,9 +1,10 @@
 """What a search returns."""
 
 import math
+import time
 from collections import Counter, defaultdict
 from dataclasses import asdict, dataclass, field, fields, is_dataclass
-from typing import Any
+from typing import Any, Self
 
 import optuna
 import pandas as pd
@@ -59,6 +60,10 @@ class Seconds:
     total: float
     tracking: float
 
+    @classmethod
+    def since(cls, started: float, tracking: float) -> Self:
+        return cls(round(time.monotonic() - started, 2), round(tracking, 2))
+
 
 @dataclass(frozen=True, repr=False)
 class SearchResult:
@@ -104,7 +109,7 @@ class SearchResult:
     def to_dict(self) -> dict[str, Any]:
         """Plain values for JSON, where an undefined number is None."""
         names = (each.name for each in fields(self) if each.compare)
-        return {name: _plain(getattr(self, name)) for name in names}
+        return {name: plain(getattr(self, name)) for name in names}
 
     def __repr__(self) -> str:
         return summarise(self)
@@ -113,13 +118,14 @@ class SearchResult:
         return render("notebook.html", result=self)
 
 
-def _plain(value: Any) -> Any:
+def plain(value: Any) -> Any:
+    """Dictionaries, lists, text and finite numbers only."""
     if is_dataclass(value) and not isinstance(value, type):
-        return _plain(asdict(value))
+        return plain(asdict(value))
     if isinstance(value, dict):
-        return {key: _plain(each) for key, each in value.items()}
+        return {key: plain(each) for key, each in value.items()}
     if isinstance(value, list | tuple):
-        return [_plain(each) for each in value]
+        return [plain(each) for each in value]
     if isinstance(value, float):
         return float(value) if math.isfinite(value) else None
     return value if isinstance(value, str | int | None) else str(value)
@@ -141,7 +147,6 @@ def make_result(
     brief: Brief,
     findings: Findings,
     appraisal: Appraisal,
-    *,
     registration: Registration,
     run_id: str,
     tracking_uri: str | None,
