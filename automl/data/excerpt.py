@@ -24,10 +24,12 @@ class Excerpt:
     group: Hashable | None
     group_cells: Cells | None  # for all of the table's rows
     weight: Hashable | None
-    time: Hashable | None
+    missing: frozenset[str]  # the cells given to --missing, folded
 
     @classmethod
-    def of(cls, sheet: Sheet, parts: Parts, positions: Array) -> "Excerpt":
+    def of(
+        cls, sheet: Sheet, parts: Parts, positions: Array, missing: frozenset[str] = frozenset()
+    ) -> "Excerpt":
         """`positions` are the rows of the sheet that make up the table."""
 
         def name(position: int | None) -> Hashable | None:
@@ -44,5 +46,5 @@ class Excerpt:
             group=name(parts.group),
             group_cells=None if parts.group is None else sheet.cells(parts.group, positions),
             weight=name(parts.weight),
-            time=name(parts.time),
+            missing=missing,
         )

@@ -1,6 +1,6 @@
 """What a model's training columns looked like, in aggregates, and the score that it promised."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 
 import numpy as np
@@ -17,7 +17,7 @@ MOST_QUANTILES, FEWEST_QUANTILES, ROWS_PER_QUANTILE = 20, 4, 10
 
 @dataclass(frozen=True)
 class Promise:
-    """The outer estimate, and the columns that it was computed with."""
+    """The outer estimate, and the options under which it was computed."""
 
     metric: str
     value: float
@@ -25,6 +25,7 @@ class Promise:
     high: float
     group: str | None = None
     weight: str | None = None
+    missing: Sequence[str] = ()  # the cells declared missing, folded
 
 
 @dataclass(frozen=True)
@@ -91,7 +92,7 @@ class TrainingProfile:
 
 def some_rows(rows: int, columns: int) -> Array:
     """All positions, or a seeded sample that is enough to describe a column."""
-    count = int(np.clip(MOST_CELLS // max(columns, 1), FEWEST_ROWS, MOST_ROWS))
+    count = int(np.clip(MOST_CELLS // columns, FEWEST_ROWS, MOST_ROWS))
     return np.sort(np.random.default_rng(0).choice(rows, min(count, rows), replace=False))
 
 

@@ -82,8 +82,8 @@ def read_group_codes(model: LoadedModel, sheet: Sheet) -> Array | None:
 
 
 def _markers(model: LoadedModel) -> frozenset[str]:
-    """What --missing declared, which every column has kept."""
-    return frozenset.intersection(*(column.missing for column in model.schema.columns))
+    promise = model.profile.promise
+    return frozenset(promise.missing if promise else ())
 
 
 def _read_labels(model: LoadedModel, sheet: Sheet) -> Array:

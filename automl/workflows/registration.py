@@ -61,7 +61,8 @@ def describe_training(
     group, weight = (
         None if each is None else str(each) for each in (excerpt.group, excerpt.weight)
     )
-    promise = Promise(brief.metric.name, estimate.value, estimate.low, estimate.high, group, weight)
+    figures = (estimate.value, estimate.low, estimate.high)
+    promise = Promise(brief.metric.name, *figures, group, weight, sorted(excerpt.missing))
     return {
         PROFILE_FILE: TrainingProfile.of(table.features, units, promise).to_bytes(),
         LEDGER_FILE: Ledger.of(table, units, folds).to_bytes(),

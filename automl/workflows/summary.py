@@ -1,7 +1,6 @@
 """A search's result in plain words."""
 
 import shlex
-from collections import defaultdict
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
@@ -9,11 +8,12 @@ from automl.evaluation.metrics import CLASSIFICATION
 from automl.text import number, printable
 
 if TYPE_CHECKING:
+    from automl.workflows.cluster_result import ClusterResult
     from automl.workflows.result import SearchResult
 
 
 def summarise(result: "SearchResult") -> str:
-    sections = (_scores, _families, _warnings, _gate, _next_steps)
+    sections = (_scores, _families, _warnings, _gate, next_steps)
     return "\n\n".join(
         filter(None, ("\n".join(map(printable, lines(result))) for lines in sections))
     )
@@ -35,12 +35,7 @@ def _scores(result: "SearchResult") -> Iterator[str]:
     if not result.beats_baseline:
         yield "           The winner is no better than this baseline, within the uncertainty."
 
-    shares: dict[str, float] = defaultdict(float)
-    for member in result.winner.members:
-        shares[member.family] += member.weight
-    mix = ", ".join(
-        f"{name} {shares[name]:.0%}" for name in sorted(shares, key=lambda n: -shares[n])
-    )
+    mix = ", ".join(f"{name} {share:.0%}" for name, share in result.winner.shares.items())
     count = len(result.winner.members)
     yield f"Winner     {f'ensemble of {count}: {mix}' if count > 1 else result.winner.family}"
     if result.threshold is not None:
@@ -75,7 +70,7 @@ def _gate(result: "SearchResult") -> Iterator[str]:
         yield f"           {gate.margin()}"
 
 
-def _next_steps(result: "SearchResult") -> Iterator[str]:
+def next_steps(result: "SearchResult | ClusterResult") -> Iterator[str]:
     name, uri = shlex.quote(result.name), result.tracking_uri
     store = f" --tracking-uri {shlex.quote(uri)}" if uri else ""
     registered = f"Registered version {result.version} of {result.name!r}"
@@ -89,6 +84,7 @@ def _next_steps(result: "SearchResult") -> Iterator[str]:
         yield f"  Switch    automl promote {name} {result.version}{store}"
     model = result.name if result.promoted else result.model_uri
     arguments = f"{model!r}, tracking_uri={uri!r}" if uri else repr(model)
+    yield f"  Report    automl report {name}{store}"
     yield f"  Browse    automl ui{store}"
     yield f"  Predict   automl predict {shlex.quote(model)} new.csv --output predictions.csv{store}"
     yield f"  Python    import automl; automl.load({arguments}).predict(new_rows)"

@@ -39,10 +39,10 @@ def store(blank_database, tmp_path):
 
 
 @pytest.fixture
-def register():
-    """Registers a regression model that answers with its one column, give or take 2."""
+def package():
+    """A regression model that answers with its one column, give or take 2."""
 
-    def register(store, name="houses", *, column="x", target="price", member=None, **options):
+    def package(column="x", target="price", member=None, **options):
         model = Model(
             Schema((NumberColumn(column),)),
             Target(target, Task.REGRESSION),
@@ -50,11 +50,24 @@ def register():
             Blend((1.0,), (Calibration(),)),
             Residuals(np.full(11, 2.0), rows=100),
         )
-        tags, judge = options.pop("tags", {}), options.pop("judge", lambda _: Gate(False, "No."))
-        package = Package(model, pd.DataFrame({column: [1.5, 31337.25]}), **options)
+        return Package(model, pd.DataFrame({column: [1.5, 31337.25]}), **options)
+
+    return package
+
+
+@pytest.fixture
+def register(package):
+    """Registers such a model, which never passes the gate."""
+
+    def register(store, name="houses", *, tags=None, **options):
         with start_search(store, name, params={}, tags={}) as log:
             return registry.register(
-                store, name, package, run_id=log.run_id, tags=tags, judge=judge
+                store,
+                name,
+                package(**options),
+                run_id=log.run_id,
+                tags=tags or {},
+                judge=lambda champion: Gate(False, "No."),
             )
 
     return register

@@ -1,0 +1,193 @@
+"""The champion gate, on searches that run in this process and are never stored."""
+
+from dataclasses import replace
+from types import SimpleNamespace
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.metrics import roc_auc_score
+
+from automl import AutoMLError
+from automl.data import excerpt
+from automl.evaluation import duel
+from automl.tracking.saved_model import LoadedModel
+from automl.workflows.appraisal import appraise, assemble_model
+from automl.workflows.gate import judge
+from automl.workflows.registration import describe_training, outer_folds
+
+
+@pytest.fixture(scope="module")
+def search(briefed, run):
+    def search(frame, reading=None, family="tree", **options):
+        options = {"outer_folds": 3, "ensemble": False, "trials": 1, **options}
+        brief, table = briefed(frame, reading, families=(family,), **options)
+        findings = run(brief)
+        folds, appraisal = outer_folds(findings), appraise(brief, findings)
+        files = describe_training(table, brief, folds, appraisal)
+        return SimpleNamespace(
+            model=LoadedModel("models:/m/1", assemble_model(table, findings), files),
+            face=lambda champion: judge(champion.model, table, brief, folds),
+            estimate=appraisal.estimate.value,
+            table=table,
+            brief=brief,
+            folds=folds,
+        )
+
+    return search
+
+
+@pytest.fixture(scope="module")
+def first(search, customers):
+    return search(customers())
+
+
+def is_tie(gate, rows):
+    return (gate.passed, gate.rows, gate.difference) == (True, rows, 0)
+
+
+def test_on_the_same_file_the_better_search_wins_by_its_outer_predictions(search, first, customers):
+    linear = search(customers(), family="linear")
+    gate = linear.face(first)
+    assert (gate.passed, gate.rows, gate.metric) == (True, 240, "roc_auc")
+    assert gate.difference == pytest.approx(linear.estimate - first.estimate)
+    assert gate.low < gate.difference < gate.high
+    assert not first.face(linear).passed
+    assert first.face(linear).difference == pytest.approx(-gate.difference)
+
+
+def test_a_better_headline_from_easier_rows_does_not_win(search, customers):
+    champion, easy = search(customers(), family="linear"), customers(rows=900, seed=1)
+    challenger = search(easy[abs(easy["signal"] - 0.3) > 0.8], family="knn")
+    assert challenger.estimate > champion.estimate
+    assert not challenger.face(champion).passed
+
+
+@pytest.mark.parametrize(
+    ("task", "reading", "options", "rows"),
+    [
+        ("multiclass", {}, {"repeats": 2}, 240),
+        ("regression", {"weight": "w"}, {}, 240),
+        ("binary", {}, {"metric": "f1"}, 240),
+        ("binary", {}, {"outer_folds": 1}, 48),
+        ("regression", {"time": "w"}, {}, 144),
+        ("binary", {"group": "g"}, {}, 240),
+    ],
+)
+def test_an_identical_repeat_ties_and_passes(search, customers, task, reading, options, rows):
+    frame = customers(task).assign(w=np.arange(1, 241), g=np.arange(240) // 4)
+    found = search(frame, reading, **options)
+    assert is_tie(found.face(found), rows)
+
+
+def test_rows_are_recognised_however_the_file_is_written(first, customers):
+    frame, ledger = customers(), first.model.ledger
+    other = frame.astype({"noise": "float32"}).astype(str).iloc[::-1, ::-1].assign(extra=1)
+    other["plan"] = other["plan"].str.upper()
+    assert ledger.has_seen(ledger.hasher.rows(first.model.read(other))).all()
+    for changed in (frame.assign(noise=frame["noise"] + 0.01), customers(seed=1)):
+        assert not ledger.has_seen(ledger.hasher.rows(first.model.read(changed))).any()
+
+
+def test_a_champion_that_memorised_noise_gains_nothing_from_it(search, customers):
+    frame = customers().assign(y=np.random.default_rng(0).permutation(customers()["y"]))
+    champion = search(frame, family="extra_trees")
+    memory = champion.model.predict(frame)["probability_yes"]
+    assert roc_auc_score(frame["y"], memory) > 0.8
+    grown = pd.concat([frame, frame[:20].assign(plan="new")]).sample(frac=1, random_state=0)
+    grown.iloc[:10, -1] = np.where(grown.iloc[:10, -1] == "yes", "no", "yes")  # corrected labels
+    gate = search(grown).face(champion)
+    assert gate.rows == 260
+    assert abs(gate.difference) < 0.15
+
+
+def test_rows_equal_by_chance_keep_an_outer_prediction_of_their_own_label(search):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.integers(2, size=(300, 6)), columns=list("abcdey"))
+    found = search(frame)
+    assert is_tie(found.face(found), 300)
+    ledger, hashes = found.model.ledger, found.model.ledger.hasher.rows(found.table.features)
+    labelled = ledger.hasher.labelled(hashes, found.table.y, found.table.target)
+    entries = ledger.find(hashes[::-1], labelled[::-1])
+    assert sorted(entries) == list(range(300))
+    assert (ledger.labelled[entries] == labelled[::-1]).all()
+
+
+def test_rows_that_the_champion_only_trained_on_do_not_count(search, first, customers):
+    assert first.face(search(customers(), outer_folds=1)).rows == 48
+
+
+def test_new_rows_of_a_seen_group_do_not_count(search, customers):
+    def visits(seed, start):
+        return customers(seed=seed).assign(g=start + np.arange(240) // 4)
+
+    champion = search(visits(0, 0), {"group": "g"})
+    half_new = visits(1, 30).assign(g=lambda frame: frame["g"].map("{:03}".format))
+    assert search(half_new, {"group": "g"}).face(champion).rows == 120
+    gate = search(visits(1, 0), {"group": "g"}).face(champion)
+    assert (gate.passed, gate.rows, gate.difference) == (False, 0, None)
+    assert "Too few rows" in gate.reason
+
+    ungrouped = search(visits(0, 0), {"drop": ("g",)}, family="linear")
+    assert "--group 'g' and this search was not" in ungrouped.face(champion).reason
+    assert "validated without --group" in champion.face(ungrouped).reason
+
+
+def test_a_changed_positive_class_or_metric_is_compared_fairly(search, customers):
+    champion = search(customers(), family="linear")
+    flipped = search(customers(), {"positive": "no"}, family="linear", metric="accuracy")
+    gate = flipped.face(champion)
+    assert (gate.metric, gate.rows) == ("accuracy", 240)
+    assert abs(gate.difference) < 0.05
+
+
+def test_weights_count(search, customers):
+    frame = customers("regression", seed=1)
+    heavy = frame["noise"] > 0.5
+    weighted = frame.assign(w=np.where(heavy, 1e6, 1), y=frame["y"] + 50 * heavy)
+    champion = search(customers("regression"), family="linear")
+    assert search(weighted, {"weight": "w"}, family="linear").face(champion).difference > 35
+
+
+def test_changed_classes_task_or_columns(search, first, customers):
+    for frame, reading, passed, words in [
+        (customers("multiclass"), {}, False, "classes changed"),
+        (customers("regression"), {}, False, "task changed"),
+        (customers().drop(columns="noise"), {}, False, "needs 'noise'"),
+        (customers(), {"drop": ("signal",)}, True, "uses 'signal'"),
+    ]:
+        gate = search(frame, reading).face(first)
+        assert (gate.passed, gate.difference) == (passed, None)
+        assert words in gate.reason
+
+
+def test_the_champion_reads_columns_that_the_new_search_set_aside(search, first, customers):
+    frame = customers(seed=1).assign(member=True, plan=[f"c{row}" for row in range(240)])
+    frame["noise"] = frame["noise"].astype(object).mask(frame.index < 3, "broken")
+    challenger = search(frame)
+    assert set(challenger.table.schema.names) == {"noise", "signal", "age [years]"}
+    assert challenger.face(first).rows == 240
+
+    with pytest.raises(AutoMLError, match=r"^It cannot read 'member' as this table writes it\.$"):
+        search(frame.assign(member=["gold", "none at all"] * 120)).face(first)
+
+
+def test_the_cost_is_bounded_on_a_large_table(search, first, customers, monkeypatch):
+    monkeypatch.setattr(excerpt, "MOST_ROWS", 150)
+    monkeypatch.setattr(duel, "MOST_FRESH_ROWS", 60)
+    large = search(customers(rows=500, seed=1))
+    assert is_tie(large.face(large), 150)
+    assert len(large.model.ledger.rows) == 150
+    assert len(large.model.ledger.seen_rows) == 500
+    assert 40 < large.face(first).rows < 80
+
+
+def test_a_sliver_of_a_fold_does_not_outvote_the_rest(first):
+    rows = [np.arange(100), np.arange(100, 102)]
+    y, ones = np.arange(102) % 2, np.ones(102)
+    right = replace(first.folds[0].answers, y=y, predictions=np.eye(2)[y], weights=ones)
+    guess = replace(right, predictions=np.full((102, 2), 0.5))
+    wrong = replace(right, predictions=1 - right.predictions)
+    ours = [right.take(rows[0]), wrong.take(rows[1])]
+    theirs = [guess.take(rows[0]), right.take(rows[1])]
+    assert duel.Duel(rows, ours, theirs).gain(first.brief.metric, np.arange(102), 0).value > 0.4
