@@ -15,14 +15,23 @@ def command(tracking_uri: str | None) -> None:
       automl families
     """
     from automl.cli.tables import aligned
+    from automl.clustering.methods import METHODS
     from automl.families.catalog import FAMILIES
     from automl.runtime.task import Task
     from automl.spaces.loading import bundled_folder
 
     rows = [
-        (name, "all" if Task.REGRESSION in family.tasks else "classification", family.description)
+        (
+            name,
+            "both" if Task.REGRESSION in family.tasks else "classification",
+            family.description + ("; needs --shape" if family.axes else ""),
+        )
         for name, family in FAMILIES.items()
     ]
+    rows += [(name, "clustering", method.description) for name, method in METHODS.items()]
     click.echo(aligned([("Family", "Tasks", "Model"), *rows]))
-    click.echo(f"\nEach has a search space in {bundled_folder()}")
-    click.echo("Copy one, edit it, and pass it to `automl search --space`.")
+    readable = ", ".join(name for name, family in FAMILIES.items() if family.readable)
+    click.echo("\n'both' is classification and regression. `automl cluster` does the clustering.")
+    click.echo(f"A search also writes out these models for people to read: {readable}.")
+    click.echo(f"Each family has a search space in {bundled_folder()}")
+    click.echo("Copy one, edit it, and pass it to `--space`.")
