@@ -197,7 +197,7 @@ def prune(basis: Array, targets: Array, weights: Array, penalty: float) -> tuple
     """Drop the least useful term again and again. Return the subset of least GCV, and that GCV."""
     roots, terms = np.sqrt(weights)[:, None], basis.shape[1]
     # The triangle has the sums of squares and products of all rows, in a few rows of its own.
-    triangle = np.linalg.qr(np.hstack([basis, targets]) * roots, mode="r")
+    triangle = np.asarray(np.linalg.qr(np.hstack([basis, targets]) * roots, mode="r"))
     design, responses = triangle[:, :terms], triangle[:, terms:]
     rounding = NEGLIGIBLE * (responses[1:] ** 2).sum()
 
