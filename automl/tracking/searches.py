@@ -78,6 +78,12 @@ def read_report(store: Store, search: Search) -> bytes:
         store.explaining(f"read the report of {search} from"),
         tempfile.TemporaryDirectory() as folder,
     ):
+        logged = store.client.list_artifacts(search.run.info.run_id)
+        if all(artifact.path != "report.html" for artifact in logged):
+            raise AutoMLError(
+                f"The run of {search} has no report.html among its artifacts. "
+                "If they were moved, put them back, or search again."
+            )
         return store.download(f"{search.run.info.artifact_uri}/report.html", folder).read_bytes()
 
 

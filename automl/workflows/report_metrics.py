@@ -171,8 +171,7 @@ def _class_lines(table: Table, code: str) -> tuple[list[str], list[str]]:
         _assignment("classes", labels),
         *["k = len(classes)"] * ("range(k)" in code),
         "rows = pd.read_csv(",
-        "    'predictions.csv', converters={'truth': classes.index, 'prediction': classes.index},",
-        "    float_precision='round_trip',",
+        "    'predictions.csv', converters={'truth': classes.index, 'prediction': classes.index}",
         ")",
     ]
     if "probability" not in code:
