@@ -84,7 +84,7 @@ def load_table(data: Data, options: ReadOptions) -> Table:
         )
     schema = _schema(sheet, readings, found, shape)
     sample, notes = _sample(sheet, data, rows.positions, list(found)), sheet.notes + rows.notes
-    excerpt = Excerpt.of(sheet, parts, rows.positions)
+    excerpt = Excerpt.of(sheet, parts, rows.positions, options.markers)
     del sheet  # Raw text is several times the size of its numbers.
     features = _stack(schema, found, len(rows.y))
     warnings = find_warnings(
