@@ -65,6 +65,11 @@ def test_fresh_rows_of_a_later_month_raise_no_alarm(alarms, rows):
         assert alarms(orders(rows, seed, month=seed)) == {}
 
 
+def test_the_training_rows_themselves_raise_no_alarm(alarms):
+    assert alarms(orders(1000, 0)) == {}
+    assert alarms(pd.concat([orders(1000, 0), orders(500, 1)])) == {}
+
+
 @pytest.mark.parametrize(
     ("column", "change", "alarm"),
     [
@@ -135,6 +140,11 @@ def test_a_decayed_score_is_told_from_noise(check, customers):
     result = check(fresh.assign(y=fresh["y"].to_numpy()[::-1]))
     assert result.reasons == ["The score is worse than promised, by more than chance."]
     assert result.score.high < result.promise.low
+
+
+def test_old_rows_do_not_hide_the_drift_of_new_ones(check, customers):
+    fresh = customers(rows=25, seed=1).assign(noise=9)
+    assert check(pd.concat([customers(), fresh])).reasons == ["Values have shifted in 'noise'."]
 
 
 def test_rows_that_cannot_be_scored_are_left_out_and_counted(check, customers):

@@ -68,9 +68,14 @@ def find_drift(
     worths[0] = worths[0] / np.where(old.unseen > 0, 2, 1)
     pairs = list(zip(tallies, worths, strict=True))
     unseen = [Share(t.unseen / t.rows, t.rows * worth) for t, worth in pairs]
+    before, after = _most_changed_range(old, new)
+    # Rows and groups that return bring their rare levels along, where fresh ones bring new levels.
+    # That moves no more rows than the unseen levels fall short.
+    shortfall = np.maximum(_of_present(old.unseen, old) - _of_present(new.unseen, new), 0)
+    after += np.clip(before - after, -shortfall, shortfall)
     moved = [
         Share(share, (t.rows - t.missing) * worth)
-        for share, (t, worth) in zip(_most_changed_range(old, new), pairs, strict=True)
+        for share, (t, worth) in zip((before, after), pairs, strict=True)
     ]
 
     level = FALSE_ALARMS / len(names) / 3
@@ -102,12 +107,13 @@ def find_drift(
 def _most_changed_range(old: Tally, new: Tally) -> list[Array]:
     """For each column, the two tables' shares of the range on which they differ most. The
     difference is Kuiper's statistic, which sees a change of spread as well as one of level."""
-    before, after = (
-        np.pad(t.cumulative / np.maximum(t.rows - t.missing, 1), ((1, 0), (0, 0)))
-        for t in (old, new)
-    )
+    before, after = (np.pad(_of_present(t.cumulative, t), ((1, 0), (0, 0))) for t in (old, new))
     ends = np.array([(after - before).argmin(axis=0), (after - before).argmax(axis=0)])
     return [np.ptp(np.take_along_axis(shares, ends, axis=0), axis=0) for shares in (before, after)]
+
+
+def _of_present(counts: Array, tally: Tally) -> Array:
+    return np.asarray(counts / np.maximum(tally.rows - tally.missing, 1))
 
 
 def _differ(before: Share, after: Share, level: float) -> Array:

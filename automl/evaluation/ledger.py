@@ -14,7 +14,7 @@ from pandas.util import hash_array
 from automl.data.table import Table
 from automl.evaluation.answers import Answers
 from automl.evaluation.archive import pack, unpack
-from automl.evaluation.training_profile import rounded
+from automl.evaluation.training_profile import is_shared, rounded
 from automl.runtime.cells import BLANKS, Cells, distinct, fold, text_of
 from automl.runtime.features import Features, Kind
 from automl.runtime.target import Target
@@ -22,7 +22,7 @@ from automl.runtime.task import Array
 
 LEDGER_FILE = "ledger.npz"
 
-MOST_PREDICTIONS = 100_000  # numbers, over all rows, classes and repeats
+MOST_PREDICTIONS = 40_000  # numbers, over all rows, classes and repeats
 BLOCK_CELLS = 500_000
 
 
@@ -85,7 +85,7 @@ class Ledger:
         hasher = Hasher(int(table.digest[:14], 16))
         hashes = hasher.rows(features)
         repeats, width = max(each.repeat for each in folds) + 1, folds[0].answers.classes
-        judged = np.intersect1d(excerpt.rows, np.concatenate([each.rows for each in folds]))
+        judged = excerpt.rows[np.isin(excerpt.rows, np.concatenate([each.rows for each in folds]))]
         room = max(MOST_PREDICTIONS // (repeats * width), 500)
         entries = judged[np.argsort(hashes[judged], kind="stable")[:room]]
         predictions = np.full((repeats, len(entries), width), np.nan)
@@ -94,15 +94,15 @@ class Ledger:
             _, ours, theirs = np.intersect1d(entries, outer.rows, True, return_indices=True)
             predictions[outer.repeat, ours] = outer.answers.predictions[theirs]
             thresholds[outer.repeat, ours] = outer.answers.threshold
-        distinct_units = pd.Series(units).groupby(hashes).transform("nunique")
+        codes, seen = pd.factorize(hashes)
         return cls(
             salt=hasher.salt,
             group=None if groups is None else str(excerpt.group),
-            seen_rows=np.unique(hashes),
+            seen_rows=np.sort(seen),
             seen_groups=np.empty(0, np.uint32)
             if groups is None
             else np.unique(hasher.groups(groups)),
-            twin_share=float((distinct_units > 1).mean()),
+            twin_share=float(is_shared(codes, units).mean()),
             rows=hashes[entries],
             labelled=hasher.labelled(hashes[entries], table.y[entries], table.target),
             predictions=predictions,
@@ -114,10 +114,10 @@ class Ledger:
         return Hasher(self.salt)
 
     def has_seen(self, rows: Array) -> Array:
-        return np.isin(rows, self.seen_rows)
+        return _is_among(rows, self.seen_rows)
 
     def has_seen_groups(self, cells: Cells) -> Array:
-        return np.isin(self.hasher.groups(cells), self.seen_groups)
+        return _is_among(self.hasher.groups(cells), self.seen_groups)
 
     def find(self, rows: Array, labelled: Array) -> Array:
         """Each row's entry, or -1.
@@ -153,6 +153,10 @@ def class_codes(labels: Iterable[object], classes: Sequence[object]) -> Array:
     alike = {label_key(label): code for code, label in enumerate(classes)}
     codes = [exact.get(text_of(label), alike.get(label_key(label), -1)) for label in labels]
     return np.array(codes, dtype=np.intp)
+
+
+def _is_among(keys: Array, ordered: Array) -> Array:
+    return np.asarray(np.searchsorted(ordered, keys, "right") > np.searchsorted(ordered, keys))
 
 
 def _pair_up(keys: Array, known: Array) -> Array:

@@ -65,7 +65,8 @@ class TrainingProfile:
         rows = some_rows(*features.values.shape)
         values = comparable(features.take(rows))
         for column in features.columns_of(Kind.CATEGORY):
-            values[_is_lone_level(features.values[:, column], units)[rows], column] = UNSEEN
+            levels = np.nan_to_num(features.values[:, column], nan=-1).astype(int) + 1
+            values[(~is_shared(levels, units) & (levels > 0))[rows], column] = UNSEEN
         quantiles = _quantiles(values)
         return cls(
             quantiles,
@@ -116,14 +117,12 @@ def typical_size(units: Array) -> float:
     return float(sizes @ sizes / len(units))
 
 
-def _is_lone_level(codes: Array, units: Array) -> Array:
-    """Whether no other unit has a row's level. Their share is that of unseen levels among fresh
-    rows (Good and Turing's estimate)."""
-    levels = np.nan_to_num(codes, nan=-1).astype(int) + 1
-    holder = np.zeros(levels.max() + 1, dtype=units.dtype)
-    holder[levels] = units
-    is_shared = np.bincount(levels, holder[levels] != units) > 0
-    return np.asarray(~is_shared[levels] & (levels > 0))
+def is_shared(codes: Array, units: Array) -> Array:
+    """Whether another unit has a row's code too. The share of such rows is that of fresh ones
+    whose code is known (Good and Turing's estimate)."""
+    holder = np.zeros(codes.max() + 1, dtype=units.dtype)
+    holder[codes] = units
+    return np.asarray((np.bincount(codes, holder[codes] != units) > 0)[codes])
 
 
 def _quantiles(values: Array) -> Array:

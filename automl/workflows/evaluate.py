@@ -4,6 +4,7 @@ import json
 import os
 from dataclasses import replace
 
+import numpy as np
 import pandas as pd
 
 from automl.data.layout import count_of
@@ -12,13 +13,17 @@ from automl.data.sources import read_sheet, source_name
 from automl.evaluation.drift import ColumnDrift, find_drift
 from automl.evaluation.training_profile import some_rows
 from automl.runtime.errors import AutoMLError
+from automl.runtime.features import Features
 from automl.runtime.names import listing
+from automl.runtime.task import Array
 from automl.tracking.evaluations import log_evaluation
 from automl.tracking.registry import load_from
 from automl.tracking.saved_model import LoadedModel
 from automl.tracking.store import open_store
 from automl.workflows.evaluate_labels import Scoring, read_group_codes, score_labelled, take_rows
 from automl.workflows.evaluation_result import Evaluation
+
+FEW_TWINS = 0.05  # of the rows; leaving out so many cannot cause an alarm
 
 
 def evaluate(
@@ -60,12 +65,16 @@ def examine(model: LoadedModel, sheet: Sheet) -> Evaluation:
     profile = model.profile
     sample = take_rows(sheet, some_rows(len(sheet), len(sheet.names)))
     features, groups = model.read(sample.to_frame()), read_group_codes(model, sample)
-    columns = find_drift(profile, model.schema.names, features, groups)
+    compared = _rows_to_compare(model, features)
+    groups = None if groups is None else groups[compared]
+    columns = find_drift(profile, model.schema.names, features.take(compared), groups)
     scoring = score_labelled(model, profile.promise, sheet) if profile.promise else Scoring()
 
     notes = [*sheet.notes, *scoring.notes]
     if len(sample) < len(sheet):
         notes.append(f"The figures are from random samples of up to {len(sample):,} rows.")
+    if len(compared) < len(sample):
+        notes.append(f"Drift is measured on {count_of(len(compared), 'row')} not seen in training.")
     if scoring.score and not scoring.score.conclusive:
         notes.append("Too few rows, groups or rows of a class were scored to judge the score.")
     reasons = _reasons(columns, scoring)
@@ -75,7 +84,7 @@ def examine(model: LoadedModel, sheet: Sheet) -> Evaluation:
         retrain=bool(reasons),
         reasons=reasons,
         rows=len(sheet),
-        rows_compared=len(sample),
+        rows_compared=len(compared),
         labelled=scoring.labelled,
         trained_on=scoring.trained_on,
         unknown_labels=scoring.unknown_labels,
@@ -84,6 +93,16 @@ def examine(model: LoadedModel, sheet: Sheet) -> Evaluation:
         columns=columns,
         notes=notes,
     )
+
+
+def _rows_to_compare(model: LoadedModel, features: Features) -> Array:
+    """Old rows would hide the drift of new ones, in a file that grows by the month. They stay
+    where they are all there is, or where many fresh rows look like them by chance."""
+    rows = np.arange(len(features))
+    if model.profile.promise is None or model.ledger.twin_share > FEW_TWINS:
+        return rows
+    fresh = rows[~model.ledger.has_seen(model.ledger.hasher.rows(features))]
+    return fresh if len(fresh) else rows
 
 
 def _reasons(columns: list[ColumnDrift], scoring: Scoring) -> list[str]:

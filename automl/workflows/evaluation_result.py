@@ -24,7 +24,7 @@ class Evaluation:
     retrain: bool
     reasons: list[str]  # why to retrain
     rows: int
-    rows_compared: int  # with the profile: a sample, in a large table
+    rows_compared: int  # with the profile: those not trained on, or a sample of them
     labelled: int
     trained_on: int
     unknown_labels: int
