@@ -21,9 +21,11 @@ from automl.runtime.task import Array
 FALSE_SPLIT = 0.7  # the factor on the score for each split that has no valley
 # The standard errors of a valley that hundreds of trials seldom reach by chance. Few of those
 # trials are steady and free of false splits, so one that is needs less.
-PROOF, PROOF_IF_STEADY, STEADY = 4.5, 3.8, 0.9
+PROOF, PROOF_IF_STEADY, STEADY = 5.5, 3.8, 0.9
 LEAST_STABILITY = 0.6  # below this mean Jaccard index, clusters are commonly held to be spurious
 NEIGHBOURS = 3
+LOCAL_DIMENSIONS = 5  # in more, a row's neighbours reach right across a valley
+WINDING_PROOF = 4.5  # a winding line can follow chance gaps, so it gets no benefit of the doubt
 
 
 @dataclass(frozen=True)
@@ -103,38 +105,42 @@ class _Fold:
         named = jaccard.argmax(axis=1)[own]
         members = {int(each): (named == each) & ~held for each in np.unique(named[~held])}
 
-        self.labels, self.seen = labels[held], named[held]
+        self._labels, self._seen = labels[held], named[held]
         self._common = sample.common[held]
         self._moments = {each: _Moments.of(sample.common[rows]) for each, rows in members.items()}
         space = refit.projection(sample.blurred)
-        self._distances = {each: _distance(space[held], space[r]) for each, r in members.items()}
+        near = {each: _nearest(space[held], space[rows]) for each, rows in members.items()}
+        self._distances = {each: distances.mean(axis=1) for each, distances in near.items()}
+        reach = np.sort(np.hstack(list(near.values())))[:, :NEIGHBOURS].mean(axis=1)
+        dimensions = space.shape[1] if space.shape[1] <= LOCAL_DIMENSIONS else np.nan
+        self._crowding = -dimensions * np.log(reach + 1e-12)
 
     def has(self, cluster: int) -> bool:
         return cluster in self._moments
 
-    def positions(self, left: int, right: int) -> Array:
-        """Two ways to place the held-out rows between two clusters: straight, and winding.
+    def between(self, left: int, right: int) -> Array:
+        """Of the held-out rows of two clusters: their positions on two lines, how crowded each
+        is, the cluster that it is given here, and the one that it has.
 
-        The first is Fisher's discriminant in the shared space, which no scaling can change. The
-        second, for shapes such as rings, is how much nearer a row is to one than to the other.
+        The straight line is Fisher's discriminant in the shared space, which no scaling can change.
+        The winding one, for shapes such as rings, is how much nearer a row is to the one cluster.
         """
-        straight = _discriminant(self._moments[left], self._moments[right], self._common)
-        return np.array([straight, self._distances[left] - self._distances[right]])
+        rows = (self._seen == left) | (self._seen == right)
+        straight = _discriminant(self._moments[left], self._moments[right], self._common[rows])
+        winding = (self._distances[left] - self._distances[right])[rows]
+        return np.array(
+            [straight, winding, self._crowding[rows], self._seen[rows], self._labels[rows]]
+        )
 
 
 def _valley(folds: Sequence[_Fold], left: int, right: int) -> Valley:
-    parts = []
-    for fold in folds:
-        if fold.has(left) and fold.has(right):
-            side = np.select([fold.labels == left, fold.labels == right], [0, 1], np.nan)
-            rows = np.vstack([fold.positions(left, right), fold.seen == right, side])
-            parts.append(rows[:, (fold.seen == left) | (fold.seen == right)])
+    parts = [fold.between(left, right) for fold in folds if fold.has(left) and fold.has(right)]
     if not parts:
         return Valley()
-    *lines, seen, side = np.hstack(parts)
-    straight, winding = (valley_between(line, seen == 1, side) for line in lines)
-    # A winding line can follow chance gaps, so it gets no benefit of the doubt.
-    return max(straight, winding) if winding.evidence >= PROOF else straight
+    *lines, crowding, seen, labels = np.hstack(parts)
+    sides = np.select([labels == left, labels == right], [0, 1], np.nan)
+    straight, winding = (valley_between(line, seen == right, sides, crowding) for line in lines)
+    return max(straight, winding) if winding.evidence >= WINDING_PROOF else straight
 
 
 @dataclass(frozen=True)
@@ -158,8 +164,8 @@ def _discriminant(left: _Moments, right: _Moments, points: Array) -> Array:
     return np.asarray((points - left.mean) @ line / max(gap @ line, 1e-300))
 
 
-def _distance(points: Array, members: Array) -> Array:
-    """The mean distance from each point to its nearest few members."""
+def _nearest(points: Array, members: Array) -> Array:
+    """The distances from each point to its nearest few members."""
     nearest = min(NEIGHBOURS, len(members))
     squares = euclidean_distances(points, members, squared=True)
-    return np.asarray(np.sqrt(np.partition(squares, nearest - 1)[:, :nearest]).mean(axis=1))
+    return np.asarray(np.sqrt(np.partition(squares, nearest - 1)[:, :nearest]))

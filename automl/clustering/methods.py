@@ -43,7 +43,7 @@ def _gaussian_mixture(
         reg_covar=reg_covar * (points.var(axis=0).mean() or 1),
         n_init=2,
         tol=2e-5,  # between long, parallel clusters, the fit creeps before it finds its way
-        max_iter=max(20, 300 // (points.shape[1] + 1)),
+        max_iter=max(20, 600 // (points.shape[1] + 1)),
         random_state=seed,
     )
     return mixture.fit(points)

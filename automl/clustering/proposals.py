@@ -49,12 +49,14 @@ class Proposer:
         have too few, and another family or space may draw its borders better."""
         best = sorted(self._promising, key=lambda each: (-each[1].groups, -each[1].score))
         for config, judgement in best[:FOLLOWED]:
-            real = config.params | {"n_clusters": judgement.groups}
+            count = {"n_clusters": judgement.groups}
+            real = config.params | count
             more = [real | {"n_clusters": judgement.groups + extra} for extra in (1, 2, 4)]
             variants = [
                 (config.family, real),
                 (config.family, more[0]),
                 *((family, real) for family in self._territory.spaces),
+                *((each.config.family, each.config.params | count) for each in self._portfolio),
                 *((family, params) for params in more for family in self._territory.spaces),
             ]
             for family, params in variants:

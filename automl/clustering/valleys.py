@@ -14,10 +14,11 @@ from automl.runtime.task import Array
 BINS = 32
 # In bins, of a valley's window and of its peaks'. The last two find a few rows, packed tightly.
 WIDTHS = ((2, 2), (4, 4), (6, 6), (8, 8), (10, 5), (12, 3))
-LEAST_DEPTH = 0.3  # cutting a uniform triangle in three leaves valleys of up to this
+LEAST_DEPTH = 0.3  # two equal normal clusters leave this at about three deviations apart
 LEAST_AGREEMENT = 0.8  # a cut with less runs through a cluster, and not between the two
 # A valley counts for nothing at the first number of standard errors, and in full at the second.
 DOUBTFUL, CERTAIN = 2.5, 4.0
+LEAST_BRIDGE = 8  # rows
 
 
 @dataclass(frozen=True, order=True)
@@ -26,11 +27,12 @@ class Valley:
     evidence: float = 0.0  # its depth in standard errors
 
 
-def valley_between(positions: Array, seen_right: Array, right: Array) -> Valley:
+def valley_between(positions: Array, seen_right: Array, right: Array, crowding: Array) -> Valley:
     """The valley between two clusters, from rows that had no part in choosing the line.
 
     `seen_right` is the side that a clustering of other rows gave each row, and `right` the side,
     1 or 0, that it has in the clustering on trial. It is NaN for rows of a third cluster.
+    `crowding` is the logarithm of the density around each row, or NaN.
     """
     if not (seen_right.any() and (~seen_right).any() and (right == 0).any() and (right == 1).any()):
         return Valley()
@@ -46,7 +48,21 @@ def valley_between(positions: Array, seen_right: Array, right: Array) -> Valley:
     between = np.abs(centres - BINS / 2) < BINS / 4
     evidence = evidence * (between & (depth >= LEAST_DEPTH) & (agreement >= LEAST_AGREEMENT))
     trust = ((evidence - DOUBTFUL) / (CERTAIN - DOUBTFUL)).clip(0, 1)
-    return Valley(float((depth * agreement * trust).max(initial=0)), float(evidence.max()))
+    separation = depth * agreement * trust
+    place = centres[separation.argmax() if separation.any() else evidence.argmax()]
+    if _is_bridged(bins + 0.5 - place, crowding):
+        return Valley()
+    return Valley(float(separation.max()), float(evidence.max()))
+
+
+def _is_bridged(offsets: Array, crowding: Array) -> bool:
+    """Whether the rows in a valley are as crowded as those beside it. Then they are few only because
+    the line crosses a narrow place, or the middle of an arc."""
+    inside, *sides = crowding[abs(offsets) < 2], crowding[offsets < -2], crowding[offsets > 2]
+    if min(map(len, (inside, *sides))) < LEAST_BRIDGE:
+        return False
+    at_least = inside.mean() - 1.5 * inside.std() / np.sqrt(len(inside))
+    return bool(at_least - min(side.mean() for side in sides) > np.log(1 - LEAST_DEPTH))
 
 
 def evidence_by_column(points: Array) -> Array:

@@ -1,0 +1,48 @@
+"""`automl cluster`: find groups of rows in a table without a target."""
+
+import json
+import time
+from typing import Any
+
+import click
+
+from automl.cli import options as shared
+
+
+@click.command("cluster", short_help="Find the clusters in a table, and register the winner.")
+@click.argument("data")
+@shared.name_option
+@shared.budget_option
+@shared.trials_option
+@click.option(
+    "--families",
+    metavar="A,B",
+    help="Of kmeans, gaussian_mixture, hierarchical and density.  [default: all]",
+)
+@shared.space_option
+@shared.drop_option
+@shared.categorical_option
+@shared.missing_option
+@shared.seed_option
+@shared.jobs_option
+@shared.tracking_uri_option
+@shared.json_option
+def command(data: str, as_json: bool, **options: Any) -> None:
+    """Find how many clusters the rows of DATA form, if any, log every trial to MLflow, and
+    register the winner, with which `automl predict` assigns rows.
+
+    DATA is a file, or example:NAME for a bundled table without its target.
+
+    \b
+    Examples:
+      automl cluster customers.csv --drop churned --name segments
+      automl cluster example:wine --trials 40
+    """
+    started = time.monotonic()
+    from automl.cli.cluster_progress import Watcher
+    from automl.cli.ticker import ticking
+    from automl.workflows.cluster import cluster
+
+    with ticking() as ticker:
+        result = cluster(data, progress=Watcher(ticker, started), started=started, **options)
+    click.echo(json.dumps(result.to_dict()) if as_json else result)

@@ -1,0 +1,42 @@
+"""Shows a clustering's plan and progress on standard error."""
+
+import time
+
+from automl.cli.ticker import Ticker, columns_read
+from automl.clustering.study import ENOUGH_TRIALS, Trial
+from automl.text import printable
+from automl.workflows.cluster import ClusterProgress
+from automl.workflows.cluster_briefing import Brief
+
+
+class Watcher(ClusterProgress):
+    def __init__(self, ticker: Ticker, started: float) -> None:
+        self._ticker = ticker
+        self._started = started
+        self._best = (0.0, "none yet")
+
+    def planned(self, brief: Brief) -> None:
+        table, settings = brief.table, brief.settings
+        rows, sampled = len(table.features), len(brief.sample)
+        part = f", of which the trials use {sampled:,}" if sampled < rows else ""
+        effort = (
+            f"{settings.trials} trials"
+            if settings.trials
+            else f"up to {ENOUGH_TRIALS} trials within {settings.seconds:g} s"
+        )
+        lines = [
+            *table.notes,
+            *(f"Warning: {warning}" for warning in table.warnings),
+            f"Task   clustering of {rows:,} rows{part}",
+            f"Plan   {', '.join(brief.spaces)}; {effort}",
+        ]
+        self._ticker.say("\n".join([columns_read(table.readings), "", *map(printable, lines), ""]))
+
+    def trial_ended(self, trial: Trial) -> None:
+        if trial.outcome and (judged := trial.outcome.judgement).score > self._best[0]:
+            told = f"{judged.score:.2f} ({len(judged.shares)} clusters, {trial.config.family})"
+            self._best = (judged.score, told)
+        elapsed = time.monotonic() - self._started
+        self._ticker.tick(
+            f"{elapsed:3.0f} s, trial {trial.number + 1}. Best score: {self._best[1]}"
+        )

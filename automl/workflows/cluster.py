@@ -1,0 +1,99 @@
+"""Find the clusters in a table, record every trial, and register the winner."""
+
+import os
+from collections.abc import Hashable, Iterable
+from functools import partial
+from time import monotonic
+
+from automl.clustering.findings import conclude
+from automl.clustering.fitting import run_job
+from automl.clustering.study import Trial, run_study
+from automl.data.table import Data, load_features
+from automl.runtime.clusters import CLUSTERS
+from automl.tracking.names import check_is_valid, usable_name
+from automl.tracking.registry import check_name
+from automl.tracking.store import open_store
+from automl.tuning.proposals import Territory
+from automl.tuning.records import quiet_optuna
+from automl.tuning.workers import Workers
+from automl.workflows import cluster_records as records
+from automl.workflows.cluster_briefing import Brief, limits_of, make_brief
+from automl.workflows.cluster_report import cluster_report
+from automl.workflows.cluster_result import ClusterResult, make_result
+from automl.workflows.settings import Settings
+
+
+class ClusterProgress:
+    """Subclass this to follow a clustering. The library itself prints nothing."""
+
+    def planned(self, brief: Brief) -> None:
+        """The table is read. Nothing has been fitted."""
+
+    def trial_ended(self, trial: Trial) -> None:
+        """A trial has ended, and is logged."""
+
+
+def cluster(
+    data: Data,
+    *,
+    name: str | None = None,
+    budget: str | float | None = None,
+    trials: int | None = None,
+    families: str | Iterable[str] = (),
+    space: str | os.PathLike[str] | None = None,
+    drop: Hashable | Iterable[Hashable] = (),
+    categorical: Hashable | Iterable[Hashable] = (),
+    missing: object = (),
+    seed: int = 0,
+    jobs: int | None = None,
+    tracking_uri: str | None = None,
+    progress: ClusterProgress | None = None,
+    started: float | None = None,
+) -> ClusterResult:
+    """Search for clusters of rows, log every trial to MLflow, and register the winner.
+
+    `data` is a DataFrame, a file's path, or `example:NAME`. Each option means what the option of
+    that name means to `automl cluster`; `budget` may also be a number of seconds. A DataFrame's
+    model is named `clusters` unless `name` is given.
+
+    `progress` is told of the plan and of each trial. `started` is the `time.monotonic()` from
+    which the budget counts, by default the moment of this call.
+
+    Where the table shows no clusters, the result's `found` is false and every row is in cluster 0.
+    """
+    options = dict(locals())
+    del options["data"], options["progress"], options["started"]
+    settings, started = Settings.of(**options), started or monotonic()
+    return run_clustering(data, settings, progress or ClusterProgress(), started)
+
+
+def run_clustering(
+    data: Data, settings: Settings, progress: ClusterProgress, started: float
+) -> ClusterResult:
+    table = load_features(data, settings.reading)
+    name = settings.name or usable_name(table.name or "clusters")
+    check_is_valid(name)
+    brief = make_brief(table, settings)
+
+    with quiet_optuna(), Workers(partial(run_job, brief.sample), brief.jobs) as workers:
+        store = open_store(settings.tracking_uri, create=True)
+        check_name(store, name, CLUSTERS)
+        limits = limits_of(brief, started)
+        progress.planned(brief)
+
+        with records.open_log(store, name, brief) as log:
+
+            def record(trial: Trial) -> None:
+                log.log_trial(records.trial_entry(table, trial))
+                progress.trial_ended(trial)
+
+            territory = Territory(brief.spaces, frozenset())
+            study = run_study(territory, workers, limits, settings.seed, record)
+            findings = conclude(table, brief.sample, study)
+            registration = records.register_winner(store, name, log.run_id, brief, findings)
+            result = make_result(
+                brief, findings, registration, log.run_id, store.shown_uri, monotonic() - started
+            )
+            report = cluster_report(data, brief, findings, result)
+            records.log_findings(log, brief, findings, registration, result, report)
+    return result
