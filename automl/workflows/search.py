@@ -97,26 +97,14 @@ def run_search(data: Data, settings: Settings, progress: Progress, started: floa
         log_findings(log, table, brief, findings, appraisal)
         registration = register_winner(store, name, log.run_id, table, brief, findings, appraisal)
 
-        seconds = Seconds(
-            round(monotonic() - memory.started, 2),
-            round(recorder.tracking_seconds(brief, findings), 2),
-        )
+        seconds = Seconds.since(memory.started, recorder.tracking_seconds(brief, findings))
         result = make_result(
-            table,
-            brief,
-            findings,
-            appraisal,
-            registration=registration,
-            run_id=log.run_id,
-            tracking_uri=store.shown_uri,
-            seconds=seconds,
+            table, brief, findings, appraisal, registration, log.run_id, store.shown_uri, seconds
         )
         repeat = repeat_of(data, name, table, brief, settings)
         report = search_report(table, brief, findings, appraisal, result, repeat)
         log_front_page(log, findings, result, repeat, report)
-    return replace(
-        result, seconds=Seconds(round(monotonic() - memory.started, 2), seconds.tracking)
-    )
+    return replace(result, seconds=Seconds.since(memory.started, seconds.tracking))
 
 
 def fit_model(data: Data, target: Hashable, **options: Any) -> tuple[Model, Estimate]:
