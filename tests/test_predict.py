@@ -1,6 +1,8 @@
 """`automl predict`, from a registered model and a file to the output."""
 
 import io
+import subprocess
+import sys
 
 import pandas as pd
 import pytest
@@ -8,6 +10,7 @@ from click.testing import CliRunner
 
 import automl
 from automl.cli.predict import command
+from automl.data import limits
 from automl.runtime.errors import AutoMLError
 
 
@@ -77,6 +80,44 @@ def test_a_mistake_writes_nothing(change, options, message, searched, predict, s
     with pytest.raises(AutoMLError, match=message):
         predict(data, "--output", tmp_path / "out.csv", *options)
     assert list(tmp_path.iterdir()) == [data]
+
+
+@pytest.mark.parametrize("options", [[], ["--explain"]])
+def test_chunks_change_no_answer(options, searched, predict, saved, monkeypatch, tmp_path):
+    data = saved(searched.frame[:20])
+    whole = pd.read_csv(io.StringIO(predict(data, "--keep", "noise", *options)))
+    assert ("reason_1" in whole) == bool(options)
+    monkeypatch.setattr(limits, "CHUNK_ROWS", 7)
+    predict(data, "--keep", "noise", "--output", tmp_path / "out.parquet", *options)
+    chunked = pd.read_parquet(tmp_path / "out.parquet").to_csv(index=False)
+    pd.testing.assert_frame_equal(pd.read_csv(io.StringIO(chunked)), whole, rtol=1e-9)
+
+
+def test_a_mistake_in_the_last_chunk_prints_nothing(searched, saved, monkeypatch):
+    monkeypatch.setattr(limits, "CHUNK_ROWS", 7)
+    data = saved(searched.frame[:20].assign(signal=["1"] * 19 + ["strong"]))
+    failed = CliRunner().invoke(
+        command, [searched.name, str(data), "--tracking-uri", searched.tracking_uri]
+    )
+    assert (failed.stdout, type(failed.exception)) == ("", AutoMLError)
+
+
+FILLS_ITS_DISK = """
+import resource, pandas
+from automl.cli.printing import print_whole
+resource.setrlimit(resource.RLIMIT_FSIZE, (60_000, 60_000))
+print_whole([pandas.DataFrame({"a": range(10_000)})])
+"""
+
+
+def test_standard_output_is_taken_back_from_a_full_disk(tmp_path):
+    earlier = b"earlier\n" * 5_000
+    (tmp_path / "log").write_bytes(earlier)
+    with (tmp_path / "log").open("ab") as log:
+        command = [sys.executable, "-B", "-c", FILLS_ITS_DISK]
+        failed = subprocess.run(command, stdout=log, stderr=subprocess.PIPE, text=True, check=False)
+    assert "Cannot write to standard output: File too large" in failed.stderr
+    assert (tmp_path / "log").read_bytes() == earlier
 
 
 def test_the_input_is_never_overwritten(searched, predict, saved):

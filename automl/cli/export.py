@@ -13,7 +13,7 @@ from automl.text import printable
 @click.argument("folder", metavar="DIR", type=click.Path(path_type=Path))
 @tracking_uri_option
 def command(model: str, folder: Path, tracking_uri: str | None) -> None:
-    """Write MODEL to the new folder DIR, as an MLflow model that needs neither automl nor the store.
+    """Write MODEL to the new folder DIR, as an MLflow model that needs no automl and no store.
 
     MODEL is a name, which means its champion, or a URI such as models:/churn/2. The command says
     whether the model holds training rows.
@@ -30,8 +30,8 @@ def command(model: str, folder: Path, tracking_uri: str | None) -> None:
     export = export_model(open_store(tracking_uri, create=False), model, folder)
     if export.rows_kept_by:
         rows = (
-            f"It holds training rows, encoded but recoverable, in: {', '.join(export.rows_kept_by)}."
-            " Share it only with those who may see the data."
+            f"It holds training rows, kept by {' and '.join(export.rows_kept_by)}. They are "
+            "encoded but recoverable, so share it only with those who may see the data."
         )
     else:
         rows = (

@@ -1,6 +1,7 @@
 """Writing a table so that it appears whole or not at all, and is safe to open in a spreadsheet."""
 
 import io
+import json
 import os
 import re
 import uuid
@@ -90,9 +91,18 @@ def _write_parquet(frames: Iterator[pd.DataFrame], stream: IO[bytes]) -> int:
 
     tables = (pa.Table.from_pandas(frame, preserve_index=False) for frame in frames)
     first, rows = next(tables), 0
-    with pq.ParquetWriter(stream, first.schema) as writer:
+    # pandas cannot read back its own notes on some Arrow types. It needs those on integers, or it
+    # would read a column with gaps as floats.
+    notes = first.schema.pandas_metadata
+    notes["columns"] = [
+        note
+        for note, field in zip(notes["columns"], first.schema, strict=True)
+        if pa.types.is_integer(field.type)
+    ]
+    schema = first.schema.with_metadata({"pandas": json.dumps(notes)})
+    with pq.ParquetWriter(stream, schema) as writer:
         for table in chain([first], tables):
-            writer.write_table(table.cast(first.schema))
+            writer.write_table(table.cast(schema))
             rows += len(table)
     return rows
 

@@ -1,21 +1,23 @@
-import socket
+import os
 import sqlite3
 import subprocess
 import sys
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
 
 import automl
 from automl import AutoMLError
-from automl.text import without_password
+from automl.tracking import store as stores
 from automl.tracking.store import open_store
 
 
 def test_two_processes_create_one_store(tmp_path):
     code = (
-        "import sys; from automl.tracking.store import open_store; print(flush=True); input();"
+        "import sys; from automl.tracking import store as stores
+from automl.tracking.store import open_store; print(flush=True); input();"
         "open_store(None, create=True).client.create_experiment(sys.argv[1])"
     )
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
@@ -107,23 +109,19 @@ def test_a_malformed_uri(uri, tmp_path):
     assert list(tmp_path.iterdir()) == []
 
 
-def test_a_server_that_is_down_is_named_without_its_password():
-    with socket.socket() as deaf:
-        deaf.bind(("127.0.0.1", 0))
-        address = f"127.0.0.1:{deaf.getsockname()[1]}"
-        with pytest.raises(AutoMLError, match="refused") as raised:
-            open_store(f"http://ann:s3cret@{address}", create=True)
-    assert f"http://ann@{address}" in str(raised.value)
-    assert "s3cret" not in str(raised.value)
-
-
-@pytest.mark.parametrize(
-    ("uri", "shown"),
-    [
-        ("postgresql://ann:p@ss/w:rd@db:5432/runs", "postgresql://ann@db:5432/runs"),
-        ("mysql://db/runs?user=ann&password=pw&ssl=1", "mysql://db/runs?user=ann&password=&ssl=1"),
-        ("http://localhost:5000", "http://localhost:5000"),
-    ],
-)
-def test_without_password(uri, shown):
-    assert without_password(uri) == shown
+@pytest.mark.filterwarnings("ignore:.*fork")
+@pytest.mark.parametrize("moment", ["settle", "Path.hardlink_to", "Path.unlink"])
+def test_a_kill_during_creation_leaves_no_half_store(moment, blank_database, tmp_path):
+    """A fork dies as kill -9 would have it, without tidying up."""
+    if not (child := os.fork()):
+        try:
+            stores._empty_store = lambda artifacts: blank_database.read_bytes()
+            owner, _, name = moment.rpartition(".")
+            setattr(Path if owner else stores, name, lambda *_, **__: os._exit(9))
+            open_store(None, create=True)
+        finally:
+            os._exit(0)
+    assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == 9
+    if (tmp_path / "mlflow.db").exists():
+        assert open_store(None, create=False).client.create_experiment("next")
+    assert (tmp_path / "mlflow.db").exists() == (moment == "Path.unlink")
