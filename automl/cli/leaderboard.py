@@ -67,7 +67,10 @@ def command(
     click.echo(aligned([headings, *([row[key] for key in headings] for row in shown)]))
     if hidden := len(standings) - len(shown):
         click.echo(f"... and {hidden:,} more. --top 0 shows all.")
-    click.echo(f"\n{_caution(search)}")
+    click.echo()
+    if any(each.is_winner and each.origin == "ensemble" for each in standings[1:]):
+        click.echo("The top score is partly luck, so only a clear lead beats the ensemble.")
+    click.echo(_caution(search))
 
 
 def _row(rank: int, trial: "Standing", params: bool) -> dict[str, str]:

@@ -52,7 +52,7 @@ class Scale:
         step, exponent = multiple * 10.0**exponent, exponent + (multiple == 10)
         magnitude = math.floor(math.log10(max(abs(self.low), abs(self.high))))
         if -4 <= magnitude < 8:
-            style = f",.{max(0, -exponent)}f"
+            style = f"{',' * (magnitude > 3)}.{max(0, -exponent)}f"  # a year has no comma
         else:
             style = f".{max(1, magnitude - exponent + 1)}g"
         steps = range(math.ceil(self.low / step - 1e-9), math.floor(self.high / step + 1e-9) + 1)

@@ -21,10 +21,10 @@ from automl.tuning.costs import ENCODING_SECONDS_PER_CELL, Costs
 from automl.tuning.nested import Findings
 from automl.tuning.trials import Ingredient
 from automl.workflows.figures import importance_figure, importances_by_name
+from automl.workflows.report_fit import MOST_CURVES
 
 HOLDOUT_PARTS = 5
 MOST_EFFECTS = 6
-MOST_CLASSES = 4  # in the plots of effects
 EFFECT_SECONDS = 0.6  # by the guess below, which reads no clock
 TEXT_SECONDS = 1e-4  # to encode one cell of free text
 FIT_TO_PREDICTION = 20  # how many rows most learners predict in the time that they fit one
@@ -134,7 +134,7 @@ def _outputs(effects: Sequence[Effect], classes: list[int]) -> list[int]:
     if len(classes) <= 2 or not effects:
         return classes[-1:] or [0]
     movement = np.sum([np.ptp(effect.predictions, axis=0) for effect in effects], axis=0)
-    return [at for at in classes if at in np.argsort(-movement, kind="stable")[:MOST_CLASSES]]
+    return [at for at in classes if at in np.argsort(-movement, kind="stable")[:MOST_CURVES]]
 
 
 def _plots(table: Table, effects: Sequence[Effect], outputs: list[int]) -> list[EffectPlot]:

@@ -85,7 +85,7 @@ def _progress(findings: Findings, metric: Metric, start: float | None) -> str:
     series.append(Series(*tracks[-1][sign * tracks[-1][:, 1] >= floor].T, Mark.CLOUD, _FINAL))
     return panel(
         "Selection scores over time",
-        Axis("Seconds" if start else "Trial", 0, points[:, 0].max()),
+        Axis("Seconds since the first trial" if start else "Trial", 0, points[:, 0].max()),
         Axis("Selection score", shown[:, 1].min(), shown[:, 1].max()),
         series,
     )
