@@ -16,8 +16,7 @@ from automl.tracking.store import open_store
 
 def test_two_processes_create_one_store(tmp_path):
     code = (
-        "import sys; from automl.tracking import store as stores
-from automl.tracking.store import open_store; print(flush=True); input();"
+        "import sys; from automl.tracking.store import open_store; print(flush=True); input();"
         "open_store(None, create=True).client.create_experiment(sys.argv[1])"
     )
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
