@@ -27,9 +27,7 @@ class Excerpt:
     missing: frozenset[str]  # the cells given to --missing, folded
 
     @classmethod
-    def of(
-        cls, sheet: Sheet, parts: Parts, positions: Array, missing: frozenset[str] = frozenset()
-    ) -> "Excerpt":
+    def of(cls, sheet: Sheet, parts: Parts, positions: Array, missing: frozenset[str]) -> "Excerpt":
         """`positions` are the rows of the sheet that make up the table."""
 
         def name(position: int | None) -> Hashable | None:

@@ -23,9 +23,8 @@ def upload(store: Store, folder: Path, run_id: str) -> LoggedModel:
 
 def link(store: Store, version: ModelVersion) -> None:
     """Tell the web interface which version the logged model has become."""
-    if logged := _logged_by(
-        store, store.client.get_run(version.run_id).info.experiment_id, version.run_id
-    ):
+    run = store.client.get_run(str(version.run_id)).info
+    if logged := _logged_by(store, run.experiment_id, run.run_id):
         versions = json.dumps([{"name": version.name, "version": version.version}])
         store.client.set_logged_model_tags(logged.model_id, {"mlflow.modelVersions": versions})
 
