@@ -110,7 +110,9 @@ print_whole([pandas.DataFrame({"a": range(10_000)})])
 """
 
 
-def test_standard_output_is_taken_back_from_a_full_disk(tmp_path):
+@pytest.mark.parametrize("unbuffered", ["", "1"])
+def test_standard_output_is_taken_back_from_a_full_disk(unbuffered, tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTHONUNBUFFERED", unbuffered)
     earlier = b"earlier\n" * 5_000
     (tmp_path / "log").write_bytes(earlier)
     with (tmp_path / "log").open("ab") as log:

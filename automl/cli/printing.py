@@ -1,7 +1,6 @@
 """Prints a table as CSV only once all of it is known, so that no script goes on with half of it."""
 
 import os
-import shutil
 import sys
 import tempfile
 from collections.abc import Iterable, Iterator
@@ -22,7 +21,9 @@ def print_whole(frames: Iterable[pd.DataFrame]) -> None:
             waiting.seek(0)
             place = "standard output"
             with uninterrupted(), _taken_back_on_failure():
-                shutil.copyfileobj(waiting, sys.stdout.buffer)
+                while block := waiting.read(1 << 20):
+                    while block:  # under PYTHONUNBUFFERED a write may stop short, and not fail
+                        block = block[sys.stdout.buffer.write(block) :]
                 sys.stdout.flush()
     except BrokenPipeError:  # as after `| head`, which Click ends quietly
         raise
