@@ -11,8 +11,6 @@ from automl.evaluation.training_profile import Promise
 from automl.runtime.task import Array
 
 FEWEST_ROWS, FEWEST_UNITS, FEWEST_OF_A_CLASS = 20, 5, 5
-# Two intervals of one width then raise an alarm just as they part, and no overlapping two ever do.
-CAUTION = 2**0.5
 
 
 @dataclass(frozen=True)
@@ -23,7 +21,7 @@ class Score:
     high: float
     rows: int
     conclusive: bool  # whether there were rows enough to trust the interval
-    decayed: bool  # whether it is worse than promised by more than the noise of both
+    decayed: bool  # whether all of its interval is worse than all of the promised one
 
 
 def score_against(
@@ -36,9 +34,7 @@ def score_against(
     reaches = np.array([found.low, found.high]) - found.value
     low, high = np.clip(found.value + reaches * inflation**0.5, *metric.bounds).tolist()
     conclusive = _is_enough(answers, units)
-    shortfall = metric.error(found.value) - metric.error(promise.value)
-    ours, promised = (high, promise.low) if metric.higher_is_better else (low, promise.high)
-    is_worse = shortfall > CAUTION * np.hypot(ours - found.value, promised - promise.value)
+    is_worse = high < promise.low if metric.higher_is_better else low > promise.high
     return Score(
         metric.name, found.value, low, high, len(units), conclusive, bool(conclusive and is_worse)
     )
