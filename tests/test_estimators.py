@@ -1,5 +1,7 @@
 import pickle
+import re
 from contextlib import nullcontext
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -155,3 +157,13 @@ def test_a_name_registers_a_model_of_the_original_labels(in_process, customers, 
     assert registered["prediction"].tolist() == model.predict(X).tolist()
     unnamed = AutoMLClassifier(**QUICK).fit(X, y)
     np.testing.assert_allclose(model.predict_proba(X), unnamed.predict_proba(X))
+
+
+def test_the_manuals_examples_run(in_process, tmp_path, monkeypatch):
+    manual = Path(__file__).parents[1].joinpath("docs", "python.md").read_text(encoding="utf-8")
+    monkeypatch.chdir(tmp_path)
+    names = {}
+    for example in re.findall(r"```python\n(.*?)```", manual, flags=re.DOTALL):
+        exec(example.replace("trials=5", "trials=2, outer_folds=1"), names)
+    assert names["result"].beats_baseline
+    assert names["model"].score(names["X"], names["y"]) > 0.9

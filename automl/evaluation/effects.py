@@ -39,7 +39,8 @@ def find_effects(
         return []
     layers = [(column, band) for column, bands in banded.items() for band in bands]
     rng, count = np.random.default_rng(0), min(most // len(layers), MOST_ROWS)
-    by_target = np.lexsort([rng.random(len(data)), data.y])
+    sample = rng.choice(len(data), min(len(data), BANDED_ROWS), replace=False)
+    by_target = sample[np.argsort(data.y[sample], kind="stable")]
     rows = rng.permutation(_evenly(by_target, count))  # so that so few are still typical
     stack = np.tile(data.features.values[rows], (len(layers), 1, 1))
     for layer, (column, band) in zip(stack, layers, strict=True):
@@ -49,9 +50,14 @@ def find_effects(
     by_layer = predicted.reshape(len(layers), len(rows), -1)
     means = iter(np.average(by_layer, axis=1, weights=data.weights_of(rows)))
     return [
-        Effect(column, np.array([b.mean() for b in bands]), np.array([next(means) for _ in bands]))
+        Effect(column, np.array([*map(_mean, bands)]), np.array([next(means) for _ in bands]))
         for column, bands in banded.items()
     ]
+
+
+def _mean(band: Array) -> float:
+    """Exact for a band of one value, and safe from overflow."""
+    return float(band[0] if band[0] == band[-1] else (band / len(band)).sum())
 
 
 def _evenly(values: Array, count: int) -> Array:

@@ -96,7 +96,8 @@ def rmse(answers: Answers) -> float:
 def _r2(answers: Answers) -> float:
     if np.ptp(answers.y[answers.weights > 0]) == 0:
         return np.nan
-    return 1 - rmse(answers) ** 2 / answers.mean((answers.y - answers.mean(answers.y)) ** 2)
+    variance = answers.mean((answers.y - answers.mean(answers.y)) ** 2)
+    return 1 - rmse(answers) ** 2 / variance if variance else np.nan  # tiny values underflow
 
 
 def _mean_loss(loss: Loss) -> Callable[[Answers], float]:

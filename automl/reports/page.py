@@ -72,6 +72,8 @@ def _amount(value: float) -> str:
 
 def _like(value: float, size: float, digits: int = 3) -> str:
     """With the decimals that give `size` that many digits, so that numbers can be compared."""
+    if not math.isfinite(size):
+        return number(value)
     decimals = digits - 1 - math.floor(math.log10(abs(size) or 1))
     return f"{value:z,.{max(decimals, 0)}f}" if -9 <= decimals <= 8 else f"{value:.3g}"
 

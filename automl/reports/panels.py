@@ -58,7 +58,8 @@ class Axis:
 
 
 def panel(description: str, x: Axis, y: Axis, series: Sequence[Series]) -> str:
-    """`description` is for those who cannot see the plot. Names on `y` run downwards."""
+    """`description` is for those who cannot see the plot. Names on `y` run downwards, and points
+    beyond the axes are left out."""
     ys = Scale.around(y.low, y.high, *((_TOP, _BOTTOM) if y.names else (_BOTTOM, _TOP)))
     y_ticks = y.ticks(ys)
     room = min(max((svg.text_width(label) for _, label in y_ticks), default=0), _NAME_ROOM)
@@ -107,7 +108,9 @@ def _date_ticks(scale: Scale) -> list[tuple[float, str]]:
 
 
 def _draw(series: Series, x: Scale, y: Scale) -> str:
-    xs, ys = x(np.asarray(series.xs, dtype=float)), y(np.asarray(series.ys, dtype=float))
+    xs, ys = np.asarray(series.xs, dtype=float), np.asarray(series.ys, dtype=float)
+    inside = (x.low <= xs) & (xs <= x.high) & (y.low <= ys) & (ys <= y.high)
+    xs, ys = x(xs[inside]), y(ys[inside])
     points, colour = svg.coordinates(xs, ys, "%.1f,%.1f "), series.colour
     line = f'<polyline points="{points}" stroke-linejoin="round"'
     dots = f'<path d="{svg.coordinates(xs, ys, "M%.1f %.1fh.1")}" stroke-linecap="round"'

@@ -21,6 +21,7 @@ FAINT = "#666"
 GRID = "#e6e6e6"
 
 _FONT_SIZE = 13
+_FARTHEST = 1e290  # of a scale's ends, so that their difference is a number
 _NARROW = frozenset("fijlrt.,:;'|!()[] ")
 _BROAD = frozenset("mwMW@%")
 
@@ -40,8 +41,11 @@ class Scale:
     @classmethod
     def around(cls, low: float, high: float, start: float, end: float) -> "Scale":
         """A scale with a margin beyond both values, even when they are equal."""
+        low, high = (min(max(value, -_FARTHEST), _FARTHEST) for value in (low, high))
         size = max(abs(low), abs(high))
-        margin = 0.04 * (high - low) if high - low > 1e-12 * size else 0.05 * size or 1.0
+        if not size > 1 / _FARTHEST:  # zero, undefined, or too small to divide by
+            return cls(-1.0, 1.0, start, end)
+        margin = 0.04 * (high - low) if high - low > 1e-12 * size else 0.05 * size
         return cls(low - margin, high + margin, start, end)
 
     def ticks(self) -> list[tuple[float, str]]:

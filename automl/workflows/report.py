@@ -15,7 +15,7 @@ from automl.evaluation.intervals import WIDENING
 from automl.evaluation.metrics import mean_scores
 from automl.families.catalog import FAMILIES
 from automl.reports.page import render
-from automl.tuning.nested import Brief, Findings
+from automl.tuning.nested import Brief, Findings, Verdict
 from automl.tuning.trials import Origin
 from automl.workflows.appraisal import Appraisal
 from automl.workflows.config import Repeat
@@ -83,8 +83,8 @@ def _design(table: Table, brief: Brief, findings: Findings) -> Design:
     origins = {trial.origin for verdict in findings.verdicts for trial in verdict.study.trials}
     return Design(
         {each.role: each.name for each in table.readings if each.role in roles},
-        len(np.unique(brief.data.units)),
-        len(np.unique(np.concatenate([verdict.rows.index for verdict in findings.verdicts]))),
+        int(np.count_nonzero(np.bincount(brief.data.units))),
+        sum(len(verdict.rows) for verdict in _first_repeat(findings)),
         (min(inner), max(inner)),
         [words for origin, words in _SOURCES.items() if origin in origins],
     )
@@ -103,4 +103,8 @@ def _fit(findings: Findings, labels: dict[int, str], repeats: int) -> ClassFit |
     verdicts = findings.verdicts
     if labels:
         return describe_classes([verdict.answers for verdict in verdicts], labels, repeats)
-    return describe_values([v.answers for v in verdicts if v.study.bench.level.repeat == 1])
+    return describe_values([verdict.answers for verdict in _first_repeat(findings)])
+
+
+def _first_repeat(findings: Findings) -> list[Verdict]:
+    return [verdict for verdict in findings.verdicts if verdict.study.bench.level.repeat == 1]

@@ -26,7 +26,6 @@ from automl.workflows.report_fit import MOST_CURVES
 HOLDOUT_PARTS = 5
 MOST_EFFECTS = 6
 EFFECT_SECONDS = 0.6  # by the guess below, which reads no clock
-TEXT_SECONDS = 1e-4  # to encode one cell of free text
 FIT_TO_PREDICTION = 20  # how many rows most learners predict in the time that they fit one
 
 
@@ -98,6 +97,7 @@ def _importances(table: Table, data: Dataset, shuffles: Sequence[Shuffles]) -> l
     return [
         Importance(name, fmean(found[name]), _deviation(samples[name]) / root)
         for name in list(found)[:MAX_BARS]
+        if np.isfinite([*found[name], _deviation(samples[name])]).all()
     ]
 
 
@@ -120,7 +120,6 @@ def _row_seconds(member: Ingredient, data: Dataset, costs: Costs) -> float:
     """A guess at the time that a member takes to predict one row."""
     family, features, rows = FAMILIES[member.config.family], data.features, len(data)
     encoding = ENCODING_SECONDS_PER_CELL * len(features.kinds)
-    encoding += TEXT_SECONDS * len(features.columns_of(Kind.TEXT))
     if family.round_seconds:
         outputs = data.classes if data.classes > 2 else 1
         return encoding + family.round_seconds * member.rounds_for(rows) * outputs

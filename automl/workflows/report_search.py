@@ -73,12 +73,13 @@ def _progress(findings: Findings, metric: Metric, start: float | None) -> str:
     tracks = [_track(study.trials, start) for study in findings.studies]
     points = np.concatenate(tracks)
     merits = sign * points[:, 1]
-    floor = min(np.quantile(merits, 0.15), *((sign * track[:, 1]).max() for track in tracks))
+    usual = np.quantile(merits, 0.15, method="lower")
+    floor = min(usual, *((sign * track[:, 1]).max() for track in tracks))
     shown = points[merits >= floor]
     series = [Series(*shown[thinned(len(shown), MAX_POINTS)].T, Mark.CLOUD, _OUTER)]
     for track in tracks:
         best = np.maximum.accumulate(sign * track[:, 1])
-        kept = (np.diff(best, prepend=-np.inf) > 0) & (best >= floor)
+        kept = np.append(True, best[1:] > best[:-1]) & (best >= floor)
         xs = np.append(track[kept, 0].repeat(2)[1:], track[-1, 0])
         colour = _FINAL if track is tracks[-1] else _OUTER
         series.append(Series(xs, sign * best[kept].repeat(2), colour=colour))
@@ -136,7 +137,7 @@ def _configurations(studies: Sequence[Study]) -> list[FrozenTrial]:
         (number, repr(trial.params), trial.value, trial)
         for number, study in enumerate(studies)
         for trial in study.record.get_trials(deepcopy=False, states=[TrialState.COMPLETE])
-        if trial.params
+        if trial.params and np.isfinite(trial.values).all()
     ]
     frame = pd.DataFrame(found, columns=["study", "configuration", "score", "trial"])
     alike = frame.groupby("configuration")["score"]

@@ -121,8 +121,8 @@ ODD = {
         {"task": "regression"},
         {"metric": "mae"},
     ),
-    "huge values": (noise(120).assign(y=SIGNAL) * 1e30, {}, {}),
-    "tiny values": (noise(120).assign(y=SIGNAL) * 1e-30, {}, {}),
+    "huge values": (pd.DataFrame({"x": np.sign(SIGNAL) * 1e308, "y": SIGNAL * 1e30}), {}, {}),
+    "tiny values": (noise(120).assign(y=SIGNAL) * 1e-200, {}, {}),
     "only text": (
         pd.DataFrame({"x": [f"row {r} says {r % 2 > 0} today" for r in ROWS], "y": ROWS % 2}),
         {},
