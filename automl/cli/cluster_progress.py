@@ -34,7 +34,7 @@ class Watcher(ClusterProgress):
 
     def trial_ended(self, trial: Trial) -> None:
         if trial.outcome and (judged := trial.outcome.judgement).score > self._best[0]:
-            told = f"{judged.score:.2f} ({len(judged.shares)} clusters, {trial.config.family})"
+            told = f"{judged.score:.2f} ({judged.clusters} clusters, {trial.config.family})"
             self._best = (judged.score, told)
         elapsed = time.monotonic() - self._started
         self._ticker.tick(

@@ -8,14 +8,15 @@ the table whole scores 0.
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import combinations
+from typing import TypeAlias
 
 import numpy as np
 from scipy.stats import entropy
 from sklearn.metrics import euclidean_distances
 
-from automl.clustering.sample import Sample
+from automl.clustering.sample import FOLDS, Sample
 from automl.clustering.valleys import Valley, valley_between
-from automl.runtime.clusters import Partition
+from automl.runtime.clusters import Partition, Projection
 from automl.runtime.task import Array
 
 FALSE_SPLIT = 0.7  # the factor on the score for each split that has no valley
@@ -23,32 +24,37 @@ FALSE_SPLIT = 0.7  # the factor on the score for each split that has no valley
 # trials are steady and free of false splits, so one that is needs less.
 PROOF, PROOF_IF_STEADY, STEADY = 5.5, 3.8, 0.9
 LEAST_STABILITY = 0.6  # below this mean Jaccard index, clusters are commonly held to be spurious
+LEAST_MATCH = 0.4  # the Jaccard index at which a fold has found a piece, if only half of it
 NEIGHBOURS = 3
 LOCAL_DIMENSIONS = 5  # in more, a row's neighbours reach right across a valley
 WINDING_PROOF = 4.5  # a winding line can follow chance gaps, so it gets no benefit of the doubt
 
+Valleys: TypeAlias = dict[tuple[int, int], Valley]
+
 
 @dataclass(frozen=True)
 class Judgement:
+    """A method cuts the rows into pieces. Pieces with no valley between them are one cluster."""
+
     score: float
     evidence: float  # of the clearest split, in standard errors
-    groups: int  # the clusters that remain when those with no valley between them are joined
-    shares: Array  # of the rows, by cluster
-    separations: Array  # from the least separate other cluster
-    stabilities: Array  # the mean Jaccard index with its best match in each fold's clustering
+    stability: float  # the mean Jaccard index of a piece with its best match in each fold
+    joined: Array  # the cluster of each piece; 0 is the largest
+    separations: Array  # of each cluster, from the least separate other one
+    stabilities: Array  # of each cluster
+
+    @property
+    def clusters(self) -> int:
+        return len(self.separations)
 
     @property
     def separation(self) -> float:
         return float(self.separations.min())
 
     @property
-    def stability(self) -> float:
-        return float(self.stabilities.mean())
-
-    @property
     def convincing(self) -> bool:
         """Whether this shows that the table has clusters."""
-        if self.stability >= STEADY and self.groups == len(self.shares):
+        if self.stability >= STEADY and self.clusters == len(self.joined):
             return self.evidence >= PROOF_IF_STEADY
         return self.stability >= LEAST_STABILITY and self.evidence >= PROOF
 
@@ -58,57 +64,94 @@ class Judgement:
 
 
 def judge(sample: Sample, labels: Array, refits: Sequence[Partition]) -> Judgement:
-    """`refits[i]` is the same configuration as gave `labels`, fitted without fold i."""
-    count = labels.max() + 1
-    folds = [_Fold(sample, labels, refit, sample.folds == i) for i, refit in enumerate(refits)]
-    valleys = {pair: _valley(folds, *pair) for pair in combinations(range(count), 2)}
-    shares = np.bincount(labels) / len(labels)
-    splits = _splits(valleys, shares)
-    false = sum(not valley.separation for valley, _ in splits)
+    """`refits[i]` is the configuration that gave `labels`, fitted without fold i."""
+    answers = [refit(sample.points) for refit in refits]
+    overlaps = [_jaccard(own, labels) for own in answers]
+    stability = float(np.mean([overlap.max(axis=0) for overlap in overlaps]))
+    hosts = _hosts(overlaps)
+    named = [hosts[each.argmax(axis=1)][own] for each, own in zip(overlaps, answers, strict=True)]
+    folds = [_Fold(sample, refits[i].projection, hosts[labels], named[i], i) for i in range(FOLDS)]
+    valleys = {pair: _valley(folds, *pair) for pair in combinations(np.unique(hosts).tolist(), 2)}
+
+    splits, groups = _splits(valleys, np.bincount(hosts[labels]) / len(labels))
+    joined = by_size(groups[hosts[labels]])[groups[hosts]]
+    count = joined.max() + 1
     bits = sum(valley.separation * information for valley, information in splits)
-    stabilities = np.mean([fold.jaccard for fold in folds], axis=0)
-    separations = [
-        min((valley.separation for pair, valley in valleys.items() if cluster in pair), default=0)
-        for cluster in range(count)
-    ]
     return Judgement(
-        score=float(bits * FALSE_SPLIT**false * stabilities.mean()),
-        evidence=max((valley.evidence for valley, _ in splits), default=0),
-        groups=int(count - false),
-        shares=shares,
-        separations=np.array(separations, dtype=float),
-        stabilities=stabilities,
+        score=float(bits * FALSE_SPLIT ** (len(joined) - count) * stability),
+        evidence=max((valley.evidence for valley, _ in splits), default=0.0),
+        stability=stability,
+        joined=joined,
+        separations=np.array([_separation(valleys, joined == each) for each in range(count)]),
+        stabilities=np.mean(
+            [_jaccard(joined[n], joined[labels]).max(axis=0) for n in named], axis=0
+        ),
     )
 
 
-def _splits(valleys: dict[tuple[int, int], Valley], shares: Array) -> list[tuple[Valley, float]]:
-    """Join the least separate clusters until one is left. Gives each join's valley and its bits."""
-    groups, splits = np.arange(len(shares)), []
+def by_size(labels: Array, count: int = 0) -> Array:
+    """New numbers for labels, from the commonest. One that holds no row gives way to that one."""
+    sizes = np.bincount(labels, minlength=count)
+    return np.where(sizes > 0, np.argsort(np.argsort(-sizes, kind="stable")), 0)
+
+
+def _jaccard(rows: Array, columns: Array) -> Array:
+    """Of each cluster of one labelling with each of another."""
+    both = np.zeros((rows.max() + 1, columns.max() + 1))
+    np.add.at(both, (rows, columns), 1)
+    either = both.sum(axis=0) + both.sum(axis=1, keepdims=True) - both
+    return np.asarray(both / either.clip(1))
+
+
+def _hosts(overlaps: Sequence[Array]) -> Array:
+    """The piece as part of which each is judged: itself, if most folds find it again, or else
+    the one that takes its rows there."""
+    count = overlaps[0].shape[1]
+    taken, found = np.zeros((count, count)), np.zeros(count)
+    for overlap in overlaps:
+        names = overlap.argmax(axis=1)
+        np.add.at(taken, names, overlap)
+        found[np.unique(names)] += 1
+    recurs = found > len(overlaps) / 2
+    return np.where(recurs, np.arange(count), np.where(recurs[:, None], taken, -1).argmax(axis=0))
+
+
+def _splits(valleys: Valleys, shares: Array) -> tuple[list[tuple[Valley, float]], Array]:
+    """Join the least separate pieces until one is left. Gives each join's valley and its bits, and
+    how the pieces were grouped once all joins without a valley were made."""
+    groups = clusters = np.arange(len(shares))
+    splits = []
     for pair in sorted(valleys, key=valleys.__getitem__):
-        left, right = (groups == groups[cluster] for cluster in pair)
+        left, right = (groups == groups[piece] for piece in pair)
         if not (left & right).any():
             sizes = [shares[left].sum(), shares[right].sum()]
             splits.append((valleys[pair], sum(sizes) * entropy(sizes, base=2)))
-            groups[right] = groups[pair[0]]
-    return splits
+            groups = np.where(right, groups[pair[0]], groups)
+            clusters = clusters if valleys[pair].separation else groups
+    return splits, clusters
+
+
+def _separation(valleys: Valleys, inside: Array) -> float:
+    around = (valley for (left, right), valley in valleys.items() if inside[left] != inside[right])
+    return min(around, default=Valley()).separation
 
 
 class _Fold:
     """A clustering of the other folds, and what it makes of this fold's rows."""
 
-    def __init__(self, sample: Sample, labels: Array, refit: Partition, held: Array) -> None:
-        own = refit(sample.points)
-        overlap = np.zeros((own.max() + 1, labels.max() + 1))
-        np.add.at(overlap, (own, labels), 1)
-        jaccard = overlap / (overlap.sum(axis=0) + overlap.sum(axis=1, keepdims=True) - overlap)
-        self.jaccard = jaccard.max(axis=0)
-        named = jaccard.argmax(axis=1)[own]
+    def __init__(
+        self, sample: Sample, projection: Projection, labels: Array, named: Array, fold: int
+    ) -> None:
+        """`named` has its clusters, under the numbers of their best matches among `labels`."""
+        held = sample.folds == fold
         members = {int(each): (named == each) & ~held for each in np.unique(named[~held])}
 
+        matches = _jaccard(named[~held], labels[~held]).max(axis=1)
+        self._found = {each for each in members if matches[each] >= LEAST_MATCH}
         self._labels, self._seen = labels[held], named[held]
         self._common = sample.common[held]
         self._moments = {each: _Moments.of(sample.common[rows]) for each, rows in members.items()}
-        space = refit.projection(sample.blurred)
+        space = projection(sample.blurred)
         near = {each: _nearest(space[held], space[rows]) for each, rows in members.items()}
         self._distances = {each: distances.mean(axis=1) for each, distances in near.items()}
         reach = np.sort(np.hstack(list(near.values())))[:, :NEIGHBOURS].mean(axis=1)
@@ -116,7 +159,8 @@ class _Fold:
         self._crowding = -dimensions * np.log(reach + 1e-12)
 
     def has(self, cluster: int) -> bool:
-        return cluster in self._moments
+        """A fold that missed a cluster has cost stability already, and knows nothing of valleys."""
+        return cluster in self._found
 
     def between(self, left: int, right: int) -> Array:
         """Of the held-out rows of two clusters: their positions on two lines, how crowded each

@@ -3,11 +3,11 @@
 import math
 import time
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from automl.clustering.criterion import Judgement, judge
+from automl.clustering.criterion import Judgement, by_size, judge
 from automl.clustering.methods import METHODS
 from automl.clustering.portrait import column_shares, plane
 from automl.clustering.preparation import PREPARATION_PARAMETERS, Preparation
@@ -49,10 +49,14 @@ def run_job(sample: Sample, job: Job) -> Outcome | Failure:
             refits = [fit_partition(sample, job, rows) for rows in others]
     except ValueError as error:
         return Failure(f"{type(error).__name__}: {error}", time.perf_counter() - started)
+    judgement = judge(sample, labels, refits)
+    if judgement.clusters > 1:  # else the plots at least show what the method did
+        partition = replace(partition, numbers=judgement.joined[partition.numbers])
+        labels = judgement.joined[labels]
     return Outcome(
         partition,
         labels,
-        judge(sample, labels, refits),
+        judgement,
         plane(partition.projection(sample.points), labels),
         column_shares(sample.features, labels),
         time.perf_counter() - started,
@@ -65,10 +69,4 @@ def fit_partition(sample: Sample, job: Job, rows: Array) -> Partition:
     projection = preparation.fit(sample, rows)
     points = projection(sample.points[rows])
     assigner = METHODS[job.config.family].fit(points, job.seed, **params)
-    return Partition(projection, assigner, _by_size(assigner.predict(points)))
-
-
-def _by_size(answers: Array) -> Array:
-    """Number the clusters from the largest. One that holds no row gives way to the largest."""
-    sizes = np.bincount(answers, minlength=MOST_CLUSTERS)
-    return np.where(sizes > 0, np.argsort(np.argsort(-sizes, kind="stable")), 0)
+    return Partition(projection, assigner, by_size(assigner.predict(points), MOST_CLUSTERS))

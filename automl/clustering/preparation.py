@@ -7,12 +7,17 @@ from dataclasses import dataclass, fields
 from typing import Literal
 
 import numpy as np
+from sklearn.cluster import KMeans
+from sklearn.feature_selection import f_classif
 from sklearn.utils.extmath import randomized_svd
 
 from automl.clustering.sample import MOST_DIMENSIONS, Sample
 from automl.clustering.valleys import CERTAIN, evidence_by_column
 from automl.runtime.clusters import Projection
 from automl.runtime.task import Array
+
+CELLS = 8  # into which the lumpy columns are cut, to see which others differ between them
+RELATED = 0.001  # the chance of taking in any column that does not
 
 
 @dataclass(frozen=True)
@@ -33,11 +38,8 @@ class Preparation:
         return Projection(columns, weights, self._axes(points * weights))
 
     def _columns(self, sample: Sample, rows: Array) -> Array:
-        """Lumpy columns have a valley of their own. Failing any, the two nearest to it count."""
         if self.columns == "lumpy":
-            evidence = evidence_by_column(sample.blurred[rows])
-            clear = np.flatnonzero(evidence >= CERTAIN - 1)
-            return clear if len(clear) else np.sort(np.argsort(-evidence, kind="stable")[:2])
+            return _lumpy(sample.blurred[rows])
         if self.columns == "numbers" and not sample.indicators.all():
             return np.flatnonzero(~sample.indicators)
         return np.arange(len(sample.indicators))
@@ -61,6 +63,18 @@ class Preparation:
         if self.whiten:
             axes *= np.sqrt(len(points)) / (spreads[:, None] + 0.01 * spreads[0] + 1e-9)
         return np.asarray(axes.T)
+
+
+def _lumpy(points: Array) -> Array:
+    """The columns with a valley of their own, or else the two nearest to having one, and those
+    that vary with them."""
+    evidence = evidence_by_column(points)
+    lumpy = evidence >= CERTAIN
+    if not lumpy.any():
+        lumpy[np.argsort(-evidence, kind="stable")[:2]] = True
+    cells = KMeans(min(CELLS, len(points) // 3), random_state=0).fit_predict(points[:, lumpy])
+    _, chance = f_classif(points, cells)
+    return np.flatnonzero(lumpy | (chance < RELATED / len(chance)))
 
 
 PREPARATION_PARAMETERS = frozenset(field.name for field in fields(Preparation))

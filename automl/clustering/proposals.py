@@ -6,12 +6,12 @@ from itertools import chain
 import optuna
 
 from automl.clustering.criterion import Judgement
+from automl.spaces.space import Params
 from automl.tuning.jobs import Config, derive_seed
 from automl.tuning.proposals import Proposal, Territory, history_of
 from automl.tuning.trials import Origin
 
 DRAWS = 30  # after this many repeats in a row, the space is taken to be used up
-FOLLOWED = 3  # of the best trials
 HISTORY_FOR_TPE = 5
 
 
@@ -45,22 +45,27 @@ class Proposer:
         return None
 
     def _follow_ups(self) -> Iterator[Proposal]:
+        """Of the best trial, and in turn of the one that has shown the most clusters."""
+        if not self._promising:
+            return
+        best = max(self._promising, key=lambda each: each[1].score)
+        finest = max(self._promising, key=lambda each: (each[1].clusters, each[1].score))
+        variants = (self._variants(config, judged.clusters) for config, judged in (best, finest))
+        for family, params in chain.from_iterable(zip(*variants, strict=True)):
+            yield Proposal(self._territory.nearest(family, params), Origin.FOLLOW_UP)
+
+    def _variants(self, config: Config, groups: int) -> list[tuple[str, Params]]:
         """A trial with too many clusters tells how many are real. One without false splits may
         have too few, and another family or space may draw its borders better."""
-        best = sorted(self._promising, key=lambda each: (-each[1].groups, -each[1].score))
-        for config, judgement in best[:FOLLOWED]:
-            count = {"n_clusters": judgement.groups}
-            real = config.params | count
-            more = [real | {"n_clusters": judgement.groups + extra} for extra in (1, 2, 4)]
-            variants = [
-                (config.family, real),
-                (config.family, more[0]),
-                *((family, real) for family in self._territory.spaces),
-                *((each.config.family, each.config.params | count) for each in self._portfolio),
-                *((family, params) for params in more for family in self._territory.spaces),
-            ]
-            for family, params in variants:
-                yield Proposal(self._territory.nearest(family, params), Origin.FOLLOW_UP)
+        families, count = self._territory.spaces, {"n_clusters": groups}
+        real = config.params | count
+        more = [real | {"n_clusters": groups + extra} for extra in (1, 2, 4)]
+        return [
+            (config.family, real),
+            *((family, params) for family in families for params in (more[0], real)),
+            *((each.config.family, each.config.params | count) for each in self._portfolio),
+            *((family, params) for params in more[1:] for family in families),
+        ]
 
     def _samples(self) -> Iterator[Proposal]:
         families, number = list(self._territory.spaces), len(self._tried)

@@ -5,6 +5,7 @@ import time
 from collections import Counter, deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from statistics import median
 from typing import Protocol
 
 import optuna
@@ -82,7 +83,7 @@ def run_study(
     results: dict[Config, Outcome | Failure] = {}
     while True:
         room = min(limits.window, limits.trials - len(study.trials)) - len(running)
-        if room and time.monotonic() < limits.deadline and (proposal := proposer.propose()):
+        if room and _has_time(study.trials, limits) and (proposal := proposer.propose()):
             running.append((proposal, _ask(study.record, territory, proposal), time.time()))
             executor.submit(
                 Job(proposal.config, derive_seed(seed, proposal.config), limits.patience)
@@ -101,6 +102,12 @@ def run_study(
     if not study.ranking:
         raise AutoMLError(_why_nothing_succeeded(study.trials, limits))
     return study
+
+
+def _has_time(trials: Sequence[Trial], limits: Limits) -> bool:
+    """For a trial as long as the usual one. One that turns out longer fails at the deadline."""
+    usual = median(trial.ended - trial.started for trial in trials) if trials else 0
+    return time.monotonic() + usual < limits.deadline
 
 
 def _ask(record: optuna.Study, territory: Territory, proposal: Proposal) -> optuna.Trial:

@@ -48,7 +48,7 @@ def valley_between(positions: Array, seen_right: Array, right: Array, crowding: 
     between = np.abs(centres - BINS / 2) < BINS / 4
     evidence = evidence * (between & (depth >= LEAST_DEPTH) & (agreement >= LEAST_AGREEMENT))
     trust = ((evidence - DOUBTFUL) / (CERTAIN - DOUBTFUL)).clip(0, 1)
-    separation = depth * agreement * trust
+    separation = depth * agreement.clip(0) * trust
     place = centres[separation.argmax() if separation.any() else evidence.argmax()]
     if _is_bridged(bins + 0.5 - place, crowding):
         return Valley()
@@ -56,8 +56,8 @@ def valley_between(positions: Array, seen_right: Array, right: Array, crowding: 
 
 
 def _is_bridged(offsets: Array, crowding: Array) -> bool:
-    """Whether the rows in a valley are as crowded as those beside it. Then they are few only because
-    the line crosses a narrow place, or the middle of an arc."""
+    """Whether the rows in a valley are as crowded as those beside it. Then they are few only
+    because the line crosses a narrow place, or the middle of an arc."""
     inside, *sides = crowding[abs(offsets) < 2], crowding[offsets < -2], crowding[offsets > 2]
     if min(map(len, (inside, *sides))) < LEAST_BRIDGE:
         return False

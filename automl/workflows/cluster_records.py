@@ -107,7 +107,7 @@ def log_findings(
         fold_metrics={},
         tags={"automl.winner": best.config.family if result.found else winner},
         files={
-            **(_figures(table, findings.outcome, f"The winner, {winner}") if result.found else {}),
+            **(_figures(table, findings.outcome, winner) if result.found else {}),
             "report.html": report,
             "clusters.csv": csv_text(
                 pd.DataFrame({"cluster": result.labels}).reset_index(names="row")
@@ -133,8 +133,8 @@ def _metrics(outcome: Outcome) -> dict[str, float]:
         "selection_separation": judgement.separation,
         "selection_stability": judgement.stability,
         "selection_evidence": judgement.evidence,
-        "clusters": len(judgement.shares),
-        "separate_clusters": judgement.groups,
+        "clusters": judgement.clusters,
+        "pieces": len(judgement.joined),
         "fit_seconds": outcome.seconds,
     }
 
@@ -145,7 +145,7 @@ def _figures(table: FeatureTable, outcome: Outcome, title: str) -> dict[str, str
         "importance.svg": importance_svg(
             [str(name) for name in table.schema.names],
             outcome.column_shares,
-            title=f"Columns that separate the clusters: {title}",
-            axis="Share of the clustering that the column tells alone (Goodman and Kruskal's tau)",
+            title=f"What separates the clusters of {title}",
+            axis="Share of the clustering that the column tells alone",
         ),
     }

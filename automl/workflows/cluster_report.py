@@ -50,16 +50,16 @@ def cluster_report(data: Data, brief: Brief, findings: Findings, result: Cluster
 
 def _map(brief: Brief, findings: Findings) -> str:
     if findings.found:
-        return clusters_svg(findings.outcome.plane, findings.outcome.labels, "The clusters")
+        return clusters_svg(findings.outcome.plane, findings.outcome.labels, "The rows, by cluster")
     whole = np.zeros(len(brief.sample), dtype=np.intp)
-    return clusters_svg(plane(brief.sample.common, whole), whole, "The rows")
+    return clusters_svg(plane(brief.sample.common, whole), whole, "All in one cluster")
 
 
 def _by_count(study: Study, families: list[str]) -> str:
     """Each family's best score for each number of clusters."""
     best: dict[str, dict[int, float]] = {family: {} for family in families}
     for trial, outcome in study.ranking:
-        best[trial.config.family].setdefault(len(outcome.judgement.shares), outcome.judgement.score)
+        best[trial.config.family].setdefault(outcome.judgement.clusters, outcome.judgement.score)
     shifts = np.linspace(-0.2, 0.2, len(families) + 2)[1:-1]  # so that equal scores all show
     series = [
         Series(np.array(list(scores)) + shift, list(scores.values()), Mark.DOTS, colour_of(at))

@@ -41,17 +41,18 @@ class Candidate:
 
     trial: int
     family: str
-    n_clusters: int
+    pieces: int  # into which the method cut the rows
+    n_clusters: int  # once those with no valley between them are joined
     score: float
     separation: float  # of the two least separate clusters
-    stability: float  # the mean over the clusters
+    stability: float
     params: dict[str, Any]
 
     @classmethod
     def of(cls, trial: Trial, outcome: Outcome) -> "Candidate":
         judged, config = outcome.judgement, trial.config
-        measures = (len(judged.shares), judged.score, judged.separation, judged.stability)
-        return cls(trial.number, config.family, *measures, config.params)
+        measures = (judged.clusters, judged.score, judged.separation, judged.stability)
+        return cls(trial.number, config.family, len(judged.joined), *measures, config.params)
 
 
 @dataclass(frozen=True, repr=False)
@@ -143,7 +144,7 @@ def make_result(
 
 def _clusters(findings: Findings, columns: list[Separator]) -> list[Cluster]:
     judgement = findings.outcome.judgement
-    sizes = np.bincount(findings.labels, minlength=len(judgement.shares))
+    sizes = np.bincount(findings.labels, minlength=judgement.clusters)
     measures = zip(sizes, judgement.separations, judgement.stabilities, strict=True)
     return [
         Cluster(number, int(rows), float(separation), float(steady), standing_out(columns, number))

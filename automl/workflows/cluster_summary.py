@@ -29,6 +29,8 @@ def _verdict(result: "ClusterResult") -> Iterator[str]:
     yield f"Result     {headline(result)}"
     if winner := result.winner:
         yield f"           {assignments(winner.params)}"
+        if winner.pieces > winner.n_clusters:
+            yield f"           It cut {winner.pieces} pieces, and joined those with no gap between."
         yield f"Score      {winner.score:.2f} bits, a selection score; no clusters would score 0"
         if result.columns:
             yield f"Columns    {listing(list(result.columns), 5)} separate them most"
