@@ -87,7 +87,7 @@ def register(
         if _SETTLED_TAG not in version.tags:
             link(store, version)
             gate = _settle(store, name, number, gate, judge)
-        champion = _champion(store, name) or number
+        champion = champion_of(store, name) or number
     return Registration(name, number, _uri(name, number), champion == number, champion, gate)
 
 
@@ -156,7 +156,7 @@ def _add_version(
         with store.writing("register the model in"):
             _claim_name(store, name, target)
             logged = upload(store, folder, run_id)
-    gate = _face(store, name, _champion(store, name), judge)
+    gate = _face(store, name, champion_of(store, name), judge)
     tags |= {key: text for key, text in gate.to_tags().items() if text}
     # Given models:/<id> as the source, a database store looks it up in the process's default store.
     source = logged.artifact_location
@@ -189,7 +189,7 @@ def _face(store: Store, name: str, champion: int | None, judge: Judge) -> Gate:
 def _settle(store: Store, name: str, number: int, gate: Gate, judge: Judge) -> Gate:
     """Give the version its alias. If the champion has changed since `gate`, face the new one."""
     client, version = store.client, str(number)
-    while (champion := _champion(store, name)) not in (gate.rival, number):
+    while (champion := champion_of(store, name)) not in (gate.rival, number):
         tags = _face(store, name, champion, judge).to_tags()
         gate = Gate.from_tags(tags)
         with store.writing("register the model in"):
@@ -204,7 +204,7 @@ def _settle(store: Store, name: str, number: int, gate: Gate, judge: Judge) -> G
     return gate
 
 
-def _champion(store: Store, name: str) -> int | None:
+def champion_of(store: Store, name: str) -> int | None:
     number = _registered(store, name).aliases.get(CHAMPION)
     return None if number is None else int(number)
 

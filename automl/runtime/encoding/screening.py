@@ -35,6 +35,8 @@ def level_share(levels: Array, centred: Array) -> float:
 
 def find_codes(features: Features, targets: Array, candidates: Array) -> Array:
     """The integer columns that behave as categories: their order says little about the target."""
+    if features.shape:  # the cells of an image or a sequence are quantities
+        return candidates[:0]
     rows = thinned(len(features), 3 * SAMPLE_ROWS)
     candidates = candidates[:CODE_CANDIDATES]
     values = np.nan_to_num(features.values[np.ix_(rows, candidates)])
