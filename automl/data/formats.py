@@ -14,7 +14,7 @@ from automl.data.layout import HEAD_ROWS, count_named, find_header, name_columns
 from automl.data.limits import check_size, chunk_rows
 from automl.data.sheet import Chunks, Sheet
 from automl.data.streams import in_chunks, open_bytes, open_text
-from automl.runtime.cells import TEXT, Cells, cells_of, text_of
+from automl.runtime.cells import TEXT, Cells, as_text, cells_of
 from automl.runtime.errors import AutoMLError
 
 _PANDAS_INDEX = re.compile(r"__index_level_\d+__")
@@ -153,9 +153,7 @@ def _cells(values: Sequence[Any]) -> Cells:
 
 
 def _cells_as(values: Sequence[Any], kind: pa.DataType) -> Cells:
-    if kind != TEXT:
-        return pa.array(values, kind, from_pandas=True)
-    return _cells([value if isinstance(value, str) else text_of(value) or None for value in values])
+    return as_text(values) if kind == TEXT else pa.array(values, kind, from_pandas=True)
 
 
 def _record(line: str, path: Path, number: int) -> dict[str, Any]:

@@ -12,6 +12,7 @@ MAX_CELL_LENGTH = 131_072  # also the limit of Python's CSV reader
 MAX_REQUEST_BYTES = 16 << 20
 MAX_REQUEST_ROWS = 100_000
 MAX_REQUEST_CELLS = 5_000_000
+MAX_EXPLAINED_ROWS = 1_000  # in one request
 
 # Prediction reads a file a chunk at a time, and so takes any number of rows.
 CHUNK_ROWS = 20_000

@@ -4,6 +4,7 @@ Cells are an Arrow array of text, numbers, booleans or timestamps. Any other typ
 """
 
 import datetime as dt
+import re
 import unicodedata
 from collections.abc import Callable, Iterable
 from typing import Any, TypeAlias
@@ -29,6 +30,7 @@ GAPS = BLANKS | {"na", "n.a.", "nat", "none", "nil", "missing", "-", "--", "\u20
 
 # What pandas calls the object columns that Arrow converts without changing a value.
 _UNIFORM = {"string", "integer", "floating", "mixed-integer-float", "boolean", "empty"}
+_LIKE_THOUSANDS = re.compile(r"-?[1-9][0-9]{0,2}\.[0-9]{3}")
 
 
 class UnreadableCell(ValueError):
@@ -45,12 +47,12 @@ def cells_of(series: pd.Series) -> Cells:
         levels = pd.Series(series.cat.categories, dtype=series.cat.categories.dtype)
         return cells_of(levels).take(pa.array(codes, mask=codes < 0))
     if series.dtype == object and pd.api.types.infer_dtype(series) not in _UNIFORM:
-        return _as_text(series)
+        return as_text(series)
     try:
         array = pa.array(series.array, from_pandas=True)
     except (pa.ArrowException, TypeError, OverflowError, UnicodeEncodeError):
-        return _as_text(series)
-    return _as_text(series) if isinstance(array.type, pa.ExtensionType) else simplify(array)
+        return as_text(series)
+    return as_text(series) if isinstance(array.type, pa.ExtensionType) else simplify(array)
 
 
 def simplify(array: pa.Array | pa.ChunkedArray) -> Cells:
@@ -68,7 +70,7 @@ def simplify(array: pa.Array | pa.ChunkedArray) -> Cells:
         return array.cast(pa.timestamp("us"))
     if types.is_duration(kind):
         return pa.array(array.to_pandas().dt.total_seconds(), from_pandas=True)
-    return _as_text(array.to_pylist())
+    return as_text(array.to_pylist())
 
 
 def is_text(cells: Cells) -> bool:
@@ -140,7 +142,13 @@ def spread(length: int, count: int) -> Array:
     return np.linspace(0, length - 1, min(length, count)).round().astype(np.intp)
 
 
-def _as_text(values: Iterable[Any]) -> Cells:
+def as_text(values: Iterable[Any]) -> Cells:
     """Half a surrogate pair, as a cut emoji leaves, has no UTF-8 and is spelled out instead."""
-    encoded = (text_of(value).encode(errors="backslashreplace") for value in values)
+    encoded = (_unmistakable(value).encode(errors="backslashreplace") for value in values)
     return pa.array([text or None for text in encoded], TEXT)
+
+
+def _unmistakable(value: Any) -> str:
+    """The float 1.234 gets a fourth decimal, or a reader of decimal commas would see 1234."""
+    text = text_of(value)
+    return text + "0" if isinstance(value, float) and _LIKE_THOUSANDS.fullmatch(text) else text

@@ -6,11 +6,13 @@ one. So its content types, replies and errors are used here, around our own read
 
 import asyncio
 import io
+import threading
 from collections.abc import Mapping
 from contextlib import suppress
 from email.message import Message
 from typing import Any
 
+import pandas as pd
 from mlflow import __version__ as mlflow_version
 from mlflow.exceptions import MlflowException
 from mlflow.protos.databricks_pb2 import BAD_REQUEST
@@ -24,7 +26,7 @@ from starlette.routing import Route
 from starlette.types import Receive, Scope, Send
 
 from automl.data import payloads
-from automl.data.limits import MAX_REQUEST_BYTES
+from automl.data.limits import MAX_EXPLAINED_ROWS, MAX_REQUEST_BYTES
 from automl.runtime.cells import shorten
 from automl.runtime.errors import AutoMLError
 from automl.runtime.names import listing
@@ -38,6 +40,8 @@ _READERS = {
 }
 _AT_ONCE = 4  # so that a long request holds up no short one, and memory stays bounded
 _LINGER_SECONDS = 10
+
+_explaining = threading.Lock()  # SHAP seeds NumPy's global generator, which threads share
 
 
 def scoring_app(model: LoadedModel) -> Starlette:
@@ -68,13 +72,25 @@ def scoring_app(model: LoadedModel) -> Starlette:
 
 def _score(model: LoadedModel, body: bytes, kind: str, charset: str | None) -> str:
     payload = _READERS[kind](body, charset, model.schema.names)
-    answers = model.predict(payload.sheet.to_frame(), **_options(payload.params))
+    answers = _predict(model, payload.sheet.to_frame(), _options(payload.params))
     gaps = answers.isna()
     if gaps.any(axis=None):  # JSON has no NaN
         answers = answers.astype(object).mask(gaps, None)
     reply = io.StringIO()
     protocol.predictions_to_json(answers, reply)
     return reply.getvalue()
+
+
+def _predict(model: LoadedModel, frame: pd.DataFrame, options: Mapping[str, Any]) -> pd.DataFrame:
+    if not options.get("explain"):
+        return model.predict(frame, **options)
+    if len(frame) > MAX_EXPLAINED_ROWS:
+        raise payloads.TooLarge(
+            f"With 'explain', a request may have {MAX_EXPLAINED_ROWS:,} rows. Send it in parts, "
+            "or use `automl predict --explain`."
+        )
+    with _explaining:
+        return model.predict(frame, **options)
 
 
 def _options(params: Mapping[str, Any]) -> dict[str, Any]:

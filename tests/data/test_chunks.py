@@ -71,7 +71,7 @@ def columns_of(cells):
 
 NUMBERS = columns_of(["", "3", "1,234", "1.234", "12,5", "12.5", "1.234.567", "1,234.5", "."])
 DAYS = columns_of(["", "01/02/2024", "31/01/2024", "01/31/2024", "2024-03-04", "31/12/9999"])
-VALUES = columns_of([None, 7, 1.5, 2**60 + 1, 2**70, float("nan"), "7", "x", True, [1]])
+VALUES = columns_of([None, 7, 1.234, 2**60 + 1, 2**70, float("nan"), "7", "x", True, [1]])
 
 
 @given(a=NUMBERS, b=NUMBERS, euros=NUMBERS, day=DAYS, rows=st.integers(1, 5))
@@ -90,6 +90,11 @@ def test_json_lines_of_any_types(tmp_path_factory, code, other, rows):
         record.update(code=values[0], **({} if values[1] is None else {"other": values[1]}))
     path.write_text("".join(json.dumps(record) + "\n" for record in records))
     assert printed(chunked, path, rows, ["other"]) == printed(whole, path, ["other"])
+
+
+def test_a_typed_number_among_text_is_not_read_as_thousands():
+    german = Schema((NumberColumn("a", spelling=Spelling(",", grouped=True)),))
+    assert german.read(pd.DataFrame({"a": [1.234, "n/a"]})).values[0, 0] == 1.234
 
 
 def test_one_cell_far_away_settles_a_column(tmp_path):

@@ -149,6 +149,7 @@ def test_limits(port):
     assert call(port, (b" " * (1 << 20) for _ in range(20)))[0] == 413
     assert call(port, {"inputs": [[]] * (MAX_REQUEST_ROWS + 1)})[0] == 413
     assert call(port, {"inputs": [{str(row): 1} for row in range(5_000)]})[0] == 413
+    assert call(port, {"inputs": [RECORD] * 1_001, "params": {"explain": True}})[0] == 413
 
 
 def test_the_other_routes(port):
