@@ -205,8 +205,9 @@ def _settle(store: Store, name: str, number: int, gate: Gate, judge: Judge) -> G
 
 
 def champion_of(store: Store, name: str) -> int | None:
-    number = _registered(store, name).aliases.get(CHAMPION)
-    return None if number is None else int(number)
+    with store.explaining("read"):
+        model = _find(store, name)
+    return int(model.aliases[CHAMPION]) if model and CHAMPION in model.aliases else None
 
 
 def _uri(name: str, number: int | str) -> str:

@@ -36,7 +36,9 @@ WAKING_SECONDS = 1.0  # until the workers have imported their libraries
 CLOSING_SECONDS = (
     2.0  # to log the results and the report, and to save, check and register the model
 )
-CLOSING_SECONDS_PER_ROW = 1.2e-5
+CLOSING_SECONDS_PER_ROW = 1.3e-5
+CLOSING_SECONDS_PER_COLUMN = 2e-4
+GATE_SECONDS = 1.0  # to load the champion and compare the two
 WORKER_BYTES = 800_000_000
 MOST_DEFAULT_JOBS = 16
 
@@ -57,13 +59,13 @@ def make_brief(table: Table, settings: Settings) -> Brief:
     return Brief(data, nest, metric, spaces, means, options, least_seconds=least)
 
 
-def on_the_clock(brief: Brief, memory: Memory, started: float) -> Brief:
+def on_the_clock(brief: Brief, memory: Memory, started: float, has_rival: bool = False) -> Brief:
     """The brief with the seconds that remain for fitting, now that all else is ready.
 
     A resumed search keeps its folds, whatever its budget has become.
     """
     budget, elapsed = brief.means.budget, time.monotonic() - started
-    closing = _closing_seconds(len(brief.data))
+    closing = _closing_seconds(*brief.data.features.values.shape) + has_rival * GATE_SECONDS
     if budget is not None and "nest" not in memory:
         _check_budget(budget, elapsed + WAKING_SECONDS + brief.least_seconds + closing)
     opening = memory.setdefault("opening seconds", elapsed)
@@ -114,8 +116,8 @@ def default_jobs(features: Features) -> int:
     return int(np.clip(psutil.virtual_memory().available // each, 1, MOST_DEFAULT_JOBS))
 
 
-def _closing_seconds(rows: int) -> float:
-    return CLOSING_SECONDS + CLOSING_SECONDS_PER_ROW * rows
+def _closing_seconds(rows: int, columns: int) -> float:
+    return CLOSING_SECONDS + CLOSING_SECONDS_PER_ROW * rows + CLOSING_SECONDS_PER_COLUMN * columns
 
 
 def _check_budget(budget: float, needed: float) -> None:

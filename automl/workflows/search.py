@@ -11,7 +11,7 @@ from automl.data.table import Data, load_table
 from automl.evaluation.intervals import Estimate
 from automl.runtime.model import Model
 from automl.tracking.names import check_is_valid, usable_name
-from automl.tracking.registry import check_name
+from automl.tracking.registry import champion_of, check_name
 from automl.tracking.store import open_store
 from automl.tuning.nested import run_nested
 from automl.tuning.records import quiet_optuna
@@ -87,7 +87,7 @@ def run_search(data: Data, settings: Settings, progress: Progress, started: floa
         check_name(store, name, table.target.name)
         identity = identity_of(table, brief, settings)
         memory = stack.enter_context(open_checkpoint(store, name, identity, started, progress))
-        brief = on_the_clock(brief, memory, memory.started)
+        brief = on_the_clock(brief, memory, memory.started, bool(champion_of(store, name)))
         log = stack.enter_context(open_log(store, name, table, brief, settings, memory.token))
         progress.planned(table, brief)
 
