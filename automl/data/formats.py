@@ -89,7 +89,7 @@ def read_json_lines(path: Path, wanted: Collection[Hashable]) -> Sheet:
 
 def json_lines_chunks(path: Path, wanted: Collection[Hashable]) -> Chunks:
     """Any line may bring a new key, or text for a column of numbers, so all are surveyed first."""
-    samples: dict[str, dict[Hashable, Any]] = {}
+    samples: dict[str, dict[object, Any]] = {}
     for records in _record_chunks(path):
         for record in records:
             for name, value in record.items():
@@ -141,7 +141,7 @@ def _record_chunks(path: Path, width: int = 0) -> Iterator[list[dict[str, Any]]]
         raise AutoMLError(f"{path} is empty.")
 
 
-def _kind_of(value: object) -> Hashable:
+def _kind_of(value: object) -> object:
     """Values of one kind can stand for each other when the type of their column is chosen."""
     if type(value) is int:
         return value.bit_length() if value >= 0 else -value.bit_length()

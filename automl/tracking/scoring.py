@@ -39,7 +39,7 @@ _READERS = {
     protocol.CONTENT_TYPE_PARQUET: payloads.read_parquet,
 }
 _AT_ONCE = 4  # so that a long request holds up no short one, and memory stays bounded
-_LINGER_SECONDS = 10
+_LINGER_SECONDS = 4  # less than the wait for open requests at shutdown
 
 _explaining = threading.Lock()  # SHAP seeds NumPy's global generator, which threads share
 
@@ -55,6 +55,8 @@ def scoring_app(model: LoadedModel) -> Starlette:
                 reply = await run_in_threadpool(_score, model, body, kind, charset)
         except AutoMLError as error:
             return _Refusal(413 if isinstance(error, payloads.TooLarge) else 400, str(error))
+        except asyncio.CancelledError:  # at shutdown, where uvicorn would print a traceback
+            return Response("The server is stopping.", 503, media_type="text/plain")
         return Response(reply, media_type=_JSON)
 
     async def refuse(request: Request, error: Any) -> Response:

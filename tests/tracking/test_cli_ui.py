@@ -8,11 +8,14 @@ from urllib.error import HTTPError
 from urllib.parse import urlsplit
 from urllib.request import urlopen
 
+import pandas as pd
 import psutil
 import pytest
 from click.testing import CliRunner
 
+import automl
 from automl.cli.main import main
+from automl.tracking.environment import environment
 from automl.tracking.runs import start_search
 from automl.tracking.store import open_store
 
@@ -58,3 +61,25 @@ def test_a_busy_port(store):
         failed = CliRunner().invoke(main, ["ui", "--port", str(port)])
     assert failed.exit_code == 1
     assert f"Cannot listen on port {port}" in failed.stderr
+
+
+def test_a_tracking_server_takes_runs_and_models_quietly(store, register, capfd):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    address = f"http://127.0.0.1:{port}"
+    with (
+        environment(MLFLOW_SERVER_ENABLE_JOB_EXECUTION="false"),
+        started("mlflow", "server", "--workers", "1", "--port", str(port)) as server,
+    ):
+        assert any("Uvicorn running" in line for line in server.stderr)
+        remote = open_store(address, create=True)
+        with start_search(remote, "houses", params={}, tags={}) as log:
+            log.close_study("final", metrics={"m": 1}, params={}, files={"study.log": "text"})
+        register(remote)
+        answers = automl.load("houses", address).predict(pd.DataFrame({"x": [4]}))
+        link = CliRunner().invoke(main, ["ui", "--tracking-uri", address]).stdout
+
+    assert answers["prediction"].tolist() == [4]
+    assert f"{address}/#/experiments/{log.experiment_id}/runs" in link
+    assert [file.read_text() for file in store.file.parent.glob("mlartifacts/**/*.log")] == ["text"]
+    assert capfd.readouterr() == ("", "")
