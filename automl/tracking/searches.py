@@ -64,7 +64,7 @@ def find_search(store: Store, name: str | None, version: int | None) -> Search:
     with store.explaining("read"):
         for each in versions:
             run_id = store.client.get_model_version(each.name, str(each.number)).run_id
-            run = store.client.get_run(run_id)
+            run = store.client.get_run(str(run_id))
             if run.info.status == "FINISHED" and run.info.lifecycle_stage == "active":
                 return Search(each.name, each.number, each.created, run)
     raise AutoMLError(

@@ -8,7 +8,7 @@ import numpy as np
 
 from automl.data.table import Table
 from automl.evaluation.dataset import Dataset
-from automl.evaluation.effects import Effect, find_effects
+from automl.evaluation.effects import FEWEST_ROWS, MOST_BANDS, Effect, find_effects
 from automl.evaluation.importance import Shuffles, method_name
 from automl.families.catalog import FAMILIES
 from automl.reports.panels import Axis, Mark, Series, panel
@@ -25,7 +25,9 @@ from automl.workflows.report_fit import MOST_CURVES
 
 HOLDOUT_PARTS = 5
 MOST_EFFECTS = 6
-EFFECT_SECONDS = 0.6  # by the guess below, which reads no clock
+# By the guess below, which reads no clock. The second is spent only to leave no column out.
+USUAL_SECONDS, MOST_SECONDS = 0.5, 1.3
+MOST_CELLS = 10_000_000
 FIT_TO_PREDICTION = 20  # how many rows most learners predict in the time that they fit one
 
 
@@ -113,13 +115,16 @@ def _effects(data: Dataset, findings: Findings, ranked: Sequence[int]) -> list[E
         return refitted.blend([member.predict(features) for member in members])
 
     seconds = sum(_row_seconds(member, data, costs) for member in refitted.members)
-    return find_effects(predict, data, ranked[:MOST_EFFECTS], int(EFFECT_SECONDS / seconds))
+    wanted = max(USUAL_SECONDS / seconds, MOST_EFFECTS * MOST_BANDS * FEWEST_ROWS)
+    rows = min(wanted, MOST_SECONDS / seconds, MOST_CELLS / len(data.features.kinds))
+    return find_effects(predict, data, ranked[:MOST_EFFECTS], int(rows))
 
 
 def _row_seconds(member: Ingredient, data: Dataset, costs: Costs) -> float:
     """A guess at the time that a member takes to predict one row."""
-    family, features, rows = FAMILIES[member.config.family], data.features, len(data)
-    encoding = ENCODING_SECONDS_PER_CELL * len(features.kinds)
+    family, rows = FAMILIES[member.config.family], len(data)
+    kept = family.encoding_for(member.config.params).columns_kept(rows, len(data.features.kinds))
+    encoding = ENCODING_SECONDS_PER_CELL * kept
     if family.round_seconds:
         outputs = data.classes if data.classes > 2 else 1
         return encoding + family.round_seconds * member.rounds_for(rows) * outputs

@@ -76,20 +76,25 @@ def _progress(findings: Findings, metric: Metric, start: float | None) -> str:
     usual = np.quantile(merits, 0.15, method="lower")
     floor = min(usual, *((sign * track[:, 1]).max() for track in tracks))
     shown = points[merits >= floor]
-    series = [Series(*shown[thinned(len(shown), MAX_POINTS)].T, Mark.CLOUD, _OUTER)]
+    series = [_cloud(shown, _OUTER)]
     for track in tracks:
         best = np.maximum.accumulate(sign * track[:, 1])
         kept = np.append(True, best[1:] > best[:-1]) & (best >= floor)
         xs = np.append(track[kept, 0].repeat(2)[1:], track[-1, 0])
         colour = _FINAL if track is tracks[-1] else _OUTER
         series.append(Series(xs, sign * best[kept].repeat(2), colour=colour))
-    series.append(Series(*tracks[-1][sign * tracks[-1][:, 1] >= floor].T, Mark.CLOUD, _FINAL))
+    series.append(_cloud(tracks[-1], _FINAL))
     return panel(
         "Selection scores over time",
         Axis("Seconds since the first trial" if start else "Trial", 0, points[:, 0].max()),
         Axis("Selection score", shown[:, 1].min(), shown[:, 1].max()),
         series,
     )
+
+
+def _cloud(points: Array, colour: str) -> Series:
+    xs, ys = points[thinned(len(points), MAX_POINTS)].T
+    return Series(xs, ys, Mark.CLOUD, colour)
 
 
 def _track(trials: Sequence[Trial], start: float | None) -> Array:
