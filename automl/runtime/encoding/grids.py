@@ -28,7 +28,7 @@ class GridEncoder:
         sample = values[thinned(len(values), max(SAMPLE_CELLS // self.positions.size, 100))]
         cells = sample[:, self.positions].reshape(-1, channels)
         self.centres_, self.spreads_ = np.array([_centre_and_spread(each) for each in cells.T]).T
-        self.gapped_ = np.isnan(values).any(axis=0)[self.positions].any(axis=(0, 1))
+        self.gapped_ = np.take(np.isnan(values).any(axis=0), self.positions).any(axis=(0, 1))
         self.layout_ = Layout(self.positions.size, 0)
         return self.transform(training.features)
 
