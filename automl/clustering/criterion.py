@@ -21,8 +21,10 @@ from automl.runtime.task import Array
 
 FALSE_SPLIT = 0.7  # the factor on the score for each split that has no valley
 # The standard errors of a valley that hundreds of trials seldom reach by chance. Few of those
-# trials are steady and free of false splits, so one that is needs less.
-PROOF, PROOF_IF_STEADY, STEADY = 5.5, 3.8, 0.9
+# trials are steady and free of false splits, so one that is needs less: still less if it has
+# several splits, each of which had to show a valley.
+PROOF, PROOF_OF_TWO, PROOF_OF_MORE = 5.5, 3.8, 3.2
+STEADY = 0.9
 LEAST_STABILITY = 0.6  # below this mean Jaccard index, clusters are commonly held to be spurious
 LEAST_MATCH = 0.4  # the Jaccard index at which a fold has found a piece, if only half of it
 NEIGHBOURS = 3
@@ -55,7 +57,7 @@ class Judgement:
     def convincing(self) -> bool:
         """Whether this shows that the table has clusters."""
         if self.stability >= STEADY and self.clusters == len(self.joined):
-            return self.evidence >= PROOF_IF_STEADY
+            return self.evidence >= (PROOF_OF_TWO if self.clusters == 2 else PROOF_OF_MORE)
         return self.stability >= LEAST_STABILITY and self.evidence >= PROOF
 
     @property
@@ -112,8 +114,12 @@ def _hosts(overlaps: Sequence[Array]) -> Array:
         names = overlap.argmax(axis=1)
         np.add.at(taken, names, overlap)
         found[np.unique(names)] += 1
-    recurs = found > len(overlaps) / 2
-    return np.where(recurs, np.arange(count), np.where(recurs[:, None], taken, -1).argmax(axis=0))
+    hosts = np.arange(count)
+    for piece in np.argsort(found, kind="stable"):
+        guests = hosts == piece
+        if found[guests].sum() <= len(overlaps) / 2:
+            hosts[guests] = hosts[np.where(guests, -1, taken[:, guests].sum(axis=1)).argmax()]
+    return hosts
 
 
 def _splits(valleys: Valleys, shares: Array) -> tuple[list[tuple[Valley, float]], Array]:

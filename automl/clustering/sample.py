@@ -41,7 +41,8 @@ class Sample:
 
 def draw_sample(features: Features, seed: int) -> Sample:
     rng = np.random.default_rng(seed)
-    most = int(np.clip(MOST_CELLS // features.values.shape[1], 200, MOST_ROWS))
+    width = np.where(features.kinds == Kind.CATEGORY, LEVELS_KEPT, 1).sum()
+    most = int(np.clip(MOST_CELLS // width, 200, MOST_ROWS))
     features = _without_copies(features.take(rng.permutation(len(features))[:most]))
     coordinates = _coordinates(features)
     numbers = drawn = coordinates.numbers(features)

@@ -49,7 +49,7 @@ def valley_between(positions: Array, seen_right: Array, right: Array, crowding: 
     evidence = evidence * (between & (depth >= LEAST_DEPTH) & (agreement >= LEAST_AGREEMENT))
     trust = ((evidence - DOUBTFUL) / (CERTAIN - DOUBTFUL)).clip(0, 1)
     separation = depth * agreement.clip(0) * trust
-    place = centres[separation.argmax() if separation.any() else evidence.argmax()]
+    place = centres[evidence.argmax()]  # the middle of the widest gap, not a cluster's edge
     if _is_bridged(bins + 0.5 - place, crowding):
         return Valley()
     return Valley(float(separation.max()), float(evidence.max()))

@@ -15,7 +15,7 @@ from .target import Target
 from .task import Array, Task
 
 CLUSTERS = "(clusters)"  # stands where a predictor has the name of its target
-CELLS_AT_ONCE = 2_000_000
+ROWS_AT_ONCE, CELLS_AT_ONCE = 10_000, 500_000
 
 
 @dataclass(frozen=True)
@@ -87,7 +87,7 @@ class ClusterModel:
 
     def assign(self, features: Features) -> Array:
         clusters = np.empty(len(features), dtype=np.int64)
-        step = max(1, CELLS_AT_ONCE // len(self.schema.columns))
+        step = min(ROWS_AT_ONCE, 1 + CELLS_AT_ONCE // len(self.schema.columns))
         for start in range(0, len(features), step):
             rows = slice(start, start + step)
             clusters[rows] = self.partition(self.coordinates(features.take(rows)))

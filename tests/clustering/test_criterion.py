@@ -99,6 +99,13 @@ def test_the_units_of_a_column_do_not_change_the_score(planted, judged, exponent
     assert rescaled.score == pytest.approx(judged(frame, n_clusters=3).score)
 
 
+@settings(max_examples=25)
+@given(st.integers(10, 3000), st.integers(1, 4), st.integers(0, 99))
+def test_clusters_far_apart_are_fully_separate(planted, judged, gap, columns, seed):
+    frame, _ = planted.blobs(rng(seed), 2, rows=160, columns=columns, gap=gap)
+    assert judged(frame, "hierarchical", n_clusters=2).separation > 0.95
+
+
 def test_only_a_column_with_two_peaks_has_a_valley():
     r, rows = rng(), 2000
     two = r.normal(size=rows) + 5 * (r.random(rows) < 0.2)
