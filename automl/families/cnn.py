@@ -123,7 +123,7 @@ CNN = Family(
     seconds=seconds,
     passes_to=None,
     rounds=ROUNDS,
-    warm_up=5.0,
+    warm_up=7.0,
     axes=(2, 3),
     arrange=arrange,
 )
