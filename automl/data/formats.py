@@ -121,6 +121,7 @@ def read_arff(path: Path, wanted: Collection[Hashable]) -> Sheet:
 
 
 def _arrow_sheet(table: pa.Table | pa.RecordBatch, source: str) -> Sheet:
+    table.validate(full=True)  # Parquet does not check that its text is UTF-8.
     table = table.select(
         [at for at, name in enumerate(table.column_names) if not _PANDAS_INDEX.fullmatch(name)]
     )

@@ -60,7 +60,11 @@ def read_json(body: bytes, charset: str | None, wanted: Sequence[Hashable]) -> P
         )
     (layout,) = layouts
     reader = _split if layout == "dataframe_split" else _records
-    frame = reader(content[layout], layout)
+    try:
+        frame = reader(content[layout], layout)
+    except UnicodeEncodeError as error:  # half a surrogate pair, which JSON can spell
+        name = shorten(error.object)
+        raise AutoMLError(f"A column's name is not valid Unicode: {name!r}. Rename it.") from None
     _refuse_nested(frame, wanted)
     params = {} if content.get("params") is None else content["params"]
     if not isinstance(params, dict):

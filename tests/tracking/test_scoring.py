@@ -123,6 +123,7 @@ def test_params_reach_the_model(port):
         ({"dataframe_split": {"columns": NAMES, "data": [[1]]}}, JSON, 400, "Row 1"),
         ({"dataframe_split": {"columns": ["a", "a"], "data": []}}, JSON, 400, "named 'a'"),
         ({"inputs": RECORD, "instances": [RECORD]}, JSON, 400, "exactly one"),
+        ({"inputs": {**RECORD, "cut \ud83d": 1}}, JSON, 400, "not valid Unicode"),
         ([RECORD], JSON, 400, "dataframe_records"),
         ({"inputs": RECORD, "params": {"interval": 90}}, JSON, 400, "'interval' is 90"),
         ({"inputs": RECORD, "params": {"intervall": 0.9}}, JSON, 400, "'intervall'"),
@@ -141,6 +142,12 @@ def test_a_bad_request_is_told_why(body, kind, status, named, port):
     found, reply = call(port, body, kind)
     assert (found, json.loads(reply)["error_code"]) == (status, "BAD_REQUEST")
     assert named in json.loads(reply)["message"]
+
+
+def test_parquet_whose_text_is_damaged(port):
+    sound = pd.DataFrame([{**RECORD, "code": "sound"}]).to_parquet(compression=None)
+    status, reply = call(port, sound.replace(b"sound", b"s\xffund"), PARQUET)
+    assert (status, "UTF8" in reply) == (400, True)
 
 
 def test_limits(port):
