@@ -28,9 +28,16 @@ def test_report_writes_the_logged_page_and_says_whose(invoke, searched, tmp_path
     assert invoke("report", "customers", "--output", "-").stdout_bytes == logged.read_bytes()
 
 
+def test_report_writes_the_predictions_too_and_replaces_its_own_files(invoke, searched, tmp_path):
+    [logged] = searched.folder.glob("mlruns/**/predictions.csv")
+    assert [invoke("report", "--predictions", "p.csv").exit_code for _ in range(2)] == [0, 0]
+    assert (tmp_path / "p.csv").read_bytes() == logged.read_bytes()
+
+
 def test_report_writes_over_no_other_kind_of_file(invoke, tmp_path):
     (tmp_path / "data.csv").write_text("a,b")
-    assert "is no HTML file" in invoke("report", "--output", "data.csv").stderr
+    for option in ("--output", "--predictions"):
+        assert "is no earlier" in invoke("report", option, "data.csv").stderr
     assert (tmp_path / "data.csv").read_text() == "a,b"
 
 
@@ -78,6 +85,7 @@ def test_the_latest_finished_search_is_taken_unless_a_version_is_named(invoke, s
         (["report", "customer"], "Did you mean 'customers'?"),
         (["report", "--version", "7"], "has no version 7. Use one of: 1."),
         (["report", "--output", "no/where.html"], "Cannot write"),
+        (["report", "--output", "a", "--predictions", "./a"], "Give two names."),
         (["leaderboard", "--study", "x' or 1"], "Use one of: final, fold-1, fold-2, fold-3."),
     ],
 )

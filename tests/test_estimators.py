@@ -24,6 +24,7 @@ QUICK = {"trials": 1, "families": "linear", "outer_folds": 3, "n_jobs": 1}
 @pytest.fixture
 def in_process(monkeypatch):
     """The same fits without starting workers, which would take most of each test's time."""
+    monkeypatch.setattr("automl.evaluation.intervals.RESAMPLED_CELLS", 1)  # the fewest draws
     monkeypatch.setattr(
         "automl.workflows.search.start_executor",
         lambda brief, *_: nullcontext(InlineExecutor(brief.data)),

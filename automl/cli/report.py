@@ -8,6 +8,11 @@ from automl.cli.options import tracking_uri_option
 from automl.runtime.errors import AutoMLError
 from automl.text import printable
 
+_SIGNATURES = {
+    "report.html": b'<meta name="generator" content="automl',
+    "predictions.csv": b"row,repeat,fold,truth,",
+}
+
 version_option = click.option(
     "--version",
     type=click.IntRange(min=1),
@@ -25,9 +30,19 @@ version_option = click.option(
     metavar="FILE",
     help="Where to write it. - is standard output.  [default: NAME-vN-report.html]",
 )
+@click.option(
+    "--predictions",
+    type=click.Path(dir_okay=False, path_type=Path),
+    metavar="FILE",
+    help="Also write the search's predictions.csv, from which the estimate recomputes.",
+)
 @tracking_uri_option
 def command(
-    name: str | None, version: int | None, output: Path | None, tracking_uri: str | None
+    name: str | None,
+    version: int | None,
+    output: Path | None,
+    predictions: Path | None,
+    tracking_uri: str | None,
 ) -> None:
     """Write the report of the latest search or clustering called NAME, or of the latest of all.
 
@@ -37,18 +52,33 @@ def command(
     Example:
       automl report churn --output churn.html
     """
-    from automl.tracking.searches import find_search, read_report
+    from automl.tracking.searches import find_search, read_artifact
     from automl.tracking.store import open_store
 
-    if output and output.is_file() and output.suffix.lower() not in (".html", ".htm"):
-        raise AutoMLError(f"--output {output} exists and is no HTML file. Choose another name.")
     store = open_store(tracking_uri, create=False)
     search = find_search(store, name, version)
-    page = read_report(store, search)
     output = output or Path(f"{search.name}-v{search.version}-report.html")
+    if predictions and predictions.resolve() == output.resolve():
+        raise AutoMLError(f"--output and --predictions are both {output}. Give two names.")
+    wanted = {"report.html": output} | ({"predictions.csv": predictions} if predictions else {})
+    contents = {artifact: read_artifact(store, search, artifact) for artifact in wanted}
     try:
-        with click.open_file(output, "wb") as file:
-            file.write(page)
+        for artifact, path in wanted.items():
+            _check_replaceable(path, artifact)
+        for artifact, path in wanted.items():
+            with click.open_file(path, "wb") as file:
+                file.write(contents[artifact])
+            said = f"Wrote {artifact} of {search} to {path}"
+            click.echo(printable(said), err=output == Path("-"))
     except OSError as error:
-        raise AutoMLError(f"Cannot write {output}: {error.strerror or error}.") from None
-    click.echo(printable(f"Wrote the report of {search} to {output}"), err=output == Path("-"))
+        raise AutoMLError(f"Cannot write {path}: {error.strerror or error}.") from None
+
+
+def _check_replaceable(path: Path, artifact: str) -> None:
+    """Only an earlier file of the same kind is written over, and never the user's data."""
+    if not path.is_file():
+        return
+    with path.open("rb") as file:
+        opening = file.read(1000)
+    if opening and _SIGNATURES[artifact] not in opening:
+        raise AutoMLError(f"{path} exists, and is no earlier {artifact}. Choose another name.")

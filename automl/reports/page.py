@@ -31,7 +31,6 @@ def _environment() -> Environment:
         autoescape=True,
         finalize=lambda value: value if isinstance(value, Markup) else printable(value),
         undefined=StrictUndefined,
-        trim_blocks=True,
         lstrip_blocks=True,
     )
     environment.globals["automl_version"] = automl.__version__

@@ -73,18 +73,18 @@ def find_search(store: Store, name: str | None, version: int | None) -> Search:
     )
 
 
-def read_report(store: Store, search: Search) -> bytes:
+def read_artifact(store: Store, search: Search, name: str) -> bytes:
     with (
-        store.explaining(f"read the report of {search} from"),
+        store.explaining(f"read {name} of {search} from"),
         tempfile.TemporaryDirectory() as folder,
     ):
         logged = store.client.list_artifacts(search.run.info.run_id)
-        if all(artifact.path != "report.html" for artifact in logged):
+        if all(artifact.path != name for artifact in logged):
             raise AutoMLError(
-                f"The run of {search} has no report.html among its artifacts. "
-                "If they were moved, put them back, or search again."
+                f"The run of {search} has no {name} among its artifacts. "
+                "`automl ui` shows those that it has."
             )
-        return store.download(f"{search.run.info.artifact_uri}/report.html", folder).read_bytes()
+        return store.download(f"{search.run.info.artifact_uri}/{name}", folder).read_bytes()
 
 
 def read_standings(store: Store, search: Search, study: str) -> list[Standing]:

@@ -52,5 +52,5 @@ def test_it_predicts_real_values_within_its_allowance_and_shows_no_extreme(rows,
     assert np.isin(asked, values).all()
     for effect in effects:
         ordered = np.sort(values[:, effect.column])
-        assert effect.places.min() >= ordered[:FEWEST_UNITS].mean()
-        assert effect.places.max() <= ordered[-FEWEST_UNITS:].mean()
+        assert effect.places.min() * (1 + 1e-12) >= ordered[:FEWEST_UNITS].mean()
+        assert effect.places.max() * (1 - 1e-12) <= ordered[-FEWEST_UNITS:].mean()

@@ -28,7 +28,7 @@ def browser():
 @pytest.fixture(scope="module", params=["multiclass", "regression"])
 def report(request, customers, reported):
     frame = customers(request.param).replace({"max": IMAGE, "high": SCRIPT, "low": "w" * 90})
-    return reported(frame.rename(columns=NAMES))
+    return reported(frame.rename(columns=NAMES), families=("linear", "random_forest"))
 
 
 def opened(browser, html, tmp_path):

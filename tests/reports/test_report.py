@@ -56,12 +56,14 @@ def test_it_tells_of_warnings_and_of_rows_set_aside_before_all_else(reported, cu
 
 
 def test_the_methods_follow_the_splits(reported, customers):
-    frame = customers().assign(day=np.arange(240), firm=np.arange(240) // 3, w=1.5)
+    frame = customers().assign(day=np.arange(240), firm=np.arange(240) // 3)
+    frame["w"] = np.where(frame["y"] == "yes", 0.5, 2)
     words = reported(frame, {"time": "day", "group": "firm", "weight": "w"}, outer_folds=1).words
     assert "That is a single holdout" in words
     assert "only from observations with an earlier day" in words
     assert "share a value of firm (80 groups) were never on both sides" in words
     assert "weighted by w" in words
+    assert f"({np.average(frame['y'] == 'yes', weights=frame['w']):.0%} by weight)" in words
     assert "drawn at random" not in words
     assert "spread between folds" not in words
 
@@ -121,7 +123,7 @@ ODD = {
         {"task": "regression"},
         {"metric": "mae"},
     ),
-    "huge values": (pd.DataFrame({"x": np.sign(SIGNAL) * 1e308, "y": SIGNAL * 1e30}), {}, {}),
+    "huge values": (pd.DataFrame({"x": (SIGNAL > 0) * 1e308, "y": SIGNAL * 1e30}), {}, {}),
     "tiny values": (noise(120).assign(y=SIGNAL) * 1e-200, {}, {}),
     "only text": (
         pd.DataFrame({"x": [f"row {r} says {r % 2 > 0} today" for r in ROWS], "y": ROWS % 2}),
@@ -153,6 +155,8 @@ ODD = {
 @pytest.mark.parametrize("case", ODD)
 def test_an_odd_search_has_a_whole_report(reported, case):
     frame, reading, options = ODD[case]
-    page = reported(frame, reading, **options).page
+    report = reported(frame, reading, **options)
+    page = report.page
     assert page.count("<section") == 6
+    assert not re.search(r"[a-z]\.[A-Z]| [.,] ", report.words), "sentences are spaced as in print"
     assert not re.search(r"\b(nan|inf|None)\b", page.partition('id="recompute"')[0])
