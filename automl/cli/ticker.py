@@ -52,8 +52,10 @@ def ticking() -> Iterator[Ticker]:
 def columns_read(of_table: Sequence[Reading]) -> str:
     """How each column was read. Of a wide table, the columns that are not plain numbers first."""
     readings = list(of_table)
-    if len(readings) > LISTED_COLUMNS:
+    shown = len(readings)
+    if shown > LISTED_COLUMNS:
         readings.sort(key=lambda reading: (reading.role == "number", reading.role == "category"))
-    rows = [(str(each.name), each.role, each.detail) for each in readings[:LISTED_COLUMNS]]
+        shown = min(sum(each.role != "number" for each in readings) + 5, LISTED_COLUMNS)
+    rows = [(str(each.name), each.role, each.detail) for each in readings[:shown]]
     listed, rest = aligned([("Column", "Read as", ""), *rows]), len(readings) - len(rows)
     return listed + (f"\n... and {rest:,} more, in the search run's columns.csv" if rest else "")

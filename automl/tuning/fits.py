@@ -95,8 +95,8 @@ class Fits:
     def wait(self, deadline: float) -> None:
         """Block until another fit has ended."""
         for job, result in self._executor.collect(deadline):
-            outcomes = [result] * len(job.probes) if isinstance(result, Failure) else result
-            for probe, outcome in zip(job.probes, outcomes, strict=True):
+            for number, probe in enumerate(job.probes):
+                outcome = result if isinstance(result, Failure) else result[number]
                 self._results[job.config, probe] = self.memory[_key(job.config, probe)] = outcome
                 if isinstance(outcome, Outcome) and outcome.diagnostics and probe.effort == QUICK:
                     self.diagnostic_seconds += outcome.diagnostics.seconds

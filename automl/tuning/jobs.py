@@ -56,7 +56,7 @@ class Job:
     def patience(self) -> float:
         """Learners that can stop do so at their limit. This is for those that cannot."""
         warm_up = FAMILIES[self.config.family].warm_up
-        return math.inf if self.essential else 1.5 * self.limit + 1 + 2 * warm_up
+        return math.inf if self.essential else 1.5 * self.limit + 1 + 4 * warm_up
 
     @property
     def warms(self) -> str | None:

@@ -82,6 +82,14 @@ def test_integer_codes_are_told_from_counts():
     assert find_codes(known.features, known.targets, np.arange(3)).tolist() == [1]
 
 
+def test_hundreds_of_rough_integer_columns_do_not_each_become_dozens():
+    rng = np.random.default_rng(0)
+    code = rng.integers(0, 60, 3000)
+    columns = [rng.permutation(60)[code] for _ in range(150)]
+    known = training(columns, [Kind.NUMBER] * 150, rng.normal(size=60)[code])
+    assert 150 < Encoder(Encoding()).fit_transform(known).shape[1] < 1200
+
+
 def test_a_date_gives_its_hour_weekday_day_and_season():
     wednesday_noon = np.datetime64("2025-02-05", "D").astype(float) + 0.5
     turns = date_parts(np.array([[wednesday_noon]]))[0, :4]

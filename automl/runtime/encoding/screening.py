@@ -7,6 +7,7 @@ from ..task import Array
 
 SAMPLE_ROWS = 20_000
 CODE_CANDIDATES = 200
+MOST_CODES = 24  # each becomes dozens of columns, and hundreds of them are pixels or counts
 
 
 def thinned(rows: int, most: int = SAMPLE_ROWS) -> Array:
@@ -46,7 +47,8 @@ def find_codes(features: Features, targets: Array, candidates: Array) -> Array:
     repeating = [j for j in whole if 4 <= levels[j].max() + 1 <= len(rows) / 1.5]
     rough = [j for j in repeating if _is_rough(levels[j], centred)]
     # Where many such columns are shown to be codes, the others are codes with too few rows to show.
-    return candidates[repeating if len(rough) >= max(3, len(repeating) / 2) else rough]
+    codes = repeating if len(rough) >= max(3, len(repeating) / 2) else rough
+    return candidates[codes[:MOST_CODES]]
 
 
 def _is_rough(levels: Array, centred: Array) -> bool:
