@@ -56,17 +56,17 @@ def _map(brief: Brief, findings: Findings) -> str:
 
 
 def _by_count(study: Study, families: list[str]) -> str:
-    """Each family's best score for each number of clusters."""
+    """Each family's best score for each number of pieces."""
     best: dict[str, dict[int, float]] = {family: {} for family in families}
     for trial, outcome in study.ranking:
-        best[trial.config.family].setdefault(outcome.judgement.clusters, outcome.judgement.score)
+        best[trial.config.family].setdefault(len(outcome.judgement.joined), outcome.judgement.score)
     shifts = np.linspace(-0.2, 0.2, len(families) + 2)[1:-1]  # so that equal scores all show
     series = [
         Series(np.array(list(scores)) + shift, list(scores.values()), Mark.DOTS, colour_of(at))
         for at, (scores, shift) in enumerate(zip(best.values(), shifts, strict=True))
     ]
     most = max(count for scores in best.values() for count in scores)
-    x = Axis("Clusters", 0, max(most, 6))
+    x = Axis("Pieces that the method cut", 0, max(most, 6))
     return panel("Score by number of clusters", x, _score_axis(study), series)
 
 
