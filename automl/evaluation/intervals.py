@@ -99,7 +99,7 @@ def _interval(resampled: Array, metric: Metric, judged: Judged) -> Estimate:
     if judged.partitions > 1 and len(defined) > 1:
         variance = max(variance, float(np.var(defined, ddof=1)) / judged.partitions)
     scored = [units for units, each in zip(judged.units, scores, strict=True) if not np.isnan(each)]
-    count = len(np.unique(np.concatenate(scored or judged.units)))
+    count = int(np.count_nonzero(np.bincount(np.concatenate(scored or judged.units))))
     reach = float(stdtrit(max(count - 1, 1), 0.975)) * WIDENING * variance**0.5
     if variance < 1e-18 and metric.bounds[1] == 1:
         # No resample moves a flawless score, or one that rests on one group of each class.

@@ -41,7 +41,8 @@ def assemble_model(table: Table, findings: Findings) -> Model:
     residuals = None
     if not table.target.classes:
         outer = Answers.pooled([verdict.answers for verdict in findings.verdicts])
-        rows = len(np.unique(np.concatenate([verdict.rows.index for verdict in findings.verdicts])))
+        judged = np.concatenate([verdict.rows.index for verdict in findings.verdicts])
+        rows = int(np.count_nonzero(np.bincount(judged)))
         residuals = Residuals.fit(outer.predictions[:, 0] - outer.y, outer.weights, rows)
     members = tuple(outcome.member for outcome in findings.refitted.outcomes if outcome.member)
     return Model(table.schema, table.target, members, findings.refitted.blend, residuals)
