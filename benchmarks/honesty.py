@@ -18,8 +18,8 @@ from standings import markdown
 from automl.data.table import ReadOptions, load_table
 from automl.tuning.fits import InlineExecutor
 from automl.tuning.nested import run_nested
-from automl.workflows.appraisal import appraise, assemble_model
-from automl.workflows.briefing import make_brief
+from automl.workflows.searching.appraisal import appraise, assemble_model
+from automl.workflows.searching.briefing import make_brief
 from automl.workflows.settings import Settings
 
 SEARCH = {"trials": 10, "families": ("linear", "svm", "lightgbm")}

@@ -15,7 +15,7 @@ import automl
 from automl.data.table import ReadOptions, load_table
 from automl.tuning.fits import InlineExecutor
 from automl.tuning.nested import run_nested
-from automl.workflows.briefing import make_brief
+from automl.workflows.searching.briefing import make_brief
 from automl.workflows.settings import Settings
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)

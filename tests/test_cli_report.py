@@ -10,7 +10,7 @@ from automl.cli.main import main
 from automl.text import number
 from automl.tracking.searches import Standing
 from automl.tracking.store import open_store
-from automl.workflows.leaderboard import ranked
+from automl.workflows.searching.leaderboard import ranked
 
 
 @pytest.fixture

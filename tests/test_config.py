@@ -8,8 +8,8 @@ from automl.cli.config import without_overruled
 from automl.cli.main import main
 from automl.cli.search import command
 from automl.data.table import load_table
-from automl.workflows.briefing import make_brief
-from automl.workflows.config import identity_of, repeat_of
+from automl.workflows.searching.briefing import make_brief
+from automl.workflows.searching.config import identity_of, repeat_of
 from automl.workflows.settings import Settings
 
 

@@ -18,9 +18,9 @@ from automl.evaluation.training_profile import TrainingProfile
 from automl.runtime.features import Features
 from automl.tracking.saved_model import LoadedModel
 from automl.tracking.store import open_store
-from automl.workflows.appraisal import appraise, assemble_model
 from automl.workflows.evaluate import examine
-from automl.workflows.registration import describe_training, outer_folds
+from automl.workflows.searching.appraisal import appraise, assemble_model
+from automl.workflows.searching.registration import describe_training, outer_folds
 
 WORDS = ["the", "parcel", "came", "late", "early", "broken", "and", "support", "was", "kind"]
 

@@ -12,9 +12,9 @@ from automl import AutoMLError
 from automl.data import excerpt
 from automl.evaluation import duel
 from automl.tracking.saved_model import LoadedModel
-from automl.workflows.appraisal import appraise, assemble_model
-from automl.workflows.gate import judge
-from automl.workflows.registration import describe_training, outer_folds
+from automl.workflows.searching.appraisal import appraise, assemble_model
+from automl.workflows.searching.gate import judge
+from automl.workflows.searching.registration import describe_training, outer_folds
 
 
 @pytest.fixture(scope="module")
@@ -127,10 +127,20 @@ def test_new_rows_of_a_seen_group_do_not_count(search, customers):
     gate = search(visits(1, 0), {"group": "g"}).face(champion)
     assert (gate.passed, gate.rows, gate.difference) == (False, 0, None)
     assert "Too few rows" in gate.reason
+    assert "search without --group" in gate.reason
 
     ungrouped = search(visits(0, 0), {"drop": ("g",)}, family="linear")
     assert "--group 'g' and this search was not" in ungrouped.face(champion).reason
     assert "validated without --group" in champion.face(ungrouped).reason
+
+
+def test_heeding_the_warning_of_a_forgotten_group_replaces_the_champion(search, customers):
+    frame = customers().assign(patient=[f"P{row // 4}" for row in range(240)])
+    forgetful = search(frame)
+    assert "--group patient" in forgetful.table.warnings[0]
+    gate = search(frame, {"group": "patient"}).face(forgetful)
+    assert gate.passed
+    assert "uses 'patient', which --group has now ruled out" in gate.reason
 
 
 def test_a_changed_positive_class_or_metric_is_compared_fairly(search, customers):

@@ -22,7 +22,7 @@ from automl.families.readable.terms import Response
 from automl.reports.residual_checks import normal_quantile_svg, residuals_against_fitted_svg
 from automl.tuning.fitting import run_job
 from automl.tuning.jobs import Config, Job, Probe
-from automl.workflows.readable import member_files, residual_files
+from automl.workflows.searching.readable import member_files, residual_files
 
 TASKS = ["regression", "binary", "multiclass"]
 READABLE = [name for name, family in FAMILIES.items() if family.readable]

@@ -6,7 +6,7 @@ from automl.cli.ticker import Ticker, columns_read
 from automl.clustering.study import ENOUGH_TRIALS, Trial
 from automl.text import printable
 from automl.workflows.cluster import ClusterProgress
-from automl.workflows.cluster_briefing import Brief
+from automl.workflows.clustering.briefing import Brief
 
 
 class Watcher(ClusterProgress):

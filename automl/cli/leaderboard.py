@@ -49,7 +49,7 @@ def command(
     """
     from automl.tracking.searches import find_search, read_standings
     from automl.tracking.store import open_store
-    from automl.workflows.leaderboard import higher_is_better, ranked
+    from automl.workflows.searching.leaderboard import higher_is_better, ranked
 
     store = open_store(tracking_uri, create=False)
     search = find_search(store, name, version)

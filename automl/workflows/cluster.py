@@ -16,10 +16,10 @@ from automl.tracking.store import open_store
 from automl.tuning.proposals import Territory
 from automl.tuning.records import quiet_optuna
 from automl.tuning.workers import Workers
-from automl.workflows import cluster_records as records
-from automl.workflows.cluster_briefing import Brief, limits_of, make_brief
-from automl.workflows.cluster_report import cluster_report
-from automl.workflows.cluster_result import ClusterResult, make_result
+from automl.workflows.clustering import records
+from automl.workflows.clustering.briefing import Brief, limits_of, make_brief
+from automl.workflows.clustering.report import cluster_report
+from automl.workflows.clustering.result import ClusterResult, make_result
 from automl.workflows.settings import Settings
 
 

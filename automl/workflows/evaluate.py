@@ -20,8 +20,8 @@ from automl.tracking.evaluations import log_evaluation
 from automl.tracking.registry import load_from
 from automl.tracking.saved_model import LoadedModel
 from automl.tracking.store import open_store
-from automl.workflows.evaluate_labels import Scoring, read_group_codes, score_labelled, take_rows
-from automl.workflows.evaluation_result import Evaluation
+from automl.workflows.evaluating.labels import Scoring, read_group_codes, score_labelled, take_rows
+from automl.workflows.evaluating.result import Evaluation
 
 FEW_TWINS = 0.05  # of the rows; leaving out so many cannot cause an alarm
 

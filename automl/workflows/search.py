@@ -15,17 +15,17 @@ from automl.tracking.registry import champion_of, check_name
 from automl.tracking.store import open_store
 from automl.tuning.nested import run_nested
 from automl.tuning.records import quiet_optuna
-from automl.workflows.appraisal import appraise, assemble_model
-from automl.workflows.briefing import make_brief, on_the_clock, start_executor
-from automl.workflows.checkpoint import open_checkpoint
-from automl.workflows.config import identity_of, repeat_of
 from automl.workflows.progress import Progress
-from automl.workflows.registration import register_winner
-from automl.workflows.report import search_report
-from automl.workflows.result import SearchResult, Seconds, make_result
-from automl.workflows.search_records import log_findings, log_front_page, open_log
+from automl.workflows.reporting.page import search_report
+from automl.workflows.searching.appraisal import appraise, assemble_model
+from automl.workflows.searching.briefing import make_brief, on_the_clock, start_executor
+from automl.workflows.searching.checkpoint import open_checkpoint
+from automl.workflows.searching.config import identity_of, repeat_of
+from automl.workflows.searching.records import log_findings, log_front_page, open_log
+from automl.workflows.searching.registration import register_winner
+from automl.workflows.searching.result import SearchResult, Seconds, make_result
+from automl.workflows.searching.trial_records import TrialRecorder
 from automl.workflows.settings import Settings
-from automl.workflows.trial_records import TrialRecorder
 
 
 def search(

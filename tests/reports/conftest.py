@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import pytest
 
 from automl.tracking.registry import Registration
-from automl.workflows.appraisal import appraise
-from automl.workflows.config import Repeat
-from automl.workflows.report import search_report
-from automl.workflows.result import SearchResult, Seconds, make_result
+from automl.workflows.reporting.page import search_report
+from automl.workflows.searching.appraisal import appraise
+from automl.workflows.searching.config import Repeat
+from automl.workflows.searching.result import SearchResult, Seconds, make_result
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from automl.tuning.fits import InlineExecutor
 from automl.tuning.jobs import Config
 from automl.tuning.nested import run_nested
 from automl.tuning.trials import Ingredient, complete
-from automl.workflows.appraisal import appraise, assemble_model
+from automl.workflows.searching.appraisal import appraise, assemble_model
 
 
 @pytest.fixture(scope="module")

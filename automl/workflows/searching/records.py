@@ -18,13 +18,13 @@ from automl.tuning.records import as_journal
 from automl.tuning.study import Study
 from automl.tuning.trials import Trial, best_by_family, complete
 from automl.tuning.versions import installed_versions
-from automl.workflows import figures
-from automl.workflows.appraisal import Appraisal, outer_predictions
-from automl.workflows.config import Repeat, spaces_json
-from automl.workflows.readable import member_files, residual_files
-from automl.workflows.result import SearchResult
+from automl.workflows.searching import figures
+from automl.workflows.searching.appraisal import Appraisal, outer_predictions
+from automl.workflows.searching.config import Repeat, spaces_json
+from automl.workflows.searching.readable import member_files, residual_files
+from automl.workflows.searching.result import SearchResult
+from automl.workflows.searching.summary import headline
 from automl.workflows.settings import Settings
-from automl.workflows.summary import headline
 
 
 def open_log(

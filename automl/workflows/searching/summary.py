@@ -8,12 +8,12 @@ from automl.evaluation.metrics import CLASSIFICATION
 from automl.text import number, printable
 
 if TYPE_CHECKING:
-    from automl.workflows.cluster_result import ClusterResult
-    from automl.workflows.result import SearchResult
+    from automl.workflows.clustering.result import ClusterResult
+    from automl.workflows.searching.result import SearchResult
 
 
 def summarise(result: "SearchResult") -> str:
-    sections = (_scores, _families, _warnings, _gate, next_steps)
+    sections = (_scores, _warnings, _families, _gate, next_steps)
     return "\n\n".join(
         filter(None, ("\n".join(map(printable, lines(result))) for lines in sections))
     )

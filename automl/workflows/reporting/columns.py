@@ -20,8 +20,8 @@ from automl.runtime.task import Array
 from automl.tuning.costs import ENCODING_SECONDS_PER_CELL, Costs
 from automl.tuning.nested import Findings
 from automl.tuning.trials import Ingredient
-from automl.workflows.figures import importance_figure, importances_by_name
-from automl.workflows.report_fit import MOST_CURVES
+from automl.workflows.reporting.fit import MOST_CURVES
+from automl.workflows.searching.figures import importance_figure, importances_by_name
 
 HOLDOUT_PARTS = 5
 MOST_EFFECTS = 6

@@ -17,9 +17,9 @@ from automl.tracking.gate_record import Gate
 from automl.tracking.registry import Registration
 from automl.tuning.nested import Brief, Findings
 from automl.tuning.trials import State
-from automl.workflows.appraisal import Appraisal, assemble_model, outer_predictions
-from automl.workflows.leaderboard import leaderboard_of
-from automl.workflows.summary import summarise
+from automl.workflows.searching.appraisal import Appraisal, assemble_model, outer_predictions
+from automl.workflows.searching.leaderboard import leaderboard_of
+from automl.workflows.searching.summary import summarise
 
 CURTAILED = (
     "Part of the winner could not be refitted on all rows in the time left, so the registered "

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING
 from automl.reports.page import assignments
 from automl.runtime.names import listing
 from automl.text import printable
-from automl.workflows.summary import next_steps
+from automl.workflows.searching.summary import next_steps
 
 if TYPE_CHECKING:
-    from automl.workflows.cluster_result import ClusterResult
+    from automl.workflows.clustering.result import ClusterResult
 
 
 def summarise(result: "ClusterResult") -> str:

@@ -17,9 +17,9 @@ from automl.runtime.names import listing
 from automl.runtime.task import Array
 from automl.tracking.registry import Gate, Registration
 from automl.tuning.trials import State
-from automl.workflows.cluster_briefing import METRIC, Brief
-from automl.workflows.cluster_summary import summarise
-from automl.workflows.result import plain
+from automl.workflows.clustering.briefing import METRIC, Brief
+from automl.workflows.clustering.summary import summarise
+from automl.workflows.searching.result import plain
 
 FAINT_SEPARATION = 0.5
 FEW_ROWS = 50

@@ -12,8 +12,8 @@ from automl.reports.svg import Scale
 from automl.tuning.comparison import REFERENCE
 from automl.tuning.nested import Findings, Verdict
 from automl.tuning.trials import best_by_family, complete
-from automl.workflows.appraisal import Appraisal
-from automl.workflows.leaderboard import training_score
+from automl.workflows.searching.appraisal import Appraisal
+from automl.workflows.searching.leaderboard import training_score
 
 
 @dataclass(frozen=True)

@@ -10,9 +10,9 @@ from automl.tracking.registry import Registration, register
 from automl.tracking.saved_model import Package
 from automl.tracking.store import Store
 from automl.tuning.nested import Brief, Findings
-from automl.workflows.appraisal import Appraisal, assemble_model
-from automl.workflows.gate import judge
-from automl.workflows.result import winner_of
+from automl.workflows.searching.appraisal import Appraisal, assemble_model
+from automl.workflows.searching.gate import judge
+from automl.workflows.searching.result import winner_of
 
 
 def register_winner(

@@ -19,11 +19,11 @@ from automl.tracking.saved_model import Package
 from automl.tracking.store import Store
 from automl.tuning.records import as_journal
 from automl.tuning.versions import installed_versions
-from automl.workflows.cluster_briefing import METRIC, Brief
-from automl.workflows.cluster_result import ClusterResult
-from automl.workflows.cluster_summary import headline
-from automl.workflows.config import spaces_json
-from automl.workflows.search_records import csv_text, search_tags
+from automl.workflows.clustering.briefing import METRIC, Brief
+from automl.workflows.clustering.result import ClusterResult
+from automl.workflows.clustering.summary import headline
+from automl.workflows.searching.config import spaces_json
+from automl.workflows.searching.records import csv_text, search_tags
 
 SCORE = f"selection_{METRIC}"
 RENUMBERED = (

@@ -17,9 +17,9 @@ from automl.reports.cluster_plots import clusters_svg, colour_of
 from automl.reports.page import render
 from automl.reports.panels import Axis, Mark, Series, panel
 from automl.tuning.versions import installed_versions
-from automl.workflows.cluster_briefing import Brief
-from automl.workflows.cluster_result import ClusterResult
-from automl.workflows.config import as_arguments
+from automl.workflows.clustering.briefing import Brief
+from automl.workflows.clustering.result import ClusterResult
+from automl.workflows.searching.config import as_arguments
 
 
 def cluster_report(data: Data, brief: Brief, findings: Findings, result: ClusterResult) -> str:

@@ -61,11 +61,11 @@ def _ruling_without_rows(champion: LoadedModel, table: Table) -> Gate | None:
 
     names, present = champion.schema.names, excerpt.sheet.names
     positions = dict(zip(names, locate(names, present, champion.schema.unused), strict=True))
-    dropped = set(excerpt.dropped)
-    if used := [
-        name for name, at in positions.items() if at is not None and present[at] in dropped
-    ]:
-        return Gate(True, f"The champion uses {listing(used)}, which --drop has now ruled out.")
+    for option, banned in (("--drop", set(excerpt.dropped)), ("--group", {excerpt.group})):
+        used = [name for name, at in positions.items() if at is not None and present[at] in banned]
+        if used:
+            reason = f"The champion uses {listing(used)}, which {option} has now ruled out."
+            return Gate(True, reason)
     if absent := [name for name, at in positions.items() if at is None]:
         return Gate(False, f"The champion needs {listing(absent)}, which this table lacks.")
     if (group := champion.ledger.group) is not None and not _keeps_groups(group, excerpt):
@@ -152,7 +152,10 @@ def _too_few(ledger: Ledger, table: Table, rows: int, units: int) -> str:
     if grouped and ledger.group is None:
         cause = " The champion was validated without --group, so rows of its groups do not count."
     elif grouped:
-        cause = " New rows of groups that the champion learned from do not count."
+        cause = (
+            " New rows of groups that the champion learned from do not count. If the model is "
+            "meant for the same groups again, search without --group and promote that version."
+        )
     return (
         f"Too few rows were predicted out of sample by both: {found}, where a comparison needs "
         f"{needed}.{cause}"

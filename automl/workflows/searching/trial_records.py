@@ -7,9 +7,9 @@ from automl.evaluation.metrics import mean_scores
 from automl.tracking.runs import SearchLog, TrialEntry
 from automl.tuning.nested import Brief, Findings
 from automl.tuning.trials import Bench, Evidence, Trial
-from automl.workflows.figures import fit_figure, importance_figure
-from automl.workflows.leaderboard import training_score
 from automl.workflows.progress import Progress
+from automl.workflows.searching.figures import fit_figure, importance_figure
+from automl.workflows.searching.leaderboard import training_score
 
 
 class TrialRecorder:

@@ -17,14 +17,14 @@ from automl.families.catalog import FAMILIES
 from automl.reports.page import render
 from automl.tuning.nested import Brief, Findings, Verdict
 from automl.tuning.trials import Origin
-from automl.workflows.appraisal import Appraisal
-from automl.workflows.config import Repeat
-from automl.workflows.report_columns import describe_columns
-from automl.workflows.report_families import describe_families
-from automl.workflows.report_fit import ClassFit, ValueFit, describe_classes, describe_values
-from automl.workflows.report_metrics import GLOSSES, recomputation
-from automl.workflows.report_search import describe_course
-from automl.workflows.result import SearchResult
+from automl.workflows.reporting.columns import describe_columns
+from automl.workflows.reporting.families import describe_families
+from automl.workflows.reporting.fit import ClassFit, ValueFit, describe_classes, describe_values
+from automl.workflows.reporting.metrics import GLOSSES, recomputation
+from automl.workflows.reporting.search import describe_course
+from automl.workflows.searching.appraisal import Appraisal
+from automl.workflows.searching.config import Repeat
+from automl.workflows.searching.result import SearchResult
 
 _SOURCES = {
     Origin.PORTFOLIO: "a fixed portfolio of configurations",

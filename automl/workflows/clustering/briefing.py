@@ -12,7 +12,7 @@ from automl.clustering.study import WINDOW, Limits
 from automl.data.table import FeatureTable
 from automl.runtime.errors import AutoMLError
 from automl.spaces.space import Space
-from automl.workflows.briefing import CLOSING_SECONDS, WAKING_SECONDS, default_jobs
+from automl.workflows.searching.briefing import CLOSING_SECONDS, WAKING_SECONDS, default_jobs
 from automl.workflows.settings import Settings
 
 METRIC = "cluster_score"

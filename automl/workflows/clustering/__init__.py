@@ -1,0 +1,1 @@
+"""The steps of a clustering, from its brief to its report."""

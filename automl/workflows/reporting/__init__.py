@@ -1,0 +1,1 @@
+"""What each part of a search's report says."""

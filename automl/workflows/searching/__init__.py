@@ -1,0 +1,1 @@
+"""The steps of a search, from its brief to its result."""
