@@ -1,0 +1,128 @@
+"""The guides, followed block by block as a reader would paste them."""
+
+import json
+import os
+import re
+import subprocess
+import sysconfig
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+GUIDES = Path(__file__).parents[1] / "docs" / "guides"
+
+
+class Reader:
+    """Takes a guide's blocks in order. Each call quotes some words of the block that it expects."""
+
+    def __init__(self, page):
+        text = (GUIDES / page).read_text(encoding="utf-8")
+        self.blocks = re.findall(r"^```(?:sh|python)\n(.*?)^```$", text, re.DOTALL | re.MULTILINE)
+        self.variables = {}
+
+    def take(self, words):
+        assert words in self.blocks[0]
+        return self.blocks.pop(0)
+
+    def python(self, words):
+        exec(self.take(words), self.variables)
+        return self.variables
+
+    def shell(self, words):
+        return shell(self.take(words))
+
+
+def shell(commands):
+    done = subprocess.run(["sh", "-ec", commands], capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def estimate_in(summary):
+    figures = re.search(r"Estimate +roc_auc (\S+) \(95% interval (\S+) to (\S+)\)", summary)
+    return tuple(map(float, figures.groups()))
+
+
+@pytest.fixture(autouse=True)
+def empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PATH", sysconfig.get_path("scripts"), prepend=os.pathsep)
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")  # more workers only cost more to start
+
+
+def test_credit_scoring():
+    reader = Reader("credit-scoring.md")
+    reader.python("loans.csv")
+    summary = reader.shell("automl search")
+    assert "forward" in summary
+    assert "Warning" not in summary
+
+    reader.shell("automl report")
+    recomputed = np.mean(reader.python("roc_auc_score")["scores"])
+    assert recomputed == pytest.approx(estimate_in(summary)[0], abs=5e-5)
+    assert f"{recomputed:.4f}" in Path("credit.html").read_text(encoding="utf-8")
+
+    predicted, actual = reader.python("calibration")["calibration"].to_numpy().T
+    assert predicted == pytest.approx(actual, abs=0.05)
+
+    reader.shell("--explain")
+    found = reader.python("refusals")
+    refusals, decisions = found["refusals"], found["decisions"]
+    assert set(decisions.loc[list(refusals), "prediction"]) == {"default", "repaid"}
+    assert {next(iter(reasons), None) for reasons in refusals.values()} == {
+        "debt_ratio",
+        "late_payments",
+    }
+    assert "applied_on" not in Path("decisions.csv").read_text(encoding="utf-8")
+    assert not reader.blocks
+
+
+def test_clinical_study():
+    reader = Reader("clinical-study.md")
+    reader.python("visits.csv")
+    mistaken = reader.shell("automl search")
+    assert estimate_in(mistaken)[0] > 0.9
+    assert "pass --group patient" in mistaken.partition("Families")[0]
+
+    summary = reader.shell("--group patient")
+    _, low, high = estimate_in(summary)
+    assert low < 0.5 < high
+    assert "no better than this baseline" in summary
+    assert "Registered version 2 of 'visits' as champion" in summary
+
+    reader.shell("automl report")
+    assert "no better than guessing" in Path("study.html").read_text(encoding="utf-8")
+    assert not reader.blocks
+
+
+def test_monthly_churn():
+    reader = Reader("monthly-churn.md")
+    reader.python("january")
+    assert "Registered version 1 of 'churn' as champion" in reader.shell("churn.yaml")
+    reader.shell("cat > monthly.sh")
+    assert "Registered" not in reader.shell("february")
+
+    evaluation, _, search = reader.shell("march").partition("Estimate ")
+    assert "fee" in evaluation
+    assert "passed, against version 1" in search
+    assert "Registered version 2 of 'churn' as champion" in search
+
+    reader.shell("automl predict")
+    serve = reader.take("automl serve").replace("5001", "0").split()  # any free port
+    with subprocess.Popen(serve, stdout=subprocess.PIPE, text=True) as server:
+        try:
+            port = re.search(r":(\d+)/invocations", server.stdout.readline())[1]
+            answer = json.loads(shell(reader.take("curl").replace("5001", port)))
+        finally:
+            server.terminate()
+    scores = pd.read_csv("scores.csv").drop(columns="customer_id")
+    pd.testing.assert_frame_equal(pd.DataFrame(answer["predictions"]), scores)
+    assert not reader.blocks
+
+    Path("latest.csv").unlink()
+    failed = subprocess.run(["sh", "monthly.sh"], capture_output=True, text=True, check=False)
+    assert failed.returncode == 1
+    assert "latest.csv" in failed.stderr
