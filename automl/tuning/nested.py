@@ -81,11 +81,11 @@ def run_nested(
     brief: Brief, executor: Executor, listener: Listener, memory: Memory | None = None
 ) -> Findings:
     memory = {} if memory is None else memory
-    # A search resumed on a shorter budget still needs a final study in proportion to the rest.
-    least = memory.get("outer seconds", brief.spent) / (1 - FINAL_SHARE)
-    brief = replace(brief, seconds=max(brief.seconds, least))
     begun = time.monotonic() - brief.spent
     end = begun + brief.seconds
+    # Resumed on a shorter budget, the studies can still afford to refit what they have found.
+    least = memory.get("outer seconds", brief.spent) / (1 - FINAL_SHARE)
+    brief = replace(brief, seconds=max(brief.seconds, least))
     last_call = end + GRACE * (brief.means.budget or 0)
     fits = Fits(executor, (*brief.nest.outer, brief.nest.final), brief.options.seed, memory)
 
@@ -97,6 +97,10 @@ def run_nested(
     comparison = compare_families(studies, fits, affordable * brief.means.cores, last_call)
 
     left = brief.seconds - memory.setdefault("outer seconds", time.monotonic() - begun)
+    if brief.spent:  # Without its share, it would register less than the estimate speaks for.
+        share = LEAST_FINAL_SHARE * brief.seconds
+        left, end = max(left, share), max(end, time.monotonic() + share)
+        last_call = max(last_call, end + GRACE * brief.seconds)
     final = _final_study(brief, verdicts, fits, listener, left)
     _drive([final], fits, lambda: end - _refit_seconds(brief, final), last_call)
     last_call = _after_replay(brief, last_call, _refit_seconds(brief, final))

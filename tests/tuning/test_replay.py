@@ -73,6 +73,23 @@ def test_with_no_time_left_a_timed_search_ends_on_the_trials_that_it_has(custome
     assert story(short)[0][:4] == story(unbroken)[0][:4]
 
 
+def test_a_resume_with_no_time_left_still_gives_the_final_study_its_share(customers, briefed):
+    brief, _ = briefed(customers(rows=120), budget=12, families=FAMILIES, outer_folds=3)
+    memory = {}
+    search(replace(brief, seconds=600), memory)
+    before_final = first(memory, list(memory).index("outer seconds"))
+
+    # A restart that takes long: the clock has passed even the proportion that the record implies.
+    resumed, _ = search(replace(brief, seconds=1, spent=900), before_final | {"outer seconds": 600})
+    chosen = {
+        member.config.family
+        for verdict in resumed.verdicts
+        for member in verdict.winner.evidence.ingredients
+    }
+    assert len(resumed.final.trials) > 2
+    assert chosen <= {trial.family for trial in resumed.final.trials}
+
+
 def test_a_shelf_keeps_its_values_and_admits_one_at_a_time(tmp_path):
     path = tmp_path / "folder" / "shelf"
     with closing(Shelf(path, patience=0)) as shelf:
