@@ -14,6 +14,7 @@ from typing import Any, TypeVar
 
 import sqlalchemy
 from mlflow import MlflowClient
+from mlflow.entities import Run
 from mlflow.exceptions import MlflowException
 
 from automl.runtime.errors import AutoMLError
@@ -64,6 +65,22 @@ class Remote:
         self._await_answer(time.monotonic(), PATIENCE_SECONDS)
         with _one_attempt(_REQUEST_SECONDS):
             return self._client.create_model_version(*arguments, **options)
+
+    def create_run(self, experiment: str, start_time: int, tags: dict[str, str], name: str) -> Run:
+        """If only the reply was lost, the repeat finds the run, and makes no second one."""
+        is_repeat = False
+
+        def find_or_create() -> Run:
+            nonlocal is_repeat
+            if is_repeat:
+                then = f"attributes.start_time = {start_time}"
+                for run in self._client.search_runs([experiment], then):
+                    if run.info.run_name == name and tags.items() <= run.data.tags.items():
+                        return run
+            is_repeat = True
+            return self._client.create_run(experiment, start_time, tags, name)
+
+        return self.patiently(find_or_create)
 
     def __getattr__(self, name: str) -> Any:
         """The other methods of `MlflowClient`."""

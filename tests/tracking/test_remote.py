@@ -77,6 +77,25 @@ def test_a_version_is_never_asked_for_twice(server):
     assert sum("model-versions/create" in call for call in server.calls) == 1
 
 
+def test_a_run_whose_reply_was_lost_is_not_made_twice(server, store, monkeypatch):
+    client, create = (
+        open_store(f"http://{server.address}", create=True).client,
+        store.client.create_run,
+    )
+
+    def unanswered(*arguments):
+        monkeypatch.setattr(store.client, "create_run", create)
+        create(*arguments)
+        raise ConnectionResetError
+
+    twin = create("0", 1000, {"automl.search": "another"}, "trial")
+    monkeypatch.setattr(client, "_client", store.client)
+    monkeypatch.setattr(store.client, "create_run", unanswered)
+    run = client.create_run("0", 1000, {"automl.search": "ours"}, "trial")
+    found = [each.info.run_id for each in store.client.search_runs(["0"])]
+    assert sorted(found) == sorted([twin.info.run_id, run.info.run_id])
+
+
 def test_a_server_that_stays_away_is_waited_for_once(server, monkeypatch):
     store = open_store(f"http://{server.address}", create=True)
     server.faults = [503] * 1_000
