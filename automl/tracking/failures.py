@@ -15,9 +15,16 @@ from automl.text import without_passwords
 
 STORE_ERRORS = (MlflowException, SQLAlchemyError, sqlite3.Error, OSError)
 
+# It prints the traceback of an error, such as a full disk's, that it then raises too.
+_DATABASE_LOG = logging.getLogger("mlflow.store.db.utils")
+
 
 @contextmanager
 def explaining(problem: str, errors: tuple[type[Exception], ...] = STORE_ERRORS) -> Iterator[None]:
+    def is_news(record: logging.LogRecord) -> bool:
+        return not record.exc_info
+
+    _DATABASE_LOG.addFilter(is_news)
     try:
         yield
     except AutoMLError:
@@ -25,6 +32,8 @@ def explaining(problem: str, errors: tuple[type[Exception], ...] = STORE_ERRORS)
     except errors as error:
         # "from None", because the original's text may hold the password.
         raise AutoMLError(f"{problem}: {cause_of(error)}") from None
+    finally:
+        _DATABASE_LOG.removeFilter(is_news)
 
 
 def cause_of(error: BaseException) -> str:

@@ -1,3 +1,4 @@
+import logging
 import os
 import sqlite3
 import subprocess
@@ -124,3 +125,13 @@ def test_a_kill_during_creation_leaves_no_half_store(moment, blank_database, tmp
     if (tmp_path / "mlflow.db").exists():
         assert open_store(None, create=False).client.create_experiment("next")
     assert (tmp_path / "mlflow.db").exists() == (moment == "Path.unlink")
+
+
+def test_a_database_that_fails_gives_one_message_and_logs_no_traceback(store, monkeypatch):
+    logged = []
+    monkeypatch.setattr(logging.getLogger("mlflow.store.db.utils"), "callHandlers", logged.append)
+    with closing(sqlite3.connect(store.file)) as connection:
+        connection.execute("DROP TABLE runs")
+    with pytest.raises(AutoMLError, match="Cannot write"), store.writing():
+        store.client.create_run("0")
+    assert not logged
