@@ -59,7 +59,7 @@ def test_a_cluster_that_loses_a_worker_finds_what_local_workers_find(searched, d
         "trials": 7,
         "families": "linear,lightgbm,knn,extra_trees",
         "outer_folds": 3,
-        "cluster": address,
+        "cluster": address.replace("://", "://me:hunter2@"),
         "tracking_uri": f"sqlite:///{tmp_path / 'mlflow.db'}",
     }
     with Client(address, set_as_default=False) as client:

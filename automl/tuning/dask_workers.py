@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 import threading
 import time
 import uuid
@@ -161,9 +162,7 @@ def _connect(address: str) -> Iterator[Client]:
     logging.getLogger("distributed").setLevel(logging.CRITICAL)
     with dask.config.set({"distributed.comm.timeouts.connect": CONNECT_SECONDS}):
         with _explaining(address, (OSError, ValueError)):
-            client = Client(
-                without_password(address), timeout=CONNECT_SECONDS, set_as_default=False
-            )
+            client = Client(_without_login(address), timeout=CONNECT_SECONDS, set_as_default=False)
         with client:
             yield client
 
@@ -181,8 +180,13 @@ def _check_versions(client: Client) -> None:
             raise AutoMLError(f"The Dask worker {worker} has {found}. Install the same versions.")
 
 
+def _without_login(address: str) -> str:
+    """Dask has no logins, and would take one for a part of the host's name."""
+    return re.sub(r"[^/]*@", "", without_password(address))
+
+
 def _deserted(address: str) -> AutoMLError:
-    shown = without_password(address)
+    shown = _without_login(address)
     return AutoMLError(f"The Dask cluster at {shown} has no worker. Start one: dask worker {shown}")
 
 
@@ -194,7 +198,7 @@ def _explaining(
         yield
     except errors as error:
         raise AutoMLError(
-            f"Cannot reach the Dask scheduler at {without_password(address)} "
+            f"Cannot reach the Dask scheduler at {_without_login(address)} "
             f"({type(error).__name__}). Check that it runs, and that its address is written as "
             "tcp://HOST:8786."
         ) from None
