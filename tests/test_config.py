@@ -65,6 +65,9 @@ def test_the_command_line_wins(parsed):
         ("search:\n  target: y", "line 2: options do not nest"),
         ("target = y", "one option a line"),
         ("target: y\n\tseed: 1", "line 2"),
+        ("seed: 1\ntarget:y\n", "line 2"),
+        ("missing: ?", "in single quotes"),
+        ("no-ensemble:", "write true or false"),
         (None, "Cannot read"),
     ],
 )
@@ -93,6 +96,18 @@ def test_the_logged_file_and_command_repeat_the_search(parsed, customers):
     assert identity(parsed(repeat.config)) == (original, repeat)
     assert identity(parsed("", *shlex.split(repeat.command)[2:])) == (original, repeat)
     assert identity(parsed(repeat.config, "--seed=1"))[0] != original
+
+
+def test_a_home_folder_and_a_budget_in_words_are_understood():
+    settings = Settings.of(space="~/spaces", budget="10 minutes")
+    assert (settings.space, settings.budget) == (Path.home() / "spaces", 600)
+
+
+def test_an_upgrade_makes_it_another_search(briefed, customers, monkeypatch):
+    brief, table = briefed(customers(), trials=1)
+    before = identity_of(table, brief, Settings.of())
+    monkeypatch.setattr("automl.__version__", "99")
+    assert identity_of(table, brief, Settings.of()) != before
 
 
 def test_a_search_logs_that_file(searched):

@@ -67,6 +67,8 @@ def _defaults(file: Path, command: click.Command) -> dict[str, Any]:
 
 def _value(parameter: click.Parameter, key: str, value: str | list[str] | None) -> Any:
     if value is None:
+        if isinstance(parameter, click.Option) and parameter.is_flag:
+            raise click.BadParameter("write true or false after the colon.")
         return None
     if parameter.multiple:
         return value if isinstance(value, list) else [value]
@@ -97,11 +99,16 @@ def _entries(file: Path) -> list[tuple[str, str | list[str] | None]]:
             root = yaml.compose(stream, yaml.SafeLoader)
     except OSError as error:
         raise AutoMLError(f"Cannot read {file}: {error.strerror}.") from None
-    except yaml.YAMLError as error:
-        problem, mark = getattr(error, "problem", "not text"), getattr(error, "problem_mark", None)
+    except yaml.MarkedYAMLError as error:
+        # The scanner's context is where the faulty value starts, and the parser's is far above it.
+        start = error.context_mark if isinstance(error, yaml.scanner.ScannerError) else None
+        mark: Any = start or error.problem_mark
         raise AutoMLError(
-            f"{file}{f', line {mark.line + 1}' if mark else ''}: {problem}."
+            f"{file}, line {mark.line + 1}: {error.problem}. Write `option: value`, with no tab, "
+            "and put a value such as '?' or 'C:\\data' in single quotes."
         ) from None
+    except yaml.YAMLError:
+        raise AutoMLError(f"{file} is not text in UTF-8. Save it as that.") from None
     if root is not None and not isinstance(root, yaml.MappingNode):
         raise AutoMLError(f"{file} must hold one option a line, such as `target: churned`.")
     return [(text(key), value(node)) for key, node in (root.value if root else ())]

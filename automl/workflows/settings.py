@@ -13,7 +13,11 @@ from automl.runtime.errors import AutoMLError
 
 DEFAULT_BUDGET = 60.0
 MOST_FOLDS = 20  # nested fits grow with the square of this, and more folds add nothing
-_UNITS = {"": 1, "s": 1, "sec": 1, "m": 60, "min": 60, "h": 3600}
+_UNITS = {
+    **dict.fromkeys(["", "s", "sec", "secs", "second", "seconds"], 1),
+    **dict.fromkeys(["m", "min", "mins", "minute", "minutes"], 60),
+    **dict.fromkeys(["h", "hr", "hrs", "hour", "hours"], 3600),
+}
 
 
 @dataclass(frozen=True)
@@ -101,5 +105,5 @@ _PARSERS: dict[str, Callable[[Any], Any]] = {
     "missing": several,
     "budget": parse_budget,
     "families": parse_families,
-    "space": Path,
+    "space": lambda path: Path(path).expanduser(),
 }

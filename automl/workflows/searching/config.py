@@ -12,6 +12,7 @@ import yaml
 from automl.data.table import Table
 from automl.spaces.space import Space
 from automl.tuning.nested import Brief
+from automl.tuning.versions import installed_versions
 from automl.workflows.settings import Settings
 
 Options = dict[str, Any]  # by their names on the command line
@@ -41,7 +42,12 @@ def identity_of(table: Table, brief: Brief, settings: Settings) -> dict[str, str
     options = _chosen(table, brief, settings)
     if settings.space:
         options["space"] = spaces_json(brief.spaces)
-    return {"the data": table.digest} | {f"--{key}": str(value) for key, value in options.items()}
+    return {
+        "the data": table.digest,
+        **{f"--{key}": str(value) for key, value in options.items()},
+        # Fits are pickled, and other versions would neither load nor repeat them.
+        **{f"the version of {name}": each for name, each in installed_versions().items()},
+    }
 
 
 def spaces_json(spaces: Mapping[str, Space]) -> str:
