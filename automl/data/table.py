@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Collection, Hashable, Iterator, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeAlias
 
@@ -11,15 +11,15 @@ import pandas as pd
 import pyarrow as pa
 
 from automl.data.checks import find_warnings
+from automl.data.columns import given_role, read_columns, read_shaped, stray_warnings
 from automl.data.conventions import Conventions
 from automl.data.excerpt import Excerpt
-from automl.data.inference import Inferred, infer
-from automl.data.layout import count_of
+from automl.data.inference import Inferred
 from automl.data.options import ReadOptions
-from automl.data.parts import Parts, find_parts
-from automl.data.roles import Reading, describe, set_aside
-from automl.data.rows import Rows, require_rows, select_rows
-from automl.data.shapes import check_fills, parse_shape, read_cell_column
+from automl.data.parts import find_parts
+from automl.data.roles import Reading
+from automl.data.rows import require_rows, select_rows
+from automl.data.shapes import parse_shape
 from automl.data.sheet import Sheet
 from automl.data.sources import preset_target, read_sheet, source_name
 from automl.runtime.cells import simplify, spread
@@ -70,10 +70,10 @@ def load_table(data: Data, options: ReadOptions) -> Table:
     conventions = Conventions.of(sheet, options.markers)
     rows = select_rows(sheet, parts, conventions, options)
     if shape:
-        readings, found = _read_shaped(sheet, parts, rows, conventions, shape)
+        readings, found = read_shaped(sheet, parts, rows, conventions, shape)
     else:
-        given = [_given_role(name, at, parts, rows) for at, name in enumerate(sheet.names)]
-        readings, found = _read_columns(
+        given = [given_role(name, at, parts, rows) for at, name in enumerate(sheet.names)]
+        readings, found = read_columns(
             sheet,
             rows.positions,
             conventions,
@@ -111,7 +111,7 @@ def load_table(data: Data, options: ReadOptions) -> Table:
         digest=_digest(schema, features, rows.target, design),
         readings=tuple(readings),
         notes=notes,
-        warnings=(*_stray_warnings(list(found.values())), *warnings),
+        warnings=(*stray_warnings(list(found.values())), *warnings),
     )
 
 
@@ -126,14 +126,14 @@ def load_features(data: Data, options: ReadOptions) -> FeatureTable:
         given[at] = Reading(sheet.names[at], "dropped")
     categorical = {sheet.find(name, "--categorical") for name in options.categorical}
     rows, conventions = np.arange(len(sheet)), Conventions.of(sheet, options.markers)
-    readings, found = _read_columns(sheet, rows, conventions, given, categorical)
+    readings, found = read_columns(sheet, rows, conventions, given, categorical)
     for at in [at for at, inferred in found.items() if inferred.column.kind is Kind.TEXT]:
         readings[at] = Reading(found.pop(at).column.name, "dropped", "free text is not clustered")
     schema = _schema(sheet, readings, found)
     sample, notes = _sample(sheet, data, rows, list(found)), sheet.notes
     del sheet
     features = _stack(schema, found, len(rows))
-    digest, warnings = _digest(schema, features), tuple(_stray_warnings(list(found.values())))
+    digest, warnings = _digest(schema, features), tuple(stray_warnings(list(found.values())))
     return FeatureTable(
         _name(data), features, schema, sample, digest, tuple(readings), notes, warnings
     )
@@ -165,93 +165,12 @@ def _stack(schema: Schema, found: dict[int, Inferred], rows: int) -> Features:
     return schema.stack((inferred.values for inferred in found.values()), rows)
 
 
-def _read_columns(
-    sheet: Sheet,
-    rows: Array,
-    conventions: Conventions,
-    given: Sequence[Reading | None],
-    categorical: Collection[int],
-    time: int | None = None,
-    keep_identifiers: bool = False,
-) -> tuple[list[Reading], dict[int, Inferred]]:
-    """How every column was read, and the features among them by position.
-
-    `given` has the reading of each column that an option keeps out of the features.
-    """
-    readings, features = [], {}
-    for position, name in enumerate(sheet.names):
-        if reading := given[position]:
-            readings.append(reading)
-            continue
-        is_time = position == time
-        forced = position in categorical
-        declared = forced or name in sheet.categorical
-        cells = sheet.cells(position, rows)
-        found = infer(name, cells, conventions, declared=declared and not is_time, forced=forced)
-        reason = set_aside(found, declared=forced or keep_identifiers)
-        if is_time:
-            is_feature = not reason and found.column.kind is Kind.DATE
-            readings.append(Reading(name, "time", "also a date feature" if is_feature else ""))
-        else:
-            is_feature = not reason
-            readings.append(reason or describe(found))
-        if is_feature:
-            features[position] = found
-    return readings, features
-
-
-def _read_shaped(
-    sheet: Sheet, parts: Parts, rows: Rows, conventions: Conventions, shape: Shape
-) -> tuple[list[Reading], dict[int, Inferred]]:
-    """Every column without another role is a cell of the shape, even a constant one."""
-    given = [
-        _given_role(name, at, parts, rows) or (Reading(name, "time") if at == parts.time else None)
-        for at, name in enumerate(sheet.names)
-    ]
-    names = {at: name for at, name in enumerate(sheet.names) if not given[at]}
-    check_fills(shape, list(names.values()))
-    if forced := sorted(parts.categorical & names.keys()):
-        raise AutoMLError(
-            f"With --shape every feature column holds numbers, so {names[forced[0]]!r} cannot go "
-            "to --categorical. Leave out one of the two options."
-        )
-    features = {
-        at: read_cell_column(name, sheet.cells(at, rows.positions), conventions)
-        for at, name in names.items()
-    }
-    return [reading or describe(features[at]) for at, reading in enumerate(given)], features
-
-
-def _given_role(name: Hashable, position: int, parts: Parts, rows: Rows) -> Reading | None:
-    """The reading of a column that an option keeps out of the features."""
-    if position == parts.target:
-        task, classes = rows.target.task, rows.target.classes
-        return Reading(name, "target", f"{len(classes)} classes" if classes else task.value)
-    if position == parts.group and rows.groups is not None:
-        return Reading(name, "group", count_of(rows.groups.max() + 1, "group"))
-    if position == parts.weight:
-        return Reading(name, "weight")
-    if position in parts.dropped:
-        return Reading(name, "time" if position == parts.time else "dropped")
-    return None
-
-
 def _no_features(readings: Sequence[Reading]) -> AutoMLError:
     roles = ", ".join(f"{reading.name!r} ({reading.role})" for reading in readings[:12])
     return AutoMLError(
         f"No column is left to learn from: {roles}. Add a column that varies, or pass "
         "--categorical to keep an identifier."
     )
-
-
-def _stray_warnings(features: Sequence[Inferred]) -> Iterator[str]:
-    for found in features:
-        if found.strays:
-            name, kind = found.column.name, found.column.kind.value
-            yield (
-                f"{name!r} holds {kind}s, and {count_of(len(found.strays), 'other value')} that "
-                "will count as missing. If its values are codes, pass it to --categorical."
-            )
 
 
 def _sample(sheet: Sheet, data: Data, rows: Array, positions: list[int]) -> pd.DataFrame:

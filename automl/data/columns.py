@@ -1,0 +1,96 @@
+"""Reads each column of a sheet, and picks out the features."""
+
+from collections.abc import Collection, Hashable, Iterator, Sequence
+
+from automl.data.conventions import Conventions
+from automl.data.inference import Inferred, infer
+from automl.data.layout import count_of
+from automl.data.parts import Parts
+from automl.data.roles import Reading, describe, set_aside
+from automl.data.rows import Rows
+from automl.data.shapes import check_fills, read_cell_column
+from automl.data.sheet import Sheet
+from automl.runtime.errors import AutoMLError
+from automl.runtime.features import Kind, Shape
+from automl.runtime.task import Array
+
+
+def read_columns(
+    sheet: Sheet,
+    rows: Array,
+    conventions: Conventions,
+    given: Sequence[Reading | None],
+    categorical: Collection[int],
+    time: int | None = None,
+    keep_identifiers: bool = False,
+) -> tuple[list[Reading], dict[int, Inferred]]:
+    """How every column was read, and the features among them by position.
+
+    `given` has the reading of each column that an option keeps out of the features.
+    """
+    readings, features = [], {}
+    for position, name in enumerate(sheet.names):
+        if reading := given[position]:
+            readings.append(reading)
+            continue
+        is_time = position == time
+        forced = position in categorical
+        declared = forced or name in sheet.categorical
+        cells = sheet.cells(position, rows)
+        found = infer(name, cells, conventions, declared=declared and not is_time, forced=forced)
+        reason = set_aside(found, declared=forced or keep_identifiers)
+        if is_time:
+            is_feature = not reason and found.column.kind is Kind.DATE
+            readings.append(Reading(name, "time", "also a date feature" if is_feature else ""))
+        else:
+            is_feature = not reason
+            readings.append(reason or describe(found))
+        if is_feature:
+            features[position] = found
+    return readings, features
+
+
+def read_shaped(
+    sheet: Sheet, parts: Parts, rows: Rows, conventions: Conventions, shape: Shape
+) -> tuple[list[Reading], dict[int, Inferred]]:
+    """Every column without another role is a cell of the shape, even a constant one."""
+    given = [
+        given_role(name, at, parts, rows) or (Reading(name, "time") if at == parts.time else None)
+        for at, name in enumerate(sheet.names)
+    ]
+    names = {at: name for at, name in enumerate(sheet.names) if not given[at]}
+    check_fills(shape, list(names.values()))
+    if forced := sorted(parts.categorical & names.keys()):
+        raise AutoMLError(
+            f"With --shape every feature column holds numbers, so {names[forced[0]]!r} cannot go "
+            "to --categorical. Leave out one of the two options."
+        )
+    features = {
+        at: read_cell_column(name, sheet.cells(at, rows.positions), conventions)
+        for at, name in names.items()
+    }
+    return [reading or describe(features[at]) for at, reading in enumerate(given)], features
+
+
+def given_role(name: Hashable, position: int, parts: Parts, rows: Rows) -> Reading | None:
+    """The reading of a column that an option keeps out of the features."""
+    if position == parts.target:
+        task, classes = rows.target.task, rows.target.classes
+        return Reading(name, "target", f"{len(classes)} classes" if classes else task.value)
+    if position == parts.group and rows.groups is not None:
+        return Reading(name, "group", count_of(rows.groups.max() + 1, "group"))
+    if position == parts.weight:
+        return Reading(name, "weight")
+    if position in parts.dropped:
+        return Reading(name, "time" if position == parts.time else "dropped")
+    return None
+
+
+def stray_warnings(features: Sequence[Inferred]) -> Iterator[str]:
+    for found in features:
+        if found.strays:
+            name, kind = found.column.name, found.column.kind.value
+            yield (
+                f"{name!r} holds {kind}s, and {count_of(len(found.strays), 'other value')} that "
+                "will count as missing. If its values are codes, pass it to --categorical."
+            )
