@@ -23,7 +23,7 @@ from automl.workflows.searching.checkpoint import open_checkpoint
 from automl.workflows.searching.config import identity_of, repeat_of
 from automl.workflows.searching.records import log_findings, log_front_page, open_log
 from automl.workflows.searching.registration import register_winner
-from automl.workflows.searching.result import SearchResult, Seconds, make_result
+from automl.workflows.searching.result import SearchResult, Seconds, make_result, warnings_of
 from automl.workflows.searching.trial_records import TrialRecorder
 from automl.workflows.settings import Settings
 
@@ -107,12 +107,13 @@ def run_search(data: Data, settings: Settings, progress: Progress, started: floa
     return replace(result, seconds=Seconds.since(memory.started, seconds.tracking))
 
 
-def fit_model(data: Data, target: Hashable, **options: Any) -> tuple[Model, Estimate]:
-    """The same search with no store: nothing is logged, registered or left on disk."""
+def fit_model(data: Data, target: Hashable, **options: Any) -> tuple[Model, Estimate, list[str]]:
+    """The same search with no store: its winner, estimate and warnings. Nothing is written."""
     started, settings = monotonic(), Settings.of(target=target, **options)
     table = load_table(data, settings.reading)
     brief = make_brief(table, settings)
     with quiet_optuna(), start_executor(brief, settings) as executor:
         brief = on_the_clock(brief, {}, started)
         findings = run_nested(brief, executor, Progress().trial_ended)
-    return assemble_model(table, findings), appraise(brief, findings).estimate
+    estimate = appraise(brief, findings).estimate
+    return assemble_model(table, findings), estimate, warnings_of(table, findings)
