@@ -3,12 +3,11 @@
 import difflib
 import re
 import tempfile
-from collections.abc import Callable, Hashable, Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import TypeAlias
 
 from mlflow.entities.model_registry import ModelVersion, RegisteredModel
 from mlflow.exceptions import MlflowException
@@ -16,18 +15,14 @@ from mlflow.exceptions import MlflowException
 from automl.runtime.clusters import CLUSTERS
 from automl.runtime.errors import AutoMLError
 from automl.tracking.gate_record import UNOPPOSED, Gate, finite
-from automl.tracking.logged_model import link, upload
 from automl.tracking.names import alternatives, check_is_valid
-from automl.tracking.saved_model import MODEL_FORMAT, LoadedModel, Package, load_saved, save_checked
+from automl.tracking.saved_model import LoadedModel, load_saved
 from automl.tracking.store import Store, open_store
-
-Judge: TypeAlias = Callable[[LoadedModel], Gate]  # of the new version, given the champion
 
 CHAMPION = "champion"
 CHALLENGER = "challenger"
 
-_TARGET_TAG = "automl.target"
-_SETTLED_TAG = "automl.settled"  # the version has been given its alias
+TARGET_TAG = "automl.target"
 _BY_HAND_TAG = "automl.promoted_by_hand"
 _VERSION_URI = re.compile(r"models:/+(?P<name>[^/@]+)(?:@(?P<alias>[^/]+)|/(?P<version>[^/]+))/?")
 _LOGGED_MODEL_URI = re.compile(r"models:/(m-[0-9a-f]{32})")
@@ -70,25 +65,6 @@ def check_name(store: Store, name: str, target: Hashable) -> None:
             others = alternatives(name, str(target))
             free = next(other for other in others if not _conflict(store, other, str(target)))
             raise AutoMLError(f"{conflict} Choose another name, such as --name {free!r}.")
-
-
-def register(
-    store: Store, name: str, package: Package, *, run_id: str, tags: Mapping[str, str], judge: Judge
-) -> Registration:
-    """Give the model a version, once a saved copy has predicted as the model does, and an alias.
-
-    A run has one version. Called again for it, this does only what is still to be done.
-    """
-    with store.explaining("register the model in"):
-        found = store.client.search_model_versions(f"run_id = '{run_id}'")
-        version = next((each for each in found if each.name == name), None)
-        version = version or _add_version(store, name, package, run_id, tags, judge)
-        number, gate = int(version.version), Gate.from_tags(version.tags)
-        if _SETTLED_TAG not in version.tags:
-            link(store, version)
-            gate = _settle(store, name, number, gate, judge)
-        champion = champion_of(store, name) or number
-    return Registration(name, number, _uri(name, number), champion == number, champion, gate)
 
 
 def load_model(model: str, tracking_uri: str | None = None) -> LoadedModel:
@@ -145,72 +121,13 @@ def promote(store: Store, name: str, version: int) -> int | None:
     return aliases.get(CHAMPION)
 
 
-def _add_version(
-    store: Store, name: str, package: Package, run_id: str, tags: Mapping[str, str], judge: Judge
-) -> ModelVersion:
-    target = package.model.target.name
-    tags = {**tags, _TARGET_TAG: str(target), "automl.format": str(MODEL_FORMAT)}
-    with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(scratch, "model")
-        save_checked(package, folder, run_id)
-        with store.writing("register the model in"):
-            _claim_name(store, name, target)
-            logged = upload(store, folder, run_id)
-    gate = _face(store, name, champion_of(store, name), judge)
-    tags |= {key: text for key, text in gate.to_tags().items() if text}
-    # Given models:/<id> as the source, a database store looks it up in the process's default store.
-    source = logged.artifact_location
-    with store.writing("register the model in"):
-        return store.client.create_model_version(
-            name, source, run_id, tags, await_creation_for=0, model_id=logged.model_id
-        )
-
-
-def _claim_name(store: Store, name: str, target: Hashable) -> None:
-    try:
-        store.client.create_registered_model(name, {_TARGET_TAG: str(target)})
-    except MlflowException as error:
-        if error.error_code != "RESOURCE_ALREADY_EXISTS":
-            raise
-        check_name(store, name, target)  # it may have been taken meanwhile
-
-
-def _face(store: Store, name: str, champion: int | None, judge: Judge) -> Gate:
-    if champion is None:
-        return UNOPPOSED
-    try:
-        gate = judge(load_from(store, _uri(name, champion)))
-    except Exception as error:  # Old code and old pickles fail in any way. The search must not.
-        cause = str(error) if isinstance(error, AutoMLError) else f"{type(error).__name__}: {error}"
-        gate = Gate(False, f"The champion could not be scored. {cause}")
-    return replace(gate, rival=champion)
-
-
-def _settle(store: Store, name: str, number: int, gate: Gate, judge: Judge) -> Gate:
-    """Give the version its alias. If the champion has changed since `gate`, face the new one."""
-    client, version = store.client, str(number)
-    while (champion := champion_of(store, name)) not in (gate.rival, number):
-        tags = _face(store, name, champion, judge).to_tags()
-        gate = Gate.from_tags(tags)
-        with store.writing("register the model in"):
-            for key, text in tags.items():
-                client.set_model_version_tag(name, version, key, text)
-    with store.writing("register the model in"):
-        if champion != number:
-            client.set_registered_model_alias(
-                name, CHAMPION if gate.passed else CHALLENGER, version
-            )
-        client.set_model_version_tag(name, version, _SETTLED_TAG, "True")
-    return gate
-
-
 def champion_of(store: Store, name: str) -> int | None:
     with store.explaining("read"):
         model = _find(store, name)
     return int(model.aliases[CHAMPION]) if model and CHAMPION in model.aliases else None
 
 
-def _uri(name: str, number: int | str) -> str:
+def version_uri(name: str, number: int | str) -> str:
     return f"models:/{name}/{number}"
 
 
@@ -227,7 +144,7 @@ def _location(store: Store, model: str) -> tuple[str, str]:
         raise AutoMLError(
             f"{model!r} names no model. Give a name, models:/NAME/VERSION or models:/NAME@ALIAS."
         )
-    return store.client.get_model_version_download_uri(name, number), _uri(name, number)
+    return store.client.get_model_version_download_uri(name, number), version_uri(name, number)
 
 
 def _version_number(
@@ -255,15 +172,15 @@ def _check_version(store: Store, name: str, version: str) -> None:
 
 def _conflict(store: Store, name: str, target: str) -> str | None:
     model = _find(store, name)
-    if model is None or model.tags.get(_TARGET_TAG) == target:
+    if model is None or model.tags.get(TARGET_TAG) == target:
         return None
-    if _TARGET_TAG not in model.tags:
+    if TARGET_TAG not in model.tags:
         return f"The name {name!r} belongs to a registered model that automl did not make."
-    if model.tags[_TARGET_TAG] == CLUSTERS:
+    if model.tags[TARGET_TAG] == CLUSTERS:
         return f"The model {name!r} is a clustering, not a model of {target!r}."
     if target == CLUSTERS:
-        return f"The model {name!r} predicts {model.tags[_TARGET_TAG]!r}, and is no clustering."
-    return f"The model {name!r} predicts {model.tags[_TARGET_TAG]!r}, not {target!r}."
+        return f"The model {name!r} predicts {model.tags[TARGET_TAG]!r}, and is no clustering."
+    return f"The model {name!r} predicts {model.tags[TARGET_TAG]!r}, not {target!r}."
 
 
 def _find(store: Store, name: str) -> RegisteredModel | None:
@@ -290,7 +207,7 @@ def _versions(store: Store) -> Iterator[ModelVersion]:
     token = None
     while True:
         page = store.client.search_model_versions(
-            f"tags.`{_TARGET_TAG}` LIKE '%'", max_results=1000, page_token=token
+            f"tags.`{TARGET_TAG}` LIKE '%'", max_results=1000, page_token=token
         )
         yield from page
         if not (token := page.token):
@@ -303,7 +220,7 @@ def _version(version: ModelVersion, aliases: Mapping[str, str]) -> Version:
         name=version.name,
         number=number,
         aliases=tuple(sorted(alias for alias, held in aliases.items() if int(held) == number)),
-        target=tags[_TARGET_TAG],
+        target=tags[TARGET_TAG],
         metric=tags.get("automl.metric", ""),
         estimate=finite(tags.get("automl.estimate", "")),
         low=finite(tags.get("automl.low", "")),

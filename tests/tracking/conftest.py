@@ -13,7 +13,7 @@ from automl.runtime.model import Model
 from automl.runtime.schema import Schema
 from automl.runtime.target import Target
 from automl.runtime.task import Task
-from automl.tracking import registry
+from automl.tracking import registering
 from automl.tracking.gate_record import Gate
 from automl.tracking.runs import start_search
 from automl.tracking.saved_model import Package
@@ -61,7 +61,7 @@ def register(package):
 
     def register(store, name="houses", *, tags=None, **options):
         with start_search(store, name, params={}, tags={}) as log:
-            return registry.register(
+            return registering.register(
                 store,
                 name,
                 package(**options),

@@ -9,7 +9,7 @@ import pytest
 from click.testing import CliRunner
 
 from automl.cli.main import main
-from automl.tracking import registry
+from automl.tracking import registering, registry
 from automl.tracking.gate_record import Gate
 from automl.tracking.writing import experiment_id
 
@@ -42,7 +42,7 @@ class Mortal:
 def attempt(store, package):
     def attempt(name, run_id, gate, after=lambda write: None):
         mortal = replace(store, client=Mortal(store.client, after))
-        return registry.register(
+        return registering.register(
             mortal, name, package(), run_id=run_id, tags={}, judge=lambda champion: gate
         )
 

@@ -6,7 +6,8 @@ from automl.data.table import Table
 from automl.evaluation.ledger import LEDGER_FILE, Ledger, OuterFold
 from automl.evaluation.training_profile import PROFILE_FILE, Promise, TrainingProfile
 from automl.families.catalog import FAMILIES
-from automl.tracking.registry import Registration, register
+from automl.tracking.registering import register
+from automl.tracking.registry import Registration
 from automl.tracking.saved_model import Package
 from automl.tracking.store import Store
 from automl.tuning.nested import Brief, Findings
