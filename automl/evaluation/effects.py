@@ -65,21 +65,32 @@ def _evenly(values: Array, count: int) -> Array:
 
 
 def _bands(data: Dataset, column: int) -> list[Array]:
-    """The sorted values of each band that enough rows fall in. Free text has no bands."""
+    """The sorted values of each band that enough rows fall in.
+
+    Free text has none. Nor has a category whose commonest levels hold at most half of its rows:
+    those may be patients with many visits each, and a plot would name them.
+    """
     rows, kind = thinned(len(data), BANDED_ROWS), data.features.kinds[column]
     if kind == Kind.TEXT:
         return []
     values, units = data.features.values[rows, column], data.units[rows]
     known = ~np.isnan(values)
     _, positions, counts = np.unique(values[known], return_inverse=True, return_counts=True)
+
+    def banded(numbers: Array) -> list[Array]:
+        band_of = np.full(len(values), -1)
+        band_of[known] = numbers[positions]
+        members = (band_of == number for number in (*range(MOST_BANDS), -1))
+        return [np.sort(values[m]) for m in members if len(np.unique(units[m])) >= FEWEST_UNITS]
+
     if kind in (Kind.CATEGORY, Kind.BOOLEAN):
-        numbers = np.argsort(np.argsort(-counts, kind="stable"))  # the commonest level first
-    else:
-        # By the root of its count, one very common value leaves bands for the others too.
-        middles = (np.sqrt(counts).cumsum() - np.sqrt(counts) / 2) / np.sqrt(counts).sum()
-        bands = min(len(np.unique(units[known])) // (FEWEST_UNITS + 2), MOST_BANDS)
-        numbers = (middles * bands).astype(int)
-    band_of = np.full(len(values), -1)
-    band_of[known] = numbers[positions]
-    members = (band_of == number for number in (*range(MOST_BANDS), -1))
-    return [np.sort(values[m]) for m in members if len(np.unique(units[m])) >= FEWEST_UNITS]
+        is_scattered = 2 * np.sort(counts)[-MOST_BANDS:].sum() <= counts.sum()
+        return [] if is_scattered else banded(np.argsort(np.argsort(-counts, kind="stable")))
+    # By the root of its count, one very common value leaves bands for the others too.
+    middles = (np.sqrt(counts).cumsum() - np.sqrt(counts) / 2) / np.sqrt(counts).sum()
+    # A group whose rows differ can count in several bands.
+    fewest, most = (
+        min(count // (FEWEST_UNITS + 2), MOST_BANDS)
+        for count in (len(np.unique(units[known])), known.sum())
+    )
+    return max((banded((middles * n).astype(int)) for n in range(fewest, most + 1)), key=len)

@@ -38,6 +38,18 @@ def test_a_level_of_one_group_is_not_shown_however_many_rows_it_has():
     assert effect.places.tolist() == [0, 1]
 
 
+def test_a_few_groups_fill_many_bands_if_their_rows_differ():
+    units = np.arange(600) % 16
+    data = dataset(np.column_stack([np.arange(600), units]), ["number"] * 2, units)
+    [effect] = find_effects(lambda features: features.values, data, [0, 1], most=5000)
+    assert (effect.column, len(effect.places)) == (0, 10)
+
+
+def test_people_with_many_rows_each_are_not_named():
+    patients = dataset(np.repeat(np.arange(20), 15)[:, None], ["category"])
+    assert find_effects(lambda features: features.values, patients, [0], most=5000) == []
+
+
 @given(rows=st.integers(12, 300), distinct=st.integers(1, 400), most=st.integers(0, 2000))
 def test_it_predicts_real_values_within_its_allowance_and_shows_no_extreme(rows, distinct, most):
     values = np.random.default_rng(rows).integers(0, distinct, (rows, 3)) ** 3
