@@ -75,8 +75,10 @@ def command(
 
 def _row(rank: int, trial: "Standing", params: bool) -> dict[str, str]:
     from automl.reports.page import assignments
+    from automl.workflows.searching.leaderboard import ran_out_of_time
 
-    notes = {"pruned": "pruned after one fold", "failed": f"failed: {trial.error}"}
+    failure = "out of time" if ran_out_of_time(trial) else f"failed: {trial.error}"
+    notes = {"pruned": "pruned after one fold", "failed": failure}
     return {
         "Rank": str(rank) if trial.state == "complete" else "",
         "Trial": f"#{trial.number}",

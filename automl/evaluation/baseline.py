@@ -8,6 +8,7 @@ from automl.evaluation.decisions import fit_threshold
 from automl.evaluation.losses import ABSOLUTE
 from automl.evaluation.metrics import Metric
 from automl.evaluation.splits import Fold
+from automl.runtime.task import Task
 
 
 def constant_answers(data: Dataset, fold: Fold, metric: Metric) -> Answers:
@@ -23,3 +24,9 @@ def constant_answers(data: Dataset, fold: Fold, metric: Metric) -> Answers:
         answer = np.array([np.average(y, weights=weights)])
     threshold = fit_threshold(data.answers(train, np.tile(answer, (len(train), 1))), metric)
     return data.answers(test, np.tile(answer, (len(test), 1)), threshold)
+
+
+def constant_in_words(task: Task, metric: Metric) -> str:
+    if task is not Task.REGRESSION:
+        return "the class shares"
+    return "the median" if metric.loss is ABSOLUTE else "the mean"

@@ -44,6 +44,7 @@ def _environment() -> Environment:
         "number": number,
         "percent": _percent,
         "shortened": _shortened,
+        "shortest_first": _shortest_first,
     }
     return environment
 
@@ -57,6 +58,11 @@ def _shortened(name: object, most: int) -> str:
     """Cut from the middle, because long names tend to differ at one end or the other."""
     text = str(name)
     return text if len(text) <= most else f"{text[: most // 2]}…{text[1 - most // 2 :]}"
+
+
+def _shortest_first(groups: list[tuple[str, object]]) -> list[tuple[str, object]]:
+    """So that 9 levels come before 10 levels."""
+    return sorted(groups, key=lambda group: len(group[0]))
 
 
 def _percent(share: float) -> str:

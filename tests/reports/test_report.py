@@ -9,6 +9,8 @@ import pytest
 
 from automl.families.catalog import FAMILIES
 from automl.text import number
+from automl.tuning.fitting import run_job
+from automl.tuning.jobs import Failure
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning:automl")
 
@@ -24,7 +26,7 @@ def test_it_opens_with_what_was_predicted_and_how_well(reported, customers):
     assert "whether y is yes" in opening
     assert "240 rows and 5 columns, and relies most on signal" in opening
     assert f"{number(estimate.value)} 95% interval {number(estimate.low)} to" in opening
-    assert "it did better than guessing" in opening
+    assert "a model made in the same way did better than guessing" in opening
 
 
 @pytest.mark.parametrize(("task", "metric"), [("binary", "roc_auc"), ("regression", "rmse")])
@@ -58,7 +60,10 @@ def test_it_tells_of_warnings_and_of_rows_set_aside_before_all_else(reported, cu
 def test_the_methods_follow_the_splits(reported, customers):
     frame = customers().assign(day=np.arange(240), firm=np.arange(240) // 3)
     frame["w"] = np.where(frame["y"] == "yes", 0.5, 2)
-    words = reported(frame, {"time": "day", "group": "firm", "weight": "w"}, outer_folds=1).words
+    report = reported(frame, {"time": "day", "group": "firm", "weight": "w"}, outer_folds=1)
+    words = report.words
+    assert "share a value of 'firm' were never split apart" in str(report.result)
+    assert "share a value of firm were never split apart" in words.partition("The predictions")[0]
     assert "That is a single holdout" in words
     assert "only from observations with an earlier day" in words
     assert "share a value of firm (80 groups) were never on both sides" in words
@@ -89,6 +94,26 @@ def test_failures_are_grouped_by_cause(reported, customers, monkeypatch):
     monkeypatch.setitem(FAMILIES, "tree", replace(FAMILIES["tree"], train=refuse))
     report = reported(customers())
     assert re.search(rf"tree ?{report.result.trials['failed']} ?ValueError: <no>", report.words)
+
+
+def test_running_out_of_time_is_not_told_as_a_fault(reported, customers, monkeypatch):
+    def run(data, job):
+        return Failure.late() if job.config.family == "tree" else run_job(data, job)
+
+    monkeypatch.setattr("automl.tuning.fits.run_job", run)
+    report = reported(customers())
+    late = report.result.trials["failed"]
+    assert f"{late} were stopped to keep to the time budget, and none failed" in report.words
+    assert "among 1 family (linear)" in report.words
+    for text in (report.words, str(report.result), report.result._repr_html_()):
+        assert re.search(r"tree\D*out of time|tree</td><td[^>]*>out of time", text)
+        assert not re.search(r"undefined|\d failed|automl\.error", text)
+
+
+def test_the_methods_tell_of_a_member_that_learned_from_a_sample(reported, customers, monkeypatch):
+    monkeypatch.setitem(FAMILIES, "tree", replace(FAMILIES["tree"], most_rows=200))
+    words = reported(customers(), families=("tree",), trials=1).words
+    assert "on all of them, except that tree learned from a random 200. The" in words
 
 
 def test_the_hyperparameter_that_decides_comes_first(reported, tmp_path):

@@ -42,6 +42,8 @@ class Design:
     scored_rows: int
     inner_folds: tuple[int, int]  # the fewest and the most
     sources: list[str]  # of the outer studies' configurations
+    families: list[str]  # that an outer study scored
+    sampled: dict[str, int]  # the winner's families that learn from fewer rows, and how many
 
 
 def search_report(
@@ -80,13 +82,17 @@ def search_report(
 def _design(table: Table, brief: Brief, findings: Findings) -> Design:
     roles = ("group", "time", "weight")
     inner = [len(level.inner) for level in brief.nest.outer]
-    origins = {trial.origin for verdict in findings.verdicts for trial in verdict.study.trials}
+    trials = [t for verdict in findings.verdicts for t in verdict.study.trials if t.evidence]
+    origins = {trial.origin for trial in trials}
+    members = (FAMILIES[member.config.family] for member in findings.refitted.members)
     return Design(
         {each.role: each.name for each in table.readings if each.role in roles},
         int(np.count_nonzero(np.bincount(brief.data.units))),
         sum(len(verdict.rows) for verdict in _first_repeat(findings)),
         (min(inner), max(inner)),
         [words for origin, words in _SOURCES.items() if origin in origins],
+        sorted({trial.family for trial in trials if trial.origin is not Origin.ENSEMBLE}),
+        {f.name: f.most_rows for f in members if f.most_rows and f.most_rows < len(brief.data)},
     )
 
 

@@ -20,6 +20,7 @@ from automl.tuning.nested import Brief, Findings
 from automl.tuning.records import quiet_optuna
 from automl.tuning.study import Study
 from automl.tuning.trials import Origin, Trial, complete
+from automl.workflows.searching.leaderboard import ran_out_of_time
 
 FEWEST_CONFIGURATIONS, MOST_CONFIGURATIONS = 10, 400  # for the hyperparameters' importances
 FEWEST_USES = 4  # a hyperparameter in fewer configurations would seem to matter by chance
@@ -33,7 +34,7 @@ _OUTER, _FINAL = "#9aa5af", COLOURS[0]
 @dataclass(frozen=True)
 class Effort:
     family: str
-    trials: Counter[str]  # by state
+    trials: Counter[str]  # by the keys of `SearchResult.outcomes`
     share: float  # of all the trials' fitting time
 
 
@@ -52,7 +53,7 @@ class Course:
 def describe_course(brief: Brief, findings: Findings, seconds: float) -> Course:
     timed = brief.spent < 1  # the trials of a resumed search bear the times of their replay
     trials = [trial for study in findings.studies for trial in study.trials]
-    causes = Counter((trial.family, trial.error) for trial in trials if trial.error)
+    causes = Counter((t.family, t.error) for t in trials if t.error and not ran_out_of_time(t))
     configurations = _configurations(findings.studies)
     return Course(
         progress=_progress(
@@ -126,7 +127,7 @@ def _efforts(trials: Sequence[Trial]) -> list[Effort]:
     for trial in trials:
         if trial.origin is not Origin.ENSEMBLE:
             seconds[trial.family] += trial.evidence.fit_seconds if trial.evidence else 0
-            states[trial.family][trial.state.value] += 1
+            states[trial.family]["out of time" if ran_out_of_time(trial) else trial.state] += 1
     total = sum(seconds.values()) or 1.0
     efforts = (Effort(family, states[family], spent / total) for family, spent in seconds.items())
     return sorted(efforts, key=lambda effort: -effort.share)

@@ -7,6 +7,7 @@ import pandas as pd
 
 from automl.evaluation.metrics import CLASSIFICATION, REGRESSION
 from automl.tracking.searches import Standing
+from automl.tuning.jobs import Failure
 from automl.tuning.study import Study
 from automl.tuning.trials import Bench, Evidence, State, Trial
 
@@ -16,6 +17,11 @@ _ERRORS = {metric.name for metric in (*CLASSIFICATION, *REGRESSION) if not metri
 def higher_is_better(metric: str) -> bool:
     """Of a search's metric, or a clustering's."""
     return metric not in _ERRORS
+
+
+def ran_out_of_time(trial: Trial | Standing) -> bool:
+    """Such a trial is recorded as failed, though nothing went wrong with it."""
+    return trial.error == Failure.late().cause
 
 
 def ranked(standings: Iterable[Standing], metric: str) -> list[Standing]:

@@ -10,15 +10,17 @@ import optuna
 import pandas as pd
 
 from automl.data.table import Table
+from automl.evaluation.baseline import constant_in_words
 from automl.evaluation.intervals import Estimate
 from automl.reports.page import render
 from automl.runtime.model import Model
+from automl.text import number
 from automl.tracking.gate_record import Gate
 from automl.tracking.registry import Registration
 from automl.tuning.nested import Brief, Findings
 from automl.tuning.trials import State
 from automl.workflows.searching.appraisal import Appraisal, assemble_model, outer_predictions
-from automl.workflows.searching.leaderboard import leaderboard_of
+from automl.workflows.searching.leaderboard import leaderboard_of, ran_out_of_time
 from automl.workflows.searching.summary import summarise
 
 CURTAILED = (
@@ -53,6 +55,13 @@ class FamilyScore:
     family: str
     score: float  # the mean over the outer folds whose study tried the family
     folds: int
+    out_of_time: bool = False  # whether it has no score because all its trials ran out of time
+
+    @property
+    def shown(self) -> str:
+        if self.folds:
+            return number(self.score)
+        return "out of time" if self.out_of_time else "no score"
 
 
 @dataclass(frozen=True)
@@ -90,21 +99,30 @@ class SearchResult:
     positive: Any
     threshold: float | None
     validation: str
+    group: str | None
     rows: int
     estimate: Estimate
     baseline: float
+    baseline_guess: str
     beats_baseline: bool
     winner: Winner
     families: list[FamilyScore]
     families_basis: str
     untried: list[str]
     trials: dict[str, int]
+    out_of_time: int  # of the failed trials
     warnings: list[str]
     seconds: Seconds
     leaderboard: pd.DataFrame = field(compare=False)
     predictions: pd.DataFrame = field(compare=False)
     model: Model = field(compare=False)
     studies: dict[str, optuna.Study] = field(compare=False)
+
+    @property
+    def outcomes(self) -> dict[str, int]:
+        """`trials`, with those that only ran out of time set apart from the failed."""
+        failed = self.trials["failed"] - self.out_of_time
+        return self.trials | {"failed": failed, "out of time": self.out_of_time}
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values for JSON, where an undefined number is None."""
@@ -142,6 +160,23 @@ def winner_of(findings: Findings) -> Winner:
     return Winner(members[0].family if len(members) == 1 else findings.winner.family, members)
 
 
+def _family_scores(findings: Findings) -> list[FamilyScore]:
+    comparison = findings.comparison
+    trials = [trial for verdict in findings.verdicts for trial in verdict.study.trials]
+    late = {trial.family for trial in trials if ran_out_of_time(trial)}
+    late -= {trial.family for trial in trials if not ran_out_of_time(trial)}
+    return [
+        FamilyScore(
+            name, comparison.means[name], sum(not math.isnan(x) for x in folds), name in late
+        )
+        for name, folds in comparison.scores.items()
+    ]
+
+
+def warnings_of(table: Table, findings: Findings) -> list[str]:
+    return [*table.warnings, *[CURTAILED] * findings.refitted.curtailed]
+
+
 def make_result(
     table: Table,
     brief: Brief,
@@ -154,7 +189,6 @@ def make_result(
 ) -> SearchResult:
     trials = [trial for study in findings.studies for trial in study.trials]
     states, binary = Counter(trial.state for trial in trials), brief.data.classes == 2
-    comparison = findings.comparison
     return SearchResult(
         **vars(registration),
         run_id=run_id,
@@ -164,19 +198,19 @@ def make_result(
         positive=table.target.classes[1] if binary else None,
         threshold=findings.refitted.blend.threshold if binary else None,
         validation=brief.nest.label,
+        group=next((str(each.name) for each in table.readings if each.role == "group"), None),
         rows=len(brief.data),
         estimate=appraisal.estimate,
         baseline=appraisal.baseline,
+        baseline_guess=constant_in_words(brief.data.task, brief.metric),
         beats_baseline=appraisal.beats_baseline,
         winner=winner_of(findings),
-        families=[
-            FamilyScore(family, comparison.means[family], sum(not math.isnan(x) for x in folds))
-            for family, folds in comparison.scores.items()
-        ],
-        families_basis=comparison.basis,
+        families=_family_scores(findings),
+        families_basis=findings.comparison.basis,
         untried=[name for name in brief.spaces if all(trial.family != name for trial in trials)],
         trials={state.value: states[state] for state in State},
-        warnings=[*table.warnings, *[CURTAILED] * findings.refitted.curtailed],
+        out_of_time=sum(map(ran_out_of_time, trials)),
+        warnings=warnings_of(table, findings),
         seconds=seconds,
         leaderboard=leaderboard_of(findings.final, findings.winner),
         predictions=outer_predictions(table, findings),

@@ -26,9 +26,10 @@ def headline(result: "SearchResult") -> str:
 
 
 def _scores(result: "SearchResult") -> Iterator[str]:
-    guess = "the class shares" if result.task != "regression" else "the mean"
-    guess = "the median" if result.metric == "mae" else guess
     yield f"Estimate   {headline(result)}"
+    if result.group is not None:
+        yield f"           Rows that share a value of {result.group!r} were never split apart."
+    guess = result.baseline_guess
     yield f"Baseline   {result.metric} {number(result.baseline)}, by always guessing {guess}"
     if skill := next((m.skill for m in CLASSIFICATION if m.name == result.metric), None):
         yield f"           A constant answer can score 1, so the two are compared by {skill}."
@@ -41,9 +42,9 @@ def _scores(result: "SearchResult") -> Iterator[str]:
     if result.threshold is not None:
         cut = f"at a probability of {result.threshold:.3g} or more"
         yield f"           predicts {result.positive!r} {cut}"
-    counts = ", ".join(f"{count} {state}" for state, count in result.trials.items() if count)
+    counts = ", ".join(f"{count} {state}" for state, count in result.outcomes.items() if count)
     yield f"Trials     {counts}, in {result.seconds.total:.0f} s"
-    if result.trials["failed"]:
+    if result.outcomes["failed"]:
         yield "           A failed trial's run has the cause in its tag automl.error."
 
 
@@ -51,8 +52,8 @@ def _families(result: "SearchResult") -> Iterator[str]:
     yield f"Families on the outer folds ({result.families_basis})"
     folds = len(result.estimate.folds)
     for each in result.families:
-        partly = f"  on {each.folds} of {folds} folds" if each.folds < folds else ""
-        yield f"  {each.family:<20}{number(each.score):>10}{partly}"
+        partly = f"  on {each.folds} of {folds} folds" if 0 < each.folds < folds else ""
+        yield f"  {each.family:<19}{each.shown:>11}{partly}"
     if result.untried:
         yield f"  Never tried: {', '.join(result.untried)}"
 
