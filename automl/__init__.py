@@ -17,12 +17,14 @@ if TYPE_CHECKING:
     from automl.workflows.cluster import cluster
     from automl.workflows.evaluate import evaluate
     from automl.workflows.search import search
+    from automl.workflows.searching.result import SearchResult
 
 __version__ = "0.1.0"
 __all__ = [
     "AutoMLClassifier",
     "AutoMLError",
     "AutoMLRegressor",
+    "SearchResult",
     "__version__",
     "cluster",
     "evaluate",
@@ -34,6 +36,7 @@ __all__ = [
 _LAZY = {
     "AutoMLClassifier": "automl.estimators",
     "AutoMLRegressor": "automl.estimators",
+    "SearchResult": "automl.workflows.searching.result",
     "cluster": "automl.workflows.cluster",
     "evaluate": "automl.workflows.evaluate",
     "search": "automl.workflows.search",

@@ -2,6 +2,7 @@
 
 import os
 import time
+import warnings
 from collections.abc import Iterable, Sequence
 from numbers import Integral
 from typing import Any, Self
@@ -24,6 +25,12 @@ from automl.workflows.settings import Settings, several
 
 # A file's reader guesses at sentinels and identifiers. Here the caller has chosen every value.
 _AS_GIVEN = {"missing": "none", "keep_identifiers": True}
+
+_WAYS = {
+    "--drop": "leaving the column out of X",
+    "--group": "fit(X, y, groups=...), with the column left out of X",
+    **{f"--{name}": f"the parameter `{name}`" for name in ("time", "categorical", "budget")},
+}
 
 
 class _AutoML(BaseEstimator):
@@ -93,10 +100,13 @@ class _AutoML(BaseEstimator):
         options |= self._options(features) | names
         if self.name is None:
             self.result_ = None
-            self.model_, self.estimate_ = fit_model(frame, **options)
+            self.model_, self.estimate_, cautions = fit_model(frame, **options)
         else:
             self.result_ = run_search(frame, Settings.of(**options), Progress(), time.monotonic())
             self.model_, self.estimate_ = self.result_.model, self.result_.estimate
+            cautions = self.result_.warnings
+        for caution in cautions:
+            warnings.warn(_for_estimators(caution), stacklevel=3)
 
     def _options(self, features: pd.DataFrame) -> dict[str, Any]:
         """The parameters, as the search knows them."""
@@ -119,9 +129,8 @@ class _AutoML(BaseEstimator):
         if isinstance(X, pd.DataFrame):
             frame = X.reset_index(drop=True)
         else:
-            cells = (
-                np.array(X, dtype=object) if isinstance(X, list) else X
-            )  # keeps None beside text
+            # As objects, a list keeps None and numbers beside text.
+            cells = np.array(X, dtype=object) if isinstance(X, list) else X
             checks = {"ensure_all_finite": False, "ensure_min_samples": 2 if reset else 1}
             array = check_array(cells, dtype=None, estimator=self, **checks)
             frame = pd.DataFrame(array).infer_objects()
@@ -234,6 +243,12 @@ class AutoMLRegressor(RegressorMixin, _AutoML):
 
     def predict(self, X: Any) -> Array:
         return np.array(self._answers(X)["prediction"])
+
+
+def _for_estimators(warning: str) -> str:
+    """A search's warning names options of the command."""
+    hints = (f"Here, {option} means {way}." for option, way in _WAYS.items() if option in warning)
+    return " ".join([warning, *hints])
 
 
 def _name_of(y: object) -> str:

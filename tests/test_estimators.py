@@ -18,6 +18,8 @@ import automl
 from automl import AutoMLClassifier, AutoMLError, AutoMLRegressor
 from automl.tuning.fits import InlineExecutor
 
+pytestmark = pytest.mark.filterwarnings("ignore:.*gives the target away")  # as x0 is meant to
+
 QUICK = {"trials": 1, "families": "linear", "outer_folds": 3, "n_jobs": 1}
 
 
@@ -135,6 +137,13 @@ def test_columns_can_be_given_by_position(in_process):
     assert AutoMLRegressor(**QUICK, categorical=[1], time=0).fit(X, y).score(X, y) > 0.9
     with pytest.raises(AutoMLError, match="none is at position 2"):
         AutoMLRegressor(**QUICK, categorical=2).fit(X, y)
+
+
+def test_a_leak_is_warned_of_at_the_callers_line(in_process):
+    X, y = numbers()
+    with pytest.warns(UserWarning, match="'x3' alone gives the target away.*out of X") as caught:
+        AutoMLRegressor(**QUICK).fit(np.column_stack([X[::-1], y]), y)
+    assert caught[0].filename == __file__
 
 
 def test_a_failed_fit_does_not_leave_the_earlier_model(in_process):
