@@ -16,8 +16,8 @@ class Metric:
     name: str
     score: Callable[[Answers], float]
     higher_is_better: bool
-    bounds: tuple[float, float] = (0.0, 1.0)
-    loss: Loss = LOG
+    bounds: tuple[float, float]
+    loss: Loss  # by which ensembles and the baseline are chosen
     # For metrics with a best threshold: the scores of a stack of confusion matrices.
     of_confusion: Callable[[Array], Array] | None = None
     # For metrics that a constant answer maximises: the metric that tells skill from luck.
@@ -104,23 +104,27 @@ def _mean_loss(loss: Loss) -> Callable[[Answers], float]:
     return lambda answers: answers.mean(loss.per_row(answers.y, answers.predictions))
 
 
+def _share_metric(name: str, score: Callable[[Answers], float], skill: str | None = None) -> Metric:
+    return Metric(name, score, True, (0.0, 1.0), LOG, skill=skill)
+
+
 def _thresholded(name: str, score: Callable[[Array], Array], lowest: float = 0.0) -> Metric:
-    return Metric(name, lambda a: float(score(a.confusion)), True, (lowest, 1), of_confusion=score)
+    return Metric(name, lambda a: float(score(a.confusion)), True, (lowest, 1), LOG, score)
 
 
 CLASSIFICATION = (
-    Metric("roc_auc", lambda a: defined_mean(r.auc for r in a.rankings), True),
-    Metric(
-        "average_precision", lambda a: defined_mean(r.average_precision for r in a.rankings), True
+    _share_metric("roc_auc", lambda a: defined_mean(r.auc for r in a.rankings)),
+    _share_metric(
+        "average_precision", lambda a: defined_mean(r.average_precision for r in a.rankings)
     ),
-    Metric("log_loss", _mean_loss(LOG), False, (0, np.inf)),
-    Metric("brier", brier, False, (0, 2)),
+    Metric("log_loss", _mean_loss(LOG), False, (0, np.inf), LOG),
+    Metric("brier", brier, False, (0, 2), LOG),
     _thresholded("accuracy", _accuracy),
     _thresholded("balanced_accuracy", _balanced_accuracy),
     _thresholded("kappa", _kappa, lowest=-1),
     _thresholded("f1", _f1),
-    Metric("sensitivity", _sensitivity, True, skill="balanced_accuracy"),
-    Metric("specificity", _specificity, True, skill="balanced_accuracy"),
+    _share_metric("sensitivity", _sensitivity, skill="balanced_accuracy"),
+    _share_metric("specificity", _specificity, skill="balanced_accuracy"),
 )
 REGRESSION = (
     Metric("rmse", rmse, False, (0, np.inf), SQUARED),
