@@ -5,11 +5,10 @@ from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import Literal, get_args, get_origin, get_type_hints
 
 from automl.families.catboost import CATBOOST
 from automl.families.cnn import CNN
-from automl.families.family import PREPARATION_PARAMETERS, Family
+from automl.families.family import Family
 from automl.families.forests import BAGGING, EXTRA_TREES, RANDOM_FOREST
 from automl.families.knn import KNN
 from automl.families.lda import LDA
@@ -26,8 +25,9 @@ from automl.runtime.encoding.options import Encoding
 from automl.runtime.errors import AutoMLError
 from automl.runtime.features import Shape
 from automl.runtime.task import Task
+from automl.spaces import rules
 from automl.spaces.loading import bundled_folder, load_space, space_files
-from automl.spaces.space import Choice, Parameter, Space
+from automl.spaces.space import Space
 
 FAMILIES = {
     family.name: family
@@ -51,6 +51,19 @@ FAMILIES = {
     )
 }
 PLAIN = LINEAR  # at its bundled defaults, the model that every search is compared with
+# For the parameters whose bundled values do not show what they can be.
+SPECIAL_RULES = {
+    "max_depth": rules.WHOLE.or_any_of(-1, None),
+    "max_leaf_nodes": rules.COUNT.or_any_of(None),
+    "max_features": rules.POSITIVE.or_any_of("sqrt", "log2", None),
+    "max_samples": rules.POSITIVE.or_any_of(None),
+    "min_samples_leaf": rules.POSITIVE,
+    "min_samples_split": rules.POSITIVE,
+    "learning_rate": rules.POSITIVE,
+    "max_correlation": rules.SHARE,
+    "shrinkage": rules.SHARE,
+    "dropout": rules.SHARE,
+}
 
 
 def choose_families(names: Sequence[str] | None, task: Task, shape: Shape = ()) -> list[Family]:
@@ -82,45 +95,18 @@ def bundled_space(family: Family) -> Space:
 def load_spaces(families: Sequence[Family], custom: Path | None) -> dict[str, Space]:
     """Each family's space: the user's file where `custom` holds one, else the bundled file."""
     files = space_files(custom, FAMILIES) if custom else {}
-    own = {name: _users_space(FAMILIES[name], file) for name, file in files.items()}
+    own = {name: rules.load_checked(file, _rules(FAMILIES[name])) for name, file in files.items()}
     return {family.name: own.get(family.name) or bundled_space(family) for family in families}
 
 
-def _users_space(family: Family, file: Path) -> Space:
-    space = load_space(file)
-    known = PREPARATION_PARAMETERS | {p.name for p in bundled_space(family).parameters}
+def _rules(family: Family) -> dict[str, rules.Rule]:
+    own = {each.name: rules.rule_like(each) for each in bundled_space(family).parameters}
     if family.passes_to:
-        known |= set(inspect.signature(resolve_name(family.passes_to)).parameters)
-    for parameter in space.parameters:
-        if parameter.name not in known:
-            raise AutoMLError(
-                f"{file}: {family.name} has no parameter {parameter.name!r}. "
-                f"Use any of: {', '.join(sorted(known))}."
-            )
-        _check_values(family, file, parameter)
-    return space
-
-
-def _check_values(family: Family, file: Path, parameter: Parameter) -> None:
-    """A library's learner refuses a value it does not know. Our own parameters are checked here."""
-    hint, domain = get_type_hints(Encoding).get(parameter.name), parameter.domain
-    words = _words(family, parameter.name)
-    for value in domain.values if isinstance(domain, Choice) else [domain.low, domain.high]:
-        complaint = f"{file}: {parameter.name!r} cannot be {value!r}."
-        if words and value not in words:
-            raise AutoMLError(f"{complaint} Use any of: {', '.join(words)}.")
-        if hint is bool and not isinstance(value, bool):
-            raise AutoMLError(f"{complaint} Use true or false.")
-        if hint in (int, float) and (type(value) not in (int, hint) or value < 0):
-            raise AutoMLError(f"{complaint} Use a {'whole ' * (hint is int)}number, 0 or more.")
-
-
-def _words(family: Family, name: str) -> tuple[str, ...]:
-    """The values of one of our parameters that is a choice between words."""
-    hint = get_type_hints(Encoding).get(name)
-    if get_origin(hint) is Literal:
-        return get_args(hint)
-    domain = next((p.domain for p in bundled_space(family).parameters if p.name == name), None)
-    if family.passes_to or not isinstance(domain, Choice):
-        return ()
-    return tuple(value for value in domain.values if isinstance(value, str))
+        # A library refuses a word that it does not know. Numbers enter our guesses of cost first.
+        arguments = inspect.signature(resolve_name(family.passes_to)).parameters
+        numbers = {name: rule for name, rule in own.items() if rule in (rules.COUNT, rules.NUMBER)}
+        own = dict.fromkeys({*own, *arguments} - {"random_state", "kwargs"}, rules.ANYTHING)
+        own |= numbers
+    encoding = {} if family.arrange else rules.rules_of(Encoding)  # a grid's cells stay as they are
+    known = own | encoding | {"log_target": rules.SWITCH}
+    return {name: SPECIAL_RULES.get(name, rule) for name, rule in known.items()}

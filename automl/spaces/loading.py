@@ -62,7 +62,10 @@ def _space(document: Any) -> Space:
 
 def _parameter(name: str, description: Any, earlier: dict[str, Parameter]) -> Parameter:
     where = repr(name)
-    kind = _mapping(description, where).get("type", "")
+    if not isinstance(description, dict):  # short for a choice, or for one fixed value
+        values = description if isinstance(description, list) else [description]
+        description = {"type": "choice", "values": values}
+    kind = description.get("type", "")
     _check_known([kind], KEYS_BY_TYPE, f"{where} has the type")
     _check_known(description, (*COMMON_KEYS, *KEYS_BY_TYPE[kind]), f"{where} has the key")
     domain = _choice(description, where) if kind == "choice" else _range(description, where)

@@ -49,6 +49,11 @@ class Range:
     def middle(self) -> float:
         return math.sqrt(self.low * self.high) if self.log else (self.low + self.high) / 2
 
+    @property
+    def extremes(self) -> tuple[Any, ...]:
+        """The values to check: if these are allowed, all are."""
+        return self.nearest(self.low, None), self.nearest(self.high, None)
+
     def nearest(self, value: Any, default: Any) -> Any:
         number = value if isinstance(value, int | float) else default
         inside = min(max(number, self.low), self.high)
@@ -62,6 +67,10 @@ class Choice:
     @property
     def middle(self) -> Any:
         return self.values[0]
+
+    @property
+    def extremes(self) -> tuple[Any, ...]:
+        return self.values
 
     def nearest(self, value: Any, default: Any) -> Any:
         wanted = next((v for v in (value, default) if v in self.values), self.middle)

@@ -1,9 +1,13 @@
+from contextlib import suppress
+from itertools import product
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from automl import AutoMLError
 from automl.families.catalog import FAMILIES, bundled_space, choose_families, load_spaces
+from automl.families.family import Size
 from automl.runtime.task import Task
 from automl.spaces.loading import bundled_folder
 from automl.spaces.space import TRAITS, Choice
@@ -59,7 +63,13 @@ def test_the_nearest_point_is_inside_the_space_and_stays_put(family, traits, dat
     [
         ("C: {type: float, low: 1", "cannot be read as YAML"),
         ("", "should hold 'key: value' pairs"),
-        ("C: 3", "'C' should hold"),
+        ("C: [[1, 2]]", "needs plain values"),
+        ("C: high", "'C' cannot be 'high'. Use numbers from 0"),
+        ("select: all", "'select' cannot be 'all'. Use whole numbers from 0"),
+        ("select: -3", "'select' cannot be -3"),
+        ("log_target: maybe", "Use true or false"),
+        ("max_correlation: 90", "Use numbers from 0 to 1"),
+        ("C: 1\nportfolio: [{params: {c: 2}}]", "svm has no parameter 'c'"),
         ("C: {type: real, low: 1, high: 2}", "has the type 'real'. Use one of: float, int, choice"),
         ("C: {type: float, low: 1, hi: 2}", "has the key 'hi'"),
         ("C: {type: float, low: 1}", "needs numbers"),
@@ -82,6 +92,28 @@ def test_the_nearest_point_is_inside_the_space_and_stays_put(family, traits, dat
 def test_a_broken_file_is_named_with_its_fault(tmp_path, text, message):
     with pytest.raises(AutoMLError, match=f"(?s)svm.yaml.*{message}"):
         svm_space(tmp_path, text)
+
+
+def test_a_list_is_a_choice_and_a_lone_value_is_fixed(tmp_path):
+    space = svm_space(tmp_path, "kernel: poly\nC: [1e-2, 10]")
+    assert [each.domain for each in space.parameters] == [Choice(("poly",)), Choice((0.01, 10))]
+
+
+@pytest.mark.parametrize("family", FAMILIES.values(), ids=FAMILIES)
+def test_a_value_is_refused_or_its_cost_can_be_guessed(tmp_path, family):
+    file = tmp_path / f"{family.name}.yaml"
+    for parameter, text in product(bundled_space(family).parameters, ("auto", "null", "0", "-1")):
+        file.write_text(f"{parameter.name}: {text}")
+        with suppress(AutoMLError):
+            params = load_spaces([family], file)[family.name].nearest({}, frozenset())
+            assert family.seconds(params, Size(100, 64, 1, (8, 8))) > 0
+            assert family.encoding_for(params).columns_kept(100, 64) > 0
+
+
+def test_a_network_is_not_offered_preprocessing_that_it_would_ignore(tmp_path):
+    (tmp_path / "cnn.yaml").write_text("pca: 0.9")
+    with pytest.raises(AutoMLError, match="cnn has no parameter 'pca'"):
+        load_spaces([], tmp_path)
 
 
 def test_a_file_must_be_named_after_a_family(tmp_path):

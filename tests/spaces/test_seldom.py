@@ -48,8 +48,8 @@ def test_tpe_keeps_a_step_that_the_best_trial_has(tmp_path, errors, least, most)
     ("text", "message"),
     [
         ("pca: {type: choice, values: [0.9], chance: 10}", "'chance' from 0 to 1"),
-        ("pca: {type: choice, values: [false, true]}", "'pca' cannot be False. Use a number"),
-        ("powers: {type: float, low: 1.5, high: 3}", "Use a whole number"),
+        ("pca: {type: choice, values: [false, true]}", "'pca' cannot be False. Use numbers"),
+        ("powers: {type: float, low: 1.5, high: 3}", "Use whole numbers"),
         ("lda_projection: {type: choice, values: [none]}", "Use true or false"),
         ("loss: {type: choice, values: [lad]}", "cannot be 'lad'. Use any of: absolute, squared"),
     ],
