@@ -22,22 +22,31 @@ LEAST_DEVIATION = 1e-7  # or a row that is fitted exactly would take all the wei
 def build(params: Params, sample: Sample) -> BaseEstimator:
     penalty = params.get("penalty", "ridge")
     l1_ratio = {"lasso": 1.0, "elastic_net": params.get("l1_ratio", 0.5)}.get(penalty, 0.0)
-    # Ridge is a prior that more rows outweigh. Lasso must stay above the noise in a correlation.
     rows = len(sample.y)
-    alpha = params.get("sparsity", 0.5) * np.sqrt(rows) if l1_ratio else params.get("alpha", 1.0)
+    alpha = _l1_strength(params, rows) if l1_ratio else params.get("alpha", 1.0)
+    if penalty == "none" or not alpha:
+        regression = sample.task is Task.REGRESSION
+        return LinearRegression() if regression else LogisticRegression(C=np.inf, max_iter=300)
 
     if sample.task is Task.REGRESSION:
         if l1_ratio:
             total = rows if sample.weights is None else sample.weights.sum()
             return ElasticNet(alpha / total, l1_ratio=l1_ratio, tol=1e-3, max_iter=500)
-        return LinearRegression() if penalty == "none" else Ridge(alpha)
+        return Ridge(alpha)
     if not l1_ratio:
-        return LogisticRegression(C=np.inf if penalty == "none" else 1 / alpha, max_iter=300)
+        return LogisticRegression(C=1 / alpha, max_iter=300)
     # A class indicator has about half the spread of a standardised target.
     sparse = LogisticRegression(C=2 / alpha, l1_ratio=l1_ratio, tol=1e-3, random_state=sample.seed)
     if sample.task is Task.BINARY and l1_ratio == 1:
         return sparse.set_params(solver="liblinear", intercept_scaling=10)
     return sparse.set_params(solver="saga")
+
+
+def _l1_strength(params: Params, rows: int) -> float:
+    """Ridge is a prior that more rows outweigh. Lasso must stay above a correlation's noise."""
+    if "alpha" in params and "sparsity" not in params:
+        return float(params["alpha"] * rows)  # as in scikit-learn's Lasso
+    return float(params.get("sparsity", 0.5) * np.sqrt(rows))
 
 
 _by_squares = FitEstimator(build)
@@ -71,9 +80,8 @@ def _by_absolute_deviations(params: Params, sample: Sample, stopping: Stopping) 
 def seconds(params: Params, size: Size) -> float:
     penalty = params.get("penalty", "ridge")
     by_saga = penalty == "elastic_net" or (penalty == "lasso" and size.outputs > 1)
-    fits = (
-        10 if params.get("loss") == "absolute" else 1
-    )  # a reweighting costs less than a first fit
+    # A reweighting costs less than a first fit.
+    fits = 10 if params.get("loss") == "absolute" else 1
     return fits * (0.01 + size.cells * size.outputs**0.7 * (1.5e-6 if by_saga else 1.2e-7))
 
 

@@ -23,6 +23,7 @@ def train(params: Params, sample: Sample, stopping: Stopping) -> Trained:
     if sample.task is Task.REGRESSION:
         machines = [SVR(**options).fit(matrix, sample.y, sample.weights)]
     else:
+        options.pop("epsilon", None)
         classes = [1] if sample.outputs == 1 else range(sample.outputs)
         machines = [SVC(**options).fit(matrix, sample.y == c, sample.weights) for c in classes]
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
-from sklearn.linear_model import QuantileRegressor
+from sklearn.linear_model import Lasso, QuantileRegressor
 
 from automl.families.catalog import FAMILIES, bundled_space
 from automl.families.family import Sample
@@ -58,6 +58,29 @@ def test_a_lasso_on_absolute_deviations_is_sparse_and_ignores_outliers():
     slopes = model(np.eye(5)) - model(np.zeros((1, 5)))
     assert slopes[0] == pytest.approx(1, abs=0.1)
     assert np.abs(slopes[1:]).max() < 1e-3
+
+
+def as_written(family, y, task, **params):
+    """The predictions of a learner whose parameters come from a user's own space."""
+    sample = Sample(X, y, None, task, 1, Layout(5, 0), 0)
+    return FAMILIES[family].train(params, sample, Stopping(None, [], 0, np.inf))(0)(NEW)
+
+
+def test_a_lasso_that_is_given_alpha_is_scikit_learns():
+    y = X[:, 0] + NOISE
+    ours = as_written("linear", y, Task.REGRESSION, penalty="lasso", alpha=0.4)
+    np.testing.assert_allclose(ours, Lasso(0.4).fit(X, y).predict(NEW), atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("family", "params", "same"),
+    [("linear", {"alpha": 0}, {"penalty": "none"}), ("svm", {"epsilon": 0.3}, {})],
+)
+def test_a_space_written_for_regression_also_classifies(family, params, same):
+    y = (X[:, 0] > NOISE).astype(int)
+    np.testing.assert_array_equal(
+        *(as_written(family, y, Task.BINARY, **p) for p in (params, same))
+    )
 
 
 @pytest.mark.parametrize("weighting", ["uniform", "distance"])

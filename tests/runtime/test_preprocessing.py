@@ -86,6 +86,10 @@ def test_pca_keeps_a_share_of_the_variance_or_a_number_of_components(amount):
     assert encoder.layout_.continuous == matrix.shape[1] < 4
 
 
+def test_pca_of_one_is_a_component_and_of_one_point_nought_all_the_variance():
+    assert [encoded([A, B, C], pca=amount)[0].shape[1] for amount in (1, 1.0)] == [1, 3]
+
+
 def test_the_lda_projection_is_fishers():
     classes = np.digitize(A + D, [-1, 1])
     theirs = LinearDiscriminantAnalysis().fit_transform(np.column_stack([A, B, C]), classes)

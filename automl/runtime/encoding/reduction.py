@@ -80,12 +80,13 @@ def _uncorrelated(sample: Array, most: float) -> list[int]:
 
 
 def _components(sample: Array, amount: float) -> Projection | None:
-    """`amount` is a share of the variance to keep, or from 1 on a number of components."""
+    """`amount` is a share of the variance to keep, or a number of components. 1.0 keeps all."""
     if not np.ptp(sample, axis=0).any():
         return None
     pca = PCA(svd_solver="covariance_eigh" if len(sample) > sample.shape[1] else "full").fit(sample)
     shares = np.cumsum(pca.explained_variance_ratio_)
-    count = int(amount) if amount >= 1 else np.searchsorted(shares, amount) + 1
+    is_share = amount <= 1 and isinstance(amount, float)
+    count = np.searchsorted(shares, amount) + 1 if is_share else int(amount)
     count = min(count, (pca.explained_variance_ratio_ > FLAT).sum())
     return Projection(pca.mean_, pca.components_[:count].T.copy())
 
