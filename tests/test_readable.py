@@ -174,6 +174,12 @@ def test_a_tree_too_large_to_read_is_cut_and_says_so(frames, monkeypatch):
     assert sum(map(int, re.findall(r"n = (\d+)", text))) == len(frames["regression"])
 
 
+def test_a_level_called_missing_is_told_from_a_gap():
+    frame = pd.DataFrame({"state": ["missing", None, "found"] * 20, "y": np.arange(60.0)})
+    terms = table_in(written(frame, "linear")[0]["coefficients.csv"])["term"]
+    assert {"state is missing", 'state is "missing"'} < set(terms)
+
+
 def test_a_rule_on_a_date_names_the_date():
     days = pd.date_range("2023-01-02", periods=400, freq="2D")
     frame = pd.DataFrame({"joined": days, "y": np.where(days > "2024-03-14", "new", "old")})

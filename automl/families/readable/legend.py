@@ -187,7 +187,8 @@ class Legend:
             if np.isnan(value):
                 return "missing"
             if isinstance(column, CategoryColumn):
-                return printable(column.levels[int(value)])
+                level = printable(column.levels[int(value)])
+                return '"missing"' if level == "missing" else level  # the word, and not a gap
             return f"{value:.15g}"
 
         labels = [label(by_key[key]) for key in keys.tolist()]
