@@ -13,11 +13,9 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
-from scipy.special import log_softmax
 
 from automl.families.family import Sample, Trained
-from automl.families.stopping import Rounds, Stopping, Watch
-from automl.runtime.encoding.screening import thinned
+from automl.families.stopping import Rounds, Stopping
 from automl.runtime.grid_networks import GridNetwork, Layer
 from automl.runtime.predictors import FromMargins
 from automl.runtime.task import Array, Task
@@ -79,7 +77,8 @@ def train_network(
         if state is before:
             break
         snapshots.append(trainer.network(state))
-        stopping.record(1, [_loss(snapshots[-1], watch) for watch in stopping.watches])
+        network = replace(snapshots[-1], precision=np.float32)
+        stopping.record(1, [watch.loss(network, WATCHED_ROWS) for watch in stopping.watches])
     return lambda rounds: FromMargins(snapshots[rounds - 1], sample.task)
 
 
@@ -134,15 +133,3 @@ def shifted(grids: Array, share: float, rng: np.random.Generator) -> Array:
     windows = sliding_window_view(padded, (height, width), axis=(1, 2))
     tops, lefts = rng.integers(2 * down + 1, size=rows), rng.integers(2 * across + 1, size=rows)
     return np.asarray(windows[np.arange(rows), tops, lefts].transpose(0, 2, 3, 1))
-
-
-def _loss(network: GridNetwork, watch: Watch) -> float:
-    if watch.frozen:
-        return math.inf
-    rows = thinned(len(watch.y), WATCHED_ROWS)
-    output, y = replace(network, precision=np.float32)(watch.matrix[rows]), watch.y[rows]
-    if output.shape[1] == 1:
-        losses = (output[:, 0] - y) ** 2
-    else:
-        losses = -log_softmax(output, axis=1)[np.arange(len(y)), y]
-    return float(np.average(losses, weights=None if watch.weights is None else watch.weights[rows]))

@@ -3,12 +3,10 @@
 import math
 
 import numpy as np
-from scipy.special import log_softmax
 
 from automl.families.family import Family, Sample, Size, Trained
-from automl.families.stopping import Rounds, Stopping, Watch
+from automl.families.stopping import Rounds, Stopping
 from automl.runtime.encoding.options import Encoding
-from automl.runtime.encoding.screening import thinned
 from automl.runtime.predictors import FromMargins, Network
 from automl.runtime.task import Array, Task
 from automl.spaces.space import Params
@@ -54,7 +52,7 @@ def train(params: Params, sample: Sample, stopping: Stopping) -> Trained:
             state = trainer.advance(state, batches, rates)
         snapshots.append(trainer.weights(state))
         network = Network(*snapshots[-1], precision=np.float32)
-        stopping.record(1, [_loss(network, watch) for watch in stopping.watches])
+        stopping.record(1, [watch.loss(network, WATCHED_ROWS) for watch in stopping.watches])
     return lambda rounds: FromMargins(Network(*snapshots[rounds - 1]), sample.task)
 
 
@@ -79,18 +77,6 @@ def _schedule(steps: int) -> Array:
     """A short warm-up, then a cosine down to zero."""
     progress = (np.arange(steps) + 0.5) / steps
     return np.asarray(np.minimum(progress / 0.05, (1 + np.cos(np.pi * progress)) / 2))
-
-
-def _loss(network: Network, watch: Watch) -> float:
-    if watch.frozen:
-        return math.inf
-    rows = thinned(len(watch.y), WATCHED_ROWS)
-    output, y = network(watch.matrix[rows]), watch.y[rows]
-    if output.shape[1] == 1:
-        losses = (output[:, 0] - y) ** 2
-    else:
-        losses = -log_softmax(output, axis=1)[np.arange(len(y)), y]
-    return float(np.average(losses, weights=None if watch.weights is None else watch.weights[rows]))
 
 
 def seconds(params: Params, size: Size) -> float:

@@ -1,9 +1,14 @@
 """Early stopping on several validation sets at once, each blind to the others."""
 
+import math
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+import numpy as np
+from scipy.special import log_softmax
+
+from automl.runtime.encoding.screening import thinned
 from automl.runtime.task import Array
 
 
@@ -26,6 +31,19 @@ class Watch:
     best_round: int = 0
     best_loss: float = float("inf")
     frozen: bool = False
+
+    def loss(self, network: Callable[[Array], Array], most_rows: int) -> float:
+        """The squared error of one output, or the log loss of several, on some of the rows."""
+        if self.frozen:
+            return math.inf
+        rows = thinned(len(self.y), most_rows)
+        output, y = network(self.matrix[rows]), self.y[rows]
+        if output.shape[1] == 1:
+            losses = (output[:, 0] - y) ** 2
+        else:
+            losses = -log_softmax(output, axis=1)[np.arange(len(y)), y]
+        weights = None if self.weights is None else self.weights[rows]
+        return float(np.average(losses, weights=weights))
 
 
 class Stopping:
