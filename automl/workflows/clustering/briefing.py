@@ -16,6 +16,7 @@ from automl.workflows.searching.briefing import CLOSING_SECONDS, WAKING_SECONDS,
 from automl.workflows.settings import Settings
 
 METRIC = "cluster_score"
+READING_OPTIONS = ("drop", "categorical", "missing")
 LEAST_SECONDS = 1.0  # for trials
 NEIGHBOUR_SECONDS = 1.5e-5  # to assign a row by its nearest members, which is the slowest way
 
@@ -27,6 +28,19 @@ class Brief:
     spaces: dict[str, Space]
     sample: Sample
     jobs: int
+
+    @property
+    def options(self) -> dict[str, object]:
+        """Those of `automl cluster` that decide the result, as far as they were given."""
+        settings = self.settings
+        given = {
+            **{key: list(getattr(settings.reading, key)) for key in READING_OPTIONS},
+            "trials": settings.trials,
+            "budget": settings.seconds and f"{settings.seconds:g}s",
+            "families": ",".join(settings.families),
+            "space": settings.space,
+        }
+        return {key: value for key, value in given.items() if value} | {"seed": settings.seed}
 
 
 def make_brief(table: FeatureTable, settings: Settings) -> Brief:

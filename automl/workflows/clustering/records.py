@@ -2,7 +2,6 @@
 
 import json
 from contextlib import AbstractContextManager
-from dataclasses import asdict
 
 import pandas as pd
 
@@ -13,7 +12,8 @@ from automl.data.table import FeatureTable
 from automl.evaluation.training_profile import PROFILE_FILE, TrainingProfile
 from automl.reports.cluster_plots import clusters_svg
 from automl.reports.plots import importance_svg
-from automl.tracking.registry import Gate, Registration, register
+from automl.tracking.registering import register
+from automl.tracking.registry import Gate, Registration
 from automl.tracking.runs import SearchLog, TrialEntry, start_search
 from automl.tracking.saved_model import Package
 from automl.tracking.store import Store
@@ -32,20 +32,15 @@ RENUMBERED = (
 
 
 def open_log(store: Store, name: str, brief: Brief) -> AbstractContextManager[SearchLog]:
-    settings, table = brief.settings, brief.table
+    table = brief.table
     params = {
-        **{key: value for key, value in asdict(settings.reading).items() if value},
-        **(
-            {"trials": settings.trials} if settings.trials else {"budget": f"{settings.seconds:g}s"}
-        ),
-        **({"space": settings.space} if settings.space else {}),
+        **brief.options,
         "task": "clustering",
         "metric": METRIC,
         "rows": len(table.features),
         "sampled_rows": len(brief.sample),
         "features": len(table.schema.names),
         "families": ",".join(brief.spaces),
-        "seed": settings.seed,
         "jobs": brief.jobs,
     }
     tags = {**search_tags(table), "automl.task": "clustering"}

@@ -82,16 +82,5 @@ def _score_axis(study: Study) -> Axis:
 
 
 def _command(data: Data, name: str, brief: Brief) -> str:
-    settings = brief.settings
-    options = {
-        "name": name,
-        **{key: list(getattr(settings.reading, key)) for key in ("drop", "categorical", "missing")},
-        **(
-            {"trials": settings.trials} if settings.trials else {"budget": f"{settings.seconds:g}s"}
-        ),
-        **({"families": ",".join(settings.families)} if settings.families else {}),
-        **({"space": settings.space} if settings.space else {}),
-        "seed": settings.seed,
-    }
     source = os.fspath(data) if isinstance(data, str | os.PathLike) else "DATA"
-    return shlex.join(["automl", "cluster", source, *as_arguments(options)])
+    return shlex.join(["automl", "cluster", source, "--name", name, *as_arguments(brief.options)])
