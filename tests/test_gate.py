@@ -134,6 +134,15 @@ def test_new_rows_of_a_seen_group_do_not_count(search, customers):
     assert "validated without --group" in champion.face(ungrouped).reason
 
 
+def test_predictions_that_saw_the_future_never_face_forward_ones(search, customers):
+    frame = pd.concat([customers(), customers(seed=1)]).assign(t=np.arange(480))
+    shuffled = search(frame[:240], {"drop": ("t",)})
+    forward = search(frame[:240], {"time": "t"})
+    assert "with --time and this search was not" in shuffled.face(forward).reason
+    assert "validated without --time" in forward.face(shuffled).reason
+    assert search(frame, {"time": "t"}).face(shuffled).rows == 240
+
+
 def test_heeding_the_warning_of_a_forgotten_group_replaces_the_champion(search, customers):
     frame = customers().assign(patient=[f"P{row // 4}" for row in range(240)])
     forgetful = search(frame)

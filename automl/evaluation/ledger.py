@@ -69,6 +69,7 @@ class Hasher:
 class Ledger:
     salt: int
     group: str | None  # the column that named the groups
+    is_forward: bool  # whether its outer predictions learned from earlier rows only
     seen_rows: Array  # sorted
     seen_groups: Array
     twin_share: float  # of the rows: those that equal another by chance, as fresh ones would
@@ -98,6 +99,7 @@ class Ledger:
         return cls(
             salt=hasher.salt,
             group=None if groups is None else str(excerpt.group),
+            is_forward=table.times is not None,
             seen_rows=np.sort(seen),
             seen_groups=np.empty(0, np.uint32)
             if groups is None

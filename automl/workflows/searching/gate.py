@@ -74,6 +74,12 @@ def _ruling_without_rows(champion: LoadedModel, table: Table) -> Gate | None:
             f"The champion was validated with --group {group!r} and this search was not, so its "
             "outer predictions may have learned from the groups that they judge.",
         )
+    if champion.ledger.is_forward and table.times is None:
+        return Gate(
+            False,
+            "The champion was validated with --time and this search was not, so its outer "
+            "predictions have learned from later rows.",
+        )
     return None
 
 
@@ -91,6 +97,8 @@ def _defence(champion: LoadedModel, table: Table, folds: list[OuterFold]) -> Def
     hashes = ledger.hasher.rows(features)
     entries = ledger.find(hashes, ledger.hasher.labelled(hashes, table.y[rows], table.target))
     is_known = ledger.has_seen(hashes)
+    if table.times is not None and not ledger.is_forward:
+        entries = np.full_like(entries, -1)  # its outer predictions have learned from later rows
     if excerpt.group_cells is not None:
         cells = excerpt.group_cells.take(rows)
         if ledger.group is not None:
@@ -149,7 +157,9 @@ def _too_few(ledger: Ledger, table: Table, rows: int, units: int) -> str:
     found = count_of(rows, "row") + (f" in {count_of(units, 'group')}" if grouped and rows else "")
     needed = f"{FEWEST_ROWS} rows" + (f" in {FEWEST_UNITS} groups" if grouped else "")
     cause = ""
-    if grouped and ledger.group is None:
+    if table.times is not None and not ledger.is_forward:
+        cause = " The champion was validated without --time, so rows that it saw do not count."
+    elif grouped and ledger.group is None:
         cause = " The champion was validated without --group, so rows of its groups do not count."
     elif grouped:
         cause = (
