@@ -6,6 +6,7 @@ import pytest
 
 from automl.data import limits, streams
 from automl.data.sources import read_sheet
+from automl.data.streams import detect_encoding
 from automl.data.table import ReadOptions, load_table
 from automl.runtime.errors import AutoMLError
 
@@ -52,6 +53,11 @@ VARIANTS = {
 @pytest.mark.parametrize("variant", VARIANTS)
 def test_text_variants_read_like_the_frame(variant, clean, load_text):
     assert load_text(VARIANTS[variant](clean)).digest == load_table(clean, CHURN).digest
+
+
+def test_a_control_character_does_not_turn_utf8_into_a_code_page():
+    for text in ("a,=x\x1b[31m\n" + "1,2\n" * 50, "a,=x\x1b[31m\n" + "1,2\n" * 50 + "é,3\n"):
+        assert detect_encoding(text.encode()) == "utf-8"
 
 
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
