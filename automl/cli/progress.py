@@ -3,6 +3,7 @@
 import time
 
 from automl.cli.ticker import Ticker, columns_read
+from automl.data.layout import count_of
 from automl.data.table import Table
 from automl.text import number, printable
 from automl.tuning.nested import Brief
@@ -22,7 +23,8 @@ class Watcher(Progress):
         target, means = table.target, brief.means
         self._started -= brief.spent
         positive = f", positive class {target.classes[1]!r}" if len(target.classes) == 2 else ""
-        effort = f"{means.trials} trials a study" if means.budget is None else f"{means.budget:g} s"
+        trials = f"{count_of(means.trials or 0, 'trial')} a study"
+        effort = trials if means.budget is None else f"{means.budget:g} s"
         self._budget = "" if means.budget is None else f" of {effort}"
         lines = [
             *table.notes,

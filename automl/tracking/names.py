@@ -28,7 +28,7 @@ def check_is_valid(name: str) -> None:
 
 def alternatives(name: str, target: str) -> Iterator[str]:
     """Valid names for a model of `target`, for when `name` is taken."""
-    first = usable_name(f"{name[: MAX_LENGTH // 2]}-{target[: MAX_LENGTH // 3]}")
+    first = usable_name(f"{name[: MAX_LENGTH // 2]}-{usable_name(target)[: MAX_LENGTH // 3]}")
     yield first
     yield from (f"{first}-{number}" for number in itertools.count(2))
 
