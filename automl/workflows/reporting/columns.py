@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import takewhile
 from statistics import fmean
 
 import numpy as np
@@ -48,7 +49,7 @@ class EffectPlot:
 @dataclass(frozen=True)
 class Columns:
     importances: list[Importance]
-    leading: list[str]  # the few that are clearly above zero
+    leading: list[str]  # the first few, as far as they are clearly above zero
     pooled: bool  # whether some columns were only shuffled together
     scale: Scale
     method: str
@@ -71,9 +72,10 @@ def describe_columns(
     single, top = [each for each in importances if each.name in positions], max(reach)
     effects = _effects(data, findings, [positions[i.name] for i in single if i.mean > top / 100])
     outputs = _outputs(effects, list(labels))
+    clear = takewhile(lambda each: each.mean > max(each.spread, top / 10), single[:3])
     return Columns(
         importances=importances,
-        leading=[each.name for each in single if each.mean > max(each.spread, top / 10)][:3],
+        leading=[each.name for each in clear],
         pooled=any(len(group) > 1 for group in shuffles[0].groups),
         scale=Scale.around(min(reach), top, 0, 100),
         method=method_name(data),
