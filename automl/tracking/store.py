@@ -30,6 +30,7 @@ T = TypeVar("T")
 DATABASE = "mlflow.db"
 ARTIFACTS = "mlruns"
 
+_SQLITE = ("sqlite:", "sqlite+")
 _READ_ONLY = ("SQLITE_READONLY", "SQLITE_CANTOPEN")
 _URI_ADVICE = "A tracking URI looks like sqlite:///runs.db or http://localhost:5000."
 
@@ -76,18 +77,30 @@ def open_store(tracking_uri: str | None, *, create: bool) -> Store:
     The default is `mlflow.db` in the current folder. With `create=False` the folders above are
     searched too, and a missing store is an error.
     """
-    uri = (tracking_uri or os.environ.get("MLFLOW_TRACKING_URI", "")).strip()
-    if not uri:
+    if not (uri := _given_uri(tracking_uri)):
         file = Path.cwd() / DATABASE if create else _nearest_database()
         return _open_sqlite(URL.create("sqlite"), file.resolve(), create=create, is_default=True)
-    if not uri.startswith(("sqlite:", "sqlite+")):
+    if not uri.startswith(_SQLITE):
         return _open_remote(uri, create=create)
+    return _open_sqlite(*_parse_sqlite(uri), create=create, is_default=False)
+
+
+def would_create(tracking_uri: str | None) -> bool:
+    """Whether `open_store` would make a new file."""
+    uri = _given_uri(tracking_uri) or f"sqlite:///{DATABASE}"
+    return uri.startswith(_SQLITE) and not os.path.exists(_parse_sqlite(uri)[1])
+
+
+def _given_uri(tracking_uri: str | None) -> str:
+    return (tracking_uri or os.environ.get("MLFLOW_TRACKING_URI", "")).strip()
+
+
+def _parse_sqlite(uri: str) -> tuple[URL, Path]:
     url = make_url(uri) if uri.partition(":")[2].startswith("///") else None
     if url is None or not url.database or url.database == ":memory:":
         shown = without_password(uri)
         raise AutoMLError(f"The tracking URI {shown!r} names no file. {_URI_ADVICE}")
-    file = Path(url.database).expanduser().resolve()
-    return _open_sqlite(url, file, create=create, is_default=False)
+    return url, Path(url.database).expanduser().resolve()
 
 
 def _nearest_database() -> Path:

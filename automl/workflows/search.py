@@ -12,7 +12,7 @@ from automl.evaluation.intervals import Estimate
 from automl.runtime.model import Model
 from automl.tracking.names import check_is_valid, usable_name
 from automl.tracking.registry import champion_of, check_name
-from automl.tracking.store import open_store
+from automl.tracking.store import open_store, would_create
 from automl.tuning.nested import run_nested
 from automl.tuning.records import quiet_optuna
 from automl.workflows.progress import Progress
@@ -81,6 +81,8 @@ def run_search(data: Data, settings: Settings, progress: Progress, started: floa
     name = settings.name or usable_name(table.name or str(table.target.name))
     check_is_valid(name)
     brief = make_brief(table, settings)
+    if would_create(settings.tracking_uri):
+        on_the_clock(brief, {}, started)  # to refuse too short a budget before anything is written
 
     with quiet_optuna(), start_executor(brief, settings) as executor, ExitStack() as stack:
         store = open_store(settings.tracking_uri, create=True)
