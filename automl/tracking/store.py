@@ -88,7 +88,8 @@ def open_store(tracking_uri: str | None, *, create: bool) -> Store:
 def would_create(tracking_uri: str | None) -> bool:
     """Whether `open_store` would make a new file."""
     uri = _given_uri(tracking_uri) or f"sqlite:///{DATABASE}"
-    return uri.startswith(_SQLITE) and not os.path.exists(_parse_sqlite(uri)[1])
+    # Path.exists would raise for a folder that cannot be read, which opening it explains better.
+    return uri.startswith(_SQLITE) and not os.path.exists(_parse_sqlite(uri)[1])  # noqa: PTH110
 
 
 def _given_uri(tracking_uri: str | None) -> str:
