@@ -8,9 +8,10 @@ from functools import cached_property
 import pyarrow as pa
 
 from automl.data.sheet import Sheet
-from automl.runtime.cells import TEXT, Cells, is_text, spread
+from automl.runtime.cells import TEXT, Cells, is_text
 from automl.runtime.columns import NumberColumn
 from automl.runtime.dates import Order, orders_shown, split_date
+from automl.runtime.encoding.screening import thinned
 from automl.runtime.numbers import (
     OTHER_MARK,
     Spelling,
@@ -48,7 +49,7 @@ class Conventions:
     @cached_property
     def date_orders(self) -> frozenset[Order]:
         cells = pa.chunked_array(self.evidence, TEXT).drop_null().unique()
-        texts = cells.take(spread(len(cells), 20_000)).to_pylist()
+        texts = cells.take(thinned(len(cells), 20_000)).to_pylist()
         return orders_shown(map(split_date, texts))
 
     def number_column(self, name: Hashable, spelling: Spelling) -> NumberColumn:

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from automl.data.conventions import Conventions
 from automl.data.limits import MAX_CELL_LENGTH
-from automl.runtime.cells import BLANKS, Cells, distinct, fold, is_numeric, is_text, spread
+from automl.runtime.cells import BLANKS, Cells, distinct, fold, is_numeric, is_text
 from automl.runtime.columns import (
     BOOLEAN_PAIRS,
     BooleanColumn,
@@ -24,6 +24,7 @@ from automl.runtime.columns import (
     TextColumn,
 )
 from automl.runtime.dates import Order, orders_shown, read_iso, split_clock, split_date
+from automl.runtime.encoding.screening import thinned
 from automl.runtime.errors import AutoMLError
 from automl.runtime.numbers import NOT_NUMBERS, Spelling, read_plain, split_number
 from automl.runtime.schema import reading
@@ -65,7 +66,7 @@ class Words:
 
     @cached_property
     def sample(self) -> list[str]:
-        return [self.values[at] for at in spread(len(self.values), 200)]
+        return [self.values[at] for at in thinned(len(self.values), 200)]
 
     @property
     def are_codes(self) -> bool:

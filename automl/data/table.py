@@ -22,7 +22,8 @@ from automl.data.rows import require_rows, select_rows
 from automl.data.shapes import parse_shape
 from automl.data.sheet import Sheet
 from automl.data.sources import preset_target, read_sheet, source_name
-from automl.runtime.cells import simplify, spread
+from automl.runtime.cells import simplify
+from automl.runtime.encoding.screening import thinned
 from automl.runtime.errors import AutoMLError
 from automl.runtime.features import Features, Kind, Shape
 from automl.runtime.schema import Schema
@@ -175,7 +176,7 @@ def _no_features(readings: Sequence[Reading]) -> AutoMLError:
 
 def _sample(sheet: Sheet, data: Data, rows: Array, positions: list[int]) -> pd.DataFrame:
     count = int(np.clip(_SAMPLE_CELLS // len(positions), 10, _SAMPLE_ROWS))
-    rows = rows[spread(len(rows), count)]
+    rows = rows[thinned(len(rows), count)]
     if isinstance(data, pd.DataFrame):
         return data.iloc[rows, positions].reset_index(drop=True)
     picked = pa.table([sheet.columns[at] for at in positions], names=list(map(str, positions)))

@@ -137,11 +137,6 @@ def map_distinct(cells: Cells, parse: Callable[[str], float]) -> Array:
     return np.array([parse(text) for text in texts], dtype=np.float64)[positions]
 
 
-def spread(length: int, count: int) -> Array:
-    """Up to `count` positions, evenly spaced from the first to the last."""
-    return np.linspace(0, length - 1, min(length, count)).round().astype(np.intp)
-
-
 def as_text(values: Iterable[Any]) -> Cells:
     """Half a surrogate pair, as a cut emoji leaves, has no UTF-8 and is spelled out instead."""
     encoded = (_unmistakable(value).encode(errors="backslashreplace") for value in values)
