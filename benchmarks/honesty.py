@@ -3,7 +3,6 @@
 Each search is the product's own, from reading the frame to the finished model, but for MLflow.
 """
 
-import time
 from pathlib import Path
 
 import click
@@ -43,7 +42,7 @@ def one_table(number, seed):
     simulation = kind(np.random.default_rng([seed, number]))
     reading = ReadOptions(target="y", **simulation.reading)
     table = load_table(simulation.train, reading)
-    brief = make_brief(table, Settings(reading, seed=number, **SEARCH), time.monotonic())
+    brief = make_brief(table, Settings(reading, seed=number, **SEARCH))
     findings = run_nested(brief, InlineExecutor(brief.data), lambda bench, trial: None)
     appraisal = appraise(brief, findings)
     return {

@@ -185,7 +185,8 @@ def test_the_description_links_to_the_winner_the_version_and_this_searchs_rankin
             higher_is_better=False,
         )
     note = store.client.get_run(log.run_id).data.tags["mlflow.note.content"]
-    winner, version, ranking, trials = re.findall(r"\]\((\S+)\)", note)
+    report, winner, version, ranking, trials = re.findall(r"\]\((\S+)\)", note)
+    assert f"/runs/{log.run_id}/artifacts/report.html" in report
     assert winner.startswith(f"#/experiments/{log.experiment_id}/runs/{ranked[1]}?")
     assert version.startswith("#/models/my%20houses/versions/2?")
     assert listed_at(ranking, store, log) == [ranked[1], ranked[0], ranked[2]]
