@@ -47,20 +47,22 @@ R = TypeVar("R")
 _work: Callable[[Any], Any]
 
 
+def _settle_in(parent: int) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the main process to act on
+    os.dup2(2, 1)  # standard output is for results, and learners print to it from C
+    threading.Thread(target=_die_with, args=(parent,), daemon=True).start()
+
+
+def _die_with(parent: int) -> None:
+    """A main process that is killed outright cannot stop its workers. It may be gone already."""
+    while os.getppid() == parent and psutil.pid_exists(parent):
+        time.sleep(0.25)
+    os._exit(1)
+
+
 def _receive(work: Callable[[Any], Any]) -> None:
     global _work
     _work = work
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the main process to act on
-    os.dup2(2, 1)  # standard output is for results, and learners print to it from C
-    threading.Thread(target=_die_with_parent, daemon=True).start()
-
-
-def _die_with_parent() -> None:
-    """A main process that is killed outright cannot stop its workers."""
-    parent = psutil.Process().parent()
-    while parent and parent.is_running() and os.getppid() == parent.pid:
-        time.sleep(0.25)
-    os._exit(1)
 
 
 def _run(job: Errand) -> Any:
@@ -119,7 +121,9 @@ class Workers(Generic[J, R]):
         return ended
 
     def _start(self) -> _Worker[J]:
-        executor = ProcessPoolExecutor(1, env=ENVIRONMENT)
+        executor = ProcessPoolExecutor(
+            1, initializer=_settle_in, initargs=(os.getpid(),), env=ENVIRONMENT
+        )
         executor.submit(_receive, self._work)
         return _Worker(executor, time.monotonic() + START_SECONDS)
 

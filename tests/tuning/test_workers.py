@@ -1,6 +1,7 @@
 import math
 import operator
 import os
+import subprocess
 import sys
 import time
 from dataclasses import dataclass
@@ -101,3 +102,13 @@ def test_a_dead_worker_costs_one_retry_and_then_one_fit(tmp_path, how):
     assert (always.attempts.read_text(), once.attempts.read_text()) == ("xx", "xx")
     left = set(psutil.Process().children()) - before
     assert not [each for each in left if "popen_loky" in " ".join(each.cmdline())]
+
+
+def test_a_worker_that_is_still_starting_dies_with_its_parent():
+    script = (
+        "import operator, os, signal; from automl.tuning.workers import Workers;"
+        "workers = Workers(operator.call, 1); os.kill(os.getpid(), signal.SIGKILL)"
+    )
+    # The pipes stay open, and this call waits, for as long as the worker lives.
+    killed = subprocess.run([sys.executable, "-c", script], capture_output=True, timeout=60)
+    assert killed.returncode == -9
