@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Iterable
 from urllib.parse import quote, unquote_to_bytes
 
 # Control characters, overrides of the writing direction, and code points that XML forbids.
@@ -22,6 +23,11 @@ _LOGIN_IN_TEXT = re.compile(r"(://[^:/\s]*):\S*(?=@)")
 def printable(text: object) -> str:
     """The text on one line, with each control character spelled out as Python would."""
     return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], str(text))
+
+
+def paragraphs(sections: Iterable[Iterable[str]]) -> str:
+    """Each section's lines, printable, with a blank line between the sections that have any."""
+    return "\n\n".join(filter(None, ("\n".join(map(printable, lines)) for lines in sections)))
 
 
 def number(value: float) -> str:

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from statistics import median
@@ -13,9 +13,8 @@ from optuna.trial import TrialState
 
 from automl.clustering.fitting import Job, Outcome
 from automl.clustering.proposals import Proposer
-from automl.runtime.errors import AutoMLError
-from automl.tuning.jobs import Config, Failure, derive_seed
-from automl.tuning.proposals import Proposal, Territory, optuna_params
+from automl.tuning.jobs import Config, Failure, NothingSucceeded, derive_seed
+from automl.tuning.proposals import Proposal, Territory
 from automl.tuning.trials import Origin, State
 
 STUDY = "final"
@@ -84,7 +83,7 @@ def run_study(
     while True:
         room = min(limits.window, limits.trials - len(study.trials)) - len(running)
         if room and _has_time(study.trials, limits) and (proposal := proposer.propose()):
-            running.append((proposal, _ask(study.record, territory, proposal), time.time()))
+            running.append((proposal, territory.ask(study.record, proposal), time.time()))
             executor.submit(
                 Job(proposal.config, derive_seed(seed, proposal.config), limits.patience)
             )
@@ -100,7 +99,9 @@ def run_study(
                 proposer.learn(trial.config, trial.outcome.judgement)
             listener(trial)
     if not study.ranking:
-        raise AutoMLError(_why_nothing_succeeded(study.trials, limits))
+        advice = " Give it a longer --budget." if math.isfinite(limits.deadline) else ""
+        causes = (f"{trial.config.family}: {trial.error}" for trial in study.trials)
+        raise NothingSucceeded.of(f"No clustering succeeded.{advice}", causes)
     return study
 
 
@@ -108,12 +109,6 @@ def _has_time(trials: Sequence[Trial], limits: Limits) -> bool:
     """For a trial as long as the usual one. One that turns out longer fails at the deadline."""
     usual = median(trial.ended - trial.started for trial in trials) if trials else 0
     return time.monotonic() + usual < limits.deadline
-
-
-def _ask(record: optuna.Study, territory: Territory, proposal: Proposal) -> optuna.Trial:
-    attributes = {"origin": str(proposal.origin)}
-    record.enqueue_trial(optuna_params(proposal.config), user_attrs=attributes)
-    return record.ask(territory.distributions(proposal.config))
 
 
 def _tell(
@@ -129,10 +124,3 @@ def _tell(
         return Trial(asked.number, proposal.config, proposal.origin, None, result.cause, started)
     record.tell(asked, result.judgement.score)
     return Trial(asked.number, proposal.config, proposal.origin, result, None, started)
-
-
-def _why_nothing_succeeded(trials: Sequence[Trial], limits: Limits) -> str:
-    causes = Counter(f"{trial.config.family}: {trial.error}" for trial in trials)
-    lines = [f"  {count} x {cause}" for cause, count in causes.most_common(5)]
-    advice = " Give it a longer --budget." if math.isfinite(limits.deadline) else ""
-    return "\n".join([f"No clustering succeeded.{advice}", *lines])

@@ -1,7 +1,6 @@
 """Opening a file that may be compressed, as bytes or as text."""
 
 import bz2
-import codecs
 import gzip
 import io
 import lzma
@@ -61,19 +60,7 @@ def detect_encoding(content: bytes) -> str | None:
         encoding_era=chardet.EncodingEra.MODERN_WEB,
         prefer_superset=False,
     )["encoding"]
-    # ASCII may go on as UTF-8, and one control character would make chardet guess a code page.
-    is_guess = encoding and not encoding.lower().startswith(("utf", "iso-2022", "iso2022"))
-    return "utf-8" if is_guess and _starts_as_utf8(content) else encoding
-
-
-def _starts_as_utf8(content: bytes) -> bool:
-    try:
-        codecs.getincrementaldecoder("utf-8")().decode(
-            content, final=len(content) < _ENCODING_BYTES
-        )
-    except UnicodeDecodeError:
-        return False
-    return True
+    return "utf-8" if encoding == "ascii" else encoding  # the rest may not be ASCII
 
 
 def in_chunks(items: Iterable[T], count: int, length: Callable[[T], int]) -> Iterator[list[T]]:

@@ -2,6 +2,8 @@
 
 import hashlib
 import math
+from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -98,3 +100,8 @@ class Failure:
 
 class NothingSucceeded(AutoMLError):
     """The fits themselves failed, so replaying them would only fail again."""
+
+    @classmethod
+    def of(cls, problem: str, causes: Iterable[str]) -> "NothingSucceeded":
+        lines = [f"  {count} x {cause}" for cause, count in Counter(causes).most_common(5)]
+        return cls("\n".join([problem, *lines]))

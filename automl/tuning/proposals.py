@@ -62,6 +62,12 @@ class Territory:
                 )
         return proposals
 
+    def ask(self, record: optuna.Study, proposal: Proposal) -> optuna.Trial:
+        """Start the proposal as the next trial of `record`."""
+        attributes = {"origin": str(proposal.origin)}
+        record.enqueue_trial(optuna_params(proposal.config), user_attrs=attributes)
+        return record.ask(self.distributions(proposal.config))
+
     def distributions(self, config: Config) -> dict[str, BaseDistribution]:
         """The configuration's parameters as Optuna knows them: `family`, `svm.degree`, ..."""
         active = (p for p in self.spaces[config.family].parameters if p.name in config.params)

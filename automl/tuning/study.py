@@ -1,7 +1,7 @@
 """One Optuna study, driven by ask and tell in an order that no timing can change."""
 
 import time
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
@@ -12,7 +12,7 @@ from optuna.trial import TrialState
 from automl.tuning.ensemble import build_ensemble, clearly_beats
 from automl.tuning.fits import Fits, inner_probes
 from automl.tuning.jobs import Failure, NothingSucceeded, Outcome
-from automl.tuning.proposals import Proposal, optuna_params
+from automl.tuning.proposals import Proposal
 from automl.tuning.scheduler import Scheduler
 from automl.tuning.trials import Bench, Evidence, Origin, State, Trial, complete
 
@@ -85,7 +85,8 @@ class Study:
         seconds = self._fits.memory.setdefault(self._key("purse"), purse.seconds)
         finished = [trial for trial in self.trials if trial.state is State.COMPLETE]
         if not finished:
-            raise NothingSucceeded(self._why_nothing_succeeded())
+            problem = f"No trial of study {self.bench.level.name} succeeded."
+            raise NothingSucceeded.of(problem, (f"{t.family}: {t.error}" for t in self.trials))
         errors = [metric.error(evidence.score) for evidence in complete(finished)]
         best, options, started = finished[np.argmin(errors)], self.scheduler.options, time.time()
         if not options.ensemble:
@@ -113,12 +114,8 @@ class Study:
 
     def _ask(self, proposal: Proposal, essential: bool = False) -> None:
         """An essential trial is the study's last hope, and may take its time."""
-        config = proposal.config
         self.scheduler.accept(proposal)
-        self.record.enqueue_trial(
-            optuna_params(config), user_attrs={"origin": str(proposal.origin)}
-        )
-        asked = self.record.ask(self.scheduler.territory.distributions(config))
+        asked = self.scheduler.territory.ask(self.record, proposal)
         bar = self._bar(proposal)
         folds = len(self._probes) if bar is None else 1
         limit = self.scheduler.account.limit(proposal, self.scheduler.reserve)
@@ -219,8 +216,3 @@ class Study:
     def _add(self, trial: Trial) -> None:
         self.trials.append(trial)
         self._listener(self.bench, trial)
-
-    def _why_nothing_succeeded(self) -> str:
-        causes = Counter(f"{trial.family}: {trial.error}" for trial in self.trials)
-        lines = [f"  {count} x {cause}" for cause, count in causes.most_common(5)]
-        return "\n".join([f"No trial of study {self.bench.level.name} succeeded.", *lines])

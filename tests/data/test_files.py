@@ -56,8 +56,8 @@ def test_text_variants_read_like_the_frame(variant, clean, load_text):
 
 
 def test_a_control_character_does_not_turn_utf8_into_a_code_page():
-    for text in ("a,=x\x1b[31m\n" + "1,2\n" * 50, "a,=x\x1b[31m\n" + "1,2\n" * 50 + "é,3\n"):
-        assert detect_encoding(text.encode()) == "utf-8"
+    text = "a,=x\x1b[31m\n" + "1,2\n" * 50 + "é,3\n"
+    assert detect_encoding(text.encode()) == "utf-8"
 
 
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from automl.reports.page import assignments
 from automl.runtime.names import listing
-from automl.text import printable
+from automl.text import paragraphs
 from automl.workflows.searching.summary import next_steps
 
 if TYPE_CHECKING:
@@ -14,9 +14,7 @@ if TYPE_CHECKING:
 
 def summarise(result: "ClusterResult") -> str:
     sections = (_verdict, _clusters, _families, _remarks, next_steps)
-    return "\n\n".join(
-        filter(None, ("\n".join(map(printable, lines(result))) for lines in sections))
-    )
+    return paragraphs(lines(result) for lines in sections)
 
 
 def headline(result: "ClusterResult") -> str:

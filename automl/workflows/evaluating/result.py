@@ -10,7 +10,7 @@ from automl.evaluation.decay import Score
 from automl.evaluation.drift import ColumnDrift
 from automl.evaluation.training_profile import Promise
 from automl.runtime.cells import shorten
-from automl.text import number, printable
+from automl.text import number, paragraphs
 
 SHOWN_ALARMS, SHOWN_OTHERS = 20, 5
 
@@ -39,14 +39,12 @@ class Evaluation:
         return plain
 
     def __repr__(self) -> str:
-        sections = (self._scores(), self._drift(), self._verdict())
-        return "\n\n".join("\n".join(map(printable, lines)) for lines in sections)
+        return paragraphs([self._scores(), self._drift(), self._verdict()])
 
     def _scores(self) -> Iterator[str]:
         yield f"Model      {self.model_uri}"
-        yield f"Rows       {self.rows:,}" + f", {self.labelled:,} with a label" * bool(
-            self.labelled
-        )
+        labelled = f", {self.labelled:,} with a label" if self.labelled else ""
+        yield f"Rows       {self.rows:,}{labelled}"
         if self.score and self.promise:
             yield f"Score      {_with_interval(self.score)}, on {count_of(self.score.rows, 'row')}"
             yield f"Promised   {_with_interval(self.promise)}"

@@ -33,9 +33,7 @@ from automl.tuning.workers import Workers
 from automl.workflows.settings import DEFAULT_BUDGET, Settings
 
 WAKING_SECONDS = 1.0  # until the workers have imported their libraries
-CLOSING_SECONDS = (
-    2.0  # to log the results and the report, and to save, check and register the model
-)
+CLOSING_SECONDS = 2.0  # to log the results and the report, and to check and register the model
 CLOSING_SECONDS_PER_ROW = 1.3e-5
 CLOSING_SECONDS_PER_COLUMN = 2e-4
 GATE_SECONDS = 1.0  # to load the champion and compare the two

@@ -12,7 +12,7 @@ import yaml
 from automl.data.table import Table
 from automl.spaces.space import Space
 from automl.tuning.nested import Brief
-from automl.tuning.versions import installed_versions
+from automl.tuning.versions import learner_versions
 from automl.workflows.settings import Settings
 
 Options = dict[str, Any]  # by their names on the command line
@@ -45,8 +45,8 @@ def identity_of(table: Table, brief: Brief, settings: Settings) -> dict[str, str
     return {
         "the data": table.digest,
         **{f"--{key}": str(value) for key, value in options.items()},
-        # Fits are pickled, and other versions would neither load nor repeat them.
-        **{f"the version of {name}": each for name, each in installed_versions().items()},
+        # Other versions would neither load the fits nor repeat them. Our own records have a format.
+        **{f"the version of {name}": each for name, each in learner_versions().items()},
     }
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from automl.evaluation.metrics import CLASSIFICATION
-from automl.text import number, printable
+from automl.text import number, paragraphs
 
 if TYPE_CHECKING:
     from automl.workflows.clustering.result import ClusterResult
@@ -14,9 +14,7 @@ if TYPE_CHECKING:
 
 def summarise(result: "SearchResult") -> str:
     sections = (_scores, _warnings, _families, _gate, next_steps)
-    return "\n\n".join(
-        filter(None, ("\n".join(map(printable, lines(result))) for lines in sections))
-    )
+    return paragraphs(lines(result) for lines in sections)
 
 
 def headline(result: "SearchResult") -> str:
