@@ -103,9 +103,7 @@ def test_a_home_folder_and_a_budget_in_words_are_understood():
     assert (settings.space, settings.budget) == (Path.home() / "spaces", 600)
 
 
-def test_upgrading_a_learner_makes_another_search_and_upgrading_automl_does_not(
-    briefed, customers, monkeypatch
-):
+def test_only_a_learners_upgrade_makes_it_another_search(briefed, customers, monkeypatch):
     brief, table = briefed(customers(), trials=1)
     before = identity_of(table, brief, Settings.of())
     monkeypatch.setattr("automl.__version__", "99")

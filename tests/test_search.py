@@ -221,6 +221,6 @@ def test_noise_is_called_no_better_than_the_baseline_and_a_name_keeps_its_target
 def test_families_lists_each_family_and_where_the_spaces_are():
     lines = CliRunner().invoke(main, ["families"]).stdout.splitlines()
     folder = Path(lines[-2].partition(" in ")[2])
-    assert {line.split()[0] for line in lines[1:-3]} == {
-        file.stem for file in folder.glob("*.yaml")
+    assert {line.split()[0] for line in lines[1 : lines.index("")]} == {
+        file.stem for file in folder.rglob("*.yaml")
     }
