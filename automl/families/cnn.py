@@ -19,7 +19,7 @@ from automl.runtime.shapes import image_positions, sequence_positions
 from automl.runtime.task import Array
 from automl.spaces.space import Params
 
-SMALLEST_SIDE = 4  # an axis is halved until it is no longer than this
+SMALLEST_SIDE = 4  # an axis is halved until its length is at most this
 LONG_SIDE = 16  # from which the first convolution may already halve an axis
 DENSE_WIDTH = 128
 EPSILON = 1e-3  # of batch normalisation

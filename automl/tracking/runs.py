@@ -7,7 +7,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
-from typing import Protocol
 
 from mlflow.entities import Run
 from mlflow.utils.mlflow_tags import MLFLOW_PARENT_RUN_ID, MLFLOW_RUN_NOTE
@@ -15,6 +14,7 @@ from mlflow.utils.mlflow_tags import MLFLOW_PARENT_RUN_ID, MLFLOW_RUN_NOTE
 from automl.tracking import pages
 from automl.tracking.environment import environment
 from automl.tracking.journal import write_ahead_log
+from automl.tracking.registry import Registration
 from automl.tracking.store import Store
 from automl.tracking.writing import Files, RunWriter, experiment_id, find_runs
 
@@ -39,14 +39,6 @@ class TrialEntry:
     error: str | None
     started: float
     ended: float
-
-
-class Registered(Protocol):
-    @property
-    def name(self) -> str: ...
-
-    @property
-    def version(self) -> int: ...
 
 
 class SearchLog:
@@ -130,7 +122,7 @@ class SearchLog:
         *,
         headline: str,
         winner_run_id: str,
-        registration: Registered,
+        registration: Registration,
         ranking_key: str,
         higher_is_better: bool,
     ) -> None:

@@ -95,5 +95,5 @@ def run_clustering(
                 brief, findings, registration, log.run_id, store.shown_uri, monotonic() - started
             )
             report = cluster_report(data, brief, findings, result)
-            records.log_findings(log, brief, findings, registration, result, report)
+            records.log_findings(log, brief, findings, result, report)
     return result

@@ -84,7 +84,6 @@ def log_findings(
     log: SearchLog,
     brief: Brief,
     findings: Findings,
-    registration: Registration,
     result: ClusterResult,
     report: str,
 ) -> None:
@@ -115,7 +114,7 @@ def log_findings(
     log.describe(
         headline=headline(result),
         winner_run_id=log.trial_run_id(STUDY, best.number),
-        registration=registration,
+        registration=result,
         ranking_key=SCORE,
         higher_is_better=True,
     )

@@ -1,7 +1,7 @@
 """What a clustering returns."""
 
 from collections import Counter
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -15,11 +15,11 @@ from automl.clustering.traits import Separator, separators, standing_out
 from automl.runtime.clusters import ClusterModel
 from automl.runtime.names import listing
 from automl.runtime.task import Array
-from automl.tracking.registry import Gate, Registration
+from automl.tracking.registry import Registration
 from automl.tuning.trials import State
 from automl.workflows.clustering.briefing import METRIC, Brief
 from automl.workflows.clustering.summary import summarise
-from automl.workflows.searching.result import plain
+from automl.workflows.result import Result
 
 FAINT_SEPARATION = 0.5
 FEW_ROWS = 50
@@ -55,8 +55,8 @@ class Candidate:
         return cls(trial.number, config.family, len(judged.joined), *measures, config.params)
 
 
-@dataclass(frozen=True, repr=False)
-class ClusterResult:
+@dataclass(frozen=True, repr=False, kw_only=True)
+class ClusterResult(Result):
     """Printing it gives the summary of `automl cluster`, and `to_dict` gives its `--json`.
 
     That leaves out these attributes for further work:
@@ -68,16 +68,6 @@ class ClusterResult:
     - `study`: the Optuna study.
     """
 
-    name: str
-    version: int
-    model_uri: str
-    run_id: str
-    promoted: bool
-    champion_version: int
-    gate: Gate
-    tracking_uri: str | None  # None for the default store; never holds a password
-    task: str
-    metric: str
     rows: int
     found: bool  # whether the table has clusters
     n_clusters: int
@@ -93,10 +83,6 @@ class ClusterResult:
     leaderboard: pd.DataFrame = field(compare=False)
     model: ClusterModel = field(compare=False)
     study: optuna.Study = field(compare=False)
-
-    def to_dict(self) -> dict[str, Any]:
-        """Plain values for JSON."""
-        return {each.name: plain(getattr(self, each.name)) for each in fields(self) if each.compare}
 
     def __repr__(self) -> str:
         return summarise(self)

@@ -1,8 +1,7 @@
 """What an evaluation returns, and the same in plain words."""
 
-import json
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any
 
 from automl.data.layout import count_of
@@ -11,6 +10,7 @@ from automl.evaluation.drift import ColumnDrift
 from automl.evaluation.training_profile import Promise
 from automl.runtime.cells import shorten
 from automl.text import number, paragraphs
+from automl.workflows.result import plain
 
 SHOWN_ALARMS, SHOWN_OTHERS = 20, 5
 
@@ -35,8 +35,7 @@ class Evaluation:
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values for JSON, where an undefined number is None."""
-        plain: dict[str, Any] = json.loads(json.dumps(asdict(self)), parse_constant=lambda _: None)
-        return plain
+        return dict(plain(self))
 
     def __repr__(self) -> str:
         return paragraphs([self._scores(), self._drift(), self._verdict()])

@@ -3,7 +3,7 @@
 import math
 import time
 from collections import Counter, defaultdict
-from dataclasses import asdict, dataclass, field, fields, is_dataclass
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 import optuna
@@ -15,10 +15,10 @@ from automl.evaluation.intervals import Estimate
 from automl.reports.page import render
 from automl.runtime.model import Model
 from automl.text import number
-from automl.tracking.gate_record import Gate
 from automl.tracking.registry import Registration
 from automl.tuning.nested import Brief, Findings
 from automl.tuning.trials import State
+from automl.workflows.result import Result
 from automl.workflows.searching.appraisal import Appraisal, assemble_model, outer_predictions
 from automl.workflows.searching.leaderboard import leaderboard_of, ran_out_of_time
 from automl.workflows.searching.summary import summarise
@@ -74,8 +74,8 @@ class Seconds:
         return cls(round(time.monotonic() - started, 2), round(tracking, 2))
 
 
-@dataclass(frozen=True, repr=False)
-class SearchResult:
+@dataclass(frozen=True, repr=False, kw_only=True)
+class SearchResult(Result):
     """Printing it gives the summary of `automl search`, and `to_dict` gives its `--json`.
 
     That leaves out four attributes for further work:
@@ -86,16 +86,6 @@ class SearchResult:
     - `studies`: the Optuna studies by name, `fold-1` and so on, and `final`.
     """
 
-    name: str
-    version: int
-    model_uri: str
-    run_id: str
-    promoted: bool
-    champion_version: int
-    gate: Gate
-    tracking_uri: str | None  # None for the default store; never holds a password
-    task: str
-    metric: str
     positive: Any
     threshold: float | None
     validation: str
@@ -124,29 +114,11 @@ class SearchResult:
         failed = self.trials["failed"] - self.out_of_time
         return self.trials | {"failed": failed, "out of time": self.out_of_time}
 
-    def to_dict(self) -> dict[str, Any]:
-        """Plain values for JSON, where an undefined number is None."""
-        names = (each.name for each in fields(self) if each.compare)
-        return {name: plain(getattr(self, name)) for name in names}
-
     def __repr__(self) -> str:
         return summarise(self)
 
     def _repr_html_(self) -> str:
         return render("notebook.html", result=self)
-
-
-def plain(value: Any) -> Any:
-    """Dictionaries, lists, text and finite numbers only."""
-    if is_dataclass(value) and not isinstance(value, type):
-        return plain(asdict(value))
-    if isinstance(value, dict):
-        return {key: plain(each) for key, each in value.items()}
-    if isinstance(value, list | tuple):
-        return [plain(each) for each in value]
-    if isinstance(value, float):
-        return float(value) if math.isfinite(value) else None
-    return value if isinstance(value, str | int | None) else str(value)
 
 
 def winner_of(findings: Findings) -> Winner:
