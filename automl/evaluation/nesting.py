@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -15,8 +16,11 @@ from automl.evaluation.splits import (
     time_blocks,
     walk_forward,
 )
+from automl.runtime.encoding.screening import thinned
 from automl.runtime.errors import AutoMLError
 from automl.runtime.task import Task
+
+TRAINING_SCORE_ROWS = 10_000  # of each fold; more would slow a large table's trials to little use
 
 
 @dataclass(frozen=True)
@@ -28,6 +32,21 @@ class Level:
     outer: Fold | None = None  # None for the final study
     repeat: int = 1
     fold: int = 0
+
+    @cached_property
+    def scored_training_rows(self) -> tuple[Rows, ...]:
+        """For each inner fold, the training rows that its training score is taken on.
+
+        Where it can be, they are the test rows of another fold. The training and selection scores
+        then average over the same rows, so a skewed target's few large values count alike in both.
+        """
+        scored = []
+        for number, fold in enumerate(self.inner):
+            train = fold.train.index
+            tests = (self.inner[number - back].test.index for back in range(1, len(self.inner)))
+            rows = next((test for test in tests if np.isin(test, train).all()), train)
+            scored.append(Rows.of(rows[thinned(len(rows), TRAINING_SCORE_ROWS)]))
+        return tuple(scored)
 
 
 @dataclass(frozen=True)

@@ -4,8 +4,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.special import ndtr, stdtrit
 
 from automl.evaluation.dataset import Dataset
+from automl.evaluation.importance import blend_shuffles
 from automl.evaluation.losses import Loss
 from automl.evaluation.splits import cross_fits
 from automl.families.catalog import FAMILIES
@@ -13,7 +15,7 @@ from automl.runtime.blend import Blend, Calibration
 from automl.runtime.encoding.screening import thinned
 from automl.runtime.task import Array
 from automl.tuning.jobs import Config
-from automl.tuning.trials import Bench, Evidence, Ingredient, blend_diagnostics
+from automl.tuning.trials import Bench, Evidence, Ingredient
 
 STEPS = 25
 MOST_MEMBERS = 8
@@ -136,12 +138,14 @@ def build_ensemble(
         _cross_fitted(candidates, bench, purse, seed),
     )
     of_calibrated = replace(blend, calibrations=(Calibration(),) * len(members))
+    seen = zip(*(member.training_predictions for member in members), strict=False)
     return Evidence(
         ingredients=tuple(member.ingredients[0] for member in members),
         blend=blend,
         predictions=tuple(fold.predictions for fold in folds),
         scores=tuple(bench.metric.score(fold) for fold in folds),
-        diagnostics=blend_diagnostics(of_calibrated, [member.diagnostics for member in members]),
+        training_predictions=tuple(of_calibrated(parts) for parts in seen),
+        shuffles=blend_shuffles(of_calibrated, [member.shuffles for member in members]),
         fit_seconds=sum(member.fit_seconds for member in members),
     )
 
@@ -159,7 +163,11 @@ def _cross_fitted(candidates: Candidates, bench: Bench, purse: Purse, seed: int)
 
 def clearly_beats(single: Evidence, ensemble: Evidence, bench: Bench) -> bool:
     """The best single score is the luckiest of many, and the ensemble's is cross-fitted. So the
-    single trial wins only if it also has the lower loss, by two standard errors."""
+    single trial wins only if it also has the lower loss, by two standard errors.
+
+    The repeats of a row, and the rows of a group, count as one observation. Where those are few,
+    Student's t asks for more than two.
+    """
     metric = bench.metric
     if metric.error(single.score) >= metric.error(ensemble.score):
         return False
@@ -168,5 +176,11 @@ def clearly_beats(single: Evidence, ensemble: Evidence, bench: Bench) -> bool:
         metric.loss.per_row(bench.data.y[rows], np.concatenate(each.predictions))
         for each in (single, ensemble)
     )
-    gains = (theirs - ours) * bench.data.weights_of(rows)
-    return bool(gains.mean() > 2 * gains.std() / np.sqrt(len(gains)))
+    weights = bench.data.weights_of(rows)
+    gain = np.average(theirs - ours, weights=weights)
+    _, units = np.unique(bench.data.units[rows], return_inverse=True)
+    deviations = np.bincount(units, (theirs - ours - gain) * weights)
+    if (count := len(deviations)) < 2:
+        return False
+    standard_error = deviations.std(ddof=1) * np.sqrt(count) / weights.sum()
+    return bool(gain > stdtrit(count - 1, ndtr(2)) * standard_error)

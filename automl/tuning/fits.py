@@ -5,7 +5,7 @@ from collections.abc import Iterable, MutableMapping, Sequence
 from typing import Any, Protocol, TypeAlias
 
 from automl.evaluation.dataset import Dataset
-from automl.evaluation.importance import QUICK
+from automl.evaluation.importance import QUICK, THOROUGH
 from automl.evaluation.nesting import Level
 from automl.evaluation.splits import Rows
 from automl.tuning.fitting import run_job
@@ -38,11 +38,17 @@ class InlineExecutor:
 
 
 def inner_probes(level: Level) -> list[Probe]:
-    """What a trial of this study asks of its fits. Importances come from the first."""
-    outer = level.outer.test if level.outer else None
+    """What a trial of this study asks of its fits. Importances come from the first.
+
+    An outer study's winner gets thorough importances from its refit. The final study's winner
+    leaves no rows to measure them on, so each of that study's trials gets them here.
+    """
+    outer, effort = (level.outer.test, QUICK) if level.outer else (None, THOROUGH)
     return [
-        Probe(fold.train, fold.test, outer=outer, effort=None if number else QUICK)
-        for number, fold in enumerate(level.inner)
+        Probe(fold.train, fold.test, outer=outer, effort=None if number else effort, seen=seen)
+        for number, (fold, seen) in enumerate(
+            zip(level.inner, level.scored_training_rows, strict=True)
+        )
     ]
 
 
@@ -98,7 +104,7 @@ class Fits:
             for number, probe in enumerate(job.probes):
                 outcome = result if isinstance(result, Failure) else result[number]
                 self._results[job.config, probe] = self.memory[_key(job.config, probe)] = outcome
-                if isinstance(outcome, Outcome) and outcome.diagnostics and probe.effort == QUICK:
+                if isinstance(outcome, Outcome) and outcome.diagnostics and probe.rounds is None:
                     self.diagnostic_seconds += outcome.diagnostics.seconds
 
     def result(self, config: Config, probe: Probe, deadline: float) -> Outcome | Failure:

@@ -10,7 +10,7 @@ from importlib import import_module
 import numpy as np
 
 from automl.evaluation.dataset import Dataset
-from automl.evaluation.importance import Effort, shuffle_columns, shuffle_patches
+from automl.evaluation.importance import THOROUGH, Effort, shuffle_columns, shuffle_patches
 from automl.evaluation.splits import Rows, cross_fits
 from automl.families.catalog import FAMILIES
 from automl.families.family import Family, Sample, Trained, learner_params
@@ -25,7 +25,9 @@ from automl.runtime.task import Array, Task
 from automl.spaces.space import Params
 from automl.tuning.jobs import Diagnostics, Failure, Job, Outcome, Probe, derive_seed
 
-TRAINING_SCORE_ROWS = 200
+# Of a fit's time limit, for more rows of thorough importances. Two probes may each take it, and
+# still end within the job's patience. A search by trials has no limit, so it reads no clock.
+IMPORTANCE_SHARE = 0.2
 WATCHED_ROWS = 50_000
 
 Coding = ClassCoding | ValueCoding
@@ -47,7 +49,7 @@ def run_job(data: Dataset, job: Job) -> list[Outcome] | Failure:
         with warnings.catch_warnings(action="ignore"):  # poor convergence shows in the score
             fitted = _fit(data, job)
             predict = cache(partial(_predict, data, fitted))
-            return [_answer(data, fitted, probe, predict) for probe in job.probes]
+            return [_answer(data, fitted, probe, predict, job.limit) for probe in job.probes]
     except MemoryError:
         raise  # the executor tries again in a fresh process
     except Exception as error:
@@ -140,7 +142,7 @@ def _predict(data: Dataset, fitted: Fitted, rows: Rows, rounds: int) -> Array:
 
 
 def _answer(
-    data: Dataset, fitted: Fitted, probe: Probe, predict: Callable[[Rows, int], Array]
+    data: Dataset, fitted: Fitted, probe: Probe, predict: Callable[[Rows, int], Array], limit: float
 ) -> Outcome:
     started, stopping = time.perf_counter(), fitted.stopping
     rounds = needed = min(probe.rounds or 0, stopping.round)
@@ -154,23 +156,27 @@ def _answer(
 
     predictions = predict(probe.test, rounds)
     outer = predict(probe.outer, rounds) if probe.outer else None
+    seen = predict(probe.seen, rounds) if probe.seen else None
     seconds += time.perf_counter() - started
-    return Outcome(predictions, rounds, seconds, outer, _diagnose(data, member, probe, rounds))
+    diagnostics = _diagnose(data, member, probe, rounds, limit)
+    return Outcome(predictions, rounds, seconds, outer, diagnostics, training_predictions=seen)
 
 
-def _diagnose(data: Dataset, member: Member, probe: Probe, rounds: int) -> Diagnostics | None:
+def _diagnose(
+    data: Dataset, member: Member, probe: Probe, rounds: int, limit: float
+) -> Diagnostics | None:
     if probe.effort is None or probe.test is None:
         return None
     started = time.perf_counter()
     train, test = probe.train.index, probe.test.index
     effort = probe.effort.for_trees(rounds * max(data.classes - 1, 1))
+    seconds = IMPORTANCE_SHARE * limit if probe.effort == THOROUGH else 0.0
     if data.features.shape:
-        shuffles = shuffle_patches(member.predict, data, test, effort)
+        shuffles = shuffle_patches(member.predict, data, test, effort, seconds)
     else:
-        shuffles = shuffle_columns(member.predict, data, test, _ranked(data, train, effort), effort)
-    seen = train[thinned(len(train), TRAINING_SCORE_ROWS)]
-    predictions = member.predict(data.features.take(seen))
-    return Diagnostics(shuffles, seen, predictions, time.perf_counter() - started)
+        ranked = _ranked(data, train, effort)
+        shuffles = shuffle_columns(member.predict, data, test, ranked, effort, seconds)
+    return Diagnostics(shuffles, time.perf_counter() - started)
 
 
 def _ranked(data: Dataset, train: Array, effort: Effort) -> Array:

@@ -43,7 +43,8 @@ class Probe:
     test: Rows | None  # None asks for the fitted member itself
     rounds: int | None = None  # None stops early on the test rows
     outer: Rows | None = None  # more rows to predict, whose labels the fit never reads
-    effort: Effort | None = None  # asks for importances and a training score
+    effort: Effort | None = None  # asks for importances
+    seen: Rows | None = None  # training rows to predict, for a training score
 
 
 @dataclass(frozen=True)
@@ -68,8 +69,6 @@ class Job:
 @dataclass(frozen=True)
 class Diagnostics:
     shuffles: Shuffles
-    training_rows: Array
-    training_predictions: Array
     seconds: float
 
 
@@ -81,6 +80,7 @@ class Outcome:
     outer_predictions: Array | None = None
     diagnostics: Diagnostics | None = None
     member: Member | None = None
+    training_predictions: Array | None = None  # of the probe's `seen`; format 1 kept none
 
 
 @dataclass(frozen=True)

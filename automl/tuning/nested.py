@@ -60,6 +60,7 @@ class Verdict:
     rows: Rows
     answers: Answers
     shuffles: Shuffles
+    member_shuffles: dict[Config, Shuffles]  # of each member alone, before calibration
 
 
 @dataclass(frozen=True)
@@ -161,10 +162,9 @@ def _judge(studies: Sequence[Study], fits: Fits, last_call: float) -> list[Verdi
         blend, outcomes = refitted.blend, refitted.outcomes
         predictions = blend([outcome.predictions for outcome in outcomes])
         answers = study.bench.data.answers(rows.index, predictions, blend.threshold)
-        shuffles = blend_shuffles(
-            blend, [o.diagnostics.shuffles for o in outcomes if o.diagnostics]
-        )
-        verdicts.append(Verdict(study, winner, rows, answers, shuffles))
+        raw = [outcome.diagnostics.shuffles for outcome in outcomes if outcome.diagnostics]
+        alone = {member.config: each for member, each in zip(refitted.members, raw, strict=True)}
+        verdicts.append(Verdict(study, winner, rows, answers, blend_shuffles(blend, raw), alone))
     return verdicts
 
 

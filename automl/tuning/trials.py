@@ -10,14 +10,14 @@ import numpy as np
 from automl.evaluation.answers import Answers
 from automl.evaluation.dataset import Dataset
 from automl.evaluation.decisions import fit_calibration, fit_threshold
-from automl.evaluation.importance import blend_shuffles
+from automl.evaluation.importance import Shuffles, blend_shuffles
 from automl.evaluation.metrics import Metric, defined_mean
 from automl.evaluation.nesting import Level
 from automl.families.catalog import FAMILIES
 from automl.runtime.blend import Blend, Calibration
 from automl.runtime.task import Array
 from automl.spaces.space import Params
-from automl.tuning.jobs import Config, Diagnostics, Outcome
+from automl.tuning.jobs import Config, Outcome
 
 
 class Origin(StrEnum):
@@ -56,7 +56,8 @@ class Evidence:
     blend: Blend
     predictions: tuple[Array, ...]
     scores: tuple[float, ...]
-    diagnostics: Diagnostics
+    training_predictions: tuple[Array, ...]  # of each fold's `scored_training_rows`
+    shuffles: Shuffles  # of the first inner fold
     fit_seconds: float
     outer_predictions: Array | None = None  # the inner models' mean, on the outer fold
 
@@ -91,6 +92,14 @@ class Bench:
         folds = zip(self.level.inner, predictions, strict=False)
         return [self.data.answers(fold.test.index, part, threshold) for fold, part in folds]
 
+    def training_score(self, evidence: Evidence) -> float:
+        """The mean over the inner folds, on rows that each fold's model was fitted to."""
+        folds = zip(self.level.scored_training_rows, evidence.training_predictions, strict=False)
+        return defined_mean(
+            self.metric.score(self.data.answers(rows.index, part, evidence.blend.threshold))
+            for rows, part in folds
+        )
+
     def decide(self, blend: Blend, raw: Sequence[Array]) -> tuple[Blend, list[Answers]]:
         """Give `blend` the calibration and threshold that its out-of-fold predictions call for."""
         calibration = fit_calibration(Answers.pooled(self.answers(raw)))
@@ -106,24 +115,20 @@ class Bench:
         rounds = np.mean([outcome.rounds for outcome in outcomes])
         rows = np.mean([len(fold.train) for fold in self.level.inner[: len(outcomes)]])
         outer = [o.outer_predictions for o in outcomes if o.outer_predictions is not None]
+        seen = [o.training_predictions for o in outcomes if o.training_predictions is not None]
         assert outcomes[0].diagnostics is not None
         return Evidence(
             ingredients=(Ingredient(config, origin, float(rounds), float(rows)),),
             blend=blend,
             predictions=tuple(fold.predictions for fold in folds),
             scores=tuple(self.metric.score(fold) for fold in folds),
-            diagnostics=blend_diagnostics(blend, [outcomes[0].diagnostics]),
+            training_predictions=tuple(blend([part]) for part in seen)
+            if len(seen) == len(outcomes)
+            else (),
+            shuffles=blend_shuffles(blend, [outcomes[0].diagnostics.shuffles]),
             fit_seconds=sum(outcome.seconds for outcome in outcomes),
             outer_predictions=blend([np.mean(outer, axis=0)]) if outer else None,
         )
-
-
-def blend_diagnostics(blend: Blend, members: Sequence[Diagnostics]) -> Diagnostics:
-    return replace(
-        members[0],
-        shuffles=blend_shuffles(blend, [member.shuffles for member in members]),
-        training_predictions=blend([member.training_predictions for member in members]),
-    )
 
 
 def complete(trials: Sequence[Trial]) -> list[Evidence]:

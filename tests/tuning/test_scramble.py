@@ -37,7 +37,7 @@ def fingerprint(verdict):
             (trial.family, trial.params, trial.origin, trial.state),
             trial.evidence and (trial.evidence.ingredients, trial.evidence.blend),
             trial.evidence and [part.tobytes() for part in trial.evidence.predictions],
-            trial.evidence and trial.evidence.diagnostics.shuffles.predictions.tobytes(),
+            trial.evidence and trial.evidence.shuffles.predictions.tobytes(),
         )
         for trial in verdict.study.trials
     ]

@@ -13,7 +13,6 @@ from automl.tuning.comparison import REFERENCE
 from automl.tuning.nested import Findings, Verdict
 from automl.tuning.trials import best_by_family, complete
 from automl.workflows.searching.appraisal import Appraisal
-from automl.workflows.searching.leaderboard import training_score
 
 
 @dataclass(frozen=True)
@@ -87,7 +86,7 @@ def _inside(verdicts: Sequence[Verdict], metric: Metric) -> list[Inside]:
         bests = best_by_family(verdict.study.trials, metric)
         leads[next(iter(bests))] += 1
         for name, evidence in bests.items():
-            scores[name].append((training_score(verdict.study.bench, evidence), evidence.score))
+            scores[name].append((verdict.study.bench.training_score(evidence), evidence.score))
         [winner] = complete([verdict.winner])
         for member, weight in zip(winner.ingredients, winner.blend.weights, strict=True):
             weights[member.config.family] += weight / sum(winner.blend.weights) / len(verdicts)

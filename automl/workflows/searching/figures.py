@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from automl.data.layout import count_of
 from automl.data.table import Table
 from automl.evaluation.answers import Answers
 from automl.evaluation.dataset import Dataset
@@ -15,8 +16,22 @@ from automl.reports.maps import Side, map_svg
 from automl.reports.plots import Curve, confusion_svg, importance_svg, residuals_svg, roc_svg
 from automl.runtime.shapes import is_sequence
 from automl.runtime.task import Array
+from automl.tuning.trials import Bench, Trial
 
 RATES = np.concatenate([[0], np.linspace(0, 1, 101) ** 2])
+
+
+def trial_title(bench: Bench, trial: Trial) -> str:
+    return f"{trial.family} #{trial.number} in {bench.level.name}"
+
+
+def count_rows(folds: Sequence[Array]) -> int:
+    """How many different rows the folds hold. Repeats hold the same ones again."""
+    return int(np.count_nonzero(np.bincount(np.concatenate(folds))))
+
+
+def with_row_count(title: str, folds: Sequence[Array]) -> str:
+    return f"{title}, {count_of(count_rows(folds), 'row')}"
 
 
 def fit_figure(table: Table, folds: Sequence[Answers], title: str) -> dict[str, str]:
@@ -41,12 +56,14 @@ def _mean_curve(label: str, folds: Sequence[Answers], place: int) -> Curve:
     return Curve(label, RATES, hits, defined_mean(ranking.auc for ranking in rankings))
 
 
-def confusion_figure(table: Table, folds: Sequence[Answers], repeats: int) -> dict[str, str]:
+def confusion_figure(
+    table: Table, folds: Sequence[Answers], repeats: int, title: str
+) -> dict[str, str]:
     if not table.target.classes:
         return {}
     matrix = np.sum([fold.confusion for fold in folds], axis=0) / repeats
     labels = [str(label) for label in table.target.classes]
-    return {"confusion.svg": confusion_svg(matrix, labels, "Outer folds")}
+    return {"confusion.svg": confusion_svg(matrix, labels, title)}
 
 
 def importances_by_name(
@@ -63,6 +80,7 @@ def importances_by_name(
 def importance_figure(
     table: Table, data: Dataset, shuffles: Sequence[Shuffles], title: str
 ) -> dict[str, str]:
+    title = with_row_count(title, [each.rows for each in shuffles])
     if patches := shuffles[0].patches:
         means = np.mean([each.importances(data) for each in shuffles], axis=0)
         return {"importance.svg": _importance_map(patches, means, title, method_name(data))}

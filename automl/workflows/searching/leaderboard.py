@@ -9,7 +9,7 @@ from automl.evaluation.metrics import CLASSIFICATION, REGRESSION
 from automl.tracking.searches import Standing
 from automl.tuning.jobs import Failure
 from automl.tuning.study import Study
-from automl.tuning.trials import Bench, Evidence, State, Trial
+from automl.tuning.trials import Bench, State, Trial
 
 _ERRORS = {metric.name for metric in (*CLASSIFICATION, *REGRESSION) if not metric.higher_is_better}
 
@@ -52,17 +52,8 @@ def _standing(bench: Bench, trial: Trial, winner: Trial) -> Standing:
         state=trial.state.value,
         is_winner=trial is winner,
         selection=evidence.score if evidence else math.nan,
-        training=training_score(bench, evidence) if evidence else math.nan,
+        training=bench.training_score(evidence) if evidence else math.nan,
         fit_seconds=evidence.fit_seconds if evidence else math.nan,
         params=dict(trial.params),
         error=trial.error,
     )
-
-
-def training_score(bench: Bench, evidence: Evidence) -> float:
-    """On some of the rows that the trial's first inner model was fitted to."""
-    seen = evidence.diagnostics
-    answers = bench.data.answers(
-        seen.training_rows, seen.training_predictions, evidence.blend.threshold
-    )
-    return bench.metric.score(answers)

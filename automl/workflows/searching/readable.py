@@ -11,6 +11,7 @@ from automl.families.catalog import FAMILIES
 from automl.reports.residual_checks import normal_quantile_svg, residuals_against_fitted_svg
 from automl.runtime.member import Member
 from automl.tuning.nested import Findings
+from automl.workflows.searching.figures import with_row_count
 
 FOLDER = "readable"
 
@@ -27,12 +28,13 @@ def residual_files(findings: Findings) -> dict[str, str]:
     answers = Answers.pooled([verdict.answers for verdict in findings.verdicts])
     if answers.classes > 1:
         return {}
+    where = with_row_count("outer folds", [verdict.rows.index for verdict in findings.verdicts])
     return {
         f"{FOLDER}/residuals_against_fitted.svg": residuals_against_fitted_svg(
-            answers.predictions, answers.y, "Residuals against fitted values, on the outer folds"
+            answers.predictions, answers.y, f"Residuals against fitted values, {where}"
         ),
         f"{FOLDER}/normal_quantiles.svg": normal_quantile_svg(
-            answers.predictions, answers.y, "Normal quantile plot of the outer folds' residuals"
+            answers.predictions, answers.y, f"Normal quantiles of the residuals, {where}"
         ),
     }
 

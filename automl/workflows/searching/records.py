@@ -10,10 +10,12 @@ import pandas as pd
 import automl
 from automl.data.table import FeatureTable, Table
 from automl.data.writing import write_csv
+from automl.evaluation.importance import blend_shuffles
 from automl.evaluation.metrics import mean_scores
 from automl.tracking.runs import SearchLog, start_search
 from automl.tracking.store import Store
-from automl.tuning.nested import Brief, Findings
+from automl.tuning.jobs import Config
+from automl.tuning.nested import Brief, Findings, Verdict
 from automl.tuning.records import as_journal
 from automl.tuning.study import Study
 from automl.tuning.trials import Trial, best_by_family, complete
@@ -83,6 +85,19 @@ def _close(log: SearchLog, study: Study, winner: Trial, outer: dict[str, float])
     )
 
 
+def _log_refit_importances(log: SearchLog, table: Table, verdict: Verdict) -> None:
+    """Replace the rough importances of an outer study's winner and members by their refits'."""
+    bench, measured = verdict.study.bench, {verdict.winner: verdict.shuffles}
+    for trial in verdict.study.trials:
+        alone = verdict.member_shuffles.get(Config.of(trial.family, trial.params))
+        if alone and trial.evidence:
+            measured[trial] = blend_shuffles(trial.evidence.blend, [alone])
+    for trial, shuffles in measured.items():
+        title = f"{figures.trial_title(bench, trial)}, refitted, outer fold"
+        files = figures.importance_figure(table, bench.data, [shuffles], title)
+        log.add_to_trial(bench.level.name, trial.number, files)
+
+
 def _log_readable_models(log: SearchLog, table: Table, findings: Findings) -> None:
     """On the trial that each belongs to, and together on the search."""
     final = findings.final
@@ -99,9 +114,12 @@ def log_findings(
 ) -> None:
     _log_studies(log, brief, findings)
     _log_readable_models(log, table, findings)
+    for verdict in findings.verdicts:
+        _log_refit_importances(log, table, verdict)
     name, estimate, data = brief.metric.name, appraisal.estimate, brief.data
     folds = [verdict.answers for verdict in findings.verdicts]
     shuffles = [verdict.shuffles for verdict in findings.verdicts]
+    title = figures.with_row_count("Outer folds", [each.rows.index for each in findings.verdicts])
     studies = [level.name for level in brief.nest.outer]
     threshold = {"threshold": findings.refitted.blend.threshold} if data.classes == 2 else {}
     log.log_results(
@@ -118,8 +136,8 @@ def log_findings(
             "automl.comparison": findings.comparison.basis,
         },
         files={
-            **figures.fit_figure(table, folds, "Outer folds"),
-            **figures.confusion_figure(table, folds, brief.nest.repeats),
+            **figures.fit_figure(table, folds, title),
+            **figures.confusion_figure(table, folds, brief.nest.repeats, title),
             **figures.importance_figure(table, data, shuffles, "Outer models on their outer folds"),
             **residual_files(findings),
             "predictions.csv": csv_text(outer_predictions(table, findings)),

@@ -8,8 +8,12 @@ from automl.tracking.runs import SearchLog, TrialEntry
 from automl.tuning.nested import Brief, Findings
 from automl.tuning.trials import Bench, Evidence, Trial
 from automl.workflows.progress import Progress
-from automl.workflows.searching.figures import fit_figure, importance_figure
-from automl.workflows.searching.leaderboard import training_score
+from automl.workflows.searching.figures import (
+    fit_figure,
+    importance_figure,
+    trial_title,
+    with_row_count,
+)
 
 
 class TrialRecorder:
@@ -53,19 +57,20 @@ class TrialRecorder:
     def _describe(
         self, bench: Bench, trial: Trial, evidence: Evidence
     ) -> tuple[dict[str, float], dict[str, str]]:
-        data, diagnostics, threshold = bench.data, evidence.diagnostics, evidence.blend.threshold
+        data, threshold = bench.data, evidence.blend.threshold
         folds = bench.answers(evidence.predictions, threshold)
         metrics = {f"selection_{name}": x for name, x in mean_scores(folds, data.task).items()}
-        metrics[f"training_{bench.metric.name}"] = training_score(bench, evidence)
+        metrics[f"training_{bench.metric.name}"] = bench.training_score(evidence)
         metrics["fit_seconds"] = evidence.fit_seconds
         if rounds := len(evidence.ingredients) == 1 and evidence.ingredients[0].rounds:
             metrics["rounds"] = rounds
 
-        title = f"{trial.family} #{trial.number} in {bench.level.name}"
+        title = trial_title(bench, trial)
+        rows = [fold.test.index for fold in bench.level.inner[: len(folds)]]
         inner = f"{len(folds)} of {len(bench.level.inner)} inner folds"
         return metrics, {
-            **fit_figure(self._table, folds, f"{title}, {inner}"),
+            **fit_figure(self._table, folds, with_row_count(f"{title}, {inner}", rows)),
             **importance_figure(
-                self._table, data, [diagnostics.shuffles], f"{title}, first inner fold"
+                self._table, data, [evidence.shuffles], f"{title}, first inner fold"
             ),
         }
