@@ -16,7 +16,7 @@ from automl.text import printable
     "-o",
     type=click.Path(path_type=Path),
     metavar="FILE",
-    help="Write a .csv, .tsv or .parquet file instead of printing CSV.",
+    help="Write a .csv, .tsv, .xlsx, .jsonl or .parquet file instead of printing CSV.",
 )
 @click.option(
     "--keep",
@@ -56,6 +56,7 @@ def command(
       automl predict churn customers.csv --keep customer_id --output scores.csv
     """
     from automl.cli.printing import print_whole
+    from automl.data.layout import count_of
     from automl.data.writing import check_destination, write_file
     from automl.tracking.registry import load_model
     from automl.workflows.predict import predict_chunks
@@ -71,8 +72,12 @@ def command(
         explain=explain,
         on_note=lambda note: click.echo(printable(note), err=True),
     )
+    written = write_file(answers, output) if output else print_whole(answers)
+    if written.guarded:
+        click.echo(
+            f"Put an apostrophe before {count_of(written.guarded, 'cell')} that a spreadsheet "
+            "could run as a formula. For exact text, end --output in .xlsx, .jsonl or .parquet.",
+            err=True,
+        )
     if output:
-        rows = write_file(answers, output)
-        click.echo(f"Wrote {rows:,} predictions to {output}.", err=True)
-    else:
-        print_whole(answers)
+        click.echo(f"Wrote {written.rows:,} predictions to {output}.", err=True)

@@ -8,16 +8,16 @@ from contextlib import contextmanager, suppress
 
 import pandas as pd
 
-from automl.data.writing import write_chunks
+from automl.data.writing import Written, write_chunks
 from automl.runtime.errors import AutoMLError
 from automl.tracking.interrupts import uninterrupted
 
 
-def print_whole(frames: Iterable[pd.DataFrame]) -> None:
+def print_whole(frames: Iterable[pd.DataFrame]) -> Written:
     place = f"the temporary folder {tempfile.gettempdir()}, where the output waits"
     try:
         with tempfile.TemporaryFile() as waiting:
-            write_chunks(frames, waiting)
+            written = write_chunks(frames, waiting)
             waiting.seek(0)
             place = "standard output"
             with uninterrupted(), _taken_back_on_failure():
@@ -29,6 +29,7 @@ def print_whole(frames: Iterable[pd.DataFrame]) -> None:
         raise
     except OSError as error:
         raise AutoMLError(f"Cannot write to {place}: {error.strerror or error}.") from None
+    return written
 
 
 @contextmanager

@@ -2,11 +2,15 @@
 
 import io
 import json
+import math
 import os
 import re
+import unicodedata
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import IO, Any
@@ -20,36 +24,64 @@ from automl.runtime.errors import AutoMLError
 from automl.runtime.numbers import split_number
 
 _FORMULA = re.compile(r"\s*(?:[=@]|[-+]+\s*[^-+\s])")
-_WRITTEN = (".csv", ".tsv", ".txt", ".parquet")
+# +ve, @ann and +44 20 7946 0958 call no function, and refer to no cell as -A17 and +R1C1 do.
+_SIGNED_WORD = re.compile(r"[-+@](?:[^\W\d]\w*|[0-9 ]+)")
+_SIGNED_REFERENCE = re.compile(r"(?i)[-+@](?:[a-z]{1,3}\d+|r\d*(?:c\d*)?|c)")
+
+
+@dataclass(frozen=True)
+class Written:
+    rows: int
+    guarded: int = 0  # the cells that got an apostrophe
 
 
 def write_csv(
     frame: pd.DataFrame, destination: Path | IO[str], delimiter: str = ",", *, header: bool = True
-) -> None:
-    safe = {as_plain_text(name): _without_formulas(series) for name, series in frame.items()}
-    pd.DataFrame(safe).to_csv(
-        destination, sep=delimiter, index=False, header=header, lineterminator="\n"
-    )
+) -> int:
+    """Write with formulas made text, and count the cells that this changed."""
+    guarded = 0
 
-
-def write_chunks(frames: Iterable[pd.DataFrame], stream: IO[bytes], suffix: str = ".csv") -> int:
-    """Write one table from its chunks, in the format of `suffix`, and count its rows."""
-    if suffix == ".parquet":
-        return _write_parquet(iter(frames), stream)
-    rows = 0
-    for position, frame in enumerate(frames):
-        text = io.StringIO()
-        write_csv(frame, text, "\t" if suffix == ".tsv" else ",", header=position == 0)
-        stream.write(text.getvalue().encode(errors="backslashreplace"))
-        rows += len(frame)
-    return rows
-
-
-def as_plain_text(cell: Any) -> Any:
-    """Put an apostrophe before text that a spreadsheet would run as a formula."""
-    if isinstance(cell, str) and _FORMULA.match(cell) and split_number(cell.strip()) is None:
+    def guard(cell: Any) -> Any:
+        nonlocal guarded
+        if not could_run(cell):
+            return cell
+        guarded += 1
         return "'" + cell
-    return cell
+
+    safe = frame.copy(deep=False)
+    for name, series in frame.items():
+        if series.dtype.kind not in "biufmM":
+            safe[name] = series.astype(object).map(guard, na_action="ignore")
+    names = [guard(name) for name in frame.columns] if header else False
+    safe.to_csv(destination, sep=delimiter, index=False, header=names, lineterminator="\n")
+    return guarded
+
+
+def could_run(cell: Any) -> bool:
+    """Whether a spreadsheet could run this cell of a CSV file as a formula."""
+    if not isinstance(cell, str):
+        return False
+    text = unicodedata.normalize("NFKC", cell)  # Excel also runs full-width signs and letters
+    if not _FORMULA.match(text) or split_number(text.strip()):
+        return False
+    letters = "".join(each for each in text if not unicodedata.category(each).startswith("M"))
+    return not _SIGNED_WORD.fullmatch(letters) or bool(_SIGNED_REFERENCE.fullmatch(letters))
+
+
+def write_chunks(
+    frames: Iterable[pd.DataFrame], stream: IO[bytes], suffix: str = ".csv"
+) -> Written:
+    """Write one table from its chunks, in the format of `suffix`."""
+    rows = 0
+
+    def counted() -> Iterator[pd.DataFrame]:
+        nonlocal rows
+        for frame in frames:
+            rows += len(frame)
+            yield frame
+
+    guarded = _WRITERS.get(suffix, _write_delimited)(counted(), stream)
+    return Written(rows, guarded or 0)
 
 
 def check_destination(path: Path, source: Path) -> None:
@@ -60,37 +92,49 @@ def check_destination(path: Path, source: Path) -> None:
         raise AutoMLError(f"--output {path} is not a regular file. Name a file.")
     if not path.resolve().parent.is_dir():
         raise AutoMLError(f"There is no folder {path.parent} for --output. Create it first.")
-    if (suffix := path.suffix.lower()) in {*READERS, *COMPRESSIONS} and suffix not in _WRITTEN:
+    if (suffix := path.suffix.lower()) in {*READERS, *COMPRESSIONS} and suffix not in _WRITERS:
         raise AutoMLError(
-            f"--output cannot write {suffix}. End the name in .csv, .tsv or .parquet."
+            f"--output cannot write {suffix}. End the name in .csv, .tsv, .xlsx, .jsonl or "
+            ".parquet."
         )
 
 
-def write_file(frames: Iterable[pd.DataFrame], path: Path) -> int:
+def write_file(frames: Iterable[pd.DataFrame], path: Path) -> Written:
     """As `write_chunks`, to a file that appears only once it is whole."""
     final = path.resolve()
-    partial = final.with_name(f".{uuid.uuid4().hex}.partial")
+    unfinished = final.with_name(f".{uuid.uuid4().hex}.partial")
     try:
-        with partial.open("xb") as stream:
+        with unfinished.open("xb") as stream:
             if final.exists():
-                partial.chmod(final.stat().st_mode)
-            rows = write_chunks(frames, stream, path.suffix.lower())
+                unfinished.chmod(final.stat().st_mode)
+            written = write_chunks(frames, stream, path.suffix.lower())
             stream.flush()
             os.fsync(stream.fileno())
-        partial.replace(final)
+        unfinished.replace(final)
     except OSError as error:
         raise AutoMLError(f"Cannot write {path}: {error.strerror or error}.") from None
     finally:
         with suppress(OSError):
-            partial.unlink()
-    return rows
+            unfinished.unlink()
+    return written
 
 
-def _write_parquet(frames: Iterator[pd.DataFrame], stream: IO[bytes]) -> int:
+def _write_delimited(
+    frames: Iterator[pd.DataFrame], stream: IO[bytes], delimiter: str = ","
+) -> int:
+    guarded = 0
+    for position, frame in enumerate(frames):
+        text = io.StringIO()
+        guarded += write_csv(frame, text, delimiter, header=position == 0)
+        stream.write(text.getvalue().encode(errors="backslashreplace"))
+    return guarded
+
+
+def _write_parquet(frames: Iterator[pd.DataFrame], stream: IO[bytes]) -> None:
     import pyarrow.parquet as pq
 
     tables = (pa.Table.from_pandas(frame, preserve_index=False) for frame in frames)
-    first, rows = next(tables), 0
+    first = next(tables)
     # pandas cannot read back its own notes on some Arrow types. It needs those on integers, or it
     # would read a column with gaps as floats.
     notes = first.schema.pandas_metadata
@@ -103,11 +147,47 @@ def _write_parquet(frames: Iterator[pd.DataFrame], stream: IO[bytes]) -> int:
     with pq.ParquetWriter(stream, schema) as writer:
         for table in chain([first], tables):
             writer.write_table(table.cast(schema))
-            rows += len(table)
-    return rows
 
 
-def _without_formulas(series: pd.Series) -> pd.Series:
-    if series.dtype.kind in "biufmM":
-        return series
-    return series.astype(object).map(as_plain_text, na_action="ignore")
+def _write_json_lines(frames: Iterator[pd.DataFrame], stream: IO[bytes]) -> None:
+    rows = _header_and_rows(frames)
+    names = next(rows)
+    for row in rows:
+        record = dict(zip(names, map(_json_value, row), strict=True))
+        stream.write(json.dumps(record, ensure_ascii=False, default=str).encode() + b"\n")
+
+
+def _json_value(value: Any) -> Any:
+    """JSON has no number for infinity."""
+    if isinstance(value, list):
+        return [_json_value(each) for each in value]
+    if isinstance(value, float) and not math.isfinite(value):
+        return None if math.isnan(value) else str(value)
+    return value
+
+
+def _write_workbook(frames: Iterator[pd.DataFrame], stream: IO[bytes]) -> None:
+    from automl.data.workbooks import write_workbook
+
+    write_workbook(_header_and_rows(frames), stream)
+
+
+def _header_and_rows(frames: Iterator[pd.DataFrame]) -> Iterator[Sequence[Any]]:
+    """The names and then each row, as Python's own values."""
+    for position, frame in enumerate(frames):
+        table = pa.Table.from_pandas(frame, preserve_index=False)
+        if position == 0:
+            yield table.column_names
+        yield from zip(*(column.to_pylist() for column in table.columns), strict=True)
+
+
+# Those that have to guard against formulas return how many cells they changed.
+_WRITERS: dict[str, Callable[[Iterator[pd.DataFrame], IO[bytes]], int | None]] = {
+    ".csv": _write_delimited,
+    ".txt": _write_delimited,
+    ".tsv": partial(_write_delimited, delimiter="\t"),
+    ".parquet": _write_parquet,
+    ".jsonl": _write_json_lines,
+    ".ndjson": _write_json_lines,
+    ".xlsx": _write_workbook,
+}

@@ -1,0 +1,63 @@
+"""Writing a table as an Excel workbook in which every value is exact and no text is a formula."""
+
+import datetime as dt
+import math
+import re
+from collections.abc import Iterable, Sequence
+from contextlib import closing
+from typing import IO, Any
+
+from openpyxl import Workbook
+from openpyxl.cell import Cell, WriteOnlyCell
+
+from automl.runtime.cells import shorten
+from automl.runtime.errors import AutoMLError
+
+# Excel's own limits.
+MOST_ROWS, MOST_COLUMNS, MOST_CHARACTERS = 1_048_576, 16_384, 32_767
+MOST_DIGITS = 15
+FIRST_YEAR = 1901  # its calendar starts in 1900, which it takes for a leap year
+
+# A workbook spells as _x001B_ what XML cannot hold, and so also the start of such a spelling.
+_ESCAPED = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
+
+
+def write_workbook(rows: Iterable[Sequence[Any]], stream: IO[bytes]) -> None:
+    """The first row is the header. Rows wait in a temporary file, not in memory."""
+    workbook = Workbook(write_only=True)
+    with closing(workbook.create_sheet("predictions")) as worksheet:
+        for number, row in enumerate(rows, 1):
+            if number > MOST_ROWS or len(row) > MOST_COLUMNS:
+                raise _too_large(f"{MOST_ROWS:,} rows of {MOST_COLUMNS:,} columns")
+            worksheet.append([_cell(worksheet, value) for value in row])
+    workbook.save(stream)
+
+
+def _cell(worksheet: Any, value: Any) -> Cell | dt.date | bool | None:
+    if isinstance(value, float) and math.isnan(value):
+        return None
+    if value is None or isinstance(value, bool) or _fits_as_date(value):
+        return value
+    text = _ESCAPED.sub(lambda match: f"_x{ord(match[0]):04X}_", str(value))
+    if len(text) > MOST_CHARACTERS:
+        raise _too_large(f"{MOST_CHARACTERS:,} characters in a cell, and {shorten(text)!r} is more")
+    # Left to itself, openpyxl takes =A1 for a formula, and rounds a float to 16 digits.
+    cell = WriteOnlyCell(worksheet, text)
+    cell.data_type = "n" if _fits_as_number(value) else "s"
+    return cell
+
+
+def _fits_as_number(value: Any) -> bool:
+    if isinstance(value, int):
+        return bool(abs(value) < 10**MOST_DIGITS)
+    return isinstance(value, float) and math.isfinite(value)
+
+
+def _fits_as_date(value: Any) -> bool:
+    """Excel knows no time zones, and rounds parts of a second."""
+    finer = any(getattr(value, part, None) for part in ("tzinfo", "microsecond", "nanosecond"))
+    return isinstance(value, dt.date) and value.year >= FIRST_YEAR and not finer
+
+
+def _too_large(limit: str) -> AutoMLError:
+    return AutoMLError(f"A worksheet holds {limit}. End --output in .csv, .jsonl or .parquet.")
