@@ -1,0 +1,146 @@
+"""What the first release stored still opens whole. `make_store.py` made the archive."""
+
+import io
+import json
+import subprocess
+import sys
+import tarfile
+from importlib import metadata
+from pathlib import Path
+from urllib.request import ProxyHandler, Request, build_opener
+
+import mlflow
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+from sklearn.metrics import roc_auc_score
+
+import automl
+from automl.cli.main import main
+
+pytestmark = pytest.mark.skipif(
+    not metadata.version("scikit-learn").startswith("1.9."),
+    reason="The stored models are pickles of scikit-learn 1.9.",
+)
+
+MODELS = {
+    "churn-1": "models:/churn/1",
+    "churn-2": "models:/churn/2",
+    "tier": "models:/tier/1",
+    "spend": "models:/spend/1",
+    "segments": "models:/segments/1",
+}
+QUICK = "--trials 2 --families linear --outer-folds 3 --jobs 1 --json"
+
+
+@pytest.fixture(scope="module")
+def project(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("released")
+    with tarfile.open(Path(__file__).with_name("store.tar.xz")) as archive:
+        archive.extractall(folder, filter="data")
+    return folder / "project"
+
+
+@pytest.fixture(autouse=True)
+def in_project(project, monkeypatch):
+    monkeypatch.chdir(project)
+
+
+def run(command):
+    done = CliRunner().invoke(main, command.split(), catch_exceptions=False)
+    assert done.exit_code == 0, done.output
+    return done.stdout
+
+
+def table(text):
+    return pd.read_csv(io.StringIO(text))
+
+
+def assert_as_released(answers, name):
+    expected = pd.read_csv(f"expected/{name}.csv")
+    pd.testing.assert_frame_equal(answers, expected, check_dtype=False, rtol=1e-6)
+
+
+def test_its_versions_are_listed():
+    lines = {" ".join(line.split()[:2]): line for line in run("models").splitlines()}
+    assert "roc_auc 0.9164 (0.8540 to 0.9521)" in lines["churn 1"]
+    assert "refused against 1: gain in roc_auc -0.01722" in lines["churn 2"]
+    assert "log_loss 0.7323" in lines["tier 1"]
+    assert "rmse 8.291" in lines["spend 1"]
+    assert "kmeans" in lines["segments 1"]
+
+
+@pytest.mark.parametrize(
+    ("name", "family", "words"),
+    [("churn", "linear", "0.9164"), ("spend", "mars", "8.291"), ("segments", "kmeans", "usage")],
+)
+def test_its_trials_and_reports_open(name, family, words):
+    assert family in run(f"leaderboard {name} --version 1 --params")
+    assert words in run(f"report {name} --version 1 --output -")
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_it_predicts_the_same_values(name):
+    interval = "--interval 0.9" if name == "spend" else ""
+    assert_as_released(table(run(f"predict {MODELS[name]} new.csv {interval}")), name)
+
+
+def test_it_predicts_a_frame_in_python():
+    assert_as_released(automl.load(MODELS["tier"]).predict(pd.read_csv("new.csv")), "tier")
+
+
+@pytest.mark.parametrize("name", ["churn-1", "tier", "spend"])
+def test_it_explains(name):
+    pd.read_csv("new.csv")[:12].to_csv("few.csv", index=False)
+    reasons = table(run(f"predict {MODELS[name]} few.csv --explain"))["reason_1"]
+    assert "usage" in set(reasons)
+    assert set(reasons.mode()) <= {"usage", "note"}  # the two that the targets follow most
+
+
+def test_it_evaluates():
+    then = json.loads(Path("expected/evaluation.json").read_text())
+    now = json.loads(run("evaluate models:/churn/1 new.csv --json"))
+    labels, answers = pd.read_csv("new.csv")["churned"], pd.read_csv("expected/churn-1.csv")
+    score = roc_auc_score(labels, answers["probability_yes"])
+    assert now["score"]["value"] == pytest.approx(score)
+    assert now["promise"].items() >= then["promise"].items()
+    shifts = [{each["column"]: each["shift"] for each in found["columns"]} for found in (now, then)]
+    assert shifts[0] == pytest.approx(shifts[1])
+
+
+@pytest.mark.parametrize("name", ["tier", "spend"])
+def test_it_recognises_its_training_rows(name):
+    assert automl.evaluate(MODELS[name], f"{name}.csv").trained_on == 200
+
+
+def test_its_clustering_notices_drift():
+    assert automl.evaluate(MODELS["segments"], "new.csv").retrain
+
+
+def test_it_exports(tmp_path):
+    run(f"export models:/churn/2 {tmp_path}/gift")
+    exported = mlflow.pyfunc.load_model(f"{tmp_path}/gift")
+    assert_as_released(exported.predict(pd.read_csv("new.csv")), "churn-2")
+
+
+def test_it_serves():
+    command = [sys.executable, "-m", "automl", "serve", MODELS["churn-1"], "--port", "0"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+        try:
+            address = server.stdout.readline().split()[-1]
+            request = Request(address, Path("new.csv").read_bytes(), {"Content-Type": "text/csv"})
+            with build_opener(ProxyHandler({})).open(request, timeout=60) as reply:
+                served = pd.DataFrame(json.load(reply)["predictions"])
+        finally:
+            server.terminate()
+    assert_as_released(served, "churn-1")
+
+
+def test_it_is_the_gates_champion():
+    grown = pd.concat([pd.read_csv("churn.csv"), pd.read_csv("new.csv")], join="inner")
+    grown.to_csv("grown.csv", index=False)
+    result = json.loads(run(f"search grown.csv --name churn --target churned {QUICK}"))
+    gate = result["gate"]
+    assert (result["version"], gate["rival"], gate["rows"]) == (3, 1, 260)
+    assert abs(gate["difference"]) < 0.05
+    assert result["promoted"] == (gate["difference"] >= 0)
