@@ -4,7 +4,7 @@ import json
 
 import click
 
-from automl.cli.options import tracking_uri_option
+from automl.cli.options import delimiter_option, encoding_option, tracking_uri_option
 
 RETRAIN = 3
 
@@ -12,9 +12,11 @@ RETRAIN = 3
 @click.command("evaluate", short_help="Check new rows for drift, and say whether to retrain.")
 @click.argument("model")
 @click.argument("data")
+@encoding_option
+@delimiter_option
 @click.option("--json", "as_json", is_flag=True, help="Print the result as one JSON object.")
 @tracking_uri_option
-def command(model: str, data: str, as_json: bool, tracking_uri: str | None) -> None:
+def command(model: str, data: str, as_json: bool, **options: str | None) -> None:
     """Compare the rows of DATA with those that MODEL learned from, and log the result.
 
     Each column is checked for shifted values, missing values and unseen categories. If DATA has
@@ -29,7 +31,7 @@ def command(model: str, data: str, as_json: bool, tracking_uri: str | None) -> N
     """
     from automl.workflows.evaluate import evaluate
 
-    result = evaluate(model, data, tracking_uri=tracking_uri)
+    result = evaluate(model, data, **options)
     click.echo(json.dumps(result.to_dict(), indent=2) if as_json else result)
     if result.retrain:
         raise click.exceptions.Exit(RETRAIN)

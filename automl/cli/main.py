@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from automl import __version__
+from automl.data.memory import explaining_memory
 from automl.runtime.errors import AutoMLError
 from automl.text import printable
 
@@ -35,7 +36,8 @@ class _Commands(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            return super().invoke(ctx)
+            with explaining_memory("finish the command"):
+                return super().invoke(ctx)
         except AutoMLError as error:
             lines = map(printable, [*str(error).split("\n"), *_notes(error)])
             raise click.ClickException("\n".join(lines)) from None

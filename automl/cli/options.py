@@ -9,6 +9,13 @@ tracking_uri_option = click.option(
     "[default: MLFLOW_TRACKING_URI, or else mlflow.db]",
 )
 
+encoding_option = click.option(
+    "--encoding", metavar="NAME", help="Of a text file, such as windows-1252.  [default: detected]"
+)
+delimiter_option = click.option(
+    "--delimiter", metavar="CHAR", help="Between cells, such as ';' or tab.  [default: detected]"
+)
+
 # Those of both `search` and `cluster`.
 name_option = click.option(
     "--name", metavar="NAME", help="Of the experiment and the model.  [default: the file's stem]"

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from automl.cli.options import tracking_uri_option
+from automl.cli.options import delimiter_option, encoding_option, tracking_uri_option
 from automl.text import printable
 
 
@@ -35,6 +35,8 @@ from automl.text import printable
     is_flag=True,
     help="Add each row's main reasons: the column, its value, and its effect on the prediction.",
 )
+@encoding_option
+@delimiter_option
 @tracking_uri_option
 def command(
     model: str,
@@ -43,6 +45,8 @@ def command(
     keep: tuple[str, ...],
     interval: float | None,
     explain: bool,
+    encoding: str | None,
+    delimiter: str | None,
     tracking_uri: str | None,
 ) -> None:
     """Predict each row of DATA with MODEL.
@@ -70,6 +74,8 @@ def command(
         keep=keep,
         interval=interval,
         explain=explain,
+        encoding=encoding,
+        delimiter=delimiter,
         on_note=lambda note: click.echo(printable(note), err=True),
     )
     written = write_file(answers, output) if output else print_whole(answers)

@@ -4,8 +4,7 @@ import csv
 from collections import Counter
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from itertools import chain, dropwhile, islice, repeat, tee
-from pathlib import Path
+from itertools import chain, dropwhile, islice, repeat
 from typing import TextIO, TypeAlias
 
 import numpy as np
@@ -22,7 +21,7 @@ from automl.data.layout import (
 )
 from automl.data.limits import MAX_CELL_LENGTH, MAX_COLUMNS, check_size, chunk_rows
 from automl.data.sheet import Chunks, Sheet
-from automl.data.streams import in_chunks, open_text
+from automl.data.streams import TableFile, in_chunks, lines_of, open_text
 from automl.runtime.cells import TEXT, shorten
 from automl.runtime.errors import AutoMLError
 
@@ -41,19 +40,12 @@ class _Scan:
     header: Row
     lines_above: int
     delimiter: str
-    encoding: str
     chunks: Iterator[list[pa.Array]]  # the columns of some rows at a time
 
-    def annotated(self, sheet: Sheet) -> Sheet:
-        sheet = replace(sheet, delimiter=self.delimiter)
-        if self.encoding.lower().startswith("utf"):
-            return sheet
-        return sheet.noting(f"Read the file as {self.encoding}. If letters look wrong, use UTF-8.")
 
-
-def read_delimited(path: Path, wanted: Collection[Hashable]) -> Sheet:
-    with open_text(path) as stream:
-        return parse_delimited(stream, str(path), wanted)
+def read_delimited(file: TableFile, wanted: Collection[Hashable]) -> Sheet:
+    with open_text(file) as stream:
+        return parse_delimited(stream, str(file.path), wanted, delimiter=file.options.separator)
 
 
 def parse_delimited(
@@ -61,47 +53,49 @@ def parse_delimited(
     source: str,
     wanted: Collection[Hashable],
     check_size: Callable[[int, int], None] = check_size,
+    delimiter: str | None = None,
 ) -> Sheet:
     """Read all of `stream`, which errors call `source`."""
-    scan = _scan(stream, source, wanted)
+    scan = _scan(stream, source, wanted, delimiter)
     chunks, rows = [], 0
     for chunk in scan.chunks:
         rows += len(chunk[0])
         check_size(rows, len(chunk))
         chunks.append(chunk)
     columns = [pa.chunked_array(parts, TEXT) for parts in zip(*chunks, strict=True)]
-    return scan.annotated(name_columns(scan.header, columns, scan.lines_above))
+    return replace(name_columns(scan.header, columns, scan.lines_above), delimiter=scan.delimiter)
 
 
-def delimited_chunks(path: Path, wanted: Collection[Hashable]) -> Chunks:
+def delimited_chunks(file: TableFile, wanted: Collection[Hashable]) -> Chunks:
     def read() -> Iterator[Sheet]:
-        with open_text(path) as stream:
-            scan = _scan(stream, str(path), wanted)
-            first = scan.annotated(with_header(scan.header, next(scan.chunks), scan.lines_above))
+        with open_text(file) as stream:
+            scan = _scan(stream, str(file.path), wanted, file.options.separator)
+            first = with_header(scan.header, next(scan.chunks), scan.lines_above)
+            first = replace(first, delimiter=scan.delimiter)
             yield first
             yield from (replace(first, columns=tuple(columns)) for columns in scan.chunks)
 
     return lambda: without_totals(read)
 
 
-def _scan(stream: TextIO, path: str, wanted: Collection[Hashable]) -> _Scan:
-    start = list(islice(filter(str.strip, stream), _SNIFFED_LINES))
+def _scan(stream: TextIO, path: str, wanted: Collection[Hashable], delimiter: str | None) -> _Scan:
+    start = list(islice(filter(str.strip, lines_of(stream)), _SNIFFED_LINES))
     if not start:
         raise AutoMLError(f"{path} is empty.")
-    delimiter = _delimiter_of_header(start[0], wanted) or _sniffed_delimiter(path, start)
-    stream.seek(0)
-    lines, preview = tee(_lines(path, stream, delimiter))
+    delimiter = (
+        delimiter or _delimiter_of_header(start[0], wanted) or _sniffed_delimiter(path, start)
+    )
+    preview = _lines(path, lines_of(stream), delimiter)
     head = list(islice((line for line in preview if any(map(str.strip, line[1]))), HEAD_ROWS))
-    del preview  # or `tee` would keep every later row for it
     if not head:
         raise AutoMLError(f"{path} holds only empty cells.")
     check_size(0, max(len(row) for _, row in head))
     at = find_header([row for _, row in head], wanted)
     header_line, header = head[at]
     usual = Counter(len(row) for _, row in head[at + 1 :] or head).most_common(1)[0][0]
-    body = dropwhile(lambda line: line[0] <= header_line, lines)
+    body = dropwhile(lambda line: line[0] <= header_line, _lines(path, lines_of(stream), delimiter))
     chunks = _chunks(_aligned(path, body, header, usual), len(header))
-    return _Scan(header, at, delimiter, stream.encoding, chunks)
+    return _Scan(header, at, delimiter, chunks)
 
 
 def _delimiter_of_header(line: str, wanted: Collection[Hashable]) -> str | None:
@@ -122,7 +116,7 @@ def _sniffed_delimiter(path: str, lines: list[str]) -> str:
     dialect = clevercsv.Sniffer().sniff(sample, delimiters=_DELIMITERS)
     if dialect is None:
         raise AutoMLError(
-            f"Cannot tell what separates the cells of {path}. Save it with commas between them."
+            f"Cannot tell what separates the cells of {path}. Name it with --delimiter."
         )
     return dialect.delimiter or _ONE_COLUMN
 

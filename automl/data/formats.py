@@ -13,7 +13,8 @@ import pyarrow as pa
 from automl.data.layout import HEAD_ROWS, count_named, find_header, name_columns
 from automl.data.limits import check_size, chunk_rows
 from automl.data.sheet import Chunks, Sheet
-from automl.data.streams import in_chunks, open_bytes, open_text
+from automl.data.sizes import measure_parquet, measure_workbook
+from automl.data.streams import TableFile, in_chunks, lines_of, open_bytes, open_text
 from automl.runtime.cells import TEXT, Cells, as_text, cells_of
 from automl.runtime.errors import AutoMLError
 
@@ -22,44 +23,55 @@ _PANDAS_INDEX = re.compile(r"__index_level_\d+__")
 _ARFF_TYPE = re.compile(r"""(?i)^(\s*@attribute)\s+('.*?'|".*?"|\S+)\s+(?:integer|date)\b.*""")
 
 
-def read_parquet(path: Path, wanted: Collection[Hashable]) -> Sheet:
-    with open_bytes(path) as stream:
-        return parse_parquet(stream, str(path))
+def read_parquet(file: TableFile, wanted: Collection[Hashable]) -> Sheet:
+    with open_bytes(file.path) as stream:
+        return parse_parquet(stream, str(file.path))
 
 
 def parse_parquet(
     stream: IO[bytes], source: str, check_size: Callable[[int, int], None] = check_size
 ) -> Sheet:
-    import pyarrow.parquet as pq
+    with _open_parquet(stream) as parquet:
+        check_size(parquet.metadata.num_rows, len(parquet.schema_arrow))
+        measure_parquet(parquet, stream, source, whole=True)
+        return _arrow_sheet(parquet.read(use_threads=False), source)
 
-    with pq.ParquetFile(stream) as file:
-        check_size(file.metadata.num_rows, len(file.schema_arrow))
-        return _arrow_sheet(file.read(), source)
 
-
-def parquet_chunks(path: Path, wanted: Collection[Hashable]) -> Chunks:
-    import pyarrow.parquet as pq
+def parquet_chunks(file: TableFile, wanted: Collection[Hashable]) -> Chunks:
+    source = str(file.path)
+    with open_bytes(file.path) as stream, _open_parquet(stream) as parquet:
+        width = len(parquet.schema_arrow)
+        check_size(0, width)
+        measure_parquet(parquet, stream, source, whole=False)
 
     def read() -> Iterator[Sheet]:
-        # Left to itself, Arrow holds whole row groups, and one may be the whole file.
-        options = {"pre_buffer": False, "buffer_size": 1 << 16}
-        with open_bytes(path) as stream, pq.ParquetFile(stream, **options) as file:
-            width = len(file.schema_arrow)
-            check_size(0, width)
-            if not file.metadata.num_rows:
-                yield _arrow_sheet(file.read(), str(path))
-            for batch in file.iter_batches(chunk_rows(width), use_threads=False):
-                yield _arrow_sheet(batch, str(path))
+        with open_bytes(file.path) as stream, _open_parquet(stream) as parquet:
+            if not parquet.metadata.num_rows:
+                yield _arrow_sheet(parquet.read(use_threads=False), source)
+            for batch in parquet.iter_batches(chunk_rows(width), use_threads=False):
+                yield _arrow_sheet(batch, source)
 
     return read
 
 
-def read_excel(path: Path, wanted: Collection[Hashable]) -> Sheet:
+def _open_parquet(stream: IO[bytes]) -> Any:
+    """Left to itself, Arrow holds whole row groups, and one may be the whole file. It also starts
+    threads, and ends the process if there is no memory for them."""
+    import pyarrow.parquet as pq
+
+    return pq.ParquetFile(stream, pre_buffer=False, buffer_size=1 << 16)
+
+
+def read_excel(file: TableFile, wanted: Collection[Hashable]) -> Sheet:
     """Read the first worksheet that names the most `wanted` columns."""
     from python_calamine import CalamineError, CalamineWorkbook
 
+    path = file.path
     try:
-        with open_bytes(path) as stream, CalamineWorkbook.from_filelike(stream) as workbook:
+        with open_bytes(path) as stream:
+            measure_workbook(stream, str(path))
+            workbook = CalamineWorkbook.from_filelike(stream)
+        with workbook:
             pages = {}
             for title in workbook.sheet_names:
                 page = workbook.get_sheet_by_name(title, load_merged_cells=False)
@@ -78,19 +90,19 @@ def read_excel(path: Path, wanted: Collection[Hashable]) -> Sheet:
     return sheet if len(pages) == 1 else sheet.noting(f"Read the worksheet {title!r}.")
 
 
-def read_json_lines(path: Path, wanted: Collection[Hashable]) -> Sheet:
+def read_json_lines(file: TableFile, wanted: Collection[Hashable]) -> Sheet:
     records: list[dict[str, Any]] = []
-    for chunk in _record_chunks(path):
+    for chunk in _record_chunks(file):
         records += chunk
         check_size(len(records), len(records[0]))
     check_size(len(records), len(set().union(*records)))
     return Sheet.from_frame(pd.DataFrame(records, dtype=object))
 
 
-def json_lines_chunks(path: Path, wanted: Collection[Hashable]) -> Chunks:
+def json_lines_chunks(file: TableFile, wanted: Collection[Hashable]) -> Chunks:
     """Any line may bring a new key, or text for a column of numbers, so all are surveyed first."""
     samples: dict[str, dict[object, Any]] = {}
-    for records in _record_chunks(path):
+    for records in _record_chunks(file):
         for record in records:
             for name, value in record.items():
                 samples.setdefault(name, {})[_kind_of(value)] = value
@@ -99,21 +111,21 @@ def json_lines_chunks(path: Path, wanted: Collection[Hashable]) -> Chunks:
     empty = Sheet.from_frame(pd.DataFrame(columns=[*kinds]))
 
     def read() -> Iterator[Sheet]:
-        for records in _record_chunks(path, len(kinds)):
+        for records in _record_chunks(file, len(kinds)):
             columns = ([record.get(name) for record in records] for name in kinds)
             yield replace(empty, columns=tuple(map(_cells_as, columns, kinds.values())))
 
     return read
 
 
-def read_arff(path: Path, wanted: Collection[Hashable]) -> Sheet:
+def read_arff(file: TableFile, wanted: Collection[Hashable]) -> Sheet:
     import arff
 
     try:
-        with open_text(path) as stream:
-            content = arff.load(_ARFF_TYPE.sub(r"\1 \2 string", line) for line in stream)
+        with open_text(file) as stream:
+            content = arff.load(_ARFF_TYPE.sub(r"\1 \2 string", line) for line in lines_of(stream))
     except arff.ArffException as error:
-        raise AutoMLError(f"{path} is not valid ARFF: {error}") from None
+        raise AutoMLError(f"{file.path} is not valid ARFF: {error}") from None
     kinds = dict(content["attributes"])
     sheet = Sheet.from_frame(pd.DataFrame(content["data"], columns=list(kinds), dtype=object))
     nominal = frozenset(name for name, kind in kinds.items() if isinstance(kind, list))
@@ -132,14 +144,14 @@ def _arrow_sheet(table: pa.Table | pa.RecordBatch, source: str) -> Sheet:
     return Sheet(names, tuple(table.columns), frozenset(categorical))
 
 
-def _record_chunks(path: Path, width: int = 0) -> Iterator[list[dict[str, Any]]]:
-    with open_text(path) as stream:
-        lines = ((number, line) for number, line in enumerate(stream, 1) if line.strip())
+def _record_chunks(file: TableFile, width: int = 0) -> Iterator[list[dict[str, Any]]]:
+    with open_text(file) as stream:
+        lines = ((number, line) for number, line in enumerate(lines_of(stream), 1) if line.strip())
         chunk = None
         for chunk in in_chunks(lines, chunk_rows(width), lambda numbered: len(numbered[1])):
-            yield [_record(line, path, number) for number, line in chunk]
+            yield [_record(line, file.path, number) for number, line in chunk]
     if chunk is None:
-        raise AutoMLError(f"{path} is empty.")
+        raise AutoMLError(f"{file.path} is empty.")
 
 
 def _kind_of(value: object) -> object:

@@ -9,6 +9,14 @@ MAX_CELLS = 250_000_000
 MAX_CLASSES = 1_000
 MAX_CELL_LENGTH = 131_072  # also the limit of Python's CSV reader
 
+MAX_TABLE_BYTES = 5_000_000_000  # unpacked, of a table held whole: 20 for each of MAX_CELLS
+MAX_LINE_BYTES = 32_000_000  # 320 for each of MAX_COLUMNS, which leaves room for JSON's keys
+MAX_BLANK_BYTES = 5_000_000  # in a row: more than a worksheet's million empty lines, in UTF-16
+# Most tables pack to between a half and a twentieth, and a repeated byte to under a two-hundredth.
+# A sparse table may pack as well as that, so the ratio only counts past a second of unpacking.
+MAX_UNPACKING_RATIO = 100
+FREELY_UNPACKED_BYTES = 250_000_000
+
 MAX_REQUEST_BYTES = 16 << 20
 MAX_REQUEST_ROWS = 100_000
 MAX_REQUEST_CELLS = 5_000_000

@@ -14,7 +14,7 @@ from automl.data.layout import count_of
 from automl.data.limits import MAX_REQUEST_CELLS, MAX_REQUEST_ROWS, check_size
 from automl.data.sheet import Sheet
 from automl.data.sources import explaining_damage
-from automl.data.streams import detect_encoding
+from automl.data.streams import blocks_of, detect_encoding
 from automl.runtime.cells import shorten
 from automl.runtime.errors import AutoMLError
 from automl.runtime.names import listing, locate
@@ -35,7 +35,7 @@ class Payload:
 
 
 def read_csv(body: bytes, charset: str | None, wanted: Sequence[Hashable]) -> Payload:
-    encoding = charset or detect_encoding(body) if body else "utf-8"
+    encoding = charset or detect_encoding(blocks_of(io.BytesIO(body)))
     if encoding is None:
         raise AutoMLError(f"{_BODY} is not text. Send CSV in UTF-8.")
     stream = io.TextIOWrapper(io.BytesIO(_decoded(body, encoding).encode()), "utf-8", newline="")

@@ -4,6 +4,7 @@ import lzma
 import os
 import zipfile
 import zlib
+from collections import deque
 from collections.abc import Callable, Collection, Hashable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -21,8 +22,10 @@ from automl.data.formats import (
     read_json_lines,
     read_parquet,
 )
+from automl.data.memory import explaining_memory
 from automl.data.sheet import Chunks, Sheet
-from automl.data.streams import COMPRESSIONS
+from automl.data.sizes import measured_blocks, measured_lines
+from automl.data.streams import COMPRESSIONS, TableFile, TextOptions, detect_encoding
 from automl.runtime.errors import AutoMLError
 from automl.runtime.names import nearest
 
@@ -35,7 +38,7 @@ EXAMPLE_TARGETS = {
     "wine": "cultivar",
 }
 
-Reader: TypeAlias = Callable[[Path, Collection[Hashable]], Sheet]
+Reader: TypeAlias = Callable[[TableFile, Collection[Hashable]], Sheet]
 
 READERS: dict[str, Reader] = {
     **dict.fromkeys((".csv", ".tsv", ".txt"), read_delimited),
@@ -45,49 +48,93 @@ READERS: dict[str, Reader] = {
     ".arff": read_arff,
 }
 
-_CHUNKERS: dict[Reader, Callable[[Path, Collection[Hashable]], Chunks]] = {
+_CHUNKERS: dict[Reader, Callable[[TableFile, Collection[Hashable]], Chunks]] = {
     read_delimited: delimited_chunks,
     read_parquet: parquet_chunks,
     read_json_lines: json_lines_chunks,
 }
 
+_TEXT_READERS = (read_delimited, read_json_lines, read_arff)
 _DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, pa.ArrowException)
 
 
-def read_sheet(source: str | os.PathLike[str], wanted: Collection[Hashable]) -> Sheet:
+def read_sheet(
+    source: str | os.PathLike[str], wanted: Collection[Hashable], options: TextOptions | None = None
+) -> Sheet:
     """Read a file or `example:NAME`. The `wanted` column names help to find the header."""
+    options = options or TextOptions()
     if example := _example_name(source):
+        check_text_options(options, str(source))
         return Sheet.from_frame(_example(example))
     path = Path(source).expanduser()
     with explaining_damage(path):
-        _require_file(path)
-        return _reader(path)(path, wanted)
+        file = _measured(path, options, whole=True)
+        return _noting_encoding(_reader(path)(file, wanted), file)
 
 
-def open_chunks(source: str | os.PathLike[str], wanted: Collection[Hashable]) -> Chunks:
+def open_chunks(
+    source: str | os.PathLike[str], wanted: Collection[Hashable], options: TextOptions
+) -> Chunks:
     """As `read_sheet`, for a table of any length. Only workbooks and ARFF are held whole."""
     chunker = _CHUNKERS.get(_reader(Path(source)))
     if chunker is None or _example_name(source):
-        sheet = read_sheet(source, wanted)
+        sheet = read_sheet(source, wanted, options)
         return lambda: iter([sheet])
     path = Path(source).expanduser()
     with explaining_damage(path):
-        _require_file(path)
-        chunks = chunker(path, wanted)
+        file = _measured(path, options, whole=False)
+        chunks = chunker(file, wanted)
 
     def read() -> Iterator[Sheet]:
         with explaining_damage(path):
-            yield from chunks()
+            yield from (_noting_encoding(chunk, file) for chunk in chunks())
 
     return read
+
+
+def check_text_options(options: TextOptions, source: str, reader: Reader | None = None) -> None:
+    """Refuse an option that would be ignored. Without a `reader`, the source is no file."""
+    if options.delimiter is not None and reader is not read_delimited:
+        raise AutoMLError(f"--delimiter is for files such as CSV, not {source}. Leave it out.")
+    if options.encoding is not None and reader not in _TEXT_READERS:
+        raise AutoMLError(f"--encoding is for text files, not {source}. Leave it out.")
+
+
+def _measured(path: Path, options: TextOptions, *, whole: bool) -> TableFile:
+    """One quick pass over the bytes checks the limits and finds the encoding."""
+    _require_file(path)
+    reader = _reader(path)
+    check_text_options(options, str(path), reader)
+    blocks = measured_blocks(path, whole=whole)
+    encoding = options.encoding
+    if reader in _TEXT_READERS:
+        blocks = measured_lines(blocks, path)
+        if not (encoding := encoding or detect_encoding(blocks)):
+            raise AutoMLError(
+                f"{path} is not text. Save the table as CSV, or end the file's name as its format "
+                "does: .xlsx, .parquet, .csv.gz. If it is text, name its --encoding."
+            )
+    deque(blocks, maxlen=0)  # whatever is left of them
+    return TableFile(path, options, encoding)
+
+
+def _noting_encoding(sheet: Sheet, file: TableFile) -> Sheet:
+    if file.options.encoding or (file.encoding or "utf").lower().startswith(("utf", "ascii")):
+        return sheet
+    return sheet.noting(
+        f"Read the file as {file.encoding}. If letters look wrong, pass --encoding."
+    )
 
 
 @contextmanager
 def explaining_damage(source: Path | str) -> Iterator[None]:
     try:
-        yield
+        with explaining_memory(f"read {source}"):
+            yield
     except UnicodeError as error:
-        raise AutoMLError(f"Cannot decode {source}: {error}. Save it as UTF-8.") from None
+        raise AutoMLError(
+            f"Cannot decode {source}: {error}. Name its --encoding, or save it as UTF-8."
+        ) from None
     except _DAMAGE as error:
         cause = str(getattr(error, "strerror", None) or error).rstrip(".")
         raise AutoMLError(

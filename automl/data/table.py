@@ -15,6 +15,7 @@ from automl.data.columns import given_role, read_columns, read_shaped, stray_war
 from automl.data.conventions import Conventions
 from automl.data.excerpt import Excerpt
 from automl.data.inference import Inferred
+from automl.data.memory import explaining_memory
 from automl.data.options import ReadOptions
 from automl.data.parts import find_parts
 from automl.data.roles import Reading
@@ -62,6 +63,7 @@ class Table(FeatureTable):
     excerpt: Excerpt
 
 
+@explaining_memory("read the table")
 def load_table(data: Data, options: ReadOptions) -> Table:
     """Read a frame, a file or `example:NAME`, and decide what each column is."""
     if options.target is None and isinstance(data, str):
@@ -116,6 +118,7 @@ def load_table(data: Data, options: ReadOptions) -> Table:
     )
 
 
+@explaining_memory("read the table")
 def load_features(data: Data, options: ReadOptions) -> FeatureTable:
     """Read every row for clustering, which has no use for free text or an example's target."""
     sheet = _open(data, [*options.drop, *options.categorical])

@@ -8,8 +8,10 @@ import numpy as np
 import pandas as pd
 
 from automl.data.layout import count_of
+from automl.data.memory import explaining_memory
 from automl.data.sheet import Sheet
-from automl.data.sources import read_sheet, source_name
+from automl.data.sources import check_text_options, read_sheet, source_name
+from automl.data.streams import TextOptions
 from automl.evaluation.drift import ColumnDrift, find_drift
 from automl.evaluation.training_profile import some_rows
 from automl.runtime.errors import AutoMLError
@@ -26,22 +28,31 @@ from automl.workflows.evaluating.result import Evaluation
 FEW_TWINS = 0.05  # of the rows; leaving out so many cannot cause an alarm
 
 
+@explaining_memory("evaluate the rows")
 def evaluate(
-    model: str, data: pd.DataFrame | str | os.PathLike[str], *, tracking_uri: str | None = None
+    model: str,
+    data: pd.DataFrame | str | os.PathLike[str],
+    *,
+    encoding: str | None = None,
+    delimiter: str | None = None,
+    tracking_uri: str | None = None,
 ) -> Evaluation:
     """Compare new rows with a model's training profile and, with labels, its promised score.
 
     `model` is a name, which means its champion, or a `models:/` URI. `data` is a DataFrame, a
     file's path, or `example:NAME`. The result is logged as a run, and `retrain` is its verdict.
+    A text file's `encoding` and `delimiter` are detected unless they are given.
     """
     if not isinstance(data, pd.DataFrame | str | os.PathLike):
         raise AutoMLError(f"Pass a pandas DataFrame or a file's path, not {type(data).__name__}.")
+    text = TextOptions(encoding, delimiter)
     store = open_store(tracking_uri, create=False)
     loaded = load_from(store, model)
     if isinstance(data, pd.DataFrame):
+        check_text_options(text, "a DataFrame")
         sheet, source = Sheet.from_frame(data), "DataFrame"
     else:
-        sheet, source = read_sheet(data, loaded.schema.names), source_name(data)
+        sheet, source = read_sheet(data, loaded.schema.names, text), source_name(data)
     result = examine(loaded, sheet)
     run_id = log_evaluation(
         store,

@@ -8,6 +8,7 @@ import pandas as pd
 
 from automl.data.sheet import Sheet
 from automl.data.sources import open_chunks
+from automl.data.streams import TextOptions
 from automl.data.witnesses import Witnesses
 from automl.runtime.errors import AutoMLError
 from automl.runtime.names import listing
@@ -21,6 +22,8 @@ def predict_chunks(
     keep: Sequence[str] = (),
     interval: float | None = None,
     explain: bool = False,
+    encoding: str | None = None,
+    delimiter: str | None = None,
     on_note: Callable[[str], None] = lambda note: None,
 ) -> Iterator[pd.DataFrame]:
     """The `keep` columns and the answers for each row. `on_note` hears how the file was read."""
@@ -35,7 +38,7 @@ def predict_chunks(
             )
         return pd.concat([kept, answers[: len(chunk)]], axis=1)
 
-    read = open_chunks(data, model.schema.names)
+    read = open_chunks(data, model.schema.names, TextOptions(encoding, delimiter))
     chunks, witnesses = iter(start := list(islice(read(), 2))), Witnesses({})
     if len(start) > 1:
         answer(start[0].without_rows(), witnesses)  # a missing column need not wait for the survey

@@ -57,7 +57,7 @@ def test_text_variants_read_like_the_frame(variant, clean, load_text):
 
 def test_a_control_character_does_not_turn_utf8_into_a_code_page():
     text = "a,=x\x1b[31m\n" + "1,2\n" * 50 + "é,3\n"
-    assert detect_encoding(text.encode()) == "utf-8"
+    assert detect_encoding([text.encode()]) == "utf-8"
 
 
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
@@ -85,11 +85,13 @@ def test_formats_read_like_the_frame(name, write, clean, tmp_path):
     np.testing.assert_array_equal(table.schema.read(table.sample).values, table.features.values)
 
 
-def test_accents_may_first_appear_deep_in_a_file(tmp_path, monkeypatch):
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_accents_may_first_appear_deep_in_a_file(encoding, tmp_path, monkeypatch):
     monkeypatch.setattr(streams, "_ENCODING_BYTES", 1_000)
-    (tmp_path / "t.csv").write_text("age,city\n" + "31,Paris\n" * 200 + "22,Köln\n", "utf-8")
+    monkeypatch.setattr(streams, "_BLOCK_BYTES", 100)
+    (tmp_path / "t.csv").write_text("age,city\n" + "31,Paris\n" * 200 + "22,Köln\n", encoding)
     sheet = read_sheet(tmp_path / "t.csv", ["city"])
-    assert (sheet.to_frame().city.iloc[-1], sheet.notes) == ("Köln", ())
+    assert (sheet.to_frame().city.iloc[-1], bool(sheet.notes)) == ("Köln", encoding != "utf-8")
 
 
 def test_the_worksheet_with_the_target_is_read(clean, tmp_path):
