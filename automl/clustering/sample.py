@@ -10,6 +10,7 @@ from sklearn.utils.extmath import randomized_svd
 from automl.clustering.blur import blurred, is_two_valued, untied
 from automl.data.limits import MIN_ROWS
 from automl.runtime.clusters import Coordinates
+from automl.runtime.encoding.bounds import Bounds
 from automl.runtime.encoding.categories import CommonLevels, level_keys
 from automl.runtime.encoding.numbers import Scaler
 from automl.runtime.encoding.options import Encoding
@@ -76,6 +77,7 @@ def _coordinates(features: Features) -> Coordinates:
     """Standardised numbers, with far outliers held in, and long right tails on a log scale."""
     numeric = np.flatnonzero(features.kinds != Kind.CATEGORY)
     values = features.values[:, numeric]
+    values = np.where(Bounds.fit(values).is_far(values), np.nan, values)
     least, low, lower, median, upper, high, most = _order_statistics(values)
     stepped = is_two_valued(values)
     with np.errstate(all="ignore"):

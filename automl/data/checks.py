@@ -11,6 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from automl.data.roles import words_in
+from automl.runtime.encoding.bounds import Bounds
 from automl.runtime.features import Features, Kind
 from automl.runtime.names import listing
 from automl.runtime.task import Array, Task
@@ -105,7 +106,8 @@ def _ranks(y: Array) -> Array:
 def _leaks(values: Array, kinds: Array, y: Array, task: Task, neighbours: _Neighbours) -> Array:
     differences = neighbours.differences
     if task is Task.REGRESSION:
-        linear = (kinds == Kind.NUMBER) & (np.abs(_correlations(values, y)) >= 0.94)
+        bounded = (Bounds.fit(each).transform(each) for each in (values, y))
+        linear = (kinds == Kind.NUMBER) & (np.abs(_correlations(*bounded)) >= 0.94)
         leaks: Array = linear | (differences.mean(axis=0) <= 0.02)
         return leaks
     # Even a perfect column changes class once between each two classes.

@@ -11,7 +11,7 @@ from automl.runtime.columns import CategoryColumn, ClockColumn
 from automl.runtime.encoding.categories import TargetMeans, level_keys
 from automl.runtime.encoding.derived import PRODUCT_REACH, PRODUCT_SPREAD
 from automl.runtime.encoding.encoder import Encoder
-from automl.runtime.encoding.options import commonest_classes
+from automl.runtime.encoding.options import FEWEST_ROWS, commonest_classes
 from automl.runtime.features import Kind
 from automl.runtime.member import Member
 from automl.runtime.task import Array
@@ -75,7 +75,7 @@ class Legend:
     def _numbers(self) -> list[Term]:
         """The numbers before they are scaled. A target mean's spread leads to the target's unit."""
         encoder = self._encoder
-        terms = [self._column(column) for column in encoder.numeric_]
+        terms = [self._bounded(column) for column in encoder.numeric_]
         for text in encoder.texts_:
             terms += _text_terms(
                 self._names[text.column], text.projection.shape[1], encoder.outputs_
@@ -86,7 +86,7 @@ class Legend:
         if ratios := encoder.ratios_:
             pairs = zip(ratios.left, ratios.right, ratios.operation, ratios.balance, strict=True)
             terms += [
-                _ratio_term(self._column(left), self._column(right), operation, balance)
+                _ratio_term(self._bounded(left), self._bounded(right), operation, balance)
                 for left, right, operation, balance in pairs
             ]
         return terms
@@ -159,6 +159,25 @@ class Legend:
         clock = isinstance(column, ClockColumn)
         return Term(name, f"{name} is in hours since midnight." if clock else "")
 
+    def _bounded(self, position: int) -> Term:
+        """The column, and what its far values count as if the training rows hold any."""
+        term, bounds = self._column(position), self._encoder.bounds_
+        if bounds is None:
+            return term
+        values, low, high = (
+            self._table.features.values[:, position],
+            bounds.low[position],
+            bounds.high[position],
+        )
+        for side, limit, replacement, is_far in (
+            ("below", low, bounds.low_replacement[position], values < low),
+            ("above", high, bounds.high_replacement[position], values > high),
+        ):
+            if is_far.any():
+                limit, replacement = (rounded(each, high - low) for each in (limit, replacement))
+                term = _noting(term, f"A {term.factor} {side} {limit} counts as {replacement}.")
+        return term
+
     def _mean_terms(self, means: TargetMeans) -> list[Term]:
         source = ", ".join(self._names[self._encoder.discrete_[place]] for place in means.columns)
         level = "level" if len(means.columns) == 1 else "pair of levels"
@@ -170,13 +189,13 @@ class Legend:
             Term(
                 f"target_mean({source}{suffix})",
                 f"The {subject} among the training rows of this {level}, less that among all "
-                "rows, shrunk towards 0 where they are few.",
+                f"rows, shrunk towards 0 where they are few, and 0 under {FEWEST_ROWS} rows.",
                 spread=self._response.spread,
             )
             for suffix, subject in subjects.items()
         ]
-        count = Term(f"log_count({source})", f"log(1 + the training rows of this {level}).")
-        return [*effects, count]
+        counted = f"log(1 + the training rows of this {level}), and 0 under {FEWEST_ROWS} rows."
+        return [*effects, Term(f"log_count({source})", counted)]
 
     def _level_terms(self, position: int, keys: Array) -> list[Term]:
         column, name = self._table.schema.columns[position], self._names[position]

@@ -1,6 +1,6 @@
 """Finds numbers and dates that lie far from the rest of their column, and brings them back."""
 
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 
 import numpy as np
 
@@ -18,6 +18,7 @@ LONG_TAIL_FACTOR = 1000
 FEW_VALUES = 10
 # A far value lands this share of the range outside it, so that a tree can still set it apart.
 MARGIN = 0.01
+CELLS_AT_ONCE = 1_000_000  # fitting makes a few copies of them
 
 
 @dataclass(frozen=True)
@@ -53,9 +54,10 @@ class Bounds:
     def of(cls, features: Features) -> "Bounds":
         """Limits for the numbers and dates, and none for the other columns."""
         columns = features.columns_of(Kind.NUMBER, Kind.DATE)
-        fitted = cls.fit(features.values[:, columns])
         fields = np.full((4, len(features.kinds)), np.nan)
-        fields[:, columns] = list(vars(fitted).values())
+        step = max(CELLS_AT_ONCE // len(features), 1)
+        for block in np.split(columns, range(step, len(columns), step)):
+            fields[:, block] = astuple(cls.fit(features.values[:, block]))
         return cls(*fields)
 
     def is_far(self, values: Array) -> Array:

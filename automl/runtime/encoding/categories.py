@@ -6,7 +6,9 @@ import numpy as np
 from pandas.util import hash_array
 
 from ..task import Array
-from .options import Training
+from .options import FEWEST_ROWS, Training
+
+FEW_LEVELS = 16  # a column with more also gets target means
 
 
 def level_keys(values: Array) -> Array:
@@ -24,6 +26,8 @@ def _combined(keys: Array, columns: tuple[int, ...]) -> Array:
 
 def _positions(known: Array, keys: Array) -> Array:
     """Where each key stands in the sorted `known`, or len(known) if it is not there."""
+    if not len(known):
+        return np.zeros(len(keys), dtype=np.intp)
     found = np.minimum(np.searchsorted(known, keys), len(known) - 1)
     return np.where(known[found] == keys, found, len(known))
 
@@ -40,8 +44,9 @@ class CommonLevels:
         levels = []
         for column in columns:
             known, counts = np.unique(keys[:, column], return_counts=True)
-            repeated = max(1, min(most, int((counts > 1).sum())))
-            levels.append(np.sort(known[np.argsort(-counts, kind="stable")[:repeated]]))
+            # On a handful of rows, one level stays, or the matrix might have no column.
+            common = max(int((counts >= FEWEST_ROWS).sum()), int(len(known) <= FEW_LEVELS))
+            levels.append(np.sort(known[np.argsort(-counts, kind="stable")[: min(most, common)]]))
         return cls(columns, levels)
 
     def codes(self, keys: Array) -> Array:
@@ -60,7 +65,10 @@ class CommonLevels:
 
 @dataclass(frozen=True)
 class TargetMeans:
-    """For one column or a cross of several: each level's shrunken target mean, and its count."""
+    """For one column or a cross of several: each level's shrunken target mean, and its count.
+
+    A level of fewer than `FEWEST_ROWS` rows is not kept, and counts as unseen.
+    """
 
     columns: tuple[int, ...]
     levels: Array
@@ -76,14 +84,17 @@ class TargetMeans:
         def table(rows: Array) -> Array:
             targets, weights = training.targets[rows], training.weights[rows]
             means = _shrunken_means(codes[rows], len(levels) + 1, targets, weights)
-            counts = np.bincount(codes[rows], minlength=len(levels) + 1) * len(codes) / len(rows)
-            return np.column_stack([means, np.log1p(counts)]).astype(np.float32)
+            counts = np.bincount(codes[rows], minlength=len(levels) + 1)
+            entries = np.column_stack([means, np.log1p(counts * len(codes) / len(rows))])
+            entries[counts < FEWEST_ROWS] = 0
+            return entries.astype(np.float32)
 
         whole = table(np.arange(len(codes)))
         crossed = np.zeros((len(codes), whole.shape[1]), dtype=np.float32)
         for learn, apply in training.folds:
             crossed[apply] = table(learn)[codes[apply]]
-        return cls(columns, levels, whole), crossed
+        common = np.bincount(codes) >= FEWEST_ROWS
+        return cls(columns, levels[common], whole[np.append(common, True)]), crossed
 
     def transform(self, keys: Array) -> Array:
         return np.asarray(self.table[_positions(self.levels, _combined(keys, self.columns))])

@@ -7,7 +7,8 @@ import numpy as np
 
 from ..features import Features, Kind
 from ..task import Array
-from .categories import CommonLevels, TargetMeans, level_keys
+from .bounds import Bounds
+from .categories import FEW_LEVELS, CommonLevels, TargetMeans, level_keys
 from .derived import Powers, Ratios, Splines, Whitener, date_parts, products
 from .numbers import Scaler
 from .options import Encoding, Training
@@ -15,7 +16,6 @@ from .reduction import Reduction
 from .screening import find_codes, rank_columns
 from .text import TextScores
 
-FEW_LEVELS = 16  # a column with more also gets target means
 LEVELS_KEPT = {"one_hot": 32, "native": 250, "target": 2}
 
 
@@ -34,11 +34,14 @@ class Encoder:
     whatever is derived from the target is cross-fitted on the training rows.
     """
 
+    bounds_: Bounds | None = None  # a checkpoint of release 0.1.0 holds encoders without any
+
     def __init__(self, encoding: Encoding) -> None:
         self.encoding = encoding
 
     def fit_transform(self, training: Training) -> Array:
         self.outputs_ = training.targets.shape[1]
+        self.bounds_ = Bounds.of(training.features)
         self._choose_columns(training)
         keys = level_keys(training.features.values[:, self.discrete_])
         means = [
@@ -50,9 +53,8 @@ class Encoder:
         self.ratios_ = None
         if self.encoding.ratios:
             ordered = self.numeric_[~np.isin(self.numeric_, self.discrete_)]
-            self.ratios_ = Ratios.fit(
-                training.features.values, training.targets, ordered, self.encoding.ratios
-            )
+            bounded = self.bounds_.transform(training.features.values)
+            self.ratios_ = Ratios.fit(bounded, training.targets, ordered, self.encoding.ratios)
 
         numbers = self._numbers(training.features, [crossed for _, crossed in (*texts, *means)])
         self.scaler_ = Scaler.fit(numbers, self.encoding)
@@ -115,11 +117,12 @@ class Encoder:
         return np.hstack([self.reduction_.transform(uncoded), codes], dtype=np.float32)
 
     def _numbers(self, features: Features, learned: list[Array]) -> Array:
-        blocks = [features.values[:, self.numeric_], *learned]
-        if len(self.dates_):
+        bounded = self.bounds_.transform(features.values) if self.bounds_ else features.values
+        blocks = [bounded[:, self.numeric_], *learned]
+        if len(self.dates_):  # even a far date has its own weekday and season
             blocks.append(date_parts(features.values[:, self.dates_]))
         if self.ratios_:
-            blocks.append(self.ratios_.transform(features.values))
+            blocks.append(self.ratios_.transform(bounded))
         return np.hstack(blocks) if len(blocks) > 1 else blocks[0]
 
     def _matrix(self, numbers: Array, scaled: Array, keys: Array) -> Array:

@@ -4,6 +4,7 @@ import numpy as np
 
 from ..features import Features
 from ..task import Array
+from .bounds import Bounds
 from .encoder import Layout
 from .options import Training
 from .screening import thinned
@@ -46,6 +47,7 @@ class GridEncoder:
 
 
 def _centre_and_spread(values: Array) -> tuple[float, float]:
+    values = Bounds.fit(values).transform(values)
     values = values[~np.isnan(values)]
     unit = np.abs(values).max(initial=0)
     if not unit:

@@ -47,6 +47,8 @@ class Scaler:
             sample = values[thinned(len(values))]
             sample = np.nan_to_num((sample - median) / unit)
             centre, spread = median + sample.mean(axis=0) * unit, sample.std(axis=0) * unit
+        flat = values[:, spread == 0]  # in the sample of rows, which may have missed a rare value
+        spread[spread == 0] = np.fmax.reduce(flat, axis=0) - np.fmin.reduce(flat, axis=0)
         flagged = np.flatnonzero(np.isnan(values).any(axis=0) & encoding.impute)
         kept = quantiles if encoding.scaling == "quantile" else None
         imputer = Imputer.fit(values, median, unit, encoding.imputation)

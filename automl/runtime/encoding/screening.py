@@ -4,6 +4,7 @@ import numpy as np
 
 from ..features import Features, Kind
 from ..task import Array
+from .bounds import Bounds
 
 SAMPLE_ROWS = 20_000
 CODE_CANDIDATES = 200
@@ -18,7 +19,8 @@ def thinned(rows: int, most: int = SAMPLE_ROWS) -> Array:
 def rank_columns(features: Features, targets: Array) -> Array:
     """All columns, by falling share of the target's variance explained. Text comes first."""
     rows = thinned(len(features))
-    values, centred = features.values[rows], targets[rows] - targets[rows].mean(axis=0)
+    sample, centred = features.take(rows), targets[rows] - targets[rows].mean(axis=0)
+    values = Bounds.of(sample).transform(sample.values)
     shares = _linear_shares(values, centred)
     for column in features.columns_of(Kind.CATEGORY):
         _, levels = np.unique(values[:, column], return_inverse=True)

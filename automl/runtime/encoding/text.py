@@ -10,10 +10,11 @@ from sklearn.utils.extmath import randomized_svd
 
 from ..features import Features
 from ..task import Array
-from .options import Training
+from .options import FEWEST_ROWS, Training
 
 TOPICS = 8
 TERMS = 30_000
+EMPTY = "∅"  # the word that stands for a missing text
 # Chinese and Japanese are written without spaces, so each of their characters is a word.
 WORD = r"[\u3040-\u30ff\u3400-\u9fff]|[^\W\u3040-\u30ff\u3400-\u9fff]+|[^\w\s]"
 
@@ -29,9 +30,15 @@ class TextScores:
     @classmethod
     def fit_transform(cls, column: int, training: Training) -> tuple["TextScores", Array]:
         vectorizer = TfidfVectorizer(
-            token_pattern=WORD, ngram_range=(1, 2), max_features=TERMS, sublinear_tf=True
+            token_pattern=WORD,
+            ngram_range=(1, 2),
+            min_df=FEWEST_ROWS,
+            max_features=TERMS,
+            sublinear_tf=True,
         )
-        terms = vectorizer.fit_transform(_documents(training.features, column))
+        # The empty texts leave the vocabulary one word, even where all others are too rare.
+        documents = [*_documents(training.features, column), *[EMPTY] * FEWEST_ROWS]
+        terms = vectorizer.fit_transform(documents)[:-FEWEST_ROWS]
 
         def coefficients(rows: Array) -> Array:
             ridge = Ridge(solver="sparse_cg", tol=1e-3)
@@ -54,4 +61,4 @@ class TextScores:
 
 def _documents(features: Features, column: int) -> list[str]:
     places = features.values[:, column]
-    return ["∅" if np.isnan(place) else features.texts[int(place)] or "∅" for place in places]
+    return [EMPTY if np.isnan(place) else features.texts[int(place)] or EMPTY for place in places]
