@@ -1,8 +1,9 @@
-"""An outer fold is never seen by what it judges: scramble its labels, and nothing may change."""
+"""An outer fold is never seen by what it judges: rewrite its rows, and nothing may change."""
 
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from automl.evaluation.splits import Rows
@@ -30,6 +31,57 @@ def table(customers):
     return build
 
 
+def scrambled(frame, rows, altered):
+    """New labels and weights in `rows`, and new features in those of them that are `altered`.
+
+    Merely permuting would keep the table's means, variances, ranges and class shares.
+    """
+    rng, frame = np.random.default_rng(0), frame.copy()
+    if pd.api.types.is_float_dtype(frame["y"]):
+        frame.loc[rows, "y"] = 60 * rng.exponential(size=len(rows)) ** 2 - 40  # skewed, some < 0
+    else:
+        rarest_first = frame["y"].value_counts(ascending=True).index
+        frame.loc[rows, "y"] = rarest_first[rng.choice(2, len(rows), p=[0.9, 0.1])]
+    count = len(altered)
+    features = {
+        "signal": rng.normal(6, 4, count),
+        "noise": np.where(rng.random(count) < 0.3, np.nan, rng.normal(-5, 3, count)),
+        "age [years]": rng.integers(85, 110, count),
+        "member": True,
+        # New levels sort last. Otherwise they renumber the others, and so reorder the indicators.
+        "plan": rng.choice(["plus", "ultra"], count),
+        "town": rng.choice(["town 3", "village"], count),
+        "branch": rng.choice([7, 20], count),
+        "remark": [" ".join(rng.choice(["awful", "late", "bad", "lost"], 6)) for _ in altered],
+    }
+    for name in frame.columns.intersection(features):
+        frame.loc[altered, name] = features[name]
+    if "w" in frame:
+        frame.loc[rows, "w"] = rng.integers(5, 50, len(rows))
+    return frame
+
+
+@pytest.fixture
+def scramble(briefed, run):
+    """Searches a frame as it is and with one outer fold scrambled, on the same folds.
+
+    Returns each outer study's fingerprint before, the same after, and the fold's first study.
+    Every other row of the fold keeps its features, and so must keep its prediction.
+    """
+
+    def before_and_after(frame, fold, reading=None, changes=None, **options):
+        brief, table = briefed(frame, reading, outer_folds=3, **options)
+        positions = brief.nest.outer[fold].outer.test.index
+        rows = frame.index[table.source_rows[positions]]
+        other, _ = briefed(scrambled(frame, rows, rows[1::2]), reading, outer_folds=3, **options)
+        before, after = (
+            run(brief, data=data, **(changes or {})).verdicts for data in (brief.data, other.data)
+        )
+        return [*map(fingerprint, before)], [*map(fingerprint, after)], before[fold].study
+
+    return before_and_after
+
+
 def fingerprint(verdict):
     """All that a study did and answered, down to the bits."""
     done = [
@@ -37,18 +89,13 @@ def fingerprint(verdict):
             (trial.family, trial.params, trial.origin, trial.state),
             trial.evidence and (trial.evidence.ingredients, trial.evidence.blend),
             trial.evidence and [part.tobytes() for part in trial.evidence.predictions],
+            trial.evidence and [part.tobytes() for part in trial.evidence.training_predictions],
             trial.evidence and trial.evidence.shuffles.predictions.tobytes(),
         )
         for trial in verdict.study.trials
     ]
-    return done, verdict.answers.predictions.tobytes(), verdict.answers.threshold
-
-
-def before_and_after(run, brief, fold):
-    rows = brief.nest.outer[fold].outer.test.index
-    y = brief.data.y.copy()
-    y[rows] = np.random.default_rng(0).permutation(y[rows])
-    return run(brief).verdicts, run(brief, data=replace(brief.data, y=y)).verdicts
+    answers = verdict.answers
+    return done, verdict.winner.number, answers.predictions[::2].tobytes(), answers.threshold
 
 
 @pytest.mark.parametrize(
@@ -62,37 +109,48 @@ def before_and_after(run, brief, fold):
         ("regression", {"families": (*FAST, "extra_trees"), "trials": 6}),
     ],
 )
-def test_scrambling_a_fold_changes_nothing_in_its_study(table, briefed, run, task, options):
-    brief, _ = briefed(table(task), outer_folds=3, **options)
-    before, after = before_and_after(run, brief, fold=1)
+def test_scrambling_a_fold_changes_nothing_in_its_study(table, scramble, task, options):
+    before, after, _ = scramble(table(task), fold=1, **options)
 
-    assert fingerprint(before[1]) == fingerprint(after[1])
-    assert fingerprint(before[0]) != fingerprint(after[0])  # the other studies do see the fold
+    assert before[1] == after[1]
+    assert before[0] != after[0]  # the other studies do see the fold
 
 
-@pytest.mark.parametrize("structure", ["group", "time"])
-def test_scrambling_under_groups_time_and_weights(table, briefed, run, structure):
-    frame = table("binary").assign(key=np.arange(180) // 4, w=np.arange(180) % 3 + 1)
+@pytest.mark.parametrize(
+    ("structure", "task"), [("group", "binary"), ("time", "binary"), ("time", "regression")]
+)
+def test_scrambling_under_groups_time_and_weights(table, scramble, structure, task):
+    frame = table(task).assign(key=np.arange(180) // 4, w=np.arange(180) % 3 + 1)
     reading = {structure: "key", "weight": "w"}
-    brief, _ = briefed(frame, reading, families=FAST, trials=6, outer_folds=3)
-    before, after = before_and_after(run, brief, fold=1)
+    before, after, _ = scramble(frame, 1, reading, families=FAST, trials=5)
 
-    assert fingerprint(before[1]) == fingerprint(after[1])
-    assert fingerprint(before[2]) != fingerprint(after[2])
+    assert before[1] == after[1]
+    assert before[2] != after[2]
 
 
-def test_the_scheduler_does_not_see_the_fold_either(table, briefed, run):
+def test_the_threshold_for_a_rare_class_does_not_see_the_fold(customers, scramble):
+    frame = customers(rows=300)
+    is_rare = frame["signal"] + 2 * np.random.default_rng(1).normal(size=300) > 2.8
+    frame["y"] = np.where(is_rare, "yes", "no")
+    before, after, _ = scramble(frame, fold=1, families=("linear",), trials=1)
+
+    *_, threshold = before[1]
+    assert threshold < 0.5
+    assert before[1] == after[1]
+
+
+def test_the_scheduler_does_not_see_the_fold_either(table, scramble):
     def charge(result):  # a clock that runs on each study's own fits and rounds
         return 1.0 if isinstance(result, Failure) else 4.0 + 0.02 * result.rounds
 
-    brief, _ = briefed(table("binary"), families=FAST, budget=70, outer_folds=3, jobs=1)
-    brief = replace(brief, seconds=900, meter=charge)
-    before, after = before_and_after(run, brief, fold=0)
+    clock = {"seconds": 900, "meter": charge}
+    before, after, study = scramble(
+        table("binary"), fold=0, changes=clock, families=FAST, budget=70, jobs=1
+    )
 
-    study = before[0].study
     assert len(study.trials) < study.scheduler.account.terms.trials  # time ended it, not a count
     assert {"portfolio", "tpe"} <= {trial.origin for trial in study.trials}
-    assert fingerprint(before[0]) == fingerprint(after[0])
+    assert before[0] == after[0]
 
 
 def stop_early_on_every_row(monkeypatch):
@@ -102,15 +160,41 @@ def stop_early_on_every_row(monkeypatch):
     )
 
 
-def scale_the_target_on_every_row(monkeypatch):
-    honest = fitting.coding_of
+def adjust_predictions(monkeypatch, adjust):
+    honest = fitting._predict
+    monkeypatch.setattr(
+        fitting, "_predict", lambda data, *rest: adjust(honest(data, *rest), data.y)
+    )
 
-    def leaky(data, rows, log_target=False):
-        return replace(
-            honest(data, rows), centre=float(data.y @ np.linspace(0, 2, len(data)) / len(data))
-        )
 
-    monkeypatch.setattr(fitting, "coding_of", leaky)
+def shrink_to_the_mean_of_every_row(monkeypatch):
+    adjust_predictions(monkeypatch, lambda values, y: 0.99 * values + 0.01 * y.mean().round(6))
+
+
+def shrink_by_the_variance_of_every_row(monkeypatch):
+    adjust_predictions(monkeypatch, lambda values, y: values * (1 - 1 / y.var().round(6)))
+
+
+def smooth_by_the_class_shares_of_every_row(monkeypatch):
+    adjust_predictions(
+        monkeypatch, lambda values, y: 0.99 * values + 0.01 * np.bincount(y) / len(y)
+    )
+
+
+def impute_the_mean_of_every_row(monkeypatch, is_affected=lambda job: True):
+    honest = fitting._fit
+
+    def leaky(data, job):
+        values = data.features.values
+        filled = np.where(np.isnan(values), np.nanmean(values, axis=0), values)
+        imputed = replace(data, features=replace(data.features, values=filled))
+        return honest(imputed if is_affected(job) else data, job)
+
+    monkeypatch.setattr(fitting, "_fit", leaky)
+
+
+def impute_so_in_the_refit_alone(monkeypatch):
+    impute_the_mean_of_every_row(monkeypatch, lambda job: job.probes[0].rounds is not None)
 
 
 def calibrate_on_the_outer_fold(monkeypatch):
@@ -132,13 +216,18 @@ def calibrate_on_the_outer_fold(monkeypatch):
     ("task", "plant"),
     [
         ("binary", stop_early_on_every_row),
-        ("regression", scale_the_target_on_every_row),
+        ("regression", shrink_to_the_mean_of_every_row),
+        ("regression", shrink_by_the_variance_of_every_row),
+        ("binary", smooth_by_the_class_shares_of_every_row),
+        ("multiclass", smooth_by_the_class_shares_of_every_row),
+        ("binary", impute_the_mean_of_every_row),
+        ("regression", impute_so_in_the_refit_alone),
         ("binary", calibrate_on_the_outer_fold),
     ],
 )
-def test_a_planted_leak_is_caught(customers, briefed, run, monkeypatch, task, plant):
-    brief, _ = briefed(customers(task), families=("lightgbm",), trials=2, outer_folds=3)
+def test_a_planted_leak_is_caught(customers, scramble, monkeypatch, task, plant):
+    family = "lightgbm" if plant is stop_early_on_every_row else "linear"
     plant(monkeypatch)
-    before, after = before_and_after(run, brief, fold=1)
+    before, after, _ = scramble(customers(task), fold=1, families=(family,), trials=1)
 
-    assert fingerprint(before[1]) != fingerprint(after[1])
+    assert before[1] != after[1]
