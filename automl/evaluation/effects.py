@@ -26,6 +26,7 @@ class Effect:
     column: int
     places: Array  # each band's mean value or level; NaN for the band of missing values
     predictions: Array  # (bands, outputs)
+    rows: int  # that each prediction is the mean of
 
 
 def find_effects(
@@ -50,7 +51,12 @@ def find_effects(
     by_layer = predicted.reshape(len(layers), len(rows), -1)
     means = iter(np.average(by_layer, axis=1, weights=data.weights_of(rows)))
     return [
-        Effect(column, np.array([*map(_mean, bands)]), np.array([next(means) for _ in bands]))
+        Effect(
+            column,
+            np.array([*map(_mean, bands)]),
+            np.array([next(means) for _ in bands]),
+            len(rows),
+        )
         for column, bands in banded.items()
     ]
 

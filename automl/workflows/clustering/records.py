@@ -139,7 +139,7 @@ def _figures(table: FeatureTable, outcome: Outcome, title: str) -> dict[str, str
         "importance.svg": importance_svg(
             [str(name) for name in table.schema.names],
             outcome.column_shares,
-            title=f"What separates the clusters of {title}",
+            title=f"What separates the clusters of {title}, {len(outcome.labels):,} rows",
             axis="Share of the clustering that the column tells alone",
         ),
     }

@@ -22,7 +22,7 @@ from automl.tuning.costs import ENCODING_SECONDS_PER_CELL, Costs
 from automl.tuning.nested import Findings
 from automl.tuning.trials import Ingredient
 from automl.workflows.reporting.fit import MOST_CURVES
-from automl.workflows.searching.figures import importance_figure, importances_by_name
+from automl.workflows.searching.figures import count_rows, importance_figure, importances_by_name
 
 HOLDOUT_PARTS = 5
 MOST_EFFECTS = 6
@@ -56,6 +56,8 @@ class Columns:
     map: str | None  # in place of the importances, for rows that are images or sequences
     effects: list[EffectPlot]
     legend: list[tuple[str, str]]  # for more than two classes
+    importance_rows: int = 0
+    effect_rows: int = 0
 
 
 def describe_columns(
@@ -84,6 +86,8 @@ def describe_columns(
         legend=[
             (labels[at], hue) for at, hue in zip(outputs, COLOURS, strict=False) if len(labels) > 2
         ],
+        importance_rows=count_rows([each.rows for each in shuffles]),
+        effect_rows=effects[0].rows if effects else 0,
     )
 
 
