@@ -3,11 +3,29 @@
 from automl.families.family import Size
 from automl.families.stopping import Rounds
 from automl.runtime.encoding.options import Encoding
+from automl.spaces import rules
 from automl.spaces.space import Params
 
 ROUNDS = Rounds(most=2000, patience=50, growth=0.5)
 STEP = 5  # rounds between looks at the validation loss
 ENCODING = Encoding(categories="native", scaling="none", impute=False)
+
+_BY_EARLY_STOPPING = rules.refused("early stopping on the inner folds sets the number of rounds")
+_ROUNDS_NAMES = (
+    "n_estimators iterations num_boost_round num_trees num_iterations early_stopping_rounds "
+    "od_type od_wait od_pval use_best_model"
+)
+PARAMETERS = {
+    **dict.fromkeys(_ROUNDS_NAMES.split(), _BY_EARLY_STOPPING),
+    "learning_rate": rules.POSITIVE,
+    "categories": rules.one_of("native", "one_hot", "target"),
+    "impute": rules.SWITCH,
+}
+ADDITIVE = "early stopping needs a booster that leaves its earlier trees as they are"
+
+
+def for_native_categories(rule: rules.Rule) -> rules.Rule:
+    return rule.only_with("categories", "native", default=ENCODING.categories)
 
 
 def likely_rounds(params: Params, size: Size) -> float:

@@ -1,10 +1,8 @@
 """The table of families, and their search spaces."""
 
-import inspect
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
-from pkgutil import resolve_name
 
 from automl.families.catboost import CATBOOST
 from automl.families.cnn import CNN
@@ -18,6 +16,7 @@ from automl.families.lstm import LSTM
 from automl.families.mars import MARS
 from automl.families.mlp import MLP
 from automl.families.naive_bayes import NAIVE_BAYES
+from automl.families.parameters import REFUSED
 from automl.families.svm import SVM
 from automl.families.tree import TREE
 from automl.families.xgboost import XGBOOST
@@ -51,19 +50,6 @@ FAMILIES = {
     )
 }
 PLAIN = LINEAR  # at its bundled defaults, the model that every search is compared with
-# For the parameters whose bundled values do not show what they can be.
-SPECIAL_RULES = {
-    "max_depth": rules.WHOLE.or_any_of(-1, None),
-    "max_leaf_nodes": rules.COUNT.or_any_of(None),
-    "max_features": rules.POSITIVE.or_any_of("sqrt", "log2", None),
-    "max_samples": rules.POSITIVE.or_any_of(None),
-    "min_samples_leaf": rules.POSITIVE,
-    "min_samples_split": rules.POSITIVE,
-    "learning_rate": rules.POSITIVE,
-    "max_correlation": rules.SHARE,
-    "shrinkage": rules.SHARE,
-    "dropout": rules.SHARE,
-}
 
 
 def choose_families(names: Sequence[str] | None, task: Task, shape: Shape = ()) -> list[Family]:
@@ -92,21 +78,30 @@ def bundled_space(family: Family) -> Space:
     return load_space(bundled_folder() / f"{family.name}.yaml")
 
 
-def load_spaces(families: Sequence[Family], custom: Path | None) -> dict[str, Space]:
+def load_spaces(
+    families: Sequence[Family], custom: Path | None, task: Task | None = None
+) -> dict[str, Space]:
     """Each family's space: the user's file where `custom` holds one, else the bundled file."""
-    files = space_files(custom, FAMILIES) if custom else {}
-    own = {name: rules.load_checked(file, _rules(FAMILIES[name])) for name, file in files.items()}
+    own = {}
+    for name, file in (space_files(custom, FAMILIES) if custom else {}).items():
+        family = FAMILIES[name]
+        own[name] = rules.load_checked(file, _rules(family), task if family in families else None)
     return {family.name: own.get(family.name) or bundled_space(family) for family in families}
 
 
-def _rules(family: Family) -> dict[str, rules.Rule]:
-    own = {each.name: rules.rule_like(each) for each in bundled_space(family).parameters}
-    if family.passes_to:
-        # A library refuses a word that it does not know. Numbers enter our guesses of cost first.
-        arguments = inspect.signature(resolve_name(family.passes_to)).parameters
-        numbers = {name: rule for name, rule in own.items() if rule in (rules.COUNT, rules.NUMBER)}
-        own = dict.fromkeys({*own, *arguments} - {"random_state", "kwargs"}, rules.ANYTHING)
-        own |= numbers
-    encoding = {} if family.arrange else rules.rules_of(Encoding)  # a grid's cells stay as they are
-    known = own | encoding | {"log_target": rules.SWITCH}
-    return {name: SPECIAL_RULES.get(name, rule) for name, rule in known.items()}
+def _rules(family: Family) -> rules.Rules:
+    bundled = {each.name: rules.rule_like(each) for each in bundled_space(family).parameters}
+    encoding = {} if family.arrange else _encoding_rules(family.encoding)  # grids are not encoded
+    target = {"log_target": rules.SWITCH.only_for_regression()}
+    return {**REFUSED, **bundled, **encoding, **target, **family.parameters}
+
+
+def _encoding_rules(default: Encoding) -> rules.Rules:
+    """Those of a learner that needs a full matrix of numbers. Others widen them."""
+    typed = rules.rules_of(Encoding)
+    return typed | {
+        "categories": rules.one_of("one_hot", "target").because("native is for the boosters"),
+        "impute": rules.one_of(True).because("this learner cannot take missing values"),
+        "imputation": typed["imputation"].only_with("impute", True, default=default.impute),
+        "max_correlation": rules.SHARE,
+    }

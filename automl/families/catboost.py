@@ -1,18 +1,89 @@
 """CatBoost."""
 
+import re
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 from automl.families import boosting
 from automl.families.family import Family, Sample, Size, Trained
+from automl.families.parameters import CENTRED
 from automl.families.stopping import Stopping
 from automl.runtime.predictors import FromMargins, Predictor, WithIntegerCodes, with_integer_codes
 from automl.runtime.task import Array, Task
+from automl.spaces import rules
 from automl.spaces.space import Params
 
 FEWEST_ROWS_SAMPLED = 30  # CatBoost gives up when a sample comes out empty
 LOSSES = {Task.BINARY: "Logloss", Task.MULTICLASS: "MultiClass", Task.REGRESSION: "RMSE"}
+METRICS = {
+    Task.BINARY: ("Logloss", "AUC", "Accuracy"),
+    Task.MULTICLASS: ("MultiClass", "Accuracy"),
+    Task.REGRESSION: ("RMSE", "MAE"),
+}
+HIGHER_IS_BETTER = ("AUC", "Accuracy")
+SUBSAMPLING = ("Bernoulli", "MVS")
+
+_REGRESSION_LOSS = rules.Rule(
+    "any of: RMSE, MAE, Huber:delta=NUMBER",
+    lambda value: bool(re.fullmatch(r"RMSE|MAE|Huber:delta=\d*\.?\d+", str(value))),
+)
+_DEPTH = rules.whole(1, 16)
+_BORDERS = "Median Uniform UniformAndQuantiles MaxLogSum MinEntropy GreedyLogSum"
+_SHRINKING = ("model_shrink_rate", "model_shrink_mode", "langevin", "posterior_sampling")
+
+
+def _with_bootstrap(rule: rules.Rule, *kinds: str) -> rules.Rule:
+    return rule.only_with("bootstrap_type", *kinds, default="Bernoulli")
+
+
+def _with_growth(rule: rules.Rule, *policies: str) -> rules.Rule:
+    return rule.only_with("grow_policy", *policies, default="SymmetricTree")
+
+
+PARAMETERS = boosting.PARAMETERS | {
+    "loss_function": rules.by_task(
+        {task: rules.one_of(loss) for task, loss in LOSSES.items()}
+        | {Task.REGRESSION: _REGRESSION_LOSS.because(CENTRED)}
+    ),
+    "eval_metric": rules.by_task({task: rules.one_of(*names) for task, names in METRICS.items()}),
+    "depth": _DEPTH,
+    "rsm": rules.POSITIVE_SHARE,
+    "max_depth": _DEPTH.only_with("depth", None, default=None),
+    "colsample_bylevel": rules.POSITIVE_SHARE.only_with("rsm", None, default=None),
+    "reg_lambda": rules.NUMBER.only_with("l2_leaf_reg", None, default=None),
+    "random_strength": rules.NUMBER,
+    "border_count": rules.whole(1, 65535),
+    "feature_border_type": rules.one_of(*_BORDERS.split()),
+    "nan_mode": rules.one_of("Min", "Max"),
+    "leaf_estimation_method": rules.one_of("Newton", "Gradient").only_with(
+        "loss_function", *LOSSES.values(), default="RMSE"
+    ),
+    "leaf_estimation_backtracking": rules.one_of("No", "AnyImprovement"),
+    "score_function": rules.one_of("Cosine", "L2"),
+    "bootstrap_type": rules.one_of(*SUBSAMPLING, "Bayesian", "No"),
+    "subsample": _with_bootstrap(rules.POSITIVE_SHARE, *SUBSAMPLING),
+    "bagging_temperature": _with_bootstrap(rules.NUMBER, "Bayesian"),
+    "mvs_reg": _with_bootstrap(rules.NUMBER, "MVS"),
+    "grow_policy": rules.one_of("SymmetricTree", "Depthwise", "Lossguide"),
+    "boosting_type": _with_growth(rules.one_of("Plain", "Ordered"), "SymmetricTree"),
+    "min_data_in_leaf": _with_growth(rules.COUNT, "Depthwise", "Lossguide"),
+    "max_leaves": _with_growth(rules.whole(2), "Lossguide"),
+    "one_hot_max_size": boosting.for_native_categories(rules.whole(0, 255)),
+    "max_ctr_complexity": boosting.for_native_categories(rules.whole(1, 15)),
+    "model_size_reg": boosting.for_native_categories(rules.NUMBER),
+    **dict.fromkeys(_SHRINKING, rules.refused(boosting.ADDITIVE)),
+    **{
+        alias: rules.refused(f"it is called {name!r} here")
+        for alias, name in {
+            "objective": "loss_function",
+            "eta": "learning_rate",
+            "max_bin": "border_count",
+            "num_leaves": "max_leaves",
+            "min_child_samples": "min_data_in_leaf",
+        }.items()
+    },
+}
 
 
 @dataclass
@@ -20,12 +91,14 @@ class _Reporter:
     """CatBoost's callback protocol: return whether to go on."""
 
     stopping: Stopping
+    metric: str
 
     def after_iteration(self, info: Any) -> bool:
         if (info.iteration - 1) % boosting.STEP == 0:
             watched = sorted(name for name in info.metrics if name != "learn")
             watched.sort(key=len)  # validation_2 before validation_10
-            losses = [next(iter(info.metrics[name].values()))[-1] for name in watched]
+            sign = -1 if self.metric in HIGHER_IS_BETTER else 1
+            losses = [sign * info.metrics[name][self.metric][-1] for name in watched]
             self.stopping.record(info.iteration - self.stopping.round, losses)
         return not self.stopping.done
 
@@ -46,7 +119,7 @@ def train(params: Params, sample: Sample, stopping: Stopping) -> Trained:
         "boosting_type": "Plain",
         "border_count": 254 if len(sample.y) > 5000 else 64,
         **params,
-        **({"subsample": 1.0} if len(sample.y) < FEWEST_ROWS_SAMPLED else {}),
+        "counter_calc_method": "SkipTest",  # counts of levels must not include the watched rows
         "iterations": stopping.most + boosting.STEP,
         "metric_period": boosting.STEP,
         "use_best_model": False,
@@ -55,10 +128,17 @@ def train(params: Params, sample: Sample, stopping: Stopping) -> Trained:
         "allow_writing_files": False,
         "logging_level": "Silent",
     }
+    if len(sample.y) < FEWEST_ROWS_SAMPLED and options["bootstrap_type"] in SUBSAMPLING:
+        options["subsample"] = 1.0
+    if sample.task is not Task.REGRESSION:  # these rows may hold only two of several classes
+        options["loss_function"] = LOSSES[sample.task]
+    if options.get("eval_metric") not in METRICS[sample.task]:
+        options.pop("eval_metric", None)
+    metric = options.get("eval_metric", options["loss_function"])
     model = catboost.CatBoost(options).fit(
         pool(sample.matrix, sample.y, sample.weights),
         eval_set=[pool(watch.matrix, watch.y, watch.weights) for watch in stopping.watches] or None,
-        callbacks=[_Reporter(stopping)],
+        callbacks=[_Reporter(stopping, metric)],
     )
 
     def at(rounds: int) -> Predictor:
@@ -80,7 +160,7 @@ CATBOOST = Family(
     description="Gradient boosting with symmetric trees",
     train=train,
     seconds=seconds,
-    passes_to="catboost.CatBoostRegressor",
+    parameters=PARAMETERS,
     encoding=boosting.ENCODING,
     rounds=boosting.ROUNDS,
     round_seconds=2e-9,

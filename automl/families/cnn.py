@@ -12,6 +12,7 @@ import numpy as np
 
 from automl.families.family import Family, Sample, Size, Trained
 from automl.families.grid_training import ROUNDS, fit_seconds, train_network
+from automl.families.parameters import NETWORK
 from automl.families.stopping import Stopping
 from automl.runtime.features import Shape
 from automl.runtime.grid_networks import Convolution, Layer, Summary
@@ -121,7 +122,7 @@ CNN = Family(
     description="A convolutional network in Keras, for images and sequences",
     train=train,
     seconds=seconds,
-    passes_to=None,
+    parameters=NETWORK,
     rounds=ROUNDS,
     warm_up=7.0,
     axes=(2, 3),

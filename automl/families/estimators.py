@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Any
 
 from sklearn.base import BaseEstimator
-from sklearn.utils.validation import has_fit_parameter
 
 from automl.families.family import Sample, Trained
 from automl.families.stopping import Stopping
@@ -25,10 +24,8 @@ class FitEstimator:
     def __call__(self, params: Params, sample: Sample, stopping: Stopping) -> Trained:
         estimator = self.build(params, sample)
         matrix = sample.matrix.astype(float) if self.double else sample.matrix
-        if sample.weights is not None and has_fit_parameter(estimator, "sample_weight"):
-            estimator.fit(matrix, sample.y, sample_weight=sample.weights)
-        else:
-            estimator.fit(matrix, sample.y)
+        weights = {} if sample.weights is None else {"sample_weight": sample.weights}
+        estimator.fit(matrix, sample.y, **weights)
         predict = estimator.predict if sample.task is Task.REGRESSION else estimator.predict_proba
         return lambda rounds: InDoublePrecision(predict) if self.double else predict
 

@@ -13,6 +13,7 @@ from automl.runtime.features import Shape
 from automl.runtime.member import Member
 from automl.runtime.predictors import Predictor
 from automl.runtime.task import Array, Task
+from automl.spaces.rules import Rules
 from automl.spaces.space import Params
 
 ENCODING_PARAMETERS = frozenset(each.name for each in fields(Encoding))
@@ -56,7 +57,8 @@ class Family:
     description: str
     train: Callable[[Params, Sample, Stopping], Trained]
     seconds: Callable[[Params, Size], float]  # a rough guess, which measured fits then correct
-    passes_to: str | None  # the class whose other parameters a search space may name
+    # What a user's space may set. A bundled parameter with no rule here takes values like its own.
+    parameters: Rules = field(default_factory=dict, compare=False)
     encoding: Encoding = field(default_factory=Encoding)
     tasks: frozenset[Task] = frozenset(Task)
     rounds: Rounds | None = None  # for learners that can stop early

@@ -10,10 +10,12 @@ from sklearn.ensemble import (
     RandomForestRegressor,
 )
 
+from automl.families import tree
 from automl.families.estimators import FitEstimator
 from automl.families.family import Family, Sample, Size
 from automl.runtime.encoding.options import Encoding
 from automl.runtime.task import Task
+from automl.spaces import rules
 from automl.spaces.space import Params
 
 MOST_BYTES = 40_000_000
@@ -36,6 +38,15 @@ def _seconds(per_cell: float, params: Params, size: Size) -> float:
     return float(params.get("n_estimators", 100) * per_tree)
 
 
+def _parameters(bootstrap: bool) -> rules.Rules:
+    """`bootstrap` is the forest's own default."""
+    rows = rules.count_or_share(1).or_any_of(None)
+    return tree.PARAMETERS | {
+        "bootstrap": rules.SWITCH,
+        "max_samples": rows.only_with("bootstrap", True, default=bootstrap),
+    }
+
+
 _random_forest = FitEstimator(
     partial(_build, RandomForestRegressor, RandomForestClassifier), double=False
 )
@@ -45,7 +56,7 @@ BAGGING = Family(
     description="Bagged decision trees, each free to split on any column",
     train=_random_forest,
     seconds=partial(_seconds, 2.5e-7),
-    passes_to="sklearn.ensemble.RandomForestRegressor",
+    parameters=_parameters(bootstrap=True),
     encoding=ENCODING,
 )
 RANDOM_FOREST = Family(
@@ -53,7 +64,7 @@ RANDOM_FOREST = Family(
     description="Random forest",
     train=_random_forest,
     seconds=partial(_seconds, 2.5e-7),
-    passes_to="sklearn.ensemble.RandomForestRegressor",
+    parameters=_parameters(bootstrap=True),
     encoding=ENCODING,
 )
 EXTRA_TREES = Family(
@@ -61,6 +72,6 @@ EXTRA_TREES = Family(
     description="Extremely randomised trees",
     train=FitEstimator(partial(_build, ExtraTreesRegressor, ExtraTreesClassifier), double=False),
     seconds=partial(_seconds, 8e-8),
-    passes_to="sklearn.ensemble.ExtraTreesRegressor",
+    parameters=_parameters(bootstrap=False),
     encoding=ENCODING,
 )

@@ -22,7 +22,7 @@ from automl.runtime.task import Array, Task
 from automl.spaces.space import Params
 
 # The loss falls most as the rate does, and a recurrent network may start on a long plateau.
-ROUNDS = Rounds(most=16, patience=10, growth=0.0)
+ROUNDS = Rounds(most=16, patience=10, growth=0.0, own_schedule=True)
 WATCHED_ROWS = 2000
 WARMING, COOLING = 0.1, 0.7  # the shares of the schedule in which the rate rises and falls
 TRAINING_SHARE = 0.95  # of a time limit; the rest is for the last round's losses

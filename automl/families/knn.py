@@ -1,24 +1,42 @@
 """Nearest neighbours."""
 
-from sklearn.base import BaseEstimator
-from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer, scale
+import numpy as np
+from sklearn.neighbors import NearestNeighbors
 
-from automl.families.estimators import FitEstimator
-from automl.families.family import Family, Sample, Size
+from automl.families.family import Family, Sample, Size, Trained
+from automl.families.stopping import Stopping
+from automl.runtime.neighbours import NeighbourVote, as_points
 from automl.runtime.task import Task
+from automl.spaces import rules
 from automl.spaces.space import Params
 
+# Those that every algorithm can search by, and those that only brute force can.
+TREE_METRICS = ("minkowski", "euclidean", "l2", "manhattan", "l1", "cityblock", "chebyshev")
+OTHER_METRICS = ("pearson", "cosine", "correlation", "sqeuclidean", "canberra", "braycurtis")
+PARAMETERS = {
+    "metric": rules.one_of(*TREE_METRICS, *OTHER_METRICS),
+    "p": rules.numbers(1).only_with("metric", "minkowski", default="minkowski"),
+    "algorithm": rules.one_of("auto", "brute", "kd_tree", "ball_tree").only_with(
+        "metric", *TREE_METRICS, default="minkowski"
+    ),
+    "leaf_size": rules.COUNT,
+}
 
-def build(params: Params, sample: Sample) -> BaseEstimator:
-    kind = KNeighborsRegressor if sample.task is Task.REGRESSION else KNeighborsClassifier
-    model = kind(**{**params, "n_neighbors": min(params.get("n_neighbors", 5), len(sample.y))})
-    if params.get("metric") != "pearson":
-        return model
-    # Between standardised rows, the squared distance is in proportion to 1 - Pearson's r.
-    standardise_rows = FunctionTransformer(scale, kw_args={"axis": 1})
-    return make_pipeline(standardise_rows, model.set_params(metric="sqeuclidean"))
+
+def train(params: Params, sample: Sample, stopping: Stopping) -> Trained:
+    options = {**params, "n_neighbors": min(params.get("n_neighbors", 5), len(sample.y))}
+    by_distance = options.pop("weights", "uniform") == "distance"
+    if pearson := options.get("metric") == "pearson":
+        options["metric"] = "sqeuclidean"
+    vote = NeighbourVote(
+        NearestNeighbors(**options).fit(as_points(sample.matrix, pearson)),
+        sample.y,
+        np.ones(len(sample.y)) if sample.weights is None else sample.weights,
+        0 if sample.task is Task.REGRESSION else max(sample.outputs, 2),
+        by_distance,
+        pearson,
+    )
+    return lambda rounds: vote
 
 
 def seconds(params: Params, size: Size) -> float:
@@ -29,9 +47,9 @@ def seconds(params: Params, size: Size) -> float:
 KNN = Family(
     name="knn",
     description="Nearest neighbours, by Euclidean, Manhattan or Pearson distance",
-    train=FitEstimator(build),
+    train=train,
     seconds=seconds,
-    passes_to="sklearn.neighbors.KNeighborsRegressor",
+    parameters=PARAMETERS,
     most_rows=20_000,
     keeps_rows=True,
 )

@@ -2,14 +2,40 @@
 
 from functools import partial
 
+import numpy as np
+
 from automl.families import boosting
 from automl.families.family import Family, Sample, Size, Trained
+from automl.families.parameters import BALANCED, CENTRED
 from automl.families.stopping import Stopping
 from automl.runtime.predictors import FromMargins
-from automl.runtime.task import Task
+from automl.runtime.task import Array, Task
+from automl.spaces import rules
 from automl.spaces.space import Params
 
 OBJECTIVES = {Task.BINARY: "binary", Task.MULTICLASS: "multiclass", Task.REGRESSION: "l2"}
+LOSSES = ("l2", "regression", "mse", "rmse", "l1", "regression_l1", "mae", "huber", "fair")
+PARAMETERS = boosting.PARAMETERS | {
+    "objective": rules.by_task(
+        {
+            Task.BINARY: rules.one_of("binary"),
+            Task.MULTICLASS: rules.one_of("multiclass", "softmax"),
+            Task.REGRESSION: rules.one_of(*LOSSES).because(CENTRED),
+        }
+    ),
+    "boosting_type": rules.one_of("gbdt", "goss").because(boosting.ADDITIVE),
+    "class_weight": BALANCED,
+    "num_leaves": rules.whole(2, 2**17),
+    "max_depth": rules.whole(-1).or_any_of(None),
+    "min_child_weight": rules.NUMBER,
+    "min_split_gain": rules.NUMBER,
+    "reg_alpha": rules.NUMBER,
+    "colsample_bytree": rules.POSITIVE_SHARE,
+    "subsample": rules.POSITIVE_SHARE.only_with("boosting_type", "gbdt", default="gbdt"),
+    "subsample_freq": rules.COUNT.because("0 would turn subsample off"),
+    "subsample_for_bin": rules.COUNT,
+    "min_data_per_group": boosting.for_native_categories(rules.COUNT),
+}
 
 
 def train(params: Params, sample: Sample, stopping: Stopping) -> Trained:
@@ -26,14 +52,26 @@ def train(params: Params, sample: Sample, stopping: Stopping) -> Trained:
         "verbosity": -1,
         **params,
     }
+    if sample.task is not Task.REGRESSION:  # these rows may hold only two of several classes
+        options["objective"] = OBJECTIVES[sample.task]
+    balanced = options.pop("class_weight", None)  # which only LightGBM's estimators would read
+
+    def weigh(y: Array, weights: Array | None) -> Array | None:
+        if not balanced:
+            return weights
+        totals = np.bincount(sample.y, sample.weights)
+        return np.asarray((totals.mean() / totals)[y] * (1 if weights is None else weights))
+
     columns = sample.matrix.shape[1]
     coded = list(range(columns - sample.layout.coded, columns))
+    weights = weigh(sample.y, sample.weights)
     rows = lightgbm.Dataset(
-        sample.matrix, sample.y, weight=sample.weights, categorical_feature=coded, params=options
+        sample.matrix, sample.y, weight=weights, categorical_feature=coded, params=options
     )
     booster = lightgbm.Booster(options, rows)
     for number, watch in enumerate(stopping.watches):
-        booster.add_valid(rows.create_valid(watch.matrix, watch.y, watch.weights), str(number))
+        watched = rows.create_valid(watch.matrix, watch.y, weigh(watch.y, watch.weights))
+        booster.add_valid(watched, str(number))
 
     while not stopping.done:
         for _ in range(boosting.STEP):
@@ -57,7 +95,7 @@ LIGHTGBM = Family(
     description="Gradient boosting with leaf-wise trees",
     train=train,
     seconds=seconds,
-    passes_to="lightgbm.LGBMModel",
+    parameters=PARAMETERS,
     encoding=boosting.ENCODING,
     rounds=boosting.ROUNDS,
     round_seconds=2.5e-8,

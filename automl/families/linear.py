@@ -12,11 +12,18 @@ from automl.families.readable.coefficients import read_linear
 from automl.families.stopping import Stopping
 from automl.runtime.encoding.options import Encoding
 from automl.runtime.task import Task
+from automl.spaces import rules
 from automl.spaces.space import Params
 
 REWEIGHTINGS = 50  # at most, for least absolute deviations
 SETTLED = 1e-5  # they end when the mean deviation moves less than this share of the median one
 LEAST_DEVIATION = 1e-7  # or a row that is fitted exactly would take all the weight
+PARAMETERS = {
+    "alpha": rules.NUMBER.only_with("penalty", "ridge", "lasso", "elastic_net", default="ridge"),
+    "sparsity": rules.NUMBER.only_with("penalty", "lasso", "elastic_net", default="ridge"),
+    "l1_ratio": rules.SHARE.only_with("penalty", "elastic_net", default="ridge"),
+    "loss": rules.one_of("absolute", "squared").only_for_regression(),
+}
 
 
 def build(params: Params, sample: Sample) -> BaseEstimator:
@@ -90,7 +97,7 @@ LINEAR = Family(
     description="Least squares or absolute deviations, ridge, lasso, elastic net, logistic",
     train=train,
     seconds=seconds,
-    passes_to=None,
+    parameters=PARAMETERS,
     encoding=Encoding(select=0),
     readable=read_linear,
 )

@@ -7,6 +7,7 @@ import numpy as np
 
 from automl.families.family import Family, Sample, Size, Trained
 from automl.families.grid_training import ROUNDS, fit_seconds, train_network
+from automl.families.parameters import NETWORK
 from automl.families.stopping import Stopping
 from automl.runtime.features import Shape
 from automl.runtime.grid_networks import Layer, Readout, Recurrence
@@ -82,7 +83,7 @@ LSTM = Family(
     description="A recurrent network in Keras, with LSTM or plain cells, for sequences",
     train=train,
     seconds=seconds,
-    passes_to=None,
+    parameters=NETWORK,
     rounds=ROUNDS,
     warm_up=5.0,
     axes=(2,),

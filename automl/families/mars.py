@@ -10,6 +10,7 @@ from automl.runtime.encoding.options import Encoding
 from automl.runtime.hinges import HingeSum
 from automl.runtime.predictors import FromMargins
 from automl.runtime.task import Task
+from automl.spaces import rules
 from automl.spaces.space import Params
 
 MOST_ROWS = 50_000  # ample for a few dozen coefficients
@@ -37,7 +38,7 @@ MARS = Family(
     description="Multivariate adaptive regression splines",
     train=train,
     seconds=seconds,
-    passes_to="automl.families.mars_estimators.MarsRegressor",
+    parameters={"n_knots": rules.COUNT},
     encoding=Encoding(scaling="none", select=200),
     readable=read_mars,
 )

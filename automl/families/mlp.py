@@ -5,10 +5,12 @@ import math
 import numpy as np
 
 from automl.families.family import Family, Sample, Size, Trained
+from automl.families.parameters import NETWORK
 from automl.families.stopping import Rounds, Stopping
 from automl.runtime.encoding.options import Encoding
 from automl.runtime.predictors import FromMargins, Network
 from automl.runtime.task import Array, Task
+from automl.spaces import rules
 from automl.spaces.space import Params
 
 # A round is a fixed share of the learning rate's schedule, whatever the number of rows.
@@ -95,7 +97,8 @@ MLP = Family(
     description="A perceptron in Keras, with or without hidden layers",
     train=train,
     seconds=seconds,
-    passes_to=None,
+    parameters=NETWORK
+    | {"frequency": rules.NUMBER.only_with("embedding", "periodic", default="none")},
     encoding=Encoding(scaling="robust"),
     rounds=ROUNDS,
     warm_up=3.5,

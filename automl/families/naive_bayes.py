@@ -11,6 +11,5 @@ NAIVE_BAYES = Family(
     description="Gaussian naive Bayes",
     train=FitEstimator(lambda params, sample: GaussianNB(**params)),
     seconds=lambda params, size: 0.01 + 2e-8 * size.cells * size.outputs,
-    passes_to="sklearn.naive_bayes.GaussianNB",
     tasks=frozenset({Task.BINARY, Task.MULTICLASS}),
 )

@@ -19,6 +19,9 @@ class Rounds:
     most: int
     patience: int
     growth: float  # a refit on r times the rows gets r ** growth times the rounds
+    # Whether a fit of fixed rounds lays its learning rate's schedule over just those. It is then
+    # no shorter version of a fit that stops early, and the two cannot be shared.
+    own_schedule: bool = False
 
 
 @dataclass

@@ -8,11 +8,25 @@ import numpy as np
 from sklearn.svm import SVC, SVR
 
 from automl.families.family import Family, Sample, Size, Trained
+from automl.families.parameters import BALANCED
 from automl.families.stopping import Stopping
 from automl.runtime.encoding.options import Encoding
 from automl.runtime.predictors import FromMargins, KernelExpansion
 from automl.runtime.task import Task
+from automl.spaces import rules
 from automl.spaces.space import Params
+
+PARAMETERS = {
+    "kernel": rules.one_of("rbf", "poly", "linear", "sigmoid"),
+    "gamma": rules.POSITIVE.only_with("kernel", "rbf", "poly", "sigmoid", default="rbf"),
+    "coef0": rules.REAL.only_with("kernel", "poly", "sigmoid", default="rbf"),
+    "degree": rules.COUNT.only_with("kernel", "poly", default="rbf"),
+    "epsilon": rules.NUMBER.only_for_regression(),
+    "class_weight": BALANCED,
+    **dict.fromkeys(("C", "tol", "cache_size"), rules.POSITIVE),
+    "shrinking": rules.SWITCH,
+    "max_iter": rules.COUNT.or_any_of(-1),
+}
 
 
 def train(params: Params, sample: Sample, stopping: Stopping) -> Trained:
@@ -54,7 +68,7 @@ SVM = Family(
     description="Support vector machines with linear, RBF and polynomial kernels",
     train=train,
     seconds=seconds,
-    passes_to="sklearn.svm.SVR",
+    parameters=PARAMETERS,
     encoding=Encoding(scaling="robust"),
     most_rows=10_000,
     keeps_rows=True,

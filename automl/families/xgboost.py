@@ -4,15 +4,50 @@ from functools import partial
 
 from automl.families import boosting
 from automl.families.family import Family, Sample, Size, Trained
+from automl.families.parameters import CENTRED
 from automl.families.stopping import Stopping
 from automl.runtime.predictors import FromMargins
 from automl.runtime.task import Task
+from automl.spaces import rules
 from automl.spaces.space import Params
 
 OBJECTIVES = {
     Task.BINARY: {"objective": "binary:logistic"},
     Task.MULTICLASS: {"objective": "multi:softprob"},
     Task.REGRESSION: {"objective": "reg:squarederror"},
+}
+LOSSES = ("reg:squarederror", "reg:absoluteerror", "reg:pseudohubererror")
+METRICS = {
+    Task.BINARY: ("logloss", "error", "auc", "aucpr"),
+    Task.MULTICLASS: ("mlogloss", "merror", "auc"),
+    Task.REGRESSION: ("rmse", "mae", "mphe"),
+}
+HIGHER_IS_BETTER = ("auc", "aucpr")
+PARAMETERS = boosting.PARAMETERS | {
+    "objective": rules.by_task(
+        {
+            Task.BINARY: rules.one_of("binary:logistic"),
+            Task.MULTICLASS: rules.one_of("multi:softprob", "multi:softmax"),
+            Task.REGRESSION: rules.one_of(*LOSSES).because(CENTRED),
+        }
+    ),
+    "eval_metric": rules.by_task({task: rules.one_of(*names) for task, names in METRICS.items()}),
+    "booster": rules.one_of("gbtree").because(boosting.ADDITIVE),
+    "tree_method": rules.one_of("auto", "hist", "approx").because("exact takes no categories"),
+    "grow_policy": rules.one_of("depthwise", "lossguide"),
+    "device": rules.one_of("cpu"),
+    "scale_pos_weight": rules.by_task({Task.BINARY: rules.POSITIVE}),
+    "max_depth": rules.WHOLE.or_any_of(None),
+    "max_leaves": rules.WHOLE,
+    "max_bin": rules.whole(2),
+    "num_parallel_tree": rules.COUNT,
+    **dict.fromkeys(("gamma", "max_delta_step", "reg_alpha"), rules.NUMBER),
+    **dict.fromkeys(
+        ("subsample", "colsample_bytree", "colsample_bylevel", "colsample_bynode"),
+        rules.POSITIVE_SHARE,
+    ),
+    "max_cat_to_onehot": boosting.for_native_categories(rules.COUNT),
+    "max_cat_threshold": boosting.for_native_categories(rules.COUNT),
 }
 
 
@@ -21,6 +56,11 @@ def train(params: Params, sample: Sample, stopping: Stopping) -> Trained:
 
     classes = {"num_class": sample.outputs} if sample.task is Task.MULTICLASS else {}
     options = {**OBJECTIVES[sample.task], **classes, "seed": sample.seed, "nthread": 1, **params}
+    if sample.task is not Task.REGRESSION:  # these rows may hold only two of several classes
+        options |= OBJECTIVES[sample.task]
+    if options.get("eval_metric") not in METRICS[sample.task]:
+        options.pop("eval_metric", None)
+    sign = -1 if options.get("eval_metric") in HIGHER_IS_BETTER else 1
     coded = sample.layout.coded
     kinds = ["q"] * (sample.matrix.shape[1] - coded) + ["c"] * coded
     as_rows = partial(xgboost.DMatrix, feature_types=kinds, enable_categorical=True, nthread=1)
@@ -33,7 +73,7 @@ def train(params: Params, sample: Sample, stopping: Stopping) -> Trained:
         for step in range(boosting.STEP):
             booster.update(rows, stopping.round + step)
         reports = [booster.eval(each) for each in watched]
-        stopping.record(boosting.STEP, [float(report.rsplit(":")[-1]) for report in reports])
+        stopping.record(boosting.STEP, [sign * float(report.rsplit(":")[-1]) for report in reports])
 
     booster.set_param("nthread", "0")  # predict on as many threads as the process may use
     margins = partial(booster.inplace_predict, predict_type="margin")
@@ -53,7 +93,7 @@ XGBOOST = Family(
     description="Gradient boosting with depth-wise trees",
     train=train,
     seconds=seconds,
-    passes_to="xgboost.XGBModel",
+    parameters=PARAMETERS,
     encoding=boosting.ENCODING,
     rounds=boosting.ROUNDS,
     round_seconds=2e-8,

@@ -65,7 +65,9 @@ def _parameter(name: str, description: Any, earlier: dict[str, Parameter]) -> Pa
     if not isinstance(description, dict):  # short for a choice, or for one fixed value
         values = description if isinstance(description, list) else [description]
         description = {"type": "choice", "values": values}
-    kind = description.get("type", "")
+    if "type" not in description:
+        raise AutoMLError(f"{where} needs a 'type', since a mapping cannot be a parameter's value.")
+    kind = description["type"]
     _check_known([kind], KEYS_BY_TYPE, f"{where} has the type")
     _check_known(description, (*COMMON_KEYS, *KEYS_BY_TYPE[kind]), f"{where} has the key")
     domain = _choice(description, where) if kind == "choice" else _range(description, where)

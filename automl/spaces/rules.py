@@ -2,40 +2,105 @@
 
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Literal, get_args, get_origin, get_type_hints
+from typing import Any, Literal, TypeAlias, get_args, get_origin, get_type_hints
 
 from automl.runtime.errors import AutoMLError
+from automl.runtime.task import Task
 from automl.spaces.loading import load_space
-from automl.spaces.space import Parameter, Space
+from automl.spaces.space import Condition, Parameter, Scope, Space
+
+# The traits that only a table of this task can have.
+TASK_TRAITS = {
+    Task.BINARY: {"binary", "classification"},
+    Task.MULTICLASS: {"multiclass", "classification"},
+    Task.REGRESSION: {"regression", "skewed", "absolute_error"},
+}
 
 
 @dataclass(frozen=True)
 class Rule:
+    """The values that a parameter may take, and when it has an effect."""
+
     wanted: str  # completes "Use ..."
     allows: Callable[[Any], bool]
+    needs: Condition | None = None
+    numeric_target: bool = False  # whether the parameter is inactive for classes
+    refusal: str | None = None  # completes "Remove it, because ..."
+    by_task: Mapping[Task, "Rule"] = field(default_factory=dict)  # where the task is known
 
     def or_any_of(self, *others: Any) -> "Rule":
-        listed = ", ".join("null" if each is None else str(each) for each in others)
-        return Rule(f"{self.wanted}, or {listed}", lambda v: v in others or self.allows(v))
+        wanted = f"{self.wanted}, or {_listed(others)}"
+        return replace(self, wanted=wanted, allows=lambda v: v in others or self.allows(v))
+
+    def because(self, reason: str) -> "Rule":
+        return replace(self, wanted=f"{self.wanted} ({reason})")
+
+    def only_with(self, parent: str, *values: Any, default: Any) -> "Rule":
+        return replace(self, needs=Condition(parent, values, default))
+
+    def only_for_regression(self) -> "Rule":
+        return replace(self, numeric_target=True)
+
+
+Rules: TypeAlias = Mapping[str, Rule]
+
+
+def _listed(values: tuple[Any, ...]) -> str:
+    spelled = {None: "null", True: "true", False: "false"}
+    return ", ".join(spelled[v] if v is None or isinstance(v, bool) else str(v) for v in values)
 
 
 def _number(wanted: str, kinds: tuple[type, ...], allows: Callable[[Any], bool]) -> Rule:
     return Rule(wanted, lambda v: type(v) in kinds and math.isfinite(v) and allows(v))
 
 
-ANYTHING = Rule("anything", lambda value: True)
+def whole(least: int, most: float = math.inf) -> Rule:
+    wanted = f"whole numbers from {least}" + (f" to {most}" if math.isfinite(most) else "")
+    return _number(wanted, (int,), lambda value: least <= value <= most)
+
+
+def numbers(least: float, most: float = math.inf) -> Rule:
+    wanted = f"numbers from {least}" + (f" to {most}" if math.isfinite(most) else "")
+    return _number(wanted, (int, float), lambda value: least <= value <= most)
+
+
+def count_or_share(least: int, whole_share: bool = True) -> Rule:
+    """As scikit-learn reads them: an integer is a count, and a float a share."""
+    count, share = whole(least), "up to 1.0" if whole_share else "below 1.0"
+    return Rule(
+        f"{count.wanted}, or a share {share}",
+        lambda v: count.allows(v) or (type(v) is float and (0 < v < 1 or (whole_share and v == 1))),
+    )
+
+
+def one_of(*values: Any) -> Rule:
+    return Rule(f"any of: {_listed(values)}", lambda value: value in values)
+
+
+def refused(reason: str) -> Rule:
+    return Rule("nothing", lambda value: False, refusal=reason)
+
+
+def by_task(rules: Mapping[Task, Rule]) -> Rule:
+    """A parameter whose values depend on the task. It is refused for a task that has no rule."""
+    unsuited = refused(f"it is only for a {' or '.join(rules)} target")
+    return Rule(
+        "; or ".join(dict.fromkeys(rule.wanted for rule in rules.values())),
+        lambda value: any(rule.allows(value) for rule in rules.values()),
+        by_task={task: rules.get(task, unsuited) for task in Task},
+    )
+
+
 SWITCH = Rule("true or false", lambda value: isinstance(value, bool))
-NUMBER = _number("numbers from 0", (int, float), lambda value: value >= 0)
+NUMBER = numbers(0)
+REAL = _number("numbers", (int, float), lambda value: True)
 POSITIVE = _number("numbers above 0", (int, float), lambda value: value > 0)
-SHARE = _number("numbers from 0 to 1", (int, float), lambda value: 0 <= value <= 1)
-WHOLE = _number("whole numbers from 0", (int,), lambda value: value >= 0)
-COUNT = _number("whole numbers from 1", (int,), lambda value: value >= 1)
-
-
-def _one_of(words: tuple[Any, ...]) -> Rule:
-    return Rule(f"any of: {', '.join(words)}", lambda value: value in words)
+SHARE = numbers(0, 1)
+POSITIVE_SHARE = _number("numbers above 0, up to 1", (int, float), lambda value: 0 < value <= 1)
+WHOLE = whole(0)
+COUNT = whole(1)
 
 
 def rule_like(bundled: Parameter) -> Rule:
@@ -44,7 +109,7 @@ def rule_like(bundled: Parameter) -> Rule:
     if isinstance(bundled.default, bool):
         return SWITCH
     if isinstance(bundled.default, str):
-        return _one_of(values)
+        return one_of(*values)
     if isinstance(bundled.default, int):
         return COUNT if min(values) else WHOLE
     return NUMBER
@@ -54,25 +119,68 @@ def rules_of(record: type) -> dict[str, Rule]:
     """For the fields of a dataclass, by their types."""
     plain = {bool: SWITCH, int: WHOLE, int | None: WHOLE.or_any_of(None), float: NUMBER}
     return {
-        name: _one_of(get_args(hint)) if get_origin(hint) is Literal else plain[hint]
+        name: one_of(*get_args(hint)) if get_origin(hint) is Literal else plain[hint]
         for name, hint in get_type_hints(record).items()
     }
 
 
-def load_checked(file: Path, rules: Mapping[str, Rule]) -> Space:
+def load_checked(file: Path, rules: Rules, task: Task | None = None) -> Space:
+    """The file's space, in which a parameter is active only where it has an effect."""
     space = load_space(file)
-    in_portfolio = [name for entry in space.portfolio for name in entry.params]
-    for name in (*(parameter.name for parameter in space.parameters), *in_portfolio):
+    named = {parameter.name: parameter for parameter in space.parameters}
+    for name in (*named, *(name for entry in space.portfolio for name in entry.params)):
         if name not in rules:
+            offered = sorted(name for name, rule in rules.items() if not rule.refusal)
             raise AutoMLError(
-                f"{file}: {file.stem} has no parameter {name!r}. "
-                f"Use any of: {', '.join(sorted(rules))}."
+                f"{file}: {file.stem} has no parameter {name!r} that a space can set. "
+                f"Use any of: {', '.join(offered)}."
             )
-    for parameter in space.parameters:
-        rule = rules[parameter.name]
-        for value in parameter.domain.extremes:
-            if not rule.allows(value):
-                raise AutoMLError(
-                    f"{file}: {parameter.name!r} cannot be {value!r}. Use {rule.wanted}."
-                )
-    return space
+        if refusal := rules[name].refusal:
+            raise AutoMLError(f"{file}: remove {name!r}, because {refusal}.")
+    for name, parameter in named.items():
+        rule = rules[name]
+        if task and _admits(parameter.scope, task):
+            rule = rule.by_task.get(task, rule)
+        if problem := _bad_value(parameter, rule) or _never_used(parameter, rules[name], named):
+            raise AutoMLError(f"{file}: {problem}.")
+    return replace(space, parameters=tuple(_narrowed(named[name], rules[name]) for name in named))
+
+
+def _admits(scope: Scope, task: Task) -> bool:
+    """Whether some table of this task lies in the scope."""
+    foreign = set().union(*TASK_TRAITS.values()) - TASK_TRAITS[task]
+    certain = TASK_TRAITS[task] & {task.value, "classification"}
+    return not scope.required & foreign and not scope.excluded & certain
+
+
+def _bad_value(parameter: Parameter, rule: Rule) -> str | None:
+    if rule.refusal:
+        return f"remove {parameter.name!r}, because {rule.refusal}"
+    for value in parameter.domain.extremes:
+        if not rule.allows(value):
+            return f"{parameter.name!r} cannot be {value!r}. Use {rule.wanted}"
+    return None
+
+
+def _never_used(parameter: Parameter, rule: Rule, named: Mapping[str, Parameter]) -> str | None:
+    if (needs := rule.needs) is None:
+        return None
+    possible: tuple[Any, ...] = (needs.default,)
+    if parent := named.get(needs.parent):
+        always_set = parent.chance == 1 and not parent.when and parent.scope == Scope()
+        possible = parent.domain.extremes + (() if always_set else possible)
+    if any(value in needs.values for value in parameter.when.get(needs.parent, possible)):
+        return None
+    if needs.values == (None,):
+        return f"{parameter.name!r} is another name for {needs.parent!r}, so remove one of them"
+    return (
+        f"{parameter.name!r} has no effect unless {needs.parent!r} is any of: "
+        f"{_listed(needs.values)}"
+    )
+
+
+def _narrowed(parameter: Parameter, rule: Rule) -> Parameter:
+    scope = parameter.scope
+    if rule.numeric_target and not scope.required & TASK_TRAITS[Task.REGRESSION]:
+        scope = replace(scope, required=scope.required | {"regression"})
+    return replace(parameter, scope=scope, needs=rule.needs)

@@ -78,6 +78,18 @@ class Choice:
 
 
 @dataclass(frozen=True)
+class Condition:
+    """The values of another parameter without which a learner ignores or rejects this one."""
+
+    parent: str
+    values: tuple[Any, ...]
+    default: Any  # what the learner takes where the parent is not set
+
+    def holds(self, params: Params) -> bool:
+        return params.get(self.parent, self.default) in self.values
+
+
+@dataclass(frozen=True)
 class Parameter:
     name: str
     domain: Range | Choice
@@ -86,6 +98,7 @@ class Parameter:
     scope: Scope = Scope()
     chance: float = 1.0  # below 1, it is left out unless an entry names it or a draw falls on it
     rare: tuple[Any, ...] = ()  # values of a choice that draws should seldom take
+    needs: Condition | None = field(default=None, compare=False)  # not from the file: the learner's
 
     def is_active(self, earlier: Params, traits: frozenset[str]) -> bool:
         return self.scope.covers(traits) and all(
@@ -115,14 +128,18 @@ class Space:
     ) -> Params:
         """A value from `choose` for each parameter that is active, given the earlier ones.
 
-        Of the parameters that have a `chance`, only those named in `optional` are set.
+        Of the parameters that have a `chance`, only those named in `optional` are set. Those
+        that the learner has no use for, given the other values, are left out.
         """
         params: Params = {}
         for parameter in self.parameters:
             wanted = parameter.chance == 1 or parameter.name in optional
             if wanted and parameter.is_active(params, traits):
                 params[parameter.name] = choose(parameter)
-        return params
+        idle = {
+            each.name for each in self.parameters if each.needs and not each.needs.holds(params)
+        }
+        return {name: value for name, value in params.items() if name not in idle}
 
     def nearest(self, wanted: Params, traits: frozenset[str]) -> Params:
         """The point of this space that is closest to `wanted`, with defaults for the rest."""

@@ -8,6 +8,7 @@ from automl.evaluation.dataset import Dataset
 from automl.evaluation.importance import QUICK, THOROUGH
 from automl.evaluation.nesting import Level
 from automl.evaluation.splits import Rows
+from automl.families.catalog import FAMILIES
 from automl.tuning.fitting import run_job
 from automl.tuning.jobs import Config, Failure, Job, Outcome, Probe
 
@@ -81,7 +82,8 @@ class Fits:
         for probe in probes:
             if (config, probe) in self._results:
                 continue
-            wanted = dict.fromkeys([probe, *(self._expected[probe.train] if share else ())])
+            others = self._expected[probe.train] if share and _can_share(config, probe) else []
+            wanted = dict.fromkeys([probe, *others])
             new = [each for each in wanted if (config, each) not in self._results]
             for each in new:
                 self._results[config, each] = self.memory.get(_key(config, each))
@@ -111,6 +113,12 @@ class Fits:
         while (result := self._results[config, probe]) is None:
             self.wait(deadline)
         return result
+
+
+def _can_share(config: Config, probe: Probe) -> bool:
+    """Whether a fit for this probe is trained just as one that stops early would be."""
+    rounds = FAMILIES[config.family].rounds
+    return probe.rounds is None or rounds is None or not rounds.own_schedule
 
 
 def _key(config: Config, probe: Probe) -> str:

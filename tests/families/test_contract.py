@@ -51,14 +51,23 @@ def test_a_family_learns_explains_saves_and_predicts(customers, briefed, family,
 
 @pytest.mark.parametrize(("family", "task"), PAIRS)
 def test_sampled_configurations_fit_weighted_rows(customers, briefed, family, task):
-    frame = customers(task, rows=300).assign(w=np.arange(300) % 4 + 1, region=list("abcde") * 60)
+    """Two training rows in three teach the opposite of the truth, and weigh next to nothing."""
+    frame = customers(task, rows=300).assign(region=list("abcde") * 60)
+    misleading = (np.arange(300) % 3 > 0) & (np.arange(300) < len(TRAIN))
+    frame = frame.assign(signal=frame["signal"] * np.where(misleading, -1, 1))
+    frame = frame.assign(w=np.where(misleading, 0.001, 1.0))
     brief, _ = briefed(frame, {"weight": "w"}, families=(family,), trials=1)
-    draws = 1 if FAMILIES[family].warm_up else 4
-    for seed in range(draws):
+    data, y = brief.data, brief.data.y[TEST.index]
+    truth = y[:, None] if task is Task.REGRESSION else np.eye(data.classes)[y]
+
+    predictions = []
+    for seed in range(1 if FAMILIES[family].warm_up else 4):
         config = territory_of(brief).random(family, seed).config
-        [outcome] = fit(brief.data, config, Probe(TRAIN, TEST, rounds=10))
-        assert outcome.predictions.shape == (100, brief.data.classes)
-        assert np.ptp(outcome.predictions) > 0 or family == "linear"  # a lasso may keep nothing
+        [outcome] = fit(data, config, Probe(TRAIN, TEST, rounds=10))
+        predictions.append(outcome.predictions)
+    assert {each.shape for each in predictions} == {truth.shape}
+    centred = [(each - each.mean(axis=0)).ravel() for each in (np.mean(predictions, 0), truth)]
+    assert np.corrcoef(centred)[0, 1] > 0.3
 
 
 @pytest.mark.parametrize("family", [name for name, each in FAMILIES.items() if not each.warm_up])
@@ -102,6 +111,11 @@ def test_an_outcome_is_the_same_whatever_else_the_fit_watches(customers, briefed
 
     assert patient.rounds > shared.rounds == alone.rounds
     assert shared.predictions.tobytes() == alone.predictions.tobytes()
+
+    refit = Probe(TRAIN, TEST, rounds=12)
+    [refit_alone], both = fit(brief.data, config, refit), fit(brief.data, config, refit, ours)
+    for together, apart in zip(both, (refit_alone, alone), strict=True):
+        assert together.predictions.tobytes() == apart.predictions.tobytes()
 
 
 @pytest.mark.parametrize("family", [name for name, each in FAMILIES.items() if each.rounds])

@@ -13,7 +13,8 @@ from sklearn.datasets import load_digits
 import automl
 from automl.evaluation.importance import THOROUGH
 from automl.evaluation.metrics import mean_scores
-from automl.evaluation.splits import Rows
+from automl.evaluation.nesting import Level
+from automl.evaluation.splits import Fold, Rows
 from automl.families import grid_training
 from automl.families.catalog import FAMILIES, bundled_space, choose_families
 from automl.families.cnn import Convolutional
@@ -25,6 +26,7 @@ from automl.runtime.errors import AutoMLError
 from automl.runtime.features import Features
 from automl.runtime.shapes import image_positions, sequence_positions
 from automl.runtime.task import Task
+from automl.tuning.fits import Fits, InlineExecutor, inner_probes
 from automl.tuning.fitting import run_job
 from automl.tuning.jobs import Config, Job, Probe
 from automl.tuning.profile import Profile
@@ -111,6 +113,18 @@ def test_a_refit_is_blind_to_the_labels_that_it_watches_for_the_final_study(orde
     flipped = replace(ordered, y=np.concatenate([ordered.y[:400], 1 - ordered.y[400:]]))
     shared, _ = fit(flipped, QUICK_LSTM, refit, Probe(TRAIN, TEST))
     assert shared.predictions.tobytes() == alone.predictions.tobytes()
+
+
+def test_a_trial_gets_the_same_fit_whether_or_not_a_refit_came_first(ordered):
+    final = Level("final", (Fold(TRAIN, TEST),))
+    [trial] = inner_probes(final)
+
+    def predictions(*earlier):
+        fits = Fits(InlineExecutor(ordered), [final], 0, {})
+        fits.request(QUICK_LSTM, [*earlier, trial], np.inf, share=True)
+        return fits.result(QUICK_LSTM, trial, np.inf).predictions
+
+    np.testing.assert_array_equal(predictions(Probe(TRAIN, TEST, rounds=6)), predictions())
 
 
 def test_a_network_that_only_overfits_is_stopped_early(ordered):

@@ -64,7 +64,7 @@ def test_the_nearest_point_is_inside_the_space_and_stays_put(family, traits, dat
         ("C: {type: float, low: 1", "cannot be read as YAML"),
         ("", "should hold 'key: value' pairs"),
         ("C: [[1, 2]]", "needs plain values"),
-        ("C: high", "'C' cannot be 'high'. Use numbers from 0"),
+        ("C: high", "'C' cannot be 'high'. Use numbers above 0"),
         ("select: all", "'select' cannot be 'all'. Use whole numbers from 0"),
         ("select: -3", "'select' cannot be -3"),
         ("log_target: maybe", "Use true or false"),

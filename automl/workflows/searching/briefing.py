@@ -45,7 +45,7 @@ def make_brief(table: Table, settings: Settings) -> Brief:
     task = table.target.task
     metric = choose_metric(settings.metric, task)
     families = choose_families(settings.families, task, table.features.shape)
-    spaces = load_spaces(families, settings.space)
+    spaces = load_spaces(families, settings.space, task)
     options = Options(settings.seed, settings.ensemble, bool(settings.families))
     means = Means(_cores(table, settings), settings.seconds, settings.trials)
 
