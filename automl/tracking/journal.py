@@ -50,6 +50,8 @@ def _do_not_wait(connection: sqlite3.Connection, _record: object) -> None:
 
 
 def _try_journal(file: Path, mode: str) -> None:
+    if not file.exists():  # it has been moved, and connecting would leave an empty one here
+        return
     with suppress(sqlite3.Error), closing(sqlite3.connect(file, timeout=0.2)) as connection:
         connection.execute("PRAGMA wal_checkpoint")
         connection.execute(f"PRAGMA journal_mode = {mode}")

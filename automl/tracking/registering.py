@@ -10,6 +10,7 @@ from mlflow.entities.model_registry import ModelVersion
 from mlflow.exceptions import MlflowException
 
 from automl.runtime.errors import AutoMLError
+from automl.tracking.alias_lock import alias_lock
 from automl.tracking.gate_record import UNOPPOSED, Gate
 from automl.tracking.logged_model import link, upload
 from automl.tracking.registry import (
@@ -46,7 +47,16 @@ def register(
             link(store, version)
             gate = _settle(store, name, number, gate, judge)
         champion = champion_of(store, name) or number
-    return Registration(name, number, version_uri(name, number), champion == number, champion, gate)
+    return Registration(
+        name,
+        number,
+        version_uri(name, number),
+        champion == number,
+        champion,
+        gate,
+        store.registry.shown_uri if store.registry else None,
+        store.unused_registry_uri,
+    )
 
 
 def _add_version(
@@ -92,17 +102,18 @@ def _face(store: Store, name: str, champion: int | None, judge: Judge) -> Gate:
 
 def _settle(store: Store, name: str, number: int, gate: Gate, judge: Judge) -> Gate:
     """Give the version its alias. If the champion has changed since `gate`, face the new one."""
-    client, version = store.client, str(number)
-    while (champion := champion_of(store, name)) not in (gate.rival, number):
-        tags = _face(store, name, champion, judge).to_tags()
+    version = str(number)
+    while True:
+        with alias_lock(store, name, version), store.writing("register the model in"):
+            champion = champion_of(store, name)
+            if champion in (gate.rival, number):
+                if champion != number:
+                    alias = CHAMPION if gate.passed else CHALLENGER
+                    store.client.set_registered_model_alias(name, alias, version)
+                store.client.set_model_version_tag(name, version, _SETTLED_TAG, "True")
+                return gate
+        tags = _face(store, name, champion, judge).to_tags()  # may be slow, so it is not locked
         gate = Gate.from_tags(tags)
         with store.writing("register the model in"):
             for key, text in tags.items():
-                client.set_model_version_tag(name, version, key, text)
-    with store.writing("register the model in"):
-        if champion != number:
-            client.set_registered_model_alias(
-                name, CHAMPION if gate.passed else CHALLENGER, version
-            )
-        client.set_model_version_tag(name, version, _SETTLED_TAG, "True")
-    return gate
+                store.client.set_model_version_tag(name, version, key, text)

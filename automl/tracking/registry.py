@@ -3,9 +3,10 @@
 import difflib
 import re
 import tempfile
+import uuid
 from collections.abc import Hashable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from mlflow.exceptions import MlflowException
 
 from automl.runtime.clusters import CLUSTERS
 from automl.runtime.errors import AutoMLError
+from automl.tracking.alias_lock import alias_lock
 from automl.tracking.gate_record import UNOPPOSED, Gate, finite
 from automl.tracking.names import alternatives, check_is_valid
 from automl.tracking.saved_model import LoadedModel, load_saved
@@ -36,6 +38,8 @@ class Registration:
     promoted: bool  # whether this version is now the champion
     champion_version: int
     gate: Gate = UNOPPOSED
+    registry_uri: str | None = None  # if the version is not in the store that has the runs
+    unused_registry_uri: str | None = field(default=None, compare=False)  # set, but not applying
 
 
 @dataclass(frozen=True)
@@ -109,9 +113,10 @@ def list_versions(store: Store, name: str | None = None) -> list[Version]:
 
 def promote(store: Store, name: str, version: int) -> int | None:
     """Make `version` the champion, and return the version that was."""
-    with store.writing():
-        aliases = {alias: int(held) for alias, held in _registered(store, name).aliases.items()}
+    with store.explaining("read"):
         _check_version(store, name, str(version))
+    with alias_lock(store, name, uuid.uuid4().hex), store.writing():
+        aliases = {alias: int(held) for alias, held in _registered(store, name).aliases.items()}
         store.client.set_registered_model_alias(name, CHAMPION, str(version))
         if aliases.get(CHALLENGER) == version:
             store.client.delete_registered_model_alias(name, CHALLENGER)
@@ -200,7 +205,7 @@ def _registered(store: Store, name: str) -> RegisteredModel:
         advice = f"Did you mean {nearest[0]!r}?"
     else:
         advice = "`automl models` lists them." if names else "`automl search` registers one."
-    raise AutoMLError(f"There is no model {name!r} in {store.place}. {advice}")
+    raise AutoMLError(f"There is no model {name!r} in {(store.registry or store).place}. {advice}")
 
 
 def _versions(store: Store) -> Iterator[ModelVersion]:

@@ -2,10 +2,12 @@
 
 MLflow records artifacts by absolute path. So the database also notes the folder that those paths
 assume, and when it is opened in another, the paths into the old folder's `mlruns` are rewritten.
+That waits until no search is running in the store, since a search goes on using the old paths.
 """
 
 import sqlite3
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 HOME_FORMAT = 1
@@ -18,6 +20,13 @@ _PATH_COLUMNS = (
     ("model_versions", "storage_location"),
 )
 _BUSY_SECONDS = 60
+# An empty database in the artifact folder, there for SQLite's locks: they can be shared, work on
+# every platform, and end with their process.
+_LOCK_FILE = ".automl.lock"
+
+
+class SearchIsRunning(Exception):
+    """The paths cannot be rewritten now."""
 
 
 def recorded_home(file: Path) -> Path | None:
@@ -36,6 +45,34 @@ def settle(file: Path, artifacts: Path) -> None:
         connection.execute("CREATE TABLE IF NOT EXISTS automl_home (format INTEGER, folder TEXT)")
         connection.execute("DELETE FROM automl_home")
         connection.execute("INSERT INTO automl_home VALUES (?, ?)", (HOME_FORMAT, str(artifacts)))
+
+
+def relocate(file: Path, artifacts: Path) -> None:
+    """As `settle`, for a database that others may be using. Raises `SearchIsRunning`."""
+    if not (artifacts / _LOCK_FILE).exists():
+        settle(file, artifacts)
+        return
+    # A second's patience outlasts another process that is doing the same.
+    with closing(sqlite3.connect(artifacts / _LOCK_FILE, timeout=1)) as lock:
+        try:
+            lock.execute("BEGIN EXCLUSIVE")
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
+                raise
+            if recorded_home(file) != artifacts:
+                raise SearchIsRunning from None
+        else:
+            settle(file, artifacts)
+
+
+@contextmanager
+def paths_held(artifacts: Path) -> Iterator[None]:
+    """Keeps `relocate` from rewriting the paths during the block. Searches may hold it together."""
+    artifacts.mkdir(exist_ok=True)
+    with closing(sqlite3.connect(artifacts / _LOCK_FILE, timeout=_BUSY_SECONDS)) as lock:
+        lock.execute("BEGIN")
+        lock.execute("SELECT * FROM sqlite_master").fetchall()
+        yield
 
 
 def _home(connection: sqlite3.Connection) -> Path | None:

@@ -21,6 +21,7 @@ from automl.runtime.errors import AutoMLError
 from automl.text import with_password_encoded, without_password
 from automl.tracking.environment import environment, errors_only
 from automl.tracking.failures import STORE_ERRORS, cause_of, keep_passwords_out_of_logs
+from automl.tracking.migrations import check_is_current
 
 T = TypeVar("T")
 
@@ -36,13 +37,13 @@ _CREATION_LOCK = 0x6D6C666C6F77  # any number that other users of the database w
 class Remote:
     """A connection that waits out a brief absence of its server. `uri` may hold a password."""
 
-    def __init__(self, uri: str, *, create: bool) -> None:
+    def __init__(self, uri: str, registry_uri: str | None, *, create: bool) -> None:
         self.uri, self.shown_uri = with_password_encoded(uri), without_password(uri)
         self._absence, self._given_up = "", -math.inf
         if self.uri != self.shown_uri:
             keep_passwords_out_of_logs()
         with _one_attempt(_PROBE_SECONDS), self._database_checked(create=create):
-            self._client = MlflowClient(self.uri)
+            self._client = MlflowClient(self.uri, registry_uri or self.uri)
         self._await_answer(time.monotonic(), OPENING_SECONDS)
 
     def patiently(self, call: Callable[..., T], /, *arguments: Any, **options: Any) -> T:
@@ -111,7 +112,8 @@ class Remote:
 
     @contextmanager
     def _database_checked(self, *, create: bool) -> Iterator[None]:
-        """MLflow would try an unreachable database for minutes, and fill an empty one at once."""
+        """MLflow would try an unreachable database for minutes, and at once fill an empty one or
+        migrate an old one."""
         if not self.uri.startswith(_DATABASES):
             yield
             return
@@ -125,6 +127,7 @@ class Remote:
                 raise AutoMLError(
                     f"There is no MLflow store at {self.shown_uri}. Check the tracking URI."
                 )
+            check_is_current(connection, self.shown_uri)
             yield
 
 

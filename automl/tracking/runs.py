@@ -220,7 +220,7 @@ def start_search(
     """Open a search's run in the experiment `name`, or reopen the one that was started with this
     `token`. However the block ends, no run stays open."""
     tags = {**tags, "automl.role": "search", "automl.format": RECORD_FORMAT}
-    with write_ahead_log(store), _no_urls():
+    with store.held_in_place(), write_ahead_log(store), _no_urls():
         log = None
         try:
             with store.writing():

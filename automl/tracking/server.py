@@ -50,9 +50,10 @@ def serve(store: Store, port: int | None, *, on_ready: Callable[[str], None]) ->
     artifacts = (store.file.parent / ARTIFACTS).as_uri() if store.file else ARTIFACTS
     settings = {
         constants.BACKEND_STORE_URI_ENV_VAR: store.uri,
-        constants.REGISTRY_STORE_URI_ENV_VAR: store.uri,
+        constants.REGISTRY_STORE_URI_ENV_VAR: (store.registry or store).uri,
         constants.ARTIFACT_ROOT_ENV_VAR: artifacts,
         "MLFLOW_TRACKING_URI": store.uri,
+        "MLFLOW_REGISTRY_URI": (store.registry or store).uri,
         "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
     }
     with _listen(port) as listener, environment(**settings):

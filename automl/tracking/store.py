@@ -7,22 +7,23 @@ import sqlite3
 import tempfile
 import uuid
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, closing, contextmanager
-from dataclasses import dataclass, field
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, TypeVar, cast
 from urllib.parse import quote
 
 from mlflow import MlflowClient
 from mlflow.artifacts import download_artifacts
-from sqlalchemy import URL, make_url
+from sqlalchemy import URL, NullPool, create_engine, make_url
 
 from automl.runtime.errors import AutoMLError
 from automl.text import without_password
 from automl.tracking.environment import environment, errors_only
 from automl.tracking.failures import STORE_ERRORS, explaining
 from automl.tracking.interrupts import uninterrupted
-from automl.tracking.relocation import recorded_home, settle
+from automl.tracking.migrations import check_is_current
+from automl.tracking.relocation import SearchIsRunning, paths_held, recorded_home, relocate, settle
 from automl.tracking.remote import Remote
 
 T = TypeVar("T")
@@ -43,6 +44,9 @@ class Store:
     client: MlflowClient = field(repr=False)
     shown_uri: str | None  # what another command needs as --tracking-uri; None for the default
     file: Path | None  # the database, if it is SQLite
+    registry: "Store | None" = None  # where `client` registers models, if not in this store
+    unused_registry_uri: str | None = None  # a MLFLOW_REGISTRY_URI that does not apply
+    busy_home: Path | None = None  # the path under which a running search knows its `mlruns`
 
     @property
     def place(self) -> str:
@@ -56,6 +60,25 @@ class Store:
     def writing(self, action: str = "write to") -> Iterator[None]:
         """As `explaining`, and Ctrl-C waits for the end of the block."""
         with uninterrupted(), self.explaining(action):
+            if self.busy_home:
+                raise _in_use(self.place, self.busy_home)
+            if self.file and not self.file.exists():  # artifacts would go on to the old folder
+                raise AutoMLError(
+                    f"The MLflow store at {self.file} was moved or deleted while in use. If it "
+                    "was moved, run the command again where it is now."
+                )
+            yield
+
+    @contextmanager
+    def held_in_place(self) -> Iterator[None]:
+        """During the block, no command that finds the store under another path relocates it."""
+        with ExitStack() as stack:
+            if self.file:
+                with self.writing():
+                    stack.enter_context(paths_held(self.file.parent / ARTIFACTS))
+                    home = recorded_home(self.file)
+                if home and home != self.file.parent / ARTIFACTS:  # relocated since we opened it
+                    raise _in_use(self.place, home)
             yield
 
     def patiently(self, call: Callable[..., T], /, *arguments: Any, **options: Any) -> T:
@@ -76,13 +99,28 @@ def open_store(tracking_uri: str | None, *, create: bool) -> Store:
 
     The default is `mlflow.db` in the current folder. With `create=False` the folders above are
     searched too, and a missing store is an error.
+
+    A store is its own registry. MLFLOW_REGISTRY_URI counts only beside MLFLOW_TRACKING_URI, or
+    a trial run in a scratch store would move the champions of the registry that it names.
     """
-    if not (uri := _given_uri(tracking_uri)):
+    uri, registry_uri = _given_uri(tracking_uri), os.environ.get("MLFLOW_REGISTRY_URI", "").strip()
+    if registry_uri in ("", uri):
+        return _open(uri, create=create)
+    if tracking_uri or not uri:
+        store = _open(uri, create=create)
+        unused = None if registry_uri == store.uri else without_password(registry_uri)
+        return replace(store, unused_registry_uri=unused)
+    registry = _open(registry_uri, create=create)
+    return _open(uri, create=create, registry=registry)
+
+
+def _open(uri: str, *, create: bool, registry: Store | None = None) -> Store:
+    if not uri:
         file = Path.cwd() / DATABASE if create else _nearest_database()
         return _open_sqlite(URL.create("sqlite"), file.resolve(), create=create, is_default=True)
     if not uri.startswith(_SQLITE):
-        return _open_remote(uri, create=create)
-    return _open_sqlite(*_parse_sqlite(uri), create=create, is_default=False)
+        return _open_remote(uri, registry, create=create)
+    return _open_sqlite(*_parse_sqlite(uri), registry, create=create, is_default=False)
 
 
 def would_create(tracking_uri: str | None) -> bool:
@@ -115,12 +153,16 @@ def _nearest_database() -> Path:
     )
 
 
-def _open_sqlite(url: URL, file: Path, *, create: bool, is_default: bool) -> Store:
+def _open_sqlite(
+    url: URL, file: Path, registry: Store | None = None, *, create: bool, is_default: bool
+) -> Store:
     uri = url.set(database=file.as_posix()).render_as_string()
-    shown = None if is_default else without_password(uri)
+    shown, busy_home = None if is_default else without_password(uri), None
+    if registry and registry.file == file:
+        registry = None
     with explaining(f"Cannot open the MLflow store at {file}"):
         if file.exists():
-            _check_is_store(file)
+            _check_is_store(file, without_password(uri))
         elif create:
             _create_database(file)
         else:
@@ -128,12 +170,25 @@ def _open_sqlite(url: URL, file: Path, *, create: bool, is_default: bool) -> Sto
         home, artifacts = recorded_home(file), file.parent / ARTIFACTS
         if home != artifacts and (home or create):
             try:
-                settle(file, artifacts)
+                relocate(file, artifacts)
+            except SearchIsRunning:
+                busy_home = home or artifacts
+                if create:
+                    raise _in_use(str(file), busy_home) from None
+                uri = _stand_in(file, artifacts)
             except sqlite3.OperationalError as error:
                 if create or not error.sqlite_errorname.startswith(_READ_ONLY):
                     raise
                 uri = _stand_in(file, artifacts)
-        return Store(uri, MlflowClient(uri), shown, file)
+        client = MlflowClient(uri, registry.uri if registry else uri)
+        return Store(uri, client, shown, file, registry, busy_home=busy_home)
+
+
+def _in_use(place: str, home: Path) -> AutoMLError:
+    return AutoMLError(
+        f"The MLflow store at {place} is in use under another path, {home.parent}. Until the "
+        "search that runs there ends, it can only be read from here."
+    )
 
 
 def _stand_in(file: Path, artifacts: Path) -> str:
@@ -150,8 +205,8 @@ def _stand_in(file: Path, artifacts: Path) -> str:
     return url.render_as_string()
 
 
-def _check_is_store(file: Path) -> None:
-    """MLflow would add its tables to any database that it is pointed at."""
+def _check_is_store(file: Path, shown_uri: str) -> None:
+    """MLflow would add its tables to any database that it is pointed at, and migrate an old one."""
     query = "SELECT count(*) FROM sqlite_master WHERE name IN ('alembic_version', 'experiments')"
     with closing(sqlite3.connect(file, timeout=20)) as connection:
         (tables,) = connection.execute(query).fetchone()
@@ -159,6 +214,9 @@ def _check_is_store(file: Path) -> None:
         raise AutoMLError(
             f"{file} is not an MLflow store. Move it away, or name another with --tracking-uri."
         )
+    url = URL.create("sqlite", database=file.as_posix())
+    with create_engine(url, poolclass=NullPool, connect_args={"timeout": 20}).connect() as database:
+        check_is_current(database, shown_uri)
 
 
 def _create_database(file: Path) -> None:
@@ -192,12 +250,12 @@ def _empty_store(artifacts: Path) -> bytes:
         return memory.serialize()
 
 
-def _open_remote(uri: str, *, create: bool) -> Store:
+def _open_remote(uri: str, registry: Store | None, *, create: bool) -> Store:
     shown = without_password(uri)
     if ("://" if "@" in uri else ":") not in uri and uri != "databricks":
         raise AutoMLError(f"{shown!r} is not a tracking URI. {_URI_ADVICE}")
     # An ImportError here is a missing database driver, and a ValueError a malformed address.
     errors = (*STORE_ERRORS, ImportError, ValueError)
     with explaining(f"Cannot open the MLflow store at {shown}", errors):
-        remote = Remote(uri, create=create)
-    return Store(remote.uri, cast(MlflowClient, remote), shown, None)
+        remote = Remote(uri, registry.uri if registry else None, create=create)
+    return Store(remote.uri, cast(MlflowClient, remote), shown, None, registry)

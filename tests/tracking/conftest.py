@@ -1,10 +1,17 @@
 import shutil
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from operator import attrgetter
 from types import SimpleNamespace
 
+import alembic.command
 import numpy as np
 import pandas as pd
 import pytest
+import sqlalchemy
+from mlflow.store.db.utils import _get_alembic_config
+from mlflow.store.tracking.dbmodels.initial_models import Base as InitialBase
 
 from automl.runtime.blend import Blend, Calibration
 from automl.runtime.columns import NumberColumn
@@ -18,6 +25,7 @@ from automl.tracking.gate_record import Gate
 from automl.tracking.runs import start_search
 from automl.tracking.saved_model import Package
 from automl.tracking.store import open_store
+from automl.tracking.writing import experiment_id
 
 
 @pytest.fixture(autouse=True)
@@ -71,3 +79,60 @@ def register(package):
             )
 
     return register
+
+
+@pytest.fixture
+def race(package):
+    """Registers a champion, and then two winners: the second while the first is about to move the
+    alias. Returns the version that each of the two faced."""
+
+    def register(store, name):
+        run = store.client.create_run(experiment_id(store, name)).info.run_id
+        return registering.register(
+            store, name, package(), run_id=run, tags={}, judge=lambda champion: Gate(True, "Yes.")
+        )
+
+    def before(method, action, store):
+        def call(*arguments):
+            action()
+            return getattr(store.client, method)(*arguments)
+
+        return replace(store, client=Overridden(store.client, **{method: call}))
+
+    def race(store, name="raced"):
+        register(store, name)
+        second, gave_way = [], threading.Event()
+        with ThreadPoolExecutor(1) as thread:
+
+            def start_second():
+                watched = before("delete_registered_model_tag", gave_way.set, store)
+                second.append(thread.submit(register, watched, name))
+                second[0].add_done_callback(lambda _: gave_way.set())
+                assert gave_way.wait(120)
+
+            first = register(before("set_registered_model_alias", start_second, store), name)
+            return first.gate.rival, second[0].result().gate.rival
+
+    return race
+
+
+class Overridden(SimpleNamespace):
+    def __init__(self, client, **methods):
+        super().__init__(_client=client, **methods)
+
+    def __getattr__(self, name):
+        return getattr(self._client, name)
+
+
+@pytest.fixture(scope="session")
+def as_mlflow_2():
+    """Gives an empty database the tables of MLflow 2, by MLflow's own migrations."""
+
+    def create(uri):
+        engine = sqlalchemy.create_engine(uri, poolclass=sqlalchemy.NullPool)
+        InitialBase.metadata.create_all(engine)
+        config = _get_alembic_config(uri)
+        with engine.begin() as config.attributes["connection"]:
+            alembic.command.upgrade(config, "0584bdc529eb")
+
+    return create

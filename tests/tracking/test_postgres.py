@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 import shutil
 import signal
 import socket
@@ -62,7 +63,8 @@ class Postgres:
 
     def dump(self):
         uri = self.uri(quote(PASSWORD, safe="")).replace("+psycopg2", "")
-        return subprocess.check_output([self.programs / "pg_dump", uri])
+        dumped = subprocess.check_output([self.programs / "pg_dump", uri])
+        return re.sub(rb"(?m)^\\(un)?restrict .*", b"", dumped)  # a random key in newer versions
 
 
 @pytest.fixture
@@ -102,7 +104,7 @@ def stored_bytes(folder):
 
 
 def test_a_team_shares_a_server_and_no_password_gets_out(
-    postgres, customers, automl_command, tmp_path, monkeypatch, caplog, capfd
+    postgres, customers, automl_command, race, tmp_path, monkeypatch, caplog, capfd
 ):
     port, desk, said = free_port(), tmp_path / "desk", []
     uri = f"http://ann:{PASSWORD}@127.0.0.1:{port}"
@@ -141,15 +143,16 @@ def test_a_team_shares_a_server_and_no_password_gets_out(
         run("report churn")
         assert f"127.0.0.1:{port}/#/experiments/" in run("ui")
         loaded = automl.load("churn")
+        runs = directly.client.search_runs(["1"])
+        assert len(list(tmp_path.glob("server/mlartifacts/**/MLmodel"))) == 2
+        assert race(open_store(uri, create=True)) == (1, 2)
 
     monkeypatch.delenv("MLFLOW_TRACKING_URI")
     scores = pd.read_csv("scores.csv")
     pd.testing.assert_frame_equal(loaded.predict(frame), scores)
     pd.testing.assert_frame_equal(mlflow.pyfunc.load_model("gift").predict(frame), scores)
-    runs = directly.client.search_runs(["1"])
     assert {run.info.status for run in runs} == {"FINISHED"}
     assert all(run.info.artifact_uri.startswith("mlflow-artifacts:") for run in runs)
-    assert len(list(tmp_path.glob("server/mlartifacts/**/MLmodel"))) == 2
     assert not any(desk.glob("ml*"))
 
     said += [str(refused.value), first.stdout, first.stderr, caplog.text, *capfd.readouterr()]
@@ -157,3 +160,15 @@ def test_a_team_shares_a_server_and_no_password_gets_out(
     assert [line for line in "\n".join(said).splitlines() if "hush" in line] == []
     stored = [postgres.dump(), *stored_bytes(tmp_path / "server"), *stored_bytes(desk)]
     assert not any(b"hush" in content for content in stored)
+
+    assert race(directly, "direct") == (1, 2)
+
+
+def test_an_older_mlflows_database_is_left_as_it_is(postgres, as_mlflow_2):
+    as_mlflow_2(postgres.uri(quote(PASSWORD, safe="")))
+    before = postgres.dump()
+    refused = CliRunner().invoke(main, ["models", "--tracking-uri", postgres.uri(PASSWORD)])
+    assert "`mlflow db upgrade postgresql+psycopg2://ann@127.0.0.1" in refused.stderr
+    with pytest.raises(AutoMLError, match="mlflow db upgrade"):
+        open_store(postgres.uri(PASSWORD), create=True)
+    assert postgres.dump() == before

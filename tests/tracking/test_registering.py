@@ -9,7 +9,7 @@ import pytest
 from click.testing import CliRunner
 
 from automl.cli.main import main
-from automl.tracking import registering, registry
+from automl.tracking import alias_lock, registering, registry
 from automl.tracking.gate_record import Gate
 from automl.tracking.writing import experiment_id
 
@@ -126,3 +126,17 @@ def test_a_champion_that_cannot_be_loaded_keeps_its_alias(store, attempt, damage
     assert not second.promoted
     assert second.gate.reason.startswith("The champion could not be scored.")
     assert aliases(store, "houses") == [("champion",), ("challenger",)]
+
+
+def test_two_at_once_do_not_both_pass_against_the_old_champion(store, race):
+    assert race(store) == (1, 2)
+    assert aliases(store, "raced") == [(), (), ("champion",)]
+    assert list(store.client.get_registered_model("raced").tags) == [registry.TARGET_TAG]
+
+
+def test_the_lock_of_a_killed_process_expires(store, attempt, monkeypatch):
+    attempt("houses", new_run(store, "houses"), None)
+    store.client.set_registered_model_tag("houses", "automl.lock.7", "killed")
+    monkeypatch.setattr(alias_lock, "ABANDONED_SECONDS", 0)
+    assert attempt("houses", new_run(store, "houses"), WIN).promoted
+    assert list(store.client.get_registered_model("houses").tags) == [registry.TARGET_TAG]

@@ -2,13 +2,16 @@
 
 import shutil
 import sqlite3
+from contextlib import closing
 
 import mlflow
 import pandas as pd
 import pytest
+from click.testing import CliRunner
 
 import automl
 from automl import AutoMLError
+from automl.cli.main import main
 from automl.tracking.environment import environment
 from automl.tracking.registry import list_versions
 from automl.tracking.runs import start_search
@@ -91,3 +94,35 @@ def test_a_moved_folder_that_is_read_only_can_be_read(project, tmp_path, monkeyp
     with pytest.raises(AutoMLError, match=r"archive.*readonly"):
         store_in(moved, create=True)
     assert (content(tmp_path), list(tmp_path.iterdir())) == (before, [moved])
+
+
+def test_no_path_is_rewritten_while_a_search_runs(project, tmp_path, register):
+    moved, uri = tmp_path / "moved", f"sqlite:///{tmp_path}/moved/mlflow.db"
+
+    def location():
+        with closing(sqlite3.connect(moved / "mlflow.db")) as database:
+            query = "SELECT artifact_location FROM experiments WHERE name = 'houses'"
+            return database.execute(query).fetchone()[0]
+
+    with (
+        pytest.raises(AutoMLError, match="was moved or deleted while in use"),
+        start_search(store_in(project), "houses", params={}, tags={}) as log,
+    ):
+        project.rename(moved)
+        assert automl.load("houses", uri).predict(ROW)["prediction"].tolist() == [4]
+        promotion = CliRunner().invoke(main, ["promote", "houses", "1", "--tracking-uri", uri])
+        assert f"in use under another path, {project}." in promotion.stderr
+        with pytest.raises(AutoMLError, match="in use under another path"):
+            store_in(moved, create=True)
+        assert location() == (project / "mlruns/houses").as_uri()
+        log.log_files({"roc.svg": "<svg/>"})
+
+    assert list(tmp_path.iterdir()) == [moved]
+    assert register(store_in(moved, create=True)).version == 2
+    assert location() == (moved / "mlruns/houses").as_uri()
+
+
+def test_a_copy_taken_during_a_search_is_free(project, tmp_path, register):
+    with start_search(store_in(project), "houses", params={}, tags={}):
+        copy = shutil.copytree(project, tmp_path / "copy")
+        assert register(store_in(copy, create=True)).version == 2

@@ -1,0 +1,46 @@
+"""Lets one process at a time read and move a model's aliases.
+
+MLflow has no compare-and-set, and a tracking server offers no lock. So a process announces itself
+in a tag on the registered model, and then reads the tags. Of two that overlap, at least one sees
+the other, and withdraws to try again.
+"""
+
+import time
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from random import SystemRandom
+
+from automl.tracking.store import Store
+
+# The lock is held for three requests. A tag that stays longer than a server may be absent for
+# (`remote.PATIENCE_SECONDS`), twice over, was left by a process that was killed.
+ABANDONED_SECONDS = 60.0
+_LONGEST_PAUSE_SECONDS = 0.5  # long against one attempt, so that two retries seldom overlap
+
+_PREFIX = "automl.lock."
+
+
+@contextmanager
+def alias_lock(store: Store, name: str, holder: str) -> Iterator[None]:
+    """A `holder` that was killed and comes back takes its own lock over without waiting."""
+    client, key = store.client, _PREFIX + holder
+    first_seen: dict[tuple[str, str], float] = {}  # by our clock, since machines' clocks differ
+    try:
+        while True:
+            with store.writing():
+                client.set_registered_model_tag(name, key, uuid.uuid4().hex)
+                tags = client.get_registered_model(name).tags
+                others = {k: v for k, v in tags.items() if k.startswith(_PREFIX) and k != key}
+                if not others:
+                    break
+                client.delete_registered_model_tag(name, key)
+                now = time.monotonic()
+                for other, attempt in others.items():
+                    if now - first_seen.setdefault((other, attempt), now) > ABANDONED_SECONDS:
+                        client.delete_registered_model_tag(name, other)
+            time.sleep(SystemRandom().uniform(0, _LONGEST_PAUSE_SECONDS))
+        yield
+    finally:
+        with store.writing():
+            client.delete_registered_model_tag(name, key)

@@ -1,0 +1,46 @@
+"""Refuses a database whose tables are those of another version of MLflow.
+
+MLflow migrates an older database as soon as it opens it, even to read, and the version that made
+it can never open it again. That step is for the database's owner to take.
+"""
+
+import shlex
+from functools import cache
+from pathlib import Path
+
+import mlflow
+from alembic.runtime.migration import MigrationContext
+from alembic.script import ScriptDirectory
+from mlflow.store import db_migrations
+from sqlalchemy import Connection, inspect
+
+from automl.runtime.errors import AutoMLError
+from automl.tracking.environment import errors_only
+
+
+def check_is_current(connection: Connection, shown_uri: str) -> None:
+    """Only reads. A database with no MLflow tables and no schema version passes."""
+    with errors_only("alembic.runtime.migration"):
+        found = MigrationContext.configure(connection).get_current_heads()
+    latest, *earlier = _revisions()
+    if found == (latest,) or not (found or inspect(connection).has_table("experiments")):
+        return
+    if set(found) <= set(earlier):
+        raise AutoMLError(
+            f"The store at {shown_uri} was made by an older MLflow than this one "
+            f"({mlflow.__version__}), and is left as it is. Name another store with "
+            f"--tracking-uri, or back this one up and run `mlflow db upgrade "
+            f"{shlex.quote(shown_uri)}`, after which the older MLflow cannot open it."
+        )
+    raise AutoMLError(
+        f"The database at {shown_uri} has a schema that MLflow {mlflow.__version__} does not know, "
+        "and is left as it is. If a newer MLflow made it, install that version. Otherwise name "
+        "another store with --tracking-uri."
+    )
+
+
+@cache
+def _revisions() -> list[str]:
+    """The schema versions that the installed MLflow knows, the latest first."""
+    scripts = ScriptDirectory(Path(db_migrations.__file__).parent)
+    return [script.revision for script in scripts.walk_revisions()]
