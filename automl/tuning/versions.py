@@ -2,12 +2,11 @@
 
 import platform
 from collections.abc import Iterable
-from contextlib import suppress
-from importlib.metadata import PackageNotFoundError, version
 
 import automl
+from automl.families.libraries import installed_builds, running_build
 
-LEARNERS = ("scikit-learn", "lightgbm", "xgboost", "xgboost-cpu", "catboost", "keras", "jax")
+LEARNERS = ("scikit-learn", "lightgbm", "xgboost", "catboost", "keras", "jax")
 OTHERS = ("mlflow", "optuna", "numpy", "pandas")
 
 
@@ -21,8 +20,8 @@ def installed_versions() -> dict[str, str]:
 
 
 def _versions(libraries: Iterable[str]) -> dict[str, str]:
-    found = {}
+    found: dict[str, str] = {}
     for name in libraries:
-        with suppress(PackageNotFoundError):  # XGBoost comes under one of two names
-            found[name] = version(name)
+        builds = installed_builds(name)
+        found.update([running_build(name)] if len(builds) > 1 else builds)  # importing is slow
     return found
