@@ -20,6 +20,7 @@ from automl.runtime.encoding.screening import thinned
 from automl.runtime.errors import AutoMLError
 from automl.runtime.task import Task
 
+FEWEST_OF_A_CLASS = 3  # one each for an inner fold's training, its test, and the outer test
 TRAINING_SCORE_ROWS = 10_000  # of each fold; more would slow a large table's trials to little use
 
 
@@ -141,6 +142,22 @@ def find_flaw(nest: Nest, data: Dataset, labels: Sequence[object]) -> str | None
     if nest.forward:
         return f"the earliest rows, or all the later ones, hold a single class ({found})"
     return f"{found}, so some folds would hold a single class"
+
+
+def missing_rows(data: Dataset, labels: Sequence[object]) -> str:
+    """What to add to a table that no folds suit."""
+    if data.task is Task.BINARY:
+        rare = int(np.bincount(data.y).argmin())
+        if len(np.unique(data.units[data.y == rare])) < FEWEST_OF_A_CLASS:
+            return (
+                f"A class needs {FEWEST_OF_A_CLASS} independent rows or more: one to learn from, "
+                f"one to tune on and one to test on. Add rows of {labels[rare]!r}, or check that "
+                "the label and --target are right."
+            )
+    if data.times is not None:
+        mixed = ", with both classes early and late" if data.task is Task.BINARY else ""
+        return f"Add rows from more times{mixed}, or leave out --time."
+    return "Add more rows, from more groups if there is a --group."
 
 
 def scores_every_fold(nest: Nest, data: Dataset) -> bool:

@@ -3,9 +3,17 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import product
 
 from automl.evaluation.dataset import Dataset
-from automl.evaluation.nesting import Level, Nest, build_nest, find_flaw, scores_every_fold
+from automl.evaluation.nesting import (
+    Level,
+    Nest,
+    build_nest,
+    find_flaw,
+    missing_rows,
+    scores_every_fold,
+)
 from automl.families.catalog import FAMILIES
 from automl.runtime.errors import AutoMLError
 from automl.tuning.account import Terms
@@ -82,10 +90,17 @@ def choose_nest(
                 usable = usable or nest
     if usable:
         return usable
-    remedy = (
-        "Use fewer folds." if wishes.outer_folds or wishes.inner_folds else "More data is needed."
-    )
+    remedy = _remedy(data, labels, wishes)
     raise AutoMLError(f"Nested cross-validation is not possible: {first_flaw}. {remedy}")
+
+
+def _remedy(data: Dataset, labels: Sequence[object], wishes: Wishes) -> str:
+    """Other folds are only advised once they have been tried on this table."""
+    for outer, inner in product((3, 2, 1), (2, 1)):
+        nest = build_nest(data, outer, inner, wishes.repeats or 1, wishes.seed)
+        if not find_flaw(nest, data, labels):
+            return f"Use --outer-folds {outer} --inner-folds {inner}."
+    return f"No choice of folds helps. {missing_rows(data, labels)}"
 
 
 def _fold_counts(rows: int, wishes: Wishes, means: Means, yardstick: Yardstick) -> Iterator[int]:
@@ -105,13 +120,16 @@ def _fold_counts(rows: int, wishes: Wishes, means: Means, yardstick: Yardstick) 
 
 
 def _cost(folds: int, rows: int, yardstick: Yardstick) -> float:
-    inner = math.comb(folds, 2) * yardstick.seconds(rows * (folds - 2) // folds)
+    if folds > 2:
+        inner = math.comb(folds, 2) * yardstick.seconds(rows * (folds - 2) // folds)
+    else:  # two studies that share no fits, each with three inner folds of half the rows
+        inner = 6 * yardstick.seconds(rows // 3)
     return inner + folds * yardstick.seconds(rows * (folds - 1) // folds) + yardstick.seconds(rows)
 
 
 def _repeats(data: Dataset, folds: int, means: Means, yardstick: Yardstick) -> int:
     """Repeats steady a small table's estimate, once every study has trials to spare."""
-    if means.budget is None or data.times is not None or len(data) > 1000:
+    if means.budget is None or folds == 1 or data.times is not None or len(data) > 1000:
         return 1
     by_fits = means.budget * means.cores / (12 * _cost(folds, len(data), yardstick))
     return max(min(int(by_fits), means.trials_each(folds + 1) // 45, 3), 1)
