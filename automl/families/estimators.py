@@ -20,12 +20,15 @@ class FitEstimator:
 
     build: Callable[[Params, Sample], BaseEstimator]
     double: bool = True  # trees work in float32, and would only copy the matrix back
+    clear: Callable[[Any], None] | None = None  # removes what the fitted one keeps about its rows
 
     def __call__(self, params: Params, sample: Sample, stopping: Stopping) -> Trained:
         estimator = self.build(params, sample)
         matrix = sample.matrix.astype(float) if self.double else sample.matrix
         weights = {} if sample.weights is None else {"sample_weight": sample.weights}
         estimator.fit(matrix, sample.y, **weights)
+        if self.clear:
+            self.clear(estimator)
         predict = estimator.predict if sample.task is Task.REGRESSION else estimator.predict_proba
         return lambda rounds: InDoublePrecision(predict) if self.double else predict
 

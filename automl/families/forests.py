@@ -1,6 +1,7 @@
 """Bagged trees, random forests and extra trees, which differ in how they randomise a split."""
 
 from functools import partial
+from typing import Any
 
 from sklearn.base import BaseEstimator
 from sklearn.ensemble import (
@@ -47,9 +48,15 @@ def _parameters(bootstrap: bool) -> rules.Rules:
     }
 
 
-_random_forest = FitEstimator(
-    partial(_build, RandomForestRegressor, RandomForestClassifier), double=False
-)
+def _clear_weights(forest: Any) -> None:
+    """scikit-learn keeps every row's weight, to draw the trees' samples again on request."""
+    forest._sample_weight = None
+    for each in forest.estimators_:
+        tree.clear_weights(each)
+
+
+_fit_forest = partial(FitEstimator, double=False, clear=_clear_weights)
+_random_forest = _fit_forest(partial(_build, RandomForestRegressor, RandomForestClassifier))
 
 BAGGING = Family(
     name="bagging",
@@ -70,7 +77,7 @@ RANDOM_FOREST = Family(
 EXTRA_TREES = Family(
     name="extra_trees",
     description="Extremely randomised trees",
-    train=FitEstimator(partial(_build, ExtraTreesRegressor, ExtraTreesClassifier), double=False),
+    train=_fit_forest(partial(_build, ExtraTreesRegressor, ExtraTreesClassifier)),
     seconds=partial(_seconds, 8e-8),
     parameters=_parameters(bootstrap=False),
     encoding=ENCODING,

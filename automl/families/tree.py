@@ -1,7 +1,7 @@
 """A single decision tree."""
 
 from sklearn.base import BaseEstimator
-from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
+from sklearn.tree import BaseDecisionTree, DecisionTreeClassifier, DecisionTreeRegressor
 
 from automl.families.estimators import FitEstimator
 from automl.families.family import Family, Sample
@@ -39,10 +39,16 @@ def build(params: Params, sample: Sample) -> BaseEstimator:
     return kind(**params, random_state=sample.seed)
 
 
+def clear_weights(estimator: BaseDecisionTree) -> None:
+    """A leaf of one row holds that row's weight, and predicting needs neither it nor impurities."""
+    estimator.tree_.weighted_n_node_samples[:] = 0
+    estimator.tree_.impurity[:] = 0
+
+
 TREE = Family(
     name="tree",
     description="A single decision tree",
-    train=FitEstimator(build, double=False),
+    train=FitEstimator(build, double=False, clear=clear_weights),
     seconds=lambda params, size: 0.01 + 6e-7 * size.cells,
     parameters=PARAMETERS | {"splitter": rules.one_of("best", "random")},
     encoding=Encoding(scaling="none"),
