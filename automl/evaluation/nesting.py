@@ -146,6 +146,8 @@ def find_flaw(nest: Nest, data: Dataset, labels: Sequence[object]) -> str | None
 
 def missing_rows(data: Dataset, labels: Sequence[object]) -> str:
     """What to add to a table that no folds suit."""
+    if len(np.unique(data.units)) < FEWEST_OF_A_CLASS:
+        return f"It takes {FEWEST_OF_A_CLASS} groups or more. Add some, or check --group."
     if data.task is Task.BINARY:
         rare = int(np.bincount(data.y).argmin())
         if len(np.unique(data.units[data.y == rare])) < FEWEST_OF_A_CLASS:
