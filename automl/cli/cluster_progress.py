@@ -27,6 +27,7 @@ class Watcher(ClusterProgress):
         lines = [
             *table.notes,
             *(f"Warning: {warning}" for warning in table.warnings),
+            *table.far_values,
             f"Task   clustering of {rows:,} rows{part}",
             f"Plan   {', '.join(brief.spaces)}; {effort}",
         ]

@@ -29,6 +29,7 @@ class Watcher(Progress):
         lines = [
             *table.notes,
             *(f"Warning: {warning}" for warning in table.warnings),
+            *table.far_values,
             f"Task   {target.task} on {target.name!r}{positive}, {len(brief.data):,} rows",
             f"Metric {brief.metric.name}",
             f"Plan   {brief.nest}, then a final study; {effort}",

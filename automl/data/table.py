@@ -14,6 +14,7 @@ from automl.data.checks import find_warnings
 from automl.data.columns import given_role, read_columns, read_shaped, stray_warnings
 from automl.data.conventions import Conventions
 from automl.data.excerpt import Excerpt
+from automl.data.far_cells import FarCells
 from automl.data.inference import Inferred
 from automl.data.memory import explaining_memory
 from automl.data.options import ReadOptions
@@ -50,6 +51,7 @@ class FeatureTable:
     readings: tuple[Reading, ...]
     notes: tuple[str, ...]
     warnings: tuple[str, ...]
+    far_values: tuple[str, ...]  # what the cells that a warning calls far hold, never to be logged
 
 
 @dataclass(frozen=True)
@@ -98,6 +100,8 @@ def load_table(data: Data, options: ReadOptions) -> Table:
         has_groups=rows.groups is not None or bool(shape),  # a pixel is no forgotten group
         has_times=rows.times is not None or bool(shape),
     )
+    numeric_target = None if rows.target.classes else (rows.target.name, rows.y)
+    far = FarCells.find(features, schema.names, rows.positions, numeric_target)
     design = (rows.y, rows.weights, rows.groups, rows.times)
     return Table(
         name=_name(data),
@@ -114,7 +118,8 @@ def load_table(data: Data, options: ReadOptions) -> Table:
         digest=_digest(schema, features, rows.target, design),
         readings=tuple(readings),
         notes=notes,
-        warnings=(*stray_warnings(list(found.values())), *warnings),
+        warnings=(*stray_warnings(list(found.values())), *far.warnings, *warnings),
+        far_values=far.values,
     )
 
 
@@ -137,9 +142,11 @@ def load_features(data: Data, options: ReadOptions) -> FeatureTable:
     sample, notes = _sample(sheet, data, rows, list(found)), sheet.notes
     del sheet
     features = _stack(schema, found, len(rows))
-    digest, warnings = _digest(schema, features), tuple(stray_warnings(list(found.values())))
+    far = FarCells.find(features, schema.names, rows)
+    digest = _digest(schema, features)
+    warnings = (*stray_warnings(list(found.values())), *far.warnings)
     return FeatureTable(
-        _name(data), features, schema, sample, digest, tuple(readings), notes, warnings
+        _name(data), features, schema, sample, digest, tuple(readings), notes, warnings, far.values
     )
 
 

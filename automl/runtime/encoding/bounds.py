@@ -1,6 +1,6 @@
 """Finds numbers and dates that lie far from the rest of their column, and brings them back."""
 
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, replace
 
 import numpy as np
 
@@ -59,6 +59,12 @@ class Bounds:
         for block in np.split(columns, range(step, len(columns), step)):
             fields[:, block] = astuple(cls.fit(features.values[:, block]))
         return cls(*fields)
+
+    def with_missing_for(self, values: Array) -> "Bounds":
+        """The same limits, but beyond one that `values` pass, a value becomes NaN."""
+        low = np.where((values < self.low).any(axis=0), np.nan, self.low_replacement)
+        high = np.where((values > self.high).any(axis=0), np.nan, self.high_replacement)
+        return replace(self, low_replacement=low, high_replacement=high)
 
     def is_far(self, values: Array) -> Array:
         return np.asarray((values < self.low) | (values > self.high))
