@@ -98,6 +98,8 @@ class _AutoML(BaseEstimator):
         frame = pd.concat([features, *(parts[part].rename(names[part]) for part in parts)], axis=1)
 
         options |= self._options(features) | names
+        if self.name is not None and options["task"] == "classification":
+            options["categorical"].append(names["target"])  # so that no two labels are merged
         if self.name is None:
             self.result_ = None
             self.model_, self.estimate_, cautions = fit_model(frame, **options)
@@ -278,7 +280,7 @@ def _weights(sample_weight: ArrayLike) -> Array:
 def _check_labels_survive(target: pd.Series) -> None:
     """The reader trims labels and takes a blank one for missing, which would change `classes_`."""
     frame = pd.DataFrame({"x": np.arange(len(target)), "y": target})
-    reading = Settings.of(target="y", task="classification", **_AS_GIVEN).reading
+    reading = Settings.of(target="y", task="classification", categorical="y", **_AS_GIVEN).reading
     read = set(load_table(frame, reading).target.classes)
     if lost := [label for label in target.unique().tolist() if label not in read]:
         raise AutoMLError(

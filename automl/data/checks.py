@@ -74,7 +74,7 @@ def find_warnings(
 
 
 def _leak_warnings(names: Sequence[Hashable], leaks: Array, how: str) -> Iterator[str]:
-    if leaking := [names[at] for at in np.flatnonzero(leaks).tolist()]:
+    if leaking := list(dict.fromkeys(names[at] for at in np.flatnonzero(leaks).tolist())):
         subject = "alone" if len(leaking) == 1 else "each"
         options = " ".join(f"--drop {_argument(name)}" for name in leaking[:8])
         yield (

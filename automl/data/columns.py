@@ -3,15 +3,18 @@
 from collections.abc import Collection, Hashable, Iterator, Sequence
 
 from automl.data.conventions import Conventions
-from automl.data.inference import Inferred, infer
+from automl.data.inference import Inferred, infer, with_exact_codes
 from automl.data.layout import count_of
+from automl.data.lists import holds_lists, read_lists
 from automl.data.parts import Parts
 from automl.data.roles import Reading, describe, set_aside
 from automl.data.rows import Rows
 from automl.data.shapes import check_fills, read_cell_column
 from automl.data.sheet import Sheet
+from automl.runtime.cells import Cells
 from automl.runtime.errors import AutoMLError
 from automl.runtime.features import Kind, Shape
+from automl.runtime.names import listing
 from automl.runtime.task import Array
 
 
@@ -23,12 +26,12 @@ def read_columns(
     categorical: Collection[int],
     time: int | None = None,
     keep_identifiers: bool = False,
-) -> tuple[list[Reading], dict[int, Inferred]]:
-    """How every column was read, and the features among them by position.
+) -> tuple[list[Reading], list[Inferred]]:
+    """How every column was read, and the features that they give.
 
     `given` has the reading of each column that an option keeps out of the features.
     """
-    readings, features = [], {}
+    readings, features = [], []
     for position, name in enumerate(sheet.names):
         if reading := given[position]:
             readings.append(reading)
@@ -37,7 +40,17 @@ def read_columns(
         forced = position in categorical
         declared = forced or name in sheet.categorical
         cells = sheet.cells(position, rows)
+        if not declared and holds_lists(name, cells, conventions.missing):
+            reading, parts = _read_lists(sheet, position, cells, conventions)
+            varying = [part for part in parts if not set_aside(part, declared=True)]
+            is_constant = parts and not varying
+            readings.append(
+                Reading(name, "constant", "one value in every row") if is_constant else reading
+            )
+            features += varying
+            continue
         found = infer(name, cells, conventions, declared=declared and not is_time, forced=forced)
+        found = with_exact_codes(found, cells)
         reason = set_aside(found, declared=forced or keep_identifiers)
         if is_time:
             is_feature = not reason and found.column.kind is Kind.DATE
@@ -46,30 +59,54 @@ def read_columns(
             is_feature = not reason
             readings.append(reason or describe(found))
         if is_feature:
-            features[position] = found
+            features.append(found)
     return readings, features
 
 
 def read_shaped(
     sheet: Sheet, parts: Parts, rows: Rows, conventions: Conventions, shape: Shape
-) -> tuple[list[Reading], dict[int, Inferred]]:
+) -> tuple[list[Reading], list[Inferred]]:
     """Every column without another role is a cell of the shape, even a constant one."""
     given = [
         given_role(name, at, parts, rows) or (Reading(name, "time") if at == parts.time else None)
         for at, name in enumerate(sheet.names)
     ]
     names = {at: name for at, name in enumerate(sheet.names) if not given[at]}
-    check_fills(shape, list(names.values()))
+    cells = {at: sheet.cells(at, rows.positions) for at in names}
+    lists = {
+        at: _read_lists(sheet, at, cells[at], conventions)
+        for at, name in names.items()
+        if holds_lists(name, cells[at], conventions.missing)
+    }
+    filling = [name for at, name in names.items() if at not in lists]
+    check_fills(shape, filling + [part.column.name for _, each in lists.values() for part in each])
     if forced := sorted(parts.categorical & names.keys()):
         raise AutoMLError(
             f"With --shape every feature column holds numbers, so {names[forced[0]]!r} cannot go "
             "to --categorical. Leave out one of the two options."
         )
-    features = {
-        at: read_cell_column(name, sheet.cells(at, rows.positions), conventions)
-        for at, name in names.items()
-    }
-    return [reading or describe(features[at]) for at, reading in enumerate(given)], features
+    features = []
+    for at, name in names.items():
+        if at in lists:
+            given[at], found = lists[at]
+        else:
+            found = [read_cell_column(name, cells.pop(at), conventions)]
+            given[at] = describe(found[0])
+        features += found
+    return [reading for reading in given if reading], features
+
+
+def _read_lists(
+    sheet: Sheet, position: int, cells: Cells, conventions: Conventions
+) -> tuple[Reading, list[Inferred]]:
+    name = sheet.names[position]
+    reading, parts = read_lists(name, cells, conventions.missing)
+    if taken := sorted({part.column.name for part in parts} & set(sheet.names), key=str):
+        raise AutoMLError(
+            f"The lists in {name!r} give a feature {listing(taken)}, and a column has that name "
+            "too. Rename the column."
+        )
+    return reading, parts
 
 
 def given_role(name: Hashable, position: int, parts: Parts, rows: Rows) -> Reading | None:

@@ -8,6 +8,8 @@ import pandas as pd
 from automl.data.conventions import Conventions
 from automl.data.inference import Inferred, infer
 from automl.runtime.cells import BLANKS, Cells, distinct, fold, shorten
+from automl.runtime.columns import DateColumn
+from automl.runtime.dates import read_moments
 from automl.runtime.errors import AutoMLError
 from automl.runtime.features import Kind
 from automl.runtime.task import Array
@@ -31,7 +33,9 @@ def read_times(name: Hashable, cells: Cells, rows: Array, conventions: Conventio
     """The times of `rows`, with NaN where there is none."""
     cells = cells.take(rows)
     found = infer(name, cells, conventions, declared=False)
-    if found.column.kind in (Kind.NUMBER, Kind.DATE):
+    if isinstance(found.column, DateColumn):
+        return _instants(found.column, cells)
+    if found.column.kind is Kind.NUMBER:
         return found.values
     if _is_padded_number(found):  # Periods such as 01, 02 and 03.
         return conventions.number_column(name, conventions.spelling_of({}, "")).read(cells)
@@ -47,6 +51,21 @@ def read_groups(cells: Cells, missing: frozenset[str]) -> tuple[Array, int]:
     gaps = BLANKS | missing
     keys = np.array(["" if fold(text) in gaps else text for text in texts], dtype=object)
     return pd.factorize(keys)[0][positions], int((keys == "")[positions].sum())
+
+
+def _instants(column: DateColumn, cells: Cells) -> Array:
+    """Days since 1970 in UTC, which keep their order across zones and summer time."""
+    moments = read_moments(cells, column.order, column.missing)
+    is_zoned = ~np.isnan(moments.offsets)
+    offsets, is_bare = np.unique(moments.offsets[is_zoned]), ~is_zoned & ~np.isnan(moments.local)
+    if len(offsets) > 1 and is_bare.any():
+        raise AutoMLError(
+            f"--time cannot put column {column.name!r} in order: its times have several offsets "
+            f"from UTC, and {cells[int(is_bare.argmax())].as_py()!r} has none. Give each one its "
+            "offset, as in 2024-01-31 18:30-08:00."
+        )
+    ahead = np.where(is_zoned, moments.offsets, offsets[0] if len(offsets) else 0)
+    return moments._replace(local=moments.local - ahead).days
 
 
 def _is_padded_number(found: Inferred) -> bool:

@@ -1,5 +1,6 @@
 """Formats whose cells have types: Excel, Parquet, JSON Lines and ARFF."""
 
+import datetime as dt
 import json
 import re
 from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
@@ -18,9 +19,13 @@ from automl.data.streams import TableFile, in_chunks, lines_of, open_bytes, open
 from automl.runtime.cells import TEXT, Cells, as_text, cells_of
 from automl.runtime.errors import AutoMLError
 
+_WORKSHEET_DAY_ZERO = pd.Timestamp("1899-12-31")
 _PANDAS_INDEX = re.compile(r"__index_level_\d+__")
 # liac-arff refuses dates and truncates an "integer" of 1.5. As strings, both reach our own reader.
 _ARFF_TYPE = re.compile(r"""(?i)^(\s*@attribute)\s+('.*?'|".*?"|\S+)\s+(?:integer|date)\b.*""")
+# It would also round a long code in a numeric column, so those are converted here.
+_ARFF_NUMBER = re.compile(r"""(?i)^(\s*@attribute)\s+('.*?'|".*?"|\S+)\s+(?:numeric|real)\b.*""")
+_LONG_INTEGER = re.compile(r"-?[0-9]{16,40}")
 
 
 def read_parquet(file: TableFile, wanted: Collection[Hashable]) -> Sheet:
@@ -121,15 +126,35 @@ def json_lines_chunks(file: TableFile, wanted: Collection[Hashable]) -> Chunks:
 def read_arff(file: TableFile, wanted: Collection[Hashable]) -> Sheet:
     import arff
 
+    numeric = set()
+
+    def as_string(line: str) -> str:
+        if match := _ARFF_NUMBER.match(line):
+            numeric.add(match[2].strip("'\""))
+        return _ARFF_TYPE.sub(r"\1 \2 string", _ARFF_NUMBER.sub(r"\1 \2 string", line))
+
     try:
         with open_text(file) as stream:
-            content = arff.load(_ARFF_TYPE.sub(r"\1 \2 string", line) for line in lines_of(stream))
+            content = arff.load(map(as_string, lines_of(stream)))
     except arff.ArffException as error:
         raise AutoMLError(f"{file.path} is not valid ARFF: {error}") from None
     kinds = dict(content["attributes"])
-    sheet = Sheet.from_frame(pd.DataFrame(content["data"], columns=list(kinds), dtype=object))
+    frame = pd.DataFrame(content["data"], columns=list(kinds), dtype=object)
+    for name in numeric & kinds.keys():
+        frame[name] = pd.Series(map(_arff_number, frame[name]), dtype=object)
+    sheet = Sheet.from_frame(frame)
     nominal = frozenset(name for name, kind in kinds.items() if isinstance(kind, list))
     return replace(sheet, categorical=nominal)
+
+
+def _arff_number(text: str | None) -> float | str | None:
+    """A cell that is no number stays text, to be named by whoever reads the column."""
+    if text is None:
+        return None
+    try:
+        return int(text) if _LONG_INTEGER.fullmatch(str(text)) else float(text)
+    except ValueError:
+        return text
 
 
 def _arrow_sheet(table: pa.Table | pa.RecordBatch, source: str) -> Sheet:
@@ -186,7 +211,16 @@ def _is_filled(cell: object) -> bool:
 
 
 def _worksheet_cells(values: Sequence[Any]) -> Cells:
+    if any(isinstance(value, dt.time) for value in values):
+        values = [_elapsed(value) for value in values]
     return _cells([_worksheet_value(value) for value in values])
+
+
+def _elapsed(value: Any) -> Any:
+    """Among cells formatted as times, one of a day or more comes as a date early in 1900."""
+    if isinstance(value, dt.date) and value.year == 1900:
+        return pd.Timestamp(value) - _WORKSHEET_DAY_ZERO
+    return value
 
 
 def _worksheet_value(value: Any) -> Any:

@@ -1,5 +1,6 @@
 """Deciding from a column's own cells whether it holds numbers, dates, categories or text."""
 
+import datetime as dt
 import re
 from collections import Counter
 from collections.abc import Hashable
@@ -15,15 +16,28 @@ from automl.data.limits import MAX_CELL_LENGTH
 from automl.runtime.cells import BLANKS, Cells, distinct, fold, is_numeric, is_text
 from automl.runtime.columns import (
     BOOLEAN_PAIRS,
+    LONG_CODE,
     BooleanColumn,
     CategoryColumn,
     ClockColumn,
     Column,
     DateColumn,
+    DurationColumn,
     NumberColumn,
     TextColumn,
 )
-from automl.runtime.dates import Order, orders_shown, read_iso, split_clock, split_date
+from automl.runtime.dates import (
+    AS_WRITTEN,
+    UTC,
+    Moments,
+    Order,
+    orders_shown,
+    read_iso,
+    read_moments,
+    split_clock,
+    split_date,
+)
+from automl.runtime.durations import HOUR, MINUTE, split_duration
 from automl.runtime.encoding.screening import thinned
 from automl.runtime.errors import AutoMLError
 from automl.runtime.numbers import NOT_NUMBERS, Spelling, read_plain, split_number
@@ -33,6 +47,8 @@ from automl.runtime.task import Array
 _MOST = 0.9  # A column is numbers or dates if this share of its cells is.
 _PADDED_CODE = r"^\s*0[0-9]+\s*$"
 _NUMERALS = re.compile(r"[-+]?[0-9.,]+([eE][-+]?[0-9]+)?")
+_INTEGER = re.compile(r"[-+]?[0-9]+")
+_ONE_LETTER_UNIT = re.compile(r"[0-9.,]+ ?[A-Za-z]")
 _UPPER_CODE = re.compile(r"[A-Z]{2,5}")
 
 
@@ -102,7 +118,8 @@ def infer(
         _check_length(name, cells)
         words = Words.of(cells, conventions.missing)
         if words.are_booleans and not forced:
-            column: Column = BooleanColumn(name, conventions.missing)
+            column: BooleanColumn | CategoryColumn | ClockColumn | TextColumn
+            column = BooleanColumn(name, conventions.missing)
         elif declared:
             column = category_column(name, words, conventions.missing)
         elif found := (
@@ -112,11 +129,35 @@ def infer(
             return found
         elif words.sample and all(split_clock(text) is not None for text in words.values):
             column = ClockColumn(name, conventions.missing)
+        elif found := _duration_column(name, cells, words, conventions.missing):
+            return found
         elif _is_free_text(words):
             column = TextColumn(name, conventions.missing)
         else:
             column = category_column(name, words, conventions.missing)
         return Inferred(column, column.read(cells))
+
+
+def with_exact_codes(found: Inferred, cells: Cells) -> Inferred:
+    """Read whole numbers of 16 digits or more as categories, if they are codes.
+
+    They are if rounding merges many, or if they repeat without being round, as timestamps are.
+    """
+    column = found.column
+    if not isinstance(column, NumberColumn) or pa.types.is_floating(cells.type):
+        return found
+    if not (np.abs(found.values) >= LONG_CODE).any():
+        return found
+    missing = column.missing | NOT_NUMBERS
+    words = Words.of(cells, missing)
+    if not all(map(_INTEGER.fullmatch, words.counts)):
+        return found
+    are_merged = len(np.unique(found.values[~np.isnan(found.values)])) < _MOST * len(words.counts)
+    are_round = all(text.endswith("000") or text == "0" for text in words.counts)
+    if not (are_merged or (2 * len(words.counts) <= words.counts.total() and not are_round)):
+        return found
+    codes = category_column(column.name, words, missing)
+    return replace(found, column=codes, values=codes.read(cells))
 
 
 def category_column(name: Hashable, words: Words, missing: frozenset[str]) -> CategoryColumn:
@@ -133,13 +174,15 @@ def _plain_column(name: Hashable, cells: Cells, conventions: Conventions) -> Inf
     if pa.types.is_boolean(cells.type):
         return Inferred(BooleanColumn(name), BooleanColumn(name).read(cells))
     if pa.types.is_timestamp(cells.type):
-        return Inferred(DateColumn(name, missing), DateColumn(name, missing).read(cells))
+        return _dates(DateColumn(name, missing), cells, read_moments(cells, None, missing))
+    if pa.types.is_duration(cells.type):
+        return Inferred(DurationColumn(name, missing), DurationColumn(name, missing).read(cells))
     if is_numeric(cells):
         column = conventions.number_column(name, Spelling())
         return _with_thousands(column, column.read(cells))
     if not _may_be_numbers(cells):
-        days = None if missing or cells.null_count == len(cells) else read_iso(cells)
-        return None if days is None else Inferred(DateColumn(name), days)
+        moments = None if missing or cells.null_count == len(cells) else read_iso(cells)
+        return None if moments is None else _dates(DateColumn(name), cells, moments)
     spelling = conventions.plain_spelling(cells)
     values = read_plain(cells, {spelling.decimal: True}, missing) if spelling else None
     if spelling is None or values is None:
@@ -202,6 +245,48 @@ def _date_column(
         orders = conventions.date_orders
     order: Order | None = next(iter(orders)) if len(orders) == 1 else None
     column = DateColumn(name, conventions.missing | {fold(text) for text in strays}, order)
+    moments = read_moments(cells, order, column.missing)
+    return replace(_dates(column, cells, moments), strays=strays)
+
+
+def _dates(column: DateColumn, cells: Cells, moments: Moments) -> Inferred:
+    return Inferred(replace(column, zone=_zone(cells, moments)), moments.days)
+
+
+def _zone(cells: Cells, moments: Moments) -> str | None:
+    """The zone of a column's local times, as `DateColumn.zone` has it."""
+    offsets = np.unique(moments.offsets[~np.isnan(moments.offsets)]).tolist()
+    if offsets == [0] and getattr(cells.type, "tz", UTC) in (UTC, "+00:00"):
+        return UTC
+    if named := getattr(cells.type, "tz", None):
+        return str(named)
+    if 0 in offsets or (not offsets and _is_whole(moments.days)):
+        return AS_WRITTEN
+    if len(offsets) != 1:
+        return None
+    hours, minutes = divmod(dt.timedelta(microseconds=abs(offsets[0])).seconds // 60, 60)
+    return f"{'-' if offsets[0] < 0 else '+'}{hours:02}:{minutes:02}"
+
+
+def _duration_column(
+    name: Hashable, cells: Cells, words: Words, missing: frozenset[str]
+) -> Inferred | None:
+    """The likes of 3m and 6m may be metres or months, and a few such as 60:40 may be ratios."""
+    fitting = [text for text in words.sample if split_duration(text)]
+    if 2 * len(fitting) <= len(words.sample) or all(map(_ONE_LETTER_UNIT.fullmatch, fitting)):
+        return None
+    durations = {text: each for text in words.values if (each := split_duration(text))}
+    short = [each[MINUTE] for each in durations.values() if each[MINUTE] != each[HOUR]]
+    whole = [each[MINUTE] for each in durations.values() if each[MINUTE] == each[HOUR] != 0]
+    strays = words.strays_among(set(durations))
+    if strays is None or (not whole and len(short) <= 10):
+        return None
+    first_field = None
+    if short and not whole:
+        first_field = HOUR  # as a spreadsheet reads it
+    elif short and max(short) < HOUR <= min(whole):
+        first_field = MINUTE  # 59:30 beside 1:02:11, as a stopwatch shows them
+    column = DurationColumn(name, missing | {fold(text) for text in strays}, first_field)
     return Inferred(column, column.read(cells), strays)
 
 

@@ -1,6 +1,8 @@
 """Reading the target: which rows have one, what the task is, and which class is positive."""
 
-from collections.abc import Hashable
+import re
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -9,11 +11,21 @@ import numpy as np
 import pandas as pd
 
 from automl.data.conventions import Conventions
-from automl.data.inference import Words, infer
+from automl.data.inference import Inferred, Words, infer, with_exact_codes
 from automl.data.limits import MAX_CLASSES
+from automl.data.lists import holds_lists
 from automl.data.options import ReadOptions
+from automl.data.tasks import guess_task
 from automl.runtime.cells import Cells, distinct, fold, is_text, shorten, text_of, tidy
-from automl.runtime.columns import BOOLEAN_PAIRS, BooleanColumn, DateColumn, NumberColumn
+from automl.runtime.columns import (
+    BOOLEAN_PAIRS,
+    BooleanColumn,
+    ClockColumn,
+    DateColumn,
+    DurationColumn,
+    NumberColumn,
+)
+from automl.runtime.durations import HOUR
 from automl.runtime.errors import AutoMLError
 from automl.runtime.names import listing
 from automl.runtime.numbers import split_number
@@ -22,6 +34,12 @@ from automl.runtime.task import Array, Task
 
 _TASKS = ("classification", "regression")
 _POSITIVE_OF = {frozenset(pair): pair[1] for pair in (*BOOLEAN_PAIRS, ("0", "1"), ("-1", "1"))}
+_BETWEEN_WORDS = re.compile(r"(?<=[^\W\d_])[-_](?=[^\W\d_])")
+_INVISIBLE = dict.fromkeys(map(ord, "\u00ad\u200b\u2060\ufeff"))
+# What programs write for "unknown": 999, 9998, 8888, or the largest integer of some width.
+_PLACEHOLDER = re.compile(r"9{2,}[0-9]?(\.9+)?|([1-8])\2{2,}|255|32767|65535|2147483647|4294967295")
+_HUGE = 1e15  # and the fill values of scientific formats, such as 1e20
+_FEW_ROWS = 2  # A class of so few rows cannot be in each of three folds.
 
 
 @dataclass(frozen=True)
@@ -30,16 +48,35 @@ class Outcomes:
 
     name: Hashable
     values: Array
-    note: str | None = None
+    notes: tuple[str, ...] = ()
 
 
 def read_outcomes(
-    name: Hashable, cells: Cells, conventions: Conventions, options: ReadOptions, *, declared: bool
+    name: Hashable,
+    cells: Cells,
+    conventions: Conventions,
+    options: ReadOptions,
+    *,
+    declared: bool,
+    forced: bool = False,
 ) -> Outcomes:
+    """A `declared` target is not numbers, and a `forced` one also keeps each spelling apart."""
     if options.task not in (None, *_TASKS):
         raise AutoMLError(f"There is no task {options.task!r}. Use one of: {', '.join(_TASKS)}.")
     as_labels = declared and options.task != "regression"
+    if not as_labels and holds_lists(name, cells, conventions.missing):
+        raise AutoMLError(
+            f"The target {name!r} holds lists, and a search predicts one value a row. Make a "
+            "column for each item, or pass it to --categorical if each whole list is a class."
+        )
     found = infer(name, cells, conventions, declared=as_labels)
+    if options.task != "regression":
+        found = with_exact_codes(found, cells)
+    if _holds_durations(found, options.task):
+        if found.strays:
+            raise _stray_error(name, found.strays[0])
+        note = f"The target {name!r} holds durations, which are predicted in seconds."
+        return Outcomes(name, (found.values * HOUR).round(6), (note,))
     if isinstance(found.column, NumberColumn):
         if found.strays:
             raise _stray_error(name, found.strays[0])
@@ -51,59 +88,112 @@ def read_outcomes(
             f"The target {name!r} holds dates. Turn them into numbers, such as days since an "
             "event, or pass --task classification to treat each date as a class."
         )
-    return _labels(name, cells, options, are_booleans=isinstance(found.column, BooleanColumn))
+    return _labels(
+        name, cells, options, are_booleans=isinstance(found.column, BooleanColumn), forced=forced
+    )
 
 
 def encode_target(
-    outcomes: Outcomes, cells: Cells, rows: Array, options: ReadOptions, *, is_typed: bool
-) -> tuple[Target, Array]:
+    outcomes: Outcomes,
+    cells: Cells,
+    rows: Array,
+    options: ReadOptions,
+    metric_task: str | None,
+    *,
+    is_typed: bool,
+) -> tuple[Target, Array, list[str]]:
+    """The target, its values or class codes in `rows`, and what the user should hear of it."""
     name, values = outcomes.name, outcomes.values[rows]
     codes, found = pd.factorize(values)
     if len(found) == 1:
-        advice = outcomes.note or "Choose another target, or add rows with other outcomes."
+        advice = (
+            " ".join(outcomes.notes) or "Choose another target, or add rows with other outcomes."
+        )
         raise AutoMLError(
             f"The target {name!r} is {shorten(text_of(found[0]))!r} in every row, so there is "
             f"nothing to learn. {advice}"
         )
-    counts = np.bincount(codes)
+    counts, notes = np.bincount(codes), []
     if values.dtype != object and options.task != "classification":
         if not options.trusts_target:
             _refuse_sentinel(name, found, counts)
-        if options.task == "regression" or not _are_classes(found, counts):
+        guess = guess_task(name, found, counts, options.task or metric_task)
+        notes += [guess.doubt] if guess.doubt else []
+        if not guess.are_classes:
             _refuse_positive(options, "is a quantity")
-            return Target(name, Task.REGRESSION), values
+            return Target(name, Task.REGRESSION), values, notes
     _check_class_count(name, counts)
     firsts = rows[np.unique(codes, return_index=True)[1]]
     classes = _own_labels(cells.take(firsts), found, is_typed=is_typed)
+    if rare := [label for label, count in zip(classes, counts, strict=True) if count <= _FEW_ROWS]:
+        notes.append(
+            f"Only one or two rows have the class {listing(rare)}, which is too few to learn from. "
+            "If that is a typing slip, correct it, or pass it to --missing."
+        )
     if len(classes) > 2:
         _refuse_positive(options, f"has {len(classes)} classes")
-        return Target(name, Task.MULTICLASS, classes), codes
+        return Target(name, Task.MULTICLASS, classes), codes, notes
     if _positive(classes, counts, options.positive) == 0:
         classes, codes = classes[::-1], 1 - codes
-    return Target(name, Task.BINARY, classes), codes
+    return Target(name, Task.BINARY, classes), codes, notes
 
 
-def _labels(name: Hashable, cells: Cells, options: ReadOptions, *, are_booleans: bool) -> Outcomes:
+def spelling_key(label: object) -> str:
+    """What is left of a label without letter case, spacing, hyphens and a final point."""
+    key = fold(_BETWEEN_WORDS.sub(" ", text_of(label).translate(_INVISIBLE)))
+    return (key.removesuffix(".") or key).removesuffix(".0")
+
+
+def _holds_durations(found: Inferred, task: str | None) -> bool:
+    """Durations under a day look like times of day, a few of which could be classes."""
+    if isinstance(found.column, ClockColumn) and task is None:
+        return len(pd.unique(found.values)) > len(found.values) / 2
+    return isinstance(found.column, ClockColumn | DurationColumn) and task != "classification"
+
+
+def _labels(
+    name: Hashable, cells: Cells, options: ReadOptions, *, are_booleans: bool, forced: bool
+) -> Outcomes:
     words = Words.of(cells, options.markers)
-    labels = {text: text for text in words.counts}
-    if are_booleans:
-        spellings = {fold(text): text for text, _ in reversed(words.counts.most_common())}
-        labels = {text: spellings[fold(text)] for text in words.values}
-    elif not words.are_codes:
+    labels = {text: text for text in (words.values if are_booleans else words.counts)}
+    if not (are_booleans or words.are_codes):
         labels.pop("NA", None)
+    notes = []
+    counts = Counter({text: words.counts[text] for text in labels})
+    if (are_booleans or not forced) and (merged := dict(_respellings(counts))):
+        labels |= merged
+        pairs = [f"{shorten(text)!r} as {shorten(usual)!r}" for text, usual in merged.items()]
+        notes.append(
+            f"In the target, counted {', '.join(pairs[:8])}{', and so on' * (len(pairs) > 8)}."
+            + " To keep spellings apart, pass the column to --categorical." * (not are_booleans)
+        )
     texts, positions = distinct(cells)
     undeclared = (text for text in texts if fold(text) and fold(text) not in options.markers)
     doubtful = {text: text for text in undeclared if text not in labels}
-    note = None
     if options.trusts_target:
         labels |= doubtful
     elif doubtful:
-        note = (
+        notes.append(
             f"Counted {listing(list(doubtful))} in the target as missing. "
             "To keep such values as classes, pass --missing none."
         )
     values = np.array([labels.get(text) for text in texts], dtype=object)
-    return Outcomes(name, values[positions], note=note)
+    return Outcomes(name, values[positions], tuple(notes))
+
+
+def _respellings(counts: Counter[str]) -> Iterator[tuple[str, str]]:
+    """Each label that is a commoner one typed another way, with that one.
+
+    Case does tell short codes apart, as in the genotypes AA, Aa and aa, unless one is rare.
+    """
+    spellings = defaultdict(list)
+    for text, _ in counts.most_common():
+        spellings[spelling_key(text)].append(text)
+    for key, (usual, *others) in spellings.items():
+        is_code = len(key) <= 2 and key not in ("no", "ok")
+        for text in others:
+            if not is_code or counts[text] <= counts[usual] / 20:
+                yield text, usual
 
 
 def _forced_numbers(name: Hashable, cells: Cells, conventions: Conventions) -> Array:
@@ -111,7 +201,7 @@ def _forced_numbers(name: Hashable, cells: Cells, conventions: Conventions) -> A
     words = Words.of(cells, conventions.missing)
     if words.are_booleans:
         return BooleanColumn(name, conventions.missing).read(cells)
-    if stray := next((text for text in words.values if not text.isdecimal()), None):
+    if stray := next((text for text in words.values if not text.lstrip("-").isdecimal()), None):
         raise _stray_error(name, next((t for t in words.values if not split_number(t)), stray))
     return conventions.number_column(name, conventions.spelling_of({}, "")).read(cells)
 
@@ -123,20 +213,11 @@ def _stray_error(name: Hashable, text: str) -> AutoMLError:
     )
 
 
-def _are_classes(values: Array, counts: Array) -> bool:
-    """Whether numbers are labels: very few, or whole and counting up from 0 or 1."""
-    if len(values) == 2:
-        return True
-    if (values % 1).any() or counts.mean() < 3:
-        return False
-    if len(values) <= 3 or (values.min() in (0, 1) and values.max() <= 10):
-        return True
-    is_run = values.min() in (0, 1) and np.ptp(values) + 1 == len(values)
-    return bool(is_run and len(values) <= 50 and counts.min() >= max(counts.max() / 1.5, 10))
-
-
 def _refuse_sentinel(name: Hashable, values: Array, counts: Array) -> None:
-    """Stop at a repeated extreme that lies far from all else. A cap adjoins the other values."""
+    """Stop at a repeated extreme that lies far from all else, and looks like a code for unknown.
+
+    Any other, such as 100,000 among claims, is a real limit.
+    """
     if len(values) < 3:
         return
     for at in (values.argmin(), values.argmax()):
@@ -144,7 +225,9 @@ def _refuse_sentinel(name: Hashable, values: Array, counts: Array) -> None:
         gap, span = np.abs(rest - value).min(), np.ptp(rest)
         is_lone_negative = value <= -9 and rest.min() >= 0 and gap > span / 10
         is_far = gap > max(3, 12 / len(rest)) * span  # A few values say little about their range.
-        if value != 0 and counts[at] > 1 and (is_far or is_lone_negative):
+        is_odd = value < 0 <= rest.max() or abs(value) >= _HUGE
+        is_code = is_odd or _PLACEHOLDER.fullmatch(text_of(abs(value)))
+        if is_code and counts[at] > 1 and (is_far or is_lone_negative):
             raise AutoMLError(
                 f"The target {name!r} is {text_of(value)} in {counts[at]:,} rows, and all its "
                 f"other values lie between {rest.min():g} and {rest.max():g}. If that stands for "
@@ -171,7 +254,8 @@ def _own_labels(cells: Cells, found: Array, *, is_typed: bool) -> tuple[Any, ...
         with suppress(ValueError, KeyError):
             if all(text in (str(parse(text)), text_of(parse(text))) for text in texts):
                 labels = tuple(map(parse, texts))
-                return labels if len(set(labels)) == len(labels) else tuple(texts)
+                are_exact = len(set(labels)) == len(labels) and max(map(abs, labels)) < 2**63
+                return labels if are_exact else tuple(texts)
     return tuple(texts)
 
 
@@ -183,7 +267,7 @@ def _positive(classes: tuple[Any, ...], counts: Array, chosen: object | None) ->
         if word := _POSITIVE_OF.get(frozenset(words)):
             return words.index(word)
         return min((0, 1), key=lambda at: (counts[at], texts[1 - at]))
-    for key in (str, fold, lambda text: fold(text).removesuffix(".0")):
+    for key in (str, fold, spelling_key):
         matches = [at for at in (0, 1) if key(texts[at]) == key(text_of(chosen))]
         if len(matches) == 1:
             return matches[0]

@@ -16,8 +16,10 @@ from automl.data.sheet import Sheet
 from automl.data.sources import explaining_damage
 from automl.data.streams import blocks_of, detect_encoding
 from automl.runtime.cells import shorten
+from automl.runtime.columns import Column, source_of
 from automl.runtime.errors import AutoMLError
 from automl.runtime.names import listing, locate
+from automl.runtime.schema import input_names
 
 LAYOUTS = ("dataframe_split", "dataframe_records", "instances", "inputs")
 
@@ -34,20 +36,20 @@ class Payload:
     params: Mapping[str, Any] = field(default_factory=dict)
 
 
-def read_csv(body: bytes, charset: str | None, wanted: Sequence[Hashable]) -> Payload:
+def read_csv(body: bytes, charset: str | None, columns: Sequence[Column]) -> Payload:
     encoding = charset or detect_encoding(blocks_of(io.BytesIO(body)))
     if encoding is None:
         raise AutoMLError(f"{_BODY} is not text. Send CSV in UTF-8.")
     stream = io.TextIOWrapper(io.BytesIO(_decoded(body, encoding).encode()), "utf-8", newline="")
-    return Payload(parse_delimited(stream, _BODY, wanted, _check_size))
+    return Payload(parse_delimited(stream, _BODY, input_names(columns), _check_size))
 
 
-def read_parquet(body: bytes, charset: str | None, wanted: Sequence[Hashable]) -> Payload:
+def read_parquet(body: bytes, charset: str | None, columns: Sequence[Column]) -> Payload:
     with explaining_damage(_BODY.lower()):
         return Payload(parse_parquet(io.BytesIO(body), _BODY, _check_size))
 
 
-def read_json(body: bytes, charset: str | None, wanted: Sequence[Hashable]) -> Payload:
+def read_json(body: bytes, charset: str | None, columns: Sequence[Column]) -> Payload:
     text = _decoded(body, charset or json.detect_encoding(body))
     try:
         content = json.loads(text)
@@ -65,12 +67,12 @@ def read_json(body: bytes, charset: str | None, wanted: Sequence[Hashable]) -> P
     except UnicodeEncodeError as error:  # half a surrogate pair, which JSON can spell
         name = shorten(error.object)
         raise AutoMLError(f"A column's name is not valid Unicode: {name!r}. Rename it.") from None
-    _refuse_nested(frame, wanted)
+    _refuse_nested(frame, [each.name for each in columns if source_of(each) == each.name])
     params = {} if content.get("params") is None else content["params"]
     if not isinstance(params, dict):
         raise AutoMLError("'params' must be an object, such as {\"interval\": 0.9}.")
     if frame.shape == (0, 0):  # [] names no column, and lacks no value
-        frame = pd.DataFrame(columns=[*wanted])
+        frame = pd.DataFrame(columns=[*input_names(columns)])
     return Payload(Sheet.from_frame(frame), params)
 
 
@@ -135,7 +137,7 @@ def _columns(columns: dict[str, list[Any]]) -> pd.DataFrame:
 
 
 def _refuse_nested(frame: pd.DataFrame, wanted: Sequence[Hashable]) -> None:
-    """As text, a list would pass for a category that the model has not seen."""
+    """Where one value is `wanted`, a list would pass for a category that the model has not seen."""
     cells = frame.to_numpy()
     for name, at in zip(wanted, locate(wanted, frame.columns.tolist()), strict=True):
         if at is not None and any(map(_is_nested, cells[:, at])):

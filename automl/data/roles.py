@@ -9,8 +9,14 @@ import pandas as pd
 
 from automl.data.inference import Inferred
 from automl.data.layout import count_of
-from automl.runtime.columns import CategoryColumn, ClockColumn, Column, DateColumn, NumberColumn
-from automl.runtime.features import Kind
+from automl.runtime.columns import (
+    CategoryColumn,
+    ClockColumn,
+    Column,
+    DateColumn,
+    DurationColumn,
+    NumberColumn,
+)
 from automl.runtime.task import Array
 
 _IDENTIFIER_WORDS = {"id", "key", "index", "idx", "row", "unnamed", "no", "nr", "#", "number"}
@@ -63,13 +69,15 @@ def _spelling_facts(column: Column) -> list[str]:
             return [order.value]
         case ClockColumn():
             return ["time of day"]
+        case DurationColumn():
+            return ["duration in hours"]
     return []
 
 
 def _is_identifier(column: Column, present: Array) -> bool:
     if isinstance(column, CategoryColumn):
         return len(present) >= 10 and len(column.levels) >= 0.95 * len(present)
-    if column.kind is not Kind.NUMBER or present[0] % 1 or len(present) < 10:
+    if not isinstance(column, NumberColumn) or present[0] % 1 or len(present) < 10:
         return False
     words = words_in(column.name)
     is_named = bool(words) and words[-1] in _IDENTIFIER_WORDS

@@ -30,14 +30,21 @@ class Rows:
     notes: tuple[str, ...]
 
 
-def select_rows(sheet: Sheet, parts: Parts, conventions: Conventions, options: ReadOptions) -> Rows:
+def select_rows(
+    sheet: Sheet,
+    parts: Parts,
+    conventions: Conventions,
+    options: ReadOptions,
+    metric_task: str | None,
+) -> Rows:
     """Set aside the rows with no target, no weight or no time, and read the rest."""
     require_rows(len(sheet))
     name = sheet.names[parts.target]
-    declared = parts.target in parts.categorical or name in sheet.categorical
+    forced = parts.target in parts.categorical
+    declared = forced or name in sheet.categorical
     cells = sheet.cells(parts.target)
-    outcomes = read_outcomes(name, cells, conventions, options, declared=declared)
-    notes = [outcomes.note] if outcomes.note else []
+    outcomes = read_outcomes(name, cells, conventions, options, declared=declared, forced=forced)
+    notes = list(outcomes.notes)
 
     def keep(rows: Array, usable: Array, flaw: str) -> Array:
         if not usable.all():
@@ -59,9 +66,12 @@ def select_rows(sheet: Sheet, parts: Parts, conventions: Conventions, options: R
         groups, unnamed = read_groups(sheet.cells(at, rows), conventions.missing)
         if unnamed:
             notes.append(f"Kept {count_of(unnamed, 'row')} with no group together, as one group.")
-    target, y = encode_target(outcomes, cells, rows, options, is_typed=sheet.delimiter is None)
+    is_typed = sheet.delimiter is None
+    target, y, remarks = encode_target(
+        outcomes, cells, rows, options, metric_task, is_typed=is_typed
+    )
     weights = None if weights is None else weights[rows]
-    return Rows(rows, target, y, weights, groups, times, tuple(notes))
+    return Rows(rows, target, y, weights, groups, times, (*notes, *remarks))
 
 
 def require_rows(count: int, notes: Sequence[str] = ()) -> None:

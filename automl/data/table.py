@@ -24,11 +24,11 @@ from automl.data.rows import require_rows, select_rows
 from automl.data.shapes import parse_shape
 from automl.data.sheet import Sheet
 from automl.data.sources import preset_target, read_sheet, source_name
-from automl.runtime.cells import simplify
+from automl.runtime.columns import source_of
 from automl.runtime.encoding.screening import thinned
 from automl.runtime.errors import AutoMLError
 from automl.runtime.features import Features, Kind, Shape
-from automl.runtime.schema import Schema
+from automl.runtime.schema import Schema, input_names
 from automl.runtime.target import Target
 from automl.runtime.task import Array
 
@@ -66,14 +66,17 @@ class Table(FeatureTable):
 
 
 @explaining_memory("read the table")
-def load_table(data: Data, options: ReadOptions) -> Table:
-    """Read a frame, a file or `example:NAME`, and decide what each column is."""
+def load_table(data: Data, options: ReadOptions, metric_task: str | None = None) -> Table:
+    """Read a frame, a file or `example:NAME`, and decide what each column is.
+
+    `metric_task` is the task of a stated metric, which settles one that would be guessed.
+    """
     if options.target is None and isinstance(data, str):
         options = replace(options, target=preset_target(data))
     sheet = _open(data, [] if options.target is None else [options.target])
     shape, parts = parse_shape(options.shape), find_parts(sheet, options)
     conventions = Conventions.of(sheet, options.markers)
-    rows = select_rows(sheet, parts, conventions, options)
+    rows = select_rows(sheet, parts, conventions, options, metric_task)
     if shape:
         readings, found = read_shaped(sheet, parts, rows, conventions, shape)
     else:
@@ -88,13 +91,13 @@ def load_table(data: Data, options: ReadOptions) -> Table:
             options.keep_identifiers,
         )
     schema = _schema(sheet, readings, found, shape)
-    sample, notes = _sample(sheet, data, rows.positions, list(found)), sheet.notes + rows.notes
+    sample, notes = _sample(sheet, rows.positions, schema), sheet.notes + rows.notes
     excerpt = Excerpt.of(sheet, parts, rows.positions, options.markers)
     del sheet  # Raw text is several times the size of its numbers.
     features = _stack(schema, found, len(rows.y))
     warnings = find_warnings(
         features,
-        schema.names,
+        [source_of(column) for column in schema.columns],
         rows.y,
         rows.target.task,
         has_groups=rows.groups is not None or bool(shape),  # a pixel is no forgotten group
@@ -118,7 +121,7 @@ def load_table(data: Data, options: ReadOptions) -> Table:
         digest=_digest(schema, features, rows.target, design),
         readings=tuple(readings),
         notes=notes,
-        warnings=(*stray_warnings(list(found.values())), *far.warnings, *warnings),
+        warnings=(*stray_warnings(found), *far.warnings, *warnings),
         far_values=far.values,
     )
 
@@ -136,15 +139,20 @@ def load_features(data: Data, options: ReadOptions) -> FeatureTable:
     categorical = {sheet.find(name, "--categorical") for name in options.categorical}
     rows, conventions = np.arange(len(sheet)), Conventions.of(sheet, options.markers)
     readings, found = read_columns(sheet, rows, conventions, given, categorical)
-    for at in [at for at, inferred in found.items() if inferred.column.kind is Kind.TEXT]:
-        readings[at] = Reading(found.pop(at).column.name, "dropped", "free text is not clustered")
+    found = [inferred for inferred in found if inferred.column.kind is not Kind.TEXT]
+    readings = [
+        Reading(each.name, "dropped", "free text is not clustered")
+        if each.role == Kind.TEXT
+        else each
+        for each in readings
+    ]
     schema = _schema(sheet, readings, found)
-    sample, notes = _sample(sheet, data, rows, list(found)), sheet.notes
+    sample, notes = _sample(sheet, rows, schema), sheet.notes
     del sheet
     features = _stack(schema, found, len(rows))
     far = FarCells.find(features, schema.names, rows)
     digest = _digest(schema, features)
-    warnings = (*stray_warnings(list(found.values())), *far.warnings)
+    warnings = (*stray_warnings(found), *far.warnings)
     return FeatureTable(
         _name(data), features, schema, sample, digest, tuple(readings), notes, warnings, far.values
     )
@@ -163,17 +171,17 @@ def _name(data: Data) -> str | None:
 
 
 def _schema(
-    sheet: Sheet, readings: Sequence[Reading], found: dict[int, Inferred], shape: Shape = ()
+    sheet: Sheet, readings: Sequence[Reading], found: Sequence[Inferred], shape: Shape = ()
 ) -> Schema:
     if not found:
         raise _no_features(readings)
-    columns = tuple(inferred.column for inferred in found.values())
-    return Schema(columns, frozenset(sheet.names) - {column.name for column in columns}, shape)
+    columns = tuple(inferred.column for inferred in found)
+    return Schema(columns, frozenset(sheet.names) - set(input_names(columns)), shape)
 
 
-def _stack(schema: Schema, found: dict[int, Inferred], rows: int) -> Features:
+def _stack(schema: Schema, found: Sequence[Inferred], rows: int) -> Features:
     pa.default_memory_pool().release_unused()
-    return schema.stack((inferred.values for inferred in found.values()), rows)
+    return schema.stack((inferred.values for inferred in found), rows)
 
 
 def _no_features(readings: Sequence[Reading]) -> AutoMLError:
@@ -184,13 +192,11 @@ def _no_features(readings: Sequence[Reading]) -> AutoMLError:
     )
 
 
-def _sample(sheet: Sheet, data: Data, rows: Array, positions: list[int]) -> pd.DataFrame:
-    count = int(np.clip(_SAMPLE_CELLS // len(positions), 10, _SAMPLE_ROWS))
+def _sample(sheet: Sheet, rows: Array, schema: Schema) -> pd.DataFrame:
+    count = int(np.clip(_SAMPLE_CELLS // len(schema.columns), 10, _SAMPLE_ROWS))
     rows = rows[thinned(len(rows), count)]
-    if isinstance(data, pd.DataFrame):
-        return data.iloc[rows, positions].reset_index(drop=True)
-    picked = pa.table([sheet.columns[at] for at in positions], names=list(map(str, positions)))
-    cells = [simplify(column).to_pylist() for column in picked.take(rows).columns]
+    positions = [at for at, name in enumerate(sheet.names) if name not in schema.unused]
+    cells = [sheet.cells(at, rows).to_pylist() for at in positions]
     names = [sheet.names[at] for at in positions]
     return pd.DataFrame(np.array(cells, dtype=object).T, columns=names, dtype=object)
 

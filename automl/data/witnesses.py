@@ -13,10 +13,12 @@ import pyarrow as pa
 
 from automl.data.sheet import Sheet
 from automl.runtime.cells import TEXT, Cells, distinct, fold, is_text
+from automl.runtime.columns import source_of
 from automl.runtime.dates import read_iso, split_date
 from automl.runtime.features import Kind
 from automl.runtime.names import locate
 from automl.runtime.numbers import one_of_each_shape, split_number
+from automl.runtime.schema import input_names
 
 
 @dataclass(frozen=True)
@@ -27,9 +29,11 @@ class Witnesses:
     def of(cls, chunks: Iterable[Sheet], schema: Any) -> "Witnesses":
         """One cell for each thing that a column of `schema` shows about its spelling."""
         found: dict[int, dict[Hashable, str]] = defaultdict(dict)
+        columns = [column for column in schema.columns if source_of(column) == column.name]
+        others = schema.unused | set(input_names(schema.columns))
         for chunk in chunks:
-            positions = locate(schema.names, chunk.names, schema.unused)
-            for column, at in zip(schema.columns, positions, strict=True):
+            positions = locate([column.name for column in columns], chunk.names, others)
+            for column, at in zip(columns, positions, strict=True):
                 if (
                     at is not None
                     and column.kind in _TESTIMONY

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 from pandas.util import hash_array
 
+from automl.data.labels import spelling_key
 from automl.data.table import Table
 from automl.evaluation.answers import Answers
 from automl.evaluation.archive import pack, unpack
@@ -150,10 +151,11 @@ def label_key(label: object) -> str:
 
 
 def class_codes(labels: Iterable[object], classes: Sequence[object]) -> Array:
-    """Each label's position among the classes, or -1. An exact spelling comes first."""
+    """Each label's position among the classes, or -1. Another spelling must fit only one."""
+    keys = [spelling_key(label) for label in classes]
     exact = {text_of(label): code for code, label in enumerate(classes)}
-    alike = {label_key(label): code for code, label in enumerate(classes)}
-    codes = [exact.get(text_of(label), alike.get(label_key(label), -1)) for label in labels]
+    alike = {key: code for code, key in enumerate(keys) if keys.count(key) == 1}
+    codes = [exact.get(text_of(label), alike.get(spelling_key(label), -1)) for label in labels]
     return np.array(codes, dtype=np.intp)
 
 

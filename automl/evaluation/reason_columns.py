@@ -8,7 +8,9 @@ import pandas as pd
 from automl.evaluation.reasons import find_effects
 from automl.evaluation.training_profile import TrainingProfile
 from automl.runtime.cells import text_of
+from automl.runtime.features import Kind
 from automl.runtime.names import locate
+from automl.runtime.schema import input_names
 
 REASONS = 4
 NEGLIGIBLE = 1e-6  # of the row's largest effect
@@ -29,7 +31,18 @@ def reason_columns(model: Any, profile: TrainingProfile, frame: pd.DataFrame) ->
 
     explained = [f"probability_{label}" for label in model.target.classes] or ["prediction"]
     names = [str(name) for name in model.schema.names]
-    positions = locate(model.schema.names, frame.columns.tolist(), model.schema.unused)
+    inputs = input_names(model.schema.columns)
+    located = locate(inputs, frame.columns.tolist(), model.schema.unused)
+    positions = dict(zip(inputs, located, strict=True))
+
+    def cell(row: int, at: int) -> str | None:
+        """The cell as it was given, or the one item of a list that the feature is."""
+        column = model.schema.columns[at]
+        if column.name in positions:
+            return text_of(frame.iat[row, positions[column.name]]) or None
+        value = features.values[row, at]
+        return text_of(bool(value) if column.kind == Kind.BOOLEAN and value >= 0 else value) or None
+
     table = {"explained": _texts([explained[code] for code in chosen]), "base_value": found.base}
     effects = found.effects[:, :REASONS]
     effects = np.where(abs(effects) > NEGLIGIBLE * abs(effects[:, :1]) + 1e-14, effects, 0)
@@ -40,10 +53,7 @@ def reason_columns(model: Any, profile: TrainingProfile, frame: pd.DataFrame) ->
         key = f"reason_{rank + 1}"
         table[key] = _texts([None if at is None else names[at] for at in columns])
         table[f"{key}_value"] = _texts(
-            [
-                None if at is None else text_of(frame.iat[row, positions[at]]) or None
-                for row, at in enumerate(columns)
-            ]
+            [None if at is None else cell(row, at) for row, at in enumerate(columns)]
         )
         table[f"{key}_effect"] = effect
     others = outputs[np.arange(len(chosen)), chosen] - found.base - effects.sum(axis=1)

@@ -1,12 +1,14 @@
 """A column's raw cells, in one form whether they come from a file or a frame.
 
-Cells are an Arrow array of text, numbers, booleans or timestamps. Any other type becomes text.
+Cells are an Arrow array of text, numbers, booleans, timestamps or durations. Any other type becomes
+text, so a list is the same cell as its printed form in a CSV file.
 """
 
 import datetime as dt
 import re
 import unicodedata
 from collections.abc import Callable, Iterable
+from decimal import Decimal
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -29,7 +31,9 @@ BLANKS = frozenset(
 GAPS = BLANKS | {"na", "n.a.", "nat", "none", "nil", "missing", "-", "--", "\u2013", "\u2014", "."}
 
 # What pandas calls the object columns that Arrow converts without changing a value.
-_UNIFORM = {"string", "integer", "floating", "mixed-integer-float", "boolean", "empty"}
+_UNIFORM = {"string", "integer", "floating", "mixed-integer-float", "boolean", "timedelta", "empty"}
+_PLAIN = {str, int, float}
+_DEEPEST_LIST = 3  # as an image in colour is
 _LIKE_THOUSANDS = re.compile(r"-?[1-9][0-9]{0,2}\.[0-9]{3}")
 
 
@@ -46,7 +50,10 @@ def cells_of(series: pd.Series) -> Cells:
         codes = series.cat.codes.to_numpy()
         levels = pd.Series(series.cat.categories, dtype=series.cat.categories.dtype)
         return cells_of(levels).take(pa.array(codes, mask=codes < 0))
-    if series.dtype == object and pd.api.types.infer_dtype(series) not in _UNIFORM:
+    is_mixed = series.dtype == object and pd.api.types.infer_dtype(series) not in _UNIFORM
+    if is_mixed and not all(
+        isinstance(each, np.ndarray) and each.dtype.kind == "f" for each in series
+    ):
         return as_text(series)
     try:
         array = pa.array(series.array, from_pandas=True)
@@ -56,21 +63,41 @@ def cells_of(series: pd.Series) -> Cells:
 
 
 def simplify(array: pa.Array | pa.ChunkedArray) -> Cells:
-    """Turn any Arrow column into one of the four types that the readers know."""
+    """Turn any Arrow column into one of the five types that the readers know."""
     if isinstance(array, pa.ChunkedArray):
         array = array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
     kind, types = array.type, pa.types
-    if kind == TEXT or is_numeric(array) or types.is_boolean(kind) or types.is_timestamp(kind):
+    if types.is_float16(kind):
+        return array.cast(pa.float64())
+    if kind == TEXT or is_numeric(array) or types.is_boolean(kind):
+        return array
+    if types.is_timestamp(kind) or types.is_duration(kind):
         return array
     if types.is_dictionary(kind):
-        return simplify(array.dictionary_decode())
-    if types.is_string(kind) or types.is_null(kind) or types.is_decimal(kind):
+        return simplify(array.dictionary).take(array.indices)
+    if types.is_run_end_encoded(kind):
+        numbered = pa.RunEndEncodedArray.from_arrays(array.run_ends, np.arange(len(array.values)))
+        runs = pc.run_end_decode(numbered.slice(array.offset, len(array)))
+        return simplify(array.values).take(runs)
+    if kind in (pa.string(), pa.string_view(), pa.null()) or types.is_decimal(kind):
         return array.cast(TEXT)
     if types.is_date(kind):
         return array.cast(pa.timestamp("us"))
-    if types.is_duration(kind):
-        return pa.array(array.to_pandas().dt.total_seconds(), from_pandas=True)
+    is_list = types.is_list(kind) or types.is_large_list(kind) or types.is_fixed_size_list(kind)
+    if is_list and types.is_floating(kind.value_type):
+        return _printed_vectors(array)
     return as_text(array.to_pylist())
+
+
+def _printed_vectors(lists: pa.Array) -> Cells:
+    """Lists of floats as text, several times faster than Python prints them."""
+    items = pc.list_flatten(lists).cast(pa.float64()).cast(TEXT).fill_null("null")
+    lengths = pc.list_value_length(lists).fill_null(0).to_numpy()
+    texts = pa.LargeListArray.from_arrays(
+        np.append(0, lengths.cumsum()), items, mask=lists.is_null()
+    )
+    left, comma, right, nothing = pa.array(["[", ", ", "]", ""], TEXT)
+    return pc.binary_join_element_wise(left, pc.binary_join(texts, comma), right, nothing)
 
 
 def is_text(cells: Cells) -> bool:
@@ -102,8 +129,30 @@ def text_of(value: Any) -> str:
     if isinstance(value, dt.datetime):
         return value.isoformat(" ").removesuffix(" 00:00:00")
     if isinstance(value, dt.timedelta):
-        return text_of(value.total_seconds())
-    return str(value)
+        return _stopwatch(value)
+    if isinstance(value, np.timedelta64):
+        return _stopwatch(pd.Timedelta(value))
+    return str(_as_list(value))
+
+
+def _stopwatch(duration: dt.timedelta) -> str:
+    """Hours, minutes and seconds, as in 61:16:11."""
+    hours, rest = divmod(abs(duration), dt.timedelta(hours=1))
+    clock = (dt.datetime.min + dt.timedelta(0, rest.seconds, rest.microseconds)).time()
+    return f"{'-' * (duration.days < 0)}{hours}{clock.isoformat()[2:]}"
+
+
+def _as_list(value: Any, depth: int = 0) -> Any:
+    """Tuples, sets and arrays print as lists do. NumPy's own printing rounds, and omits items."""
+    if isinstance(value, np.ndarray) and value.dtype != object:
+        return value.tolist()
+    if isinstance(value, set | frozenset):
+        value = sorted(value, key=str)
+    if isinstance(value, list | tuple | np.ndarray) and depth < _DEEPEST_LIST:
+        return [item if type(item) in _PLAIN else _as_list(item, depth + 1) for item in value]
+    if depth and isinstance(value, Decimal):
+        return float(value)
+    return value.item() if depth and isinstance(value, np.generic) else value
 
 
 def tidy(text: str) -> str:

@@ -9,13 +9,17 @@ from functools import cached_property
 from typing import ClassVar, TypeAlias
 
 import numpy as np
+import pyarrow as pa
 
 from .cells import BLANKS, GAPS, Cells, UnreadableCell, distinct, fold, is_numeric, map_distinct
-from .dates import Order, parse_clock, read_dates
+from .dates import AS_WRITTEN, Order, local_days, parse_clock, read_moments
+from .durations import HOUR, read_seconds
 from .features import UNSEEN, Kind
+from .lists import Lists
 from .numbers import Spelling, read_numbers
 from .task import Array
 
+LONG_CODE = 10**15  # Spreadsheets keep 15 digits of a number, and floats hardly more.
 BOOLEAN_PAIRS = (("false", "true"), ("no", "yes"), ("n", "y"), ("f", "t"))
 
 _TRUTH = {
@@ -25,6 +29,7 @@ _TRUTH = {
 }
 _CODE = re.compile(r"[-+]?[0-9]+(\.[0-9]+)?")
 _PADDED = re.compile(r"0[0-9]")
+_SCIENTIFIC = re.compile(r"-?[1-9](\.[0-9]+)?[eE]\+?[0-9]{2}")
 
 
 @dataclass(frozen=True)
@@ -61,12 +66,24 @@ class ClockColumn(_Named):
 
 
 @dataclass(frozen=True)
+class DurationColumn(_Named):
+    """In hours, as times of day are, since durations under a day cannot be told from those."""
+
+    kind: ClassVar = Kind.NUMBER
+    first_field: float | None = None  # what the 5 of 5:30 counts, in seconds
+
+    def read(self, cells: Cells) -> Array:
+        return read_seconds(cells, self.first_field, self.missing) / HOUR
+
+
+@dataclass(frozen=True)
 class DateColumn(_Named):
     kind: ClassVar = Kind.DATE
     order: Order | None = None
+    zone: str | None = AS_WRITTEN  # to which times in UTC are converted; None refuses them
 
     def read(self, cells: Cells) -> Array:
-        return read_dates(cells, self.order, self.missing)
+        return local_days(cells, read_moments(cells, self.order, self.missing), self.zone)
 
 
 @dataclass(frozen=True)
@@ -94,6 +111,8 @@ class CategoryColumn(_Named):
     blank: float = np.nan  # the position of the level that training wrote in place of a blank
 
     def read(self, cells: Cells) -> Array:
+        if pa.types.is_floating(cells.type):
+            return map_distinct(cells, self._match_float)
         return map_distinct(cells, self._match_number if is_numeric(cells) else self._match_text)
 
     def _match_text(self, text: str) -> float:
@@ -106,9 +125,16 @@ class CategoryColumn(_Named):
             return self._match_number(text)
         return alike[0] if len(alike) == 1 else UNSEEN
 
+    def _match_float(self, text: str) -> float:
+        if text and abs(float(text)) >= 2**53 and self._has_long_codes:  # floats skip integers here
+            raise _rounded(text)
+        return self._match_number(text)
+
     def _match_number(self, text: str) -> float:
         if self._is_missing(text):
             return self.blank
+        if _SCIENTIFIC.fullmatch(text) and self._has_long_codes:
+            raise _rounded(text)
         number = _number_in(text)
         if number is None:
             return self._positions.get(text, UNSEEN)
@@ -121,6 +147,12 @@ class CategoryColumn(_Named):
     def _is_missing(self, text: str) -> bool:
         folded = fold(text)
         return folded in BLANKS or folded in self.missing
+
+    @cached_property
+    def _has_long_codes(self) -> bool:
+        return any(
+            _CODE.fullmatch(level) and abs(float(level)) >= LONG_CODE for level in self.levels
+        )
 
     @cached_property
     def _positions(self) -> dict[str, int]:
@@ -152,9 +184,53 @@ class TextColumn(_Named):
         return np.array([None if fold(text) in gaps else text for text in texts], object)[positions]
 
 
+@dataclass(frozen=True, kw_only=True)
+class ElementColumn(_Named):
+    """One element of the lists of numbers in the table's column `source`."""
+
+    kind: ClassVar = Kind.NUMBER
+    source: Hashable
+    index: int
+    length: int
+
+    def read(self, lists: Lists) -> Array:
+        return lists.element(self.index, self.length)
+
+
+@dataclass(frozen=True, kw_only=True)
+class TagColumn(_Named):
+    """Whether the list in the table's column `source` holds a tag."""
+
+    kind: ClassVar = Kind.BOOLEAN
+    source: Hashable
+    tag: str
+
+    def read(self, lists: Lists) -> Array:
+        return lists.have(self.tag)
+
+
 Column: TypeAlias = (
-    NumberColumn | ClockColumn | DateColumn | BooleanColumn | CategoryColumn | TextColumn
+    NumberColumn
+    | ClockColumn
+    | DurationColumn
+    | DateColumn
+    | BooleanColumn
+    | CategoryColumn
+    | TextColumn
+    | ElementColumn
+    | TagColumn
 )
+
+
+def source_of(column: Column) -> Hashable:
+    """The name of the table's column from which a feature is read."""
+    return getattr(column, "source", column.name)
+
+
+def _rounded(text: str) -> UnreadableCell:
+    return UnreadableCell(
+        text, "is a long code that has lost its last digits. Load and save the column as text"
+    )
 
 
 def _number_in(text: str) -> Decimal | None:

@@ -1,14 +1,21 @@
-"""Dates and times of day as people write them. A date with a time zone is converted to UTC."""
+"""Dates and times of day as people write them.
+
+A date is read in local time: 12:00-08:00 is noon, as 12:00 is. Only UTC may not be the local time
+of whoever wrote it, so what becomes of it depends on the zone of the training rows.
+"""
 
 import datetime as dt
 import re
 from collections.abc import Iterable
 from enum import StrEnum
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from .cells import GAPS, Cells, UnreadableCell, distinct, fold, is_text, try_cast
+from .cells import GAPS, Cells, UnreadableCell, distinct, fold, is_text, text_of, try_cast
+from .durations import HOUR, split_duration
 from .task import Array
 
 
@@ -19,7 +26,22 @@ class Order(StrEnum):
     MONTH_FIRST = "month first"
 
 
-_EPOCH = dt.datetime(1970, 1, 1, tzinfo=dt.UTC)
+class Moments(NamedTuple):
+    """A column of dates in microseconds, with NaN for what a cell does not say."""
+
+    local: Array  # since 1970, on the clock that the cell shows
+    offsets: Array  # how far that clock is ahead of UTC
+
+    @property
+    def days(self) -> Array:
+        return self.local / _MICROSECONDS_A_DAY
+
+
+UTC = "UTC"
+AS_WRITTEN = ""  # in place of a zone, where UTC is one local time among others
+
+_EPOCH = dt.datetime(1970, 1, 1)
+_MICROSECOND = dt.timedelta(microseconds=1)
 _MICROSECONDS_A_DAY = 86_400e6
 _MONTH_NAMES = (
     "january february march april may june july august september october november december"
@@ -31,7 +53,7 @@ _MONTHS = {
 }
 
 _CLOCK = r"(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d(?:[.,]\d+)?))? ?(?P<half>[ap]m)?"
-_ZONE = r" ?(?:z|utc|gmt)?(?:(?P<east>[-+])(?P<hours>\d\d):?(?P<minutes>\d\d)?)?"
+_ZONE = r" ?(?P<utc>z|utc|gmt)?(?:(?P<east>[-+])(?P<hours>\d\d):?(?P<minutes>\d\d)?)?"
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
 _YEAR, _DAY, _NAME = (
     r"(?P<year>\d{4}|\d\d)",
@@ -55,11 +77,11 @@ _ISO = re.compile(r"\d{4}-\d\d-\d\d")
 _TIME_OF_DAY = re.compile(_CLOCK)
 
 
-def split_date(text: str) -> dict[Order, float]:
-    """Days since 1970 under each order that the cell allows. Empty if it is no date."""
+def split_date(text: str) -> dict[Order, dt.datetime]:
+    """The cell's date under each order that it allows. Empty if it is no date."""
     if _ISO.match(text):
         try:
-            return dict.fromkeys(Order, _days(dt.datetime.fromisoformat(text)))
+            return dict.fromkeys(Order, dt.datetime.fromisoformat(text))
         except ValueError:
             pass
     folded = fold(text)
@@ -67,44 +89,67 @@ def split_date(text: str) -> dict[Order, float]:
     if match is None:
         return {}
     moments = {order: _moment(match.groupdict(""), order) for order in Order}
-    return {order: _days(moment) for order, moment in moments.items() if moment}
+    return {order: moment for order, moment in moments.items() if moment}
 
 
-def orders_shown(dates: Iterable[dict[Order, float]]) -> frozenset[Order]:
+def orders_shown(dates: Iterable[dict[Order, dt.datetime]]) -> frozenset[Order]:
     """The orders that some cell proves to be in use, as 31/01/2024 does."""
     return frozenset(next(iter(date)) for date in dates if len(date) == 1)
 
 
-def read_dates(cells: Cells, order: Order | None, missing: frozenset[str]) -> Array:
-    """Read cells as days since 1970. `order` is the one that training used, if it used any."""
-    if not missing and (days := read_iso(cells)) is not None:
-        return days
+def read_moments(cells: Cells, order: Order | None, missing: frozenset[str]) -> Moments:
+    """`order` is the one that training used, if it used any."""
+    if not missing and (moments := read_iso(cells)) is not None:
+        return moments
     texts, positions = distinct(cells)
     dates = {text: split_date(text) for text in texts if not _is_gap(text, missing)}
     orders = orders_shown(dates.values()) | ({order} if order else set())
-    values = {text: _choose(text, date, orders) for text, date in dates.items()}
-    return np.array([values.get(text, np.nan) for text in texts], dtype=np.float64)[positions]
+    chosen = {text: _microseconds(_choose(text, date, orders)) for text, date in dates.items()}
+    pairs = np.array([chosen.get(text, (np.nan, np.nan)) for text in texts]).reshape(-1, 2)
+    return Moments(*pairs[positions].T)
 
 
-def read_iso(cells: Cells) -> Array | None:
-    """Days since 1970, if the cells are timestamps already or all in the plainest ISO form."""
+def read_iso(cells: Cells) -> Moments | None:
+    """The dates, if the cells are timestamps already or all in the plainest ISO form."""
     if not (is_text(cells) or pa.types.is_timestamp(cells.type)):
         return None
-    moments = try_cast(cells, pa.timestamp("us"))
-    if moments is None:
+    zone = getattr(cells.type, "tz", None)
+    timestamps = try_cast(cells, pa.timestamp("us", zone))
+    if timestamps is None:
         return None
-    days: Array = moments.cast(pa.int64()).to_numpy(zero_copy_only=False) / _MICROSECONDS_A_DAY
-    return days
+    if zone is None:
+        return Moments(_floats(timestamps), np.full(len(cells), np.nan))
+    local = _floats(pc.local_timestamp(timestamps))
+    return Moments(local, local - _floats(timestamps))
+
+
+def local_days(cells: Cells, moments: Moments, zone: str | None) -> Array:
+    """Days since 1970 in local time. `zone` is that of training, or None if it is unknown."""
+    to_convert = ~np.isnan(moments.offsets) if zone == UTC else moments.offsets == 0
+    if zone == AS_WRITTEN or not to_convert.any():
+        return moments.days
+    if zone is None:
+        raise UnreadableCell(
+            text_of(cells[int(to_convert.argmax())].as_py()),
+            "is in UTC, while the model learned local times and cannot tell their zone. Write the "
+            "local time, with its offset or without",
+        )
+    instants = (moments.local - moments.offsets)[to_convert].astype(np.int64)
+    local = moments.local.copy()
+    local[to_convert] = _floats(pc.local_timestamp(pa.array(instants, pa.timestamp("us", zone))))
+    return moments._replace(local=local).days
 
 
 def parse_clock(text: str, missing: frozenset[str] = frozenset()) -> float:
-    """Hours since midnight."""
+    """Hours since midnight. A column of short durations looks the same, so 61:16:11 is read too."""
     if _is_gap(text, missing):
         return np.nan
     hours = split_clock(text)
-    if hours is None:
+    if hours is not None:
+        return hours
+    if len(seconds := set(split_duration(text).values())) != 1:
         raise UnreadableCell(text, "is not a time of day. Write it as 18:30, or leave it empty")
-    return hours
+    return seconds.pop() / HOUR
 
 
 def split_clock(text: str) -> float | None:
@@ -118,7 +163,7 @@ def _is_gap(text: str, missing: frozenset[str]) -> bool:
     return folded in GAPS or folded in missing
 
 
-def _choose(text: str, date: dict[Order, float], orders: frozenset[Order]) -> float:
+def _choose(text: str, date: dict[Order, dt.datetime], orders: frozenset[Order]) -> dt.datetime:
     if not date:
         raise UnreadableCell(text, "is not a date. Write it as 2024-01-31, or leave the cell empty")
     if len(set(date.values())) == 1:
@@ -146,8 +191,9 @@ def _moment(parts: dict[str, str], order: Order) -> dt.datetime | None:
         return None
     offset = dt.timedelta(hours=int(parts["hours"] or 0), minutes=int(parts["minutes"] or 0))
     try:
-        midnight = dt.datetime(year, _MONTHS.get(month) or int(month), int(day))
-        return midnight + elapsed + (offset if parts["east"] == "-" else -offset)
+        zone = dt.timezone(-offset if parts["east"] == "-" else offset)
+        moment = dt.datetime(year, _MONTHS.get(month) or int(month), int(day)) + elapsed
+        return moment.replace(tzinfo=zone) if parts["utc"] or parts["east"] else moment
     except (ValueError, OverflowError):
         return None
 
@@ -162,6 +208,12 @@ def _since_midnight(parts: dict[str, str]) -> dt.timedelta | None:
     return dt.timedelta(hours=hour, minutes=minute, seconds=second)
 
 
-def _days(moment: dt.datetime) -> float:
-    elapsed = moment.replace(tzinfo=moment.tzinfo or dt.UTC) - _EPOCH
-    return (elapsed // dt.timedelta(microseconds=1)) / _MICROSECONDS_A_DAY
+def _microseconds(moment: dt.datetime) -> tuple[float, float]:
+    """The local time since 1970, and the offset from UTC."""
+    offset = moment.utcoffset()
+    local = (moment.replace(tzinfo=None) - _EPOCH) / _MICROSECOND
+    return local, np.nan if offset is None else offset / _MICROSECOND
+
+
+def _floats(timestamps: Cells) -> Array:
+    return np.asarray(timestamps.cast(pa.int64()).to_numpy(zero_copy_only=False), np.float64)

@@ -19,6 +19,7 @@ from .cells import (
     TEXT,
     Cells,
     UnreadableCell,
+    as_text,
     fold,
     is_text,
     map_distinct,
@@ -124,8 +125,8 @@ def contains(cells: Cells, mark: str) -> bool:
 
 def read_numbers(cells: Cells, marks: dict[str, bool], unit: str, missing: frozenset[str]) -> Array:
     """Read cells as numbers. `marks` comes from `Spelling.settled_marks`."""
-    if pa.types.is_timestamp(cells.type):
-        cells = cells.cast(TEXT)
+    if pa.types.is_temporal(cells.type):
+        cells = as_text(cells.to_pylist())
     values = read_plain(cells, marks, missing) if is_text(cells) else _to_floats(cells)
     if values is None:
         values = map_distinct(cells, lambda text: parse_number(text, marks, unit, missing))

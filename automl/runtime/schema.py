@@ -9,9 +9,10 @@ import pandas as pd
 import pyarrow as pa
 
 from .cells import TEXT, Cells, UnreadableCell, cells_of, is_text
-from .columns import Column, NumberColumn
+from .columns import Column, ElementColumn, NumberColumn, TagColumn, source_of
 from .errors import AutoMLError
 from .features import Features, Kind, Shape
+from .lists import Lists
 from .names import listing, locate, nearest
 from .numbers import contains, decimal_marks_shown
 from .task import Array
@@ -25,6 +26,7 @@ class Schema:
 
     @property
     def names(self) -> tuple[Hashable, ...]:
+        """The features' names. A column of lists gives several, so see also `input_names`."""
         return tuple(column.name for column in self.columns)
 
     def read(self, frame: pd.DataFrame) -> Features:
@@ -33,10 +35,13 @@ class Schema:
             raise AutoMLError(
                 f"Pass a pandas DataFrame with the model's columns, not {type(frame).__name__}."
             )
-        cells = [cells_of(frame.iloc[:, position]) for position in self._locate(frame)]
+        inputs = {name: cells_of(frame.iloc[:, at]) for name, at in self._locate(frame).items()}
+        cells = [inputs[source_of(column)] for column in self.columns]
+        lists: dict[Hashable, Lists] = {}
         shown = {mark: self._marks_shown(cells, mark) for mark in ".,"}
         values = (
-            _read(column, raw, shown) for column, raw in zip(self.columns, cells, strict=True)
+            _read(column, raw, shown, lists)
+            for column, raw in zip(self.columns, cells, strict=True)
         )
         return self.stack(values, len(frame))
 
@@ -54,8 +59,8 @@ class Schema:
         kinds = np.array([column.kind.value for column in self.columns])
         return Features(values, kinds, tuple(texts), self.shape)
 
-    def _locate(self, frame: pd.DataFrame) -> list[int]:
-        names, present = self.names, frame.columns.tolist()
+    def _locate(self, frame: pd.DataFrame) -> dict[Hashable, int]:
+        names, present = input_names(self.columns), frame.columns.tolist()
         if frame.columns.has_duplicates:
             repeated = set(frame.columns[frame.columns.duplicated()])
             if needed := [name for name in names if name in repeated]:
@@ -70,7 +75,7 @@ class Schema:
                 + (f"If {guess!r} is {absent[0]!r}, rename it. " if guess is not None else "")
                 + "A column whose values are unknown may be added with empty cells."
             )
-        return [position for position in positions if position is not None]
+        return {name: at for name, at in zip(names, positions, strict=True) if at is not None}
 
     def _marks_shown(self, cells: Sequence[Cells], decimal: str) -> frozenset[str]:
         """The decimal marks now in use in the columns that training read with `decimal`."""
@@ -85,6 +90,11 @@ class Schema:
         return decimal_marks_shown(written)
 
 
+def input_names(columns: Iterable[Column]) -> tuple[Hashable, ...]:
+    """The columns that a table needs. A function, since the schemas of older models lack it."""
+    return tuple(dict.fromkeys(map(source_of, columns)))
+
+
 @contextmanager
 def reading(name: Hashable) -> Iterator[None]:
     """Turn an unreadable cell into a message that names its column."""
@@ -94,8 +104,15 @@ def reading(name: Hashable) -> Iterator[None]:
         raise AutoMLError(f"Column {name!r} holds {error}.") from None
 
 
-def _read(column: Column, cells: Cells, shown: dict[str, frozenset[str]]) -> Array:
-    with reading(column.name):
+def _read(
+    column: Column, cells: Cells, shown: dict[str, frozenset[str]], lists: dict[Hashable, Lists]
+) -> Array:
+    """`lists` keeps the parsed lists of each source for its other features."""
+    with reading(source_of(column)):
+        if isinstance(column, ElementColumn | TagColumn):
+            if column.source not in lists:
+                lists[column.source] = Lists(cells, column.missing)
+            return column.read(lists[column.source])
         if not isinstance(column, NumberColumn):
             return column.read(cells)
         marks = shown[column.spelling.decimal]

@@ -3,7 +3,7 @@
 import hashlib
 import sys
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -25,6 +25,7 @@ from automl.runtime import entry
 from automl.runtime.clusters import CLUSTERS
 from automl.runtime.errors import AutoMLError
 from automl.runtime.features import Features
+from automl.runtime.schema import input_names
 from automl.runtime.task import Array
 from automl.tracking.environment import environment, errors_only
 
@@ -47,8 +48,13 @@ class LoadedModel:
 
     @property
     def schema(self) -> Any:
-        """The feature columns. `schema.names` lists them."""
+        """The features. `schema.names` lists them."""
         return self._model.schema
+
+    @property
+    def columns(self) -> tuple[Hashable, ...]:
+        """The columns that new rows must have. One of lists gives several features."""
+        return input_names(self.schema.columns)
 
     @property
     def target(self) -> Any:
@@ -145,7 +151,7 @@ def save_checked(package: Package, folder: Path, run_id: str) -> None:
                     "automl_format": MODEL_FORMAT,
                     "target": str(model.target.name),
                     "task": str(model.target.task),
-                    "columns": [str(name) for name in model.schema.names],
+                    "columns": [str(name) for name in input_names(model.schema.columns)],
                     "rows_kept_by": list(package.rows_kept_by),
                 },
             )

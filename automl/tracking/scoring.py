@@ -73,7 +73,7 @@ def scoring_app(model: LoadedModel) -> Starlette:
 
 
 def _score(model: LoadedModel, body: bytes, kind: str, charset: str | None) -> str:
-    payload = _READERS[kind](body, charset, model.schema.names)
+    payload = _READERS[kind](body, charset, model.schema.columns)
     answers = _predict(model, payload.sheet.to_frame(), _options(payload.params))
     gaps = answers.isna()
     if gaps.any(axis=None):  # JSON has no NaN

@@ -52,7 +52,7 @@ def evaluate(
         check_text_options(text, "a DataFrame")
         sheet, source = Sheet.from_frame(data), "DataFrame"
     else:
-        sheet, source = read_sheet(data, loaded.schema.names, text), source_name(data)
+        sheet, source = read_sheet(data, loaded.columns, text), source_name(data)
     result = examine(loaded, sheet)
     run_id = log_evaluation(
         store,

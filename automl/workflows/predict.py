@@ -38,7 +38,7 @@ def predict_chunks(
             )
         return pd.concat([kept, answers[: len(chunk)]], axis=1)
 
-    read = open_chunks(data, model.schema.names, TextOptions(encoding, delimiter))
+    read = open_chunks(data, model.columns, TextOptions(encoding, delimiter))
     chunks, witnesses = iter(start := list(islice(read(), 2))), Witnesses({})
     if len(start) > 1:
         answer(start[0].without_rows(), witnesses)  # a missing column need not wait for the survey

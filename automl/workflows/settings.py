@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from automl.data.options import ReadOptions
+from automl.evaluation.metrics import CLASSIFICATION, REGRESSION
 from automl.runtime.errors import AutoMLError
 
 DEFAULT_BUDGET = 60.0
@@ -67,6 +68,13 @@ class Settings:
         for option in ("outer_folds", "inner_folds", "repeats"):
             if (getattr(self, option) or 0) > MOST_FOLDS:
                 raise AutoMLError(f"--{option.replace('_', '-')} can be at most {MOST_FOLDS}.")
+
+    @property
+    def metric_task(self) -> str | None:
+        """The task that a stated metric is for."""
+        tasks = {metric.name: "classification" for metric in CLASSIFICATION}
+        tasks |= {metric.name: "regression" for metric in REGRESSION}
+        return tasks.get(self.metric or "")
 
     @property
     def seconds(self) -> float | None:

@@ -7,7 +7,7 @@ import numpy as np
 
 from automl.data.table import Table
 from automl.families.readable.terms import Response, Term, rounded, signed
-from automl.runtime.columns import CategoryColumn, ClockColumn
+from automl.runtime.columns import CategoryColumn, ClockColumn, DurationColumn
 from automl.runtime.encoding.categories import TargetMeans, level_keys
 from automl.runtime.encoding.derived import PRODUCT_REACH, PRODUCT_SPREAD
 from automl.runtime.encoding.encoder import Encoder
@@ -156,6 +156,8 @@ class Legend:
             return Term(f"{name} is true", opposite=f"{name} is false")
         if column.kind is Kind.DATE:
             return Term(name, f"{name} as a number is the days since 1970-01-01.", is_date=True)
+        if isinstance(column, DurationColumn):
+            return Term(name, f"{name} is in hours.")
         clock = isinstance(column, ClockColumn)
         return Term(name, f"{name} is in hours since midnight." if clock else "")
 

@@ -1,5 +1,6 @@
 """The champion gate: a new version is set beside the champion on rows that neither learned from."""
 
+from collections.abc import Hashable
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any, cast
@@ -13,6 +14,7 @@ from automl.data.table import Table
 from automl.evaluation.duel import Defence, Duel
 from automl.evaluation.ledger import Ledger, OuterFold, class_codes
 from automl.runtime.cells import Cells, distinct
+from automl.runtime.columns import source_of
 from automl.runtime.errors import AutoMLError
 from automl.runtime.features import Features
 from automl.runtime.names import listing, locate
@@ -59,7 +61,7 @@ def _ruling_without_rows(champion: LoadedModel, table: Table) -> Gate | None:
         change = f"from {listing(theirs)} to {listing(ours)}"
         return Gate(False, f"The classes changed {change}, so the two cannot be compared.")
 
-    names, present = champion.schema.names, excerpt.sheet.names
+    names, present = champion.columns, excerpt.sheet.names
     positions = dict(zip(names, locate(names, present, champion.schema.unused), strict=True))
     for option, banned in (("--drop", set(excerpt.dropped)), ("--group", {excerpt.group})):
         used = [name for name, at in positions.items() if at is not None and present[at] in banned]
@@ -127,18 +129,21 @@ def _read(champion: LoadedModel, table: Table) -> Features:
         return champion.read(frame)
     ours = locate(schema.names, table.schema.names)
     columns, unreadable = [], []
+    readable: dict[Hashable, Any] = {}  # the features of one column of lists all read it alike
     for column, at in zip(schema.columns, ours, strict=True):
         missing = column.missing | (set() if at is None else table.schema.columns[at].missing)
-        choices = (column, replace(column, missing=missing))
-        columns.append(next((each for each in choices if _can_read(schema, each, frame)), None))
-        unreadable += [column.name] * (columns[-1] is None)
+        if (source := source_of(column)) not in readable:
+            choices = (column, replace(column, missing=missing))
+            readable[source] = next((c for c in choices if _can_read(schema, c, frame)), None)
+            unreadable += [source] * (readable[source] is None)
+        columns.append(readable[source] and replace(column, missing=readable[source].missing))
     if unreadable:  # The cells themselves are left out, since the reason is logged.
         raise AutoMLError(f"It cannot read {listing(unreadable)} as this table writes it.")
     return cast(Features, replace(schema, columns=tuple(columns)).read(frame))
 
 
 def _can_read(schema: Any, column: Any, frame: pd.DataFrame) -> bool:
-    (position,) = locate([column.name], frame.columns.tolist(), schema.unused)
+    (position,) = locate([source_of(column)], frame.columns.tolist(), schema.unused)
     try:
         type(schema)((column,)).read(frame.iloc[:, [position]])
     except ValueError:
