@@ -36,15 +36,14 @@ def true_scores(model, metric, fresh):
     return {"truth": roc_auc_score(truth, probabilities["probability_1"])}
 
 
-def one_table(number, seed):
+def one_table(kind, number, seed):
     optuna.logging.set_verbosity(optuna.logging.ERROR)
-    kind = KINDS[number % len(KINDS)]
-    simulation = kind(np.random.default_rng([seed, number]))
+    simulation = kind(np.random.default_rng([seed, KINDS.index(kind), number]))
     reading = ReadOptions(target="y", **simulation.reading)
     table = load_table(simulation.train, reading)
     brief = make_brief(table, Settings(reading, seed=number, **SEARCH))
     findings = run_nested(brief, InlineExecutor(brief.data), lambda bench, trial: None)
-    appraisal = appraise(brief, findings)
+    appraisal = appraise(table, brief, findings)
     return {
         "kind": kind.__name__.replace("_", " "),
         "metric": brief.metric.name,
@@ -53,7 +52,9 @@ def one_table(number, seed):
         "high": appraisal.estimate.high,
         "selection": findings.final.record.best_value,
         "claimed": appraisal.beats_baseline,
-        **true_scores(assemble_model(table, findings), brief.metric.name, simulation.fresh),
+        **true_scores(
+            assemble_model(table, findings, appraisal), brief.metric.name, simulation.fresh
+        ),
     }
 
 
@@ -89,10 +90,12 @@ def summarise(results):
 
 @click.command(help=__doc__)
 @click.argument("output", type=click.Path(path_type=Path))
-@click.option("--tables", default=225, show_default=True)
+@click.option("--tables", default=25, show_default=True, help="Of each kind.")
+@click.option("--kind", "names", multiple=True, help="Only this kind. May be repeated.")
 @click.option("--seed", default=0, show_default=True)
-def main(output, tables, seed):
-    searches = (delayed(one_table)(number, seed) for number in range(tables))
+def main(output, tables, names, seed):
+    kinds = [kind for kind in KINDS if not names or kind.__name__ in names]
+    searches = (delayed(one_table)(kind, n, seed) for kind in kinds for n in range(tables))
     results = pd.DataFrame(Parallel(n_jobs=-1)(searches))
     results.round(5).to_csv(output, index=False)
     click.echo(summarise(results))

@@ -48,6 +48,14 @@ def imbalanced(rng):
     return binary(rng, 600, 8, rng.uniform(1, 2), shift=-3.6)
 
 
+def few_positives(rng):
+    """Five to fifteen positives among some hundreds of rows."""
+    table = binary(rng, 3000, 8, rng.uniform(1, 3), shift=-3.6)
+    positives, negatives = (table.train[table.train["y"] == label] for label in (1, 0))
+    kept = pd.concat([positives[: rng.integers(5, 16)], negatives[: rng.integers(150, 500)]])
+    return Simulation(kept.sort_index(), table.fresh)
+
+
 def multiclass(rng):
     x = rng.normal(size=(250 + FRESH_ROWS, 8))
     scores = np.column_stack([1.5 * signal(rng, x) for _ in range(3)])
@@ -59,6 +67,29 @@ def regression(rng):
     rows = rng.integers(100, 400)
     x = rng.normal(size=(rows + FRESH_ROWS, 8))
     return divided(x, signal(rng, x) + rng.uniform(0.3, 1) * rng.standard_t(8, len(x)), rows)
+
+
+def trending(rng):
+    """Twelve shops over 70 months, each growing at its own wandering rate, with seasons.
+
+    The fresh rows are the next ten months, which is as long as an outer fold.
+    """
+    months, shops = 80, 12
+    common, own = rng.uniform(0, 0.015), rng.uniform(0, 0.01)
+    steps = rng.normal(0, common, (months, 1)) + rng.normal(0, own, (months, shops))
+    levels = rng.normal(0, 0.3, shops) + (rng.uniform(-0.005, 0.02) + steps).cumsum(axis=0)
+    seasons = rng.uniform(0, 0.1) * np.sin(np.arange(months)[:, None] * np.pi / 6)
+    x = rng.normal(size=(months, shops))
+    y = np.exp(levels + seasons + 0.05 * x + rng.normal(0, rng.uniform(0.02, 0.1), x.shape))
+    frame = pd.DataFrame(
+        {
+            "month": pd.date_range("2015-01-01", periods=months, freq="MS").repeat(shops),
+            "shop": np.tile([f"shop {letter}" for letter in "ABCDEFGHIJKL"], months),
+            "x": x.ravel(),
+            "y": y.ravel(),
+        }
+    )
+    return Simulation(frame[: 70 * shops], frame[70 * shops :], {"time": "month"})
 
 
 def patients(rng, strength):
@@ -94,8 +125,10 @@ KINDS = (
     small,
     wide,
     imbalanced,
+    few_positives,
     multiclass,
     regression,
+    trending,
     groups,
     noise,
     copied_noise,

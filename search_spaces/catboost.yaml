@@ -11,8 +11,11 @@ crosses: {type: int, low: 0, high: 10, default: 0, for: [categories]}
 ratios: {type: choice, values: [0, 8, 20], for: [numbers]}
 select: {type: choice, values: [100, 20, 1000], for: [wide]}
 log_target: {type: choice, values: [false, true], for: [skewed]}
+half_life: {type: float, low: 0.02, high: 1, log: true, for: [time], chance: 0.5}
+trend: {type: choice, values: [true, false], for: [time_feature, regression], chance: 0.7}
 
 portfolio:
+  - {tier: 2, params: {learning_rate: 0.12, trend: true}, for: [time_feature, regression]}
   - {params: {learning_rate: 0.12, rsm: 0.25, l2_leaf_reg: 1, ratios: 8, log_target: true}, unless: [large]}
   - {params: {learning_rate: 0.1, depth: 6, rsm: 0.4, ratios: 8, categories: native}, for: [large], unless: [many_levels]}
   - {tier: 2, params: {learning_rate: 0.1, depth: 6, rsm: 0.2, crosses: 10}, for: [large, many_levels]}

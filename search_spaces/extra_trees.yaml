@@ -4,6 +4,8 @@ min_samples_leaf: {type: int, low: 1, high: 30, log: true, default: 1}
 categories: {type: choice, values: [target, one_hot], for: [categories]}
 ratios: {type: choice, values: [0, 8, 20], for: [numbers]}
 crosses: {type: int, low: 0, high: 10, default: 0, for: [many_levels]}
+half_life: {type: float, low: 0.02, high: 1, log: true, for: [time], chance: 0.5}
+trend: {type: choice, values: [true, false], for: [time_feature, regression], chance: 0.7}
 
 portfolio:
   - {params: {ratios: 20, max_features: 0.35}, unless: [large]}

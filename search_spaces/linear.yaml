@@ -21,9 +21,12 @@ imputation: {type: choice, values: [regression, mean], for: [missing], chance: 0
 near_zero_variance: {type: choice, values: [19, 99], chance: 0.05}
 max_correlation: {type: float, low: 0.75, high: 0.99, unless: [wide], chance: 0.05}
 pca: {type: float, low: 0.7, high: 0.999, chance: 0.05}
+half_life: {type: float, low: 0.02, high: 1, log: true, for: [time], chance: 0.5}
 
 portfolio:
   - {params: {alpha: 1}}
+  - {params: {alpha: 1, half_life: 0.04}, for: [time, regression], unless: [wide]}
+  - {tier: 2, params: {alpha: 1, half_life: 0.15, log_target: true}, for: [time], unless: [wide]}
   - {params: {penalty: lasso, sparsity: 1.5}, for: [wide]}
   - {params: {penalty: lasso, sparsity: 0.7}, for: [wide]}
   - {params: {penalty: lasso, sparsity: 0.2}, for: [wide]}

@@ -20,6 +20,7 @@ select: {type: choice, values: [20, 5, 100], for: [wide]}
 log_target: {type: choice, values: [false, true], for: [skewed]}
 imputation: {type: choice, values: [regression, mean], for: [missing], chance: 0.3}
 pca: {type: float, low: 0.7, high: 0.999, chance: 0.05}
+half_life: {type: float, low: 0.02, high: 1, log: true, for: [time], chance: 0.5}
 
 portfolio:
   - {params: {learning_rate: 0.003, dropout: 0.3, epochs: 30, frequency: 0.5, log_target: true}, unless: [large]}

@@ -21,6 +21,8 @@ imputation: {type: choice, values: [regression, mean], for: [missing], chance: 0
 near_zero_variance: {type: choice, values: [19, 99], chance: 0.05}
 pca: {type: float, low: 0.7, high: 0.999, chance: 0.05}
 lda_projection: {type: choice, values: [true], for: [classification], chance: 0.05}
+half_life: {type: float, low: 0.02, high: 1, log: true, for: [time], chance: 0.5}
+trend: {type: choice, values: [true, false], for: [time_feature, regression], chance: 0.7}
 
 portfolio:
   - {params: {C: 1.5, gamma: 0.5, log_target: true}, unless: [large]}

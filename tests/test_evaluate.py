@@ -122,8 +122,12 @@ def trained(briefed, run):
     def trained(frame, reading=None):
         brief, table = briefed(frame, reading, families=("linear",), trials=1, outer_folds=3)
         findings = run(brief)
-        files = describe_training(table, brief, outer_folds(findings), appraise(brief, findings))
-        model = LoadedModel("models:/m/1", assemble_model(table, findings), files)
+        files = describe_training(
+            table, brief, outer_folds(findings), appraise(table, brief, findings)
+        )
+        model = LoadedModel(
+            "models:/m/1", assemble_model(table, findings, appraise(table, brief, findings)), files
+        )
         return lambda rows: examine(model, Sheet.from_frame(rows))
 
     return trained

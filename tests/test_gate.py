@@ -23,10 +23,14 @@ def search(briefed, run):
         options = {"outer_folds": 3, "ensemble": False, "trials": 1, **options}
         brief, table = briefed(frame, reading, families=(family,), **options)
         findings = run(brief)
-        folds, appraisal = outer_folds(findings), appraise(brief, findings)
+        folds, appraisal = outer_folds(findings), appraise(table, brief, findings)
         files = describe_training(table, brief, folds, appraisal)
         return SimpleNamespace(
-            model=LoadedModel("models:/m/1", assemble_model(table, findings), files),
+            model=LoadedModel(
+                "models:/m/1",
+                assemble_model(table, findings, appraise(table, brief, findings)),
+                files,
+            ),
             face=lambda champion: judge(champion.model, table, brief, folds),
             estimate=appraisal.estimate.value,
             table=table,

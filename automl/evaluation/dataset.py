@@ -1,6 +1,6 @@
 """The rows of a search, with all that a fit or a split must respect."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -9,6 +9,8 @@ from automl.evaluation.answers import Answers
 from automl.evaluation.copies import tie_copies
 from automl.runtime.features import Features
 from automl.runtime.task import Array, Task
+
+LEAST_WEIGHT = 1e-6  # of the oldest rows, so that none is quite dropped
 
 
 @dataclass(frozen=True)
@@ -20,6 +22,7 @@ class Dataset:
     units: Array  # rows of one unit, a group or the copies of a row, are never split apart
     weights: Array | None = None
     times: Array | None = None
+    time_column: int | None = None  # its position among the features, if it is one
 
     @classmethod
     def of(cls, table: Table) -> "Dataset":
@@ -27,7 +30,13 @@ class Dataset:
         if table.times is None:
             units = tie_copies(table.features, table.y, units)
         task, classes = table.target.task, len(table.target.classes) or 1
-        return cls(table.features, table.y, task, classes, units, table.weights, table.times)
+        timed = [each.name for each in table.readings if each.role == "time"]
+        time_column = next(
+            (at for at, name in enumerate(table.schema.names) if name in timed), None
+        )
+        return cls(
+            table.features, table.y, task, classes, units, table.weights, table.times, time_column
+        )
 
     def __len__(self) -> int:
         return len(self.y)
@@ -37,6 +46,17 @@ class Dataset:
         if self.weights is None:
             return np.ones(len(rows))
         return np.asarray(self.weights[rows] / self.weights[rows].mean())
+
+    def favouring_recent(self, rows: Array, half_life: float) -> "Dataset":
+        """With weights that halve for each `half_life` that a row lies before the last of `rows`.
+
+        Age is counted as a share of the table's rows, which no gap or mistyped date can stretch.
+        """
+        assert self.times is not None
+        times = np.sort(self.times[rows])
+        ages = (len(rows) - np.searchsorted(times, self.times, side="right")) / len(self)
+        decay = np.maximum(0.5 ** (ages / half_life), LEAST_WEIGHT)
+        return replace(self, weights=decay if self.weights is None else decay * self.weights)
 
     def answers(self, rows: Array, predictions: Array, threshold: float = 0.5) -> Answers:
         weights = np.ones(len(rows)) if self.weights is None else self.weights[rows]

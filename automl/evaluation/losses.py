@@ -15,6 +15,7 @@ class Loss:
 
     project: Callable[[Array, Array], Array]
     penalise: Callable[[Array], Array]
+    best_constant: Callable[[Array, Array], float]  # for some values, given their weights
 
     def per_row(self, y: Array, predictions: Array) -> Array:
         return self.penalise(self.project(y, predictions))
@@ -32,6 +33,14 @@ def _surprise(probability: Array) -> Array:
     return np.asarray(-np.log(np.maximum(probability, 1e-15)))
 
 
-LOG = Loss(_true_class, _surprise)
-SQUARED = Loss(_residual, np.square)
-ABSOLUTE = Loss(_residual, np.abs)
+def _mean(values: Array, weights: Array) -> float:
+    return float(np.average(values, weights=weights))
+
+
+def _median(values: Array, weights: Array) -> float:
+    return float(np.quantile(values, 0.5, weights=weights, method="inverted_cdf"))
+
+
+LOG = Loss(_true_class, _surprise, _mean)
+SQUARED = Loss(_residual, np.square, _mean)
+ABSOLUTE = Loss(_residual, np.abs, _median)

@@ -23,6 +23,10 @@ class Metric:
     # For metrics that a constant answer maximises: the metric that tells skill from luck.
     skill: str | None = None
 
+    @property
+    def perfect(self) -> float:
+        return self.bounds[self.higher_is_better]
+
     def error(self, score: float) -> float:
         """The score as something to minimise. An undefined score is the worst."""
         return np.inf if np.isnan(score) else -score if self.higher_is_better else score

@@ -92,7 +92,11 @@ def load_spaces(
 def _rules(family: Family) -> rules.Rules:
     bundled = {each.name: rules.rule_like(each) for each in bundled_space(family).parameters}
     encoding = {} if family.arrange else _encoding_rules(family.encoding)  # grids are not encoded
-    target = {"log_target": rules.SWITCH.only_for_regression()}
+    target = {
+        "log_target": rules.SWITCH.only_for("regression"),
+        "trend": rules.SWITCH.only_for("regression", "time_feature"),
+        "half_life": rules.POSITIVE.only_for("time"),
+    }
     return {**REFUSED, **bundled, **encoding, **target, **family.parameters}
 
 

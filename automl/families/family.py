@@ -17,7 +17,7 @@ from automl.spaces.rules import Rules
 from automl.spaces.space import Params
 
 ENCODING_PARAMETERS = frozenset(each.name for each in fields(Encoding))
-PREPARATION_PARAMETERS = ENCODING_PARAMETERS | {"log_target"}
+PREPARATION_PARAMETERS = ENCODING_PARAMETERS | {"log_target", "trend", "half_life"}
 
 
 @dataclass(frozen=True)

@@ -22,7 +22,7 @@ PARAMETERS = {
     "alpha": rules.NUMBER.only_with("penalty", "ridge", "lasso", "elastic_net", default="ridge"),
     "sparsity": rules.NUMBER.only_with("penalty", "lasso", "elastic_net", default="ridge"),
     "l1_ratio": rules.SHARE.only_with("penalty", "elastic_net", default="ridge"),
-    "loss": rules.one_of("absolute", "squared").only_for_regression(),
+    "loss": rules.one_of("absolute", "squared").only_for("regression"),
 }
 
 

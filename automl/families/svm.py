@@ -21,7 +21,7 @@ PARAMETERS = {
     "gamma": rules.POSITIVE.only_with("kernel", "rbf", "poly", "sigmoid", default="rbf"),
     "coef0": rules.REAL.only_with("kernel", "poly", "sigmoid", default="rbf"),
     "degree": rules.COUNT.only_with("kernel", "poly", default="rbf"),
-    "epsilon": rules.NUMBER.only_for_regression(),
+    "epsilon": rules.NUMBER.only_for("regression"),
     "class_weight": BALANCED,
     **dict.fromkeys(("C", "tol", "cache_size"), rules.POSITIVE),
     "shrinking": rules.SWITCH,

@@ -25,12 +25,25 @@ class Calibration:
 
 
 @dataclass(frozen=True)
+class Recentring:
+    """The calibration of a regression: a straight line, held within the target's bounds."""
+
+    slope: float
+    shift: float
+    bounds: tuple[float, float]
+
+    def __call__(self, predictions: Array) -> Array:
+        moved = self.slope * predictions.clip(*self.bounds) + self.shift
+        return np.asarray(moved.clip(*self.bounds))
+
+
+@dataclass(frozen=True)
 class Blend:
     """A weighted mean of calibrated members, itself calibrated, and its decision threshold."""
 
     weights: tuple[float, ...]
-    calibrations: tuple[Calibration, ...]
-    calibration: Calibration = Calibration()
+    calibrations: tuple[Calibration | Recentring, ...]
+    calibration: Calibration | Recentring = Calibration()
     threshold: float = 0.5
 
     def __call__(self, predictions: Sequence[Array]) -> Array:

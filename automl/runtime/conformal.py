@@ -14,12 +14,19 @@ class Residuals:
 
     quantiles: Array
     rows: int
+    bounds: tuple[float, float] = (-np.inf, np.inf)  # that the target keeps within
 
     @classmethod
-    def fit(cls, errors: Array, weights: Array, rows: int) -> "Residuals":
+    def fit(
+        cls, errors: Array, weights: Array, rows: int, bounds: tuple[float, float]
+    ) -> "Residuals":
         levels = np.linspace(0, 1, 10_001)
         quantiles = np.quantile(np.abs(errors), levels, weights=weights, method="inverted_cdf")
-        return cls(quantiles, rows)
+        return cls(quantiles, rows, bounds)
+
+    def interval(self, predictions: Array, coverage: float) -> tuple[Array, Array]:
+        reach = self.reach(coverage)
+        return (predictions - reach).clip(*self.bounds), (predictions + reach).clip(*self.bounds)
 
     def reach(self, coverage: float) -> float:
         """The half-width that a new row's error stays within, with this probability."""

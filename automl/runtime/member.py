@@ -9,6 +9,7 @@ from .encoding.grids import GridEncoder
 from .features import Features
 from .predictors import Predictor
 from .task import Array
+from .trend import Trend
 
 FLOOR = 1e-7
 CELLS_AT_ONCE = 1_000_000
@@ -39,6 +40,13 @@ class ClassCoding:
         return np.asarray(probabilities / probabilities.sum(axis=1, keepdims=True))
 
 
+def log_shift(y: Array) -> float | None:
+    """What to add to a target before taking logarithms, or None if it has none."""
+    if y.min() < 0 or y.max() == 0:
+        return None
+    return 0.0 if y.min() > 0 else float(np.quantile(y[y > 0], 0.25))
+
+
 @dataclass(frozen=True)
 class ValueCoding:
     """Learners see a standardised target, so that one search space suits any unit."""
@@ -50,9 +58,8 @@ class ValueCoding:
 
     @classmethod
     def fit(cls, y: Array, logarithm: bool) -> "ValueCoding":
-        shift = None
-        if logarithm and y.min() >= 0 and y.max() > 0:
-            shift = 0.0 if y.min() > 0 else float(np.quantile(y[y > 0], 0.25))
+        shift = log_shift(y) if logarithm else None
+        if shift is not None:
             y = np.log(y + shift)
         return cls(shift, float(y.mean()), float(y.std()) or 1.0, float(y.max()))
 
@@ -76,9 +83,12 @@ class Member:
     encoder: Encoder | GridEncoder
     predictor: Predictor
     coding: ClassCoding | ValueCoding
+    trend: Trend | None = None  # where the learner was fitted to what the trend leaves
 
     def predict(self, features: Features) -> Array:
         step = max(CELLS_AT_ONCE // features.values.shape[1], 1)
         chunks = (features.take(slice(at, at + step)) for at in range(0, len(features), step))
-        outputs = [self.predictor(self.encoder.transform(chunk)) for chunk in chunks]
-        return self.coding.decode(np.concatenate(outputs))
+        output = np.concatenate([self.predictor(self.encoder.transform(each)) for each in chunks])
+        if self.trend:
+            output = output.ravel() + self.trend(features)
+        return self.coding.decode(output)

@@ -40,10 +40,8 @@ class Model:
         predictions = self.outputs(self.schema.read(frame))
         answers = self.target.answers(predictions, self.blend.threshold)
         if interval is not None and self.residuals is not None:
-            reach = self.residuals.reach(interval)
-            answers["lower"], answers["upper"] = (
-                predictions[:, 0] - reach,
-                predictions[:, 0] + reach,
+            answers["lower"], answers["upper"] = self.residuals.interval(
+                predictions[:, 0], interval
             )
         return answers.set_axis(frame.index)
 

@@ -26,7 +26,7 @@ class Rule:
     wanted: str  # completes "Use ..."
     allows: Callable[[Any], bool]
     needs: Condition | None = None
-    numeric_target: bool = False  # whether the parameter is inactive for classes
+    traits: frozenset[str] = frozenset()  # without which the parameter is inactive
     refusal: str | None = None  # completes "Remove it, because ..."
     by_task: Mapping[Task, "Rule"] = field(default_factory=dict)  # where the task is known
 
@@ -40,8 +40,8 @@ class Rule:
     def only_with(self, parent: str, *values: Any, default: Any) -> "Rule":
         return replace(self, needs=Condition(parent, values, default))
 
-    def only_for_regression(self) -> "Rule":
-        return replace(self, numeric_target=True)
+    def only_for(self, *traits: str) -> "Rule":
+        return replace(self, traits=frozenset(traits))
 
 
 Rules: TypeAlias = Mapping[str, Rule]
@@ -180,7 +180,5 @@ def _never_used(parameter: Parameter, rule: Rule, named: Mapping[str, Parameter]
 
 
 def _narrowed(parameter: Parameter, rule: Rule) -> Parameter:
-    scope = parameter.scope
-    if rule.numeric_target and not scope.required & TASK_TRAITS[Task.REGRESSION]:
-        scope = replace(scope, required=scope.required | {"regression"})
+    scope = replace(parameter.scope, required=parameter.scope.required | rule.traits)
     return replace(parameter, scope=scope, needs=rule.needs)

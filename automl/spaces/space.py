@@ -23,6 +23,8 @@ TRAITS = {
     "categories": "at least two categorical columns",
     "many_levels": "a quarter of the columns, and at least two, are categories of over 50 levels",
     "missing": "a numeric column has missing values",
+    "time": "a time column",
+    "time_feature": "a time column that is also a feature",
     "sequence": "--shape has two numbers, and far more steps than features",
 }
 

@@ -22,6 +22,7 @@ from automl.runtime.encoding.screening import rank_columns, thinned
 from automl.runtime.member import ClassCoding, Member, ValueCoding
 from automl.runtime.predictors import certain
 from automl.runtime.task import Array, Task
+from automl.runtime.trend import Trend
 from automl.spaces.space import Params
 from automl.tuning.jobs import Diagnostics, Failure, Job, Outcome, Probe, derive_seed
 
@@ -56,11 +57,9 @@ def run_job(data: Dataset, job: Job) -> list[Outcome] | Failure:
         return Failure(f"{type(error).__name__}: {error}", time.perf_counter() - started)
 
 
-def _training(data: Dataset, rows: Array, coding: Coding, seed: int) -> Training:
+def _training(data: Dataset, rows: Array, y: Array, seed: int) -> Training:
     folds = cross_fits(data, rows, seed)
-    return Training(
-        data.features.take(rows), targets_of(data, rows, coding), data.weights_of(rows), folds
-    )
+    return Training(data.features.take(rows), _as_columns(data, y), data.weights_of(rows), folds)
 
 
 def coding_of(data: Dataset, rows: Array, log_target: bool = False) -> Coding:
@@ -71,8 +70,24 @@ def coding_of(data: Dataset, rows: Array, log_target: bool = False) -> Coding:
 
 def targets_of(data: Dataset, rows: Array, coding: Coding) -> Array:
     """The target as numeric columns, for encodings and screens to learn from."""
-    y = coding.encode(data.y[rows])
+    return _as_columns(data, coding.encode(data.y[rows]))
+
+
+def _as_columns(data: Dataset, y: Array) -> Array:
     return class_indicators(y) if data.task is Task.MULTICLASS else y.astype(float)[:, None]
+
+
+def _trend(data: Dataset, rows: Array, coding: Coding) -> Trend | None:
+    if data.time_column is None or data.task is not Task.REGRESSION:
+        return None
+    y, weights = coding.encode(data.y[rows]), data.weights_of(rows)
+    return Trend.fit(data.features.take(rows), data.time_column, y, weights)
+
+
+def _encoded(data: Dataset, rows: Array, coding: Coding, trend: Trend | None) -> Array:
+    """The target as the learner sees it."""
+    y = coding.encode(data.y[rows])
+    return y - trend(data.features.take(rows)) if trend else y
 
 
 def _fit(data: Dataset, job: Job) -> Fitted:
@@ -87,11 +102,15 @@ def _fit(data: Dataset, job: Job) -> Fitted:
 
     coding = coding_of(data, rows, params.get("log_target", False))
     encoder = _encoder(family, params, data)
-    matrix = encoder.fit_transform(_training(data, rows, coding, seed))
-    sample = _sample(data, rows, coding, matrix, encoder, seed)
+    half_life = data.times is not None and params.get("half_life")
+    weighted = data.favouring_recent(rows, half_life) if half_life else data
+    trend = _trend(weighted, rows, coding) if params.get("trend") else None
+    y = _encoded(data, rows, coding, trend)
+    matrix = encoder.fit_transform(_training(weighted, rows, y, seed))
+    sample = _sample(weighted, rows, y, matrix, encoder, seed)
 
     watched = [probe.test for probe in job.probes if probe.rounds is None and family.rounds]
-    watches = {test: _watch(data, test, coding, encoder, sample) for test in watched if test}
+    watches = {test: _watch(data, test, coding, trend, encoder, sample) for test in watched if test}
     at_least = max(probe.rounds or 0 for probe in job.probes)
     stopping = Stopping(family.rounds, list(watches.values()), at_least, started + job.limit)
     one_class = isinstance(coding, ClassCoding) and len(coding.present) == 1
@@ -99,7 +118,7 @@ def _fit(data: Dataset, job: Job) -> Fitted:
     trained = train_with(learner_params(params), sample, stopping)
     seconds = time.perf_counter() - started - stopping.excused
     return Fitted(
-        lambda rounds: Member(encoder, trained(rounds), coding), stopping, watches, seconds
+        lambda rounds: Member(encoder, trained(rounds), coding, trend), stopping, watches, seconds
     )
 
 
@@ -115,9 +134,8 @@ def _train_on_one_class(params: Params, sample: Sample, stopping: Stopping) -> T
 
 
 def _sample(
-    data: Dataset, rows: Array, coding: Coding, matrix: Array, encoder: AnyEncoder, seed: int
+    data: Dataset, rows: Array, y: Array, matrix: Array, encoder: AnyEncoder, seed: int
 ) -> Sample:
-    y = coding.encode(data.y[rows])
     task, outputs = data.task, 1
     if task is not Task.REGRESSION:  # a rare class may be absent from these rows
         task, outputs = (Task.MULTICLASS, int(y.max()) + 1) if y.max() > 1 else (Task.BINARY, 1)
@@ -125,13 +143,22 @@ def _sample(
     return Sample(matrix, y, weights, task, outputs, encoder.layout_, seed)
 
 
-def _watch(data: Dataset, test: Rows, coding: Coding, encoder: AnyEncoder, sample: Sample) -> Watch:
+def _watch(
+    data: Dataset,
+    test: Rows,
+    coding: Coding,
+    trend: Trend | None,
+    encoder: AnyEncoder,
+    sample: Sample,
+) -> Watch:
     rows = test.index[thinned(len(test), WATCHED_ROWS)]
     rows = rows[coding.knows(data.y[rows])]
     if not len(rows):  # these rows hold only classes that training lacks
         return Watch(sample.matrix, sample.y, sample.weights)
     weights = None if data.weights is None else data.weights_of(rows)
-    return Watch(encoder.transform(data.features.take(rows)), coding.encode(data.y[rows]), weights)
+    return Watch(
+        encoder.transform(data.features.take(rows)), _encoded(data, rows, coding, trend), weights
+    )
 
 
 def _predict(data: Dataset, fitted: Fitted, rows: Rows, rounds: int) -> Array:

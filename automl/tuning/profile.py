@@ -54,6 +54,8 @@ class Profile:
             "categories": len(features.columns_of(Kind.CATEGORY)) > 1 or (levels > 50).sum() > 1,
             "many_levels": (levels > 50).sum() > 1 and (levels > 50).sum() >= columns / 4,
             "missing": np.isnan(features.values[:, features.columns_of(Kind.NUMBER)]).any(),
+            "time": data.times is not None,
+            "time_feature": data.time_column is not None,
             "sequence": is_sequence(features.shape),
         }
         outputs = data.classes if data.task is Task.MULTICLASS else 1

@@ -13,8 +13,9 @@ from automl.evaluation.decisions import fit_calibration, fit_threshold
 from automl.evaluation.importance import Shuffles, blend_shuffles
 from automl.evaluation.metrics import Metric, defined_mean
 from automl.evaluation.nesting import Level
+from automl.evaluation.recentring import fit_recentring, sign_bounds
 from automl.families.catalog import FAMILIES
-from automl.runtime.blend import Blend, Calibration
+from automl.runtime.blend import Blend, Calibration, Recentring
 from automl.runtime.task import Array
 from automl.spaces.space import Params
 from automl.tuning.jobs import Config, Outcome
@@ -102,7 +103,13 @@ class Bench:
 
     def decide(self, blend: Blend, raw: Sequence[Array]) -> tuple[Blend, list[Answers]]:
         """Give `blend` the calibration and threshold that its out-of-fold predictions call for."""
-        calibration = fit_calibration(Answers.pooled(self.answers(raw)))
+        pooled = Answers.pooled(self.answers(raw))
+        calibration: Calibration | Recentring
+        if pooled.classes > 1:
+            calibration = fit_calibration(pooled)
+        else:
+            seen = self.level.outer.train.index if self.level.outer else slice(None)
+            calibration = fit_recentring(pooled, self.metric.loss, sign_bounds(self.data.y[seen]))
         calibrated = [calibration(part) for part in raw]
         threshold = fit_threshold(Answers.pooled(self.answers(calibrated)), self.metric)
         decided = replace(blend, calibration=calibration, threshold=threshold)

@@ -95,7 +95,7 @@ def run_search(data: Data, settings: Settings, progress: Progress, started: floa
 
         recorder = TrialRecorder(log, table, progress)
         findings = run_nested(brief, executor, recorder, memory)
-        appraisal = appraise(brief, findings)
+        appraisal = appraise(table, brief, findings)
         log_findings(log, table, brief, findings, appraisal)
         registration = register_winner(store, name, log.run_id, table, brief, findings, appraisal)
 
@@ -117,5 +117,6 @@ def fit_model(data: Data, target: Hashable, **options: Any) -> tuple[Model, Esti
     with quiet_optuna(), start_executor(brief, settings) as executor:
         brief = on_the_clock(brief, {}, started)
         findings = run_nested(brief, executor, Progress().trial_ended)
-    estimate = appraise(brief, findings).estimate
-    return assemble_model(table, findings), estimate, warnings_of(table, findings)
+    appraisal = appraise(table, brief, findings)
+    model = assemble_model(table, findings, appraisal)
+    return model, appraisal.estimate, warnings_of(table, findings, appraisal)

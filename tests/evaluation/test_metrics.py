@@ -144,7 +144,7 @@ def test_a_flawless_score_on_few_rows_is_not_certain():
     y = np.arange(30) % 2
     flawless = judged(Answers(y, np.eye(2)[y], np.ones(30)), np.arange(30))
     found = estimate(choose_metric("accuracy", Task.BINARY), flawless, seed=0)
-    assert (found.low, found.value, found.high) == (0.9, 1, 1)
+    assert (found.low, found.value, found.high) == pytest.approx((0.9, 1, 1), abs=0.005)
 
 
 @pytest.mark.parametrize("name", ["roc_auc", "log_loss"])

@@ -28,7 +28,7 @@ def report_of():
     """Makes the report of a search that ran without MLflow."""
 
     def make(table, brief, findings):
-        appraisal = appraise(brief, findings)
+        appraisal = appraise(table, brief, findings)
         registration = Registration("m", 1, "models:/m/1", True, 1)
         result = make_result(
             table, brief, findings, appraisal, registration, "0" * 32, None, Seconds(9.0, 1.0)

@@ -201,11 +201,11 @@ def test_on_random_labels_the_estimate_stays_at_chance_and_the_selection_score_d
     for seed in range(10):
         rng = np.random.default_rng(seed)
         frame = pd.DataFrame(rng.normal(size=(90, 8))).assign(y=rng.permutation(90) % 2)
-        brief, _ = briefed(
+        brief, table = briefed(
             frame, families=("knn", "tree", "svm"), trials=12, outer_folds=3, seed=seed
         )
         findings = run(brief)
-        appraisal = appraise(brief, findings)
+        appraisal = appraise(table, brief, findings)
         outer.append(appraisal.estimate.value)
         selection.append(defined_mean(v.study.record.best_value for v in findings.verdicts))
         claims += appraisal.beats_baseline
@@ -221,8 +221,8 @@ def test_renaming_the_labels_changes_no_score(customers, briefed, run, task):
     renamed = frame.assign(y=frame["y"].map(names))
     options = {"families": ("linear", "lightgbm"), "trials": 3, "outer_folds": 3}
     positive = {"positive": "a"} if task == "binary" else {"task": "classification"}
-    briefs = [briefed(frame, **options)[0], briefed(renamed, positive, **options)[0]]
-    first, second = (appraise(brief, run(brief)).estimate for brief in briefs)
+    briefs = [briefed(frame, **options), briefed(renamed, positive, **options)]
+    first, second = (appraise(table, brief, run(brief)).estimate for brief, table in briefs)
     assert first == second
 
 
@@ -232,8 +232,10 @@ def test_weights_steer_both_the_fit_and_the_score(briefed, run):
     frame = pd.DataFrame({"x": x, "y": np.where(heavy, x, -x), "w": np.where(heavy, 1000, 1)})
     brief, table = briefed(frame, {"weight": "w"}, families=("linear",), trials=1, metric="r2")
     findings = run(brief)
-    assert appraise(brief, findings).estimate.value > 0.95
-    [prediction] = assemble_model(table, findings).predict(pd.DataFrame({"x": [1.0]}))["prediction"]
+    assert appraise(table, brief, findings).estimate.value > 0.95
+    [prediction] = assemble_model(table, findings, appraise(table, brief, findings)).predict(
+        pd.DataFrame({"x": [1.0]})
+    )["prediction"]
     assert prediction == pytest.approx(1, abs=0.05)
 
 
@@ -242,7 +244,8 @@ def test_a_tuned_threshold_serves_the_registered_model(customers, briefed, run):
     rare = frame["signal"] + 1.5 * np.random.default_rng(1).normal(size=600) > 2.4
     options = {"families": ("linear",), "trials": 1, "metric": "balanced_accuracy"}
     brief, table = briefed(frame.assign(y=rare), **options)
-    model = assemble_model(table, run(brief))
+    findings = run(brief)
+    model = assemble_model(table, findings, appraise(table, brief, findings))
     answers = model.predict(frame)
     assert model.blend.threshold < 0.3
     assert (answers["prediction"] == (answers["probability_True"] >= model.blend.threshold)).all()
@@ -250,7 +253,9 @@ def test_a_tuned_threshold_serves_the_registered_model(customers, briefed, run):
 
 def test_prediction_intervals_hold_their_share_of_new_rows(customers, briefed, run):
     brief, table = briefed(customers("regression", rows=600), families=("linear", "knn"), trials=3)
-    model, fresh = assemble_model(table, run(brief)), customers("regression", rows=4000, seed=1)
+    findings = run(brief)
+    model = assemble_model(table, findings, appraise(table, brief, findings))
+    fresh = customers("regression", rows=4000, seed=1)
     answers = model.predict(fresh, interval=0.9)
     assert fresh["y"].between(answers["lower"], answers["upper"]).mean() == pytest.approx(
         0.9, abs=0.03

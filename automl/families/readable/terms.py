@@ -1,7 +1,7 @@
 """A column of a learner's matrix as a reader knows it, and the way to write its numbers."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from automl.data.table import Table
@@ -71,12 +71,13 @@ class Response:
     def of(cls, member: Member, table: Table) -> "Response":
         target, coding = printable(table.target.name), member.coding
         if isinstance(coding, ValueCoding):
+            notes = [*_trend_note(member, table), RECENTRING]
             if coding.shift is None:
-                return cls([target], [], coding.centre, coding.spread)
+                return cls([target], notes, coding.centre, coding.spread)
             shift = f" + {rounded(coding.shift)}" if coding.shift else ""
             cap = rounded(coding.highest + coding.spread)
             note = f"log is the natural logarithm. A prediction of it above {cap} counts as {cap}."
-            return cls([f"log({target}{shift})"], [note], coding.centre, coding.spread)
+            return cls([f"log({target}{shift})"], [note, *notes], coding.centre, coding.spread)
         labels = class_labels(member, table)
         if len(labels) == 2:
             note = "The probability is 1 / (1 + exp(-log_odds))."
@@ -86,6 +87,16 @@ class Response:
 
 
 CALIBRATION = "These are the learner's own probabilities, before a search calibrates them."
+RECENTRING = "These are the learner's own predictions, before a search removes their overall bias."
+
+
+def _trend_note(member: Member, table: Table) -> Iterator[str]:
+    if (trend := member.trend) and isinstance(member.coding, ValueCoding):
+        time = printable(table.schema.names[trend.column])
+        yield (
+            f"Add the trend, {trend.slope * member.coding.spread:.6g} * ({time} - "
+            f"{trend.centre:.8g}), in which a date counts as the days since 1970-01-01."
+        )
 
 
 def class_labels(member: Member, table: Table) -> list[str]:

@@ -40,6 +40,8 @@ class Inside:
 class Families:
     outside: list[Outside]
     outside_scale: Scale
+    winner: float  # like the next, a mean over all the folds
+    baseline: float
     baseline_fits: bool  # on that scale
     inside: list[Inside]
     inside_scale: Scale
@@ -54,10 +56,13 @@ def describe_families(findings: Findings, appraisal: Appraisal, metric: Metric) 
     scale = _scale(shown, metric)
     plain = comparison.scores.get(REFERENCE, [math.nan] * len(estimate.folds))
     gains = np.subtract(estimate.folds, plain) * (1 if metric.higher_is_better else -1)
+    baseline = defined_mean(appraisal.baseline_folds)
     return Families(
         outside,
         scale,
-        scale.low <= appraisal.baseline <= scale.high,
+        defined_mean(estimate.folds),
+        baseline,
+        scale.low <= baseline <= scale.high,
         inside,
         _scale((x for each in inside for x in (each.training, each.selection)), metric),
         _defined(gains),

@@ -38,6 +38,7 @@ class ValueFit:
     shown: int  # rows in the scatter plot
     usual_miss: float  # half of the predictions are nearer than this
     large_miss: float  # and nine in ten nearer than this
+    total_ratio: float  # predicted over actual; NaN for a target of both signs
 
 
 def describe_classes(folds: Sequence[Answers], labels: Mapping[int, str], repeats: int) -> ClassFit:
@@ -127,6 +128,7 @@ def describe_values(folds: Sequence[Answers]) -> ValueFit:
     usual, large = np.quantile(
         np.abs(truth - predicted), [0.5, 0.9], weights=weights, method="inverted_cdf"
     )
+    has_total = truth.any() and (truth.min() >= 0 or truth.max() <= 0)
     return ValueFit(
         against_truth=panel(
             "Predicted against actual",
@@ -140,6 +142,7 @@ def describe_values(folds: Sequence[Answers]) -> ValueFit:
         shown=len(truth[shown]),
         usual_miss=float(usual),
         large_miss=float(large),
+        total_ratio=predicted @ weights / (truth @ weights) if has_total else np.nan,
     )
 
 

@@ -139,6 +139,7 @@ def recomputation(table: Table, metric: str, estimate: Estimate) -> str:
     code = (gloss.multiclass_code if classes > 2 else None) or gloss.code
     reading, unpacking = _class_lines(table, code) if classes else _VALUE_LINES
     skips = gloss.needs_variety and any(map(math.isnan, estimate.folds))
+    summary = f"iloc[{estimate.latest}]" if estimate.drifts else "mean()"
     weighted = table.weights is not None
     lines = [
         *["import numpy as np"] * ("np." in code),
@@ -153,7 +154,7 @@ def recomputation(table: Table, metric: str, estimate: Estimate) -> str:
         *["    weight = fold['weight']"] * weighted,
         f"    return {code if weighted else code.replace(_WEIGHTED, '')}",
         "",
-        f"print(rows.groupby(['repeat', 'fold']).apply(score).mean())  # {estimate.value:.6g}",
+        f"print(rows.groupby(['repeat', 'fold']).apply(score).{summary})  # {estimate.value:.6g}",
     ]
     return "\n".join(lines)
 

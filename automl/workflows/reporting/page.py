@@ -65,7 +65,7 @@ def search_report(
         design=_design(table, brief, findings),
         glosses=GLOSSES,
         descriptions={name: family.description for name, family in FAMILIES.items()},
-        scores=mean_scores([verdict.answers for verdict in findings.verdicts], data.task),
+        scores=mean_scores([verdict.answers for verdict in appraisal.verdicts], data.task),
         labels=list(labels.values()),
         fit=_fit(findings, labels, brief.nest.repeats),
         families=describe_families(findings, appraisal, metric),

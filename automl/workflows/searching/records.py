@@ -118,13 +118,14 @@ def log_findings(
         _log_refit_importances(log, table, verdict)
     name, estimate, data = brief.metric.name, appraisal.estimate, brief.data
     folds = [verdict.answers for verdict in findings.verdicts]
+    counted = [verdict.answers for verdict in appraisal.verdicts]
     shuffles = [verdict.shuffles for verdict in findings.verdicts]
     title = figures.with_row_count("Outer folds", [each.rows.index for each in findings.verdicts])
     studies = [level.name for level in brief.nest.outer]
     threshold = {"threshold": findings.refitted.blend.threshold} if data.classes == 2 else {}
     log.log_results(
         metrics={
-            **{f"outer_{key}": value for key, value in mean_scores(folds, data.task).items()},
+            **{f"outer_{key}": value for key, value in mean_scores(counted, data.task).items()},
             f"outer_{name}_low": estimate.low,
             f"outer_{name}_high": estimate.high,
             f"baseline_{name}": appraisal.baseline,

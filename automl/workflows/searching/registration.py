@@ -37,7 +37,7 @@ def register_winner(
     families = {member.family: FAMILIES[member.family] for member in winner.members}
     folds = outer_folds(findings)
     package = Package(
-        assemble_model(table, findings),
+        assemble_model(table, findings, appraisal),
         table.sample,
         libraries=sorted({each for family in families.values() for each in family.libraries}),
         rows_kept_by=sorted(key for key, family in families.items() if family.keeps_rows),

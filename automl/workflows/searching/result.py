@@ -10,7 +10,6 @@ import optuna
 import pandas as pd
 
 from automl.data.table import Table
-from automl.evaluation.baseline import constant_in_words
 from automl.evaluation.intervals import Estimate
 from automl.reports.page import render
 from automl.runtime.model import Model
@@ -95,6 +94,7 @@ class SearchResult(Result):
     baseline: float
     baseline_guess: str
     beats_baseline: bool
+    worse_than_baseline: bool
     winner: Winner
     families: list[FamilyScore]
     families_basis: str
@@ -145,8 +145,8 @@ def _family_scores(findings: Findings) -> list[FamilyScore]:
     ]
 
 
-def warnings_of(table: Table, findings: Findings) -> list[str]:
-    return [*table.warnings, *[CURTAILED] * findings.refitted.curtailed]
+def warnings_of(table: Table, findings: Findings, appraisal: Appraisal) -> list[str]:
+    return [*table.warnings, *appraisal.warnings, *[CURTAILED] * findings.refitted.curtailed]
 
 
 def make_result(
@@ -174,18 +174,19 @@ def make_result(
         rows=len(brief.data),
         estimate=appraisal.estimate,
         baseline=appraisal.baseline,
-        baseline_guess=constant_in_words(brief.data.task, brief.metric),
+        baseline_guess=appraisal.baseline_guess,
         beats_baseline=appraisal.beats_baseline,
+        worse_than_baseline=appraisal.worse_than_baseline,
         winner=winner_of(findings),
         families=_family_scores(findings),
         families_basis=findings.comparison.basis,
         untried=[name for name in brief.spaces if all(trial.family != name for trial in trials)],
         trials={state.value: states[state] for state in State},
         out_of_time=sum(map(ran_out_of_time, trials)),
-        warnings=warnings_of(table, findings),
+        warnings=warnings_of(table, findings, appraisal),
         seconds=seconds,
         leaderboard=leaderboard_of(findings.final, findings.winner),
         predictions=outer_predictions(table, findings),
-        model=assemble_model(table, findings),
+        model=assemble_model(table, findings, appraisal),
         studies={study.bench.level.name: study.record for study in findings.studies},
     )

@@ -20,7 +20,8 @@ def summarise(result: "SearchResult") -> str:
 def headline(result: "SearchResult") -> str:
     estimate = result.estimate
     interval = f"95% interval {number(estimate.low)} to {number(estimate.high)}"
-    return f"{result.metric} {number(estimate.value)} ({interval}), by {result.validation}"
+    period = ", for the next period" if estimate.drifts else ""
+    return f"{result.metric} {number(estimate.value)} ({interval}), by {result.validation}{period}"
 
 
 def _scores(result: "SearchResult") -> Iterator[str]:
@@ -31,7 +32,9 @@ def _scores(result: "SearchResult") -> Iterator[str]:
     yield f"Baseline   {result.metric} {number(result.baseline)}, by always guessing {guess}"
     if skill := next((m.skill for m in CLASSIFICATION if m.name == result.metric), None):
         yield f"           A constant answer can score 1, so the two are compared by {skill}."
-    if not result.beats_baseline:
+    if result.worse_than_baseline:
+        yield "           The winner is worse than this baseline, beyond the uncertainty."
+    elif not result.beats_baseline:
         yield "           The winner is no better than this baseline, within the uncertainty."
 
     mix = ", ".join(f"{name} {share:.0%}" for name, share in result.winner.shares.items())
