@@ -26,6 +26,7 @@ from .cells import (
     simplify,
     try_cast,
 )
+from .durations import HOUR, split_duration
 from .task import Array
 
 OTHER_MARK = {".": ",", ",": "."}
@@ -139,6 +140,8 @@ def parse_number(text: str, marks: dict[str, bool], unit: str, missing: frozense
         return np.nan
     written = split_number(text)
     if written is None or written.unit not in ("", unit):
+        if (amount := _in_time_unit(text, unit)) is not None:
+            return amount
         raise UnreadableCell(text, "is not a plain number. Correct it, or leave the cell empty")
     if not written.is_ambiguous:
         return next(iter(written.values.values()))
@@ -146,6 +149,12 @@ def parse_number(text: str, marks: dict[str, bool], unit: str, missing: frozense
     if mark not in marks:
         raise ambiguous_number(text, written)
     return written.values[mark if marks[mark] else OTHER_MARK[mark]]
+
+
+def _in_time_unit(text: str, unit: str) -> float | None:
+    """A duration, for a column that training wrote as "5 days". A bare m may be metres."""
+    seconds, size = set(split_duration(text).values()), split_duration(f"1 {unit}")
+    return seconds.pop() / size[HOUR] if len(seconds) == 1 and size and fold(unit) != "m" else None
 
 
 def ambiguous_number(text: str, written: Written) -> UnreadableCell:

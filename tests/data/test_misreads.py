@@ -178,6 +178,10 @@ def test_durations_in_a_worksheet(number_format, tmp_path):
     assert_allclose(table.features.values[:2, 0], [61.5, 3.25])
 
 
+def test_whole_days_as_pandas_writes_them_accept_any_duration(load_column):
+    assert read(load_column(["5 days", "12 days"]), [dt.timedelta(hours=36)]) == 1.5
+
+
 def test_ambiguous_durations(load_column):
     assert read(load_column(["45:00", "1:30:00", "31:00:00"]), ["30:00"]) == 0.5
     for cell, message in ((221_400, "known unit"), ("5:30", "hours or minutes")):
