@@ -23,6 +23,8 @@ from automl.cli import options as shared
 @shared.drop_option
 @shared.categorical_option
 @shared.missing_option
+@shared.encoding_option
+@shared.delimiter_option
 @shared.seed_option
 @shared.jobs_option
 @shared.tracking_uri_option

@@ -4,6 +4,7 @@ from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cached_property
 
+from automl.data.streams import TextOptions
 from automl.runtime.cells import fold, text_of
 
 
@@ -19,7 +20,13 @@ class ReadOptions:
     time: Hashable | None = None
     weight: Hashable | None = None
     shape: str | tuple[int, ...] | None = None
+    encoding: str | None = None
+    delimiter: str | None = None
     keep_identifiers: bool = False  # for a caller who has chosen the columns
+
+    @property
+    def text(self) -> TextOptions:
+        return TextOptions(self.encoding, self.delimiter)
 
     @cached_property
     def markers(self) -> frozenset[str]:

@@ -23,7 +23,8 @@ from automl.data.roles import Reading
 from automl.data.rows import require_rows, select_rows
 from automl.data.shapes import parse_shape
 from automl.data.sheet import Sheet
-from automl.data.sources import preset_target, read_sheet, source_name
+from automl.data.sources import check_text_options, preset_target, read_sheet, source_name
+from automl.data.streams import TextOptions
 from automl.runtime.columns import source_of
 from automl.runtime.encoding.screening import thinned
 from automl.runtime.errors import AutoMLError
@@ -73,7 +74,7 @@ def load_table(data: Data, options: ReadOptions, metric_task: str | None = None)
     """
     if options.target is None and isinstance(data, str):
         options = replace(options, target=preset_target(data))
-    sheet = _open(data, [] if options.target is None else [options.target])
+    sheet = _open(data, [] if options.target is None else [options.target], options.text)
     shape, parts = parse_shape(options.shape), find_parts(sheet, options)
     conventions = Conventions.of(sheet, options.markers)
     rows = select_rows(sheet, parts, conventions, options, metric_task)
@@ -129,7 +130,7 @@ def load_table(data: Data, options: ReadOptions, metric_task: str | None = None)
 @explaining_memory("read the table")
 def load_features(data: Data, options: ReadOptions) -> FeatureTable:
     """Read every row for clustering, which has no use for free text or an example's target."""
-    sheet = _open(data, [*options.drop, *options.categorical])
+    sheet = _open(data, [*options.drop, *options.categorical], options.text)
     require_rows(len(sheet))
     given: list[Reading | None] = [None] * len(sheet.names)
     if isinstance(data, str) and (target := preset_target(data)):
@@ -158,12 +159,13 @@ def load_features(data: Data, options: ReadOptions) -> FeatureTable:
     )
 
 
-def _open(data: Data, wanted: Sequence[Hashable]) -> Sheet:
+def _open(data: Data, wanted: Sequence[Hashable], text: TextOptions) -> Sheet:
     if isinstance(data, pd.DataFrame):
+        check_text_options(text, "a DataFrame")
         return Sheet.from_frame(data)
     if not isinstance(data, str | os.PathLike):
         raise AutoMLError(f"Pass a pandas DataFrame or a file's path, not {type(data).__name__}.")
-    return read_sheet(data, wanted)
+    return read_sheet(data, wanted, text)
 
 
 def _name(data: Data) -> str | None:

@@ -44,6 +44,8 @@ def cluster(
     drop: Hashable | Iterable[Hashable] = (),
     categorical: Hashable | Iterable[Hashable] = (),
     missing: object = (),
+    encoding: str | None = None,
+    delimiter: str | None = None,
     seed: int = 0,
     jobs: int | None = None,
     tracking_uri: str | None = None,

@@ -35,6 +35,8 @@ class Brief:
         settings = self.settings
         given = {
             **{key: list(getattr(settings.reading, key)) for key in READING_OPTIONS},
+            "encoding": settings.reading.encoding,
+            "delimiter": settings.reading.delimiter,
             "trials": settings.trials,
             "budget": settings.seconds and f"{settings.seconds:g}s",
             "families": ",".join(settings.families),
