@@ -34,8 +34,8 @@ def test_predictions_aim_at_what_the_metric_asks_for(tmp_path, family, parameter
     space = tmp_path / f"{family}.yaml"
     space.write_text(parameter)
     x, y = costs(2000, seed=0)
-    options = QUICK | {"trials": 1, "families": family, "space": space, "metric": metric}
-    predicted = automl.AutoMLRegressor(**options).fit(x, y).predict(x)
+    options = {"trials": 1, "outer_folds": 3, "families": family, "space": space, "metric": metric}
+    predicted = automl.AutoMLRegressor(**options, n_jobs=1).fit(x, y).predict(x)
     assert predicted.min() >= 0
     if metric == "rmse":
         assert predicted.sum() / y.sum() == pytest.approx(1, abs=0.08)

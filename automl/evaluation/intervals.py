@@ -102,7 +102,7 @@ def estimate(metric: Metric, judged: Judged, seed: int) -> Estimate:
         found, judged = next_period, judged.only(next_period.latest)
     else:
         steepness = judged.columns / (judged.columns + judged.fewest_units)
-        found = _within_bounds(metric, _interval(resampled, judged), REFIT_GAIN * steepness)
+        found = _within_bounds(metric, _interval(resampled, metric, judged), REFIT_GAIN * steepness)
     ends = [found.low, found.high, *_unseen_mistakes(metric, judged)]
     return replace(found, low=min(ends), high=max(ends))
 
@@ -111,13 +111,7 @@ def gain(metric: Metric, judged: Judged, rival: Sequence[Answers], seed: int) ->
     """How much better than `rival` on the same rows: positive is better, whatever the metric."""
     sign = 1 if metric.higher_is_better else -1
     lead = judged.scores(metric, seed) - replace(judged, folds=rival).scores(metric, seed)
-    found = _interval(sign * lead, judged)
-    if found.high - found.low < 1e-8 and metric.bounds[1] == 1:
-        # No resample moves a flawless score, or one that rests on one group of each class.
-        # That is no certainty, so the rule of three bounds it.
-        reach = 3 / _scored_units(lead[0], judged)
-        return replace(found, low=found.value - reach, high=found.value + reach)
-    return found
+    return _interval(sign * lead, metric, judged)
 
 
 def _resampled_score(metric: Metric, answers: Answers, counts: Array) -> float:
@@ -126,22 +120,22 @@ def _resampled_score(metric: Metric, answers: Answers, counts: Array) -> float:
     return metric.score(replace(answers, weights=answers.weights * counts))
 
 
-def _interval(resampled: Array, judged: Judged) -> Estimate:
+def _interval(resampled: Array, metric: Metric, judged: Judged) -> Estimate:
     """The wider of a bootstrap over units, and the spread between folds."""
     scores = resampled[0]
     variance = float(np.nanvar([judged.mean(draw) for draw in resampled[1:]]))
     defined = scores[~np.isnan(scores)]
     if judged.partitions > 1 and len(defined) > 1:
         variance = max(variance, float(np.var(defined, ddof=1)) / judged.partitions)
-    count = _scored_units(scores, judged)
+    scored = [units for units, each in zip(judged.units, scores, strict=True) if not np.isnan(each)]
+    count = len(np.unique(np.concatenate(scored or judged.units)))
     reach = float(stdtrit(max(count - 1, 1), 0.975)) * WIDENING * variance**0.5
+    if variance < 1e-18 and metric.bounds[1] == 1:
+        # No resample moves a flawless score, or one that rests on one group of each class.
+        # That is no certainty, so the rule of three bounds it.
+        reach = 3 / count
     value = judged.mean(scores)
     return Estimate(value, value - reach, value + reach, tuple(scores.tolist()))
-
-
-def _scored_units(scores: Array, judged: Judged) -> int:
-    scored = [units for units, each in zip(judged.units, scores, strict=True) if not np.isnan(each)]
-    return len(np.unique(np.concatenate(scored or judged.units)))
 
 
 def _within_bounds(metric: Metric, found: Estimate, allowance: float) -> Estimate:

@@ -180,5 +180,7 @@ def _never_used(parameter: Parameter, rule: Rule, named: Mapping[str, Parameter]
 
 
 def _narrowed(parameter: Parameter, rule: Rule) -> Parameter:
-    scope = replace(parameter.scope, required=parameter.scope.required | rule.traits)
+    required = parameter.scope.required
+    implied = {"regression"} if required & TASK_TRAITS[Task.REGRESSION] else set()
+    scope = replace(parameter.scope, required=required | (rule.traits - implied))
     return replace(parameter, scope=scope, needs=rule.needs)
