@@ -34,6 +34,8 @@ OPTIONS = {
     "positive": [None, "stay"],
     "missing": [(), "-999"],
     "shape": [None, "2x2"],
+    "encoding": [None, "utf-8"],
+    "delimiter": [None, ","],
     "seed": [0, 2**40],
     "name": [None, "other"],
     "jobs": [None, 1],

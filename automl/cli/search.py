@@ -42,6 +42,8 @@ from automl.cli.config import config_option, without_overruled
 @click.option(
     "--shape", metavar="AxB", help="Each row is an image (28x28, 32x32x3) or a sequence (50x4)."
 )
+@shared.encoding_option
+@shared.delimiter_option
 @shared.seed_option
 @shared.jobs_option
 @click.option("--cluster", metavar="ADDRESS", help="Fit on this Dask scheduler's workers instead.")

@@ -51,6 +51,8 @@ def search(
     positive: object = None,
     missing: object = (),
     shape: str | tuple[int, ...] | None = None,
+    encoding: str | None = None,
+    delimiter: str | None = None,
     seed: int = 0,
     jobs: int | None = None,
     cluster: str | None = None,
