@@ -165,11 +165,64 @@ def test_a_changed_positive_class_or_metric_is_compared_fairly(search, customers
 
 
 def test_weights_count(search, customers):
-    frame = customers("regression", seed=1)
-    heavy = frame["noise"] > 0.5
-    weighted = frame.assign(w=np.where(heavy, 1e6, 1), y=frame["y"] + 50 * heavy)
-    champion = search(customers("regression"), family="linear")
-    assert search(weighted, {"weight": "w"}, family="linear").face(champion).difference > 35
+    def weighted(seed):
+        frame = customers("regression", seed=seed)
+        return frame.assign(w=np.where(frame["noise"] > 0.5, 1e6, 1))
+
+    champion, frame = search(weighted(0), {"weight": "w"}, family="linear"), weighted(1)
+    frame["y"] += 50 * (frame["w"] > 1) * frame["member"].map({True: 1, False: -1})
+    assert search(frame, {"weight": "w"}, family="linear").face(champion).difference > 35
+
+
+def test_other_weights_change_the_meaning(search, first, customers):
+    def weighted(factor, seed=0, column="w", unit=1, **reading):
+        frame = customers(seed=seed)
+        exposure = np.random.default_rng(seed).uniform(0.5, 1.5, len(frame))
+        frame[column] = unit * exposure * np.where(frame["y"] == "yes", factor, 1)
+        return search(frame, {"weight": column, **reading})
+
+    champion = weighted(9)
+    for gate, words in [
+        (champion.face(first), "with --weight 'w' and the champion with no weights"),
+        (first.face(champion), "with no weights and the champion with --weight 'w'"),
+        (weighted(9, drop=("noise",)).face(first), "the champion with no weights"),
+        (weighted(9, column="v").face(champion), "--weight 'v' and the champion with --weight 'w'"),
+        (weighted(1).face(champion), "favour some outcomes 9 times as much"),
+        (weighted(18, seed=1).face(champion), "The weights in 'w' have changed"),
+    ]:
+        assert not gate.passed
+        assert words in gate.reason
+    same_rule = weighted(9, seed=1, column="W", unit=100, positive="no")
+    assert same_rule.face(champion).difference is not None
+
+
+def test_another_aim_or_unit_changes_the_meaning(search, customers):
+    frame, fresh = customers("regression"), customers("regression", seed=1)
+    champion, median = search(frame), search(frame, family="linear", metric="mae")
+    for gate, words in [
+        (median.face(champion), "predicts the median (--metric mae) and the champion the mean"),
+        (champion.face(median), "predicts the mean (--metric rmse) and the champion the median"),
+        (search(frame.assign(y=frame["y"] * 1.6)).face(champion), "another value of the target"),
+        (search(fresh.assign(y=fresh["y"] * 100)).face(champion), "If the target's unit"),
+    ]:
+        assert not gate.passed
+        assert words in gate.reason
+    assert search(frame.round({"y": 1}), family="linear", metric="r2").face(champion).passed
+    assert search(fresh.assign(y=fresh["y"] * 2)).face(champion).passed  # which is drift
+
+
+def test_swapped_labels_or_resampled_classes_change_the_meaning(search, first, customers):
+    swapped = search(customers().replace({"y": {"yes": "no", "no": "yes"}})).face(first)
+    assert not swapped.passed
+    assert "another value of the target" in swapped.reason
+
+    def noise(share, seed):
+        is_positive = np.random.default_rng(seed + 9).random(600) < share
+        return search(customers(rows=600, seed=seed).assign(y=is_positive), family="linear")
+
+    resampled = noise(0.5, seed=1).face(noise(0.04, seed=0))
+    assert not resampled.passed
+    assert "mean probability of True is 0." in resampled.reason
 
 
 def test_changed_classes_task_or_columns(search, first, customers):

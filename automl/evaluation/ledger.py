@@ -16,6 +16,7 @@ from automl.data.table import Table
 from automl.evaluation.answers import Answers
 from automl.evaluation.archive import pack, unpack
 from automl.evaluation.training_profile import is_shared, rounded
+from automl.evaluation.weighting import weighting
 from automl.runtime.cells import BLANKS, Cells, distinct, fold, text_of
 from automl.runtime.features import Features, Kind
 from automl.runtime.target import Target
@@ -79,6 +80,7 @@ class Ledger:
     labelled: Array
     predictions: Array  # by repeat, entry and class; NaN where the row was in no outer fold
     thresholds: Array  # by repeat and entry
+    weighting: Array | None = None  # None without weights, and in the first release's models
 
     @classmethod
     def of(cls, table: Table, units: Array, folds: Sequence[OuterFold]) -> "Ledger":
@@ -110,6 +112,9 @@ class Ledger:
             labelled=hasher.labelled(hashes[entries], table.y[entries], table.target),
             predictions=predictions,
             thresholds=thresholds,
+            weighting=None
+            if table.weights is None
+            else weighting(table.y, table.weights, len(table.target.classes)),
         )
 
     @property

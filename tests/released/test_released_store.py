@@ -144,3 +144,20 @@ def test_it_is_the_gates_champion():
     assert (result["version"], gate["rival"], gate["rows"]) == (3, 1, 260)
     assert abs(gate["difference"]) < 0.05
     assert result["promoted"] == (gate["difference"] >= 0)
+
+
+def test_its_champions_keep_their_alias_when_the_meaning_changes():
+    def face(name, frame, **options):
+        quick = {"trials": 1, "families": "linear", "outer_folds": 3, "jobs": 1}
+        return automl.search(frame, name, name=name, **quick, **options)
+
+    tier = pd.read_csv("tier.csv")
+    heavy = tier.assign(households=tier["households"] * (1 + 8 * (tier["tier"] == "gold")))
+    reweighted = face("tier", heavy, weight="households")
+    assert not reweighted.promoted
+    assert "no record of its weights" in reweighted.gate.reason
+    assert face("tier", tier, weight="households").gate.difference is not None
+
+    median = face("spend", pd.read_csv("spend.csv"), metric="mae")
+    assert not median.promoted
+    assert "and the champion the mean" in str(median)

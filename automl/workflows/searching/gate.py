@@ -13,6 +13,7 @@ from automl.data.layout import count_of
 from automl.data.table import Table
 from automl.evaluation.duel import Defence, Duel
 from automl.evaluation.ledger import Ledger, OuterFold, class_codes
+from automl.evaluation.metrics import Metric
 from automl.runtime.cells import Cells, distinct
 from automl.runtime.columns import source_of
 from automl.runtime.errors import AutoMLError
@@ -22,22 +23,26 @@ from automl.runtime.task import Array
 from automl.tracking.gate_record import Gate
 from automl.tracking.saved_model import LoadedModel
 from automl.tuning.nested import Brief
+from automl.workflows.searching.meaning import changed_outputs, changed_settings
 
 FEWEST_ROWS, FEWEST_UNITS = 30, 5
 TIE = 1e-9  # of the score: sums taken in another order differ by less
 
 
 def judge(champion: LoadedModel, table: Table, brief: Brief, folds: list[OuterFold]) -> Gate:
-    if ruling := _ruling_without_rows(champion, table):
-        return ruling
     metric = brief.metric
-    duel = Duel.of(folds, _defence(champion, table, folds), metric)
+    if ruling := _ruling_without_rows(champion, table, metric):
+        return ruling
+    features = _read(champion, table)
+    duel = Duel.of(folds, _defence(champion, table, features, folds), metric)
     rows = duel.distinct_rows
     units = len(np.unique(brief.data.units[rows]))
     # A table smaller than the limit must still be able to win on itself.
     needed = min(FEWEST_ROWS, len(np.unique(np.concatenate([fold.rows for fold in folds]))))
     if len(rows) < needed or units < min(FEWEST_UNITS, brief.data.units.max() + 1):
         return Gate(False, _too_few(champion.ledger, table, len(rows), units), rows=len(rows))
+    if change := changed_outputs(champion, table, features, duel):
+        return Gate(False, change, rows=len(rows))
     lead = duel.gain(metric, brief.data.units, brief.options.seed)
     is_tie = abs(lead.value) <= TIE * abs(metric.score(duel.challenger[0]))
     passed = is_tie or lead.value > 0
@@ -52,7 +57,7 @@ def judge(champion: LoadedModel, table: Table, brief: Brief, folds: list[OuterFo
     return Gate(passed, reason, None, len(rows), metric.name, *figures)
 
 
-def _ruling_without_rows(champion: LoadedModel, table: Table) -> Gate | None:
+def _ruling_without_rows(champion: LoadedModel, table: Table, metric: Metric) -> Gate | None:
     excerpt, ours, theirs = table.excerpt, table.target.classes, champion.target.classes
     if bool(ours) != bool(theirs):
         tasks = f"from {champion.target.task} to {table.target.task}"
@@ -60,6 +65,8 @@ def _ruling_without_rows(champion: LoadedModel, table: Table) -> Gate | None:
     if sorted(class_codes(ours, theirs)) != list(range(len(theirs))):
         change = f"from {listing(theirs)} to {listing(ours)}"
         return Gate(False, f"The classes changed {change}, so the two cannot be compared.")
+    if other_meaning := changed_settings(champion, table, metric):
+        return Gate(False, other_meaning)
 
     names, present = champion.columns, excerpt.sheet.names
     positions = dict(zip(names, locate(names, present, champion.schema.unused), strict=True))
@@ -93,10 +100,11 @@ def _keeps_groups(group: str, excerpt: Excerpt) -> bool:
     )
 
 
-def _defence(champion: LoadedModel, table: Table, folds: list[OuterFold]) -> Defence:
+def _defence(
+    champion: LoadedModel, table: Table, features: Features, folds: list[OuterFold]
+) -> Defence:
     excerpt, ledger = table.excerpt, champion.ledger
-    rows, features = excerpt.rows, _read(champion, table)
-    hashes = ledger.hasher.rows(features)
+    rows, hashes = excerpt.rows, ledger.hasher.rows(features)
     entries = ledger.find(hashes, ledger.hasher.labelled(hashes, table.y[rows], table.target))
     is_known = ledger.has_seen(hashes)
     if table.times is not None and not ledger.is_forward:
