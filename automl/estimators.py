@@ -179,6 +179,9 @@ class AutoMLClassifier(ClassifierMixin, _AutoML):
         As everywhere in scikit-learn.
     estimate_ : Estimate
         The score on the outer folds: its `value`, the 95% interval `low` to `high`, and `folds`.
+    threshold_ : float or None
+        Of two classes, the probability from which `predict` answers `classes_[1]`. It is 0.5 unless
+        the metric or a rare class called for another, as in `TunedThresholdClassifierCV`.
     model_ : Model
         The winner, refitted on all rows.
     result_ : SearchResult or None
@@ -211,9 +214,14 @@ class AutoMLClassifier(ClassifierMixin, _AutoML):
         return self
 
     def predict(self, X: Any) -> Array:
-        """Of two classes, by the threshold that the search chose for its metric."""
+        """Of two classes, by `threshold_`. Of more, the likeliest."""
         answers = self._answers(X)
         return np.asarray(self.classes_[self._labels.get_indexer(answers["prediction"])])
+
+    @property
+    def threshold_(self) -> float | None:
+        check_is_fitted(self)
+        return self.model_.blend.threshold if len(self.model_.target.classes) == 2 else None
 
     def predict_proba(self, X: Any) -> Array:
         """One column for each of `classes_`. A class whose rows all weighed nothing gets 0."""
@@ -227,7 +235,8 @@ class AutoMLClassifier(ClassifierMixin, _AutoML):
 class AutoMLRegressor(RegressorMixin, _AutoML):
     """A regressor whose `fit` is a nested search, and which then predicts by its winner.
 
-    Its parameters and attributes are those of `AutoMLClassifier`, without `classes_`.
+    Its parameters and attributes are those of `AutoMLClassifier`, without `classes_` and
+    `threshold_`.
     """
 
     def fit(

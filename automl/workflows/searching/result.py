@@ -10,6 +10,7 @@ import optuna
 import pandas as pd
 
 from automl.data.table import Table
+from automl.evaluation.decisions import recall_and_precision, threshold_basis
 from automl.evaluation.intervals import Estimate
 from automl.reports.page import render
 from automl.runtime.model import Model
@@ -87,6 +88,9 @@ class SearchResult(Result):
 
     positive: Any
     threshold: float | None
+    threshold_basis: str | None  # what it was tuned for, if it was
+    recall: float | None  # of the positive class, over the outer folds
+    precision: float | None
     validation: str
     group: str | None
     rows: int
@@ -113,6 +117,14 @@ class SearchResult(Result):
         """`trials`, with those that only ran out of time set apart from the failed."""
         failed = self.trials["failed"] - self.out_of_time
         return self.trials | {"failed": failed, "out of time": self.out_of_time}
+
+    @property
+    def detection(self) -> str | None:
+        """`recall` and `precision` in words."""
+        if self.recall is None or self.precision is None:
+            return None
+        recall, precision = number(self.recall), number(self.precision)
+        return f"recall {recall} and precision {precision} on the outer folds"
 
     def __repr__(self) -> str:
         return summarise(self)
@@ -161,6 +173,8 @@ def make_result(
 ) -> SearchResult:
     trials = [trial for study in findings.studies for trial in study.trials]
     states, binary = Counter(trial.state for trial in trials), brief.data.classes == 2
+    threshold, folds = findings.refitted.blend.threshold, [v.answers for v in findings.verdicts]
+    recall, precision = recall_and_precision(folds) if binary else (None, None)
     return SearchResult(
         **vars(registration),
         run_id=run_id,
@@ -168,7 +182,10 @@ def make_result(
         task=table.target.task.value,
         metric=brief.metric.name,
         positive=table.target.classes[1] if binary else None,
-        threshold=findings.refitted.blend.threshold if binary else None,
+        threshold=threshold if binary else None,
+        threshold_basis=threshold_basis(threshold, brief.metric) if binary else None,
+        recall=recall,
+        precision=precision,
         validation=brief.nest.label,
         group=next((str(each.name) for each in table.readings if each.role == "group"), None),
         rows=len(brief.data),

@@ -43,6 +43,9 @@ def _scores(result: "SearchResult") -> Iterator[str]:
     if result.threshold is not None:
         cut = f"at a probability of {result.threshold:.3g} or more"
         yield f"           predicts {result.positive!r} {cut}"
+        if result.threshold_basis:
+            yield f"           threshold {result.threshold_basis}"
+        yield f"           {result.detection}"
     counts = ", ".join(f"{count} {state}" for state, count in result.outcomes.items() if count)
     yield f"Trials     {counts}, in {result.seconds.total:.0f} s"
     if result.outcomes["failed"]:
