@@ -41,7 +41,9 @@ def scrambled(frame, rows, altered):
         frame.loc[rows, "y"] = 60 * rng.exponential(size=len(rows)) ** 2 - 40  # skewed, some < 0
     else:
         rarest_first = frame["y"].value_counts(ascending=True).index
-        frame.loc[rows, "y"] = rarest_first[rng.choice(2, len(rows), p=[0.9, 0.1])]
+        # Classes are numbered as they first appear, so the first few rows must keep theirs.
+        later = rows[rows > frame["y"].drop_duplicates().index.max()]
+        frame.loc[later, "y"] = rarest_first[rng.choice(2, len(later), p=[0.9, 0.1])]
     count = len(altered)
     features = {
         "signal": rng.normal(6, 4, count),
