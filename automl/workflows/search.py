@@ -79,7 +79,7 @@ def search(
 
 
 def run_search(data: Data, settings: Settings, progress: Progress, started: float) -> SearchResult:
-    table = load_table(data, settings.reading)
+    table = load_table(data, settings.reading, settings.metric_task)
     name = settings.name or usable_name(table.name or str(table.target.name))
     check_is_valid(name)
     brief = make_brief(table, settings)
@@ -114,7 +114,7 @@ def run_search(data: Data, settings: Settings, progress: Progress, started: floa
 def fit_model(data: Data, target: Hashable, **options: Any) -> tuple[Model, Estimate, list[str]]:
     """The same search with no store: its winner, estimate and warnings. Nothing is written."""
     started, settings = monotonic(), Settings.of(target=target, **options)
-    table = load_table(data, settings.reading)
+    table = load_table(data, settings.reading, settings.metric_task)
     brief = make_brief(table, settings)
     with quiet_optuna(), start_executor(brief, settings) as executor:
         brief = on_the_clock(brief, {}, started)
