@@ -76,7 +76,9 @@ def _gate(result: "SearchResult") -> Iterator[str]:
 
 
 def next_steps(result: "SearchResult | ClusterResult") -> Iterator[str]:
-    name, uri = shlex.quote(result.name), result.tracking_uri
+    name = shlex.quote(result.name)
+    # Beside a separate registry, --tracking-uri would name the wrong one.
+    uri = None if result.registry_uri else result.tracking_uri
     store = f" --tracking-uri {shlex.quote(uri)}" if uri else ""
     registered = f"Registered version {result.version} of {result.name!r}"
     if result.promoted:
@@ -86,6 +88,12 @@ def next_steps(result: "SearchResult | ClusterResult") -> Iterator[str]:
             f"{registered} as challenger. `automl predict {name}` still uses the champion, "
             f"version {result.champion_version}."
         )
+    if result.registry_uri:
+        yield f"It is in {result.registry_uri}, and its runs are in {result.tracking_uri}."
+    elif result.unused_registry_uri:
+        place = result.tracking_uri or "mlflow.db"
+        yield f"It is in {place}, not in MLFLOW_REGISTRY_URI, {result.unused_registry_uri}."
+    if not result.promoted:
         yield f"  Switch    automl promote {name} {result.version}{store}"
     model = result.name if result.promoted else result.model_uri
     arguments = f"{model!r}, tracking_uri={uri!r}" if uri else repr(model)
