@@ -25,7 +25,7 @@ from automl.tracking.gate_record import Gate
 from automl.tracking.runs import start_search
 from automl.tracking.saved_model import Package
 from automl.tracking.store import open_store
-from automl.tracking.writing import experiment_id
+from automl.tracking.writing import RunWriter, experiment_id
 
 
 @pytest.fixture(autouse=True)
@@ -87,7 +87,7 @@ def race(package):
     alias. Returns the version that each of the two faced."""
 
     def register(store, name):
-        run = store.client.create_run(experiment_id(store, name)).info.run_id
+        run = RunWriter.start(store, experiment_id(store, name), name, {}, 1).info.run_id
         return registering.register(
             store, name, package(), run_id=run, tags={}, judge=lambda champion: Gate(True, "Yes.")
         )
