@@ -33,10 +33,18 @@ def command(model: str, folder: Path, tracking_uri: str | None) -> None:
             f"It holds training rows, kept by {' and '.join(export.rows_kept_by)}. They are "
             "encoded but recoverable, so share it only with those who may see the data."
         )
+    elif export.keeps_single_rows:
+        rows = (
+            "It was made by automl 0.1.0, so it may give back the target of a row with a level or "
+            "a word of its own, and a forest in it holds every row's weight. Search again before "
+            "you share it with those who may not see the data."
+        )
     else:
         rows = (
-            "It holds no training rows. It does hold column names, labels, category levels, words "
-            "of text columns, and statistics such as quantiles and split points."
+            "It holds no training rows. It does hold column names, labels, every category level "
+            "(names too, if a column has them), quantiles, extremes and split points, and what "
+            "the target is like for each level or word of two rows or more. A tree's leaf may rest "
+            "on one row, so whoever knows a row's other columns may learn its target."
         )
     lines = (
         f"Exported {export.uri} to {folder}.",

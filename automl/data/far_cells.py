@@ -37,7 +37,7 @@ class FarCells:
                 names[at],
                 positions[is_far[:, at]],
                 features.values[is_far[:, at], at],
-                "No model takes such a value at its size. If it is a slip, correct it.",
+                "The fits limit the effect of such a value. If it is a slip, correct it.",
                 features.kinds[at] == Kind.DATE,
             )
             for at in columns[:COLUMNS_NAMED]

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from mlflow.models import Model as MlflowModel
 
+from automl.runtime.clusters import CLUSTERS
 from automl.runtime.errors import AutoMLError
 from automl.tracking.registry import downloaded
 from automl.tracking.saved_model import load_saved
@@ -20,6 +21,7 @@ _EXPORTED = ("MLmodel", "code", "data", "conda.yaml", "python_env.yaml", "requir
 class Export:
     uri: str
     rows_kept_by: tuple[str, ...]  # the parts of the model that hold training rows
+    keeps_single_rows: bool  # release 0.1.0 kept their targets and weights in any predictor
 
 
 def check_is_free(folder: Path) -> None:
@@ -42,7 +44,8 @@ def export_model(store: Store, model: str, folder: Path) -> Export:
             _publish(source, folder.resolve())
         except OSError as error:
             raise AutoMLError(f"Cannot export to {folder}: {error.strerror or error}.") from None
-    return Export(uri, tuple(metadata["rows_kept_by"]))
+    is_unpooled = "fewest_rows_per_level" not in metadata and metadata["target"] != CLUSTERS
+    return Export(uri, tuple(metadata["rows_kept_by"]), is_unpooled)
 
 
 def _publish(source: Path, folder: Path) -> None:

@@ -19,10 +19,13 @@ from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema, TensorSpec
 from mlflow.types.schema import AnyType
 
 from automl.evaluation.ledger import LEDGER_FILE, Ledger
+from automl.evaluation.novelty import bounds_from_quantiles
 from automl.evaluation.reason_columns import reason_columns
 from automl.evaluation.training_profile import PROFILE_FILE, TrainingProfile
 from automl.runtime import entry
 from automl.runtime.clusters import CLUSTERS
+from automl.runtime.encoding.bounds import Bounds
+from automl.runtime.encoding.options import FEWEST_ROWS
 from automl.runtime.errors import AutoMLError
 from automl.runtime.features import Features
 from automl.runtime.schema import input_names
@@ -99,6 +102,15 @@ class LoadedModel:
         return TrainingProfile.from_bytes(self._file(PROFILE_FILE))
 
     @cached_property
+    def bounds(self) -> Bounds | None:
+        """Beyond these a value is far. Where no member has any, they come from the profile."""
+        for member in getattr(self._model, "members", ()):
+            if bounds := getattr(getattr(member, "encoder", None), "bounds_", None):
+                return cast(Bounds, bounds)
+        has_profile = PROFILE_FILE in self._files
+        return bounds_from_quantiles(self.profile.quantiles) if has_profile else None
+
+    @cached_property
     def ledger(self) -> Ledger:
         return Ledger.from_bytes(self._file(LEDGER_FILE))
 
@@ -153,6 +165,7 @@ def save_checked(package: Package, folder: Path, run_id: str) -> None:
                     "task": str(model.target.task),
                     "columns": [str(name) for name in input_names(model.schema.columns)],
                     "rows_kept_by": list(package.rows_kept_by),
+                    "fewest_rows_per_level": FEWEST_ROWS,
                 },
             )
     for name, content in package.files.items():

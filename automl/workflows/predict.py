@@ -10,6 +10,7 @@ from automl.data.sheet import Sheet
 from automl.data.sources import open_chunks
 from automl.data.streams import TextOptions
 from automl.data.witnesses import Witnesses
+from automl.evaluation.novelty import NoveltyCounter
 from automl.runtime.errors import AutoMLError
 from automl.runtime.names import listing
 from automl.tracking.saved_model import LoadedModel
@@ -26,11 +27,17 @@ def predict_chunks(
     delimiter: str | None = None,
     on_note: Callable[[str], None] = lambda note: None,
 ) -> Iterator[pd.DataFrame]:
-    """The `keep` columns and the answers for each row. `on_note` hears how the file was read."""
+    """The `keep` columns and the answers for each row.
+
+    `on_note` hears how the file was read, and how many rows hold far values or unknown categories.
+    """
+    novelty = NoveltyCounter(model.schema.names, model.bounds)
 
     def answer(chunk: Sheet, witnesses: Witnesses) -> pd.DataFrame:
         kept = chunk.to_frame([chunk.find(name, "--keep") for name in keep])
-        answers = model.predict(witnesses.below(chunk).to_frame(), interval, explain)
+        frame = witnesses.below(chunk).to_frame()
+        answers = model.predict(frame, interval, explain)
+        novelty.add(model.read(frame).take(slice(len(chunk))))
         if clashes := [name for name in kept.columns if name in answers.columns]:
             raise AutoMLError(
                 f"--keep cannot copy {listing(clashes)}, because the predictions use that name "
@@ -45,5 +52,5 @@ def predict_chunks(
         chunks, witnesses = read(), Witnesses.of(read(), model.schema)
     for chunk in chunks:
         yield answer(chunk, witnesses)
-    for note in chunk.notes:
+    for note in (*chunk.notes, *novelty.notes()):
         on_note(note)

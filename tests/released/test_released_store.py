@@ -161,3 +161,19 @@ def test_its_champions_keep_their_alias_when_the_meaning_changes():
     median = face("spend", pd.read_csv("spend.csv"), metric="mae")
     assert not median.promoted
     assert "and the champion the mean" in str(median)
+
+
+@pytest.mark.parametrize("name", ["spend", "segments"])
+def test_it_notes_far_values_and_unknown_categories(name, tmp_path):
+    rows = pd.read_csv("new.csv")
+    rows.loc[0, ["usage", "plan"]] = [1e9, "gold"]
+    rows.to_csv(tmp_path / "far.csv", index=False)
+    notes = CliRunner().invoke(main, ["predict", name, str(tmp_path / "far.csv")]).stderr
+    assert "1 row holds a value far outside the training range, in 'usage' (1)." in notes
+    assert "1 row holds a category that training did not have, in 'plan' (1)." in notes
+
+
+def test_its_export_does_not_claim_to_hold_no_rows(tmp_path):
+    said = run(f"export tier {tmp_path / 'tier'}")
+    assert "may give back the target of a row" in said
+    assert "no training rows" not in said

@@ -172,12 +172,13 @@ class Legend:
             bounds.high[position],
         )
         for side, limit, replacement, is_far in (
-            ("below", low, bounds.low_replacement[position], values < low),
-            ("above", high, bounds.high_replacement[position], values > high),
+            ("Below", low, bounds.low_replacement[position], values < low),
+            ("Above", high, bounds.high_replacement[position], values > high),
         ):
             if is_far.any():
-                limit, replacement = (rounded(each, high - low) for each in (limit, replacement))
-                term = _noting(term, f"A {term.factor} {side} {limit} counts as {replacement}.")
+                counts = "missing" if np.isnan(replacement) else rounded(replacement, high - low)
+                beyond = f"{side} {rounded(limit, high - low)}"
+                term = _noting(term, f"{beyond}, {term.factor} counts as {counts}.")
         return term
 
     def _mean_terms(self, means: TargetMeans) -> list[Term]:

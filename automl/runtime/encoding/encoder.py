@@ -42,6 +42,10 @@ class Encoder:
     def fit_transform(self, training: Training) -> Array:
         self.outputs_ = training.targets.shape[1]
         self.bounds_ = Bounds.of(training.features)
+        if self.encoding.impute:
+            # Even at the end of the range, a few slips would tilt a slope. As missing values they
+            # do not, and their indicator learns whatever they have in common.
+            self.bounds_ = self.bounds_.with_missing_for(training.features.values)
         self._choose_columns(training)
         keys = level_keys(training.features.values[:, self.discrete_])
         means = [
