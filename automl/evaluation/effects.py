@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from automl.evaluation.dataset import Dataset
+from automl.runtime.encoding.bounds import Bounds
 from automl.runtime.encoding.screening import thinned
 from automl.runtime.features import Features, Kind
 from automl.runtime.task import Array
@@ -80,6 +81,9 @@ def _bands(data: Dataset, column: int) -> list[Array]:
     if kind == Kind.TEXT:
         return []
     values, units = data.features.values[rows, column], data.units[rows]
+    if kind in (Kind.NUMBER, Kind.DATE):  # a far cell would be all of its band's mean
+        ordinary = ~Bounds.fit(values).is_far(values)
+        values, units = values[ordinary], units[ordinary]
     known = ~np.isnan(values)
     _, positions, counts = np.unique(values[known], return_inverse=True, return_counts=True)
 
