@@ -22,6 +22,7 @@ RECORD_FORMAT = "1"
 SERVER_WRITERS = 8  # trials in flight to a server. SQLite takes one writer at a time.
 
 _TOKEN = "automl.token"
+_FINGERPRINT = "automl.fingerprint"
 
 
 @dataclass(frozen=True)
@@ -39,20 +40,23 @@ class TrialEntry:
     error: str | None
     started: float
     ended: float
+    fingerprint: str = ""  # differs if a resumed search has another trial or result at this place
 
 
 class SearchLog:
     """The runs of one search. `start_search` makes it, and closes whatever it leaves open.
 
     Trials are written in the background, so a slow store holds up no fit. `earlier` are the runs
-    of an interrupted sitting, which are completed and never made again.
+    of an interrupted sitting, which are completed and never made again. But a failed fit that now
+    succeeds changes its trial, and may change later ones: their earlier runs are deleted.
     """
 
     def __init__(self, store: Store, run: RunWriter, earlier: Sequence[Run] = ()) -> None:
         self._store = store
         self._run = run
         self._children = {_place(each): RunWriter(store, each.info) for each in earlier}
-        self._finished = {_place(each) for each in earlier if each.info.status == "FINISHED"}
+        # The earlier trials that this attempt has not come to yet.
+        self._earlier = {_place(each): each for each in earlier if _place(each)[1] is not None}
         self._writers = ThreadPoolExecutor(1 if store.file else SERVER_WRITERS, "automl-log")
         self._pending: deque[Future[float]] = deque()
         self._one_study_at_a_time = threading.Lock()
@@ -66,12 +70,18 @@ class SearchLog:
     def experiment_id(self) -> str:
         return self._run.info.experiment_id
 
-    def has_trial(self, study: str, number: int) -> bool:
-        """Whether an interrupted sitting has already recorded all of it."""
-        return (study, str(number)) in self._finished
+    def has_trial(self, study: str, number: int, fingerprint: str = "") -> bool:
+        """Whether an interrupted sitting has already recorded all of it. Ask once for each."""
+        if (run := self._earlier.pop((study, str(number)), None)) is None:
+            return False
+        if run.data.tags.get(_FINGERPRINT, "") != fingerprint:
+            self._delete(run)
+            return False
+        return bool(run.info.status == "FINISHED")
 
     def log_trial(self, entry: TrialEntry) -> None:
         """Record a trial under its study. A failure to do so is raised by a later call."""
+        self._earlier.pop((entry.study, str(entry.number)), None)
         while self._pending and self._pending[0].done():
             self.seconds += self._pending.popleft().result()
         self._pending.append(self._writers.submit(self._write_trial, entry))
@@ -94,6 +104,8 @@ class SearchLog:
         files: Files,
     ) -> None:
         self._catch_up()
+        for place in [place for place in self._earlier if place[0] == study]:
+            self._delete(self._earlier.pop(place))
         with self._store.writing():
             run = self._study(study, time.time())
             run.write(metrics=metrics, params=params, files=files)
@@ -159,6 +171,15 @@ class SearchLog:
                 RunWriter(self._store, run.info).end(status)
             self._run.end(status)
 
+    def _delete(self, run: Run) -> None:
+        """Softly, as MLflow does, so that it can still be viewed."""
+        self._catch_up()
+        writer = self._children.pop(_place(run))
+        with self._store.writing():
+            if run.info.status == "RUNNING":
+                writer.end("KILLED")
+            self._store.client.delete_run(run.info.run_id)
+
     def _catch_up(self) -> None:
         started = time.perf_counter()
         done = sum(future.result() for future in self._pending if future.done())
@@ -177,6 +198,8 @@ class SearchLog:
             "automl.origin": entry.origin,
             "automl.state": entry.state,
         }
+        if entry.fingerprint:
+            tags[_FINGERPRINT] = entry.fingerprint
         if entry.error:
             tags["automl.error"] = entry.error
             tags[MLFLOW_RUN_NOTE] = pages.plain(f"Failed: {entry.error}")

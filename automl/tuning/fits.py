@@ -15,6 +15,7 @@ from automl.tuning.jobs import Config, Failure, Job, Outcome, Probe
 # Fits, trials and the few choices that read the clock. A search that is given the memory of an
 # interrupted one replays it, and goes on from there.
 Memory: TypeAlias = MutableMapping[str, Any]
+JUDGED = "judged"  # in a memory, says that the studies' results are final, and may have been logged
 
 
 class Executor(Protocol):
@@ -86,7 +87,7 @@ class Fits:
             wanted = dict.fromkeys([probe, *others])
             new = [each for each in wanted if (config, each) not in self._results]
             for each in new:
-                self._results[config, each] = self.memory.get(_key(config, each))
+                self._results[config, each] = self._recall(config, each)
             if unknown := tuple(each for each in new if self._results[config, each] is None):
                 self._executor.submit(Job(config, unknown, self._seed, limit, essential))
 
@@ -113,6 +114,14 @@ class Fits:
         while (result := self._results[config, probe]) is None:
             self.wait(deadline)
         return result
+
+    def _recall(self, config: Config, probe: Probe) -> Outcome | Failure | None:
+        """A failure may have been for want of memory or time, so a resumed search tries again,
+        unless that could change results that are final."""
+        found: Outcome | Failure | None = self.memory.get(_key(config, probe))
+        if isinstance(found, Failure) and (probe.test is None or JUDGED not in self.memory):
+            return None
+        return found
 
 
 def _can_share(config: Config, probe: Probe) -> bool:

@@ -80,7 +80,7 @@ class Outcome:
     outer_predictions: Array | None = None
     diagnostics: Diagnostics | None = None
     member: Member | None = None
-    training_predictions: Array | None = None  # of the probe's `seen`; format 1 kept none
+    training_predictions: Array | None = None  # of the probe's `seen`
 
 
 @dataclass(frozen=True)
@@ -99,7 +99,7 @@ class Failure:
 
 
 class NothingSucceeded(AutoMLError):
-    """The fits themselves failed, so replaying them would only fail again."""
+    """A step of the search is left with no fit to go on with."""
 
     @classmethod
     def of(cls, problem: str, causes: Iterable[str]) -> "NothingSucceeded":

@@ -20,7 +20,7 @@ from automl.spaces.space import Space
 from automl.tuning.account import Account, Meter, measured_seconds
 from automl.tuning.comparison import Comparison, compare_families, request_reference
 from automl.tuning.costs import Costs
-from automl.tuning.fits import Executor, Fits, Memory, inner_probes
+from automl.tuning.fits import JUDGED, Executor, Fits, Memory, inner_probes
 from automl.tuning.jobs import Config, Outcome
 from automl.tuning.plan import FINAL_SHARE, Means, final_terms, outer_terms
 from automl.tuning.profile import Profile
@@ -107,6 +107,7 @@ def run_nested(
     last_call = _after_replay(brief, last_call, _refit_seconds(brief, final))
     winner = final.conclude()
     refitted, readable = _refit_on_all_rows(final, winner, fits, (end + last_call) / 2, last_call)
+    memory[JUDGED] = True
     return Findings(
         verdicts, comparison, final, winner, refitted, readable, fits.diagnostic_seconds
     )

@@ -9,7 +9,8 @@ from typing import Any
 
 from automl.runtime.errors import AutoMLError
 
-FORMAT = 1  # of the keys, and of the records that are pickled under them
+# Of the keys, and of the records that are pickled under them. A search resumes only its own.
+FORMAT = 2
 
 
 class Shelf(MutableMapping[str, Any]):
@@ -31,7 +32,7 @@ class Shelf(MutableMapping[str, Any]):
                 )
             self._db.executescript(
                 "PRAGMA journal_mode = wal; PRAGMA synchronous = normal;"
-                f"BEGIN EXCLUSIVE; PRAGMA user_version = {FORMAT};"
+                f"BEGIN EXCLUSIVE; PRAGMA user_version = {found or FORMAT};"
                 "CREATE TABLE IF NOT EXISTS shelf (key TEXT PRIMARY KEY, value BLOB); COMMIT"
             )
             unless_opened.pop_all()

@@ -37,8 +37,8 @@ class Study:
     """Up to `window` trials run at once. They are told in the order they were asked, and a new
     one is asked only right after a tell, so each proposal sees the same history in every run.
 
-    Trials that ended before an interruption are asked again at the same points, whatever the
-    clock now says, and find their fits done.
+    So after an interruption, a study by trials just runs again, and finds its fits done. A timed
+    one asks the trials that had ended at the same points as before, whatever the clock now says.
     """
 
     def __init__(
@@ -58,9 +58,10 @@ class Study:
         self._running: deque[_Running] = deque()
         self._begun = False
         self._replay: deque[tuple[int, Proposal]] = deque()
-        while ended := fits.memory.get(self._key(f"trial {len(self._replay)}")):
+        timed = scheduler.account.timed
+        while timed and (ended := fits.memory.get(self._key(f"trial {len(self._replay)}"))):
             self._replay.append(ended)
-        self._concluded = self._key("purse") in fits.memory
+        self._concluded = timed and self._key("purse") in fits.memory
 
     @property
     def done(self) -> bool:
@@ -82,11 +83,11 @@ class Study:
     def conclude(self) -> Trial:
         """Enter the ensemble as a last trial, and return the winner."""
         metric, purse = self.bench.metric, self.scheduler.purse
-        seconds = self._fits.memory.setdefault(self._key("purse"), purse.seconds)
         finished = [trial for trial in self.trials if trial.state is State.COMPLETE]
         if not finished:
             problem = f"No trial of study {self.bench.level.name} succeeded."
             raise NothingSucceeded.of(problem, (f"{t.family}: {t.error}" for t in self.trials))
+        seconds = self._fits.memory.setdefault(self._key("purse"), purse.seconds)
         errors = [metric.error(evidence.score) for evidence in complete(finished)]
         best, options, started = finished[np.argmin(errors)], self.scheduler.options, time.time()
         if not options.ensemble:
@@ -168,7 +169,9 @@ class Study:
 
     def _tell(self, running: _Running, results: list[Outcome | Failure]) -> None:
         proposal, asked = running.proposal, running.asked
-        self._fits.memory.setdefault(self._key(f"trial {asked.number}"), (running.after, proposal))
+        if self.scheduler.account.timed:
+            key = self._key(f"trial {asked.number}")
+            self._fits.memory.setdefault(key, (running.after, proposal))
         evidence = self._examine(proposal, results)
         error = next((result.cause for result in results if isinstance(result, Failure)), None)
         if evidence and len(results) < len(self._probes):

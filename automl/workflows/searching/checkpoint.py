@@ -10,15 +10,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import automl
 from automl.runtime.errors import AutoMLError
 from automl.tracking.runs import close_abandoned
 from automl.tracking.store import Store
-from automl.tuning.jobs import NothingSucceeded
-from automl.tuning.shelf import Shelf
+from automl.tuning.shelf import FORMAT, Shelf
 from automl.workflows.progress import Progress
 
 FOLDER = ".automl"
 HOW_TO_RESUME = "The finished fits are kept. Run the same command again to resume."
+VERSION = "the version of automl"
 
 Identity = Mapping[str, str]  # the data and the settings, by the names that users know
 
@@ -50,6 +51,7 @@ def open_checkpoint(
     store: Store, name: str, identity: Identity, started: float, progress: Progress
 ) -> Iterator[Checkpoint]:
     """It lies beside a local store, so that it moves with it, or else in the current folder."""
+    identity = {**identity, VERSION: f"{automl.__version__}, checkpoint format {FORMAT}"}
     folder = (store.file.parent if store.file else Path.cwd()) / FOLDER
     owner = _digest([name, store.file.name if store.file else store.place])
     path = folder / f"{owner}-{_digest(identity)}.sqlite"
@@ -73,8 +75,8 @@ def open_checkpoint(
 def _kept_if_interrupted(checkpoint: Checkpoint) -> Iterator[None]:
     try:
         yield
-    except (AutoMLError, KeyboardInterrupt) as error:
-        if isinstance(error, NothingSucceeded) or "nest" not in checkpoint:
+    except (Exception, KeyboardInterrupt) as error:
+        if "nest" not in checkpoint:  # it was refused before its first fit
             checkpoint.discard()
         else:
             error.add_note(HOW_TO_RESUME)
@@ -82,13 +84,19 @@ def _kept_if_interrupted(checkpoint: Checkpoint) -> Iterator[None]:
 
 
 def _unfinished(paths: set[Path]) -> Iterator[_Unfinished]:
-    """Those that are running are locked, and so are passed over."""
+    """Those that are running are locked, and so are passed over. Only these two values of plain
+    text are read, since the fits of another version might not load."""
     for path in sorted(paths):
         with suppress(AutoMLError, KeyError), closing(Shelf(path, patience=0)) as shelf:
             yield _Unfinished(path, shelf["token"], shelf["identity"])
 
 
 def _why_not_resumed(name: str, theirs: Identity, ours: Identity) -> str:
+    if theirs.get(VERSION) != ours[VERSION]:
+        return (
+            f"Starting again: the unfinished search for {name!r} is from another version of "
+            "automl, whose fits this one cannot use. Its logged runs are closed and kept."
+        )
     changed = [key for key in {**ours, **theirs} if ours.get(key) != theirs.get(key)]
     return (
         f"Starting a new search: the unfinished one for {name!r} differs in "

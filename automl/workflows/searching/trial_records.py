@@ -5,6 +5,7 @@ import time
 from automl.data.table import Table
 from automl.evaluation.metrics import mean_scores
 from automl.tracking.runs import SearchLog, TrialEntry
+from automl.tuning.jobs import derive_seed
 from automl.tuning.nested import Brief, Findings
 from automl.tuning.trials import Bench, Evidence, Trial
 from automl.workflows.progress import Progress
@@ -27,7 +28,7 @@ class TrialRecorder:
 
     def __call__(self, bench: Bench, trial: Trial) -> None:
         started = time.thread_time()
-        if not self._log.has_trial(bench.level.name, trial.number):
+        if not self._log.has_trial(bench.level.name, trial.number, _fingerprint(trial)):
             self._log.log_trial(self._entry(bench, trial))
         self._seconds += time.thread_time() - started
         self._progress.trial_ended(bench, trial)
@@ -52,6 +53,7 @@ class TrialRecorder:
             error=trial.error,
             started=trial.started,
             ended=trial.ended,
+            fingerprint=_fingerprint(trial),
         )
 
     def _describe(
@@ -74,3 +76,8 @@ class TrialRecorder:
                 self._table, data, [evidence.shuffles], f"{title}, first inner fold"
             ),
         }
+
+
+def _fingerprint(trial: Trial) -> str:
+    scores = trial.evidence and trial.evidence.scores
+    return f"{derive_seed(trial.family, trial.params, trial.state.value, scores, trial.error):08x}"
