@@ -43,8 +43,9 @@ _LAZY = {
 }
 
 # MLflow reads these as it is imported.
-os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
-os.environ.setdefault("MLFLOW_DISABLE_AGENT_HINT", "1")
+_QUIET_MLFLOW = {"MLFLOW_DISABLE_TELEMETRY": "true", "MLFLOW_DISABLE_AGENT_HINT": "1"}
+_VARIABLES_SET = [name for name in _QUIET_MLFLOW if name not in os.environ]  # Dask's are undone
+os.environ.update({name: _QUIET_MLFLOW[name] for name in _VARIABLES_SET})
 
 
 def load(name: str, tracking_uri: str | None = None) -> "LoadedModel":

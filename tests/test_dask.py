@@ -1,6 +1,8 @@
 """Searches on a real `dask scheduler`, whose `dask worker`s share no folder with the search."""
 
 import json
+import math
+import os
 import socket
 import subprocess
 import sys
@@ -8,11 +10,15 @@ import time
 from contextlib import ExitStack
 
 import pytest
-from distributed import Client
+from distributed import Client, LocalCluster, get_worker
+from distributed.core import Status
 
 import automl
 from automl.tuning import dask_workers
+from automl.tuning.jobs import Config, Job
 from automl.workflows.progress import Progress
+
+OUR_VARIABLES = ("MLFLOW_", "JAX_", "KERAS_", "PJRT_", "LOKY_", "VECLIB_", "OMP_")
 
 
 @pytest.fixture
@@ -25,7 +31,9 @@ def dask(tmp_path):
             folder.mkdir()
             command = [sys.executable, "-m", "dask", *arguments, "--host=127.0.0.1"]
             command += ["--no-dashboard", "--dashboard-address=127.0.0.1:0"]
-            process = subprocess.Popen(command, cwd=folder, stderr=subprocess.DEVNULL)
+            theirs = {k: v for k, v in os.environ.items() if not k.startswith(OUR_VARIABLES)}
+            theirs["OMP_NUM_THREADS"] = "2"
+            process = subprocess.Popen(command, cwd=folder, env=theirs, stderr=subprocess.DEVNULL)
             stack.callback(process.wait)
             stack.callback(process.kill)
             return process
@@ -68,6 +76,10 @@ def test_a_cluster_that_loses_a_worker_finds_what_local_workers_find(searched, d
         assert len(client.nthreads()) == 1
         time.sleep(0.5)  # for the scheduler to notice that the search has left
         kept = client.run_on_scheduler(lambda dask_scheduler: list(dask_scheduler.worker_plugins))
+        [left] = client.run(lambda: dict(os.environ)).values()
+    assert {k: v for k, v in left.items() if k.startswith(OUR_VARIABLES)} == {
+        "OMP_NUM_THREADS": "2"
+    }
     assert not [name for name in kept if name.startswith("automl")]
     for part in ("estimate", "winner", "trials", "families"):
         assert getattr(result, part) == getattr(searched.result, part)
@@ -75,6 +87,38 @@ def test_a_cluster_that_loses_a_worker_finds_what_local_workers_find(searched, d
     with pytest.raises(automl.AutoMLError, match="Cannot reach the Dask scheduler") as caught:
         automl.search(searched.file, "y", progress=Killing(scheduler, 2), **options)
     assert "resume" in caught.value.__notes__[0]
+
+
+def pausing(job):
+    """A fit that takes its worker near the memory limit, where Dask pauses it."""
+    worker = get_worker()
+    time.sleep(0.3)  # for the next job to be queued here
+    worker.loop.add_callback(setattr, worker, "status", Status.paused)
+    time.sleep(0.1)
+    return [worker.address]
+
+
+def test_a_paused_workers_jobs_move_and_with_all_paused_the_search_says_so(monkeypatch):
+    monkeypatch.setattr(dask_workers, "CONNECT_SECONDS", 2)
+    jobs = [Job(Config.of("tree", {}), (), seed, math.inf) for seed in range(3)]
+    local = {"processes": False, "protocol": "tcp", "host": "127.0.0.1", "scheduler_port": 0}
+    bare = {"threads_per_worker": 1, "memory_limit": 0, "dashboard_address": "127.0.0.1:0"}
+    with LocalCluster(n_workers=1, **local, **bare) as cluster:
+        with dask_workers.open_cluster(cluster.scheduler_address, pausing) as workers:
+            workers.submit(jobs[0])
+            workers.submit(jobs[1])
+            [(_, first)] = workers.collect(math.inf)
+            cluster.scale(2)
+            [(job, second)] = workers.collect(time.monotonic() + 60)
+            assert job is jobs[1]
+            assert isinstance(second, list) and second != first
+
+            monkeypatch.setattr(dask_workers, "DESERTED_SECONDS", 0.5)
+            workers.submit(jobs[2])
+            with pytest.raises(automl.AutoMLError, match=r"is paused.*--memory-limit"):
+                workers.collect(time.monotonic() + 60)
+        with pytest.raises(automl.AutoMLError, match="is paused"):
+            dask_workers.count_workers(cluster.scheduler_address)
 
 
 def test_an_address_where_no_scheduler_answers_is_one_message(searched, monkeypatch, tmp_path):

@@ -6,10 +6,10 @@ import re
 import threading
 import time
 import uuid
-from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from functools import partial
 from queue import Empty, SimpleQueue
 from typing import Any
@@ -17,20 +17,25 @@ from typing import Any
 import dask
 from distributed import Client, Future, KilledWorker, Scheduler, SchedulerPlugin, WorkerPlugin
 from distributed import get_worker as this_worker
+from distributed.core import Status
 from threadpoolctl import threadpool_limits
 
+import automl
 from automl.runtime.errors import AutoMLError
 from automl.text import without_password
 from automl.tuning.jobs import Failure, Job, Outcome
+from automl.tuning.pool import ENVIRONMENT, QUEUED_PER_WORKER, Pool
 from automl.tuning.versions import installed_versions
-from automl.tuning.workers import ENVIRONMENT, QUEUED_PER_WORKER
 
 CONNECT_SECONDS = 10
-DESERTED_SECONDS = 60  # that a cluster may be without any worker
+DESERTED_SECONDS = 60  # that a cluster may be without any worker, or have only paused ones
 
 Result = list[Outcome] | Failure
 
 _ONE_FIT = threading.Lock()  # the learners keep state for the whole process
+_PROCESS = (
+    uuid.uuid4().hex
+)  # tells this process from the cluster's, which may also be threads of it
 
 
 class _Delivery(WorkerPlugin):
@@ -38,9 +43,10 @@ class _Delivery(WorkerPlugin):
 
     def __init__(self, work: Callable[[Job], Result]) -> None:
         self.work = work
+        self._search = _PROCESS
 
     def setup(self, worker: object) -> None:
-        os.environ.update(ENVIRONMENT)
+        _undo_import(self._search)
 
 
 class _Collection(SchedulerPlugin):
@@ -59,40 +65,84 @@ class _Collection(SchedulerPlugin):
 
 def _run(delivery: str, job: Job) -> Result:
     plugin: Any = this_worker().plugins[delivery]
-    with _ONE_FIT, threadpool_limits(1):
+    with _ONE_FIT, _our_environment(), threadpool_limits(1):
         return plugin.work(job)
 
 
-class DaskWorkers:
+@contextmanager
+def _our_environment() -> Iterator[None]:
+    """For one fit only, since the worker goes on to other people's tasks."""
+    theirs = {name: os.environ[name] for name in ENVIRONMENT if name in os.environ}
+    os.environ.update(ENVIRONMENT)
+    try:
+        yield
+    finally:
+        for name in ENVIRONMENT.keys() - theirs.keys():
+            os.environ.pop(name, None)
+        os.environ.update(theirs)
+
+
+def _undo_import(search: str) -> None:
+    """Remove the variables that importing automl has set, in any process but the search's own."""
+    while search != _PROCESS and automl._VARIABLES_SET:
+        os.environ.pop(automl._VARIABLES_SET.pop(), None)
+
+
+def _versions_there(search: str) -> dict[str, str]:
+    _undo_import(search)
+    return installed_versions()
+
+
+@dataclass(frozen=True)
+class _Census:
+    """Dask pauses a worker that is short of memory. It ends its running task, and starts none."""
+
+    running: int
+    paused: int
+    executing: set[Any]  # the keys of the tasks that paused workers are still running
+    stranded: set[Any]  # and of those that wait there
+
+
+def _census(search: str, dask_scheduler: Scheduler) -> _Census:
+    _undo_import(search)
+    paused = [each for each in dask_scheduler.workers.values() if each.status is Status.paused]
+    executing = {task.key for worker in paused for task in worker.executing}
+    assigned = {task.key for worker in paused for task in worker.processing}
+    return _Census(len(dask_scheduler.running), len(paused), executing, assigned - executing)
+
+
+def _take_census(client: Client, address: str) -> _Census:
+    with _explaining(address):
+        census: _Census = client.run_on_scheduler(_census, _PROCESS)
+    return census
+
+
+class DaskWorkers(Pool[Job, list[Outcome]]):
     """Dask runs a lost worker's jobs again. A running fit cannot be killed, only given up."""
 
     def __init__(self, client: Client, address: str, delivery: str) -> None:
+        super().__init__()
         self._client = client
         self._address = address
         self._delivery = delivery
-        self._waiting: deque[Job] = deque()
         self._running: dict[Future, Job] = {}
-        self._retried: list[Job] = []
         self._done: SimpleQueue[Future] = SimpleQueue()
-        self._workers = len(client.nthreads())
-        self._staffed = time.monotonic()
+        self._workers = _take_census(client, address).running
+        self._last_able = time.monotonic()  # when the cluster was last seen able to fit
 
-    def submit(self, job: Job) -> None:
-        self._waiting.append(job)
-        self._dispatch()
+    def _busy(self) -> bool:
+        return bool(self._running)
 
-    def collect(self, deadline: float) -> list[tuple[Job, Result]]:
-        """Wait for at least one job to end. At `deadline`, all of them end as failures."""
-        ended: list[tuple[Job, Result]] = []
-        while not ended and self._running:
-            try:
-                future = self._done.get(timeout=min(max(deadline - time.monotonic(), 0), 1))
-                ended += self._harvest(future)
-            except Empty:
-                ended += self._give_up() if time.monotonic() >= deadline else ()
-                self._take_roll()
-            self._dispatch()
-        return ended
+    def _poll(self, deadline: float) -> Iterator[tuple[Job, Result]]:
+        try:
+            future = self._done.get(timeout=min(max(deadline - time.monotonic(), 0), 1))
+        except Empty:
+            if time.monotonic() >= deadline:
+                yield from ((job, Failure.late()) for job in self._cancel(list(self._running)))
+            self._check_workers()
+        else:
+            self._last_able = time.monotonic()
+            yield from self._harvest(future)
 
     def _dispatch(self) -> None:
         with _explaining(self._address):
@@ -110,40 +160,45 @@ class DaskWorkers:
         try:
             with _explaining(self._address):
                 result = future.result()
-        except (KilledWorker, MemoryError) as error:
-            if isinstance(error, KilledWorker) or any(job is other for other in self._retried):
-                yield job, Failure.crash()
-            else:
-                self._retried.append(job)
-                self._waiting.appendleft(job)
+        except KilledWorker:  # which Dask has tried again already
+            yield job, Failure.crash()
+        except MemoryError:
+            yield from self._retry_or_fail(job)
         else:
             yield job, result
 
-    def _give_up(self) -> list[tuple[Job, Result]]:
-        jobs = [*self._running.values(), *self._waiting]
+    def _cancel(self, futures: list[Future]) -> list[Job]:
         with _explaining(self._address):
-            self._client.cancel(list(self._running))
-        self._running.clear()
-        self._waiting.clear()
-        return [(job, Failure.late()) for job in jobs]
+            self._client.cancel(futures)
+        return [self._running.pop(future) for future in futures]
 
-    def _take_roll(self) -> None:
-        with _explaining(self._address):
-            self._workers = len(self._client.nthreads())
-        if self._workers:
-            self._staffed = time.monotonic()
-        elif time.monotonic() - self._staffed > DESERTED_SECONDS:
-            raise _deserted(self._address)
+    def _check_workers(self) -> None:
+        """Move the jobs that wait on paused workers, and stop if for long no worker can fit."""
+        census = _take_census(self._client, self._address)
+        self._workers = census.running
+        stranded = [future for future in self._running if future.key in census.stranded]
+        if census.running and stranded:
+            self._waiting.extendleft(reversed(self._cancel(stranded)))
+        if census.running or any(future.key in census.executing for future in self._running):
+            self._last_able = time.monotonic()
+        elif time.monotonic() - self._last_able > DESERTED_SECONDS:
+            raise _deserted(self._address, census)
 
 
 def count_workers(address: str) -> int:
     with _connect(address) as client:
         with suppress(TimeoutError):  # they may have been started a moment ago
             client.wait_for_workers(1, timeout=CONNECT_SECONDS)
-        if not (count := len(client.nthreads())):
-            raise _deserted(address)
-        _check_versions(client)
-    return count
+        try:
+            _check_versions(client)
+            census = _take_census(client, address)
+        except (ImportError, AttributeError) as error:
+            raise AutoMLError(
+                f"Install this version of automl on every machine of the cluster: {error}."
+            ) from None
+    if not census.running:
+        raise _deserted(address, census)
+    return census.running
 
 
 @contextmanager
@@ -170,11 +225,7 @@ def _connect(address: str) -> Iterator[Client]:
 def _check_versions(client: Client) -> None:
     """Other versions would give other results, and fitted models that do not load here."""
     ours = installed_versions()
-    try:
-        answers = client.run(installed_versions)
-    except ImportError as error:
-        raise AutoMLError(f"Install automl on every machine of the cluster: {error}.") from None
-    for worker, theirs in answers.items():
+    for worker, theirs in client.run(_versions_there, _PROCESS).items():
         if differing := [name for name in ours if theirs.get(name) != ours[name]]:
             found = ", ".join(f"{n} {theirs.get(n, 'missing')} (here {ours[n]})" for n in differing)
             raise AutoMLError(f"The Dask worker {worker} has {found}. Install the same versions.")
@@ -185,8 +236,13 @@ def _without_login(address: str) -> str:
     return re.sub(r"[^/]*@", "", without_password(address))
 
 
-def _deserted(address: str) -> AutoMLError:
+def _deserted(address: str, census: _Census) -> AutoMLError:
     shown = _without_login(address)
+    if census.paused:
+        return AutoMLError(
+            f"Every worker of the Dask cluster at {shown} is paused, as Dask does near a worker's "
+            "memory limit. Restart them with a higher --memory-limit."
+        )
     return AutoMLError(f"The Dask cluster at {shown} has no worker. Start one: dask worker {shown}")
 
 

@@ -14,19 +14,11 @@ import psutil
 from loky import BrokenProcessPool, ProcessPoolExecutor
 
 from automl.tuning.jobs import Failure
+from automl.tuning.pool import ENVIRONMENT, QUEUED_PER_WORKER, Pool
 
-ENVIRONMENT = {
-    "OMP_NUM_THREADS": "1",
-    "OPENBLAS_NUM_THREADS": "1",
-    "MKL_NUM_THREADS": "1",
-    "VECLIB_MAXIMUM_THREADS": "1",
-    "PJRT_NPROC": "1",
-    "JAX_PLATFORMS": "cpu",
-    # loky would take the table and jax for a leak, and restart the worker without them.
-    "LOKY_MAX_MEMORY_LEAK_SIZE": "1e18",
-}
+# loky would take the table and jax for a leak, and restart the worker without them.
+LOKY_ENVIRONMENT = ENVIRONMENT | {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e18"}
 START_SECONDS = 3.0
-QUEUED_PER_WORKER = 2  # so that a worker has its next job while the main process is logging
 
 
 class Errand(Protocol):
@@ -81,17 +73,16 @@ class _Worker(Generic[J]):
         return self.since + self.jobs[0][0].patience
 
 
-class Workers(Generic[J, R]):
-    """Calls `work` on each job, in about the order they came, with one thread for each call.
+class Workers(Pool[J, R]):
+    """Calls `work` on each job, with one thread for each call.
 
-    `work` is sent to each worker once, so it is the place for the table. A job whose worker
-    crashes or runs out of memory is tried once more, by a fresh one.
+    `work` is sent to each worker once, so it is the place for the table. A worker that
+    crashes or runs out of memory is replaced by a fresh one.
     """
 
     def __init__(self, work: Callable[[J], R], count: int) -> None:
+        super().__init__()
         self._work = work
-        self._waiting: deque[J] = deque()
-        self._retried: list[J] = []
         self._workers = [self._start() for _ in range(count)]
 
     def __enter__(self) -> Self:
@@ -101,28 +92,20 @@ class Workers(Generic[J, R]):
         for worker in self._workers:
             worker.executor.shutdown(kill_workers=True)
 
-    def submit(self, job: J) -> None:
-        self._waiting.append(job)
-        self._dispatch()
+    def _busy(self) -> bool:
+        return any(worker.jobs for worker in self._workers)
 
-    def collect(self, deadline: float) -> list[tuple[J, R | Failure]]:
-        """Wait for at least one job to end. At `deadline`, all of them end as failures."""
-        ended: list[tuple[J, R | Failure]] = []
-        while not ended and (busy := [worker for worker in self._workers if worker.jobs]):
-            wake = min(deadline, *(worker.overdue_at for worker in busy))
-            timeout = min(max(wake - time.monotonic(), 0), 3600)
-            wait([worker.jobs[0][1] for worker in busy], timeout, FIRST_COMPLETED)
-            for worker in busy:
-                ended += self._harvest(worker, deadline)
-            if time.monotonic() >= deadline:
-                ended += [(job, Failure.late()) for job in self._waiting]
-                self._waiting.clear()
-            self._dispatch()
-        return ended
+    def _poll(self, deadline: float) -> Iterator[tuple[J, R | Failure]]:
+        busy = [worker for worker in self._workers if worker.jobs]
+        wake = min(deadline, *(worker.overdue_at for worker in busy))
+        timeout = min(max(wake - time.monotonic(), 0), 3600)
+        wait([worker.jobs[0][1] for worker in busy], timeout, FIRST_COMPLETED)
+        for worker in busy:
+            yield from self._harvest(worker, deadline)
 
     def _start(self) -> _Worker[J]:
         executor = ProcessPoolExecutor(
-            1, initializer=_settle_in, initargs=(os.getpid(),), env=ENVIRONMENT
+            1, initializer=_settle_in, initargs=(os.getpid(),), env=LOKY_ENVIRONMENT
         )
         executor.submit(_receive, self._work)
         return _Worker(executor, time.monotonic() + START_SECONDS)
@@ -131,12 +114,7 @@ class Workers(Generic[J, R]):
         now = time.monotonic()
         while worker.jobs and worker.jobs[0][1].done():
             if isinstance(worker.jobs[0][1].exception(), BrokenProcessPool | MemoryError):
-                job = self._replace(worker)
-                if any(job is other for other in self._retried):
-                    yield job, Failure.crash(max(now - worker.since, 0))
-                else:
-                    self._retried.append(job)
-                    self._waiting.appendleft(job)
+                yield from self._retry_or_fail(self._replace(worker), max(now - worker.since, 0))
                 return
             job, future = worker.jobs.popleft()
             worker.since = now
