@@ -97,6 +97,8 @@ def test_a_booster_carries_a_trend_on(store, time):
     predicted = automl.load(time, store).predict(frame[300:])["prediction"]
     assert predicted.to_numpy() == pytest.approx(frame["y"][300:].to_numpy(), abs=15)
     assert result.beats_baseline
+    evaluation = automl.evaluate(time, frame[300:].drop(columns="y"), tracking_uri=store)
+    assert not evaluation.retrain
 
 
 def test_a_model_that_the_last_value_beats_is_called_worse(store):

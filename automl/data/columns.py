@@ -51,10 +51,12 @@ def read_columns(
             continue
         found = infer(name, cells, conventions, declared=declared and not is_time, forced=forced)
         found = with_exact_codes(found, cells)
-        reason = set_aside(found, declared=forced or keep_identifiers)
+        reason = set_aside(found, declared=forced or keep_identifiers or is_time)
         if is_time:
-            is_feature = not reason and found.column.kind is Kind.DATE
-            readings.append(Reading(name, "time", "also a date feature" if is_feature else ""))
+            is_feature = not reason and found.column.kind in (Kind.DATE, Kind.NUMBER)
+            readings.append(
+                Reading(name, "time", f"also a {found.column.kind} feature" if is_feature else "")
+            )
         else:
             is_feature = not reason
             readings.append(reason or describe(found))

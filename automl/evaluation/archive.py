@@ -10,7 +10,7 @@ import numpy as np
 from automl.runtime.errors import AutoMLError
 from automl.runtime.task import Array
 
-FORMAT = 1
+FORMAT = 2  # format 1 lacks some facts, which have defaults
 
 
 def pack(arrays: Mapping[str, Array], facts: Mapping[str, Any]) -> bytes:

@@ -20,7 +20,7 @@ class ColumnDrift:
 
     column: str
     kind: str
-    shift: float | None  # the most that any range of values gained or lost; None for dates
+    shift: float | None  # the most that any range of values gained or lost; None for times
     missing: float
     missing_in_training: float
     unseen: float | None  # None but for categories
@@ -80,10 +80,11 @@ def find_drift(
 
     level = FALSE_ALARMS / len(names) / 3
     ranges = len(profile.quantiles) * (len(profile.quantiles) + 1) / 2
-    is_ordered = features.kinds != Kind.DATE  # time moves on, and that is no news
+    time = profile.promise and profile.promise.time
+    is_time = (features.kinds == Kind.DATE) | [str(name) == time for name in names]
     has_values = (old.missing < old.rows) & (new.missing < new.rows)
     alarms = {
-        "shift": _differ(moved[0], moved[1], level / ranges) & is_ordered,
+        "shift": _differ(moved[0], moved[1], level / ranges) & ~is_time,  # time moves on
         "missing": _differ(missing[0], missing[1], level),
         "unseen": _differ(unseen[0], unseen[1], level) & (unseen[1].value > unseen[0].value),
     }
@@ -92,7 +93,7 @@ def find_drift(
         ColumnDrift(
             column=str(name),
             kind=str(features.kinds[at]),
-            shift=float(shifts[at]) if is_ordered[at] and has_values[at] else None,
+            shift=float(shifts[at]) if has_values[at] and not is_time[at] else None,
             missing=float(missing[1].value[at]),
             missing_in_training=float(missing[0].value[at]),
             unseen=float(unseen[1].value[at]) if is_category[at] else None,

@@ -26,6 +26,7 @@ class Promise:
     group: str | None = None
     weight: str | None = None
     missing: Sequence[str] = ()  # the cells declared missing, folded
+    time: str | None = None  # the column that ordered the folds, if it is a feature
 
 
 @dataclass(frozen=True)

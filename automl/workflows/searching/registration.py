@@ -63,7 +63,8 @@ def describe_training(
         None if each is None else str(each) for each in (excerpt.group, excerpt.weight)
     )
     figures = (estimate.value, estimate.low, estimate.high)
-    promise = Promise(brief.metric.name, *figures, group, weight, sorted(excerpt.missing))
+    time = None if (at := brief.data.time_column) is None else str(table.schema.names[at])
+    promise = Promise(brief.metric.name, *figures, group, weight, sorted(excerpt.missing), time)
     return {
         PROFILE_FILE: TrainingProfile.of(table.features, units, promise).to_bytes(),
         LEDGER_FILE: Ledger.of(table, units, folds).to_bytes(),
