@@ -22,6 +22,7 @@ from automl.evaluation.ledger import LEDGER_FILE, Ledger
 from automl.evaluation.novelty import bounds_from_quantiles
 from automl.evaluation.reason_columns import reason_columns
 from automl.evaluation.training_profile import PROFILE_FILE, TrainingProfile
+from automl.families.libraries import installed_builds, running_build
 from automl.runtime import entry
 from automl.runtime.clusters import CLUSTERS
 from automl.runtime.encoding.bounds import Bounds
@@ -185,11 +186,13 @@ def load_saved(folder: Path, uri: str) -> LoadedModel:
             f"up to {MODEL_FORMAT}. Upgrade it, or load the model with mlflow.pyfunc.load_model."
         )
     files = {file.name: file.read_bytes() for file in folder.glob("*.npz")}
+    pins = (folder / "requirements.txt").read_text().split()
     try:
-        return LoadedModel(uri, _load_pyfunc(folder, check_versions=True).get_raw_model(), files)
+        loaded = _load_pyfunc(folder, check_versions=not all(map(_is_installed, pins)))
     except ImportError as error:
-        pins = " ".join((folder / "requirements.txt").read_text().split())
-        raise AutoMLError(f"Cannot load {uri}: {error}. It was saved with {pins}.") from None
+        saved_with = " ".join(pins)
+        raise AutoMLError(f"Cannot load {uri}: {error}. It was saved with {saved_with}.") from None
+    return LoadedModel(uri, loaded.get_raw_model(), files)
 
 
 def _load_pyfunc(folder: Path, *, check_versions: bool) -> PyFuncModel:
@@ -224,14 +227,12 @@ def _signature(predictions: pd.DataFrame) -> ModelSignature:
 
 
 def _requirements(libraries: Sequence[str]) -> list[str]:
-    names = {*_ALWAYS_REQUIRED, *map(_distribution, libraries)}
-    return [f"{name}=={metadata.version(name)}" for name in sorted(names)]
+    pins = {name: metadata.version(name) for name in _ALWAYS_REQUIRED}
+    pins.update(map(running_build, libraries))
+    return [f"{name}=={version}" for name, version in sorted(pins.items())]
 
 
-def _distribution(library: str) -> str:
-    """The name that an importable library is installed under, such as xgboost-cpu for xgboost."""
-    # Two guesses first, since the full answer reads the file list of every installed package.
-    for guess in (library, f"{library}-cpu"):
-        if any(metadata.distributions(name=guess)):
-            return guess
-    return metadata.packages_distributions()[library][0]
+def _is_installed(pin: str) -> bool:
+    """In either build, where MLflow would warn that xgboost is not xgboost-cpu."""
+    name, _, version = pin.partition("==")
+    return set(installed_builds(name).values()) == {version}
