@@ -51,7 +51,7 @@ def member_of(briefed):
         ("linear", {"ratios": 4, "imputation": "regression"}),
         ("linear", {"select": 2}),
         ("extra_trees", {"n_estimators": 20}),
-        *((each, {}) for each in ("mars", "knn", "svm", "tree", "lightgbm")),
+        *((each, {}) for each in ("mars", "knn", "svm", "tree", "lightgbm", "xgboost")),
     ],
     ids=str,
 )
@@ -145,6 +145,7 @@ def test_far_cells_do_not_merge_clusters(tmp_path):
     found = automl.load("blobs", uri).predict(frame).prediction
     assert abs(np.corrcoef(found, truth)[0, 1]) == pytest.approx(1)
     assert "'a' has 4 values far from all its others" in result.warnings[0]
+    assert {cluster.traits[0] for cluster in result.clusters} == {"high a", "low a"}
 
 
 def test_the_search_shows_the_value_and_logs_only_its_place(tmp_path, monkeypatch):

@@ -6,6 +6,7 @@ import numpy as np
 
 from automl.data.table import FeatureTable
 from automl.runtime.columns import CategoryColumn, ClockColumn, Column
+from automl.runtime.encoding.bounds import Bounds
 from automl.runtime.features import Kind
 from automl.runtime.task import Array
 from automl.text import number
@@ -39,6 +40,8 @@ def separators(table: FeatureTable, labels: Array, shares: Array) -> list[Separa
         column, values = table.schema.columns[at], table.features.values[:, at]
         if shares[at] >= LEAST_SHARE:
             known = ~np.isnan(values)
+            if column.kind in (Kind.NUMBER, Kind.DATE):  # a far cell would be all of a mean
+                known &= ~Bounds.fit(values).is_far(values)
             traits = tuple(_trait(column, values[known], rows[known]) for rows in members)
             found.append(Separator(str(column.name), float(shares[at]), traits))
     return found
