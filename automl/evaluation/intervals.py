@@ -102,7 +102,9 @@ def estimate(metric: Metric, judged: Judged, seed: int) -> Estimate:
         found, judged = next_period, judged.only(next_period.latest)
     else:
         steepness = judged.columns / (judged.columns + judged.fewest_units)
-        found = _within_bounds(metric, _interval(resampled, metric, judged), REFIT_GAIN * steepness)
+        # The future is one more period, and varies as a single fold does.
+        found = _interval(resampled, metric, judged, 1 if judged.forward else judged.partitions)
+        found = _within_bounds(metric, found, REFIT_GAIN * steepness)
     ends = [found.low, found.high, *_unseen_mistakes(metric, judged)]
     return replace(found, low=min(ends), high=max(ends))
 
@@ -111,7 +113,7 @@ def gain(metric: Metric, judged: Judged, rival: Sequence[Answers], seed: int) ->
     """How much better than `rival` on the same rows: positive is better, whatever the metric."""
     sign = 1 if metric.higher_is_better else -1
     lead = judged.scores(metric, seed) - replace(judged, folds=rival).scores(metric, seed)
-    return _interval(sign * lead, metric, judged)
+    return _interval(sign * lead, metric, judged, judged.partitions)
 
 
 def _resampled_score(metric: Metric, answers: Answers, counts: Array) -> float:
@@ -120,13 +122,13 @@ def _resampled_score(metric: Metric, answers: Answers, counts: Array) -> float:
     return metric.score(replace(answers, weights=answers.weights * counts))
 
 
-def _interval(resampled: Array, metric: Metric, judged: Judged) -> Estimate:
-    """The wider of a bootstrap over units, and the spread between folds."""
+def _interval(resampled: Array, metric: Metric, judged: Judged, averaged: int) -> Estimate:
+    """The wider of a bootstrap over units, and the spread of a mean of `averaged` folds."""
     scores = resampled[0]
     variance = float(np.nanvar([judged.mean(draw) for draw in resampled[1:]]))
     defined = scores[~np.isnan(scores)]
     if judged.partitions > 1 and len(defined) > 1:
-        variance = max(variance, float(np.var(defined, ddof=1)) / judged.partitions)
+        variance = max(variance, float(np.var(defined, ddof=1)) / averaged)
     scored = [units for units, each in zip(judged.units, scores, strict=True) if not np.isnan(each)]
     count = len(np.unique(np.concatenate(scored or judged.units)))
     reach = float(stdtrit(max(count - 1, 1), 0.975)) * WIDENING * variance**0.5
