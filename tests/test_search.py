@@ -198,12 +198,12 @@ def test_a_mistake_gets_one_message_and_writes_nothing(search_here, tmp_path, ar
 
 
 def test_a_search_without_a_successful_trial_registers_nothing(search_here, tmp_path):
-    Path("tree.yaml").write_text("max_depth: {type: choice, values: [-1]}")
+    Path("tree.yaml").write_text(f"max_depth: {10**20}")  # more than C can hold
     done = search_here(
         "table.csv", "--target", "y", *SMALL, "--families", "tree", "--space", "tree.yaml"
     )
     assert done.exit_code == 1
-    assert "max_depth" in done.stderr
+    assert "OverflowError" in done.stderr
     client = MlflowClient(f"sqlite:///{tmp_path / 'mlflow.db'}")
     assert not client.search_registered_models()
     runs = client.search_runs([client.get_experiment_by_name("table").experiment_id])

@@ -181,16 +181,16 @@ def test_no_trial_leaves_the_users_space(customers, briefed, run, tmp_path):
 
 
 def test_a_failed_trial_keeps_its_cause_and_the_search_goes_on(customers, briefed, run, tmp_path):
-    (tmp_path / "tree.yaml").write_text("max_depth: {type: choice, values: [-1]}")
+    (tmp_path / "tree.yaml").write_text(f"max_depth: {10**20}")  # more than C can hold
     options = {"space": tmp_path, "trials": 3, "outer_folds": 3}
     findings = run(briefed(customers(), families=("tree", "linear"), **options)[0])
     failed = [trial for trial in all_trials(findings) if trial.state == "failed"]
     assert failed
-    assert all(trial.family == "tree" and "max_depth" in trial.error for trial in failed)
+    assert all(trial.family == "tree" and "OverflowError" in trial.error for trial in failed)
     assert {member.config.family for member in findings.refitted.members} == {"linear"}
     assert np.isnan(findings.comparison.means["tree"])
 
-    with pytest.raises(AutoMLError, match=r"(?s)No trial .* succeeded.*max_depth"):
+    with pytest.raises(AutoMLError, match=r"(?s)No trial .* succeeded.*OverflowError"):
         run(briefed(customers(), families=("tree",), **options)[0])
 
 
