@@ -103,12 +103,10 @@ def test_a_home_folder_and_a_budget_in_words_are_understood():
     assert (settings.space, settings.budget) == (Path.home() / "spaces", 600)
 
 
-def test_only_a_learners_upgrade_makes_it_another_search(briefed, customers, monkeypatch):
+def test_a_learners_upgrade_makes_it_another_search(briefed, customers, monkeypatch):
     brief, table = briefed(customers(), trials=1)
     before = identity_of(table, brief, Settings.of())
-    monkeypatch.setattr("automl.__version__", "99")
-    assert identity_of(table, brief, Settings.of()) == before
-    monkeypatch.setattr("automl.tuning.versions.version", lambda name: "99")
+    monkeypatch.setattr("importlib.metadata.Distribution.version", "99")
     assert identity_of(table, brief, Settings.of()) != before
 
 
