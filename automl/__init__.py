@@ -13,11 +13,11 @@ from automl.runtime.errors import AutoMLError
 
 if TYPE_CHECKING:
     from automl.estimators import AutoMLClassifier, AutoMLRegressor
-    from automl.tracking.saved_model import LoadedModel
+    from automl.report.search.result import SearchResult
+    from automl.serving.saved_model import LoadedModel
     from automl.workflows.cluster import cluster
     from automl.workflows.evaluate import evaluate
     from automl.workflows.search import search
-    from automl.workflows.searching.result import SearchResult
 
 __version__ = "0.1.0"
 __all__ = [
@@ -36,7 +36,7 @@ __all__ = [
 _LAZY = {
     "AutoMLClassifier": "automl.estimators",
     "AutoMLRegressor": "automl.estimators",
-    "SearchResult": "automl.workflows.searching.result",
+    "SearchResult": "automl.report.search.result",
     "cluster": "automl.workflows.cluster",
     "evaluate": "automl.workflows.evaluate",
     "search": "automl.workflows.search",

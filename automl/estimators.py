@@ -19,9 +19,9 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 from automl.data.table import load_table
 from automl.runtime.errors import AutoMLError
 from automl.runtime.task import Array
-from automl.workflows.progress import Progress
+from automl.tuning.progress import Progress
+from automl.tuning.settings import Settings, several
 from automl.workflows.search import fit_model, run_search
-from automl.workflows.settings import Settings, several
 
 # A file's reader guesses at sentinels and identifiers. Here the caller has chosen every value.
 _AS_GIVEN = {"missing": "none", "keep_identifiers": True}

@@ -15,12 +15,12 @@ from scipy.special import expit
 
 from automl.data.sources import read_sheet
 from automl.data.table import ReadOptions, load_table
-from automl.evaluation.answers import Answers
-from automl.evaluation.decay import score_against
-from automl.evaluation.drift import find_drift
-from automl.evaluation.intervals import Judged, estimate
-from automl.evaluation.metrics import metrics_for
-from automl.evaluation.training_profile import Promise, TrainingProfile, some_rows
+from automl.data.training_profile import Promise, TrainingProfile, some_rows
+from automl.model_selection.intervals import Judged, estimate
+from automl.model_selection.metrics import metrics_for
+from automl.model_selection.predictions import Answers
+from automl.monitoring.degradation import score_against
+from automl.monitoring.drift import find_drift
 from automl.runtime.features import UNSEEN, Features
 from automl.runtime.task import Task
 

@@ -15,11 +15,11 @@ from sklearn.metrics import log_loss, roc_auc_score, root_mean_squared_error
 from standings import markdown
 
 from automl.data.table import ReadOptions, load_table
-from automl.tuning.fits import InlineExecutor
+from automl.execution.fit_cache import InlineExecutor
 from automl.tuning.nested import run_nested
-from automl.workflows.searching.appraisal import appraise, assemble_model
-from automl.workflows.searching.briefing import make_brief
-from automl.workflows.settings import Settings
+from automl.tuning.performance import appraise, assemble_model
+from automl.tuning.planning import make_brief
+from automl.tuning.settings import Settings
 
 SEARCH = {"trials": 10, "families": ("linear", "svm", "lightgbm")}
 

@@ -13,10 +13,10 @@ from hypothesis import settings
 
 import automl
 from automl.data.table import ReadOptions, load_table
-from automl.tuning.fits import InlineExecutor
+from automl.execution.fit_cache import InlineExecutor
 from automl.tuning.nested import run_nested
-from automl.workflows.searching.briefing import make_brief
-from automl.workflows.settings import Settings
+from automl.tuning.planning import make_brief
+from automl.tuning.settings import Settings
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
 settings.load_profile("seeded")

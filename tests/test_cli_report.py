@@ -7,10 +7,10 @@ import pytest
 from click.testing import CliRunner
 
 from automl.cli.main import main
+from automl.report.search.leaderboard import ranked
 from automl.text import number
 from automl.tracking.searches import Standing
 from automl.tracking.store import open_store
-from automl.workflows.searching.leaderboard import ranked
 
 
 @pytest.fixture

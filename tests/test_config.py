@@ -8,9 +8,9 @@ from automl.cli.config import without_overruled
 from automl.cli.main import main
 from automl.cli.search import command
 from automl.data.table import load_table
-from automl.workflows.searching.briefing import make_brief
-from automl.workflows.searching.config import identity_of, repeat_of
-from automl.workflows.settings import Settings
+from automl.recording.settings import identity_of, repeat_of
+from automl.tuning.planning import make_brief
+from automl.tuning.settings import Settings
 
 
 @pytest.fixture

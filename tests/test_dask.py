@@ -14,9 +14,9 @@ from distributed import Client, LocalCluster, get_worker
 from distributed.core import Status
 
 import automl
-from automl.tuning import dask_workers
-from automl.tuning.jobs import Config, Job
-from automl.workflows.progress import Progress
+from automl.execution import dask_cluster as dask_workers
+from automl.execution.jobs import Config, Job
+from automl.tuning.progress import Progress
 
 OUR_VARIABLES = ("MLFLOW_", "JAX_", "KERAS_", "PJRT_", "LOKY_", "VECLIB_", "OMP_")
 

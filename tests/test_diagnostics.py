@@ -11,9 +11,9 @@ import pandas as pd
 import pytest
 
 import automl
-from automl.evaluation.importance import THOROUGH, shuffle_columns
+from automl.execution.fit_cache import InlineExecutor
+from automl.explain.permutation_importance import THOROUGH, shuffle_columns
 from automl.tuning.ensemble import clearly_beats
-from automl.tuning.fits import InlineExecutor
 from automl.tuning.trials import complete
 
 ROWS = 2400

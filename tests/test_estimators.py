@@ -16,7 +16,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import automl
 from automl import AutoMLClassifier, AutoMLError, AutoMLRegressor
-from automl.tuning.fits import InlineExecutor
+from automl.execution.fit_cache import InlineExecutor
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*gives the target away")  # as x0 is meant to
 
@@ -26,7 +26,7 @@ QUICK = {"trials": 1, "families": "linear", "outer_folds": 3, "n_jobs": 1}
 @pytest.fixture
 def in_process(monkeypatch):
     """The same fits without starting workers, which would take most of each test's time."""
-    monkeypatch.setattr("automl.evaluation.intervals.RESAMPLED_CELLS", 1)  # the fewest draws
+    monkeypatch.setattr("automl.model_selection.intervals.RESAMPLED_CELLS", 1)  # the fewest draws
     monkeypatch.setattr(
         "automl.workflows.search.start_executor",
         lambda brief, *_: nullcontext(InlineExecutor(brief.data)),

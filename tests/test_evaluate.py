@@ -11,16 +11,16 @@ from click.testing import CliRunner
 
 from automl import AutoMLError
 from automl.cli.main import main
-from automl.data.sheet import Sheet
+from automl.data.raw_table import Sheet
 from automl.data.table import ReadOptions, load_table
-from automl.evaluation.drift import find_drift
-from automl.evaluation.training_profile import TrainingProfile
+from automl.data.training_profile import TrainingProfile
+from automl.monitoring.drift import find_drift
+from automl.promotion.candidate import describe_training, outer_folds
 from automl.runtime.features import Features
-from automl.tracking.saved_model import LoadedModel
+from automl.serving.saved_model import LoadedModel
 from automl.tracking.store import open_store
+from automl.tuning.performance import appraise, assemble_model
 from automl.workflows.evaluate import examine
-from automl.workflows.searching.appraisal import appraise, assemble_model
-from automl.workflows.searching.registration import describe_training, outer_folds
 
 WORDS = ["the", "parcel", "came", "late", "early", "broken", "and", "support", "was", "kind"]
 

@@ -9,9 +9,9 @@ from click.testing import CliRunner
 
 import automl
 from automl.cli.main import main
-from automl.evaluation import reasons
-from automl.evaluation.reasons import draw_background, find_effects
-from automl.evaluation.training_profile import TrainingProfile
+from automl.data.training_profile import TrainingProfile
+from automl.explain import shapley as reasons
+from automl.explain.shapley import draw_background, find_effects
 from automl.runtime.features import Features
 
 

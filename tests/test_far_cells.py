@@ -12,11 +12,11 @@ import automl
 from automl.cli.main import main
 from automl.data import limits
 from automl.data.table import ReadOptions, load_table
-from automl.evaluation.splits import Rows
+from automl.execution.fitting import run_job
+from automl.execution.jobs import Config, Job, Probe
 from automl.families.readable.coefficients import read_linear
+from automl.model_selection.splits import Rows
 from automl.runtime.encoding.bounds import Bounds
-from automl.tuning.fitting import run_job
-from automl.tuning.jobs import Config, Job, Probe
 
 
 def linear_table(rows=200, seed=0):

@@ -10,11 +10,11 @@ from sklearn.metrics import roc_auc_score
 
 from automl import AutoMLError
 from automl.data import excerpt
-from automl.evaluation import duel
-from automl.tracking.saved_model import LoadedModel
-from automl.workflows.searching.appraisal import appraise, assemble_model
-from automl.workflows.searching.gate import judge
-from automl.workflows.searching.registration import describe_training, outer_folds
+from automl.promotion import comparison as duel
+from automl.promotion.candidate import describe_training, outer_folds
+from automl.promotion.gate import judge
+from automl.serving.saved_model import LoadedModel
+from automl.tuning.performance import appraise, assemble_model
 
 
 @pytest.fixture(scope="module")

@@ -9,9 +9,9 @@ import pytest
 from mlflow import MlflowClient
 
 import automl
-from automl.tuning.fits import InlineExecutor
-from automl.tuning.jobs import Failure
-from automl.workflows.progress import Progress
+from automl.execution.fit_cache import InlineExecutor
+from automl.execution.jobs import Failure
+from automl.tuning.progress import Progress
 
 
 class Faulty(InlineExecutor):

@@ -10,8 +10,8 @@ import pandas as pd
 import pytest
 
 import automl
+from automl.execution.fit_cache import InlineExecutor
 from automl.tuning import plan
-from automl.tuning.fits import InlineExecutor
 from automl.workflows import search as workflow
 
 # The values of each option. The first is that of a search that does not mention it.

@@ -13,16 +13,16 @@ from scipy.special import softmax
 from sklearn.datasets import load_iris
 
 from automl.data.table import ReadOptions, load_table
-from automl.evaluation.dataset import Dataset
-from automl.evaluation.splits import Rows
+from automl.execution.fitting import run_job
+from automl.execution.jobs import Config, Job, Probe
 from automl.families.catalog import FAMILIES
 from automl.families.readable import rules
 from automl.families.readable.legend import Legend
 from automl.families.readable.terms import Response
-from automl.reports.residual_checks import normal_quantile_svg, residuals_against_fitted_svg
-from automl.tuning.fitting import run_job
-from automl.tuning.jobs import Config, Job, Probe
-from automl.workflows.searching.readable import member_files, residual_files
+from automl.model_selection.dataset import Dataset
+from automl.model_selection.splits import Rows
+from automl.report.residual_checks import normal_quantile_svg, residuals_against_fitted_svg
+from automl.report.search.readable import member_files, residual_files
 
 TASKS = ["regression", "binary", "multiclass"]
 READABLE = [name for name, family in FAMILIES.items() if family.readable]

@@ -14,7 +14,7 @@ from mlflow import MlflowClient
 from mlflow.entities import ViewType
 
 import automl
-from automl.workflows.progress import Progress
+from automl.tuning.progress import Progress
 
 # The options of the `searched` fixture, which is the unbroken search.
 OPTIONS = {"trials": 7, "families": "linear,lightgbm,knn,extra_trees", "outer_folds": 3}

@@ -12,14 +12,14 @@ from sklearn.metrics import precision_score, recall_score
 
 import automl
 from automl import AutoMLClassifier
-from automl.tuning.fits import InlineExecutor
+from automl.execution.fit_cache import InlineExecutor
 
 QUICK = {"trials": 1, "families": "linear", "outer_folds": 3}
 
 
 @pytest.fixture(autouse=True)
 def in_process(monkeypatch):
-    monkeypatch.setattr("automl.evaluation.intervals.RESAMPLED_CELLS", 1)  # the fewest draws
+    monkeypatch.setattr("automl.model_selection.intervals.RESAMPLED_CELLS", 1)  # the fewest draws
     monkeypatch.setattr(
         "automl.workflows.search.start_executor",
         lambda brief, *_: nullcontext(InlineExecutor(brief.data)),

@@ -3,10 +3,10 @@
 import time
 
 from automl.cli.ticker import Ticker, columns_read
+from automl.clustering.planning import Brief
 from automl.clustering.study import ENOUGH_TRIALS, Trial
 from automl.text import printable
 from automl.workflows.cluster import ClusterProgress
-from automl.workflows.clustering.briefing import Brief
 
 
 class Watcher(ClusterProgress):

@@ -22,7 +22,7 @@ def command(model: str, folder: Path, tracking_uri: str | None) -> None:
     Example:
       automl export churn churn-model
     """
-    from automl.tracking.export import check_is_free, export_model
+    from automl.serving.export import check_is_free, export_model
     from automl.tracking.store import open_store
 
     folder = folder.expanduser()

@@ -47,9 +47,9 @@ def command(
     Example:
       automl leaderboard churn --top 5 --params
     """
+    from automl.report.search.leaderboard import higher_is_better, ranked
     from automl.tracking.searches import find_search, read_standings
     from automl.tracking.store import open_store
-    from automl.workflows.searching.leaderboard import higher_is_better, ranked
 
     store = open_store(tracking_uri, create=False)
     search = find_search(store, name, version)
@@ -74,8 +74,8 @@ def command(
 
 
 def _row(rank: int, trial: "Standing", params: bool) -> dict[str, str]:
-    from automl.reports.page import assignments
-    from automl.workflows.searching.leaderboard import ran_out_of_time
+    from automl.report.page import assignments
+    from automl.report.search.leaderboard import ran_out_of_time
 
     failure = "out of time" if ran_out_of_time(trial) else f"failed: {trial.error}"
     notes = {"pruned": "pruned after one fold", "failed": failure}

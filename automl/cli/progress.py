@@ -7,8 +7,8 @@ from automl.data.layout import count_of
 from automl.data.table import Table
 from automl.text import number, printable
 from automl.tuning.nested import Brief
+from automl.tuning.progress import Progress
 from automl.tuning.trials import Bench, State, Trial
-from automl.workflows.progress import Progress
 
 
 class Watcher(Progress):

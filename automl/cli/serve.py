@@ -37,9 +37,9 @@ def command(model: str, port: int, host: str, tracking_uri: str | None) -> None:
       automl serve churn --port 5001
       curl localhost:5001/invocations -H 'Content-Type: text/csv' --data-binary @customers.csv
     """
+    from automl.serving.rest import scoring_app
     from automl.tracking import listening
     from automl.tracking.registry import load_model
-    from automl.tracking.scoring import scoring_app
 
     with listening.listen(host, port) as listener, contextlib.suppress(KeyboardInterrupt):
         loaded = load_model(model, tracking_uri)

@@ -14,8 +14,8 @@ import numpy as np
 from scipy.stats import entropy
 from sklearn.metrics import euclidean_distances
 
+from automl.clustering.density_gaps import Valley, valley_between
 from automl.clustering.sample import FOLDS, Sample
-from automl.clustering.valleys import Valley, valley_between
 from automl.runtime.clusters import Partition, Projection
 from automl.runtime.task import Array
 

@@ -9,12 +9,12 @@ import numpy as np
 
 from automl.clustering.criterion import Judgement, by_size, judge
 from automl.clustering.methods import METHODS
-from automl.clustering.portrait import column_shares, plane
 from automl.clustering.preparation import PREPARATION_PARAMETERS, Preparation
+from automl.clustering.projection import column_shares, plane
 from automl.clustering.sample import FOLDS, Sample
+from automl.execution.jobs import Config, Failure
 from automl.runtime.clusters import Partition
 from automl.runtime.task import Array
-from automl.tuning.jobs import Config, Failure
 
 MOST_CLUSTERS = 50
 

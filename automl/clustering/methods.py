@@ -11,7 +11,7 @@ from sklearn.cluster import HDBSCAN, KMeans
 from sklearn.mixture import GaussianMixture
 from sklearn.neighbors import KNeighborsClassifier
 
-from automl.clustering.blur import untied
+from automl.clustering.jitter import untied
 from automl.runtime.task import Array
 
 LEAST_ROWS, LEAST_SHARE = 3, 0.01  # a smaller branch of a hierarchy is taken for outliers

@@ -11,8 +11,8 @@ from sklearn.cluster import KMeans
 from sklearn.feature_selection import f_classif
 from sklearn.utils.extmath import randomized_svd
 
+from automl.clustering.density_gaps import CERTAIN, evidence_by_column
 from automl.clustering.sample import MOST_DIMENSIONS, Sample
-from automl.clustering.valleys import CERTAIN, evidence_by_column
 from automl.runtime.clusters import Projection
 from automl.runtime.task import Array
 

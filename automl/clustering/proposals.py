@@ -6,8 +6,8 @@ from itertools import chain
 import optuna
 
 from automl.clustering.criterion import Judgement
+from automl.execution.jobs import Config, derive_seed
 from automl.spaces.space import Params
-from automl.tuning.jobs import Config, derive_seed
 from automl.tuning.proposals import Proposal, Territory, history_of
 from automl.tuning.trials import Origin
 

@@ -7,7 +7,7 @@ import pandas as pd
 from sklearn.impute import KNNImputer
 from sklearn.utils.extmath import randomized_svd
 
-from automl.clustering.blur import blurred, is_two_valued, untied
+from automl.clustering.jitter import blurred, is_two_valued, untied
 from automl.data.limits import MIN_ROWS
 from automl.runtime.clusters import Coordinates
 from automl.runtime.encoding.bounds import Bounds

@@ -13,7 +13,7 @@ from optuna.trial import TrialState
 
 from automl.clustering.fitting import Job, Outcome
 from automl.clustering.proposals import Proposer
-from automl.tuning.jobs import Config, Failure, NothingSucceeded, derive_seed
+from automl.execution.jobs import Config, Failure, NothingSucceeded, derive_seed
 from automl.tuning.proposals import Proposal, Territory
 from automl.tuning.trials import Origin, State
 

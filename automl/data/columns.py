@@ -7,10 +7,10 @@ from automl.data.inference import Inferred, infer, with_exact_codes
 from automl.data.layout import count_of
 from automl.data.lists import holds_lists, read_lists
 from automl.data.parts import Parts
+from automl.data.raw_table import Sheet
 from automl.data.roles import Reading, describe, set_aside
 from automl.data.rows import Rows
 from automl.data.shapes import check_fills, read_cell_column
-from automl.data.sheet import Sheet
 from automl.runtime.cells import Cells
 from automl.runtime.errors import AutoMLError
 from automl.runtime.features import Kind, Shape

@@ -7,7 +7,7 @@ from functools import cached_property
 
 import pyarrow as pa
 
-from automl.data.sheet import Sheet
+from automl.data.raw_table import Sheet
 from automl.runtime.cells import TEXT, Cells, is_text
 from automl.runtime.columns import NumberColumn
 from automl.runtime.dates import Order, orders_shown, split_date

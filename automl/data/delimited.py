@@ -20,7 +20,7 @@ from automl.data.layout import (
     without_totals,
 )
 from automl.data.limits import MAX_CELL_LENGTH, MAX_COLUMNS, check_size, chunk_rows
-from automl.data.sheet import Chunks, Sheet
+from automl.data.raw_table import Chunks, Sheet
 from automl.data.streams import TableFile, in_chunks, lines_of, open_text
 from automl.runtime.cells import TEXT, shorten
 from automl.runtime.errors import AutoMLError

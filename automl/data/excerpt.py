@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from automl.data.parts import Parts
-from automl.data.sheet import Sheet
+from automl.data.raw_table import Sheet
 from automl.runtime.cells import Cells
 from automl.runtime.task import Array
 

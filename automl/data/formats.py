@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from automl.data.layout import HEAD_ROWS, count_named, find_header, name_columns
 from automl.data.limits import check_size, chunk_rows
-from automl.data.sheet import Chunks, Sheet
+from automl.data.raw_table import Chunks, Sheet
 from automl.data.sizes import measure_parquet, measure_workbook
 from automl.data.streams import TableFile, in_chunks, lines_of, open_bytes, open_text
 from automl.runtime.cells import TEXT, Cells, as_text, cells_of

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import pyarrow.compute as pc
 
-from automl.data.sheet import Sheet
+from automl.data.raw_table import Sheet
 from automl.runtime.cells import Cells, distinct, fold, is_text, text_of, tidy
 from automl.runtime.errors import AutoMLError
 from automl.runtime.names import listing

@@ -4,7 +4,7 @@ from collections.abc import Hashable
 from dataclasses import dataclass
 
 from automl.data.options import ReadOptions
-from automl.data.sheet import Sheet
+from automl.data.raw_table import Sheet
 from automl.runtime.errors import AutoMLError
 from automl.runtime.names import listing
 

@@ -13,7 +13,7 @@ from automl.data.layout import count_of
 from automl.data.limits import MIN_ROWS
 from automl.data.options import ReadOptions
 from automl.data.parts import Parts
-from automl.data.sheet import Sheet
+from automl.data.raw_table import Sheet
 from automl.runtime.errors import AutoMLError
 from automl.runtime.target import Target
 from automl.runtime.task import Array

@@ -23,7 +23,7 @@ from automl.data.formats import (
     read_parquet,
 )
 from automl.data.memory import explaining_memory
-from automl.data.sheet import Chunks, Sheet
+from automl.data.raw_table import Chunks, Sheet
 from automl.data.sizes import measured_blocks, measured_lines
 from automl.data.streams import COMPRESSIONS, TableFile, TextOptions, detect_encoding
 from automl.runtime.errors import AutoMLError

@@ -19,10 +19,10 @@ from automl.data.inference import Inferred
 from automl.data.memory import explaining_memory
 from automl.data.options import ReadOptions
 from automl.data.parts import find_parts
+from automl.data.raw_table import Sheet
 from automl.data.roles import Reading
 from automl.data.rows import require_rows, select_rows
 from automl.data.shapes import parse_shape
-from automl.data.sheet import Sheet
 from automl.data.sources import check_text_options, preset_target, read_sheet, source_name
 from automl.data.streams import TextOptions
 from automl.runtime.columns import source_of

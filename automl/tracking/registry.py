@@ -13,12 +13,12 @@ from pathlib import Path
 from mlflow.entities.model_registry import ModelVersion, RegisteredModel
 from mlflow.exceptions import MlflowException
 
+from automl.promotion.alias_lock import alias_lock
+from automl.promotion.decision import UNOPPOSED, Gate, finite
 from automl.runtime.clusters import CLUSTERS
 from automl.runtime.errors import AutoMLError
-from automl.tracking.alias_lock import alias_lock
-from automl.tracking.gate_record import UNOPPOSED, Gate, finite
+from automl.serving.saved_model import LoadedModel, load_saved
 from automl.tracking.names import alternatives, check_is_valid
-from automl.tracking.saved_model import LoadedModel, load_saved
 from automl.tracking.store import Store, open_store
 
 CHAMPION = "champion"

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from automl.evaluation.metrics import defined_mean
+from automl.execution.fit_cache import Fits, inner_probes
+from automl.execution.jobs import Config, NothingSucceeded, Outcome
 from automl.families.catalog import PLAIN, bundled_space
-from automl.tuning.fits import Fits, inner_probes
-from automl.tuning.jobs import Config, NothingSucceeded, Outcome
+from automl.model_selection.metrics import defined_mean
 from automl.tuning.refits import Refit
 from automl.tuning.study import Study
 from automl.tuning.trials import Bench, Evidence, Origin, State, best_by_family

@@ -4,8 +4,8 @@ import math
 from collections.abc import Iterable
 from statistics import fmean
 
+from automl.execution.jobs import Config
 from automl.families.catalog import FAMILIES
-from automl.tuning.jobs import Config
 from automl.tuning.profile import Profile
 
 ENCODING_SECONDS_PER_CELL = 6e-8

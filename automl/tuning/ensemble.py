@@ -6,15 +6,15 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import ndtr, stdtrit
 
-from automl.evaluation.dataset import Dataset
-from automl.evaluation.importance import blend_shuffles
-from automl.evaluation.losses import Loss
-from automl.evaluation.splits import cross_fits
+from automl.execution.jobs import Config
+from automl.explain.permutation_importance import blend_shuffles
 from automl.families.catalog import FAMILIES
+from automl.model_selection.dataset import Dataset
+from automl.model_selection.losses import Loss
+from automl.model_selection.splits import cross_fits
 from automl.runtime.blend import Blend, Calibration
 from automl.runtime.encoding.screening import thinned
 from automl.runtime.task import Array
-from automl.tuning.jobs import Config
 from automl.tuning.trials import Bench, Evidence, Ingredient
 
 STEPS = 25

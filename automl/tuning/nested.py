@@ -8,20 +8,20 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from automl.evaluation.answers import Answers
-from automl.evaluation.dataset import Dataset
-from automl.evaluation.importance import THOROUGH, Shuffles, blend_shuffles
-from automl.evaluation.metrics import Metric
-from automl.evaluation.nesting import Level, Nest
-from automl.evaluation.splits import Rows
+from automl.execution.fit_cache import JUDGED, Executor, Fits, Memory, inner_probes
+from automl.execution.jobs import Config, Outcome
+from automl.explain.permutation_importance import THOROUGH, Shuffles, blend_shuffles
 from automl.families.catalog import FAMILIES
+from automl.model_selection.dataset import Dataset
+from automl.model_selection.metrics import Metric
+from automl.model_selection.nesting import Level, Nest
+from automl.model_selection.predictions import Answers
+from automl.model_selection.splits import Rows
 from automl.runtime.member import Member
 from automl.spaces.space import Space
-from automl.tuning.account import Account, Meter, measured_seconds
+from automl.tuning.budget import Account, Meter, measured_seconds
 from automl.tuning.comparison import Comparison, compare_families, request_reference
 from automl.tuning.costs import Costs
-from automl.tuning.fits import JUDGED, Executor, Fits, Memory, inner_probes
-from automl.tuning.jobs import Config, Outcome
 from automl.tuning.plan import FINAL_SHARE, Means, final_terms, outer_terms
 from automl.tuning.profile import Profile
 from automl.tuning.proposals import PICKED, Proposal, Territory

@@ -5,8 +5,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 
-from automl.evaluation.dataset import Dataset
-from automl.evaluation.nesting import (
+from automl.execution.jobs import Config
+from automl.families.catalog import FAMILIES
+from automl.model_selection.dataset import Dataset
+from automl.model_selection.nesting import (
     Level,
     Nest,
     build_nest,
@@ -14,11 +16,9 @@ from automl.evaluation.nesting import (
     missing_rows,
     scores_every_fold,
 )
-from automl.families.catalog import FAMILIES
 from automl.runtime.errors import AutoMLError
-from automl.tuning.account import Terms
+from automl.tuning.budget import Terms
 from automl.tuning.costs import Costs
-from automl.tuning.jobs import Config
 
 TRACKING_SHARE = 0.08  # of the budget
 TRACKING_SECONDS = 0.044  # for one trial: its run, its plots and its importances

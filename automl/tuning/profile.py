@@ -5,10 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.stats import skew
 
-from automl.evaluation.dataset import Dataset
-from automl.evaluation.losses import ABSOLUTE
-from automl.evaluation.metrics import Metric
+from automl.execution.fitting import coding_of, targets_of
 from automl.families.family import Size
+from automl.model_selection.dataset import Dataset
+from automl.model_selection.losses import ABSOLUTE
+from automl.model_selection.metrics import Metric
 from automl.runtime.encoding.derived import SPLINED_COLUMNS
 from automl.runtime.encoding.encoder import FEW_LEVELS, LEVELS_KEPT
 from automl.runtime.encoding.options import ENCODED_CLASSES, Encoding
@@ -17,7 +18,6 @@ from automl.runtime.encoding.text import TOPICS
 from automl.runtime.features import Kind, Shape
 from automl.runtime.shapes import is_sequence
 from automl.runtime.task import Array, Task
-from automl.tuning.fitting import coding_of, targets_of
 
 DATE_PARTS = 12
 

@@ -15,8 +15,8 @@ from optuna.distributions import (
 from optuna.samplers import BaseSampler, RandomSampler, TPESampler
 from optuna.trial import FrozenTrial
 
+from automl.execution.jobs import Config, derive_seed
 from automl.spaces.space import Choice, Parameter, Params, Space
-from automl.tuning.jobs import Config, derive_seed
 from automl.tuning.trials import Origin
 
 # A portfolio entry's tier lies between these two.

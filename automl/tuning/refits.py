@@ -3,12 +3,12 @@
 import math
 from dataclasses import dataclass
 
-from automl.evaluation.importance import Effort
-from automl.evaluation.splits import Rows
+from automl.execution.fit_cache import Fits
+from automl.execution.jobs import Config, Failure, NothingSucceeded, Outcome, Probe
+from automl.explain.permutation_importance import Effort
+from automl.model_selection.splits import Rows
 from automl.runtime.blend import Blend
 from automl.tuning.costs import Costs
-from automl.tuning.fits import Fits
-from automl.tuning.jobs import Config, Failure, NothingSucceeded, Outcome, Probe
 from automl.tuning.trials import Evidence, Ingredient
 
 

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 import optuna
 
+from automl.execution.jobs import Config, Failure, Outcome, derive_seed
 from automl.families.catalog import FAMILIES
-from automl.tuning.account import Account
+from automl.tuning.budget import Account
 from automl.tuning.ensemble import Candidates, Purse
-from automl.tuning.jobs import Config, Failure, Outcome, derive_seed
 from automl.tuning.proposals import PICKED, SAMPLED, Proposal, Territory, history_of
 from automl.tuning.trials import Bench, Origin, Trial, best_by_family, complete
 

@@ -9,9 +9,9 @@ import numpy as np
 import optuna
 from optuna.trial import TrialState
 
+from automl.execution.fit_cache import Fits, inner_probes
+from automl.execution.jobs import Failure, NothingSucceeded, Outcome
 from automl.tuning.ensemble import build_ensemble, clearly_beats
-from automl.tuning.fits import Fits, inner_probes
-from automl.tuning.jobs import Failure, NothingSucceeded, Outcome
 from automl.tuning.proposals import Proposal
 from automl.tuning.scheduler import Scheduler
 from automl.tuning.trials import Bench, Evidence, Origin, State, Trial, complete

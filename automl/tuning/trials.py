@@ -7,18 +7,18 @@ from enum import StrEnum
 
 import numpy as np
 
-from automl.evaluation.answers import Answers
-from automl.evaluation.dataset import Dataset
-from automl.evaluation.decisions import fit_calibration, fit_threshold
-from automl.evaluation.importance import Shuffles, blend_shuffles
-from automl.evaluation.metrics import Metric, defined_mean
-from automl.evaluation.nesting import Level
-from automl.evaluation.recentring import fit_recentring, sign_bounds
+from automl.execution.jobs import Config, Outcome
+from automl.explain.permutation_importance import Shuffles, blend_shuffles
 from automl.families.catalog import FAMILIES
+from automl.model_selection.dataset import Dataset
+from automl.model_selection.decisions import fit_calibration, fit_threshold
+from automl.model_selection.metrics import Metric, defined_mean
+from automl.model_selection.nesting import Level
+from automl.model_selection.predictions import Answers
+from automl.model_selection.recentring import fit_recentring, sign_bounds
 from automl.runtime.blend import Blend, Calibration, Recentring
 from automl.runtime.task import Array
 from automl.spaces.space import Params
-from automl.tuning.jobs import Config, Outcome
 
 
 class Origin(StrEnum):

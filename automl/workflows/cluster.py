@@ -5,22 +5,22 @@ from collections.abc import Hashable, Iterable
 from functools import partial
 from time import monotonic
 
-from automl.clustering.findings import conclude
 from automl.clustering.fitting import run_job
+from automl.clustering.planning import Brief, limits_of, make_brief
+from automl.clustering.result import conclude
 from automl.clustering.study import Trial, run_study
 from automl.data.table import Data, load_features
+from automl.execution.local import Workers
+from automl.recording import clustering as records
+from automl.report.clustering.page import cluster_report
+from automl.report.clustering.result import ClusterResult, make_result
 from automl.runtime.clusters import CLUSTERS
 from automl.tracking.names import check_is_valid, usable_name
 from automl.tracking.registry import check_name
 from automl.tracking.store import open_store
+from automl.tuning.optuna_records import quiet_optuna
 from automl.tuning.proposals import Territory
-from automl.tuning.records import quiet_optuna
-from automl.tuning.workers import Workers
-from automl.workflows.clustering import records
-from automl.workflows.clustering.briefing import Brief, limits_of, make_brief
-from automl.workflows.clustering.report import cluster_report
-from automl.workflows.clustering.result import ClusterResult, make_result
-from automl.workflows.settings import Settings
+from automl.tuning.settings import Settings
 
 
 class ClusterProgress:

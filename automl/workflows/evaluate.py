@@ -9,21 +9,21 @@ import pandas as pd
 
 from automl.data.layout import count_of
 from automl.data.memory import explaining_memory
-from automl.data.sheet import Sheet
+from automl.data.raw_table import Sheet
 from automl.data.sources import check_text_options, read_sheet, source_name
 from automl.data.streams import TextOptions
-from automl.evaluation.drift import ColumnDrift, find_drift
-from automl.evaluation.training_profile import some_rows
+from automl.data.training_profile import some_rows
+from automl.monitoring.drift import ColumnDrift, find_drift
+from automl.monitoring.evaluation import Evaluation
+from automl.monitoring.scoring import Scoring, read_group_codes, score_labelled, take_rows
 from automl.runtime.errors import AutoMLError
 from automl.runtime.features import Features
 from automl.runtime.names import listing
 from automl.runtime.task import Array
+from automl.serving.saved_model import LoadedModel
 from automl.tracking.evaluations import log_evaluation
 from automl.tracking.registry import load_from
-from automl.tracking.saved_model import LoadedModel
 from automl.tracking.store import open_store
-from automl.workflows.evaluating.labels import Scoring, read_group_codes, score_labelled, take_rows
-from automl.workflows.evaluating.result import Evaluation
 
 FEW_TWINS = 0.05  # of the rows; leaving out so many cannot cause an alarm
 

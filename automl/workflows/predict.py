@@ -6,14 +6,14 @@ from itertools import islice
 
 import pandas as pd
 
-from automl.data.sheet import Sheet
+from automl.data.format_samples import Witnesses
+from automl.data.raw_table import Sheet
 from automl.data.sources import open_chunks
 from automl.data.streams import TextOptions
-from automl.data.witnesses import Witnesses
-from automl.evaluation.novelty import NoveltyCounter
 from automl.runtime.errors import AutoMLError
 from automl.runtime.names import listing
-from automl.tracking.saved_model import LoadedModel
+from automl.serving.novelty import NoveltyCounter
+from automl.serving.saved_model import LoadedModel
 
 
 def predict_chunks(

@@ -8,24 +8,24 @@ from time import monotonic
 from typing import Any
 
 from automl.data.table import Data, load_table
-from automl.evaluation.intervals import Estimate
+from automl.model_selection.intervals import Estimate
+from automl.promotion.candidate import register_winner
+from automl.recording.resuming import open_checkpoint
+from automl.recording.search import log_findings, log_front_page, open_log
+from automl.recording.settings import identity_of, repeat_of
+from automl.recording.trials import TrialRecorder
+from automl.report.search.page import search_report
+from automl.report.search.result import SearchResult, Seconds, make_result, warnings_of
 from automl.runtime.model import Model
 from automl.tracking.names import check_is_valid, usable_name
 from automl.tracking.registry import champion_of, check_name
 from automl.tracking.store import open_store, would_create
 from automl.tuning.nested import run_nested
-from automl.tuning.records import quiet_optuna
-from automl.workflows.progress import Progress
-from automl.workflows.reporting.page import search_report
-from automl.workflows.searching.appraisal import appraise, assemble_model
-from automl.workflows.searching.briefing import make_brief, on_the_clock, start_executor
-from automl.workflows.searching.checkpoint import open_checkpoint
-from automl.workflows.searching.config import identity_of, repeat_of
-from automl.workflows.searching.records import log_findings, log_front_page, open_log
-from automl.workflows.searching.registration import register_winner
-from automl.workflows.searching.result import SearchResult, Seconds, make_result, warnings_of
-from automl.workflows.searching.trial_records import TrialRecorder
-from automl.workflows.settings import Settings
+from automl.tuning.optuna_records import quiet_optuna
+from automl.tuning.performance import appraise, assemble_model
+from automl.tuning.planning import make_brief, on_the_clock, start_executor
+from automl.tuning.progress import Progress
+from automl.tuning.settings import Settings
 
 
 def search(

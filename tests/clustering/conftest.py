@@ -6,13 +6,13 @@ from types import SimpleNamespace
 import pytest
 from threadpoolctl import threadpool_limits
 
-from automl.clustering.findings import conclude
 from automl.clustering.fitting import Job, run_job
+from automl.clustering.result import conclude
 from automl.clustering.sample import draw_sample
 from automl.clustering.spaces import load_spaces
 from automl.clustering.study import Limits, run_study
 from automl.data.table import ReadOptions, load_features
-from automl.tuning.jobs import Config
+from automl.execution.jobs import Config
 from automl.tuning.proposals import Territory
 
 

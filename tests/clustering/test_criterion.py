@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from automl.clustering.valleys import CERTAIN, evidence_by_column
+from automl.clustering.density_gaps import CERTAIN, evidence_by_column
 
 
 def rng(seed=0):

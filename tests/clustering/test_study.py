@@ -8,8 +8,8 @@ from sklearn.metrics import adjusted_rand_score
 from automl import AutoMLError
 from automl.clustering import sample
 from automl.clustering.methods import METHODS
+from automl.clustering.profiles import separators, standing_out
 from automl.clustering.spaces import load_spaces
-from automl.clustering.traits import separators, standing_out
 from automl.data.table import ReadOptions, load_features
 
 

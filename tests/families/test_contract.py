@@ -5,14 +5,14 @@ import pickle
 import numpy as np
 import pytest
 
-from automl.evaluation.importance import THOROUGH
-from automl.evaluation.metrics import mean_scores
-from automl.evaluation.splits import Rows
+from automl.execution.fitting import run_job
+from automl.execution.jobs import Job, Probe
+from automl.explain.permutation_importance import THOROUGH
 from automl.families import catalog
+from automl.model_selection.metrics import mean_scores
+from automl.model_selection.splits import Rows
 from automl.runtime.task import Task
 from automl.spaces.space import TRAITS
-from automl.tuning.fitting import run_job
-from automl.tuning.jobs import Job, Probe
 from automl.tuning.profile import Profile
 from automl.tuning.proposals import Territory
 

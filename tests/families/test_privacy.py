@@ -8,10 +8,10 @@ import pandas as pd
 import pytest
 
 import automl
-from automl.evaluation.splits import Rows
+from automl.execution.fitting import run_job
+from automl.execution.jobs import Job, Probe
 from automl.families.catalog import FAMILIES
-from automl.tuning.fitting import run_job
-from automl.tuning.jobs import Job, Probe
+from automl.model_selection.splits import Rows
 from automl.tuning.profile import Profile
 from automl.tuning.proposals import Territory
 

@@ -6,11 +6,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from automl.evaluation import importance
-from automl.evaluation.importance import QUICK, THOROUGH, blend_shuffles, shuffle_patches
-from automl.evaluation.patches import MOST_PATCHES, Patches
-from automl.reports.maps import Side, map_svg
-from automl.workflows.searching.figures import importance_figure, importances_by_name
+from automl.explain import permutation_importance as importance
+from automl.explain.patches import MOST_PATCHES, Patches
+from automl.explain.permutation_importance import QUICK, THOROUGH, blend_shuffles, shuffle_patches
+from automl.report.maps import Side, map_svg
+from automl.report.search.figures import importance_figure, importances_by_name
 
 SHAPES = st.lists(st.integers(1, 90), min_size=2, max_size=3).map(tuple)
 DARKEST = "#08519c"

@@ -11,24 +11,24 @@ from hypothesis import strategies as st
 from sklearn.datasets import load_digits
 
 import automl
-from automl.evaluation.importance import THOROUGH
-from automl.evaluation.metrics import mean_scores
-from automl.evaluation.nesting import Level
-from automl.evaluation.splits import Fold, Rows
+from automl.execution.fit_cache import Fits, InlineExecutor, inner_probes
+from automl.execution.fitting import run_job
+from automl.execution.jobs import Config, Job, Probe
+from automl.explain.permutation_importance import THOROUGH
 from automl.families import grid_training
 from automl.families.catalog import FAMILIES, bundled_space, choose_families
 from automl.families.cnn import Convolutional
 from automl.families.grid_training import ROUNDS, Batch, Problem, shifted
 from automl.families.lstm import Recurrent
+from automl.model_selection.metrics import mean_scores
+from automl.model_selection.nesting import Level
+from automl.model_selection.splits import Fold, Rows
 from automl.runtime.encoding.grids import GridEncoder
 from automl.runtime.encoding.options import Training
 from automl.runtime.errors import AutoMLError
 from automl.runtime.features import Features
 from automl.runtime.shapes import image_positions, sequence_positions
 from automl.runtime.task import Task
-from automl.tuning.fits import Fits, InlineExecutor, inner_probes
-from automl.tuning.fitting import run_job
-from automl.tuning.jobs import Config, Job, Probe
 from automl.tuning.profile import Profile
 from automl.tuning.proposals import Territory
 

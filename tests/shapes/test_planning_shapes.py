@@ -4,13 +4,13 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from automl.evaluation.importance import QUICK
-from automl.evaluation.splits import Rows
+from automl.execution.fitting import run_job
+from automl.execution.jobs import Job, Probe
+from automl.explain.permutation_importance import QUICK
 from automl.families.catalog import FAMILIES
+from automl.model_selection.splits import Rows
 from automl.runtime.encoding.screening import find_codes
 from automl.runtime.features import Features
-from automl.tuning.fitting import run_job
-from automl.tuning.jobs import Job, Probe
 from automl.tuning.nested import run_nested
 from automl.tuning.profile import Profile
 from automl.tuning.proposals import Territory

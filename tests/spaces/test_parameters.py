@@ -7,11 +7,11 @@ import pytest
 from sklearn.metrics import average_precision_score, roc_auc_score
 
 from automl import AutoMLClassifier, AutoMLError, AutoMLRegressor
-from automl.evaluation.splits import Rows
+from automl.execution.fitting import run_job
+from automl.execution.jobs import Config, Job, Probe
 from automl.families.catalog import FAMILIES, load_spaces
+from automl.model_selection.splits import Rows
 from automl.runtime.task import Task
-from automl.tuning.fitting import run_job
-from automl.tuning.jobs import Config, Job, Probe
 
 TRAIN, TEST = Rows.of(np.arange(150)), Rows.of(np.arange(150, 240))
 

@@ -13,6 +13,8 @@ import sqlalchemy
 from mlflow.store.db.utils import _get_alembic_config
 from mlflow.store.tracking.dbmodels.initial_models import Base as InitialBase
 
+from automl.promotion import registering
+from automl.promotion.decision import Gate
 from automl.runtime.blend import Blend, Calibration
 from automl.runtime.columns import NumberColumn
 from automl.runtime.conformal import Residuals
@@ -20,10 +22,8 @@ from automl.runtime.model import Model
 from automl.runtime.schema import Schema
 from automl.runtime.target import Target
 from automl.runtime.task import Task
-from automl.tracking import registering
-from automl.tracking.gate_record import Gate
+from automl.serving.saved_model import Package
 from automl.tracking.runs import start_search
-from automl.tracking.saved_model import Package
 from automl.tracking.store import open_store
 from automl.tracking.writing import RunWriter, experiment_id
 

@@ -8,7 +8,7 @@ import pytest
 import xgboost
 
 import automl
-from automl.tuning.versions import installed_versions
+from automl.execution.versions import installed_versions
 
 RUNNING = xgboost.__version__
 

@@ -9,8 +9,9 @@ import pytest
 from click.testing import CliRunner
 
 from automl.cli.main import main
-from automl.tracking import alias_lock, registering, registry
-from automl.tracking.gate_record import Gate
+from automl.promotion import alias_lock, registering
+from automl.promotion.decision import Gate
+from automl.tracking import registry
 from automl.tracking.writing import experiment_id
 
 WIN = Gate(True, "Better.", None, 80, "rmse", 0.1 + 0.2, -0.25, 0.75)

@@ -15,10 +15,10 @@ from hypothesis import strategies as st
 
 import automl
 from automl import AutoMLError
+from automl.promotion.decision import Gate
 from automl.runtime import entry
 from automl.text import printable
 from automl.tracking import registry
-from automl.tracking.gate_record import Gate
 from automl.tracking.names import check_is_valid, usable_name
 from automl.tracking.registry import Registration, check_name
 

@@ -9,9 +9,9 @@ import numpy as np
 import pytest
 
 from automl import AutoMLError
-from automl.tuning.fits import InlineExecutor
+from automl.execution.fit_cache import InlineExecutor
+from automl.tuning.checkpoint_file import FORMAT, Shelf
 from automl.tuning.nested import run_nested
-from automl.tuning.shelf import FORMAT, Shelf
 
 FAMILIES = ("linear", "tree", "naive_bayes")
 

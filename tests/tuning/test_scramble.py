@@ -6,9 +6,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from automl.evaluation.splits import Rows
-from automl.tuning import fitting, trials
-from automl.tuning.jobs import Failure
+from automl.execution import fitting
+from automl.execution.jobs import Failure
+from automl.model_selection.splits import Rows
+from automl.tuning import trials
 
 FAST = ("linear", "lightgbm", "svm")
 

@@ -7,15 +7,15 @@ import pandas as pd
 import pytest
 
 from automl import AutoMLError
-from automl.evaluation.metrics import defined_mean
+from automl.execution.fit_cache import InlineExecutor
+from automl.execution.jobs import Config
+from automl.model_selection.metrics import defined_mean
 from automl.tuning import nested
 from automl.tuning.comparison import REFERENCE
 from automl.tuning.ensemble import Purse, build_ensemble
-from automl.tuning.fits import InlineExecutor
-from automl.tuning.jobs import Config
 from automl.tuning.nested import run_nested
+from automl.tuning.performance import appraise, assemble_model
 from automl.tuning.trials import Ingredient, complete
-from automl.workflows.searching.appraisal import appraise, assemble_model
 
 
 @pytest.fixture(scope="module")

@@ -13,10 +13,10 @@ import numpy as np
 import psutil
 import pytest
 
-from automl.evaluation.splits import Rows
-from automl.tuning.fitting import run_job
-from automl.tuning.jobs import Config, Failure, Job, Probe
-from automl.tuning.workers import Workers
+from automl.execution.fitting import run_job
+from automl.execution.jobs import Config, Failure, Job, Probe
+from automl.execution.local import Workers
+from automl.model_selection.splits import Rows
 
 PROBE = Probe(Rows.of(np.arange(200)), Rows.of(np.arange(200, 240)))
 QUICK = Job(Config.of("tree", {}), (PROBE,), seed=0, limit=math.inf)
@@ -106,7 +106,7 @@ def test_a_dead_worker_costs_one_retry_and_then_one_fit(tmp_path, how):
 
 def test_a_worker_that_is_still_starting_dies_with_its_parent():
     script = (
-        "import operator, os, signal; from automl.tuning.workers import Workers;"
+        "import operator, os, signal; from automl.execution.local import Workers;"
         "workers = Workers(operator.call, 1); os.kill(os.getpid(), signal.SIGKILL)"
     )
     # The pipes stay open, and this call waits, for as long as the worker lives.

@@ -1,0 +1,154 @@
+"""What a model's training columns looked like, in aggregates, and the score that it promised."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass
+
+import numpy as np
+
+from automl.data.archive import pack, unpack
+from automl.runtime.features import UNSEEN, Features, Kind
+from automl.runtime.task import Array
+
+PROFILE_FILE = "profile.npz"
+
+MOST_ROWS, FEWEST_ROWS, MOST_CELLS = 50_000, 1_000, 2_000_000
+MOST_QUANTILES, FEWEST_QUANTILES, ROWS_PER_QUANTILE = 20, 4, 10
+
+
+@dataclass(frozen=True)
+class Promise:
+    """The outer estimate, and the options under which it was computed."""
+
+    metric: str
+    value: float
+    low: float
+    high: float
+    group: str | None = None
+    weight: str | None = None
+    missing: Sequence[str] = ()  # the cells declared missing, folded
+    time: str | None = None  # the column that ordered the folds, if it is a feature
+
+
+@dataclass(frozen=True)
+class Tally:
+    """Counts of rows. The last axis of each array is the column."""
+
+    rows: int
+    missing: Array
+    unseen: Array
+    cumulative: Array  # below the first quantile, up to it, below the second, and so on
+
+    @classmethod
+    def of(cls, values: Array, kinds: Array, quantiles: Array) -> "Tally":
+        return cls(
+            len(values),
+            np.isnan(values).sum(axis=0),
+            ((values == UNSEEN) & (kinds == Kind.CATEGORY)).sum(axis=0),
+            np.array([event.sum(axis=0) for event in _events(values, quantiles)]),
+        )
+
+
+@dataclass(frozen=True)
+class TrainingProfile:
+    quantiles: Array  # evenly spaced, and never the extremes
+    tally: Tally
+    likeness: Array  # for each column, from 0 to 1: how alike the rows of one group are
+    tallied_group_size: float  # of the group that a row is in, on average
+    group_size: float  # the same over all rows, where only some were tallied
+    promise: Promise | None = None  # None for a clustering
+
+    @classmethod
+    def of(
+        cls, features: Features, units: Array | None = None, promise: Promise | None = None
+    ) -> "TrainingProfile":
+        """Rows of one of the `units` are a group, or copies."""
+        units = np.arange(len(features)) if units is None else units
+        rows = some_rows(*features.values.shape)
+        values = comparable(features.take(rows))
+        for column in features.columns_of(Kind.CATEGORY):
+            levels = np.nan_to_num(features.values[:, column], nan=-1).astype(int) + 1
+            values[(~is_shared(levels, units) & (levels > 0))[rows], column] = UNSEEN
+        quantiles = _quantiles(values)
+        return cls(
+            quantiles,
+            Tally.of(values, features.kinds, quantiles),
+            _likeness(values, quantiles, units[rows]),
+            typical_size(units[rows]),
+            typical_size(units),
+            promise,
+        )
+
+    def to_bytes(self) -> bytes:
+        fields = asdict(self)
+        fields |= fields.pop("tally")
+        arrays = {key: each for key, each in fields.items() if isinstance(each, np.ndarray)}
+        return pack(arrays, {key: each for key, each in fields.items() if key not in arrays})
+
+    @classmethod
+    def from_bytes(cls, content: bytes) -> "TrainingProfile":
+        fields = unpack(content)
+        tally = Tally(*map(fields.pop, ("rows", "missing", "unseen", "cumulative")))
+        promise = fields.pop("promise")
+        return cls(**fields, tally=tally, promise=promise and Promise(**promise))
+
+
+def some_rows(rows: int, columns: int) -> Array:
+    """All positions, or a seeded sample that is enough to describe a column."""
+    count = int(np.clip(MOST_CELLS // columns, FEWEST_ROWS, MOST_ROWS))
+    return np.sort(np.random.default_rng(0).choice(rows, min(count, rows), replace=False))
+
+
+def comparable(features: Features) -> Array:
+    """The values, with each text replaced by its length."""
+    values = features.values.copy()
+    lengths = np.array([*map(len, features.texts), np.nan])
+    for column in features.columns_of(Kind.TEXT):
+        values[:, column] = lengths[np.nan_to_num(values[:, column], nan=-1).astype(int)]
+    return values
+
+
+def rounded(values: Array) -> Array:
+    """In single precision, to which a number is the same in any file format."""
+    with np.errstate(over="ignore"):
+        return values.astype(np.float32)
+
+
+def typical_size(units: Array) -> float:
+    sizes = np.bincount(units).astype(float)
+    return float(sizes @ sizes / len(units))
+
+
+def is_shared(codes: Array, units: Array) -> Array:
+    """Whether another unit has a row's code too. The share of such rows is that of fresh ones
+    whose code is known (Good and Turing's estimate)."""
+    holder = np.zeros(codes.max() + 1, dtype=units.dtype)
+    holder[codes] = units
+    return np.asarray((np.bincount(codes, holder[codes] != units) > 0)[codes])
+
+
+def _quantiles(values: Array) -> Array:
+    count = int(np.clip(len(values) // ROWS_PER_QUANTILE, FEWEST_QUANTILES, MOST_QUANTILES))
+    ranks = np.outer((np.arange(count) + 0.5) / count, (~np.isnan(values)).sum(axis=0))
+    return np.take_along_axis(np.sort(values, axis=0), ranks.astype(int), axis=0)
+
+
+def _events(values: Array, quantiles: Array) -> Iterator[Array]:
+    values = rounded(values)
+    for quantile in rounded(quantiles):
+        yield values < quantile
+        yield values <= quantile
+
+
+def _likeness(values: Array, quantiles: Array, units: Array) -> Array:
+    """The largest share of any tallied event's variance that lies between groups."""
+    order = np.argsort(units, kind="stable")
+    _, starts, sizes = np.unique(units[order], return_index=True, return_counts=True)
+    if len(sizes) > 0.95 * len(units):
+        return np.ones(values.shape[1])
+    values, likeness = values[order], np.zeros(values.shape[1])
+    for event in (np.isnan(values), *_events(values, quantiles)):
+        share = event.mean(axis=0)
+        shares = np.add.reduceat(event, starts, dtype=np.int32) / sizes[:, None]
+        between = sizes @ (shares - share) ** 2 / len(units)
+        likeness = np.maximum(likeness, between / np.maximum(share * (1 - share), 1e-12))
+    return likeness

@@ -1,1 +1,0 @@
-"""Splits, metrics, calibration, intervals and importances. Nothing here knows of a search."""

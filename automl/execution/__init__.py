@@ -1,0 +1,1 @@
+"""Jobs, the cache of fits, and the local and Dask workers that run them."""

@@ -1,0 +1,260 @@
+"""Fits on a Dask cluster. It needs the `dask` extra, so only a search with --cluster imports it."""
+
+import logging
+import os
+import re
+import threading
+import time
+import uuid
+from collections.abc import Callable, Iterator
+from concurrent.futures import CancelledError
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import partial
+from queue import Empty, SimpleQueue
+from typing import Any
+
+import dask
+from distributed import Client, Future, KilledWorker, Scheduler, SchedulerPlugin, WorkerPlugin
+from distributed import get_worker as this_worker
+from distributed.core import Status
+from threadpoolctl import threadpool_limits
+
+import automl
+from automl.execution.jobs import Failure, Job, Outcome
+from automl.execution.pool import ENVIRONMENT, QUEUED_PER_WORKER, Pool
+from automl.execution.versions import installed_versions
+from automl.runtime.errors import AutoMLError
+from automl.text import without_password
+
+CONNECT_SECONDS = 10
+DESERTED_SECONDS = 60  # that a cluster may be without any worker, or have only paused ones
+
+Result = list[Outcome] | Failure
+
+_ONE_FIT = threading.Lock()  # the learners keep state for the whole process
+_PROCESS = (
+    uuid.uuid4().hex
+)  # tells this process from the cluster's, which may also be threads of it
+
+
+class _Delivery(WorkerPlugin):
+    """Brings the table to each worker once, also to those that join later."""
+
+    def __init__(self, work: Callable[[Job], Result]) -> None:
+        self.work = work
+        self._search = _PROCESS
+
+    def setup(self, worker: object) -> None:
+        _undo_import(self._search)
+
+
+class _Collection(SchedulerPlugin):
+    """Takes the table back when the search leaves, even if it was killed."""
+
+    def __init__(self, client: str, name: str) -> None:
+        self.client = client
+        self.name = f"{name}-collection"
+        self._delivery = name
+
+    def remove_client(self, scheduler: Scheduler, client: str) -> None:
+        if client == self.client:
+            scheduler.remove_plugin(self.name)
+            scheduler.loop.add_callback(scheduler.unregister_worker_plugin, None, self._delivery)
+
+
+def _run(delivery: str, job: Job) -> Result:
+    plugin: Any = this_worker().plugins[delivery]
+    with _ONE_FIT, _our_environment(), threadpool_limits(1):
+        return plugin.work(job)
+
+
+@contextmanager
+def _our_environment() -> Iterator[None]:
+    """For one fit only, since the worker goes on to other people's tasks."""
+    theirs = {name: os.environ[name] for name in ENVIRONMENT if name in os.environ}
+    os.environ.update(ENVIRONMENT)
+    try:
+        yield
+    finally:
+        for name in ENVIRONMENT.keys() - theirs.keys():
+            os.environ.pop(name, None)
+        os.environ.update(theirs)
+
+
+def _undo_import(search: str) -> None:
+    """Remove the variables that importing automl has set, in any process but the search's own."""
+    while search != _PROCESS and automl._VARIABLES_SET:
+        os.environ.pop(automl._VARIABLES_SET.pop(), None)
+
+
+def _versions_there(search: str) -> dict[str, str]:
+    _undo_import(search)
+    return installed_versions()
+
+
+@dataclass(frozen=True)
+class _Census:
+    """Dask pauses a worker that is short of memory. It ends its running task, and starts none."""
+
+    running: int
+    paused: int
+    executing: set[Any]  # the keys of the tasks that paused workers are still running
+    stranded: set[Any]  # and of those that wait there
+
+
+def _census(search: str, dask_scheduler: Scheduler) -> _Census:
+    _undo_import(search)
+    paused = [each for each in dask_scheduler.workers.values() if each.status is Status.paused]
+    executing = {task.key for worker in paused for task in worker.executing}
+    assigned = {task.key for worker in paused for task in worker.processing}
+    return _Census(len(dask_scheduler.running), len(paused), executing, assigned - executing)
+
+
+def _take_census(client: Client, address: str) -> _Census:
+    with _explaining(address):
+        census: _Census = client.run_on_scheduler(_census, _PROCESS)
+    return census
+
+
+class DaskWorkers(Pool[Job, list[Outcome]]):
+    """Dask runs a lost worker's jobs again. A running fit cannot be killed, only given up."""
+
+    def __init__(self, client: Client, address: str, delivery: str) -> None:
+        super().__init__()
+        self._client = client
+        self._address = address
+        self._delivery = delivery
+        self._running: dict[Future, Job] = {}
+        self._done: SimpleQueue[Future] = SimpleQueue()
+        self._workers = _take_census(client, address).running
+        self._last_able = time.monotonic()  # when the cluster was last seen able to fit
+
+    def _busy(self) -> bool:
+        return bool(self._running)
+
+    def _poll(self, deadline: float) -> Iterator[tuple[Job, Result]]:
+        try:
+            future = self._done.get(timeout=min(max(deadline - time.monotonic(), 0), 1))
+        except Empty:
+            if time.monotonic() >= deadline:
+                yield from ((job, Failure.late()) for job in self._cancel(list(self._running)))
+            self._check_workers()
+        else:
+            self._last_able = time.monotonic()
+            yield from self._harvest(future)
+
+    def _dispatch(self) -> None:
+        with _explaining(self._address):
+            while self._waiting and len(self._running) < QUEUED_PER_WORKER * max(self._workers, 1):
+                job = self._waiting.popleft()
+                key = f"fit-{job.config.family}-{uuid.uuid4().hex}"
+                # As an argument, the job would be taken apart in a search for Dask's own objects.
+                future = self._client.submit(partial(_run, self._delivery, job), key=key)
+                self._running[future] = job
+                future.add_done_callback(self._done.put)
+
+    def _harvest(self, future: Future) -> Iterator[tuple[Job, Result]]:
+        if (job := self._running.pop(future, None)) is None:
+            return  # given up
+        try:
+            with _explaining(self._address):
+                result = future.result()
+        except KilledWorker:  # which Dask has tried again already
+            yield job, Failure.crash()
+        except MemoryError:
+            yield from self._retry_or_fail(job)
+        else:
+            yield job, result
+
+    def _cancel(self, futures: list[Future]) -> list[Job]:
+        with _explaining(self._address):
+            self._client.cancel(futures)
+        return [self._running.pop(future) for future in futures]
+
+    def _check_workers(self) -> None:
+        """Move the jobs that wait on paused workers, and stop if for long no worker can fit."""
+        census = _take_census(self._client, self._address)
+        self._workers = census.running
+        stranded = [future for future in self._running if future.key in census.stranded]
+        if census.running and stranded:
+            self._waiting.extendleft(reversed(self._cancel(stranded)))
+        if census.running or any(future.key in census.executing for future in self._running):
+            self._last_able = time.monotonic()
+        elif time.monotonic() - self._last_able > DESERTED_SECONDS:
+            raise _deserted(self._address, census)
+
+
+def count_workers(address: str) -> int:
+    with _connect(address) as client:
+        with suppress(TimeoutError):  # they may have been started a moment ago
+            client.wait_for_workers(1, timeout=CONNECT_SECONDS)
+        try:
+            _check_versions(client)
+            census = _take_census(client, address)
+        except (ImportError, AttributeError) as error:
+            raise AutoMLError(
+                f"Install this version of automl on every machine of the cluster: {error}."
+            ) from None
+    if not census.running:
+        raise _deserted(address, census)
+    return census.running
+
+
+@contextmanager
+def open_cluster(address: str, work: Callable[[Job], Result]) -> Iterator[DaskWorkers]:
+    name = f"automl-{uuid.uuid4().hex}"
+    with _connect(address) as client:
+        with _explaining(address):
+            client.register_plugin(_Collection(client.id, name))
+            client.register_plugin(_Delivery(work), name=name)
+        yield DaskWorkers(client, address, name)
+
+
+@contextmanager
+def _connect(address: str) -> Iterator[Client]:
+    # Dask would log, with tracebacks and the address, what becomes one message here.
+    logging.getLogger("distributed").setLevel(logging.CRITICAL)
+    with dask.config.set({"distributed.comm.timeouts.connect": CONNECT_SECONDS}):
+        with _explaining(address, (OSError, ValueError)):
+            client = Client(_without_login(address), timeout=CONNECT_SECONDS, set_as_default=False)
+        with client:
+            yield client
+
+
+def _check_versions(client: Client) -> None:
+    """Other versions would give other results, and fitted models that do not load here."""
+    ours = installed_versions()
+    for worker, theirs in client.run(_versions_there, _PROCESS).items():
+        if differing := [name for name in ours if theirs.get(name) != ours[name]]:
+            found = ", ".join(f"{n} {theirs.get(n, 'missing')} (here {ours[n]})" for n in differing)
+            raise AutoMLError(f"The Dask worker {worker} has {found}. Install the same versions.")
+
+
+def _without_login(address: str) -> str:
+    """Dask has no logins, and would take one for a part of the host's name."""
+    return re.sub(r"[^/]*@", "", without_password(address))
+
+
+def _deserted(address: str, census: _Census) -> AutoMLError:
+    shown = _without_login(address)
+    if census.paused:
+        return AutoMLError(
+            f"Every worker of the Dask cluster at {shown} is paused, as Dask does near a worker's "
+            "memory limit. Restart them with a higher --memory-limit."
+        )
+    return AutoMLError(f"The Dask cluster at {shown} has no worker. Start one: dask worker {shown}")
+
+
+@contextmanager
+def _explaining(
+    address: str, errors: tuple[type[BaseException], ...] = (OSError, CancelledError, RuntimeError)
+) -> Iterator[None]:
+    try:
+        yield
+    except errors as error:
+        raise AutoMLError(
+            f"Cannot reach the Dask scheduler at {_without_login(address)} "
+            f"({type(error).__name__}). Check that it runs, and that its address is written as "
+            "tcp://HOST:8786."
+        ) from None

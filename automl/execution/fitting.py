@@ -1,0 +1,215 @@
+"""One fit: a pure function from a dataset and a job to an outcome for each probe."""
+
+import time
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache, partial
+from importlib import import_module
+
+import numpy as np
+
+from automl.execution.jobs import Diagnostics, Failure, Job, Outcome, Probe, derive_seed
+from automl.explain.permutation_importance import THOROUGH, Effort, shuffle_columns, shuffle_patches
+from automl.families.catalog import FAMILIES
+from automl.families.family import Family, Sample, Trained, learner_params
+from automl.families.stopping import Stopping, Watch
+from automl.model_selection.dataset import Dataset
+from automl.model_selection.splits import Rows, cross_fits
+from automl.runtime.encoding.encoder import Encoder
+from automl.runtime.encoding.grids import GridEncoder
+from automl.runtime.encoding.options import Training, class_indicators
+from automl.runtime.encoding.screening import rank_columns, thinned
+from automl.runtime.member import ClassCoding, Member, ValueCoding
+from automl.runtime.predictors import certain
+from automl.runtime.task import Array, Task
+from automl.runtime.trend import Trend
+from automl.spaces.space import Params
+
+# Of a fit's time limit, for more rows of thorough importances. Two probes may each take it, and
+# still end within the job's patience. A search by trials has no limit, so it reads no clock.
+IMPORTANCE_SHARE = 0.2
+WATCHED_ROWS = 50_000
+
+Coding = ClassCoding | ValueCoding
+AnyEncoder = Encoder | GridEncoder
+
+
+@dataclass(frozen=True)
+class Fitted:
+    member_at: Callable[[int], Member]
+    stopping: Stopping
+    watches: dict[Rows, Watch]
+    seconds: float
+
+
+def run_job(data: Dataset, job: Job) -> list[Outcome] | Failure:
+    """Whatever a learner raises is one failed trial, with its cause, and not the search's end."""
+    started = time.perf_counter()
+    try:
+        with warnings.catch_warnings(action="ignore"):  # poor convergence shows in the score
+            fitted = _fit(data, job)
+            predict = cache(partial(_predict, data, fitted))
+            return [_answer(data, fitted, probe, predict, job.limit) for probe in job.probes]
+    except MemoryError:
+        raise  # the executor tries again in a fresh process
+    except Exception as error:
+        return Failure(f"{type(error).__name__}: {error}", time.perf_counter() - started)
+
+
+def _training(data: Dataset, rows: Array, y: Array, seed: int) -> Training:
+    folds = cross_fits(data, rows, seed)
+    return Training(data.features.take(rows), _as_columns(data, y), data.weights_of(rows), folds)
+
+
+def coding_of(data: Dataset, rows: Array, log_target: bool = False) -> Coding:
+    if data.task is Task.REGRESSION:
+        return ValueCoding.fit(data.y[rows], log_target)
+    return ClassCoding.fit(data.y[rows], data.classes)
+
+
+def targets_of(data: Dataset, rows: Array, coding: Coding) -> Array:
+    """The target as numeric columns, for encodings and screens to learn from."""
+    return _as_columns(data, coding.encode(data.y[rows]))
+
+
+def _as_columns(data: Dataset, y: Array) -> Array:
+    return class_indicators(y) if data.task is Task.MULTICLASS else y.astype(float)[:, None]
+
+
+def _trend(data: Dataset, rows: Array, coding: Coding) -> Trend | None:
+    if data.time_column is None or data.task is not Task.REGRESSION:
+        return None
+    y, weights = coding.encode(data.y[rows]), data.weights_of(rows)
+    return Trend.fit(data.features.take(rows), data.time_column, y, weights)
+
+
+def _encoded(data: Dataset, rows: Array, coding: Coding, trend: Trend | None) -> Array:
+    """The target as the learner sees it."""
+    y = coding.encode(data.y[rows])
+    return y - trend(data.features.take(rows)) if trend else y
+
+
+def _fit(data: Dataset, job: Job) -> Fitted:
+    family, params, train = FAMILIES[job.config.family], job.config.params, job.probes[0].train
+    for library in family.libraries:
+        import_module(library)
+    started = time.perf_counter()
+    seed = derive_seed(job.seed, job.config, train.key)
+    rows = train.index
+    if family.most_rows and len(rows) > family.most_rows:
+        rows = np.sort(np.random.default_rng(seed).choice(rows, family.most_rows, replace=False))
+
+    coding = coding_of(data, rows, params.get("log_target", False))
+    encoder = _encoder(family, params, data)
+    half_life = data.times is not None and params.get("half_life")
+    weighted = data.favouring_recent(rows, half_life) if half_life else data
+    trend = _trend(weighted, rows, coding) if params.get("trend") else None
+    y = _encoded(data, rows, coding, trend)
+    matrix = encoder.fit_transform(_training(weighted, rows, y, seed))
+    sample = _sample(weighted, rows, y, matrix, encoder, seed)
+
+    watched = [probe.test for probe in job.probes if probe.rounds is None and family.rounds]
+    watches = {test: _watch(data, test, coding, trend, encoder, sample) for test in watched if test}
+    at_least = max(probe.rounds or 0 for probe in job.probes)
+    stopping = Stopping(family.rounds, list(watches.values()), at_least, started + job.limit)
+    one_class = isinstance(coding, ClassCoding) and len(coding.present) == 1
+    train_with = _train_on_one_class if one_class else family.train
+    trained = train_with(learner_params(params), sample, stopping)
+    seconds = time.perf_counter() - started - stopping.excused
+    return Fitted(
+        lambda rounds: Member(encoder, trained(rounds), coding, trend), stopping, watches, seconds
+    )
+
+
+def _encoder(family: Family, params: Params, data: Dataset) -> AnyEncoder:
+    if family.arrange:
+        return GridEncoder(family.arrange(params, data.features.shape))
+    return Encoder(family.encoding_for(params))
+
+
+def _train_on_one_class(params: Params, sample: Sample, stopping: Stopping) -> Trained:
+    """Where all other classes are so rare that these rows hold none, there is nothing to learn."""
+    return lambda rounds: certain
+
+
+def _sample(
+    data: Dataset, rows: Array, y: Array, matrix: Array, encoder: AnyEncoder, seed: int
+) -> Sample:
+    task, outputs = data.task, 1
+    if task is not Task.REGRESSION:  # a rare class may be absent from these rows
+        task, outputs = (Task.MULTICLASS, int(y.max()) + 1) if y.max() > 1 else (Task.BINARY, 1)
+    weights = None if data.weights is None else data.weights_of(rows)
+    return Sample(matrix, y, weights, task, outputs, encoder.layout_, seed)
+
+
+def _watch(
+    data: Dataset,
+    test: Rows,
+    coding: Coding,
+    trend: Trend | None,
+    encoder: AnyEncoder,
+    sample: Sample,
+) -> Watch:
+    rows = test.index[thinned(len(test), WATCHED_ROWS)]
+    rows = rows[coding.knows(data.y[rows])]
+    if not len(rows):  # these rows hold only classes that training lacks
+        return Watch(sample.matrix, sample.y, sample.weights)
+    weights = None if data.weights is None else data.weights_of(rows)
+    return Watch(
+        encoder.transform(data.features.take(rows)), _encoded(data, rows, coding, trend), weights
+    )
+
+
+def _predict(data: Dataset, fitted: Fitted, rows: Rows, rounds: int) -> Array:
+    predictions = fitted.member_at(rounds).predict(data.features.take(rows.index))
+    if not np.isfinite(predictions).all():
+        raise FloatingPointError("the model predicts values that are not finite")
+    return predictions
+
+
+def _answer(
+    data: Dataset, fitted: Fitted, probe: Probe, predict: Callable[[Rows, int], Array], limit: float
+) -> Outcome:
+    started, stopping = time.perf_counter(), fitted.stopping
+    rounds = needed = min(probe.rounds or 0, stopping.round)
+    if probe.rounds is None and probe.test in fitted.watches:
+        watch = fitted.watches[probe.test]
+        rounds, needed = watch.best_round, stopping.last_round(watch)
+    seconds = fitted.seconds - stopping.seconds_after(needed)
+    member = fitted.member_at(rounds)
+    if probe.test is None:
+        return Outcome(np.empty((0, data.classes)), rounds, seconds, member=member)
+
+    predictions = predict(probe.test, rounds)
+    outer = predict(probe.outer, rounds) if probe.outer else None
+    seen = predict(probe.seen, rounds) if probe.seen else None
+    seconds += time.perf_counter() - started
+    diagnostics = _diagnose(data, member, probe, rounds, limit)
+    return Outcome(predictions, rounds, seconds, outer, diagnostics, training_predictions=seen)
+
+
+def _diagnose(
+    data: Dataset, member: Member, probe: Probe, rounds: int, limit: float
+) -> Diagnostics | None:
+    if probe.effort is None or probe.test is None:
+        return None
+    started = time.perf_counter()
+    train, test = probe.train.index, probe.test.index
+    effort = probe.effort.for_trees(rounds * max(data.classes - 1, 1))
+    seconds = IMPORTANCE_SHARE * limit if probe.effort == THOROUGH else 0.0
+    if data.features.shape:
+        shuffles = shuffle_patches(member.predict, data, test, effort, seconds)
+    else:
+        ranked = _ranked(data, train, effort)
+        shuffles = shuffle_columns(member.predict, data, test, ranked, effort, seconds)
+    return Diagnostics(shuffles, time.perf_counter() - started)
+
+
+def _ranked(data: Dataset, train: Array, effort: Effort) -> Array:
+    """The columns by promise, where there are too many to shuffle one by one."""
+    if len(data.features.kinds) <= effort.columns:
+        return np.arange(len(data.features.kinds))
+    sample = train[thinned(len(train), 2000)]
+    targets = targets_of(data, sample, coding_of(data, sample))
+    return rank_columns(data.features.take(sample), targets)

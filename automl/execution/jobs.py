@@ -1,0 +1,107 @@
+"""What a worker is asked, and what it answers. All of it is plain, picklable data."""
+
+import hashlib
+import math
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from automl.explain.permutation_importance import Effort, Shuffles
+from automl.families.catalog import FAMILIES
+from automl.model_selection.splits import Rows
+from automl.runtime.errors import AutoMLError
+from automl.runtime.member import Member
+from automl.runtime.task import Array
+from automl.spaces.space import Params
+
+
+def derive_seed(*parts: object) -> int:
+    """A seed that depends on these parts alone, and is the same in every process."""
+    return int.from_bytes(hashlib.sha256(repr(parts).encode()).digest()[:4]) >> 1
+
+
+@dataclass(frozen=True)
+class Config:
+    family: str
+    items: tuple[tuple[str, Any], ...]
+
+    @classmethod
+    def of(cls, family: str, params: Params) -> "Config":
+        return cls(family, tuple(params.items()))
+
+    @property
+    def params(self) -> Params:
+        return dict(self.items)
+
+
+@dataclass(frozen=True)
+class Probe:
+    """One question for a fit. The answer does not depend on what else the fit is asked."""
+
+    train: Rows
+    test: Rows | None  # None asks for the fitted member itself
+    rounds: int | None = None  # None stops early on the test rows
+    outer: Rows | None = None  # more rows to predict, whose labels the fit never reads
+    effort: Effort | None = None  # asks for importances
+    seen: Rows | None = None  # training rows to predict, for a training score
+
+
+@dataclass(frozen=True)
+class Job:
+    config: Config
+    probes: tuple[Probe, ...]  # all on the same training rows
+    seed: int
+    limit: float  # seconds, after which a learner that can stop does so
+    essential: bool = False  # otherwise, a learner that cannot stop is killed
+
+    @property
+    def patience(self) -> float:
+        """Learners that can stop do so at their limit. This is for those that cannot."""
+        warm_up = FAMILIES[self.config.family].warm_up
+        return math.inf if self.essential else 1.5 * self.limit + 1 + 4 * warm_up
+
+    @property
+    def warms(self) -> str | None:
+        return self.config.family if FAMILIES[self.config.family].warm_up else None
+
+
+@dataclass(frozen=True)
+class Diagnostics:
+    shuffles: Shuffles
+    seconds: float
+
+
+@dataclass(frozen=True)
+class Outcome:
+    predictions: Array
+    rounds: int
+    seconds: float  # what the fit would have cost for this probe alone
+    outer_predictions: Array | None = None
+    diagnostics: Diagnostics | None = None
+    member: Member | None = None
+    training_predictions: Array | None = None  # of the probe's `seen`
+
+
+@dataclass(frozen=True)
+class Failure:
+    cause: str
+    seconds: float = 0.0
+    out_of_time: bool = False
+
+    @classmethod
+    def late(cls, seconds: float = 0.0) -> "Failure":
+        return cls("Stopped: the fit would not have ended within the time budget", seconds, True)
+
+    @classmethod
+    def crash(cls, seconds: float = 0.0) -> "Failure":
+        return cls("The worker died on this fit and on its retry, perhaps out of memory", seconds)
+
+
+class NothingSucceeded(AutoMLError):
+    """A step of the search is left with no fit to go on with."""
+
+    @classmethod
+    def of(cls, problem: str, causes: Iterable[str]) -> "NothingSucceeded":
+        lines = [f"  {count} x {cause}" for cause, count in Counter(causes).most_common(5)]
+        return cls("\n".join([problem, *lines]))

@@ -1,0 +1,160 @@
+"""Local worker processes, each of which can be stopped without harming the others."""
+
+import os
+import signal
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from dataclasses import dataclass, field
+from typing import Any, Generic, Protocol, Self, TypeVar
+
+import psutil
+from loky import BrokenProcessPool, ProcessPoolExecutor
+
+from automl.execution.jobs import Failure
+from automl.execution.pool import ENVIRONMENT, QUEUED_PER_WORKER, Pool
+
+# loky would take the table and jax for a leak, and restart the worker without them.
+LOKY_ENVIRONMENT = ENVIRONMENT | {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e18"}
+START_SECONDS = 3.0
+
+
+class Errand(Protocol):
+    """What the workers must know of a job."""
+
+    @property
+    def patience(self) -> float:
+        """The seconds after which it is killed."""
+
+    @property
+    def warms(self) -> str | None:
+        """What a worker gets ready once, for this job and all that name the same."""
+
+
+J = TypeVar("J", bound=Errand)
+R = TypeVar("R")
+
+_work: Callable[[Any], Any]
+
+
+def _settle_in(parent: int) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the main process to act on
+    os.dup2(2, 1)  # standard output is for results, and learners print to it from C
+    threading.Thread(target=_die_with, args=(parent,), daemon=True).start()
+
+
+def _die_with(parent: int) -> None:
+    """A main process that is killed outright cannot stop its workers. It may be gone already."""
+    while os.getppid() == parent and psutil.pid_exists(parent):
+        time.sleep(0.25)
+    os._exit(1)
+
+
+def _receive(work: Callable[[Any], Any]) -> None:
+    global _work
+    _work = work
+
+
+def _run(job: Errand) -> Any:
+    return _work(job)
+
+
+@dataclass
+class _Worker(Generic[J]):
+    executor: ProcessPoolExecutor
+    since: float  # when its oldest job could first have started
+    jobs: deque[tuple[J, Future[Any]]] = field(default_factory=deque)
+    warmed: set[str | None] = field(default_factory=set)
+
+    @property
+    def overdue_at(self) -> float:
+        return self.since + self.jobs[0][0].patience
+
+
+class Workers(Pool[J, R]):
+    """Calls `work` on each job, with one thread for each call.
+
+    `work` is sent to each worker once, so it is the place for the table. A worker that
+    crashes or runs out of memory is replaced by a fresh one.
+    """
+
+    def __init__(self, work: Callable[[J], R], count: int) -> None:
+        super().__init__()
+        self._work = work
+        self._workers = [self._start() for _ in range(count)]
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for worker in self._workers:
+            worker.executor.shutdown(kill_workers=True)
+
+    def _busy(self) -> bool:
+        return any(worker.jobs for worker in self._workers)
+
+    def _poll(self, deadline: float) -> Iterator[tuple[J, R | Failure]]:
+        busy = [worker for worker in self._workers if worker.jobs]
+        wake = min(deadline, *(worker.overdue_at for worker in busy))
+        timeout = min(max(wake - time.monotonic(), 0), 3600)
+        wait([worker.jobs[0][1] for worker in busy], timeout, FIRST_COMPLETED)
+        for worker in busy:
+            yield from self._harvest(worker, deadline)
+
+    def _start(self) -> _Worker[J]:
+        executor = ProcessPoolExecutor(
+            1, initializer=_settle_in, initargs=(os.getpid(),), env=LOKY_ENVIRONMENT
+        )
+        executor.submit(_receive, self._work)
+        return _Worker(executor, time.monotonic() + START_SECONDS)
+
+    def _harvest(self, worker: _Worker[J], deadline: float) -> Iterator[tuple[J, R | Failure]]:
+        now = time.monotonic()
+        while worker.jobs and worker.jobs[0][1].done():
+            if isinstance(worker.jobs[0][1].exception(), BrokenProcessPool | MemoryError):
+                yield from self._retry_or_fail(self._replace(worker), max(now - worker.since, 0))
+                return
+            job, future = worker.jobs.popleft()
+            worker.since = now
+            yield job, future.result()
+        if worker.jobs and now >= min(worker.overdue_at, deadline):
+            yield self._replace(worker), Failure.late(max(now - worker.since, 0))
+
+    def _replace(self, worker: _Worker[J]) -> J:
+        """Give up the worker's running job, and put its other jobs back in line."""
+        worker.executor.shutdown(kill_workers=True)
+        self._workers[self._workers.index(worker)] = self._start()
+        running, *queued = (job for job, _ in worker.jobs)
+        self._waiting.extendleft(reversed(queued))
+        return running
+
+    def _dispatch(self) -> None:
+        while self._waiting:
+            worker = min(self._workers, key=lambda each: len(each.jobs))
+            # A job queued behind a long one would wait there while another worker idles.
+            spare = len(self._waiting) > len(self._workers)
+            if len(worker.jobs) >= (QUEUED_PER_WORKER if spare else 1):
+                return
+            job = self._next_job(worker)
+            if not worker.jobs:
+                worker.since = max(worker.since, time.monotonic())
+            worker.warmed.add(job.warms)
+            try:
+                future = worker.executor.submit(_run, job)
+            except BrokenProcessPool as error:
+                future = Future()
+                future.set_exception(error)
+            worker.jobs.append((job, future))
+
+    def _next_job(self, worker: _Worker[J]) -> J:
+        """The oldest job, passing over those that another worker has already warmed up for."""
+
+        def is_for_another(job: J) -> bool:
+            warmed = any(job.warms in other.warmed for other in self._workers)
+            return job.warms is not None and warmed and job.warms not in worker.warmed
+
+        job = next((job for job in self._waiting if not is_for_another(job)), self._waiting[0])
+        self._waiting.remove(job)
+        return job

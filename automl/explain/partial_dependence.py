@@ -1,0 +1,106 @@
+"""Partial dependence: the mean prediction when one column is set, and the others stay as they are.
+
+A column is set to a band of its values, never to a single row's, so that what is shown of it is a
+mean over many rows, or a level that many share. The values given to the model are real ones all
+the same, as whole numbers, codes and dates need.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from automl.model_selection.dataset import Dataset
+from automl.runtime.encoding.bounds import Bounds
+from automl.runtime.encoding.screening import thinned
+from automl.runtime.features import Features, Kind
+from automl.runtime.task import Array
+
+MOST_BANDS = 10
+FEWEST_UNITS = 10  # rows in a band, or groups where there are any
+MOST_ROWS, FEWEST_ROWS = 50, 12  # that are predicted for each band
+BANDED_ROWS = 20_000
+
+
+@dataclass(frozen=True)
+class Effect:
+    column: int
+    places: Array  # each band's mean value or level; NaN for the band of missing values
+    predictions: Array  # (bands, outputs)
+    rows: int  # that each prediction is the mean of
+
+
+def find_effects(
+    predict: Callable[[Features], Array], data: Dataset, columns: Sequence[int], most: int
+) -> list[Effect]:
+    """The effects of the first of `columns`, as many as `most` predicted rows allow."""
+    banded = {column: bands for column in columns if len(bands := _bands(data, column)) > 1}
+    while banded and FEWEST_ROWS * sum(map(len, banded.values())) > most:
+        banded.popitem()
+    if not banded:
+        return []
+    layers = [(column, band) for column, bands in banded.items() for band in bands]
+    rng, count = np.random.default_rng(0), min(most // len(layers), MOST_ROWS)
+    sample = rng.choice(len(data), min(len(data), BANDED_ROWS), replace=False)
+    by_target = sample[np.argsort(data.y[sample], kind="stable")]
+    rows = rng.permutation(_evenly(by_target, count))  # so that so few are still typical
+    stack = np.tile(data.features.values[rows], (len(layers), 1, 1))
+    for layer, (column, band) in zip(stack, layers, strict=True):
+        layer[:, column] = _evenly(band, count)
+
+    predicted = predict(replace(data.features, values=stack.reshape(-1, stack.shape[-1])))
+    by_layer = predicted.reshape(len(layers), len(rows), -1)
+    means = iter(np.average(by_layer, axis=1, weights=data.weights_of(rows)))
+    return [
+        Effect(
+            column,
+            np.array([*map(_mean, bands)]),
+            np.array([next(means) for _ in bands]),
+            len(rows),
+        )
+        for column, bands in banded.items()
+    ]
+
+
+def _mean(band: Array) -> float:
+    """Exact for a band of one value, and safe from overflow."""
+    return float(band[0] if band[0] == band[-1] else (band / len(band)).sum())
+
+
+def _evenly(values: Array, count: int) -> Array:
+    return np.asarray(values[((np.arange(count) + 0.5) * len(values) / count).astype(int)])
+
+
+def _bands(data: Dataset, column: int) -> list[Array]:
+    """The sorted values of each band that enough rows fall in.
+
+    Free text has none. Nor has a category whose commonest levels hold at most half of its rows:
+    those may be patients with many visits each, and a plot would name them.
+    """
+    rows, kind = thinned(len(data), BANDED_ROWS), data.features.kinds[column]
+    if kind == Kind.TEXT:
+        return []
+    values, units = data.features.values[rows, column], data.units[rows]
+    if kind in (Kind.NUMBER, Kind.DATE):  # a far cell would be all of its band's mean
+        ordinary = ~Bounds.fit(values).is_far(values)
+        values, units = values[ordinary], units[ordinary]
+    known = ~np.isnan(values)
+    _, positions, counts = np.unique(values[known], return_inverse=True, return_counts=True)
+
+    def banded(numbers: Array) -> list[Array]:
+        band_of = np.full(len(values), -1)
+        band_of[known] = numbers[positions]
+        members = (band_of == number for number in (*range(MOST_BANDS), -1))
+        return [np.sort(values[m]) for m in members if len(np.unique(units[m])) >= FEWEST_UNITS]
+
+    if kind in (Kind.CATEGORY, Kind.BOOLEAN):
+        is_scattered = 2 * np.sort(counts)[-MOST_BANDS:].sum() <= counts.sum()
+        return [] if is_scattered else banded(np.argsort(np.argsort(-counts, kind="stable")))
+    # By the root of its count, one very common value leaves bands for the others too.
+    middles = (np.sqrt(counts).cumsum() - np.sqrt(counts) / 2) / np.sqrt(counts).sum()
+    # A group whose rows differ can count in several bands.
+    fewest, most = (
+        min(count // (FEWEST_UNITS + 2), MOST_BANDS)
+        for count in (len(np.unique(units[known])), known.sum())
+    )
+    return max((banded((middles * n).astype(int)) for n in range(fewest, most + 1)), key=len)

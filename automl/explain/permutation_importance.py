@@ -1,0 +1,144 @@
+"""Permutation importances, kept as predictions so that an ensemble's follow from its members'."""
+
+import time
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from automl.explain.patches import Patches
+from automl.model_selection.dataset import Dataset
+from automl.model_selection.metrics import brier, rmse
+from automl.runtime.features import Features
+from automl.runtime.task import Array
+
+MOST_CELLS = 1_000_000
+FEWEST_ROWS = 24
+# An importance's standard error is then small beside the gaps between the leading columns.
+ENOUGH_ROWS = 1000
+MOST_EXTRA_CELLS = 20_000_000  # predicted on the way to enough rows: seconds for a wide table
+MAPPED_ROWS = 3000  # a fold with more rows affords a map more predictions, up to four times as many
+
+
+@dataclass(frozen=True)
+class Effort:
+    columns: int  # beyond this many, the least promising are shuffled together
+    predictions: int  # that are made however long they take
+
+    def for_trees(self, trees: int) -> "Effort":
+        """Fewer predictions from a model that walks many trees for each."""
+        return replace(self, predictions=round(self.predictions * min(200 / max(trees, 1), 1)))
+
+
+QUICK = Effort(columns=32, predictions=1000)
+THOROUGH = Effort(columns=40, predictions=6000)
+
+
+@dataclass(frozen=True)
+class Shuffles:
+    """Predictions for some rows: first as they are, then with each group of columns shuffled."""
+
+    rows: Array
+    groups: list[Array]
+    predictions: Array  # (1 + groups, rows, outputs)
+    patches: Patches | None = None  # what the groups are, where rows have a shape
+
+    def names(self, columns: Sequence[Hashable]) -> list[str]:
+        if self.patches:
+            return self.patches.names
+        return [
+            str(columns[group[0]]) if len(group) == 1 else f"({len(group):,} other columns)"
+            for group in self.groups
+        ]
+
+    def importances(self, data: Dataset) -> Array:
+        """The rise in Brier score or RMSE that each group's shuffle brings."""
+        error = rmse if data.classes == 1 else brier
+        errors = np.array([error(data.answers(self.rows, each)) for each in self.predictions])
+        return np.asarray(errors[1:] - errors[0])
+
+
+def method_name(data: Dataset) -> str:
+    part = "patch" if data.features.shape else "column"
+    return f"Rise in {'RMSE' if data.classes == 1 else 'Brier score'} when the {part} is shuffled"
+
+
+def shuffle_columns(
+    predict: Callable[[Features], Array],
+    data: Dataset,
+    rows: Array,
+    ranked: Array,
+    effort: Effort,
+    seconds: float = 0.0,
+) -> Shuffles:
+    """`ranked` lists the columns by promise. Every model gets the same shuffles of the same rows,
+    and a smaller effort gets the first of those rows. Further rows are added, up to `ENOUGH_ROWS`,
+    as far as they can be predicted within `seconds`."""
+    alone, rest = np.split(ranked, [effort.columns])
+    groups = [*alone[:, None], *([rest] if len(rest) else [])]
+    affordable = min(effort.predictions, MOST_CELLS // len(ranked)) // (len(groups) + 1)
+    return _shuffle(predict, data, rows, groups, affordable, seconds)
+
+
+def shuffle_patches(
+    predict: Callable[[Features], Array],
+    data: Dataset,
+    rows: Array,
+    effort: Effort,
+    seconds: float = 0.0,
+) -> Shuffles:
+    """One pixel or step alone says little that its neighbours do not, so they move together."""
+    patches = Patches.of(data.features.shape)
+    groups = patches.columns
+    predictions = effort.predictions * np.clip(len(rows) / MAPPED_ROWS, 1, 4)
+    affordable = int(predictions) // (len(groups) + 1)
+    return replace(_shuffle(predict, data, rows, groups, affordable, seconds), patches=patches)
+
+
+def _shuffle(
+    predict: Callable[[Features], Array],
+    data: Dataset,
+    rows: Array,
+    groups: list[Array],
+    affordable: int,
+    seconds: float,
+) -> Shuffles:
+    order = np.random.default_rng(0).permutation(rows)
+    donors, started = np.roll(order, -1), time.perf_counter()
+    count = min(max(affordable, FEWEST_ROWS), len(order))
+    parts = [_predict_shuffled(predict, data, order[:count], donors[:count], groups)]
+
+    in_time = count * seconds / max(time.perf_counter() - started, 1e-6)
+    row_cells = (len(groups) + 1) * len(data.features.kinds)
+    end = int(min(len(order), ENOUGH_ROWS, count + MOST_EXTRA_CELLS / row_cells, count + in_time))
+    if end > count:
+        parts.append(_predict_shuffled(predict, data, order[count:end], donors[count:end], groups))
+    return Shuffles(order[: max(count, end)], groups, np.concatenate(parts, axis=1))
+
+
+def _predict_shuffled(
+    predict: Callable[[Features], Array],
+    data: Dataset,
+    rows: Array,
+    donors: Array,
+    groups: list[Array],
+) -> Array:
+    """For the rows as they are, then with each group of columns taken from the donor rows."""
+    values, donated = data.features.values[rows], data.features.values[donors]
+
+    def predict_with(some: list[Array]) -> Array:
+        stack = np.tile(values, (len(some), 1, 1))
+        for layer, group in zip(stack, some, strict=True):
+            layer[:, group] = donated[:, group]
+        return predict(replace(data.features, values=stack.reshape(-1, values.shape[1])))
+
+    layers, step = [np.empty(0, np.intp), *groups], max(MOST_CELLS // values.size, 1)
+    predictions = [predict_with(layers[at : at + step]) for at in range(0, len(layers), step)]
+    return np.concatenate(predictions).reshape(len(layers), len(rows), -1)
+
+
+def blend_shuffles(blend: Callable[[list[Array]], Array], members: Sequence[Shuffles]) -> Shuffles:
+    fewest = min(members, key=lambda member: len(member.rows))
+    shape = fewest.predictions.shape
+    blended = blend([each.predictions[:, : shape[1]].reshape(-1, shape[-1]) for each in members])
+    return replace(fewest, predictions=blended.reshape(shape))

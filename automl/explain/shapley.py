@@ -1,0 +1,125 @@
+"""Each row's main reasons: Shapley values of the user's own columns, by SHAP's permutation method.
+
+The game's players are columns. One that is absent takes its values from made-up rows, drawn from
+the training profile. Every row meets the same made-up rows and permutations, so its reasons do not
+depend on the rows beside it.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from automl.data.training_profile import TrainingProfile
+from automl.runtime.features import Features, Kind
+from automl.runtime.task import Array
+
+BACKGROUND_ROWS = 20
+MOST_PLAYERS = 24  # in a wider table, the row's other columns play as one
+SCREENED_BLOCKS = 400
+COALITIONS = 100  # about so many for each row: two permutations of the most players, both ways
+CELLS_AT_ONCE = 4_000_000
+
+
+@dataclass(frozen=True)
+class Effects:
+    """For each row, its base and the effects of all columns add up to its output."""
+
+    base: Array
+    columns: Array  # by row and rank: positions among the features, largest effect first
+    effects: Array  # by row and rank
+
+
+def find_effects(
+    outputs: Callable[[Features], Array],
+    features: Features,
+    chosen: Array,
+    profile: TrainingProfile,
+) -> Effects:
+    """The columns' effects on one of the `outputs`, which is `chosen` for each row."""
+
+    def predict(values: Array, output: Array) -> Array:
+        flat = values.reshape(-1, values.shape[-1])
+        found = outputs(replace(features, values=flat)).reshape(len(values), -1, classes)
+        return np.asarray(found[np.arange(len(values)), :, output].reshape(values.shape[:-1]))
+
+    background = draw_background(profile, features.kinds)
+    classes, width = outputs(features.take(slice(0))).shape[1], background.shape[1]
+    players = min(width, MOST_PLAYERS)
+    base, effects = np.empty(len(features)), np.empty((len(features), players))
+    columns = np.empty((len(features), players), dtype=np.intp)
+    step = max(CELLS_AT_ONCE // (2 * players * background.size), 1)
+    for start in range(0, len(features), step):
+        rows = slice(start, start + step)
+        game = _Game(predict, features.values[rows], chosen[rows], background)
+        columns[rows] = [game.screen(row) for row in range(len(game.values))]
+        base[rows], effects[rows] = game.solve(columns[rows])
+    ranks = np.argsort(-abs(effects).round(12), axis=1, kind="stable")
+    return Effects(base, *(np.take_along_axis(each, ranks, axis=1) for each in (columns, effects)))
+
+
+def draw_background(profile: TrainingProfile, kinds: Array) -> Array:
+    """A Latin hypercube over each column's quantiles and gaps. Free text is left empty."""
+    steps = (np.arange(BACKGROUND_ROWS)[:, None] + 0.5) / BACKGROUND_ROWS
+    present = np.maximum(1 - profile.tally.missing / profile.tally.rows, 1e-9)
+    quantiles = np.vstack([profile.quantiles, np.full(len(kinds), np.nan)])
+    ranks = np.minimum(steps / present * len(profile.quantiles), len(profile.quantiles))
+    values = np.take_along_axis(quantiles, ranks.astype(int), axis=0)
+    values[:, kinds == Kind.TEXT] = np.nan
+    return np.random.default_rng(0).permuted(values, axis=0)
+
+
+@dataclass(frozen=True)
+class _Game:
+    """A few rows at once, which SHAP takes for the outputs of one function of a coalition."""
+
+    predict: Callable[[Array, Array], Array]  # of values, with the rows on their first axis
+    values: Array
+    chosen: Array
+    background: Array
+
+    def screen(self, row: int) -> Array:
+        """The columns whose replacement moves a row's output most, narrowed down in blocks."""
+        values, chosen = self.values[row], self.chosen[row : row + 1]
+        candidates = np.arange(len(values))
+        quartiles = np.sort(self.background, axis=0)[[BACKGROUND_ROWS // 4, -BACKGROUND_ROWS // 4]]
+        while len(candidates) > MOST_PLAYERS:
+            blocks = np.array_split(candidates, min(len(candidates), SCREENED_BLOCKS))
+            replaced = np.zeros((len(blocks) + 1, 1, len(values)), dtype=bool)
+            for at, block in enumerate(blocks, start=1):
+                replaced[at, :, block] = True
+            found = self.predict(np.where(replaced, quartiles, values)[None], chosen)[0].mean(
+                axis=1
+            )
+            best = np.argsort(-abs(found[1:] - found[0]).round(12), kind="stable")[:MOST_PLAYERS]
+            candidates = np.concatenate([blocks[at] for at in np.sort(best)])
+        return candidates
+
+    def solve(self, columns: Array) -> tuple[Array, Array]:
+        """Each row's base, and the Shapley values of its `columns`."""
+        from shap.explainers import Permutation
+
+        named = columns.shape[1]
+        player = np.full(self.values.shape, named)
+        np.put_along_axis(player, columns, np.arange(named), axis=1)
+        players = player.max() + 1
+
+        def worth(coalitions: Array) -> Array:
+            step = max(CELLS_AT_ONCE // (len(player) * self.background.size), 1)
+            parts = np.split(coalitions > 0, range(step, len(coalitions), step))
+            return np.hstack([self._worth(part[:, player]) for part in parts]).T
+
+        state = np.random.get_state()  # SHAP seeds and draws from NumPy's global generator
+        try:
+            explainer = Permutation(worth, np.zeros((1, players)), seed=0)
+            evaluations = max(COALITIONS // (2 * players + 1), 2) * (2 * players + 1)
+            found = explainer(np.ones((1, players)), max_evals=evaluations, silent=True)
+        finally:
+            np.random.set_state(state)
+        return found.base_values.ravel(), found.values.reshape(players, -1)[:named].T
+
+    def _worth(self, is_present: Array) -> Array:
+        """The mean output by row and coalition, from a mask by coalition, row and column."""
+        mask = is_present.swapaxes(0, 1)[:, :, None]
+        mixed = np.where(mask, self.values[:, None, None], self.background)
+        return np.asarray(self.predict(mixed, self.chosen).mean(axis=2))

@@ -1,0 +1,1 @@
+"""Splits, metrics, calibration, baselines and intervals. Nothing here knows of a search."""

@@ -1,0 +1,104 @@
+"""The score to beat: one answer for every row, or under a time column the recent past's."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from automl.model_selection.dataset import Dataset
+from automl.model_selection.decisions import fit_threshold
+from automl.model_selection.losses import ABSOLUTE
+from automl.model_selection.metrics import Metric
+from automl.model_selection.predictions import Answers
+from automl.model_selection.splits import Fold
+from automl.runtime.features import Kind
+from automl.runtime.names import listing
+from automl.runtime.task import Array
+
+WINDOWS = tuple(4**power for power in range(8))  # numbers of latest times to average over
+ROWS_PER_SERIES = 4  # on average, at least; a column with more values is a measurement
+
+
+@dataclass(frozen=True)
+class Baseline:
+    """The training rows' class shares or mean (their median for MAE), as a prediction."""
+
+    window: int | None = None  # only the rows at this many of the latest times count
+    series: tuple[int, ...] = ()  # the columns that name a series, each of which gets its own mean
+
+    def predict(self, data: Dataset, train: Array, test: Array, metric: Metric) -> Array:
+        recent = train[self._is_recent(data, train, np.zeros(len(train)))]
+        y, weights = data.y[recent], data.weights_of(recent)
+        if data.classes > 1:
+            totals = np.maximum(np.bincount(y, weights, data.classes), 0.5)
+            return np.tile(totals / totals.sum(), (len(test), 1))
+        predictions = np.full(len(test), metric.loss.best_constant(y, weights))
+        if self.series:
+            codes = _series_codes(data.features.values[:, self.series])
+            recent = train[self._is_recent(data, train, codes[train])]
+            means = pd.Series(data.y[recent]).groupby(codes[recent]).mean().reindex(codes[test])
+            predictions = np.where(means.isna(), predictions, means)
+        return predictions[:, None]
+
+    def answers(self, data: Dataset, fold: Fold, metric: Metric) -> Answers:
+        train, test = fold.train.index, fold.test.index
+        fitted = data.answers(train, self.predict(data, train, train, metric))
+        predictions = self.predict(data, train, test, metric)
+        return data.answers(test, predictions, fit_threshold(fitted, metric))
+
+    def describe(self, data: Dataset, metric: Metric, names: Sequence[Hashable]) -> str:
+        if self.series:
+            values = "last value" if self.window == 1 else f"mean of the last {self.window} values"
+            return f"the {values} of each {listing([names[column] for column in self.series])}"
+        centre = "median" if metric.loss is ABSOLUTE else "mean"
+        answer = "the class shares" if data.classes > 1 else f"the {centre}"
+        if self.window is None:
+            return answer
+        return f"{answer} at the latest {f'{self.window:,} times' if self.window > 1 else 'time'}"
+
+    def _is_recent(self, data: Dataset, rows: Array, series: Array) -> Array:
+        if self.window is None or data.times is None:
+            return np.full(len(rows), True)
+        ages = pd.Series(data.times[rows]).groupby(series).rank("dense", ascending=False)
+        return np.asarray(ages <= self.window)
+
+
+def choose_baseline(data: Dataset, fold: Fold, metric: Metric) -> Baseline:
+    """Under a time column, the one that best predicts the end of the fold's training rows."""
+    if data.times is None:
+        return Baseline()
+    train = fold.train.index
+    times = data.times[train]
+    is_late = times > np.quantile(times, max(1 - len(fold.test) / len(train), 0.5))
+    early, late = train[~is_late], train[is_late]
+    if not len(late):
+        return Baseline()
+    windows = [window for window in WINDOWS if window < len(np.unique(times))]
+    candidates = [Baseline(), *map(Baseline, windows)]
+    if data.classes == 1 and (series := _find_series(data, train, times)):
+        candidates += [Baseline(window, series) for window in windows]
+
+    def loss(baseline: Baseline) -> float:
+        answers = data.answers(late, baseline.predict(data, early, late, metric))
+        return answers.mean(metric.loss.per_row(answers.y, answers.predictions))
+
+    return min(candidates, key=loss)
+
+
+def _find_series(data: Dataset, rows: Array, times: Array) -> tuple[int, ...]:
+    """A column, or else all the categories together, whose values have one row at each time."""
+    features = data.features
+    crowd = features.values[rows[times == pd.Series(times).mode()[0]]]
+    singles = [(int(column),) for column in features.columns_of(Kind.CATEGORY, Kind.NUMBER)]
+    for columns in (*singles, tuple(features.columns_of(Kind.CATEGORY).tolist())):
+        if columns and 1 < len(crowd) == _series_codes(crowd[:, columns]).max() + 1:
+            series = _series_codes(features.values[np.ix_(rows, columns)])
+            if (series.max() + 1) * ROWS_PER_SERIES <= len(rows):
+                return columns
+    return ()
+
+
+def _series_codes(values: Array) -> Array:
+    by_series = pd.DataFrame(values).groupby(list(range(values.shape[1])), dropna=False)
+    return np.asarray(by_series.ngroup())

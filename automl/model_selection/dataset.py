@@ -1,0 +1,63 @@
+"""The rows of a search, with all that a fit or a split must respect."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from automl.data.table import Table
+from automl.model_selection.duplicates import tie_copies
+from automl.model_selection.predictions import Answers
+from automl.runtime.features import Features
+from automl.runtime.task import Array, Task
+
+LEAST_WEIGHT = 1e-6  # of the oldest rows, so that none is quite dropped
+
+
+@dataclass(frozen=True)
+class Dataset:
+    features: Features
+    y: Array
+    task: Task
+    classes: int  # 1 for regression
+    units: Array  # rows of one unit, a group or the copies of a row, are never split apart
+    weights: Array | None = None
+    times: Array | None = None
+    time_column: int | None = None  # its position among the features, if it is one
+
+    @classmethod
+    def of(cls, table: Table) -> "Dataset":
+        units = np.arange(len(table.y)) if table.groups is None else table.groups
+        if table.times is None:
+            units = tie_copies(table.features, table.y, units)
+        task, classes = table.target.task, len(table.target.classes) or 1
+        timed = [each.name for each in table.readings if each.role == "time"]
+        time_column = next(
+            (at for at, name in enumerate(table.schema.names) if name in timed), None
+        )
+        return cls(
+            table.features, table.y, task, classes, units, table.weights, table.times, time_column
+        )
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    def weights_of(self, rows: Array) -> Array:
+        """The rows' weights, scaled to a mean of one so that their unit changes no penalty."""
+        if self.weights is None:
+            return np.ones(len(rows))
+        return np.asarray(self.weights[rows] / self.weights[rows].mean())
+
+    def favouring_recent(self, rows: Array, half_life: float) -> "Dataset":
+        """With weights that halve for each `half_life` that a row lies before the last of `rows`.
+
+        Age is counted as a share of the table's rows, which no gap or mistyped date can stretch.
+        """
+        assert self.times is not None
+        times = np.sort(self.times[rows])
+        ages = (len(rows) - np.searchsorted(times, self.times, side="right")) / len(self)
+        decay = np.maximum(0.5 ** (ages / half_life), LEAST_WEIGHT)
+        return replace(self, weights=decay if self.weights is None else decay * self.weights)
+
+    def answers(self, rows: Array, predictions: Array, threshold: float = 0.5) -> Answers:
+        weights = np.ones(len(rows)) if self.weights is None else self.weights[rows]
+        return Answers(self.y[rows], predictions, weights, threshold)

@@ -1,0 +1,113 @@
+"""Calibration and the decision threshold, both learned from out-of-fold predictions."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+from scipy.optimize import minimize
+
+from automl.model_selection.metrics import Metric
+from automl.model_selection.predictions import Answers
+from automl.runtime.blend import Calibration
+from automl.runtime.encoding.screening import thinned
+from automl.runtime.task import Array
+
+CALIBRATION_ROWS = 10_000
+DEFAULT_THRESHOLD = 0.5
+# The default is given up where a class has under a third of the rows, and it would find under a
+# quarter of them. On ordinary tables, such as churn and credit, it finds a third to a half.
+RARE_SHARE, LEAST_RECALL = 1 / 3, 0.25
+
+
+def fit_calibration(answers: Answers) -> Calibration:
+    """The calibration of highest likelihood, or none unless it gains more than chance would."""
+    if answers.classes == 1:
+        return Calibration()
+    answers = answers.take(thinned(len(answers.y), CALIBRATION_ROWS))
+    logs = np.ascontiguousarray(np.log(np.maximum(answers.predictions, 1e-30)).T)
+    logs -= logs.max(axis=0)
+    # As Platt did, soften the labels, or a perfect separation would ask for infinite confidence.
+    doubt = 1 / (len(answers.y) + answers.classes)
+    truth = (answers.y == np.arange(answers.classes)[:, None]) * (
+        1 - answers.classes * doubt
+    ) + doubt
+    weights = answers.weights / answers.weights.sum()
+
+    def loss(point: Array) -> tuple[float, Array]:
+        logits = point[0] * logs
+        logits[-1] += point[1]
+        odds = np.exp(logits)
+        total = odds.sum(axis=0)
+        misses = (odds / total - truth) * weights
+        value = (np.log(total) - (truth * logits).sum(axis=0)) @ weights
+        return value, np.array([(misses * logs).sum(), misses[-1].sum()])
+
+    unchanged = np.array([1.0, 0.0])
+    shifts = (-10.0, 10.0) if answers.classes == 2 else (0.0, 0.0)
+    best = minimize(loss, unchanged, jac=True, bounds=[(0.05, 20.0), shifts], tol=1e-6)
+    gain = (loss(unchanged)[0] - best.fun) / (weights**2).sum()
+    parameters = 2 if answers.classes == 2 else 1
+    return Calibration(*map(float, best.x)) if gain > parameters else Calibration()
+
+
+def fit_threshold(answers: Answers, metric: Metric) -> float:
+    """The threshold that best serves the metric. Of equals, the nearest to 0.5."""
+    if answers.classes != 2 or (objective := _objective(answers, metric)) is None:
+        return DEFAULT_THRESHOLD
+    [ranking] = answers.rankings
+    edges = np.concatenate([[1.0], ranking.scores, [0.0]])
+    thresholds = (edges[:-1] + edges[1:]) / 2
+    thresholds[(edges[1:] < 0.5) & (edges[:-1] >= 0.5)] = 0.5
+    hits, alarms = np.append(0, ranking.hits), np.append(0, ranking.alarms)
+    confusions = np.stack([alarms[-1] - alarms, alarms, hits[-1] - hits, hits], axis=1)
+    scores = np.nan_to_num(objective(confusions.reshape(-1, 2, 2)), nan=-np.inf)
+    best = thresholds[scores >= scores.max() - 1e-12]
+    return float(best[np.abs(best - 0.5).argmin()])
+
+
+def threshold_basis(threshold: float, metric: Metric) -> str | None:
+    """What `fit_threshold` tuned this threshold for, in words. None if it kept the default."""
+    if metric.of_confusion:
+        return f"tuned for {metric.name}"
+    if metric.skill:
+        return "tuned to make sensitivity and specificity about equal"
+    if threshold != DEFAULT_THRESHOLD:
+        return "tuned for the rarer class's F1, since 0.5 would find few of its rows"
+    return None
+
+
+def _objective(answers: Answers, metric: Metric) -> Callable[[Array], Array] | None:
+    """What the threshold should maximise, as the scores of a stack of confusion matrices."""
+    if metric.of_confusion:
+        return metric.of_confusion
+    if metric.skill:
+        return _lower_recall
+    confusion = replace(answers, threshold=DEFAULT_THRESHOLD).confusion
+    totals = confusion.sum(axis=1)
+    rare = int(totals.argmin())
+    is_missed = confusion[rare, rare] < LEAST_RECALL * totals[rare]
+    return partial(_f1_of, rare) if is_missed and totals[rare] < RARE_SHARE * totals.sum() else None
+
+
+def _lower_recall(confusions: Array) -> Array:
+    """The lower of sensitivity and specificity, with ties broken by the other.
+
+    Either alone is highest for a constant answer. Where they meet, only a better model raises them.
+    """
+    recalls = confusions.diagonal(axis1=1, axis2=2) / np.maximum(confusions.sum(axis=2), 1e-300)
+    return np.asarray(recalls.min(axis=1) + 1e-6 * recalls.max(axis=1))
+
+
+def _f1_of(rare: int, confusions: Array) -> Array:
+    """Zero where most rows are given the rare class, which F1 favours in a model of no skill."""
+    true, given = confusions[:, rare].sum(axis=1), confusions[:, :, rare].sum(axis=1)
+    f1 = 2 * confusions[:, rare, rare] / (true + given)
+    return np.where(given <= confusions.sum(axis=(1, 2)) / 2, f1, 0)
+
+
+def recall_and_precision(folds: Iterable[Answers]) -> tuple[float, float]:
+    """Of the positive class, over all the folds' rows, each fold at its own threshold."""
+    (_, false_positives), (misses, hits) = np.sum([fold.confusion for fold in folds], axis=0)
+    with np.errstate(invalid="ignore"):  # with no row flagged, precision is undefined
+        return float(hits / (hits + misses)), float(hits / (hits + false_positives))

@@ -1,0 +1,185 @@
+"""The folds of a nested cross-validation, laid out so that studies can share their fits."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from automl.model_selection.dataset import Dataset
+from automl.model_selection.splits import (
+    Fold,
+    Rows,
+    leave_each_out,
+    partition,
+    split,
+    time_blocks,
+    walk_forward,
+)
+from automl.runtime.encoding.screening import thinned
+from automl.runtime.errors import AutoMLError
+from automl.runtime.task import Task
+
+FEWEST_OF_A_CLASS = 3  # one each for an inner fold's training, its test, and the outer test
+TRAINING_SCORE_ROWS = 10_000  # of each fold; more would slow a large table's trials to little use
+
+
+@dataclass(frozen=True)
+class Level:
+    """What one study may see, and the fold that will judge it."""
+
+    name: str
+    inner: tuple[Fold, ...]
+    outer: Fold | None = None  # None for the final study
+    repeat: int = 1
+    fold: int = 0
+
+    @cached_property
+    def scored_training_rows(self) -> tuple[Rows, ...]:
+        """For each inner fold, the training rows that its training score is taken on.
+
+        Where it can be, they are the test rows of another fold. The training and selection scores
+        then average over the same rows, so a skewed target's few large values count alike in both.
+        """
+        scored = []
+        for number, fold in enumerate(self.inner):
+            train = fold.train.index
+            tests = (self.inner[number - back].test.index for back in range(1, len(self.inner)))
+            rows = next((test for test in tests if np.isin(test, train).all()), train)
+            scored.append(Rows.of(rows[thinned(len(rows), TRAINING_SCORE_ROWS)]))
+        return tuple(scored)
+
+
+@dataclass(frozen=True)
+class Nest:
+    outer: tuple[Level, ...]
+    final: Level
+    forward: bool = False
+
+    @property
+    def folds(self) -> int:
+        return max(level.fold for level in self.outer)
+
+    @property
+    def repeats(self) -> int:
+        return max(level.repeat for level in self.outer)
+
+    @property
+    def label(self) -> str:
+        kind = "holdout" if self.folds == 1 else "cross-validation"
+        return f"nested {'forward ' * self.forward}{kind}"
+
+    def __str__(self) -> str:
+        fewest, most = (f(len(level.inner) for level in self.outer) for f in (min, max))
+        inner = f"{fewest} to {most}" if fewest < most else str(most)
+        repeats = f", repeated {self.repeats} times" if self.repeats > 1 else ""
+        return f"{self.label} ({self.folds} outer, {inner} inner{repeats})"
+
+
+def build_nest(data: Dataset, outer: int, inner: int | None, repeats: int, seed: int) -> Nest:
+    """With `inner` at None or `outer - 1`, one partition serves both loops: a model trained
+    without parts i and j is then an inner model of study i and of study j."""
+    if data.times is not None and repeats > 1:
+        raise AutoMLError("Splits by --time have no randomness to repeat. Leave out --repeats.")
+    levels = []
+    for repeat in range(1, repeats + 1):
+        nested = _nested_folds(data, outer, inner, seed + repeat - 1)
+        for number, (fold, inside) in enumerate(nested, start=1):
+            name = f"repeat-{repeat}-fold-{number}" if repeats > 1 else f"fold-{number}"
+            levels.append(Level(name, tuple(inside), fold, repeat, number))
+
+    if inner in (None, outer - 1):
+        final = [level.outer for level in levels if level.outer]
+    else:
+        final = split(data, np.arange(len(data)), inner or 1, seed)
+    return Nest(tuple(levels), Level("final", tuple(final)), forward=data.times is not None)
+
+
+def _nested_folds(
+    data: Dataset, outer: int, inner: int | None, seed: int
+) -> list[tuple[Fold, list[Fold]]]:
+    everything = np.arange(len(data))
+    if data.times is not None and outer > 1:
+        # The first outer fold needs two earlier blocks: one to train on and one to validate.
+        walk = walk_forward(data, time_blocks(data, everything, outer + 2))
+        return [
+            (fold, split(data, fold.train.index, inner or min(i, 3), seed))
+            for i, fold in enumerate(walk[1:], start=1)
+        ]
+    if outer > 2 and inner in (None, outer - 1):
+        parts = partition(data, everything, outer, seed)
+        # Each study starts from another part, so that their first folds are different fits.
+        return [
+            (fold, leave_each_out(parts[i + 1 :] + parts[:i]))
+            for i, fold in enumerate(leave_each_out(parts))
+        ]
+    default = 1 if outer == 1 and len(data) > 5000 else 3
+    return [
+        (fold, split(data, fold.train.index, inner or default, seed) if len(fold.train) else [])
+        for fold in split(data, everything, outer, seed)
+    ]
+
+
+def find_flaw(nest: Nest, data: Dataset, labels: Sequence[object]) -> str | None:
+    """Why these folds cannot give an honest score, if they cannot."""
+    levels = (*nest.outer, nest.final)
+    folds = [fold for level in levels for fold in (*level.inner, level.outer) if fold]
+    empty = not nest.outer or not all(level.inner for level in levels)
+    if empty or any(len(fold.train) < 2 or not len(fold.test) for fold in folds):
+        return f"{_material(data)} cannot fill the folds"
+    if data.task is not Task.BINARY:
+        return None
+
+    scored = [_outer_folds(nest), *(level.inner for level in levels)]
+    scorable = all(any(_is_mixed(fold.test, data) for fold in group) for group in scored)
+    if scorable and all(_is_mixed(fold.train, data) for fold in folds):
+        return None
+    counts = np.bincount(data.y)
+    rare = int(counts.argmin())
+    units = len(np.unique(data.units[data.y == rare]))
+    spread = f" in {units} groups or sets of copies" if units < counts[rare] else ""
+    found = f"class {labels[rare]!r} has {counts[rare]} row{'s' * int(counts[rare] > 1)}{spread}"
+    if nest.forward:
+        return f"the earliest rows, or all the later ones, hold a single class ({found})"
+    return f"{found}, so some folds would hold a single class"
+
+
+def missing_rows(data: Dataset, labels: Sequence[object]) -> str:
+    """What to add to a table that no folds suit."""
+    if len(np.unique(data.units)) < FEWEST_OF_A_CLASS:
+        return f"It takes {FEWEST_OF_A_CLASS} groups or more. Add some, or check --group."
+    if data.task is Task.BINARY:
+        rare = int(np.bincount(data.y).argmin())
+        if len(np.unique(data.units[data.y == rare])) < FEWEST_OF_A_CLASS:
+            return (
+                f"A class needs {FEWEST_OF_A_CLASS} independent rows or more: one to learn from, "
+                f"one to tune on and one to test on. Add rows of {labels[rare]!r}, or check that "
+                "the label and --target are right."
+            )
+    if data.times is not None:
+        mixed = ", with both classes early and late" if data.task is Task.BINARY else ""
+        return f"Add rows from more times{mixed}, or leave out --time."
+    return "Add more rows, from more groups if there is a --group."
+
+
+def scores_every_fold(nest: Nest, data: Dataset) -> bool:
+    """Whether both classes of a binary task are in every outer fold."""
+    mixed = (_is_mixed(fold.test, data) for fold in _outer_folds(nest))
+    return data.task is not Task.BINARY or all(mixed)
+
+
+def _outer_folds(nest: Nest) -> tuple[Fold, ...]:
+    return tuple(level.outer for level in nest.outer if level.outer)
+
+
+def _is_mixed(rows: Rows, data: Dataset) -> bool:
+    return bool(np.ptp(data.y[rows.index]))
+
+
+def _material(data: Dataset) -> str:
+    units = len(np.unique(data.units))
+    described = f"{len(data)} rows" + (f" in {units} groups" if units < len(data) else "")
+    if data.times is None:
+        return described
+    split_up = ", with no group on both sides of a split," if units < len(data) else ""
+    return f"{described} at {len(np.unique(data.times))} distinct times{split_up}"

@@ -1,0 +1,109 @@
+"""Every split of a search: no unit is on both sides, and time only looks forward."""
+
+import hashlib
+import warnings
+from dataclasses import dataclass, field
+
+import numpy as np
+from sklearn.model_selection import StratifiedGroupKFold
+
+from automl.model_selection.dataset import Dataset
+from automl.runtime.task import Array
+
+FEW_UNITS = 300
+CROSS_FITS = 5
+
+
+@dataclass(frozen=True)
+class Rows:
+    """A set of rows that compares and hashes by content, so that equal sets share their fits."""
+
+    key: str
+    index: Array = field(compare=False, repr=False)
+
+    @classmethod
+    def of(cls, index: Array) -> "Rows":
+        ordered = np.sort(index).astype("<i4")
+        return cls(hashlib.sha256(ordered.tobytes()).hexdigest()[:24], ordered)
+
+    def __len__(self) -> int:
+        return len(self.index)
+
+
+@dataclass(frozen=True)
+class Fold:
+    train: Rows
+    test: Rows
+
+
+def split(data: Dataset, rows: Array, folds: int, seed: int) -> list[Fold]:
+    """Cross-validation folds over `rows`. One fold holds out a fifth of them."""
+    count = folds if folds > 1 else 5
+    if data.times is None:
+        return leave_each_out(partition(data, rows, count, seed))[-folds:]
+    blocks = time_blocks(data, rows, count + (folds > 1))
+    return walk_forward(data, blocks)[-folds:]
+
+
+def leave_each_out(parts: list[Array]) -> list[Fold]:
+    return [
+        Fold(Rows.of(np.concatenate([np.empty(0), *parts[:i], *parts[i + 1 :]])), Rows.of(part))
+        for i, part in enumerate(parts)
+    ]
+
+
+def partition(data: Dataset, rows: Array, parts: int, seed: int) -> list[Array]:
+    """`rows` in parts of about equal size and class mix, with every unit whole."""
+    _, first, units, sizes = np.unique(
+        data.units[rows], return_index=True, return_inverse=True, return_counts=True
+    )
+    strata = data.y[rows] if data.classes > 1 else np.zeros(len(rows), dtype=int)
+    if sizes.max() > 1 and parts <= len(sizes) <= FEW_UNITS and np.bincount(strata).max() >= parts:
+        splitter = StratifiedGroupKFold(parts, shuffle=True, random_state=seed % 2**32)
+        with warnings.catch_warnings(action="ignore"):  # a class may have fewer rows than parts
+            balanced = [rows[test] for _, test in splitter.split(rows, strata, units)]
+        if all(len(part) for part in balanced):
+            return balanced
+    # Many small units even out when dealt like cards, sorted by class and size.
+    order = np.lexsort((np.random.default_rng(seed).random(len(sizes)), -sizes, strata[first]))
+    dealt = (np.argsort(order) % parts)[units]
+    return [rows[dealt == part] for part in range(parts)]
+
+
+def time_blocks(data: Dataset, rows: Array, blocks: int) -> list[Array]:
+    """`rows` in consecutive blocks of about equal size. Ties in time stay in one block, so there
+    are fewer blocks than asked for only where there are fewer distinct times."""
+    assert data.times is not None
+    _, moments, counts = np.unique(data.times[rows], return_inverse=True, return_counts=True)
+    blocks = min(blocks, len(counts))
+    steps = np.arange(1, blocks)
+    starts = np.searchsorted(np.cumsum(counts) - counts / 2, steps * len(rows) / blocks)
+    # Leave each block at least one moment, on either side of a crowded one.
+    starts = np.maximum.accumulate(np.clip(starts - steps, 0, len(counts) - blocks)) + steps
+    block_of = np.searchsorted(starts, moments, side="right")
+    return [rows[block_of == block] for block in range(blocks)]
+
+
+def walk_forward(data: Dataset, blocks: list[Array]) -> list[Fold]:
+    """Each block but the first, tested by the earlier rows that share no unit with it."""
+    folds = []
+    for i in range(1, len(blocks)):
+        past = np.concatenate(blocks[:i])
+        strangers = past[~np.isin(data.units[past], data.units[blocks[i]])]
+        folds.append(Fold(Rows.of(strangers), Rows.of(blocks[i])))
+    return folds
+
+
+def cross_fits(data: Dataset, rows: Array, seed: int) -> list[tuple[Array, Array]]:
+    """Positions in `rows` to learn from and to apply to, for target encodings and blend weights.
+
+    Under a time column, nothing applies to the earliest rows. `rows` may hold a row twice.
+    """
+    if data.times is None:
+        _, units = np.unique(data.units[rows], return_inverse=True)
+        parts = np.random.default_rng(seed).permutation(units.max() + 1)[units] % CROSS_FITS
+        masks = [(parts != part, parts == part) for part in range(CROSS_FITS)]
+    else:
+        folds = walk_forward(data, time_blocks(data, rows, 2 * CROSS_FITS))
+        masks = [(np.isin(rows, f.train.index), np.isin(rows, f.test.index)) for f in folds]
+    return [(np.flatnonzero(a), np.flatnonzero(b)) for a, b in masks if a.any() and b.any()]

@@ -1,0 +1,1 @@
+"""Compares new rows with those that a model learned from: drift, and a worse score."""

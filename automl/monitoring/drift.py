@@ -1,0 +1,127 @@
+"""Whether new rows differ from the training profile by more than chance, and enough to matter."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import chdtrc, xlogy
+
+from automl.data.training_profile import Tally, TrainingProfile, comparable, typical_size
+from automl.runtime.features import Features, Kind
+from automl.runtime.task import Array
+
+FALSE_ALARMS = 0.01  # at most, for all the columns of a table together
+MATERIAL = 0.1  # the share of rows that must have moved
+
+
+@dataclass(frozen=True)
+class ColumnDrift:
+    """All figures are shares of rows."""
+
+    column: str
+    kind: str
+    shift: float | None  # the most that any range of values gained or lost; None for times
+    missing: float
+    missing_in_training: float
+    unseen: float | None  # None but for categories
+    unseen_expected: float | None
+    alarms: tuple[str, ...]  # among "shift", "missing" and "unseen"
+
+
+@dataclass(frozen=True)
+class Share:
+    """A share of rows, and how many independent rows it is worth."""
+
+    value: Array
+    rows: Array
+
+    def chance(self, other: "Share") -> Array:
+        """The p-value of the two being equal, by a G-test with Yates's correction."""
+        total = np.maximum(self.rows + other.rows, 1e-12)
+        pooled = (self.value * self.rows + other.value * other.rows) / total
+        statistic = self._deviance(pooled) + other._deviance(pooled)
+        return np.asarray(chdtrc(1, np.maximum(statistic, 0)))
+
+    def _deviance(self, pooled: Array) -> Array:
+        step = 0.5 / np.maximum(self.rows, 1e-12)
+        value = self.value + np.clip(pooled - self.value, -step, step)
+        pooled = np.clip(pooled, 1e-12, 1 - 1e-12)
+        each = xlogy(value, value / pooled) + xlogy(1 - value, (1 - value) / (1 - pooled))
+        return np.asarray(2 * self.rows * each)
+
+
+def find_drift(
+    profile: TrainingProfile, names: Sequence[Hashable], features: Features, groups: Array | None
+) -> list[ColumnDrift]:
+    """Each column's drift, alarms first and then largest first.
+
+    Without `groups`, the new rows are taken to come in groups like those of training.
+    """
+    old, new = profile.tally, Tally.of(comparable(features), features.kinds, profile.quantiles)
+    size = profile.group_size if groups is None else typical_size(groups)
+    tallies = (old, new)
+    # Kish's design effect: what a row is worth, given that the rows of its group resemble it.
+    worths = [1 / (1 + (m - 1) * profile.likeness) for m in (profile.tallied_group_size, size)]
+    pairs = list(zip(tallies, worths, strict=True))
+    missing = [Share(t.missing / t.rows, t.rows * worth) for t, worth in pairs]
+    # An estimate of unseen levels varies up to twice as much as a plain share.
+    worths[0] = worths[0] / np.where(old.unseen > 0, 2, 1)
+    pairs = list(zip(tallies, worths, strict=True))
+    unseen = [Share(t.unseen / t.rows, t.rows * worth) for t, worth in pairs]
+    before, after = _most_changed_range(old, new)
+    # Rows and groups that return bring their rare levels along, where fresh ones bring new levels.
+    # That moves no more rows than the unseen levels fall short.
+    shortfall = np.maximum(_of_present(old.unseen, old) - _of_present(new.unseen, new), 0)
+    after += np.clip(before - after, -shortfall, shortfall)
+    moved = [
+        Share(share, (t.rows - t.missing) * worth)
+        for share, (t, worth) in zip((before, after), pairs, strict=True)
+    ]
+
+    level = FALSE_ALARMS / len(names) / 3
+    ranges = len(profile.quantiles) * (len(profile.quantiles) + 1) / 2
+    time = profile.promise and profile.promise.time
+    is_time = (features.kinds == Kind.DATE) | [str(name) == time for name in names]
+    has_values = (old.missing < old.rows) & (new.missing < new.rows)
+    alarms = {
+        "shift": _differ(moved[0], moved[1], level / ranges) & ~is_time,  # time moves on
+        "missing": _differ(missing[0], missing[1], level),
+        "unseen": _differ(unseen[0], unseen[1], level) & (unseen[1].value > unseen[0].value),
+    }
+    shifts, is_category = abs(moved[1].value - moved[0].value), features.kinds == Kind.CATEGORY
+    found = [
+        ColumnDrift(
+            column=str(name),
+            kind=str(features.kinds[at]),
+            shift=float(shifts[at]) if has_values[at] and not is_time[at] else None,
+            missing=float(missing[1].value[at]),
+            missing_in_training=float(missing[0].value[at]),
+            unseen=float(unseen[1].value[at]) if is_category[at] else None,
+            unseen_expected=float(unseen[0].value[at]) if is_category[at] else None,
+            alarms=tuple(alarm for alarm, raised in alarms.items() if raised[at]),
+        )
+        for at, name in enumerate(names)
+    ]
+    return sorted(found, key=lambda drift: (not drift.alarms, -_largest_change(drift)))
+
+
+def _most_changed_range(old: Tally, new: Tally) -> list[Array]:
+    """For each column, the two tables' shares of the range on which they differ most. The
+    difference is Kuiper's statistic, which sees a change of spread as well as one of level."""
+    before, after = (np.pad(_of_present(t.cumulative, t), ((1, 0), (0, 0))) for t in (old, new))
+    ends = np.array([(after - before).argmin(axis=0), (after - before).argmax(axis=0)])
+    return [np.ptp(np.take_along_axis(shares, ends, axis=0), axis=0) for shares in (before, after)]
+
+
+def _of_present(counts: Array, tally: Tally) -> Array:
+    return np.asarray(counts / np.maximum(tally.rows - tally.missing, 1))
+
+
+def _differ(before: Share, after: Share, level: float) -> Array:
+    is_material = abs(after.value - before.value) >= MATERIAL - 1e-9
+    return np.asarray(is_material & (before.chance(after) < level))
+
+
+def _largest_change(drift: ColumnDrift) -> float:
+    unseen = (drift.unseen or 0) - (drift.unseen_expected or 0)
+    return max(drift.shift or 0, abs(drift.missing - drift.missing_in_training), unseen)

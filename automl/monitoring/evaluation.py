@@ -1,0 +1,75 @@
+"""What an evaluation returns, and the same in plain words."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from automl.data.layout import count_of
+from automl.data.training_profile import Promise
+from automl.monitoring.degradation import Score
+from automl.monitoring.drift import ColumnDrift
+from automl.report.result import plain
+from automl.runtime.cells import shorten
+from automl.text import number, paragraphs
+
+SHOWN_ALARMS, SHOWN_OTHERS = 20, 5
+
+
+@dataclass(frozen=True, repr=False)
+class Evaluation:
+    """Printing it gives the summary of `automl evaluate`, and `to_dict` gives its `--json`."""
+
+    model_uri: str
+    run_id: str
+    retrain: bool
+    reasons: list[str]  # why to retrain
+    rows: int
+    rows_compared: int  # with the profile: those not trained on, or a sample of them
+    labelled: int
+    trained_on: int
+    unknown_labels: int
+    score: Score | None
+    promise: Promise | None  # None for a clustering
+    columns: list[ColumnDrift]  # alarms first, then by the size of the change
+    notes: list[str]
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain values for JSON, where an undefined number is None."""
+        return dict(plain(self))
+
+    def __repr__(self) -> str:
+        return paragraphs([self._scores(), self._drift(), self._verdict()])
+
+    def _scores(self) -> Iterator[str]:
+        yield f"Model      {self.model_uri}"
+        labelled = f", {self.labelled:,} with a label" if self.labelled else ""
+        yield f"Rows       {self.rows:,}{labelled}"
+        if self.score and self.promise:
+            yield f"Score      {_with_interval(self.score)}, on {count_of(self.score.rows, 'row')}"
+            yield f"Promised   {_with_interval(self.promise)}"
+        yield from (f"Note       {note}" for note in self.notes)
+
+    def _drift(self) -> Iterator[str]:
+        alarms = sum(bool(drift.alarms) for drift in self.columns)
+        shown = self.columns[: min(alarms, SHOWN_ALARMS) + SHOWN_OTHERS * (alarms < SHOWN_ALARMS)]
+        yield f"Drift      in {alarms:,} of {count_of(len(self.columns), 'column')}"
+        yield f"  {'Shift':>5}  {'Missing (was)':>14}  {'Unseen (expected)':>17}  Column"
+        for drift in shown:
+            shift = "" if drift.shift is None else f"{drift.shift:.0%}"
+            missing = f"{drift.missing:.0%} ({drift.missing_in_training:.0%})"
+            unseen = (
+                "" if drift.unseen is None else f"{drift.unseen:.0%} ({drift.unseen_expected:.0%})"
+            )
+            alarm = f"  ALARM: {', '.join(drift.alarms)}" if drift.alarms else ""
+            yield f"  {shift:>5}  {missing:>14}  {unseen:>17}  {shorten(drift.column)}{alarm}"
+        if rest := len(self.columns) - len(shown):
+            yield f"  {rest:,} more; --json lists them all."
+
+    def _verdict(self) -> Iterator[str]:
+        yield "Time to retrain." if self.retrain else "No sign that it is time to retrain."
+        yield from (f"  {reason}" for reason in self.reasons)
+
+
+def _with_interval(score: Score | Promise) -> str:
+    interval = f"95% interval {number(score.low)} to {number(score.high)}"
+    return f"{score.metric} {number(score.value)} ({interval})"

@@ -1,0 +1,188 @@
+"""The rows and groups that a model has seen, as hashes, and its outer predictions for them.
+
+A row is hashed as the model's own schema reads it, so that neither the file's format nor its other
+columns matter. The hashes are salted, and too short to tell a row from the many others that fit.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from pandas.util import hash_array
+
+from automl.data.archive import pack, unpack
+from automl.data.labels import spelling_key
+from automl.data.table import Table
+from automl.data.training_profile import is_shared, rounded
+from automl.model_selection.predictions import Answers
+from automl.promotion.weighting import weighting
+from automl.runtime.cells import BLANKS, Cells, distinct, fold, text_of
+from automl.runtime.features import Features, Kind
+from automl.runtime.target import Target
+from automl.runtime.task import Array
+
+LEDGER_FILE = "ledger.npz"
+
+MOST_PREDICTIONS = 40_000  # numbers, over all rows, classes and repeats
+BLOCK_CELLS = 500_000
+
+
+@dataclass(frozen=True)
+class OuterFold:
+    repeat: int  # from 0
+    rows: Array  # positions in the table, ascending
+    answers: Answers
+
+
+@dataclass(frozen=True)
+class Hasher:
+    salt: int
+
+    def rows(self, features: Features) -> Array:
+        count, width = features.values.shape
+        factors = hash_array(np.arange(width, dtype=np.uint64) + np.uint64(self.salt))
+        texts = np.append(_hash_texts(features.texts), np.uint64(0))
+        is_text, step = features.kinds == Kind.TEXT, BLOCK_CELLS // width + 1
+        sums = np.empty(count, np.uint64)
+        for start in range(0, count, step):
+            values = features.values[start : start + step]
+            cells = _bits(values)
+            cells[:, is_text] = texts[np.nan_to_num(values[:, is_text], nan=-1).astype(int)]
+            mixed = hash_array((cells ^ factors).ravel()).reshape(cells.shape)
+            sums[start : start + step] = mixed.sum(axis=1)
+        return self._short(sums)
+
+    def labelled(self, rows: Array, y: Array, target: Target) -> Array:
+        """The hashes of `rows` together with their labels."""
+        labels = _hash_texts(map(label_key, target.classes))[y] if target.classes else _bits(y)
+        return self._short(hash_array(labels) + rows)
+
+    def groups(self, cells: Cells) -> Array:
+        texts, positions = distinct(cells)
+        names = ("" if name in BLANKS else name.lstrip("0") for name in map(label_key, texts))
+        return self._short(_hash_texts(names))[positions]
+
+    def _short(self, hashes: Array) -> Array:
+        return np.asarray(hash_array(hashes ^ np.uint64(self.salt)).astype(np.uint32))
+
+
+@dataclass(frozen=True)
+class Ledger:
+    salt: int
+    group: str | None  # the column that named the groups
+    is_forward: bool  # whether its outer predictions learned from earlier rows only
+    seen_rows: Array  # sorted
+    seen_groups: Array
+    twin_share: float  # of the rows: those that equal another by chance, as fresh ones would
+    # The entries: all rows of a small table, and a sample of a large one.
+    rows: Array
+    labelled: Array
+    predictions: Array  # by repeat, entry and class; NaN where the row was in no outer fold
+    thresholds: Array  # by repeat and entry
+    weighting: Array | None = None  # None without weights, and in the first release's models
+
+    @classmethod
+    def of(cls, table: Table, units: Array, folds: Sequence[OuterFold]) -> "Ledger":
+        """Outer predictions are kept for the table's excerpt, or as many as there is room for."""
+        features, excerpt, groups = table.features, table.excerpt, table.excerpt.group_cells
+        hasher = Hasher(int(table.digest[:14], 16))
+        hashes = hasher.rows(features)
+        repeats, width = max(each.repeat for each in folds) + 1, folds[0].answers.classes
+        judged = excerpt.rows[np.isin(excerpt.rows, np.concatenate([each.rows for each in folds]))]
+        room = max(MOST_PREDICTIONS // (repeats * width), 500)
+        entries = judged[np.argsort(hashes[judged], kind="stable")[:room]]
+        predictions = np.full((repeats, len(entries), width), np.nan)
+        thresholds = np.full((repeats, len(entries)), np.nan)
+        for outer in folds:
+            _, ours, theirs = np.intersect1d(entries, outer.rows, True, return_indices=True)
+            predictions[outer.repeat, ours] = outer.answers.predictions[theirs]
+            thresholds[outer.repeat, ours] = outer.answers.threshold
+        codes, seen = pd.factorize(hashes)
+        return cls(
+            salt=hasher.salt,
+            group=None if groups is None else str(excerpt.group),
+            is_forward=table.times is not None,
+            seen_rows=np.sort(seen),
+            seen_groups=np.empty(0, np.uint32)
+            if groups is None
+            else np.unique(hasher.groups(groups)),
+            twin_share=float(is_shared(codes, units).mean()),
+            rows=hashes[entries],
+            labelled=hasher.labelled(hashes[entries], table.y[entries], table.target),
+            predictions=predictions,
+            thresholds=thresholds,
+            weighting=None
+            if table.weights is None
+            else weighting(table.y, table.weights, len(table.target.classes)),
+        )
+
+    @property
+    def hasher(self) -> Hasher:
+        return Hasher(self.salt)
+
+    def has_seen(self, rows: Array) -> Array:
+        return _is_among(rows, self.seen_rows)
+
+    def has_seen_groups(self, cells: Cells) -> Array:
+        return _is_among(self.hasher.groups(cells), self.seen_groups)
+
+    def find(self, rows: Array, labelled: Array) -> Array:
+        """Each row's entry, or -1.
+
+        Among rows that are equal by chance, another one's outer prediction may have learned from
+        this one. So a row takes an entry with its own label, and any only if that was corrected.
+        """
+        exact = _pair_up(labelled, self.labelled)
+        return np.where(exact >= 0, exact, _pair_up(rows, self.rows))
+
+    def to_bytes(self) -> bytes:
+        arrays = {key: each for key, each in vars(self).items() if isinstance(each, np.ndarray)}
+        for key in ("seen_rows", "seen_groups"):  # gaps are small numbers, which compress
+            arrays[key] = np.diff(arrays[key], prepend=np.uint32(0))
+        return pack(arrays, {key: each for key, each in vars(self).items() if key not in arrays})
+
+    @classmethod
+    def from_bytes(cls, content: bytes) -> "Ledger":
+        fields = unpack(content)
+        for key in ("seen_rows", "seen_groups"):
+            fields[key] = fields[key].cumsum(dtype=np.uint32)
+        return cls(**fields)
+
+
+def label_key(label: object) -> str:
+    """The form in which 1, 1.0 and "1" are one label, as are True and "TRUE"."""
+    return fold(text_of(label)).removesuffix(".0")
+
+
+def class_codes(labels: Iterable[object], classes: Sequence[object]) -> Array:
+    """Each label's position among the classes, or -1. Another spelling must fit only one."""
+    keys = [spelling_key(label) for label in classes]
+    exact = {text_of(label): code for code, label in enumerate(classes)}
+    alike = {key: code for code, key in enumerate(keys) if keys.count(key) == 1}
+    codes = [exact.get(text_of(label), alike.get(spelling_key(label), -1)) for label in labels]
+    return np.array(codes, dtype=np.intp)
+
+
+def _is_among(keys: Array, ordered: Array) -> Array:
+    return np.asarray(np.searchsorted(ordered, keys, "right") > np.searchsorted(ordered, keys))
+
+
+def _pair_up(keys: Array, known: Array) -> Array:
+    """For the nth occurrence of a key, the position of its nth in `known`, going round; or -1."""
+    if not len(known):
+        return np.full(len(keys), -1)
+    order = np.argsort(known, kind="stable")
+    first, last = (np.searchsorted(known[order], keys, side) for side in ("left", "right"))
+    nth = pd.Series(keys).groupby(keys).cumcount().to_numpy()
+    at = np.minimum(first + nth % np.maximum(last - first, 1), len(known) - 1)
+    return np.where(last > first, order[at], -1)
+
+
+def _bits(values: Array) -> Array:
+    canonical = np.where(np.isnan(values), np.float32(np.nan), rounded(values) + np.float32(0))
+    return canonical.view(np.uint32).astype(np.uint64)
+
+
+def _hash_texts(texts: Iterable[str]) -> Array:
+    return np.asarray(hash_array(np.array(list(texts), dtype=object), categorize=False))

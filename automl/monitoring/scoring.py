@@ -1,0 +1,152 @@
+"""Scores a model on those new rows that have a label."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import pandas as pd
+
+from automl.data.conventions import Conventions
+from automl.data.design import read_groups, read_weights
+from automl.data.labels import read_outcomes
+from automl.data.layout import count_of
+from automl.data.options import ReadOptions
+from automl.data.raw_table import Sheet
+from automl.data.training_profile import Promise, some_rows
+from automl.model_selection.metrics import metrics_for
+from automl.model_selection.predictions import Answers
+from automl.monitoring.degradation import Score, score_against
+from automl.monitoring.drift import FALSE_ALARMS, Share
+from automl.monitoring.fingerprints import Ledger, class_codes
+from automl.runtime.cells import GAPS, distinct, fold
+from automl.runtime.names import locate
+from automl.runtime.task import Array, Task
+from automl.serving.saved_model import LoadedModel
+
+UNKNOWN = -1  # the code of a label that is none of the model's classes
+MATERIAL_UNKNOWN = 0.02
+
+
+@dataclass(frozen=True)
+class Scoring:
+    score: Score | None = None
+    labelled: int = 0
+    trained_on: int = 0  # labelled rows that were left out because the model learned from them
+    unknown_labels: int = 0  # labelled rows of no class that the model knows
+    new_classes: bool = False  # whether those are too many to be slips or rarities
+    notes: list[str] = field(default_factory=list)
+
+
+def score_labelled(model: LoadedModel, promise: Promise, sheet: Sheet) -> Scoring:
+    y = _read_labels(model, sheet)
+    is_labelled = ~np.isnan(y)
+    if not is_labelled.any():
+        return Scoring(notes=[f"No row has a label in {model.target.name!r}, so none is scored."])
+    is_unknown = (y == UNKNOWN) & bool(model.target.classes)
+    labelled, unknown = int(is_labelled.sum()), int(is_unknown.sum())
+    scoring = Scoring(None, labelled, 0, unknown, _are_new_classes(model, unknown, labelled))
+    if labelled < len(y):
+        scoring.notes.append(f"Left out {count_of(len(y) - labelled, 'row')} with no label.")
+    if unknown:
+        scoring.notes.append(f"Left out {count_of(unknown, 'row')} with a label unknown to it.")
+
+    rows = np.flatnonzero(is_labelled & ~is_unknown)
+    weights = _read_weights(model, promise, sheet, rows, scoring.notes)
+    rows = rows[weights[rows] > 0]
+    rows = rows[some_rows(len(rows), len(sheet.names))]
+    features = model.read(take_rows(sheet, rows).to_frame())
+    is_trained = _trained_on(model.ledger, model.ledger.hasher.rows(features), scoring.notes)
+    scoring = replace(scoring, trained_on=int(is_trained.sum()))
+    rows, features = rows[~is_trained], features.take(~is_trained)
+    if not len(rows):
+        return scoring
+
+    truth = y[rows].astype(int) if model.target.classes else y[rows]
+    answers = Answers(truth, model.outputs(features), weights[rows], model.threshold)
+    units, inflation = _units(model, promise, take_rows(sheet, rows), scoring.notes)
+    metric = metrics_for(Task(model.target.task))[promise.metric]
+    return replace(scoring, score=score_against(promise, metric, answers, units, inflation))
+
+
+def take_rows(sheet: Sheet, rows: Array) -> Sheet:
+    return replace(sheet, columns=tuple(sheet.cells(at, rows) for at in range(len(sheet.names))))
+
+
+def find_column(sheet: Sheet, name: object) -> int | None:
+    return None if name is None else locate([name], sheet.names)[0]
+
+
+def read_group_codes(model: LoadedModel, sheet: Sheet) -> Array | None:
+    promise = model.profile.promise
+    position = find_column(sheet, promise.group if promise else None)
+    return None if position is None else read_groups(sheet.cells(position), _markers(model))[0]
+
+
+def _markers(model: LoadedModel) -> frozenset[str]:
+    promise = model.profile.promise
+    return frozenset(promise.missing if promise else ())
+
+
+def _read_labels(model: LoadedModel, sheet: Sheet) -> Array:
+    """Class codes or values, with NaN where there is no label."""
+    target, markers = model.target, _markers(model)
+    if (position := find_column(sheet, target.name)) is None:
+        return np.full(len(sheet), np.nan)
+    cells = sheet.cells(position)
+    if not target.classes:
+        conventions, options = Conventions.of(sheet, markers), ReadOptions(task="regression")
+        return read_outcomes(target.name, cells, conventions, options, declared=False).values
+    texts, positions = distinct(cells)
+    codes = class_codes(texts, target.classes)
+    is_gap = np.array([fold(text) in GAPS or fold(text) in markers for text in texts])
+    return np.where(is_gap & (codes == UNKNOWN), np.nan, codes)[positions]
+
+
+def _are_new_classes(model: LoadedModel, unknown: int, labelled: int) -> bool:
+    before = Share(np.zeros(()), np.array(model.profile.tally.rows / model.profile.group_size))
+    after = Share(np.array(unknown / labelled), np.array(labelled / model.profile.group_size))
+    return bool(after.value >= MATERIAL_UNKNOWN and before.chance(after) < FALSE_ALARMS)
+
+
+def _read_weights(
+    model: LoadedModel, promise: Promise, sheet: Sheet, rows: Array, notes: list[str]
+) -> Array:
+    weights = np.ones(len(sheet))
+    if (position := find_column(sheet, promise.weight)) is not None and len(rows):
+        conventions = Conventions.of(sheet, _markers(model))
+        weights[rows] = read_weights(promise.weight, sheet.cells(position), rows, conventions)
+    elif promise.weight is not None:
+        notes.append(f"The promise was weighted by {promise.weight!r}, and this score is not.")
+    return weights
+
+
+def _trained_on(ledger: Ledger, hashes: Array, notes: list[str]) -> Array:
+    """Where rows are often equal by chance, leaving out all that match would keep only the rare."""
+    is_seen = ledger.has_seen(hashes)
+    if not is_seen.any():
+        return is_seen
+    seen = count_of(is_seen.sum(), "row")
+    if is_seen.mean() > 1.5 * ledger.twin_share:
+        notes.append(f"Left out {seen} that the model was trained on.")
+        return is_seen
+    notes.append(
+        f"Kept {seen} equal to a training row, as rows of this table often are by chance. "
+        "If the model was trained on them, the score flatters it."
+    )
+    return np.zeros_like(is_seen)
+
+
+def _units(
+    model: LoadedModel, promise: Promise, sheet: Sheet, notes: list[str]
+) -> tuple[Array, float]:
+    """What to resample, and by how much the variance is still too small."""
+    groups, position = read_group_codes(model, sheet), find_column(sheet, promise.group)
+    if groups is None or position is None:
+        if promise.group is not None:
+            notes.append(f"Without the groups in {promise.group!r}, the interval is made wider.")
+        return np.arange(len(sheet)), min(model.profile.group_size, len(sheet))
+    if known := model.ledger.has_seen_groups(sheet.cells(position)).sum():
+        notes.append(
+            f"Kept {count_of(known, 'new row')} of groups that the model was trained on. "
+            "The promise is for new groups, which may score worse."
+        )
+    return pd.factorize(groups)[0], 1.0

@@ -1,0 +1,1 @@
+"""Registers a version, and decides whether it replaces the champion."""

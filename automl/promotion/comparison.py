@@ -1,0 +1,86 @@
+"""Lines a champion's out-of-sample predictions up with a challenger's outer folds."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from automl.model_selection.intervals import Estimate, Judged, gain
+from automl.model_selection.metrics import Metric
+from automl.model_selection.predictions import Answers
+from automl.monitoring.fingerprints import Ledger, OuterFold
+from automl.runtime.task import Array
+
+MOST_FRESH_ROWS = 10_000  # that the champion is asked to predict
+
+
+@dataclass(frozen=True)
+class Defence:
+    """The champion's predictions for some of the challenger's rows. NaN is where it has none."""
+
+    rows: Array  # positions in the challenger's table
+    predictions: Array  # by repeat, row and class
+    thresholds: Array  # by repeat and row
+
+    @classmethod
+    def of(
+        cls,
+        ledger: Ledger,
+        rows: Array,
+        entries: Array,
+        is_fresh: Array,
+        predict: Callable[[Array], Array],
+        threshold: float,
+    ) -> "Defence":
+        """Stored predictions where `entries` has one. `predict` takes positions in `rows`."""
+        predictions, thresholds = ledger.predictions[:, entries], ledger.thresholds[:, entries]
+        predictions[:, entries < 0] = np.nan
+        # Both kinds of row are thinned alike, so that the mix stays that of the table.
+        lots = np.random.default_rng(0).random(len(rows))
+        is_drawn = lots * is_fresh.sum() < MOST_FRESH_ROWS
+        fresh = np.flatnonzero(is_fresh & is_drawn)
+        predictions[:, fresh], thresholds[:, fresh] = predict(fresh), threshold
+        return cls(rows[is_drawn], predictions[:, is_drawn], thresholds[:, is_drawn])
+
+    def recoded(self, codes: Array) -> "Defence":
+        """In the challenger's order of classes, each of which has one of the champion's `codes`."""
+        is_flipped = len(codes) == 2 and codes[1] == 0
+        thresholds = np.nextafter(1 - self.thresholds, 2) if is_flipped else self.thresholds
+        return replace(self, predictions=self.predictions[..., codes], thresholds=thresholds)
+
+
+@dataclass(frozen=True)
+class Duel:
+    """Both models' answers on the same rows, by the challenger's outer fold."""
+
+    rows: list[Array]
+    challenger: list[Answers]
+    champion: list[Answers]
+
+    @classmethod
+    def of(cls, folds: Sequence[OuterFold], defence: Defence, metric: Metric) -> "Duel":
+        duel = cls([], [], [])
+        for fold in folds:
+            repeat = fold.repeat % len(defence.predictions)
+            known = np.flatnonzero(~np.isnan(defence.predictions[repeat, :, 0]))
+            rows, ours, at = np.intersect1d(fold.rows, defence.rows[known], return_indices=True)
+            answers = fold.answers.take(ours)
+            if len(rows) and not np.isnan(metric.score(answers)):
+                predictions = defence.predictions[repeat, known[at]]
+                thresholds = defence.thresholds[repeat, known[at]]
+                duel.rows.append(rows)
+                duel.challenger.append(answers)
+                duel.champion.append(Answers(answers.y, predictions, answers.weights, thresholds))
+        return duel
+
+    @property
+    def distinct_rows(self) -> Array:
+        return np.unique(np.concatenate([np.empty(0, int), *self.rows]))
+
+    def gain(self, metric: Metric, units: Array, seed: int) -> Estimate:
+        """The challenger's lead. A fold counts by its rows, since some may have kept only a few."""
+        present, sizes = self.distinct_rows, [len(rows) for rows in self.rows]
+        _, codes = np.unique(units[present], return_inverse=True)
+        own_units = [codes[np.searchsorted(present, rows)] for rows in self.rows]
+        judged = Judged(self.challenger, own_units, round(len(present) / np.mean(sizes)), sizes)
+        return gain(metric, judged, self.champion, seed)

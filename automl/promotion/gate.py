@@ -1,0 +1,185 @@
+"""The champion gate: a new version is set beside the champion on rows that neither learned from."""
+
+from collections.abc import Hashable
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any, cast
+
+import numpy as np
+import pandas as pd
+
+from automl.data.excerpt import Excerpt
+from automl.data.layout import count_of
+from automl.data.table import Table
+from automl.model_selection.metrics import Metric
+from automl.monitoring.fingerprints import Ledger, OuterFold, class_codes
+from automl.promotion.comparison import Defence, Duel
+from automl.promotion.decision import Gate
+from automl.promotion.output_meaning import changed_outputs, changed_settings
+from automl.runtime.cells import Cells, distinct
+from automl.runtime.columns import source_of
+from automl.runtime.errors import AutoMLError
+from automl.runtime.features import Features
+from automl.runtime.names import listing, locate
+from automl.runtime.task import Array
+from automl.serving.saved_model import LoadedModel
+from automl.tuning.nested import Brief
+
+FEWEST_ROWS, FEWEST_UNITS = 30, 5
+TIE = 1e-9  # of the score: sums taken in another order differ by less
+
+
+def judge(champion: LoadedModel, table: Table, brief: Brief, folds: list[OuterFold]) -> Gate:
+    metric = brief.metric
+    if ruling := _ruling_without_rows(champion, table, metric):
+        return ruling
+    features = _read(champion, table)
+    duel = Duel.of(folds, _defence(champion, table, features, folds), metric)
+    rows = duel.distinct_rows
+    units = len(np.unique(brief.data.units[rows]))
+    # A table smaller than the limit must still be able to win on itself.
+    needed = min(FEWEST_ROWS, len(np.unique(np.concatenate([fold.rows for fold in folds]))))
+    if len(rows) < needed or units < min(FEWEST_UNITS, brief.data.units.max() + 1):
+        return Gate(False, _too_few(champion.ledger, table, len(rows), units), rows=len(rows))
+    if change := changed_outputs(champion, table, features, duel):
+        return Gate(False, change, rows=len(rows))
+    lead = duel.gain(metric, brief.data.units, brief.options.seed)
+    is_tie = abs(lead.value) <= TIE * abs(metric.score(duel.challenger[0]))
+    passed = is_tie or lead.value > 0
+    outcome = "the same as" if is_tie else "better than" if passed else "worse than"
+    reason = (
+        f"It scores {outcome} the champion on {count_of(len(rows), 'row')} that both predicted "
+        "out of sample."
+    )
+    figures = (
+        (0.0, 0.0, 0.0) if is_tie and not any(lead.folds) else (lead.value, lead.low, lead.high)
+    )
+    return Gate(passed, reason, None, len(rows), metric.name, *figures)
+
+
+def _ruling_without_rows(champion: LoadedModel, table: Table, metric: Metric) -> Gate | None:
+    excerpt, ours, theirs = table.excerpt, table.target.classes, champion.target.classes
+    if bool(ours) != bool(theirs):
+        tasks = f"from {champion.target.task} to {table.target.task}"
+        return Gate(False, f"The task changed {tasks}, so the two cannot be compared.")
+    if sorted(class_codes(ours, theirs)) != list(range(len(theirs))):
+        change = f"from {listing(theirs)} to {listing(ours)}"
+        return Gate(False, f"The classes changed {change}, so the two cannot be compared.")
+    if other_meaning := changed_settings(champion, table, metric):
+        return Gate(False, other_meaning)
+
+    names, present = champion.columns, excerpt.sheet.names
+    positions = dict(zip(names, locate(names, present, champion.schema.unused), strict=True))
+    for option, banned in (("--drop", set(excerpt.dropped)), ("--group", {excerpt.group})):
+        used = [name for name, at in positions.items() if at is not None and present[at] in banned]
+        if used:
+            reason = f"The champion uses {listing(used)}, which {option} has now ruled out."
+            return Gate(True, reason)
+    if absent := [name for name, at in positions.items() if at is None]:
+        return Gate(False, f"The champion needs {listing(absent)}, which this table lacks.")
+    if (group := champion.ledger.group) is not None and not _keeps_groups(group, excerpt):
+        return Gate(
+            False,
+            f"The champion was validated with --group {group!r} and this search was not, so its "
+            "outer predictions may have learned from the groups that they judge.",
+        )
+    if champion.ledger.is_forward and table.times is None:
+        return Gate(
+            False,
+            "The champion was validated with --time and this search was not, so its outer "
+            "predictions have learned from later rows.",
+        )
+    return None
+
+
+def _keeps_groups(group: str, excerpt: Excerpt) -> bool:
+    """Whether the search is grouped by that column, or by one that has replaced it."""
+    (position,) = locate([group], excerpt.sheet.names)
+    return excerpt.group is not None and (
+        position is None or excerpt.sheet.names[position] == excerpt.group
+    )
+
+
+def _defence(
+    champion: LoadedModel, table: Table, features: Features, folds: list[OuterFold]
+) -> Defence:
+    excerpt, ledger = table.excerpt, champion.ledger
+    rows, hashes = excerpt.rows, ledger.hasher.rows(features)
+    entries = ledger.find(hashes, ledger.hasher.labelled(hashes, table.y[rows], table.target))
+    is_known = ledger.has_seen(hashes)
+    if table.times is not None and not ledger.is_forward:
+        entries = np.full_like(entries, -1)  # its outer predictions have learned from later rows
+    if excerpt.group_cells is not None:
+        cells = excerpt.group_cells.take(rows)
+        if ledger.group is not None:
+            is_known |= ledger.has_seen_groups(cells)
+        elif (is_split := _shares_a_group(cells, is_known)).any():
+            # The champion's own folds cut through these groups.
+            entries, is_known = np.where(is_split, -1, entries), is_known | is_split
+    is_fresh = ~is_known & np.isin(rows, np.concatenate([fold.rows for fold in folds]))
+    defence = Defence.of(
+        ledger,
+        rows,
+        entries,
+        is_fresh,
+        lambda positions: champion.outputs(features.take(positions)),
+        champion.threshold,
+    )
+    classes = table.target.classes
+    return defence.recoded(class_codes(classes, champion.target.classes)) if classes else defence
+
+
+def _read(champion: LoadedModel, table: Table) -> Features:
+    """The excerpt as the champion reads it. Where it would stop at a cell that the new search has
+    counted as missing, it does the same."""
+    frame, schema = table.excerpt.sheet.to_frame(), champion.schema
+    with suppress(AutoMLError):
+        return champion.read(frame)
+    ours = locate(schema.names, table.schema.names)
+    columns, unreadable = [], []
+    readable: dict[Hashable, Any] = {}  # the features of one column of lists all read it alike
+    for column, at in zip(schema.columns, ours, strict=True):
+        missing = column.missing | (set() if at is None else table.schema.columns[at].missing)
+        if (source := source_of(column)) not in readable:
+            choices = (column, replace(column, missing=missing))
+            readable[source] = next((c for c in choices if _can_read(schema, c, frame)), None)
+            unreadable += [source] * (readable[source] is None)
+        columns.append(readable[source] and replace(column, missing=readable[source].missing))
+    if unreadable:  # The cells themselves are left out, since the reason is logged.
+        raise AutoMLError(f"It cannot read {listing(unreadable)} as this table writes it.")
+    return cast(Features, replace(schema, columns=tuple(columns)).read(frame))
+
+
+def _can_read(schema: Any, column: Any, frame: pd.DataFrame) -> bool:
+    (position,) = locate([source_of(column)], frame.columns.tolist(), schema.unused)
+    try:
+        type(schema)((column,)).read(frame.iloc[:, [position]])
+    except ValueError:
+        return False
+    return True
+
+
+def _shares_a_group(cells: Cells, is_seen: Array) -> Array:
+    """Whether a row's group holds another row that was seen."""
+    _, groups = distinct(cells)
+    return np.asarray(np.bincount(groups, is_seen)[groups] > is_seen)
+
+
+def _too_few(ledger: Ledger, table: Table, rows: int, units: int) -> str:
+    grouped = table.groups is not None
+    found = count_of(rows, "row") + (f" in {count_of(units, 'group')}" if grouped and rows else "")
+    needed = f"{FEWEST_ROWS} rows" + (f" in {FEWEST_UNITS} groups" if grouped else "")
+    cause = ""
+    if table.times is not None and not ledger.is_forward:
+        cause = " The champion was validated without --time, so rows that it saw do not count."
+    elif grouped and ledger.group is None:
+        cause = " The champion was validated without --group, so rows of its groups do not count."
+    elif grouped:
+        cause = (
+            " New rows of groups that the champion learned from do not count. If the model is "
+            "meant for the same groups again, search without --group and promote that version."
+        )
+    return (
+        f"Too few rows were predicted out of sample by both: {found}, where a comparison needs "
+        f"{needed}.{cause}"
+    )

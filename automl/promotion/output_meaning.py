@@ -1,0 +1,116 @@
+"""Finds whether a new version's outputs mean something else than the champion's.
+
+Such a version usually wins by its own metric, since the champion answers another question. But
+whatever reads the outputs was built for the champion's, so a person has to make that switch.
+"""
+
+import numpy as np
+
+from automl.data.table import Table
+from automl.model_selection.losses import ABSOLUTE
+from automl.model_selection.metrics import Metric, metrics_for
+from automl.monitoring.fingerprints import class_codes
+from automl.promotion.comparison import Duel
+from automl.promotion.weighting import STANDARD_ERRORS, changed_factor, weighting
+from automl.runtime.features import Features
+from automl.runtime.names import locate
+from automl.runtime.task import Array
+from automl.serving.saved_model import LoadedModel
+from automl.text import number
+
+SHIFT = 0.1  # of the target's standard deviation: half of what Cohen calls a small effect
+# Drift that doubles or triples a rate is what retraining is for. Cents for dollars, or a table
+# whose rare class has been resampled, go far beyond that.
+FAR_FACTOR = 5
+FEWEST_KNOWN_ROWS = 30  # as for the gate's comparison
+
+
+def changed_settings(champion: LoadedModel, table: Table, metric: Metric) -> str | None:
+    """The reason, where the two searches' weights or metrics show it."""
+    promise, weight = champion.profile.promise, table.excerpt.weight
+    assert promise is not None  # a clustering never shares a name with a search
+    if (promise.weight is None) != (weight is None) or (
+        weight is not None and locate([promise.weight], [str(weight)]) != [0]
+    ):
+        return (
+            f"It was trained with {_weights(weight)} and the champion with "
+            f"{_weights(promise.weight)}, so its outputs mean something else."
+        )
+    if table.weights is not None and (before := champion.ledger.weighting) is not None:
+        classes = table.target.classes
+        before = before[class_codes(classes, champion.target.classes)] if classes else before
+        if factor := changed_factor(before, weighting(table.y, table.weights, len(classes))):
+            return (
+                f"The weights in {str(weight)!r} have changed: they favour some outcomes "
+                f"{factor:.3g} times as much as the champion's did, so its outputs mean something "
+                "else."
+            )
+    theirs = metrics_for(table.target.task)[promise.metric]
+    if not table.target.classes and _aim(theirs) != _aim(metric):
+        return (
+            f"It predicts the {_aim(metric)} (--metric {metric.name}) and the champion the "
+            f"{_aim(theirs)} (--metric {theirs.name}), so its outputs mean something else."
+        )
+    return None
+
+
+def changed_outputs(
+    champion: LoadedModel, table: Table, features: Features, duel: Duel
+) -> str | None:
+    """The reason, where the rows show it. `features` is the excerpt as the champion reads it."""
+    classes = table.target.classes
+    y = np.concatenate([each.y for each in duel.challenger])
+    spread = (y[:, None] == np.arange(len(classes))).std(axis=0) if classes else y.std()
+    ours, theirs = (
+        np.concatenate([each.predictions for each in answers]).mean(axis=0)
+        for answers in (duel.challenger, duel.champion)
+    )
+    noise = STANDARD_ERRORS / np.sqrt(len(duel.distinct_rows))
+    is_shifted = (abs(ours - theirs) > max(SHIFT, noise) * spread) & (spread > 0)
+    low, high = np.minimum(ours, theirs), np.maximum(ours, theirs)
+    is_far = is_shifted & (high > FAR_FACTOR * low) & (low > 0) & (y.min() >= 0)
+
+    def averages(where: Array) -> str:
+        at = int(np.flatnonzero(where)[-1])  # of two classes, the positive one
+        output = f"probability of {classes[at]!r}" if classes else "prediction"
+        return (
+            f"On the same rows, its mean {output} is {number(ours[at])} and the champion's "
+            f"{number(theirs[at])}."
+        )
+
+    if (classes or is_shifted.any()) and _is_relabelled(champion, table, features):
+        return (
+            "Most rows that the champion learned from have another value of the target now, as "
+            "when its unit or its definition changes, so its outputs mean something else."
+        )
+    if is_far.any():
+        return (
+            f"{averages(is_far)} If the target's unit or the sampling of rows has changed, its "
+            "outputs mean something else."
+        )
+    if table.weights is not None and champion.ledger.weighting is None and is_shifted.any():
+        return (
+            f"{averages(is_shifted)} The champion has no record of its weights. If they have "
+            "changed, its outputs mean something else."
+        )
+    return None
+
+
+def _is_relabelled(champion: LoadedModel, table: Table, features: Features) -> bool:
+    ledger, classes, y = champion.ledger, table.target.classes, table.y[table.excerpt.rows]
+    hashes = ledger.hasher.rows(features)
+    is_known = np.isin(hashes, ledger.rows)
+    is_by_chance = ledger.has_seen(hashes).mean() <= 2 * ledger.twin_share
+    if is_by_chance or is_known.sum() < FEWEST_KNOWN_ROWS:
+        return False
+    y = class_codes(classes, champion.target.classes)[y] if classes else y
+    labelled = ledger.hasher.labelled(hashes, y, champion.target)
+    return bool(np.isin(labelled[is_known], ledger.labelled).mean() < 0.5)
+
+
+def _weights(column: object) -> str:
+    return "no weights" if column is None else f"--weight {str(column)!r}"
+
+
+def _aim(metric: Metric) -> str:
+    return "median" if metric.loss == ABSOLUTE else "mean"

@@ -1,0 +1,145 @@
+"""Logs a clustering in the layout of a search, and registers its winner."""
+
+import json
+from contextlib import AbstractContextManager
+
+import pandas as pd
+
+from automl.clustering.fitting import Outcome
+from automl.clustering.planning import METRIC, Brief
+from automl.clustering.result import Findings
+from automl.clustering.study import STUDY, Trial
+from automl.data.table import FeatureTable
+from automl.data.training_profile import PROFILE_FILE, TrainingProfile
+from automl.execution.versions import installed_versions
+from automl.promotion.registering import register
+from automl.recording.search import csv_text, search_tags
+from automl.recording.settings import spaces_json
+from automl.report.cluster_plots import clusters_svg
+from automl.report.clustering.result import ClusterResult
+from automl.report.clustering.summary import headline
+from automl.report.plots import importance_svg
+from automl.serving.saved_model import Package
+from automl.tracking.registry import Gate, Registration
+from automl.tracking.runs import SearchLog, TrialEntry, start_search
+from automl.tracking.store import Store
+from automl.tuning.optuna_records import as_journal
+
+SCORE = f"selection_{METRIC}"
+RENUMBERED = (
+    "A new clustering numbers its clusters anew, so it never replaces the champion by itself."
+)
+
+
+def open_log(store: Store, name: str, brief: Brief) -> AbstractContextManager[SearchLog]:
+    table = brief.table
+    params = {
+        **brief.options,
+        "task": "clustering",
+        "metric": METRIC,
+        "rows": len(table.features),
+        "sampled_rows": len(brief.sample),
+        "features": len(table.schema.names),
+        "families": ",".join(brief.spaces),
+        "jobs": brief.jobs,
+    }
+    tags = {**search_tags(table), "automl.task": "clustering"}
+    return start_search(store, name, params=params, tags=tags)
+
+
+def trial_entry(table: FeatureTable, trial: Trial) -> TrialEntry:
+    family, outcome = trial.config.family, trial.outcome
+    return TrialEntry(
+        study=STUDY,
+        number=trial.number,
+        family=family,
+        origin=trial.origin.value,
+        state=trial.state.value,
+        params=trial.config.params,
+        metrics=_metrics(outcome) if outcome else {},
+        files=_figures(table, outcome, f"{family} #{trial.number}") if outcome else {},
+        error=trial.error,
+        started=trial.started,
+        ended=trial.ended,
+    )
+
+
+def register_winner(
+    store: Store, name: str, run_id: str, brief: Brief, findings: Findings
+) -> Registration:
+    table, found = brief.table, findings.found
+    tags = {
+        "automl.task": "clustering",
+        "automl.metric": METRIC,
+        "automl.estimate": str(findings.outcome.judgement.score if found else 0.0),
+        "automl.winner": findings.best.config.family if found else "no clusters",
+    }
+    files = {PROFILE_FILE: TrainingProfile.of(table.features).to_bytes()}
+    package = Package(findings.model, table.sample, rows_kept_by=findings.rows_kept_by, files=files)
+    gate = Gate(False, RENUMBERED)
+    return register(store, name, package, run_id=run_id, tags=tags, judge=lambda champion: gate)
+
+
+def log_findings(
+    log: SearchLog,
+    brief: Brief,
+    findings: Findings,
+    result: ClusterResult,
+    report: str,
+) -> None:
+    table, study, best = brief.table, findings.study, findings.best
+    metrics = _metrics(findings.outcome) if result.found else {SCORE: 0.0, "clusters": 1}
+    winner = f"{best.config.family} #{best.number}" if result.found else "no clusters"
+    log.close_study(
+        STUDY,
+        metrics={SCORE: metrics[SCORE]},
+        params={"winner": winner, "trials": len(study.trials)},
+        files={"optuna.log": as_journal(study.record)},
+    )
+    log.log_results(
+        metrics=metrics,
+        fold_metrics={},
+        tags={"automl.winner": best.config.family if result.found else winner},
+        files={
+            **(_figures(table, findings.outcome, winner) if result.found else {}),
+            "report.html": report,
+            "clusters.csv": csv_text(
+                pd.DataFrame({"cluster": result.labels}).reset_index(names="row")
+            ),
+            "columns.csv": csv_text(pd.DataFrame(table.readings).astype(str)),
+            "search_spaces.json": spaces_json(brief.spaces),
+            "versions.json": json.dumps(installed_versions(), indent=1),
+        },
+    )
+    log.describe(
+        headline=headline(result),
+        winner_run_id=log.trial_run_id(STUDY, best.number),
+        registration=result,
+        ranking_key=SCORE,
+        higher_is_better=True,
+    )
+
+
+def _metrics(outcome: Outcome) -> dict[str, float]:
+    judgement = outcome.judgement
+    return {
+        SCORE: judgement.score,
+        "selection_separation": judgement.separation,
+        "selection_stability": judgement.stability,
+        "selection_evidence": judgement.evidence,
+        "clusters": judgement.clusters,
+        "pieces": len(judgement.joined),
+        "fit_seconds": outcome.seconds,
+    }
+
+
+def _figures(table: FeatureTable, outcome: Outcome, title: str) -> dict[str, str]:
+    return {
+        "clusters.svg": clusters_svg(outcome.plane, outcome.labels, title),
+        "importance.svg": importance_svg(
+            [str(name) for name in table.schema.names],
+            outcome.column_shares,
+            title=f"What separates the clusters of {title}, {len(outcome.labels):,} rows",
+            axis="Share of the clustering that the column tells alone",
+        ),
+    }

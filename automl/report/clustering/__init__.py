@@ -1,0 +1,1 @@
+"""The result of a clustering, its summary and its report."""

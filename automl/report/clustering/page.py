@@ -1,0 +1,86 @@
+"""The `report.html` of a clustering."""
+
+import os
+import shlex
+import time
+
+import numpy as np
+
+from automl.clustering import criterion
+from automl.clustering.methods import METHODS
+from automl.clustering.planning import Brief
+from automl.clustering.projection import plane
+from automl.clustering.result import Findings
+from automl.clustering.sample import FOLDS
+from automl.clustering.study import Study
+from automl.data.table import Data
+from automl.execution.versions import installed_versions
+from automl.recording.settings import as_arguments
+from automl.report.cluster_plots import clusters_svg, colour_of
+from automl.report.clustering.result import ClusterResult
+from automl.report.page import render
+from automl.report.panels import Axis, Mark, Series, panel
+
+
+def cluster_report(data: Data, brief: Brief, findings: Findings, result: ClusterResult) -> str:
+    study, sample, numeric = findings.study, brief.sample, brief.sample.coordinates.numeric
+    return render(
+        "clustering.html",
+        result=result,
+        table=brief.table,
+        settings=brief.settings,
+        judgement=findings.outcome.judgement,
+        criterion=criterion,
+        methods=METHODS,
+        sampled=len(sample),
+        folds=FOLDS,
+        logged=[brief.table.schema.names[at] for at in numeric[sample.coordinates.logged]],
+        imputed=sample.coordinates.imputer is not None,
+        failures=[f"{each.config.family}: {each.error}" for each in study.trials if each.error],
+        colour_of=colour_of,
+        map=_map(brief, findings),
+        by_count=_by_count(study, list(brief.spaces)),
+        by_trial=_by_trial(study),
+        families=[(name, colour_of(at)) for at, name in enumerate(brief.spaces)],
+        command=_command(data, result.name, brief),
+        versions=installed_versions(),
+        made=time.strftime("%Y-%m-%d %H:%M"),
+    )
+
+
+def _map(brief: Brief, findings: Findings) -> str:
+    if findings.found:
+        return clusters_svg(findings.outcome.plane, findings.outcome.labels, "The rows, by cluster")
+    whole = np.zeros(len(brief.sample), dtype=np.intp)
+    return clusters_svg(plane(brief.sample.common, whole), whole, "All in one cluster")
+
+
+def _by_count(study: Study, families: list[str]) -> str:
+    """Each family's best score for each number of pieces."""
+    best: dict[str, dict[int, float]] = {family: {} for family in families}
+    for trial, outcome in study.ranking:
+        best[trial.config.family].setdefault(len(outcome.judgement.joined), outcome.judgement.score)
+    shifts = np.linspace(-0.2, 0.2, len(families) + 2)[1:-1]  # so that equal scores all show
+    series = [
+        Series(np.array(list(scores)) + shift, list(scores.values()), Mark.DOTS, colour_of(at))
+        for at, (scores, shift) in enumerate(zip(best.values(), shifts, strict=True))
+    ]
+    most = max(count for scores in best.values() for count in scores)
+    x = Axis("Pieces that the method cut", 0, max(most, 6))
+    return panel("Score by number of clusters", x, _score_axis(study), series)
+
+
+def _by_trial(study: Study) -> str:
+    numbers, scores = np.array(sorted((t.number, o.judgement.score) for t, o in study.ranking)).T
+    series = [Series(numbers, scores, Mark.CLOUD), Series(numbers, np.maximum.accumulate(scores))]
+    x = Axis("Trial", 0, max(len(study.trials), 6))
+    return panel("Score by trial", x, _score_axis(study), series)
+
+
+def _score_axis(study: Study) -> Axis:
+    return Axis("Score, in bits", 0, max(study.ranking[0][1].judgement.score, 1))
+
+
+def _command(data: Data, name: str, brief: Brief) -> str:
+    source = os.fspath(data) if isinstance(data, str | os.PathLike) else "DATA"
+    return shlex.join(["automl", "cluster", source, "--name", name, *as_arguments(brief.options)])

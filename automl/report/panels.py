@@ -1,0 +1,125 @@
+"""Small plots, of which a report sets two side by side and a telephone shows one at full size.
+
+The page gives them their headings and legends, where long names can wrap.
+"""
+
+import html
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+
+import numpy as np
+
+from automl.report import svg
+from automl.report.plots import COLOURS
+from automl.report.svg import FAINT, GRID, Scale
+from automl.runtime.task import Array
+from automl.text import printable
+
+WIDTH, HEIGHT = 360, 270
+
+_TOP, _BOTTOM, _RIGHT = 8, HEIGHT - 44, WIDTH - 10
+_NAME_ROOM = 130
+
+
+class Mark(Enum):
+    LINE = auto()
+    KNOTS = auto()  # a line with a dot at each point
+    DOTS = auto()
+    CLOUD = auto()  # many faint dots
+    AREA = auto()
+    GUIDE = auto()  # a dashed line to compare with
+
+
+@dataclass(frozen=True)
+class Series:
+    xs: Array | Sequence[float]
+    ys: Array | Sequence[float]
+    mark: Mark = Mark.LINE
+    colour: str = COLOURS[0]
+
+
+@dataclass(frozen=True)
+class Axis:
+    label: str
+    low: float = 0.0
+    high: float = 1.0
+    dates: bool = False  # whether its values are days since 1970
+    names: Sequence[str] = ()  # for 0, 1, 2 and so on, in place of numbers
+
+    @classmethod
+    def listing(cls, names: Sequence[str]) -> "Axis":
+        return cls("", -0.4, len(names) - 0.6, names=names)
+
+    def ticks(self, scale: Scale) -> list[tuple[float, str]]:
+        if self.names:
+            return [(scale(at), printable(name)) for at, name in enumerate(self.names)]
+        return _date_ticks(scale) if self.dates else scale.ticks()
+
+
+def panel(description: str, x: Axis, y: Axis, series: Sequence[Series]) -> str:
+    """`description` is for those who cannot see the plot. Names on `y` run downwards, and points
+    beyond the axes are left out."""
+    ys = Scale.around(y.low, y.high, *((_TOP, _BOTTOM) if y.names else (_BOTTOM, _TOP)))
+    y_ticks = y.ticks(ys)
+    room = min(max((svg.text_width(label) for _, label in y_ticks), default=0), _NAME_ROOM)
+    left = room + (30 if y.label else 10)
+    xs = Scale.around(x.low, x.high, left, _RIGHT)
+    parts = [
+        *(svg.line(left, at, _RIGHT, at, GRID) for at, _ in y_ticks),
+        *(svg.text(left - 6, at, label, anchor="end", room=room) for at, label in y_ticks),
+        *(_x_tick(at, label) for at, label in _spaced(x.ticks(xs))),
+        svg.line(left, _BOTTOM, _RIGHT, _BOTTOM, FAINT),
+        svg.text((left + _RIGHT) / 2, HEIGHT - 9, x.label, room=WIDTH - left),
+        svg.text(8, (_TOP + _BOTTOM) / 2, y.label, room=_BOTTOM, turn=-90),
+        *(_draw(each, xs, ys) for each in series),
+    ]
+    return (
+        f'<svg width="{WIDTH}" height="{HEIGHT}" viewBox="0 0 {WIDTH} {HEIGHT}" role="img" '
+        f'aria-label="{html.escape(printable(description))}" font-size="12" fill="#5a6672">'
+        f"{''.join(parts)}</svg>"
+    )
+
+
+def _x_tick(at: float, label: str) -> str:
+    inside = min(at, WIDTH - svg.text_width(label) / 2)
+    return svg.line(at, _TOP, at, _BOTTOM, GRID) + svg.text(inside, _BOTTOM + 13, label)
+
+
+def _spaced(ticks: list[tuple[float, str]]) -> list[tuple[float, str]]:
+    """Every tick, or every second or third, so that no two labels touch."""
+    if len(ticks) < 2:
+        return ticks
+    widest = max(svg.text_width(label) for _, label in ticks)
+    return ticks[:: int((widest + 8) // (ticks[1][0] - ticks[0][0])) + 1]
+
+
+def _date_ticks(scale: Scale) -> list[tuple[float, str]]:
+    """At the starts of years, or else of months, days, hours or minutes."""
+    ends = np.array([scale.low, scale.high]) * 86400
+    for unit in "YMDhm":
+        first, last = ends.astype("datetime64[s]").astype(f"datetime64[{unit}]")
+        if (count := (last - first).astype(int)) >= 2:
+            break
+    moments = np.arange(first + 1, last + 1, count // 6 + 1)
+    days = moments.astype("datetime64[s]").astype(float) / 86400
+    labels = np.datetime_as_string(moments, "m" if unit == "h" else unit)  # type: ignore[call-overload]
+    return [(scale(day), label.split("T")[-1]) for day, label in zip(days, labels, strict=True)]
+
+
+def _draw(series: Series, x: Scale, y: Scale) -> str:
+    xs, ys = np.asarray(series.xs, dtype=float), np.asarray(series.ys, dtype=float)
+    inside = (x.low <= xs) & (xs <= x.high) & (y.low <= ys) & (ys <= y.high)
+    xs, ys = x(xs[inside]), y(ys[inside])
+    points, colour = svg.coordinates(xs, ys, "%.1f,%.1f "), series.colour
+    line = f'<polyline points="{points}" stroke-linejoin="round"'
+    dots = f'<path d="{svg.coordinates(xs, ys, "M%.1f %.1fh.1")}" stroke-linecap="round"'
+    solid = f'{line} fill="none" stroke="{colour}" stroke-width="2"/>'
+    return {
+        Mark.LINE: solid,
+        Mark.KNOTS: f'{solid}{dots} stroke="{colour}" stroke-width="6"/>',
+        Mark.DOTS: f'{dots} stroke="{colour}" stroke-width="9"/>',
+        Mark.CLOUD: f'{dots} stroke="{colour}" stroke-width="4.5" stroke-opacity=".5"/>',
+        Mark.AREA: f'{line} fill="{colour}" fill-opacity=".25" stroke="{colour}"/>',
+        Mark.GUIDE: f'{line} fill="none" stroke="{FAINT}" stroke-dasharray="5 4"/>',
+    }[series.mark]

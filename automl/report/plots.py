@@ -1,0 +1,192 @@
+"""ROC curves, residuals, importances and confusion matrices, each as the text of an SVG file."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from automl.report import svg
+from automl.report.svg import FAINT, INK, WIDTH, Scale
+from automl.runtime.task import Array
+from automl.text import printable
+
+MAX_BARS = 15
+MAX_CLASSES = 20  # in a confusion matrix
+MAX_POINTS = 500
+
+_TOP = 46
+_DASHED = 'stroke-dasharray="5 4"'
+_GREY = "#c4c4c4"
+COLOURS = (  # Okabe and Ito's, which colour-blind readers tell apart, then four of Paul Tol's
+    *("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9"),
+    *("#332288", "#882255", "#999933", "#000000"),
+)
+
+
+@dataclass(frozen=True)
+class Curve:
+    """One class against the rest. `auc` is NaN where it is undefined."""
+
+    label: str
+    fpr: Array
+    tpr: Array
+    auc: float
+
+
+def roc_svg(curves: Sequence[Curve], title: str) -> str:
+    """With more classes than colours, those with the lowest AUC are named and the rest are grey."""
+    x, y = Scale(0, 1, 64, 434), Scale(0, 1, _TOP + 370, _TOP)
+    named, others = list(curves), []
+    if len(curves) > len(COLOURS):
+        ranked = sorted(curves, key=lambda curve: np.nan_to_num(curve.auc, nan=2))
+        named, others = ranked[: len(COLOURS)], ranked[len(COLOURS) :]
+    points = max(16, MAX_POINTS // max(4, len(curves)))
+    parts = [
+        svg.x_axis(x, y.end, y.start, "False positive rate (1 − specificity)"),
+        svg.y_axis(y, x.start, x.end, "True positive rate (sensitivity)"),
+        svg.line(x(0), y(0), x(1), y(1), FAINT, _DASHED),
+        *(_roc_line(curve, x, y, _GREY, points) for curve in others),
+    ]
+    for row, (curve, colour) in enumerate(zip(named, COLOURS, strict=False)):
+        auc = "undefined" if math.isnan(curve.auc) else f"{curve.auc:.3f}"
+        parts.append(_roc_line(curve, x, y, colour, points))
+        parts.append(_legend(row, colour, curve.label, f"AUC {auc}"))
+    if others:
+        parts.append(_legend(len(named), _GREY, f"{len(others)} other classes", ""))
+    if not curves:
+        parts.append(svg.text(x(0.5), y(0.6), "No curve is defined on these rows", fill=FAINT))
+    return svg.document(title, y.start + 56, parts)
+
+
+def _roc_line(curve: Curve, x: Scale, y: Scale, colour: str, points: int) -> str:
+    if math.isnan(curve.auc):
+        return ""
+    fpr, tpr = np.asarray(curve.fpr), np.asarray(curve.tpr)
+    if len(fpr) > 2 * points:
+        # Evenly along the curve, with both ends of each segment that is hit so that corners stay.
+        ends = np.searchsorted(fpr + tpr, np.linspace(0, 2, points)).clip(1, len(fpr) - 1)
+        kept = np.column_stack([ends - 1, ends]).ravel()
+        kept = np.maximum.accumulate(kept)
+        fpr, tpr = fpr[kept], tpr[kept]
+    return (
+        f'<polyline points="{svg.coordinates(x(fpr), y(tpr), "%.1f,%.1f ")}" '
+        f'fill="none" stroke="{colour}" stroke-width="2" stroke-linejoin="round"/>'
+    )
+
+
+def _legend(row: int, colour: str, label: str, score: str) -> str:
+    y = _TOP + 10 + 22 * row
+    return (
+        svg.line(450, y, 468, y, colour, 'stroke-width="3"')
+        + svg.text(474, y, label, anchor="start", room=228 - svg.text_width(score))
+        + svg.text(WIDTH - 10, y, score, anchor="end", fill=FAINT)
+    )
+
+
+def residuals_svg(predicted: Array, truth: Array, title: str) -> str:
+    """Residual against prediction, for an even sample of the rows."""
+    total = len(predicted)
+    rows = np.linspace(0, total - 1, min(total, MAX_POINTS)).astype(int)
+    xs = np.ravel(predicted)[rows].astype(float)
+    ys = np.ravel(truth)[rows] - xs
+    xs, ys = xs[np.isfinite(ys)], ys[np.isfinite(ys)]
+    low, high = (xs.min(), xs.max()) if len(xs) else (0, 0)
+    x = Scale.around(low, high, 104, WIDTH - 36)
+    y = Scale.around(ys.min(initial=0), ys.max(initial=0), _TOP + 370, _TOP)
+    shown = "" if len(xs) == total else f" ({len(xs):,} of {total:,} rows shown)"
+    dots = svg.coordinates(x(xs), y(ys), "M%.1f %.1fh.1")
+    parts = [
+        svg.x_axis(x, y.end, y.start, f"Predicted value{shown}"),
+        svg.y_axis(y, x.start, x.end, "Residual (true − predicted)"),
+        svg.line(x.start, y(0), x.end, y(0), INK, _DASHED),
+        f'<path d="{dots}" stroke="{COLOURS[0]}" stroke-opacity=".7" stroke-width="5" '
+        'stroke-linecap="round"/>',
+    ]
+    return svg.document(title, y.start + 56, parts)
+
+
+def importance_svg(
+    names: Sequence[str], values: Array, *, title: str, axis: str, spread: Array | None = None
+) -> str:
+    """The largest values as bars, each with a whisker of ± `spread`. `axis` names the method."""
+    values = np.asarray(values, dtype=float)
+    values = np.where(np.isfinite(values), values, np.nan)
+    top = np.argsort(-values, kind="stable")[:MAX_BARS]  # NaN sorts last
+    reach = np.zeros(len(top)) if spread is None else np.nan_to_num(np.asarray(spread)[top])
+    known = np.nan_to_num(values[top])
+    low, high = (known - reach).min(initial=0), (known + reach).max(initial=0)
+    room = min(240, max((svg.text_width(printable(names[i])) for i in top), default=0))
+    x = Scale.around(low, high if high > low else 1, room + 46, WIDTH - 36)
+    bottom = _TOP + max(22 * len(top) + 8, 150)
+    pitch = (bottom - _TOP - 8) / max(1, len(top))
+    which = "Column" if len(top) == len(values) else f"Column (top {len(top)} of {len(values):,})"
+    parts = [svg.x_axis(x, _TOP, bottom, axis), svg.text(18, (_TOP + bottom) / 2, which, turn=-90)]
+    for row, (column, whisker) in enumerate(zip(top.tolist(), reach.tolist(), strict=True)):
+        y = _TOP + 4 + pitch * (row + 0.5)
+        parts.append(svg.text(x.start - 6, y, names[column], anchor="end", room=room))
+        parts.append(_bar(x, y, float(values[column]), whisker))
+    parts.append(svg.line(x(0), _TOP, x(0), bottom, FAINT))
+    return svg.document(title, bottom + 56, parts)
+
+
+def _bar(x: Scale, y: float, value: float, whisker: float) -> str:
+    if math.isnan(value):
+        return svg.text(x(0) + 4, y, "undefined", anchor="start", fill=FAINT)
+    start, end = sorted((x(0), x(value)))
+    bar = svg.box(start, y - 8, end - start, 16, COLOURS[5] if value >= 0 else COLOURS[4])
+    return bar + (svg.line(x(value - whisker), y, x(value + whisker), y, INK) if whisker else "")
+
+
+def confusion_svg(matrix: Array, labels: Sequence[str], title: str) -> str:
+    """Rows are the truth. A cell's shade is its share of the row, so rare classes show too."""
+    matrix, labels = _commonest_classes(np.asarray(matrix, dtype=float), labels)
+    count = len(labels)
+    room = min(170, max(svg.text_width(printable(label)) for label in labels))
+    width, height = min(130, (WIDTH - room - 66) / count), max(22, min(80, 320 / count))
+    left = (WIDTH + room + 40 - width * count) / 2
+    bottom = _TOP + height * count
+    turned = room > width - 6
+    footer = bottom + (room if turned else 14) + 26
+    shares = matrix / np.maximum(matrix.sum(axis=1, keepdims=True), np.finfo(float).tiny)
+    parts = [
+        svg.text(left - room - 26, (_TOP + bottom) / 2, "True class", turn=-90),
+        svg.text(left + width * count / 2, footer, "Predicted class (shade: share of the row)"),
+        svg.box(left, _TOP, width * count, height * count, "#f4f7fa"),
+    ]
+    for i, label in enumerate(labels):
+        x, y = left + width * (i + 0.5), _TOP + height * (i + 0.5)
+        parts.append(svg.text(left - 6, y, label, anchor="end", room=room))
+        if turned:
+            parts.append(svg.text(x, bottom + 6, label, anchor="end", room=room, turn=-90))
+        else:
+            parts.append(svg.text(x, bottom + 14, label))
+    parts.append(f'<g font-size="{13 if width > 44 else 9}">')
+    for (i, j), amount in np.ndenumerate(matrix):
+        if amount or count <= 10:
+            x, y = left + width * j, _TOP + height * i
+            parts.append(_cell(x, y, width, height, amount, shares[i, j]))
+    return svg.document(title, footer + 22, [*parts, "</g>"])
+
+
+def _commonest_classes(matrix: Array, labels: Sequence[str]) -> tuple[Array, Sequence[str]]:
+    """Pool the rarest classes, so that the matrix stays legible."""
+    if len(labels) <= MAX_CLASSES:
+        return matrix, labels
+    kept = np.sort(np.argsort(-matrix.sum(axis=1), kind="stable")[: MAX_CLASSES - 1])
+    places = np.full(len(labels), len(kept))
+    places[kept] = np.arange(len(kept))
+    pooling = np.eye(MAX_CLASSES)[places]
+    names = [*(labels[i] for i in kept), f"{len(labels) - len(kept)} others"]
+    return pooling.T @ matrix @ pooling, names
+
+
+def _cell(x: float, y: float, width: float, height: float, amount: float, share: float) -> str:
+    if width <= 44 and amount >= 1000:
+        number = f"{amount / 1000:.0f}k"
+    else:
+        number = f"{amount:,.0f}" if amount >= 100 else f"{amount:.3g}"
+    shade = f"rgb({244 - 236 * share:.0f},{247 - 166 * share:.0f},{250 - 94 * share:.0f})"
+    return svg.box(x, y, width, height, shade) + svg.text(
+        x + width / 2, y + height / 2, number, fill="#fff" if share > 0.55 else INK
+    )

@@ -1,0 +1,179 @@
+"""The report's account of which columns the model relies on, and how."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import takewhile
+from statistics import fmean
+
+import numpy as np
+
+from automl.data.table import Table
+from automl.explain.partial_dependence import FEWEST_ROWS, MOST_BANDS, Effect, find_effects
+from automl.explain.permutation_importance import Shuffles, method_name
+from automl.families.catalog import FAMILIES
+from automl.model_selection.dataset import Dataset
+from automl.report.panels import Axis, Mark, Series, panel
+from automl.report.plots import COLOURS, MAX_BARS
+from automl.report.search.figures import count_rows, importance_figure, importances_by_name
+from automl.report.search.fit import MOST_CURVES
+from automl.report.svg import Scale
+from automl.runtime.columns import CategoryColumn, Column
+from automl.runtime.features import Features, Kind
+from automl.runtime.task import Array
+from automl.tuning.costs import ENCODING_SECONDS_PER_CELL, Costs
+from automl.tuning.nested import Findings
+from automl.tuning.trials import Ingredient
+
+HOLDOUT_PARTS = 5
+MOST_EFFECTS = 6
+# By the guess below, which reads no clock. The second is spent only to leave no column out.
+USUAL_SECONDS, MOST_SECONDS = 0.5, 1.3
+MOST_CELLS = 10_000_000
+FIT_TO_PREDICTION = 20  # how many rows most learners predict in the time that they fit one
+
+
+@dataclass(frozen=True)
+class Importance:
+    name: str
+    mean: float
+    spread: float  # the standard deviation over the outer folds, or a holdout's standard error
+
+
+@dataclass(frozen=True)
+class EffectPlot:
+    name: Hashable
+    svg: str
+    when_missing: float | None  # for a single curve along a number or a date
+
+
+@dataclass(frozen=True)
+class Columns:
+    importances: list[Importance]
+    leading: list[str]  # the first few, as far as they are clearly above zero
+    pooled: bool  # whether some columns were only shuffled together
+    scale: Scale
+    method: str
+    map: str | None  # in place of the importances, for rows that are images or sequences
+    effects: list[EffectPlot]
+    legend: list[tuple[str, str]]  # for more than two classes
+    importance_rows: int = 0
+    effect_rows: int = 0
+
+
+def describe_columns(
+    table: Table, data: Dataset, findings: Findings, labels: Mapping[int, str]
+) -> Columns:
+    shuffles = [verdict.shuffles for verdict in findings.verdicts]
+    if table.schema.shape:
+        [picture] = importance_figure(table, data, shuffles, "Importance").values()
+        return Columns([], [], False, Scale(0, 1, 0, 100), method_name(data), picture, [], [])
+
+    importances = _importances(table, data, shuffles)
+    reach = [0, *(each.mean + sign * each.spread for each in importances for sign in (-1, 1))]
+    positions = {str(name): at for at, name in enumerate(table.schema.names)}
+    single, top = [each for each in importances if each.name in positions], max(reach)
+    effects = _effects(data, findings, [positions[i.name] for i in single if i.mean > top / 100])
+    outputs = _outputs(effects, list(labels))
+    clear = takewhile(lambda each: each.mean > max(each.spread, top / 10), single[:3])
+    return Columns(
+        importances=importances,
+        leading=[each.name for each in clear],
+        pooled=any(len(group) > 1 for group in shuffles[0].groups),
+        scale=Scale.around(min(reach), top, 0, 100),
+        method=method_name(data),
+        map=None,
+        effects=_plots(table, effects, outputs),
+        legend=[
+            (labels[at], hue) for at, hue in zip(outputs, COLOURS, strict=False) if len(labels) > 2
+        ],
+        importance_rows=count_rows([each.rows for each in shuffles]),
+        effect_rows=effects[0].rows if effects else 0,
+    )
+
+
+def _importances(table: Table, data: Dataset, shuffles: Sequence[Shuffles]) -> list[Importance]:
+    found = importances_by_name(table, data, shuffles)
+    samples, root = found, 1.0
+    if len(shuffles) == 1:
+        [whole] = shuffles
+        count = min(HOLDOUT_PARTS, len(whole.rows))
+        parts = [
+            replace(whole, rows=whole.rows[at::count], predictions=whole.predictions[:, at::count])
+            for at in range(count)
+        ]
+        samples, root = importances_by_name(table, data, parts), count**0.5
+    return [
+        Importance(name, fmean(found[name]), _deviation(samples[name]) / root)
+        for name in list(found)[:MAX_BARS]
+        if np.isfinite([*found[name], _deviation(samples[name])]).all()
+    ]
+
+
+def _deviation(values: Sequence[float]) -> float:
+    return float(np.std(values, ddof=1)) if len(values) > 1 else 0.0
+
+
+def _effects(data: Dataset, findings: Findings, ranked: Sequence[int]) -> list[Effect]:
+    refitted, costs = findings.refitted, findings.final.scheduler.account.costs
+
+    def predict(features: Features) -> Array:
+        members = (outcome.member for outcome in refitted.outcomes if outcome.member)
+        return refitted.blend([member.predict(features) for member in members])
+
+    seconds = sum(_row_seconds(member, data, costs) for member in refitted.members)
+    wanted = max(USUAL_SECONDS / seconds, MOST_EFFECTS * MOST_BANDS * FEWEST_ROWS)
+    rows = min(wanted, MOST_SECONDS / seconds, MOST_CELLS / len(data.features.kinds))
+    return find_effects(predict, data, ranked[:MOST_EFFECTS], int(rows))
+
+
+def _row_seconds(member: Ingredient, data: Dataset, costs: Costs) -> float:
+    """A guess at the time that a member takes to predict one row."""
+    family, rows = FAMILIES[member.config.family], len(data)
+    kept = family.encoding_for(member.config.params).columns_kept(rows, len(data.features.kinds))
+    encoding = ENCODING_SECONDS_PER_CELL * kept
+    if family.round_seconds:
+        outputs = data.classes if data.classes > 2 else 1
+        return encoding + family.round_seconds * member.rounds_for(rows) * outputs
+    # A family that limits its rows compares each new row with those that it keeps.
+    speed = 1 if family.most_rows else FIT_TO_PREDICTION
+    return encoding + costs.guess(member.config, rows) / rows / speed
+
+
+def _outputs(effects: Sequence[Effect], classes: list[int]) -> list[int]:
+    """What is plotted: the value, the positive class, or the classes that move the most."""
+    if len(classes) <= 2 or not effects:
+        return classes[-1:] or [0]
+    movement = np.sum([np.ptp(effect.predictions, axis=0) for effect in effects], axis=0)
+    return [at for at in classes if at in np.argsort(-movement, kind="stable")[:MOST_CURVES]]
+
+
+def _plots(table: Table, effects: Sequence[Effect], outputs: list[int]) -> list[EffectPlot]:
+    """On one scale, so that their sizes compare."""
+    if not effects:
+        return []
+    heights = np.concatenate([effect.predictions[:, outputs] for effect in effects])
+    label = "Mean probability" if table.target.classes else "Mean prediction"
+    axis = Axis(label, heights.min(), heights.max())
+    return [
+        _plot(table.schema.columns[each.column], each.places, each.predictions[:, outputs], axis)
+        for each in effects
+    ]
+
+
+def _plot(column: Column, places: Array, heights: Array, axis: Axis) -> EffectPlot:
+    description, known = f"Effect of {column.name}", ~np.isnan(places)
+    curves = list(zip(heights.T, COLOURS, strict=False))
+    if column.kind in (Kind.CATEGORY, Kind.BOOLEAN):
+        levels = column.levels if isinstance(column, CategoryColumn) else ("no", "yes")
+        names = ["(missing)" if np.isnan(at) else levels[round(at)] for at in places]
+        order = np.argsort(-heights[:, 0], kind="stable")
+        dots = [Series(ys[order], range(len(order)), Mark.DOTS, colour) for ys, colour in curves]
+        listed = Axis.listing([names[at] for at in order])
+        return EffectPlot(column.name, panel(description, axis, listed, dots), None)
+
+    xs = places[known]
+    along = Axis(str(column.name), xs.min(), xs.max(), dates=column.kind is Kind.DATE)
+    lines = [Series(xs, ys[known], Mark.KNOTS, colour) for ys, colour in curves]
+    gaps = heights[~known]
+    when_missing = gaps.item() if gaps.size == 1 else None
+    return EffectPlot(column.name, panel(description, along, axis, lines), when_missing)

@@ -1,0 +1,119 @@
+"""The report's comparison of the families."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from automl.model_selection.metrics import Metric, defined_mean
+from automl.report.svg import Scale
+from automl.tuning.comparison import REFERENCE
+from automl.tuning.nested import Findings, Verdict
+from automl.tuning.performance import Appraisal
+from automl.tuning.trials import best_by_family, complete
+
+
+@dataclass(frozen=True)
+class Outside:
+    """A contender on the outer folds where it has a score."""
+
+    name: str
+    score: float
+    folds: list[float]
+    wins: int  # folds on which no other contender scored better
+
+
+@dataclass(frozen=True)
+class Inside:
+    """A family's best trial in each outer study, averaged over the studies."""
+
+    name: str
+    training: float
+    selection: float
+    leads: int  # studies in which it was the best single trial
+    weight: float  # in the studies' winners
+
+
+@dataclass(frozen=True)
+class Families:
+    outside: list[Outside]
+    outside_scale: Scale
+    winner: float  # like the next, a mean over all the folds
+    baseline: float
+    baseline_fits: bool  # on that scale
+    inside: list[Inside]
+    inside_scale: Scale
+    gains: list[float]  # of the winner over the plain model, fold by fold; positive is better
+    refitted: bool
+
+
+def describe_families(findings: Findings, appraisal: Appraisal, metric: Metric) -> Families:
+    comparison, estimate = findings.comparison, appraisal.estimate
+    outside, inside = _outside(comparison.scores, metric), _inside(findings.verdicts, metric)
+    shown = [*estimate.folds, *(score for each in outside for score in each.folds)]
+    scale = _scale(shown, metric)
+    plain = comparison.scores.get(REFERENCE, [math.nan] * len(estimate.folds))
+    gains = np.subtract(estimate.folds, plain) * (1 if metric.higher_is_better else -1)
+    baseline = defined_mean(appraisal.baseline_folds)
+    return Families(
+        outside,
+        scale,
+        defined_mean(estimate.folds),
+        baseline,
+        scale.low <= baseline <= scale.high,
+        inside,
+        _scale((x for each in inside for x in (each.training, each.selection)), metric),
+        _defined(gains),
+        comparison.refitted,
+    )
+
+
+def _outside(scores: dict[str, list[float]], metric: Metric) -> list[Outside]:
+    bests = [min(map(metric.error, fold)) for fold in zip(*scores.values(), strict=True)]
+    return [
+        Outside(
+            name,
+            defined_mean(folds),
+            _defined(folds),
+            sum(metric.error(x) == best < math.inf for x, best in zip(folds, bests, strict=True)),
+        )
+        for name, folds in scores.items()
+    ]
+
+
+def _inside(verdicts: Sequence[Verdict], metric: Metric) -> list[Inside]:
+    scores: dict[str, list[tuple[float, float]]] = defaultdict(list)
+    weights: dict[str, float] = defaultdict(float)
+    leads: Counter[str] = Counter()
+    for verdict in verdicts:
+        bests = best_by_family(verdict.study.trials, metric)
+        leads[next(iter(bests))] += 1
+        for name, evidence in bests.items():
+            scores[name].append((verdict.study.bench.training_score(evidence), evidence.score))
+        [winner] = complete([verdict.winner])
+        for member, weight in zip(winner.ingredients, winner.blend.weights, strict=True):
+            weights[member.config.family] += weight / sum(winner.blend.weights) / len(verdicts)
+    rows = [
+        Inside(
+            name,
+            defined_mean(training for training, _ in pairs),
+            defined_mean(selection for _, selection in pairs),
+            leads[name],
+            round(weights[name], 6),
+        )
+        for name, pairs in scores.items()
+    ]
+    return sorted(rows, key=lambda row: metric.error(row.selection))
+
+
+def _scale(scores: Iterable[float], metric: Metric) -> Scale:
+    """From 0 to 100, with the better scores on the right."""
+    shown = _defined(scores) or [0.0]
+    ends = (0, 100) if metric.higher_is_better else (100, 0)
+    return Scale.around(min(shown), max(shown), *ends)
+
+
+def _defined(values: Iterable[float]) -> list[float]:
+    return [float(value) for value in values if math.isfinite(value)]

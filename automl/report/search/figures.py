@@ -1,0 +1,101 @@
+"""The plots of a trial and of a search, in the user's own names."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+
+from automl.data.layout import count_of
+from automl.data.table import Table
+from automl.explain.patches import Patches
+from automl.explain.permutation_importance import Shuffles, method_name
+from automl.model_selection.dataset import Dataset
+from automl.model_selection.metrics import defined_mean
+from automl.model_selection.predictions import Answers
+from automl.report.maps import Side, map_svg
+from automl.report.plots import Curve, confusion_svg, importance_svg, residuals_svg, roc_svg
+from automl.runtime.shapes import is_sequence
+from automl.runtime.task import Array
+from automl.tuning.trials import Bench, Trial
+
+RATES = np.concatenate([[0], np.linspace(0, 1, 101) ** 2])
+
+
+def trial_title(bench: Bench, trial: Trial) -> str:
+    return f"{trial.family} #{trial.number} in {bench.level.name}"
+
+
+def count_rows(folds: Sequence[Array]) -> int:
+    """How many different rows the folds hold. Repeats hold the same ones again."""
+    return int(np.count_nonzero(np.bincount(np.concatenate(folds))))
+
+
+def with_row_count(title: str, folds: Sequence[Array]) -> str:
+    return f"{title}, {count_of(count_rows(folds), 'row')}"
+
+
+def fit_figure(table: Table, folds: Sequence[Answers], title: str) -> dict[str, str]:
+    """`roc.svg`, or `residuals.svg` for regression."""
+    if not table.target.classes:
+        pooled = Answers.pooled(folds)
+        return {"residuals.svg": residuals_svg(pooled.predictions[:, 0], pooled.y, title)}
+    curves = [
+        _mean_curve(str(table.target.classes[label]), folds, place)
+        for place, label in enumerate(folds[0].judged_classes)
+    ]
+    return {"roc.svg": roc_svg(curves, title)}
+
+
+def _mean_curve(label: str, folds: Sequence[Answers], place: int) -> Curve:
+    """The folds' curves averaged, as their AUCs are: pooling would mix different models' scores."""
+    rankings = [fold.rankings[place] for fold in folds if fold.rankings[place].defined]
+    if not rankings:
+        return Curve(label, np.empty(0), np.empty(0), np.nan)
+    hits = np.mean([np.interp(RATES, *ranking.roc) for ranking in rankings], axis=0)
+    hits[0] = 0
+    return Curve(label, RATES, hits, defined_mean(ranking.auc for ranking in rankings))
+
+
+def confusion_figure(
+    table: Table, folds: Sequence[Answers], repeats: int, title: str
+) -> dict[str, str]:
+    if not table.target.classes:
+        return {}
+    matrix = np.sum([fold.confusion for fold in folds], axis=0) / repeats
+    labels = [str(label) for label in table.target.classes]
+    return {"confusion.svg": confusion_svg(matrix, labels, title)}
+
+
+def importances_by_name(
+    table: Table, data: Dataset, shuffles: Sequence[Shuffles]
+) -> dict[str, list[float]]:
+    """Each column's importance in each fold. It counts as zero where it was not shuffled alone."""
+    found: dict[str, list[float]] = defaultdict(lambda: [0.0] * len(shuffles))
+    for fold, each in enumerate(shuffles):
+        for name, value in zip(each.names(table.schema.names), each.importances(data), strict=True):
+            found[name][fold] = float(value)
+    return dict(sorted(found.items(), key=lambda item: -sum(item[1])))
+
+
+def importance_figure(
+    table: Table, data: Dataset, shuffles: Sequence[Shuffles], title: str
+) -> dict[str, str]:
+    title = with_row_count(title, [each.rows for each in shuffles])
+    if patches := shuffles[0].patches:
+        means = np.mean([each.importances(data) for each in shuffles], axis=0)
+        return {"importance.svg": _importance_map(patches, means, title, method_name(data))}
+    found = importances_by_name(table, data, shuffles)
+    values = np.array(list(found.values()))
+    spread = values.std(axis=1, ddof=1) if len(shuffles) > 1 else None
+    axis = method_name(data) + ("" if spread is None else " (± SD over folds)")
+    svg = importance_svg(list(found), values.mean(axis=1), title=title, axis=axis, spread=spread)
+    return {"importance.svg": svg}
+
+
+def _importance_map(patches: Patches, values: Array, title: str, legend: str) -> str:
+    first, second = map(str.capitalize, patches.axes)
+    down, across = Side(first, patches.down), Side(second, patches.across)
+    grid = values.reshape(len(down.bands), len(across.bands))
+    if is_sequence(patches.shape):  # time runs from left to right
+        grid, down, across = grid.T, across, down
+    return map_svg(grid, down, across, title=title, legend=legend)

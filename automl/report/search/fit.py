@@ -1,0 +1,161 @@
+"""The report's plots of the outer predictions against the truth."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from automl.model_selection.predictions import Answers, Ranking
+from automl.report.panels import Axis, Mark, Series, panel
+from automl.report.plots import COLOURS, MAX_POINTS, confusion_svg
+from automl.report.residual_checks import normal_quantile_svg, residuals_against_fitted_svg
+from automl.runtime.encoding.screening import thinned
+from automl.runtime.task import Array
+
+MOST_CURVES = 6  # and classes in a confusion matrix that is set as a table
+CALIBRATION_BINS, BIN_ROWS = 10, 20
+
+_RATES = np.concatenate([[0], np.linspace(1e-9, 1, 101) ** 2])
+_DIAGONAL = Series([0, 1], [0, 1], Mark.GUIDE)
+
+
+@dataclass(frozen=True)
+class ClassFit:
+    roc: str
+    precision_recall: str
+    legend: list[tuple[str, str]]  # each curve's class and colour
+    calibration: str
+    confusion: Array
+    large_confusion: str | None  # a plot, where the classes are too many for a table
+
+
+@dataclass(frozen=True)
+class ValueFit:
+    against_truth: str
+    misses: str
+    residuals: str
+    normal_quantiles: str
+    shown: int  # rows in the scatter plot
+    usual_miss: float  # half of the predictions are nearer than this
+    large_miss: float  # and nine in ten nearer than this
+    total_ratio: float  # predicted over actual; NaN for a target of both signs
+
+
+def describe_classes(folds: Sequence[Answers], labels: Mapping[int, str], repeats: int) -> ClassFit:
+    """`labels` name the classes' codes, in the order in which to show them."""
+    curves, order, names = _weakest_classes(folds), list(labels), list(labels.values())
+    colours = dict(zip(sorted(curves, key=order.index), COLOURS, strict=False))
+    pooled = Answers.pooled(folds)
+
+    def averaged(height: Callable[[Ranking], Array]) -> list[Series]:
+        """The folds' curves averaged, as their scores are."""
+        return [
+            Series(_RATES, np.mean([height(each) for each in rankings], axis=0), colour=colours[at])
+            for at, rankings in curves.items()
+        ]
+
+    chance = [Series([0, 1], [pooled.mean(pooled.y == 1)] * 2, Mark.GUIDE)] * (len(labels) == 2)
+    confusion = np.sum([fold.confusion for fold in folds], axis=0)[np.ix_(order, order)] / repeats
+    is_large = len(labels) > MOST_CURVES
+    return ClassFit(
+        roc=panel(
+            "ROC curve",
+            Axis("False alarms (1 − specificity)"),
+            Axis("Found (sensitivity)"),
+            [_DIAGONAL, *averaged(_sensitivities)],
+        ),
+        precision_recall=panel(
+            "Precision against recall",
+            Axis("Found (recall)"),
+            Axis("Right when flagged (precision)"),
+            [*chance, *averaged(_precisions)],
+        ),
+        legend=[(labels[at], colour) for at, colour in colours.items()],
+        calibration=_calibration(pooled, repeats),
+        confusion=confusion,
+        large_confusion=confusion_svg(confusion, names, "Confusion matrix") if is_large else None,
+    )
+
+
+def _weakest_classes(folds: Sequence[Answers]) -> dict[int, list[Ranking]]:
+    """The classes with the lowest AUC, each with its rankings on the folds that define one."""
+    found = {
+        label: rankings
+        for place, label in enumerate(folds[0].judged_classes)
+        if (rankings := [fold.rankings[place] for fold in folds if fold.rankings[place].defined])
+    }
+    weakest = sorted(found, key=lambda label: np.mean([each.auc for each in found[label]]))
+    return {label: found[label] for label in weakest[:MOST_CURVES]}
+
+
+def _sensitivities(ranking: Ranking) -> Array:
+    return np.where(_RATES > 0, np.interp(_RATES, *ranking.roc), 0)
+
+
+def _precisions(ranking: Ranking) -> Array:
+    """At the first cut-off that finds each share of the class, or any of it."""
+    needed = np.maximum(_RATES, 1e-18) * ranking.hits[-1]
+    cuts = np.searchsorted(ranking.hits, needed)
+    return np.asarray(ranking.hits[cuts] / (ranking.hits[cuts] + ranking.alarms[cuts]))
+
+
+def _calibration(answers: Answers, repeats: int) -> str:
+    """Of the positive class, or among more classes of the likeliest one."""
+    claimed = 1 if answers.classes == 2 else answers.predictions.argmax(axis=1)
+    stated = answers.predictions[np.arange(len(answers.y)), claimed]
+    count = np.clip(len(stated) // repeats // BIN_ROWS, 2, CALIBRATION_BINS)
+    bins = np.searchsorted(np.quantile(stated, np.arange(1, count) / count), stated)
+    totals = np.bincount(bins, answers.weights)
+    xs, ys = (
+        np.bincount(bins, answers.weights * values)[totals > 0] / totals[totals > 0]
+        for values in (stated, answers.y == claimed)
+    )
+    top = 1.0 if (highest := max(xs.max(), ys.max())) > 0.4 else 1.2 * highest
+    return panel(
+        "Calibration",
+        Axis("Predicted probability", 0, top),
+        Axis("Share that came true", 0, top),
+        [Series([0, top], [0, top], Mark.GUIDE), Series(xs, ys, Mark.KNOTS)],
+    )
+
+
+def describe_values(folds: Sequence[Answers]) -> ValueFit:
+    """`folds` are those of one repeat, so that each row counts once."""
+    answers = Answers.pooled(folds)
+    predicted, truth, weights = answers.predictions[:, 0], answers.y, answers.weights
+    shown = thinned(len(truth), 2 * MAX_POINTS)
+    ends = [f([truth[shown], predicted[shown]]) for f in (np.min, np.max)]
+    usual, large = np.quantile(
+        np.abs(truth - predicted), [0.5, 0.9], weights=weights, method="inverted_cdf"
+    )
+    has_total = truth.any() and (truth.min() >= 0 or truth.max() <= 0)
+    return ValueFit(
+        against_truth=panel(
+            "Predicted against actual",
+            Axis("Actual", *ends),
+            Axis("Predicted", *ends),
+            [Series(truth[shown], predicted[shown], Mark.CLOUD), Series(ends, ends, Mark.GUIDE)],
+        ),
+        misses=_misses(truth - predicted, weights),
+        residuals=residuals_against_fitted_svg(predicted, truth, "Residuals against predictions"),
+        normal_quantiles=normal_quantile_svg(predicted, truth, "Are the residuals normal?"),
+        shown=len(truth[shown]),
+        usual_miss=float(usual),
+        large_miss=float(large),
+        total_ratio=predicted @ weights / (truth @ weights) if has_total else np.nan,
+    )
+
+
+def _misses(residuals: Array, weights: Array) -> str:
+    """A histogram, whose first and last bars also hold all that lies beyond them."""
+    reach = float(np.quantile(np.abs(residuals), 0.99)) or 1.0
+    edges = np.linspace(-reach, reach, 2 * int(np.clip(len(residuals) ** 0.5 / 2, 3, 15)) + 2)
+    shares = 100 * np.histogram(residuals.clip(-reach, reach), edges, weights=weights)[0]
+    shares /= weights.sum()
+    outline = Series(edges.repeat(2), np.concatenate([[0], shares.repeat(2), [0]]), Mark.AREA)
+    return panel(
+        "Histogram of the residuals",
+        Axis("Residual (actual − predicted)", -reach, reach),
+        Axis("Rows (%)", 0, shares.max()),
+        [outline, Series([0, 0], [0, shares.max()], Mark.GUIDE)],
+    )

@@ -1,0 +1,59 @@
+"""A study's trials, ranked by their selection scores."""
+
+import math
+from collections.abc import Iterable
+
+import pandas as pd
+
+from automl.execution.jobs import Failure
+from automl.model_selection.metrics import CLASSIFICATION, REGRESSION
+from automl.tracking.searches import Standing
+from automl.tuning.study import Study
+from automl.tuning.trials import Bench, State, Trial
+
+_ERRORS = {metric.name for metric in (*CLASSIFICATION, *REGRESSION) if not metric.higher_is_better}
+
+
+def higher_is_better(metric: str) -> bool:
+    """Of a search's metric, or a clustering's."""
+    return metric not in _ERRORS
+
+
+def ran_out_of_time(trial: Trial | Standing) -> bool:
+    """Such a trial is recorded as failed, though nothing went wrong with it."""
+    return trial.error == Failure.late().cause
+
+
+def ranked(standings: Iterable[Standing], metric: str) -> list[Standing]:
+    """The best first. A pruned trial was scored on one fold only, so it follows the complete."""
+    sign, states = -1 if higher_is_better(metric) else 1, list(State)
+
+    def place(each: Standing) -> tuple[int, float, int]:
+        error = math.inf if math.isnan(each.selection) else sign * each.selection
+        return states.index(State(each.state)), error, each.number
+
+    return sorted(standings, key=place)
+
+
+def leaderboard_of(study: Study, winner: Trial) -> pd.DataFrame:
+    metric = study.bench.metric.name
+    standings = (_standing(study.bench, trial, winner) for trial in study.trials)
+    frame = pd.DataFrame([vars(each) for each in ranked(standings, metric)])
+    names = {"number": "trial", **{key: f"{key}_{metric}" for key in ("selection", "training")}}
+    return frame.rename(columns=names).set_axis(pd.RangeIndex(1, len(frame) + 1, name="rank"))
+
+
+def _standing(bench: Bench, trial: Trial, winner: Trial) -> Standing:
+    evidence = trial.evidence
+    return Standing(
+        number=trial.number,
+        family=trial.family,
+        origin=trial.origin.value,
+        state=trial.state.value,
+        is_winner=trial is winner,
+        selection=evidence.score if evidence else math.nan,
+        training=bench.training_score(evidence) if evidence else math.nan,
+        fit_seconds=evidence.fit_seconds if evidence else math.nan,
+        params=dict(trial.params),
+        error=trial.error,
+    )

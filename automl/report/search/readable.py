@@ -1,0 +1,47 @@
+"""Artifacts for people to read: a fitted model written out, and checks of the residuals."""
+
+import io
+
+import pandas as pd
+
+from automl.data.table import Table
+from automl.data.writing import write_csv
+from automl.families.catalog import FAMILIES
+from automl.model_selection.predictions import Answers
+from automl.report.residual_checks import normal_quantile_svg, residuals_against_fitted_svg
+from automl.report.search.figures import with_row_count
+from automl.runtime.member import Member
+from automl.tuning.nested import Findings
+
+FOLDER = "readable"
+
+
+def member_files(table: Table, family: str, member: Member) -> dict[str, str]:
+    """A member that was fitted on all rows of `table`, as the text of each file by its path."""
+    read = FAMILIES[family].readable
+    pages = read(member, table) if read else {}
+    return {f"{FOLDER}/{family}_{name}": _text(page) for name, page in pages.items()}
+
+
+def residual_files(findings: Findings) -> dict[str, str]:
+    """For regression, from predictions of rows that the predicting model had not seen."""
+    answers = Answers.pooled([verdict.answers for verdict in findings.verdicts])
+    if answers.classes > 1:
+        return {}
+    where = with_row_count("outer folds", [verdict.rows.index for verdict in findings.verdicts])
+    return {
+        f"{FOLDER}/residuals_against_fitted.svg": residuals_against_fitted_svg(
+            answers.predictions, answers.y, f"Residuals against fitted values, {where}"
+        ),
+        f"{FOLDER}/normal_quantiles.svg": normal_quantile_svg(
+            answers.predictions, answers.y, f"Normal quantiles of the residuals, {where}"
+        ),
+    }
+
+
+def _text(page: pd.DataFrame | str) -> str:
+    if isinstance(page, str):
+        return page
+    text = io.StringIO()
+    write_csv(page, text)
+    return text.getvalue()

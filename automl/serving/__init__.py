@@ -1,0 +1,1 @@
+"""Saves, loads and exports models, and predicts in batches or over REST."""

@@ -1,0 +1,162 @@
+"""A model behind MLflow's scoring protocol.
+
+MLflow's own server reads the code 007 in CSV as 7, and replaces a model's complaint with a general
+one. So its content types, replies and errors are used here, around our own reading of requests.
+"""
+
+import asyncio
+import io
+import threading
+from collections.abc import Mapping
+from contextlib import suppress
+from email.message import Message
+from typing import Any
+
+import pandas as pd
+from mlflow import __version__ as mlflow_version
+from mlflow.exceptions import MlflowException
+from mlflow.protos.databricks_pb2 import BAD_REQUEST
+from mlflow.pyfunc import scoring_server as protocol
+from starlette.applications import Starlette
+from starlette.concurrency import run_in_threadpool
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import Response
+from starlette.routing import Route
+from starlette.types import Receive, Scope, Send
+
+from automl.data.limits import MAX_EXPLAINED_ROWS, MAX_REQUEST_BYTES
+from automl.runtime.cells import shorten
+from automl.runtime.errors import AutoMLError
+from automl.runtime.names import listing
+from automl.serving import payloads
+from automl.serving.saved_model import LoadedModel
+
+_JSON = protocol.CONTENT_TYPE_JSON
+_READERS = {
+    _JSON: payloads.read_json,
+    protocol.CONTENT_TYPE_CSV: payloads.read_csv,
+    protocol.CONTENT_TYPE_PARQUET: payloads.read_parquet,
+}
+_AT_ONCE = 4  # so that a long request holds up no short one, and memory stays bounded
+_LINGER_SECONDS = 4  # less than the wait for open requests at shutdown
+
+_explaining = threading.Lock()  # SHAP seeds NumPy's global generator, which threads share
+
+
+def scoring_app(model: LoadedModel) -> Starlette:
+    turns = asyncio.Semaphore(_AT_ONCE)
+
+    async def invocations(request: Request) -> Response:
+        try:
+            kind, charset = _content_type(request)
+            body = await _body(request)
+            async with turns:
+                reply = await run_in_threadpool(_score, model, body, kind, charset)
+        except AutoMLError as error:
+            return _Refusal(413 if isinstance(error, payloads.TooLarge) else 400, str(error))
+        except asyncio.CancelledError:  # at shutdown, where uvicorn would print a traceback
+            return Response("The server is stopping.", 503, media_type="text/plain")
+        return Response(reply, media_type=_JSON)
+
+    async def refuse(request: Request, error: Any) -> Response:
+        return _Refusal(error.status_code, error.detail, error.headers)
+
+    healthy, version = Response("\n", media_type=_JSON), Response(mlflow_version, media_type=_JSON)
+    routes = [
+        Route("/invocations", invocations, methods=["POST"]),
+        Route("/ping", healthy, methods=["GET"]),
+        Route("/health", healthy, methods=["GET"]),
+        Route("/version", version, methods=["GET"]),
+    ]
+    return Starlette(routes=routes, exception_handlers={HTTPException: refuse})
+
+
+def _score(model: LoadedModel, body: bytes, kind: str, charset: str | None) -> str:
+    payload = _READERS[kind](body, charset, model.schema.columns)
+    answers = _predict(model, payload.sheet.to_frame(), _options(payload.params))
+    gaps = answers.isna()
+    if gaps.any(axis=None):  # JSON has no NaN
+        answers = answers.astype(object).mask(gaps, None)
+    reply = io.StringIO()
+    protocol.predictions_to_json(answers, reply)
+    return reply.getvalue()
+
+
+def _predict(model: LoadedModel, frame: pd.DataFrame, options: Mapping[str, Any]) -> pd.DataFrame:
+    if not options.get("explain"):
+        return model.predict(frame, **options)
+    if len(frame) > MAX_EXPLAINED_ROWS:
+        raise payloads.TooLarge(
+            f"With 'explain', a request may have {MAX_EXPLAINED_ROWS:,} rows. Send it in parts, "
+            "or use `automl predict --explain`."
+        )
+    with _explaining:
+        return model.predict(frame, **options)
+
+
+def _options(params: Mapping[str, Any]) -> dict[str, Any]:
+    options = {name: value for name, value in params.items() if value is not None}
+    if unknown := sorted(options.keys() - {"interval", "explain"}):
+        raise AutoMLError(f"'params' takes 'interval' and 'explain', not {listing(unknown)}.")
+    interval = options.get("interval", 0.5)
+    if not (isinstance(interval, float) and 0 < interval < 1):
+        raise AutoMLError(
+            f"The param 'interval' is {shorten(repr(interval))}. Give a share of rows between 0 "
+            "and 1, such as 0.9."
+        )
+    if not isinstance(options.get("explain", False), bool):
+        raise AutoMLError("The param 'explain' must be true or false.")
+    return options
+
+
+def _content_type(request: Request) -> tuple[str, str | None]:
+    header, given = Message(), request.headers.get("content-type", "")
+    header["content-type"] = given
+    if header.get_content_type() not in _READERS:
+        found = shorten(repr(given)) if given else "missing"
+        raise HTTPException(415, f"The Content-Type is {found}. Use one of: {', '.join(_READERS)}.")
+    if request.headers.get("content-encoding", "identity") != "identity":
+        raise HTTPException(415, "The request has a Content-Encoding. Send it uncompressed.")
+    return header.get_content_type(), header.get_content_charset()
+
+
+async def _body(request: Request) -> bytes:
+    _check_length(int(request.headers.get("content-length", 0)))
+    body = bytearray()
+    try:
+        async for part in request.stream():
+            body += part
+            _check_length(len(body))
+    except ClientDisconnect:
+        raise AutoMLError("The request was cut off.") from None
+    request.scope["automl.read"] = True
+    return bytes(body)
+
+
+def _check_length(length: int) -> None:
+    if length > MAX_REQUEST_BYTES:
+        raise payloads.TooLarge(
+            f"The request is larger than {MAX_REQUEST_BYTES >> 20} MiB. Send it in parts, or use "
+            "`automl predict`."
+        )
+
+
+class _Refusal(Response):
+    """An error as MLflow writes it. It goes out at once, but the connection waits for the rest of
+    the request, since a client that is cut off while sending never reads the reason.
+    """
+
+    def __init__(self, status: int, message: str, headers: Mapping[str, str] | None = None) -> None:
+        error = MlflowException(message, error_code=BAD_REQUEST)
+        super().__init__(error.serialize_as_json(), status, headers, _JSON)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        head = {"status": self.status_code, "headers": self.raw_headers}
+        await send({"type": "http.response.start", **head})
+        await send({"type": "http.response.body", "body": self.body, "more_body": True})
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_LINGER_SECONDS):
+                while "automl.read" not in scope and (await receive()).get("more_body"):
+                    pass
+        await send({"type": "http.response.body"})

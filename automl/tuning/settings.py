@@ -1,0 +1,117 @@
+"""The options of a search, checked before any data is read."""
+
+import math
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, fields
+from numbers import Integral
+from pathlib import Path
+from typing import Any
+
+from automl.data.options import ReadOptions
+from automl.model_selection.metrics import CLASSIFICATION, REGRESSION
+from automl.runtime.errors import AutoMLError
+
+DEFAULT_BUDGET = 60.0
+MOST_FOLDS = 20  # nested fits grow with the square of this, and more folds add nothing
+_UNITS = {
+    **dict.fromkeys(["", "s", "sec", "secs", "second", "seconds"], 1),
+    **dict.fromkeys(["m", "min", "mins", "minute", "minutes"], 60),
+    **dict.fromkeys(["h", "hr", "hrs", "hour", "hours"], 3600),
+}
+
+
+@dataclass(frozen=True)
+class Settings:
+    reading: ReadOptions
+    name: str | None = None
+    metric: str | None = None
+    budget: float | None = None
+    trials: int | None = None
+    families: tuple[str, ...] = ()
+    space: Path | None = None
+    ensemble: bool = True
+    outer_folds: int | None = None
+    inner_folds: int | None = None
+    repeats: int | None = None
+    seed: int = 0
+    jobs: int | None = None
+    cluster: str | None = field(default=None, repr=False)  # either may hold a password
+    tracking_uri: str | None = field(default=None, repr=False)
+
+    @classmethod
+    def of(cls, **options: Any) -> "Settings":
+        """From the options of `automl.search`, written in any of the ways that it allows."""
+        given = {
+            name: _PARSERS.get(name, lambda same: same)(value)
+            for name, value in options.items()
+            if value is not None
+        }
+        reading = {
+            each.name: given.pop(each.name) for each in fields(ReadOptions) if each.name in given
+        }
+        return cls(ReadOptions(**reading), **given)
+
+    def __post_init__(self) -> None:
+        if self.budget is not None and self.trials is not None:
+            raise AutoMLError("Give --budget or --trials, not both.")
+        if self.cluster and self.jobs:
+            raise AutoMLError("Give --jobs or --cluster, not both: a cluster has its own workers.")
+        for option in ("trials", "outer_folds", "inner_folds", "repeats", "jobs", "seed"):
+            value, least = getattr(self, option), 0 if option == "seed" else 1
+            if value is not None and not (isinstance(value, Integral) and int(value) >= least):
+                raise AutoMLError(
+                    f"--{option.replace('_', '-')} is {value!r}. "
+                    f"Give a whole number, {least} or more."
+                )
+
+        for option in ("outer_folds", "inner_folds", "repeats"):
+            if (getattr(self, option) or 0) > MOST_FOLDS:
+                raise AutoMLError(f"--{option.replace('_', '-')} can be at most {MOST_FOLDS}.")
+
+    @property
+    def metric_task(self) -> str | None:
+        """The task that a stated metric is for."""
+        tasks = {metric.name: "classification" for metric in CLASSIFICATION}
+        tasks |= {metric.name: "regression" for metric in REGRESSION}
+        return tasks.get(self.metric or "")
+
+    @property
+    def seconds(self) -> float | None:
+        """The time budget, or None for a search by trials."""
+        return None if self.trials else self.budget or DEFAULT_BUDGET
+
+
+def parse_budget(budget: str | float | None) -> float | None:
+    """Seconds, from a number of them or from text such as 90s, 10m or 1.5h."""
+    if budget is None:
+        return None
+    match = re.fullmatch(r"(\d+\.?\d*|\.\d+) *([a-z]*)", str(budget).strip().lower())
+    seconds = float(match[1]) * _UNITS.get(match[2], 0) if match else 0
+    if not 0 < seconds < math.inf:
+        raise AutoMLError(f"The budget {budget!r} is not a duration. Write it as 90s, 10m or 1h.")
+    return seconds
+
+
+def several(values: object) -> tuple[Any, ...]:
+    """An option that may be one value or many."""
+    if values is None:
+        return ()
+    if isinstance(values, Iterable) and not isinstance(values, str):
+        return tuple(values)
+    return (values,)
+
+
+def parse_families(families: str | Iterable[str] | None) -> tuple[str, ...]:
+    listed = families.split(",") if isinstance(families, str) else families or ()
+    return tuple(family.strip().lower() for family in listed if family.strip())
+
+
+_PARSERS: dict[str, Callable[[Any], Any]] = {
+    "drop": several,
+    "categorical": several,
+    "missing": several,
+    "budget": parse_budget,
+    "families": parse_families,
+    "space": lambda path: Path(path).expanduser(),
+}

@@ -1,1 +1,0 @@
-"""The steps of a clustering, from its brief to its report."""

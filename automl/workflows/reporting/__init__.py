@@ -1,1 +1,0 @@
-"""What each part of a search's report says."""

@@ -1,1 +1,0 @@
-"""The steps of a search, from its brief to its result."""

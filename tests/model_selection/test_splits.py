@@ -1,0 +1,172 @@
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from automl import AutoMLError
+from automl.model_selection.dataset import Dataset
+from automl.model_selection.duplicates import tie_copies
+from automl.model_selection.nesting import build_nest
+from automl.model_selection.splits import cross_fits, time_blocks
+from automl.runtime.features import Features, Kind
+from automl.runtime.task import Task
+
+
+def features_of(values):
+    return Features(np.asarray(values, dtype=float), np.full(values.shape[1], Kind.NUMBER))
+
+
+@st.composite
+def datasets(draw, timed):
+    rows = draw(st.integers(60, 900))
+    rng = np.random.default_rng(draw(st.integers(0, 999)))
+    units = rng.integers(0, rows // 2, rows) if draw(st.booleans()) else np.arange(rows)
+    times = rng.integers(0, draw(st.integers(12, 200)), rows).astype(float) if timed else None
+    y = (rng.random(rows) < 0.3).astype(int)
+    return Dataset(features_of(rng.normal(size=(rows, 1))), y, Task.BINARY, 2, units, None, times)
+
+
+designs = st.tuples(st.integers(1, 6), st.sampled_from([None, 1, 2, 4]))
+
+
+def all_splits(data, nest):
+    """Every pair of rows to learn from and rows to apply to, target encodings included."""
+    for level in (*nest.outer, nest.final):
+        for fold in filter(None, (*level.inner, level.outer)):
+            rows = fold.train.index
+            yield rows, fold.test.index
+            if len(rows) and fold is level.inner[0]:
+                yield from ((rows[a], rows[b]) for a, b in cross_fits(data, rows, seed=0))
+
+
+@given(st.booleans().flatmap(datasets), designs)
+def test_no_unit_is_on_both_sides_and_no_study_touches_its_outer_fold(data, design):
+    nest = build_nest(data, *design, repeats=1, seed=0)
+    for learn, apply in all_splits(data, nest):
+        assert not np.isin(data.units[learn], data.units[apply]).any()
+    for level in nest.outer:
+        for fold in level.inner:
+            assert np.isin([*fold.train.index, *fold.test.index], level.outer.train.index).all()
+
+
+@given(datasets(timed=True), designs)
+def test_time_only_looks_forward_and_ties_stay_together(data, design):
+    for learn, apply in all_splits(data, build_nest(data, *design, repeats=1, seed=0)):
+        assert data.times[learn].max(initial=-1) < data.times[apply].min()
+
+
+@given(st.lists(st.integers(1, 200), min_size=1, max_size=12), st.integers(2, 8))
+def test_time_blocks_are_never_empty_however_crowded_a_moment(counts, wanted):
+    times = np.repeat(np.arange(len(counts)), counts).astype(float)
+    rows = np.arange(len(times))
+    data = Dataset(features_of(times[:, None]), times, Task.REGRESSION, 1, rows, None, times)
+    blocks = time_blocks(data, rows, wanted)
+    assert len(blocks) == min(wanted, len(counts))
+    assert all(len(block) for block in blocks)
+    np.testing.assert_array_equal(np.concatenate(blocks), rows)
+
+
+@given(datasets(timed=False), st.integers(2, 6), st.integers(1, 3))
+def test_each_repeat_tests_every_row_once(data, folds, repeats):
+    nest = build_nest(data, folds, None, repeats, seed=0)
+    tested = np.concatenate([level.outer.test.index for level in nest.outer])
+    assert (np.bincount(tested) == repeats).all()
+    assert len({level.outer.test for level in nest.outer}) == folds * repeats
+
+
+def test_five_folds_share_ten_inner_fits_and_keep_the_class_mix(customers, briefed):
+    brief, _ = briefed(customers(), trials=1, outer_folds=5)
+    nest, y = brief.nest, brief.data.y
+    assert len({fold.train for level in nest.outer for fold in level.inner}) == 10
+    assert nest.final.inner == tuple(level.outer for level in nest.outer)
+    assert np.ptp([y[level.outer.test.index].sum() for level in nest.outer]) <= 1
+
+
+def test_copies_share_a_unit_even_across_groups():
+    values = np.random.default_rng(0).normal(size=(100, 3))
+    values[50], values[51] = values[0], values[1]
+    values[[1, 51], 2] = np.nan
+    units = tie_copies(features_of(values), np.zeros(100), np.arange(100) // 2 * 2)
+    assert units[0] == units[1] == units[50] == units[51]
+    assert len(set(units)) == 49
+
+
+def test_copies_are_found_in_a_table_of_one_column():
+    values = np.arange(200.0)[:, None]
+    values[100:110] = values[:10]
+    assert len(set(tie_copies(features_of(values), np.zeros(200), np.arange(200)))) == 190
+
+
+@pytest.mark.parametrize("repeated", [1, 4], ids=["independent columns", "redundant columns"])
+def test_rows_that_are_equal_by_nature_are_split_freely(repeated):
+    rng = np.random.default_rng(0)
+    values = np.tile(rng.integers(0, 6, (1000, 3)), repeated)
+    units = tie_copies(features_of(values), rng.integers(0, 2, 1000), np.arange(1000))
+    assert len(set(units)) == 1000
+
+
+def test_a_class_with_fewer_rows_than_folds_does_not_stop_a_multiclass_search(
+    customers, briefed, run
+):
+    frame = customers("multiclass")
+    frame.loc[7, "y"] = "unique"
+    brief, _ = briefed(frame, families=("linear", "lightgbm"), trials=2)
+    findings = run(brief)
+    assert brief.nest.folds == 5
+    assert all(np.isfinite(brief.metric.score(verdict.answers)) for verdict in findings.verdicts)
+
+
+@pytest.mark.parametrize(
+    ("positives", "message"), [(1, "'yes' has 1 row,"), (2, "'yes' has 2 rows")]
+)
+def test_too_few_positives_are_refused_with_the_class_and_its_count(
+    customers, briefed, positives, message
+):
+    frame = customers().assign(y=np.where(np.arange(240) < positives, "yes", "no"))
+    with pytest.raises(AutoMLError, match=message):
+        briefed(frame, trials=1)
+
+
+def test_a_table_that_is_nearly_all_one_of_three_classes_is_searched(customers, briefed, run):
+    frame = customers().assign(y=["b", "c", *"a" * 238])
+    findings = run(briefed(frame, families=("linear", "lightgbm"), trials=2, outer_folds=3)[0])
+    assert all(trial.state != "failed" for study in findings.studies for trial in study.trials)
+
+
+def test_classes_that_follow_each_other_in_time_are_refused_as_such(customers, briefed):
+    frame = customers().assign(day=np.arange(240), y=np.arange(240) // 120)
+    with pytest.raises(AutoMLError, match="the earliest rows"):
+        briefed(frame, {"time": "day"}, trials=1)
+
+
+def test_few_groups_get_as_many_folds_as_can_hold_both_classes(customers, briefed):
+    site = np.arange(240) // 40
+    brief, _ = briefed(customers().assign(site=site, y=site % 2), {"group": "site"}, trials=1)
+    assert brief.nest.folds == 3
+
+
+def test_three_positives_are_enough(customers, briefed):
+    brief, _ = briefed(customers().assign(y=np.where(np.arange(240) < 3, "yes", "no")), trials=1)
+    assert all(
+        brief.data.y[fold.train.index].any() for level in brief.nest.outer for fold in level.inner
+    )
+
+
+def test_too_few_groups_are_refused(customers, briefed):
+    frame = customers("regression").assign(site=np.arange(240) % 2)
+    with pytest.raises(AutoMLError, match="2 groups"):
+        briefed(frame, {"group": "site"}, trials=1)
+
+
+def test_the_users_folds_win(customers, briefed):
+    brief, _ = briefed(customers(), budget=60, outer_folds=2, inner_folds=6, repeats=2)
+    assert str(brief.nest) == "nested cross-validation (2 outer, 6 inner, repeated 2 times)"
+    assert len(brief.nest.final.inner) == 6
+
+
+def test_a_large_table_on_a_short_budget_gets_a_nested_holdout(briefed):
+    values = np.random.default_rng(0).normal(size=(150_000, 12))
+    frame = pd.DataFrame(values).add_prefix("x").assign(y=values[:, 0] + values[:, 1] ** 2)
+    assert briefed(frame, budget=40, jobs=1)[0].nest.label == "nested holdout"
+    assert briefed(frame, budget=36_000, jobs=1)[0].nest.folds == 5
