@@ -13,12 +13,12 @@ from pathlib import Path
 import numpy as np
 from scipy.special import expit
 
-from automl.data.sources import read_sheet
+from automl.data.sources import read_raw_table
 from automl.data.table import ReadOptions, load_table
-from automl.data.training_profile import Promise, TrainingProfile, some_rows
-from automl.model_selection.intervals import Judged, estimate
+from automl.data.training_profile import ReferenceScore, TrainingProfile, some_rows
+from automl.model_selection.intervals import OuterPredictions, estimate
 from automl.model_selection.metrics import metrics_for
-from automl.model_selection.predictions import Answers
+from automl.model_selection.predictions import LabelledPredictions
 from automl.monitoring.degradation import score_against
 from automl.monitoring.drift import find_drift
 from automl.runtime.features import UNSEEN, Features
@@ -66,18 +66,22 @@ def known_answers(rng, task, rows, signal_kept=1.0):
     signal, other = rng.normal(size=(2, rows))
     truth = 2 * (signal_kept * signal + (1 - signal_kept**2) ** 0.5 * other)
     if task is Task.REGRESSION:
-        return Answers(truth + rng.standard_t(5, rows), 2 * signal[:, None], np.ones(rows))
+        return LabelledPredictions(
+            truth + rng.standard_t(5, rows), 2 * signal[:, None], np.ones(rows)
+        )
     chance = expit(2 * signal - 1.5)
     y = (rng.random(rows) < expit(truth - 1.5)).astype(int)
-    return Answers(y, np.c_[1 - chance, chance], np.ones(rows))
+    return LabelledPredictions(y, np.c_[1 - chance, chance], np.ones(rows))
 
 
 def score_alarms(rng, name, training_rows, new_rows):
     task = Task.REGRESSION if name == "rmse" else Task.BINARY
     metric, outer = metrics_for(task)[name], known_answers(rng, task, training_rows)
     folds = np.array_split(np.arange(training_rows), 5)
-    found = estimate(metric, Judged([outer.take(fold) for fold in folds], folds, 5), seed=0)
-    promise = Promise(name, found.value, found.low, found.high)
+    found = estimate(
+        metric, OuterPredictions([outer.take(fold) for fold in folds], folds, 5), seed=0
+    )
+    promise = ReferenceScore(name, found.value, found.low, found.high)
     for kept in (1.0, 0.7):
         answers = known_answers(rng, task, new_rows, kept)
         yield score_against(promise, metric, answers, np.arange(new_rows)).decayed
@@ -119,7 +123,7 @@ def main(folder=None):
         row("Table", "Alarms in 10 random halves", "Second half of the file against the first")
         row("---", "---:", "---")
         for file in sorted(Path(folder).iterdir()):
-            frame = read_sheet(file, ()).to_frame()
+            frame = read_raw_table(file, ()).to_frame()
             alarms = sum(halves_alarm(frame, rng.permutation(len(frame))) for _ in range(10))
             row(file.name, alarms, "alarm" if halves_alarm(frame, np.arange(len(frame))) else "")
 

@@ -17,8 +17,8 @@ from standings import markdown
 from automl.data.table import ReadOptions, load_table
 from automl.execution.fit_cache import InlineExecutor
 from automl.tuning.nested import run_nested
-from automl.tuning.performance import appraise, assemble_model
-from automl.tuning.planning import make_brief
+from automl.tuning.performance import assemble_model, estimate_performance
+from automl.tuning.planning import make_plan
 from automl.tuning.settings import Settings
 
 SEARCH = {"trials": 10, "families": ("linear", "svm", "lightgbm")}
@@ -41,19 +41,19 @@ def one_table(kind, number, seed):
     simulation = kind(np.random.default_rng([seed, KINDS.index(kind), number]))
     reading = ReadOptions(target="y", **simulation.reading)
     table = load_table(simulation.train, reading)
-    brief = make_brief(table, Settings(reading, seed=number, **SEARCH))
-    findings = run_nested(brief, InlineExecutor(brief.data), lambda bench, trial: None)
-    appraisal = appraise(table, brief, findings)
+    plan = make_plan(table, Settings(reading, seed=number, **SEARCH))
+    nested = run_nested(plan, InlineExecutor(plan.data), lambda objective, trial: None)
+    performance = estimate_performance(table, plan, nested)
     return {
         "kind": kind.__name__.replace("_", " "),
-        "metric": brief.metric.name,
-        "estimate": appraisal.estimate.value,
-        "low": appraisal.estimate.low,
-        "high": appraisal.estimate.high,
-        "selection": findings.final.record.best_value,
-        "claimed": appraisal.beats_baseline,
+        "metric": plan.metric.name,
+        "estimate": performance.estimate.value,
+        "low": performance.estimate.low,
+        "high": performance.estimate.high,
+        "selection": nested.final.record.best_value,
+        "claimed": performance.beats_baseline,
         **true_scores(
-            assemble_model(table, findings, appraisal), brief.metric.name, simulation.fresh
+            assemble_model(table, nested, performance), plan.metric.name, simulation.fresh
         ),
     }
 

@@ -15,7 +15,7 @@ import automl
 from automl.data.table import ReadOptions, load_table
 from automl.execution.fit_cache import InlineExecutor
 from automl.tuning.nested import run_nested
-from automl.tuning.planning import make_brief
+from automl.tuning.planning import make_plan
 from automl.tuning.settings import Settings
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
@@ -52,12 +52,12 @@ def customers():
 
 
 @pytest.fixture(scope="session")
-def briefed():
+def planned():
     """Builds the brief of a search of a frame's column `y`, and returns it with the table."""
 
     def build(frame, reading=None, **options):
         table = load_table(frame, ReadOptions(target="y", **(reading or {})))
-        return make_brief(table, Settings(ReadOptions(), **options)), table
+        return make_plan(table, Settings(ReadOptions(), **options)), table
 
     return build
 
@@ -66,9 +66,9 @@ def briefed():
 def run():
     """Runs a brief in this process, without MLflow."""
 
-    def run_inline(brief, **changes):
-        brief = replace(brief, **changes)
-        return run_nested(brief, InlineExecutor(brief.data), lambda bench, trial: None)
+    def run_inline(plan, **changes):
+        plan = replace(plan, **changes)
+        return run_nested(plan, InlineExecutor(plan.data), lambda objective, trial: None)
 
     return run_inline
 

@@ -9,7 +9,7 @@ from automl.cli.main import main
 from automl.cli.search import command
 from automl.data.table import load_table
 from automl.recording.settings import identity_of, repeat_of
-from automl.tuning.planning import make_brief
+from automl.tuning.planning import make_plan
 from automl.tuning.settings import Settings
 
 
@@ -88,8 +88,8 @@ def test_the_logged_file_and_command_repeat_the_search(parsed, customers):
         options = {key: value for key, value in options.items() if key != "as_json"}
         data, settings = options.pop("data"), Settings.of(**options)
         table = load_table(data, settings.reading)
-        brief = make_brief(table, settings)
-        return identity_of(table, brief, settings), repeat_of(data, "m", table, brief, settings)
+        plan = make_plan(table, settings)
+        return identity_of(table, plan, settings), repeat_of(data, "m", table, plan, settings)
 
     typed = ["my data.csv", "--target=y", "--positive=no", "--trials=3", "--no-ensemble"]
     original, repeat = identity(parsed("", *typed, *(f"--drop={name}" for name in odd)))
@@ -103,11 +103,11 @@ def test_a_home_folder_and_a_budget_in_words_are_understood():
     assert (settings.space, settings.budget) == (Path.home() / "spaces", 600)
 
 
-def test_a_learners_upgrade_makes_it_another_search(briefed, customers, monkeypatch):
-    brief, table = briefed(customers(), trials=1)
-    before = identity_of(table, brief, Settings.of())
+def test_a_learners_upgrade_makes_it_another_search(planned, customers, monkeypatch):
+    plan, table = planned(customers(), trials=1)
+    before = identity_of(table, plan, Settings.of())
     monkeypatch.setattr("importlib.metadata.Distribution.version", "99")
-    assert identity_of(table, brief, Settings.of()) != before
+    assert identity_of(table, plan, Settings.of()) != before
 
 
 def test_a_search_logs_that_file(searched):

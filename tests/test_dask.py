@@ -54,7 +54,7 @@ class Killing(Progress):
     def __init__(self, process, after):
         self.process, self.left = process, after
 
-    def trial_ended(self, bench, trial):
+    def trial_ended(self, objective, trial):
         self.left -= 1
         if not self.left:
             self.process.kill()

@@ -29,7 +29,7 @@ def claims(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(
             "automl.workflows.search.start_executor",
-            lambda brief, *_: nullcontext(InlineExecutor(brief.data)),
+            lambda plan, *_: nullcontext(InlineExecutor(plan.data)),
         )
         result = automl.search(
             frame, "y", trials=2, families="linear,lightgbm", outer_folds=3, tracking_uri=uri
@@ -75,11 +75,11 @@ def test_a_linear_model_of_a_skewed_target_does_not_seem_to_memorise(claims):
         assert scores["training_rmse"] == pytest.approx(scores["selection_rmse"], rel=0.08)
 
 
-def test_rows_beyond_the_effort_are_added_only_where_there_is_time(customers, briefed):
-    data = briefed(customers("regression", rows=900))[0].data
-    effort, rows = replace(THOROUGH, predictions=600), np.arange(900)
+def test_rows_beyond_the_effort_are_added_only_where_there_is_time(customers, planned):
+    data = planned(customers("regression", rows=900))[0].data
+    sample_size, rows = replace(THOROUGH, predictions=600), np.arange(900)
     hurried, patient = (
-        shuffle_columns(lambda x: x.values[:, [1]], data, rows, np.arange(5), effort, seconds)
+        shuffle_columns(lambda x: x.values[:, [1]], data, rows, np.arange(5), sample_size, seconds)
         for seconds in (0, np.inf)
     )
     assert (len(hurried.rows), len(patient.rows)) == (100, 900)
@@ -87,22 +87,24 @@ def test_rows_beyond_the_effort_are_added_only_where_there_is_time(customers, br
 
 
 @pytest.mark.parametrize("copies", ["none", "repeats", "groups"])
-def test_a_lead_does_not_become_clear_by_counting_it_again(customers, briefed, run, copies):
+def test_a_lead_does_not_become_clear_by_counting_it_again(customers, planned, run, copies):
     frame = customers("regression", rows=60)
     frame = pd.concat([frame] * (9 if copies == "groups" else 1)).reset_index(names="person")
     reading = {"group": "person"} if copies == "groups" else {"drop": ("person",)}
-    brief, _ = briefed(frame, reading, families=("linear",), trials=1, outer_folds=3)
-    final = run(brief).final
-    [evidence], bench = complete(final.trials), final.bench
+    plan, _ = planned(frame, reading, families=("linear",), trials=1, outer_folds=3)
+    final = run(plan).final
+    [trial_result], objective = complete(final.trials), final.objective
     if copies == "repeats":
-        bench = replace(bench, level=replace(bench.level, inner=bench.level.inner * 9))
+        objective = replace(
+            objective, level=replace(objective.level, inner=objective.level.inner * 9)
+        )
 
     def missing_by(squared_errors, score):
-        predictions = (brief.data.y + np.sqrt(np.resize(squared_errors, len(frame))))[:, None]
-        folds = tuple(predictions[fold.test.index] for fold in bench.level.inner)
-        return replace(evidence, predictions=folds, scores=(score,))
+        predictions = (plan.data.y + np.sqrt(np.resize(squared_errors, len(frame))))[:, None]
+        folds = tuple(predictions[fold.test.index] for fold in objective.level.inner)
+        return replace(trial_result, predictions=folds, scores=(score,))
 
     single, noise = missing_by([4.0], 1.0), np.array([1.0, -1.0])
     standard_error = 1 / np.sqrt(60)
-    assert not clearly_beats(single, missing_by(4 + noise + 1.5 * standard_error, 2.0), bench)
-    assert clearly_beats(single, missing_by(4 + noise + 2.5 * standard_error, 2.0), bench)
+    assert not clearly_beats(single, missing_by(4 + noise + 1.5 * standard_error, 2.0), objective)
+    assert clearly_beats(single, missing_by(4 + noise + 2.5 * standard_error, 2.0), objective)

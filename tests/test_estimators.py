@@ -29,7 +29,7 @@ def in_process(monkeypatch):
     monkeypatch.setattr("automl.model_selection.intervals.RESAMPLED_CELLS", 1)  # the fewest draws
     monkeypatch.setattr(
         "automl.workflows.search.start_executor",
-        lambda brief, *_: nullcontext(InlineExecutor(brief.data)),
+        lambda plan, *_: nullcontext(InlineExecutor(plan.data)),
     )
 
 

@@ -11,7 +11,7 @@ from click.testing import CliRunner
 
 from automl import AutoMLError
 from automl.cli.main import main
-from automl.data.raw_table import Sheet
+from automl.data.raw_table import RawTable
 from automl.data.table import ReadOptions, load_table
 from automl.data.training_profile import TrainingProfile
 from automl.monitoring.drift import find_drift
@@ -19,7 +19,7 @@ from automl.promotion.candidate import describe_training, outer_folds
 from automl.runtime.features import Features
 from automl.serving.saved_model import LoadedModel
 from automl.tracking.store import open_store
-from automl.tuning.performance import appraise, assemble_model
+from automl.tuning.performance import assemble_model, estimate_performance
 from automl.workflows.evaluate import examine
 
 WORDS = ["the", "parcel", "came", "late", "early", "broken", "and", "support", "was", "kind"]
@@ -118,17 +118,19 @@ def test_rows_of_a_group_count_for_less():
 
 
 @pytest.fixture(scope="module")
-def trained(briefed, run):
+def trained(planned, run):
     def trained(frame, reading=None):
-        brief, table = briefed(frame, reading, families=("linear",), trials=1, outer_folds=3)
-        findings = run(brief)
+        plan, table = planned(frame, reading, families=("linear",), trials=1, outer_folds=3)
+        nested = run(plan)
         files = describe_training(
-            table, brief, outer_folds(findings), appraise(table, brief, findings)
+            table, plan, outer_folds(nested), estimate_performance(table, plan, nested)
         )
         model = LoadedModel(
-            "models:/m/1", assemble_model(table, findings, appraise(table, brief, findings)), files
+            "models:/m/1",
+            assemble_model(table, nested, estimate_performance(table, plan, nested)),
+            files,
         )
-        return lambda rows: examine(model, Sheet.from_frame(rows))
+        return lambda rows: examine(model, RawTable.from_frame(rows))
 
     return trained
 

@@ -13,7 +13,7 @@ from automl.cli.main import main
 from automl.data import limits
 from automl.data.table import ReadOptions, load_table
 from automl.execution.fitting import run_job
-from automl.execution.jobs import Config, Job, Probe
+from automl.execution.jobs import Config, EvaluationRequest, Job
 from automl.families.readable.coefficients import read_linear
 from automl.model_selection.splits import Rows
 from automl.runtime.encoding.bounds import Bounds
@@ -31,13 +31,13 @@ def run(*arguments):
 
 
 @pytest.fixture
-def member_of(briefed):
+def member_of(planned):
     """Fits one configuration on a frame, and returns a function from frames to its predictions."""
 
     def fit(frame, family, **params):
-        brief, table = briefed(frame, families=(family,), trials=1)
-        probe = Probe(Rows.of(np.arange(len(frame))), None, rounds=40)
-        [outcome] = run_job(brief.data, Job(Config.of(family, params), (probe,), 0, np.inf))
+        plan, table = planned(frame, families=(family,), trials=1)
+        probe = EvaluationRequest(Rows.of(np.arange(len(frame))), None, rounds=40)
+        [outcome] = run_job(plan.data, Job(Config.of(family, params), (probe,), 0, np.inf))
         return lambda rows: outcome.member.predict(table.schema.read(rows))[:, -1]
 
     return fit
@@ -109,12 +109,12 @@ def test_real_long_tails_are_left_alone(draw):
     assert (Bounds.fit(values).transform(values) != values).any(axis=0).mean() <= 0.02
 
 
-def test_a_readable_model_says_what_a_far_cell_counts_as(briefed):
+def test_a_readable_model_says_what_a_far_cell_counts_as(planned):
     frame = linear_table()
     frame.loc[3, "a"] = 1e9
-    brief, table = briefed(frame, families=("linear",), trials=1)
-    probe = Probe(Rows.of(np.arange(len(frame))), None)
-    [outcome] = run_job(brief.data, Job(Config.of("linear", {}), (probe,), 0, np.inf))
+    plan, table = planned(frame, families=("linear",), trials=1)
+    probe = EvaluationRequest(Rows.of(np.arange(len(frame))), None)
+    [outcome] = run_job(plan.data, Job(Config.of("linear", {}), (probe,), 0, np.inf))
     terms = read_linear(outcome.member, table)["coefficients.csv"].set_index("term")
 
     assert terms.coefficient["a"] == pytest.approx(2, abs=0.05)

@@ -10,31 +10,31 @@ from sklearn.metrics import roc_auc_score
 
 from automl import AutoMLError
 from automl.data import excerpt
-from automl.promotion import comparison as duel
+from automl.promotion import comparison as paired
 from automl.promotion.candidate import describe_training, outer_folds
 from automl.promotion.gate import judge
 from automl.serving.saved_model import LoadedModel
-from automl.tuning.performance import appraise, assemble_model
+from automl.tuning.performance import assemble_model, estimate_performance
 
 
 @pytest.fixture(scope="module")
-def search(briefed, run):
+def search(planned, run):
     def search(frame, reading=None, family="tree", **options):
         options = {"outer_folds": 3, "ensemble": False, "trials": 1, **options}
-        brief, table = briefed(frame, reading, families=(family,), **options)
-        findings = run(brief)
-        folds, appraisal = outer_folds(findings), appraise(table, brief, findings)
-        files = describe_training(table, brief, folds, appraisal)
+        plan, table = planned(frame, reading, families=(family,), **options)
+        nested = run(plan)
+        folds, performance = outer_folds(nested), estimate_performance(table, plan, nested)
+        files = describe_training(table, plan, folds, performance)
         return SimpleNamespace(
             model=LoadedModel(
                 "models:/m/1",
-                assemble_model(table, findings, appraise(table, brief, findings)),
+                assemble_model(table, nested, estimate_performance(table, plan, nested)),
                 files,
             ),
-            face=lambda champion: judge(champion.model, table, brief, folds),
-            estimate=appraisal.estimate.value,
+            face=lambda champion: judge(champion.model, table, plan, folds),
+            estimate=performance.estimate.value,
             table=table,
-            brief=brief,
+            plan=plan,
             folds=folds,
         )
 
@@ -85,12 +85,12 @@ def test_an_identical_repeat_ties_and_passes(search, customers, task, reading, o
 
 
 def test_rows_are_recognised_however_the_file_is_written(first, customers):
-    frame, ledger = customers(), first.model.ledger
+    frame, fingerprints = customers(), first.model.fingerprints
     other = frame.astype({"noise": "float32"}).astype(str).iloc[::-1, ::-1].assign(extra=1)
     other["plan"] = other["plan"].str.upper()
-    assert ledger.has_seen(ledger.hasher.rows(first.model.read(other))).all()
+    assert fingerprints.has_seen(fingerprints.hasher.rows(first.model.read(other))).all()
     for changed in (frame.assign(noise=frame["noise"] + 0.01), customers(seed=1)):
-        assert not ledger.has_seen(ledger.hasher.rows(first.model.read(changed))).any()
+        assert not fingerprints.has_seen(fingerprints.hasher.rows(first.model.read(changed))).any()
 
 
 def test_a_champion_that_memorised_noise_gains_nothing_from_it(search, customers):
@@ -110,11 +110,14 @@ def test_rows_equal_by_chance_keep_an_outer_prediction_of_their_own_label(search
     frame = pd.DataFrame(rng.integers(2, size=(300, 6)), columns=list("abcdey"))
     found = search(frame)
     assert is_tie(found.face(found), 300)
-    ledger, hashes = found.model.ledger, found.model.ledger.hasher.rows(found.table.features)
-    labelled = ledger.hasher.labelled(hashes, found.table.y, found.table.target)
-    entries = ledger.find(hashes[::-1], labelled[::-1])
+    fingerprints, hashes = (
+        found.model.fingerprints,
+        found.model.fingerprints.hasher.rows(found.table.features),
+    )
+    labelled = fingerprints.hasher.labelled(hashes, found.table.y, found.table.target)
+    entries = fingerprints.find(hashes[::-1], labelled[::-1])
     assert sorted(entries) == list(range(300))
-    assert (ledger.labelled[entries] == labelled[::-1]).all()
+    assert (fingerprints.labelled[entries] == labelled[::-1]).all()
 
 
 def test_rows_that_the_champion_only_trained_on_do_not_count(search, first, customers):
@@ -250,11 +253,11 @@ def test_the_champion_reads_columns_that_the_new_search_set_aside(search, first,
 
 def test_the_cost_is_bounded_on_a_large_table(search, first, customers, monkeypatch):
     monkeypatch.setattr(excerpt, "MOST_ROWS", 150)
-    monkeypatch.setattr(duel, "MOST_FRESH_ROWS", 60)
+    monkeypatch.setattr(paired, "MOST_FRESH_ROWS", 60)
     large = search(customers(rows=500, seed=1))
     assert is_tie(large.face(large), 150)
-    assert len(large.model.ledger.rows) == 150
-    assert len(large.model.ledger.seen_rows) == 500
+    assert len(large.model.fingerprints.rows) == 150
+    assert len(large.model.fingerprints.seen_rows) == 500
     assert 40 < large.face(first).rows < 80
 
 
@@ -266,4 +269,9 @@ def test_a_sliver_of_a_fold_does_not_outvote_the_rest(first):
     wrong = replace(right, predictions=1 - right.predictions)
     ours = [right.take(rows[0]), wrong.take(rows[1])]
     theirs = [guess.take(rows[0]), right.take(rows[1])]
-    assert duel.Duel(rows, ours, theirs).gain(first.brief.metric, np.arange(102), 0).value > 0.4
+    assert (
+        paired.PairedPredictions(rows, ours, theirs)
+        .gain(first.plan.metric, np.arange(102), 0)
+        .value
+        > 0.4
+    )

@@ -47,8 +47,8 @@ def search(customers, tmp_path, monkeypatch):
         monkeypatch.setattr(
             import_module("automl.workflows.search"),
             "start_executor",
-            lambda brief, _: nullcontext(
-                Faulty(brief.data, fails, failure or Failure.crash(), run.fitted)
+            lambda plan, _: nullcontext(
+                Faulty(plan.data, fails, failure or Failure.crash(), run.fitted)
             ),
         )
         (tmp_path / folder).mkdir(exist_ok=True)

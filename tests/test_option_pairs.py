@@ -92,7 +92,7 @@ def search(store, tmp_path, monkeypatch):
     """Searches 60 rows, with the fits in this process to save starting workers."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(
-        workflow, "start_executor", lambda brief, _: nullcontext(InlineExecutor(brief.data))
+        workflow, "start_executor", lambda plan, _: nullcontext(InlineExecutor(plan.data))
     )
     monkeypatch.setattr(plan, "TRACKING_SHARE", 0)  # a budget then ends after the fewest trials
     (tmp_path / "tree.yaml").write_text("max_depth: {type: int, low: 1, high: 3}\n")
@@ -164,8 +164,8 @@ def test_a_holdout_is_planned_for_a_budget_with_every_family(store):
         pass
 
     class Watcher(workflow.Progress):
-        def planned(self, table, brief):
-            raise Planned(str(brief.nest))
+        def planned(self, table, plan):
+            raise Planned(str(plan.splits))
 
     with pytest.raises(Planned, match=r"holdout \(1 outer, 3 inner\)"):
         automl.search("example:iris", outer_folds=1, jobs=1, tracking_uri=store, progress=Watcher())

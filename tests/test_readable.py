@@ -14,10 +14,10 @@ from sklearn.datasets import load_iris
 
 from automl.data.table import ReadOptions, load_table
 from automl.execution.fitting import run_job
-from automl.execution.jobs import Config, Job, Probe
+from automl.execution.jobs import Config, EvaluationRequest, Job
 from automl.families.catalog import FAMILIES
 from automl.families.readable import rules
-from automl.families.readable.legend import Legend
+from automl.families.readable.legend import FeatureNames
 from automl.families.readable.terms import Response
 from automl.model_selection.dataset import Dataset
 from automl.model_selection.splits import Rows
@@ -31,7 +31,7 @@ READABLE = [name for name, family in FAMILIES.items() if family.readable]
 def written(frame, family, **params):
     """The files of a member fitted on all rows, its predictions, and the member and table."""
     table = load_table(frame, ReadOptions(target="y"))
-    probe = Probe(Rows.of(np.arange(len(frame))), None)
+    probe = EvaluationRequest(Rows.of(np.arange(len(frame))), None)
     outcomes = run_job(Dataset.of(table), Job(Config.of(family, params), (probe,), 0, np.inf))
     assert isinstance(outcomes, list), outcomes
     member = outcomes[0].member
@@ -159,11 +159,11 @@ def test_the_rules_give_the_predictions(frames, task, params):
         condition, _, conclusion = line.strip().partition(" -> ")
         path[(len(line) - len(line.lstrip())) // 4 :] = [reader(condition) > 0]
         if conclusion:
-            rows, (verdict, count) = np.all(path, axis=0), conclusion.split("  ")
+            rows, (fold_result, count) = np.all(path, axis=0), conclusion.split("  ")
             assert count == f"(n = {rows.sum()})"
-            shares = dict(re.findall(r"(\w+): ([\d.]+)%", verdict))
+            shares = dict(re.findall(r"(\w+): ([\d.]+)%", fold_result))
             classes = [float(shares.get(label, 0)) / 100 for label in table.target.classes]
-            found[rows] += classes or float(verdict)
+            found[rows] += classes or float(fold_result)
     np.testing.assert_allclose(found, predictions, atol=1e-3)
 
 
@@ -252,7 +252,7 @@ encodings = st.fixed_dictionaries(
 @settings(max_examples=20)
 def test_any_encoding_of_any_column_is_named_and_stays_text(family, params):
     files, _, member, table = written(every_kind(), family, **params)
-    terms = Legend(member.encoder, table, Response.of(member, table)).terms
+    terms = FeatureNames(member.encoder, table, Response.of(member, table)).terms
     assert len(terms) == member.encoder.transform(table.features).shape[1]
     assert not any("\n" in term.name for term in terms)
     for name in (name for name in files if name.endswith(".csv")):
@@ -277,10 +277,10 @@ def test_an_odd_table_is_written_without_undefined_numbers(family, column):
     assert not re.search(r"\b(nan|inf)\b", "".join(files.values()))
 
 
-def test_residual_checks_are_for_regression_alone(customers, briefed, run):
+def test_residual_checks_are_for_regression_alone(customers, planned, run):
     def files(task):
-        brief, _ = briefed(customers(task), families=("linear",), trials=1, outer_folds=3)
-        return residual_files(run(brief))
+        plan, _ = planned(customers(task), families=("linear",), trials=1, outer_folds=3)
+        return residual_files(run(plan))
 
     assert files("binary") == {}
     assert list(files("regression")) == [

@@ -110,7 +110,7 @@ class Script(Progress):
     def noted(self, note):
         self.notes.append(note)
 
-    def trial_ended(self, bench, trial):
+    def trial_ended(self, objective, trial):
         self.trials += 1
         if self.trials == 2:
             self.act()

@@ -59,16 +59,16 @@ def test_cluster_takes_them(file, tmp_path):
         pass
 
     class Watcher(ClusterProgress):
-        def planned(self, brief):
-            raise Planned(brief)
+        def planned(self, plan):
+            raise Planned(plan)
 
     with pytest.raises(Planned) as planned:
         automl.cluster(
             file, jobs=1, tracking_uri=f"sqlite:///{tmp_path}/m.db", progress=Watcher(), **GIVEN
         )
-    (brief,) = planned.value.args
-    assert brief.table.readings[-1].name == "größe"
-    assert GIVEN.items() <= brief.options.items()
+    (plan,) = planned.value.args
+    assert plan.table.readings[-1].name == "größe"
+    assert GIVEN.items() <= plan.options.items()
 
 
 @pytest.mark.parametrize("delimiter", ["tab", "\\t", "\t"])

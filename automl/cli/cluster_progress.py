@@ -3,7 +3,7 @@
 import time
 
 from automl.cli.ticker import Ticker, columns_read
-from automl.clustering.planning import Brief
+from automl.clustering.planning import ClusterPlan
 from automl.clustering.study import ENOUGH_TRIALS, Trial
 from automl.text import printable
 from automl.workflows.cluster import ClusterProgress
@@ -15,11 +15,11 @@ class Watcher(ClusterProgress):
         self._started = started
         self._best = (0.0, "none yet")
 
-    def planned(self, brief: Brief) -> None:
-        table, settings = brief.table, brief.settings
-        rows, sampled = len(table.features), len(brief.sample)
+    def planned(self, plan: ClusterPlan) -> None:
+        table, settings = plan.table, plan.settings
+        rows, sampled = len(table.features), len(plan.sample)
         part = f", of which the trials use {sampled:,}" if sampled < rows else ""
-        effort = (
+        sample_size = (
             f"{settings.trials} trials"
             if settings.trials
             else f"up to {ENOUGH_TRIALS} trials within {settings.seconds:g} s"
@@ -29,7 +29,7 @@ class Watcher(ClusterProgress):
             *(f"Warning: {warning}" for warning in table.warnings),
             *table.far_values,
             f"Task   clustering of {rows:,} rows{part}",
-            f"Plan   {', '.join(brief.spaces)}; {effort}",
+            f"Plan   {', '.join(plan.spaces)}; {sample_size}",
         ]
         self._ticker.say("\n".join([columns_read(table.readings), "", *map(printable, lines), ""]))
 

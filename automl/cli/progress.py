@@ -6,9 +6,9 @@ from automl.cli.ticker import Ticker, columns_read
 from automl.data.layout import count_of
 from automl.data.table import Table
 from automl.text import number, printable
-from automl.tuning.nested import Brief
+from automl.tuning.nested import SearchPlan
 from automl.tuning.progress import Progress
-from automl.tuning.trials import Bench, State, Trial
+from automl.tuning.trials import Objective, State, Trial
 
 
 class Watcher(Progress):
@@ -19,31 +19,31 @@ class Watcher(Progress):
         self._trials = 0
         self._best: dict[str, tuple[float, str]] = {}
 
-    def planned(self, table: Table, brief: Brief) -> None:
-        target, means = table.target, brief.means
-        self._started -= brief.spent
+    def planned(self, table: Table, plan: SearchPlan) -> None:
+        target, means = table.target, plan.means
+        self._started -= plan.spent
         positive = f", positive class {target.classes[1]!r}" if len(target.classes) == 2 else ""
         trials = f"{count_of(means.trials or 0, 'trial')} a study"
-        effort = trials if means.budget is None else f"{means.budget:g} s"
-        self._budget = "" if means.budget is None else f" of {effort}"
+        sample_size = trials if means.budget is None else f"{means.budget:g} s"
+        self._budget = "" if means.budget is None else f" of {sample_size}"
         lines = [
             *table.notes,
             *(f"Warning: {warning}" for warning in table.warnings),
             *table.far_values,
-            f"Task   {target.task} on {target.name!r}{positive}, {len(brief.data):,} rows",
-            f"Metric {brief.metric.name}",
-            f"Plan   {brief.nest}, then a final study; {effort}",
+            f"Task   {target.task} on {target.name!r}{positive}, {len(plan.data):,} rows",
+            f"Metric {plan.metric.name}",
+            f"Plan   {plan.splits}, then a final study; {sample_size}",
         ]
         self._ticker.say("\n".join([columns_read(table.readings), "", *map(printable, lines), ""]))
 
     def noted(self, note: str) -> None:
         self._ticker.say(printable(note))
 
-    def trial_ended(self, bench: Bench, trial: Trial) -> None:
+    def trial_ended(self, objective: Objective, trial: Trial) -> None:
         self._trials += 1
-        study, metric, now = bench.level.name, bench.metric, time.monotonic()
-        if trial.state is State.COMPLETE and trial.evidence:
-            score = trial.evidence.score
+        study, metric, now = objective.level.name, objective.metric, time.monotonic()
+        if trial.state is State.COMPLETE and trial.trial_result:
+            score = trial.trial_result.score
             entry = (metric.error(score), f"{number(score)} ({trial.family})")
             self._best[study] = min(entry, self._best.get(study, entry))
         best = self._best[study][1] if study in self._best else "none yet"

@@ -14,7 +14,7 @@ import numpy as np
 from scipy.stats import entropy
 from sklearn.metrics import euclidean_distances
 
-from automl.clustering.density_gaps import Valley, valley_between
+from automl.clustering.density_gaps import DensityGap, valley_between
 from automl.clustering.sample import FOLDS, Sample
 from automl.runtime.clusters import Partition, Projection
 from automl.runtime.task import Array
@@ -31,7 +31,7 @@ NEIGHBOURS = 3
 LOCAL_DIMENSIONS = 5  # in more, a row's neighbours reach right across a valley
 WINDING_PROOF = 4.5  # a winding line can follow chance gaps, so it gets no benefit of the doubt
 
-Valleys: TypeAlias = dict[tuple[int, int], Valley]
+Valleys: TypeAlias = dict[tuple[int, int], DensityGap]
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class Judgement:
     """A method cuts the rows into pieces. Pieces with no valley between them are one cluster."""
 
     score: float
-    evidence: float  # of the clearest split, in standard errors
+    trial_result: float  # of the clearest split, in standard errors
     stability: float  # the mean Jaccard index of a piece with its best match in each fold
     joined: Array  # the cluster of each piece; 0 is the largest
     separations: Array  # of each cluster, from the least separate other one
@@ -57,12 +57,12 @@ class Judgement:
     def convincing(self) -> bool:
         """Whether this shows that the table has clusters."""
         if self.stability >= STEADY and self.clusters == len(self.joined):
-            return self.evidence >= (PROOF_OF_TWO if self.clusters == 2 else PROOF_OF_MORE)
-        return self.stability >= LEAST_STABILITY and self.evidence >= PROOF
+            return self.trial_result >= (PROOF_OF_TWO if self.clusters == 2 else PROOF_OF_MORE)
+        return self.stability >= LEAST_STABILITY and self.trial_result >= PROOF
 
     @property
     def rank(self) -> tuple[float, float]:
-        return self.score, self.evidence
+        return self.score, self.trial_result
 
 
 def judge(sample: Sample, labels: Array, refits: Sequence[Partition]) -> Judgement:
@@ -81,7 +81,7 @@ def judge(sample: Sample, labels: Array, refits: Sequence[Partition]) -> Judgeme
     bits = sum(valley.separation * information for valley, information in splits)
     return Judgement(
         score=float(bits * FALSE_SPLIT ** (len(joined) - count) * stability),
-        evidence=max((valley.evidence for valley, _ in splits), default=0.0),
+        trial_result=max((valley.trial_result for valley, _ in splits), default=0.0),
         stability=stability,
         joined=joined,
         separations=np.array([_separation(valleys, joined == each) for each in range(count)]),
@@ -122,7 +122,7 @@ def _hosts(overlaps: Sequence[Array]) -> Array:
     return hosts
 
 
-def _splits(valleys: Valleys, shares: Array) -> tuple[list[tuple[Valley, float]], Array]:
+def _splits(valleys: Valleys, shares: Array) -> tuple[list[tuple[DensityGap, float]], Array]:
     """Join the least separate pieces until one is left. Gives each join's valley and its bits, and
     how the pieces were grouped once all joins without a valley were made."""
     groups = clusters = np.arange(len(shares))
@@ -139,7 +139,7 @@ def _splits(valleys: Valleys, shares: Array) -> tuple[list[tuple[Valley, float]]
 
 def _separation(valleys: Valleys, inside: Array) -> float:
     around = (valley for (left, right), valley in valleys.items() if inside[left] != inside[right])
-    return min(around, default=Valley()).separation
+    return min(around, default=DensityGap()).separation
 
 
 class _Fold:
@@ -183,14 +183,14 @@ class _Fold:
         )
 
 
-def _valley(folds: Sequence[_Fold], left: int, right: int) -> Valley:
+def _valley(folds: Sequence[_Fold], left: int, right: int) -> DensityGap:
     parts = [fold.between(left, right) for fold in folds if fold.has(left) and fold.has(right)]
     if not parts:
-        return Valley()
+        return DensityGap()
     *lines, crowding, seen, labels = np.hstack(parts)
     sides = np.select([labels == left, labels == right], [0, 1], np.nan)
     straight, winding = (valley_between(line, seen == right, sides, crowding) for line in lines)
-    return max(straight, winding) if winding.evidence >= WINDING_PROOF else straight
+    return max(straight, winding) if winding.trial_result >= WINDING_PROOF else straight
 
 
 @dataclass(frozen=True)

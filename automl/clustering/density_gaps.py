@@ -22,12 +22,14 @@ LEAST_BRIDGE = 8  # rows
 
 
 @dataclass(frozen=True, order=True)
-class Valley:
+class DensityGap:
     separation: float = 0.0  # from 0 to 1: its depth, less where it is doubtful or mislabelled
-    evidence: float = 0.0  # its depth in standard errors
+    trial_result: float = 0.0  # its depth in standard errors
 
 
-def valley_between(positions: Array, seen_right: Array, right: Array, crowding: Array) -> Valley:
+def valley_between(
+    positions: Array, seen_right: Array, right: Array, crowding: Array
+) -> DensityGap:
     """The valley between two clusters, from rows that had no part in choosing the line.
 
     `seen_right` is the side that a clustering of other rows gave each row, and `right` the side,
@@ -35,24 +37,26 @@ def valley_between(positions: Array, seen_right: Array, right: Array, crowding: 
     `crowding` is the logarithm of the density around each row, or NaN.
     """
     if not (seen_right.any() and (~seen_right).any() and (right == 0).any() and (right == 1).any()):
-        return Valley()
+        return DensityGap()
     start, end = np.median(positions[~seen_right]), np.median(positions[seen_right])
     if start >= end:
-        return Valley()
+        return DensityGap()
     # The two medians stand at a quarter and three quarters of the bins.
     bins = np.floor(((positions - start) / (end - start) + 0.5) * BINS / 2).clip(-1, BINS)
     below = [_cumulated(bins[right == side]) for side in (0, 1)]
     agreement = below[0] / below[0][-1] - below[1] / below[1][-1]  # with a cut at each bin's edge
-    centres, depth, evidence = _windows(_cumulated(bins)[None, :-1])
-    depth, evidence, agreement = depth[0], evidence[0], agreement[centres]
+    centres, depth, trial_result = _windows(_cumulated(bins)[None, :-1])
+    depth, trial_result, agreement = depth[0], trial_result[0], agreement[centres]
     between = np.abs(centres - BINS / 2) < BINS / 4
-    evidence = evidence * (between & (depth >= LEAST_DEPTH) & (agreement >= LEAST_AGREEMENT))
-    trust = ((evidence - DOUBTFUL) / (CERTAIN - DOUBTFUL)).clip(0, 1)
+    trial_result = trial_result * (
+        between & (depth >= LEAST_DEPTH) & (agreement >= LEAST_AGREEMENT)
+    )
+    trust = ((trial_result - DOUBTFUL) / (CERTAIN - DOUBTFUL)).clip(0, 1)
     separation = depth * agreement.clip(0) * trust
-    place = centres[evidence.argmax()]  # the middle of the widest gap, not a cluster's edge
+    place = centres[trial_result.argmax()]  # the middle of the widest gap, not a cluster's edge
     if _is_bridged(bins + 0.5 - place, crowding):
-        return Valley()
-    return Valley(float(separation.max()), float(evidence.max()))
+        return DensityGap()
+    return DensityGap(float(separation.max()), float(trial_result.max()))
 
 
 def _is_bridged(offsets: Array, crowding: Array) -> bool:
@@ -71,8 +75,8 @@ def evidence_by_column(points: Array) -> Array:
     bins = np.floor((points - low) / np.maximum(high - low, 1e-9) * BINS).clip(-1, BINS) + 1
     cells = bins.astype(np.intp) + (BINS + 2) * np.arange(points.shape[1])
     counts = np.bincount(cells.ravel(), minlength=(BINS + 2) * points.shape[1])
-    _, _, evidence = _windows(counts.reshape(-1, BINS + 2).cumsum(axis=1)[:, :-1])
-    return np.asarray(evidence.max(axis=1))
+    _, _, trial_result = _windows(counts.reshape(-1, BINS + 2).cumsum(axis=1)[:, :-1])
+    return np.asarray(trial_result.max(axis=1))
 
 
 def _cumulated(bins: Array) -> Array:
@@ -94,5 +98,5 @@ def _windows(below: Array) -> tuple[Array, Array, Array]:
         density = (count + peak) / (width + peak_width)
         deviance = 2 * (rel_entr(count, density * width) + rel_entr(peak, density * peak_width))
         parts.append((starts + width // 2, depth, np.sqrt(np.abs(deviance)) * (depth > 0)))
-    centres, depths, evidence = map(np.hstack, zip(*parts, strict=True))
-    return centres, depths, evidence
+    centres, depths, trial_result = map(np.hstack, zip(*parts, strict=True))
+    return centres, depths, trial_result

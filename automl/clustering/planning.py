@@ -22,7 +22,7 @@ NEIGHBOUR_SECONDS = 1.5e-5  # to assign a row by its nearest members, which is t
 
 
 @dataclass(frozen=True)
-class Brief:
+class ClusterPlan:
     table: FeatureTable
     settings: Settings
     spaces: dict[str, Space]
@@ -45,22 +45,24 @@ class Brief:
         return {key: value for key, value in given.items() if value} | {"seed": settings.seed}
 
 
-def make_brief(table: FeatureTable, settings: Settings) -> Brief:
+def make_plan(table: FeatureTable, settings: Settings) -> ClusterPlan:
     spaces = load_spaces(settings.families, settings.space)
     sample = draw_sample(table.features, settings.seed)
     jobs = settings.jobs or min(default_jobs(sample.features), cpu_count())
-    return Brief(table, settings, spaces, sample, min(jobs, WINDOW) if settings.trials else jobs)
+    return ClusterPlan(
+        table, settings, spaces, sample, min(jobs, WINDOW) if settings.trials else jobs
+    )
 
 
-def limits_of(brief: Brief, started: float) -> Limits:
+def limits_of(plan: ClusterPlan, started: float) -> Limits:
     """The limits of the study, now that all else is ready. Every row is assigned after it."""
-    settings, sample = brief.settings, brief.sample
+    settings, sample = plan.settings, plan.sample
     if settings.trials:
         return Limits(settings.trials)
     before = time.thread_time()
     sample.coordinates(sample.features)
     per_row = (time.thread_time() - before) / len(sample) + NEIGHBOUR_SECONDS
-    closing = CLOSING_SECONDS + per_row * len(brief.table.features)
+    closing = CLOSING_SECONDS + per_row * len(plan.table.features)
     budget = settings.seconds or math.inf
     needed = time.monotonic() - started + WAKING_SECONDS + LEAST_SECONDS + closing
     if budget < needed:
@@ -69,5 +71,5 @@ def limits_of(brief: Brief, started: float) -> Limits:
             f"the result. Use --budget {5 * math.ceil(1.5 * needed / 5)}s or more."
         )
     patience = max((budget - closing) / 3, 5)
-    window = max(WINDOW, 2 * brief.jobs)
+    window = max(WINDOW, 2 * plan.jobs)
     return Limits(deadline=started + budget - closing, patience=patience, window=window)

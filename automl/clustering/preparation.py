@@ -68,10 +68,10 @@ class Preparation:
 def _lumpy(points: Array) -> Array:
     """The columns with a valley of their own, or else the two nearest to having one, and those
     that vary with them."""
-    evidence = evidence_by_column(points)
-    lumpy = evidence >= CERTAIN
+    trial_result = evidence_by_column(points)
+    lumpy = trial_result >= CERTAIN
     if not lumpy.any():
-        lumpy[np.argsort(-evidence, kind="stable")[:2]] = True
+        lumpy[np.argsort(-trial_result, kind="stable")[:2]] = True
     cells = KMeans(min(CELLS, len(points) // 3), random_state=0).fit_predict(points[:, lumpy])
     _, chance = f_classif(points, cells)
     return np.flatnonzero(lumpy | (chance < RELATED / len(chance)))

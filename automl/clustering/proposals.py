@@ -8,7 +8,7 @@ import optuna
 from automl.clustering.criterion import Judgement
 from automl.execution.jobs import Config, derive_seed
 from automl.spaces.space import Params
-from automl.tuning.proposals import Proposal, Territory, history_of
+from automl.tuning.proposals import Proposal, SearchSpace, history_of
 from automl.tuning.trials import Origin
 
 DRAWS = 30  # after this many repeats in a row, the space is taken to be used up
@@ -18,14 +18,14 @@ HISTORY_FOR_TPE = 5
 class Proposer:
     """Every other trial follows up a good one. The rest are the portfolio, and then samples."""
 
-    def __init__(self, territory: Territory, record: optuna.Study, seed: int) -> None:
-        self._territory = territory
+    def __init__(self, search_space: SearchSpace, record: optuna.Study, seed: int) -> None:
+        self._territory = search_space
         self._record = record
         self._seed = seed
         self._tried: set[Config] = set()
         self._promising: list[tuple[Config, Judgement]] = []
         # Within a tier, the families take turns.
-        portfolio = territory.portfolio(every_family_first=True)
+        portfolio = search_space.portfolio(every_family_first=True)
         families = [each.config.family for each in portfolio]
         turns = [
             (each.tier, families[:i].count(families[i]), i) for i, each in enumerate(portfolio)

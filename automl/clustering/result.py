@@ -15,7 +15,7 @@ from automl.runtime.task import Array
 
 
 @dataclass(frozen=True)
-class Findings:
+class Clustering:
     """Where the table has no clusters, the model puts every row in cluster 0."""
 
     study: Study
@@ -36,7 +36,7 @@ class Findings:
         return [name for name, keeps in parts.items() if keeps]
 
 
-def conclude(table: FeatureTable, sample: Sample, study: Study) -> Findings:
+def conclude(table: FeatureTable, sample: Sample, study: Study) -> Clustering:
     best, outcome = study.ranking[0]
     if study.has_clusters:
         model = ClusterModel(table.schema, sample.coordinates, outcome.partition)
@@ -44,4 +44,4 @@ def conclude(table: FeatureTable, sample: Sample, study: Study) -> Findings:
         whole = Job(Config.of(KMEANS.name, {"n_clusters": 1}), seed=0)
         partition = fit_partition(sample, whole, np.arange(len(sample)))
         model = ClusterModel(table.schema, replace(sample.coordinates, imputer=None), partition)
-    return Findings(study, best, outcome, study.has_clusters, model, model.assign(table.features))
+    return Clustering(study, best, outcome, study.has_clusters, model, model.assign(table.features))

@@ -14,7 +14,7 @@ from automl.runtime.encoding.bounds import Bounds
 from automl.runtime.encoding.categories import CommonLevels, level_keys
 from automl.runtime.encoding.numbers import Scaler
 from automl.runtime.encoding.options import Encoding
-from automl.runtime.encoding.screening import thinned
+from automl.runtime.encoding.screening import subsample
 from automl.runtime.features import Features, Kind
 from automl.runtime.task import Array
 
@@ -48,7 +48,7 @@ def draw_sample(features: Features, seed: int) -> Sample:
     coordinates = _coordinates(features)
     numbers = drawn = coordinates.numbers(features)
     if np.isnan(numbers).any():
-        donors = numbers[thinned(len(numbers), DONORS)]
+        donors = numbers[subsample(len(numbers), DONORS)]
         imputer = KNNImputer(keep_empty_features=True).fit(untied(donors))
         coordinates = replace(coordinates, imputer=imputer)
         # Means of neighbours pile up, and a pile would pass for a cluster. One neighbour's do not.

@@ -14,7 +14,7 @@ from optuna.trial import TrialState
 from automl.clustering.fitting import Job, Outcome
 from automl.clustering.proposals import Proposer
 from automl.execution.jobs import Config, Failure, NothingSucceeded, derive_seed
-from automl.tuning.proposals import Proposal, Territory
+from automl.tuning.proposals import Proposal, SearchSpace
 from automl.tuning.trials import Origin, State
 
 STUDY = "final"
@@ -68,7 +68,7 @@ class Study:
 
 
 def run_study(
-    territory: Territory,
+    search_space: SearchSpace,
     executor: Executor,
     limits: Limits,
     seed: int,
@@ -77,13 +77,13 @@ def run_study(
     """Trials are told in the order they were asked, and a new one is asked only right after a
     tell, so each proposal sees the same history whatever the number of workers."""
     study = Study(optuna.create_study(study_name=STUDY, direction="maximize"), [])
-    proposer = Proposer(territory, study.record, seed)
+    proposer = Proposer(search_space, study.record, seed)
     running: deque[tuple[Proposal, optuna.Trial, float]] = deque()
     results: dict[Config, Outcome | Failure] = {}
     while True:
         room = min(limits.window, limits.trials - len(study.trials)) - len(running)
         if room and _has_time(study.trials, limits) and (proposal := proposer.propose()):
-            running.append((proposal, territory.ask(study.record, proposal), time.time()))
+            running.append((proposal, search_space.ask(study.record, proposal), time.time()))
             executor.submit(
                 Job(proposal.config, derive_seed(seed, proposal.config), limits.patience)
             )

@@ -7,7 +7,7 @@ from automl.data.inference import Inferred, infer, with_exact_codes
 from automl.data.layout import count_of
 from automl.data.lists import holds_lists, read_lists
 from automl.data.parts import Parts
-from automl.data.raw_table import Sheet
+from automl.data.raw_table import RawTable
 from automl.data.roles import Reading, describe, set_aside
 from automl.data.rows import Rows
 from automl.data.shapes import check_fills, read_cell_column
@@ -19,7 +19,7 @@ from automl.runtime.task import Array
 
 
 def read_columns(
-    sheet: Sheet,
+    sheet: RawTable,
     rows: Array,
     conventions: Conventions,
     given: Sequence[Reading | None],
@@ -66,7 +66,7 @@ def read_columns(
 
 
 def read_shaped(
-    sheet: Sheet, parts: Parts, rows: Rows, conventions: Conventions, shape: Shape
+    sheet: RawTable, parts: Parts, rows: Rows, conventions: Conventions, shape: Shape
 ) -> tuple[list[Reading], list[Inferred]]:
     """Every column without another role is a cell of the shape, even a constant one."""
     given = [
@@ -99,7 +99,7 @@ def read_shaped(
 
 
 def _read_lists(
-    sheet: Sheet, position: int, cells: Cells, conventions: Conventions
+    sheet: RawTable, position: int, cells: Cells, conventions: Conventions
 ) -> tuple[Reading, list[Inferred]]:
     name = sheet.names[position]
     reading, parts = read_lists(name, cells, conventions.missing)

@@ -7,11 +7,11 @@ from functools import cached_property
 
 import pyarrow as pa
 
-from automl.data.raw_table import Sheet
+from automl.data.raw_table import RawTable
 from automl.runtime.cells import TEXT, Cells, is_text
 from automl.runtime.columns import NumberColumn
 from automl.runtime.dates import Order, orders_shown, split_date
-from automl.runtime.encoding.screening import thinned
+from automl.runtime.encoding.screening import subsample
 from automl.runtime.numbers import (
     OTHER_MARK,
     Spelling,
@@ -30,10 +30,10 @@ _HUNDREDS = re.compile(r"\D*[1-9]\d\d\D*")
 class Conventions:
     missing: frozenset[str]  # folded cells that the user declared missing
     delimiter: str | None
-    evidence: tuple[Cells, ...]  # the top of every text column
+    trial_result: tuple[Cells, ...]  # the top of every text column
 
     @classmethod
-    def of(cls, sheet: Sheet, missing: frozenset[str]) -> "Conventions":
+    def of(cls, sheet: RawTable, missing: frozenset[str]) -> "Conventions":
         rows = max(_EVIDENCE_CELLS // len(sheet.names), 10)
         tops = (sheet.head(position, rows) for position in range(len(sheet.names)))
         return cls(missing, sheet.delimiter, tuple(filter(is_text, tops)))
@@ -41,15 +41,15 @@ class Conventions:
     @cached_property
     def decimal(self) -> str | None:
         """The table's decimal mark, if it has exactly one."""
-        shown = decimal_marks_shown(self.evidence)
+        shown = decimal_marks_shown(self.trial_result)
         if len(shown) == 1:
             return next(iter(shown))
         return "." if self.delimiter == "," else None
 
     @cached_property
     def date_orders(self) -> frozenset[Order]:
-        cells = pa.chunked_array(self.evidence, TEXT).drop_null().unique()
-        texts = cells.take(thinned(len(cells), 20_000)).to_pylist()
+        cells = pa.chunked_array(self.trial_result, TEXT).drop_null().unique()
+        texts = cells.take(subsample(len(cells), 20_000)).to_pylist()
         return orders_shown(map(split_date, texts))
 
     def number_column(self, name: Hashable, spelling: Spelling) -> NumberColumn:

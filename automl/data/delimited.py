@@ -20,7 +20,7 @@ from automl.data.layout import (
     without_totals,
 )
 from automl.data.limits import MAX_CELL_LENGTH, MAX_COLUMNS, check_size, chunk_rows
-from automl.data.raw_table import Chunks, Sheet
+from automl.data.raw_table import Chunks, RawTable
 from automl.data.streams import TableFile, in_chunks, lines_of, open_text
 from automl.runtime.cells import TEXT, shorten
 from automl.runtime.errors import AutoMLError
@@ -43,7 +43,7 @@ class _Scan:
     chunks: Iterator[list[pa.Array]]  # the columns of some rows at a time
 
 
-def read_delimited(file: TableFile, wanted: Collection[Hashable]) -> Sheet:
+def read_delimited(file: TableFile, wanted: Collection[Hashable]) -> RawTable:
     with open_text(file) as stream:
         return parse_delimited(stream, str(file.path), wanted, delimiter=file.options.separator)
 
@@ -54,7 +54,7 @@ def parse_delimited(
     wanted: Collection[Hashable],
     check_size: Callable[[int, int], None] = check_size,
     delimiter: str | None = None,
-) -> Sheet:
+) -> RawTable:
     """Read all of `stream`, which errors call `source`."""
     scan = _scan(stream, source, wanted, delimiter)
     chunks, rows = [], 0
@@ -67,7 +67,7 @@ def parse_delimited(
 
 
 def delimited_chunks(file: TableFile, wanted: Collection[Hashable]) -> Chunks:
-    def read() -> Iterator[Sheet]:
+    def read() -> Iterator[RawTable]:
         with open_text(file) as stream:
             scan = _scan(stream, str(file.path), wanted, file.options.separator)
             first = with_header(scan.header, next(scan.chunks), scan.lines_above)

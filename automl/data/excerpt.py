@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from automl.data.parts import Parts
-from automl.data.raw_table import Sheet
+from automl.data.raw_table import RawTable
 from automl.runtime.cells import Cells
 from automl.runtime.task import Array
 
@@ -19,7 +19,7 @@ class Excerpt:
     """Never to be logged."""
 
     rows: Array  # positions among the table's rows, ascending
-    sheet: Sheet  # every column of those rows
+    sheet: RawTable  # every column of those rows
     dropped: tuple[Hashable, ...]  # the columns given to --drop
     group: Hashable | None
     group_cells: Cells | None  # for all of the table's rows
@@ -27,7 +27,9 @@ class Excerpt:
     missing: frozenset[str]  # the cells given to --missing, folded
 
     @classmethod
-    def of(cls, sheet: Sheet, parts: Parts, positions: Array, missing: frozenset[str]) -> "Excerpt":
+    def of(
+        cls, sheet: RawTable, parts: Parts, positions: Array, missing: frozenset[str]
+    ) -> "Excerpt":
         """`positions` are the rows of the sheet that make up the table."""
 
         def name(position: int | None) -> Hashable | None:

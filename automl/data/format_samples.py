@@ -11,7 +11,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from automl.data.raw_table import Sheet
+from automl.data.raw_table import RawTable
 from automl.runtime.cells import TEXT, Cells, distinct, fold, is_text
 from automl.runtime.columns import source_of
 from automl.runtime.dates import read_iso, split_date
@@ -22,11 +22,11 @@ from automl.runtime.schema import input_names
 
 
 @dataclass(frozen=True)
-class Witnesses:
+class FormatSamples:
     cells: dict[int, list[str]]  # by the position of their column
 
     @classmethod
-    def of(cls, chunks: Iterable[Sheet], schema: Any) -> "Witnesses":
+    def of(cls, chunks: Iterable[RawTable], schema: Any) -> "FormatSamples":
         """One cell for each thing that a column of `schema` shows about its spelling."""
         found: dict[int, dict[Hashable, str]] = defaultdict(dict)
         columns = [column for column in schema.columns if source_of(column) == column.name]
@@ -44,7 +44,7 @@ class Witnesses:
                 break
         return cls({at: [*shown.values()] for at, shown in found.items()})
 
-    def below(self, chunk: Sheet) -> Sheet:
+    def below(self, chunk: RawTable) -> RawTable:
         """The chunk, and after its own rows a few that are empty but for the witnesses."""
         rows = max(map(len, self.cells.values()), default=0)
         if not rows:

@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from automl.data.layout import HEAD_ROWS, count_named, find_header, name_columns
 from automl.data.limits import check_size, chunk_rows
-from automl.data.raw_table import Chunks, Sheet
+from automl.data.raw_table import Chunks, RawTable
 from automl.data.sizes import measure_parquet, measure_workbook
 from automl.data.streams import TableFile, in_chunks, lines_of, open_bytes, open_text
 from automl.runtime.cells import TEXT, Cells, as_text, cells_of
@@ -28,14 +28,14 @@ _ARFF_NUMBER = re.compile(r"""(?i)^(\s*@attribute)\s+('.*?'|".*?"|\S+)\s+(?:nume
 _LONG_INTEGER = re.compile(r"-?[0-9]{16,40}")
 
 
-def read_parquet(file: TableFile, wanted: Collection[Hashable]) -> Sheet:
+def read_parquet(file: TableFile, wanted: Collection[Hashable]) -> RawTable:
     with open_bytes(file.path) as stream:
         return parse_parquet(stream, str(file.path))
 
 
 def parse_parquet(
     stream: IO[bytes], source: str, check_size: Callable[[int, int], None] = check_size
-) -> Sheet:
+) -> RawTable:
     with _open_parquet(stream) as parquet:
         check_size(parquet.metadata.num_rows, len(parquet.schema_arrow))
         measure_parquet(parquet, stream, source, whole=True)
@@ -49,7 +49,7 @@ def parquet_chunks(file: TableFile, wanted: Collection[Hashable]) -> Chunks:
         check_size(0, width)
         measure_parquet(parquet, stream, source, whole=False)
 
-    def read() -> Iterator[Sheet]:
+    def read() -> Iterator[RawTable]:
         with open_bytes(file.path) as stream, _open_parquet(stream) as parquet:
             if not parquet.metadata.num_rows:
                 yield _arrow_sheet(parquet.read(use_threads=False), source)
@@ -67,7 +67,7 @@ def _open_parquet(stream: IO[bytes]) -> Any:
     return pq.ParquetFile(stream, pre_buffer=False, buffer_size=1 << 16)
 
 
-def read_excel(file: TableFile, wanted: Collection[Hashable]) -> Sheet:
+def read_excel(file: TableFile, wanted: Collection[Hashable]) -> RawTable:
     """Read the first worksheet that names the most `wanted` columns."""
     from python_calamine import CalamineError, CalamineWorkbook
 
@@ -95,13 +95,13 @@ def read_excel(file: TableFile, wanted: Collection[Hashable]) -> Sheet:
     return sheet if len(pages) == 1 else sheet.noting(f"Read the worksheet {title!r}.")
 
 
-def read_json_lines(file: TableFile, wanted: Collection[Hashable]) -> Sheet:
+def read_json_lines(file: TableFile, wanted: Collection[Hashable]) -> RawTable:
     records: list[dict[str, Any]] = []
     for chunk in _record_chunks(file):
         records += chunk
         check_size(len(records), len(records[0]))
     check_size(len(records), len(set().union(*records)))
-    return Sheet.from_frame(pd.DataFrame(records, dtype=object))
+    return RawTable.from_frame(pd.DataFrame(records, dtype=object))
 
 
 def json_lines_chunks(file: TableFile, wanted: Collection[Hashable]) -> Chunks:
@@ -113,9 +113,9 @@ def json_lines_chunks(file: TableFile, wanted: Collection[Hashable]) -> Chunks:
                 samples.setdefault(name, {})[_kind_of(value)] = value
         check_size(0, len(samples))
     kinds = {name: _cells([*values.values()]).type for name, values in samples.items()}
-    empty = Sheet.from_frame(pd.DataFrame(columns=[*kinds]))
+    empty = RawTable.from_frame(pd.DataFrame(columns=[*kinds]))
 
-    def read() -> Iterator[Sheet]:
+    def read() -> Iterator[RawTable]:
         for records in _record_chunks(file, len(kinds)):
             columns = ([record.get(name) for record in records] for name in kinds)
             yield replace(empty, columns=tuple(map(_cells_as, columns, kinds.values())))
@@ -123,7 +123,7 @@ def json_lines_chunks(file: TableFile, wanted: Collection[Hashable]) -> Chunks:
     return read
 
 
-def read_arff(file: TableFile, wanted: Collection[Hashable]) -> Sheet:
+def read_arff(file: TableFile, wanted: Collection[Hashable]) -> RawTable:
     import arff
 
     numeric = set()
@@ -142,7 +142,7 @@ def read_arff(file: TableFile, wanted: Collection[Hashable]) -> Sheet:
     frame = pd.DataFrame(content["data"], columns=list(kinds), dtype=object)
     for name in numeric & kinds.keys():
         frame[name] = pd.Series(map(_arff_number, frame[name]), dtype=object)
-    sheet = Sheet.from_frame(frame)
+    sheet = RawTable.from_frame(frame)
     nominal = frozenset(name for name, kind in kinds.items() if isinstance(kind, list))
     return replace(sheet, categorical=nominal)
 
@@ -157,7 +157,7 @@ def _arff_number(text: str | None) -> float | str | None:
         return text
 
 
-def _arrow_sheet(table: pa.Table | pa.RecordBatch, source: str) -> Sheet:
+def _arrow_sheet(table: pa.Table | pa.RecordBatch, source: str) -> RawTable:
     table.validate(full=True)  # Parquet does not check that its text is UTF-8.
     table = table.select(
         [at for at, name in enumerate(table.column_names) if not _PANDAS_INDEX.fullmatch(name)]
@@ -166,7 +166,7 @@ def _arrow_sheet(table: pa.Table | pa.RecordBatch, source: str) -> Sheet:
     if len(set(names)) < len(names):
         raise AutoMLError(f"{source} has several columns of one name. Rename them.")
     categorical = [field.name for field in table.schema if pa.types.is_dictionary(field.type)]
-    return Sheet(names, tuple(table.columns), frozenset(categorical))
+    return RawTable(names, tuple(table.columns), frozenset(categorical))
 
 
 def _record_chunks(file: TableFile, width: int = 0) -> Iterator[list[dict[str, Any]]]:

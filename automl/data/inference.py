@@ -38,7 +38,7 @@ from automl.runtime.dates import (
     split_date,
 )
 from automl.runtime.durations import HOUR, MINUTE, split_duration
-from automl.runtime.encoding.screening import thinned
+from automl.runtime.encoding.screening import subsample
 from automl.runtime.errors import AutoMLError
 from automl.runtime.numbers import NOT_NUMBERS, Spelling, read_plain, split_number
 from automl.runtime.schema import reading
@@ -82,7 +82,7 @@ class Words:
 
     @cached_property
     def sample(self) -> list[str]:
-        return [self.values[at] for at in thinned(len(self.values), 200)]
+        return [self.values[at] for at in subsample(len(self.values), 200)]
 
     @property
     def are_codes(self) -> bool:

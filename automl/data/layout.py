@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import pyarrow.compute as pc
 
-from automl.data.raw_table import Sheet
+from automl.data.raw_table import RawTable
 from automl.runtime.cells import Cells, distinct, fold, is_text, text_of, tidy
 from automl.runtime.errors import AutoMLError
 from automl.runtime.names import listing
@@ -39,7 +39,7 @@ def count_named(row: Sequence[Any], wanted: Collection[Hashable]) -> int:
     return len({fold(name) for name in wanted} & {fold(text_of(cell)) for cell in row})
 
 
-def name_columns(header: Sequence[Any], columns: Sequence[Cells], lines_above: int) -> Sheet:
+def name_columns(header: Sequence[Any], columns: Sequence[Cells], lines_above: int) -> RawTable:
     """The whole table, less its totals and the columns that have neither name nor values."""
     sheet = with_header(header, columns, lines_above)
     kept = [
@@ -56,7 +56,7 @@ def name_columns(header: Sequence[Any], columns: Sequence[Cells], lines_above: i
     return table
 
 
-def with_header(header: Sequence[Any], columns: Sequence[Cells], lines_above: int) -> Sheet:
+def with_header(header: Sequence[Any], columns: Sequence[Cells], lines_above: int) -> RawTable:
     """Name the columns as pandas would."""
     titles = [tidy(text_of(cell)) for cell in header]
     if _is_data(titles, columns):
@@ -74,7 +74,7 @@ def with_header(header: Sequence[Any], columns: Sequence[Cells], lines_above: in
         if title and name != title:
             renamed.append(name)
         names[name] = None
-    sheet = Sheet(tuple(names), tuple(columns))
+    sheet = RawTable(tuple(names), tuple(columns))
     if lines_above:
         sheet = sheet.noting(f"Skipped {count_of(lines_above, 'line')} above the header.")
     if renamed:
@@ -82,7 +82,7 @@ def with_header(header: Sequence[Any], columns: Sequence[Cells], lines_above: in
     return sheet
 
 
-def without_totals(read: Callable[[], Iterable[Sheet]]) -> Iterator[Sheet]:
+def without_totals(read: Callable[[], Iterable[RawTable]]) -> Iterator[RawTable]:
     """Drop a last row that says it is a total, if one of its cells is the sum of those above.
 
     `read` gives the table in one chunk or more. It is called again only if there are sums to check.
@@ -120,14 +120,14 @@ def _holds(cells: Cells, text: str) -> bool:
     return bool(pc.index(pc.utf8_trim_whitespace(cells), text).as_py() >= 0)
 
 
-def _says_total(sheet: Sheet) -> bool:
+def _says_total(sheet: RawTable) -> bool:
     return any(
         is_text(cells) and fold(cells[-1].as_py()).rstrip(":") in _TOTALS
         for cells in sheet.columns[:3]
     )
 
 
-def _ends_in_sum(chunks: Iterable[Sheet]) -> bool:
+def _ends_in_sum(chunks: Iterable[RawTable]) -> bool:
     sums = last = np.zeros(())
     for chunk in chunks:
         columns = (_values(chunk.cells(at)) for at in range(len(chunk.names)))

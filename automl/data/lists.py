@@ -12,7 +12,7 @@ from automl.data.limits import check_size
 from automl.data.roles import Reading
 from automl.runtime.cells import GAPS, Cells, fold, is_text
 from automl.runtime.columns import ElementColumn, TagColumn
-from automl.runtime.encoding.screening import thinned
+from automl.runtime.encoding.screening import subsample
 from automl.runtime.lists import Lists, are_numbers, split_list, tags_in
 from automl.runtime.numbers import split_number
 from automl.runtime.schema import reading
@@ -31,7 +31,7 @@ def holds_lists(name: Hashable, cells: Cells, missing: frozenset[str]) -> bool:
     if not any(text.startswith(("[", "(", "{")) or fold(text) in GAPS for text in top):
         return False
     cells = cells.filter(pc.greater(pc.binary_length(cells), len("[]")))
-    words = Words.of(cells.take(thinned(len(cells), _SAMPLE_CELLS)), missing)
+    words = Words.of(cells.take(subsample(len(cells), _SAMPLE_CELLS)), missing)
     bracketed = [text for text in words.sample if not split_number(text)]  # (1,200) is a number
     with reading(name):
         lists = {text: items for text in bracketed if (items := split_list(text)) is not None}

@@ -4,7 +4,7 @@ from collections.abc import Hashable
 from dataclasses import dataclass
 
 from automl.data.options import ReadOptions
-from automl.data.raw_table import Sheet
+from automl.data.raw_table import RawTable
 from automl.runtime.errors import AutoMLError
 from automl.runtime.names import listing
 
@@ -19,7 +19,7 @@ class Parts:
     categorical: frozenset[int]
 
 
-def find_parts(sheet: Sheet, options: ReadOptions) -> Parts:
+def find_parts(sheet: RawTable, options: ReadOptions) -> Parts:
     def find(name: Hashable | None, option: str) -> int | None:
         return None if name is None else sheet.find(name, option)
 

@@ -18,7 +18,7 @@ _SURROGATE = re.compile(r"[\ud800-\udfff]")
 
 
 @dataclass(frozen=True)
-class Sheet:
+class RawTable:
     names: tuple[Hashable, ...]
     columns: tuple[pa.Array | pa.ChunkedArray, ...]
     categorical: frozenset[Hashable] = frozenset()  # columns that the format itself calls so
@@ -29,7 +29,7 @@ class Sheet:
         return len(self.columns[0]) if self.columns else 0
 
     @classmethod
-    def from_frame(cls, frame: pd.DataFrame) -> "Sheet":
+    def from_frame(cls, frame: pd.DataFrame) -> "RawTable":
         check_size(*frame.shape)
         if frame.columns.has_duplicates:
             repeated = frame.columns[frame.columns.duplicated()].unique().tolist()
@@ -66,10 +66,10 @@ class Sheet:
         )
         raise AutoMLError(f"There is no column {name!r} for {option}. {advice}")
 
-    def without_rows(self) -> "Sheet":
+    def without_rows(self) -> "RawTable":
         return replace(self, columns=tuple(cells[:0] for cells in self.columns))
 
-    def noting(self, note: str) -> "Sheet":
+    def noting(self, note: str) -> "RawTable":
         return replace(self, notes=(*self.notes, note))
 
     def to_frame(self, positions: Sequence[int] | None = None) -> pd.DataFrame:
@@ -83,4 +83,4 @@ class Sheet:
 
 
 # Reads a table from its top, as one sheet or more that have the same names and types.
-Chunks: TypeAlias = Callable[[], Iterator[Sheet]]
+Chunks: TypeAlias = Callable[[], Iterator[RawTable]]

@@ -13,7 +13,7 @@ from automl.data.layout import count_of
 from automl.data.limits import MIN_ROWS
 from automl.data.options import ReadOptions
 from automl.data.parts import Parts
-from automl.data.raw_table import Sheet
+from automl.data.raw_table import RawTable
 from automl.runtime.errors import AutoMLError
 from automl.runtime.target import Target
 from automl.runtime.task import Array
@@ -31,7 +31,7 @@ class Rows:
 
 
 def select_rows(
-    sheet: Sheet,
+    sheet: RawTable,
     parts: Parts,
     conventions: Conventions,
     options: ReadOptions,

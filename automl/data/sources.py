@@ -23,7 +23,7 @@ from automl.data.formats import (
     read_parquet,
 )
 from automl.data.memory import explaining_memory
-from automl.data.raw_table import Chunks, Sheet
+from automl.data.raw_table import Chunks, RawTable
 from automl.data.sizes import measured_blocks, measured_lines
 from automl.data.streams import COMPRESSIONS, TableFile, TextOptions, detect_encoding
 from automl.runtime.errors import AutoMLError
@@ -38,7 +38,7 @@ EXAMPLE_TARGETS = {
     "wine": "cultivar",
 }
 
-Reader: TypeAlias = Callable[[TableFile, Collection[Hashable]], Sheet]
+Reader: TypeAlias = Callable[[TableFile, Collection[Hashable]], RawTable]
 
 READERS: dict[str, Reader] = {
     **dict.fromkeys((".csv", ".tsv", ".txt"), read_delimited),
@@ -58,14 +58,14 @@ _TEXT_READERS = (read_delimited, read_json_lines, read_arff)
 _DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, pa.ArrowException)
 
 
-def read_sheet(
+def read_raw_table(
     source: str | os.PathLike[str], wanted: Collection[Hashable], options: TextOptions | None = None
-) -> Sheet:
+) -> RawTable:
     """Read a file or `example:NAME`. The `wanted` column names help to find the header."""
     options = options or TextOptions()
     if example := _example_name(source):
         check_text_options(options, str(source))
-        return Sheet.from_frame(_example(example))
+        return RawTable.from_frame(_example(example))
     path = Path(source).expanduser()
     with explaining_damage(path):
         file = _measured(path, options, whole=True)
@@ -78,14 +78,14 @@ def open_chunks(
     """As `read_sheet`, for a table of any length. Only workbooks and ARFF are held whole."""
     chunker = _CHUNKERS.get(_reader(Path(source)))
     if chunker is None or _example_name(source):
-        sheet = read_sheet(source, wanted, options)
+        sheet = read_raw_table(source, wanted, options)
         return lambda: iter([sheet])
     path = Path(source).expanduser()
     with explaining_damage(path):
         file = _measured(path, options, whole=False)
         chunks = chunker(file, wanted)
 
-    def read() -> Iterator[Sheet]:
+    def read() -> Iterator[RawTable]:
         with explaining_damage(path):
             yield from (_noting_encoding(chunk, file) for chunk in chunks())
 
@@ -118,7 +118,7 @@ def _measured(path: Path, options: TextOptions, *, whole: bool) -> TableFile:
     return TableFile(path, options, encoding)
 
 
-def _noting_encoding(sheet: Sheet, file: TableFile) -> Sheet:
+def _noting_encoding(sheet: RawTable, file: TableFile) -> RawTable:
     if file.options.encoding or (file.encoding or "utf").lower().startswith(("utf", "ascii")):
         return sheet
     return sheet.noting(

@@ -19,14 +19,14 @@ from automl.data.inference import Inferred
 from automl.data.memory import explaining_memory
 from automl.data.options import ReadOptions
 from automl.data.parts import find_parts
-from automl.data.raw_table import Sheet
+from automl.data.raw_table import RawTable
 from automl.data.roles import Reading
 from automl.data.rows import require_rows, select_rows
 from automl.data.shapes import parse_shape
-from automl.data.sources import check_text_options, preset_target, read_sheet, source_name
+from automl.data.sources import check_text_options, preset_target, read_raw_table, source_name
 from automl.data.streams import TextOptions
 from automl.runtime.columns import source_of
-from automl.runtime.encoding.screening import thinned
+from automl.runtime.encoding.screening import subsample
 from automl.runtime.errors import AutoMLError
 from automl.runtime.features import Features, Kind, Shape
 from automl.runtime.schema import Schema, input_names
@@ -159,13 +159,13 @@ def load_features(data: Data, options: ReadOptions) -> FeatureTable:
     )
 
 
-def _open(data: Data, wanted: Sequence[Hashable], text: TextOptions) -> Sheet:
+def _open(data: Data, wanted: Sequence[Hashable], text: TextOptions) -> RawTable:
     if isinstance(data, pd.DataFrame):
         check_text_options(text, "a DataFrame")
-        return Sheet.from_frame(data)
+        return RawTable.from_frame(data)
     if not isinstance(data, str | os.PathLike):
         raise AutoMLError(f"Pass a pandas DataFrame or a file's path, not {type(data).__name__}.")
-    return read_sheet(data, wanted, text)
+    return read_raw_table(data, wanted, text)
 
 
 def _name(data: Data) -> str | None:
@@ -173,7 +173,7 @@ def _name(data: Data) -> str | None:
 
 
 def _schema(
-    sheet: Sheet, readings: Sequence[Reading], found: Sequence[Inferred], shape: Shape = ()
+    sheet: RawTable, readings: Sequence[Reading], found: Sequence[Inferred], shape: Shape = ()
 ) -> Schema:
     if not found:
         raise _no_features(readings)
@@ -194,9 +194,9 @@ def _no_features(readings: Sequence[Reading]) -> AutoMLError:
     )
 
 
-def _sample(sheet: Sheet, rows: Array, schema: Schema) -> pd.DataFrame:
+def _sample(sheet: RawTable, rows: Array, schema: Schema) -> pd.DataFrame:
     count = int(np.clip(_SAMPLE_CELLS // len(schema.columns), 10, _SAMPLE_ROWS))
-    rows = rows[thinned(len(rows), count)]
+    rows = rows[subsample(len(rows), count)]
     positions = [at for at, name in enumerate(sheet.names) if name not in schema.unused]
     cells = [sheet.cells(at, rows).to_pylist() for at in positions]
     names = [sheet.names[at] for at in positions]

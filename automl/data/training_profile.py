@@ -16,7 +16,7 @@ MOST_QUANTILES, FEWEST_QUANTILES, ROWS_PER_QUANTILE = 20, 4, 10
 
 
 @dataclass(frozen=True)
-class Promise:
+class ReferenceScore:
     """The outer estimate, and the options under which it was computed."""
 
     metric: str
@@ -55,11 +55,11 @@ class TrainingProfile:
     likeness: Array  # for each column, from 0 to 1: how alike the rows of one group are
     tallied_group_size: float  # of the group that a row is in, on average
     group_size: float  # the same over all rows, where only some were tallied
-    promise: Promise | None = None  # None for a clustering
+    promise: ReferenceScore | None = None  # None for a clustering
 
     @classmethod
     def of(
-        cls, features: Features, units: Array | None = None, promise: Promise | None = None
+        cls, features: Features, units: Array | None = None, promise: ReferenceScore | None = None
     ) -> "TrainingProfile":
         """Rows of one of the `units` are a group, or copies."""
         units = np.arange(len(features)) if units is None else units
@@ -89,7 +89,7 @@ class TrainingProfile:
         fields = unpack(content)
         tally = Tally(*map(fields.pop, ("rows", "missing", "unseen", "cumulative")))
         promise = fields.pop("promise")
-        return cls(**fields, tally=tally, promise=promise and Promise(**promise))
+        return cls(**fields, tally=tally, promise=promise and ReferenceScore(**promise))
 
 
 def some_rows(rows: int, columns: int) -> Array:

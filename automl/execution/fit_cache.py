@@ -5,11 +5,11 @@ from collections.abc import Iterable, MutableMapping, Sequence
 from typing import Any, Protocol, TypeAlias
 
 from automl.execution.fitting import run_job
-from automl.execution.jobs import Config, Failure, Job, Outcome, Probe
+from automl.execution.jobs import Config, EvaluationRequest, Failure, Job, Outcome
 from automl.explain.permutation_importance import QUICK, THOROUGH
 from automl.families.catalog import FAMILIES
 from automl.model_selection.dataset import Dataset
-from automl.model_selection.nesting import Level
+from automl.model_selection.nesting import StudySplit
 from automl.model_selection.splits import Rows
 
 # Fits, trials and the few choices that read the clock. A search that is given the memory of an
@@ -39,41 +39,47 @@ class InlineExecutor:
         return [(job, run_job(self._data, job))]
 
 
-def inner_probes(level: Level) -> list[Probe]:
+def inner_requests(level: StudySplit) -> list[EvaluationRequest]:
     """What a trial of this study asks of its fits. Importances come from the first.
 
     An outer study's winner gets thorough importances from its refit. The final study's winner
     leaves no rows to measure them on, so each of that study's trials gets them here.
     """
-    outer, effort = (level.outer.test, QUICK) if level.outer else (None, THOROUGH)
+    outer, sample_size = (level.outer.test, QUICK) if level.outer else (None, THOROUGH)
     return [
-        Probe(fold.train, fold.test, outer=outer, effort=None if number else effort, seen=seen)
+        EvaluationRequest(
+            fold.train,
+            fold.test,
+            outer=outer,
+            sample_size=None if number else sample_size,
+            seen=seen,
+        )
         for number, (fold, seen) in enumerate(
             zip(level.inner, level.scored_training_rows, strict=True)
         )
     ]
 
 
-class Fits:
+class FitCache:
     """Studies ask for outcomes here, and never learn whether another study asked first."""
 
     def __init__(
-        self, executor: Executor, levels: Iterable[Level], seed: int, memory: Memory
+        self, executor: Executor, levels: Iterable[StudySplit], seed: int, memory: Memory
     ) -> None:
         self.memory = memory
         self._executor = executor
         self._seed = seed
-        self._results: dict[tuple[Config, Probe], Outcome | Failure | None] = {}
-        self._expected: dict[Rows, list[Probe]] = defaultdict(list)
+        self._results: dict[tuple[Config, EvaluationRequest], Outcome | Failure | None] = {}
+        self._expected: dict[Rows, list[EvaluationRequest]] = defaultdict(list)
         for level in levels:
-            for probe in inner_probes(level):
+            for probe in inner_requests(level):
                 self._expected[probe.train].append(probe)
         self.diagnostic_seconds = 0.0
 
     def request(
         self,
         config: Config,
-        probes: Sequence[Probe],
+        probes: Sequence[EvaluationRequest],
         limit: float,
         *,
         share: bool,
@@ -91,11 +97,13 @@ class Fits:
             if unknown := tuple(each for each in new if self._results[config, each] is None):
                 self._executor.submit(Job(config, unknown, self._seed, limit, essential))
 
-    def answered(self, probes: Sequence[Probe]) -> frozenset[tuple[Config, int]]:
+    def answered(self, probes: Sequence[EvaluationRequest]) -> frozenset[tuple[Config, int]]:
         """The configurations that have been asked any of these probes so far, and which."""
         return frozenset((config, probes.index(p)) for config, p in self._results if p in probes)
 
-    def results(self, config: Config, probes: Sequence[Probe]) -> list[Outcome | Failure] | None:
+    def results(
+        self, config: Config, probes: Sequence[EvaluationRequest]
+    ) -> list[Outcome | Failure] | None:
         """The results for all these probes, or None while any is still running."""
         found = [self._results[config, probe] for probe in probes]
         ready = [result for result in found if result is not None]
@@ -110,12 +118,14 @@ class Fits:
                 if isinstance(outcome, Outcome) and outcome.diagnostics and probe.rounds is None:
                     self.diagnostic_seconds += outcome.diagnostics.seconds
 
-    def result(self, config: Config, probe: Probe, deadline: float) -> Outcome | Failure:
+    def result(
+        self, config: Config, probe: EvaluationRequest, deadline: float
+    ) -> Outcome | Failure:
         while (result := self._results[config, probe]) is None:
             self.wait(deadline)
         return result
 
-    def _recall(self, config: Config, probe: Probe) -> Outcome | Failure | None:
+    def _recall(self, config: Config, probe: EvaluationRequest) -> Outcome | Failure | None:
         """A failure may have been for want of memory or time, so a resumed search tries again,
         unless that could change results that are final."""
         found: Outcome | Failure | None = self.memory.get(_key(config, probe))
@@ -124,12 +134,12 @@ class Fits:
         return found
 
 
-def _can_share(config: Config, probe: Probe) -> bool:
+def _can_share(config: Config, probe: EvaluationRequest) -> bool:
     """Whether a fit for this probe is trained just as one that stops early would be."""
     rounds = FAMILIES[config.family].rounds
     return probe.rounds is None or rounds is None or not rounds.own_schedule
 
 
-def _key(config: Config, probe: Probe) -> str:
+def _key(config: Config, probe: EvaluationRequest) -> str:
     rows = [None if each is None else each.key for each in (probe.train, probe.test, probe.outer)]
-    return f"fit {config.family} {config.params} {rows} {probe.rounds} {probe.effort}"
+    return f"fit {config.family} {config.params} {rows} {probe.rounds} {probe.sample_size}"

@@ -9,17 +9,22 @@ from importlib import import_module
 
 import numpy as np
 
-from automl.execution.jobs import Diagnostics, Failure, Job, Outcome, Probe, derive_seed
-from automl.explain.permutation_importance import THOROUGH, Effort, shuffle_columns, shuffle_patches
+from automl.execution.jobs import Diagnostics, EvaluationRequest, Failure, Job, Outcome, derive_seed
+from automl.explain.permutation_importance import (
+    THOROUGH,
+    SampleSize,
+    shuffle_columns,
+    shuffle_patches,
+)
 from automl.families.catalog import FAMILIES
 from automl.families.family import Family, Sample, Trained, learner_params
-from automl.families.stopping import Stopping, Watch
+from automl.families.stopping import EarlyStopping, ValidationSet
 from automl.model_selection.dataset import Dataset
 from automl.model_selection.splits import Rows, cross_fits
 from automl.runtime.encoding.encoder import Encoder
 from automl.runtime.encoding.grids import GridEncoder
 from automl.runtime.encoding.options import Training, class_indicators
-from automl.runtime.encoding.screening import rank_columns, thinned
+from automl.runtime.encoding.screening import rank_columns, subsample
 from automl.runtime.member import ClassCoding, Member, ValueCoding
 from automl.runtime.predictors import certain
 from automl.runtime.task import Array, Task
@@ -38,8 +43,8 @@ AnyEncoder = Encoder | GridEncoder
 @dataclass(frozen=True)
 class Fitted:
     member_at: Callable[[int], Member]
-    stopping: Stopping
-    watches: dict[Rows, Watch]
+    stopping: EarlyStopping
+    validation_sets: dict[Rows, ValidationSet]
     seconds: float
 
 
@@ -110,15 +115,22 @@ def _fit(data: Dataset, job: Job) -> Fitted:
     sample = _sample(weighted, rows, y, matrix, encoder, seed)
 
     watched = [probe.test for probe in job.probes if probe.rounds is None and family.rounds]
-    watches = {test: _watch(data, test, coding, trend, encoder, sample) for test in watched if test}
+    validation_sets = {
+        test: _watch(data, test, coding, trend, encoder, sample) for test in watched if test
+    }
     at_least = max(probe.rounds or 0 for probe in job.probes)
-    stopping = Stopping(family.rounds, list(watches.values()), at_least, started + job.limit)
+    stopping = EarlyStopping(
+        family.rounds, list(validation_sets.values()), at_least, started + job.limit
+    )
     one_class = isinstance(coding, ClassCoding) and len(coding.present) == 1
     train_with = _train_on_one_class if one_class else family.train
     trained = train_with(learner_params(params), sample, stopping)
     seconds = time.perf_counter() - started - stopping.excused
     return Fitted(
-        lambda rounds: Member(encoder, trained(rounds), coding, trend), stopping, watches, seconds
+        lambda rounds: Member(encoder, trained(rounds), coding, trend),
+        stopping,
+        validation_sets,
+        seconds,
     )
 
 
@@ -128,7 +140,7 @@ def _encoder(family: Family, params: Params, data: Dataset) -> AnyEncoder:
     return Encoder(family.encoding_for(params))
 
 
-def _train_on_one_class(params: Params, sample: Sample, stopping: Stopping) -> Trained:
+def _train_on_one_class(params: Params, sample: Sample, stopping: EarlyStopping) -> Trained:
     """Where all other classes are so rare that these rows hold none, there is nothing to learn."""
     return lambda rounds: certain
 
@@ -150,13 +162,13 @@ def _watch(
     trend: Trend | None,
     encoder: AnyEncoder,
     sample: Sample,
-) -> Watch:
-    rows = test.index[thinned(len(test), WATCHED_ROWS)]
+) -> ValidationSet:
+    rows = test.index[subsample(len(test), WATCHED_ROWS)]
     rows = rows[coding.knows(data.y[rows])]
     if not len(rows):  # these rows hold only classes that training lacks
-        return Watch(sample.matrix, sample.y, sample.weights)
+        return ValidationSet(sample.matrix, sample.y, sample.weights)
     weights = None if data.weights is None else data.weights_of(rows)
-    return Watch(
+    return ValidationSet(
         encoder.transform(data.features.take(rows)), _encoded(data, rows, coding, trend), weights
     )
 
@@ -169,12 +181,16 @@ def _predict(data: Dataset, fitted: Fitted, rows: Rows, rounds: int) -> Array:
 
 
 def _answer(
-    data: Dataset, fitted: Fitted, probe: Probe, predict: Callable[[Rows, int], Array], limit: float
+    data: Dataset,
+    fitted: Fitted,
+    probe: EvaluationRequest,
+    predict: Callable[[Rows, int], Array],
+    limit: float,
 ) -> Outcome:
     started, stopping = time.perf_counter(), fitted.stopping
     rounds = needed = min(probe.rounds or 0, stopping.round)
-    if probe.rounds is None and probe.test in fitted.watches:
-        watch = fitted.watches[probe.test]
+    if probe.rounds is None and probe.test in fitted.validation_sets:
+        watch = fitted.validation_sets[probe.test]
         rounds, needed = watch.best_round, stopping.last_round(watch)
     seconds = fitted.seconds - stopping.seconds_after(needed)
     member = fitted.member_at(rounds)
@@ -190,26 +206,26 @@ def _answer(
 
 
 def _diagnose(
-    data: Dataset, member: Member, probe: Probe, rounds: int, limit: float
+    data: Dataset, member: Member, probe: EvaluationRequest, rounds: int, limit: float
 ) -> Diagnostics | None:
-    if probe.effort is None or probe.test is None:
+    if probe.sample_size is None or probe.test is None:
         return None
     started = time.perf_counter()
     train, test = probe.train.index, probe.test.index
-    effort = probe.effort.for_trees(rounds * max(data.classes - 1, 1))
-    seconds = IMPORTANCE_SHARE * limit if probe.effort == THOROUGH else 0.0
+    sample_size = probe.sample_size.for_trees(rounds * max(data.classes - 1, 1))
+    seconds = IMPORTANCE_SHARE * limit if probe.sample_size == THOROUGH else 0.0
     if data.features.shape:
-        shuffles = shuffle_patches(member.predict, data, test, effort, seconds)
+        shuffles = shuffle_patches(member.predict, data, test, sample_size, seconds)
     else:
-        ranked = _ranked(data, train, effort)
-        shuffles = shuffle_columns(member.predict, data, test, ranked, effort, seconds)
+        ranked = _ranked(data, train, sample_size)
+        shuffles = shuffle_columns(member.predict, data, test, ranked, sample_size, seconds)
     return Diagnostics(shuffles, time.perf_counter() - started)
 
 
-def _ranked(data: Dataset, train: Array, effort: Effort) -> Array:
+def _ranked(data: Dataset, train: Array, sample_size: SampleSize) -> Array:
     """The columns by promise, where there are too many to shuffle one by one."""
-    if len(data.features.kinds) <= effort.columns:
+    if len(data.features.kinds) <= sample_size.columns:
         return np.arange(len(data.features.kinds))
-    sample = train[thinned(len(train), 2000)]
+    sample = train[subsample(len(train), 2000)]
     targets = targets_of(data, sample, coding_of(data, sample))
     return rank_columns(data.features.take(sample), targets)

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from automl.explain.permutation_importance import Effort, Shuffles
+from automl.explain.permutation_importance import PermutationImportance, SampleSize
 from automl.families.catalog import FAMILIES
 from automl.model_selection.splits import Rows
 from automl.runtime.errors import AutoMLError
@@ -36,21 +36,21 @@ class Config:
 
 
 @dataclass(frozen=True)
-class Probe:
+class EvaluationRequest:
     """One question for a fit. The answer does not depend on what else the fit is asked."""
 
     train: Rows
     test: Rows | None  # None asks for the fitted member itself
     rounds: int | None = None  # None stops early on the test rows
     outer: Rows | None = None  # more rows to predict, whose labels the fit never reads
-    effort: Effort | None = None  # asks for importances
+    sample_size: SampleSize | None = None  # asks for importances
     seen: Rows | None = None  # training rows to predict, for a training score
 
 
 @dataclass(frozen=True)
 class Job:
     config: Config
-    probes: tuple[Probe, ...]  # all on the same training rows
+    probes: tuple[EvaluationRequest, ...]  # all on the same training rows
     seed: int
     limit: float  # seconds, after which a learner that can stop does so
     essential: bool = False  # otherwise, a learner that cannot stop is killed
@@ -68,7 +68,7 @@ class Job:
 
 @dataclass(frozen=True)
 class Diagnostics:
-    shuffles: Shuffles
+    shuffles: PermutationImportance
     seconds: float
 
 

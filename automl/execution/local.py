@@ -21,7 +21,7 @@ LOKY_ENVIRONMENT = ENVIRONMENT | {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e18"}
 START_SECONDS = 3.0
 
 
-class Errand(Protocol):
+class WorkerTask(Protocol):
     """What the workers must know of a job."""
 
     @property
@@ -33,7 +33,7 @@ class Errand(Protocol):
         """What a worker gets ready once, for this job and all that name the same."""
 
 
-J = TypeVar("J", bound=Errand)
+J = TypeVar("J", bound=WorkerTask)
 R = TypeVar("R")
 
 _work: Callable[[Any], Any]
@@ -57,7 +57,7 @@ def _receive(work: Callable[[Any], Any]) -> None:
     _work = work
 
 
-def _run(job: Errand) -> Any:
+def _run(job: WorkerTask) -> Any:
     return _work(job)
 
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from automl.model_selection.dataset import Dataset
 from automl.runtime.encoding.bounds import Bounds
-from automl.runtime.encoding.screening import thinned
+from automl.runtime.encoding.screening import subsample
 from automl.runtime.features import Features, Kind
 from automl.runtime.task import Array
 
@@ -77,7 +77,7 @@ def _bands(data: Dataset, column: int) -> list[Array]:
     Free text has none. Nor has a category whose commonest levels hold at most half of its rows:
     those may be patients with many visits each, and a plot would name them.
     """
-    rows, kind = thinned(len(data), BANDED_ROWS), data.features.kinds[column]
+    rows, kind = subsample(len(data), BANDED_ROWS), data.features.kinds[column]
     if kind == Kind.TEXT:
         return []
     values, units = data.features.values[rows, column], data.units[rows]

@@ -21,21 +21,21 @@ MAPPED_ROWS = 3000  # a fold with more rows affords a map more predictions, up t
 
 
 @dataclass(frozen=True)
-class Effort:
+class SampleSize:
     columns: int  # beyond this many, the least promising are shuffled together
     predictions: int  # that are made however long they take
 
-    def for_trees(self, trees: int) -> "Effort":
+    def for_trees(self, trees: int) -> "SampleSize":
         """Fewer predictions from a model that walks many trees for each."""
         return replace(self, predictions=round(self.predictions * min(200 / max(trees, 1), 1)))
 
 
-QUICK = Effort(columns=32, predictions=1000)
-THOROUGH = Effort(columns=40, predictions=6000)
+QUICK = SampleSize(columns=32, predictions=1000)
+THOROUGH = SampleSize(columns=40, predictions=6000)
 
 
 @dataclass(frozen=True)
-class Shuffles:
+class PermutationImportance:
     """Predictions for some rows: first as they are, then with each group of columns shuffled."""
 
     rows: Array
@@ -68,15 +68,15 @@ def shuffle_columns(
     data: Dataset,
     rows: Array,
     ranked: Array,
-    effort: Effort,
+    sample_size: SampleSize,
     seconds: float = 0.0,
-) -> Shuffles:
+) -> PermutationImportance:
     """`ranked` lists the columns by promise. Every model gets the same shuffles of the same rows,
     and a smaller effort gets the first of those rows. Further rows are added, up to `ENOUGH_ROWS`,
     as far as they can be predicted within `seconds`."""
-    alone, rest = np.split(ranked, [effort.columns])
+    alone, rest = np.split(ranked, [sample_size.columns])
     groups = [*alone[:, None], *([rest] if len(rest) else [])]
-    affordable = min(effort.predictions, MOST_CELLS // len(ranked)) // (len(groups) + 1)
+    affordable = min(sample_size.predictions, MOST_CELLS // len(ranked)) // (len(groups) + 1)
     return _shuffle(predict, data, rows, groups, affordable, seconds)
 
 
@@ -84,13 +84,13 @@ def shuffle_patches(
     predict: Callable[[Features], Array],
     data: Dataset,
     rows: Array,
-    effort: Effort,
+    sample_size: SampleSize,
     seconds: float = 0.0,
-) -> Shuffles:
+) -> PermutationImportance:
     """One pixel or step alone says little that its neighbours do not, so they move together."""
     patches = Patches.of(data.features.shape)
     groups = patches.columns
-    predictions = effort.predictions * np.clip(len(rows) / MAPPED_ROWS, 1, 4)
+    predictions = sample_size.predictions * np.clip(len(rows) / MAPPED_ROWS, 1, 4)
     affordable = int(predictions) // (len(groups) + 1)
     return replace(_shuffle(predict, data, rows, groups, affordable, seconds), patches=patches)
 
@@ -102,7 +102,7 @@ def _shuffle(
     groups: list[Array],
     affordable: int,
     seconds: float,
-) -> Shuffles:
+) -> PermutationImportance:
     order = np.random.default_rng(0).permutation(rows)
     donors, started = np.roll(order, -1), time.perf_counter()
     count = min(max(affordable, FEWEST_ROWS), len(order))
@@ -113,7 +113,7 @@ def _shuffle(
     end = int(min(len(order), ENOUGH_ROWS, count + MOST_EXTRA_CELLS / row_cells, count + in_time))
     if end > count:
         parts.append(_predict_shuffled(predict, data, order[count:end], donors[count:end], groups))
-    return Shuffles(order[: max(count, end)], groups, np.concatenate(parts, axis=1))
+    return PermutationImportance(order[: max(count, end)], groups, np.concatenate(parts, axis=1))
 
 
 def _predict_shuffled(
@@ -137,7 +137,9 @@ def _predict_shuffled(
     return np.concatenate(predictions).reshape(len(layers), len(rows), -1)
 
 
-def blend_shuffles(blend: Callable[[list[Array]], Array], members: Sequence[Shuffles]) -> Shuffles:
+def blend_importances(
+    blend: Callable[[list[Array]], Array], members: Sequence[PermutationImportance]
+) -> PermutationImportance:
     fewest = min(members, key=lambda member: len(member.rows))
     shape = fewest.predictions.shape
     blended = blend([each.predictions[:, : shape[1]].reshape(-1, shape[-1]) for each in members])

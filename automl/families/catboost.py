@@ -8,7 +8,7 @@ from typing import Any
 from automl.families import boosting
 from automl.families.family import Family, Sample, Size, Trained
 from automl.families.parameters import CENTRED
-from automl.families.stopping import Stopping
+from automl.families.stopping import EarlyStopping
 from automl.runtime.predictors import FromMargins, Predictor, WithIntegerCodes, with_integer_codes
 from automl.runtime.task import Array, Task
 from automl.spaces import rules
@@ -90,7 +90,7 @@ PARAMETERS = boosting.PARAMETERS | {
 class _Reporter:
     """CatBoost's callback protocol: return whether to go on."""
 
-    stopping: Stopping
+    stopping: EarlyStopping
     metric: str
 
     def after_iteration(self, info: Any) -> bool:
@@ -103,7 +103,7 @@ class _Reporter:
         return not self.stopping.done
 
 
-def train(params: Params, sample: Sample, stopping: Stopping) -> Trained:
+def train(params: Params, sample: Sample, stopping: EarlyStopping) -> Trained:
     import catboost
 
     columns, coded = sample.matrix.shape[1], sample.layout.coded
@@ -137,7 +137,8 @@ def train(params: Params, sample: Sample, stopping: Stopping) -> Trained:
     metric = options.get("eval_metric", options["loss_function"])
     model = catboost.CatBoost(options).fit(
         pool(sample.matrix, sample.y, sample.weights),
-        eval_set=[pool(watch.matrix, watch.y, watch.weights) for watch in stopping.watches] or None,
+        eval_set=[pool(watch.matrix, watch.y, watch.weights) for watch in stopping.validation_sets]
+        or None,
         callbacks=[_Reporter(stopping, metric)],
     )
 

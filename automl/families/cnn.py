@@ -13,7 +13,7 @@ import numpy as np
 from automl.families.family import Family, Sample, Size, Trained
 from automl.families.grid_training import ROUNDS, fit_seconds, train_network
 from automl.families.parameters import NETWORK
-from automl.families.stopping import Stopping
+from automl.families.stopping import EarlyStopping
 from automl.runtime.features import Shape
 from automl.runtime.grid_networks import Convolution, Layer, Summary
 from automl.runtime.shapes import image_positions, sequence_positions
@@ -99,7 +99,7 @@ def arrange(params: Params, shape: Shape) -> Array:
     return sequence_positions(shape) if params.get("view") == "sequence" else image_positions(shape)
 
 
-def train(params: Params, sample: Sample, stopping: Stopping) -> Trained:
+def train(params: Params, sample: Sample, stopping: EarlyStopping) -> Trained:
     architecture = Convolutional.of(params, *sample.matrix.shape[1:3])
     return train_network(architecture, params, sample, stopping)
 

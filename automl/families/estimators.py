@@ -7,7 +7,7 @@ from typing import Any
 from sklearn.base import BaseEstimator
 
 from automl.families.family import Sample, Trained
-from automl.families.stopping import Stopping
+from automl.families.stopping import EarlyStopping
 from automl.runtime.member import Member
 from automl.runtime.predictors import InDoublePrecision
 from automl.runtime.task import Task
@@ -22,7 +22,7 @@ class FitEstimator:
     double: bool = True  # trees work in float32, and would only copy the matrix back
     clear: Callable[[Any], None] | None = None  # removes what the fitted one keeps about its rows
 
-    def __call__(self, params: Params, sample: Sample, stopping: Stopping) -> Trained:
+    def __call__(self, params: Params, sample: Sample, stopping: EarlyStopping) -> Trained:
         estimator = self.build(params, sample)
         matrix = sample.matrix.astype(float) if self.double else sample.matrix
         weights = {} if sample.weights is None else {"sample_weight": sample.weights}

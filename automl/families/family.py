@@ -6,7 +6,7 @@ from typing import TypeAlias
 
 from automl.data.table import Table
 from automl.families.readable import Pages
-from automl.families.stopping import Rounds, Stopping
+from automl.families.stopping import EarlyStopping, Rounds
 from automl.runtime.encoding.encoder import Layout
 from automl.runtime.encoding.options import Encoding
 from automl.runtime.features import Shape
@@ -55,7 +55,7 @@ Trained: TypeAlias = Callable[[int], Predictor]
 class Family:
     name: str
     description: str
-    train: Callable[[Params, Sample, Stopping], Trained]
+    train: Callable[[Params, Sample, EarlyStopping], Trained]
     seconds: Callable[[Params, Size], float]  # a rough guess, which measured fits then correct
     # What a user's space may set. A bundled parameter with no rule here takes values like its own.
     parameters: Rules = field(default_factory=dict, compare=False)

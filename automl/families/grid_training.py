@@ -15,7 +15,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from automl.families.family import Sample, Trained
-from automl.families.stopping import Rounds, Stopping
+from automl.families.stopping import EarlyStopping, Rounds
 from automl.runtime.grid_networks import GridNetwork, Layer
 from automl.runtime.predictors import FromMargins
 from automl.runtime.task import Array, Task
@@ -55,7 +55,7 @@ class Batch(NamedTuple):
 
 
 def train_network(
-    architecture: Architecture, params: Params, sample: Sample, stopping: Stopping
+    architecture: Architecture, params: Params, sample: Sample, stopping: EarlyStopping
 ) -> Trained:
     from automl.families.grid_trainer import compiled
 
@@ -78,7 +78,9 @@ def train_network(
             break
         snapshots.append(trainer.network(state))
         network = replace(snapshots[-1], precision=np.float32)
-        stopping.record(1, [watch.loss(network, WATCHED_ROWS) for watch in stopping.watches])
+        stopping.record(
+            1, [watch.loss(network, WATCHED_ROWS) for watch in stopping.validation_sets]
+        )
     return lambda rounds: FromMargins(snapshots[rounds - 1], sample.task)
 
 

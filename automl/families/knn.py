@@ -4,7 +4,7 @@ import numpy as np
 from sklearn.neighbors import NearestNeighbors
 
 from automl.families.family import Family, Sample, Size, Trained
-from automl.families.stopping import Stopping
+from automl.families.stopping import EarlyStopping
 from automl.runtime.neighbours import NeighbourVote, as_points
 from automl.runtime.task import Task
 from automl.spaces import rules
@@ -23,7 +23,7 @@ PARAMETERS = {
 }
 
 
-def train(params: Params, sample: Sample, stopping: Stopping) -> Trained:
+def train(params: Params, sample: Sample, stopping: EarlyStopping) -> Trained:
     options = {**params, "n_neighbors": min(params.get("n_neighbors", 5), len(sample.y))}
     by_distance = options.pop("weights", "uniform") == "distance"
     if pearson := options.get("metric") == "pearson":

@@ -9,7 +9,7 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis, QuadraticD
 from automl.families.estimators import FitEstimator
 from automl.families.family import Family, Sample, Size, Trained
 from automl.families.readable.discriminants import read_lda
-from automl.families.stopping import Stopping
+from automl.families.stopping import EarlyStopping
 from automl.runtime.task import Array, Task
 from automl.spaces import rules
 from automl.spaces.space import Params
@@ -24,7 +24,7 @@ def build(params: Params, sample: Sample) -> BaseEstimator:
     return LinearDiscriminantAnalysis(solver="lsqr", **options)
 
 
-def train(params: Params, sample: Sample, stopping: Stopping) -> Trained:
+def train(params: Params, sample: Sample, stopping: EarlyStopping) -> Trained:
     estimator = build(params, sample)
     rows = sample if sample.weights is None else _with_the_same_moments(sample, sample.weights)
     return FitEstimator(lambda *_: estimator)(params, rows, stopping)

@@ -7,7 +7,7 @@ import numpy as np
 from automl.families import boosting
 from automl.families.family import Family, Sample, Size, Trained
 from automl.families.parameters import BALANCED, CENTRED
-from automl.families.stopping import Stopping
+from automl.families.stopping import EarlyStopping
 from automl.runtime.predictors import FromMargins
 from automl.runtime.task import Array, Task
 from automl.spaces import rules
@@ -38,7 +38,7 @@ PARAMETERS = boosting.PARAMETERS | {
 }
 
 
-def train(params: Params, sample: Sample, stopping: Stopping) -> Trained:
+def train(params: Params, sample: Sample, stopping: EarlyStopping) -> Trained:
     import lightgbm
 
     options = {
@@ -69,7 +69,7 @@ def train(params: Params, sample: Sample, stopping: Stopping) -> Trained:
         sample.matrix, sample.y, weight=weights, categorical_feature=coded, params=options
     )
     booster = lightgbm.Booster(options, rows)
-    for number, watch in enumerate(stopping.watches):
+    for number, watch in enumerate(stopping.validation_sets):
         watched = rows.create_valid(watch.matrix, watch.y, weigh(watch.y, watch.weights))
         booster.add_valid(watched, str(number))
 

@@ -9,7 +9,7 @@ from sklearn.linear_model import ElasticNet, LinearRegression, LogisticRegressio
 from automl.families.estimators import FitEstimator
 from automl.families.family import Family, Sample, Size, Trained
 from automl.families.readable.coefficients import read_linear
-from automl.families.stopping import Stopping
+from automl.families.stopping import EarlyStopping
 from automl.runtime.encoding.options import Encoding
 from automl.runtime.task import Task
 from automl.spaces import rules
@@ -59,13 +59,13 @@ def _l1_strength(params: Params, rows: int) -> float:
 _by_squares = FitEstimator(build)
 
 
-def train(params: Params, sample: Sample, stopping: Stopping) -> Trained:
+def train(params: Params, sample: Sample, stopping: EarlyStopping) -> Trained:
     if params.get("loss") == "absolute" and sample.task is Task.REGRESSION:
         return _by_absolute_deviations(params, sample, stopping)
     return _by_squares(params, sample, stopping)
 
 
-def _by_absolute_deviations(params: Params, sample: Sample, stopping: Stopping) -> Trained:
+def _by_absolute_deviations(params: Params, sample: Sample, stopping: EarlyStopping) -> Trained:
     """Least squares again and again, with each row's weight divided by its last deviation.
 
     Its time grows in step with the rows, which that of the exact linear programme does not.

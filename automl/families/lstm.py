@@ -8,7 +8,7 @@ import numpy as np
 from automl.families.family import Family, Sample, Size, Trained
 from automl.families.grid_training import ROUNDS, fit_seconds, train_network
 from automl.families.parameters import NETWORK
-from automl.families.stopping import Stopping
+from automl.families.stopping import EarlyStopping
 from automl.runtime.features import Shape
 from automl.runtime.grid_networks import Layer, Readout, Recurrence
 from automl.runtime.shapes import sequence_positions
@@ -64,7 +64,7 @@ def arrange(params: Params, shape: Shape) -> Array:
     return sequence_positions(shape)
 
 
-def train(params: Params, sample: Sample, stopping: Stopping) -> Trained:
+def train(params: Params, sample: Sample, stopping: EarlyStopping) -> Trained:
     return train_network(Recurrent.of(params), params, sample, stopping)
 
 

@@ -5,7 +5,7 @@ import numpy as np
 from automl.families.family import Family, Sample, Size, Trained
 from automl.families.mars_estimators import MarsClassifier, MarsRegressor
 from automl.families.readable.equation import read_mars
-from automl.families.stopping import Stopping
+from automl.families.stopping import EarlyStopping
 from automl.runtime.encoding.options import Encoding
 from automl.runtime.hinges import HingeSum
 from automl.runtime.predictors import FromMargins
@@ -16,7 +16,7 @@ from automl.spaces.space import Params
 MOST_ROWS = 50_000  # ample for a few dozen coefficients
 
 
-def train(params: Params, sample: Sample, stopping: Stopping) -> Trained:
+def train(params: Params, sample: Sample, stopping: EarlyStopping) -> Trained:
     kind = MarsRegressor if sample.task is Task.REGRESSION else MarsClassifier
     rows = np.random.default_rng(sample.seed).permutation(len(sample.y))[:MOST_ROWS]
     if sample.task is not Task.REGRESSION:  # no class may be left out

@@ -6,7 +6,7 @@ import numpy as np
 
 from automl.families.family import Family, Sample, Size, Trained
 from automl.families.parameters import NETWORK
-from automl.families.stopping import Rounds, Stopping
+from automl.families.stopping import EarlyStopping, Rounds
 from automl.runtime.encoding.options import Encoding
 from automl.runtime.predictors import FromMargins, Network
 from automl.runtime.task import Array, Task
@@ -19,7 +19,7 @@ EMBEDDED_COLUMNS = 32
 WATCHED_ROWS = 4000
 
 
-def train(params: Params, sample: Sample, stopping: Stopping) -> Trained:
+def train(params: Params, sample: Sample, stopping: EarlyStopping) -> Trained:
     from automl.families.network import STEPS_PER_CALL, Architecture, Rates, compiled
 
     batch = _batch_size(params)
@@ -54,7 +54,9 @@ def train(params: Params, sample: Sample, stopping: Stopping) -> Trained:
             state = trainer.advance(state, batches, rates)
         snapshots.append(trainer.weights(state))
         network = Network(*snapshots[-1], precision=np.float32)
-        stopping.record(1, [watch.loss(network, WATCHED_ROWS) for watch in stopping.watches])
+        stopping.record(
+            1, [watch.loss(network, WATCHED_ROWS) for watch in stopping.validation_sets]
+        )
     return lambda rounds: FromMargins(Network(*snapshots[rounds - 1]), sample.task)
 
 

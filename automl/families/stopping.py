@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import log_softmax
 
-from automl.runtime.encoding.screening import thinned
+from automl.runtime.encoding.screening import subsample
 from automl.runtime.task import Array
 
 
@@ -25,7 +25,7 @@ class Rounds:
 
 
 @dataclass
-class Watch:
+class ValidationSet:
     """A validation set, and the best round it has seen."""
 
     matrix: Array
@@ -39,7 +39,7 @@ class Watch:
         """The squared error of one output, or the log loss of several, on some of the rows."""
         if self.frozen:
             return math.inf
-        rows = thinned(len(self.y), most_rows)
+        rows = subsample(len(self.y), most_rows)
         output, y = network(self.matrix[rows]), self.y[rows]
         if output.shape[1] == 1:
             losses = (output[:, 0] - y) ** 2
@@ -49,7 +49,7 @@ class Watch:
         return float(np.average(losses, weights=weights))
 
 
-class Stopping:
+class EarlyStopping:
     """Tells a learner when to stop.
 
     A watch freezes when its own patience runs out, so its best round is the same however long the
@@ -57,9 +57,13 @@ class Stopping:
     """
 
     def __init__(
-        self, rounds: Rounds | None, watches: Sequence[Watch], at_least: int, deadline: float
+        self,
+        rounds: Rounds | None,
+        validation_sets: Sequence[ValidationSet],
+        at_least: int,
+        deadline: float,
     ) -> None:
-        self.watches = watches
+        self.validation_sets = validation_sets
         self.round = 0
         self.done = False
         self.excused = 0.0
@@ -87,16 +91,18 @@ class Stopping:
         self.round += rounds
         now = time.perf_counter() - self.excused
         self._history.append((self.round, now))
-        for watch, loss in zip(self.watches, losses, strict=True):
+        for watch, loss in zip(self.validation_sets, losses, strict=True):
             if watch.frozen:
                 continue
             if loss < watch.best_loss or not watch.best_round:
                 watch.best_round, watch.best_loss = self.round, loss
             watch.frozen = self.round >= self.last_round(watch)
-        satisfied = self.round >= self.at_least and all(watch.frozen for watch in self.watches)
+        satisfied = self.round >= self.at_least and all(
+            watch.frozen for watch in self.validation_sets
+        )
         self.done = satisfied or now >= self._deadline
 
-    def last_round(self, watch: Watch) -> int:
+    def last_round(self, watch: ValidationSet) -> int:
         """Where training would have ended for this watch alone. Patience grows with the rounds."""
         if self._rounds is None:
             return 0

@@ -9,7 +9,7 @@ from sklearn.svm import SVC, SVR
 
 from automl.families.family import Family, Sample, Size, Trained
 from automl.families.parameters import BALANCED
-from automl.families.stopping import Stopping
+from automl.families.stopping import EarlyStopping
 from automl.runtime.encoding.options import Encoding
 from automl.runtime.predictors import FromMargins, KernelExpansion
 from automl.runtime.task import Task
@@ -29,7 +29,7 @@ PARAMETERS = {
 }
 
 
-def train(params: Params, sample: Sample, stopping: Stopping) -> Trained:
+def train(params: Params, sample: Sample, stopping: EarlyStopping) -> Trained:
     matrix = sample.matrix.astype(float)
     # `gamma` is relative to the columns' total variance, so that one range suits any table.
     gamma = params.get("gamma", 1.0) / (matrix.var(axis=0).sum() or 1.0)

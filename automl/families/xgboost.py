@@ -5,7 +5,7 @@ from functools import partial
 from automl.families import boosting
 from automl.families.family import Family, Sample, Size, Trained
 from automl.families.parameters import CENTRED
-from automl.families.stopping import Stopping
+from automl.families.stopping import EarlyStopping
 from automl.runtime.predictors import FromMargins
 from automl.runtime.task import Task
 from automl.spaces import rules
@@ -51,7 +51,7 @@ PARAMETERS = boosting.PARAMETERS | {
 }
 
 
-def train(params: Params, sample: Sample, stopping: Stopping) -> Trained:
+def train(params: Params, sample: Sample, stopping: EarlyStopping) -> Trained:
     import xgboost
 
     classes = {"num_class": sample.outputs} if sample.task is Task.MULTICLASS else {}
@@ -65,7 +65,9 @@ def train(params: Params, sample: Sample, stopping: Stopping) -> Trained:
     kinds = ["q"] * (sample.matrix.shape[1] - coded) + ["c"] * coded
     as_rows = partial(xgboost.DMatrix, feature_types=kinds, enable_categorical=True, nthread=1)
     rows = as_rows(sample.matrix, sample.y, weight=sample.weights)
-    watched = [as_rows(watch.matrix, watch.y, weight=watch.weights) for watch in stopping.watches]
+    watched = [
+        as_rows(watch.matrix, watch.y, weight=watch.weights) for watch in stopping.validation_sets
+    ]
     # Seeding each round anew keeps the trees the same whatever else is evaluated between rounds.
     booster = xgboost.Booster({**options, "seed_per_iteration": True}, [rows, *watched])
 

@@ -10,7 +10,7 @@ from automl.model_selection.dataset import Dataset
 from automl.model_selection.decisions import fit_threshold
 from automl.model_selection.losses import ABSOLUTE
 from automl.model_selection.metrics import Metric
-from automl.model_selection.predictions import Answers
+from automl.model_selection.predictions import LabelledPredictions
 from automl.model_selection.splits import Fold
 from automl.runtime.features import Kind
 from automl.runtime.names import listing
@@ -41,7 +41,7 @@ class Baseline:
             predictions = np.where(means.isna(), predictions, means)
         return predictions[:, None]
 
-    def answers(self, data: Dataset, fold: Fold, metric: Metric) -> Answers:
+    def answers(self, data: Dataset, fold: Fold, metric: Metric) -> LabelledPredictions:
         train, test = fold.train.index, fold.test.index
         fitted = data.answers(train, self.predict(data, train, train, metric))
         predictions = self.predict(data, train, test, metric)

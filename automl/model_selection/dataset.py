@@ -6,7 +6,7 @@ import numpy as np
 
 from automl.data.table import Table
 from automl.model_selection.duplicates import tie_copies
-from automl.model_selection.predictions import Answers
+from automl.model_selection.predictions import LabelledPredictions
 from automl.runtime.features import Features
 from automl.runtime.task import Array, Task
 
@@ -58,6 +58,8 @@ class Dataset:
         decay = np.maximum(0.5 ** (ages / half_life), LEAST_WEIGHT)
         return replace(self, weights=decay if self.weights is None else decay * self.weights)
 
-    def answers(self, rows: Array, predictions: Array, threshold: float = 0.5) -> Answers:
+    def answers(
+        self, rows: Array, predictions: Array, threshold: float = 0.5
+    ) -> LabelledPredictions:
         weights = np.ones(len(rows)) if self.weights is None else self.weights[rows]
-        return Answers(self.y[rows], predictions, weights, threshold)
+        return LabelledPredictions(self.y[rows], predictions, weights, threshold)

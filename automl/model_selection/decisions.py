@@ -8,9 +8,9 @@ import numpy as np
 from scipy.optimize import minimize
 
 from automl.model_selection.metrics import Metric
-from automl.model_selection.predictions import Answers
+from automl.model_selection.predictions import LabelledPredictions
 from automl.runtime.blend import Calibration
-from automl.runtime.encoding.screening import thinned
+from automl.runtime.encoding.screening import subsample
 from automl.runtime.task import Array
 
 CALIBRATION_ROWS = 10_000
@@ -20,11 +20,11 @@ DEFAULT_THRESHOLD = 0.5
 RARE_SHARE, LEAST_RECALL = 1 / 3, 0.25
 
 
-def fit_calibration(answers: Answers) -> Calibration:
+def fit_calibration(answers: LabelledPredictions) -> Calibration:
     """The calibration of highest likelihood, or none unless it gains more than chance would."""
     if answers.classes == 1:
         return Calibration()
-    answers = answers.take(thinned(len(answers.y), CALIBRATION_ROWS))
+    answers = answers.take(subsample(len(answers.y), CALIBRATION_ROWS))
     logs = np.ascontiguousarray(np.log(np.maximum(answers.predictions, 1e-30)).T)
     logs -= logs.max(axis=0)
     # As Platt did, soften the labels, or a perfect separation would ask for infinite confidence.
@@ -51,7 +51,7 @@ def fit_calibration(answers: Answers) -> Calibration:
     return Calibration(*map(float, best.x)) if gain > parameters else Calibration()
 
 
-def fit_threshold(answers: Answers, metric: Metric) -> float:
+def fit_threshold(answers: LabelledPredictions, metric: Metric) -> float:
     """The threshold that best serves the metric. Of equals, the nearest to 0.5."""
     if answers.classes != 2 or (objective := _objective(answers, metric)) is None:
         return DEFAULT_THRESHOLD
@@ -77,7 +77,7 @@ def threshold_basis(threshold: float, metric: Metric) -> str | None:
     return None
 
 
-def _objective(answers: Answers, metric: Metric) -> Callable[[Array], Array] | None:
+def _objective(answers: LabelledPredictions, metric: Metric) -> Callable[[Array], Array] | None:
     """What the threshold should maximise, as the scores of a stack of confusion matrices."""
     if metric.of_confusion:
         return metric.of_confusion
@@ -106,7 +106,7 @@ def _f1_of(rare: int, confusions: Array) -> Array:
     return np.where(given <= confusions.sum(axis=(1, 2)) / 2, f1, 0)
 
 
-def recall_and_precision(folds: Iterable[Answers]) -> tuple[float, float]:
+def recall_and_precision(folds: Iterable[LabelledPredictions]) -> tuple[float, float]:
     """Of the positive class, over all the folds' rows, each fold at its own threshold."""
     (_, false_positives), (misses, hits) = np.sum([fold.confusion for fold in folds], axis=0)
     with np.errstate(invalid="ignore"):  # with no row flagged, precision is undefined

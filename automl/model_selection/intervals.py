@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import chdtrc, stdtrit
 
 from automl.model_selection.metrics import Metric, defined_mean
-from automl.model_selection.predictions import Answers
+from automl.model_selection.predictions import LabelledPredictions
 from automl.runtime.task import Array
 
 RESAMPLED_CELLS = 3_000_000
@@ -38,10 +38,10 @@ class Estimate:
 
 
 @dataclass(frozen=True)
-class Judged:
+class OuterPredictions:
     """Answers on the outer folds, and the unit of each of their rows."""
 
-    folds: Sequence[Answers]
+    folds: Sequence[LabelledPredictions]
     units: Sequence[Array]
     partitions: int  # folds per repeat
     sizes: Sequence[int] | None = None  # how much each fold counts, if not equally
@@ -61,8 +61,8 @@ class Judged:
             return defined_mean(scores)
         return float(np.average(scores[defined], weights=np.array(self.sizes)[defined]))
 
-    def only(self, fold: int) -> "Judged":
-        return Judged([self.folds[fold]], [self.units[fold]], 1)
+    def only(self, fold: int) -> "OuterPredictions":
+        return OuterPredictions([self.folds[fold]], [self.units[fold]], 1)
 
     def units_by_class(self) -> dict[int, int]:
         """For each class that was scored, the number of its units. Empty for regression."""
@@ -91,7 +91,7 @@ class Judged:
         )
 
 
-def estimate(metric: Metric, judged: Judged, seed: int) -> Estimate:
+def estimate(metric: Metric, judged: OuterPredictions, seed: int) -> Estimate:
     """The mean of the per-fold scores, with an interval within the metric's bounds.
 
     Where the folds are consecutive periods whose scores drift, it is the latest one's score, with
@@ -109,20 +109,24 @@ def estimate(metric: Metric, judged: Judged, seed: int) -> Estimate:
     return replace(found, low=min(ends), high=max(ends))
 
 
-def gain(metric: Metric, judged: Judged, rival: Sequence[Answers], seed: int) -> Estimate:
+def gain(
+    metric: Metric, judged: OuterPredictions, rival: Sequence[LabelledPredictions], seed: int
+) -> Estimate:
     """How much better than `rival` on the same rows: positive is better, whatever the metric."""
     sign = 1 if metric.higher_is_better else -1
     lead = judged.scores(metric, seed) - replace(judged, folds=rival).scores(metric, seed)
     return _interval(sign * lead, metric, judged, judged.partitions)
 
 
-def _resampled_score(metric: Metric, answers: Answers, counts: Array) -> float:
+def _resampled_score(metric: Metric, answers: LabelledPredictions, counts: Array) -> float:
     if not counts.any():
         return np.nan
     return metric.score(replace(answers, weights=answers.weights * counts))
 
 
-def _interval(resampled: Array, metric: Metric, judged: Judged, averaged: int) -> Estimate:
+def _interval(
+    resampled: Array, metric: Metric, judged: OuterPredictions, averaged: int
+) -> Estimate:
     """The wider of a bootstrap over units, and the spread of a mean of `averaged` folds."""
     scores = resampled[0]
     variance = float(np.nanvar([judged.mean(draw) for draw in resampled[1:]]))
@@ -163,7 +167,7 @@ def _at_distances(metric: Metric, found: Estimate, nearest: float, farthest: flo
     return replace(found, low=low, high=high)
 
 
-def _unseen_mistakes(metric: Metric, judged: Judged) -> Iterator[float]:
+def _unseen_mistakes(metric: Metric, judged: OuterPredictions) -> Iterator[float]:
     """The scores that mistakes too rare to have shown would give, which no bootstrap can see.
 
     With no mistake among n units of a class, Wilson's interval still allows a share of
@@ -178,7 +182,7 @@ def _unseen_mistakes(metric: Metric, judged: Judged) -> Iterator[float]:
             yield score
 
 
-def _mistaking(answers: Answers, label: int, share: float) -> Answers:
+def _mistaking(answers: LabelledPredictions, label: int, share: float) -> LabelledPredictions:
     own = answers.y == label
     if own.all() or not own.any():
         return answers
@@ -186,7 +190,7 @@ def _mistaking(answers: Answers, label: int, share: float) -> Answers:
     scale = share * answers.weights[own].sum() / others.weights.sum()
     mistaken = replace(others, y=np.full_like(others.y, label), weights=scale * others.weights)
     rest = replace(answers, weights=answers.weights * (1 - share * own))
-    return Answers.pooled([rest, mistaken])
+    return LabelledPredictions.pooled([rest, mistaken])
 
 
 def _next_period(metric: Metric, resampled: Array) -> Estimate | None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from automl.model_selection.losses import ABSOLUTE, LOG, SQUARED, Loss
-from automl.model_selection.predictions import Answers
+from automl.model_selection.predictions import LabelledPredictions
 from automl.runtime.errors import AutoMLError
 from automl.runtime.task import Array, Task
 
@@ -14,7 +14,7 @@ from automl.runtime.task import Array, Task
 @dataclass(frozen=True)
 class Metric:
     name: str
-    score: Callable[[Answers], float]
+    score: Callable[[LabelledPredictions], float]
     higher_is_better: bool
     bounds: tuple[float, float]
     loss: Loss  # by which ensembles and the baseline are chosen
@@ -76,39 +76,41 @@ def _f1(confusion: Array) -> Array:
     return _judged(_share(2 * hits, true + predicted))
 
 
-def _sensitivity(answers: Answers) -> float:
+def _sensitivity(answers: LabelledPredictions) -> float:
     hits, true, _ = _margins(answers.confusion)
     return float(_judged(_share(hits, true)))
 
 
-def _specificity(answers: Answers) -> float:
+def _specificity(answers: LabelledPredictions) -> float:
     hits, true, predicted = _margins(answers.confusion)
     others = true.sum() - true
     return float(_judged(_share(others - (predicted - hits), others)))
 
 
-def brier(answers: Answers) -> float:
+def brier(answers: LabelledPredictions) -> float:
     judged = answers.judged_classes
     misses = answers.predictions[:, judged] - (answers.y[:, None] == judged)
     return answers.mean((misses**2).sum(axis=1))
 
 
-def rmse(answers: Answers) -> float:
+def rmse(answers: LabelledPredictions) -> float:
     return float(np.sqrt(_mean_loss(SQUARED)(answers)))
 
 
-def _r2(answers: Answers) -> float:
+def _r2(answers: LabelledPredictions) -> float:
     if np.ptp(answers.y[answers.weights > 0]) == 0:
         return np.nan
     variance = answers.mean((answers.y - answers.mean(answers.y)) ** 2)
     return 1 - rmse(answers) ** 2 / variance if variance else np.nan  # tiny values underflow
 
 
-def _mean_loss(loss: Loss) -> Callable[[Answers], float]:
+def _mean_loss(loss: Loss) -> Callable[[LabelledPredictions], float]:
     return lambda answers: answers.mean(loss.per_row(answers.y, answers.predictions))
 
 
-def _share_metric(name: str, score: Callable[[Answers], float], skill: str | None = None) -> Metric:
+def _share_metric(
+    name: str, score: Callable[[LabelledPredictions], float], skill: str | None = None
+) -> Metric:
     return Metric(name, score, True, (0.0, 1.0), LOG, skill=skill)
 
 
@@ -151,7 +153,7 @@ def choose_metric(name: str | None, task: Task) -> Metric:
     return metrics[name or DEFAULTS[task]]
 
 
-def mean_scores(folds: Iterable[Answers], task: Task) -> dict[str, float]:
+def mean_scores(folds: Iterable[LabelledPredictions], task: Task) -> dict[str, float]:
     """Every metric of the task, averaged over the folds where it is defined."""
     metrics = metrics_for(task)
     scores = [[metric.score(fold) for metric in metrics.values()] for fold in folds]

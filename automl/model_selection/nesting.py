@@ -16,7 +16,7 @@ from automl.model_selection.splits import (
     time_blocks,
     walk_forward,
 )
-from automl.runtime.encoding.screening import thinned
+from automl.runtime.encoding.screening import subsample
 from automl.runtime.errors import AutoMLError
 from automl.runtime.task import Task
 
@@ -25,7 +25,7 @@ TRAINING_SCORE_ROWS = 10_000  # of each fold; more would slow a large table's tr
 
 
 @dataclass(frozen=True)
-class Level:
+class StudySplit:
     """What one study may see, and the fold that will judge it."""
 
     name: str
@@ -46,14 +46,14 @@ class Level:
             train = fold.train.index
             tests = (self.inner[number - back].test.index for back in range(1, len(self.inner)))
             rows = next((test for test in tests if np.isin(test, train).all()), train)
-            scored.append(Rows.of(rows[thinned(len(rows), TRAINING_SCORE_ROWS)]))
+            scored.append(Rows.of(rows[subsample(len(rows), TRAINING_SCORE_ROWS)]))
         return tuple(scored)
 
 
 @dataclass(frozen=True)
-class Nest:
-    outer: tuple[Level, ...]
-    final: Level
+class NestedSplits:
+    outer: tuple[StudySplit, ...]
+    final: StudySplit
     forward: bool = False
 
     @property
@@ -76,7 +76,9 @@ class Nest:
         return f"{self.label} ({self.folds} outer, {inner} inner{repeats})"
 
 
-def build_nest(data: Dataset, outer: int, inner: int | None, repeats: int, seed: int) -> Nest:
+def build_splits(
+    data: Dataset, outer: int, inner: int | None, repeats: int, seed: int
+) -> NestedSplits:
     """With `inner` at None or `outer - 1`, one partition serves both loops: a model trained
     without parts i and j is then an inner model of study i and of study j."""
     if data.times is not None and repeats > 1:
@@ -86,13 +88,15 @@ def build_nest(data: Dataset, outer: int, inner: int | None, repeats: int, seed:
         nested = _nested_folds(data, outer, inner, seed + repeat - 1)
         for number, (fold, inside) in enumerate(nested, start=1):
             name = f"repeat-{repeat}-fold-{number}" if repeats > 1 else f"fold-{number}"
-            levels.append(Level(name, tuple(inside), fold, repeat, number))
+            levels.append(StudySplit(name, tuple(inside), fold, repeat, number))
 
     if inner in (None, outer - 1):
         final = [level.outer for level in levels if level.outer]
     else:
         final = split(data, np.arange(len(data)), inner or 1, seed)
-    return Nest(tuple(levels), Level("final", tuple(final)), forward=data.times is not None)
+    return NestedSplits(
+        tuple(levels), StudySplit("final", tuple(final)), forward=data.times is not None
+    )
 
 
 def _nested_folds(
@@ -120,17 +124,17 @@ def _nested_folds(
     ]
 
 
-def find_flaw(nest: Nest, data: Dataset, labels: Sequence[object]) -> str | None:
+def find_flaw(splits: NestedSplits, data: Dataset, labels: Sequence[object]) -> str | None:
     """Why these folds cannot give an honest score, if they cannot."""
-    levels = (*nest.outer, nest.final)
+    levels = (*splits.outer, splits.final)
     folds = [fold for level in levels for fold in (*level.inner, level.outer) if fold]
-    empty = not nest.outer or not all(level.inner for level in levels)
+    empty = not splits.outer or not all(level.inner for level in levels)
     if empty or any(len(fold.train) < 2 or not len(fold.test) for fold in folds):
         return f"{_material(data)} cannot fill the folds"
     if data.task is not Task.BINARY:
         return None
 
-    scored = [_outer_folds(nest), *(level.inner for level in levels)]
+    scored = [_outer_folds(splits), *(level.inner for level in levels)]
     scorable = all(any(_is_mixed(fold.test, data) for fold in group) for group in scored)
     if scorable and all(_is_mixed(fold.train, data) for fold in folds):
         return None
@@ -139,7 +143,7 @@ def find_flaw(nest: Nest, data: Dataset, labels: Sequence[object]) -> str | None
     units = len(np.unique(data.units[data.y == rare]))
     spread = f" in {units} groups or sets of copies" if units < counts[rare] else ""
     found = f"class {labels[rare]!r} has {counts[rare]} row{'s' * int(counts[rare] > 1)}{spread}"
-    if nest.forward:
+    if splits.forward:
         return f"the earliest rows, or all the later ones, hold a single class ({found})"
     return f"{found}, so some folds would hold a single class"
 
@@ -162,14 +166,14 @@ def missing_rows(data: Dataset, labels: Sequence[object]) -> str:
     return "Add more rows, from more groups if there is a --group."
 
 
-def scores_every_fold(nest: Nest, data: Dataset) -> bool:
+def scores_every_fold(splits: NestedSplits, data: Dataset) -> bool:
     """Whether both classes of a binary task are in every outer fold."""
-    mixed = (_is_mixed(fold.test, data) for fold in _outer_folds(nest))
+    mixed = (_is_mixed(fold.test, data) for fold in _outer_folds(splits))
     return data.task is not Task.BINARY or all(mixed)
 
 
-def _outer_folds(nest: Nest) -> tuple[Fold, ...]:
-    return tuple(level.outer for level in nest.outer if level.outer)
+def _outer_folds(splits: NestedSplits) -> tuple[Fold, ...]:
+    return tuple(level.outer for level in splits.outer if level.outer)
 
 
 def _is_mixed(rows: Rows, data: Dataset) -> bool:

@@ -50,14 +50,14 @@ class Ranking:
 
 
 @dataclass(frozen=True)
-class Answers:
+class LabelledPredictions:
     y: Array
     predictions: Array
     weights: Array
     threshold: float = 0.5
 
     @classmethod
-    def pooled(cls, parts: Sequence["Answers"]) -> "Answers":
+    def pooled(cls, parts: Sequence["LabelledPredictions"]) -> "LabelledPredictions":
         return cls(
             np.concatenate([part.y for part in parts]),
             np.concatenate([part.predictions for part in parts]),
@@ -65,7 +65,7 @@ class Answers:
             parts[0].threshold,
         )
 
-    def take(self, rows: Array) -> "Answers":
+    def take(self, rows: Array) -> "LabelledPredictions":
         return replace(
             self, y=self.y[rows], predictions=self.predictions[rows], weights=self.weights[rows]
         )

@@ -7,7 +7,7 @@ mean nor the median of the target.
 import numpy as np
 
 from automl.model_selection.losses import Loss
-from automl.model_selection.predictions import Answers
+from automl.model_selection.predictions import LabelledPredictions
 from automl.runtime.blend import Recentring
 from automl.runtime.member import log_shift
 from automl.runtime.task import Array
@@ -18,7 +18,9 @@ def sign_bounds(y: Array) -> tuple[float, float]:
     return 0.0 if y.min() >= 0 else -np.inf, 0.0 if y.min() < 0 and y.max() <= 0 else np.inf
 
 
-def fit_recentring(answers: Answers, loss: Loss, bounds: tuple[float, float]) -> Recentring:
+def fit_recentring(
+    answers: LabelledPredictions, loss: Loss, bounds: tuple[float, float]
+) -> Recentring:
     """Add a constant or multiply by one, whichever leaves the lower loss.
 
     Under a squared loss, either makes the predictions' total equal the actual one, and the factor

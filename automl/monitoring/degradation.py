@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from automl.data.training_profile import Promise
-from automl.model_selection.intervals import Judged, estimate
+from automl.data.training_profile import ReferenceScore
+from automl.model_selection.intervals import OuterPredictions, estimate
 from automl.model_selection.metrics import Metric
-from automl.model_selection.predictions import Answers
+from automl.model_selection.predictions import LabelledPredictions
 from automl.runtime.task import Array
 
 FEWEST_ROWS, FEWEST_UNITS, FEWEST_OF_A_CLASS = 20, 5, 5
@@ -25,12 +25,16 @@ class Score:
 
 
 def score_against(
-    promise: Promise, metric: Metric, answers: Answers, units: Array, inflation: float = 1.0
+    promise: ReferenceScore,
+    metric: Metric,
+    answers: LabelledPredictions,
+    units: Array,
+    inflation: float = 1.0,
 ) -> Score:
     """`inflation` multiplies the variance, for rows that are alike in ways that `units` miss."""
     if np.isnan(metric.score(answers)):
         return Score(metric.name, np.nan, np.nan, np.nan, len(units), False, False)
-    found = estimate(metric, Judged([answers], [units], 1), seed=0)
+    found = estimate(metric, OuterPredictions([answers], [units], 1), seed=0)
     reaches = np.array([found.low, found.high]) - found.value
     low, high = np.clip(found.value + reaches * inflation**0.5, *metric.bounds).tolist()
     conclusive = _is_enough(answers, units)
@@ -40,7 +44,7 @@ def score_against(
     )
 
 
-def _is_enough(answers: Answers, units: Array) -> bool:
+def _is_enough(answers: LabelledPredictions, units: Array) -> bool:
     """A bootstrap cannot see the luck in a handful of rows, or of rows of one of two classes."""
     if len(units) < FEWEST_ROWS or len(np.unique(units)) < FEWEST_UNITS:
         return False

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from automl.data.layout import count_of
-from automl.data.training_profile import Promise
+from automl.data.training_profile import ReferenceScore
 from automl.monitoring.degradation import Score
 from automl.monitoring.drift import ColumnDrift
 from automl.report.result import plain
@@ -29,7 +29,7 @@ class Evaluation:
     trained_on: int
     unknown_labels: int
     score: Score | None
-    promise: Promise | None  # None for a clustering
+    promise: ReferenceScore | None  # None for a clustering
     columns: list[ColumnDrift]  # alarms first, then by the size of the change
     notes: list[str]
 
@@ -70,6 +70,6 @@ class Evaluation:
         yield from (f"  {reason}" for reason in self.reasons)
 
 
-def _with_interval(score: Score | Promise) -> str:
+def _with_interval(score: Score | ReferenceScore) -> str:
     interval = f"95% interval {number(score.low)} to {number(score.high)}"
     return f"{score.metric} {number(score.value)} ({interval})"

@@ -15,14 +15,14 @@ from automl.data.archive import pack, unpack
 from automl.data.labels import spelling_key
 from automl.data.table import Table
 from automl.data.training_profile import is_shared, rounded
-from automl.model_selection.predictions import Answers
+from automl.model_selection.predictions import LabelledPredictions
 from automl.promotion.weighting import weighting
 from automl.runtime.cells import BLANKS, Cells, distinct, fold, text_of
 from automl.runtime.features import Features, Kind
 from automl.runtime.target import Target
 from automl.runtime.task import Array
 
-LEDGER_FILE = "ledger.npz"
+FINGERPRINTS_FILE = "ledger.npz"
 
 MOST_PREDICTIONS = 40_000  # numbers, over all rows, classes and repeats
 BLOCK_CELLS = 500_000
@@ -32,7 +32,7 @@ BLOCK_CELLS = 500_000
 class OuterFold:
     repeat: int  # from 0
     rows: Array  # positions in the table, ascending
-    answers: Answers
+    answers: LabelledPredictions
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,7 @@ class Hasher:
 
 
 @dataclass(frozen=True)
-class Ledger:
+class RowFingerprints:
     salt: int
     group: str | None  # the column that named the groups
     is_forward: bool  # whether its outer predictions learned from earlier rows only
@@ -83,7 +83,7 @@ class Ledger:
     weighting: Array | None = None  # None without weights, and in the first release's models
 
     @classmethod
-    def of(cls, table: Table, units: Array, folds: Sequence[OuterFold]) -> "Ledger":
+    def of(cls, table: Table, units: Array, folds: Sequence[OuterFold]) -> "RowFingerprints":
         """Outer predictions are kept for the table's excerpt, or as many as there is room for."""
         features, excerpt, groups = table.features, table.excerpt, table.excerpt.group_cells
         hasher = Hasher(int(table.digest[:14], 16))
@@ -143,7 +143,7 @@ class Ledger:
         return pack(arrays, {key: each for key, each in vars(self).items() if key not in arrays})
 
     @classmethod
-    def from_bytes(cls, content: bytes) -> "Ledger":
+    def from_bytes(cls, content: bytes) -> "RowFingerprints":
         fields = unpack(content)
         for key in ("seen_rows", "seen_groups"):
             fields[key] = fields[key].cumsum(dtype=np.uint32)

@@ -10,13 +10,13 @@ from automl.data.design import read_groups, read_weights
 from automl.data.labels import read_outcomes
 from automl.data.layout import count_of
 from automl.data.options import ReadOptions
-from automl.data.raw_table import Sheet
-from automl.data.training_profile import Promise, some_rows
+from automl.data.raw_table import RawTable
+from automl.data.training_profile import ReferenceScore, some_rows
 from automl.model_selection.metrics import metrics_for
-from automl.model_selection.predictions import Answers
+from automl.model_selection.predictions import LabelledPredictions
 from automl.monitoring.degradation import Score, score_against
 from automl.monitoring.drift import FALSE_ALARMS, Share
-from automl.monitoring.fingerprints import Ledger, class_codes
+from automl.monitoring.fingerprints import RowFingerprints, class_codes
 from automl.runtime.cells import GAPS, distinct, fold
 from automl.runtime.names import locate
 from automl.runtime.task import Array, Task
@@ -36,7 +36,7 @@ class Scoring:
     notes: list[str] = field(default_factory=list)
 
 
-def score_labelled(model: LoadedModel, promise: Promise, sheet: Sheet) -> Scoring:
+def score_labelled(model: LoadedModel, promise: ReferenceScore, sheet: RawTable) -> Scoring:
     y = _read_labels(model, sheet)
     is_labelled = ~np.isnan(y)
     if not is_labelled.any():
@@ -54,28 +54,30 @@ def score_labelled(model: LoadedModel, promise: Promise, sheet: Sheet) -> Scorin
     rows = rows[weights[rows] > 0]
     rows = rows[some_rows(len(rows), len(sheet.names))]
     features = model.read(take_rows(sheet, rows).to_frame())
-    is_trained = _trained_on(model.ledger, model.ledger.hasher.rows(features), scoring.notes)
+    is_trained = _trained_on(
+        model.fingerprints, model.fingerprints.hasher.rows(features), scoring.notes
+    )
     scoring = replace(scoring, trained_on=int(is_trained.sum()))
     rows, features = rows[~is_trained], features.take(~is_trained)
     if not len(rows):
         return scoring
 
     truth = y[rows].astype(int) if model.target.classes else y[rows]
-    answers = Answers(truth, model.outputs(features), weights[rows], model.threshold)
+    answers = LabelledPredictions(truth, model.outputs(features), weights[rows], model.threshold)
     units, inflation = _units(model, promise, take_rows(sheet, rows), scoring.notes)
     metric = metrics_for(Task(model.target.task))[promise.metric]
     return replace(scoring, score=score_against(promise, metric, answers, units, inflation))
 
 
-def take_rows(sheet: Sheet, rows: Array) -> Sheet:
+def take_rows(sheet: RawTable, rows: Array) -> RawTable:
     return replace(sheet, columns=tuple(sheet.cells(at, rows) for at in range(len(sheet.names))))
 
 
-def find_column(sheet: Sheet, name: object) -> int | None:
+def find_column(sheet: RawTable, name: object) -> int | None:
     return None if name is None else locate([name], sheet.names)[0]
 
 
-def read_group_codes(model: LoadedModel, sheet: Sheet) -> Array | None:
+def read_group_codes(model: LoadedModel, sheet: RawTable) -> Array | None:
     promise = model.profile.promise
     position = find_column(sheet, promise.group if promise else None)
     return None if position is None else read_groups(sheet.cells(position), _markers(model))[0]
@@ -86,7 +88,7 @@ def _markers(model: LoadedModel) -> frozenset[str]:
     return frozenset(promise.missing if promise else ())
 
 
-def _read_labels(model: LoadedModel, sheet: Sheet) -> Array:
+def _read_labels(model: LoadedModel, sheet: RawTable) -> Array:
     """Class codes or values, with NaN where there is no label."""
     target, markers = model.target, _markers(model)
     if (position := find_column(sheet, target.name)) is None:
@@ -108,7 +110,7 @@ def _are_new_classes(model: LoadedModel, unknown: int, labelled: int) -> bool:
 
 
 def _read_weights(
-    model: LoadedModel, promise: Promise, sheet: Sheet, rows: Array, notes: list[str]
+    model: LoadedModel, promise: ReferenceScore, sheet: RawTable, rows: Array, notes: list[str]
 ) -> Array:
     weights = np.ones(len(sheet))
     if (position := find_column(sheet, promise.weight)) is not None and len(rows):
@@ -119,13 +121,13 @@ def _read_weights(
     return weights
 
 
-def _trained_on(ledger: Ledger, hashes: Array, notes: list[str]) -> Array:
+def _trained_on(fingerprints: RowFingerprints, hashes: Array, notes: list[str]) -> Array:
     """Where rows are often equal by chance, leaving out all that match would keep only the rare."""
-    is_seen = ledger.has_seen(hashes)
+    is_seen = fingerprints.has_seen(hashes)
     if not is_seen.any():
         return is_seen
     seen = count_of(is_seen.sum(), "row")
-    if is_seen.mean() > 1.5 * ledger.twin_share:
+    if is_seen.mean() > 1.5 * fingerprints.twin_share:
         notes.append(f"Left out {seen} that the model was trained on.")
         return is_seen
     notes.append(
@@ -136,7 +138,7 @@ def _trained_on(ledger: Ledger, hashes: Array, notes: list[str]) -> Array:
 
 
 def _units(
-    model: LoadedModel, promise: Promise, sheet: Sheet, notes: list[str]
+    model: LoadedModel, promise: ReferenceScore, sheet: RawTable, notes: list[str]
 ) -> tuple[Array, float]:
     """What to resample, and by how much the variance is still too small."""
     groups, position = read_group_codes(model, sheet), find_column(sheet, promise.group)
@@ -144,7 +146,7 @@ def _units(
         if promise.group is not None:
             notes.append(f"Without the groups in {promise.group!r}, the interval is made wider.")
         return np.arange(len(sheet)), min(model.profile.group_size, len(sheet))
-    if known := model.ledger.has_seen_groups(sheet.cells(position)).sum():
+    if known := model.fingerprints.has_seen_groups(sheet.cells(position)).sum():
         notes.append(
             f"Kept {count_of(known, 'new row')} of groups that the model was trained on. "
             "The promise is for new groups, which may score worse."

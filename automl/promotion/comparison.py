@@ -5,17 +5,17 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from automl.model_selection.intervals import Estimate, Judged, gain
+from automl.model_selection.intervals import Estimate, OuterPredictions, gain
 from automl.model_selection.metrics import Metric
-from automl.model_selection.predictions import Answers
-from automl.monitoring.fingerprints import Ledger, OuterFold
+from automl.model_selection.predictions import LabelledPredictions
+from automl.monitoring.fingerprints import OuterFold, RowFingerprints
 from automl.runtime.task import Array
 
 MOST_FRESH_ROWS = 10_000  # that the champion is asked to predict
 
 
 @dataclass(frozen=True)
-class Defence:
+class ChampionPredictions:
     """The champion's predictions for some of the challenger's rows. NaN is where it has none."""
 
     rows: Array  # positions in the challenger's table
@@ -25,15 +25,18 @@ class Defence:
     @classmethod
     def of(
         cls,
-        ledger: Ledger,
+        fingerprints: RowFingerprints,
         rows: Array,
         entries: Array,
         is_fresh: Array,
         predict: Callable[[Array], Array],
         threshold: float,
-    ) -> "Defence":
+    ) -> "ChampionPredictions":
         """Stored predictions where `entries` has one. `predict` takes positions in `rows`."""
-        predictions, thresholds = ledger.predictions[:, entries], ledger.thresholds[:, entries]
+        predictions, thresholds = (
+            fingerprints.predictions[:, entries],
+            fingerprints.thresholds[:, entries],
+        )
         predictions[:, entries < 0] = np.nan
         # Both kinds of row are thinned alike, so that the mix stays that of the table.
         lots = np.random.default_rng(0).random(len(rows))
@@ -42,7 +45,7 @@ class Defence:
         predictions[:, fresh], thresholds[:, fresh] = predict(fresh), threshold
         return cls(rows[is_drawn], predictions[:, is_drawn], thresholds[:, is_drawn])
 
-    def recoded(self, codes: Array) -> "Defence":
+    def recoded(self, codes: Array) -> "ChampionPredictions":
         """In the challenger's order of classes, each of which has one of the champion's `codes`."""
         is_flipped = len(codes) == 2 and codes[1] == 0
         thresholds = np.nextafter(1 - self.thresholds, 2) if is_flipped else self.thresholds
@@ -50,28 +53,34 @@ class Defence:
 
 
 @dataclass(frozen=True)
-class Duel:
+class PairedPredictions:
     """Both models' answers on the same rows, by the challenger's outer fold."""
 
     rows: list[Array]
-    challenger: list[Answers]
-    champion: list[Answers]
+    challenger: list[LabelledPredictions]
+    champion: list[LabelledPredictions]
 
     @classmethod
-    def of(cls, folds: Sequence[OuterFold], defence: Defence, metric: Metric) -> "Duel":
-        duel = cls([], [], [])
+    def of(
+        cls, folds: Sequence[OuterFold], champion_predictions: ChampionPredictions, metric: Metric
+    ) -> "PairedPredictions":
+        paired = cls([], [], [])
         for fold in folds:
-            repeat = fold.repeat % len(defence.predictions)
-            known = np.flatnonzero(~np.isnan(defence.predictions[repeat, :, 0]))
-            rows, ours, at = np.intersect1d(fold.rows, defence.rows[known], return_indices=True)
+            repeat = fold.repeat % len(champion_predictions.predictions)
+            known = np.flatnonzero(~np.isnan(champion_predictions.predictions[repeat, :, 0]))
+            rows, ours, at = np.intersect1d(
+                fold.rows, champion_predictions.rows[known], return_indices=True
+            )
             answers = fold.answers.take(ours)
             if len(rows) and not np.isnan(metric.score(answers)):
-                predictions = defence.predictions[repeat, known[at]]
-                thresholds = defence.thresholds[repeat, known[at]]
-                duel.rows.append(rows)
-                duel.challenger.append(answers)
-                duel.champion.append(Answers(answers.y, predictions, answers.weights, thresholds))
-        return duel
+                predictions = champion_predictions.predictions[repeat, known[at]]
+                thresholds = champion_predictions.thresholds[repeat, known[at]]
+                paired.rows.append(rows)
+                paired.challenger.append(answers)
+                paired.champion.append(
+                    LabelledPredictions(answers.y, predictions, answers.weights, thresholds)
+                )
+        return paired
 
     @property
     def distinct_rows(self) -> Array:
@@ -82,5 +91,7 @@ class Duel:
         present, sizes = self.distinct_rows, [len(rows) for rows in self.rows]
         _, codes = np.unique(units[present], return_inverse=True)
         own_units = [codes[np.searchsorted(present, rows)] for rows in self.rows]
-        judged = Judged(self.challenger, own_units, round(len(present) / np.mean(sizes)), sizes)
+        judged = OuterPredictions(
+            self.challenger, own_units, round(len(present) / np.mean(sizes)), sizes
+        )
         return gain(metric, judged, self.champion, seed)

@@ -12,8 +12,8 @@ from automl.data.excerpt import Excerpt
 from automl.data.layout import count_of
 from automl.data.table import Table
 from automl.model_selection.metrics import Metric
-from automl.monitoring.fingerprints import Ledger, OuterFold, class_codes
-from automl.promotion.comparison import Defence, Duel
+from automl.monitoring.fingerprints import OuterFold, RowFingerprints, class_codes
+from automl.promotion.comparison import ChampionPredictions, PairedPredictions
 from automl.promotion.decision import Gate
 from automl.promotion.output_meaning import changed_outputs, changed_settings
 from automl.runtime.cells import Cells, distinct
@@ -23,28 +23,30 @@ from automl.runtime.features import Features
 from automl.runtime.names import listing, locate
 from automl.runtime.task import Array
 from automl.serving.saved_model import LoadedModel
-from automl.tuning.nested import Brief
+from automl.tuning.nested import SearchPlan
 
 FEWEST_ROWS, FEWEST_UNITS = 30, 5
 TIE = 1e-9  # of the score: sums taken in another order differ by less
 
 
-def judge(champion: LoadedModel, table: Table, brief: Brief, folds: list[OuterFold]) -> Gate:
-    metric = brief.metric
+def judge(champion: LoadedModel, table: Table, plan: SearchPlan, folds: list[OuterFold]) -> Gate:
+    metric = plan.metric
     if ruling := _ruling_without_rows(champion, table, metric):
         return ruling
     features = _read(champion, table)
-    duel = Duel.of(folds, _defence(champion, table, features, folds), metric)
-    rows = duel.distinct_rows
-    units = len(np.unique(brief.data.units[rows]))
+    paired = PairedPredictions.of(
+        folds, _champion_predictions(champion, table, features, folds), metric
+    )
+    rows = paired.distinct_rows
+    units = len(np.unique(plan.data.units[rows]))
     # A table smaller than the limit must still be able to win on itself.
     needed = min(FEWEST_ROWS, len(np.unique(np.concatenate([fold.rows for fold in folds]))))
-    if len(rows) < needed or units < min(FEWEST_UNITS, brief.data.units.max() + 1):
-        return Gate(False, _too_few(champion.ledger, table, len(rows), units), rows=len(rows))
-    if change := changed_outputs(champion, table, features, duel):
+    if len(rows) < needed or units < min(FEWEST_UNITS, plan.data.units.max() + 1):
+        return Gate(False, _too_few(champion.fingerprints, table, len(rows), units), rows=len(rows))
+    if change := changed_outputs(champion, table, features, paired):
         return Gate(False, change, rows=len(rows))
-    lead = duel.gain(metric, brief.data.units, brief.options.seed)
-    is_tie = abs(lead.value) <= TIE * abs(metric.score(duel.challenger[0]))
+    lead = paired.gain(metric, plan.data.units, plan.options.seed)
+    is_tie = abs(lead.value) <= TIE * abs(metric.score(paired.challenger[0]))
     passed = is_tie or lead.value > 0
     outcome = "the same as" if is_tie else "better than" if passed else "worse than"
     reason = (
@@ -77,13 +79,13 @@ def _ruling_without_rows(champion: LoadedModel, table: Table, metric: Metric) ->
             return Gate(True, reason)
     if absent := [name for name, at in positions.items() if at is None]:
         return Gate(False, f"The champion needs {listing(absent)}, which this table lacks.")
-    if (group := champion.ledger.group) is not None and not _keeps_groups(group, excerpt):
+    if (group := champion.fingerprints.group) is not None and not _keeps_groups(group, excerpt):
         return Gate(
             False,
             f"The champion was validated with --group {group!r} and this search was not, so its "
             "outer predictions may have learned from the groups that they judge.",
         )
-    if champion.ledger.is_forward and table.times is None:
+    if champion.fingerprints.is_forward and table.times is None:
         return Gate(
             False,
             "The champion was validated with --time and this search was not, so its outer "
@@ -100,25 +102,27 @@ def _keeps_groups(group: str, excerpt: Excerpt) -> bool:
     )
 
 
-def _defence(
+def _champion_predictions(
     champion: LoadedModel, table: Table, features: Features, folds: list[OuterFold]
-) -> Defence:
-    excerpt, ledger = table.excerpt, champion.ledger
-    rows, hashes = excerpt.rows, ledger.hasher.rows(features)
-    entries = ledger.find(hashes, ledger.hasher.labelled(hashes, table.y[rows], table.target))
-    is_known = ledger.has_seen(hashes)
-    if table.times is not None and not ledger.is_forward:
+) -> ChampionPredictions:
+    excerpt, fingerprints = table.excerpt, champion.fingerprints
+    rows, hashes = excerpt.rows, fingerprints.hasher.rows(features)
+    entries = fingerprints.find(
+        hashes, fingerprints.hasher.labelled(hashes, table.y[rows], table.target)
+    )
+    is_known = fingerprints.has_seen(hashes)
+    if table.times is not None and not fingerprints.is_forward:
         entries = np.full_like(entries, -1)  # its outer predictions have learned from later rows
     if excerpt.group_cells is not None:
         cells = excerpt.group_cells.take(rows)
-        if ledger.group is not None:
-            is_known |= ledger.has_seen_groups(cells)
+        if fingerprints.group is not None:
+            is_known |= fingerprints.has_seen_groups(cells)
         elif (is_split := _shares_a_group(cells, is_known)).any():
             # The champion's own folds cut through these groups.
             entries, is_known = np.where(is_split, -1, entries), is_known | is_split
     is_fresh = ~is_known & np.isin(rows, np.concatenate([fold.rows for fold in folds]))
-    defence = Defence.of(
-        ledger,
+    champion_predictions = ChampionPredictions.of(
+        fingerprints,
         rows,
         entries,
         is_fresh,
@@ -126,7 +130,11 @@ def _defence(
         champion.threshold,
     )
     classes = table.target.classes
-    return defence.recoded(class_codes(classes, champion.target.classes)) if classes else defence
+    return (
+        champion_predictions.recoded(class_codes(classes, champion.target.classes))
+        if classes
+        else champion_predictions
+    )
 
 
 def _read(champion: LoadedModel, table: Table) -> Features:
@@ -165,14 +173,14 @@ def _shares_a_group(cells: Cells, is_seen: Array) -> Array:
     return np.asarray(np.bincount(groups, is_seen)[groups] > is_seen)
 
 
-def _too_few(ledger: Ledger, table: Table, rows: int, units: int) -> str:
+def _too_few(fingerprints: RowFingerprints, table: Table, rows: int, units: int) -> str:
     grouped = table.groups is not None
     found = count_of(rows, "row") + (f" in {count_of(units, 'group')}" if grouped and rows else "")
     needed = f"{FEWEST_ROWS} rows" + (f" in {FEWEST_UNITS} groups" if grouped else "")
     cause = ""
-    if table.times is not None and not ledger.is_forward:
+    if table.times is not None and not fingerprints.is_forward:
         cause = " The champion was validated without --time, so rows that it saw do not count."
-    elif grouped and ledger.group is None:
+    elif grouped and fingerprints.group is None:
         cause = " The champion was validated without --group, so rows of its groups do not count."
     elif grouped:
         cause = (

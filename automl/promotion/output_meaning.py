@@ -10,7 +10,7 @@ from automl.data.table import Table
 from automl.model_selection.losses import ABSOLUTE
 from automl.model_selection.metrics import Metric, metrics_for
 from automl.monitoring.fingerprints import class_codes
-from automl.promotion.comparison import Duel
+from automl.promotion.comparison import PairedPredictions
 from automl.promotion.weighting import STANDARD_ERRORS, changed_factor, weighting
 from automl.runtime.features import Features
 from automl.runtime.names import locate
@@ -36,7 +36,7 @@ def changed_settings(champion: LoadedModel, table: Table, metric: Metric) -> str
             f"It was trained with {_weights(weight)} and the champion with "
             f"{_weights(promise.weight)}, so its outputs mean something else."
         )
-    if table.weights is not None and (before := champion.ledger.weighting) is not None:
+    if table.weights is not None and (before := champion.fingerprints.weighting) is not None:
         classes = table.target.classes
         before = before[class_codes(classes, champion.target.classes)] if classes else before
         if factor := changed_factor(before, weighting(table.y, table.weights, len(classes))):
@@ -55,17 +55,17 @@ def changed_settings(champion: LoadedModel, table: Table, metric: Metric) -> str
 
 
 def changed_outputs(
-    champion: LoadedModel, table: Table, features: Features, duel: Duel
+    champion: LoadedModel, table: Table, features: Features, paired: PairedPredictions
 ) -> str | None:
     """The reason, where the rows show it. `features` is the excerpt as the champion reads it."""
     classes = table.target.classes
-    y = np.concatenate([each.y for each in duel.challenger])
+    y = np.concatenate([each.y for each in paired.challenger])
     spread = (y[:, None] == np.arange(len(classes))).std(axis=0) if classes else y.std()
     ours, theirs = (
         np.concatenate([each.predictions for each in answers]).mean(axis=0)
-        for answers in (duel.challenger, duel.champion)
+        for answers in (paired.challenger, paired.champion)
     )
-    noise = STANDARD_ERRORS / np.sqrt(len(duel.distinct_rows))
+    noise = STANDARD_ERRORS / np.sqrt(len(paired.distinct_rows))
     is_shifted = (abs(ours - theirs) > max(SHIFT, noise) * spread) & (spread > 0)
     low, high = np.minimum(ours, theirs), np.maximum(ours, theirs)
     is_far = is_shifted & (high > FAR_FACTOR * low) & (low > 0) & (y.min() >= 0)
@@ -88,7 +88,7 @@ def changed_outputs(
             f"{averages(is_far)} If the target's unit or the sampling of rows has changed, its "
             "outputs mean something else."
         )
-    if table.weights is not None and champion.ledger.weighting is None and is_shifted.any():
+    if table.weights is not None and champion.fingerprints.weighting is None and is_shifted.any():
         return (
             f"{averages(is_shifted)} The champion has no record of its weights. If they have "
             "changed, its outputs mean something else."
@@ -97,15 +97,19 @@ def changed_outputs(
 
 
 def _is_relabelled(champion: LoadedModel, table: Table, features: Features) -> bool:
-    ledger, classes, y = champion.ledger, table.target.classes, table.y[table.excerpt.rows]
-    hashes = ledger.hasher.rows(features)
-    is_known = np.isin(hashes, ledger.rows)
-    is_by_chance = ledger.has_seen(hashes).mean() <= 2 * ledger.twin_share
+    fingerprints, classes, y = (
+        champion.fingerprints,
+        table.target.classes,
+        table.y[table.excerpt.rows],
+    )
+    hashes = fingerprints.hasher.rows(features)
+    is_known = np.isin(hashes, fingerprints.rows)
+    is_by_chance = fingerprints.has_seen(hashes).mean() <= 2 * fingerprints.twin_share
     if is_by_chance or is_known.sum() < FEWEST_KNOWN_ROWS:
         return False
     y = class_codes(classes, champion.target.classes)[y] if classes else y
-    labelled = ledger.hasher.labelled(hashes, y, champion.target)
-    return bool(np.isin(labelled[is_known], ledger.labelled).mean() < 0.5)
+    labelled = fingerprints.hasher.labelled(hashes, y, champion.target)
+    return bool(np.isin(labelled[is_known], fingerprints.labelled).mean() < 0.5)
 
 
 def _weights(column: object) -> str:

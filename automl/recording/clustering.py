@@ -6,8 +6,8 @@ from contextlib import AbstractContextManager
 import pandas as pd
 
 from automl.clustering.fitting import Outcome
-from automl.clustering.planning import METRIC, Brief
-from automl.clustering.result import Findings
+from automl.clustering.planning import METRIC, ClusterPlan
+from automl.clustering.result import Clustering
 from automl.clustering.study import STUDY, Trial
 from automl.data.table import FeatureTable
 from automl.data.training_profile import PROFILE_FILE, TrainingProfile
@@ -31,17 +31,17 @@ RENUMBERED = (
 )
 
 
-def open_log(store: Store, name: str, brief: Brief) -> AbstractContextManager[SearchLog]:
-    table = brief.table
+def open_log(store: Store, name: str, plan: ClusterPlan) -> AbstractContextManager[SearchLog]:
+    table = plan.table
     params = {
-        **brief.options,
+        **plan.options,
         "task": "clustering",
         "metric": METRIC,
         "rows": len(table.features),
-        "sampled_rows": len(brief.sample),
+        "sampled_rows": len(plan.sample),
         "features": len(table.schema.names),
-        "families": ",".join(brief.spaces),
-        "jobs": brief.jobs,
+        "families": ",".join(plan.spaces),
+        "jobs": plan.jobs,
     }
     tags = {**search_tags(table), "automl.task": "clustering"}
     return start_search(store, name, params=params, tags=tags)
@@ -65,30 +65,32 @@ def trial_entry(table: FeatureTable, trial: Trial) -> TrialEntry:
 
 
 def register_winner(
-    store: Store, name: str, run_id: str, brief: Brief, findings: Findings
+    store: Store, name: str, run_id: str, plan: ClusterPlan, clustering: Clustering
 ) -> Registration:
-    table, found = brief.table, findings.found
+    table, found = plan.table, clustering.found
     tags = {
         "automl.task": "clustering",
         "automl.metric": METRIC,
-        "automl.estimate": str(findings.outcome.judgement.score if found else 0.0),
-        "automl.winner": findings.best.config.family if found else "no clusters",
+        "automl.estimate": str(clustering.outcome.judgement.score if found else 0.0),
+        "automl.winner": clustering.best.config.family if found else "no clusters",
     }
     files = {PROFILE_FILE: TrainingProfile.of(table.features).to_bytes()}
-    package = Package(findings.model, table.sample, rows_kept_by=findings.rows_kept_by, files=files)
+    package = Package(
+        clustering.model, table.sample, rows_kept_by=clustering.rows_kept_by, files=files
+    )
     gate = Gate(False, RENUMBERED)
     return register(store, name, package, run_id=run_id, tags=tags, judge=lambda champion: gate)
 
 
-def log_findings(
+def log_results(
     log: SearchLog,
-    brief: Brief,
-    findings: Findings,
+    plan: ClusterPlan,
+    clustering: Clustering,
     result: ClusterResult,
     report: str,
 ) -> None:
-    table, study, best = brief.table, findings.study, findings.best
-    metrics = _metrics(findings.outcome) if result.found else {SCORE: 0.0, "clusters": 1}
+    table, study, best = plan.table, clustering.study, clustering.best
+    metrics = _metrics(clustering.outcome) if result.found else {SCORE: 0.0, "clusters": 1}
     winner = f"{best.config.family} #{best.number}" if result.found else "no clusters"
     log.close_study(
         STUDY,
@@ -101,13 +103,13 @@ def log_findings(
         fold_metrics={},
         tags={"automl.winner": best.config.family if result.found else winner},
         files={
-            **(_figures(table, findings.outcome, winner) if result.found else {}),
+            **(_figures(table, clustering.outcome, winner) if result.found else {}),
             "report.html": report,
             "clusters.csv": csv_text(
                 pd.DataFrame({"cluster": result.labels}).reset_index(names="row")
             ),
             "columns.csv": csv_text(pd.DataFrame(table.readings).astype(str)),
-            "search_spaces.json": spaces_json(brief.spaces),
+            "search_spaces.json": spaces_json(plan.spaces),
             "versions.json": json.dumps(installed_versions(), indent=1),
         },
     )
@@ -126,7 +128,7 @@ def _metrics(outcome: Outcome) -> dict[str, float]:
         SCORE: judgement.score,
         "selection_separation": judgement.separation,
         "selection_stability": judgement.stability,
-        "selection_evidence": judgement.evidence,
+        "selection_evidence": judgement.trial_result,
         "clusters": judgement.clusters,
         "pieces": len(judgement.joined),
         "fit_seconds": outcome.seconds,

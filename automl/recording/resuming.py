@@ -14,7 +14,7 @@ import automl
 from automl.runtime.errors import AutoMLError
 from automl.tracking.runs import close_abandoned
 from automl.tracking.store import Store
-from automl.tuning.checkpoint_file import FORMAT, Shelf
+from automl.tuning.checkpoint_file import FORMAT, CheckpointFile
 from automl.tuning.progress import Progress
 
 FOLDER = ".automl"
@@ -24,7 +24,7 @@ VERSION = "the version of automl"
 Identity = Mapping[str, str]  # the data and the settings, by the names that users know
 
 
-class Checkpoint(Shelf):
+class Checkpoint(CheckpointFile):
     """A search's memory. Each write also notes the seconds spent, over all of its sittings."""
 
     def __init__(self, path: Path, identity: Identity, started: float) -> None:
@@ -67,7 +67,7 @@ def open_checkpoint(
             yield checkpoint
         for other in others:
             with suppress(AutoMLError):  # it has been resumed meanwhile
-                Shelf(other.path, patience=0).discard()
+                CheckpointFile(other.path, patience=0).discard()
         checkpoint.discard()
 
 
@@ -87,7 +87,7 @@ def _unfinished(paths: set[Path]) -> Iterator[_Unfinished]:
     """Those that are running are locked, and so are passed over. Only these two values of plain
     text are read, since the fits of another version might not load."""
     for path in sorted(paths):
-        with suppress(AutoMLError, KeyError), closing(Shelf(path, patience=0)) as shelf:
+        with suppress(AutoMLError, KeyError), closing(CheckpointFile(path, patience=0)) as shelf:
             yield _Unfinished(path, shelf["token"], shelf["identity"])
 
 

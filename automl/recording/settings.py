@@ -12,7 +12,7 @@ import yaml
 from automl.data.table import Table
 from automl.execution.versions import learner_versions
 from automl.spaces.space import Space
-from automl.tuning.nested import Brief
+from automl.tuning.nested import SearchPlan
 from automl.tuning.settings import Settings
 
 Options = dict[str, Any]  # by their names on the command line
@@ -24,24 +24,26 @@ class Repeat:
     config: str  # a file for --config
 
 
-def repeat_of(data: object, name: str, table: Table, brief: Brief, settings: Settings) -> Repeat:
+def repeat_of(
+    data: object, name: str, table: Table, plan: SearchPlan, settings: Settings
+) -> Repeat:
     """Where the search ran, and on how many cores, is no part of it."""
-    options = {"name": name, **_chosen(table, brief, settings)}
-    if brief.means.budget is not None:
-        options["budget"] = f"{brief.means.budget:g}s"
+    options = {"name": name, **_chosen(table, plan, settings)}
+    if plan.means.budget is not None:
+        options["budget"] = f"{plan.means.budget:g}s"
         if table.times is None:  # the same folds, whatever another machine could afford
-            options |= {"outer-folds": brief.nest.folds, "repeats": brief.nest.repeats}
+            options |= {"outer-folds": plan.splits.folds, "repeats": plan.splits.repeats}
     source = {"data": os.fspath(data)} if isinstance(data, str | os.PathLike) else {}
     words = ["automl", "search", source.get("data", "DATA"), *as_arguments(options)]
     config = yaml.safe_dump({**source, **options}, sort_keys=False, allow_unicode=True)
     return Repeat(shlex.join(words), config)
 
 
-def identity_of(table: Table, brief: Brief, settings: Settings) -> dict[str, str]:
+def identity_of(table: Table, plan: SearchPlan, settings: Settings) -> dict[str, str]:
     """All that must be the same for one search to resume another."""
-    options = _chosen(table, brief, settings)
+    options = _chosen(table, plan, settings)
     if settings.space:
-        options["space"] = spaces_json(brief.spaces)
+        options["space"] = spaces_json(plan.spaces)
     return {
         "the data": table.digest,
         **{f"--{key}": str(value) for key, value in options.items()},
@@ -55,7 +57,7 @@ def spaces_json(spaces: Mapping[str, Space]) -> str:
     return json.dumps(plain, indent=1, default=sorted)
 
 
-def _chosen(table: Table, brief: Brief, settings: Settings) -> Options:
+def _chosen(table: Table, plan: SearchPlan, settings: Settings) -> Options:
     reading = {
         key: [str(each) for each in value] if isinstance(value, tuple) else str(value)
         for key, value in asdict(settings.reading).items()
@@ -65,9 +67,9 @@ def _chosen(table: Table, brief: Brief, settings: Settings) -> Options:
         **reading,
         "target": str(table.target.name),
         "shape": "x".join(map(str, table.features.shape)) or None,
-        "metric": brief.metric.name,
+        "metric": plan.metric.name,
         "trials": settings.trials and int(settings.trials),
-        "families": ",".join(brief.spaces) if settings.families else None,
+        "families": ",".join(plan.spaces) if settings.families else None,
         "space": settings.space and str(settings.space),
         "no-ensemble": not settings.ensemble or None,
         "outer-folds": settings.outer_folds and int(settings.outer_folds),

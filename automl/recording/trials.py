@@ -12,9 +12,9 @@ from automl.report.search.figures import (
     with_row_count,
 )
 from automl.tracking.runs import SearchLog, TrialEntry
-from automl.tuning.nested import Brief, Findings
+from automl.tuning.nested import NestedResult, SearchPlan
 from automl.tuning.progress import Progress
-from automl.tuning.trials import Bench, Evidence, Trial
+from automl.tuning.trials import Objective, Trial, TrialResult
 
 
 class TrialRecorder:
@@ -26,23 +26,23 @@ class TrialRecorder:
         self._progress = progress
         self._seconds = 0.0
 
-    def __call__(self, bench: Bench, trial: Trial) -> None:
+    def __call__(self, objective: Objective, trial: Trial) -> None:
         started = time.thread_time()
-        if not self._log.has_trial(bench.level.name, trial.number, _fingerprint(trial)):
-            self._log.log_trial(self._entry(bench, trial))
+        if not self._log.has_trial(objective.level.name, trial.number, _fingerprint(trial)):
+            self._log.log_trial(self._entry(objective, trial))
         self._seconds += time.thread_time() - started
-        self._progress.trial_ended(bench, trial)
+        self._progress.trial_ended(objective, trial)
 
-    def tracking_seconds(self, brief: Brief, findings: Findings) -> float:
+    def tracking_seconds(self, plan: SearchPlan, nested: NestedResult) -> float:
         """Logging, plots and importances, with the workers' part divided among them."""
-        return self._seconds + self._log.seconds + findings.diagnostic_seconds / brief.means.cores
+        return self._seconds + self._log.seconds + nested.diagnostic_seconds / plan.means.cores
 
-    def _entry(self, bench: Bench, trial: Trial) -> TrialEntry:
+    def _entry(self, objective: Objective, trial: Trial) -> TrialEntry:
         metrics, files = (
-            self._describe(bench, trial, trial.evidence) if trial.evidence else ({}, {})
+            self._describe(objective, trial, trial.trial_result) if trial.trial_result else ({}, {})
         )
         return TrialEntry(
-            study=bench.level.name,
+            study=objective.level.name,
             number=trial.number,
             family=trial.family,
             origin=trial.origin.value,
@@ -57,27 +57,27 @@ class TrialRecorder:
         )
 
     def _describe(
-        self, bench: Bench, trial: Trial, evidence: Evidence
+        self, objective: Objective, trial: Trial, trial_result: TrialResult
     ) -> tuple[dict[str, float], dict[str, str]]:
-        data, threshold = bench.data, evidence.blend.threshold
-        folds = bench.answers(evidence.predictions, threshold)
+        data, threshold = objective.data, trial_result.blend.threshold
+        folds = objective.answers(trial_result.predictions, threshold)
         metrics = {f"selection_{name}": x for name, x in mean_scores(folds, data.task).items()}
-        metrics[f"training_{bench.metric.name}"] = bench.training_score(evidence)
-        metrics["fit_seconds"] = evidence.fit_seconds
-        if rounds := len(evidence.ingredients) == 1 and evidence.ingredients[0].rounds:
+        metrics[f"training_{objective.metric.name}"] = objective.training_score(trial_result)
+        metrics["fit_seconds"] = trial_result.fit_seconds
+        if rounds := len(trial_result.ingredients) == 1 and trial_result.ingredients[0].rounds:
             metrics["rounds"] = rounds
 
-        title = trial_title(bench, trial)
-        rows = [fold.test.index for fold in bench.level.inner[: len(folds)]]
-        inner = f"{len(folds)} of {len(bench.level.inner)} inner folds"
+        title = trial_title(objective, trial)
+        rows = [fold.test.index for fold in objective.level.inner[: len(folds)]]
+        inner = f"{len(folds)} of {len(objective.level.inner)} inner folds"
         return metrics, {
             **fit_figure(self._table, folds, with_row_count(f"{title}, {inner}", rows)),
             **importance_figure(
-                self._table, data, [evidence.shuffles], f"{title}, first inner fold"
+                self._table, data, [trial_result.shuffles], f"{title}, first inner fold"
             ),
         }
 
 
 def _fingerprint(trial: Trial) -> str:
-    scores = trial.evidence and trial.evidence.scores
+    scores = trial.trial_result and trial.trial_result.scores
     return f"{derive_seed(trial.family, trial.params, trial.state.value, scores, trial.error):08x}"

@@ -12,7 +12,7 @@ from automl.data.delimited import parse_delimited
 from automl.data.formats import parse_parquet
 from automl.data.layout import count_of
 from automl.data.limits import MAX_REQUEST_CELLS, MAX_REQUEST_ROWS, check_size
-from automl.data.raw_table import Sheet
+from automl.data.raw_table import RawTable
 from automl.data.sources import explaining_damage
 from automl.data.streams import blocks_of, detect_encoding
 from automl.runtime.cells import shorten
@@ -32,7 +32,7 @@ class TooLarge(AutoMLError):
 
 @dataclass(frozen=True)
 class Payload:
-    sheet: Sheet
+    sheet: RawTable
     params: Mapping[str, Any] = field(default_factory=dict)
 
 
@@ -73,7 +73,7 @@ def read_json(body: bytes, charset: str | None, columns: Sequence[Column]) -> Pa
         raise AutoMLError("'params' must be an object, such as {\"interval\": 0.9}.")
     if frame.shape == (0, 0):  # [] names no column, and lacks no value
         frame = pd.DataFrame(columns=[*input_names(columns)])
-    return Payload(Sheet.from_frame(frame), params)
+    return Payload(RawTable.from_frame(frame), params)
 
 
 def _decoded(body: bytes, encoding: str) -> str:

@@ -21,7 +21,7 @@ from mlflow.types.schema import AnyType
 from automl.data.training_profile import PROFILE_FILE, TrainingProfile
 from automl.explain.reason_columns import reason_columns
 from automl.families.libraries import installed_builds, running_build
-from automl.monitoring.fingerprints import LEDGER_FILE, Ledger
+from automl.monitoring.fingerprints import FINGERPRINTS_FILE, RowFingerprints
 from automl.runtime import entry
 from automl.runtime.clusters import CLUSTERS
 from automl.runtime.encoding.bounds import Bounds
@@ -112,8 +112,8 @@ class LoadedModel:
         return bounds_from_quantiles(self.profile.quantiles) if has_profile else None
 
     @cached_property
-    def ledger(self) -> Ledger:
-        return Ledger.from_bytes(self._file(LEDGER_FILE))
+    def fingerprints(self) -> RowFingerprints:
+        return RowFingerprints.from_bytes(self._file(FINGERPRINTS_FILE))
 
     def _file(self, name: str) -> bytes:
         if name not in self._files:

@@ -22,7 +22,7 @@ measured_seconds: Meter = attrgetter("seconds")
 
 
 @dataclass(frozen=True)
-class Terms:
+class StudyLimits:
     """What one study may spend. Seconds are those of one core."""
 
     trials: int
@@ -34,10 +34,10 @@ class Terms:
     refits: tuple[tuple[int, float], ...] = ()  # rows, and the part it pays, of a member's refits
 
 
-class Account:
+class Budget:
     def __init__(
         self,
-        terms: Terms,
+        terms: StudyLimits,
         costs: Costs,
         meter: Meter = measured_seconds,
         prepaid: Collection[tuple[Config, int]] = (),
@@ -82,7 +82,7 @@ class Account:
         fits = sum(min(self.costs.predict(config, n), self.terms.fit_limit) for n in rows)
         return self._rate(proposal) * fits + self._overhead(proposal)
 
-    def upkeep(self, config: Config) -> float:
+    def refit_cost(self, config: Config) -> float:
         """What it will cost to refit this configuration, should it be a member of the winner."""
         stopped = min(self.terms.fit_limit / self.fit_seconds(config), 1.0)
         cut = 1.0 if config in self.costs.misses else stopped

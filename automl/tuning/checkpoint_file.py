@@ -13,7 +13,7 @@ from automl.runtime.errors import AutoMLError
 FORMAT = 2
 
 
-class Shelf(MutableMapping[str, Any]):
+class CheckpointFile(MutableMapping[str, Any]):
     """Pickled values, each written whole or not at all. While it is open, the operating system
     keeps every other process out, and it lets go when this one dies."""
 

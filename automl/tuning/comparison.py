@@ -7,13 +7,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from automl.execution.fit_cache import Fits, inner_probes
+from automl.execution.fit_cache import FitCache, inner_requests
 from automl.execution.jobs import Config, NothingSucceeded, Outcome
 from automl.families.catalog import PLAIN, bundled_space
 from automl.model_selection.metrics import defined_mean
 from automl.tuning.refits import Refit
 from automl.tuning.study import Study
-from automl.tuning.trials import Bench, Evidence, Origin, State, best_by_family
+from automl.tuning.trials import Objective, Origin, State, TrialResult, best_by_family
 
 REFERENCE = "plain linear model"
 
@@ -36,20 +36,20 @@ class Comparison:
         return "each study's best trial of the family, by its inner models, which saw fewer rows"
 
 
-def request_reference(study: Study, fits: Fits) -> None:
+def request_reference(study: Study, fits: FitCache) -> None:
     """The plain model is fitted whatever the families, and is no candidate for the winner."""
     limit = study.scheduler.account.terms.fit_limit
-    fits.request(_plain(study), inner_probes(study.bench.level), 3 * limit, share=True)
+    fits.request(_plain(study), inner_requests(study.objective.level), 3 * limit, share=True)
 
 
 def compare_families(
-    studies: Sequence[Study], fits: Fits, affordable: float, deadline: float
+    studies: Sequence[Study], fits: FitCache, affordable: float, deadline: float
 ) -> Comparison:
     """Refit the contenders if all of them take no more than `affordable` seconds."""
     entries = [
-        (fold, name, study, _refit(study, evidence))
+        (fold, name, study, _refit(study, trial_result))
         for fold, study in enumerate(studies)
-        for name, evidence in _contenders(study, fits, deadline).items()
+        for name, trial_result in _contenders(study, fits, deadline).items()
     ]
     seconds = sum(sum(refit.seconds(study.scheduler.account.costs)) for *_, study, refit in entries)
     refitted = fits.memory.setdefault("families refitted", seconds <= affordable)
@@ -60,41 +60,47 @@ def compare_families(
     scores: dict[str, list[float]] = defaultdict(lambda: [np.nan] * len(studies))
     for fold, name, study, refit in entries:
         with suppress(NothingSucceeded):  # a contender that cannot be refitted has no score
-            scores[name][fold] = _score(study.bench, refit, fits if refitted else None, deadline)
+            scores[name][fold] = _score(
+                study.objective, refit, fits if refitted else None, deadline
+            )
     for trial in (trial for study in studies for trial in study.trials):
         if trial.state is State.FAILED:
             scores.setdefault(trial.family, [np.nan] * len(studies))
-    metric = studies[0].bench.metric
+    metric = studies[0].objective.metric
     ranked = sorted(scores.items(), key=lambda item: metric.error(defined_mean(item[1])))
     return Comparison(dict(ranked), refitted)
 
 
 def _plain(study: Study) -> Config:
-    return Config.of(PLAIN.name, bundled_space(PLAIN).nearest({}, study.scheduler.territory.traits))
+    return Config.of(
+        PLAIN.name, bundled_space(PLAIN).nearest({}, study.scheduler.search_space.traits)
+    )
 
 
-def _contenders(study: Study, fits: Fits, deadline: float) -> dict[str, Evidence]:
-    contenders = best_by_family(study.trials, study.bench.metric)
+def _contenders(study: Study, fits: FitCache, deadline: float) -> dict[str, TrialResult]:
+    contenders = best_by_family(study.trials, study.objective.metric)
     config = _plain(study)
-    results = [fits.result(config, probe, deadline) for probe in inner_probes(study.bench.level)]
+    results = [
+        fits.result(config, probe, deadline) for probe in inner_requests(study.objective.level)
+    ]
     outcomes = [result for result in results if isinstance(result, Outcome)]
     if len(outcomes) == len(results):
-        contenders[REFERENCE] = study.bench.examine(config, Origin.PORTFOLIO, outcomes)
+        contenders[REFERENCE] = study.objective.examine(config, Origin.PORTFOLIO, outcomes)
     return contenders
 
 
-def _refit(study: Study, evidence: Evidence) -> Refit:
-    outer = study.bench.level.outer
+def _refit(study: Study, trial_result: TrialResult) -> Refit:
+    outer = study.objective.level.outer
     assert outer is not None
-    return Refit(evidence, outer.train, outer.test)
+    return Refit(trial_result, outer.train, outer.test)
 
 
-def _score(bench: Bench, refit: Refit, fits: Fits | None, deadline: float) -> float:
+def _score(objective: Objective, refit: Refit, fits: FitCache | None, deadline: float) -> float:
     """On the outer fold: by the refit in `fits`, or without them by the inner models."""
-    predictions = refit.evidence.outer_predictions
+    predictions = refit.trial_result.outer_predictions
     if fits:
         refitted = refit.collect(fits, deadline)
         predictions = refitted.blend([outcome.predictions for outcome in refitted.outcomes])
     assert predictions is not None and refit.test is not None
-    threshold = refit.evidence.blend.threshold
-    return bench.metric.score(bench.data.answers(refit.test.index, predictions, threshold))
+    threshold = refit.trial_result.blend.threshold
+    return objective.metric.score(objective.data.answers(refit.test.index, predictions, threshold))

@@ -7,15 +7,15 @@ import numpy as np
 from scipy.special import ndtr, stdtrit
 
 from automl.execution.jobs import Config
-from automl.explain.permutation_importance import blend_shuffles
+from automl.explain.permutation_importance import blend_importances
 from automl.families.catalog import FAMILIES
 from automl.model_selection.dataset import Dataset
 from automl.model_selection.losses import Loss
 from automl.model_selection.splits import cross_fits
 from automl.runtime.blend import Blend, Calibration
-from automl.runtime.encoding.screening import thinned
+from automl.runtime.encoding.screening import subsample
 from automl.runtime.task import Array
-from automl.tuning.trials import Bench, Evidence, Ingredient
+from automl.tuning.trials import EnsembleMember, Objective, TrialResult
 
 STEPS = 25
 MOST_MEMBERS = 8
@@ -25,7 +25,7 @@ ROW_SECONDS = 5e-5  # for all the boosted trees of an ensemble to predict one ro
 
 
 @dataclass(frozen=True)
-class Purse:
+class RefitBudget:
     """What refitting a configuration costs, and what may be spent on all the members."""
 
     cost: Callable[[Config], float]
@@ -36,7 +36,7 @@ class Purse:
 class Candidates:
     """Trials, each with its out-of-fold predictions projected for the loss."""
 
-    trials: list[Evidence]
+    trials: list[TrialResult]
     projections: Array  # (trials, rows)
     rows: Array
     weights: Array
@@ -44,14 +44,16 @@ class Candidates:
     slowness: list[float]  # each trial's part of the time that predicting a row may take
 
     @classmethod
-    def of(cls, trials: Sequence[Evidence], bench: Bench, most_rows: int) -> "Candidates":
-        rows = np.concatenate([fold.test.index for fold in bench.level.inner])
-        sample = thinned(len(rows), most_rows)
-        loss, y = bench.metric.loss, bench.data.y[rows[sample]]
-        kept = _shortlist(trials, bench)
+    def of(
+        cls, trials: Sequence[TrialResult], objective: Objective, most_rows: int
+    ) -> "Candidates":
+        rows = np.concatenate([fold.test.index for fold in objective.level.inner])
+        sample = subsample(len(rows), most_rows)
+        loss, y = objective.metric.loss, objective.data.y[rows[sample]]
+        kept = _shortlist(trials, objective)
         projections = [loss.project(y, np.concatenate(t.predictions)[sample]) for t in kept]
-        weights = bench.data.weights_of(rows[sample])
-        slowness = [_row_seconds(t.ingredients[0], bench.data) / ROW_SECONDS for t in kept]
+        weights = objective.data.weights_of(rows[sample])
+        slowness = [_row_seconds(t.ingredients[0], objective.data) / ROW_SECONDS for t in kept]
         return cls(
             kept, np.array(projections), rows[sample], weights / weights.sum(), loss, slowness
         )
@@ -64,11 +66,11 @@ class Candidates:
             weights=self.weights[places],
         )
 
-    def shares(self, purse: Purse) -> Array:
+    def shares(self, refit_budget: RefitBudget) -> Array:
         """Each trial's weight. While the members cost too much to refit or to predict with, the
         worst bargain is barred. The first trial is the best, and is never barred."""
-        refits = [purse.cost(trial.ingredients[0].config) for trial in self.trials]
-        loads = np.array([np.divide(refits, max(purse.seconds, 1e-9)), self.slowness])
+        refits = [refit_budget.cost(trial.ingredients[0].config) for trial in self.trials]
+        loads = np.array([np.divide(refits, max(refit_budget.seconds, 1e-9)), self.slowness])
         allowed = loads.max(axis=0) <= 1
         allowed[0] = True
         while True:
@@ -89,16 +91,16 @@ class Candidates:
         return np.asarray((self.loss.penalise(without) - self.loss.penalise(whole)) @ self.weights)
 
 
-def _row_seconds(member: Ingredient, data: Dataset) -> float:
+def _row_seconds(member: EnsembleMember, data: Dataset) -> float:
     outputs = data.classes if data.classes > 2 else 1
     return FAMILIES[member.config.family].round_seconds * member.rounds_for(len(data)) * outputs
 
 
-def _shortlist(trials: Sequence[Evidence], bench: Bench) -> list[Evidence]:
+def _shortlist(trials: Sequence[TrialResult], objective: Objective) -> list[TrialResult]:
     """The best trials, taking turns between families, since variety is what an ensemble needs."""
     seen: list[str] = []
     turns = []
-    for trial in sorted(trials, key=lambda each: bench.metric.error(each.score)):
+    for trial in sorted(trials, key=lambda each: objective.metric.error(each.score)):
         family = trial.ingredients[0].config.family
         turns.append((seen.count(family), len(seen), trial))
         seen.append(family)
@@ -119,66 +121,70 @@ def _greedy(projections: Array, weights: Array, loss: Loss) -> Array:
 
 
 def build_ensemble(
-    trials: Sequence[Evidence], bench: Bench, purse: Purse, seed: int
-) -> Evidence | None:
+    trials: Sequence[TrialResult], objective: Objective, refit_budget: RefitBudget, seed: int
+) -> TrialResult | None:
     """The ensemble of these trials, or None if one trial takes all the weight.
 
     An ensemble cannot lose on the rows that chose its weights, so it is scored, calibrated and
     thresholded on predictions whose weights came from other rows.
     """
-    candidates = Candidates.of(trials, bench, SELECTION_ROWS)
-    shares = candidates.shares(purse)
+    candidates = Candidates.of(trials, objective, SELECTION_ROWS)
+    shares = candidates.shares(refit_budget)
     chosen = [i for i in np.argsort(-shares, kind="stable") if shares[i]]
     if len(chosen) == 1:
         return None
     members = [candidates.trials[i] for i in chosen]
     weights = tuple(float(shares[i]) for i in chosen)
-    blend, folds = bench.decide(
+    blend, folds = objective.decide(
         Blend(weights, tuple(member.blend.calibration for member in members)),
-        _cross_fitted(candidates, bench, purse, seed),
+        _cross_fitted(candidates, objective, refit_budget, seed),
     )
     of_calibrated = replace(blend, calibrations=(Calibration(),) * len(members))
     seen = zip(*(member.training_predictions for member in members), strict=False)
-    return Evidence(
+    return TrialResult(
         ingredients=tuple(member.ingredients[0] for member in members),
         blend=blend,
         predictions=tuple(fold.predictions for fold in folds),
-        scores=tuple(bench.metric.score(fold) for fold in folds),
+        scores=tuple(objective.metric.score(fold) for fold in folds),
         training_predictions=tuple(of_calibrated(parts) for parts in seen),
-        shuffles=blend_shuffles(of_calibrated, [member.shuffles for member in members]),
+        shuffles=blend_importances(of_calibrated, [member.shuffles for member in members]),
         fit_seconds=sum(member.fit_seconds for member in members),
     )
 
 
-def _cross_fitted(candidates: Candidates, bench: Bench, purse: Purse, seed: int) -> list[Array]:
-    tests = [fold.test.index for fold in bench.level.inner]
+def _cross_fitted(
+    candidates: Candidates, objective: Objective, refit_budget: RefitBudget, seed: int
+) -> list[Array]:
+    tests = [fold.test.index for fold in objective.level.inner]
     rows = np.concatenate(tests)
     stored = [np.concatenate(trial.predictions) for trial in candidates.trials]
     blended = np.mean(stored[:MOST_MEMBERS], axis=0)  # for rows with no earlier ones to learn from
-    for learn, apply in cross_fits(bench.data, rows, seed):
-        shares = candidates.at(np.flatnonzero(np.isin(candidates.rows, rows[learn]))).shares(purse)
+    for learn, apply in cross_fits(objective.data, rows, seed):
+        shares = candidates.at(np.flatnonzero(np.isin(candidates.rows, rows[learn]))).shares(
+            refit_budget
+        )
         blended[apply] = sum(shares[i] * stored[i][apply] for i in np.flatnonzero(shares))
     return np.split(blended, np.cumsum([len(test) for test in tests])[:-1])
 
 
-def clearly_beats(single: Evidence, ensemble: Evidence, bench: Bench) -> bool:
+def clearly_beats(single: TrialResult, ensemble: TrialResult, objective: Objective) -> bool:
     """The best single score is the luckiest of many, and the ensemble's is cross-fitted. So the
     single trial wins only if it also has the lower loss, by two standard errors.
 
     The repeats of a row, and the rows of a group, count as one observation. Where those are few,
     Student's t asks for more than two.
     """
-    metric = bench.metric
+    metric = objective.metric
     if metric.error(single.score) >= metric.error(ensemble.score):
         return False
-    rows = np.concatenate([fold.test.index for fold in bench.level.inner])
+    rows = np.concatenate([fold.test.index for fold in objective.level.inner])
     ours, theirs = (
-        metric.loss.per_row(bench.data.y[rows], np.concatenate(each.predictions))
+        metric.loss.per_row(objective.data.y[rows], np.concatenate(each.predictions))
         for each in (single, ensemble)
     )
-    weights = bench.data.weights_of(rows)
+    weights = objective.data.weights_of(rows)
     gain = np.average(theirs - ours, weights=weights)
-    _, units = np.unique(bench.data.units[rows], return_inverse=True)
+    _, units = np.unique(objective.data.units[rows], return_inverse=True)
     deviations = np.bincount(units, (theirs - ours - gain) * weights)
     if (count := len(deviations)) < 2:
         return False

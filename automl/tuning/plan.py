@@ -9,15 +9,15 @@ from automl.execution.jobs import Config
 from automl.families.catalog import FAMILIES
 from automl.model_selection.dataset import Dataset
 from automl.model_selection.nesting import (
-    Level,
-    Nest,
-    build_nest,
+    NestedSplits,
+    StudySplit,
+    build_splits,
     find_flaw,
     missing_rows,
     scores_every_fold,
 )
 from automl.runtime.errors import AutoMLError
-from automl.tuning.budget import Terms
+from automl.tuning.budget import StudyLimits
 from automl.tuning.costs import Costs
 
 TRACKING_SHARE = 0.08  # of the budget
@@ -29,7 +29,7 @@ SHORTEST_SCHEDULE = 0.25  # of its planned steps, with which a network for shape
 
 
 @dataclass(frozen=True)
-class Wishes:
+class FoldOptions:
     """The user's own choices, which always win. None leaves a choice to the plan."""
 
     outer_folds: int | None
@@ -39,7 +39,7 @@ class Wishes:
 
 
 @dataclass(frozen=True)
-class Means:
+class Resources:
     """What the search has to spend: seconds of wall time on some cores, or trials per study."""
 
     cores: int
@@ -54,7 +54,7 @@ class Means:
 
 
 @dataclass(frozen=True)
-class Yardstick:
+class ReferenceCost:
     """The configurations that every good search of this table would try."""
 
     costs: Costs
@@ -63,9 +63,9 @@ class Yardstick:
     def seconds(self, rows: int) -> float:
         return sum(self.costs.guess(config, rows) for config in self.configs)
 
-    def cheapest_search(self, nest: Nest, rows: int) -> float:
+    def cheapest_search(self, splits: NestedSplits, rows: int) -> float:
         """The core seconds that one trial in each study takes, with its refits."""
-        sizes = [*_training_sizes((*nest.outer, nest.final)), rows]
+        sizes = [*_training_sizes((*splits.outer, splits.final)), rows]
         return min(
             sum(self.costs.guess(config, n) for n in sizes)
             * (SHORTEST_SCHEDULE if FAMILIES[config.family].axes else 1)
@@ -73,39 +73,45 @@ class Yardstick:
         )
 
 
-def choose_nest(
-    data: Dataset, labels: Sequence[object], wishes: Wishes, means: Means, yardstick: Yardstick
-) -> Nest:
+def choose_splits(
+    data: Dataset,
+    labels: Sequence[object],
+    fold_options: FoldOptions,
+    means: Resources,
+    reference_cost: ReferenceCost,
+) -> NestedSplits:
     """The most thorough folds that the budget allows and the table can fill."""
     first_flaw, usable = None, None
-    for outer in _fold_counts(len(data), wishes, means, yardstick):
-        repeats = wishes.repeats or _repeats(data, outer, means, yardstick)
-        for inner in [wishes.inner_folds] if wishes.inner_folds else [None, 2]:
-            nest = build_nest(data, outer, inner, repeats, wishes.seed)
-            if flaw := find_flaw(nest, data, labels):
+    for outer in _fold_counts(len(data), fold_options, means, reference_cost):
+        repeats = fold_options.repeats or _repeats(data, outer, means, reference_cost)
+        for inner in [fold_options.inner_folds] if fold_options.inner_folds else [None, 2]:
+            splits = build_splits(data, outer, inner, repeats, fold_options.seed)
+            if flaw := find_flaw(splits, data, labels):
                 first_flaw = first_flaw or flaw
-            elif scores_every_fold(nest, data):
-                return nest
+            elif scores_every_fold(splits, data):
+                return splits
             else:
-                usable = usable or nest
+                usable = usable or splits
     if usable:
         return usable
-    remedy = _remedy(data, labels, wishes)
+    remedy = _remedy(data, labels, fold_options)
     raise AutoMLError(f"Nested cross-validation is not possible: {first_flaw}. {remedy}")
 
 
-def _remedy(data: Dataset, labels: Sequence[object], wishes: Wishes) -> str:
+def _remedy(data: Dataset, labels: Sequence[object], fold_options: FoldOptions) -> str:
     """Other folds are only advised once they have been tried on this table."""
     for outer, inner in product((3, 2, 1), (2, 1)):
-        nest = build_nest(data, outer, inner, wishes.repeats or 1, wishes.seed)
-        if not find_flaw(nest, data, labels):
+        splits = build_splits(data, outer, inner, fold_options.repeats or 1, fold_options.seed)
+        if not find_flaw(splits, data, labels):
             return f"Use --outer-folds {outer} --inner-folds {inner}."
     return f"No choice of folds helps. {missing_rows(data, labels)}"
 
 
-def _fold_counts(rows: int, wishes: Wishes, means: Means, yardstick: Yardstick) -> Iterator[int]:
-    if wishes.outer_folds:
-        yield wishes.outer_folds
+def _fold_counts(
+    rows: int, fold_options: FoldOptions, means: Resources, reference_cost: ReferenceCost
+) -> Iterator[int]:
+    if fold_options.outer_folds:
+        yield fold_options.outer_folds
         return
     if means.budget is None:
         most = 5 if rows < 5000 else 3 if rows < 200_000 else 1
@@ -114,58 +120,64 @@ def _fold_counts(rows: int, wishes: Wishes, means: Means, yardstick: Yardstick) 
         # The more rows, the less more folds add, and the further a guess of the cost can be off.
         shares = {5: 0.3, 4: 0.35, 3: 0.5} if rows < 2500 else {5: 0.05, 4: 0.1, 3: 0.5}
         roomy = (k for k in shares if k == 3 or means.trials_each(k + 1) >= FEWEST_TRIALS)
-        affordable = (k for k in roomy if _cost(k, rows, yardstick) <= shares[k] * seconds)
+        affordable = (k for k in roomy if _cost(k, rows, reference_cost) <= shares[k] * seconds)
         most = next(affordable, 1 if rows > 3000 else 3)  # a small table has no rows to hold out
     yield from dict.fromkeys([most, *range(most, 2, -1), 3])
 
 
-def _cost(folds: int, rows: int, yardstick: Yardstick) -> float:
+def _cost(folds: int, rows: int, reference_cost: ReferenceCost) -> float:
     if folds > 2:
-        inner = math.comb(folds, 2) * yardstick.seconds(rows * (folds - 2) // folds)
+        inner = math.comb(folds, 2) * reference_cost.seconds(rows * (folds - 2) // folds)
     else:  # two studies that share no fits, each with three inner folds of half the rows
-        inner = 6 * yardstick.seconds(rows // 3)
-    return inner + folds * yardstick.seconds(rows * (folds - 1) // folds) + yardstick.seconds(rows)
+        inner = 6 * reference_cost.seconds(rows // 3)
+    return (
+        inner
+        + folds * reference_cost.seconds(rows * (folds - 1) // folds)
+        + reference_cost.seconds(rows)
+    )
 
 
-def _repeats(data: Dataset, folds: int, means: Means, yardstick: Yardstick) -> int:
+def _repeats(data: Dataset, folds: int, means: Resources, reference_cost: ReferenceCost) -> int:
     """Repeats steady a small table's estimate, once every study has trials to spare."""
     if means.budget is None or folds == 1 or data.times is not None or len(data) > 1000:
         return 1
-    by_fits = means.budget * means.cores / (12 * _cost(folds, len(data), yardstick))
+    by_fits = means.budget * means.cores / (12 * _cost(folds, len(data), reference_cost))
     return max(min(int(by_fits), means.trials_each(folds + 1) // 45, 3), 1)
 
 
-def outer_terms(level: Level, nest: Nest, rows: int, means: Means, seconds: float) -> Terms:
+def outer_terms(
+    level: StudySplit, splits: NestedSplits, rows: int, means: Resources, seconds: float
+) -> StudyLimits:
     """An equal share, for each outer study, of the `seconds` of wall time that are left."""
     assert level.outer is not None
-    studies = len(nest.outer)
-    asked = sum(len(each.inner) for each in nest.outer)
+    studies = len(splits.outer)
+    asked = sum(len(each.inner) for each in splits.outer)
     # The final study will fit a member on the other folds too, and then on all rows.
     refits = ((len(level.outer.train), 1.1), (rows, 0.9 / studies))
-    terms = Terms(
+    terms = StudyLimits(
         trials=means.trials_each(studies + 1),
         inner_rows=tuple(len(fold.train) for fold in level.inner),
         seconds=seconds * means.cores * (1 - FINAL_SHARE) / studies,
-        shared_rate=min(1.1 * len(_training_sizes(nest.outer)) / asked, 1.0),
+        shared_rate=min(1.1 * len(_training_sizes(splits.outer)) / asked, 1.0),
         warm_up_rate=min(means.cores, 2) / studies,
         refits=refits,
     )
     return replace(terms, fit_limit=_fit_limit(terms, seconds))
 
 
-def final_terms(nest: Nest, rows: int, means: Means, seconds: float) -> Terms:
+def final_terms(splits: NestedSplits, rows: int, means: Resources, seconds: float) -> StudyLimits:
     """All the time that is left. Its fits were timed by the outer studies, so they have no
     limit of their own beyond a multiple of the prediction."""
-    return Terms(
-        trials=means.trials_each(len(nest.outer) + 1),
-        inner_rows=tuple(len(fold.train) for fold in nest.final.inner),
+    return StudyLimits(
+        trials=means.trials_each(len(splits.outer) + 1),
+        inner_rows=tuple(len(fold.train) for fold in splits.final.inner),
         seconds=seconds * means.cores * 0.95,
         fit_limit=seconds / 2,
         refits=((rows, 1.1),),
     )
 
 
-def _fit_limit(terms: Terms, seconds: float) -> float:
+def _fit_limit(terms: StudyLimits, seconds: float) -> float:
     """Limit a fit so that one configuration with its refits takes at most half of the study's
     time, and so that the three fits which must follow each other end in time."""
     inner = max(max(terms.inner_rows), 1)
@@ -175,6 +187,6 @@ def _fit_limit(terms: Terms, seconds: float) -> float:
     return min(0.5 * terms.seconds / all_fits, 0.7 * seconds / chain)
 
 
-def _training_sizes(levels: Sequence[Level]) -> list[int]:
+def _training_sizes(levels: Sequence[StudySplit]) -> list[int]:
     """The size of each distinct training set of these studies' inner folds."""
     return [len(rows) for rows in {fold.train for level in levels for fold in level.inner}]

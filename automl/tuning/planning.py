@@ -25,10 +25,10 @@ from automl.runtime.errors import AutoMLError
 from automl.runtime.features import Features
 from automl.spaces.space import Space
 from automl.tuning.costs import Costs
-from automl.tuning.nested import GRACE, Brief
-from automl.tuning.plan import Means, Wishes, Yardstick, choose_nest
+from automl.tuning.nested import GRACE, SearchPlan
+from automl.tuning.plan import FoldOptions, ReferenceCost, Resources, choose_splits
 from automl.tuning.profile import Profile
-from automl.tuning.proposals import Territory
+from automl.tuning.proposals import SearchSpace
 from automl.tuning.scheduler import Options
 from automl.tuning.settings import DEFAULT_BUDGET, Settings
 
@@ -41,59 +41,66 @@ WORKER_BYTES = 800_000_000
 MOST_DEFAULT_JOBS = 16
 
 
-def make_brief(table: Table, settings: Settings) -> Brief:
+def make_plan(table: Table, settings: Settings) -> SearchPlan:
     task = table.target.task
     metric = choose_metric(settings.metric, task)
     families = choose_families(settings.families, task, table.features.shape)
     spaces = load_spaces(families, settings.space, task)
     options = Options(settings.seed, settings.ensemble, bool(settings.families))
-    means = Means(_cores(table, settings), settings.seconds, settings.trials)
+    means = Resources(_cores(table, settings), settings.seconds, settings.trials)
 
     data = Dataset.of(table)
-    wishes = Wishes(settings.outer_folds, settings.inner_folds, settings.repeats, settings.seed)
-    yardstick = _yardstick(data, metric, spaces, options)
-    nest = choose_nest(data, table.target.classes, wishes, means, yardstick)
-    least = 0.1 * len(nest.outer) + 2 * yardstick.cheapest_search(nest, len(data)) / means.cores
-    return Brief(data, nest, metric, spaces, means, options, least_seconds=least)
+    fold_options = FoldOptions(
+        settings.outer_folds, settings.inner_folds, settings.repeats, settings.seed
+    )
+    reference_cost = _reference_cost(data, metric, spaces, options)
+    splits = choose_splits(data, table.target.classes, fold_options, means, reference_cost)
+    least = (
+        0.1 * len(splits.outer)
+        + 2 * reference_cost.cheapest_search(splits, len(data)) / means.cores
+    )
+    return SearchPlan(data, splits, metric, spaces, means, options, least_seconds=least)
 
 
-def on_the_clock(brief: Brief, memory: Memory, started: float, has_rival: bool = False) -> Brief:
+def on_the_clock(
+    plan: SearchPlan, memory: Memory, started: float, has_rival: bool = False
+) -> SearchPlan:
     """The brief with the seconds that remain for fitting, now that all else is ready.
 
     A resumed search keeps its folds, whatever its budget has become.
     """
-    budget, elapsed = brief.means.budget, time.monotonic() - started
-    closing = _closing_seconds(*brief.data.features.values.shape) + has_rival * GATE_SECONDS
+    budget, elapsed = plan.means.budget, time.monotonic() - started
+    closing = _closing_seconds(*plan.data.features.values.shape) + has_rival * GATE_SECONDS
     if budget is not None and "nest" not in memory:
-        _check_budget(budget, elapsed + WAKING_SECONDS + brief.least_seconds + closing)
+        _check_budget(budget, elapsed + WAKING_SECONDS + plan.least_seconds + closing)
     opening = memory.setdefault("opening seconds", elapsed)
-    brief = replace(brief, nest=memory.setdefault("nest", brief.nest))
+    plan = replace(plan, splits=memory.setdefault("nest", plan.splits))
     if budget is None:
-        return brief
+        return plan
     grace = (GRACE + 0.01) * max(budget - DEFAULT_BUDGET, 0)  # a long search keeps it inside
     return replace(
-        brief, seconds=max(budget - opening - closing - grace, 1.0), spent=elapsed - opening
+        plan, seconds=max(budget - opening - closing - grace, 1.0), spent=elapsed - opening
     )
 
 
 @contextmanager
-def start_executor(brief: Brief, settings: Settings) -> Iterator[Executor]:
-    work = partial(run_job, brief.data)
+def start_executor(plan: SearchPlan, settings: Settings) -> Iterator[Executor]:
+    work = partial(run_job, plan.data)
     if settings.cluster:
         with _dask().open_cluster(settings.cluster, work) as cluster:
             yield cluster
     else:
-        with Workers(work, settings.jobs or brief.means.cores) as workers:
+        with Workers(work, settings.jobs or plan.means.cores) as workers:
             yield workers
 
 
-def _yardstick(
+def _reference_cost(
     data: Dataset, metric: Metric, spaces: Mapping[str, Space], options: Options
-) -> Yardstick:
+) -> ReferenceCost:
     profile = Profile.of(data, np.arange(len(data)), metric)
-    portfolio = Territory(spaces, profile.traits).portfolio(options.every_family_first)
+    portfolio = SearchSpace(spaces, profile.traits).portfolio(options.every_family_first)
     first_tier = min(entry.tier for entry in portfolio)
-    return Yardstick(Costs(profile), [e.config for e in portfolio if e.tier <= first_tier])
+    return ReferenceCost(Costs(profile), [e.config for e in portfolio if e.tier <= first_tier])
 
 
 def _cores(table: Table, settings: Settings) -> int:

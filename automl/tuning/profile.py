@@ -13,7 +13,7 @@ from automl.model_selection.metrics import Metric
 from automl.runtime.encoding.derived import SPLINED_COLUMNS
 from automl.runtime.encoding.encoder import FEW_LEVELS, LEVELS_KEPT
 from automl.runtime.encoding.options import ENCODED_CLASSES, Encoding
-from automl.runtime.encoding.screening import find_codes, thinned
+from automl.runtime.encoding.screening import find_codes, subsample
 from automl.runtime.encoding.text import TOPICS
 from automl.runtime.features import Kind, Shape
 from automl.runtime.shapes import is_sequence
@@ -33,7 +33,7 @@ class Profile:
     @classmethod
     def of(cls, data: Dataset, rows: Array, metric: Metric) -> "Profile":
         """Only `rows` are looked at. The table's size is the whole table's, for every study."""
-        sample = rows[thinned(len(rows))]
+        sample = rows[subsample(len(rows))]
         features, y = data.features.take(sample), data.y[sample]
         targets = targets_of(data, sample, coding_of(data, sample))
         codes = find_codes(features, targets, features.columns_of(Kind.NUMBER))

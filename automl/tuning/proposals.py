@@ -40,7 +40,7 @@ class Proposal:
 
 
 @dataclass(frozen=True)
-class Territory:
+class SearchSpace:
     """The spaces that one study searches, narrowed to its table's traits."""
 
     spaces: Mapping[str, Space]

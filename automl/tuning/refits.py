@@ -3,20 +3,20 @@
 import math
 from dataclasses import dataclass
 
-from automl.execution.fit_cache import Fits
-from automl.execution.jobs import Config, Failure, NothingSucceeded, Outcome, Probe
-from automl.explain.permutation_importance import Effort
+from automl.execution.fit_cache import FitCache
+from automl.execution.jobs import Config, EvaluationRequest, Failure, NothingSucceeded, Outcome
+from automl.explain.permutation_importance import SampleSize
 from automl.model_selection.splits import Rows
 from automl.runtime.blend import Blend
 from automl.tuning.costs import Costs
-from automl.tuning.trials import Evidence, Ingredient
+from automl.tuning.trials import EnsembleMember, TrialResult
 
 
 @dataclass(frozen=True)
 class Refitted:
     """The members that could be refitted, their outcomes, and the blend over them."""
 
-    members: list[Ingredient]
+    members: list[EnsembleMember]
     outcomes: list[Outcome]
     blend: Blend
     curtailed: bool  # whether time or a failure left it well short of what was chosen
@@ -26,25 +26,30 @@ class Refitted:
 class Refit:
     """Its rounds are fixed beforehand, so the test rows' labels play no part in the fit."""
 
-    evidence: Evidence
+    trial_result: TrialResult
     train: Rows
     test: Rows | None = None
-    effort: Effort | None = None
+    sample_size: SampleSize | None = None
 
     @property
-    def questions(self) -> list[tuple[Config, Probe]]:
+    def questions(self) -> list[tuple[Config, EvaluationRequest]]:
         return [
             (
                 each.config,
-                Probe(self.train, self.test, each.rounds_for(len(self.train)), effort=self.effort),
+                EvaluationRequest(
+                    self.train,
+                    self.test,
+                    each.rounds_for(len(self.train)),
+                    sample_size=self.sample_size,
+                ),
             )
-            for each in self.evidence.ingredients
+            for each in self.trial_result.ingredients
         ]
 
     def seconds(self, costs: Costs) -> list[float]:
         return [costs.predict(config, len(self.train)) for config, _ in self.questions]
 
-    def request(self, fits: Fits, costs: Costs, most: float) -> None:
+    def request(self, fits: FitCache, costs: Costs, most: float) -> None:
         """Start the fits: the heaviest member, then the longest. Each should end within `most`
         seconds, but is given half its predicted time however late that is."""
         leader, *others = zip(self.seconds(costs), self.questions, strict=True)
@@ -53,11 +58,11 @@ class Refit:
             essential = config == leader[1][0]
             fits.request(config, [probe], limit, share=self.test is not None, essential=essential)
 
-    def await_leader(self, fits: Fits) -> None:
+    def await_leader(self, fits: FitCache) -> None:
         """Wait for the heaviest member, past any deadline: a late answer is better than none."""
         fits.result(*self.questions[0], math.inf)
 
-    def collect(self, fits: Fits, deadline: float) -> Refitted:
+    def collect(self, fits: FitCache, deadline: float) -> Refitted:
         """A member that fails here hands its weight to the others."""
         results = [fits.result(config, probe, deadline) for config, probe in self.questions]
         outcomes = {i: each for i, each in enumerate(results) if isinstance(each, Outcome)}
@@ -66,12 +71,12 @@ class Refit:
             raise NothingSucceeded(
                 f"The winner could not be refitted. {'; '.join(sorted(causes))}."
             )
-        members = [self.evidence.ingredients[i] for i in outcomes]
-        blend = self.evidence.blend.of(list(outcomes))
+        members = [self.trial_result.ingredients[i] for i in outcomes]
+        blend = self.trial_result.blend.of(list(outcomes))
         whole = [
             i
             for i, each in outcomes.items()
             if 2 * each.rounds >= (self.questions[i][1].rounds or 0)
         ]
-        curtailed = sum(self.evidence.blend.weights[i] for i in whole) < 0.7
+        curtailed = sum(self.trial_result.blend.weights[i] for i in whole) < 0.7
         return Refitted(members, list(outcomes.values()), blend, curtailed)

@@ -9,14 +9,14 @@ import optuna
 
 from automl.execution.jobs import Config, Failure, Outcome, derive_seed
 from automl.families.catalog import FAMILIES
-from automl.tuning.budget import Account
-from automl.tuning.ensemble import Candidates, Purse
-from automl.tuning.proposals import PICKED, SAMPLED, Proposal, Territory, history_of
-from automl.tuning.trials import Bench, Origin, Trial, best_by_family, complete
+from automl.tuning.budget import Budget
+from automl.tuning.ensemble import Candidates, RefitBudget
+from automl.tuning.proposals import PICKED, SAMPLED, Proposal, SearchSpace, history_of
+from automl.tuning.trials import Objective, Origin, Trial, best_by_family, complete
 
 # What the portfolio leaves to TPE, of a study's trials and of its seconds.
 TPE_TRIALS, TPE_SECONDS = 0.2, 0.1
-UPKEEP_SHARE = 0.65  # of a study's seconds, at most, for refitting its winner
+REFIT_SHARE = 0.65  # of a study's seconds, at most, for refitting its winner
 CARRYING_WEIGHT = 0.15  # in the winner, from which a family may have the last of the time
 CREDIT_ROWS = 3000
 ATTEMPTS = 12
@@ -32,17 +32,17 @@ class Options:
 class Scheduler:
     def __init__(
         self,
-        bench: Bench,
-        territory: Territory,
-        account: Account,
+        objective: Objective,
+        search_space: SearchSpace,
+        account: Budget,
         options: Options,
         picks: Sequence[Proposal] = (),
     ) -> None:
-        self.territory = territory
+        self.search_space = search_space
         self.account = account
         self.options = options
-        self._bench = bench
-        portfolio = territory.portfolio(options.every_family_first)
+        self._objective = objective
+        portfolio = search_space.portfolio(options.every_family_first)
         # Whoever gave a shape expects the families that use it to be tried.
         portfolio.sort(key=lambda e: (e.tier, not FAMILIES[e.config.family].axes, account.price(e)))
         self._opening = [*picks, *portfolio]
@@ -54,15 +54,15 @@ class Scheduler:
     @property
     def reserve(self) -> float:
         """The seconds set aside for refitting the present winner."""
-        return sum(self.account.upkeep(config) for config in self._shares)
+        return sum(self.account.refit_cost(config) for config in self._shares)
 
     @property
     def members(self) -> list[Config]:
         return list(self._shares)
 
     @property
-    def purse(self) -> Purse:
-        return Purse(self.account.upkeep, max(self.account.unspent, self.reserve))
+    def refit_budget(self) -> RefitBudget:
+        return RefitBudget(self.account.refit_cost, max(self.account.unspent, self.reserve))
 
     def propose(self, record: optuna.Study, idle: bool) -> Proposal | None:
         """The next trial, or None if none fits. `idle` says that no trial is running."""
@@ -90,15 +90,15 @@ class Scheduler:
         self.account.settle(proposal, results)
         if not complete(trials[-1:]):
             return
-        candidates = Candidates.of(complete(trials), self._bench, CREDIT_ROWS)
+        candidates = Candidates.of(complete(trials), self._objective, CREDIT_ROWS)
         configs = [trial.ingredients[0].config for trial in candidates.trials]
         losses = candidates.loss.penalise(candidates.projections) @ candidates.weights
         if self.options.ensemble:
-            most = min(self.purse.seconds, UPKEEP_SHARE * self.account.terms.seconds)
-            shares = candidates.shares(Purse(self.account.upkeep, most))
+            most = min(self.refit_budget.seconds, REFIT_SHARE * self.account.terms.seconds)
+            shares = candidates.shares(RefitBudget(self.account.refit_cost, most))
             self._shares = {configs[i]: float(shares[i]) for i in np.flatnonzero(shares)}
         else:
-            best = next(iter(best_by_family(trials, self._bench.metric).values()))
+            best = next(iter(best_by_family(trials, self._objective.metric).values()))
             self._shares = {best.ingredients[0].config: 1.0}
         close = (c for c, loss in zip(configs, losses, strict=True) if loss <= 1.05 * losses.min())
         self._contenders = {config.family for config in (*close, *self._shares)}
@@ -108,7 +108,9 @@ class Scheduler:
         for_tpe = min(max(TPE_TRIALS * terms.trials, 5), terms.trials // 4)
         opened = sum(proposal.tier < SAMPLED for proposal in self._asked.values())
         tried = {config.family for config in self._asked}
-        named = self.territory.spaces.keys() - tried if self.options.every_family_first else set()
+        named = (
+            self.search_space.spaces.keys() - tried if self.options.every_family_first else set()
+        )
         crowded = opened + len(named) >= terms.trials - for_tpe
         for proposal in self._opening:
             family, optional = proposal.config.family, sparing and proposal.tier > 1
@@ -128,14 +130,16 @@ class Scheduler:
     def _from_samplers(self, record: optuna.Study) -> Proposal | None:
         families, odds = self._family_odds()
         for attempt in range(ATTEMPTS if families else 0):
-            seed = derive_seed(self.options.seed, self._bench.level.name, len(self._asked), attempt)
+            seed = derive_seed(
+                self.options.seed, self._objective.level.name, len(self._asked), attempt
+            )
             family = families[np.random.default_rng(seed).choice(len(families), p=odds)]
             seen = len(history_of(family, record))
             if seen > 1 or (seen and self.account.timed):
-                proposal = self.territory.tpe(family, record, seed)
+                proposal = self.search_space.tpe(family, record, seed)
             else:
                 draws = sum(config.family == family for config in self._asked)
-                proposal = self.territory.random(
+                proposal = self.search_space.random(
                     family, derive_seed(self.options.seed, family, draws)
                 )
             weight = sum(share for c, share in self._shares.items() if c.family == family)
@@ -166,8 +170,8 @@ class Scheduler:
     def _can_afford(self, proposal: Proposal, saved: float = 0.0) -> bool:
         """A new member would take some weight, and so some of the reserve, from the others."""
         account, config = self.account, proposal.config
-        refits = max(self.reserve, 0.6 * self.reserve + account.upkeep(config))
-        refits += sum(map(account.upkeep, account.running)) / 2
+        refits = max(self.reserve, 0.6 * self.reserve + account.refit_cost(config))
+        refits += sum(map(account.refit_cost, account.running)) / 2
         needed = account.price(proposal) + refits + saved
         return account.fits_limit(proposal) and needed <= account.left
 

@@ -9,16 +9,16 @@ import numpy as np
 import optuna
 from optuna.trial import TrialState
 
-from automl.execution.fit_cache import Fits, inner_probes
+from automl.execution.fit_cache import FitCache, inner_requests
 from automl.execution.jobs import Failure, NothingSucceeded, Outcome
 from automl.tuning.ensemble import build_ensemble, clearly_beats
 from automl.tuning.proposals import Proposal
 from automl.tuning.scheduler import Scheduler
-from automl.tuning.trials import Bench, Evidence, Origin, State, Trial, complete
+from automl.tuning.trials import Objective, Origin, State, Trial, TrialResult, complete
 
 PRUNING_MARGIN = 0.03  # of the gap between a trial's score and the best there can be
 
-Listener = Callable[[Bench, Trial], None]
+Listener = Callable[[Objective, Trial], None]
 
 
 @dataclass
@@ -42,19 +42,24 @@ class Study:
     """
 
     def __init__(
-        self, bench: Bench, scheduler: Scheduler, fits: Fits, window: int, listener: Listener
+        self,
+        objective: Objective,
+        scheduler: Scheduler,
+        fits: FitCache,
+        window: int,
+        listener: Listener,
     ) -> None:
-        self.bench = bench
+        self.objective = objective
         self.scheduler = scheduler
         self.trials: list[Trial] = []
         self.record = optuna.create_study(
-            study_name=bench.level.name,
-            direction="maximize" if bench.metric.higher_is_better else "minimize",
+            study_name=objective.level.name,
+            direction="maximize" if objective.metric.higher_is_better else "minimize",
         )
         self._fits = fits
         self._window = window
         self._listener = listener
-        self._probes = inner_probes(bench.level)
+        self._probes = inner_requests(objective.level)
         self._running: deque[_Running] = deque()
         self._begun = False
         self._replay: deque[tuple[int, Proposal]] = deque()
@@ -82,25 +87,25 @@ class Study:
 
     def conclude(self) -> Trial:
         """Enter the ensemble as a last trial, and return the winner."""
-        metric, purse = self.bench.metric, self.scheduler.purse
+        metric, refit_budget = self.objective.metric, self.scheduler.refit_budget
         finished = [trial for trial in self.trials if trial.state is State.COMPLETE]
         if not finished:
-            problem = f"No trial of study {self.bench.level.name} succeeded."
+            problem = f"No trial of study {self.objective.level.name} succeeded."
             raise NothingSucceeded.of(problem, (f"{t.family}: {t.error}" for t in self.trials))
-        seconds = self._fits.memory.setdefault(self._key("purse"), purse.seconds)
-        errors = [metric.error(evidence.score) for evidence in complete(finished)]
+        seconds = self._fits.memory.setdefault(self._key("purse"), refit_budget.seconds)
+        errors = [metric.error(trial_result.score) for trial_result in complete(finished)]
         best, options, started = finished[np.argmin(errors)], self.scheduler.options, time.time()
         if not options.ensemble:
             return best
-        purse = replace(purse, seconds=seconds)
-        ensemble = build_ensemble(complete(finished), self.bench, purse, options.seed)
+        refit_budget = replace(refit_budget, seconds=seconds)
+        ensemble = build_ensemble(complete(finished), self.objective, refit_budget, options.seed)
         if ensemble is None:
             return best
         trial = self._enter_ensemble(ensemble, started)
-        return best if clearly_beats(complete([best])[0], ensemble, self.bench) else trial
+        return best if clearly_beats(complete([best])[0], ensemble, self.objective) else trial
 
     def _key(self, what: str) -> str:
-        return f"study {self.bench.level.name} {what}"
+        return f"study {self.objective.level.name} {what}"
 
     def _fill(self, has_time: Callable[[], bool]) -> None:
         while self._replay and self._replay[0][0] <= len(self.trials):
@@ -116,7 +121,7 @@ class Study:
     def _ask(self, proposal: Proposal, essential: bool = False) -> None:
         """An essential trial is the study's last hope, and may take its time."""
         self.scheduler.accept(proposal)
-        asked = self.scheduler.territory.ask(self.record, proposal)
+        asked = self.scheduler.search_space.ask(self.record, proposal)
         bar = self._bar(proposal)
         folds = len(self._probes) if bar is None else 1
         limit = self.scheduler.account.limit(proposal, self.scheduler.reserve)
@@ -130,8 +135,8 @@ class Study:
         A family's first trial has no bar. Nor have the opening's first two tiers, which are there
         for the ensemble's sake as much as for their own.
         """
-        metric, finished = self.bench.metric, complete(self.trials)
-        errors = np.array([metric.error(evidence.scores[0]) for evidence in finished])
+        metric, finished = self.objective.metric, complete(self.trials)
+        errors = np.array([metric.error(trial_result.scores[0]) for trial_result in finished])
         kin = [e.ingredients[0].config.family == proposal.config.family for e in finished]
         if proposal.tier <= 2 or not any(kin) or len(self._probes) == 1:
             return None
@@ -156,34 +161,34 @@ class Study:
         if running.bar is None or (results := self._results(running)) is None:
             return
         bar, running.bar = running.bar, None
-        evidence = self._examine(running.proposal, results)
-        if evidence and self.bench.metric.error(evidence.score) <= bar:
+        trial_result = self._examine(running.proposal, results)
+        if trial_result and self.objective.metric.error(trial_result.score) <= bar:
             running.folds = len(self._probes)
             self._request(running)
 
-    def _examine(self, proposal: Proposal, results: list[Outcome | Failure]) -> Evidence | None:
+    def _examine(self, proposal: Proposal, results: list[Outcome | Failure]) -> TrialResult | None:
         outcomes = [result for result in results if isinstance(result, Outcome)]
         if len(outcomes) < len(results):
             return None
-        return self.bench.examine(proposal.config, proposal.origin, outcomes)
+        return self.objective.examine(proposal.config, proposal.origin, outcomes)
 
     def _tell(self, running: _Running, results: list[Outcome | Failure]) -> None:
         proposal, asked = running.proposal, running.asked
         if self.scheduler.account.timed:
             key = self._key(f"trial {asked.number}")
             self._fits.memory.setdefault(key, (running.after, proposal))
-        evidence = self._examine(proposal, results)
+        trial_result = self._examine(proposal, results)
         error = next((result.cause for result in results if isinstance(result, Failure)), None)
-        if evidence and len(results) < len(self._probes):
+        if trial_result and len(results) < len(self._probes):
             state = State.PRUNED
-            asked.report(evidence.score, step=0)
+            asked.report(trial_result.score, step=0)
             self.record.tell(asked, state=TrialState.PRUNED)
-        elif evidence and not np.isnan(evidence.score):
+        elif trial_result and not np.isnan(trial_result.score):
             state = State.COMPLETE
-            self.record.tell(asked, evidence.score)
+            self.record.tell(asked, trial_result.score)
         else:
-            state, evidence = State.FAILED, None
-            error = error or f"{self.bench.metric.name} is undefined on every inner fold"
+            state, trial_result = State.FAILED, None
+            error = error or f"{self.objective.metric.name} is undefined on every inner fold"
             asked.set_user_attr("error", error)
             self.record.tell(asked, state=TrialState.FAIL)
 
@@ -195,15 +200,15 @@ class Study:
                 config.params,
                 proposal.origin,
                 state,
-                evidence,
+                trial_result,
                 running.started,
                 error=error,
             )
         )
         self.scheduler.learn(proposal, results, self.trials)
 
-    def _enter_ensemble(self, ensemble: Evidence, started: float) -> Trial:
-        numbers = {t.evidence.ingredients[0]: t.number for t in self.trials if t.evidence}
+    def _enter_ensemble(self, ensemble: TrialResult, started: float) -> Trial:
+        numbers = {t.trial_result.ingredients[0]: t.number for t in self.trials if t.trial_result}
         weights = {
             f"trial_{numbers[member]}_{member.config.family}": weight
             for member, weight in zip(ensemble.ingredients, ensemble.blend.weights, strict=True)
@@ -218,4 +223,4 @@ class Study:
 
     def _add(self, trial: Trial) -> None:
         self.trials.append(trial)
-        self._listener(self.bench, trial)
+        self._listener(self.objective, trial)

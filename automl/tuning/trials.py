@@ -8,13 +8,13 @@ from enum import StrEnum
 import numpy as np
 
 from automl.execution.jobs import Config, Outcome
-from automl.explain.permutation_importance import Shuffles, blend_shuffles
+from automl.explain.permutation_importance import PermutationImportance, blend_importances
 from automl.families.catalog import FAMILIES
 from automl.model_selection.dataset import Dataset
 from automl.model_selection.decisions import fit_calibration, fit_threshold
 from automl.model_selection.metrics import Metric, defined_mean
-from automl.model_selection.nesting import Level
-from automl.model_selection.predictions import Answers
+from automl.model_selection.nesting import StudySplit
+from automl.model_selection.predictions import LabelledPredictions
 from automl.model_selection.recentring import fit_recentring, sign_bounds
 from automl.runtime.blend import Blend, Calibration, Recentring
 from automl.runtime.task import Array
@@ -36,7 +36,7 @@ class State(StrEnum):
 
 
 @dataclass(frozen=True)
-class Ingredient:
+class EnsembleMember:
     """A configuration, and the rounds that early stopping chose for it on this many rows."""
 
     config: Config
@@ -50,15 +50,15 @@ class Ingredient:
 
 
 @dataclass(frozen=True)
-class Evidence:
+class TrialResult:
     """A trial's calibrated predictions on the folds it finished, and all it takes to refit it."""
 
-    ingredients: tuple[Ingredient, ...]
+    ingredients: tuple[EnsembleMember, ...]
     blend: Blend
     predictions: tuple[Array, ...]
     scores: tuple[float, ...]
     training_predictions: tuple[Array, ...]  # of each fold's `scored_training_rows`
-    shuffles: Shuffles  # of the first inner fold
+    shuffles: PermutationImportance  # of the first inner fold
     fit_seconds: float
     outer_predictions: Array | None = None  # the inner models' mean, on the outer fold
 
@@ -74,36 +74,40 @@ class Trial:
     params: Params
     origin: Origin
     state: State
-    evidence: Evidence | None  # None for a failed trial
+    trial_result: TrialResult | None  # None for a failed trial
     started: float
     ended: float = field(default_factory=time.time)
     error: str | None = None
 
 
 @dataclass(frozen=True)
-class Bench:
+class Objective:
     """What the trials of one study are judged on."""
 
     data: Dataset
-    level: Level
+    level: StudySplit
     metric: Metric
 
-    def answers(self, predictions: Sequence[Array], threshold: float = 0.5) -> list[Answers]:
+    def answers(
+        self, predictions: Sequence[Array], threshold: float = 0.5
+    ) -> list[LabelledPredictions]:
         """Predictions for the first inner folds, or all of them, beside the truth."""
         folds = zip(self.level.inner, predictions, strict=False)
         return [self.data.answers(fold.test.index, part, threshold) for fold, part in folds]
 
-    def training_score(self, evidence: Evidence) -> float:
+    def training_score(self, trial_result: TrialResult) -> float:
         """The mean over the inner folds, on rows that each fold's model was fitted to."""
-        folds = zip(self.level.scored_training_rows, evidence.training_predictions, strict=False)
+        folds = zip(
+            self.level.scored_training_rows, trial_result.training_predictions, strict=False
+        )
         return defined_mean(
-            self.metric.score(self.data.answers(rows.index, part, evidence.blend.threshold))
+            self.metric.score(self.data.answers(rows.index, part, trial_result.blend.threshold))
             for rows, part in folds
         )
 
-    def decide(self, blend: Blend, raw: Sequence[Array]) -> tuple[Blend, list[Answers]]:
+    def decide(self, blend: Blend, raw: Sequence[Array]) -> tuple[Blend, list[LabelledPredictions]]:
         """Give `blend` the calibration and threshold that its out-of-fold predictions call for."""
-        pooled = Answers.pooled(self.answers(raw))
+        pooled = LabelledPredictions.pooled(self.answers(raw))
         calibration: Calibration | Recentring
         if pooled.classes > 1:
             calibration = fit_calibration(pooled)
@@ -111,11 +115,11 @@ class Bench:
             seen = self.level.outer.train.index if self.level.outer else slice(None)
             calibration = fit_recentring(pooled, self.metric.loss, sign_bounds(self.data.y[seen]))
         calibrated = [calibration(part) for part in raw]
-        threshold = fit_threshold(Answers.pooled(self.answers(calibrated)), self.metric)
+        threshold = fit_threshold(LabelledPredictions.pooled(self.answers(calibrated)), self.metric)
         decided = replace(blend, calibration=calibration, threshold=threshold)
         return decided, self.answers(calibrated, threshold)
 
-    def examine(self, config: Config, origin: Origin, outcomes: Sequence[Outcome]) -> Evidence:
+    def examine(self, config: Config, origin: Origin, outcomes: Sequence[Outcome]) -> TrialResult:
         blend, folds = self.decide(
             Blend((1.0,), (Calibration(),)), [outcome.predictions for outcome in outcomes]
         )
@@ -124,28 +128,28 @@ class Bench:
         outer = [o.outer_predictions for o in outcomes if o.outer_predictions is not None]
         seen = [o.training_predictions for o in outcomes if o.training_predictions is not None]
         assert outcomes[0].diagnostics is not None
-        return Evidence(
-            ingredients=(Ingredient(config, origin, float(rounds), float(rows)),),
+        return TrialResult(
+            ingredients=(EnsembleMember(config, origin, float(rounds), float(rows)),),
             blend=blend,
             predictions=tuple(fold.predictions for fold in folds),
             scores=tuple(self.metric.score(fold) for fold in folds),
             training_predictions=tuple(blend([part]) for part in seen)
             if len(seen) == len(outcomes)
             else (),
-            shuffles=blend_shuffles(blend, [outcomes[0].diagnostics.shuffles]),
+            shuffles=blend_importances(blend, [outcomes[0].diagnostics.shuffles]),
             fit_seconds=sum(outcome.seconds for outcome in outcomes),
             outer_predictions=blend([np.mean(outer, axis=0)]) if outer else None,
         )
 
 
-def complete(trials: Sequence[Trial]) -> list[Evidence]:
-    return [t.evidence for t in trials if t.state is State.COMPLETE and t.evidence]
+def complete(trials: Sequence[Trial]) -> list[TrialResult]:
+    return [t.trial_result for t in trials if t.state is State.COMPLETE and t.trial_result]
 
 
-def best_by_family(trials: Sequence[Trial], metric: Metric) -> dict[str, Evidence]:
+def best_by_family(trials: Sequence[Trial], metric: Metric) -> dict[str, TrialResult]:
     """Each family's best complete trial, the best family first."""
-    best: dict[str, Evidence] = {}
+    best: dict[str, TrialResult] = {}
     singles = [trial for trial in trials if trial.origin is not Origin.ENSEMBLE]
-    for evidence in sorted(complete(singles), key=lambda each: metric.error(each.score)):
-        best.setdefault(evidence.ingredients[0].config.family, evidence)
+    for trial_result in sorted(complete(singles), key=lambda each: metric.error(each.score)):
+        best.setdefault(trial_result.ingredients[0].config.family, trial_result)
     return best

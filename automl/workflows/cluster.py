@@ -6,7 +6,7 @@ from functools import partial
 from time import monotonic
 
 from automl.clustering.fitting import run_job
-from automl.clustering.planning import Brief, limits_of, make_brief
+from automl.clustering.planning import ClusterPlan, limits_of, make_plan
 from automl.clustering.result import conclude
 from automl.clustering.study import Trial, run_study
 from automl.data.table import Data, load_features
@@ -19,14 +19,14 @@ from automl.tracking.names import check_is_valid, usable_name
 from automl.tracking.registry import check_name
 from automl.tracking.store import open_store
 from automl.tuning.optuna_records import quiet_optuna
-from automl.tuning.proposals import Territory
+from automl.tuning.proposals import SearchSpace
 from automl.tuning.settings import Settings
 
 
 class ClusterProgress:
     """Subclass this to follow a clustering. The library itself prints nothing."""
 
-    def planned(self, brief: Brief) -> None:
+    def planned(self, plan: ClusterPlan) -> None:
         """The table is read. Nothing has been fitted."""
 
     def trial_ended(self, trial: Trial) -> None:
@@ -75,27 +75,27 @@ def run_clustering(
     table = load_features(data, settings.reading)
     name = settings.name or usable_name(table.name or "clusters")
     check_is_valid(name)
-    brief = make_brief(table, settings)
+    plan = make_plan(table, settings)
 
-    with quiet_optuna(), Workers(partial(run_job, brief.sample), brief.jobs) as workers:
+    with quiet_optuna(), Workers(partial(run_job, plan.sample), plan.jobs) as workers:
         store = open_store(settings.tracking_uri, create=True)
         check_name(store, name, CLUSTERS)
-        limits = limits_of(brief, started)
-        progress.planned(brief)
+        limits = limits_of(plan, started)
+        progress.planned(plan)
 
-        with records.open_log(store, name, brief) as log:
+        with records.open_log(store, name, plan) as log:
 
             def record(trial: Trial) -> None:
                 log.log_trial(records.trial_entry(table, trial))
                 progress.trial_ended(trial)
 
-            territory = Territory(brief.spaces, frozenset())
-            study = run_study(territory, workers, limits, settings.seed, record)
-            findings = conclude(table, brief.sample, study)
-            registration = records.register_winner(store, name, log.run_id, brief, findings)
+            search_space = SearchSpace(plan.spaces, frozenset())
+            study = run_study(search_space, workers, limits, settings.seed, record)
+            clustering = conclude(table, plan.sample, study)
+            registration = records.register_winner(store, name, log.run_id, plan, clustering)
             result = make_result(
-                brief, findings, registration, log.run_id, store.shown_uri, monotonic() - started
+                plan, clustering, registration, log.run_id, store.shown_uri, monotonic() - started
             )
-            report = cluster_report(data, brief, findings, result)
-            records.log_findings(log, brief, findings, result, report)
+            report = cluster_report(data, plan, clustering, result)
+            records.log_results(log, plan, clustering, result, report)
     return result

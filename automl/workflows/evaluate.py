@@ -9,8 +9,8 @@ import pandas as pd
 
 from automl.data.layout import count_of
 from automl.data.memory import explaining_memory
-from automl.data.raw_table import Sheet
-from automl.data.sources import check_text_options, read_sheet, source_name
+from automl.data.raw_table import RawTable
+from automl.data.sources import check_text_options, read_raw_table, source_name
 from automl.data.streams import TextOptions
 from automl.data.training_profile import some_rows
 from automl.monitoring.drift import ColumnDrift, find_drift
@@ -50,9 +50,9 @@ def evaluate(
     loaded = load_from(store, model)
     if isinstance(data, pd.DataFrame):
         check_text_options(text, "a DataFrame")
-        sheet, source = Sheet.from_frame(data), "DataFrame"
+        sheet, source = RawTable.from_frame(data), "DataFrame"
     else:
-        sheet, source = read_sheet(data, loaded.columns, text), source_name(data)
+        sheet, source = read_raw_table(data, loaded.columns, text), source_name(data)
     result = examine(loaded, sheet)
     run_id = log_evaluation(
         store,
@@ -69,7 +69,7 @@ def evaluate(
     return replace(result, run_id=run_id)
 
 
-def examine(model: LoadedModel, sheet: Sheet) -> Evaluation:
+def examine(model: LoadedModel, sheet: RawTable) -> Evaluation:
     """The evaluation, before it is logged."""
     if not len(sheet):
         raise AutoMLError("The data has no rows, so there is nothing to evaluate. Check the file.")
@@ -110,9 +110,9 @@ def _rows_to_compare(model: LoadedModel, features: Features) -> Array:
     """Old rows would hide the drift of new ones, in a file that grows by the month. They stay
     where they are all there is, or where many fresh rows look like them by chance."""
     rows = np.arange(len(features))
-    if model.profile.promise is None or model.ledger.twin_share > FEW_TWINS:
+    if model.profile.promise is None or model.fingerprints.twin_share > FEW_TWINS:
         return rows
-    fresh = rows[~model.ledger.has_seen(model.ledger.hasher.rows(features))]
+    fresh = rows[~model.fingerprints.has_seen(model.fingerprints.hasher.rows(features))]
     return fresh if len(fresh) else rows
 
 

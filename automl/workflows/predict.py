@@ -6,8 +6,8 @@ from itertools import islice
 
 import pandas as pd
 
-from automl.data.format_samples import Witnesses
-from automl.data.raw_table import Sheet
+from automl.data.format_samples import FormatSamples
+from automl.data.raw_table import RawTable
 from automl.data.sources import open_chunks
 from automl.data.streams import TextOptions
 from automl.runtime.errors import AutoMLError
@@ -33,9 +33,9 @@ def predict_chunks(
     """
     novelty = NoveltyCounter(model.schema.names, model.bounds)
 
-    def answer(chunk: Sheet, witnesses: Witnesses) -> pd.DataFrame:
+    def answer(chunk: RawTable, format_samples: FormatSamples) -> pd.DataFrame:
         kept = chunk.to_frame([chunk.find(name, "--keep") for name in keep])
-        frame = witnesses.below(chunk).to_frame()
+        frame = format_samples.below(chunk).to_frame()
         answers = model.predict(frame, interval, explain)
         novelty.add(model.read(frame).take(slice(len(chunk))))
         if clashes := [name for name in kept.columns if name in answers.columns]:
@@ -46,11 +46,13 @@ def predict_chunks(
         return pd.concat([kept, answers[: len(chunk)]], axis=1)
 
     read = open_chunks(data, model.columns, TextOptions(encoding, delimiter))
-    chunks, witnesses = iter(start := list(islice(read(), 2))), Witnesses({})
+    chunks, format_samples = iter(start := list(islice(read(), 2))), FormatSamples({})
     if len(start) > 1:
-        answer(start[0].without_rows(), witnesses)  # a missing column need not wait for the survey
-        chunks, witnesses = read(), Witnesses.of(read(), model.schema)
+        answer(
+            start[0].without_rows(), format_samples
+        )  # a missing column need not wait for the survey
+        chunks, format_samples = read(), FormatSamples.of(read(), model.schema)
     for chunk in chunks:
-        yield answer(chunk, witnesses)
+        yield answer(chunk, format_samples)
     for note in (*chunk.notes, *novelty.notes()):
         on_note(note)

@@ -11,7 +11,7 @@ from automl.data.table import Data, load_table
 from automl.model_selection.intervals import Estimate
 from automl.promotion.candidate import register_winner
 from automl.recording.resuming import open_checkpoint
-from automl.recording.search import log_findings, log_front_page, open_log
+from automl.recording.search import log_front_page, log_results, open_log
 from automl.recording.settings import identity_of, repeat_of
 from automl.recording.trials import TrialRecorder
 from automl.report.search.page import search_report
@@ -22,8 +22,8 @@ from automl.tracking.registry import champion_of, check_name
 from automl.tracking.store import open_store, would_create
 from automl.tuning.nested import run_nested
 from automl.tuning.optuna_records import quiet_optuna
-from automl.tuning.performance import appraise, assemble_model
-from automl.tuning.planning import make_brief, on_the_clock, start_executor
+from automl.tuning.performance import assemble_model, estimate_performance
+from automl.tuning.planning import make_plan, on_the_clock, start_executor
 from automl.tuning.progress import Progress
 from automl.tuning.settings import Settings
 
@@ -82,32 +82,32 @@ def run_search(data: Data, settings: Settings, progress: Progress, started: floa
     table = load_table(data, settings.reading, settings.metric_task)
     name = settings.name or usable_name(table.name or str(table.target.name))
     check_is_valid(name)
-    brief = make_brief(table, settings)
+    plan = make_plan(table, settings)
     if would_create(settings.tracking_uri):
-        on_the_clock(brief, {}, started)  # to refuse too short a budget before anything is written
+        on_the_clock(plan, {}, started)  # to refuse too short a budget before anything is written
 
-    with quiet_optuna(), start_executor(brief, settings) as executor, ExitStack() as stack:
+    with quiet_optuna(), start_executor(plan, settings) as executor, ExitStack() as stack:
         store = open_store(settings.tracking_uri, create=True)
         check_name(store, name, table.target.name)
-        identity = identity_of(table, brief, settings)
+        identity = identity_of(table, plan, settings)
         memory = stack.enter_context(open_checkpoint(store, name, identity, started, progress))
-        brief = on_the_clock(brief, memory, memory.started, bool(champion_of(store, name)))
-        log = stack.enter_context(open_log(store, name, table, brief, settings, memory.token))
-        progress.planned(table, brief)
+        plan = on_the_clock(plan, memory, memory.started, bool(champion_of(store, name)))
+        log = stack.enter_context(open_log(store, name, table, plan, settings, memory.token))
+        progress.planned(table, plan)
 
         recorder = TrialRecorder(log, table, progress)
-        findings = run_nested(brief, executor, recorder, memory)
-        appraisal = appraise(table, brief, findings)
-        log_findings(log, table, brief, findings, appraisal)
-        registration = register_winner(store, name, log.run_id, table, brief, findings, appraisal)
+        nested = run_nested(plan, executor, recorder, memory)
+        performance = estimate_performance(table, plan, nested)
+        log_results(log, table, plan, nested, performance)
+        registration = register_winner(store, name, log.run_id, table, plan, nested, performance)
 
-        seconds = Seconds.since(memory.started, recorder.tracking_seconds(brief, findings))
+        seconds = Seconds.since(memory.started, recorder.tracking_seconds(plan, nested))
         result = make_result(
-            table, brief, findings, appraisal, registration, log.run_id, store.shown_uri, seconds
+            table, plan, nested, performance, registration, log.run_id, store.shown_uri, seconds
         )
-        repeat = repeat_of(data, name, table, brief, settings)
-        report = search_report(table, brief, findings, appraisal, result, repeat)
-        log_front_page(log, findings, result, repeat, report)
+        repeat = repeat_of(data, name, table, plan, settings)
+        report = search_report(table, plan, nested, performance, result, repeat)
+        log_front_page(log, nested, result, repeat, report)
     return replace(result, seconds=Seconds.since(memory.started, seconds.tracking))
 
 
@@ -115,10 +115,10 @@ def fit_model(data: Data, target: Hashable, **options: Any) -> tuple[Model, Esti
     """The same search with no store: its winner, estimate and warnings. Nothing is written."""
     started, settings = monotonic(), Settings.of(target=target, **options)
     table = load_table(data, settings.reading, settings.metric_task)
-    brief = make_brief(table, settings)
-    with quiet_optuna(), start_executor(brief, settings) as executor:
-        brief = on_the_clock(brief, {}, started)
-        findings = run_nested(brief, executor, Progress().trial_ended)
-    appraisal = appraise(table, brief, findings)
-    model = assemble_model(table, findings, appraisal)
-    return model, appraisal.estimate, warnings_of(table, findings, appraisal)
+    plan = make_plan(table, settings)
+    with quiet_optuna(), start_executor(plan, settings) as executor:
+        plan = on_the_clock(plan, {}, started)
+        nested = run_nested(plan, executor, Progress().trial_ended)
+    performance = estimate_performance(table, plan, nested)
+    model = assemble_model(table, nested, performance)
+    return model, performance.estimate, warnings_of(table, nested, performance)

@@ -13,7 +13,7 @@ from automl.clustering.spaces import load_spaces
 from automl.clustering.study import Limits, run_study
 from automl.data.table import ReadOptions, load_features
 from automl.execution.jobs import Config
-from automl.tuning.proposals import Territory
+from automl.tuning.proposals import SearchSpace
 
 
 @pytest.fixture(scope="session")
@@ -45,9 +45,9 @@ def find():
     def run(frame, trials=10, families=(), space=None, backwards=False, **limits):
         table = load_features(frame, ReadOptions())
         sample = draw_sample(table.features, 0)
-        territory = Territory(load_spaces(families, space), frozenset())
+        search_space = SearchSpace(load_spaces(families, space), frozenset())
         executor, limits = Inline(sample, backwards), Limits(trials, **limits)
-        return conclude(table, sample, run_study(territory, executor, limits, 0, lambda _: None))
+        return conclude(table, sample, run_study(search_space, executor, limits, 0, lambda _: None))
 
     return run
 

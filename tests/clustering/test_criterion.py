@@ -110,5 +110,5 @@ def test_only_a_column_with_two_peaks_has_a_valley():
     r, rows = rng(), 2000
     two = r.normal(size=rows) + 5 * (r.random(rows) < 0.2)
     single = [r.normal(size=rows), r.random(rows), r.lognormal(size=rows), r.standard_t(1, rows)]
-    evidence = evidence_by_column(np.column_stack([two, *single]))
-    assert evidence[0] > CERTAIN > evidence[1:].max()
+    trial_result = evidence_by_column(np.column_stack([two, *single]))
+    assert trial_result[0] > CERTAIN > trial_result[1:].max()

@@ -30,43 +30,45 @@ def rng(seed=0):
 )
 def test_planted_clusters_are_found_without_their_number(planted, find, name):
     frame, truth = planted.PLANTED[name](rng(4))
-    findings = find(frame, trials=12)
-    assert findings.found
-    assert findings.labels.max() == truth.max()
-    assert adjusted_rand_score(truth, findings.labels) > 0.95
-    assert (np.diff(np.bincount(findings.labels)) <= 0).all()
+    clustering = find(frame, trials=12)
+    assert clustering.found
+    assert clustering.labels.max() == truth.max()
+    assert adjusted_rand_score(truth, clustering.labels) > 0.95
+    assert (np.diff(np.bincount(clustering.labels)) <= 0).all()
 
 
 def test_pieces_with_no_valley_between_them_are_joined(planted, find, tmp_path):
     file = tmp_path / "hierarchical.yaml"
     file.write_text("n_clusters: {type: choice, values: [4]}")
     frame, truth = planted.blobs(rng(), 3, gap=10)
-    findings = find(frame, families=["hierarchical"], space=file)
-    assert len(findings.outcome.judgement.joined) == 4
-    assert adjusted_rand_score(truth, findings.labels) == 1
+    clustering = find(frame, families=["hierarchical"], space=file)
+    assert len(clustering.outcome.judgement.joined) == 4
+    assert adjusted_rand_score(truth, clustering.labels) == 1
 
 
 @pytest.mark.parametrize("name", ["Uniform", "Correlated", "Skewed"])
 def test_rows_without_clusters_stay_in_one(planted, find, name):
     frame, _ = planted.UNCLUSTERED[name](rng(4))
-    findings = find(frame[:300], trials=8)
-    assert not findings.found
-    assert not findings.labels.any() and not findings.rows_kept_by
-    assert not findings.model.predict(frame[300:])["prediction"].any()
+    clustering = find(frame[:300], trials=8)
+    assert not clustering.found
+    assert not clustering.labels.any() and not clustering.rows_kept_by
+    assert not clustering.model.predict(frame[300:])["prediction"].any()
 
 
 @pytest.mark.parametrize("family", METHODS)
 def test_every_family_assigns_new_rows_and_keeps_the_old(planted, find, family):
     frame, truth = planted.mixed(rng(), rows=400)
-    findings = find(frame[:300], trials=10, families=[family])
-    predicted = findings.model.predict(frame)["prediction"]
+    clustering = find(frame[:300], trials=10, families=[family])
+    predicted = clustering.model.predict(frame)["prediction"]
     assert adjusted_rand_score(truth[300:], predicted[300:]) > 0.9
-    assert predicted[:300].tolist() == findings.labels.tolist()
-    assert np.bincount(findings.outcome.labels).tolist() == np.bincount(findings.labels).tolist()
-    alone = [findings.model.predict(frame[at : at + 1]).iloc[0, 0] for at in range(300, 310)]
+    assert predicted[:300].tolist() == clustering.labels.tolist()
+    assert (
+        np.bincount(clustering.outcome.labels).tolist() == np.bincount(clustering.labels).tolist()
+    )
+    alone = [clustering.model.predict(frame[at : at + 1]).iloc[0, 0] for at in range(300, 310)]
     assert alone == predicted[300:310].tolist()
-    assert findings.model.predict(frame[:0]).shape == (0, 1)
-    assert (family in findings.rows_kept_by) == (family in ("hierarchical", "density"))
+    assert clustering.model.predict(frame[:0]).shape == (0, 1)
+    assert (family in clustering.rows_kept_by) == (family in ("hierarchical", "density"))
 
 
 def test_the_order_in_which_trials_end_changes_nothing(planted, find):
@@ -86,9 +88,9 @@ def test_rows_beyond_the_sample_are_assigned_too(planted, find, monkeypatch):
     frame, truth = planted.blobs(rng(), 3, rows=5000)
     frame["almost constant"], frame["almost empty"] = 1.0, np.nan
     frame.loc[0, "almost constant"], frame.loc[:1, "almost empty"] = 2.0, [1.0, 2.0]
-    findings = find(frame.sort_values("x0"), trials=5)
-    assert len(findings.outcome.labels) == 200
-    assert adjusted_rand_score(truth[frame["x0"].argsort()], findings.labels) > 0.95
+    clustering = find(frame.sort_values("x0"), trials=5)
+    assert len(clustering.outcome.labels) == 200
+    assert adjusted_rand_score(truth[frame["x0"].argsort()], clustering.labels) > 0.95
 
 
 ODD = {
@@ -103,9 +105,9 @@ ODD = {
 @pytest.mark.filterwarnings("error::RuntimeWarning")
 @pytest.mark.parametrize("name", ODD)
 def test_odd_tables_get_an_answer(find, name):
-    findings = find(ODD[name], trials=12)
-    assert not findings.found
-    assert [trial.error for trial in findings.study.trials] == [None] * 12
+    clustering = find(ODD[name], trials=12)
+    assert not clustering.found
+    assert [trial.error for trial in clustering.study.trials] == [None] * 12
 
 
 def test_clusters_are_described_in_the_users_terms():
@@ -131,9 +133,13 @@ def test_a_space_that_is_used_up_ends_the_study(planted, find, tmp_path):
     file = tmp_path / "kmeans.yaml"
     file.write_text("n_clusters: {type: int, low: 2, high: 4}")
     frame, _ = planted.blobs(rng(), 3, rows=120)
-    findings = find(frame, trials=50, families=["kmeans"], space=file)
-    assert sorted(trial.config.params["n_clusters"] for trial in findings.study.trials) == [2, 3, 4]
-    assert findings.best.config.params == {"n_clusters": 3}
+    clustering = find(frame, trials=50, families=["kmeans"], space=file)
+    assert sorted(trial.config.params["n_clusters"] for trial in clustering.study.trials) == [
+        2,
+        3,
+        4,
+    ]
+    assert clustering.best.config.params == {"n_clusters": 3}
 
 
 def test_a_study_without_time_says_what_to_do(find):

@@ -14,7 +14,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from automl.data import limits, streams
-from automl.data.sources import read_sheet
+from automl.data.sources import read_raw_table
 from automl.data.writing import write_chunks
 from automl.runtime.columns import CategoryColumn, DateColumn, NumberColumn
 from automl.runtime.errors import AutoMLError
@@ -39,7 +39,7 @@ ECHO = SimpleNamespace(
 
 
 def whole(path, keep=()):
-    sheet = read_sheet(path, SCHEMA.names)
+    sheet = read_raw_table(path, SCHEMA.names)
     kept = sheet.to_frame([sheet.find(name, "--keep") for name in keep])
     return [pd.concat([kept, ECHO.predict(sheet.to_frame())], axis=1)]
 

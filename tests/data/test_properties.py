@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
-from automl.data.sources import read_sheet
+from automl.data.sources import read_raw_table
 from automl.data.table import ReadOptions, load_table
 from automl.runtime.cells import TEXT, tidy
 from automl.runtime.errors import AutoMLError
@@ -89,4 +89,4 @@ def test_any_text_survives_a_file(tmp_path_factory, texts, delimiter):
     path = tmp_path_factory.getbasetemp() / "texts.csv"
     frame = pd.DataFrame({"id": range(len(texts) * 5), "note": texts * 5, "city": "Köln"})
     frame.to_csv(path, sep=delimiter, index=False)
-    assert read_sheet(path, ["note"]).to_frame().note.tolist() == texts * 5
+    assert read_raw_table(path, ["note"]).to_frame().note.tolist() == texts * 5

@@ -16,7 +16,7 @@ from click.testing import CliRunner
 import automl
 from automl.cli.main import main
 from automl.data import limits
-from automl.data.sources import read_sheet
+from automl.data.sources import read_raw_table
 
 MEGABYTE = 1_000_000
 HEAD = b"noise,signal,plan,age [years],member,y\n" + b"1,2,max,30,true,no\n" * 100
@@ -95,7 +95,7 @@ def test_only_a_table_that_is_held_whole_has_a_largest_size(
 
 def test_a_worksheet_of_empty_lines_below_a_table_is_within_the_limit(tmp_path):
     (tmp_path / "t.csv").write_bytes(HEAD + b"\r\n" * 2**20)
-    assert len(read_sheet(tmp_path / "t.csv", ["y"])) == 100
+    assert len(read_raw_table(tmp_path / "t.csv", ["y"])) == 100
 
 
 def test_a_zip_with_a_password_gets_a_message(tmp_path):

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from automl.execution.fitting import run_job
-from automl.execution.jobs import Job, Probe
+from automl.execution.jobs import EvaluationRequest, Job
 from automl.explain.permutation_importance import THOROUGH
 from automl.families import catalog
 from automl.model_selection.metrics import mean_scores
@@ -14,15 +14,15 @@ from automl.model_selection.splits import Rows
 from automl.runtime.task import Task
 from automl.spaces.space import TRAITS
 from automl.tuning.profile import Profile
-from automl.tuning.proposals import Territory
+from automl.tuning.proposals import SearchSpace
 
 FAMILIES = {name: family for name, family in catalog.FAMILIES.items() if not family.axes}
 PAIRS = [(name, task) for name, family in FAMILIES.items() for task in Task if task in family.tasks]
 TRAIN, TEST = Rows.of(np.arange(200)), Rows.of(np.arange(200, 300))
 
 
-def territory_of(brief):
-    return Territory(brief.spaces, Profile.of(brief.data, TRAIN.index, brief.metric).traits)
+def territory_of(plan):
+    return SearchSpace(plan.spaces, Profile.of(plan.data, TRAIN.index, plan.metric).traits)
 
 
 def fit(data, config, *probes):
@@ -32,11 +32,11 @@ def fit(data, config, *probes):
 
 
 @pytest.mark.parametrize(("family", "task"), PAIRS)
-def test_a_family_learns_explains_saves_and_predicts(customers, briefed, family, task):
-    brief, table = briefed(customers(task, rows=300), families=(family,), trials=1)
-    data, config = brief.data, territory_of(brief).portfolio(True)[0].config
-    [tried] = fit(data, config, Probe(TRAIN, TEST, effort=THOROUGH))
-    [refitted] = fit(data, config, Probe(TRAIN, None, rounds=tried.rounds))
+def test_a_family_learns_explains_saves_and_predicts(customers, planned, family, task):
+    plan, table = planned(customers(task, rows=300), families=(family,), trials=1)
+    data, config = plan.data, territory_of(plan).portfolio(True)[0].config
+    [tried] = fit(data, config, EvaluationRequest(TRAIN, TEST, sample_size=THOROUGH))
+    [refitted] = fit(data, config, EvaluationRequest(TRAIN, None, rounds=tried.rounds))
 
     scores = mean_scores([data.answers(TEST.index, tried.predictions)], data.task)
     assert scores["r2"] > 0.5 if task is Task.REGRESSION else scores["roc_auc"] > 0.8
@@ -50,20 +50,20 @@ def test_a_family_learns_explains_saves_and_predicts(customers, briefed, family,
 
 
 @pytest.mark.parametrize(("family", "task"), PAIRS)
-def test_sampled_configurations_fit_weighted_rows(customers, briefed, family, task):
+def test_sampled_configurations_fit_weighted_rows(customers, planned, family, task):
     """Two training rows in three teach the opposite of the truth, and weigh next to nothing."""
     frame = customers(task, rows=300).assign(region=list("abcde") * 60)
     misleading = (np.arange(300) % 3 > 0) & (np.arange(300) < len(TRAIN))
     frame = frame.assign(signal=frame["signal"] * np.where(misleading, -1, 1))
     frame = frame.assign(w=np.where(misleading, 0.001, 1.0))
-    brief, _ = briefed(frame, {"weight": "w"}, families=(family,), trials=1)
-    data, y = brief.data, brief.data.y[TEST.index]
+    plan, _ = planned(frame, {"weight": "w"}, families=(family,), trials=1)
+    data, y = plan.data, plan.data.y[TEST.index]
     truth = y[:, None] if task is Task.REGRESSION else np.eye(data.classes)[y]
 
     predictions = []
     for seed in range(1 if FAMILIES[family].warm_up else 4):
-        config = territory_of(brief).random(family, seed).config
-        [outcome] = fit(data, config, Probe(TRAIN, TEST, rounds=10))
+        config = territory_of(plan).random(family, seed).config
+        [outcome] = fit(data, config, EvaluationRequest(TRAIN, TEST, rounds=10))
         predictions.append(outcome.predictions)
     assert {each.shape for each in predictions} == {truth.shape}
     centred = [(each - each.mean(axis=0)).ravel() for each in (np.mean(predictions, 0), truth)]
@@ -71,30 +71,34 @@ def test_sampled_configurations_fit_weighted_rows(customers, briefed, family, ta
 
 
 @pytest.mark.parametrize("family", [name for name, each in FAMILIES.items() if not each.warm_up])
-def test_a_family_says_whether_its_members_hold_rows(customers, briefed, family):
-    brief, _ = briefed(customers("binary", rows=300), families=(family,), trials=1)
-    config = territory_of(brief).portfolio(True)[0].config
-    [outcome] = fit(brief.data, config, Probe(TRAIN, None, rounds=5))
-    matrix = outcome.member.encoder.transform(brief.data.features.take(TRAIN.index))[:, :4]
+def test_a_family_says_whether_its_members_hold_rows(customers, planned, family):
+    plan, _ = planned(customers("binary", rows=300), families=(family,), trials=1)
+    config = territory_of(plan).portfolio(True)[0].config
+    [outcome] = fit(plan.data, config, EvaluationRequest(TRAIN, None, rounds=5))
+    matrix = outcome.member.encoder.transform(plan.data.features.take(TRAIN.index))[:, :4]
     saved = pickle.dumps(outcome.member)
     held = any(row.tobytes() in saved for row in (*matrix, *matrix.astype(float)))
     assert held == FAMILIES[family].keeps_rows
 
 
 @pytest.mark.parametrize("family", FAMILIES)
-def test_a_handful_of_rows_is_enough_to_fit(customers, briefed, family):
-    brief, _ = briefed(customers("binary", rows=300), families=(family,), trials=1)
-    few = Rows.of(np.concatenate([np.flatnonzero(brief.data.y == c)[:2] for c in (0, 1)]))
-    [outcome] = fit(brief.data, territory_of(brief).portfolio(True)[0].config, Probe(few, TEST))
+def test_a_handful_of_rows_is_enough_to_fit(customers, planned, family):
+    plan, _ = planned(customers("binary", rows=300), families=(family,), trials=1)
+    few = Rows.of(np.concatenate([np.flatnonzero(plan.data.y == c)[:2] for c in (0, 1)]))
+    [outcome] = fit(
+        plan.data, territory_of(plan).portfolio(True)[0].config, EvaluationRequest(few, TEST)
+    )
     np.testing.assert_allclose(outcome.predictions.sum(axis=1), 1)
 
 
 @pytest.mark.parametrize("family", FAMILIES)
-def test_a_class_that_training_lacks_keeps_its_column(customers, briefed, family):
+def test_a_class_that_training_lacks_keeps_its_column(customers, planned, family):
     frame = customers("binary", rows=300)
     frame.loc[250, "y"] = "maybe"
-    brief, table = briefed(frame, families=(family,), trials=1)
-    [outcome] = fit(brief.data, territory_of(brief).portfolio(True)[0].config, Probe(TRAIN, TEST))
+    plan, table = planned(frame, families=(family,), trials=1)
+    [outcome] = fit(
+        plan.data, territory_of(plan).portfolio(True)[0].config, EvaluationRequest(TRAIN, TEST)
+    )
 
     np.testing.assert_allclose(outcome.predictions.sum(axis=1), 1)
     absent = outcome.predictions[:, table.target.classes.index("maybe")]
@@ -102,27 +106,29 @@ def test_a_class_that_training_lacks_keeps_its_column(customers, briefed, family
 
 
 @pytest.mark.parametrize("family", [name for name, each in FAMILIES.items() if each.rounds])
-def test_an_outcome_is_the_same_whatever_else_the_fit_watches(customers, briefed, family):
-    brief, _ = briefed(customers("binary", rows=300), families=(family,), trials=1)
-    config = territory_of(brief).portfolio(True)[0].config
-    ours = Probe(TRAIN, TEST)
-    [alone] = fit(brief.data, config, ours)
-    patient, shared = fit(brief.data, config, Probe(TRAIN, Rows.of(np.arange(20))), ours)
+def test_an_outcome_is_the_same_whatever_else_the_fit_watches(customers, planned, family):
+    plan, _ = planned(customers("binary", rows=300), families=(family,), trials=1)
+    config = territory_of(plan).portfolio(True)[0].config
+    ours = EvaluationRequest(TRAIN, TEST)
+    [alone] = fit(plan.data, config, ours)
+    patient, shared = fit(plan.data, config, EvaluationRequest(TRAIN, Rows.of(np.arange(20))), ours)
 
     assert patient.rounds > shared.rounds == alone.rounds
     assert shared.predictions.tobytes() == alone.predictions.tobytes()
 
-    refit = Probe(TRAIN, TEST, rounds=12)
-    [refit_alone], both = fit(brief.data, config, refit), fit(brief.data, config, refit, ours)
+    refit = EvaluationRequest(TRAIN, TEST, rounds=12)
+    [refit_alone], both = fit(plan.data, config, refit), fit(plan.data, config, refit, ours)
     for together, apart in zip(both, (refit_alone, alone), strict=True):
         assert together.predictions.tobytes() == apart.predictions.tobytes()
 
 
 @pytest.mark.parametrize("family", [name for name, each in FAMILIES.items() if each.rounds])
-def test_a_fit_past_its_limit_stops_and_still_predicts(customers, briefed, family):
-    brief, _ = briefed(customers("binary", rows=300), families=(family,), trials=1)
-    config = territory_of(brief).portfolio(True)[0].config
-    [outcome] = run_job(brief.data, Job(config, (Probe(TRAIN, TEST, rounds=20),), 0, limit=0.0))
+def test_a_fit_past_its_limit_stops_and_still_predicts(customers, planned, family):
+    plan, _ = planned(customers("binary", rows=300), families=(family,), trials=1)
+    config = territory_of(plan).portfolio(True)[0].config
+    [outcome] = run_job(
+        plan.data, Job(config, (EvaluationRequest(TRAIN, TEST, rounds=20),), 0, limit=0.0)
+    )
 
     assert 0 < outcome.rounds < 20
     assert np.isfinite(outcome.predictions).all()

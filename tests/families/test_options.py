@@ -7,7 +7,7 @@ from sklearn.linear_model import Lasso, QuantileRegressor
 
 from automl.families.catalog import FAMILIES, bundled_space
 from automl.families.family import Sample
-from automl.families.stopping import Stopping
+from automl.families.stopping import EarlyStopping
 from automl.runtime.encoding.encoder import Layout
 from automl.runtime.task import Task
 
@@ -24,7 +24,7 @@ def trained(family, y, row_weights=None, **wanted):
     params.pop("scaling", None)
     rounds = family.rounds.most if family.rounds else 0
     sample = Sample(X, y, row_weights, Task.REGRESSION, 1, Layout(5, 0), 0)
-    return family.train(params, sample, Stopping(family.rounds, [], rounds, np.inf))(rounds)
+    return family.train(params, sample, EarlyStopping(family.rounds, [], rounds, np.inf))(rounds)
 
 
 def departure_from_a_plane(values):
@@ -63,7 +63,7 @@ def test_a_lasso_on_absolute_deviations_is_sparse_and_ignores_outliers():
 def as_written(family, y, task, **params):
     """The predictions of a learner whose parameters come from a user's own space."""
     sample = Sample(X, y, None, task, 1, Layout(5, 0), 0)
-    return FAMILIES[family].train(params, sample, Stopping(None, [], 0, np.inf))(0)(NEW)
+    return FAMILIES[family].train(params, sample, EarlyStopping(None, [], 0, np.inf))(0)(NEW)
 
 
 def test_a_lasso_that_is_given_alpha_is_scikit_learns():

@@ -9,11 +9,11 @@ import pytest
 
 import automl
 from automl.execution.fitting import run_job
-from automl.execution.jobs import Job, Probe
+from automl.execution.jobs import EvaluationRequest, Job
 from automl.families.catalog import FAMILIES
 from automl.model_selection.splits import Rows
 from automl.tuning.profile import Profile
-from automl.tuning.proposals import Territory
+from automl.tuning.proposals import SearchSpace
 
 ROWS = 214  # even, which a tree's number of nodes never is
 WITHOUT_ROWS = [name for name, each in FAMILIES.items() if not each.keeps_rows and not each.warm_up]
@@ -59,14 +59,16 @@ def sizes_in(member):
 
 
 @pytest.mark.parametrize("family", WITHOUT_ROWS)
-def test_a_member_keeps_no_array_of_its_rows_and_no_weight(customers, briefed, family):
+def test_a_member_keeps_no_array_of_its_rows_and_no_weight(customers, planned, family):
     frame = customers("binary", rows=ROWS).assign(w=np.random.default_rng(0).uniform(1, 9, ROWS))
-    brief, _ = briefed(frame, {"weight": "w"}, families=(family,), trials=1)
+    plan, _ = planned(frame, {"weight": "w"}, families=(family,), trials=1)
     rows = Rows.of(np.arange(ROWS))
-    traits = Profile.of(brief.data, rows.index, brief.metric).traits
-    config = Territory(brief.spaces, traits).portfolio(True)[0].config
-    [outcome] = run_job(brief.data, Job(config, (Probe(rows, None, rounds=5),), 0, np.inf))
+    traits = Profile.of(plan.data, rows.index, plan.metric).traits
+    config = SearchSpace(plan.spaces, traits).portfolio(True)[0].config
+    [outcome] = run_job(
+        plan.data, Job(config, (EvaluationRequest(rows, None, rounds=5),), 0, np.inf)
+    )
 
     assert ROWS not in sizes_in(outcome.member)
     saved = pickle.dumps(outcome.member)
-    assert not any(weight.tobytes() in saved for weight in brief.data.weights_of(rows.index))
+    assert not any(weight.tobytes() in saved for weight in plan.data.weights_of(rows.index))

@@ -6,7 +6,7 @@ from scipy.spatial.distance import cdist
 
 from automl.families.catalog import FAMILIES
 from automl.families.family import Sample
-from automl.families.stopping import Stopping
+from automl.families.stopping import EarlyStopping
 from automl.runtime.encoding.encoder import Layout
 from automl.runtime.task import Task
 
@@ -18,7 +18,7 @@ COPIES = RNG.integers(1, 6, 90)
 
 def predictor(family, matrix, y, row_weights, **params):
     sample = Sample(matrix, y, row_weights, Task.MULTICLASS, 3, Layout(4, 0), 0)
-    return FAMILIES[family].train(params, sample, Stopping(None, [], 0, np.inf))(0)
+    return FAMILIES[family].train(params, sample, EarlyStopping(None, [], 0, np.inf))(0)
 
 
 @pytest.mark.parametrize("boundary", ["linear", "quadratic"])

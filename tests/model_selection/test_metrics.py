@@ -6,9 +6,9 @@ from sklearn import metrics as reference
 
 from automl import AutoMLError
 from automl.model_selection.decisions import fit_calibration, fit_threshold
-from automl.model_selection.intervals import Judged, estimate, gain
+from automl.model_selection.intervals import OuterPredictions, estimate, gain
 from automl.model_selection.metrics import choose_metric, mean_scores
-from automl.model_selection.predictions import Answers
+from automl.model_selection.predictions import LabelledPredictions
 from automl.runtime.blend import Calibration
 from automl.runtime.task import Task
 
@@ -19,13 +19,15 @@ def random_answers(seed, classes, rows=60):
     rng = np.random.default_rng(seed)
     odds = rng.integers(1, 6, (rows, classes))  # few values, so that scores tie
     y = rng.permutation(np.arange(rows) % classes)
-    return Answers(y, odds / odds.sum(axis=1, keepdims=True), rng.uniform(0.2, 3, rows))
+    return LabelledPredictions(y, odds / odds.sum(axis=1, keepdims=True), rng.uniform(0.2, 3, rows))
 
 
 def true_probabilities(rows, seed=0):
     rng = np.random.default_rng(seed)
     p = 1 / (1 + np.exp(-rng.normal(-1.5, 1.5, rows)))
-    return Answers((rng.random(rows) < p).astype(int), np.column_stack([1 - p, p]), np.ones(rows))
+    return LabelledPredictions(
+        (rng.random(rows) < p).astype(int), np.column_stack([1 - p, p]), np.ones(rows)
+    )
 
 
 @given(seeds, st.integers(2, 4))
@@ -60,12 +62,12 @@ def test_regression_metrics_equal_scikit_learns(seed):
         "mae": reference.mean_absolute_error(y, predicted, sample_weight=weights),
         "r2": reference.r2_score(y, predicted, sample_weight=weights),
     }
-    found = mean_scores([Answers(y, predicted[:, None], weights)], Task.REGRESSION)
+    found = mean_scores([LabelledPredictions(y, predicted[:, None], weights)], Task.REGRESSION)
     assert found == pytest.approx(expected)
 
 
 def test_an_undefined_metric_is_not_zero():
-    no_positives = Answers(np.zeros(5, int), np.tile([0.9, 0.1], (5, 1)), np.ones(5))
+    no_positives = LabelledPredictions(np.zeros(5, int), np.tile([0.9, 0.1], (5, 1)), np.ones(5))
     scores = mean_scores([no_positives], Task.BINARY)
     undefined = {name for name, score in scores.items() if np.isnan(score)}
     assert undefined == {
@@ -92,7 +94,9 @@ def test_no_threshold_beats_the_tuned_one(seed, name):
     answers, metric = random_answers(seed, 2), choose_metric(name, Task.BINARY)
 
     def score(threshold):
-        return metric.score(Answers(answers.y, answers.predictions, answers.weights, threshold))
+        return metric.score(
+            LabelledPredictions(answers.y, answers.predictions, answers.weights, threshold)
+        )
 
     best = np.nanmax([score(threshold) for threshold in np.linspace(0, 1, 201)])
     assert score(fit_threshold(answers, metric)) >= best - 1e-9
@@ -105,7 +109,7 @@ def test_a_metric_without_a_threshold_keeps_one_half():
 def test_calibration_undoes_a_distortion_and_leaves_the_truth_alone():
     honest = true_probabilities(5000)
     distorted = Calibration(slope=2.5, shift=1.0)(honest.predictions)
-    repair = fit_calibration(Answers(honest.y, distorted, honest.weights))
+    repair = fit_calibration(LabelledPredictions(honest.y, distorted, honest.weights))
 
     assert np.abs(repair(distorted) - honest.predictions).mean() < 0.015
     untouched = [fit_calibration(true_probabilities(500, s)) == Calibration() for s in range(20)]
@@ -113,7 +117,7 @@ def test_calibration_undoes_a_distortion_and_leaves_the_truth_alone():
 
 
 def judged(answers, units):
-    return Judged([answers], [units], partitions=1)
+    return OuterPredictions([answers], [units], partitions=1)
 
 
 def test_copies_of_rows_do_not_narrow_the_interval_when_they_share_a_unit():
@@ -133,7 +137,7 @@ def test_copies_of_rows_do_not_narrow_the_interval_when_they_share_a_unit():
 
 def test_a_score_that_rests_on_one_group_of_each_class_proves_nothing():
     answers, metric = true_probabilities(200), choose_metric("roc_auc", Task.BINARY)
-    prior = Answers(answers.y, np.full((200, 2), 0.5), answers.weights)
+    prior = LabelledPredictions(answers.y, np.full((200, 2), 0.5), answers.weights)
     found = estimate(metric, judged(answers, answers.y), seed=0)
     assert found.low == 0
     assert found.high > 0.95
@@ -142,7 +146,7 @@ def test_a_score_that_rests_on_one_group_of_each_class_proves_nothing():
 
 def test_a_flawless_score_on_few_rows_is_not_certain():
     y = np.arange(30) % 2
-    flawless = judged(Answers(y, np.eye(2)[y], np.ones(30)), np.arange(30))
+    flawless = judged(LabelledPredictions(y, np.eye(2)[y], np.ones(30)), np.arange(30))
     found = estimate(choose_metric("accuracy", Task.BINARY), flawless, seed=0)
     assert (found.low, found.value, found.high) == pytest.approx((0.9, 1, 1), abs=0.005)
 
@@ -150,7 +154,7 @@ def test_a_flawless_score_on_few_rows_is_not_certain():
 @pytest.mark.parametrize("name", ["roc_auc", "log_loss"])
 def test_a_gain_is_positive_for_the_better_model_whatever_the_metric(name):
     answers = true_probabilities(1000)
-    prior = Answers(answers.y, np.tile([0.75, 0.25], (1000, 1)), answers.weights)
+    prior = LabelledPredictions(answers.y, np.tile([0.75, 0.25], (1000, 1)), answers.weights)
     assert (
         gain(choose_metric(name, Task.BINARY), judged(answers, np.arange(1000)), [prior], 0).low > 0
     )

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from automl import AutoMLError
 from automl.model_selection.dataset import Dataset
 from automl.model_selection.duplicates import tie_copies
-from automl.model_selection.nesting import build_nest
+from automl.model_selection.nesting import build_splits
 from automl.model_selection.splits import cross_fits, time_blocks
 from automl.runtime.features import Features, Kind
 from automl.runtime.task import Task
@@ -30,9 +30,9 @@ def datasets(draw, timed):
 designs = st.tuples(st.integers(1, 6), st.sampled_from([None, 1, 2, 4]))
 
 
-def all_splits(data, nest):
+def all_splits(data, splits):
     """Every pair of rows to learn from and rows to apply to, target encodings included."""
-    for level in (*nest.outer, nest.final):
+    for level in (*splits.outer, splits.final):
         for fold in filter(None, (*level.inner, level.outer)):
             rows = fold.train.index
             yield rows, fold.test.index
@@ -42,17 +42,17 @@ def all_splits(data, nest):
 
 @given(st.booleans().flatmap(datasets), designs)
 def test_no_unit_is_on_both_sides_and_no_study_touches_its_outer_fold(data, design):
-    nest = build_nest(data, *design, repeats=1, seed=0)
-    for learn, apply in all_splits(data, nest):
+    splits = build_splits(data, *design, repeats=1, seed=0)
+    for learn, apply in all_splits(data, splits):
         assert not np.isin(data.units[learn], data.units[apply]).any()
-    for level in nest.outer:
+    for level in splits.outer:
         for fold in level.inner:
             assert np.isin([*fold.train.index, *fold.test.index], level.outer.train.index).all()
 
 
 @given(datasets(timed=True), designs)
 def test_time_only_looks_forward_and_ties_stay_together(data, design):
-    for learn, apply in all_splits(data, build_nest(data, *design, repeats=1, seed=0)):
+    for learn, apply in all_splits(data, build_splits(data, *design, repeats=1, seed=0)):
         assert data.times[learn].max(initial=-1) < data.times[apply].min()
 
 
@@ -69,18 +69,18 @@ def test_time_blocks_are_never_empty_however_crowded_a_moment(counts, wanted):
 
 @given(datasets(timed=False), st.integers(2, 6), st.integers(1, 3))
 def test_each_repeat_tests_every_row_once(data, folds, repeats):
-    nest = build_nest(data, folds, None, repeats, seed=0)
-    tested = np.concatenate([level.outer.test.index for level in nest.outer])
+    splits = build_splits(data, folds, None, repeats, seed=0)
+    tested = np.concatenate([level.outer.test.index for level in splits.outer])
     assert (np.bincount(tested) == repeats).all()
-    assert len({level.outer.test for level in nest.outer}) == folds * repeats
+    assert len({level.outer.test for level in splits.outer}) == folds * repeats
 
 
-def test_five_folds_share_ten_inner_fits_and_keep_the_class_mix(customers, briefed):
-    brief, _ = briefed(customers(), trials=1, outer_folds=5)
-    nest, y = brief.nest, brief.data.y
-    assert len({fold.train for level in nest.outer for fold in level.inner}) == 10
-    assert nest.final.inner == tuple(level.outer for level in nest.outer)
-    assert np.ptp([y[level.outer.test.index].sum() for level in nest.outer]) <= 1
+def test_five_folds_share_ten_inner_fits_and_keep_the_class_mix(customers, planned):
+    plan, _ = planned(customers(), trials=1, outer_folds=5)
+    splits, y = plan.splits, plan.data.y
+    assert len({fold.train for level in splits.outer for fold in level.inner}) == 10
+    assert splits.final.inner == tuple(level.outer for level in splits.outer)
+    assert np.ptp([y[level.outer.test.index].sum() for level in splits.outer]) <= 1
 
 
 def test_copies_share_a_unit_even_across_groups():
@@ -107,66 +107,68 @@ def test_rows_that_are_equal_by_nature_are_split_freely(repeated):
 
 
 def test_a_class_with_fewer_rows_than_folds_does_not_stop_a_multiclass_search(
-    customers, briefed, run
+    customers, planned, run
 ):
     frame = customers("multiclass")
     frame.loc[7, "y"] = "unique"
-    brief, _ = briefed(frame, families=("linear", "lightgbm"), trials=2)
-    findings = run(brief)
-    assert brief.nest.folds == 5
-    assert all(np.isfinite(brief.metric.score(verdict.answers)) for verdict in findings.verdicts)
+    plan, _ = planned(frame, families=("linear", "lightgbm"), trials=2)
+    nested = run(plan)
+    assert plan.splits.folds == 5
+    assert all(
+        np.isfinite(plan.metric.score(fold_result.answers)) for fold_result in nested.fold_results
+    )
 
 
 @pytest.mark.parametrize(
     ("positives", "message"), [(1, "'yes' has 1 row,"), (2, "'yes' has 2 rows")]
 )
 def test_too_few_positives_are_refused_with_the_class_and_its_count(
-    customers, briefed, positives, message
+    customers, planned, positives, message
 ):
     frame = customers().assign(y=np.where(np.arange(240) < positives, "yes", "no"))
     with pytest.raises(AutoMLError, match=message):
-        briefed(frame, trials=1)
+        planned(frame, trials=1)
 
 
-def test_a_table_that_is_nearly_all_one_of_three_classes_is_searched(customers, briefed, run):
+def test_a_table_that_is_nearly_all_one_of_three_classes_is_searched(customers, planned, run):
     frame = customers().assign(y=["b", "c", *"a" * 238])
-    findings = run(briefed(frame, families=("linear", "lightgbm"), trials=2, outer_folds=3)[0])
-    assert all(trial.state != "failed" for study in findings.studies for trial in study.trials)
+    nested = run(planned(frame, families=("linear", "lightgbm"), trials=2, outer_folds=3)[0])
+    assert all(trial.state != "failed" for study in nested.studies for trial in study.trials)
 
 
-def test_classes_that_follow_each_other_in_time_are_refused_as_such(customers, briefed):
+def test_classes_that_follow_each_other_in_time_are_refused_as_such(customers, planned):
     frame = customers().assign(day=np.arange(240), y=np.arange(240) // 120)
     with pytest.raises(AutoMLError, match="the earliest rows"):
-        briefed(frame, {"time": "day"}, trials=1)
+        planned(frame, {"time": "day"}, trials=1)
 
 
-def test_few_groups_get_as_many_folds_as_can_hold_both_classes(customers, briefed):
+def test_few_groups_get_as_many_folds_as_can_hold_both_classes(customers, planned):
     site = np.arange(240) // 40
-    brief, _ = briefed(customers().assign(site=site, y=site % 2), {"group": "site"}, trials=1)
-    assert brief.nest.folds == 3
+    plan, _ = planned(customers().assign(site=site, y=site % 2), {"group": "site"}, trials=1)
+    assert plan.splits.folds == 3
 
 
-def test_three_positives_are_enough(customers, briefed):
-    brief, _ = briefed(customers().assign(y=np.where(np.arange(240) < 3, "yes", "no")), trials=1)
+def test_three_positives_are_enough(customers, planned):
+    plan, _ = planned(customers().assign(y=np.where(np.arange(240) < 3, "yes", "no")), trials=1)
     assert all(
-        brief.data.y[fold.train.index].any() for level in brief.nest.outer for fold in level.inner
+        plan.data.y[fold.train.index].any() for level in plan.splits.outer for fold in level.inner
     )
 
 
-def test_too_few_groups_are_refused(customers, briefed):
+def test_too_few_groups_are_refused(customers, planned):
     frame = customers("regression").assign(site=np.arange(240) % 2)
     with pytest.raises(AutoMLError, match="2 groups"):
-        briefed(frame, {"group": "site"}, trials=1)
+        planned(frame, {"group": "site"}, trials=1)
 
 
-def test_the_users_folds_win(customers, briefed):
-    brief, _ = briefed(customers(), budget=60, outer_folds=2, inner_folds=6, repeats=2)
-    assert str(brief.nest) == "nested cross-validation (2 outer, 6 inner, repeated 2 times)"
-    assert len(brief.nest.final.inner) == 6
+def test_the_users_folds_win(customers, planned):
+    plan, _ = planned(customers(), budget=60, outer_folds=2, inner_folds=6, repeats=2)
+    assert str(plan.splits) == "nested cross-validation (2 outer, 6 inner, repeated 2 times)"
+    assert len(plan.splits.final.inner) == 6
 
 
-def test_a_large_table_on_a_short_budget_gets_a_nested_holdout(briefed):
+def test_a_large_table_on_a_short_budget_gets_a_nested_holdout(planned):
     values = np.random.default_rng(0).normal(size=(150_000, 12))
     frame = pd.DataFrame(values).add_prefix("x").assign(y=values[:, 0] + values[:, 1] ** 2)
-    assert briefed(frame, budget=40, jobs=1)[0].nest.label == "nested holdout"
-    assert briefed(frame, budget=36_000, jobs=1)[0].nest.folds == 5
+    assert planned(frame, budget=40, jobs=1)[0].splits.label == "nested holdout"
+    assert planned(frame, budget=36_000, jobs=1)[0].splits.folds == 5

@@ -8,7 +8,7 @@ from automl.recording.settings import Repeat
 from automl.report.search.page import search_report
 from automl.report.search.result import SearchResult, Seconds, make_result
 from automl.tracking.registry import Registration
-from automl.tuning.performance import appraise
+from automl.tuning.performance import estimate_performance
 
 
 @dataclass(frozen=True)
@@ -27,25 +27,25 @@ class Report:
 def report_of():
     """Makes the report of a search that ran without MLflow."""
 
-    def make(table, brief, findings):
-        appraisal = appraise(table, brief, findings)
+    def make(table, plan, nested):
+        performance = estimate_performance(table, plan, nested)
         registration = Registration("m", 1, "models:/m/1", True, 1)
         result = make_result(
-            table, brief, findings, appraisal, registration, "0" * 32, None, Seconds(9.0, 1.0)
+            table, plan, nested, performance, registration, "0" * 32, None, Seconds(9.0, 1.0)
         )
         repeat = Repeat("automl search DATA --target '<y>'", "target: <y>\n")
-        return Report(search_report(table, brief, findings, appraisal, result, repeat), result)
+        return Report(search_report(table, plan, nested, performance, result, repeat), result)
 
     return make
 
 
 @pytest.fixture(scope="session")
-def reported(briefed, run, report_of):
+def reported(planned, run, report_of):
     """Searches a frame's column `y` briefly, and makes the report."""
 
     def search(frame, reading=None, **options):
         options = {"trials": 2, "families": ("linear", "tree"), "outer_folds": 3, **options}
-        brief, table = briefed(frame, reading, **options)
-        return report_of(table, brief, run(brief))
+        plan, table = planned(frame, reading, **options)
+        return report_of(table, plan, run(plan))
 
     return search

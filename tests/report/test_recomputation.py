@@ -53,17 +53,17 @@ CASES = {
 
 
 @pytest.mark.parametrize("case", CASES)
-def test_for_every_metric(case, customers, briefed, run, report_of, tmp_path, monkeypatch):
+def test_for_every_metric(case, customers, planned, run, report_of, tmp_path, monkeypatch):
     task, change, reading, repeats = CASES[case]
     frame = change(customers(task, rows=120)).assign(w=np.linspace(0.2, 5, 120))
-    brief, table = briefed(
+    plan, table = planned(
         frame, reading, trials=1, families=("tree",), outer_folds=3, repeats=repeats
     )
-    findings = run(brief)
+    nested = run(plan)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("automl.model_selection.intervals.RESAMPLED_CELLS", 1)  # the fewest draws
     for metric in metrics_for(table.target.task).values():
-        report = report_of(table, replace(brief, metric=metric), findings)
+        report = report_of(table, replace(plan, metric=metric), nested)
         write_csv(report.result.predictions, tmp_path / "predictions.csv")
         expected = [pytest.approx(report.result.estimate.value, rel=1e-9)]
         assert printed_by_script_in(report.page) == expected, metric.name

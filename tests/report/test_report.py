@@ -128,9 +128,9 @@ def test_the_hyperparameter_that_decides_comes_first(reported, tmp_path):
     assert re.search(r"Choice ?Share tree\.min_samples_leaf", report.words)
 
 
-def test_a_resumed_search_shows_no_times_of_its_replay(briefed, run, report_of, customers):
-    brief, table = briefed(customers(), trials=1, families=("tree",), outer_folds=3)
-    report = report_of(table, replace(brief, spent=30.0), run(brief))
+def test_a_resumed_search_shows_no_times_of_its_replay(planned, run, report_of, customers):
+    plan, table = planned(customers(), trials=1, families=("tree",), outer_folds=3)
+    report = report_of(table, replace(plan, spent=30.0), run(plan))
     assert "interrupted and resumed" in report.words
     assert ">Trial</text>" in report.page
 

@@ -8,7 +8,12 @@ from hypothesis import strategies as st
 
 from automl.explain import permutation_importance as importance
 from automl.explain.patches import MOST_PATCHES, Patches
-from automl.explain.permutation_importance import QUICK, THOROUGH, blend_shuffles, shuffle_patches
+from automl.explain.permutation_importance import (
+    QUICK,
+    THOROUGH,
+    blend_importances,
+    shuffle_patches,
+)
 from automl.report.maps import Side, map_svg
 from automl.report.search.figures import importance_figure, importances_by_name
 
@@ -49,18 +54,20 @@ def test_a_map_stays_on_its_page(shape, size):
         ("64x4", 9 * 4 + 1, "steps 9 to 12, feature 2", 18),  # drawn with time running across
     ],
 )
-def test_the_map_is_darkest_where_a_blend_looks(briefed, monkeypatch, shape, column, name, box):
+def test_the_map_is_darkest_where_a_blend_looks(planned, monkeypatch, shape, column, name, box):
     monkeypatch.setattr(importance, "MOST_CELLS", 50_000)  # so that predicting takes several calls
     cells = np.random.default_rng(0).normal(size=(100, np.prod([*map(int, shape.split("x"))])))
     frame = pd.DataFrame(cells).assign(y=cells[:, column])
-    brief, table = briefed(frame, {"shape": shape}, trials=1)
+    plan, table = planned(frame, {"shape": shape}, trials=1)
     members = [
-        shuffle_patches(lambda each: each.values[:, [column]], brief.data, np.arange(100), effort)
-        for effort in (QUICK, THOROUGH)
+        shuffle_patches(
+            lambda each: each.values[:, [column]], plan.data, np.arange(100), sample_size
+        )
+        for sample_size in (QUICK, THOROUGH)
     ]
-    shuffles = [blend_shuffles(lambda parts: np.mean(parts, axis=0), members)]
+    shuffles = [blend_importances(lambda parts: np.mean(parts, axis=0), members)]
 
-    found = importances_by_name(table, brief.data, shuffles)
+    found = importances_by_name(table, plan.data, shuffles)
     assert [patch for patch, [value] in found.items() if value] == [name]
-    svg = importance_figure(table, brief.data, shuffles, "Title")["importance.svg"]
+    svg = importance_figure(table, plan.data, shuffles, "Title")["importance.svg"]
     assert boxes(svg)[box]["fill"] == DARKEST

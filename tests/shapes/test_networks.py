@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 from sklearn.datasets import load_digits
 
 import automl
-from automl.execution.fit_cache import Fits, InlineExecutor, inner_probes
+from automl.execution.fit_cache import FitCache, InlineExecutor, inner_requests
 from automl.execution.fitting import run_job
-from automl.execution.jobs import Config, Job, Probe
+from automl.execution.jobs import Config, EvaluationRequest, Job
 from automl.explain.permutation_importance import THOROUGH
 from automl.families import grid_training
 from automl.families.catalog import FAMILIES, bundled_space, choose_families
@@ -21,7 +21,7 @@ from automl.families.cnn import Convolutional
 from automl.families.grid_training import ROUNDS, Batch, Problem, shifted
 from automl.families.lstm import Recurrent
 from automl.model_selection.metrics import mean_scores
-from automl.model_selection.nesting import Level
+from automl.model_selection.nesting import StudySplit
 from automl.model_selection.splits import Fold, Rows
 from automl.runtime.encoding.grids import GridEncoder
 from automl.runtime.encoding.options import Training
@@ -30,7 +30,7 @@ from automl.runtime.features import Features
 from automl.runtime.shapes import image_positions, sequence_positions
 from automl.runtime.task import Task
 from automl.tuning.profile import Profile
-from automl.tuning.proposals import Territory
+from automl.tuning.proposals import SearchSpace
 
 TRAIN, TEST = Rows.of(np.arange(400)), Rows.of(np.arange(400, 600))
 QUICK_LSTM = Config.of("lstm", {"epochs": 8, "learning_rate": 0.03})
@@ -59,9 +59,9 @@ def scores(data, outcome):
 
 
 @pytest.fixture(scope="module")
-def shaped(briefed):
+def shaped(planned):
     def build(frame, shape, **reading):
-        return briefed(frame, {"shape": shape, **reading}, trials=1)[0].data
+        return planned(frame, {"shape": shape, **reading}, trials=1)[0].data
 
     return build
 
@@ -75,7 +75,9 @@ def test_cnn_reads_digits_and_predicts_the_same_once_saved(shaped):
     cells, y = load_digits(return_X_y=True)
     order = np.random.default_rng(0).permutation(len(y))[:600]
     data, config = shaped(framed(cells[order], y[order]), "8x8"), Config.of("cnn", {"epochs": 12})
-    tried, refitted = fit(data, config, Probe(TRAIN, TEST, 16), Probe(TRAIN, None, 16))
+    tried, refitted = fit(
+        data, config, EvaluationRequest(TRAIN, TEST, 16), EvaluationRequest(TRAIN, None, 16)
+    )
 
     assert scores(data, tried)["accuracy"] > 0.93
     member, rows = pickle.loads(pickle.dumps(refitted.member)), data.features.take(TEST.index)
@@ -90,7 +92,9 @@ def test_a_tiny_shape_with_gaps_is_regressed_and_mapped(shaped, family, params):
     gaps = rng.random(600) < 0.3
     cells[gaps, 0, 0] = np.nan
     data = shaped(framed(cells, 100 + 3 * cells[:, 1, 0] + 4 * gaps), "2x2")
-    [outcome] = fit(data, Config.of(family, params), Probe(TRAIN, TEST, effort=THOROUGH))
+    [outcome] = fit(
+        data, Config.of(family, params), EvaluationRequest(TRAIN, TEST, sample_size=THOROUGH)
+    )
 
     assert scores(data, outcome)["r2"] > 0.9
     shuffles = outcome.diagnostics.shuffles
@@ -99,52 +103,54 @@ def test_a_tiny_shape_with_gaps_is_regressed_and_mapped(shaped, family, params):
 
 
 def test_lstm_learns_order_and_repeats_bit_for_bit_whatever_else_it_watches(ordered):
-    ours = Probe(TRAIN, TEST)
+    ours = EvaluationRequest(TRAIN, TEST)
     [alone] = fit(ordered, QUICK_LSTM, ours)
-    _, shared = fit(ordered, QUICK_LSTM, Probe(TRAIN, Rows.of(np.arange(20))), ours)
+    _, shared = fit(ordered, QUICK_LSTM, EvaluationRequest(TRAIN, Rows.of(np.arange(20))), ours)
 
     assert scores(ordered, alone)["roc_auc"] > 0.97
     assert shared.predictions.tobytes() == alone.predictions.tobytes()
 
 
 def test_a_refit_is_blind_to_the_labels_that_it_watches_for_the_final_study(ordered):
-    refit = Probe(TRAIN, TEST, rounds=6)
+    refit = EvaluationRequest(TRAIN, TEST, rounds=6)
     [alone] = fit(ordered, QUICK_LSTM, refit)
     flipped = replace(ordered, y=np.concatenate([ordered.y[:400], 1 - ordered.y[400:]]))
-    shared, _ = fit(flipped, QUICK_LSTM, refit, Probe(TRAIN, TEST))
+    shared, _ = fit(flipped, QUICK_LSTM, refit, EvaluationRequest(TRAIN, TEST))
     assert shared.predictions.tobytes() == alone.predictions.tobytes()
 
 
 def test_a_trial_gets_the_same_fit_whether_or_not_a_refit_came_first(ordered):
-    final = Level("final", (Fold(TRAIN, TEST),))
-    [trial] = inner_probes(final)
+    final = StudySplit("final", (Fold(TRAIN, TEST),))
+    [trial] = inner_requests(final)
 
     def predictions(*earlier):
-        fits = Fits(InlineExecutor(ordered), [final], 0, {})
+        fits = FitCache(InlineExecutor(ordered), [final], 0, {})
         fits.request(QUICK_LSTM, [*earlier, trial], np.inf, share=True)
         return fits.result(QUICK_LSTM, trial, np.inf).predictions
 
-    np.testing.assert_array_equal(predictions(Probe(TRAIN, TEST, rounds=6)), predictions())
+    np.testing.assert_array_equal(
+        predictions(EvaluationRequest(TRAIN, TEST, rounds=6)), predictions()
+    )
 
 
 def test_a_network_that_only_overfits_is_stopped_early(ordered):
     noise = replace(ordered, y=np.random.default_rng(0).permutation(ordered.y))
     config = Config.of("lstm", QUICK_LSTM.params | {"epochs": 30})
-    [outcome] = fit(noise, config, Probe(TRAIN, TEST))
+    [outcome] = fit(noise, config, EvaluationRequest(TRAIN, TEST))
     assert outcome.rounds < ROUNDS.most / 2
 
 
 def test_heavy_rows_outvote_light_ones(ordered):
     lying = np.arange(600) % 3 > 0
     data = replace(ordered, y=ordered.y ^ lying, weights=np.where(lying, 0.01, 1))
-    [outcome] = fit(data, QUICK_LSTM, Probe(TRAIN, TEST, rounds=16))
+    [outcome] = fit(data, QUICK_LSTM, EvaluationRequest(TRAIN, TEST, rounds=16))
     assert scores(ordered, outcome)["roc_auc"] > 0.9
 
 
 def test_a_fit_with_no_time_or_a_handful_of_rows_still_predicts(ordered):
     few = Rows.of(np.concatenate([np.flatnonzero(ordered.y == c)[:2] for c in (0, 1)]))
-    [late] = fit(ordered, QUICK_LSTM, Probe(TRAIN, TEST, rounds=16), limit=0.0)
-    [small] = fit(ordered, QUICK_LSTM, Probe(few, TEST))
+    [late] = fit(ordered, QUICK_LSTM, EvaluationRequest(TRAIN, TEST, rounds=16), limit=0.0)
+    [small] = fit(ordered, QUICK_LSTM, EvaluationRequest(few, TEST))
 
     assert late.rounds == 1
     for outcome in (late, small):
@@ -245,10 +251,10 @@ def test_every_table_gets_one_first_configuration_from_inside_the_space(name, tr
         assert {k: domains[k].nearest(v, None) for k, v in entry.params.items()} == entry.params
 
 
-def test_a_convolution_over_a_sequence_runs_along_its_steps(briefed):
-    brief, _ = briefed(events(), {"shape": "12x2"}, families=("cnn",), trials=1)
-    traits = Profile.of(brief.data, TRAIN.index, brief.metric).traits
-    params = Territory(brief.spaces, traits).portfolio(True)[0].config.params
+def test_a_convolution_over_a_sequence_runs_along_its_steps(planned):
+    plan, _ = planned(events(), {"shape": "12x2"}, families=("cnn",), trials=1)
+    traits = Profile.of(plan.data, TRAIN.index, plan.metric).traits
+    params = SearchSpace(plan.spaces, traits).portfolio(True)[0].config.params
     assert FAMILIES["cnn"].arrange(params, (12, 2)).shape == (12, 1, 2)
 
 

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from automl.execution.fitting import run_job
-from automl.execution.jobs import Job, Probe
+from automl.execution.jobs import EvaluationRequest, Job
 from automl.explain.permutation_importance import QUICK
 from automl.families.catalog import FAMILIES
 from automl.model_selection.splits import Rows
@@ -13,7 +13,7 @@ from automl.runtime.encoding.screening import find_codes
 from automl.runtime.features import Features
 from automl.tuning.nested import run_nested
 from automl.tuning.profile import Profile
-from automl.tuning.proposals import Territory
+from automl.tuning.proposals import SearchSpace
 
 
 @pytest.fixture(scope="module")
@@ -24,18 +24,20 @@ def images():
 
 
 @pytest.mark.parametrize("name", [name for name, each in FAMILIES.items() if not each.warm_up])
-def test_every_other_family_learns_from_shaped_rows_and_gets_a_map(briefed, images, name):
-    brief, _ = briefed(images, {"shape": "3x3"}, families=(name,), trials=1)
+def test_every_other_family_learns_from_shaped_rows_and_gets_a_map(planned, images, name):
+    plan, _ = planned(images, {"shape": "3x3"}, families=(name,), trials=1)
     train, test = Rows.of(np.arange(150)), Rows.of(np.arange(150, 200))
-    traits = Profile.of(brief.data, train.index, brief.metric).traits
-    config = Territory(brief.spaces, traits).portfolio(True)[0].config
-    [outcome] = run_job(brief.data, Job(config, (Probe(train, test, effort=QUICK),), 0, np.inf))
+    traits = Profile.of(plan.data, train.index, plan.metric).traits
+    config = SearchSpace(plan.spaces, traits).portfolio(True)[0].config
+    [outcome] = run_job(
+        plan.data, Job(config, (EvaluationRequest(train, test, sample_size=QUICK),), 0, np.inf)
+    )
 
     shuffles = outcome.diagnostics.shuffles
-    assert shuffles.names(())[shuffles.importances(brief.data).argmax()] == "row 2, column 2"
+    assert shuffles.names(())[shuffles.importances(plan.data).argmax()] == "row 2, column 2"
 
 
-def test_the_networks_are_tried_first_when_no_family_is_named(briefed, images):
+def test_the_networks_are_tried_first_when_no_family_is_named(planned, images):
     class Asked(Exception):
         pass
 
@@ -47,7 +49,7 @@ def test_the_networks_are_tried_first_when_no_family_is_named(briefed, images):
 
     jobs = Recorder()
     with pytest.raises(Asked):
-        run_nested(briefed(images, {"shape": "3x3"}, trials=4)[0], jobs, lambda *_: None)
+        run_nested(planned(images, {"shape": "3x3"}, trials=4)[0], jobs, lambda *_: None)
     assert {job.config.family for job in jobs} == {"linear", "cnn", "lstm"}  # and the plain model
 
 

@@ -8,7 +8,7 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 
 from automl import AutoMLClassifier, AutoMLError, AutoMLRegressor
 from automl.execution.fitting import run_job
-from automl.execution.jobs import Config, Job, Probe
+from automl.execution.jobs import Config, EvaluationRequest, Job
 from automl.families.catalog import FAMILIES, load_spaces
 from automl.model_selection.splits import Rows
 from automl.runtime.task import Task
@@ -78,11 +78,11 @@ def test_a_value_for_another_task_is_accepted_where_its_scope_says_so(tmp_path):
 
 
 @pytest.fixture(scope="module")
-def fit(customers, briefed):
-    tables = {task: briefed(customers(task), trials=1)[0].data for task in Task}
+def fit(customers, planned):
+    tables = {task: planned(customers(task), trials=1)[0].data for task in Task}
 
     def fit_once(family, task, params, rounds=None):
-        job = Job(Config.of(family, params), (Probe(TRAIN, TEST, rounds),), 0, np.inf)
+        job = Job(Config.of(family, params), (EvaluationRequest(TRAIN, TEST, rounds),), 0, np.inf)
         outcomes = run_job(tables[task], job)
         assert isinstance(outcomes, list), (params, outcomes)
         return outcomes[0]

@@ -5,7 +5,7 @@ import pytest
 
 from automl import AutoMLError
 from automl.families.catalog import FAMILIES, load_spaces
-from automl.tuning.proposals import Territory, optuna_params
+from automl.tuning.proposals import SearchSpace, optuna_params
 
 SPACE = """
 alpha: {type: float, low: 0.1, high: 10}
@@ -17,7 +17,7 @@ portfolio: [{}, {params: {pca: 0.9}}]
 
 def territory_of(folder, text=SPACE):
     (folder / "linear.yaml").write_text(text)
-    return Territory(load_spaces([FAMILIES["linear"]], folder), frozenset())
+    return SearchSpace(load_spaces([FAMILIES["linear"]], folder), frozenset())
 
 
 def test_an_entry_sets_such_a_step_only_by_naming_it(tmp_path):
@@ -26,21 +26,24 @@ def test_an_entry_sets_such_a_step_only_by_naming_it(tmp_path):
 
 
 def test_random_draws_take_them_seldom(tmp_path):
-    territory = territory_of(tmp_path)
-    draws = [territory.random("linear", seed).config.params for seed in range(200)]
+    search_space = territory_of(tmp_path)
+    draws = [search_space.random("linear", seed).config.params for seed in range(200)]
     assert 10 <= sum("pca" in params for params in draws) <= 30
     assert 12 <= sum(params["scaling"] == "minmax" for params in draws) <= 40
 
 
 @pytest.mark.parametrize(("errors", "least", "most"), [((1, 2), 1, 10), ((2, 1), 26, 39)])
 def test_tpe_keeps_a_step_that_the_best_trial_has(tmp_path, errors, least, most):
-    territory, record = territory_of(tmp_path), optuna.create_study()
-    for entry, error in zip(territory.portfolio(False), errors, strict=True):
-        params, distributions = optuna_params(entry.config), territory.distributions(entry.config)
+    search_space, record = territory_of(tmp_path), optuna.create_study()
+    for entry, error in zip(search_space.portfolio(False), errors, strict=True):
+        params, distributions = (
+            optuna_params(entry.config),
+            search_space.distributions(entry.config),
+        )
         record.add_trial(
             optuna.create_trial(params=params, distributions=distributions, value=error)
         )
-    draws = [territory.tpe("linear", record, seed).config.params for seed in range(40)]
+    draws = [search_space.tpe("linear", record, seed).config.params for seed in range(40)]
     assert least <= sum("pca" in params for params in draws) <= most
 
 

@@ -10,7 +10,7 @@ import pytest
 
 from automl import AutoMLError
 from automl.execution.fit_cache import InlineExecutor
-from automl.tuning.checkpoint_file import FORMAT, Shelf
+from automl.tuning.checkpoint_file import FORMAT, CheckpointFile
 from automl.tuning.nested import run_nested
 
 FAMILIES = ("linear", "tree", "naive_bayes")
@@ -24,67 +24,67 @@ class Counting(InlineExecutor):
         super().submit(job)
 
 
-def search(brief, memory):
-    executor = Counting(brief.data)
-    return run_nested(brief, executor, lambda bench, trial: None, memory), executor.fits
+def search(plan, memory):
+    executor = Counting(plan.data)
+    return run_nested(plan, executor, lambda objective, trial: None, memory), executor.fits
 
 
-def story(findings):
+def story(nested):
     trials = [
-        (trial.params, trial.state, trial.evidence and trial.evidence.scores)
-        for study in findings.studies
+        (trial.params, trial.state, trial.trial_result and trial.trial_result.scores)
+        for study in nested.studies
         for trial in study.trials
     ]
-    predictions = [verdict.answers.predictions.tolist() for verdict in findings.verdicts]
-    return trials, predictions, findings.refitted.blend, findings.comparison
+    predictions = [fold_result.answers.predictions.tolist() for fold_result in nested.fold_results]
+    return trials, predictions, nested.refitted.blend, nested.comparison
 
 
 def first(memory, writes):
     return dict(list(copy.deepcopy(memory).items())[:writes])
 
 
-def test_after_any_write_a_search_by_trials_resumes_to_the_same_end(customers, briefed):
-    brief, _ = briefed(customers(rows=120), trials=8, families=FAMILIES, outer_folds=3)
+def test_after_any_write_a_search_by_trials_resumes_to_the_same_end(customers, planned):
+    plan, _ = planned(customers(rows=120), trials=8, families=FAMILIES, outer_folds=3)
     memory = {}
-    unbroken, all_fits = search(brief, memory)
+    unbroken, all_fits = search(plan, memory)
     assert {trial.origin for trial in unbroken.final.trials} >= {"portfolio", "tpe"}
 
     fits = []
     for writes in (*np.sort(np.random.default_rng(0).choice(len(memory), 3)), len(memory)):
-        resumed, count = search(brief, first(memory, writes))
+        resumed, count = search(plan, first(memory, writes))
         assert story(resumed) == story(unbroken)
         fits.append(count)
     assert all_fits > fits[0] >= fits[1] >= fits[2] > fits[3] == 0
 
 
-def test_with_no_time_left_a_timed_search_ends_on_the_trials_that_it_has(customers, briefed):
-    brief, _ = briefed(customers(rows=120), budget=12, families=FAMILIES, outer_folds=3)
+def test_with_no_time_left_a_timed_search_ends_on_the_trials_that_it_has(customers, planned):
+    plan, _ = planned(customers(rows=120), budget=12, families=FAMILIES, outer_folds=3)
     memory = {}
-    unbroken, _ = search(replace(brief, seconds=600), memory)
+    unbroken, _ = search(replace(plan, seconds=600), memory)
     memory["outer seconds"] = 8.0
 
-    resumed, fits = search(replace(brief, seconds=1, spent=600), memory)
+    resumed, fits = search(replace(plan, seconds=1, spent=600), memory)
     assert fits == 0
     assert story(resumed) == story(unbroken)
 
     early = first(memory, list(memory).index("study fold-1 trial 3") + 1)
-    short, _ = search(replace(brief, seconds=1, spent=0.5), early)
+    short, _ = search(replace(plan, seconds=1, spent=0.5), early)
     assert len(short.studies[0].trials) >= 4
     assert story(short)[0][:4] == story(unbroken)[0][:4]
 
 
-def test_a_resume_with_no_time_left_still_gives_the_final_study_its_share(customers, briefed):
-    brief, _ = briefed(customers(rows=120), budget=12, families=FAMILIES, outer_folds=3)
+def test_a_resume_with_no_time_left_still_gives_the_final_study_its_share(customers, planned):
+    plan, _ = planned(customers(rows=120), budget=12, families=FAMILIES, outer_folds=3)
     memory = {}
-    search(replace(brief, seconds=600), memory)
+    search(replace(plan, seconds=600), memory)
     before_final = first(memory, list(memory).index("outer seconds"))
 
     # A restart that takes long: the clock has passed even the proportion that the record implies.
-    resumed, _ = search(replace(brief, seconds=1, spent=900), before_final | {"outer seconds": 600})
+    resumed, _ = search(replace(plan, seconds=1, spent=900), before_final | {"outer seconds": 600})
     chosen = {
         member.config.family
-        for verdict in resumed.verdicts
-        for member in verdict.winner.evidence.ingredients
+        for fold_result in resumed.fold_results
+        for member in fold_result.winner.trial_result.ingredients
     }
     assert len(resumed.final.trials) > 2
     assert chosen <= {trial.family for trial in resumed.final.trials}
@@ -92,23 +92,23 @@ def test_a_resume_with_no_time_left_still_gives_the_final_study_its_share(custom
 
 def test_a_shelf_keeps_its_values_and_admits_one_at_a_time(tmp_path):
     path = tmp_path / "folder" / "shelf"
-    with closing(Shelf(path, patience=0)) as shelf:
+    with closing(CheckpointFile(path, patience=0)) as shelf:
         shelf["key"] = (1, "two")
         with pytest.raises(AutoMLError, match="already running"):
-            Shelf(path, patience=0)
-    shelf = Shelf(path, patience=0)
+            CheckpointFile(path, patience=0)
+    shelf = CheckpointFile(path, patience=0)
     assert dict(shelf) == {"key": (1, "two")}
     shelf.discard()
     assert not list(tmp_path.iterdir())
 
 
 def test_a_full_disk_is_one_message_and_loses_no_earlier_value(tmp_path):
-    with closing(Shelf(tmp_path / "shelf", patience=0)) as shelf:
+    with closing(CheckpointFile(tmp_path / "shelf", patience=0)) as shelf:
         shelf["small"] = 1
         shelf._run("PRAGMA max_page_count = 8")  # SQLite's own way to fill a disk
         with pytest.raises(AutoMLError, match="disk is full"):
             shelf["large"] = bytes(10**6)
-    with closing(Shelf(tmp_path / "shelf", patience=0)) as shelf:
+    with closing(CheckpointFile(tmp_path / "shelf", patience=0)) as shelf:
         assert dict(shelf) == {"small": 1}
 
 
@@ -120,5 +120,5 @@ def test_a_newer_or_damaged_shelf_is_refused_and_left_alone(tmp_path):
     for path, message in ((newer, "newer automl"), (damaged, "damaged")):
         before = path.read_bytes()
         with pytest.raises(AutoMLError, match=message):
-            Shelf(path, patience=0)
+            CheckpointFile(path, patience=0)
         assert path.read_bytes() == before

@@ -65,7 +65,7 @@ def scrambled(frame, rows, altered):
 
 
 @pytest.fixture
-def scramble(briefed, run):
+def scramble(planned, run):
     """Searches a frame as it is and with one outer fold scrambled, on the same folds.
 
     Returns each outer study's fingerprint before, the same after, and the fold's first study.
@@ -73,32 +73,33 @@ def scramble(briefed, run):
     """
 
     def before_and_after(frame, fold, reading=None, changes=None, **options):
-        brief, table = briefed(frame, reading, outer_folds=3, **options)
-        positions = brief.nest.outer[fold].outer.test.index
+        plan, table = planned(frame, reading, outer_folds=3, **options)
+        positions = plan.splits.outer[fold].outer.test.index
         rows = frame.index[table.source_rows[positions]]
-        other, _ = briefed(scrambled(frame, rows, rows[1::2]), reading, outer_folds=3, **options)
+        other, _ = planned(scrambled(frame, rows, rows[1::2]), reading, outer_folds=3, **options)
         before, after = (
-            run(brief, data=data, **(changes or {})).verdicts for data in (brief.data, other.data)
+            run(plan, data=data, **(changes or {})).fold_results for data in (plan.data, other.data)
         )
         return [*map(fingerprint, before)], [*map(fingerprint, after)], before[fold].study
 
     return before_and_after
 
 
-def fingerprint(verdict):
+def fingerprint(fold_result):
     """All that a study did and answered, down to the bits."""
     done = [
         (
             (trial.family, trial.params, trial.origin, trial.state),
-            trial.evidence and (trial.evidence.ingredients, trial.evidence.blend),
-            trial.evidence and [part.tobytes() for part in trial.evidence.predictions],
-            trial.evidence and [part.tobytes() for part in trial.evidence.training_predictions],
-            trial.evidence and trial.evidence.shuffles.predictions.tobytes(),
+            trial.trial_result and (trial.trial_result.ingredients, trial.trial_result.blend),
+            trial.trial_result and [part.tobytes() for part in trial.trial_result.predictions],
+            trial.trial_result
+            and [part.tobytes() for part in trial.trial_result.training_predictions],
+            trial.trial_result and trial.trial_result.shuffles.predictions.tobytes(),
         )
-        for trial in verdict.study.trials
+        for trial in fold_result.study.trials
     ]
-    answers = verdict.answers
-    return done, verdict.winner.number, answers.predictions[::2].tobytes(), answers.threshold
+    answers = fold_result.answers
+    return done, fold_result.winner.number, answers.predictions[::2].tobytes(), answers.threshold
 
 
 @pytest.mark.parametrize(
@@ -201,18 +202,21 @@ def impute_so_in_the_refit_alone(monkeypatch):
 
 
 def calibrate_on_the_outer_fold(monkeypatch):
-    honest = trials.Bench.examine
+    honest = trials.Objective.examine
 
-    def leaky(bench, config, origin, outcomes):
-        evidence = honest(bench, config, origin, outcomes)
-        if bench.level.outer is None:
-            return evidence
-        outer = bench.data.answers(bench.level.outer.test.index, evidence.outer_predictions)
+    def leaky(objective, config, origin, outcomes):
+        trial_result = honest(objective, config, origin, outcomes)
+        if objective.level.outer is None:
+            return trial_result
+        outer = objective.data.answers(
+            objective.level.outer.test.index, trial_result.outer_predictions
+        )
         return replace(
-            evidence, blend=replace(evidence.blend, calibration=trials.fit_calibration(outer))
+            trial_result,
+            blend=replace(trial_result.blend, calibration=trials.fit_calibration(outer)),
         )
 
-    monkeypatch.setattr(trials.Bench, "examine", leaky)
+    monkeypatch.setattr(trials.Objective, "examine", leaky)
 
 
 @pytest.mark.parametrize(

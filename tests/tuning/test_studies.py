@@ -10,22 +10,21 @@ from automl import AutoMLError
 from automl.execution.fit_cache import InlineExecutor
 from automl.execution.jobs import Config
 from automl.model_selection.metrics import defined_mean
-from automl.tuning import nested
 from automl.tuning.comparison import REFERENCE
-from automl.tuning.ensemble import Purse, build_ensemble
+from automl.tuning.ensemble import RefitBudget, build_ensemble
 from automl.tuning.nested import run_nested
-from automl.tuning.performance import appraise, assemble_model
-from automl.tuning.trials import Ingredient, complete
+from automl.tuning.performance import assemble_model, estimate_performance
+from automl.tuning.trials import EnsembleMember, complete
 
 
 @pytest.fixture(scope="module")
-def tuned(customers, briefed, run):
-    brief, _ = briefed(customers(), families=("knn", "tree", "svm"), trials=20, outer_folds=4)
-    return brief, run(brief)
+def tuned(customers, planned, run):
+    plan, _ = planned(customers(), families=("knn", "tree", "svm"), trials=20, outer_folds=4)
+    return plan, run(plan)
 
 
-def all_trials(findings):
-    return [trial for study in findings.studies for trial in study.trials]
+def all_trials(nested):
+    return [trial for study in nested.studies for trial in study.trials]
 
 
 def test_every_study_runs_its_trials_and_optuna_holds_them(tuned):
@@ -40,7 +39,7 @@ def test_every_study_runs_its_trials_and_optuna_holds_them(tuned):
 def test_hopeless_trials_are_pruned_but_never_a_familys_first(tuned):
     pruned = [trial for trial in all_trials(tuned[1]) if trial.state == "pruned"]
     assert pruned
-    assert all(len(trial.evidence.scores) == 1 for trial in pruned)
+    assert all(len(trial.trial_result.scores) == 1 for trial in pruned)
     for study in tuned[1].studies:
         firsts = {trial.family: trial.state for trial in reversed(study.trials)}
         assert set(firsts.values()) == {"complete"}
@@ -54,34 +53,34 @@ def test_families_are_compared_beside_a_plain_model_that_cannot_win(tuned):
     assert "linear" not in {trial.family for trial in all_trials(tuned[1])}
 
 
-def test_where_refits_are_too_dear_the_inner_models_stand_in(customers, briefed, run, monkeypatch):
-    monkeypatch.setattr(nested, "COMPARISON_SHARE", 0)
-    brief, _ = briefed(customers(), families=("knn", "lda", "tree"), budget=15, outer_folds=3)
-    findings = run(brief, seconds=600)
-    assert "ensemble" in {verdict.winner.family for verdict in findings.verdicts}
-    assert "inner models" in findings.comparison.basis
-    assert set(findings.comparison.means) == {"knn", "lda", "tree", REFERENCE}
-    assert all(0.8 < score <= 1 for score in findings.comparison.means.values())
+def test_where_refits_are_too_dear_the_inner_models_stand_in(customers, planned, run, monkeypatch):
+    monkeypatch.setattr("automl.tuning.nested.COMPARISON_SHARE", 0)
+    plan, _ = planned(customers(), families=("knn", "lda", "tree"), budget=15, outer_folds=3)
+    nested = run(plan, seconds=600)
+    assert "ensemble" in {fold_result.winner.family for fold_result in nested.fold_results}
+    assert "inner models" in nested.comparison.basis
+    assert set(nested.comparison.means) == {"knn", "lda", "tree", REFERENCE}
+    assert all(0.8 < score <= 1 for score in nested.comparison.means.values())
 
 
-def test_out_of_time_the_final_model_is_still_the_outer_studies_favourite(briefed, run):
+def test_out_of_time_the_final_model_is_still_the_outer_studies_favourite(planned, run):
     x = np.random.default_rng(0).normal(size=(300, 2))
     frame = pd.DataFrame(x).assign(y=x[:, 0] * x[:, 1] > 0)
-    brief, _ = briefed(frame, families=("naive_bayes", "knn"), budget=15, outer_folds=3)
+    plan, _ = planned(frame, families=("naive_bayes", "knn"), budget=15, outer_folds=3)
 
     def charge(result):  # at this price, no refit is ever affordable
         return 1e4
 
-    findings = run(brief, seconds=600, meter=charge, options=replace(brief.options, seed=1))
-    assert findings.final.trials[0].family == findings.verdicts[0].winner.family == "knn"
-    assert findings.refitted.members[0].config.family == "knn"
+    nested = run(plan, seconds=600, meter=charge, options=replace(plan.options, seed=1))
+    assert nested.final.trials[0].family == nested.fold_results[0].winner.family == "knn"
+    assert nested.refitted.members[0].config.family == "knn"
 
 
 def test_an_ensemble_keeps_within_what_refits_may_cost(tuned):
     study = tuned[1].final
     trials = complete([trial for trial in study.trials if trial.origin != "ensemble"])
-    free = build_ensemble(trials, study.bench, Purse(lambda config: 1.0, np.inf), seed=0)
-    tight = build_ensemble(trials, study.bench, Purse(lambda config: 1.0, 2.0), seed=0)
+    free = build_ensemble(trials, study.objective, RefitBudget(lambda config: 1.0, np.inf), seed=0)
+    tight = build_ensemble(trials, study.objective, RefitBudget(lambda config: 1.0, 2.0), seed=0)
     assert len(free.ingredients) > len(tight.ingredients) == 2
     assert sum(free.blend.weights) == pytest.approx(1)
 
@@ -92,13 +91,20 @@ def test_an_ensemble_leaves_out_members_that_would_be_slow_to_predict(tuned):
 
     def as_boosters(rounds):
         return [
-            replace(each, ingredients=(Ingredient(Config.of("lightgbm", {}), "tpe", rounds, 240),))
+            replace(
+                each, ingredients=(EnsembleMember(Config.of("lightgbm", {}), "tpe", rounds, 240),)
+            )
             for each in trials
         ]
 
-    purse = Purse(lambda config: 1.0, np.inf)
-    assert len(build_ensemble(as_boosters(10), study.bench, purse, seed=0).ingredients) > 2
-    assert len(build_ensemble(as_boosters(1000), study.bench, purse, seed=0).ingredients) == 2
+    refit_budget = RefitBudget(lambda config: 1.0, np.inf)
+    assert (
+        len(build_ensemble(as_boosters(10), study.objective, refit_budget, seed=0).ingredients) > 2
+    )
+    assert (
+        len(build_ensemble(as_boosters(1000), study.objective, refit_budget, seed=0).ingredients)
+        == 2
+    )
 
 
 def test_an_ensemble_of_noise_is_not_scored_on_the_rows_that_chose_it(tuned):
@@ -116,63 +122,65 @@ def test_an_ensemble_of_noise_is_not_scored_on_the_rows_that_chose_it(tuned):
             for _ in range(40)
         ]
         scores.append(
-            build_ensemble(noise, study.bench, Purse(lambda config: 1.0, np.inf), seed).score
+            build_ensemble(
+                noise, study.objective, RefitBudget(lambda config: 1.0, np.inf), seed
+            ).score
         )
     assert np.mean(scores) < 0.56  # with weights from the same rows it is about 0.66
 
 
-def test_every_named_family_gets_a_trial(customers, briefed, run):
+def test_every_named_family_gets_a_trial(customers, planned, run):
     named = ("linear", "knn", "lda", "naive_bayes", "svm", "tree", "lightgbm", "bagging")
-    findings = run(briefed(customers(), families=named, trials=8, outer_folds=1)[0])
-    for study in findings.studies:
+    nested = run(planned(customers(), families=named, trials=8, outer_folds=1)[0])
+    for study in nested.studies:
         assert {trial.family for trial in study.trials} >= set(named)
 
 
-def test_without_ensembles_the_winner_is_the_best_trial(customers, briefed, run):
-    brief, _ = briefed(customers(), families=("linear", "knn"), trials=4, ensemble=False)
-    findings = run(brief)
-    assert "ensemble" not in {trial.family for trial in all_trials(findings)}
-    assert findings.winner.number == findings.final.record.best_trial.number
-    assert len(findings.refitted.members) == 1
+def test_without_ensembles_the_winner_is_the_best_trial(customers, planned, run):
+    plan, _ = planned(customers(), families=("linear", "knn"), trials=4, ensemble=False)
+    nested = run(plan)
+    assert "ensemble" not in {trial.family for trial in all_trials(nested)}
+    assert nested.winner.number == nested.final.record.best_trial.number
+    assert len(nested.refitted.members) == 1
 
 
-def test_studies_share_the_fits_of_the_portfolio(customers, briefed):
+def test_studies_share_the_fits_of_the_portfolio(customers, planned):
     class Counting(InlineExecutor):
         def submit(self, job):
             fitted.append((job.config, job.probes[0].train))
             super().submit(job)
 
     fitted = []
-    brief, _ = briefed(customers(), families=("tree",), trials=1, outer_folds=5)
-    run_nested(brief, Counting(brief.data), lambda bench, trial: None)
+    plan, _ = planned(customers(), families=("tree",), trials=1, outer_folds=5)
+    run_nested(plan, Counting(plan.data), lambda objective, trial: None)
     inner = [train for config, train in fitted if config.family == "tree" and len(train) < 160]
     assert len(inner) == len(set(inner)) == 10
 
 
-def test_the_order_in_which_fits_end_changes_nothing(customers, briefed):
+def test_the_order_in_which_fits_end_changes_nothing(customers, planned):
     class Shuffling(InlineExecutor):
         def collect(self, deadline):
             rng.shuffle(self._jobs)
             return super().collect(deadline)
 
-    brief, _ = briefed(customers(), families=("knn", "tree", "svm"), trials=16, outer_folds=3)
+    plan, _ = planned(customers(), families=("knn", "tree", "svm"), trials=16, outer_folds=3)
     histories = []
     for seed in range(3):
         rng = random.Random(seed)
-        findings = run_nested(brief, Shuffling(brief.data), lambda bench, trial: None)
-        histories.append([(t.family, t.params, t.state) for t in all_trials(findings)])
+        nested = run_nested(plan, Shuffling(plan.data), lambda objective, trial: None)
+        histories.append([(t.family, t.params, t.state) for t in all_trials(nested)])
     assert histories[0] == histories[1] == histories[2]
 
 
-def test_no_trial_leaves_the_users_space(customers, briefed, run, tmp_path):
+def test_no_trial_leaves_the_users_space(customers, planned, run, tmp_path):
     space = tmp_path / "lightgbm.yaml"
     space.write_text(
         "learning_rate: {type: float, low: 2e-1, high: 0.3}\n"
         "max_depth: {type: choice, values: [2, 3]}\n"
         "portfolio:\n  - {params: {learning_rate: 0.01, max_depth: 9, num_leaves: 99}}\n"
     )
-    brief, _ = briefed(customers(), families=("lightgbm",), space=space, trials=5, outer_folds=3)
-    tried = [trial for trial in all_trials(run(brief)) if trial.family == "lightgbm"]
+    plan, _ = planned(customers(), families=("lightgbm",), space=space, trials=5, outer_folds=3)
+    tried = [trial for trial in all_trials(run(plan)) if trial.family == "lightgbm"]
     assert {trial.origin for trial in tried} == {"portfolio", "random", "tpe"}
     for trial in tried:
         assert trial.params.keys() == {"learning_rate", "max_depth"}
@@ -180,81 +188,81 @@ def test_no_trial_leaves_the_users_space(customers, briefed, run, tmp_path):
         assert trial.params["max_depth"] in (2, 3)
 
 
-def test_a_failed_trial_keeps_its_cause_and_the_search_goes_on(customers, briefed, run, tmp_path):
+def test_a_failed_trial_keeps_its_cause_and_the_search_goes_on(customers, planned, run, tmp_path):
     (tmp_path / "tree.yaml").write_text(f"max_depth: {10**20}")  # more than C can hold
     options = {"space": tmp_path, "trials": 3, "outer_folds": 3}
-    findings = run(briefed(customers(), families=("tree", "linear"), **options)[0])
-    failed = [trial for trial in all_trials(findings) if trial.state == "failed"]
+    nested = run(planned(customers(), families=("tree", "linear"), **options)[0])
+    failed = [trial for trial in all_trials(nested) if trial.state == "failed"]
     assert failed
     assert all(trial.family == "tree" and "OverflowError" in trial.error for trial in failed)
-    assert {member.config.family for member in findings.refitted.members} == {"linear"}
-    assert np.isnan(findings.comparison.means["tree"])
+    assert {member.config.family for member in nested.refitted.members} == {"linear"}
+    assert np.isnan(nested.comparison.means["tree"])
 
     with pytest.raises(AutoMLError, match=r"(?s)No trial .* succeeded.*OverflowError"):
-        run(briefed(customers(), families=("tree",), **options)[0])
+        run(planned(customers(), families=("tree",), **options)[0])
 
 
 def test_on_random_labels_the_estimate_stays_at_chance_and_the_selection_score_does_not(
-    briefed, run
+    planned, run
 ):
     outer, selection, claims = [], [], 0
     for seed in range(10):
         rng = np.random.default_rng(seed)
         frame = pd.DataFrame(rng.normal(size=(90, 8))).assign(y=rng.permutation(90) % 2)
-        brief, table = briefed(
+        plan, table = planned(
             frame, families=("knn", "tree", "svm"), trials=12, outer_folds=3, seed=seed
         )
-        findings = run(brief)
-        appraisal = appraise(table, brief, findings)
-        outer.append(appraisal.estimate.value)
-        selection.append(defined_mean(v.study.record.best_value for v in findings.verdicts))
-        claims += appraisal.beats_baseline
+        nested = run(plan)
+        performance = estimate_performance(table, plan, nested)
+        outer.append(performance.estimate.value)
+        selection.append(defined_mean(v.study.record.best_value for v in nested.fold_results))
+        claims += performance.beats_baseline
     assert np.mean(outer) == pytest.approx(0.5, abs=0.04)
     assert np.mean(selection) > 0.57
     assert claims <= 1
 
 
 @pytest.mark.parametrize("task", ["binary", "multiclass"])
-def test_renaming_the_labels_changes_no_score(customers, briefed, run, task):
+def test_renaming_the_labels_changes_no_score(customers, planned, run, task):
     frame = customers(task)
     names = {"yes": "a", "no": "z", "low": 3, "middle": 1, "high": 2}
     renamed = frame.assign(y=frame["y"].map(names))
     options = {"families": ("linear", "lightgbm"), "trials": 3, "outer_folds": 3}
     positive = {"positive": "a"} if task == "binary" else {"task": "classification"}
-    briefs = [briefed(frame, **options), briefed(renamed, positive, **options)]
-    first, second = (appraise(table, brief, run(brief)).estimate for brief, table in briefs)
+    plans = [planned(frame, **options), planned(renamed, positive, **options)]
+    first, second = (estimate_performance(table, plan, run(plan)).estimate for plan, table in plans)
     assert first == second
 
 
-def test_weights_steer_both_the_fit_and_the_score(briefed, run):
+def test_weights_steer_both_the_fit_and_the_score(planned, run):
     x = np.random.default_rng(0).normal(size=300)
     heavy = np.arange(300) % 3 == 0
     frame = pd.DataFrame({"x": x, "y": np.where(heavy, x, -x), "w": np.where(heavy, 1000, 1)})
-    brief, table = briefed(frame, {"weight": "w"}, families=("linear",), trials=1, metric="r2")
-    findings = run(brief)
-    assert appraise(table, brief, findings).estimate.value > 0.95
-    [prediction] = assemble_model(table, findings, appraise(table, brief, findings)).predict(
+    plan, table = planned(frame, {"weight": "w"}, families=("linear",), trials=1, metric="r2")
+    nested = run(plan)
+    assert estimate_performance(table, plan, nested).estimate.value > 0.95
+    [prediction] = assemble_model(table, nested, estimate_performance(table, plan, nested)).predict(
         pd.DataFrame({"x": [1.0]})
     )["prediction"]
     assert prediction == pytest.approx(1, abs=0.05)
 
 
-def test_a_tuned_threshold_serves_the_registered_model(customers, briefed, run):
+def test_a_tuned_threshold_serves_the_registered_model(customers, planned, run):
     frame = customers(rows=600)
     rare = frame["signal"] + 1.5 * np.random.default_rng(1).normal(size=600) > 2.4
     options = {"families": ("linear",), "trials": 1, "metric": "balanced_accuracy"}
-    brief, table = briefed(frame.assign(y=rare), **options)
-    findings = run(brief)
-    model = assemble_model(table, findings, appraise(table, brief, findings))
+    plan, table = planned(frame.assign(y=rare), **options)
+    nested = run(plan)
+    model = assemble_model(table, nested, estimate_performance(table, plan, nested))
     answers = model.predict(frame)
     assert model.blend.threshold < 0.3
     assert (answers["prediction"] == (answers["probability_True"] >= model.blend.threshold)).all()
 
 
-def test_prediction_intervals_hold_their_share_of_new_rows(customers, briefed, run):
-    brief, table = briefed(customers("regression", rows=600), families=("linear", "knn"), trials=3)
-    findings = run(brief)
-    model = assemble_model(table, findings, appraise(table, brief, findings))
+def test_prediction_intervals_hold_their_share_of_new_rows(customers, planned, run):
+    plan, table = planned(customers("regression", rows=600), families=("linear", "knn"), trials=3)
+    nested = run(plan)
+    model = assemble_model(table, nested, estimate_performance(table, plan, nested))
     fresh = customers("regression", rows=4000, seed=1)
     answers = model.predict(fresh, interval=0.9)
     assert fresh["y"].between(answers["lower"], answers["upper"]).mean() == pytest.approx(

@@ -14,11 +14,11 @@ import psutil
 import pytest
 
 from automl.execution.fitting import run_job
-from automl.execution.jobs import Config, Failure, Job, Probe
+from automl.execution.jobs import Config, EvaluationRequest, Failure, Job
 from automl.execution.local import Workers
 from automl.model_selection.splits import Rows
 
-PROBE = Probe(Rows.of(np.arange(200)), Rows.of(np.arange(200, 240)))
+PROBE = EvaluationRequest(Rows.of(np.arange(200)), Rows.of(np.arange(200, 240)))
 QUICK = Job(Config.of("tree", {}), (PROBE,), seed=0, limit=math.inf)
 
 
@@ -27,8 +27,8 @@ def endless(limit):
 
 
 @pytest.fixture
-def data(customers, briefed):
-    return briefed(customers(), trials=1)[0].data
+def data(customers, planned):
+    return planned(customers(), trials=1)[0].data
 
 
 def test_a_fit_that_overruns_is_stopped_and_the_next_one_runs(data):

@@ -6,7 +6,7 @@ import pandas as pd
 from automl.data.table import Table
 from automl.families.estimators import estimator_of
 from automl.families.readable import Pages
-from automl.families.readable.legend import Legend, encoder_of
+from automl.families.readable.legend import FeatureNames, encoder_of
 from automl.families.readable.terms import Response, Term, page
 from automl.runtime.member import Member
 from automl.runtime.task import Array
@@ -16,7 +16,7 @@ INTERCEPT = "(intercept)"
 
 def read_linear(member: Member, table: Table) -> Pages:
     model, response = estimator_of(member), Response.of(member, table)
-    terms, slopes, intercepts = Legend(encoder_of(member), table, response).unmixed(
+    terms, slopes, intercepts = FeatureNames(encoder_of(member), table, response).unmixed(
         response.spread * np.atleast_2d(model.coef_).T,
         response.spread * np.atleast_1d(model.intercept_) + response.centre,
     )

@@ -12,7 +12,7 @@ from automl.data.table import Table
 from automl.families.estimators import estimator_of
 from automl.families.readable import Pages
 from automl.families.readable.coefficients import coefficient_table
-from automl.families.readable.legend import Legend, encoder_of
+from automl.families.readable.legend import FeatureNames, encoder_of
 from automl.families.readable.terms import CALIBRATION, Response, class_labels, page
 from automl.runtime.encoding.encoder import Encoder
 from automl.runtime.encoding.options import Encoding, Training, class_indicators
@@ -46,7 +46,7 @@ class Discriminants:
     def names(self) -> list[str]:
         return [f"LD{number + 1}" for number in range(len(self.shares))]
 
-    def table(self, legend: Legend) -> pd.DataFrame:
+    def table(self, legend: FeatureNames) -> pd.DataFrame:
         return coefficient_table(*legend.unmixed(self.axes, -self.centre @ self.axes), self.names)
 
 
@@ -61,8 +61,10 @@ def read_lda(member: Member, table: Table) -> Pages:
     centres = pd.DataFrame((model.means_ - own.centre) @ own.axes, columns=own.names)
     classes = pd.DataFrame({"class": class_labels(member, table), "prior": model.priors_})
     return {
-        "discriminants.csv": own.table(Legend(encoder_of(member), table, response)),
-        "discriminants_without_shrinkage.csv": classical.table(Legend(plain, table, response)),
+        "discriminants.csv": own.table(FeatureNames(encoder_of(member), table, response)),
+        "discriminants_without_shrinkage.csv": classical.table(
+            FeatureNames(plain, table, response)
+        ),
         "trace.csv": pd.DataFrame(shares).round(4).reset_index(names="discriminant"),
         "classes.csv": classes.join(centres),
         "notes.txt": page(_notes(model)),

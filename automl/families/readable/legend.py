@@ -31,7 +31,7 @@ def encoder_of(member: Member) -> Encoder:
     return member.encoder
 
 
-class Legend:
+class FeatureNames:
     def __init__(self, encoder: Encoder, table: Table, response: Response) -> None:
         self._encoder, self._table, self._response = encoder, table, response
         self._names = [printable(name) for name in table.schema.names]

@@ -8,7 +8,7 @@ import numpy as np
 from automl.data.table import Table
 from automl.families.estimators import estimator_of
 from automl.families.readable import Pages
-from automl.families.readable.legend import Legend, encoder_of
+from automl.families.readable.legend import FeatureNames, encoder_of
 from automl.families.readable.terms import (
     CALIBRATION,
     Response,
@@ -28,7 +28,7 @@ SHARES_SHOWN = 6
 def read_tree(member: Member, table: Table) -> Pages:
     tree, response = estimator_of(member).tree_, Response.of(member, table)
     terms, depths = (
-        Legend(encoder_of(member), table, response).terms,
+        FeatureNames(encoder_of(member), table, response).terms,
         tree.compute_node_depths() - 1,
     )
     deepest = int((np.cumsum(np.bincount(depths)) <= MOST_LINES).sum()) - 1
@@ -46,8 +46,8 @@ def read_tree(member: Member, table: Table) -> Pages:
     for node, condition in _walk(tree, terms, encoder_of(member).encoding.impute):
         depth, ends = depths[node], _is_leaf(tree, node) or depths[node] == deepest
         if depth <= deepest and (depth or ends):
-            verdict = f" -> {conclusion(node)}" if ends else ""
-            rules.append(f"{'    ' * (depth - 1)}{condition}{verdict}")
+            fold_result = f" -> {conclusion(node)}" if ends else ""
+            rules.append(f"{'    ' * (depth - 1)}{condition}{fold_result}")
 
     target = printable(table.target.name)
     notes = [

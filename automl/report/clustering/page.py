@@ -8,9 +8,9 @@ import numpy as np
 
 from automl.clustering import criterion
 from automl.clustering.methods import METHODS
-from automl.clustering.planning import Brief
+from automl.clustering.planning import ClusterPlan
 from automl.clustering.projection import plane
-from automl.clustering.result import Findings
+from automl.clustering.result import Clustering
 from automl.clustering.sample import FOLDS
 from automl.clustering.study import Study
 from automl.data.table import Data
@@ -22,37 +22,41 @@ from automl.report.page import render
 from automl.report.panels import Axis, Mark, Series, panel
 
 
-def cluster_report(data: Data, brief: Brief, findings: Findings, result: ClusterResult) -> str:
-    study, sample, numeric = findings.study, brief.sample, brief.sample.coordinates.numeric
+def cluster_report(
+    data: Data, plan: ClusterPlan, clustering: Clustering, result: ClusterResult
+) -> str:
+    study, sample, numeric = clustering.study, plan.sample, plan.sample.coordinates.numeric
     return render(
         "clustering.html",
         result=result,
-        table=brief.table,
-        settings=brief.settings,
-        judgement=findings.outcome.judgement,
+        table=plan.table,
+        settings=plan.settings,
+        judgement=clustering.outcome.judgement,
         criterion=criterion,
         methods=METHODS,
         sampled=len(sample),
         folds=FOLDS,
-        logged=[brief.table.schema.names[at] for at in numeric[sample.coordinates.logged]],
+        logged=[plan.table.schema.names[at] for at in numeric[sample.coordinates.logged]],
         imputed=sample.coordinates.imputer is not None,
         failures=[f"{each.config.family}: {each.error}" for each in study.trials if each.error],
         colour_of=colour_of,
-        map=_map(brief, findings),
-        by_count=_by_count(study, list(brief.spaces)),
+        map=_map(plan, clustering),
+        by_count=_by_count(study, list(plan.spaces)),
         by_trial=_by_trial(study),
-        families=[(name, colour_of(at)) for at, name in enumerate(brief.spaces)],
-        command=_command(data, result.name, brief),
+        families=[(name, colour_of(at)) for at, name in enumerate(plan.spaces)],
+        command=_command(data, result.name, plan),
         versions=installed_versions(),
         made=time.strftime("%Y-%m-%d %H:%M"),
     )
 
 
-def _map(brief: Brief, findings: Findings) -> str:
-    if findings.found:
-        return clusters_svg(findings.outcome.plane, findings.outcome.labels, "The rows, by cluster")
-    whole = np.zeros(len(brief.sample), dtype=np.intp)
-    return clusters_svg(plane(brief.sample.common, whole), whole, "All in one cluster")
+def _map(plan: ClusterPlan, clustering: Clustering) -> str:
+    if clustering.found:
+        return clusters_svg(
+            clustering.outcome.plane, clustering.outcome.labels, "The rows, by cluster"
+        )
+    whole = np.zeros(len(plan.sample), dtype=np.intp)
+    return clusters_svg(plane(plan.sample.common, whole), whole, "All in one cluster")
 
 
 def _by_count(study: Study, families: list[str]) -> str:
@@ -81,6 +85,6 @@ def _score_axis(study: Study) -> Axis:
     return Axis("Score, in bits", 0, max(study.ranking[0][1].judgement.score, 1))
 
 
-def _command(data: Data, name: str, brief: Brief) -> str:
+def _command(data: Data, name: str, plan: ClusterPlan) -> str:
     source = os.fspath(data) if isinstance(data, str | os.PathLike) else "DATA"
-    return shlex.join(["automl", "cluster", source, "--name", name, *as_arguments(brief.options)])
+    return shlex.join(["automl", "cluster", source, "--name", name, *as_arguments(plan.options)])

@@ -9,9 +9,9 @@ import optuna
 import pandas as pd
 
 from automl.clustering.fitting import Outcome
-from automl.clustering.planning import METRIC, Brief
+from automl.clustering.planning import METRIC, ClusterPlan
 from automl.clustering.profiles import Separator, separators, standing_out
-from automl.clustering.result import Findings
+from automl.clustering.result import Clustering
 from automl.clustering.study import Trial
 from automl.report.clustering.summary import summarise
 from automl.report.result import Result
@@ -89,20 +89,20 @@ class ClusterResult(Result):
 
 
 def make_result(
-    brief: Brief,
-    findings: Findings,
+    plan: ClusterPlan,
+    clustering: Clustering,
     registration: Registration,
     run_id: str,
     tracking_uri: str | None,
     seconds: float,
 ) -> ClusterResult:
-    table, study, labels, found = brief.table, findings.study, findings.labels, findings.found
+    table, study, labels, found = plan.table, clustering.study, clustering.labels, clustering.found
     ranking = [Candidate.of(*pair) for pair in study.ranking]
     best_by_family: dict[str, Candidate] = {}
     for candidate in ranking:
         best_by_family.setdefault(candidate.family, candidate)
-    columns = separators(table, labels, findings.outcome.column_shares) if found else []
-    clusters = _clusters(findings, columns) if found else []
+    columns = separators(table, labels, clustering.outcome.column_shares) if found else []
+    clusters = _clusters(clustering, columns) if found else []
     states = Counter(trial.state for trial in study.trials)
     return ClusterResult(
         **vars(registration),
@@ -118,19 +118,19 @@ def make_result(
         columns={column.name: column.share for column in columns},
         families=list(best_by_family.values()),
         trials={state.value: states[state] for state in State},
-        warnings=[*table.warnings, *_doubts(brief, clusters, len(ranking))],
+        warnings=[*table.warnings, *_doubts(plan, clusters, len(ranking))],
         seconds={"total": round(seconds, 2)},
         labels=labels,
         separators=columns,
         leaderboard=pd.DataFrame(map(vars, ranking)),
-        model=findings.model,
+        model=clustering.model,
         study=study.record,
     )
 
 
-def _clusters(findings: Findings, columns: list[Separator]) -> list[Cluster]:
-    judgement = findings.outcome.judgement
-    sizes = np.bincount(findings.labels, minlength=judgement.clusters)
+def _clusters(clustering: Clustering, columns: list[Separator]) -> list[Cluster]:
+    judgement = clustering.outcome.judgement
+    sizes = np.bincount(clustering.labels, minlength=judgement.clusters)
     measures = zip(sizes, judgement.separations, judgement.stabilities, strict=True)
     return [
         Cluster(number, int(rows), float(separation), float(steady), standing_out(columns, number))
@@ -138,19 +138,19 @@ def _clusters(findings: Findings, columns: list[Separator]) -> list[Cluster]:
     ]
 
 
-def _doubts(brief: Brief, clusters: list[Cluster], trials: int) -> list[str]:
+def _doubts(plan: ClusterPlan, clusters: list[Cluster], trials: int) -> list[str]:
     doubts = []
     if len(faint := [each.number for each in clusters if each.separation < FAINT_SEPARATION]) > 1:
         doubts.append(
             f"Clusters {listing(faint, 12)} are each only faintly separated from a neighbour. "
             "Rows near the border could belong to either, and there may be fewer clusters."
         )
-    if len(brief.sample) < FEW_ROWS:
+    if len(plan.sample) < FEW_ROWS:
         doubts.append(
             "With so few rows, only clusters that stand far apart and have a dozen rows each can "
             "be told from chance."
         )
-    if trials < FEW_TRIALS and not brief.settings.space:
-        more = "more --trials" if brief.settings.trials else "a longer --budget"
+    if trials < FEW_TRIALS and not plan.settings.space:
+        more = "more --trials" if plan.settings.trials else "a longer --budget"
         doubts.append(f"So few trials can miss clusters. Run it again with {more}.")
     return doubts

@@ -9,7 +9,7 @@ import numpy as np
 
 from automl.data.table import Table
 from automl.explain.partial_dependence import FEWEST_ROWS, MOST_BANDS, Effect, find_effects
-from automl.explain.permutation_importance import Shuffles, method_name
+from automl.explain.permutation_importance import PermutationImportance, method_name
 from automl.families.catalog import FAMILIES
 from automl.model_selection.dataset import Dataset
 from automl.report.panels import Axis, Mark, Series, panel
@@ -21,8 +21,8 @@ from automl.runtime.columns import CategoryColumn, Column
 from automl.runtime.features import Features, Kind
 from automl.runtime.task import Array
 from automl.tuning.costs import ENCODING_SECONDS_PER_CELL, Costs
-from automl.tuning.nested import Findings
-from automl.tuning.trials import Ingredient
+from automl.tuning.nested import NestedResult
+from automl.tuning.trials import EnsembleMember
 
 HOLDOUT_PARTS = 5
 MOST_EFFECTS = 6
@@ -61,9 +61,9 @@ class Columns:
 
 
 def describe_columns(
-    table: Table, data: Dataset, findings: Findings, labels: Mapping[int, str]
+    table: Table, data: Dataset, nested: NestedResult, labels: Mapping[int, str]
 ) -> Columns:
-    shuffles = [verdict.shuffles for verdict in findings.verdicts]
+    shuffles = [fold_result.shuffles for fold_result in nested.fold_results]
     if table.schema.shape:
         [picture] = importance_figure(table, data, shuffles, "Importance").values()
         return Columns([], [], False, Scale(0, 1, 0, 100), method_name(data), picture, [], [])
@@ -72,7 +72,7 @@ def describe_columns(
     reach = [0, *(each.mean + sign * each.spread for each in importances for sign in (-1, 1))]
     positions = {str(name): at for at, name in enumerate(table.schema.names)}
     single, top = [each for each in importances if each.name in positions], max(reach)
-    effects = _effects(data, findings, [positions[i.name] for i in single if i.mean > top / 100])
+    effects = _effects(data, nested, [positions[i.name] for i in single if i.mean > top / 100])
     outputs = _outputs(effects, list(labels))
     clear = takewhile(lambda each: each.mean > max(each.spread, top / 10), single[:3])
     return Columns(
@@ -91,7 +91,9 @@ def describe_columns(
     )
 
 
-def _importances(table: Table, data: Dataset, shuffles: Sequence[Shuffles]) -> list[Importance]:
+def _importances(
+    table: Table, data: Dataset, shuffles: Sequence[PermutationImportance]
+) -> list[Importance]:
     found = importances_by_name(table, data, shuffles)
     samples, root = found, 1.0
     if len(shuffles) == 1:
@@ -113,8 +115,8 @@ def _deviation(values: Sequence[float]) -> float:
     return float(np.std(values, ddof=1)) if len(values) > 1 else 0.0
 
 
-def _effects(data: Dataset, findings: Findings, ranked: Sequence[int]) -> list[Effect]:
-    refitted, costs = findings.refitted, findings.final.scheduler.account.costs
+def _effects(data: Dataset, nested: NestedResult, ranked: Sequence[int]) -> list[Effect]:
+    refitted, costs = nested.refitted, nested.final.scheduler.account.costs
 
     def predict(features: Features) -> Array:
         members = (outcome.member for outcome in refitted.outcomes if outcome.member)
@@ -126,7 +128,7 @@ def _effects(data: Dataset, findings: Findings, ranked: Sequence[int]) -> list[E
     return find_effects(predict, data, ranked[:MOST_EFFECTS], int(rows))
 
 
-def _row_seconds(member: Ingredient, data: Dataset, costs: Costs) -> float:
+def _row_seconds(member: EnsembleMember, data: Dataset, costs: Costs) -> float:
     """A guess at the time that a member takes to predict one row."""
     family, rows = FAMILIES[member.config.family], len(data)
     kept = family.encoding_for(member.config.params).columns_kept(rows, len(data.features.kinds))

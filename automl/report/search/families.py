@@ -10,8 +10,8 @@ import numpy as np
 from automl.model_selection.metrics import Metric, defined_mean
 from automl.report.svg import Scale
 from automl.tuning.comparison import REFERENCE
-from automl.tuning.nested import Findings, Verdict
-from automl.tuning.performance import Appraisal
+from automl.tuning.nested import NestedResult, OuterFoldResult
+from automl.tuning.performance import PerformanceEstimate
 from automl.tuning.trials import best_by_family, complete
 
 
@@ -49,14 +49,16 @@ class Families:
     refitted: bool
 
 
-def describe_families(findings: Findings, appraisal: Appraisal, metric: Metric) -> Families:
-    comparison, estimate = findings.comparison, appraisal.estimate
-    outside, inside = _outside(comparison.scores, metric), _inside(findings.verdicts, metric)
+def describe_families(
+    nested: NestedResult, performance: PerformanceEstimate, metric: Metric
+) -> Families:
+    comparison, estimate = nested.comparison, performance.estimate
+    outside, inside = _outside(comparison.scores, metric), _inside(nested.fold_results, metric)
     shown = [*estimate.folds, *(score for each in outside for score in each.folds)]
     scale = _scale(shown, metric)
     plain = comparison.scores.get(REFERENCE, [math.nan] * len(estimate.folds))
     gains = np.subtract(estimate.folds, plain) * (1 if metric.higher_is_better else -1)
-    baseline = defined_mean(appraisal.baseline_folds)
+    baseline = defined_mean(performance.baseline_folds)
     return Families(
         outside,
         scale,
@@ -83,18 +85,20 @@ def _outside(scores: dict[str, list[float]], metric: Metric) -> list[Outside]:
     ]
 
 
-def _inside(verdicts: Sequence[Verdict], metric: Metric) -> list[Inside]:
+def _inside(fold_results: Sequence[OuterFoldResult], metric: Metric) -> list[Inside]:
     scores: dict[str, list[tuple[float, float]]] = defaultdict(list)
     weights: dict[str, float] = defaultdict(float)
     leads: Counter[str] = Counter()
-    for verdict in verdicts:
-        bests = best_by_family(verdict.study.trials, metric)
+    for fold_result in fold_results:
+        bests = best_by_family(fold_result.study.trials, metric)
         leads[next(iter(bests))] += 1
-        for name, evidence in bests.items():
-            scores[name].append((verdict.study.bench.training_score(evidence), evidence.score))
-        [winner] = complete([verdict.winner])
+        for name, trial_result in bests.items():
+            scores[name].append(
+                (fold_result.study.objective.training_score(trial_result), trial_result.score)
+            )
+        [winner] = complete([fold_result.winner])
         for member, weight in zip(winner.ingredients, winner.blend.weights, strict=True):
-            weights[member.config.family] += weight / sum(winner.blend.weights) / len(verdicts)
+            weights[member.config.family] += weight / sum(winner.blend.weights) / len(fold_results)
     rows = [
         Inside(
             name,

@@ -8,21 +8,21 @@ import numpy as np
 from automl.data.layout import count_of
 from automl.data.table import Table
 from automl.explain.patches import Patches
-from automl.explain.permutation_importance import Shuffles, method_name
+from automl.explain.permutation_importance import PermutationImportance, method_name
 from automl.model_selection.dataset import Dataset
 from automl.model_selection.metrics import defined_mean
-from automl.model_selection.predictions import Answers
+from automl.model_selection.predictions import LabelledPredictions
 from automl.report.maps import Side, map_svg
 from automl.report.plots import Curve, confusion_svg, importance_svg, residuals_svg, roc_svg
 from automl.runtime.shapes import is_sequence
 from automl.runtime.task import Array
-from automl.tuning.trials import Bench, Trial
+from automl.tuning.trials import Objective, Trial
 
 RATES = np.concatenate([[0], np.linspace(0, 1, 101) ** 2])
 
 
-def trial_title(bench: Bench, trial: Trial) -> str:
-    return f"{trial.family} #{trial.number} in {bench.level.name}"
+def trial_title(objective: Objective, trial: Trial) -> str:
+    return f"{trial.family} #{trial.number} in {objective.level.name}"
 
 
 def count_rows(folds: Sequence[Array]) -> int:
@@ -34,10 +34,10 @@ def with_row_count(title: str, folds: Sequence[Array]) -> str:
     return f"{title}, {count_of(count_rows(folds), 'row')}"
 
 
-def fit_figure(table: Table, folds: Sequence[Answers], title: str) -> dict[str, str]:
+def fit_figure(table: Table, folds: Sequence[LabelledPredictions], title: str) -> dict[str, str]:
     """`roc.svg`, or `residuals.svg` for regression."""
     if not table.target.classes:
-        pooled = Answers.pooled(folds)
+        pooled = LabelledPredictions.pooled(folds)
         return {"residuals.svg": residuals_svg(pooled.predictions[:, 0], pooled.y, title)}
     curves = [
         _mean_curve(str(table.target.classes[label]), folds, place)
@@ -46,7 +46,7 @@ def fit_figure(table: Table, folds: Sequence[Answers], title: str) -> dict[str, 
     return {"roc.svg": roc_svg(curves, title)}
 
 
-def _mean_curve(label: str, folds: Sequence[Answers], place: int) -> Curve:
+def _mean_curve(label: str, folds: Sequence[LabelledPredictions], place: int) -> Curve:
     """The folds' curves averaged, as their AUCs are: pooling would mix different models' scores."""
     rankings = [fold.rankings[place] for fold in folds if fold.rankings[place].defined]
     if not rankings:
@@ -57,7 +57,7 @@ def _mean_curve(label: str, folds: Sequence[Answers], place: int) -> Curve:
 
 
 def confusion_figure(
-    table: Table, folds: Sequence[Answers], repeats: int, title: str
+    table: Table, folds: Sequence[LabelledPredictions], repeats: int, title: str
 ) -> dict[str, str]:
     if not table.target.classes:
         return {}
@@ -67,7 +67,7 @@ def confusion_figure(
 
 
 def importances_by_name(
-    table: Table, data: Dataset, shuffles: Sequence[Shuffles]
+    table: Table, data: Dataset, shuffles: Sequence[PermutationImportance]
 ) -> dict[str, list[float]]:
     """Each column's importance in each fold. It counts as zero where it was not shuffled alone."""
     found: dict[str, list[float]] = defaultdict(lambda: [0.0] * len(shuffles))
@@ -78,7 +78,7 @@ def importances_by_name(
 
 
 def importance_figure(
-    table: Table, data: Dataset, shuffles: Sequence[Shuffles], title: str
+    table: Table, data: Dataset, shuffles: Sequence[PermutationImportance], title: str
 ) -> dict[str, str]:
     title = with_row_count(title, [each.rows for each in shuffles])
     if patches := shuffles[0].patches:

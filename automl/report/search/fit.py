@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from automl.model_selection.predictions import Answers, Ranking
+from automl.model_selection.predictions import LabelledPredictions, Ranking
 from automl.report.panels import Axis, Mark, Series, panel
 from automl.report.plots import COLOURS, MAX_POINTS, confusion_svg
 from automl.report.residual_checks import normal_quantile_svg, residuals_against_fitted_svg
-from automl.runtime.encoding.screening import thinned
+from automl.runtime.encoding.screening import subsample
 from automl.runtime.task import Array
 
 MOST_CURVES = 6  # and classes in a confusion matrix that is set as a table
@@ -41,11 +41,13 @@ class ValueFit:
     total_ratio: float  # predicted over actual; NaN for a target of both signs
 
 
-def describe_classes(folds: Sequence[Answers], labels: Mapping[int, str], repeats: int) -> ClassFit:
+def describe_classes(
+    folds: Sequence[LabelledPredictions], labels: Mapping[int, str], repeats: int
+) -> ClassFit:
     """`labels` name the classes' codes, in the order in which to show them."""
     curves, order, names = _weakest_classes(folds), list(labels), list(labels.values())
     colours = dict(zip(sorted(curves, key=order.index), COLOURS, strict=False))
-    pooled = Answers.pooled(folds)
+    pooled = LabelledPredictions.pooled(folds)
 
     def averaged(height: Callable[[Ranking], Array]) -> list[Series]:
         """The folds' curves averaged, as their scores are."""
@@ -77,7 +79,7 @@ def describe_classes(folds: Sequence[Answers], labels: Mapping[int, str], repeat
     )
 
 
-def _weakest_classes(folds: Sequence[Answers]) -> dict[int, list[Ranking]]:
+def _weakest_classes(folds: Sequence[LabelledPredictions]) -> dict[int, list[Ranking]]:
     """The classes with the lowest AUC, each with its rankings on the folds that define one."""
     found = {
         label: rankings
@@ -99,7 +101,7 @@ def _precisions(ranking: Ranking) -> Array:
     return np.asarray(ranking.hits[cuts] / (ranking.hits[cuts] + ranking.alarms[cuts]))
 
 
-def _calibration(answers: Answers, repeats: int) -> str:
+def _calibration(answers: LabelledPredictions, repeats: int) -> str:
     """Of the positive class, or among more classes of the likeliest one."""
     claimed = 1 if answers.classes == 2 else answers.predictions.argmax(axis=1)
     stated = answers.predictions[np.arange(len(answers.y)), claimed]
@@ -119,11 +121,11 @@ def _calibration(answers: Answers, repeats: int) -> str:
     )
 
 
-def describe_values(folds: Sequence[Answers]) -> ValueFit:
+def describe_values(folds: Sequence[LabelledPredictions]) -> ValueFit:
     """`folds` are those of one repeat, so that each row counts once."""
-    answers = Answers.pooled(folds)
+    answers = LabelledPredictions.pooled(folds)
     predicted, truth, weights = answers.predictions[:, 0], answers.y, answers.weights
-    shown = thinned(len(truth), 2 * MAX_POINTS)
+    shown = subsample(len(truth), 2 * MAX_POINTS)
     ends = [f([truth[shown], predicted[shown]]) for f in (np.min, np.max)]
     usual, large = np.quantile(
         np.abs(truth - predicted), [0.5, 0.9], weights=weights, method="inverted_cdf"

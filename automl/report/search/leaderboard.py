@@ -9,7 +9,7 @@ from automl.execution.jobs import Failure
 from automl.model_selection.metrics import CLASSIFICATION, REGRESSION
 from automl.tracking.searches import Standing
 from automl.tuning.study import Study
-from automl.tuning.trials import Bench, State, Trial
+from automl.tuning.trials import Objective, State, Trial
 
 _ERRORS = {metric.name for metric in (*CLASSIFICATION, *REGRESSION) if not metric.higher_is_better}
 
@@ -36,24 +36,24 @@ def ranked(standings: Iterable[Standing], metric: str) -> list[Standing]:
 
 
 def leaderboard_of(study: Study, winner: Trial) -> pd.DataFrame:
-    metric = study.bench.metric.name
-    standings = (_standing(study.bench, trial, winner) for trial in study.trials)
+    metric = study.objective.metric.name
+    standings = (_standing(study.objective, trial, winner) for trial in study.trials)
     frame = pd.DataFrame([vars(each) for each in ranked(standings, metric)])
     names = {"number": "trial", **{key: f"{key}_{metric}" for key in ("selection", "training")}}
     return frame.rename(columns=names).set_axis(pd.RangeIndex(1, len(frame) + 1, name="rank"))
 
 
-def _standing(bench: Bench, trial: Trial, winner: Trial) -> Standing:
-    evidence = trial.evidence
+def _standing(objective: Objective, trial: Trial, winner: Trial) -> Standing:
+    trial_result = trial.trial_result
     return Standing(
         number=trial.number,
         family=trial.family,
         origin=trial.origin.value,
         state=trial.state.value,
         is_winner=trial is winner,
-        selection=evidence.score if evidence else math.nan,
-        training=bench.training_score(evidence) if evidence else math.nan,
-        fit_seconds=evidence.fit_seconds if evidence else math.nan,
+        selection=trial_result.score if trial_result else math.nan,
+        training=objective.training_score(trial_result) if trial_result else math.nan,
+        fit_seconds=trial_result.fit_seconds if trial_result else math.nan,
         params=dict(trial.params),
         error=trial.error,
     )

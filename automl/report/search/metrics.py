@@ -15,7 +15,7 @@ from automl.model_selection.intervals import Estimate
 
 
 @dataclass(frozen=True)
-class Gloss:
+class MetricDescription:
     """`code` scores one fold. It sees `truth`, `prediction` and `weight`, and for classes their
     number `k` and `probability`. Classes are numbered, and of two, 1 is the positive one."""
 
@@ -48,8 +48,8 @@ _BY_PROBABILITY = "truth, probability[:, 1]"
 _AGAINST_REST = "truth == c, probability[:, c]"
 _OR_NAN = "zero_division=np.nan"
 
-GLOSSES = {
-    "roc_auc": Gloss(
+DESCRIPTIONS = {
+    "roc_auc": MetricDescription(
         "ROC AUC",
         "How often a row of the class gets a higher probability than a row outside it. "
         "Chance is 0.5, and perfect is 1.",
@@ -58,7 +58,7 @@ GLOSSES = {
         averaged=True,
         needs_variety=True,
     ),
-    "average_precision": Gloss(
+    "average_precision": MetricDescription(
         "Average precision",
         "The share of flagged rows that are of the class, averaged over all cut-offs. "
         "Chance is the class's share of the rows, and perfect is 1.",
@@ -67,63 +67,63 @@ GLOSSES = {
         averaged=True,
         needs_variety=True,
     ),
-    "log_loss": Gloss(
+    "log_loss": MetricDescription(
         "Log loss",
         "How little probability the true class was given. Lower is better, and perfect is 0.",
         _call("log_loss", "truth, probability.clip(1e-15), labels=range(k)"),
     ),
-    "brier": Gloss(
+    "brier": MetricDescription(
         "Brier score",
         "The mean squared error of the probabilities. Lower is better, and perfect is 0.",
         _call("brier_score_loss", "truth, probability, labels=range(k)"),
     ),
-    "accuracy": Gloss(
+    "accuracy": MetricDescription(
         "Accuracy", "The share of rows given their true class.", _call("accuracy_score")
     ),
-    "balanced_accuracy": Gloss(
+    "balanced_accuracy": MetricDescription(
         "Balanced accuracy",
         "The share of each class that is found, averaged over the classes.",
         _call("balanced_accuracy_score"),
         needs_variety=True,
     ),
-    "kappa": Gloss(
+    "kappa": MetricDescription(
         "Cohen's kappa",
         "Agreement with the truth beyond chance. Chance is 0, and perfect is 1.",
         _call("cohen_kappa_score", "truth, prediction, labels=range(k)"),
     ),
-    "f1": Gloss(
+    "f1": MetricDescription(
         "F1 score",
         "The harmonic mean of precision and sensitivity for the class. Perfect is 1.",
         _call("f1_score", f"truth, prediction, {_OR_NAN}"),
         _call("f1_score", "truth, prediction, average='macro'"),
         averaged=True,
     ),
-    "sensitivity": Gloss(
+    "sensitivity": MetricDescription(
         "Sensitivity",
         "The share of the class's rows that are found.",
         _call("recall_score", f"truth, prediction, {_OR_NAN}"),
         _call("recall_score", f"truth, prediction, average='macro', {_OR_NAN}"),
         averaged=True,
     ),
-    "specificity": Gloss(
+    "specificity": MetricDescription(
         "Specificity",
         "The share of the rows outside the class that are rightly left out of it.",
         _call("recall_score", f"truth, prediction, pos_label=0, {_OR_NAN}"),
         _each_class("recall_score", f"truth != c, prediction != c, {_OR_NAN}", "range(k)"),
         averaged=True,
     ),
-    "rmse": Gloss(
+    "rmse": MetricDescription(
         "RMSE",
         "The root mean squared error: a typical miss in the target's units, where large misses "
         "count most. Lower is better.",
         _call("root_mean_squared_error"),
     ),
-    "mae": Gloss(
+    "mae": MetricDescription(
         "MAE",
         "The mean absolute error: the average miss in the target's units. Lower is better.",
         _call("mean_absolute_error"),
     ),
-    "r2": Gloss(
+    "r2": MetricDescription(
         "R²",
         "The share of the target's variance that is explained. Guessing its mean scores 0, "
         "and perfect is 1.",
@@ -135,7 +135,7 @@ GLOSSES = {
 
 def recomputation(table: Table, metric: str, estimate: Estimate) -> str:
     """A script that prints the estimate from `predictions.csv`."""
-    gloss, classes = GLOSSES[metric], len(table.target.classes)
+    gloss, classes = DESCRIPTIONS[metric], len(table.target.classes)
     code = (gloss.multiclass_code if classes > 2 else None) or gloss.code
     reading, unpacking = _class_lines(table, code) if classes else _VALUE_LINES
     skips = gloss.needs_variety and any(map(math.isnan, estimate.folds))

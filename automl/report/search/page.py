@@ -19,11 +19,11 @@ from automl.report.page import render
 from automl.report.search.columns import describe_columns
 from automl.report.search.families import describe_families
 from automl.report.search.fit import ClassFit, ValueFit, describe_classes, describe_values
-from automl.report.search.metrics import GLOSSES, recomputation
+from automl.report.search.metrics import DESCRIPTIONS, recomputation
 from automl.report.search.progress import describe_course
 from automl.report.search.result import SearchResult
-from automl.tuning.nested import Brief, Findings, Verdict
-from automl.tuning.performance import Appraisal
+from automl.tuning.nested import NestedResult, OuterFoldResult, SearchPlan
+from automl.tuning.performance import PerformanceEstimate
 from automl.tuning.trials import Origin
 
 _SOURCES = {
@@ -48,30 +48,32 @@ class Design:
 
 def search_report(
     table: Table,
-    brief: Brief,
-    findings: Findings,
-    appraisal: Appraisal,
+    plan: SearchPlan,
+    nested: NestedResult,
+    performance: PerformanceEstimate,
     result: SearchResult,
     repeat: Repeat,
 ) -> str:
-    data, metric, labels = brief.data, brief.metric, _labels(table.target.classes)
+    data, metric, labels = plan.data, plan.metric, _labels(table.target.classes)
     return render(
         "search.html",
         table=table,
-        brief=brief,
+        plan=plan,
         result=result,
         repeat=repeat,
         made=time.strftime("%Y-%m-%d %H:%M %Z"),
-        design=_design(table, brief, findings),
-        glosses=GLOSSES,
+        design=_design(table, plan, nested),
+        glosses=DESCRIPTIONS,
         descriptions={name: family.description for name, family in FAMILIES.items()},
-        scores=mean_scores([verdict.answers for verdict in appraisal.verdicts], data.task),
+        scores=mean_scores(
+            [fold_result.answers for fold_result in performance.fold_results], data.task
+        ),
         labels=list(labels.values()),
-        fit=_fit(findings, labels, brief.nest.repeats),
-        families=describe_families(findings, appraisal, metric),
-        columns=describe_columns(table, data, findings, labels),
-        course=describe_course(brief, findings, result.seconds.total),
-        recomputation=recomputation(table, metric.name, appraisal.estimate),
+        fit=_fit(nested, labels, plan.splits.repeats),
+        families=describe_families(nested, performance, metric),
+        columns=describe_columns(table, data, nested, labels),
+        course=describe_course(plan, nested, result.seconds.total),
+        recomputation=recomputation(table, metric.name, performance.estimate),
         fewest_units=FEWEST_UNITS,
         most_bands=MOST_BANDS,
         widening=WIDENING,
@@ -79,20 +81,22 @@ def search_report(
     )
 
 
-def _design(table: Table, brief: Brief, findings: Findings) -> Design:
+def _design(table: Table, plan: SearchPlan, nested: NestedResult) -> Design:
     roles = ("group", "time", "weight")
-    inner = [len(level.inner) for level in brief.nest.outer]
-    trials = [t for verdict in findings.verdicts for t in verdict.study.trials if t.evidence]
+    inner = [len(level.inner) for level in plan.splits.outer]
+    trials = [
+        t for fold_result in nested.fold_results for t in fold_result.study.trials if t.trial_result
+    ]
     origins = {trial.origin for trial in trials}
-    members = (FAMILIES[member.config.family] for member in findings.refitted.members)
+    members = (FAMILIES[member.config.family] for member in nested.refitted.members)
     return Design(
         {each.role: each.name for each in table.readings if each.role in roles},
-        int(np.count_nonzero(np.bincount(brief.data.units))),
-        sum(len(verdict.rows) for verdict in _first_repeat(findings)),
+        int(np.count_nonzero(np.bincount(plan.data.units))),
+        sum(len(fold_result.rows) for fold_result in _first_repeat(nested)),
         (min(inner), max(inner)),
         [words for origin, words in _SOURCES.items() if origin in origins],
         sorted({trial.family for trial in trials if trial.origin is not Origin.ENSEMBLE}),
-        {f.name: f.most_rows for f in members if f.most_rows and f.most_rows < len(brief.data)},
+        {f.name: f.most_rows for f in members if f.most_rows and f.most_rows < len(plan.data)},
     )
 
 
@@ -105,12 +109,18 @@ def _labels(classes: Sequence[Any]) -> dict[int, str]:
     return {code: str(classes[code]) for code in codes}
 
 
-def _fit(findings: Findings, labels: dict[int, str], repeats: int) -> ClassFit | ValueFit:
-    verdicts = findings.verdicts
+def _fit(nested: NestedResult, labels: dict[int, str], repeats: int) -> ClassFit | ValueFit:
+    fold_results = nested.fold_results
     if labels:
-        return describe_classes([verdict.answers for verdict in verdicts], labels, repeats)
-    return describe_values([verdict.answers for verdict in _first_repeat(findings)])
+        return describe_classes(
+            [fold_result.answers for fold_result in fold_results], labels, repeats
+        )
+    return describe_values([fold_result.answers for fold_result in _first_repeat(nested)])
 
 
-def _first_repeat(findings: Findings) -> list[Verdict]:
-    return [verdict for verdict in findings.verdicts if verdict.study.bench.level.repeat == 1]
+def _first_repeat(nested: NestedResult) -> list[OuterFoldResult]:
+    return [
+        fold_result
+        for fold_result in nested.fold_results
+        if fold_result.study.objective.level.repeat == 1
+    ]

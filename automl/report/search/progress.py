@@ -15,9 +15,9 @@ from automl.model_selection.metrics import Metric
 from automl.report.panels import Axis, Mark, Series, panel
 from automl.report.plots import COLOURS, MAX_POINTS
 from automl.report.search.leaderboard import ran_out_of_time
-from automl.runtime.encoding.screening import thinned
+from automl.runtime.encoding.screening import subsample
 from automl.runtime.task import Array
-from automl.tuning.nested import Brief, Findings
+from automl.tuning.nested import NestedResult, SearchPlan
 from automl.tuning.optuna_records import quiet_optuna
 from automl.tuning.study import Study
 from automl.tuning.trials import Origin, Trial, complete
@@ -32,7 +32,7 @@ _OUTER, _FINAL = "#9aa5af", COLOURS[0]
 
 
 @dataclass(frozen=True)
-class Effort:
+class FamilyCost:
     family: str
     trials: Counter[str]  # by the keys of `SearchResult.outcomes`
     share: float  # of all the trials' fitting time
@@ -43,35 +43,33 @@ class Course:
     progress: str
     legend: list[tuple[str, str]]
     phases: dict[str, float]  # seconds of wall time
-    efforts: list[Effort]
+    efforts: list[FamilyCost]
     configurations: int
     hyperparameters: dict[str, float]  # shares of 1, the largest first
     failures: list[tuple[tuple[str, str], int]]  # a family and a cause, and how often
     fewest_uses: int = FEWEST_USES
 
 
-def describe_course(brief: Brief, findings: Findings, seconds: float) -> Course:
-    timed = brief.spent < 1  # the trials of a resumed search bear the times of their replay
-    trials = [trial for study in findings.studies for trial in study.trials]
+def describe_course(plan: SearchPlan, nested: NestedResult, seconds: float) -> Course:
+    timed = plan.spent < 1  # the trials of a resumed search bear the times of their replay
+    trials = [trial for study in nested.studies for trial in study.trials]
     causes = Counter((t.family, t.error) for t in trials if t.error and not ran_out_of_time(t))
-    configurations = _configurations(findings.studies)
+    configurations = _configurations(nested.studies)
     return Course(
-        progress=_progress(
-            findings, brief.metric, min(t.started for t in trials) if timed else None
-        ),
+        progress=_progress(nested, plan.metric, min(t.started for t in trials) if timed else None),
         legend=[("Outer studies", _OUTER), ("Final study", _FINAL)],
-        phases=_phases(findings, seconds) if timed else {},
+        phases=_phases(nested, seconds) if timed else {},
         efforts=_efforts(trials),
         configurations=len(configurations),
-        hyperparameters=_hyperparameters(configurations, findings.final.record.direction),
+        hyperparameters=_hyperparameters(configurations, nested.final.record.direction),
         failures=causes.most_common(MOST_FAILURES),
     )
 
 
-def _progress(findings: Findings, metric: Metric, start: float | None) -> str:
+def _progress(nested: NestedResult, metric: Metric, start: float | None) -> str:
     """Each complete trial, and each study's best so far. The worst trials are off the scale."""
     sign = 1 if metric.higher_is_better else -1
-    tracks = [_track(study.trials, start) for study in findings.studies]
+    tracks = [_track(study.trials, start) for study in nested.studies]
     points = np.concatenate(tracks)
     merits = sign * points[:, 1]
     usual = np.quantile(merits, 0.15, method="lower")
@@ -94,7 +92,7 @@ def _progress(findings: Findings, metric: Metric, start: float | None) -> str:
 
 
 def _cloud(points: Array, colour: str) -> Series:
-    xs, ys = points[thinned(len(points), MAX_POINTS)].T
+    xs, ys = points[subsample(len(points), MAX_POINTS)].T
     return Series(xs, ys, Mark.CLOUD, colour)
 
 
@@ -102,18 +100,18 @@ def _track(trials: Sequence[Trial], start: float | None) -> Array:
     """When each complete trial ended, or without `start` its number, and its score."""
     return np.array(
         [
-            (trial.ended - start if start else trial.number, evidence.score)
+            (trial.ended - start if start else trial.number, trial_result.score)
             for trial in trials
-            for evidence in complete([trial])
+            for trial_result in complete([trial])
         ]
     )
 
 
-def _phases(findings: Findings, seconds: float) -> dict[str, float]:
-    outer = [trial for verdict in findings.verdicts for trial in verdict.study.trials]
+def _phases(nested: NestedResult, seconds: float) -> dict[str, float]:
+    outer = [trial for fold_result in nested.fold_results for trial in fold_result.study.trials]
     marks = [
         moment
-        for trials in (outer, findings.final.trials)
+        for trials in (outer, nested.final.trials)
         for moment in (min(t.started for t in trials), max(t.ended for t in trials))
     ]
     names = ("Outer studies", "Scoring the outer folds", "Final study")
@@ -121,16 +119,18 @@ def _phases(findings: Findings, seconds: float) -> dict[str, float]:
     return phases | {"Reading, refitting and saving": max(seconds - sum(phases.values()), 0.0)}
 
 
-def _efforts(trials: Sequence[Trial]) -> list[Effort]:
+def _efforts(trials: Sequence[Trial]) -> list[FamilyCost]:
     seconds: dict[str, float] = defaultdict(float)
     states: dict[str, Counter[str]] = defaultdict(Counter)
     for trial in trials:
         if trial.origin is not Origin.ENSEMBLE:
-            seconds[trial.family] += trial.evidence.fit_seconds if trial.evidence else 0
+            seconds[trial.family] += trial.trial_result.fit_seconds if trial.trial_result else 0
             states[trial.family]["out of time" if ran_out_of_time(trial) else trial.state] += 1
     total = sum(seconds.values()) or 1.0
-    efforts = (Effort(family, states[family], spent / total) for family, spent in seconds.items())
-    return sorted(efforts, key=lambda effort: -effort.share)
+    efforts = (
+        FamilyCost(family, states[family], spent / total) for family, spent in seconds.items()
+    )
+    return sorted(efforts, key=lambda sample_size: -sample_size.share)
 
 
 def _configurations(studies: Sequence[Study]) -> list[FrozenTrial]:
@@ -152,7 +152,7 @@ def _configurations(studies: Sequence[Study]) -> list[FrozenTrial]:
     means = frame.groupby("configuration", sort=False).agg({"trial": "first", "score": "mean"})
     return [
         optuna.create_trial(params=trial.params, distributions=trial.distributions, value=score)
-        for trial, score in means.iloc[thinned(len(means), MOST_CONFIGURATIONS)].to_numpy()
+        for trial, score in means.iloc[subsample(len(means), MOST_CONFIGURATIONS)].to_numpy()
     ]
 
 

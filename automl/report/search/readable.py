@@ -7,11 +7,11 @@ import pandas as pd
 from automl.data.table import Table
 from automl.data.writing import write_csv
 from automl.families.catalog import FAMILIES
-from automl.model_selection.predictions import Answers
+from automl.model_selection.predictions import LabelledPredictions
 from automl.report.residual_checks import normal_quantile_svg, residuals_against_fitted_svg
 from automl.report.search.figures import with_row_count
 from automl.runtime.member import Member
-from automl.tuning.nested import Findings
+from automl.tuning.nested import NestedResult
 
 FOLDER = "readable"
 
@@ -23,12 +23,16 @@ def member_files(table: Table, family: str, member: Member) -> dict[str, str]:
     return {f"{FOLDER}/{family}_{name}": _text(page) for name, page in pages.items()}
 
 
-def residual_files(findings: Findings) -> dict[str, str]:
+def residual_files(nested: NestedResult) -> dict[str, str]:
     """For regression, from predictions of rows that the predicting model had not seen."""
-    answers = Answers.pooled([verdict.answers for verdict in findings.verdicts])
+    answers = LabelledPredictions.pooled(
+        [fold_result.answers for fold_result in nested.fold_results]
+    )
     if answers.classes > 1:
         return {}
-    where = with_row_count("outer folds", [verdict.rows.index for verdict in findings.verdicts])
+    where = with_row_count(
+        "outer folds", [fold_result.rows.index for fold_result in nested.fold_results]
+    )
     return {
         f"{FOLDER}/residuals_against_fitted.svg": residuals_against_fitted_svg(
             answers.predictions, answers.y, f"Residuals against fitted values, {where}"

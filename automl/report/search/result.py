@@ -19,8 +19,8 @@ from automl.report.search.summary import summarise
 from automl.runtime.model import Model
 from automl.text import number
 from automl.tracking.registry import Registration
-from automl.tuning.nested import Brief, Findings
-from automl.tuning.performance import Appraisal, assemble_model, outer_predictions
+from automl.tuning.nested import NestedResult, SearchPlan
+from automl.tuning.performance import PerformanceEstimate, assemble_model, outer_predictions
 from automl.tuning.trials import State
 
 CURTAILED = (
@@ -133,20 +133,20 @@ class SearchResult(Result):
         return render("notebook.html", result=self)
 
 
-def winner_of(findings: Findings) -> Winner:
-    refitted = findings.refitted
+def winner_of(nested: NestedResult) -> Winner:
+    refitted = nested.refitted
     members = [
         Member(
             each.config.family, round(weight / sum(refitted.blend.weights), 4), each.config.params
         )
         for each, weight in zip(refitted.members, refitted.blend.weights, strict=True)
     ]
-    return Winner(members[0].family if len(members) == 1 else findings.winner.family, members)
+    return Winner(members[0].family if len(members) == 1 else nested.winner.family, members)
 
 
-def _family_scores(findings: Findings) -> list[FamilyScore]:
-    comparison = findings.comparison
-    trials = [trial for verdict in findings.verdicts for trial in verdict.study.trials]
+def _family_scores(nested: NestedResult) -> list[FamilyScore]:
+    comparison = nested.comparison
+    trials = [trial for fold_result in nested.fold_results for trial in fold_result.study.trials]
     late = {trial.family for trial in trials if ran_out_of_time(trial)}
     late -= {trial.family for trial in trials if not ran_out_of_time(trial)}
     return [
@@ -157,53 +157,53 @@ def _family_scores(findings: Findings) -> list[FamilyScore]:
     ]
 
 
-def warnings_of(table: Table, findings: Findings, appraisal: Appraisal) -> list[str]:
-    return [*table.warnings, *appraisal.warnings, *[CURTAILED] * findings.refitted.curtailed]
+def warnings_of(table: Table, nested: NestedResult, performance: PerformanceEstimate) -> list[str]:
+    return [*table.warnings, *performance.warnings, *[CURTAILED] * nested.refitted.curtailed]
 
 
 def make_result(
     table: Table,
-    brief: Brief,
-    findings: Findings,
-    appraisal: Appraisal,
+    plan: SearchPlan,
+    nested: NestedResult,
+    performance: PerformanceEstimate,
     registration: Registration,
     run_id: str,
     tracking_uri: str | None,
     seconds: Seconds,
 ) -> SearchResult:
-    trials = [trial for study in findings.studies for trial in study.trials]
-    states, binary = Counter(trial.state for trial in trials), brief.data.classes == 2
-    threshold, folds = findings.refitted.blend.threshold, [v.answers for v in findings.verdicts]
+    trials = [trial for study in nested.studies for trial in study.trials]
+    states, binary = Counter(trial.state for trial in trials), plan.data.classes == 2
+    threshold, folds = nested.refitted.blend.threshold, [v.answers for v in nested.fold_results]
     recall, precision = recall_and_precision(folds) if binary else (None, None)
     return SearchResult(
         **vars(registration),
         run_id=run_id,
         tracking_uri=tracking_uri,
         task=table.target.task.value,
-        metric=brief.metric.name,
+        metric=plan.metric.name,
         positive=table.target.classes[1] if binary else None,
         threshold=threshold if binary else None,
-        threshold_basis=threshold_basis(threshold, brief.metric) if binary else None,
+        threshold_basis=threshold_basis(threshold, plan.metric) if binary else None,
         recall=recall,
         precision=precision,
-        validation=brief.nest.label,
+        validation=plan.splits.label,
         group=next((str(each.name) for each in table.readings if each.role == "group"), None),
-        rows=len(brief.data),
-        estimate=appraisal.estimate,
-        baseline=appraisal.baseline,
-        baseline_guess=appraisal.baseline_guess,
-        beats_baseline=appraisal.beats_baseline,
-        worse_than_baseline=appraisal.worse_than_baseline,
-        winner=winner_of(findings),
-        families=_family_scores(findings),
-        families_basis=findings.comparison.basis,
-        untried=[name for name in brief.spaces if all(trial.family != name for trial in trials)],
+        rows=len(plan.data),
+        estimate=performance.estimate,
+        baseline=performance.baseline,
+        baseline_guess=performance.baseline_guess,
+        beats_baseline=performance.beats_baseline,
+        worse_than_baseline=performance.worse_than_baseline,
+        winner=winner_of(nested),
+        families=_family_scores(nested),
+        families_basis=nested.comparison.basis,
+        untried=[name for name in plan.spaces if all(trial.family != name for trial in trials)],
         trials={state.value: states[state] for state in State},
         out_of_time=sum(map(ran_out_of_time, trials)),
-        warnings=warnings_of(table, findings, appraisal),
+        warnings=warnings_of(table, nested, performance),
         seconds=seconds,
-        leaderboard=leaderboard_of(findings.final, findings.winner),
-        predictions=outer_predictions(table, findings),
-        model=assemble_model(table, findings, appraisal),
-        studies={study.bench.level.name: study.record for study in findings.studies},
+        leaderboard=leaderboard_of(nested.final, nested.winner),
+        predictions=outer_predictions(table, nested),
+        model=assemble_model(table, nested, performance),
+        studies={study.objective.level.name: study.record for study in nested.studies},
     )

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..task import Array
 from .numbers import column_quantiles
-from .screening import level_share, thinned
+from .screening import level_share, subsample
 
 PAIRED_COLUMNS = 10
 SPLINED_COLUMNS = 64
@@ -36,7 +36,7 @@ class Ratios:
     @classmethod
     def fit(cls, values: Array, targets: Array, columns: Array, most: int) -> "Ratios":
         """Keep those that explain the most variance beyond the better of their two columns."""
-        rows = thinned(len(values), 4000)
+        rows = subsample(len(values), 4000)
         values, centred = values[rows], targets[rows] - targets[rows].mean(axis=0)
         lowest, lower, upper, _ = column_quantiles(values, np.array([0, 0.25, 0.75, 1]))
         usable = [j for j in columns if upper[j] > lower[j]][:PAIRED_COLUMNS]
@@ -128,7 +128,7 @@ class Whitener:
 
     @classmethod
     def fit(cls, scaled: Array) -> "Whitener":
-        sample = np.nan_to_num(scaled[thinned(len(scaled)), :WHITENED_COLUMNS]).astype(float)
+        sample = np.nan_to_num(scaled[subsample(len(scaled)), :WHITENED_COLUMNS]).astype(float)
         sample -= sample.mean(axis=0)
         variances, axes = np.linalg.eigh(sample.T @ sample / len(sample))
         return cls(axes / np.sqrt(np.maximum(variances, 0) + 0.01) @ axes.T)

@@ -7,7 +7,7 @@ from ..task import Array
 from .bounds import Bounds
 from .encoder import Layout
 from .options import Training
-from .screening import thinned
+from .screening import subsample
 
 SAMPLE_CELLS = 2_000_000
 TAIL = 0.001  # of a channel's values at each end, which have no say in its scale
@@ -26,7 +26,7 @@ class GridEncoder:
 
     def fit_transform(self, training: Training) -> Array:
         values, channels = training.features.values, self.positions.shape[-1]
-        sample = values[thinned(len(values), max(SAMPLE_CELLS // self.positions.size, 100))]
+        sample = values[subsample(len(values), max(SAMPLE_CELLS // self.positions.size, 100))]
         cells = sample[:, self.positions].reshape(-1, channels)
         self.centres_, self.spreads_ = np.array([_centre_and_spread(each) for each in cells.T]).T
         self.gapped_ = np.take(np.isnan(values).any(axis=0), self.positions).any(axis=(0, 1))

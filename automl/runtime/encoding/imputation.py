@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..task import Array
-from .screening import thinned
+from .screening import subsample
 
 REGRESSED_COLUMNS = 128
 RIDGE = 0.05  # in units of a column's variance
@@ -24,7 +24,7 @@ class Imputer:
         """`unit` is each column's range, which keeps the sums of extreme values finite."""
         if method == "median":
             return cls(median, np.empty(0), np.empty((0, 0)))
-        sample = np.ma.masked_invalid((values[thinned(len(values))] - median) / unit)
+        sample = np.ma.masked_invalid((values[subsample(len(values))] - median) / unit)
         means = median + sample.mean(axis=0).filled(0) * unit
         if method == "mean":
             return cls(means, np.empty(0), np.empty((0, 0)))

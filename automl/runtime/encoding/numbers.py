@@ -8,7 +8,7 @@ from scipy.special import ndtri
 from ..task import Array
 from .imputation import Imputer
 from .options import Encoding
-from .screening import thinned
+from .screening import subsample
 
 QUANTILES = np.linspace(0, 1, 33)
 LARGEST = 1e6  # in units of a column's spread; keeps float32 learners from overflowing
@@ -16,7 +16,7 @@ LARGEST = 1e6  # in units of a column's spread; keeps float32 learners from over
 
 def column_quantiles(values: Array, levels: Array) -> Array:
     """Like `np.nanquantile` on a sample of rows, but as fast for 20,000 columns as for 20."""
-    ordered = np.sort(values[thinned(len(values))], axis=0)  # NaN sorts last
+    ordered = np.sort(values[subsample(len(values))], axis=0)  # NaN sorts last
     last = np.maximum((~np.isnan(ordered)).sum(axis=0) - 1, 0)
     places = np.round(levels[:, None] * last).astype(np.intp)
     return np.asarray(np.nan_to_num(np.take_along_axis(ordered, places, axis=0)))
@@ -44,7 +44,7 @@ class Scaler:
             centre = np.nan_to_num(np.fmin.reduce(values, axis=0))
             spread = np.nan_to_num(np.fmax.reduce(values, axis=0)) - centre
         if encoding.scaling == "standard":
-            sample = values[thinned(len(values))]
+            sample = values[subsample(len(values))]
             sample = np.nan_to_num((sample - median) / unit)
             centre, spread = median + sample.mean(axis=0) * unit, sample.std(axis=0) * unit
         flat = values[:, spread == 0]  # in the sample of rows, which may have missed a rare value

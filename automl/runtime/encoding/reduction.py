@@ -8,7 +8,7 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
 from ..task import Array
 from .options import Encoding
-from .screening import thinned
+from .screening import subsample
 
 FEW_VALUES = 0.1  # distinct values for each row, up to which a column may count as near constant
 BLOCK = 256  # columns whose correlations are computed at once
@@ -34,7 +34,7 @@ class Reduction:
 
     @classmethod
     def fit(cls, matrix: Array, targets: Array, encoding: Encoding) -> "Reduction":
-        rows = thinned(len(matrix))
+        rows = subsample(len(matrix))
         sample, kept = np.nan_to_num(matrix[rows]).astype(float), np.arange(matrix.shape[1])
         if encoding.near_zero_variance:
             varied = ~_near_constant(matrix[rows], encoding.near_zero_variance)

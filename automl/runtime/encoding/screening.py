@@ -11,14 +11,14 @@ CODE_CANDIDATES = 200
 MOST_CODES = 24  # each becomes dozens of columns, and hundreds of them are pixels or counts
 
 
-def thinned(rows: int, most: int = SAMPLE_ROWS) -> Array:
+def subsample(rows: int, most: int = SAMPLE_ROWS) -> Array:
     """At most `most` positions, spread evenly over `rows`."""
     return np.linspace(0, rows - 1, min(rows, most)).astype(np.intp)
 
 
 def rank_columns(features: Features, targets: Array) -> Array:
     """All columns, by falling share of the target's variance explained. Text comes first."""
-    rows = thinned(len(features))
+    rows = subsample(len(features))
     sample, centred = features.take(rows), targets[rows] - targets[rows].mean(axis=0)
     values = Bounds.of(sample).transform(sample.values)
     shares = _linear_shares(values, centred)
@@ -40,7 +40,7 @@ def find_codes(features: Features, targets: Array, candidates: Array) -> Array:
     """The integer columns that behave as categories: their order says little about the target."""
     if features.shape:  # the cells of an image or a sequence are quantities
         return candidates[:0]
-    rows = thinned(len(features), 3 * SAMPLE_ROWS)
+    rows = subsample(len(features), 3 * SAMPLE_ROWS)
     candidates = candidates[:CODE_CANDIDATES]
     values = np.nan_to_num(features.values[np.ix_(rows, candidates)])
     centred = targets[rows] - targets[rows].mean(axis=0)
