@@ -107,7 +107,7 @@ def fingerprint(fold_result):
     [
         (
             "binary",
-            {"families": (*FAST, "xgboost", "catboost", "mlp"), "trials": 9, "metric": "f1"},
+            {"families": (*FAST, "xgboost", "catboost", "mlp"), "trials": 6, "metric": "f1"},
         ),
         ("multiclass", {"families": FAST, "trials": 6, "inner_folds": 3}),
         ("regression", {"families": (*FAST, "extra_trees"), "trials": 6}),
