@@ -34,6 +34,9 @@ SCHEMA = Schema(
 # Answers with what it has read, so that any difference in reading shows.
 ECHO = SimpleNamespace(
     schema=SCHEMA,
+    columns=SCHEMA.names,
+    bounds=None,
+    read=SCHEMA.read,
     predict=lambda frame, *_: pd.DataFrame(SCHEMA.read(frame).values).add_prefix("read_"),
 )
 
