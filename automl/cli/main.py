@@ -7,6 +7,7 @@ import click
 
 from automl import __version__
 from automl.data.memory import explaining_memory
+from automl.messages import for_command, message_of
 from automl.runtime.errors import AutoMLError
 from automl.text import printable
 
@@ -39,7 +40,7 @@ class _Commands(click.Group):
             with explaining_memory("finish the command"):
                 return super().invoke(ctx)
         except AutoMLError as error:
-            lines = map(printable, [*str(error).split("\n"), *_notes(error)])
+            lines = map(printable, [*for_command(message_of(error)).split("\n"), *_notes(error)])
             raise click.ClickException("\n".join(lines)) from None
         except KeyboardInterrupt as interrupt:
             click.echo(" ".join(["\nInterrupted.", *_notes(interrupt)]), err=True)

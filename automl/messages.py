@@ -1,0 +1,81 @@
+"""Errors, warnings and notes that name a parameter, which each way in spells for its own users.
+
+    hint = message("Use {outer_folds} or leave out {time}.", outer_folds=3)
+    text = f"Column {name!r} has too few dates. " + hint
+
+As a string, `text` ends "Use outer_folds=3 or leave out `time`." `for_command(text)` has the
+command's options in their place. Join messages with `+`: an f-string keeps only Python's spelling.
+"""
+
+import shlex
+from collections.abc import Callable
+from dataclasses import dataclass
+from string import Formatter
+from typing import Any, LiteralString
+
+
+@dataclass(frozen=True)
+class Parameter:
+    name: str  # as in Python
+    value: Any = None  # a list where the command repeats its option
+    conversion: str | None = None  # "r" or "s" shows the value on the command line by repr or str
+
+    def as_keyword(self) -> str:
+        return f"`{self.name}`" if self.value is None else f"{self.name}={self.value!r}"
+
+    def as_option(self) -> str:
+        option = "--" + self.name.replace("_", "-")
+        if self.value is None or self.value is True:
+            return option
+        show = {"r": repr, "s": str}.get(self.conversion or "", lambda each: shlex.quote(str(each)))
+        values = self.value if isinstance(self.value, list) else [self.value]
+        return " ".join(f"{option} {show(each)}" for each in values)
+
+
+class Message(str):
+    """A string in Python's spelling that keeps its parameters apart from the rest of its text."""
+
+    parts: tuple[str | Parameter, ...]
+
+    def __add__(self, other: str) -> "Message":
+        return _joined(*self.parts, *_parts_of(other))
+
+    def __radd__(self, other: str) -> "Message":
+        return _joined(*_parts_of(other), *self.parts)
+
+
+def message(template: LiteralString, /, **values: Any) -> Message:
+    """Each `{field}` of the template is a parameter, shown with its value if one is given."""
+    parts: list[str | Parameter] = []
+    for text, name, _, conversion in Formatter().parse(template):
+        parts += [text, Parameter(name, values.get(name), conversion)] if name else [text]
+    return _joined(*parts)
+
+
+def parameter(name: str, value: Any = None) -> Message:
+    """A message of one parameter, for where its name is a variable."""
+    return _joined(Parameter(name, value))
+
+
+def spell(text: str, spelling: Callable[[Parameter], str]) -> str:
+    return "".join(part if isinstance(part, str) else spelling(part) for part in _parts_of(text))
+
+
+def for_command(text: str) -> str:
+    """The text as the command prints it, and as the summary, the report and the store keep it."""
+    return spell(text, Parameter.as_option)
+
+
+def message_of(error: BaseException) -> str:
+    """`str(error)`, with its parameters kept."""
+    return next((each for each in error.args if isinstance(each, Message)), str(error))
+
+
+def _parts_of(text: str) -> tuple[str | Parameter, ...]:
+    return text.parts if isinstance(text, Message) else (text,)
+
+
+def _joined(*parts: str | Parameter) -> Message:
+    joined = Message("".join(p if isinstance(p, str) else p.as_keyword() for p in parts))
+    joined.parts = parts
+    return joined
