@@ -50,7 +50,7 @@ def one_table(kind, number, seed):
         "estimate": performance.estimate.value,
         "low": performance.estimate.low,
         "high": performance.estimate.high,
-        "selection": nested.final.record.best_value,
+        "selection": nested.final.optuna_study.best_value,
         "claimed": performance.beats_baseline,
         **true_scores(
             assemble_model(table, nested, performance), plan.metric.name, simulation.fresh

@@ -93,7 +93,7 @@ def test_a_lead_does_not_become_clear_by_counting_it_again(customers, planned, r
     reading = {"group": "person"} if copies == "groups" else {"drop": ("person",)}
     plan, _ = planned(frame, reading, families=("linear",), trials=1, outer_folds=3)
     final = run(plan).final
-    [trial_result], objective = complete(final.trials), final.objective
+    [result], objective = complete(final.trials), final.objective
     if copies == "repeats":
         objective = replace(
             objective, level=replace(objective.level, inner=objective.level.inner * 9)
@@ -102,7 +102,7 @@ def test_a_lead_does_not_become_clear_by_counting_it_again(customers, planned, r
     def missing_by(squared_errors, score):
         predictions = (plan.data.y + np.sqrt(np.resize(squared_errors, len(frame))))[:, None]
         folds = tuple(predictions[fold.test.index] for fold in objective.level.inner)
-        return replace(trial_result, predictions=folds, scores=(score,))
+        return replace(result, predictions=folds, scores=(score,))
 
     single, noise = missing_by([4.0], 1.0), np.array([1.0, -1.0])
     standard_error = 1 / np.sqrt(60)

@@ -42,8 +42,8 @@ class Watcher(Progress):
     def trial_ended(self, objective: Objective, trial: Trial) -> None:
         self._trials += 1
         study, metric, now = objective.level.name, objective.metric, time.monotonic()
-        if trial.state is State.COMPLETE and trial.trial_result:
-            score = trial.trial_result.score
+        if trial.state is State.COMPLETE and trial.result:
+            score = trial.result.score
             entry = (metric.error(score), f"{number(score)} ({trial.family})")
             self._best[study] = min(entry, self._best.get(study, entry))
         best = self._best[study][1] if study in self._best else "none yet"

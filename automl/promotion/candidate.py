@@ -50,7 +50,7 @@ def register_winner(
 def outer_folds(nested: NestedResult) -> list[OuterFold]:
     return [
         OuterFold(
-            fold_result.study.objective.level.repeat - 1,
+            fold_result.repeat - 1,
             fold_result.rows.index,
             fold_result.answers,
         )

@@ -25,8 +25,7 @@ from automl.tuning.nested import NestedResult, OuterFoldResult, SearchPlan
 from automl.tuning.optuna_records import as_journal
 from automl.tuning.performance import PerformanceEstimate, outer_predictions
 from automl.tuning.settings import Settings
-from automl.tuning.study import Study
-from automl.tuning.trials import Trial, best_by_family, complete
+from automl.tuning.trials import StudyResult, best_by_family
 
 
 def open_log(
@@ -71,29 +70,30 @@ def search_tags(table: FeatureTable) -> dict[str, str]:
 def _log_studies(log: SearchLog, plan: SearchPlan, nested: NestedResult) -> None:
     for fold_result in nested.fold_results:
         scores = mean_scores([fold_result.answers], plan.data.task)
-        _close(
-            log, fold_result.study, fold_result.winner, {f"outer_{k}": v for k, v in scores.items()}
-        )
-    _close(log, nested.final, nested.winner, {})
+        _close(log, fold_result.study, {f"outer_{k}": v for k, v in scores.items()})
+    _close(log, nested.final, {})
 
 
-def _close(log: SearchLog, study: Study, winner: Trial, outer: dict[str, float]) -> None:
-    [trial_result] = complete([winner])
+def _close(log: SearchLog, study: StudyResult, outer: dict[str, float]) -> None:
+    winner = study.winner
     log.close_study(
         study.objective.level.name,
-        metrics={f"selection_{study.objective.metric.name}": trial_result.score, **outer},
+        metrics={f"selection_{study.objective.metric.name}": study.best.score, **outer},
         params={"winner": f"{winner.family} #{winner.number}", "trials": len(study.trials)},
-        files={"optuna.log": as_journal(study.record)},
+        files={"optuna.log": as_journal(study.optuna_study)},
     )
 
 
 def _log_refit_importances(log: SearchLog, table: Table, fold_result: OuterFoldResult) -> None:
     """Replace the rough importances of an outer study's winner and members by their refits'."""
-    objective, measured = fold_result.study.objective, {fold_result.winner: fold_result.shuffles}
+    objective, measured = (
+        fold_result.study.objective,
+        {fold_result.study.winner: fold_result.importance},
+    )
     for trial in fold_result.study.trials:
-        alone = fold_result.member_shuffles.get(Config.of(trial.family, trial.params))
-        if alone and trial.trial_result:
-            measured[trial] = blend_importances(trial.trial_result.blend, [alone])
+        alone = fold_result.member_importances.get(Config.of(trial.family, trial.params))
+        if alone and trial.result:
+            measured[trial] = blend_importances(trial.result.blend, [alone])
     for trial, shuffles in measured.items():
         title = f"{figures.trial_title(objective, trial)}, refitted, outer fold"
         files = figures.importance_figure(table, objective.data, [shuffles], title)
@@ -105,7 +105,7 @@ def _log_readable_models(log: SearchLog, table: Table, nested: NestedResult) -> 
     final = nested.final
     best = best_by_family(final.trials, final.objective.metric)
     for family, member in nested.readable.items():
-        [trial] = [trial for trial in final.trials if trial.trial_result is best[family]]
+        [trial] = [trial for trial in final.trials if trial.result is best[family]]
         files = member_files(table, family, member)
         log.add_to_trial(final.objective.level.name, trial.number, files)
         log.log_files(files)
@@ -125,7 +125,7 @@ def log_results(
     name, estimate, data = plan.metric.name, performance.estimate, plan.data
     folds = [fold_result.answers for fold_result in nested.fold_results]
     counted = [fold_result.answers for fold_result in performance.fold_results]
-    shuffles = [fold_result.shuffles for fold_result in nested.fold_results]
+    shuffles = [fold_result.importance for fold_result in nested.fold_results]
     title = figures.with_row_count("Outer folds", [each.rows.index for each in nested.fold_results])
     studies = [level.name for level in plan.splits.outer]
     threshold = {"threshold": nested.refitted.blend.threshold} if data.classes == 2 else {}
@@ -139,7 +139,7 @@ def log_results(
         },
         fold_metrics={f"outer_{name}": estimate.folds},
         tags={
-            "automl.winner": nested.winner.family,
+            "automl.winner": nested.final.winner.family,
             "automl.comparison": nested.comparison.basis,
         },
         files={
@@ -167,7 +167,7 @@ def log_front_page(
     log.log_files({"report.html": report, "config.yaml": repeat.config})
     log.describe(
         headline=headline(result),
-        winner_run_id=log.trial_run_id(final.level.name, nested.winner.number),
+        winner_run_id=log.trial_run_id(final.level.name, nested.final.winner.number),
         registration=result,
         ranking_key=f"selection_{final.metric.name}",
         higher_is_better=final.metric.higher_is_better,

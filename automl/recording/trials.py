@@ -14,7 +14,7 @@ from automl.report.search.figures import (
 from automl.tracking.runs import SearchLog, TrialEntry
 from automl.tuning.nested import NestedResult, SearchPlan
 from automl.tuning.progress import Progress
-from automl.tuning.trials import Objective, Trial, TrialResult
+from automl.tuning.trials import InnerScores, Objective, Trial, TrialResult
 
 
 class TrialRecorder:
@@ -39,7 +39,7 @@ class TrialRecorder:
 
     def _entry(self, objective: Objective, trial: Trial) -> TrialEntry:
         metrics, files = (
-            self._describe(objective, trial, trial.trial_result) if trial.trial_result else ({}, {})
+            self._describe(objective, trial, trial.result) if trial.result else ({}, {})
         )
         return TrialEntry(
             study=objective.level.name,
@@ -57,15 +57,15 @@ class TrialRecorder:
         )
 
     def _describe(
-        self, objective: Objective, trial: Trial, trial_result: TrialResult
+        self, objective: Objective, trial: Trial, result: InnerScores
     ) -> tuple[dict[str, float], dict[str, str]]:
-        data, threshold = objective.data, trial_result.blend.threshold
-        folds = objective.answers(trial_result.predictions, threshold)
+        data, threshold = objective.data, result.blend.threshold
+        folds = objective.answers(result.predictions, threshold)
         metrics = {f"selection_{name}": x for name, x in mean_scores(folds, data.task).items()}
-        metrics[f"training_{objective.metric.name}"] = objective.training_score(trial_result)
-        metrics["fit_seconds"] = trial_result.fit_seconds
-        if rounds := len(trial_result.ingredients) == 1 and trial_result.ingredients[0].rounds:
-            metrics["rounds"] = rounds
+        metrics[f"training_{objective.metric.name}"] = objective.training_score(result)
+        metrics["fit_seconds"] = result.fit_seconds
+        if isinstance(result, TrialResult) and result.member.rounds:
+            metrics["rounds"] = result.member.rounds
 
         title = trial_title(objective, trial)
         rows = [fold.test.index for fold in objective.level.inner[: len(folds)]]
@@ -73,11 +73,11 @@ class TrialRecorder:
         return metrics, {
             **fit_figure(self._table, folds, with_row_count(f"{title}, {inner}", rows)),
             **importance_figure(
-                self._table, data, [trial_result.shuffles], f"{title}, first inner fold"
+                self._table, data, [result.importance], f"{title}, first inner fold"
             ),
         }
 
 
 def _fingerprint(trial: Trial) -> str:
-    scores = trial.trial_result and trial.trial_result.scores
+    scores = trial.result and trial.result.scores
     return f"{derive_seed(trial.family, trial.params, trial.state.value, scores, trial.error):08x}"

@@ -47,9 +47,9 @@ def compare_families(
 ) -> Comparison:
     """Refit the contenders if all of them take no more than `affordable` seconds."""
     entries = [
-        (fold, name, study, _refit(study, trial_result))
+        (fold, name, study, _refit(study, result))
         for fold, study in enumerate(studies)
-        for name, trial_result in _contenders(study, fits, deadline).items()
+        for name, result in _contenders(study, fits, deadline).items()
     ]
     seconds = sum(sum(refit.seconds(study.scheduler.account.costs)) for *_, study, refit in entries)
     refitted = fits.memory.setdefault("families refitted", seconds <= affordable)
@@ -89,18 +89,19 @@ def _contenders(study: Study, fits: FitCache, deadline: float) -> dict[str, Tria
     return contenders
 
 
-def _refit(study: Study, trial_result: TrialResult) -> Refit:
+def _refit(study: Study, result: TrialResult) -> Refit:
     outer = study.objective.level.outer
     assert outer is not None
-    return Refit(trial_result, outer.train, outer.test)
+    return Refit(result, outer.train, outer.test)
 
 
 def _score(objective: Objective, refit: Refit, fits: FitCache | None, deadline: float) -> float:
     """On the outer fold: by the refit in `fits`, or without them by the inner models."""
-    predictions = refit.trial_result.outer_predictions
+    assert isinstance(refit.result, TrialResult)
+    predictions = refit.result.outer_predictions
     if fits:
         refitted = refit.collect(fits, deadline)
         predictions = refitted.blend([outcome.predictions for outcome in refitted.outcomes])
     assert predictions is not None and refit.test is not None
-    threshold = refit.trial_result.blend.threshold
+    threshold = refit.result.blend.threshold
     return objective.metric.score(objective.data.answers(refit.test.index, predictions, threshold))

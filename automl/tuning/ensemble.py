@@ -15,7 +15,7 @@ from automl.model_selection.splits import cross_fits
 from automl.runtime.blend import Blend, Calibration
 from automl.runtime.encoding.screening import subsample
 from automl.runtime.task import Array
-from automl.tuning.trials import EnsembleMember, Objective, TrialResult
+from automl.tuning.trials import EnsembleMember, EnsembleResult, Objective, TrialResult
 
 STEPS = 25
 MOST_MEMBERS = 8
@@ -53,7 +53,7 @@ class Candidates:
         kept = _shortlist(trials, objective)
         projections = [loss.project(y, np.concatenate(t.predictions)[sample]) for t in kept]
         weights = objective.data.weights_of(rows[sample])
-        slowness = [_row_seconds(t.ingredients[0], objective.data) / ROW_SECONDS for t in kept]
+        slowness = [_row_seconds(t.member, objective.data) / ROW_SECONDS for t in kept]
         return cls(
             kept, np.array(projections), rows[sample], weights / weights.sum(), loss, slowness
         )
@@ -69,7 +69,7 @@ class Candidates:
     def shares(self, refit_budget: RefitBudget) -> Array:
         """Each trial's weight. While the members cost too much to refit or to predict with, the
         worst bargain is barred. The first trial is the best, and is never barred."""
-        refits = [refit_budget.cost(trial.ingredients[0].config) for trial in self.trials]
+        refits = [refit_budget.cost(trial.config) for trial in self.trials]
         loads = np.array([np.divide(refits, max(refit_budget.seconds, 1e-9)), self.slowness])
         allowed = loads.max(axis=0) <= 1
         allowed[0] = True
@@ -101,7 +101,7 @@ def _shortlist(trials: Sequence[TrialResult], objective: Objective) -> list[Tria
     seen: list[str] = []
     turns = []
     for trial in sorted(trials, key=lambda each: objective.metric.error(each.score)):
-        family = trial.ingredients[0].config.family
+        family = trial.config.family
         turns.append((seen.count(family), len(seen), trial))
         seen.append(family)
     return [trial for *_, trial in sorted(turns)[:MOST_CANDIDATES]]
@@ -122,7 +122,7 @@ def _greedy(projections: Array, weights: Array, loss: Loss) -> Array:
 
 def build_ensemble(
     trials: Sequence[TrialResult], objective: Objective, refit_budget: RefitBudget, seed: int
-) -> TrialResult | None:
+) -> EnsembleResult | None:
     """The ensemble of these trials, or None if one trial takes all the weight.
 
     An ensemble cannot lose on the rows that chose its weights, so it is scored, calibrated and
@@ -141,13 +141,13 @@ def build_ensemble(
     )
     of_calibrated = replace(blend, calibrations=(Calibration(),) * len(members))
     seen = zip(*(member.training_predictions for member in members), strict=False)
-    return TrialResult(
-        ingredients=tuple(member.ingredients[0] for member in members),
+    return EnsembleResult(
+        members=tuple(trial.member for trial in members),
         blend=blend,
         predictions=tuple(fold.predictions for fold in folds),
         scores=tuple(objective.metric.score(fold) for fold in folds),
         training_predictions=tuple(of_calibrated(parts) for parts in seen),
-        shuffles=blend_importances(of_calibrated, [member.shuffles for member in members]),
+        importance=blend_importances(of_calibrated, [member.importance for member in members]),
         fit_seconds=sum(member.fit_seconds for member in members),
     )
 
@@ -167,7 +167,7 @@ def _cross_fitted(
     return np.split(blended, np.cumsum([len(test) for test in tests])[:-1])
 
 
-def clearly_beats(single: TrialResult, ensemble: TrialResult, objective: Objective) -> bool:
+def clearly_beats(single: TrialResult, ensemble: EnsembleResult, objective: Objective) -> bool:
     """The best single score is the luckiest of many, and the ensemble's is cross-fitted. So the
     single trial wins only if it also has the lower loss, by two standard errors.
 

@@ -28,7 +28,14 @@ from automl.tuning.proposals import PICKED, Proposal, SearchSpace
 from automl.tuning.refits import Refit, Refitted
 from automl.tuning.scheduler import Options, Scheduler
 from automl.tuning.study import Listener, Study
-from automl.tuning.trials import Objective, Origin, Trial, TrialResult, best_by_family, complete
+from automl.tuning.trials import (
+    Objective,
+    Origin,
+    StudyResult,
+    TrialResult,
+    best_by_family,
+    complete,
+)
 
 COMPARISON_SHARE = 0.05  # of the time, at most, for refitting each family's best
 LEAST_FINAL_SHARE = 0.12  # of the budget, which outer studies that run late must leave
@@ -55,26 +62,29 @@ class SearchPlan:
 class OuterFoldResult:
     """An outer study's winner, refitted on the study's rows and judged on its outer fold."""
 
-    study: Study
-    winner: Trial
+    study: StudyResult
     rows: Rows
     answers: LabelledPredictions
-    shuffles: PermutationImportance
-    member_shuffles: dict[Config, PermutationImportance]  # of each member alone, before calibration
+    importance: PermutationImportance
+    member_importances: dict[Config, PermutationImportance]  # each alone, before calibration
+
+    @property
+    def repeat(self) -> int:
+        return self.study.objective.level.repeat
 
 
 @dataclass(frozen=True)
 class NestedResult:
     fold_results: list[OuterFoldResult]
     comparison: Comparison
-    final: Study
-    winner: Trial
+    final: StudyResult
     refitted: Refitted
+    seconds_per_row: float  # a guess at the time that the refitted winner takes to predict
     readable: dict[str, Member]  # the final study's best of each family that people can read
     diagnostic_seconds: float
 
     @property
-    def studies(self) -> list[Study]:
+    def studies(self) -> list[StudyResult]:
         return [*(fold_result.study for fold_result in self.fold_results), self.final]
 
 
@@ -102,14 +112,15 @@ def run_nested(
         share = LEAST_FINAL_SHARE * plan.seconds
         left, end = max(left, share), max(end, time.monotonic() + share)
         last_call = max(last_call, end + GRACE * plan.seconds)
-    final = _final_study(plan, fold_results, fits, listener, left)
+    final = _final_study(plan, studies, fold_results, fits, listener, left)
     _drive([final], fits, lambda: end - _refit_seconds(plan, final), last_call)
     last_call = _after_replay(plan, last_call, _refit_seconds(plan, final))
-    winner = final.conclude()
-    refitted, readable = _refit_on_all_rows(final, winner, fits, (end + last_call) / 2, last_call)
+    chosen = final.conclude()
+    refitted, readable = _refit_on_all_rows(final, chosen, fits, (end + last_call) / 2, last_call)
     memory[JUDGED] = True
+    per_row = refitted.seconds_per_row(plan.data, final.scheduler.account.costs)
     return NestedResult(
-        fold_results, comparison, final, winner, refitted, readable, fits.diagnostic_seconds
+        fold_results, comparison, chosen, refitted, per_row, readable, fits.diagnostic_seconds
     )
 
 
@@ -150,31 +161,32 @@ def _outer_study(plan: SearchPlan, level: StudySplit, fits: FitCache, listener: 
 def _judge(studies: Sequence[Study], fits: FitCache, last_call: float) -> list[OuterFoldResult]:
     pending = []
     for study in studies:
-        winner, outer = study.conclude(), study.objective.level.outer
+        result, outer = study.conclude(), study.objective.level.outer
         assert outer is not None
-        refit = Refit(complete([winner])[0], outer.train, outer.test, THOROUGH)
+        refit = Refit(result.best, outer.train, outer.test, THOROUGH)
         refit.request(fits, study.scheduler.account.costs, (last_call - time.monotonic()) / 2)
-        pending.append((study, winner, outer.test, refit))
+        pending.append((result, outer.test, refit))
 
     for *_, refit in pending:
         refit.await_leader(fits)
 
     fold_results = []
-    for study, winner, rows, refit in pending:
+    for result, rows, refit in pending:
         refitted = refit.collect(fits, last_call)
         blend, outcomes = refitted.blend, refitted.outcomes
         predictions = blend([outcome.predictions for outcome in outcomes])
-        answers = study.objective.data.answers(rows.index, predictions, blend.threshold)
+        answers = result.objective.data.answers(rows.index, predictions, blend.threshold)
         raw = [outcome.diagnostics.shuffles for outcome in outcomes if outcome.diagnostics]
         alone = {member.config: each for member, each in zip(refitted.members, raw, strict=True)}
         fold_results.append(
-            OuterFoldResult(study, winner, rows, answers, blend_importances(blend, raw), alone)
+            OuterFoldResult(result, rows, answers, blend_importances(blend, raw), alone)
         )
     return fold_results
 
 
 def _final_study(
     plan: SearchPlan,
+    studies: Sequence[Study],
     fold_results: Sequence[OuterFoldResult],
     fits: FitCache,
     listener: Listener,
@@ -187,7 +199,7 @@ def _final_study(
     search_space = SearchSpace(plan.spaces, profile.traits)
     account = Budget(
         final_terms(plan.splits, rows, plan.means, max(seconds, 1.0)),
-        Costs(profile, [fold_result.study.scheduler.account.costs for fold_result in fold_results]),
+        Costs(profile, [study.scheduler.account.costs for study in studies]),
         plan.meter,
         prepaid=fits.answered(probes),
     )
@@ -201,10 +213,8 @@ def _picks(fold_results: Sequence[OuterFoldResult], search_space: SearchSpace) -
     """The members of the outer studies' winners: each family's heaviest, then the others."""
     weights: dict[Config, float] = defaultdict(float)
     origins: dict[Config, Origin] = {}
-    for trial_result in complete([fold_result.winner for fold_result in fold_results]):
-        for member, weight in zip(
-            trial_result.ingredients, trial_result.blend.weights, strict=True
-        ):
+    for result in (fold_result.study.best for fold_result in fold_results):
+        for member, weight in zip(result.members, result.blend.weights, strict=True):
             config = search_space.nearest(member.config.family, member.config.params)
             weights[config] += weight
             origins[config] = member.origin
@@ -215,11 +225,11 @@ def _picks(fold_results: Sequence[OuterFoldResult], search_space: SearchSpace) -
 
 
 def _refit_on_all_rows(
-    final: Study, winner: Trial, fits: FitCache, aim: float, last_call: float
+    final: Study, chosen: StudyResult, fits: FitCache, aim: float, last_call: float
 ) -> tuple[Refitted, dict[str, Member]]:
     """The winner, and after it each readable family's best."""
     rows, costs = Rows.of(np.arange(len(final.objective.data))), final.scheduler.account.costs
-    refit = Refit(complete([winner])[0], rows)
+    refit = Refit(chosen.best, rows)
     refit.request(fits, costs, aim - time.monotonic())
     others = {family: Refit(best, rows) for family, best in _readable(final).items()}
     for other in others.values():
@@ -235,9 +245,7 @@ def _refit_on_all_rows(
 
 def _readable(final: Study) -> dict[str, TrialResult]:
     best = best_by_family(final.trials, final.objective.metric)
-    return {
-        family: trial_result for family, trial_result in best.items() if FAMILIES[family].readable
-    }
+    return {family: result for family, result in best.items() if FAMILIES[family].readable}
 
 
 def _window(plan: SearchPlan, levels: Sequence[StudySplit]) -> int:
@@ -261,7 +269,7 @@ def _outer_reserve(plan: SearchPlan, studies: Sequence[Study]) -> float:
 
 
 def _refit_seconds(plan: SearchPlan, final: Study) -> float:
-    readable = [trial_result.ingredients[0].config for trial_result in _readable(final).values()]
+    readable = [result.config for result in _readable(final).values()]
     configs = dict.fromkeys([*final.scheduler.members, *readable])
     seconds = [final.scheduler.account.refit_cost(config) for config in configs]
     return max([sum(seconds) / plan.means.cores, *seconds])

@@ -6,10 +6,14 @@ from dataclasses import dataclass
 from automl.execution.fit_cache import FitCache
 from automl.execution.jobs import Config, EvaluationRequest, Failure, NothingSucceeded, Outcome
 from automl.explain.permutation_importance import SampleSize
+from automl.families.catalog import FAMILIES
+from automl.model_selection.dataset import Dataset
 from automl.model_selection.splits import Rows
 from automl.runtime.blend import Blend
-from automl.tuning.costs import Costs
-from automl.tuning.trials import EnsembleMember, TrialResult
+from automl.tuning.costs import ENCODING_SECONDS_PER_CELL, Costs
+from automl.tuning.trials import EnsembleMember, EnsembleResult, TrialResult
+
+FIT_TO_PREDICTION = 20  # how many rows most learners predict in the time that they fit one
 
 
 @dataclass(frozen=True)
@@ -21,12 +25,16 @@ class Refitted:
     blend: Blend
     curtailed: bool  # whether time or a failure left it well short of what was chosen
 
+    def seconds_per_row(self, data: Dataset, costs: Costs) -> float:
+        """A guess, which reads no clock, at the time that all members take to predict one row."""
+        return sum(_seconds_per_row(member, data, costs) for member in self.members)
+
 
 @dataclass(frozen=True)
 class Refit:
     """Its rounds are fixed beforehand, so the test rows' labels play no part in the fit."""
 
-    trial_result: TrialResult
+    result: TrialResult | EnsembleResult
     train: Rows
     test: Rows | None = None
     sample_size: SampleSize | None = None
@@ -43,7 +51,7 @@ class Refit:
                     sample_size=self.sample_size,
                 ),
             )
-            for each in self.trial_result.ingredients
+            for each in self.result.members
         ]
 
     def seconds(self, costs: Costs) -> list[float]:
@@ -71,12 +79,24 @@ class Refit:
             raise NothingSucceeded(
                 f"The winner could not be refitted. {'; '.join(sorted(causes))}."
             )
-        members = [self.trial_result.ingredients[i] for i in outcomes]
-        blend = self.trial_result.blend.of(list(outcomes))
+        members = [self.result.members[i] for i in outcomes]
+        blend = self.result.blend.of(list(outcomes))
         whole = [
             i
             for i, each in outcomes.items()
             if 2 * each.rounds >= (self.questions[i][1].rounds or 0)
         ]
-        curtailed = sum(self.trial_result.blend.weights[i] for i in whole) < 0.7
+        curtailed = sum(self.result.blend.weights[i] for i in whole) < 0.7
         return Refitted(members, list(outcomes.values()), blend, curtailed)
+
+
+def _seconds_per_row(member: EnsembleMember, data: Dataset, costs: Costs) -> float:
+    family, rows = FAMILIES[member.config.family], len(data)
+    kept = family.encoding_for(member.config.params).columns_kept(rows, len(data.features.kinds))
+    encoding = ENCODING_SECONDS_PER_CELL * kept
+    if family.round_seconds:
+        outputs = data.classes if data.classes > 2 else 1
+        return encoding + family.round_seconds * member.rounds_for(rows) * outputs
+    # A family that limits its rows compares each new row with those that it keeps.
+    speed = 1 if family.most_rows else FIT_TO_PREDICTION
+    return encoding + costs.guess(member.config, rows) / rows / speed

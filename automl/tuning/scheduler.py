@@ -91,7 +91,7 @@ class Scheduler:
         if not complete(trials[-1:]):
             return
         candidates = Candidates.of(complete(trials), self._objective, CREDIT_ROWS)
-        configs = [trial.ingredients[0].config for trial in candidates.trials]
+        configs = [trial.config for trial in candidates.trials]
         losses = candidates.loss.penalise(candidates.projections) @ candidates.weights
         if self.options.ensemble:
             most = min(self.refit_budget.seconds, REFIT_SHARE * self.account.terms.seconds)
@@ -99,7 +99,7 @@ class Scheduler:
             self._shares = {configs[i]: float(shares[i]) for i in np.flatnonzero(shares)}
         else:
             best = next(iter(best_by_family(trials, self._objective.metric).values()))
-            self._shares = {best.ingredients[0].config: 1.0}
+            self._shares = {best.config: 1.0}
         close = (c for c, loss in zip(configs, losses, strict=True) if loss <= 1.05 * losses.min())
         self._contenders = {config.family for config in (*close, *self._shares)}
 

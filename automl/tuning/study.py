@@ -14,7 +14,16 @@ from automl.execution.jobs import Failure, NothingSucceeded, Outcome
 from automl.tuning.ensemble import build_ensemble, clearly_beats
 from automl.tuning.proposals import Proposal
 from automl.tuning.scheduler import Scheduler
-from automl.tuning.trials import Objective, Origin, State, Trial, TrialResult, complete
+from automl.tuning.trials import (
+    EnsembleResult,
+    Objective,
+    Origin,
+    State,
+    StudyResult,
+    Trial,
+    TrialResult,
+    complete,
+)
 
 PRUNING_MARGIN = 0.03  # of the gap between a trial's score and the best there can be
 
@@ -85,15 +94,19 @@ class Study:
             self._tell(self._running.popleft(), results)
             self._fill(has_time)
 
-    def conclude(self) -> Trial:
-        """Enter the ensemble as a last trial, and return the winner."""
+    def conclude(self) -> StudyResult:
+        """Add the ensemble as a last trial, and choose the winner."""
+        winner = self._choose_winner()
+        return StudyResult(self.objective, self.trials, winner, self.record)
+
+    def _choose_winner(self) -> Trial:
         metric, refit_budget = self.objective.metric, self.scheduler.refit_budget
         finished = [trial for trial in self.trials if trial.state is State.COMPLETE]
         if not finished:
             problem = f"No trial of study {self.objective.level.name} succeeded."
             raise NothingSucceeded.of(problem, (f"{t.family}: {t.error}" for t in self.trials))
         seconds = self._fits.memory.setdefault(self._key("purse"), refit_budget.seconds)
-        errors = [metric.error(trial_result.score) for trial_result in complete(finished)]
+        errors = [metric.error(result.score) for result in complete(finished)]
         best, options, started = finished[np.argmin(errors)], self.scheduler.options, time.time()
         if not options.ensemble:
             return best
@@ -136,8 +149,8 @@ class Study:
         for the ensemble's sake as much as for their own.
         """
         metric, finished = self.objective.metric, complete(self.trials)
-        errors = np.array([metric.error(trial_result.scores[0]) for trial_result in finished])
-        kin = [e.ingredients[0].config.family == proposal.config.family for e in finished]
+        errors = np.array([metric.error(result.scores[0]) for result in finished])
+        kin = [e.config.family == proposal.config.family for e in finished]
         if proposal.tier <= 2 or not any(kin) or len(self._probes) == 1:
             return None
         bar = max(float(np.median(errors)), errors[kin].min())
@@ -161,8 +174,8 @@ class Study:
         if running.bar is None or (results := self._results(running)) is None:
             return
         bar, running.bar = running.bar, None
-        trial_result = self._examine(running.proposal, results)
-        if trial_result and self.objective.metric.error(trial_result.score) <= bar:
+        result = self._examine(running.proposal, results)
+        if result and self.objective.metric.error(result.score) <= bar:
             running.folds = len(self._probes)
             self._request(running)
 
@@ -177,17 +190,17 @@ class Study:
         if self.scheduler.account.timed:
             key = self._key(f"trial {asked.number}")
             self._fits.memory.setdefault(key, (running.after, proposal))
-        trial_result = self._examine(proposal, results)
+        result = self._examine(proposal, results)
         error = next((result.cause for result in results if isinstance(result, Failure)), None)
-        if trial_result and len(results) < len(self._probes):
+        if result and len(results) < len(self._probes):
             state = State.PRUNED
-            asked.report(trial_result.score, step=0)
+            asked.report(result.score, step=0)
             self.record.tell(asked, state=TrialState.PRUNED)
-        elif trial_result and not np.isnan(trial_result.score):
+        elif result and not np.isnan(result.score):
             state = State.COMPLETE
-            self.record.tell(asked, trial_result.score)
+            self.record.tell(asked, result.score)
         else:
-            state, trial_result = State.FAILED, None
+            state, result = State.FAILED, None
             error = error or f"{self.objective.metric.name} is undefined on every inner fold"
             asked.set_user_attr("error", error)
             self.record.tell(asked, state=TrialState.FAIL)
@@ -200,18 +213,20 @@ class Study:
                 config.params,
                 proposal.origin,
                 state,
-                trial_result,
+                result,
                 running.started,
                 error=error,
             )
         )
         self.scheduler.learn(proposal, results, self.trials)
 
-    def _enter_ensemble(self, ensemble: TrialResult, started: float) -> Trial:
-        numbers = {t.trial_result.ingredients[0]: t.number for t in self.trials if t.trial_result}
+    def _enter_ensemble(self, ensemble: EnsembleResult, started: float) -> Trial:
+        numbers = {
+            t.result.member: t.number for t in self.trials if isinstance(t.result, TrialResult)
+        }
         weights = {
             f"trial_{numbers[member]}_{member.config.family}": weight
-            for member, weight in zip(ensemble.ingredients, ensemble.blend.weights, strict=True)
+            for member, weight in zip(ensemble.members, ensemble.blend.weights, strict=True)
         }
         attributes = {"origin": str(Origin.ENSEMBLE), "weights": weights}
         self.record.add_trial(optuna.create_trial(value=ensemble.score, user_attrs=attributes))

@@ -1,4 +1,4 @@
-"""A finished trial, and how its fits' outcomes become its scores."""
+"""The records of a finished trial, ensemble and study, and how fits become a trial's scores."""
 
 import time
 from collections.abc import Sequence
@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
 import numpy as np
+import optuna
 
 from automl.execution.jobs import Config, Outcome
 from automl.explain.permutation_importance import PermutationImportance, blend_importances
@@ -50,31 +51,55 @@ class EnsembleMember:
 
 
 @dataclass(frozen=True)
-class TrialResult:
-    """A trial's calibrated predictions on the folds it finished, and all it takes to refit it."""
+class InnerScores:
+    """Calibrated predictions on a study's inner folds, and their scores."""
 
-    ingredients: tuple[EnsembleMember, ...]
     blend: Blend
     predictions: tuple[Array, ...]
     scores: tuple[float, ...]
     training_predictions: tuple[Array, ...]  # of each fold's `scored_training_rows`
-    shuffles: PermutationImportance  # of the first inner fold
+    importance: PermutationImportance  # on the first inner fold
     fit_seconds: float
-    outer_predictions: Array | None = None  # the inner models' mean, on the outer fold
 
     @property
     def score(self) -> float:
         return defined_mean(self.scores)
 
 
+@dataclass(frozen=True)
+class TrialResult(InnerScores):
+    """How one configuration did on the inner folds that it finished."""
+
+    member: EnsembleMember
+    outer_predictions: Array | None  # the inner models' mean, on the outer fold
+
+    @property
+    def config(self) -> Config:
+        return self.member.config
+
+    @property
+    def members(self) -> tuple[EnsembleMember, ...]:
+        """What to refit if this trial wins."""
+        return (self.member,)
+
+
+@dataclass(frozen=True)
+class EnsembleResult(InnerScores):
+    """How a weighted mean of several trials did. The weights are in `blend`, heaviest first."""
+
+    members: tuple[EnsembleMember, ...]
+
+
 @dataclass(frozen=True, eq=False)
 class Trial:
+    """An entry in a study's history. The ensemble, if there is one, is the last."""
+
     number: int
     family: str
     params: Params
     origin: Origin
     state: State
-    trial_result: TrialResult | None  # None for a failed trial
+    result: TrialResult | EnsembleResult | None  # None for a failed trial
     started: float
     ended: float = field(default_factory=time.time)
     error: str | None = None
@@ -95,13 +120,11 @@ class Objective:
         folds = zip(self.level.inner, predictions, strict=False)
         return [self.data.answers(fold.test.index, part, threshold) for fold, part in folds]
 
-    def training_score(self, trial_result: TrialResult) -> float:
+    def training_score(self, result: InnerScores) -> float:
         """The mean over the inner folds, on rows that each fold's model was fitted to."""
-        folds = zip(
-            self.level.scored_training_rows, trial_result.training_predictions, strict=False
-        )
+        folds = zip(self.level.scored_training_rows, result.training_predictions, strict=False)
         return defined_mean(
-            self.metric.score(self.data.answers(rows.index, part, trial_result.blend.threshold))
+            self.metric.score(self.data.answers(rows.index, part, result.blend.threshold))
             for rows, part in folds
         )
 
@@ -129,27 +152,48 @@ class Objective:
         seen = [o.training_predictions for o in outcomes if o.training_predictions is not None]
         assert outcomes[0].diagnostics is not None
         return TrialResult(
-            ingredients=(EnsembleMember(config, origin, float(rounds), float(rows)),),
+            member=EnsembleMember(config, origin, float(rounds), float(rows)),
             blend=blend,
             predictions=tuple(fold.predictions for fold in folds),
             scores=tuple(self.metric.score(fold) for fold in folds),
             training_predictions=tuple(blend([part]) for part in seen)
             if len(seen) == len(outcomes)
             else (),
-            shuffles=blend_importances(blend, [outcomes[0].diagnostics.shuffles]),
+            importance=blend_importances(blend, [outcomes[0].diagnostics.shuffles]),
             fit_seconds=sum(outcome.seconds for outcome in outcomes),
             outer_predictions=blend([np.mean(outer, axis=0)]) if outer else None,
         )
 
 
+@dataclass(frozen=True)
+class StudyResult:
+    """A finished study."""
+
+    objective: Objective
+    trials: list[Trial]
+    winner: Trial
+    optuna_study: optuna.Study
+
+    @property
+    def name(self) -> str:
+        return self.objective.level.name
+
+    @property
+    def best(self) -> TrialResult | EnsembleResult:
+        """The winner's result."""
+        assert self.winner.result is not None
+        return self.winner.result
+
+
 def complete(trials: Sequence[Trial]) -> list[TrialResult]:
-    return [t.trial_result for t in trials if t.state is State.COMPLETE and t.trial_result]
+    """The results of the single configurations that finished all the inner folds."""
+    results = (trial.result for trial in trials if trial.state is State.COMPLETE)
+    return [result for result in results if isinstance(result, TrialResult)]
 
 
 def best_by_family(trials: Sequence[Trial], metric: Metric) -> dict[str, TrialResult]:
     """Each family's best complete trial, the best family first."""
     best: dict[str, TrialResult] = {}
-    singles = [trial for trial in trials if trial.origin is not Origin.ENSEMBLE]
-    for trial_result in sorted(complete(singles), key=lambda each: metric.error(each.score)):
-        best.setdefault(trial_result.ingredients[0].config.family, trial_result)
+    for result in sorted(complete(trials), key=lambda each: metric.error(each.score)):
+        best.setdefault(result.config.family, result)
     return best

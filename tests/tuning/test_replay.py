@@ -31,7 +31,7 @@ def search(plan, memory):
 
 def story(nested):
     trials = [
-        (trial.params, trial.state, trial.trial_result and trial.trial_result.scores)
+        (trial.params, trial.state, trial.result and trial.result.scores)
         for study in nested.studies
         for trial in study.trials
     ]
@@ -84,7 +84,7 @@ def test_a_resume_with_no_time_left_still_gives_the_final_study_its_share(custom
     chosen = {
         member.config.family
         for fold_result in resumed.fold_results
-        for member in fold_result.winner.trial_result.ingredients
+        for member in fold_result.study.winner.result.members
     }
     assert len(resumed.final.trials) > 2
     assert chosen <= {trial.family for trial in resumed.final.trials}

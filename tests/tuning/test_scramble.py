@@ -90,16 +90,20 @@ def fingerprint(fold_result):
     done = [
         (
             (trial.family, trial.params, trial.origin, trial.state),
-            trial.trial_result and (trial.trial_result.ingredients, trial.trial_result.blend),
-            trial.trial_result and [part.tobytes() for part in trial.trial_result.predictions],
-            trial.trial_result
-            and [part.tobytes() for part in trial.trial_result.training_predictions],
-            trial.trial_result and trial.trial_result.shuffles.predictions.tobytes(),
+            trial.result and (trial.result.members, trial.result.blend),
+            trial.result and [part.tobytes() for part in trial.result.predictions],
+            trial.result and [part.tobytes() for part in trial.result.training_predictions],
+            trial.result and trial.result.importance.predictions.tobytes(),
         )
         for trial in fold_result.study.trials
     ]
     answers = fold_result.answers
-    return done, fold_result.winner.number, answers.predictions[::2].tobytes(), answers.threshold
+    return (
+        done,
+        fold_result.study.winner.number,
+        answers.predictions[::2].tobytes(),
+        answers.threshold,
+    )
 
 
 @pytest.mark.parametrize(
@@ -205,15 +209,13 @@ def calibrate_on_the_outer_fold(monkeypatch):
     honest = trials.Objective.examine
 
     def leaky(objective, config, origin, outcomes):
-        trial_result = honest(objective, config, origin, outcomes)
+        result = honest(objective, config, origin, outcomes)
         if objective.level.outer is None:
-            return trial_result
-        outer = objective.data.answers(
-            objective.level.outer.test.index, trial_result.outer_predictions
-        )
+            return result
+        outer = objective.data.answers(objective.level.outer.test.index, result.outer_predictions)
         return replace(
-            trial_result,
-            blend=replace(trial_result.blend, calibration=trials.fit_calibration(outer)),
+            result,
+            blend=replace(result.blend, calibration=trials.fit_calibration(outer)),
         )
 
     monkeypatch.setattr(trials.Objective, "examine", leaky)

@@ -32,14 +32,16 @@ def test_every_study_runs_its_trials_and_optuna_holds_them(tuned):
         origins = Counter(trial.origin for trial in study.trials)
         assert origins.total() - origins["ensemble"] == 20
         assert origins["tpe"] >= 4
-        assert [t.number for t in study.trials] == [t.number for t in study.record.trials]
-        assert study.record.best_value == max(each.score for each in complete(study.trials))
+        assert [t.number for t in study.trials] == [t.number for t in study.optuna_study.trials]
+        assert study.optuna_study.best_value == max(
+            t.result.score for t in study.trials if t.state == "complete"
+        )
 
 
 def test_hopeless_trials_are_pruned_but_never_a_familys_first(tuned):
     pruned = [trial for trial in all_trials(tuned[1]) if trial.state == "pruned"]
     assert pruned
-    assert all(len(trial.trial_result.scores) == 1 for trial in pruned)
+    assert all(len(trial.result.scores) == 1 for trial in pruned)
     for study in tuned[1].studies:
         firsts = {trial.family: trial.state for trial in reversed(study.trials)}
         assert set(firsts.values()) == {"complete"}
@@ -57,7 +59,7 @@ def test_where_refits_are_too_dear_the_inner_models_stand_in(customers, planned,
     monkeypatch.setattr("automl.tuning.nested.COMPARISON_SHARE", 0)
     plan, _ = planned(customers(), families=("knn", "lda", "tree"), budget=15, outer_folds=3)
     nested = run(plan, seconds=600)
-    assert "ensemble" in {fold_result.winner.family for fold_result in nested.fold_results}
+    assert "ensemble" in {fold_result.study.winner.family for fold_result in nested.fold_results}
     assert "inner models" in nested.comparison.basis
     assert set(nested.comparison.means) == {"knn", "lda", "tree", REFERENCE}
     assert all(0.8 < score <= 1 for score in nested.comparison.means.values())
@@ -72,38 +74,33 @@ def test_out_of_time_the_final_model_is_still_the_outer_studies_favourite(planne
         return 1e4
 
     nested = run(plan, seconds=600, meter=charge, options=replace(plan.options, seed=1))
-    assert nested.final.trials[0].family == nested.fold_results[0].winner.family == "knn"
+    assert nested.final.trials[0].family == nested.fold_results[0].study.winner.family == "knn"
     assert nested.refitted.members[0].config.family == "knn"
 
 
 def test_an_ensemble_keeps_within_what_refits_may_cost(tuned):
     study = tuned[1].final
-    trials = complete([trial for trial in study.trials if trial.origin != "ensemble"])
+    trials = complete(study.trials)
     free = build_ensemble(trials, study.objective, RefitBudget(lambda config: 1.0, np.inf), seed=0)
     tight = build_ensemble(trials, study.objective, RefitBudget(lambda config: 1.0, 2.0), seed=0)
-    assert len(free.ingredients) > len(tight.ingredients) == 2
+    assert len(free.members) > len(tight.members) == 2
     assert sum(free.blend.weights) == pytest.approx(1)
 
 
 def test_an_ensemble_leaves_out_members_that_would_be_slow_to_predict(tuned):
     study = tuned[1].final
-    trials = complete([trial for trial in study.trials if trial.origin != "ensemble"])
+    trials = complete(study.trials)
 
     def as_boosters(rounds):
         return [
-            replace(
-                each, ingredients=(EnsembleMember(Config.of("lightgbm", {}), "tpe", rounds, 240),)
-            )
+            replace(each, member=EnsembleMember(Config.of("lightgbm", {}), "tpe", rounds, 240))
             for each in trials
         ]
 
     refit_budget = RefitBudget(lambda config: 1.0, np.inf)
+    assert len(build_ensemble(as_boosters(10), study.objective, refit_budget, seed=0).members) > 2
     assert (
-        len(build_ensemble(as_boosters(10), study.objective, refit_budget, seed=0).ingredients) > 2
-    )
-    assert (
-        len(build_ensemble(as_boosters(1000), study.objective, refit_budget, seed=0).ingredients)
-        == 2
+        len(build_ensemble(as_boosters(1000), study.objective, refit_budget, seed=0).members) == 2
     )
 
 
@@ -140,7 +137,7 @@ def test_without_ensembles_the_winner_is_the_best_trial(customers, planned, run)
     plan, _ = planned(customers(), families=("linear", "knn"), trials=4, ensemble=False)
     nested = run(plan)
     assert "ensemble" not in {trial.family for trial in all_trials(nested)}
-    assert nested.winner.number == nested.final.record.best_trial.number
+    assert nested.final.winner.number == nested.final.optuna_study.best_trial.number
     assert len(nested.refitted.members) == 1
 
 
@@ -215,7 +212,7 @@ def test_on_random_labels_the_estimate_stays_at_chance_and_the_selection_score_d
         nested = run(plan)
         performance = estimate_performance(table, plan, nested)
         outer.append(performance.estimate.value)
-        selection.append(defined_mean(v.study.record.best_value for v in nested.fold_results))
+        selection.append(defined_mean(v.study.optuna_study.best_value for v in nested.fold_results))
         claims += performance.beats_baseline
     assert np.mean(outer) == pytest.approx(0.5, abs=0.04)
     assert np.mean(selection) > 0.57

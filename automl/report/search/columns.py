@@ -10,7 +10,6 @@ import numpy as np
 from automl.data.table import Table
 from automl.explain.partial_dependence import FEWEST_ROWS, MOST_BANDS, Effect, find_effects
 from automl.explain.permutation_importance import PermutationImportance, method_name
-from automl.families.catalog import FAMILIES
 from automl.model_selection.dataset import Dataset
 from automl.report.panels import Axis, Mark, Series, panel
 from automl.report.plots import COLOURS, MAX_BARS
@@ -20,16 +19,13 @@ from automl.report.svg import Scale
 from automl.runtime.columns import CategoryColumn, Column
 from automl.runtime.features import Features, Kind
 from automl.runtime.task import Array
-from automl.tuning.costs import ENCODING_SECONDS_PER_CELL, Costs
 from automl.tuning.nested import NestedResult
-from automl.tuning.trials import EnsembleMember
 
 HOLDOUT_PARTS = 5
 MOST_EFFECTS = 6
-# By the guess below, which reads no clock. The second is spent only to leave no column out.
+# By `seconds_per_row`, which reads no clock. The second is spent only to leave no column out.
 USUAL_SECONDS, MOST_SECONDS = 0.5, 1.3
 MOST_CELLS = 10_000_000
-FIT_TO_PREDICTION = 20  # how many rows most learners predict in the time that they fit one
 
 
 @dataclass(frozen=True)
@@ -63,7 +59,7 @@ class Columns:
 def describe_columns(
     table: Table, data: Dataset, nested: NestedResult, labels: Mapping[int, str]
 ) -> Columns:
-    shuffles = [fold_result.shuffles for fold_result in nested.fold_results]
+    shuffles = [fold_result.importance for fold_result in nested.fold_results]
     if table.schema.shape:
         [picture] = importance_figure(table, data, shuffles, "Importance").values()
         return Columns([], [], False, Scale(0, 1, 0, 100), method_name(data), picture, [], [])
@@ -116,29 +112,15 @@ def _deviation(values: Sequence[float]) -> float:
 
 
 def _effects(data: Dataset, nested: NestedResult, ranked: Sequence[int]) -> list[Effect]:
-    refitted, costs = nested.refitted, nested.final.scheduler.account.costs
+    refitted, seconds = nested.refitted, nested.seconds_per_row
 
     def predict(features: Features) -> Array:
         members = (outcome.member for outcome in refitted.outcomes if outcome.member)
         return refitted.blend([member.predict(features) for member in members])
 
-    seconds = sum(_row_seconds(member, data, costs) for member in refitted.members)
     wanted = max(USUAL_SECONDS / seconds, MOST_EFFECTS * MOST_BANDS * FEWEST_ROWS)
     rows = min(wanted, MOST_SECONDS / seconds, MOST_CELLS / len(data.features.kinds))
     return find_effects(predict, data, ranked[:MOST_EFFECTS], int(rows))
-
-
-def _row_seconds(member: EnsembleMember, data: Dataset, costs: Costs) -> float:
-    """A guess at the time that a member takes to predict one row."""
-    family, rows = FAMILIES[member.config.family], len(data)
-    kept = family.encoding_for(member.config.params).columns_kept(rows, len(data.features.kinds))
-    encoding = ENCODING_SECONDS_PER_CELL * kept
-    if family.round_seconds:
-        outputs = data.classes if data.classes > 2 else 1
-        return encoding + family.round_seconds * member.rounds_for(rows) * outputs
-    # A family that limits its rows compares each new row with those that it keeps.
-    speed = 1 if family.most_rows else FIT_TO_PREDICTION
-    return encoding + costs.guess(member.config, rows) / rows / speed
 
 
 def _outputs(effects: Sequence[Effect], classes: list[int]) -> list[int]:

@@ -12,7 +12,7 @@ from automl.report.svg import Scale
 from automl.tuning.comparison import REFERENCE
 from automl.tuning.nested import NestedResult, OuterFoldResult
 from automl.tuning.performance import PerformanceEstimate
-from automl.tuning.trials import best_by_family, complete
+from automl.tuning.trials import best_by_family
 
 
 @dataclass(frozen=True)
@@ -92,12 +92,10 @@ def _inside(fold_results: Sequence[OuterFoldResult], metric: Metric) -> list[Ins
     for fold_result in fold_results:
         bests = best_by_family(fold_result.study.trials, metric)
         leads[next(iter(bests))] += 1
-        for name, trial_result in bests.items():
-            scores[name].append(
-                (fold_result.study.objective.training_score(trial_result), trial_result.score)
-            )
-        [winner] = complete([fold_result.winner])
-        for member, weight in zip(winner.ingredients, winner.blend.weights, strict=True):
+        for name, result in bests.items():
+            scores[name].append((fold_result.study.objective.training_score(result), result.score))
+        winner = fold_result.study.best
+        for member, weight in zip(winner.members, winner.blend.weights, strict=True):
             weights[member.config.family] += weight / sum(winner.blend.weights) / len(fold_results)
     rows = [
         Inside(

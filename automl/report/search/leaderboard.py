@@ -8,8 +8,7 @@ import pandas as pd
 from automl.execution.jobs import Failure
 from automl.model_selection.metrics import CLASSIFICATION, REGRESSION
 from automl.tracking.searches import Standing
-from automl.tuning.study import Study
-from automl.tuning.trials import Objective, State, Trial
+from automl.tuning.trials import Objective, State, StudyResult, Trial
 
 _ERRORS = {metric.name for metric in (*CLASSIFICATION, *REGRESSION) if not metric.higher_is_better}
 
@@ -35,25 +34,25 @@ def ranked(standings: Iterable[Standing], metric: str) -> list[Standing]:
     return sorted(standings, key=place)
 
 
-def leaderboard_of(study: Study, winner: Trial) -> pd.DataFrame:
+def leaderboard_of(study: StudyResult) -> pd.DataFrame:
     metric = study.objective.metric.name
-    standings = (_standing(study.objective, trial, winner) for trial in study.trials)
+    standings = (_standing(study.objective, trial, study.winner) for trial in study.trials)
     frame = pd.DataFrame([vars(each) for each in ranked(standings, metric)])
     names = {"number": "trial", **{key: f"{key}_{metric}" for key in ("selection", "training")}}
     return frame.rename(columns=names).set_axis(pd.RangeIndex(1, len(frame) + 1, name="rank"))
 
 
 def _standing(objective: Objective, trial: Trial, winner: Trial) -> Standing:
-    trial_result = trial.trial_result
+    result = trial.result
     return Standing(
         number=trial.number,
         family=trial.family,
         origin=trial.origin.value,
         state=trial.state.value,
         is_winner=trial is winner,
-        selection=trial_result.score if trial_result else math.nan,
-        training=objective.training_score(trial_result) if trial_result else math.nan,
-        fit_seconds=trial_result.fit_seconds if trial_result else math.nan,
+        selection=result.score if result else math.nan,
+        training=objective.training_score(result) if result else math.nan,
+        fit_seconds=result.fit_seconds if result else math.nan,
         params=dict(trial.params),
         error=trial.error,
     )

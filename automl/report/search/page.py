@@ -85,7 +85,7 @@ def _design(table: Table, plan: SearchPlan, nested: NestedResult) -> Design:
     roles = ("group", "time", "weight")
     inner = [len(level.inner) for level in plan.splits.outer]
     trials = [
-        t for fold_result in nested.fold_results for t in fold_result.study.trials if t.trial_result
+        t for fold_result in nested.fold_results for t in fold_result.study.trials if t.result
     ]
     origins = {trial.origin for trial in trials}
     members = (FAMILIES[member.config.family] for member in nested.refitted.members)
@@ -119,8 +119,4 @@ def _fit(nested: NestedResult, labels: dict[int, str], repeats: int) -> ClassFit
 
 
 def _first_repeat(nested: NestedResult) -> list[OuterFoldResult]:
-    return [
-        fold_result
-        for fold_result in nested.fold_results
-        if fold_result.study.objective.level.repeat == 1
-    ]
+    return [fold_result for fold_result in nested.fold_results if fold_result.repeat == 1]

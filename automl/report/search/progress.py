@@ -19,8 +19,7 @@ from automl.runtime.encoding.screening import subsample
 from automl.runtime.task import Array
 from automl.tuning.nested import NestedResult, SearchPlan
 from automl.tuning.optuna_records import quiet_optuna
-from automl.tuning.study import Study
-from automl.tuning.trials import Origin, Trial, complete
+from automl.tuning.trials import Origin, State, StudyResult, Trial
 
 FEWEST_CONFIGURATIONS, MOST_CONFIGURATIONS = 10, 400  # for the hyperparameters' importances
 FEWEST_USES = 4  # a hyperparameter in fewer configurations would seem to matter by chance
@@ -61,7 +60,7 @@ def describe_course(plan: SearchPlan, nested: NestedResult, seconds: float) -> C
         phases=_phases(nested, seconds) if timed else {},
         efforts=_efforts(trials),
         configurations=len(configurations),
-        hyperparameters=_hyperparameters(configurations, nested.final.record.direction),
+        hyperparameters=_hyperparameters(configurations, nested.final.optuna_study.direction),
         failures=causes.most_common(MOST_FAILURES),
     )
 
@@ -100,9 +99,9 @@ def _track(trials: Sequence[Trial], start: float | None) -> Array:
     """When each complete trial ended, or without `start` its number, and its score."""
     return np.array(
         [
-            (trial.ended - start if start else trial.number, trial_result.score)
+            (trial.ended - start if start else trial.number, trial.result.score)
             for trial in trials
-            for trial_result in complete([trial])
+            if trial.result and trial.state is State.COMPLETE
         ]
     )
 
@@ -124,7 +123,7 @@ def _efforts(trials: Sequence[Trial]) -> list[FamilyCost]:
     states: dict[str, Counter[str]] = defaultdict(Counter)
     for trial in trials:
         if trial.origin is not Origin.ENSEMBLE:
-            seconds[trial.family] += trial.trial_result.fit_seconds if trial.trial_result else 0
+            seconds[trial.family] += trial.result.fit_seconds if trial.result else 0
             states[trial.family]["out of time" if ran_out_of_time(trial) else trial.state] += 1
     total = sum(seconds.values()) or 1.0
     efforts = (
@@ -133,7 +132,7 @@ def _efforts(trials: Sequence[Trial]) -> list[FamilyCost]:
     return sorted(efforts, key=lambda sample_size: -sample_size.share)
 
 
-def _configurations(studies: Sequence[Study]) -> list[FrozenTrial]:
+def _configurations(studies: Sequence[StudyResult]) -> list[FrozenTrial]:
     """One trial for each configuration that any study completed, with its mean score.
 
     Some studies have easier folds than others. The configurations that they share show by how
@@ -142,7 +141,7 @@ def _configurations(studies: Sequence[Study]) -> list[FrozenTrial]:
     found = [
         (number, repr(trial.params), trial.value, trial)
         for number, study in enumerate(studies)
-        for trial in study.record.get_trials(deepcopy=False, states=[TrialState.COMPLETE])
+        for trial in study.optuna_study.get_trials(deepcopy=False, states=[TrialState.COMPLETE])
         if trial.params and np.isfinite(trial.values).all()
     ]
     frame = pd.DataFrame(found, columns=["study", "configuration", "score", "trial"])

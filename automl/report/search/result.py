@@ -141,7 +141,7 @@ def winner_of(nested: NestedResult) -> Winner:
         )
         for each, weight in zip(refitted.members, refitted.blend.weights, strict=True)
     ]
-    return Winner(members[0].family if len(members) == 1 else nested.winner.family, members)
+    return Winner(members[0].family if len(members) == 1 else nested.final.winner.family, members)
 
 
 def _family_scores(nested: NestedResult) -> list[FamilyScore]:
@@ -202,8 +202,8 @@ def make_result(
         out_of_time=sum(map(ran_out_of_time, trials)),
         warnings=warnings_of(table, nested, performance),
         seconds=seconds,
-        leaderboard=leaderboard_of(nested.final, nested.winner),
+        leaderboard=leaderboard_of(nested.final),
         predictions=outer_predictions(table, nested),
         model=assemble_model(table, nested, performance),
-        studies={study.objective.level.name: study.record for study in nested.studies},
+        studies={study.objective.level.name: study.optuna_study for study in nested.studies},
     )
