@@ -16,6 +16,7 @@ from distributed.core import Status
 import automl
 from automl.execution import dask_cluster as dask_workers
 from automl.execution.jobs import Config, Job
+from automl.families.catalog import FAMILIES
 from automl.tuning.progress import Progress
 
 OUR_VARIABLES = ("MLFLOW_", "JAX_", "KERAS_", "PJRT_", "LOKY_", "VECLIB_", "OMP_")
@@ -100,7 +101,7 @@ def pausing(job):
 
 def test_a_paused_workers_jobs_move_and_with_all_paused_the_search_says_so(monkeypatch):
     monkeypatch.setattr(dask_workers, "CONNECT_SECONDS", 2)
-    jobs = [Job(Config.of("tree", {}), (), seed, math.inf) for seed in range(3)]
+    jobs = [Job(Config.of(FAMILIES["tree"], {}), (), seed, math.inf) for seed in range(3)]
     local = {"processes": False, "protocol": "tcp", "host": "127.0.0.1", "scheduler_port": 0}
     bare = {"threads_per_worker": 1, "memory_limit": 0, "dashboard_address": "127.0.0.1:0"}
     with LocalCluster(n_workers=1, **local, **bare) as cluster:

@@ -14,6 +14,7 @@ from automl.data import limits
 from automl.data.table import ReadOptions, load_table
 from automl.execution.fitting import run_job
 from automl.execution.jobs import Config, EvaluationRequest, Job
+from automl.families.catalog import FAMILIES
 from automl.families.readable.coefficients import read_linear
 from automl.model_selection.splits import Rows
 from automl.runtime.encoding.bounds import Bounds
@@ -37,7 +38,9 @@ def member_of(planned):
     def fit(frame, family, **params):
         plan, table = planned(frame, families=(family,), trials=1)
         probe = EvaluationRequest(Rows.of(np.arange(len(frame))), None, rounds=40)
-        [outcome] = run_job(plan.data, Job(Config.of(family, params), (probe,), 0, np.inf))
+        [outcome] = run_job(
+            plan.data, Job(Config.of(FAMILIES[family], params), (probe,), 0, np.inf)
+        )
         return lambda rows: outcome.member.predict(table.schema.read(rows))[:, -1]
 
     return fit
@@ -114,7 +117,7 @@ def test_a_readable_model_says_what_a_far_cell_counts_as(planned):
     frame.loc[3, "a"] = 1e9
     plan, table = planned(frame, families=("linear",), trials=1)
     probe = EvaluationRequest(Rows.of(np.arange(len(frame))), None)
-    [outcome] = run_job(plan.data, Job(Config.of("linear", {}), (probe,), 0, np.inf))
+    [outcome] = run_job(plan.data, Job(Config.of(FAMILIES["linear"], {}), (probe,), 0, np.inf))
     terms = read_linear(outcome.member, table)["coefficients.csv"].set_index("term")
 
     assert terms.coefficient["a"] == pytest.approx(2, abs=0.05)

@@ -32,10 +32,12 @@ def written(frame, family, **params):
     """The files of a member fitted on all rows, its predictions, and the member and table."""
     table = load_table(frame, ReadOptions(target="y"))
     probe = EvaluationRequest(Rows.of(np.arange(len(frame))), None)
-    outcomes = run_job(Dataset.of(table), Job(Config.of(family, params), (probe,), 0, np.inf))
+    outcomes = run_job(
+        Dataset.of(table), Job(Config.of(FAMILIES[family], params), (probe,), 0, np.inf)
+    )
     assert isinstance(outcomes, list), outcomes
     member = outcomes[0].member
-    files = member_files(table, family, member)
+    files = member_files(table, FAMILIES[family], member)
     short = {path.removeprefix(f"readable/{family}_"): text for path, text in files.items()}
     return short, member.predict(table.features), member, table
 

@@ -29,7 +29,7 @@ class Watcher(ClusterProgress):
             *(f"Warning: {warning}" for warning in table.warnings),
             *table.far_values,
             f"Task   clustering of {rows:,} rows{part}",
-            f"Plan   {', '.join(plan.spaces)}; {sample_size}",
+            f"Plan   {', '.join(plan.families)}; {sample_size}",
         ]
         self._ticker.say("\n".join([columns_read(table.readings), "", *map(printable, lines), ""]))
 

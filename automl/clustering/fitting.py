@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from automl.clustering.criterion import Judgement, by_size, judge
-from automl.clustering.methods import METHODS
+from automl.clustering.methods import Method
 from automl.clustering.preparation import PREPARATION_PARAMETERS, Preparation
 from automl.clustering.projection import column_shares, plane
 from automl.clustering.sample import FOLDS, Sample
@@ -21,7 +21,7 @@ MOST_CLUSTERS = 50
 
 @dataclass(frozen=True)
 class Job:
-    config: Config
+    config: Config[Method]
     seed: int
     patience: float = math.inf
     warms: None = None
@@ -68,5 +68,5 @@ def fit_partition(sample: Sample, job: Job, rows: Array) -> Partition:
     preparation = Preparation(**{k: params.pop(k) for k in PREPARATION_PARAMETERS & set(params)})
     projection = preparation.fit(sample, rows)
     points = projection(sample.points[rows])
-    assigner = METHODS[job.config.family].fit(points, job.seed, **params)
+    assigner = job.config.learner.fit(points, job.seed, **params)
     return Partition(projection, assigner, by_size(assigner.predict(points), MOST_CLUSTERS))

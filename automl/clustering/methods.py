@@ -13,16 +13,16 @@ from sklearn.neighbors import KNeighborsClassifier
 
 from automl.clustering.jitter import untied
 from automl.runtime.task import Array
+from automl.spaces.tunable import Tunable
 
 LEAST_ROWS, LEAST_SHARE = 3, 0.01  # a smaller branch of a hierarchy is taken for outliers
 
 
-@dataclass(frozen=True)
-class Method:
-    name: str
-    description: str
+@dataclass(frozen=True, eq=False)
+class Method(Tunable):
     fit: Callable[..., BaseEstimator]  # (points, seed, **parameters)
-    keeps_rows: bool = False
+
+    subfolder = "clustering"
 
 
 def _kmeans(points: Array, seed: int, *, n_clusters: int = 2) -> BaseEstimator:

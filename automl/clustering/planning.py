@@ -6,12 +6,12 @@ from dataclasses import dataclass
 
 from loky import cpu_count
 
+from automl.clustering.methods import Method
 from automl.clustering.sample import Sample, draw_sample
-from automl.clustering.spaces import load_spaces
+from automl.clustering.spaces import choose_methods
 from automl.clustering.study import WINDOW, Limits
 from automl.data.table import FeatureTable
 from automl.runtime.errors import AutoMLError
-from automl.spaces.space import Space
 from automl.tuning.planning import CLOSING_SECONDS, WAKING_SECONDS, default_jobs
 from automl.tuning.settings import Settings
 
@@ -25,7 +25,7 @@ NEIGHBOUR_SECONDS = 1.5e-5  # to assign a row by its nearest members, which is t
 class ClusterPlan:
     table: FeatureTable
     settings: Settings
-    spaces: dict[str, Space]
+    families: dict[str, Method]
     sample: Sample
     jobs: int
 
@@ -46,11 +46,11 @@ class ClusterPlan:
 
 
 def make_plan(table: FeatureTable, settings: Settings) -> ClusterPlan:
-    spaces = load_spaces(settings.families, settings.space)
+    families = choose_methods(settings.families, settings.space)
     sample = draw_sample(table.features, settings.seed)
     jobs = settings.jobs or min(default_jobs(sample.features), cpu_count())
     return ClusterPlan(
-        table, settings, spaces, sample, min(jobs, WINDOW) if settings.trials else jobs
+        table, settings, families, sample, min(jobs, WINDOW) if settings.trials else jobs
     )
 
 

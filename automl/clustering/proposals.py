@@ -6,6 +6,7 @@ from itertools import chain
 import optuna
 
 from automl.clustering.criterion import Judgement
+from automl.clustering.methods import Method
 from automl.execution.jobs import Config, derive_seed
 from automl.spaces.space import Params
 from automl.tuning.proposals import Proposal, SearchSpace, history_of
@@ -22,8 +23,8 @@ class Proposer:
         self._territory = search_space
         self._record = record
         self._seed = seed
-        self._tried: set[Config] = set()
-        self._promising: list[tuple[Config, Judgement]] = []
+        self._tried: set[Config[Method]] = set()
+        self._promising: list[tuple[Config[Method], Judgement]] = []
         # Within a tier, the families take turns.
         portfolio = search_space.portfolio(every_family_first=True)
         families = [each.config.family for each in portfolio]
@@ -32,7 +33,7 @@ class Proposer:
         ]
         self._portfolio = [portfolio[i] for *_, i in sorted(turns)]
 
-    def learn(self, config: Config, judgement: Judgement) -> None:
+    def learn(self, config: Config[Method], judgement: Judgement) -> None:
         if judgement.score > 0:
             self._promising.append((config, judgement))
 
@@ -54,10 +55,10 @@ class Proposer:
         for family, params in chain.from_iterable(zip(*variants, strict=True)):
             yield Proposal(self._territory.nearest(family, params), Origin.FOLLOW_UP)
 
-    def _variants(self, config: Config, groups: int) -> list[tuple[str, Params]]:
+    def _variants(self, config: Config[Method], groups: int) -> list[tuple[str, Params]]:
         """A trial with too many clusters tells how many are real. One without false splits may
         have too few, and another family or space may draw its borders better."""
-        families, count = self._territory.spaces, {"n_clusters": groups}
+        families, count = self._territory.families, {"n_clusters": groups}
         real = config.params | count
         more = [real | {"n_clusters": groups + extra} for extra in (1, 2, 4)]
         return [
@@ -68,7 +69,7 @@ class Proposer:
         ]
 
     def _samples(self) -> Iterator[Proposal]:
-        families, number = list(self._territory.spaces), len(self._tried)
+        families, number = list(self._territory.families), len(self._tried)
         for draw in range(DRAWS):
             seed = derive_seed(self._seed, number, draw)
             family = families[seed % len(families)]

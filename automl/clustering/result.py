@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from automl.clustering.fitting import Job, Outcome, fit_partition
-from automl.clustering.methods import KMEANS, METHODS
+from automl.clustering.methods import KMEANS
 from automl.clustering.sample import Sample
 from automl.clustering.study import Study, Trial
 from automl.data.table import FeatureTable
@@ -28,7 +28,7 @@ class Clustering:
     @property
     def rows_kept_by(self) -> list[str]:
         """The parts of the model that hold training rows."""
-        method = METHODS[self.best.config.family]
+        method = self.best.config.learner
         parts = {
             method.name: self.found and method.keeps_rows,
             "the filling of gaps": self.model.coordinates.imputer is not None,
@@ -41,7 +41,7 @@ def conclude(table: FeatureTable, sample: Sample, study: Study) -> Clustering:
     if study.has_clusters:
         model = ClusterModel(table.schema, sample.coordinates, outcome.partition)
     else:
-        whole = Job(Config.of(KMEANS.name, {"n_clusters": 1}), seed=0)
+        whole = Job(Config.of(KMEANS, {"n_clusters": 1}), seed=0)
         partition = fit_partition(sample, whole, np.arange(len(sample)))
         model = ClusterModel(table.schema, replace(sample.coordinates, imputer=None), partition)
     return Clustering(study, best, outcome, study.has_clusters, model, model.assign(table.features))

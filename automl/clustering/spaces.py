@@ -1,24 +1,24 @@
 """The search spaces of the clustering methods: the bundled ones, or the user's."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
-from automl.clustering.methods import METHODS
+from automl.clustering.methods import METHODS, Method
 from automl.runtime.errors import AutoMLError
-from automl.spaces.loading import bundled_folder, load_space, space_files
+from automl.spaces.loading import space_files
 from automl.spaces.rules import load_checked, rule_like
-from automl.spaces.space import Space
 
 
-def load_spaces(names: Sequence[str], custom: Path | None) -> dict[str, Space]:
-    """The space of each named method, or of all: the user's file where `custom` holds one."""
+def choose_methods(names: Sequence[str], custom: Path | None) -> dict[str, Method]:
+    """The named methods, or all, each with the user's space where `custom` holds one."""
     for name in names:
         if name not in METHODS:
             raise AutoMLError(
                 f"{name!r} is not a clustering family. Use any of: {', '.join(METHODS)}."
             )
-    spaces = {name: load_space(bundled_folder() / f"clustering/{name}.yaml") for name in METHODS}
+    methods = dict(METHODS)
     for name, file in (space_files(custom, METHODS) if custom else {}).items():
-        rules = {each.name: rule_like(each) for each in spaces[name].parameters}
-        spaces[name] = load_checked(file, rules)
-    return {name: space for name, space in spaces.items() if not names or name in names}
+        rules = {each.name: rule_like(each) for each in METHODS[name].space.parameters}
+        methods[name] = replace(METHODS[name], own_space=load_checked(file, rules))
+    return {name: method for name, method in methods.items() if not names or name in names}

@@ -12,6 +12,7 @@ import optuna
 from optuna.trial import TrialState
 
 from automl.clustering.fitting import Job, Outcome
+from automl.clustering.methods import Method
 from automl.clustering.proposals import Proposer
 from automl.execution.jobs import Config, Failure, NothingSucceeded, derive_seed
 from automl.tuning.proposals import Proposal, SearchSpace
@@ -39,7 +40,7 @@ class Limits:
 @dataclass(frozen=True, eq=False)
 class Trial:
     number: int
-    config: Config
+    config: Config[Method]
     origin: Origin
     outcome: Outcome | None
     error: str | None
@@ -79,7 +80,7 @@ def run_study(
     study = Study(optuna.create_study(study_name=STUDY, direction="maximize"), [])
     proposer = Proposer(search_space, study.record, seed)
     running: deque[tuple[Proposal, optuna.Trial, float]] = deque()
-    results: dict[Config, Outcome | Failure] = {}
+    results: dict[Config[Method], Outcome | Failure] = {}
     while True:
         room = min(limits.window, limits.trials - len(study.trials)) - len(running)
         if room and _has_time(study.trials, limits) and (proposal := proposer.propose()):

@@ -7,7 +7,6 @@ from typing import Any, Protocol, TypeAlias
 from automl.execution.fitting import run_job
 from automl.execution.jobs import Config, EvaluationRequest, Failure, Job, Outcome
 from automl.explain.permutation_importance import QUICK, THOROUGH
-from automl.families.catalog import FAMILIES
 from automl.model_selection.dataset import Dataset
 from automl.model_selection.nesting import StudySplit
 from automl.model_selection.splits import Rows
@@ -136,7 +135,7 @@ class FitCache:
 
 def _can_share(config: Config, probe: EvaluationRequest) -> bool:
     """Whether a fit for this probe is trained just as one that stops early would be."""
-    rounds = FAMILIES[config.family].rounds
+    rounds = config.learner.rounds
     return probe.rounds is None or rounds is None or not rounds.own_schedule
 
 

@@ -16,7 +16,6 @@ from automl.explain.permutation_importance import (
     shuffle_columns,
     shuffle_patches,
 )
-from automl.families.catalog import FAMILIES
 from automl.families.family import Family, Sample, Trained, learner_params
 from automl.families.stopping import EarlyStopping, ValidationSet
 from automl.model_selection.dataset import Dataset
@@ -96,7 +95,7 @@ def _encoded(data: Dataset, rows: Array, coding: Coding, trend: Trend | None) ->
 
 
 def _fit(data: Dataset, job: Job) -> Fitted:
-    family, params, train = FAMILIES[job.config.family], job.config.params, job.probes[0].train
+    family, params, train = job.config.learner, job.config.params, job.probes[0].train
     for library in family.libraries:
         import_module(library)
     started = time.perf_counter()

@@ -5,15 +5,20 @@ import math
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Generic
+
+from typing_extensions import TypeVar
 
 from automl.explain.permutation_importance import PermutationImportance, SampleSize
-from automl.families.catalog import FAMILIES
+from automl.families.family import Family
 from automl.model_selection.splits import Rows
 from automl.runtime.errors import AutoMLError
 from automl.runtime.member import Member
 from automl.runtime.task import Array
 from automl.spaces.space import Params
+from automl.spaces.tunable import Tunable
+
+Learner = TypeVar("Learner", bound=Tunable, default=Family)
 
 
 def derive_seed(*parts: object) -> int:
@@ -22,13 +27,24 @@ def derive_seed(*parts: object) -> int:
 
 
 @dataclass(frozen=True)
-class Config:
-    family: str
+class Config(Generic[Learner]):
+    """A model family, or a clustering method, with a value for each of its parameters."""
+
+    learner: Learner
     items: tuple[tuple[str, Any], ...]
 
     @classmethod
-    def of(cls, family: str, params: Params) -> "Config":
-        return cls(family, tuple(params.items()))
+    def of(cls, learner: Learner, params: Params) -> "Config[Learner]":
+        return cls(learner, tuple(params.items()))
+
+    def __repr__(self) -> str:
+        """The seeds of fits are derived from this text, so changing it changes every result."""
+        return f"Config(family={self.family!r}, items={self.items!r})"
+
+    @property
+    def family(self) -> str:
+        """The learner's name, as in logs and in Optuna's parameters."""
+        return self.learner.name
 
     @property
     def params(self) -> Params:
@@ -58,12 +74,12 @@ class Job:
     @property
     def patience(self) -> float:
         """Learners that can stop do so at their limit. This is for those that cannot."""
-        warm_up = FAMILIES[self.config.family].warm_up
+        warm_up = self.config.learner.warm_up
         return math.inf if self.essential else 1.5 * self.limit + 1 + 4 * warm_up
 
     @property
     def warms(self) -> str | None:
-        return self.config.family if FAMILIES[self.config.family].warm_up else None
+        return self.config.family if self.config.learner.warm_up else None
 
 
 @dataclass(frozen=True)

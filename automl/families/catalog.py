@@ -1,8 +1,10 @@
-"""The table of families, and their search spaces."""
+"""The bundled families, and where the names that a user gives become `Family` objects."""
 
+import copyreg
 from collections.abc import Sequence
-from functools import cache
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from automl.families.catboost import CATBOOST
 from automl.families.cnn import CNN
@@ -25,30 +27,27 @@ from automl.runtime.errors import AutoMLError
 from automl.runtime.features import Shape
 from automl.runtime.task import Task
 from automl.spaces import rules
-from automl.spaces.loading import bundled_folder, load_space, space_files
-from automl.spaces.space import Space
+from automl.spaces.loading import space_files
 
-FAMILIES = {
-    family.name: family
-    for family in (
-        LINEAR,
-        MARS,
-        KNN,
-        NAIVE_BAYES,
-        LDA,
-        SVM,
-        TREE,
-        BAGGING,
-        RANDOM_FOREST,
-        EXTRA_TREES,
-        XGBOOST,
-        LIGHTGBM,
-        CATBOOST,
-        MLP,
-        CNN,
-        LSTM,
-    )
-}
+BUNDLED = (
+    LINEAR,
+    MARS,
+    KNN,
+    NAIVE_BAYES,
+    LDA,
+    SVM,
+    TREE,
+    BAGGING,
+    RANDOM_FOREST,
+    EXTRA_TREES,
+    XGBOOST,
+    LIGHTGBM,
+    CATBOOST,
+    MLP,
+    CNN,
+    LSTM,
+)
+FAMILIES = {family.name: family for family in BUNDLED}
 PLAIN = LINEAR  # at its bundled defaults, the model that every search is compared with
 
 
@@ -73,24 +72,21 @@ def _objection(family: Family, task: Task, shape: Shape) -> str | None:
     return None
 
 
-@cache
-def bundled_space(family: Family) -> Space:
-    return load_space(bundled_folder() / f"{family.name}.yaml")
-
-
-def load_spaces(
+def with_user_spaces(
     families: Sequence[Family], custom: Path | None, task: Task | None = None
-) -> dict[str, Space]:
-    """Each family's space: the user's file where `custom` holds one, else the bundled file."""
-    own = {}
-    for name, file in (space_files(custom, FAMILIES) if custom else {}).items():
-        family = FAMILIES[name]
-        own[name] = rules.load_checked(file, _rules(family), task if family in families else None)
-    return {family.name: own.get(family.name) or bundled_space(family) for family in families}
+) -> dict[str, Family]:
+    """The families by name, each with the user's space where `custom` holds a file for it."""
+    chosen = {family.name: family for family in families}
+    known = FAMILIES | chosen
+    for name, file in (space_files(custom, known) if custom else {}).items():
+        space = rules.load_checked(file, _rules(known[name]), task if name in chosen else None)
+        if name in chosen:
+            chosen[name] = replace(chosen[name], own_space=space)
+    return chosen
 
 
 def _rules(family: Family) -> rules.Rules:
-    bundled = {each.name: rules.rule_like(each) for each in bundled_space(family).parameters}
+    bundled = {each.name: rules.rule_like(each) for each in family.space.parameters}
     encoding = {} if family.arrange else _encoding_rules(family.encoding)  # grids are not encoded
     target = {
         "log_target": rules.SWITCH.only_for("regression"),
@@ -109,3 +105,17 @@ def _encoding_rules(default: Encoding) -> rules.Rules:
         "imputation": typed["imputation"].only_with("impute", True, default=default.impute),
         "max_correlation": rules.SHARE,
     }
+
+
+def _bundled(name: str) -> Family:
+    return next(family for family in BUNDLED if family.name == name)
+
+
+def _reduce(family: Family) -> Any:
+    """Pickle a bundled family by name, since every job carries one, and any other by value."""
+    if any(family is each for each in BUNDLED):
+        return _bundled, (family.name,)
+    return object.__reduce_ex__(family, 2)
+
+
+copyreg.pickle(Family, _reduce)

@@ -15,6 +15,7 @@ from automl.runtime.predictors import Predictor
 from automl.runtime.task import Array, Task
 from automl.spaces.rules import Rules
 from automl.spaces.space import Params
+from automl.spaces.tunable import Tunable
 
 ENCODING_PARAMETERS = frozenset(each.name for each in fields(Encoding))
 PREPARATION_PARAMETERS = ENCODING_PARAMETERS | {"log_target", "trend", "half_life"}
@@ -51,14 +52,14 @@ class Size:
 Trained: TypeAlias = Callable[[int], Predictor]
 
 
-@dataclass(frozen=True)
-class Family:
-    name: str
-    description: str
+@dataclass(frozen=True, eq=False)
+class Family(Tunable):
+    """A learner with its search space, its needs and its abilities. Jobs carry it to workers."""
+
     train: Callable[[Params, Sample, EarlyStopping], Trained]
     seconds: Callable[[Params, Size], float]  # a rough guess, which measured fits then correct
     # What a user's space may set. A bundled parameter with no rule here takes values like its own.
-    parameters: Rules = field(default_factory=dict, compare=False)
+    parameters: Rules = field(default_factory=dict)
     encoding: Encoding = field(default_factory=Encoding)
     tasks: frozenset[Task] = frozenset(Task)
     rounds: Rounds | None = None  # for learners that can stop early
@@ -67,7 +68,6 @@ class Family:
     round_seconds: float = 0.0  # to predict one output of one row, for each round trained
     warm_up: float = 0.0  # seconds that a worker spends once, on imports and compilation
     readable: Callable[[Member, Table], Pages] | None = None  # writes a member out for people
-    keeps_rows: bool = False  # whether a trained member holds training rows, or some of them
     axes: tuple[int, ...] = ()  # for a family that needs --shape, how many numbers it may have
     # Such a family is given grids, not a matrix: this lays out the columns' positions as one.
     arrange: Callable[[Params, Shape], Array] | None = None

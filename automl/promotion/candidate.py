@@ -4,7 +4,6 @@ from functools import partial
 
 from automl.data.table import Table
 from automl.data.training_profile import PROFILE_FILE, ReferenceScore, TrainingProfile
-from automl.families.catalog import FAMILIES
 from automl.monitoring.fingerprints import FINGERPRINTS_FILE, OuterFold, RowFingerprints
 from automl.promotion.gate import judge
 from automl.promotion.registering import register
@@ -34,7 +33,7 @@ def register_winner(
         "automl.high": str(estimate.high),
         "automl.winner": winner.family,
     }
-    families = {member.family: FAMILIES[member.family] for member in winner.members}
+    families = {member.family: plan.families[member.family] for member in winner.members}
     folds = outer_folds(nested)
     package = Package(
         assemble_model(table, nested, performance),

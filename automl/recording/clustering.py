@@ -40,7 +40,7 @@ def open_log(store: Store, name: str, plan: ClusterPlan) -> AbstractContextManag
         "rows": len(table.features),
         "sampled_rows": len(plan.sample),
         "features": len(table.schema.names),
-        "families": ",".join(plan.spaces),
+        "families": ",".join(plan.families),
         "jobs": plan.jobs,
     }
     tags = {**search_tags(table), "automl.task": "clustering"}
@@ -109,7 +109,7 @@ def log_results(
                 pd.DataFrame({"cluster": result.labels}).reset_index(names="row")
             ),
             "columns.csv": csv_text(pd.DataFrame(table.readings).astype(str)),
-            "search_spaces.json": spaces_json(plan.spaces),
+            "search_spaces.json": spaces_json(plan.families),
             "versions.json": json.dumps(installed_versions(), indent=1),
         },
     )

@@ -10,7 +10,6 @@ import pandas as pd
 import automl
 from automl.data.table import FeatureTable, Table
 from automl.data.writing import write_csv
-from automl.execution.jobs import Config
 from automl.execution.versions import installed_versions
 from automl.explain.permutation_importance import blend_importances
 from automl.model_selection.metrics import mean_scores
@@ -51,7 +50,7 @@ def _params(table: Table, plan: SearchPlan, settings: Settings) -> dict[str, obj
         "metric": plan.metric.name,
         "rows": len(plan.data),
         "features": len(table.schema.names),
-        "families": ",".join(plan.spaces),
+        "families": ",".join(plan.families),
         "ensemble": plan.options.ensemble,
         "validation": splits.label,
         "outer_folds": splits.folds,
@@ -90,8 +89,9 @@ def _log_refit_importances(log: SearchLog, table: Table, fold_result: OuterFoldR
         fold_result.study.objective,
         {fold_result.study.winner: fold_result.importance},
     )
+    by_params = {(c.family, c.items): each for c, each in fold_result.member_importances.items()}
     for trial in fold_result.study.trials:
-        alone = fold_result.member_importances.get(Config.of(trial.family, trial.params))
+        alone = by_params.get((trial.family, tuple(trial.params.items())))
         if alone and trial.result:
             measured[trial] = blend_importances(trial.result.blend, [alone])
     for trial, shuffles in measured.items():
@@ -106,7 +106,7 @@ def _log_readable_models(log: SearchLog, table: Table, nested: NestedResult) -> 
     best = best_by_family(final.trials, final.objective.metric)
     for family, member in nested.readable.items():
         [trial] = [trial for trial in final.trials if trial.result is best[family]]
-        files = member_files(table, family, member)
+        files = member_files(table, best[family].config.learner, member)
         log.add_to_trial(final.objective.level.name, trial.number, files)
         log.log_files(files)
 
@@ -153,7 +153,7 @@ def log_results(
             ),
             "families.csv": _by_study(nested.comparison.scores, "family", studies),
             "columns.csv": csv_text(pd.DataFrame(table.readings).astype(str)),
-            "search_spaces.json": spaces_json(plan.spaces),
+            "search_spaces.json": spaces_json(plan.families),
             "versions.json": json.dumps(installed_versions(), indent=1),
         },
     )

@@ -11,7 +11,7 @@ import yaml
 
 from automl.data.table import Table
 from automl.execution.versions import learner_versions
-from automl.spaces.space import Space
+from automl.spaces.tunable import Tunable
 from automl.tuning.nested import SearchPlan
 from automl.tuning.settings import Settings
 
@@ -43,7 +43,7 @@ def identity_of(table: Table, plan: SearchPlan, settings: Settings) -> dict[str,
     """All that must be the same for one search to resume another."""
     options = _chosen(table, plan, settings)
     if settings.space:
-        options["space"] = spaces_json(plan.spaces)
+        options["space"] = spaces_json(plan.families)
     return {
         "the data": table.digest,
         **{f"--{key}": str(value) for key, value in options.items()},
@@ -52,8 +52,8 @@ def identity_of(table: Table, plan: SearchPlan, settings: Settings) -> dict[str,
     }
 
 
-def spaces_json(spaces: Mapping[str, Space]) -> str:
-    plain = {family: asdict(space) for family, space in spaces.items()}
+def spaces_json(families: Mapping[str, Tunable]) -> str:
+    plain = {family: asdict(each.space) for family, each in families.items()}
     return json.dumps(plain, indent=1, default=sorted)
 
 
@@ -69,7 +69,7 @@ def _chosen(table: Table, plan: SearchPlan, settings: Settings) -> Options:
         "shape": "x".join(map(str, table.features.shape)) or None,
         "metric": plan.metric.name,
         "trials": settings.trials and int(settings.trials),
-        "families": ",".join(plan.spaces) if settings.families else None,
+        "families": ",".join(plan.families) if settings.families else None,
         "space": settings.space and str(settings.space),
         "no-ensemble": not settings.ensemble or None,
         "outer-folds": settings.outer_folds and int(settings.outer_folds),

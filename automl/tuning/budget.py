@@ -11,7 +11,6 @@ from operator import attrgetter
 from statistics import median
 
 from automl.execution.jobs import Config, Failure, Outcome
-from automl.families.catalog import FAMILIES
 from automl.tuning.costs import Costs
 from automl.tuning.proposals import SAMPLED, Proposal
 
@@ -73,7 +72,7 @@ class Budget:
         """A learner that can stop at the limit is worth fitting when over it: its first rounds
         gain the most. That goes above all for the first tier, without which little is left."""
         config = proposal.config
-        slack = (20.0 if proposal.tier <= 1 else 2.0) if FAMILIES[config.family].rounds else 1.0
+        slack = (20.0 if proposal.tier <= 1 else 2.0) if config.learner.rounds else 1.0
         return self.fit_seconds(config) <= slack * self.terms.fit_limit
 
     def price(self, proposal: Proposal) -> float:
@@ -120,7 +119,7 @@ class Budget:
 
     def _overhead(self, proposal: Proposal) -> float:
         """A family warms up once for all studies. A sampled configuration may compile again."""
-        config, warm_up = proposal.config, FAMILIES[proposal.config.family].warm_up
+        config, warm_up = proposal.config, proposal.config.learner.warm_up
         if not self.costs.knows(config.family):
             return TRIAL_OVERHEAD + warm_up * self.terms.warm_up_rate
         return TRIAL_OVERHEAD + (warm_up / 2 if proposal.tier == SAMPLED else 0.0)

@@ -7,6 +7,8 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+import cloudpickle
+
 from automl.runtime.errors import AutoMLError
 
 # Of the keys, and of the records that are pickled under them. A search resumes only its own.
@@ -43,7 +45,7 @@ class CheckpointFile(MutableMapping[str, Any]):
         raise KeyError(key)
 
     def __setitem__(self, key: str, value: Any) -> None:
-        self._run("REPLACE INTO shelf VALUES (?, ?)", key, pickle.dumps(value, protocol=5))
+        self._run("REPLACE INTO shelf VALUES (?, ?)", key, cloudpickle.dumps(value, protocol=5))
 
     def __delitem__(self, key: str) -> None:
         self._run("DELETE FROM shelf WHERE key = ?", key)

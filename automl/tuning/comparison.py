@@ -9,7 +9,7 @@ import numpy as np
 
 from automl.execution.fit_cache import FitCache, inner_requests
 from automl.execution.jobs import Config, NothingSucceeded, Outcome
-from automl.families.catalog import PLAIN, bundled_space
+from automl.families.catalog import PLAIN
 from automl.model_selection.metrics import defined_mean
 from automl.tuning.refits import Refit
 from automl.tuning.study import Study
@@ -72,9 +72,7 @@ def compare_families(
 
 
 def _plain(study: Study) -> Config:
-    return Config.of(
-        PLAIN.name, bundled_space(PLAIN).nearest({}, study.scheduler.search_space.traits)
-    )
+    return Config.of(PLAIN, PLAIN.space.nearest({}, study.scheduler.search_space.traits))
 
 
 def _contenders(study: Study, fits: FitCache, deadline: float) -> dict[str, TrialResult]:

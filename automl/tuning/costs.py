@@ -5,7 +5,6 @@ from collections.abc import Iterable
 from statistics import fmean
 
 from automl.execution.jobs import Config
-from automl.families.catalog import FAMILIES
 from automl.tuning.profile import Profile
 
 ENCODING_SECONDS_PER_CELL = 6e-8
@@ -23,7 +22,7 @@ class Costs:
 
     def guess(self, config: Config, rows: int) -> float:
         if (config, rows) not in self._guesses:
-            family, params = FAMILIES[config.family], config.params
+            family, params = config.learner, config.params
             size = self._profile.size(
                 family.encoding_for(params), min(rows, family.most_rows or rows)
             )
@@ -47,10 +46,10 @@ class Costs:
     def _miss(self, config: Config) -> float:
         if config in self.misses:
             return self.misses[config]
-        seen = [(FAMILIES[other.family], miss) for other, miss in self.misses.items()]
-        family = FAMILIES[config.family]
-        kin = [miss for other, miss in seen if other is family]
+        seen = [(other.learner, miss) for other, miss in self.misses.items()]
+        family = config.learner
+        kin = [miss for other, miss in seen if other == family]
         # A table that takes one booster many rounds will take the others many too.
-        cousins = [miss for other, miss in seen if other.rounds and other.rounds is family.rounds]
+        cousins = [miss for other, miss in seen if other.rounds and other.rounds == family.rounds]
         # Failing those, some of everyone's miss is the machine's speed.
         return fmean(kin or cousins or [0.0, 0.0, *self.misses.values()])

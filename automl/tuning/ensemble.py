@@ -8,7 +8,6 @@ from scipy.special import ndtr, stdtrit
 
 from automl.execution.jobs import Config
 from automl.explain.permutation_importance import blend_importances
-from automl.families.catalog import FAMILIES
 from automl.model_selection.dataset import Dataset
 from automl.model_selection.losses import Loss
 from automl.model_selection.splits import cross_fits
@@ -93,7 +92,7 @@ class Candidates:
 
 def _row_seconds(member: EnsembleMember, data: Dataset) -> float:
     outputs = data.classes if data.classes > 2 else 1
-    return FAMILIES[member.config.family].round_seconds * member.rounds_for(len(data)) * outputs
+    return member.config.learner.round_seconds * member.rounds_for(len(data)) * outputs
 
 
 def _shortlist(trials: Sequence[TrialResult], objective: Objective) -> list[TrialResult]:

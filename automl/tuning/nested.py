@@ -11,14 +11,13 @@ import numpy as np
 from automl.execution.fit_cache import JUDGED, Executor, FitCache, Memory, inner_requests
 from automl.execution.jobs import Config, Outcome
 from automl.explain.permutation_importance import THOROUGH, PermutationImportance, blend_importances
-from automl.families.catalog import FAMILIES
+from automl.families.family import Family
 from automl.model_selection.dataset import Dataset
 from automl.model_selection.metrics import Metric
 from automl.model_selection.nesting import NestedSplits, StudySplit
 from automl.model_selection.predictions import LabelledPredictions
 from automl.model_selection.splits import Rows
 from automl.runtime.member import Member
-from automl.spaces.space import Space
 from automl.tuning.budget import Budget, Meter, measured_seconds
 from automl.tuning.comparison import Comparison, compare_families, request_reference
 from automl.tuning.costs import Costs
@@ -49,7 +48,7 @@ class SearchPlan:
     data: Dataset
     splits: NestedSplits
     metric: Metric
-    spaces: Mapping[str, Space]
+    families: Mapping[str, Family]
     means: Resources
     options: Options
     least_seconds: float = 0.0  # that the cheapest search of these folds would take
@@ -151,7 +150,7 @@ def _outer_study(plan: SearchPlan, level: StudySplit, fits: FitCache, listener: 
     terms = outer_terms(level, plan.splits, len(plan.data), plan.means, plan.seconds)
     account = Budget(terms, Costs(profile), plan.meter)
     scheduler = Scheduler(
-        objective, SearchSpace(plan.spaces, profile.traits), account, plan.options
+        objective, SearchSpace(plan.families, profile.traits), account, plan.options
     )
     study = Study(objective, scheduler, fits, _window(plan, plan.splits.outer), listener)
     request_reference(study, fits)
@@ -196,7 +195,7 @@ def _final_study(
     level, rows = plan.splits.final, len(plan.data)
     objective, probes = Objective(plan.data, level, plan.metric), inner_requests(level)
     profile = Profile.of(plan.data, np.arange(rows), plan.metric)
-    search_space = SearchSpace(plan.spaces, profile.traits)
+    search_space = SearchSpace(plan.families, profile.traits)
     account = Budget(
         final_terms(plan.splits, rows, plan.means, max(seconds, 1.0)),
         Costs(profile, [study.scheduler.account.costs for study in studies]),
@@ -245,7 +244,7 @@ def _refit_on_all_rows(
 
 def _readable(final: Study) -> dict[str, TrialResult]:
     best = best_by_family(final.trials, final.objective.metric)
-    return {family: result for family, result in best.items() if FAMILIES[family].readable}
+    return {family: result for family, result in best.items() if result.config.learner.readable}
 
 
 def _window(plan: SearchPlan, levels: Sequence[StudySplit]) -> int:

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from itertools import product
 
 from automl.execution.jobs import Config
-from automl.families.catalog import FAMILIES
 from automl.model_selection.dataset import Dataset
 from automl.model_selection.nesting import (
     NestedSplits,
@@ -68,7 +67,7 @@ class ReferenceCost:
         sizes = [*_training_sizes((*splits.outer, splits.final)), rows]
         return min(
             sum(self.costs.guess(config, n) for n in sizes)
-            * (SHORTEST_SCHEDULE if FAMILIES[config.family].axes else 1)
+            * (SHORTEST_SCHEDULE if config.learner.axes else 1)
             for config in self.configs
         )
 

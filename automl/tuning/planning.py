@@ -18,12 +18,12 @@ from automl.data.table import Table
 from automl.execution.fit_cache import Executor, Memory
 from automl.execution.fitting import run_job
 from automl.execution.local import Workers
-from automl.families.catalog import choose_families, load_spaces
+from automl.families.catalog import choose_families, with_user_spaces
+from automl.families.family import Family
 from automl.model_selection.dataset import Dataset
 from automl.model_selection.metrics import Metric, choose_metric
 from automl.runtime.errors import AutoMLError
 from automl.runtime.features import Features
-from automl.spaces.space import Space
 from automl.tuning.costs import Costs
 from automl.tuning.nested import GRACE, SearchPlan
 from automl.tuning.plan import FoldOptions, ReferenceCost, Resources, choose_splits
@@ -44,8 +44,8 @@ MOST_DEFAULT_JOBS = 16
 def make_plan(table: Table, settings: Settings) -> SearchPlan:
     task = table.target.task
     metric = choose_metric(settings.metric, task)
-    families = choose_families(settings.families, task, table.features.shape)
-    spaces = load_spaces(families, settings.space, task)
+    suited = choose_families(settings.families, task, table.features.shape)
+    families = with_user_spaces(suited, settings.space, task)
     options = Options(settings.seed, settings.ensemble, bool(settings.families))
     means = Resources(_cores(table, settings), settings.seconds, settings.trials)
 
@@ -53,13 +53,13 @@ def make_plan(table: Table, settings: Settings) -> SearchPlan:
     fold_options = FoldOptions(
         settings.outer_folds, settings.inner_folds, settings.repeats, settings.seed
     )
-    reference_cost = _reference_cost(data, metric, spaces, options)
+    reference_cost = _reference_cost(data, metric, families, options)
     splits = choose_splits(data, table.target.classes, fold_options, means, reference_cost)
     least = (
         0.1 * len(splits.outer)
         + 2 * reference_cost.cheapest_search(splits, len(data)) / means.cores
     )
-    return SearchPlan(data, splits, metric, spaces, means, options, least_seconds=least)
+    return SearchPlan(data, splits, metric, families, means, options, least_seconds=least)
 
 
 def on_the_clock(
@@ -95,10 +95,10 @@ def start_executor(plan: SearchPlan, settings: Settings) -> Iterator[Executor]:
 
 
 def _reference_cost(
-    data: Dataset, metric: Metric, spaces: Mapping[str, Space], options: Options
+    data: Dataset, metric: Metric, families: Mapping[str, Family], options: Options
 ) -> ReferenceCost:
     profile = Profile.of(data, np.arange(len(data)), metric)
-    portfolio = SearchSpace(spaces, profile.traits).portfolio(options.every_family_first)
+    portfolio = SearchSpace(families, profile.traits).portfolio(options.every_family_first)
     first_tier = min(entry.tier for entry in portfolio)
     return ReferenceCost(Costs(profile), [e.config for e in portfolio if e.tier <= first_tier])
 

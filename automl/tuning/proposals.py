@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import optuna
@@ -16,7 +17,8 @@ from optuna.samplers import BaseSampler, RandomSampler, TPESampler
 from optuna.trial import FrozenTrial
 
 from automl.execution.jobs import Config, derive_seed
-from automl.spaces.space import Choice, Parameter, Params, Space
+from automl.spaces.space import Choice, Parameter, Params
+from automl.spaces.tunable import Tunable
 from automl.tuning.trials import Origin
 
 # A portfolio entry's tier lies between these two.
@@ -29,7 +31,7 @@ KEEPING_CHANCE = 0.8  # that a draw keeps an optional parameter of the family's 
 
 @dataclass(frozen=True)
 class Proposal:
-    config: Config
+    config: Config[Any]
     origin: Origin
     tier: int = SAMPLED
 
@@ -41,18 +43,20 @@ class Proposal:
 
 @dataclass(frozen=True)
 class SearchSpace:
-    """The spaces that one study searches, narrowed to its table's traits."""
+    """The families that one study searches, with their spaces narrowed to its table's traits."""
 
-    spaces: Mapping[str, Space]
+    families: Mapping[str, Tunable]
     traits: frozenset[str]
 
-    def nearest(self, family: str, params: Mapping[str, object]) -> Config:
-        return Config.of(family, self.spaces[family].nearest(dict(params), self.traits))
+    def nearest(self, family: str, params: Mapping[str, object]) -> Config[Any]:
+        learner = self.families[family]
+        return Config.of(learner, learner.space.nearest(dict(params), self.traits))
 
     def portfolio(self, every_family_first: bool) -> list[Proposal]:
         """Each family's entries, moved inside its space."""
         proposals = []
-        for family, space in self.spaces.items():
+        for family, learner in self.families.items():
+            space = learner.space
             entries = [entry for entry in space.portfolio if entry.scope.covers(self.traits)]
             entries = sorted(entries or space.portfolio[:1], key=lambda entry: entry.tier)
             for number, entry in enumerate(entries):
@@ -70,9 +74,9 @@ class SearchSpace:
 
     def distributions(self, config: Config) -> dict[str, BaseDistribution]:
         """The configuration's parameters as Optuna knows them: `family`, `svm.degree`, ..."""
-        active = (p for p in self.spaces[config.family].parameters if p.name in config.params)
+        active = (p for p in config.learner.space.parameters if p.name in config.params)
         own = {f"{config.family}.{p.name}": _distribution(p) for p in active}
-        return {"family": CategoricalDistribution(list(self.spaces)), **own}
+        return {"family": CategoricalDistribution(list(self.families)), **own}
 
     def random(self, family: str, seed: int) -> Proposal:
         scratch = optuna.create_study(sampler=RandomSampler(seed))
@@ -89,10 +93,10 @@ class SearchSpace:
         scratch.add_trials(history_of(family, record))
         return Proposal(self._draw(family, scratch, seed), Origin.TPE)
 
-    def _draw(self, family: str, study: optuna.Study, seed: int) -> Config:
+    def _draw(self, family: str, study: optuna.Study, seed: int) -> Config[Any]:
         """TPE favours what it has not seen, and a family gets few trials. So what seldom helps is
         drawn seldom, until the family's best trial shows that it helps on this table."""
-        space, best = self.spaces[family], _best_params(family, study)
+        space, best = self.families[family].space, _best_params(family, study)
         # The scheduler picks the family with `seed` itself, so these draws need their own.
         trial, rng = study.ask(), np.random.default_rng(derive_seed(seed, family))
 
@@ -106,7 +110,7 @@ class SearchSpace:
             for each in space.parameters
             if rng.random() < max(each.chance, KEEPING_CHANCE * (each.name in best))
         }
-        return Config.of(family, space.draw(choose, self.traits, optional))
+        return Config.of(self.families[family], space.draw(choose, self.traits, optional))
 
 
 def _best_params(family: str, study: optuna.Study) -> Params:

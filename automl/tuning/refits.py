@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from automl.execution.fit_cache import FitCache
 from automl.execution.jobs import Config, EvaluationRequest, Failure, NothingSucceeded, Outcome
 from automl.explain.permutation_importance import SampleSize
-from automl.families.catalog import FAMILIES
 from automl.model_selection.dataset import Dataset
 from automl.model_selection.splits import Rows
 from automl.runtime.blend import Blend
@@ -91,7 +90,7 @@ class Refit:
 
 
 def _seconds_per_row(member: EnsembleMember, data: Dataset, costs: Costs) -> float:
-    family, rows = FAMILIES[member.config.family], len(data)
+    family, rows = member.config.learner, len(data)
     kept = family.encoding_for(member.config.params).columns_kept(rows, len(data.features.kinds))
     encoding = ENCODING_SECONDS_PER_CELL * kept
     if family.round_seconds:

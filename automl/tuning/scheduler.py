@@ -8,7 +8,6 @@ import numpy as np
 import optuna
 
 from automl.execution.jobs import Config, Failure, Outcome, derive_seed
-from automl.families.catalog import FAMILIES
 from automl.tuning.budget import Budget
 from automl.tuning.ensemble import Candidates, RefitBudget
 from automl.tuning.proposals import PICKED, SAMPLED, Proposal, SearchSpace, history_of
@@ -44,7 +43,7 @@ class Scheduler:
         self._objective = objective
         portfolio = search_space.portfolio(options.every_family_first)
         # Whoever gave a shape expects the families that use it to be tried.
-        portfolio.sort(key=lambda e: (e.tier, not FAMILIES[e.config.family].axes, account.price(e)))
+        portfolio.sort(key=lambda e: (e.tier, not e.config.learner.axes, account.price(e)))
         self._opening = [*picks, *portfolio]
         self._asked: dict[Config, Proposal] = {}
         self._shares: dict[Config, float] = {}  # of the winner, were the study to end now
@@ -109,7 +108,7 @@ class Scheduler:
         opened = sum(proposal.tier < SAMPLED for proposal in self._asked.values())
         tried = {config.family for config in self._asked}
         named = (
-            self.search_space.spaces.keys() - tried if self.options.every_family_first else set()
+            self.search_space.families.keys() - tried if self.options.every_family_first else set()
         )
         crowded = opened + len(named) >= terms.trials - for_tpe
         for proposal in self._opening:

@@ -10,7 +10,6 @@ import optuna
 
 from automl.execution.jobs import Config, Outcome
 from automl.explain.permutation_importance import PermutationImportance, blend_importances
-from automl.families.catalog import FAMILIES
 from automl.model_selection.dataset import Dataset
 from automl.model_selection.decisions import fit_calibration, fit_threshold
 from automl.model_selection.metrics import Metric, defined_mean
@@ -46,7 +45,7 @@ class EnsembleMember:
     rows: float
 
     def rounds_for(self, rows: int) -> int:
-        rule = FAMILIES[self.config.family].rounds
+        rule = self.config.learner.rounds
         return max(round(self.rounds * (rows / self.rows) ** rule.growth), 1) if rule else 0
 
 

@@ -89,7 +89,7 @@ def run_clustering(
                 log.log_trial(records.trial_entry(table, trial))
                 progress.trial_ended(trial)
 
-            search_space = SearchSpace(plan.spaces, frozenset())
+            search_space = SearchSpace(plan.families, frozenset())
             study = run_study(search_space, workers, limits, settings.seed, record)
             clustering = conclude(table, plan.sample, study)
             registration = records.register_winner(store, name, log.run_id, plan, clustering)

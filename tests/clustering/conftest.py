@@ -7,9 +7,10 @@ import pytest
 from threadpoolctl import threadpool_limits
 
 from automl.clustering.fitting import Job, run_job
+from automl.clustering.methods import METHODS
 from automl.clustering.result import conclude
 from automl.clustering.sample import draw_sample
-from automl.clustering.spaces import load_spaces
+from automl.clustering.spaces import choose_methods
 from automl.clustering.study import Limits, run_study
 from automl.data.table import ReadOptions, load_features
 from automl.execution.jobs import Config
@@ -45,7 +46,7 @@ def find():
     def run(frame, trials=10, families=(), space=None, backwards=False, **limits):
         table = load_features(frame, ReadOptions())
         sample = draw_sample(table.features, 0)
-        search_space = SearchSpace(load_spaces(families, space), frozenset())
+        search_space = SearchSpace(choose_methods(families, space), frozenset())
         executor, limits = Inline(sample, backwards), Limits(trials, **limits)
         return conclude(table, sample, run_study(search_space, executor, limits, 0, lambda _: None))
 
@@ -59,6 +60,6 @@ def judged():
     def run(frame, family="kmeans", **params):
         sample = draw_sample(load_features(frame, ReadOptions()).features, 0)
         with threadpool_limits(1):
-            return run_job(sample, Job(Config.of(family, params), 0)).judgement
+            return run_job(sample, Job(Config.of(METHODS[family], params), 0)).judgement
 
     return run

@@ -9,7 +9,7 @@ from automl import AutoMLError
 from automl.clustering import sample
 from automl.clustering.methods import METHODS
 from automl.clustering.profiles import separators, standing_out
-from automl.clustering.spaces import load_spaces
+from automl.clustering.spaces import choose_methods
 from automl.data.table import ReadOptions, load_features
 
 
@@ -159,7 +159,7 @@ def test_a_study_without_time_says_what_to_do(find):
 def test_a_mistake_in_a_space_is_named(tmp_path, line, message):
     (tmp_path / "kmeans.yaml").write_text(line)
     with pytest.raises(AutoMLError, match=message):
-        load_spaces((), tmp_path)
+        choose_methods((), tmp_path)
 
 
 def test_reading_leaves_out_what_cannot_be_clustered():

@@ -22,7 +22,7 @@ TRAIN, TEST = Rows.of(np.arange(200)), Rows.of(np.arange(200, 300))
 
 
 def territory_of(plan):
-    return SearchSpace(plan.spaces, Profile.of(plan.data, TRAIN.index, plan.metric).traits)
+    return SearchSpace(plan.families, Profile.of(plan.data, TRAIN.index, plan.metric).traits)
 
 
 def fit(data, config, *probes):
@@ -136,7 +136,7 @@ def test_a_fit_past_its_limit_stops_and_still_predicts(customers, planned, famil
 
 @pytest.mark.parametrize("family", catalog.FAMILIES.values(), ids=catalog.FAMILIES)
 def test_the_bundled_portfolio_lies_in_the_bundled_space(family):
-    space = catalog.bundled_space(family)
+    space = family.space
     domains = {parameter.name: parameter.domain for parameter in space.parameters}
     for entry in space.portfolio:
         assert entry.scope.required <= TRAITS.keys()

@@ -5,7 +5,7 @@ import pytest
 from scipy.spatial.distance import cdist
 from sklearn.linear_model import Lasso, QuantileRegressor
 
-from automl.families.catalog import FAMILIES, bundled_space
+from automl.families.catalog import FAMILIES
 from automl.families.family import Sample
 from automl.families.stopping import EarlyStopping
 from automl.runtime.encoding.encoder import Layout
@@ -19,7 +19,7 @@ NOISE = RNG.normal(size=300)
 def trained(family, y, row_weights=None, **wanted):
     """The learner at the point of its bundled space that has the `wanted` values."""
     family = FAMILIES[family]
-    params = bundled_space(family).nearest(wanted, frozenset({"regression"}))
+    params = family.space.nearest(wanted, frozenset({"regression"}))
     assert wanted.items() <= params.items()
     params.pop("scaling", None)
     rounds = family.rounds.most if family.rounds else 0

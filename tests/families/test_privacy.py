@@ -64,7 +64,7 @@ def test_a_member_keeps_no_array_of_its_rows_and_no_weight(customers, planned, f
     plan, _ = planned(frame, {"weight": "w"}, families=(family,), trials=1)
     rows = Rows.of(np.arange(ROWS))
     traits = Profile.of(plan.data, rows.index, plan.metric).traits
-    config = SearchSpace(plan.spaces, traits).portfolio(True)[0].config
+    config = SearchSpace(plan.families, traits).portfolio(True)[0].config
     [outcome] = run_job(
         plan.data, Job(config, (EvaluationRequest(rows, None, rounds=5),), 0, np.inf)
     )

@@ -16,7 +16,7 @@ from automl.execution.fitting import run_job
 from automl.execution.jobs import Config, EvaluationRequest, Job
 from automl.explain.permutation_importance import THOROUGH
 from automl.families import grid_training
-from automl.families.catalog import FAMILIES, bundled_space, choose_families
+from automl.families.catalog import FAMILIES, choose_families
 from automl.families.cnn import Convolutional
 from automl.families.grid_training import ROUNDS, Batch, Problem, shifted
 from automl.families.lstm import Recurrent
@@ -33,7 +33,7 @@ from automl.tuning.profile import Profile
 from automl.tuning.proposals import SearchSpace
 
 TRAIN, TEST = Rows.of(np.arange(400)), Rows.of(np.arange(400, 600))
-QUICK_LSTM = Config.of("lstm", {"epochs": 8, "learning_rate": 0.03})
+QUICK_LSTM = Config.of(FAMILIES["lstm"], {"epochs": 8, "learning_rate": 0.03})
 
 
 def framed(cells, y):
@@ -74,7 +74,10 @@ def ordered(shaped):
 def test_cnn_reads_digits_and_predicts_the_same_once_saved(shaped):
     cells, y = load_digits(return_X_y=True)
     order = np.random.default_rng(0).permutation(len(y))[:600]
-    data, config = shaped(framed(cells[order], y[order]), "8x8"), Config.of("cnn", {"epochs": 12})
+    data, config = (
+        shaped(framed(cells[order], y[order]), "8x8"),
+        Config.of(FAMILIES["cnn"], {"epochs": 12}),
+    )
     tried, refitted = fit(
         data, config, EvaluationRequest(TRAIN, TEST, 16), EvaluationRequest(TRAIN, None, 16)
     )
@@ -93,7 +96,9 @@ def test_a_tiny_shape_with_gaps_is_regressed_and_mapped(shaped, family, params):
     cells[gaps, 0, 0] = np.nan
     data = shaped(framed(cells, 100 + 3 * cells[:, 1, 0] + 4 * gaps), "2x2")
     [outcome] = fit(
-        data, Config.of(family, params), EvaluationRequest(TRAIN, TEST, sample_size=THOROUGH)
+        data,
+        Config.of(FAMILIES[family], params),
+        EvaluationRequest(TRAIN, TEST, sample_size=THOROUGH),
     )
 
     assert scores(data, outcome)["r2"] > 0.9
@@ -135,7 +140,7 @@ def test_a_trial_gets_the_same_fit_whether_or_not_a_refit_came_first(ordered):
 
 def test_a_network_that_only_overfits_is_stopped_early(ordered):
     noise = replace(ordered, y=np.random.default_rng(0).permutation(ordered.y))
-    config = Config.of("lstm", QUICK_LSTM.params | {"epochs": 30})
+    config = Config.of(FAMILIES["lstm"], QUICK_LSTM.params | {"epochs": 30})
     [outcome] = fit(noise, config, EvaluationRequest(TRAIN, TEST))
     assert outcome.rounds < ROUNDS.most / 2
 
@@ -242,7 +247,7 @@ def test_the_shape_decides_which_networks_are_offered(shape, offered):
 @pytest.mark.parametrize("name", [name for name, family in FAMILIES.items() if family.axes])
 @pytest.mark.parametrize("traits", ["", "large", "sequence", "large sequence"])
 def test_every_table_gets_one_first_configuration_from_inside_the_space(name, traits):
-    space = bundled_space(FAMILIES[name])
+    space = FAMILIES[name].space
     domains = {parameter.name: parameter.domain for parameter in space.parameters}
     entries = [entry for entry in space.portfolio if entry.scope.covers(set(traits.split()))]
 
@@ -254,7 +259,7 @@ def test_every_table_gets_one_first_configuration_from_inside_the_space(name, tr
 def test_a_convolution_over_a_sequence_runs_along_its_steps(planned):
     plan, _ = planned(events(), {"shape": "12x2"}, families=("cnn",), trials=1)
     traits = Profile.of(plan.data, TRAIN.index, plan.metric).traits
-    params = SearchSpace(plan.spaces, traits).portfolio(True)[0].config.params
+    params = SearchSpace(plan.families, traits).portfolio(True)[0].config.params
     assert FAMILIES["cnn"].arrange(params, (12, 2)).shape == (12, 1, 2)
 
 

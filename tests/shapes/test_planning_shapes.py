@@ -28,7 +28,7 @@ def test_every_other_family_learns_from_shaped_rows_and_gets_a_map(planned, imag
     plan, _ = planned(images, {"shape": "3x3"}, families=(name,), trials=1)
     train, test = Rows.of(np.arange(150)), Rows.of(np.arange(150, 200))
     traits = Profile.of(plan.data, train.index, plan.metric).traits
-    config = SearchSpace(plan.spaces, traits).portfolio(True)[0].config
+    config = SearchSpace(plan.families, traits).portfolio(True)[0].config
     [outcome] = run_job(
         plan.data, Job(config, (EvaluationRequest(train, test, sample_size=QUICK),), 0, np.inf)
     )

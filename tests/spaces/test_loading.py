@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from automl import AutoMLError
-from automl.families.catalog import FAMILIES, bundled_space, choose_families, load_spaces
+from automl.families.catalog import FAMILIES, choose_families, with_user_spaces
 from automl.families.family import Size
 from automl.runtime.task import Task
 from automl.spaces.loading import bundled_folder
@@ -15,7 +15,7 @@ from automl.spaces.space import TRAITS, Choice
 
 def svm_space(folder, text):
     (folder / "svm.yaml").write_text(text)
-    return load_spaces([FAMILIES["svm"]], folder / "svm.yaml")["svm"]
+    return with_user_spaces([FAMILIES["svm"]], folder / "svm.yaml")["svm"].space
 
 
 def test_every_family_has_a_file_and_every_file_a_family():
@@ -23,8 +23,8 @@ def test_every_family_has_a_file_and_every_file_a_family():
 
 
 def test_copies_of_the_bundled_files_are_accepted():
-    spaces = load_spaces(list(FAMILIES.values()), bundled_folder())
-    assert spaces == {name: bundled_space(family) for name, family in FAMILIES.items()}
+    spaces = with_user_spaces(list(FAMILIES.values()), bundled_folder())
+    assert all(spaces[name].own_space == family.space for name, family in FAMILIES.items())
 
 
 def test_an_inactive_parameter_is_not_drawn(tmp_path):
@@ -45,7 +45,7 @@ def test_an_inactive_parameter_is_not_drawn(tmp_path):
     st.data(),
 )
 def test_the_nearest_point_is_inside_the_space_and_stays_put(family, traits, data):
-    space = bundled_space(family)
+    space = family.space
     anything = st.one_of(st.floats(-1e6, 1e6), st.integers(-9, 999), st.sampled_from(["rbf", None]))
     params = space.nearest({p.name: data.draw(anything) for p in space.parameters}, traits)
     for parameter in space.parameters:
@@ -102,10 +102,10 @@ def test_a_list_is_a_choice_and_a_lone_value_is_fixed(tmp_path):
 @pytest.mark.parametrize("family", FAMILIES.values(), ids=FAMILIES)
 def test_a_value_is_refused_or_its_cost_can_be_guessed(tmp_path, family):
     file = tmp_path / f"{family.name}.yaml"
-    for parameter, text in product(bundled_space(family).parameters, ("auto", "null", "0", "-1")):
+    for parameter, text in product(family.space.parameters, ("auto", "null", "0", "-1")):
         file.write_text(f"{parameter.name}: {text}")
         with suppress(AutoMLError):
-            params = load_spaces([family], file)[family.name].nearest({}, frozenset())
+            params = with_user_spaces([family], file)[family.name].space.nearest({}, frozenset())
             assert family.seconds(params, Size(100, 64, 1, (8, 8))) > 0
             assert family.encoding_for(params).columns_kept(100, 64) > 0
 
@@ -113,13 +113,13 @@ def test_a_value_is_refused_or_its_cost_can_be_guessed(tmp_path, family):
 def test_a_network_is_not_offered_preprocessing_that_it_would_ignore(tmp_path):
     (tmp_path / "cnn.yaml").write_text("pca: 0.9")
     with pytest.raises(AutoMLError, match="cnn has no parameter 'pca'"):
-        load_spaces([], tmp_path)
+        with_user_spaces([], tmp_path)
 
 
 def test_a_file_must_be_named_after_a_family(tmp_path):
     (tmp_path / "mine.yaml").write_text("{}")
     with pytest.raises(AutoMLError, match="'mine' is none"):
-        load_spaces([], tmp_path)
+        with_user_spaces([], tmp_path)
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 from automl import AutoMLClassifier, AutoMLError, AutoMLRegressor
 from automl.execution.fitting import run_job
 from automl.execution.jobs import Config, EvaluationRequest, Job
-from automl.families.catalog import FAMILIES, load_spaces
+from automl.families.catalog import FAMILIES, with_user_spaces
 from automl.model_selection.splits import Rows
 from automl.runtime.task import Task
 
@@ -65,7 +65,7 @@ def test_what_cannot_work_is_refused_with_the_reason(
 
 def test_a_parameter_is_neither_passed_nor_logged_where_it_has_no_effect(tmp_path):
     file = written(tmp_path, "svm", "degree: 2\nkernel: [rbf, poly]\nepsilon: 0.1")
-    space = load_spaces([FAMILIES["svm"]], file, Task.BINARY)["svm"]
+    space = with_user_spaces([FAMILIES["svm"]], file, Task.BINARY)["svm"].space
     assert space.nearest({}, frozenset()) == {"kernel": "rbf"}
     assert space.nearest({"kernel": "poly"}, frozenset()) == {"kernel": "poly", "degree": 2}
 
@@ -73,7 +73,7 @@ def test_a_parameter_is_neither_passed_nor_logged_where_it_has_no_effect(tmp_pat
 def test_a_value_for_another_task_is_accepted_where_its_scope_says_so(tmp_path):
     text = "objective: {type: choice, values: [huber], for: [regression]}"
     file = written(tmp_path, "lightgbm", text)
-    space = load_spaces([FAMILIES["lightgbm"]], file, Task.BINARY)["lightgbm"]
+    space = with_user_spaces([FAMILIES["lightgbm"]], file, Task.BINARY)["lightgbm"].space
     assert space.nearest({}, frozenset({"binary"})) == {}
 
 
@@ -82,7 +82,12 @@ def fit(customers, planned):
     tables = {task: planned(customers(task), trials=1)[0].data for task in Task}
 
     def fit_once(family, task, params, rounds=None):
-        job = Job(Config.of(family, params), (EvaluationRequest(TRAIN, TEST, rounds),), 0, np.inf)
+        job = Job(
+            Config.of(FAMILIES[family], params),
+            (EvaluationRequest(TRAIN, TEST, rounds),),
+            0,
+            np.inf,
+        )
         outcomes = run_job(tables[task], job)
         assert isinstance(outcomes, list), (params, outcomes)
         return outcomes[0]

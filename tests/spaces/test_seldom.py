@@ -4,7 +4,7 @@ import optuna
 import pytest
 
 from automl import AutoMLError
-from automl.families.catalog import FAMILIES, load_spaces
+from automl.families.catalog import FAMILIES, with_user_spaces
 from automl.tuning.proposals import SearchSpace, optuna_params
 
 SPACE = """
@@ -17,7 +17,7 @@ portfolio: [{}, {params: {pca: 0.9}}]
 
 def territory_of(folder, text=SPACE):
     (folder / "linear.yaml").write_text(text)
-    return SearchSpace(load_spaces([FAMILIES["linear"]], folder), frozenset())
+    return SearchSpace(with_user_spaces([FAMILIES["linear"]], folder), frozenset())
 
 
 def test_an_entry_sets_such_a_step_only_by_naming_it(tmp_path):

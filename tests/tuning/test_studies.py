@@ -9,6 +9,7 @@ import pytest
 from automl import AutoMLError
 from automl.execution.fit_cache import InlineExecutor
 from automl.execution.jobs import Config
+from automl.families.catalog import FAMILIES
 from automl.model_selection.metrics import defined_mean
 from automl.tuning.comparison import REFERENCE
 from automl.tuning.ensemble import RefitBudget, build_ensemble
@@ -93,7 +94,9 @@ def test_an_ensemble_leaves_out_members_that_would_be_slow_to_predict(tuned):
 
     def as_boosters(rounds):
         return [
-            replace(each, member=EnsembleMember(Config.of("lightgbm", {}), "tpe", rounds, 240))
+            replace(
+                each, member=EnsembleMember(Config.of(FAMILIES["lightgbm"], {}), "tpe", rounds, 240)
+            )
             for each in trials
         ]
 

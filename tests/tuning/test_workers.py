@@ -16,14 +16,20 @@ import pytest
 from automl.execution.fitting import run_job
 from automl.execution.jobs import Config, EvaluationRequest, Failure, Job
 from automl.execution.local import Workers
+from automl.families.catalog import FAMILIES
 from automl.model_selection.splits import Rows
 
 PROBE = EvaluationRequest(Rows.of(np.arange(200)), Rows.of(np.arange(200, 240)))
-QUICK = Job(Config.of("tree", {}), (PROBE,), seed=0, limit=math.inf)
+QUICK = Job(Config.of(FAMILIES["tree"], {}), (PROBE,), seed=0, limit=math.inf)
 
 
 def endless(limit):
-    return Job(Config.of("random_forest", {"n_estimators": 150_000}), (PROBE,), seed=0, limit=limit)
+    return Job(
+        Config.of(FAMILIES["random_forest"], {"n_estimators": 150_000}),
+        (PROBE,),
+        seed=0,
+        limit=limit,
+    )
 
 
 @pytest.fixture
@@ -43,7 +49,13 @@ def test_a_fit_that_overruns_is_stopped_and_the_next_one_runs(data):
 
 
 def test_an_essential_fit_may_overrun(data):
-    slow = Job(Config.of("random_forest", {"n_estimators": 2000}), (PROBE,), 0, 0.0, essential=True)
+    slow = Job(
+        Config.of(FAMILIES["random_forest"], {"n_estimators": 2000}),
+        (PROBE,),
+        0,
+        0.0,
+        essential=True,
+    )
     with Workers(partial(run_job, data), 1) as workers:
         for job in (QUICK, slow):
             workers.submit(job)
@@ -52,7 +64,7 @@ def test_an_essential_fit_may_overrun(data):
 
 
 def test_a_worker_keeps_its_table_after_growing_by_a_neural_network(data):
-    network = Job(Config.of("mlp", {"epochs": 10}), (PROBE,), seed=0, limit=math.inf)
+    network = Job(Config.of(FAMILIES["mlp"], {"epochs": 10}), (PROBE,), seed=0, limit=math.inf)
     with Workers(partial(run_job, data), 1) as workers:
         for job in (network, network, QUICK):
             workers.submit(job)

@@ -11,7 +11,6 @@ import numpy as np
 
 from automl.data.table import Table
 from automl.explain.partial_dependence import FEWEST_UNITS, MOST_BANDS
-from automl.families.catalog import FAMILIES
 from automl.model_selection.intervals import WIDENING
 from automl.model_selection.metrics import mean_scores
 from automl.recording.settings import Repeat
@@ -64,7 +63,7 @@ def search_report(
         made=time.strftime("%Y-%m-%d %H:%M %Z"),
         design=_design(table, plan, nested),
         glosses=DESCRIPTIONS,
-        descriptions={name: family.description for name, family in FAMILIES.items()},
+        descriptions={name: family.description for name, family in plan.families.items()},
         scores=mean_scores(
             [fold_result.answers for fold_result in performance.fold_results], data.task
         ),
@@ -88,7 +87,7 @@ def _design(table: Table, plan: SearchPlan, nested: NestedResult) -> Design:
         t for fold_result in nested.fold_results for t in fold_result.study.trials if t.result
     ]
     origins = {trial.origin for trial in trials}
-    members = (FAMILIES[member.config.family] for member in nested.refitted.members)
+    members = (member.config.learner for member in nested.refitted.members)
     return Design(
         {each.role: each.name for each in table.readings if each.role in roles},
         int(np.count_nonzero(np.bincount(plan.data.units))),

@@ -6,7 +6,7 @@ import pandas as pd
 
 from automl.data.table import Table
 from automl.data.writing import write_csv
-from automl.families.catalog import FAMILIES
+from automl.families.family import Family
 from automl.model_selection.predictions import LabelledPredictions
 from automl.report.residual_checks import normal_quantile_svg, residuals_against_fitted_svg
 from automl.report.search.figures import with_row_count
@@ -16,11 +16,10 @@ from automl.tuning.nested import NestedResult
 FOLDER = "readable"
 
 
-def member_files(table: Table, family: str, member: Member) -> dict[str, str]:
+def member_files(table: Table, family: Family, member: Member) -> dict[str, str]:
     """A member that was fitted on all rows of `table`, as the text of each file by its path."""
-    read = FAMILIES[family].readable
-    pages = read(member, table) if read else {}
-    return {f"{FOLDER}/{family}_{name}": _text(page) for name, page in pages.items()}
+    pages = family.readable(member, table) if family.readable else {}
+    return {f"{FOLDER}/{family.name}_{name}": _text(page) for name, page in pages.items()}
 
 
 def residual_files(nested: NestedResult) -> dict[str, str]:

@@ -197,7 +197,7 @@ def make_result(
         winner=winner_of(nested),
         families=_family_scores(nested),
         families_basis=nested.comparison.basis,
-        untried=[name for name in plan.spaces if all(trial.family != name for trial in trials)],
+        untried=[name for name in plan.families if all(trial.family != name for trial in trials)],
         trials={state.value: states[state] for state in State},
         out_of_time=sum(map(ran_out_of_time, trials)),
         warnings=warnings_of(table, nested, performance),
