@@ -9,6 +9,7 @@ import os
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from automl.messages import for_command, message, message_of, parameter, sentences
 from automl.runtime.errors import AutoMLError
 
 if TYPE_CHECKING:
@@ -32,7 +33,7 @@ __all__ = [
     "search",
 ]
 
-# These need seconds of imports, which `automl --help` must not wait for.
+# These need seconds of imports, which the command's help must not wait for.
 _LAZY = {
     "AutoMLClassifier": "automl.estimators",
     "AutoMLRegressor": "automl.estimators",

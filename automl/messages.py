@@ -8,7 +8,7 @@ command's options in their place. Join messages with `+`: an f-string keeps only
 """
 
 import shlex
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from string import Formatter
 from typing import Any, LiteralString
@@ -57,6 +57,11 @@ def parameter(name: str, value: Any = None) -> Message:
     return _joined(Parameter(name, value))
 
 
+def sentences(texts: Iterable[str]) -> Message:
+    """`" ".join(texts)`, with their parameters kept."""
+    return _joined(*[part for text in texts for part in (" ", *_parts_of(text))][1:])
+
+
 def spell(text: str, spelling: Callable[[Parameter], str]) -> str:
     return "".join(part if isinstance(part, str) else spelling(part) for part in _parts_of(text))
 
@@ -64,6 +69,11 @@ def spell(text: str, spelling: Callable[[Parameter], str]) -> str:
 def for_command(text: str) -> str:
     """The text as the command prints it, and as the summary, the report and the store keep it."""
     return spell(text, Parameter.as_option)
+
+
+def option(name: str, value: Any = None) -> str:
+    """A parameter as it is typed, for a shell command that a summary or a report suggests."""
+    return Parameter(name, value).as_option()
 
 
 def message_of(error: BaseException) -> str:

@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 
 from automl.cli.options import delimiter_option, encoding_option, tracking_uri_option
+from automl.messages import for_command
 from automl.text import printable
 
 
@@ -76,7 +77,7 @@ def command(
         explain=explain,
         encoding=encoding,
         delimiter=delimiter,
-        on_note=lambda note: click.echo(printable(note), err=True),
+        on_note=lambda note: click.echo(printable(for_command(note)), err=True),
     )
     written = write_file(answers, output) if output else print_whole(answers)
     if written.guarded:

@@ -5,6 +5,7 @@ import time
 from automl.cli.ticker import Ticker, columns_read
 from automl.data.layout import count_of
 from automl.data.table import Table
+from automl.messages import for_command
 from automl.text import number, printable
 from automl.tuning.nested import SearchPlan
 from automl.tuning.progress import Progress
@@ -27,8 +28,8 @@ class Watcher(Progress):
         sample_size = trials if means.budget is None else f"{means.budget:g} s"
         self._budget = "" if means.budget is None else f" of {sample_size}"
         lines = [
-            *table.notes,
-            *(f"Warning: {warning}" for warning in table.warnings),
+            *map(for_command, table.notes),
+            *(f"Warning: {for_command(warning)}" for warning in table.warnings),
             *table.far_values,
             f"Task   {target.task} on {target.name!r}{positive}, {len(plan.data):,} rows",
             f"Metric {plan.metric.name}",
@@ -37,7 +38,7 @@ class Watcher(Progress):
         self._ticker.say("\n".join([columns_read(table.readings), "", *map(printable, lines), ""]))
 
     def noted(self, note: str) -> None:
-        self._ticker.say(printable(note))
+        self._ticker.say(printable(for_command(note)))
 
     def trial_ended(self, objective: Objective, trial: Trial) -> None:
         self._trials += 1

@@ -4,13 +4,13 @@ Most rest on one idea. Sort the rows by a column: if neighbours then have far mo
 than two rows picked at random, the column tells the target, in whatever shape.
 """
 
-import shlex
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from automl.data.roles import words_in
+from automl.messages import message
 from automl.runtime.encoding.bounds import Bounds
 from automl.runtime.features import Features, Kind
 from automl.runtime.names import listing
@@ -59,16 +59,16 @@ def find_warnings(
             by_value[group] = False
             warnings.append(
                 f"Rows that share a value of {names[group]!r} look like repeated records of one "
-                "person or thing. If the model will meet new ones, pass --group "
-                f"{_argument(names[group])}, or the estimate will be too good."
+                "person or thing. If the model will meet new ones, "
+                + message("pass {group}, or the estimate will be too good.", group=names[group])
             )
         warnings.extend(_leak_warnings(names, by_value, "gives the target away"))
         warnings.extend(_leak_warnings(names, by_gaps, "gives the target away by being missing"))
     if not has_times and (column := _time_order(features, names)) is not None:
         warnings.append(
             f"The rows are in order of {names[column]!r}. If the model will predict later rows "
-            f"from earlier ones, pass --time {_argument(names[column])}, or the estimate may be "
-            "too good."
+            "from earlier ones, "
+            + message("pass {time}, or the estimate may be too good.", time=names[column])
         )
     return tuple(warnings)
 
@@ -76,15 +76,10 @@ def find_warnings(
 def _leak_warnings(names: Sequence[Hashable], leaks: Array, how: str) -> Iterator[str]:
     if leaking := list(dict.fromkeys(names[at] for at in np.flatnonzero(leaks).tolist())):
         subject = "alone" if len(leaking) == 1 else "each"
-        options = " ".join(f"--drop {_argument(name)}" for name in leaking[:8])
         yield (
             f"{listing(leaking)} {subject} {how}. If it will not be known when you predict, "
-            f"pass {options}."
+            + message("pass {drop}.", drop=leaking[:8])
         )
-
-
-def _argument(name: Hashable) -> str:
-    return shlex.quote(str(name))
 
 
 def _neighbours(values: Array, y: Array, task: Task) -> _Neighbours:

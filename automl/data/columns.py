@@ -11,6 +11,7 @@ from automl.data.raw_table import RawTable
 from automl.data.roles import Reading, describe, set_aside
 from automl.data.rows import Rows
 from automl.data.shapes import check_fills, read_cell_column
+from automl.messages import message
 from automl.runtime.cells import Cells
 from automl.runtime.errors import AutoMLError
 from automl.runtime.features import Kind, Shape
@@ -84,8 +85,9 @@ def read_shaped(
     check_fills(shape, filling + [part.column.name for _, each in lists.values() for part in each])
     if forced := sorted(parts.categorical & names.keys()):
         raise AutoMLError(
-            f"With --shape every feature column holds numbers, so {names[forced[0]]!r} cannot go "
-            "to --categorical. Leave out one of the two options."
+            message("With {shape} every feature column holds numbers, so ")
+            + repr(names[forced[0]])
+            + message(" cannot go to {categorical}. Leave out one of the two options.")
         )
     features = []
     for at, name in names.items():
@@ -131,5 +133,7 @@ def stray_warnings(features: Sequence[Inferred]) -> Iterator[str]:
             name, kind = found.column.name, found.column.kind.value
             yield (
                 f"{name!r} holds {kind}s, and {count_of(len(found.strays), 'other value')} that "
-                "will count as missing. If its values are codes, pass it to --categorical."
+                + message(
+                    "will count as missing. If its values are codes, pass it to {categorical}."
+                )
             )

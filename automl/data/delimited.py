@@ -22,6 +22,7 @@ from automl.data.layout import (
 from automl.data.limits import MAX_CELL_LENGTH, MAX_COLUMNS, check_size, chunk_rows
 from automl.data.raw_table import Chunks, RawTable
 from automl.data.streams import TableFile, in_chunks, lines_of, open_text
+from automl.messages import message
 from automl.runtime.cells import TEXT, shorten
 from automl.runtime.errors import AutoMLError
 
@@ -116,7 +117,8 @@ def _sniffed_delimiter(path: str, lines: list[str]) -> str:
     dialect = clevercsv.Sniffer().sniff(sample, delimiters=_DELIMITERS)
     if dialect is None:
         raise AutoMLError(
-            f"Cannot tell what separates the cells of {path}. Name it with --delimiter."
+            f"Cannot tell what separates the cells of {path}. "
+            + message("Name it with {delimiter}.")
         )
     return dialect.delimiter or _ONE_COLUMN
 

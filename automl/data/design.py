@@ -7,6 +7,7 @@ import pandas as pd
 
 from automl.data.conventions import Conventions
 from automl.data.inference import Inferred, infer
+from automl.messages import message, parameter
 from automl.runtime.cells import BLANKS, Cells, distinct, fold, shorten
 from automl.runtime.columns import DateColumn
 from automl.runtime.dates import read_moments
@@ -22,9 +23,9 @@ def read_weights(name: Hashable, cells: Cells, rows: Array, conventions: Convent
     if wrong.any():
         row = rows[wrong.argmax()]
         raise AutoMLError(
-            f"--weight needs a number of zero or more in every row, but column {name!r} holds "
-            f"{shorten(repr(cells[row].as_py()))} in row {row + 1:,}. Correct it, or leave the "
-            "option out."
+            message("{weight} needs a number of zero or more in every row, but column ")
+            + f"{name!r} holds {shorten(repr(cells[row].as_py()))} in row {row + 1:,}. "
+            "Correct it, or leave the option out."
         )
     return found.values
 
@@ -40,8 +41,8 @@ def read_times(name: Hashable, cells: Cells, rows: Array, conventions: Conventio
     if _is_padded_number(found):  # Periods such as 01, 02 and 03.
         return conventions.number_column(name, conventions.spelling_of({}, "")).read(cells)
     raise AutoMLError(
-        f"--time needs dates or numbers, but column {name!r} holds {found.column.kind.value} "
-        "values. Write its times as 2024-01-31 or 2024-01-31 18:30."
+        parameter("time") + f" needs dates or numbers, but column {name!r} holds "
+        f"{found.column.kind.value} values. Write its times as 2024-01-31 or 2024-01-31 18:30."
     )
 
 
@@ -60,9 +61,9 @@ def _instants(column: DateColumn, cells: Cells) -> Array:
     offsets, is_bare = np.unique(moments.offsets[is_zoned]), ~is_zoned & ~np.isnan(moments.local)
     if len(offsets) > 1 and is_bare.any():
         raise AutoMLError(
-            f"--time cannot put column {column.name!r} in order: its times have several offsets "
-            f"from UTC, and {cells[int(is_bare.argmax())].as_py()!r} has none. Give each one its "
-            "offset, as in 2024-01-31 18:30-08:00."
+            parameter("time") + f" cannot put column {column.name!r} in order: its times have "
+            f"several offsets from UTC, and {cells[int(is_bare.argmax())].as_py()!r} has none. "
+            "Give each one its offset, as in 2024-01-31 18:30-08:00."
         )
     ahead = np.where(is_zoned, moments.offsets, offsets[0] if len(offsets) else 0)
     return moments._replace(local=moments.local - ahead).days

@@ -20,11 +20,11 @@ class Excerpt:
 
     rows: Array  # positions among the table's rows, ascending
     sheet: RawTable  # every column of those rows
-    dropped: tuple[Hashable, ...]  # the columns given to --drop
+    dropped: tuple[Hashable, ...]  # the columns that the user dropped
     group: Hashable | None
     group_cells: Cells | None  # for all of the table's rows
     weight: Hashable | None
-    missing: frozenset[str]  # the cells given to --missing, folded
+    missing: frozenset[str]  # the cells declared missing, folded
 
     @classmethod
     def of(

@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 
 from automl.data.conventions import Conventions
 from automl.data.limits import MAX_CELL_LENGTH
+from automl.messages import message
 from automl.runtime.cells import BLANKS, Cells, distinct, fold, is_numeric, is_text
 from automl.runtime.columns import (
     BOOLEAN_PAIRS,
@@ -313,5 +314,5 @@ def _check_length(name: Hashable, cells: Cells) -> None:
     if longest and longest > MAX_CELL_LENGTH:
         raise AutoMLError(
             f"Column {name!r} has a cell of {longest:,} characters, and the limit is "
-            f"{MAX_CELL_LENGTH:,}. Shorten it, or pass --drop for the column."
+            f"{MAX_CELL_LENGTH:,}. " + message("Shorten it, or pass {drop} for the column.")
         )

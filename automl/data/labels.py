@@ -16,6 +16,7 @@ from automl.data.limits import MAX_CLASSES
 from automl.data.lists import holds_lists
 from automl.data.options import ReadOptions
 from automl.data.tasks import guess_task
+from automl.messages import message, parameter, sentences
 from automl.runtime.cells import Cells, distinct, fold, is_text, shorten, text_of, tidy
 from automl.runtime.columns import (
     BOOLEAN_PAIRS,
@@ -66,8 +67,8 @@ def read_outcomes(
     as_labels = declared and options.task != "regression"
     if not as_labels and holds_lists(name, cells, conventions.missing):
         raise AutoMLError(
-            f"The target {name!r} holds lists, and a search predicts one value a row. Make a "
-            "column for each item, or pass it to --categorical if each whole list is a class."
+            f"The target {name!r} holds lists, and a search predicts one value a row. Make a column "
+            + message("for each item, or pass it to {categorical} if each whole list is a class.")
         )
     found = infer(name, cells, conventions, declared=as_labels)
     if options.task != "regression":
@@ -86,7 +87,7 @@ def read_outcomes(
     if isinstance(found.column, DateColumn) and options.task is None:
         raise AutoMLError(
             f"The target {name!r} holds dates. Turn them into numbers, such as days since an "
-            "event, or pass --task classification to treat each date as a class."
+            + message("event, or pass {task} to treat each date as a class.", task="classification")
         )
     return _labels(
         name, cells, options, are_booleans=isinstance(found.column, BooleanColumn), forced=forced
@@ -107,11 +108,11 @@ def encode_target(
     codes, found = pd.factorize(values)
     if len(found) == 1:
         advice = (
-            " ".join(outcomes.notes) or "Choose another target, or add rows with other outcomes."
+            sentences(outcomes.notes) or "Choose another target, or add rows with other outcomes."
         )
         raise AutoMLError(
             f"The target {name!r} is {shorten(text_of(found[0]))!r} in every row, so there is "
-            f"nothing to learn. {advice}"
+            "nothing to learn. " + advice
         )
     counts, notes = np.bincount(codes), []
     if values.dtype != object and options.task != "classification":
@@ -128,7 +129,7 @@ def encode_target(
     if rare := [label for label, count in zip(classes, counts, strict=True) if count <= _FEW_ROWS]:
         notes.append(
             f"Only one or two rows have the class {listing(rare)}, which is too few to learn from. "
-            "If that is a typing slip, correct it, or pass it to --missing."
+            + message("If that is a typing slip, correct it, or pass it to {missing}.")
         )
     if len(classes) > 2:
         _refuse_positive(options, f"has {len(classes)} classes")
@@ -163,9 +164,10 @@ def _labels(
     if (are_booleans or not forced) and (merged := dict(_respellings(counts))):
         labels |= merged
         pairs = [f"{shorten(text)!r} as {shorten(usual)!r}" for text, usual in merged.items()]
+        advice = message(" To keep spellings apart, pass the column to {categorical}.")
         notes.append(
             f"In the target, counted {', '.join(pairs[:8])}{', and so on' * (len(pairs) > 8)}."
-            + " To keep spellings apart, pass the column to --categorical." * (not are_booleans)
+            + ("" if are_booleans else advice)
         )
     texts, positions = distinct(cells)
     undeclared = (text for text in texts if fold(text) and fold(text) not in options.markers)
@@ -175,7 +177,7 @@ def _labels(
     elif doubtful:
         notes.append(
             f"Counted {listing(list(doubtful))} in the target as missing. "
-            "To keep such values as classes, pass --missing none."
+            + message("To keep such values as classes, pass {missing}.", missing="none")
         )
     values = np.array([labels.get(text) for text in texts], dtype=object)
     return Outcomes(name, values[positions], tuple(notes))
@@ -208,8 +210,8 @@ def _forced_numbers(name: Hashable, cells: Cells, conventions: Conventions) -> A
 
 def _stray_error(name: Hashable, text: str) -> AutoMLError:
     return AutoMLError(
-        f"The target {name!r} holds {shorten(text)!r}, which is not a number. Correct it, pass "
-        "it to --missing, or pass --categorical for the column if its values are classes."
+        f"The target {name!r} holds {shorten(text)!r}, which is not a number. Correct it, pass it "
+        + message("to {missing}, or pass {categorical} for the column if its values are classes.")
     )
 
 
@@ -231,8 +233,8 @@ def _refuse_sentinel(name: Hashable, values: Array, counts: Array) -> None:
             raise AutoMLError(
                 f"The target {name!r} is {text_of(value)} in {counts[at]:,} rows, and all its "
                 f"other values lie between {rest.min():g} and {rest.max():g}. If that stands for "
-                f"a missing value, pass --missing {text_of(value)}. If it is real, pass "
-                "--missing none."
+                + message("a missing value, pass {missing}. ", missing=text_of(value))
+                + message("If it is real, pass {missing}.", missing="none")
             )
 
 
@@ -241,7 +243,9 @@ def _check_class_count(name: Hashable, counts: Array) -> None:
         raise AutoMLError(
             f"The target {name!r} has {len(counts):,} different values in {counts.sum():,} rows, "
             f"too many for classes: the limit is {MAX_CLASSES:,}, with two rows each on average. "
-            "Merge the rare ones, or use a column of numbers with --task regression."
+            + message(
+                "Merge the rare ones, or use a column of numbers with {task}.", task="regression"
+            )
         )
 
 
@@ -271,9 +275,14 @@ def _positive(classes: tuple[Any, ...], counts: Array, chosen: object | None) ->
         matches = [at for at in (0, 1) if key(texts[at]) == key(text_of(chosen))]
         if len(matches) == 1:
             return matches[0]
-    raise AutoMLError(f"--positive {chosen!r} is not a class. Use one of: {listing(classes)}.")
+    raise AutoMLError(
+        message("{positive!r} is not a class. ", positive=chosen)
+        + f"Use one of: {listing(classes)}."
+    )
 
 
 def _refuse_positive(options: ReadOptions, why: str) -> None:
     if options.positive is not None:
-        raise AutoMLError(f"--positive needs two classes, but the target {why}. Leave it out.")
+        raise AutoMLError(
+            parameter("positive") + f" needs two classes, but the target {why}. Leave it out."
+        )

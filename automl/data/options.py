@@ -35,5 +35,5 @@ class ReadOptions:
 
     @property
     def trusts_target(self) -> bool:
-        """Whether `--missing none` has declared that the target holds no sentinel."""
+        """Whether `missing="none"` has declared that the target holds no sentinel."""
         return any(fold(value) == "none" for value in self.missing)

@@ -9,6 +9,7 @@ import pandas as pd
 import pyarrow as pa
 
 from automl.data.limits import check_size
+from automl.messages import parameter
 from automl.runtime.cells import Cells, cells_of, simplify
 from automl.runtime.errors import AutoMLError
 from automl.runtime.names import listing, locate, nearest
@@ -53,8 +54,8 @@ class RawTable:
     def head(self, position: int, rows: int) -> Cells:
         return simplify(self.columns[position].slice(0, rows))
 
-    def find(self, name: Hashable, option: str) -> int:
-        """The position of a column that the user named with `option`."""
+    def find(self, name: Hashable, given_as: str) -> int:
+        """The position of a column that the user named in the parameter `given_as`."""
         (position,) = locate([name], self.names)
         if position is not None:
             return position
@@ -64,7 +65,7 @@ class RawTable:
             if guess is not None
             else f"The columns are {listing(self.names, limit=20)}."
         )
-        raise AutoMLError(f"There is no column {name!r} for {option}. {advice}")
+        raise AutoMLError(f"There is no column {name!r} for " + parameter(given_as) + f". {advice}")
 
     def without_rows(self) -> "RawTable":
         return replace(self, columns=tuple(cells[:0] for cells in self.columns))

@@ -14,6 +14,7 @@ from automl.data.limits import MIN_ROWS
 from automl.data.options import ReadOptions
 from automl.data.parts import Parts
 from automl.data.raw_table import RawTable
+from automl.messages import sentences
 from automl.runtime.errors import AutoMLError
 from automl.runtime.target import Target
 from automl.runtime.task import Array
@@ -77,4 +78,4 @@ def select_rows(
 def require_rows(count: int, notes: Sequence[str] = ()) -> None:
     if count < MIN_ROWS:
         problem = f"The table has {count_of(count, 'usable row')}, and a search needs {MIN_ROWS}."
-        raise AutoMLError(" ".join([problem, *notes, "Add more rows."]))
+        raise AutoMLError(sentences([problem, *notes, "Add more rows."]))

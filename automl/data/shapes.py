@@ -1,14 +1,14 @@
-"""Rows that are images or sequences: the `--shape` option, and the columns that must fill it."""
+"""Rows that are images or sequences: the `shape` parameter, and the columns that must fill it."""
 
 import math
 import re
-import shlex
 from collections import Counter
 from collections.abc import Hashable, Sequence
 
 from automl.data.conventions import Conventions
 from automl.data.inference import Inferred, infer
 from automl.data.layout import count_of
+from automl.messages import message, parameter
 from automl.runtime.cells import Cells, UnreadableCell, shorten
 from automl.runtime.errors import AutoMLError
 from automl.runtime.features import Kind, Shape
@@ -28,7 +28,7 @@ def parse_shape(given: object) -> Shape:
         sizes = [str(size) for size in given]
     if not 1 <= len(sizes) <= 3 or not all(map(_SIZE.fullmatch, sizes)):
         raise AutoMLError(
-            f"--shape cannot be {shorten(repr(given))}. Write HEIGHTxWIDTH or "
+            parameter("shape") + f" cannot be {shorten(repr(given))}. Write HEIGHTxWIDTH or "
             "HEIGHTxWIDTHxCHANNELS for images (28x28, 32x32x3), or STEPSxFEATURES for sequences."
         )
     shape = tuple(map(int, sizes))
@@ -42,23 +42,27 @@ def written(shape: Shape) -> str:
 def check_fills(shape: Shape, names: Sequence[Hashable]) -> None:
     """Require as many feature columns as the shape has cells."""
     if len(names) != math.prod(shape):
+        needed = count_of(math.prod(shape), "feature column")
         raise AutoMLError(
-            f"--shape {written(shape)} needs {count_of(math.prod(shape), 'feature column')}, and "
-            f"the table has {len(names):,}. {_remedy(shape, names)}"
+            parameter("shape", written(shape))
+            + f" needs {needed}, and the table has {len(names):,}. "
+            + _remedy(shape, names)
         )
 
 
 def _remedy(shape: Shape, names: Sequence[Hashable]) -> str:
     extra, side = len(names) - math.prod(shape), math.isqrt(len(names))
     if extra > 0 and len(odd := _named_unlike_others(names)) == extra:
-        options = " ".join(f"--drop {shlex.quote(str(name))}" for name in odd[:8])
-        return f"If {listing(odd)} {'is' if extra == 1 else 'are'} no part of it, pass {options}."
+        advice = message("pass {drop}.", drop=odd[:8])
+        return f"If {listing(odd)} {'is' if extra == 1 else 'are'} no part of it, " + advice
     if len(shape) == 2 and len(names) == 3 * math.prod(shape):
-        return f"For images in colour, pass --shape {written(shape)}x3."
+        return message("For images in colour, pass {shape}.", shape=written((*shape, 3)))
     if side > 1 and side * side == len(names):
-        return f"For square images, pass --shape {side}x{side}."
+        return message("For square images, pass {shape}.", shape=written((side, side)))
     if extra > 0:
-        return "Correct the shape, or pass --drop for each other column, such as an identifier."
+        return message(
+            "Correct the shape, or pass {drop} for each other column, such as an identifier."
+        )
     return "Correct the shape. The target and the columns given to other options do not count."
 
 
@@ -79,6 +83,7 @@ def read_cell_column(name: Hashable, cells: Cells, conventions: Conventions) -> 
         return Inferred(column, column.read(cells))
     except UnreadableCell as error:
         raise AutoMLError(
-            f"With --shape every feature column holds numbers, but {name!r} holds {error}. Kinds "
-            "of event go in columns of 0 and 1, one for each kind at each step."
+            message("With {shape} every feature column holds numbers, ")
+            + f"but {name!r} holds {error}. Kinds of event go in columns of 0 and 1, "
+            "one for each kind at each step."
         ) from None

@@ -26,6 +26,7 @@ from automl.data.memory import explaining_memory
 from automl.data.raw_table import Chunks, RawTable
 from automl.data.sizes import measured_blocks, measured_lines
 from automl.data.streams import COMPRESSIONS, TableFile, TextOptions, detect_encoding
+from automl.messages import message, parameter
 from automl.runtime.errors import AutoMLError
 from automl.runtime.names import nearest
 
@@ -95,9 +96,13 @@ def open_chunks(
 def check_text_options(options: TextOptions, source: str, reader: Reader | None = None) -> None:
     """Refuse an option that would be ignored. Without a `reader`, the source is no file."""
     if options.delimiter is not None and reader is not read_delimited:
-        raise AutoMLError(f"--delimiter is for files such as CSV, not {source}. Leave it out.")
+        raise AutoMLError(
+            parameter("delimiter") + f" is for files such as CSV, not {source}. Leave it out."
+        )
     if options.encoding is not None and reader not in _TEXT_READERS:
-        raise AutoMLError(f"--encoding is for text files, not {source}. Leave it out.")
+        raise AutoMLError(
+            parameter("encoding") + f" is for text files, not {source}. Leave it out."
+        )
 
 
 def _measured(path: Path, options: TextOptions, *, whole: bool) -> TableFile:
@@ -112,7 +117,7 @@ def _measured(path: Path, options: TextOptions, *, whole: bool) -> TableFile:
         if not (encoding := encoding or detect_encoding(blocks)):
             raise AutoMLError(
                 f"{path} is not text. Save the table as CSV, or end the file's name as its format "
-                "does: .xlsx, .parquet, .csv.gz. If it is text, name its --encoding."
+                "does: .xlsx, .parquet, .csv.gz. " + message("If it is text, name its {encoding}.")
             )
     deque(blocks, maxlen=0)  # whatever is left of them
     return TableFile(path, options, encoding)
@@ -122,7 +127,7 @@ def _noting_encoding(sheet: RawTable, file: TableFile) -> RawTable:
     if file.options.encoding or (file.encoding or "utf").lower().startswith(("utf", "ascii")):
         return sheet
     return sheet.noting(
-        f"Read the file as {file.encoding}. If letters look wrong, pass --encoding."
+        f"Read the file as {file.encoding}. " + message("If letters look wrong, pass {encoding}.")
     )
 
 
@@ -133,7 +138,8 @@ def explaining_damage(source: Path | str) -> Iterator[None]:
             yield
     except UnicodeError as error:
         raise AutoMLError(
-            f"Cannot decode {source}: {error}. Name its --encoding, or save it as UTF-8."
+            f"Cannot decode {source}: {error}. "
+            + message("Name its {encoding}, or save it as UTF-8.")
         ) from None
     except _DAMAGE as error:
         cause = str(getattr(error, "strerror", None) or error).rstrip(".")

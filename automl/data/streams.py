@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import IO, Any, TextIO, TypeVar
 
 from automl.data.limits import CHUNK_CHARACTERS
+from automl.messages import message, parameter
 from automl.runtime.errors import AutoMLError
 
 T = TypeVar("T")
@@ -35,13 +36,13 @@ class TextOptions:
             io.TextIOWrapper(io.BytesIO(), "utf-8" if self.encoding is None else self.encoding)
         except (LookupError, TypeError, ValueError):
             raise AutoMLError(
-                f"--encoding {self.encoding!r} is not known. Name one such as utf-8, utf-16, "
-                "windows-1252 or shift-jis."
+                message("{encoding!r} is not known. ", encoding=self.encoding)
+                + "Name one such as utf-8, utf-16, windows-1252 or shift-jis."
             ) from None
         if (mark := self.separator) is not None and (len(mark) != 1 or mark in '"\r\n'):
             raise AutoMLError(
-                f"--delimiter is {self.delimiter!r}. Give one character other than a quote, such "
-                "as ';', or the word tab."
+                parameter("delimiter") + f" is {self.delimiter!r}. Give one character other than "
+                "a quote, such as ';', or the word tab."
             )
 
     @property

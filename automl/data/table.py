@@ -25,6 +25,7 @@ from automl.data.rows import require_rows, select_rows
 from automl.data.shapes import parse_shape
 from automl.data.sources import check_text_options, preset_target, read_raw_table, source_name
 from automl.data.streams import TextOptions
+from automl.messages import message
 from automl.runtime.columns import source_of
 from automl.runtime.encoding.screening import subsample
 from automl.runtime.errors import AutoMLError
@@ -135,9 +136,9 @@ def load_features(data: Data, options: ReadOptions) -> FeatureTable:
     given: list[Reading | None] = [None] * len(sheet.names)
     if isinstance(data, str) and (target := preset_target(data)):
         given[sheet.names.index(target)] = Reading(target, "dropped", "the example's target")
-    for at in (sheet.find(name, "--drop") for name in options.drop):
+    for at in (sheet.find(name, "drop") for name in options.drop):
         given[at] = Reading(sheet.names[at], "dropped")
-    categorical = {sheet.find(name, "--categorical") for name in options.categorical}
+    categorical = {sheet.find(name, "categorical") for name in options.categorical}
     rows, conventions = np.arange(len(sheet)), Conventions.of(sheet, options.markers)
     readings, found = read_columns(sheet, rows, conventions, given, categorical)
     found = [inferred for inferred in found if inferred.column.kind is not Kind.TEXT]
@@ -189,8 +190,8 @@ def _stack(schema: Schema, found: Sequence[Inferred], rows: int) -> Features:
 def _no_features(readings: Sequence[Reading]) -> AutoMLError:
     roles = ", ".join(f"{reading.name!r} ({reading.role})" for reading in readings[:12])
     return AutoMLError(
-        f"No column is left to learn from: {roles}. Add a column that varies, or pass "
-        "--categorical to keep an identifier."
+        f"No column is left to learn from: {roles}. "
+        + message("Add a column that varies, or pass {categorical} to keep an identifier.")
     )
 
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from automl.data.roles import words_in
+from automl.messages import message
 from automl.runtime.task import Array
 
 _CLASS_WORDS = {"class", "label", "category", "type", "code", "digit", "cluster", "segment"}
@@ -43,12 +44,12 @@ def guess_task(name: Hashable, values: Array, counts: Array, metric_task: str | 
         return Guess(
             True,
             f"Read the numbers in {name!r} as {len(values)} classes. If they are counts, ratings "
-            "or amounts, pass --task regression.",
+            + message("or amounts, pass {task}.", task="regression"),
         )
     return Guess(
         False,
         f"Read {name!r} as {'a count' if is_count else 'a quantity'}. If its {len(values)} values "
-        "are codes for classes, pass --task classification.",
+        + message("are codes for classes, pass {task}.", task="classification"),
     )
 
 

@@ -10,6 +10,7 @@ from typing import IO, Any
 from openpyxl import Workbook
 from openpyxl.cell import Cell, WriteOnlyCell
 
+from automl.messages import message
 from automl.runtime.cells import shorten
 from automl.runtime.errors import AutoMLError
 
@@ -60,4 +61,6 @@ def _fits_as_date(value: Any) -> bool:
 
 
 def _too_large(limit: str) -> AutoMLError:
-    return AutoMLError(f"A worksheet holds {limit}. End --output in .csv, .jsonl or .parquet.")
+    return AutoMLError(
+        f"A worksheet holds {limit}. " + message("End {output} in .csv, .jsonl or .parquet.")
+    )

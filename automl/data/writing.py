@@ -20,6 +20,7 @@ import pyarrow as pa
 
 from automl.data.sources import READERS
 from automl.data.streams import COMPRESSIONS
+from automl.messages import message, parameter
 from automl.runtime.errors import AutoMLError
 from automl.runtime.numbers import split_number
 
@@ -87,15 +88,17 @@ def write_chunks(
 def check_destination(path: Path, source: Path) -> None:
     """Refuse what `write_file` would, before any work is spent."""
     if path.exists() and source.exists() and path.samefile(source):
-        raise AutoMLError(f"--output {path} is the input file. Choose another name.")
+        raise AutoMLError(parameter("output") + f" {path} is the input file. Choose another name.")
     if path.exists() and not path.is_file():
-        raise AutoMLError(f"--output {path} is not a regular file. Name a file.")
+        raise AutoMLError(parameter("output") + f" {path} is not a regular file. Name a file.")
     if not path.resolve().parent.is_dir():
-        raise AutoMLError(f"There is no folder {path.parent} for --output. Create it first.")
+        raise AutoMLError(
+            f"There is no folder {path.parent}" + message(" for {output}. Create it first.")
+        )
     if (suffix := path.suffix.lower()) in {*READERS, *COMPRESSIONS} and suffix not in _WRITERS:
         raise AutoMLError(
-            f"--output cannot write {suffix}. End the name in .csv, .tsv, .xlsx, .jsonl or "
-            ".parquet."
+            parameter("output") + f" cannot write {suffix}. End the name in .csv, .tsv, .xlsx, "
+            ".jsonl or .parquet."
         )
 
 

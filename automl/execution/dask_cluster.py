@@ -1,4 +1,4 @@
-"""Fits on a Dask cluster. It needs the `dask` extra, so only a search with --cluster imports it."""
+"""Fits on a Dask cluster. It needs the `dask` extra, so only a search on a cluster imports it."""
 
 import logging
 import os

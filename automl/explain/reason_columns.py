@@ -1,4 +1,4 @@
-"""The columns that `--explain` adds to the predictions."""
+"""The columns that `explain=True` adds to the predictions."""
 
 from typing import Any
 

@@ -1,5 +1,6 @@
 """Rules for the parameters that several learners have, and why some of them are refused."""
 
+from automl.messages import message
 from automl.runtime.task import Task
 from automl.spaces import rules
 
@@ -14,13 +15,13 @@ _REASONS = {
         "monotone_constraints monotonic_cst interaction_constraints feature_weights feature_types "
         "cat_features text_features ignored_features categorical_feature"
     ),
-    "this learner takes no weights of classes, only those of rows from --weight": (
+    message("this learner takes no weights of classes, only those of rows from {weight}"): (
         "class_weight class_weights auto_class_weights scale_pos_weight is_unbalance priors"
     ),
-    "each fit has one core, and --jobs sets how many run at once": (
+    message("each fit has one core, and {jobs} sets how many run at once"): (
         "n_jobs nthread num_threads thread_count"
     ),
-    "--seed seeds every fit": "random_state random_seed seed",
+    message("{seed} seeds every fit"): "random_state random_seed seed",
     "it would change no prediction": (
         "verbose verbosity silent logging_level importance_type oob_score warm_start"
     ),

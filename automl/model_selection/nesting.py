@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from automl.messages import message
 from automl.model_selection.dataset import Dataset
 from automl.model_selection.splits import (
     Fold,
@@ -82,7 +83,9 @@ def build_splits(
     """With `inner` at None or `outer - 1`, one partition serves both loops: a model trained
     without parts i and j is then an inner model of study i and of study j."""
     if data.times is not None and repeats > 1:
-        raise AutoMLError("Splits by --time have no randomness to repeat. Leave out --repeats.")
+        raise AutoMLError(
+            message("Splits by {time} have no randomness to repeat. Leave out {repeats}.")
+        )
     levels = []
     for repeat in range(1, repeats + 1):
         nested = _nested_folds(data, outer, inner, seed + repeat - 1)
@@ -151,19 +154,21 @@ def find_flaw(splits: NestedSplits, data: Dataset, labels: Sequence[object]) -> 
 def missing_rows(data: Dataset, labels: Sequence[object]) -> str:
     """What to add to a table that no folds suit."""
     if len(np.unique(data.units)) < FEWEST_OF_A_CLASS:
-        return f"It takes {FEWEST_OF_A_CLASS} groups or more. Add some, or check --group."
+        return f"It takes {FEWEST_OF_A_CLASS} groups or more. " + message(
+            "Add some, or check {group}."
+        )
     if data.task is Task.BINARY:
         rare = int(np.bincount(data.y).argmin())
         if len(np.unique(data.units[data.y == rare])) < FEWEST_OF_A_CLASS:
             return (
                 f"A class needs {FEWEST_OF_A_CLASS} independent rows or more: one to learn from, "
                 f"one to tune on and one to test on. Add rows of {labels[rare]!r}, or check that "
-                "the label and --target are right."
+                + message("the label and {target} are right.")
             )
     if data.times is not None:
         mixed = ", with both classes early and late" if data.task is Task.BINARY else ""
-        return f"Add rows from more times{mixed}, or leave out --time."
-    return "Add more rows, from more groups if there is a --group."
+        return f"Add rows from more times{mixed}, " + message("or leave out {time}.")
+    return message("Add more rows, from more groups if there is a {group}.")
 
 
 def scores_every_fold(splits: NestedSplits, data: Dataset) -> bool:

@@ -6,6 +6,7 @@ from typing import Any
 
 from automl.data.layout import count_of
 from automl.data.training_profile import ReferenceScore
+from automl.messages import for_command, option
 from automl.monitoring.degradation import Score
 from automl.monitoring.drift import ColumnDrift
 from automl.report.result import plain
@@ -17,7 +18,7 @@ SHOWN_ALARMS, SHOWN_OTHERS = 20, 5
 
 @dataclass(frozen=True, repr=False)
 class Evaluation:
-    """Printing it gives the summary of `automl evaluate`, and `to_dict` gives its `--json`."""
+    """Printing it gives the summary of `automl evaluate`, and `to_dict` gives its JSON."""
 
     model_uri: str
     run_id: str
@@ -47,7 +48,7 @@ class Evaluation:
         if self.score and self.promise:
             yield f"Score      {_with_interval(self.score)}, on {count_of(self.score.rows, 'row')}"
             yield f"Promised   {_with_interval(self.promise)}"
-        yield from (f"Note       {note}" for note in self.notes)
+        yield from (f"Note       {for_command(note)}" for note in self.notes)
 
     def _drift(self) -> Iterator[str]:
         alarms = sum(bool(drift.alarms) for drift in self.columns)
@@ -63,7 +64,7 @@ class Evaluation:
             alarm = f"  ALARM: {', '.join(drift.alarms)}" if drift.alarms else ""
             yield f"  {shift:>5}  {missing:>14}  {unseen:>17}  {shorten(drift.column)}{alarm}"
         if rest := len(self.columns) - len(shown):
-            yield f"  {rest:,} more; --json lists them all."
+            yield f"  {rest:,} more; {option('json')} lists them all."
 
     def _verdict(self) -> Iterator[str]:
         yield "Time to retrain." if self.retrain else "No sign that it is time to retrain."

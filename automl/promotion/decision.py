@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from automl.messages import for_command
 from automl.text import number, printable
 
 _PREFIX = "automl.gate."
@@ -33,8 +34,9 @@ class Gate:
 
     def to_tags(self) -> dict[str, str]:
         """The rival comes last: written one by one, the tags hold for it only once all are."""
+        reason = printable(for_command(self.reason))[:_LONGEST_REASON]
         fields = {key: each for key, each in vars(self).items() if key != "rival"}
-        fields |= {"reason": printable(self.reason)[:_LONGEST_REASON], "rival": self.rival}
+        fields |= {"reason": reason, "rival": self.rival}
         return {_PREFIX + key: "" if each is None else str(each) for key, each in fields.items()}
 
     @classmethod

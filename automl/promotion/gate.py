@@ -11,6 +11,7 @@ import pandas as pd
 from automl.data.excerpt import Excerpt
 from automl.data.layout import count_of
 from automl.data.table import Table
+from automl.messages import message, parameter
 from automl.model_selection.metrics import Metric
 from automl.monitoring.fingerprints import OuterFold, RowFingerprints, class_codes
 from automl.promotion.comparison import ChampionPredictions, PairedPredictions
@@ -72,24 +73,26 @@ def _ruling_without_rows(champion: LoadedModel, table: Table, metric: Metric) ->
 
     names, present = champion.columns, excerpt.sheet.names
     positions = dict(zip(names, locate(names, present, champion.schema.unused), strict=True))
-    for option, banned in (("--drop", set(excerpt.dropped)), ("--group", {excerpt.group})):
+    for given_as, banned in (("drop", set(excerpt.dropped)), ("group", {excerpt.group})):
         used = [name for name, at in positions.items() if at is not None and present[at] in banned]
         if used:
-            reason = f"The champion uses {listing(used)}, which {option} has now ruled out."
-            return Gate(True, reason)
+            uses = f"The champion uses {listing(used)}, which "
+            return Gate(True, uses + parameter(given_as) + " has now ruled out.")
     if absent := [name for name, at in positions.items() if at is None]:
         return Gate(False, f"The champion needs {listing(absent)}, which this table lacks.")
     if (group := champion.fingerprints.group) is not None and not _keeps_groups(group, excerpt):
         return Gate(
             False,
-            f"The champion was validated with --group {group!r} and this search was not, so its "
-            "outer predictions may have learned from the groups that they judge.",
+            message(
+                "The champion was validated with {group!r} and this search was not, ", group=group
+            )
+            + "so its outer predictions may have learned from the groups that they judge.",
         )
     if champion.fingerprints.is_forward and table.times is None:
         return Gate(
             False,
-            "The champion was validated with --time and this search was not, so its outer "
-            "predictions have learned from later rows.",
+            message("The champion was validated with {time} and this search was not, ")
+            + "so its outer predictions have learned from later rows.",
         )
     return None
 
@@ -179,15 +182,19 @@ def _too_few(fingerprints: RowFingerprints, table: Table, rows: int, units: int)
     needed = f"{FEWEST_ROWS} rows" + (f" in {FEWEST_UNITS} groups" if grouped else "")
     cause = ""
     if table.times is not None and not fingerprints.is_forward:
-        cause = " The champion was validated without --time, so rows that it saw do not count."
+        cause = message(
+            " The champion was validated without {time}, so rows that it saw do not count."
+        )
     elif grouped and fingerprints.group is None:
-        cause = " The champion was validated without --group, so rows of its groups do not count."
+        cause = message(
+            " The champion was validated without {group}, so rows of its groups do not count."
+        )
     elif grouped:
-        cause = (
+        cause = message(
             " New rows of groups that the champion learned from do not count. If the model is "
-            "meant for the same groups again, search without --group and promote that version."
+            "meant for the same groups again, search without {group} and promote that version."
         )
     return (
         f"Too few rows were predicted out of sample by both: {found}, where a comparison needs "
-        f"{needed}.{cause}"
+        f"{needed}." + cause
     )

@@ -7,6 +7,7 @@ whatever reads the outputs was built for the champion's, so a person has to make
 import numpy as np
 
 from automl.data.table import Table
+from automl.messages import message
 from automl.model_selection.losses import ABSOLUTE
 from automl.model_selection.metrics import Metric, metrics_for
 from automl.monitoring.fingerprints import class_codes
@@ -113,7 +114,7 @@ def _is_relabelled(champion: LoadedModel, table: Table, features: Features) -> b
 
 
 def _weights(column: object) -> str:
-    return "no weights" if column is None else f"--weight {str(column)!r}"
+    return "no weights" if column is None else message("{weight!r}", weight=str(column))
 
 
 def _aim(metric: Metric) -> str:

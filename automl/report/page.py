@@ -8,6 +8,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 import automl
+from automl.messages import for_command, option, sentences
 from automl.text import number, printable
 
 
@@ -29,11 +30,11 @@ def _environment() -> Environment:
     environment = Environment(
         loader=PackageLoader(__package__),
         autoescape=True,
-        finalize=lambda value: value if isinstance(value, Markup) else printable(value),
+        finalize=_shown,
         undefined=StrictUndefined,
         lstrip_blocks=True,
     )
-    environment.globals["automl_version"] = automl.__version__
+    environment.globals |= {"automl_version": automl.__version__, "option": option}
     environment.tests["finite"] = math.isfinite
     environment.filters |= {
         "amount": _amount,
@@ -43,10 +44,17 @@ def _environment() -> Environment:
         "like": _like,
         "number": number,
         "percent": _percent,
+        "sentences": sentences,
         "shortened": _shortened,
         "shortest_first": _shortest_first,
     }
     return environment
+
+
+def _shown(value: object) -> str:
+    if isinstance(value, Markup):
+        return value
+    return printable(for_command(value) if isinstance(value, str) else value)
 
 
 def _counted(count: int, noun: str = "", plural: str = "") -> str:

@@ -4,6 +4,7 @@ import math
 from dataclasses import asdict, dataclass, fields, is_dataclass
 from typing import Any
 
+from automl.messages import for_command
 from automl.tracking.registry import Registration
 
 
@@ -29,4 +30,6 @@ def plain(value: Any) -> Any:
         return [plain(each) for each in value]
     if isinstance(value, float):
         return float(value) if math.isfinite(value) else None
-    return value if isinstance(value, str | int | None) else str(value)
+    if isinstance(value, str):
+        return for_command(value)
+    return value if isinstance(value, int | None) else str(value)

@@ -26,6 +26,7 @@ from starlette.routing import Route
 from starlette.types import Receive, Scope, Send
 
 from automl.data.limits import MAX_EXPLAINED_ROWS, MAX_REQUEST_BYTES
+from automl.messages import option
 from automl.runtime.cells import shorten
 from automl.runtime.errors import AutoMLError
 from automl.runtime.names import listing
@@ -89,7 +90,7 @@ def _predict(model: LoadedModel, frame: pd.DataFrame, options: Mapping[str, Any]
     if len(frame) > MAX_EXPLAINED_ROWS:
         raise payloads.TooLarge(
             f"With 'explain', a request may have {MAX_EXPLAINED_ROWS:,} rows. Send it in parts, "
-            "or use `automl predict --explain`."
+            f"or use `automl predict {option('explain')}`."
         )
     with _explaining:
         return model.predict(frame, **options)

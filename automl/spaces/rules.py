@@ -136,7 +136,7 @@ def load_checked(file: Path, rules: Rules, task: Task | None = None) -> Space:
                 f"Use any of: {', '.join(offered)}."
             )
         if refusal := rules[name].refusal:
-            raise AutoMLError(f"{file}: remove {name!r}, because {refusal}.")
+            raise AutoMLError(f"{file}: remove {name!r}, because " + refusal + ".")
     for name, parameter in named.items():
         rule = rules[name]
         if task and _admits(parameter.scope, task):

@@ -25,7 +25,7 @@ TRAITS = {
     "missing": "a numeric column has missing values",
     "time": "a time column",
     "time_feature": "a time column that is also a feature",
-    "sequence": "--shape has two numbers, and far more steps than features",
+    "sequence": "the shape has two numbers, and far more steps than features",
 }
 
 

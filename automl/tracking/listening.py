@@ -7,6 +7,7 @@ from collections.abc import Callable
 import uvicorn
 from starlette.types import ASGIApp
 
+from automl.messages import message
 from automl.runtime.errors import AutoMLError
 
 LOOPBACK = "127.0.0.1"
@@ -23,7 +24,7 @@ def listen(host: str, port: int) -> socket.socket:
         is_port = getattr(error, "errno", None) in (errno.EADDRINUSE, errno.EACCES)
         raise AutoMLError(
             f"Cannot listen on port {port} of {host}: {reason}. "
-            f"Choose another with {'--port' if is_port else '--host'}."
+            + message("Choose another with {port}." if is_port else "Choose another with {host}.")
         ) from None
     # Or each reply on a connection that is kept open would wait 40 ms between its head and body.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)

@@ -14,6 +14,7 @@ from alembic.script import ScriptDirectory
 from mlflow.store import db_migrations
 from sqlalchemy import Connection, inspect
 
+from automl.messages import message
 from automl.runtime.errors import AutoMLError
 from automl.tracking.environment import errors_only
 
@@ -28,14 +29,15 @@ def check_is_current(connection: Connection, shown_uri: str) -> None:
     if set(found) <= set(earlier):
         raise AutoMLError(
             f"The store at {shown_uri} was made by an older MLflow than this one "
-            f"({mlflow.__version__}), and is left as it is. Name another store with "
-            f"--tracking-uri, or back this one up and run `mlflow db upgrade "
-            f"{shlex.quote(shown_uri)}`, after which the older MLflow cannot open it."
+            f"({mlflow.__version__}), and is left as it is. "
+            + message("Name another store with {tracking_uri}, or back this one up and run ")
+            + f"`mlflow db upgrade {shlex.quote(shown_uri)}`, after which the older MLflow "
+            "cannot open it."
         )
     raise AutoMLError(
         f"The database at {shown_uri} has a schema that MLflow {mlflow.__version__} does not know, "
         "and is left as it is. If a newer MLflow made it, install that version. Otherwise name "
-        "another store with --tracking-uri."
+        + message("another store with {tracking_uri}.")
     )
 
 

@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections.abc import Iterator
 
+from automl.messages import message
 from automl.runtime.errors import AutoMLError
 
 MAX_LENGTH = 60
@@ -22,7 +23,7 @@ def check_is_valid(name: str) -> None:
         raise AutoMLError(
             f"{name!r} cannot name a model. A name has up to {MAX_LENGTH} letters, digits and "
             "underscores, with spaces, dots or hyphens between them. "
-            f"Try --name {usable_name(name)!r}."
+            + message("Try {name!r}.", name=usable_name(name))
         )
 
 

@@ -13,6 +13,7 @@ from pathlib import Path
 from mlflow.entities.model_registry import ModelVersion, RegisteredModel
 from mlflow.exceptions import MlflowException
 
+from automl.messages import message
 from automl.promotion.alias_lock import alias_lock
 from automl.promotion.decision import UNOPPOSED, Gate, finite
 from automl.runtime.clusters import CLUSTERS
@@ -68,7 +69,9 @@ def check_name(store: Store, name: str, target: Hashable) -> None:
         if conflict:
             others = alternatives(name, str(target))
             free = next(other for other in others if not _conflict(store, other, str(target)))
-            raise AutoMLError(f"{conflict} Choose another name, such as --name {free!r}.")
+            raise AutoMLError(
+                conflict + message(" Choose another name, such as {name!r}.", name=free)
+            )
 
 
 def load_model(model: str, tracking_uri: str | None = None) -> LoadedModel:

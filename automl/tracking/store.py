@@ -17,6 +17,7 @@ from mlflow import MlflowClient
 from mlflow.artifacts import download_artifacts
 from sqlalchemy import URL, NullPool, create_engine, make_url
 
+from automl.messages import message
 from automl.runtime.errors import AutoMLError
 from automl.text import without_password
 from automl.tracking.environment import environment, errors_only
@@ -42,7 +43,7 @@ class Store:
 
     uri: str = field(repr=False)
     client: MlflowClient = field(repr=False)
-    shown_uri: str | None  # what another command needs as --tracking-uri; None for the default
+    shown_uri: str | None  # what another command needs to open it; None for the default
     file: Path | None  # the database, if it is SQLite
     registry: "Store | None" = None  # where `client` registers models, if not in this store
     unused_registry_uri: str | None = None  # a MLFLOW_REGISTRY_URI that does not apply
@@ -149,7 +150,7 @@ def _nearest_database() -> Path:
             return folder / DATABASE
     raise AutoMLError(
         f"There is no {DATABASE} in {here} or a folder above it. Run `automl search` first, "
-        "or name the store with --tracking-uri or MLFLOW_TRACKING_URI."
+        + message("or name the store with {tracking_uri} or MLFLOW_TRACKING_URI.")
     )
 
 
@@ -212,7 +213,8 @@ def _check_is_store(file: Path, shown_uri: str) -> None:
         (tables,) = connection.execute(query).fetchone()
     if tables != 2:
         raise AutoMLError(
-            f"{file} is not an MLflow store. Move it away, or name another with --tracking-uri."
+            f"{file} is not an MLflow store. "
+            + message("Move it away, or name another with {tracking_uri}.")
         )
     url = URL.create("sqlite", database=file.as_posix())
     with create_engine(url, poolclass=NullPool, connect_args={"timeout": 20}).connect() as database:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from automl.data.options import ReadOptions
+from automl.messages import message, parameter
 from automl.model_selection.metrics import CLASSIFICATION, REGRESSION
 from automl.runtime.errors import AutoMLError
 
@@ -54,20 +55,21 @@ class Settings:
 
     def __post_init__(self) -> None:
         if self.budget is not None and self.trials is not None:
-            raise AutoMLError("Give --budget or --trials, not both.")
+            raise AutoMLError(message("Give {budget} or {trials}, not both."))
         if self.cluster and self.jobs:
-            raise AutoMLError("Give --jobs or --cluster, not both: a cluster has its own workers.")
+            raise AutoMLError(
+                message("Give {jobs} or {cluster}, not both: a cluster has its own workers.")
+            )
         for option in ("trials", "outer_folds", "inner_folds", "repeats", "jobs", "seed"):
             value, least = getattr(self, option), 0 if option == "seed" else 1
             if value is not None and not (isinstance(value, Integral) and int(value) >= least):
                 raise AutoMLError(
-                    f"--{option.replace('_', '-')} is {value!r}. "
-                    f"Give a whole number, {least} or more."
+                    parameter(option) + f" is {value!r}. Give a whole number, {least} or more."
                 )
 
         for option in ("outer_folds", "inner_folds", "repeats"):
             if (getattr(self, option) or 0) > MOST_FOLDS:
-                raise AutoMLError(f"--{option.replace('_', '-')} can be at most {MOST_FOLDS}.")
+                raise AutoMLError(parameter(option) + f" can be at most {MOST_FOLDS}.")
 
     @property
     def metric_task(self) -> str | None:

@@ -10,6 +10,7 @@ from automl.data.format_samples import FormatSamples
 from automl.data.raw_table import RawTable
 from automl.data.sources import open_chunks
 from automl.data.streams import TextOptions
+from automl.messages import parameter
 from automl.runtime.errors import AutoMLError
 from automl.runtime.names import listing
 from automl.serving.novelty import NoveltyCounter
@@ -34,14 +35,14 @@ def predict_chunks(
     novelty = NoveltyCounter(model.schema.names, model.bounds)
 
     def answer(chunk: RawTable, format_samples: FormatSamples) -> pd.DataFrame:
-        kept = chunk.to_frame([chunk.find(name, "--keep") for name in keep])
+        kept = chunk.to_frame([chunk.find(name, "keep") for name in keep])
         frame = format_samples.below(chunk).to_frame()
         answers = model.predict(frame, interval, explain)
         novelty.add(model.read(frame).take(slice(len(chunk))))
         if clashes := [name for name in kept.columns if name in answers.columns]:
             raise AutoMLError(
-                f"--keep cannot copy {listing(clashes)}, because the predictions use that name "
-                "too. Rename the column in the file, or leave it out."
+                parameter("keep") + f" cannot copy {listing(clashes)}, because the predictions "
+                "use that name too. Rename the column in the file, or leave it out."
             )
         return pd.concat([kept, answers[: len(chunk)]], axis=1)
 

@@ -13,6 +13,7 @@ from automl.clustering.planning import METRIC, ClusterPlan
 from automl.clustering.profiles import Separator, separators, standing_out
 from automl.clustering.result import Clustering
 from automl.clustering.study import Trial
+from automl.messages import message
 from automl.report.clustering.summary import summarise
 from automl.report.result import Result
 from automl.runtime.clusters import ClusterModel
@@ -57,7 +58,7 @@ class Candidate:
 
 @dataclass(frozen=True, repr=False, kw_only=True)
 class ClusterResult(Result):
-    """Printing it gives the summary of `automl cluster`, and `to_dict` gives its `--json`.
+    """Printing it gives the summary of `automl cluster`, and `to_dict` gives its JSON.
 
     That leaves out these attributes for further work:
 
@@ -151,6 +152,6 @@ def _doubts(plan: ClusterPlan, clusters: list[Cluster], trials: int) -> list[str
             "be told from chance."
         )
     if trials < FEW_TRIALS and not plan.settings.space:
-        more = "more --trials" if plan.settings.trials else "a longer --budget"
-        doubts.append(f"So few trials can miss clusters. Run it again with {more}.")
+        more = message("more {trials}." if plan.settings.trials else "a longer {budget}.")
+        doubts.append("So few trials can miss clusters. Run it again with " + more)
     return doubts

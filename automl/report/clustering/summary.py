@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from automl.messages import for_command
 from automl.report.page import assignments
 from automl.report.search.summary import next_steps
 from automl.runtime.names import listing
@@ -59,6 +60,6 @@ def _families(result: "ClusterResult") -> Iterator[str]:
 
 
 def _remarks(result: "ClusterResult") -> Iterator[str]:
-    yield from (f"Warning: {warning}" for warning in result.warnings)
+    yield from (f"Warning: {for_command(warning)}" for warning in result.warnings)
     if not result.promoted:
         yield result.gate.reason

@@ -4,6 +4,7 @@ import shlex
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from automl.messages import for_command, option
 from automl.model_selection.metrics import CLASSIFICATION
 from automl.text import number, paragraphs
 
@@ -63,7 +64,7 @@ def _families(result: "SearchResult") -> Iterator[str]:
 
 
 def _warnings(result: "SearchResult") -> Iterator[str]:
-    return (f"Warning: {warning}" for warning in result.warnings)
+    return (f"Warning: {for_command(warning)}" for warning in result.warnings)
 
 
 def _gate(result: "SearchResult") -> Iterator[str]:
@@ -77,9 +78,9 @@ def _gate(result: "SearchResult") -> Iterator[str]:
 
 def next_steps(result: "SearchResult | ClusterResult") -> Iterator[str]:
     name = shlex.quote(result.name)
-    # Beside a separate registry, --tracking-uri would name the wrong one.
+    # Beside a separate registry, the tracking URI would name the wrong one.
     uri = None if result.registry_uri else result.tracking_uri
-    store = f" --tracking-uri {shlex.quote(uri)}" if uri else ""
+    store = " " + option("tracking_uri", uri) if uri else ""
     registered = f"Registered version {result.version} of {result.name!r}"
     if result.promoted:
         yield f"{registered} as champion."
@@ -99,5 +100,6 @@ def next_steps(result: "SearchResult | ClusterResult") -> Iterator[str]:
     arguments = f"{model!r}, tracking_uri={uri!r}" if uri else repr(model)
     yield f"  Report    automl report {name}{store}"
     yield f"  Browse    automl ui{store}"
-    yield f"  Predict   automl predict {shlex.quote(model)} new.csv --output predictions.csv{store}"
+    output = option("output", "predictions.csv")
+    yield f"  Predict   automl predict {shlex.quote(model)} new.csv {output}{store}"
     yield f"  Python    import automl; automl.load({arguments}).predict(new_rows)"
