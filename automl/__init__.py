@@ -9,7 +9,6 @@ import os
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from automl.messages import for_command, message, message_of, parameter, sentences
 from automl.runtime.errors import AutoMLError
 
 if TYPE_CHECKING:

@@ -49,7 +49,7 @@ def find_warnings(
     count = int(np.clip(_SAMPLE_CELLS // len(names), 500, 10_000))
     rows = np.random.default_rng(0).permutation(len(y))[:count]
     values, targets = features.values[rows], y[rows]
-    warnings = []
+    warnings: list[str] = []
     if len(rows) > _MIN_PAIRS and np.ptp(targets) > 0:
         neighbours = _neighbours(values, targets, task)
         group = None if has_groups else _forgotten_group(features, names, neighbours)

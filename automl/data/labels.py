@@ -67,8 +67,9 @@ def read_outcomes(
     as_labels = declared and options.task != "regression"
     if not as_labels and holds_lists(name, cells, conventions.missing):
         raise AutoMLError(
-            f"The target {name!r} holds lists, and a search predicts one value a row. Make a column "
-            + message("for each item, or pass it to {categorical} if each whole list is a class.")
+            f"The target {name!r} holds lists, and a search predicts one value a row. Make a "
+            "column for each item, "
+            + message("or pass it to {categorical} if each whole list is a class.")
         )
     found = infer(name, cells, conventions, declared=as_labels)
     if options.task != "regression":

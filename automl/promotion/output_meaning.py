@@ -34,8 +34,11 @@ def changed_settings(champion: LoadedModel, table: Table, metric: Metric) -> str
         weight is not None and locate([promise.weight], [str(weight)]) != [0]
     ):
         return (
-            f"It was trained with {_weights(weight)} and the champion with "
-            f"{_weights(promise.weight)}, so its outputs mean something else."
+            "It was trained with "
+            + _weights(weight)
+            + " and the champion with "
+            + _weights(promise.weight)
+            + ", so its outputs mean something else."
         )
     if table.weights is not None and (before := champion.fingerprints.weighting) is not None:
         classes = table.target.classes

@@ -142,7 +142,7 @@ def load_checked(file: Path, rules: Rules, task: Task | None = None) -> Space:
         if task and _admits(parameter.scope, task):
             rule = rule.by_task.get(task, rule)
         if problem := _bad_value(parameter, rule) or _never_used(parameter, rules[name], named):
-            raise AutoMLError(f"{file}: {problem}.")
+            raise AutoMLError(f"{file}: " + problem + ".")
     return replace(space, parameters=tuple(_narrowed(named[name], rules[name]) for name in named))
 
 
@@ -155,7 +155,7 @@ def _admits(scope: Scope, task: Task) -> bool:
 
 def _bad_value(parameter: Parameter, rule: Rule) -> str | None:
     if rule.refusal:
-        return f"remove {parameter.name!r}, because {rule.refusal}"
+        return f"remove {parameter.name!r}, because " + rule.refusal
     for value in parameter.domain.extremes:
         if not rule.allows(value):
             return f"{parameter.name!r} cannot be {value!r}. Use {rule.wanted}"
