@@ -17,6 +17,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
 from automl.data.table import load_table
+from automl.messages import Parameter, message_of, spell
 from automl.runtime.errors import AutoMLError
 from automl.runtime.task import Array
 from automl.tuning.progress import Progress
@@ -26,11 +27,8 @@ from automl.workflows.search import fit_model, run_search
 # A file's reader guesses at sentinels and identifiers. Here the caller has chosen every value.
 _AS_GIVEN = {"missing": "none", "keep_identifiers": True}
 
-_WAYS = {
-    "--drop": "leaving the column out of X",
-    "--group": "fit(X, y, groups=...), with the column left out of X",
-    **{f"--{name}": f"the parameter `{name}`" for name in ("time", "categorical", "budget")},
-}
+# The search's parameters that go by another name here.
+_RENAMED = {"target": "y", "weight": "sample_weight", "seed": "random_state", "jobs": "n_jobs"}
 
 
 class _AutoML(BaseEstimator):
@@ -100,15 +98,21 @@ class _AutoML(BaseEstimator):
         options |= self._options(features) | names
         if self.name is not None and options["task"] == "classification":
             options["categorical"].append(names["target"])  # so that no two labels are merged
-        if self.name is None:
-            self.result_ = None
-            self.model_, self.estimate_, cautions = fit_model(frame, **options)
-        else:
-            self.result_ = run_search(frame, Settings.of(**options), Progress(), time.monotonic())
-            self.model_, self.estimate_ = self.result_.model, self.result_.estimate
-            cautions = self.result_.warnings
-        for caution in cautions:
-            warnings.warn(_for_estimators(caution), stacklevel=3)
+        try:
+            if self.name is None:
+                self.result_ = None
+                self.model_, self.estimate_, found = fit_model(frame, **options)
+            else:
+                self.result_ = run_search(
+                    frame, Settings.of(**options), Progress(), time.monotonic()
+                )
+                self.model_, self.estimate_ = self.result_.model, self.result_.estimate
+                found = self.result_.warnings
+        except AutoMLError as error:
+            error.args = (spell(message_of(error), _spelling),)
+            raise
+        for warning in found:
+            warnings.warn(spell(warning, _spelling), stacklevel=3)
 
     def _options(self, features: pd.DataFrame) -> dict[str, Any]:
         """The parameters, as the search knows them."""
@@ -140,7 +144,7 @@ class _AutoML(BaseEstimator):
         numbered = [f"x{position}" for position in range(self.n_features_in_)]
         return frame.set_axis(getattr(self, "feature_names_in_", numbered), axis=1)
 
-    def _answers(self, X: Any) -> pd.DataFrame:
+    def _predict_frame(self, X: Any) -> pd.DataFrame:
         check_is_fitted(self)
         return self.model_.predict(self._features(X, reset=False))
 
@@ -154,29 +158,57 @@ class _AutoML(BaseEstimator):
 
 
 class AutoMLClassifier(ClassifierMixin, _AutoML):
-    """A classifier whose `fit` is a nested search, and which then predicts by its winner.
+    """A classifier whose `fit` runs a nested search, and which predicts with the winner.
 
     `X` may hold numbers, text, categories, dates and missing values. Of two classes, `classes_[1]`
     is the positive one.
 
     Parameters
     ----------
-    budget, trials, metric, families, space, ensemble, outer_folds, inner_folds, repeats, shape
-        As for `automl.search`. With neither `budget` nor `trials`, each fit takes 60 seconds.
-    categorical, time
-        As for `automl.search`, with columns given by name or by position.
+    budget : str or float, optional
+        Wall time of `fit`, in seconds or as "90s", "10m" or "1h". With neither `budget` nor
+        `trials`, it is 60 seconds.
+    trials : int, optional
+        Trials per study, in place of a budget.
+    metric : str, optional
+        The score to optimise. The default is "roc_auc" for two classes, "log_loss" for more, and
+        "rmse" for regression.
+    families : str or sequence of str, optional
+        The model families to try, such as ["linear", "lightgbm"]. The default is all that apply.
+    space : path-like, optional
+        A YAML file, or a folder of them, to replace the bundled search spaces.
+    ensemble : bool, default=True
+        Whether the winner may be a weighted average of several models.
+    outer_folds : int, optional
+        Folds that estimate the score; 1 is a holdout. The default depends on the budget.
+    inner_folds : int, optional
+        Folds that tune each study. The default is one fewer than `outer_folds`.
+    repeats : int, optional
+        Times to repeat the outer folds.
+    categorical : str, int or iterable of them, optional
+        Columns to treat as categories, by name or position.
+    time : str or int, optional
+        A column that orders the rows, so that models are only tested on later ones.
+    shape : str or tuple of int, optional
+        Each row is an image ("28x28", "32x32x3") or a sequence ("50x4").
     random_state : int, RandomState or None, default=0
         With `trials`, an integer makes the fit repeat exactly.
     n_jobs : int or None, default=-1
         Worker processes. -1 is one for each core, as far as memory allows.
-    name, tracking_uri : str or None
-        With a `name`, each fit is logged to MLflow and its winner registered. Without one,
-        nothing is written.
+    name : str, optional
+        Log each fit to MLflow, and register its winner, under this name. Without one, nothing is
+        written.
+    tracking_uri : str, optional
+        The MLflow store. The default is `MLFLOW_TRACKING_URI`, or else `./mlflow.db`.
 
     Attributes
     ----------
-    classes_, n_features_in_, feature_names_in_
-        As everywhere in scikit-learn.
+    classes_ : ndarray of shape (n_classes,)
+        The labels, sorted.
+    n_features_in_ : int
+        The number of columns seen in `fit`.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if all are strings.
     estimate_ : Estimate
         The score on the outer folds: its `value`, the 95% interval `low` to `high`, and `folds`.
     threshold_ : float or None
@@ -186,6 +218,13 @@ class AutoMLClassifier(ClassifierMixin, _AutoML):
         The winner, refitted on all rows.
     result_ : SearchResult or None
         What `automl.search` returns, if there is a `name`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> AutoMLClassifier(trials=2, families="linear").fit(X, y).predict(X[:2])
+    array([0, 0])
     """
 
     def fit(
@@ -195,7 +234,21 @@ class AutoMLClassifier(ClassifierMixin, _AutoML):
         sample_weight: ArrayLike | None = None,
         groups: ArrayLike | None = None,
     ) -> Self:
-        """Rows that share a value of `groups` are never split apart."""
+        """Search for the best model, estimate its score, and refit it on all rows.
+
+        Parameters
+        ----------
+        X : DataFrame or array-like of shape (n_samples, n_features)
+        y : array-like of shape (n_samples,)
+        sample_weight : array-like of shape (n_samples,), optional
+            Each row's weight in fits and scores.
+        groups : array-like of shape (n_samples,), optional
+            Rows that share a value are never split between training and test.
+
+        Returns
+        -------
+        self
+        """
         features, values = self._features(X, reset=True), self._target(y, None)
         check_classification_targets(values)
         self.classes_, codes = np.unique(values, return_inverse=True)
@@ -214,9 +267,9 @@ class AutoMLClassifier(ClassifierMixin, _AutoML):
         return self
 
     def predict(self, X: Any) -> Array:
-        """Of two classes, by `threshold_`. Of more, the likeliest."""
-        answers = self._answers(X)
-        return np.asarray(self.classes_[self._labels.get_indexer(answers["prediction"])])
+        """Predict labels: by `threshold_` for two classes, and the likeliest one for more."""
+        labels = self._predict_frame(X)["prediction"]
+        return np.asarray(self.classes_[self._labels.get_indexer(labels)])
 
     @property
     def threshold_(self) -> float | None:
@@ -224,19 +277,23 @@ class AutoMLClassifier(ClassifierMixin, _AutoML):
         return self.model_.blend.threshold if len(self.model_.target.classes) == 2 else None
 
     def predict_proba(self, X: Any) -> Array:
-        """One column for each of `classes_`. A class whose rows all weighed nothing gets 0."""
-        answers, learned = self._answers(X), self.model_.target.classes
-        probabilities = np.zeros((len(answers), len(self.classes_)))
+        """Predict a probability for each of `classes_`. A class of zero total weight gets 0."""
+        predicted, learned = self._predict_frame(X), self.model_.target.classes
+        probabilities = np.zeros((len(predicted), len(self.classes_)))
         columns = [f"probability_{label}" for label in learned]
-        probabilities[:, self._labels.get_indexer(learned)] = answers[columns]
+        probabilities[:, self._labels.get_indexer(learned)] = predicted[columns]
         return probabilities
 
 
 class AutoMLRegressor(RegressorMixin, _AutoML):
-    """A regressor whose `fit` is a nested search, and which then predicts by its winner.
+    """A regressor whose `fit` runs a nested search, and which predicts with the winner.
 
     Its parameters and attributes are those of `AutoMLClassifier`, without `classes_` and
     `threshold_`.
+
+    See Also
+    --------
+    AutoMLClassifier : Describes each parameter and attribute.
     """
 
     def fit(
@@ -246,20 +303,32 @@ class AutoMLRegressor(RegressorMixin, _AutoML):
         sample_weight: ArrayLike | None = None,
         groups: ArrayLike | None = None,
     ) -> Self:
-        """Rows that share a value of `groups` are never split apart."""
+        """As `AutoMLClassifier.fit`, with numbers in `y`."""
         features = self._features(X, reset=True)
         target = pd.Series(self._target(y, float), name=_name_of(y))
         self._search(features, target, sample_weight, groups, task="regression")
         return self
 
     def predict(self, X: Any) -> Array:
-        return np.array(self._answers(X)["prediction"])
+        """Predict one value for each row."""
+        return np.array(self._predict_frame(X)["prediction"])
 
 
-def _for_estimators(warning: str) -> str:
-    """A search's warning names options of the command."""
-    hints = (f"Here, {option} means {way}." for option, way in _WAYS.items() if option in warning)
-    return " ".join([warning, *hints])
+def _spelling(parameter: Parameter) -> str:
+    """A parameter of the search, as the caller of an estimator would give it."""
+    match parameter.name, parameter.value:
+        case "drop", None:
+            return "X without it"
+        case "drop", columns:
+            return f"X.drop(columns={columns!r})"
+        case "group", None:
+            return "`groups`"
+        case "group", column:
+            return f"groups=X[{column!r}] to fit, with that column left out of X"
+        case "task", "regression":
+            return "AutoMLRegressor"
+        case name, value:
+            return Parameter(_RENAMED.get(name, name), value).as_keyword()
 
 
 def _name_of(y: object) -> str:

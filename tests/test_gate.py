@@ -134,29 +134,29 @@ def test_new_rows_of_a_seen_group_do_not_count(search, customers):
     gate = search(visits(1, 0), {"group": "g"}).face(champion)
     assert (gate.passed, gate.rows, gate.difference) == (False, 0, None)
     assert "Too few rows" in gate.reason
-    assert "search without --group" in gate.reason
+    assert "search without `group`" in gate.reason
 
     ungrouped = search(visits(0, 0), {"drop": ("g",)}, family="linear")
-    assert "--group 'g' and this search was not" in ungrouped.face(champion).reason
-    assert "validated without --group" in champion.face(ungrouped).reason
+    assert "group='g' and this search was not" in ungrouped.face(champion).reason
+    assert "validated without `group`" in champion.face(ungrouped).reason
 
 
 def test_predictions_that_saw_the_future_never_face_forward_ones(search, customers):
     frame = pd.concat([customers(), customers(seed=1)]).assign(t=np.arange(480))
     shuffled = search(frame[:240], {"drop": ("t",)})
     forward = search(frame[:240], {"time": "t"})
-    assert "with --time and this search was not" in shuffled.face(forward).reason
-    assert "validated without --time" in forward.face(shuffled).reason
+    assert "with `time` and this search was not" in shuffled.face(forward).reason
+    assert "validated without `time`" in forward.face(shuffled).reason
     assert search(frame, {"time": "t"}).face(shuffled).rows == 240
 
 
 def test_heeding_the_warning_of_a_forgotten_group_replaces_the_champion(search, customers):
     frame = customers().assign(patient=[f"P{row // 4}" for row in range(240)])
     forgetful = search(frame)
-    assert "--group patient" in forgetful.table.warnings[0]
+    assert "group='patient'" in forgetful.table.warnings[0]
     gate = search(frame, {"group": "patient"}).face(forgetful)
     assert gate.passed
-    assert "uses 'patient', which --group has now ruled out" in gate.reason
+    assert "uses 'patient', which `group` has now ruled out" in gate.reason
 
 
 def test_a_changed_positive_class_or_metric_is_compared_fairly(search, customers):
@@ -186,10 +186,10 @@ def test_other_weights_change_the_meaning(search, first, customers):
 
     champion = weighted(9)
     for gate, words in [
-        (champion.face(first), "with --weight 'w' and the champion with no weights"),
-        (first.face(champion), "with no weights and the champion with --weight 'w'"),
+        (champion.face(first), "with weight='w' and the champion with no weights"),
+        (first.face(champion), "with no weights and the champion with weight='w'"),
         (weighted(9, drop=("noise",)).face(first), "the champion with no weights"),
-        (weighted(9, column="v").face(champion), "--weight 'v' and the champion with --weight 'w'"),
+        (weighted(9, column="v").face(champion), "weight='v' and the champion with weight='w'"),
         (weighted(1).face(champion), "favour some outcomes 9 times as much"),
         (weighted(18, seed=1).face(champion), "The weights in 'w' have changed"),
     ]:
@@ -203,8 +203,8 @@ def test_another_aim_or_unit_changes_the_meaning(search, customers):
     frame, fresh = customers("regression"), customers("regression", seed=1)
     champion, median = search(frame), search(frame, family="linear", metric="mae")
     for gate, words in [
-        (median.face(champion), "predicts the median (--metric mae) and the champion the mean"),
-        (champion.face(median), "predicts the mean (--metric rmse) and the champion the median"),
+        (median.face(champion), "predicts the median (metric='mae') and the champion the mean"),
+        (champion.face(median), "predicts the mean (metric='rmse') and the champion the median"),
         (search(frame.assign(y=frame["y"] * 1.6)).face(champion), "another value of the target"),
         (search(fresh.assign(y=fresh["y"] * 100)).face(champion), "If the target's unit"),
     ]:

@@ -155,7 +155,7 @@ def test_no_folds_are_advised_for_a_class_of_one_row(folds, store):
 def test_the_advised_folds_work(search):
     with pytest.raises(automl.AutoMLError) as refusal:
         search(time="day", outer_folds=20, inner_folds=20)
-    outer, inner = re.search(r"--outer-folds (\d) --inner-folds (\d)", str(refusal.value)).groups()
+    outer, inner = re.search(r"outer_folds=(\d) inner_folds=(\d)", str(refusal.value)).groups()
     assert len(search(time="day", outer_folds=int(outer), inner_folds=int(inner)).predictions)
 
 

@@ -86,9 +86,9 @@ def test_a_tab_can_be_typed_and_a_byte_order_mark_is_no_part_of_a_name(
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"encoding": "klingon"}, "--encoding 'klingon' is not known"),
-        ({"encoding": "hex"}, "--encoding 'hex' is not known"),
-        ({"encoding": "utf-8"}, "Cannot decode .*dos.csv.*--encoding"),
+        ({"encoding": "klingon"}, "encoding='klingon' is not known"),
+        ({"encoding": "hex"}, "encoding='hex' is not known"),
+        ({"encoding": "utf-8"}, "Cannot decode .*dos.csv.*`encoding`"),
         ({"delimiter": "~~"}, "one character"),
         ({"delimiter": '"'}, "other than a quote"),
     ],

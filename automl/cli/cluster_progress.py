@@ -5,6 +5,7 @@ import time
 from automl.cli.ticker import Ticker, columns_read
 from automl.clustering.planning import ClusterPlan
 from automl.clustering.study import ENOUGH_TRIALS, Trial
+from automl.messages import for_command
 from automl.text import printable
 from automl.workflows.cluster import ClusterProgress
 
@@ -25,8 +26,8 @@ class Watcher(ClusterProgress):
             else f"up to {ENOUGH_TRIALS} trials within {settings.seconds:g} s"
         )
         lines = [
-            *table.notes,
-            *(f"Warning: {warning}" for warning in table.warnings),
+            *map(for_command, table.notes),
+            *(f"Warning: {for_command(warning)}" for warning in table.warnings),
             *table.far_values,
             f"Task   clustering of {rows:,} rows{part}",
             f"Plan   {', '.join(plan.families)}; {sample_size}",

@@ -11,6 +11,7 @@ from automl.clustering.sample import Sample, draw_sample
 from automl.clustering.spaces import choose_methods
 from automl.clustering.study import WINDOW, Limits
 from automl.data.table import FeatureTable
+from automl.messages import message
 from automl.runtime.errors import AutoMLError
 from automl.tuning.planning import CLOSING_SECONDS, WAKING_SECONDS, default_jobs
 from automl.tuning.settings import Settings
@@ -68,7 +69,9 @@ def limits_of(plan: ClusterPlan, started: float) -> Limits:
     if budget < needed:
         raise AutoMLError(
             f"A budget of {budget:g}s is too short to read this table, cluster it, and register "
-            f"the result. Use --budget {5 * math.ceil(1.5 * needed / 5)}s or more."
+            + message(
+                "the result. Use {budget} or more.", budget=f"{5 * math.ceil(1.5 * needed / 5)}s"
+            )
         )
     patience = max((budget - closing) / 3, 5)
     window = max(WINDOW, 2 * plan.jobs)

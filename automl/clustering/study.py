@@ -15,6 +15,7 @@ from automl.clustering.fitting import Job, Outcome
 from automl.clustering.methods import Method
 from automl.clustering.proposals import Proposer
 from automl.execution.jobs import Config, Failure, NothingSucceeded, derive_seed
+from automl.messages import message
 from automl.tuning.proposals import Proposal, SearchSpace
 from automl.tuning.trials import Origin, State
 
@@ -100,9 +101,9 @@ def run_study(
                 proposer.learn(trial.config, trial.outcome.judgement)
             listener(trial)
     if not study.ranking:
-        advice = " Give it a longer --budget." if math.isfinite(limits.deadline) else ""
+        advice = message(" Give it a longer {budget}.") if math.isfinite(limits.deadline) else ""
         causes = (f"{trial.config.family}: {trial.error}" for trial in study.trials)
-        raise NothingSucceeded.of(f"No clustering succeeded.{advice}", causes)
+        raise NothingSucceeded.of("No clustering succeeded." + advice, causes)
     return study
 
 

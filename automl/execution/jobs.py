@@ -119,5 +119,5 @@ class NothingSucceeded(AutoMLError):
 
     @classmethod
     def of(cls, problem: str, causes: Iterable[str]) -> "NothingSucceeded":
-        lines = [f"  {count} x {cause}" for cause, count in Counter(causes).most_common(5)]
-        return cls("\n".join([problem, *lines]))
+        lines = [f"\n  {count} x {cause}" for cause, count in Counter(causes).most_common(5)]
+        return cls(problem + "".join(lines))

@@ -22,6 +22,7 @@ from automl.families.parameters import REFUSED
 from automl.families.svm import SVM
 from automl.families.tree import TREE
 from automl.families.xgboost import XGBOOST
+from automl.messages import message
 from automl.runtime.encoding.options import Encoding
 from automl.runtime.errors import AutoMLError
 from automl.runtime.features import Shape
@@ -58,7 +59,9 @@ def choose_families(names: Sequence[str] | None, task: Task, shape: Shape = ()) 
         if name not in suited:
             known = name in FAMILIES
             problem = _objection(FAMILIES[name], task, shape) if known else "is not a model family"
-            raise AutoMLError(f"{name!r} {problem}. Use any of: {', '.join(suited)}.")
+            raise AutoMLError(
+                f"{name!r} " + (problem or "") + f". Use any of: {', '.join(suited)}."
+            )
     return [FAMILIES[name] for name in suited if not names or name in names]
 
 
@@ -66,9 +69,9 @@ def _objection(family: Family, task: Task, shape: Shape) -> str | None:
     if task not in family.tasks:
         return f"cannot do {task}"
     if family.axes and not shape:
-        return "needs --shape, such as 28x28 for images or 50x4 for 50 steps of 4 features"
+        return message("needs {shape}, such as 28x28 for images or 50x4 for 50 steps of 4 features")
     if family.axes and len(shape) not in family.axes:
-        return f"cannot read a --shape of {len(shape)} numbers"
+        return message("cannot read a {shape} of ") + f"{len(shape)} numbers"
     return None
 
 

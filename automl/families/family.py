@@ -41,7 +41,7 @@ class Size:
     rows: int
     columns: int  # after encoding
     outputs: int
-    shape: Shape = ()  # of a row, under --shape
+    shape: Shape = ()  # of a row, if the user gave one
 
     @property
     def cells(self) -> int:
@@ -68,7 +68,7 @@ class Family(Tunable):
     round_seconds: float = 0.0  # to predict one output of one row, for each round trained
     warm_up: float = 0.0  # seconds that a worker spends once, on imports and compilation
     readable: Callable[[Member, Table], Pages] | None = None  # writes a member out for people
-    axes: tuple[int, ...] = ()  # for a family that needs --shape, how many numbers it may have
+    axes: tuple[int, ...] = ()  # for a family that needs a shape, how many numbers it may have
     # Such a family is given grids, not a matrix: this lays out the columns' positions as one.
     arrange: Callable[[Params, Shape], Array] | None = None
 

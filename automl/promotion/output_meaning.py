@@ -52,8 +52,11 @@ def changed_settings(champion: LoadedModel, table: Table, metric: Metric) -> str
     theirs = metrics_for(table.target.task)[promise.metric]
     if not table.target.classes and _aim(theirs) != _aim(metric):
         return (
-            f"It predicts the {_aim(metric)} (--metric {metric.name}) and the champion the "
-            f"{_aim(theirs)} (--metric {theirs.name}), so its outputs mean something else."
+            f"It predicts the {_aim(metric)} "
+            + message("({metric})", metric=metric.name)
+            + f" and the champion the {_aim(theirs)} "
+            + message("({metric})", metric=theirs.name)
+            + ", so its outputs mean something else."
         )
     return None
 

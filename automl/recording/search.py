@@ -12,6 +12,7 @@ from automl.data.table import FeatureTable, Table
 from automl.data.writing import write_csv
 from automl.execution.versions import installed_versions
 from automl.explain.permutation_importance import blend_importances
+from automl.messages import for_command
 from automl.model_selection.metrics import mean_scores
 from automl.recording.settings import Repeat, spaces_json
 from automl.report.search import figures
@@ -62,7 +63,8 @@ def _params(table: Table, plan: SearchPlan, settings: Settings) -> dict[str, obj
 
 
 def search_tags(table: FeatureTable) -> dict[str, str]:
-    warnings = {"automl.warnings": "\n".join(table.warnings)} if table.warnings else {}
+    text = "\n".join(map(for_command, table.warnings))
+    warnings = {"automl.warnings": text} if text else {}
     return {"automl.data_sha256": table.digest, "automl.version": automl.__version__, **warnings}
 
 

@@ -11,6 +11,7 @@ import yaml
 
 from automl.data.table import Table
 from automl.execution.versions import learner_versions
+from automl.messages import option
 from automl.spaces.tunable import Tunable
 from automl.tuning.nested import SearchPlan
 from automl.tuning.settings import Settings
@@ -21,7 +22,7 @@ Options = dict[str, Any]  # by their names on the command line
 @dataclass(frozen=True)
 class Repeat:
     command: str
-    config: str  # a file for --config
+    config: str  # the same options, as YAML
 
 
 def repeat_of(
@@ -46,7 +47,7 @@ def identity_of(table: Table, plan: SearchPlan, settings: Settings) -> dict[str,
         options["space"] = spaces_json(plan.families)
     return {
         "the data": table.digest,
-        **{f"--{key}": str(value) for key, value in options.items()},
+        **{option(key): str(value) for key, value in options.items()},
         # Other versions would neither load the fits nor repeat them. Our own records have a format.
         **{f"the version of {name}": each for name, each in learner_versions().items()},
     }
@@ -84,5 +85,5 @@ def as_arguments(options: Options) -> list[str]:
     words = []
     for key, value in options.items():
         for each in value if isinstance(value, list) else [value]:
-            words += [f"--{key}"] if each is True else [f"--{key}", str(each)]
+            words += [option(key)] if each is True else [option(key), str(each)]
     return words

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from itertools import product
 
 from automl.execution.jobs import Config
+from automl.messages import message
 from automl.model_selection.dataset import Dataset
 from automl.model_selection.nesting import (
     NestedSplits,
@@ -94,7 +95,7 @@ def choose_splits(
     if usable:
         return usable
     remedy = _remedy(data, labels, fold_options)
-    raise AutoMLError(f"Nested cross-validation is not possible: {first_flaw}. {remedy}")
+    raise AutoMLError(f"Nested cross-validation is not possible: {first_flaw}. " + remedy)
 
 
 def _remedy(data: Dataset, labels: Sequence[object], fold_options: FoldOptions) -> str:
@@ -102,8 +103,8 @@ def _remedy(data: Dataset, labels: Sequence[object], fold_options: FoldOptions) 
     for outer, inner in product((3, 2, 1), (2, 1)):
         splits = build_splits(data, outer, inner, fold_options.repeats or 1, fold_options.seed)
         if not find_flaw(splits, data, labels):
-            return f"Use --outer-folds {outer} --inner-folds {inner}."
-    return f"No choice of folds helps. {missing_rows(data, labels)}"
+            return message("Use {outer_folds} {inner_folds}.", outer_folds=outer, inner_folds=inner)
+    return "No choice of folds helps. " + missing_rows(data, labels)
 
 
 def _fold_counts(

@@ -20,6 +20,7 @@ from automl.execution.fitting import run_job
 from automl.execution.local import Workers
 from automl.families.catalog import choose_families, with_user_spaces
 from automl.families.family import Family
+from automl.messages import message
 from automl.model_selection.dataset import Dataset
 from automl.model_selection.metrics import Metric, choose_metric
 from automl.runtime.errors import AutoMLError
@@ -111,7 +112,9 @@ def _cores(table: Table, settings: Settings) -> int:
 
 def _dask() -> ModuleType:
     if not find_spec("distributed"):
-        raise AutoMLError("--cluster needs Dask. In automl's folder, run: pip install '.[dask]'")
+        raise AutoMLError(
+            message("{cluster} needs Dask. In automl's folder, run: pip install '.[dask]'")
+        )
     return import_module("automl.execution.dask_cluster")
 
 
@@ -130,5 +133,5 @@ def _check_budget(budget: float, needed: float) -> None:
         enough = 5 * math.ceil(1.5 * needed / 5)
         raise AutoMLError(
             f"A budget of {budget:g}s is too short to read this table, judge one model on rows it "
-            f"has not seen, and register it. Use --budget {enough}s or more."
+            + message("has not seen, and register it. Use {budget} or more.", budget=f"{enough}s")
         )

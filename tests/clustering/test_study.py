@@ -143,7 +143,7 @@ def test_a_space_that_is_used_up_ends_the_study(planted, find, tmp_path):
 
 
 def test_a_study_without_time_says_what_to_do(find):
-    with pytest.raises(AutoMLError, match="longer --budget"):
+    with pytest.raises(AutoMLError, match="longer `budget`"):
         find(ODD["twelve rows"], deadline=time.monotonic())
 
 

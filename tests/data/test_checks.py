@@ -37,14 +37,14 @@ def test_an_ordinary_table_raises_none(frame):
 def test_a_column_that_follows_the_target(frame):
     frame["paid out"] = np.exp(3 * frame.y) + frame.age / 1e6
     (warning,) = warnings_of(frame)
-    assert "--drop 'paid out'" in warning
+    assert "drop=['paid out']" in warning
     assert warnings_of(frame, drop=("paid out",)) == ()
 
 
 def test_a_column_that_is_missing_by_target(frame):
     (warning,) = warnings_of(frame.assign(closed=frame.signal.where(frame.y > 0)))
     assert "by being missing" in warning
-    assert "--drop closed" in warning
+    assert "drop=['closed']" in warning
 
 
 @pytest.mark.parametrize("name", ["patient_id", "plot"])
@@ -52,13 +52,13 @@ def test_a_forgotten_group(name, frame):
     keys = np.random.default_rng(1).integers(0, 60, ROWS)
     frame = frame.assign(y=frame.y.to_numpy()[keys], **{name: keys})
     (warning,) = warnings_of(frame)
-    assert f"--group {name}" in warning
+    assert f"group={name!r}" in warning
     assert warnings_of(frame, group=name) == ()
 
 
 def test_rows_in_time_order(frame):
     (warning,) = warnings_of(frame.sort_values("day"))
-    assert "--time day" in warning
+    assert "time='day'" in warning
     assert warnings_of(frame.sort_values("day"), time="day") == ()
 
 

@@ -43,7 +43,7 @@ ECHO = SimpleNamespace(
 
 def whole(path, keep=()):
     sheet = read_raw_table(path, SCHEMA.names)
-    kept = sheet.to_frame([sheet.find(name, "--keep") for name in keep])
+    kept = sheet.to_frame([sheet.find(name, "keep") for name in keep])
     return [pd.concat([kept, ECHO.predict(sheet.to_frame())], axis=1)]
 
 

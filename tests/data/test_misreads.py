@@ -37,20 +37,20 @@ def with_frequencies(*counts):
 @pytest.mark.parametrize(
     ("counts", "task", "advice"),
     [
-        ((2374, 470, 101, 20, 13, 5, 7, 8, 2), "regression", "--task classification"),
-        ((27, 54, 55, 36, 18, 7, 3), "regression", "--task classification"),
-        ((200, 20, 45, 50, 30, 12, 4), "regression", "--task classification"),
-        ((900, 90, 6), "regression", "--task classification"),
-        ((70, 20, 10), "multiclass", "--task regression"),
-        ((500, 20, 300, 10, 40), "multiclass", "--task regression"),
-        ((9, 5, 4, 6, 7, 3, 5, 4, 2, 2), "multiclass", "--task regression"),
+        ((2374, 470, 101, 20, 13, 5, 7, 8, 2), "regression", "task='classification'"),
+        ((27, 54, 55, 36, 18, 7, 3), "regression", "task='classification'"),
+        ((200, 20, 45, 50, 30, 12, 4), "regression", "task='classification'"),
+        ((900, 90, 6), "regression", "task='classification'"),
+        ((70, 20, 10), "multiclass", "task='regression'"),
+        ((500, 20, 300, 10, 40), "multiclass", "task='regression'"),
+        ((9, 5, 4, 6, 7, 3, 5, 4, 2, 2), "multiclass", "task='regression'"),
         ((20,) * 10, "multiclass", None),
     ],
 )
 def test_counts_are_quantities_and_codes_are_classes(counts, task, advice):
     table = load_target(with_frequencies(*counts))
     assert table.target.task == task
-    doubts = [note for note in table.notes if "--task" in note]
+    doubts = [note for note in table.notes if "task=" in note]
     assert [advice in note for note in doubts] == ([True] if advice else [])
 
 
@@ -258,7 +258,7 @@ def test_what_else_stands_in_brackets(cells, role, load_column):
 
 def test_a_warning_names_the_column_of_lists_that_can_be_dropped():
     frame = pd.DataFrame({"x": [["a"], ["b"]] * 30, "y": [0, 1] * 30})
-    assert load_table(frame, ReadOptions(target="y")).warnings[0].endswith("pass --drop x.")
+    assert load_table(frame, ReadOptions(target="y")).warnings[0].endswith("pass drop=['x'].")
 
 
 def test_a_vector_can_fill_a_shape():

@@ -82,7 +82,7 @@ def test_rows_without_a_target_are_counted():
 
 @pytest.mark.parametrize("labels", [[-200, 1.5, 3, 8], [-200, 2, 700, 1400], [999, 18, 40, 90]])
 def test_a_sentinel_stops_the_search_until_it_is_explained(labels):
-    with pytest.raises(AutoMLError, match=f"pass --missing {labels[0]}"):
+    with pytest.raises(AutoMLError, match=f"pass missing='{labels[0]}'"):
         load(labels)
     assert len(load(labels, missing=(labels[0],)).y) == 36
     assert len(load(labels, missing=("none",)).y) == 48
@@ -103,7 +103,7 @@ def test_caps_and_zeros_are_no_sentinels(labels):
         ("ab", {"task": "regression"}, "not a number"),
         ("ab", {"task": "ranking"}, "no task"),
         ("ab", {"drop": ("y",)}, "is the target"),
-        ("ab", {"group": "xx"}, "no column 'xx' for --group"),
+        ("ab", {"group": "xx"}, "no column 'xx' for `group`"),
         ([*range(20, 50), "lots"], {}, "'lots', which is not a number"),
         (range(1001), {"task": "classification"}, "too many for classes"),
         (["2024-01-01", "2024-02-01"], {}, "holds dates"),
@@ -147,5 +147,5 @@ def test_a_word_counted_as_missing_is_named_and_can_be_kept(labels):
 
 
 def test_a_target_left_with_one_class_says_which_word_went():
-    with pytest.raises(AutoMLError, match=r"Counted 'null'.*--missing none"):
+    with pytest.raises(AutoMLError, match=r"Counted 'null'.*missing='none'"):
         load(["null", "alternative"])

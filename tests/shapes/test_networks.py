@@ -240,7 +240,7 @@ def test_the_shape_decides_which_networks_are_offered(shape, offered):
     names = {family.name for family in choose_families(None, Task.BINARY, shape)}
     assert names & {"cnn", "lstm"} == offered
     for name in {"cnn", "lstm"} - offered:
-        with pytest.raises(AutoMLError, match=f"'{name}' .*--shape"):
+        with pytest.raises(AutoMLError, match=f"'{name}' .*`shape`"):
             choose_families([name], Task.BINARY, shape)
 
 

@@ -29,7 +29,7 @@ def test_one_number_is_a_sequence_of_one_feature():
 
 @pytest.mark.parametrize("given", ["", "x", "28x", "0x4", "-2x3", "2.5x2", "1x2x3x4", "big", ()])
 def test_what_is_no_shape_is_refused(given):
-    with pytest.raises(AutoMLError, match="--shape cannot be"):
+    with pytest.raises(AutoMLError, match="`shape` cannot be"):
         parse_shape(given)
 
 
@@ -52,9 +52,9 @@ def test_columns_with_another_role_are_no_part_of_the_shape():
 @pytest.mark.parametrize(
     ("frame", "message"),
     [
-        (pixels().assign(id=range(40)), r"needs 6 feature columns.*has 7.*--drop id\."),
-        (pixels(18), "--shape 2x3x3"),
-        (pixels(16), "--shape 4x4"),
+        (pixels().assign(id=range(40)), r"needs 6 feature columns.*has 7.*drop=\['id'\]\."),
+        (pixels(18), "shape='2x3x3'"),
+        (pixels(16), "shape='4x4'"),
         (pixels(5), "has 5. Correct the shape"),
         (pixels().assign(p4=["up", "down"] * 20), "'p4' holds 'up'"),
     ],
@@ -65,5 +65,5 @@ def test_columns_that_do_not_fill_the_shape_are_explained(frame, message):
 
 
 def test_no_cell_of_a_shape_is_a_category():
-    with pytest.raises(AutoMLError, match="'p1' cannot go to --categorical"):
+    with pytest.raises(AutoMLError, match="'p1' cannot go to `categorical`"):
         load(pixels(), categorical=("p1",))

@@ -164,7 +164,7 @@ def test_a_name_keeps_its_target(store, register):
 
 @pytest.mark.parametrize("name", ["a/b", "a:b", "why?", "a@b", "..", "", " a", "a\n", "x" * 61])
 def test_an_invalid_name_is_refused(name):
-    with pytest.raises(AutoMLError, match="Try --name"):
+    with pytest.raises(AutoMLError, match="Try name="):
         check_is_valid(name)
 
 

@@ -87,4 +87,4 @@ def _score_axis(study: Study) -> Axis:
 
 def _command(data: Data, name: str, plan: ClusterPlan) -> str:
     source = os.fspath(data) if isinstance(data, str | os.PathLike) else "DATA"
-    return shlex.join(["automl", "cluster", source, "--name", name, *as_arguments(plan.options)])
+    return shlex.join(["automl", "cluster", source, *as_arguments({"name": name, **plan.options})])

@@ -10,6 +10,7 @@ import optuna
 import pandas as pd
 
 from automl.data.table import Table
+from automl.messages import message
 from automl.model_selection.decisions import recall_and_precision, threshold_basis
 from automl.model_selection.intervals import Estimate
 from automl.report.page import render
@@ -23,9 +24,9 @@ from automl.tuning.nested import NestedResult, SearchPlan
 from automl.tuning.performance import PerformanceEstimate, assemble_model, outer_predictions
 from automl.tuning.trials import State
 
-CURTAILED = (
+CURTAILED = message(
     "Part of the winner could not be refitted on all rows in the time left, so the registered "
-    "model may be worse than the estimate. Search again with a longer --budget."
+    "model may be worse than the estimate. Search again with a longer {budget}."
 )
 
 
@@ -76,7 +77,7 @@ class Seconds:
 
 @dataclass(frozen=True, repr=False, kw_only=True)
 class SearchResult(Result):
-    """Printing it gives the summary of `automl search`, and `to_dict` gives its `--json`.
+    """Printing it gives the summary of `automl search`, and `to_dict` gives its JSON.
 
     That leaves out four attributes for further work:
 
