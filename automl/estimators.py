@@ -22,7 +22,7 @@ from automl.runtime.errors import AutoMLError
 from automl.runtime.task import Array
 from automl.tuning.progress import Progress
 from automl.tuning.settings import Settings, several
-from automl.workflows.search import fit_model, run_search
+from automl.workflows.search import run_search, search_without_store
 
 # A file's reader guesses at sentinels and identifiers. Here the caller has chosen every value.
 _AS_GIVEN = {"missing": "none", "keep_identifiers": True}
@@ -101,7 +101,9 @@ class _AutoML(BaseEstimator):
         try:
             if self.name is None:
                 self.result_ = None
-                self.model_, self.estimate_, found = fit_model(frame, **options)
+                finished = search_without_store(frame, **options)
+                self.model_, self.estimate_ = finished.model, finished.performance.estimate
+                found = finished.warnings
             else:
                 self.result_ = run_search(
                     frame, Settings.of(**options), Progress(), time.monotonic()

@@ -16,8 +16,8 @@ from standings import markdown
 
 from automl.data.table import ReadOptions, load_table
 from automl.execution.fit_cache import InlineExecutor
+from automl.tuning.finished import FinishedSearch
 from automl.tuning.nested import run_nested
-from automl.tuning.performance import assemble_model, estimate_performance
 from automl.tuning.planning import make_plan
 from automl.tuning.settings import Settings
 
@@ -43,7 +43,8 @@ def one_table(kind, number, seed):
     table = load_table(simulation.train, reading)
     plan = make_plan(table, Settings(reading, seed=number, **SEARCH))
     nested = run_nested(plan, InlineExecutor(plan.data), lambda objective, trial: None)
-    performance = estimate_performance(table, plan, nested)
+    search = FinishedSearch.of(table, plan, nested)
+    performance = search.performance
     return {
         "kind": kind.__name__.replace("_", " "),
         "metric": plan.metric.name,
@@ -52,9 +53,7 @@ def one_table(kind, number, seed):
         "high": performance.estimate.high,
         "selection": nested.final.optuna_study.best_value,
         "claimed": performance.beats_baseline,
-        **true_scores(
-            assemble_model(table, nested, performance), plan.metric.name, simulation.fresh
-        ),
+        **true_scores(search.model, plan.metric.name, simulation.fresh),
     }
 
 

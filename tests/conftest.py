@@ -14,6 +14,7 @@ from hypothesis import settings
 import automl
 from automl.data.table import ReadOptions, load_table
 from automl.execution.fit_cache import InlineExecutor
+from automl.tuning.finished import FinishedSearch
 from automl.tuning.nested import run_nested
 from automl.tuning.planning import make_plan
 from automl.tuning.settings import Settings
@@ -53,7 +54,7 @@ def customers():
 
 @pytest.fixture(scope="session")
 def planned():
-    """Builds the brief of a search of a frame's column `y`, and returns it with the table."""
+    """Builds the plan of a search of a frame's column `y`, and returns it with the table."""
 
     def build(frame, reading=None, **options):
         table = load_table(frame, ReadOptions(target="y", **(reading or {})))
@@ -64,13 +65,24 @@ def planned():
 
 @pytest.fixture(scope="session")
 def run():
-    """Runs a brief in this process, without MLflow."""
+    """Runs a plan in this process, without MLflow."""
 
     def run_inline(plan, **changes):
         plan = replace(plan, **changes)
         return run_nested(plan, InlineExecutor(plan.data), lambda objective, trial: None)
 
     return run_inline
+
+
+@pytest.fixture(scope="session")
+def finished(planned, run):
+    """Searches a frame's column `y` in this process, without MLflow. Gives a `FinishedSearch`."""
+
+    def search(frame, reading=None, **options):
+        plan, table = planned(frame, reading, **options)
+        return FinishedSearch.of(table, plan, run(plan))
+
+    return search
 
 
 @pytest.fixture(scope="session")

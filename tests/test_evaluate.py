@@ -15,11 +15,10 @@ from automl.data.raw_table import RawTable
 from automl.data.table import ReadOptions, load_table
 from automl.data.training_profile import TrainingProfile
 from automl.monitoring.drift import find_drift
-from automl.promotion.candidate import describe_training, outer_folds
+from automl.promotion.candidate import describe_training
 from automl.runtime.features import Features
 from automl.serving.saved_model import LoadedModel
 from automl.tracking.store import open_store
-from automl.tuning.performance import assemble_model, estimate_performance
 from automl.workflows.evaluate import examine
 
 WORDS = ["the", "parcel", "came", "late", "early", "broken", "and", "support", "was", "kind"]
@@ -118,18 +117,10 @@ def test_rows_of_a_group_count_for_less():
 
 
 @pytest.fixture(scope="module")
-def trained(planned, run):
+def trained(finished):
     def trained(frame, reading=None):
-        plan, table = planned(frame, reading, families=("linear",), trials=1, outer_folds=3)
-        nested = run(plan)
-        files = describe_training(
-            table, plan, outer_folds(nested), estimate_performance(table, plan, nested)
-        )
-        model = LoadedModel(
-            "models:/m/1",
-            assemble_model(table, nested, estimate_performance(table, plan, nested)),
-            files,
-        )
+        search = finished(frame, reading, families=("linear",), trials=1, outer_folds=3)
+        model = LoadedModel("models:/m/1", search.model, describe_training(search))
         return lambda rows: examine(model, RawTable.from_frame(rows))
 
     return trained

@@ -14,25 +14,18 @@ from automl.promotion import comparison as paired
 from automl.promotion.candidate import describe_training, outer_folds
 from automl.promotion.gate import judge
 from automl.serving.saved_model import LoadedModel
-from automl.tuning.performance import assemble_model, estimate_performance
 
 
 @pytest.fixture(scope="module")
-def search(planned, run):
+def search(finished):
     def search(frame, reading=None, family="tree", **options):
         options = {"outer_folds": 3, "ensemble": False, "trials": 1, **options}
-        plan, table = planned(frame, reading, families=(family,), **options)
-        nested = run(plan)
-        folds, performance = outer_folds(nested), estimate_performance(table, plan, nested)
-        files = describe_training(table, plan, folds, performance)
+        found = finished(frame, reading, families=(family,), **options)
+        table, plan, folds = found.table, found.plan, outer_folds(found)
         return SimpleNamespace(
-            model=LoadedModel(
-                "models:/m/1",
-                assemble_model(table, nested, estimate_performance(table, plan, nested)),
-                files,
-            ),
+            model=LoadedModel("models:/m/1", found.model, describe_training(found)),
             face=lambda champion: judge(champion.model, table, plan, folds),
-            estimate=performance.estimate.value,
+            estimate=found.performance.estimate.value,
             table=table,
             plan=plan,
             folds=folds,

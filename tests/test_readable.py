@@ -279,10 +279,11 @@ def test_an_odd_table_is_written_without_undefined_numbers(family, column):
     assert not re.search(r"\b(nan|inf)\b", "".join(files.values()))
 
 
-def test_residual_checks_are_for_regression_alone(customers, planned, run):
+def test_residual_checks_are_for_regression_alone(customers, finished):
     def files(task):
-        plan, _ = planned(customers(task), families=("linear",), trials=1, outer_folds=3)
-        return residual_files(run(plan))
+        return residual_files(
+            finished(customers(task), families=("linear",), trials=1, outer_folds=3)
+        )
 
     assert files("binary") == {}
     assert list(files("regression")) == [

@@ -194,3 +194,10 @@ _WRITERS: dict[str, Callable[[Iterator[pd.DataFrame], IO[bytes]], int | None]] =
     ".ndjson": _write_json_lines,
     ".xlsx": _write_workbook,
 }
+
+
+def csv_text(frame: pd.DataFrame) -> str:
+    """What `write_csv` would write."""
+    text = io.StringIO()
+    write_csv(frame, text)
+    return text.getvalue()

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from automl.data.json_values import json_ready
 from automl.data.layout import count_of
 from automl.data.training_profile import ReferenceScore
 from automl.messages import for_command, option
 from automl.monitoring.degradation import Score
 from automl.monitoring.drift import ColumnDrift
-from automl.report.result import plain
 from automl.runtime.cells import shorten
 from automl.text import number, paragraphs
 
@@ -36,7 +36,7 @@ class Evaluation:
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values for JSON, where an undefined number is None."""
-        return dict(plain(self))
+        return dict(json_ready(self))
 
     def __repr__(self) -> str:
         return paragraphs([self._scores(), self._drift(), self._verdict()])

@@ -2,30 +2,20 @@
 
 from functools import partial
 
-from automl.data.table import Table
 from automl.data.training_profile import PROFILE_FILE, ReferenceScore, TrainingProfile
 from automl.monitoring.fingerprints import FINGERPRINTS_FILE, OuterFold, RowFingerprints
 from automl.promotion.gate import judge
 from automl.promotion.registering import register
-from automl.report.search.result import winner_of
 from automl.serving.saved_model import Package
 from automl.tracking.registry import Registration
 from automl.tracking.store import Store
-from automl.tuning.nested import NestedResult, SearchPlan
-from automl.tuning.performance import PerformanceEstimate, assemble_model
+from automl.tuning.finished import FinishedSearch
 
 
-def register_winner(
-    store: Store,
-    name: str,
-    run_id: str,
-    table: Table,
-    plan: SearchPlan,
-    nested: NestedResult,
-    performance: PerformanceEstimate,
-) -> Registration:
+def register_winner(store: Store, name: str, run_id: str, search: FinishedSearch) -> Registration:
     """Can be repeated for a run, after a kill at any point, and then ends as it would have."""
-    winner, estimate = winner_of(nested), performance.estimate
+    table, plan, winner = search.table, search.plan, search.winner
+    estimate = search.performance.estimate
     tags = {
         "automl.metric": plan.metric.name,
         "automl.estimate": str(estimate.value),
@@ -34,34 +24,26 @@ def register_winner(
         "automl.winner": winner.family,
     }
     families = {member.family: plan.families[member.family] for member in winner.members}
-    folds = outer_folds(nested)
     package = Package(
-        assemble_model(table, nested, performance),
+        search.model,
         table.sample,
         libraries=sorted({each for family in families.values() for each in family.libraries}),
         rows_kept_by=sorted(key for key, family in families.items() if family.keeps_rows),
-        files=describe_training(table, plan, folds, performance),
+        files=describe_training(search),
     )
-    gate = partial(judge, table=table, plan=plan, folds=folds)
+    gate = partial(judge, table=table, plan=plan, folds=outer_folds(search))
     return register(store, name, package, run_id=run_id, tags=tags, judge=gate)
 
 
-def outer_folds(nested: NestedResult) -> list[OuterFold]:
-    return [
-        OuterFold(
-            fold_result.repeat - 1,
-            fold_result.rows.index,
-            fold_result.answers,
-        )
-        for fold_result in nested.fold_results
-    ]
+def outer_folds(search: FinishedSearch) -> list[OuterFold]:
+    folds = search.nested.fold_results
+    return [OuterFold(fold.repeat - 1, fold.rows.index, fold.answers) for fold in folds]
 
 
-def describe_training(
-    table: Table, plan: SearchPlan, folds: list[OuterFold], performance: PerformanceEstimate
-) -> dict[str, bytes]:
+def describe_training(search: FinishedSearch) -> dict[str, bytes]:
     """The files by which later rows, and later versions, are set beside this one."""
-    estimate, excerpt, units = performance.estimate, table.excerpt, plan.data.units
+    table, plan = search.table, search.plan
+    estimate, excerpt, units = search.performance.estimate, table.excerpt, plan.data.units
     group, weight = (
         None if each is None else str(each) for each in (excerpt.group, excerpt.weight)
     )
@@ -72,5 +54,5 @@ def describe_training(
     )
     return {
         PROFILE_FILE: TrainingProfile.of(table.features, units, promise).to_bytes(),
-        FINGERPRINTS_FILE: RowFingerprints.of(table, units, folds).to_bytes(),
+        FINGERPRINTS_FILE: RowFingerprints.of(table, units, outer_folds(search)).to_bytes(),
     }

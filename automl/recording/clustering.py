@@ -1,6 +1,5 @@
 """Logs a clustering in the layout of a search, and registers its winner."""
 
-import json
 from contextlib import AbstractContextManager
 
 import pandas as pd
@@ -11,13 +10,11 @@ from automl.clustering.result import Clustering
 from automl.clustering.study import STUDY, Trial
 from automl.data.table import FeatureTable
 from automl.data.training_profile import PROFILE_FILE, TrainingProfile
-from automl.execution.versions import installed_versions
+from automl.data.writing import csv_text
 from automl.promotion.registering import register
-from automl.recording.search import csv_text, search_tags
-from automl.recording.settings import spaces_json
+from automl.recording.common import input_files, search_tags
 from automl.report.cluster_plots import clusters_svg
 from automl.report.clustering.result import ClusterResult
-from automl.report.clustering.summary import headline
 from automl.report.plots import importance_svg
 from automl.serving.saved_model import Package
 from automl.tracking.registry import Gate, Registration
@@ -108,13 +105,11 @@ def log_results(
             "clusters.csv": csv_text(
                 pd.DataFrame({"cluster": result.labels}).reset_index(names="row")
             ),
-            "columns.csv": csv_text(pd.DataFrame(table.readings).astype(str)),
-            "search_spaces.json": spaces_json(plan.families),
-            "versions.json": json.dumps(installed_versions(), indent=1),
+            **input_files(table, plan.families),
         },
     )
     log.describe(
-        headline=headline(result),
+        headline=result.headline,
         winner_run_id=log.trial_run_id(STUDY, best.number),
         registration=result,
         ranking_key=SCORE,

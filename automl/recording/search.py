@@ -1,31 +1,27 @@
 """Logs what belongs to a whole search, and to each of its studies."""
 
-import io
-import json
 from contextlib import AbstractContextManager
 from dataclasses import asdict
 
 import pandas as pd
 
-import automl
-from automl.data.table import FeatureTable, Table
-from automl.data.writing import write_csv
-from automl.execution.versions import installed_versions
+from automl.data.table import Table
+from automl.data.writing import csv_text
 from automl.explain.permutation_importance import blend_importances
-from automl.messages import for_command
 from automl.model_selection.metrics import mean_scores
-from automl.recording.settings import Repeat, spaces_json
+from automl.recording.common import input_files, search_tags
+from automl.report.command import Repeat
 from automl.report.search import figures
+from automl.report.search.page import search_report
 from automl.report.search.readable import member_files, residual_files
 from automl.report.search.result import SearchResult
-from automl.report.search.summary import headline
 from automl.tracking.runs import SearchLog, start_search
 from automl.tracking.store import Store
-from automl.tuning.nested import NestedResult, OuterFoldResult, SearchPlan
+from automl.tuning.finished import FinishedSearch
+from automl.tuning.nested import OuterFoldResult, SearchPlan
 from automl.tuning.optuna_records import as_journal
-from automl.tuning.performance import PerformanceEstimate, outer_predictions
 from automl.tuning.settings import Settings
-from automl.tuning.trials import StudyResult, best_by_family
+from automl.tuning.trials import StudyResult, TrialResult, best_by_family
 
 
 def open_log(
@@ -62,78 +58,20 @@ def _params(table: Table, plan: SearchPlan, settings: Settings) -> dict[str, obj
     }
 
 
-def search_tags(table: FeatureTable) -> dict[str, str]:
-    text = "\n".join(map(for_command, table.warnings))
-    warnings = {"automl.warnings": text} if text else {}
-    return {"automl.data_sha256": table.digest, "automl.version": automl.__version__, **warnings}
+def log_results(log: SearchLog, search: FinishedSearch) -> None:
+    """Close each study's run, and give the search's run its metrics and files."""
+    plan, nested, performance = search.plan, search.nested, search.performance
+    for fold in nested.fold_results:
+        _close_study(log, fold.study, _outer_metrics(search, [fold]))
+        _log_refit_importances(log, search.table, fold)
+    _close_study(log, nested.final, {})
+    _log_readable_models(log, search)
 
-
-def _log_studies(log: SearchLog, plan: SearchPlan, nested: NestedResult) -> None:
-    for fold_result in nested.fold_results:
-        scores = mean_scores([fold_result.answers], plan.data.task)
-        _close(log, fold_result.study, {f"outer_{k}": v for k, v in scores.items()})
-    _close(log, nested.final, {})
-
-
-def _close(log: SearchLog, study: StudyResult, outer: dict[str, float]) -> None:
-    winner = study.winner
-    log.close_study(
-        study.objective.level.name,
-        metrics={f"selection_{study.objective.metric.name}": study.best.score, **outer},
-        params={"winner": f"{winner.family} #{winner.number}", "trials": len(study.trials)},
-        files={"optuna.log": as_journal(study.optuna_study)},
-    )
-
-
-def _log_refit_importances(log: SearchLog, table: Table, fold_result: OuterFoldResult) -> None:
-    """Replace the rough importances of an outer study's winner and members by their refits'."""
-    objective, measured = (
-        fold_result.study.objective,
-        {fold_result.study.winner: fold_result.importance},
-    )
-    by_params = {(c.family, c.items): each for c, each in fold_result.member_importances.items()}
-    for trial in fold_result.study.trials:
-        alone = by_params.get((trial.family, tuple(trial.params.items())))
-        if alone and trial.result:
-            measured[trial] = blend_importances(trial.result.blend, [alone])
-    for trial, shuffles in measured.items():
-        title = f"{figures.trial_title(objective, trial)}, refitted, outer fold"
-        files = figures.importance_figure(table, objective.data, [shuffles], title)
-        log.add_to_trial(objective.level.name, trial.number, files)
-
-
-def _log_readable_models(log: SearchLog, table: Table, nested: NestedResult) -> None:
-    """On the trial that each belongs to, and together on the search."""
-    final = nested.final
-    best = best_by_family(final.trials, final.objective.metric)
-    for family, member in nested.readable.items():
-        [trial] = [trial for trial in final.trials if trial.result is best[family]]
-        files = member_files(table, best[family].config.learner, member)
-        log.add_to_trial(final.objective.level.name, trial.number, files)
-        log.log_files(files)
-
-
-def log_results(
-    log: SearchLog,
-    table: Table,
-    plan: SearchPlan,
-    nested: NestedResult,
-    performance: PerformanceEstimate,
-) -> None:
-    _log_studies(log, plan, nested)
-    _log_readable_models(log, table, nested)
-    for fold_result in nested.fold_results:
-        _log_refit_importances(log, table, fold_result)
-    name, estimate, data = plan.metric.name, performance.estimate, plan.data
-    folds = [fold_result.answers for fold_result in nested.fold_results]
-    counted = [fold_result.answers for fold_result in performance.fold_results]
-    shuffles = [fold_result.importance for fold_result in nested.fold_results]
-    title = figures.with_row_count("Outer folds", [each.rows.index for each in nested.fold_results])
-    studies = [level.name for level in plan.splits.outer]
-    threshold = {"threshold": nested.refitted.blend.threshold} if data.classes == 2 else {}
+    name, estimate = plan.metric.name, performance.estimate
+    threshold = {"threshold": search.model.blend.threshold} if plan.data.classes == 2 else {}
     log.log_results(
         metrics={
-            **{f"outer_{key}": value for key, value in mean_scores(counted, data.task).items()},
+            **_outer_metrics(search, performance.fold_results),
             f"outer_{name}_low": estimate.low,
             f"outer_{name}_high": estimate.high,
             f"baseline_{name}": performance.baseline,
@@ -144,44 +82,82 @@ def log_results(
             "automl.winner": nested.final.winner.family,
             "automl.comparison": nested.comparison.basis,
         },
-        files={
-            **figures.fit_figure(table, folds, title),
-            **figures.confusion_figure(table, folds, plan.splits.repeats, title),
-            **figures.importance_figure(table, data, shuffles, "Outer models on their outer folds"),
-            **residual_files(nested),
-            "predictions.csv": csv_text(outer_predictions(table, nested)),
-            "importance.csv": _by_study(
-                figures.importances_by_name(table, data, shuffles), "column", studies
-            ),
-            "families.csv": _by_study(nested.comparison.scores, "family", studies),
-            "columns.csv": csv_text(pd.DataFrame(table.readings).astype(str)),
-            "search_spaces.json": spaces_json(plan.families),
-            "versions.json": json.dumps(installed_versions(), indent=1),
-        },
+        files=_outer_files(search) | input_files(search.table, plan.families),
     )
 
 
-def log_front_page(
-    log: SearchLog, nested: NestedResult, result: SearchResult, repeat: Repeat, report: str
+def log_report(
+    log: SearchLog, search: FinishedSearch, result: SearchResult, repeat: Repeat
 ) -> None:
-    """What a reader of the search's run wants first."""
-    final = nested.final.objective
+    """The report, and the description that MLflow shows at the top of the search's run."""
+    final, metric = search.nested.final, search.plan.metric
+    report = search_report(search, result, repeat)
     log.log_files({"report.html": report, "config.yaml": repeat.config})
     log.describe(
-        headline=headline(result),
-        winner_run_id=log.trial_run_id(final.level.name, nested.final.winner.number),
+        headline=result.headline,
+        winner_run_id=log.trial_run_id(final.name, final.winner.number),
         registration=result,
-        ranking_key=f"selection_{final.metric.name}",
-        higher_is_better=final.metric.higher_is_better,
+        ranking_key=f"selection_{metric.name}",
+        higher_is_better=metric.higher_is_better,
     )
+
+
+def _outer_metrics(search: FinishedSearch, folds: list[OuterFoldResult]) -> dict[str, float]:
+    scores = mean_scores([fold.answers for fold in folds], search.plan.data.task)
+    return {f"outer_{name}": score for name, score in scores.items()}
+
+
+def _close_study(log: SearchLog, study: StudyResult, outer: dict[str, float]) -> None:
+    winner = study.winner
+    log.close_study(
+        study.name,
+        metrics={f"selection_{study.objective.metric.name}": study.best.score, **outer},
+        params={"winner": f"{winner.family} #{winner.number}", "trials": len(study.trials)},
+        files={"optuna.log": as_journal(study.optuna_study)},
+    )
+
+
+def _log_refit_importances(log: SearchLog, table: Table, fold: OuterFoldResult) -> None:
+    """Replace the rough importances of an outer study's winner and members by their refits'."""
+    study, members = fold.study, fold.member_importances
+    measured = {study.winner: fold.importance}
+    for trial in study.trials:
+        if isinstance(trial.result, TrialResult) and trial.result.config in members:
+            measured[trial] = blend_importances(trial.result.blend, [members[trial.result.config]])
+    for trial, importance in measured.items():
+        title = f"{figures.trial_title(study.objective, trial)}, refitted, outer fold"
+        files = figures.importance_figure(table, study.objective.data, [importance], title)
+        log.add_to_trial(study.name, trial.number, files)
+
+
+def _log_readable_models(log: SearchLog, search: FinishedSearch) -> None:
+    """On the trial that each belongs to, and together on the search."""
+    final = search.nested.final
+    best = best_by_family(final.trials, search.plan.metric)
+    for family, member in search.nested.readable.items():
+        [trial] = [trial for trial in final.trials if trial.result is best[family]]
+        files = member_files(search.table, best[family].config.learner, member)
+        log.add_to_trial(final.name, trial.number, files)
+        log.log_files(files)
+
+
+def _outer_files(search: FinishedSearch) -> dict[str, str]:
+    """The plots and tables of the outer folds."""
+    table, data, folds = search.table, search.plan.data, search.nested.fold_results
+    importances, studies = [fold.importance for fold in folds], [fold.study.name for fold in folds]
+    title = figures.with_row_count("Outer folds", [fold.rows.index for fold in folds])
+    by_name = figures.importances_by_name(table, data, importances)
+    return {
+        **figures.fit_figure(table, search.outer_folds, title),
+        **figures.confusion_figure(table, search.outer_folds, search.plan.splits.repeats, title),
+        **figures.importance_figure(table, data, importances, "Outer models on their outer folds"),
+        **residual_files(search),
+        "predictions.csv": csv_text(search.predictions),
+        "importance.csv": _by_study(by_name, "column", studies),
+        "families.csv": _by_study(search.nested.comparison.scores, "family", studies),
+    }
 
 
 def _by_study(values: dict[str, list[float]], key: str, studies: list[str]) -> str:
     frame = pd.DataFrame.from_dict(values, orient="index", columns=studies)
     return csv_text(frame.assign(mean=frame.mean(axis=1)).reset_index(names=key))
-
-
-def csv_text(frame: pd.DataFrame) -> str:
-    text = io.StringIO()
-    write_csv(frame, text)
-    return text.getvalue()

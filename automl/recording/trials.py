@@ -12,7 +12,7 @@ from automl.report.search.figures import (
     with_row_count,
 )
 from automl.tracking.runs import SearchLog, TrialEntry
-from automl.tuning.nested import NestedResult, SearchPlan
+from automl.tuning.finished import FinishedSearch
 from automl.tuning.progress import Progress
 from automl.tuning.trials import InnerScores, Objective, Trial, TrialResult
 
@@ -33,9 +33,10 @@ class TrialRecorder:
         self._seconds += time.thread_time() - started
         self._progress.trial_ended(objective, trial)
 
-    def tracking_seconds(self, plan: SearchPlan, nested: NestedResult) -> float:
+    def tracking_seconds(self, search: FinishedSearch) -> float:
         """Logging, plots and importances, with the workers' part divided among them."""
-        return self._seconds + self._log.seconds + nested.diagnostic_seconds / plan.means.cores
+        in_workers = search.nested.diagnostic_seconds / search.plan.means.cores
+        return self._seconds + self._log.seconds + in_workers
 
     def _entry(self, objective: Objective, trial: Trial) -> TrialEntry:
         metrics, files = (

@@ -8,21 +8,19 @@ from time import monotonic
 from typing import Any
 
 from automl.data.table import Data, load_table
-from automl.model_selection.intervals import Estimate
 from automl.promotion.candidate import register_winner
 from automl.recording.resuming import open_checkpoint
-from automl.recording.search import log_front_page, log_results, open_log
-from automl.recording.settings import identity_of, repeat_of
+from automl.recording.search import log_report, log_results, open_log
+from automl.recording.settings import identity_of
 from automl.recording.trials import TrialRecorder
-from automl.report.search.page import search_report
-from automl.report.search.result import SearchResult, Seconds, make_result, warnings_of
-from automl.runtime.model import Model
+from automl.report.command import repeat_of
+from automl.report.search.result import SearchResult, Seconds, make_result
 from automl.tracking.names import check_is_valid, usable_name
 from automl.tracking.registry import champion_of, check_name
 from automl.tracking.store import open_store, would_create
+from automl.tuning.finished import FinishedSearch
 from automl.tuning.nested import run_nested
 from automl.tuning.optuna_records import quiet_optuna
-from automl.tuning.performance import assemble_model, estimate_performance
 from automl.tuning.planning import make_plan, on_the_clock, start_executor
 from automl.tuning.progress import Progress
 from automl.tuning.settings import Settings
@@ -97,28 +95,22 @@ def run_search(data: Data, settings: Settings, progress: Progress, started: floa
 
         recorder = TrialRecorder(log, table, progress)
         nested = run_nested(plan, executor, recorder, memory)
-        performance = estimate_performance(table, plan, nested)
-        log_results(log, table, plan, nested, performance)
-        registration = register_winner(store, name, log.run_id, table, plan, nested, performance)
+        finished = FinishedSearch.of(table, plan, nested)
+        log_results(log, finished)
+        registration = register_winner(store, name, log.run_id, finished)
 
-        seconds = Seconds.since(memory.started, recorder.tracking_seconds(plan, nested))
-        result = make_result(
-            table, plan, nested, performance, registration, log.run_id, store.shown_uri, seconds
-        )
-        repeat = repeat_of(data, name, table, plan, settings)
-        report = search_report(table, plan, nested, performance, result, repeat)
-        log_front_page(log, nested, result, repeat, report)
+        seconds = Seconds.since(memory.started, recorder.tracking_seconds(finished))
+        result = make_result(finished, registration, log.run_id, store.shown_uri, seconds)
+        log_report(log, finished, result, repeat_of(data, name, table, plan, settings))
     return replace(result, seconds=Seconds.since(memory.started, seconds.tracking))
 
 
-def fit_model(data: Data, target: Hashable, **options: Any) -> tuple[Model, Estimate, list[str]]:
-    """The same search with no store: its winner, estimate and warnings. Nothing is written."""
+def search_without_store(data: Data, target: Hashable, **options: Any) -> FinishedSearch:
+    """The same search, with nothing logged, registered or written to disk."""
     started, settings = monotonic(), Settings.of(target=target, **options)
     table = load_table(data, settings.reading, settings.metric_task)
     plan = make_plan(table, settings)
     with quiet_optuna(), start_executor(plan, settings) as executor:
         plan = on_the_clock(plan, {}, started)
         nested = run_nested(plan, executor, Progress().trial_ended)
-    performance = estimate_performance(table, plan, nested)
-    model = assemble_model(table, nested, performance)
-    return model, performance.estimate, warnings_of(table, nested, performance)
+    return FinishedSearch.of(table, plan, nested)

@@ -10,6 +10,7 @@ import pytest
 
 from automl.data.writing import write_csv
 from automl.model_selection.metrics import metrics_for
+from automl.tuning.finished import FinishedSearch
 
 # scikit-learn warns of folds that lack a class. Any other warning is a fault in the script.
 pytestmark = pytest.mark.filterwarnings("error::DeprecationWarning", "ignore:::sklearn")
@@ -63,7 +64,7 @@ def test_for_every_metric(case, customers, planned, run, report_of, tmp_path, mo
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("automl.model_selection.intervals.RESAMPLED_CELLS", 1)  # the fewest draws
     for metric in metrics_for(table.target.task).values():
-        report = report_of(table, replace(plan, metric=metric), nested)
+        report = report_of(FinishedSearch.of(table, replace(plan, metric=metric), nested))
         write_csv(report.result.predictions, tmp_path / "predictions.csv")
         expected = [pytest.approx(report.result.estimate.value, rel=1e-9)]
         assert printed_by_script_in(report.page) == expected, metric.name

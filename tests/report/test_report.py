@@ -11,6 +11,7 @@ from automl.execution.fitting import run_job
 from automl.execution.jobs import Failure
 from automl.families.catalog import FAMILIES
 from automl.text import number
+from automl.tuning.finished import FinishedSearch
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning:automl")
 
@@ -130,7 +131,7 @@ def test_the_hyperparameter_that_decides_comes_first(reported, tmp_path):
 
 def test_a_resumed_search_shows_no_times_of_its_replay(planned, run, report_of, customers):
     plan, table = planned(customers(), trials=1, families=("tree",), outer_folds=3)
-    report = report_of(table, replace(plan, spent=30.0), run(plan))
+    report = report_of(FinishedSearch.of(table, replace(plan, spent=30.0), run(plan)))
     assert "interrupted and resumed" in report.words
     assert ">Trial</text>" in report.page
 

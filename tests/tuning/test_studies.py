@@ -14,7 +14,6 @@ from automl.model_selection.metrics import defined_mean
 from automl.tuning.comparison import REFERENCE
 from automl.tuning.ensemble import RefitBudget, build_ensemble
 from automl.tuning.nested import run_nested
-from automl.tuning.performance import assemble_model, estimate_performance
 from automl.tuning.trials import EnsembleMember, complete
 
 
@@ -202,18 +201,15 @@ def test_a_failed_trial_keeps_its_cause_and_the_search_goes_on(customers, planne
         run(planned(customers(), families=("tree",), **options)[0])
 
 
-def test_on_random_labels_the_estimate_stays_at_chance_and_the_selection_score_does_not(
-    planned, run
-):
+def test_on_random_labels_the_estimate_stays_at_chance_and_the_selection_score_does_not(finished):
     outer, selection, claims = [], [], 0
     for seed in range(10):
         rng = np.random.default_rng(seed)
         frame = pd.DataFrame(rng.normal(size=(90, 8))).assign(y=rng.permutation(90) % 2)
-        plan, table = planned(
+        search = finished(
             frame, families=("knn", "tree", "svm"), trials=12, outer_folds=3, seed=seed
         )
-        nested = run(plan)
-        performance = estimate_performance(table, plan, nested)
+        nested, performance = search.nested, search.performance
         outer.append(performance.estimate.value)
         selection.append(defined_mean(v.study.optuna_study.best_value for v in nested.fold_results))
         claims += performance.beats_baseline
@@ -223,46 +219,38 @@ def test_on_random_labels_the_estimate_stays_at_chance_and_the_selection_score_d
 
 
 @pytest.mark.parametrize("task", ["binary", "multiclass"])
-def test_renaming_the_labels_changes_no_score(customers, planned, run, task):
+def test_renaming_the_labels_changes_no_score(customers, finished, task):
     frame = customers(task)
     names = {"yes": "a", "no": "z", "low": 3, "middle": 1, "high": 2}
     renamed = frame.assign(y=frame["y"].map(names))
     options = {"families": ("linear", "lightgbm"), "trials": 3, "outer_folds": 3}
     positive = {"positive": "a"} if task == "binary" else {"task": "classification"}
-    plans = [planned(frame, **options), planned(renamed, positive, **options)]
-    first, second = (estimate_performance(table, plan, run(plan)).estimate for plan, table in plans)
-    assert first == second
+    first, second = finished(frame, **options), finished(renamed, positive, **options)
+    assert first.performance.estimate == second.performance.estimate
 
 
-def test_weights_steer_both_the_fit_and_the_score(planned, run):
+def test_weights_steer_both_the_fit_and_the_score(finished):
     x = np.random.default_rng(0).normal(size=300)
     heavy = np.arange(300) % 3 == 0
     frame = pd.DataFrame({"x": x, "y": np.where(heavy, x, -x), "w": np.where(heavy, 1000, 1)})
-    plan, table = planned(frame, {"weight": "w"}, families=("linear",), trials=1, metric="r2")
-    nested = run(plan)
-    assert estimate_performance(table, plan, nested).estimate.value > 0.95
-    [prediction] = assemble_model(table, nested, estimate_performance(table, plan, nested)).predict(
-        pd.DataFrame({"x": [1.0]})
-    )["prediction"]
+    search = finished(frame, {"weight": "w"}, families=("linear",), trials=1, metric="r2")
+    assert search.performance.estimate.value > 0.95
+    [prediction] = search.model.predict(pd.DataFrame({"x": [1.0]}))["prediction"]
     assert prediction == pytest.approx(1, abs=0.05)
 
 
-def test_a_tuned_threshold_serves_the_registered_model(customers, planned, run):
+def test_a_tuned_threshold_serves_the_registered_model(customers, finished):
     frame = customers(rows=600)
     rare = frame["signal"] + 1.5 * np.random.default_rng(1).normal(size=600) > 2.4
     options = {"families": ("linear",), "trials": 1, "metric": "balanced_accuracy"}
-    plan, table = planned(frame.assign(y=rare), **options)
-    nested = run(plan)
-    model = assemble_model(table, nested, estimate_performance(table, plan, nested))
+    model = finished(frame.assign(y=rare), **options).model
     answers = model.predict(frame)
     assert model.blend.threshold < 0.3
     assert (answers["prediction"] == (answers["probability_True"] >= model.blend.threshold)).all()
 
 
-def test_prediction_intervals_hold_their_share_of_new_rows(customers, planned, run):
-    plan, table = planned(customers("regression", rows=600), families=("linear", "knn"), trials=3)
-    nested = run(plan)
-    model = assemble_model(table, nested, estimate_performance(table, plan, nested))
+def test_prediction_intervals_hold_their_share_of_new_rows(customers, finished):
+    model = finished(customers("regression", rows=600), families=("linear", "knn"), trials=3).model
     fresh = customers("regression", rows=4000, seed=1)
     answers = model.predict(fresh, interval=0.9)
     assert fresh["y"].between(answers["lower"], answers["upper"]).mean() == pytest.approx(

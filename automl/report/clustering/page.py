@@ -15,9 +15,9 @@ from automl.clustering.sample import FOLDS
 from automl.clustering.study import Study
 from automl.data.table import Data
 from automl.execution.versions import installed_versions
-from automl.recording.settings import as_arguments
 from automl.report.cluster_plots import clusters_svg, colour_of
 from automl.report.clustering.result import ClusterResult
+from automl.report.command import as_arguments
 from automl.report.page import render
 from automl.report.panels import Axis, Mark, Series, panel
 

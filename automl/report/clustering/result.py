@@ -1,6 +1,6 @@
-"""What a clustering returns."""
+"""What a clustering returns, and its summary in plain words."""
 
-from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -14,13 +14,13 @@ from automl.clustering.profiles import Separator, separators, standing_out
 from automl.clustering.result import Clustering
 from automl.clustering.study import Trial
 from automl.messages import message
-from automl.report.clustering.summary import summarise
-from automl.report.result import Result
+from automl.report.page import assignments
+from automl.report.result import Result, count_states, next_steps, trial_lines, warning_lines
 from automl.runtime.clusters import ClusterModel
 from automl.runtime.names import listing
 from automl.runtime.task import Array
+from automl.text import paragraphs
 from automl.tracking.registry import Registration
-from automl.tuning.trials import State
 
 FAINT_SEPARATION = 0.5
 FEW_ROWS = 50
@@ -43,7 +43,7 @@ class Candidate:
     trial: int
     family: str
     pieces: int  # into which the method cut the rows
-    n_clusters: int  # once those with no valley between them are joined
+    n_clusters: int  # once those with no density gap between them are joined
     score: float
     separation: float  # of the two least separate clusters
     stability: float
@@ -58,26 +58,52 @@ class Candidate:
 
 @dataclass(frozen=True, repr=False, kw_only=True)
 class ClusterResult(Result):
-    """Printing it gives the summary of `automl cluster`, and `to_dict` gives its JSON.
+    """What `automl.cluster` returns. Printing it gives the summary of the command.
 
-    That leaves out these attributes for further work:
+    Attributes
+    ----------
+    found : bool
+        Whether the table has clusters. If not, every row is in cluster 0.
+    rows, n_clusters : int
+        How many rows there are, and in how many clusters.
+    clusters : list of Cluster
+        Each cluster's size, separation, stability and traits. Empty unless `found`.
+    winner : Candidate or None
+        The best trial, with its family, parameters and score. None unless `found`.
+    columns : dict of str to float
+        The columns that separate the clusters, and the share of the clustering that each tells.
+    families : list of Candidate
+        Each family's best trial, the best first.
+    trials : dict of str to int
+        How many trials were complete, pruned and failed.
+    warnings : list of str
+        Reasons to doubt the data or the result.
+    seconds : dict of str to float
+        The wall time, as `total`.
+    name, version, model_uri, promoted, champion_version, gate, run_id, tracking_uri, registry_uri
+        As in `automl.SearchResult`.
+    labels : ndarray of int
+        The cluster of each row, in the table's order.
+    separators : list of Separator
+        The most telling columns, with what each is like in each cluster.
+    leaderboard : DataFrame
+        The complete trials, the best first.
+    model : ClusterModel
+        The registered model, whose `predict` takes a DataFrame.
+    study : optuna.Study
+        All the trials.
 
-    - `labels`: the cluster of each row, in the table's order.
-    - `separators`: the most telling columns, with what each is like in each cluster.
-    - `leaderboard`: the complete trials, the best first.
-    - `model`: the registered model, whose `predict` takes a DataFrame.
-    - `study`: the Optuna study.
+    Notes
+    -----
+    `to_dict()` gives all but the last five attributes, as the command prints them in JSON.
     """
 
-    rows: int
-    found: bool  # whether the table has clusters
+    found: bool
     n_clusters: int
-    clusters: list[Cluster]  # empty if it has none
+    clusters: list[Cluster]
     winner: Candidate | None
-    columns: dict[str, float]  # those that separate the clusters, and the share that each tells
-    families: list[Candidate]  # the best of each
-    trials: dict[str, int]
-    warnings: list[str]
+    columns: dict[str, float]
+    families: list[Candidate]
     seconds: dict[str, float]
     labels: Array = field(compare=False)
     separators: list[Separator] = field(compare=False)
@@ -85,8 +111,16 @@ class ClusterResult(Result):
     model: ClusterModel = field(compare=False)
     study: optuna.Study = field(compare=False)
 
+    @property
+    def headline(self) -> str:
+        """The result in one line."""
+        if not self.winner:
+            return f"The data show no clusters in {self.rows:,} rows"
+        return f"{self.n_clusters} clusters in {self.rows:,} rows, by {self.winner.family}"
+
     def __repr__(self) -> str:
-        return summarise(self)
+        sections = (_result_lines, _cluster_lines, _family_lines, _remark_lines, next_steps)
+        return paragraphs(lines(self) for lines in sections)
 
 
 def make_result(
@@ -104,7 +138,6 @@ def make_result(
         best_by_family.setdefault(candidate.family, candidate)
     columns = separators(table, labels, clustering.outcome.column_shares) if found else []
     clusters = _clusters(clustering, columns) if found else []
-    states = Counter(trial.state for trial in study.trials)
     return ClusterResult(
         **vars(registration),
         run_id=run_id,
@@ -118,7 +151,7 @@ def make_result(
         winner=ranking[0] if found else None,
         columns={column.name: column.share for column in columns},
         families=list(best_by_family.values()),
-        trials={state.value: states[state] for state in State},
+        trials=count_states(trial.state for trial in study.trials),
         warnings=[*table.warnings, *_doubts(plan, clusters, len(ranking))],
         seconds={"total": round(seconds, 2)},
         labels=labels,
@@ -155,3 +188,41 @@ def _doubts(plan: ClusterPlan, clusters: list[Cluster], trials: int) -> list[str
         more = message("more {trials}." if plan.settings.trials else "a longer {budget}.")
         doubts.append("So few trials can miss clusters. Run it again with " + more)
     return doubts
+
+
+def _result_lines(result: ClusterResult) -> Iterator[str]:
+    yield f"Result     {result.headline}"
+    if winner := result.winner:
+        yield f"           {assignments(winner.params)}"
+        if winner.pieces > winner.n_clusters:
+            yield f"           It cut {winner.pieces} pieces, and joined those with no gap between."
+        yield f"Score      {winner.score:.2f} bits, a selection score; no clusters would score 0"
+        if result.columns:
+            yield f"Columns    {listing(list(result.columns), 5)} separate them most"
+    else:
+        yield "           No trial found groups with clearly thinner rows between them."
+        yield "           The registered model puts every row in cluster 0."
+    yield from trial_lines(result.trials, result.seconds["total"])
+
+
+def _cluster_lines(result: ClusterResult) -> Iterator[str]:
+    if result.clusters:
+        yield "Cluster       Rows  Share  Separation  Stability  Stands out by"
+    for each in result.clusters:
+        yield (
+            f"{each.number:>7}{each.rows:>11,}{each.rows / result.rows:>7.0%}"
+            f"{each.separation:>12.2f}{each.stability:>11.2f}  {', '.join(each.traits)}"
+        ).rstrip()
+
+
+def _family_lines(result: ClusterResult) -> Iterator[str]:
+    if result.found:
+        yield "Best of each family  Clusters  Score"
+        for each in result.families:
+            yield f"  {each.family:<19}{each.n_clusters:>8}{each.score:>7.2f}"
+
+
+def _remark_lines(result: ClusterResult) -> Iterator[str]:
+    yield from warning_lines(result)
+    if not result.promoted:
+        yield result.gate.reason

@@ -19,6 +19,7 @@ from automl.report.svg import Scale
 from automl.runtime.columns import CategoryColumn, Column
 from automl.runtime.features import Features, Kind
 from automl.runtime.task import Array
+from automl.tuning.finished import FinishedSearch
 from automl.tuning.nested import NestedResult
 
 HOLDOUT_PARTS = 5
@@ -56,44 +57,43 @@ class Columns:
     effect_rows: int = 0
 
 
-def describe_columns(
-    table: Table, data: Dataset, nested: NestedResult, labels: Mapping[int, str]
-) -> Columns:
-    shuffles = [fold_result.importance for fold_result in nested.fold_results]
+def describe_columns(search: FinishedSearch, labels: Mapping[int, str]) -> Columns:
+    table, data, nested = search.table, search.plan.data, search.nested
+    by_fold = [fold.importance for fold in nested.fold_results]
     if table.schema.shape:
-        [picture] = importance_figure(table, data, shuffles, "Importance").values()
+        [picture] = importance_figure(table, data, by_fold, "Importance").values()
         return Columns([], [], False, Scale(0, 1, 0, 100), method_name(data), picture, [], [])
 
-    importances = _importances(table, data, shuffles)
-    reach = [0, *(each.mean + sign * each.spread for each in importances for sign in (-1, 1))]
+    importances = _importances(table, data, by_fold)
+    ends = [0, *(each.mean + sign * each.spread for each in importances for sign in (-1, 1))]
     positions = {str(name): at for at, name in enumerate(table.schema.names)}
-    single, top = [each for each in importances if each.name in positions], max(reach)
+    single, top = [each for each in importances if each.name in positions], max(ends)
     effects = _effects(data, nested, [positions[i.name] for i in single if i.mean > top / 100])
     outputs = _outputs(effects, list(labels))
     clear = takewhile(lambda each: each.mean > max(each.spread, top / 10), single[:3])
     return Columns(
         importances=importances,
         leading=[each.name for each in clear],
-        pooled=any(len(group) > 1 for group in shuffles[0].groups),
-        scale=Scale.around(min(reach), top, 0, 100),
+        pooled=any(len(group) > 1 for group in by_fold[0].groups),
+        scale=Scale.around(min(ends), top, 0, 100),
         method=method_name(data),
         map=None,
         effects=_plots(table, effects, outputs),
         legend=[
             (labels[at], hue) for at, hue in zip(outputs, COLOURS, strict=False) if len(labels) > 2
         ],
-        importance_rows=count_rows([each.rows for each in shuffles]),
+        importance_rows=count_rows([each.rows for each in by_fold]),
         effect_rows=effects[0].rows if effects else 0,
     )
 
 
 def _importances(
-    table: Table, data: Dataset, shuffles: Sequence[PermutationImportance]
+    table: Table, data: Dataset, by_fold: Sequence[PermutationImportance]
 ) -> list[Importance]:
-    found = importances_by_name(table, data, shuffles)
+    found = importances_by_name(table, data, by_fold)
     samples, root = found, 1.0
-    if len(shuffles) == 1:
-        [whole] = shuffles
+    if len(by_fold) == 1:
+        [whole] = by_fold
         count = min(HOLDOUT_PARTS, len(whole.rows))
         parts = [
             replace(whole, rows=whole.rows[at::count], predictions=whole.predictions[:, at::count])

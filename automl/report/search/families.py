@@ -8,15 +8,33 @@ from dataclasses import dataclass
 import numpy as np
 
 from automl.model_selection.metrics import Metric, defined_mean
+from automl.report.search.leaderboard import ran_out_of_time
 from automl.report.svg import Scale
+from automl.text import number
 from automl.tuning.comparison import REFERENCE
+from automl.tuning.finished import FinishedSearch
 from automl.tuning.nested import NestedResult, OuterFoldResult
-from automl.tuning.performance import PerformanceEstimate
 from automl.tuning.trials import best_by_family
 
 
 @dataclass(frozen=True)
-class Outside:
+class FamilyScore:
+    """A line of the summary's comparison."""
+
+    family: str
+    score: float  # the mean over the outer folds whose study tried the family
+    folds: int
+    out_of_time: bool = False  # whether it has no score because all its trials ran out of time
+
+    @property
+    def shown(self) -> str:
+        if self.folds:
+            return number(self.score)
+        return "out of time" if self.out_of_time else "no score"
+
+
+@dataclass(frozen=True)
+class OuterScores:
     """A contender on the outer folds where it has a score."""
 
     name: str
@@ -26,7 +44,7 @@ class Outside:
 
 
 @dataclass(frozen=True)
-class Inside:
+class InnerMeans:
     """A family's best trial in each outer study, averaged over the studies."""
 
     name: str
@@ -38,20 +56,32 @@ class Inside:
 
 @dataclass(frozen=True)
 class Families:
-    outside: list[Outside]
+    outside: list[OuterScores]
     outside_scale: Scale
     winner: float  # like the next, a mean over all the folds
     baseline: float
     baseline_fits: bool  # on that scale
-    inside: list[Inside]
+    inside: list[InnerMeans]
     inside_scale: Scale
     gains: list[float]  # of the winner over the plain model, fold by fold; positive is better
     refitted: bool
 
 
-def describe_families(
-    nested: NestedResult, performance: PerformanceEstimate, metric: Metric
-) -> Families:
+def family_scores(nested: NestedResult) -> list[FamilyScore]:
+    comparison = nested.comparison
+    trials = [trial for fold_result in nested.fold_results for trial in fold_result.study.trials]
+    late = {trial.family for trial in trials if ran_out_of_time(trial)}
+    late -= {trial.family for trial in trials if not ran_out_of_time(trial)}
+    return [
+        FamilyScore(
+            name, comparison.means[name], sum(not math.isnan(x) for x in folds), name in late
+        )
+        for name, folds in comparison.scores.items()
+    ]
+
+
+def describe_families(search: FinishedSearch) -> Families:
+    nested, performance, metric = search.nested, search.performance, search.plan.metric
     comparison, estimate = nested.comparison, performance.estimate
     outside, inside = _outside(comparison.scores, metric), _inside(nested.fold_results, metric)
     shown = [*estimate.folds, *(score for each in outside for score in each.folds)]
@@ -72,10 +102,10 @@ def describe_families(
     )
 
 
-def _outside(scores: dict[str, list[float]], metric: Metric) -> list[Outside]:
+def _outside(scores: dict[str, list[float]], metric: Metric) -> list[OuterScores]:
     bests = [min(map(metric.error, fold)) for fold in zip(*scores.values(), strict=True)]
     return [
-        Outside(
+        OuterScores(
             name,
             defined_mean(folds),
             _defined(folds),
@@ -85,7 +115,7 @@ def _outside(scores: dict[str, list[float]], metric: Metric) -> list[Outside]:
     ]
 
 
-def _inside(fold_results: Sequence[OuterFoldResult], metric: Metric) -> list[Inside]:
+def _inside(fold_results: Sequence[OuterFoldResult], metric: Metric) -> list[InnerMeans]:
     scores: dict[str, list[tuple[float, float]]] = defaultdict(list)
     weights: dict[str, float] = defaultdict(float)
     leads: Counter[str] = Counter()
@@ -98,7 +128,7 @@ def _inside(fold_results: Sequence[OuterFoldResult], metric: Metric) -> list[Ins
         for member, weight in zip(winner.members, winner.blend.weights, strict=True):
             weights[member.config.family] += weight / sum(winner.blend.weights) / len(fold_results)
     rows = [
-        Inside(
+        InnerMeans(
             name,
             defined_mean(training for training, _ in pairs),
             defined_mean(selection for _, selection in pairs),

@@ -9,20 +9,19 @@ from typing import Any
 
 import numpy as np
 
-from automl.data.table import Table
 from automl.explain.partial_dependence import FEWEST_UNITS, MOST_BANDS
 from automl.model_selection.intervals import WIDENING
 from automl.model_selection.metrics import mean_scores
-from automl.recording.settings import Repeat
+from automl.report.command import Repeat
 from automl.report.page import render
 from automl.report.search.columns import describe_columns
 from automl.report.search.families import describe_families
 from automl.report.search.fit import ClassFit, ValueFit, describe_classes, describe_values
 from automl.report.search.metrics import DESCRIPTIONS, recomputation
-from automl.report.search.progress import describe_course
+from automl.report.search.progress import describe_history
 from automl.report.search.result import SearchResult
-from automl.tuning.nested import NestedResult, OuterFoldResult, SearchPlan
-from automl.tuning.performance import PerformanceEstimate
+from automl.tuning.finished import FinishedSearch
+from automl.tuning.nested import NestedResult, OuterFoldResult
 from automl.tuning.trials import Origin
 
 _SOURCES = {
@@ -45,15 +44,9 @@ class Design:
     sampled: dict[str, int]  # the winner's families that learn from fewer rows, and how many
 
 
-def search_report(
-    table: Table,
-    plan: SearchPlan,
-    nested: NestedResult,
-    performance: PerformanceEstimate,
-    result: SearchResult,
-    repeat: Repeat,
-) -> str:
-    data, metric, labels = plan.data, plan.metric, _labels(table.target.classes)
+def search_report(search: FinishedSearch, result: SearchResult, repeat: Repeat) -> str:
+    table, plan, performance = search.table, search.plan, search.performance
+    labels = _labels(table.target.classes)
     return render(
         "search.html",
         table=table,
@@ -61,18 +54,16 @@ def search_report(
         result=result,
         repeat=repeat,
         made=time.strftime("%Y-%m-%d %H:%M %Z"),
-        design=_design(table, plan, nested),
+        design=_design(search),
         glosses=DESCRIPTIONS,
         descriptions={name: family.description for name, family in plan.families.items()},
-        scores=mean_scores(
-            [fold_result.answers for fold_result in performance.fold_results], data.task
-        ),
+        scores=mean_scores([fold.answers for fold in performance.fold_results], plan.data.task),
         labels=list(labels.values()),
-        fit=_fit(nested, labels, plan.splits.repeats),
-        families=describe_families(nested, performance, metric),
-        columns=describe_columns(table, data, nested, labels),
-        course=describe_course(plan, nested, result.seconds.total),
-        recomputation=recomputation(table, metric.name, performance.estimate),
+        fit=_fit(search, labels),
+        families=describe_families(search),
+        columns=describe_columns(search, labels),
+        history=describe_history(search, result.seconds.total),
+        recomputation=recomputation(table, plan.metric.name, performance.estimate),
         fewest_units=FEWEST_UNITS,
         most_bands=MOST_BANDS,
         widening=WIDENING,
@@ -80,18 +71,17 @@ def search_report(
     )
 
 
-def _design(table: Table, plan: SearchPlan, nested: NestedResult) -> Design:
+def _design(search: FinishedSearch) -> Design:
+    table, plan, nested = search.table, search.plan, search.nested
     roles = ("group", "time", "weight")
     inner = [len(level.inner) for level in plan.splits.outer]
-    trials = [
-        t for fold_result in nested.fold_results for t in fold_result.study.trials if t.result
-    ]
+    trials = [t for fold in nested.fold_results for t in fold.study.trials if t.result]
     origins = {trial.origin for trial in trials}
     members = (member.config.learner for member in nested.refitted.members)
     return Design(
         {each.role: each.name for each in table.readings if each.role in roles},
         int(np.count_nonzero(np.bincount(plan.data.units))),
-        sum(len(fold_result.rows) for fold_result in _first_repeat(nested)),
+        sum(len(fold.rows) for fold in _first_repeat(nested)),
         (min(inner), max(inner)),
         [words for origin, words in _SOURCES.items() if origin in origins],
         sorted({trial.family for trial in trials if trial.origin is not Origin.ENSEMBLE}),
@@ -108,14 +98,11 @@ def _labels(classes: Sequence[Any]) -> dict[int, str]:
     return {code: str(classes[code]) for code in codes}
 
 
-def _fit(nested: NestedResult, labels: dict[int, str], repeats: int) -> ClassFit | ValueFit:
-    fold_results = nested.fold_results
+def _fit(search: FinishedSearch, labels: dict[int, str]) -> ClassFit | ValueFit:
     if labels:
-        return describe_classes(
-            [fold_result.answers for fold_result in fold_results], labels, repeats
-        )
-    return describe_values([fold_result.answers for fold_result in _first_repeat(nested)])
+        return describe_classes(search.outer_folds, labels, search.plan.splits.repeats)
+    return describe_values([fold.answers for fold in _first_repeat(search.nested)])
 
 
 def _first_repeat(nested: NestedResult) -> list[OuterFoldResult]:
-    return [fold_result for fold_result in nested.fold_results if fold_result.repeat == 1]
+    return [fold for fold in nested.fold_results if fold.repeat == 1]

@@ -17,7 +17,8 @@ from automl.report.plots import COLOURS, MAX_POINTS
 from automl.report.search.leaderboard import ran_out_of_time
 from automl.runtime.encoding.screening import subsample
 from automl.runtime.task import Array
-from automl.tuning.nested import NestedResult, SearchPlan
+from automl.tuning.finished import FinishedSearch
+from automl.tuning.nested import NestedResult
 from automl.tuning.optuna_records import quiet_optuna
 from automl.tuning.trials import Origin, State, StudyResult, Trial
 
@@ -38,27 +39,28 @@ class FamilyCost:
 
 
 @dataclass(frozen=True)
-class Course:
+class History:
     progress: str
     legend: list[tuple[str, str]]
     phases: dict[str, float]  # seconds of wall time
-    efforts: list[FamilyCost]
+    family_costs: list[FamilyCost]
     configurations: int
     hyperparameters: dict[str, float]  # shares of 1, the largest first
     failures: list[tuple[tuple[str, str], int]]  # a family and a cause, and how often
     fewest_uses: int = FEWEST_USES
 
 
-def describe_course(plan: SearchPlan, nested: NestedResult, seconds: float) -> Course:
+def describe_history(search: FinishedSearch, seconds: float) -> History:
+    plan, nested = search.plan, search.nested
     timed = plan.spent < 1  # the trials of a resumed search bear the times of their replay
     trials = [trial for study in nested.studies for trial in study.trials]
     causes = Counter((t.family, t.error) for t in trials if t.error and not ran_out_of_time(t))
     configurations = _configurations(nested.studies)
-    return Course(
+    return History(
         progress=_progress(nested, plan.metric, min(t.started for t in trials) if timed else None),
         legend=[("Outer studies", _OUTER), ("Final study", _FINAL)],
         phases=_phases(nested, seconds) if timed else {},
-        efforts=_efforts(trials),
+        family_costs=_family_costs(trials),
         configurations=len(configurations),
         hyperparameters=_hyperparameters(configurations, nested.final.optuna_study.direction),
         failures=causes.most_common(MOST_FAILURES),
@@ -107,7 +109,7 @@ def _track(trials: Sequence[Trial], start: float | None) -> Array:
 
 
 def _phases(nested: NestedResult, seconds: float) -> dict[str, float]:
-    outer = [trial for fold_result in nested.fold_results for trial in fold_result.study.trials]
+    outer = [trial for fold in nested.fold_results for trial in fold.study.trials]
     marks = [
         moment
         for trials in (outer, nested.final.trials)
@@ -118,7 +120,7 @@ def _phases(nested: NestedResult, seconds: float) -> dict[str, float]:
     return phases | {"Reading, refitting and saving": max(seconds - sum(phases.values()), 0.0)}
 
 
-def _efforts(trials: Sequence[Trial]) -> list[FamilyCost]:
+def _family_costs(trials: Sequence[Trial]) -> list[FamilyCost]:
     seconds: dict[str, float] = defaultdict(float)
     states: dict[str, Counter[str]] = defaultdict(Counter)
     for trial in trials:
@@ -126,10 +128,10 @@ def _efforts(trials: Sequence[Trial]) -> list[FamilyCost]:
             seconds[trial.family] += trial.result.fit_seconds if trial.result else 0
             states[trial.family]["out of time" if ran_out_of_time(trial) else trial.state] += 1
     total = sum(seconds.values()) or 1.0
-    efforts = (
+    family_costs = (
         FamilyCost(family, states[family], spent / total) for family, spent in seconds.items()
     )
-    return sorted(efforts, key=lambda sample_size: -sample_size.share)
+    return sorted(family_costs, key=lambda cost: -cost.share)
 
 
 def _configurations(studies: Sequence[StudyResult]) -> list[FrozenTrial]:

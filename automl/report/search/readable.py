@@ -1,17 +1,13 @@
 """Artifacts for people to read: a fitted model written out, and checks of the residuals."""
 
-import io
-
-import pandas as pd
-
 from automl.data.table import Table
-from automl.data.writing import write_csv
+from automl.data.writing import csv_text
 from automl.families.family import Family
 from automl.model_selection.predictions import LabelledPredictions
 from automl.report.residual_checks import normal_quantile_svg, residuals_against_fitted_svg
 from automl.report.search.figures import with_row_count
 from automl.runtime.member import Member
-from automl.tuning.nested import NestedResult
+from automl.tuning.finished import FinishedSearch
 
 FOLDER = "readable"
 
@@ -19,19 +15,18 @@ FOLDER = "readable"
 def member_files(table: Table, family: Family, member: Member) -> dict[str, str]:
     """A member that was fitted on all rows of `table`, as the text of each file by its path."""
     pages = family.readable(member, table) if family.readable else {}
-    return {f"{FOLDER}/{family.name}_{name}": _text(page) for name, page in pages.items()}
+    return {
+        f"{FOLDER}/{family.name}_{name}": page if isinstance(page, str) else csv_text(page)
+        for name, page in pages.items()
+    }
 
 
-def residual_files(nested: NestedResult) -> dict[str, str]:
+def residual_files(search: FinishedSearch) -> dict[str, str]:
     """For regression, from predictions of rows that the predicting model had not seen."""
-    answers = LabelledPredictions.pooled(
-        [fold_result.answers for fold_result in nested.fold_results]
-    )
-    if answers.classes > 1:
+    if search.table.target.classes:
         return {}
-    where = with_row_count(
-        "outer folds", [fold_result.rows.index for fold_result in nested.fold_results]
-    )
+    answers = LabelledPredictions.pooled(search.outer_folds)
+    where = with_row_count("outer folds", [fold.rows.index for fold in search.nested.fold_results])
     return {
         f"{FOLDER}/residuals_against_fitted.svg": residuals_against_fitted_svg(
             answers.predictions, answers.y, f"Residuals against fitted values, {where}"
@@ -40,11 +35,3 @@ def residual_files(nested: NestedResult) -> dict[str, str]:
             answers.predictions, answers.y, f"Normal quantiles of the residuals, {where}"
         ),
     }
-
-
-def _text(page: pd.DataFrame | str) -> str:
-    if isinstance(page, str):
-        return page
-    text = io.StringIO()
-    write_csv(page, text)
-    return text.getvalue()

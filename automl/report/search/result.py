@@ -1,68 +1,24 @@
-"""What a search returns."""
+"""What a search returns, and its summary in plain words."""
 
-import math
 import time
-from collections import Counter, defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, Self
 
 import optuna
 import pandas as pd
 
-from automl.data.table import Table
-from automl.messages import message
 from automl.model_selection.decisions import recall_and_precision, threshold_basis
 from automl.model_selection.intervals import Estimate
+from automl.model_selection.metrics import CLASSIFICATION
 from automl.report.page import render
-from automl.report.result import Result
+from automl.report.result import Result, count_states, next_steps, trial_lines, warning_lines
+from automl.report.search.families import FamilyScore, family_scores
 from automl.report.search.leaderboard import leaderboard_of, ran_out_of_time
-from automl.report.search.summary import summarise
 from automl.runtime.model import Model
-from automl.text import number
+from automl.text import number, paragraphs
 from automl.tracking.registry import Registration
-from automl.tuning.nested import NestedResult, SearchPlan
-from automl.tuning.performance import PerformanceEstimate, assemble_model, outer_predictions
-from automl.tuning.trials import State
-
-CURTAILED = message(
-    "Part of the winner could not be refitted on all rows in the time left, so the registered "
-    "model may be worse than the estimate. Search again with a longer {budget}."
-)
-
-
-@dataclass(frozen=True)
-class Member:
-    family: str
-    weight: float
-    params: dict[str, Any]
-
-
-@dataclass(frozen=True)
-class Winner:
-    family: str  # "ensemble" where there are several members
-    members: list[Member]
-
-    @property
-    def shares(self) -> dict[str, float]:
-        """Each family's weight, the heaviest first."""
-        shares: dict[str, float] = defaultdict(float)
-        for member in self.members:
-            shares[member.family] += member.weight
-        return dict(sorted(shares.items(), key=lambda item: -item[1]))
-
-
-@dataclass(frozen=True)
-class FamilyScore:
-    family: str
-    score: float  # the mean over the outer folds whose study tried the family
-    folds: int
-    out_of_time: bool = False  # whether it has no score because all its trials ran out of time
-
-    @property
-    def shown(self) -> str:
-        if self.folds:
-            return number(self.score)
-        return "out of time" if self.out_of_time else "no score"
+from automl.tuning.finished import FinishedSearch, Winner
 
 
 @dataclass(frozen=True)
@@ -77,24 +33,64 @@ class Seconds:
 
 @dataclass(frozen=True, repr=False, kw_only=True)
 class SearchResult(Result):
-    """Printing it gives the summary of `automl search`, and `to_dict` gives its JSON.
+    """What `automl.search` returns. Printing it gives the summary of the command.
 
-    That leaves out four attributes for further work:
+    Attributes
+    ----------
+    estimate : Estimate
+        The score on the outer folds: its `value`, the 95% interval `low` to `high`, and `folds`.
+    task, metric, validation : str
+        What was predicted, what the scores measure, and how the rows were split.
+    rows : int
+        How many rows were searched.
+    group : str or None
+        The column whose rows were never split apart.
+    baseline : float
+        The score of always guessing `baseline_guess`.
+    beats_baseline, worse_than_baseline : bool
+        Whether the winner differs from the baseline by more than the uncertainty.
+    winner : Winner
+        The registered model's `family`, and its `members` with their weights and parameters.
+    positive, threshold, threshold_basis, recall, precision
+        For two classes: the positive one, the probability from which it is predicted, what that
+        was tuned for, and how it did on the outer folds. Otherwise None.
+    families : list of FamilyScore
+        Each family's score on the outer folds, the best first. `families_basis` says how they
+        were fitted, and `untried` names those that had no trial.
+    trials : dict of str to int
+        How many trials were complete, pruned and failed. `out_of_time` of the failed ones were
+        only stopped to keep to the budget.
+    warnings : list of str
+        Reasons to doubt the data or the result.
+    seconds : Seconds
+        The wall time in `total`, and the part that went to `tracking`.
+    name, version, model_uri
+        The registered version.
+    promoted, champion_version, gate
+        Whether it is now the champion, which version is, and the comparison that decided it.
+    run_id, tracking_uri, registry_uri
+        The search's MLflow run and its store. None stands for the default store.
+    model : Model
+        The registered model, whose `predict` takes a DataFrame.
+    leaderboard : DataFrame
+        The final study's trials, ranked by their selection scores.
+    predictions : DataFrame
+        Each row's prediction by the outer study that never saw it.
+    studies : dict of str to optuna.Study
+        The studies by name: `fold-1` and so on, and `final`.
 
-    - `leaderboard`: the final study's trials, ranked by their selection scores.
-    - `predictions`: each row's prediction by the outer study that never saw it.
-    - `model`: the registered model, whose `predict` takes a DataFrame.
-    - `studies`: the Optuna studies by name, `fold-1` and so on, and `final`.
+    Notes
+    -----
+    `to_dict()` gives all but the last four attributes, as the command prints them in JSON.
     """
 
     positive: Any
     threshold: float | None
-    threshold_basis: str | None  # what it was tuned for, if it was
-    recall: float | None  # of the positive class, over the outer folds
+    threshold_basis: str | None
+    recall: float | None
     precision: float | None
     validation: str
     group: str | None
-    rows: int
     estimate: Estimate
     baseline: float
     baseline_guess: str
@@ -104,14 +100,20 @@ class SearchResult(Result):
     families: list[FamilyScore]
     families_basis: str
     untried: list[str]
-    trials: dict[str, int]
-    out_of_time: int  # of the failed trials
-    warnings: list[str]
+    out_of_time: int
     seconds: Seconds
     leaderboard: pd.DataFrame = field(compare=False)
     predictions: pd.DataFrame = field(compare=False)
     model: Model = field(compare=False)
     studies: dict[str, optuna.Study] = field(compare=False)
+
+    @property
+    def headline(self) -> str:
+        """The estimate in one line."""
+        estimate = self.estimate
+        interval = f"95% interval {number(estimate.low)} to {number(estimate.high)}"
+        period = ", for the next period" if estimate.drifts else ""
+        return f"{self.metric} {number(estimate.value)} ({interval}), by {self.validation}{period}"
 
     @property
     def outcomes(self) -> dict[str, int]:
@@ -128,54 +130,25 @@ class SearchResult(Result):
         return f"recall {recall} and precision {precision} on the outer folds"
 
     def __repr__(self) -> str:
-        return summarise(self)
+        sections = (_score_lines, warning_lines, _family_lines, _gate_lines, next_steps)
+        return paragraphs(lines(self) for lines in sections)
 
     def _repr_html_(self) -> str:
         return render("notebook.html", result=self)
 
 
-def winner_of(nested: NestedResult) -> Winner:
-    refitted = nested.refitted
-    members = [
-        Member(
-            each.config.family, round(weight / sum(refitted.blend.weights), 4), each.config.params
-        )
-        for each, weight in zip(refitted.members, refitted.blend.weights, strict=True)
-    ]
-    return Winner(members[0].family if len(members) == 1 else nested.final.winner.family, members)
-
-
-def _family_scores(nested: NestedResult) -> list[FamilyScore]:
-    comparison = nested.comparison
-    trials = [trial for fold_result in nested.fold_results for trial in fold_result.study.trials]
-    late = {trial.family for trial in trials if ran_out_of_time(trial)}
-    late -= {trial.family for trial in trials if not ran_out_of_time(trial)}
-    return [
-        FamilyScore(
-            name, comparison.means[name], sum(not math.isnan(x) for x in folds), name in late
-        )
-        for name, folds in comparison.scores.items()
-    ]
-
-
-def warnings_of(table: Table, nested: NestedResult, performance: PerformanceEstimate) -> list[str]:
-    return [*table.warnings, *performance.warnings, *[CURTAILED] * nested.refitted.curtailed]
-
-
 def make_result(
-    table: Table,
-    plan: SearchPlan,
-    nested: NestedResult,
-    performance: PerformanceEstimate,
+    search: FinishedSearch,
     registration: Registration,
     run_id: str,
     tracking_uri: str | None,
     seconds: Seconds,
 ) -> SearchResult:
+    table, plan, nested, performance = search.table, search.plan, search.nested, search.performance
     trials = [trial for study in nested.studies for trial in study.trials]
-    states, binary = Counter(trial.state for trial in trials), plan.data.classes == 2
-    threshold, folds = nested.refitted.blend.threshold, [v.answers for v in nested.fold_results]
-    recall, precision = recall_and_precision(folds) if binary else (None, None)
+    binary = plan.data.classes == 2
+    threshold = search.model.blend.threshold
+    recall, precision = recall_and_precision(search.outer_folds) if binary else (None, None)
     return SearchResult(
         **vars(registration),
         run_id=run_id,
@@ -195,16 +168,60 @@ def make_result(
         baseline_guess=performance.baseline_guess,
         beats_baseline=performance.beats_baseline,
         worse_than_baseline=performance.worse_than_baseline,
-        winner=winner_of(nested),
-        families=_family_scores(nested),
+        winner=search.winner,
+        families=family_scores(nested),
         families_basis=nested.comparison.basis,
         untried=[name for name in plan.families if all(trial.family != name for trial in trials)],
-        trials={state.value: states[state] for state in State},
+        trials=count_states(trial.state for trial in trials),
         out_of_time=sum(map(ran_out_of_time, trials)),
-        warnings=warnings_of(table, nested, performance),
+        warnings=search.warnings,
         seconds=seconds,
         leaderboard=leaderboard_of(nested.final),
-        predictions=outer_predictions(table, nested),
-        model=assemble_model(table, nested, performance),
-        studies={study.objective.level.name: study.optuna_study for study in nested.studies},
+        predictions=search.predictions,
+        model=search.model,
+        studies={study.name: study.optuna_study for study in nested.studies},
     )
+
+
+def _score_lines(result: SearchResult) -> Iterator[str]:
+    yield f"Estimate   {result.headline}"
+    if result.group is not None:
+        yield f"           Rows that share a value of {result.group!r} were never split apart."
+    guess = result.baseline_guess
+    yield f"Baseline   {result.metric} {number(result.baseline)}, by always guessing {guess}"
+    if skill := next((m.skill for m in CLASSIFICATION if m.name == result.metric), None):
+        yield f"           A constant answer can score 1, so the two are compared by {skill}."
+    if result.worse_than_baseline:
+        yield "           The winner is worse than this baseline, beyond the uncertainty."
+    elif not result.beats_baseline:
+        yield "           The winner is no better than this baseline, within the uncertainty."
+
+    mix = ", ".join(f"{name} {share:.0%}" for name, share in result.winner.shares.items())
+    count = len(result.winner.members)
+    yield f"Winner     {f'ensemble of {count}: {mix}' if count > 1 else result.winner.family}"
+    if result.threshold is not None:
+        cut = f"at a probability of {result.threshold:.3g} or more"
+        yield f"           predicts {result.positive!r} {cut}"
+        if result.threshold_basis:
+            yield f"           threshold {result.threshold_basis}"
+        yield f"           {result.detection}"
+    yield from trial_lines(result.outcomes, result.seconds.total)
+
+
+def _family_lines(result: SearchResult) -> Iterator[str]:
+    yield f"Families on the outer folds ({result.families_basis})"
+    folds = len(result.estimate.folds)
+    for each in result.families:
+        partly = f"  on {each.folds} of {folds} folds" if 0 < each.folds < folds else ""
+        yield f"  {each.family:<19}{each.shown:>11}{partly}"
+    if result.untried:
+        yield f"  Never tried: {', '.join(result.untried)}"
+
+
+def _gate_lines(result: SearchResult) -> Iterator[str]:
+    gate = result.gate
+    if gate.rival is not None:
+        yield f"Gate       {'passed' if gate.passed else 'refused'}, against version {gate.rival}"
+        yield f"           {gate.reason}"
+    if gate.difference is not None:
+        yield f"           {gate.margin()}"

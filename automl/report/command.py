@@ -1,0 +1,68 @@
+"""The command line, and the config file, that repeat a search."""
+
+import os
+import shlex
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import yaml
+
+from automl.data.table import Table
+from automl.messages import option
+from automl.tuning.nested import SearchPlan
+from automl.tuning.settings import Settings
+
+Options = dict[str, Any]  # by their names on the command line
+
+
+@dataclass(frozen=True)
+class Repeat:
+    command: str
+    config: str  # the same options, as YAML
+
+
+def repeat_of(
+    data: object, name: str, table: Table, plan: SearchPlan, settings: Settings
+) -> Repeat:
+    """Where the search ran, and on how many cores, is no part of it."""
+    options = {"name": name, **chosen_options(table, plan, settings)}
+    if plan.means.budget is not None:
+        options["budget"] = f"{plan.means.budget:g}s"
+        if table.times is None:  # the same folds, whatever another machine could afford
+            options |= {"outer-folds": plan.splits.folds, "repeats": plan.splits.repeats}
+    source = {"data": os.fspath(data)} if isinstance(data, str | os.PathLike) else {}
+    words = ["automl", "search", source.get("data", "DATA"), *as_arguments(options)]
+    config = yaml.safe_dump({**source, **options}, sort_keys=False, allow_unicode=True)
+    return Repeat(shlex.join(words), config)
+
+
+def chosen_options(table: Table, plan: SearchPlan, settings: Settings) -> Options:
+    """The options that decide a search's result."""
+    reading = {
+        key: [str(each) for each in value] if isinstance(value, tuple) else str(value)
+        for key, value in asdict(settings.reading).items()
+        if value is not None and key != "keep_identifiers"  # which only the estimators set
+    }
+    options = {
+        **reading,
+        "target": str(table.target.name),
+        "shape": "x".join(map(str, table.features.shape)) or None,
+        "metric": plan.metric.name,
+        "trials": settings.trials and int(settings.trials),
+        "families": ",".join(plan.families) if settings.families else None,
+        "space": settings.space and str(settings.space),
+        "no-ensemble": not settings.ensemble or None,
+        "outer-folds": settings.outer_folds and int(settings.outer_folds),
+        "inner-folds": settings.inner_folds and int(settings.inner_folds),
+        "repeats": settings.repeats and int(settings.repeats),
+        "seed": int(settings.seed),
+    }
+    return {key: value for key, value in options.items() if value not in (None, [])}
+
+
+def as_arguments(options: Options) -> list[str]:
+    words = []
+    for key, value in options.items():
+        for each in value if isinstance(value, list) else [value]:
+            words += [option(key)] if each is True else [option(key), str(each)]
+    return words

@@ -1,0 +1,117 @@
+"""The record of a finished search, from which it is reported, logged and registered."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from automl.data.table import Table
+from automl.messages import message
+from automl.model_selection.predictions import LabelledPredictions
+from automl.model_selection.recentring import sign_bounds
+from automl.runtime.conformal import Residuals
+from automl.runtime.model import Model
+from automl.tuning.nested import NestedResult, SearchPlan
+from automl.tuning.performance import PerformanceEstimate, estimate_performance
+
+CURTAILED = message(
+    "Part of the winner could not be refitted on all rows in the time left, so the registered "
+    "model may be worse than the estimate. Search again with a longer {budget}."
+)
+
+
+@dataclass(frozen=True)
+class WeightedMember:
+    """One of the registered model's learners. The members' weights add up to 1."""
+
+    family: str
+    weight: float
+    params: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Winner:
+    """What the registered model is made of."""
+
+    family: str  # "ensemble" where there are several members
+    members: list[WeightedMember]
+
+    @property
+    def shares(self) -> dict[str, float]:
+        """Each family's weight, the heaviest first."""
+        shares: dict[str, float] = defaultdict(float)
+        for member in self.members:
+            shares[member.family] += member.weight
+        return dict(sorted(shares.items(), key=lambda item: -item[1]))
+
+
+@dataclass(frozen=True)
+class FinishedSearch:
+    """What was searched, what was found, and how well it can be expected to predict."""
+
+    table: Table
+    plan: SearchPlan
+    nested: NestedResult
+    performance: PerformanceEstimate
+    winner: Winner
+    model: Model  # the winner refitted on all rows: raw columns in, original labels out
+    predictions: pd.DataFrame  # each row's, by the outer study that never saw it
+    warnings: list[str]
+
+    @classmethod
+    def of(cls, table: Table, plan: SearchPlan, nested: NestedResult) -> Self:
+        performance, refitted = estimate_performance(table, plan, nested), nested.refitted
+        members = tuple(outcome.member for outcome in refitted.outcomes if outcome.member)
+        residuals = None if table.target.classes else _residuals(table, performance)
+        return cls(
+            table,
+            plan,
+            nested,
+            performance,
+            winner=_winner(nested),
+            model=Model(table.schema, table.target, members, refitted.blend, residuals),
+            predictions=_outer_predictions(table, nested),
+            warnings=[*table.warnings, *performance.warnings, *[CURTAILED] * refitted.curtailed],
+        )
+
+    @property
+    def outer_folds(self) -> list[LabelledPredictions]:
+        """Each outer study's predictions for its outer fold, beside the truth."""
+        return [fold.answers for fold in self.nested.fold_results]
+
+
+def _winner(nested: NestedResult) -> Winner:
+    weights = nested.refitted.blend.weights
+    members = [
+        WeightedMember(each.config.family, round(weight / sum(weights), 4), each.config.params)
+        for each, weight in zip(nested.refitted.members, weights, strict=True)
+    ]
+    return Winner(members[0].family if len(members) == 1 else nested.final.winner.family, members)
+
+
+def _residuals(table: Table, performance: PerformanceEstimate) -> Residuals:
+    """The outer folds' errors, for prediction intervals. Under drift they are the latest
+    period's, scaled up by one more period's growth."""
+    outer = LabelledPredictions.pooled([fold.answers for fold in performance.fold_results])
+    rows = np.unique(np.concatenate([fold.rows.index for fold in performance.fold_results]))
+    errors = (outer.predictions[:, 0] - outer.y) * performance.error_growth
+    return Residuals.fit(errors, outer.weights, len(rows), sign_bounds(table.y))
+
+
+def _outer_predictions(table: Table, nested: NestedResult) -> pd.DataFrame:
+    """All that is needed to recompute the estimate."""
+    frames = []
+    for fold in nested.fold_results:
+        answers = fold.answers
+        known = {
+            "row": table.source_rows[fold.rows.index],
+            "repeat": fold.repeat,
+            "fold": fold.study.objective.level.fold,
+            "truth": table.target.labels(answers.y),
+        }
+        weight = {} if table.weights is None else {"weight": answers.weights}
+        predicted = table.target.answers(answers.predictions, answers.threshold)
+        frames.append(pd.concat([pd.DataFrame(known), predicted], axis=1).assign(**weight))
+    return pd.concat(frames).sort_values(["repeat", "row"], ignore_index=True)
