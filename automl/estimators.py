@@ -276,7 +276,7 @@ class AutoMLClassifier(ClassifierMixin, _AutoML):
     @property
     def threshold_(self) -> float | None:
         check_is_fitted(self)
-        return self.model_.blend.threshold if len(self.model_.target.classes) == 2 else None
+        return self.model_.blend.threshold if self.model_.target.task.is_binary else None
 
     def predict_proba(self, X: Any) -> Array:
         """Predict a probability for each of `classes_`. A class of zero total weight gets 0."""

@@ -21,8 +21,9 @@ from automl.model_selection.metrics import metrics_for
 from automl.model_selection.predictions import LabelledPredictions
 from automl.monitoring.degradation import score_against
 from automl.monitoring.drift import find_drift
+from automl.runtime.classification import Binary
 from automl.runtime.features import UNSEEN, Features
-from automl.runtime.task import Task
+from automl.runtime.regression import Regression
 
 # Training rows, new rows, columns, rows in a group, and repetitions.
 DRIFT = (
@@ -65,17 +66,17 @@ def known_answers(rng, task, rows, signal_kept=1.0):
     """A model that was right in training, and now meets only part of its signal."""
     signal, other = rng.normal(size=(2, rows))
     truth = 2 * (signal_kept * signal + (1 - signal_kept**2) ** 0.5 * other)
-    if task is Task.REGRESSION:
+    if not task.is_classification:
         return LabelledPredictions(
-            truth + rng.standard_t(5, rows), 2 * signal[:, None], np.ones(rows)
+            task, truth + rng.standard_t(5, rows), 2 * signal[:, None], np.ones(rows)
         )
     chance = expit(2 * signal - 1.5)
     y = (rng.random(rows) < expit(truth - 1.5)).astype(int)
-    return LabelledPredictions(y, np.c_[1 - chance, chance], np.ones(rows))
+    return LabelledPredictions(task, y, np.c_[1 - chance, chance], np.ones(rows))
 
 
 def score_alarms(rng, name, training_rows, new_rows):
-    task = Task.REGRESSION if name == "rmse" else Task.BINARY
+    task = Regression() if name == "rmse" else Binary()
     metric, outer = metrics_for(task)[name], known_answers(rng, task, training_rows)
     folds = np.array_split(np.arange(training_rows), 5)
     found = estimate(

@@ -107,7 +107,7 @@ def test_rows_equal_by_chance_keep_an_outer_prediction_of_their_own_label(search
         found.model.fingerprints,
         found.model.fingerprints.hasher.rows(found.table.features),
     )
-    labelled = fingerprints.hasher.labelled(hashes, found.table.y, found.table.target)
+    labelled = fingerprints.hasher.labelled(hashes, found.table.y, found.table.target.classes)
     entries = fingerprints.find(hashes[::-1], labelled[::-1])
     assert sorted(entries) == list(range(300))
     assert (fingerprints.labelled[entries] == labelled[::-1]).all()

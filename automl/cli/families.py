@@ -17,13 +17,12 @@ def command(tracking_uri: str | None) -> None:
     from automl.cli.tables import aligned
     from automl.clustering.methods import METHODS
     from automl.families.catalog import FAMILIES
-    from automl.runtime.task import Task
     from automl.spaces.loading import bundled_folder
 
     rows = [
         (
             name,
-            "both" if Task.REGRESSION in family.tasks else "classification",
+            "both" if len(family.tasks) > 1 else family.tasks[0],
             family.description + ("; needs --shape" if family.axes else ""),
         )
         for name, family in FAMILIES.items()

@@ -23,7 +23,7 @@ class Watcher(Progress):
     def planned(self, table: Table, plan: SearchPlan) -> None:
         target, means = table.target, plan.means
         self._started -= plan.spent
-        positive = f", positive class {target.classes[1]!r}" if len(target.classes) == 2 else ""
+        positive = f", positive class {target.classes[1]!r}" if target.task.is_binary else ""
         trials = f"{count_of(means.trials or 0, 'trial')} a study"
         sample_size = trials if means.budget is None else f"{means.budget:g} s"
         self._budget = "" if means.budget is None else f" of {sample_size}"

@@ -85,7 +85,7 @@ def _leak_warnings(names: Sequence[Hashable], leaks: Array, how: str) -> Iterato
 def _neighbours(values: Array, y: Array, task: Task) -> _Neighbours:
     order = np.argsort(values, axis=0, kind="stable")
     steps = np.diff(np.take_along_axis(values, order, axis=0), axis=0)
-    if task is Task.REGRESSION:
+    if not task.is_classification:
         ranks = _ranks(y)  # One outlier would otherwise decide everything.
         return _Neighbours(np.diff(ranks[order], axis=0) ** 2 / (2 * ranks.var()), steps, 1.0)
     chance = 1 - np.square(np.bincount(y) / len(y)).sum()
@@ -100,7 +100,7 @@ def _ranks(y: Array) -> Array:
 
 def _leaks(values: Array, kinds: Array, y: Array, task: Task, neighbours: _Neighbours) -> Array:
     differences = neighbours.differences
-    if task is Task.REGRESSION:
+    if not task.is_classification:
         bounded = (Bounds.fit(each).transform(each) for each in (values, y))
         linear = (kinds == Kind.NUMBER) & (np.abs(_correlations(*bounded)) >= 0.94)
         leaks: Array = linear | (differences.mean(axis=0) <= 0.02)

@@ -117,7 +117,7 @@ def given_role(name: Hashable, position: int, parts: Parts, rows: Rows) -> Readi
     """The reading of a column that an option keeps out of the features."""
     if position == parts.target:
         task, classes = rows.target.task, rows.target.classes
-        return Reading(name, "target", f"{len(classes)} classes" if classes else task.value)
+        return Reading(name, "target", f"{len(classes)} classes" if classes else task.name)
     if position == parts.group and rows.groups is not None:
         return Reading(name, "group", count_of(rows.groups.max() + 1, "group"))
     if position == parts.weight:

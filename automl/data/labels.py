@@ -18,6 +18,7 @@ from automl.data.options import ReadOptions
 from automl.data.tasks import guess_task
 from automl.messages import message, parameter, sentences
 from automl.runtime.cells import Cells, distinct, fold, is_text, shorten, text_of, tidy
+from automl.runtime.classification import Binary, Multiclass
 from automl.runtime.columns import (
     BOOLEAN_PAIRS,
     BooleanColumn,
@@ -30,8 +31,9 @@ from automl.runtime.durations import HOUR
 from automl.runtime.errors import AutoMLError
 from automl.runtime.names import listing
 from automl.runtime.numbers import split_number
+from automl.runtime.regression import Regression
 from automl.runtime.target import Target
-from automl.runtime.task import Array, Task
+from automl.runtime.task import Array
 
 _TASKS = ("classification", "regression")
 _POSITIVE_OF = {frozenset(pair): pair[1] for pair in (*BOOLEAN_PAIRS, ("0", "1"), ("-1", "1"))}
@@ -123,7 +125,7 @@ def encode_target(
         notes += [guess.doubt] if guess.doubt else []
         if not guess.are_classes:
             _refuse_positive(options, "is a quantity")
-            return Target(name, Task.REGRESSION), values, notes
+            return Target(name, Regression()), values, notes
     _check_class_count(name, counts)
     firsts = rows[np.unique(codes, return_index=True)[1]]
     classes = _own_labels(cells.take(firsts), found, is_typed=is_typed)
@@ -134,10 +136,10 @@ def encode_target(
         )
     if len(classes) > 2:
         _refuse_positive(options, f"has {len(classes)} classes")
-        return Target(name, Task.MULTICLASS, classes), codes, notes
+        return Target(name, Multiclass(classes)), codes, notes
     if _positive(classes, counts, options.positive) == 0:
         classes, codes = classes[::-1], 1 - codes
-    return Target(name, Task.BINARY, classes), codes, notes
+    return Target(name, Binary(classes)), codes, notes
 
 
 def spelling_key(label: object) -> str:

@@ -22,11 +22,11 @@ from automl.model_selection.dataset import Dataset
 from automl.model_selection.splits import Rows, cross_fits
 from automl.runtime.encoding.encoder import Encoder
 from automl.runtime.encoding.grids import GridEncoder
-from automl.runtime.encoding.options import Training, class_indicators
+from automl.runtime.encoding.options import Training
 from automl.runtime.encoding.screening import rank_columns, subsample
-from automl.runtime.member import ClassCoding, Member, ValueCoding
+from automl.runtime.member import ClassCoding, Member
 from automl.runtime.predictors import certain
-from automl.runtime.task import Array, Task
+from automl.runtime.task import Array, Coding
 from automl.runtime.trend import Trend
 from automl.spaces.space import Params
 
@@ -35,7 +35,6 @@ from automl.spaces.space import Params
 IMPORTANCE_SHARE = 0.2
 WATCHED_ROWS = 50_000
 
-Coding = ClassCoding | ValueCoding
 AnyEncoder = Encoder | GridEncoder
 
 
@@ -63,26 +62,16 @@ def run_job(data: Dataset, job: Job) -> list[Outcome] | Failure:
 
 def _training(data: Dataset, rows: Array, y: Array, seed: int) -> Training:
     folds = cross_fits(data, rows, seed)
-    return Training(data.features.take(rows), _as_columns(data, y), data.weights_of(rows), folds)
+    return Training(data.features.take(rows), data.task.as_columns(y), data.weights_of(rows), folds)
 
 
-def coding_of(data: Dataset, rows: Array, log_target: bool = False) -> Coding:
-    if data.task is Task.REGRESSION:
-        return ValueCoding.fit(data.y[rows], log_target)
-    return ClassCoding.fit(data.y[rows], data.classes)
-
-
-def targets_of(data: Dataset, rows: Array, coding: Coding) -> Array:
-    """The target as numeric columns, for encodings and screens to learn from."""
-    return _as_columns(data, coding.encode(data.y[rows]))
-
-
-def _as_columns(data: Dataset, y: Array) -> Array:
-    return class_indicators(y) if data.task is Task.MULTICLASS else y.astype(float)[:, None]
+def targets_of(data: Dataset, rows: Array) -> Array:
+    """The target as numeric columns, for target encoding and feature selection."""
+    return data.task.as_columns(data.task.fit_coding(data.y[rows]).encode(data.y[rows]))
 
 
 def _trend(data: Dataset, rows: Array, coding: Coding) -> Trend | None:
-    if data.time_column is None or data.task is not Task.REGRESSION:
+    if data.time_column is None or data.task.is_classification:
         return None
     y, weights = coding.encode(data.y[rows]), data.weights_of(rows)
     return Trend.fit(data.features.take(rows), data.time_column, y, weights)
@@ -104,7 +93,7 @@ def _fit(data: Dataset, job: Job) -> Fitted:
     if family.most_rows and len(rows) > family.most_rows:
         rows = np.sort(np.random.default_rng(seed).choice(rows, family.most_rows, replace=False))
 
-    coding = coding_of(data, rows, params.get("log_target", False))
+    coding = data.task.fit_coding(data.y[rows], params.get("log_target", False))
     encoder = _encoder(family, params, data)
     half_life = data.times is not None and params.get("half_life")
     weighted = data.favouring_recent(rows, half_life) if half_life else data
@@ -147,11 +136,8 @@ def _train_on_one_class(params: Params, sample: Sample, stopping: EarlyStopping)
 def _sample(
     data: Dataset, rows: Array, y: Array, matrix: Array, encoder: AnyEncoder, seed: int
 ) -> Sample:
-    task, outputs = data.task, 1
-    if task is not Task.REGRESSION:  # a rare class may be absent from these rows
-        task, outputs = (Task.MULTICLASS, int(y.max()) + 1) if y.max() > 1 else (Task.BINARY, 1)
     weights = None if data.weights is None else data.weights_of(rows)
-    return Sample(matrix, y, weights, task, outputs, encoder.layout_, seed)
+    return Sample(matrix, y, weights, data.task.for_learner(y), encoder.layout_, seed)
 
 
 def _watch(
@@ -194,7 +180,7 @@ def _answer(
     seconds = fitted.seconds - stopping.seconds_after(needed)
     member = fitted.member_at(rounds)
     if probe.test is None:
-        return Outcome(np.empty((0, data.classes)), rounds, seconds, member=member)
+        return Outcome(np.empty((0, data.task.n_outputs)), rounds, seconds, member=member)
 
     predictions = predict(probe.test, rounds)
     outer = predict(probe.outer, rounds) if probe.outer else None
@@ -211,7 +197,7 @@ def _diagnose(
         return None
     started = time.perf_counter()
     train, test = probe.train.index, probe.test.index
-    sample_size = probe.sample_size.for_trees(rounds * max(data.classes - 1, 1))
+    sample_size = probe.sample_size.for_trees(rounds * max(data.task.n_outputs - 1, 1))
     seconds = IMPORTANCE_SHARE * limit if probe.sample_size == THOROUGH else 0.0
     if data.features.shape:
         shuffles = shuffle_patches(member.predict, data, test, sample_size, seconds)
@@ -226,5 +212,5 @@ def _ranked(data: Dataset, train: Array, sample_size: SampleSize) -> Array:
     if len(data.features.kinds) <= sample_size.columns:
         return np.arange(len(data.features.kinds))
     sample = train[subsample(len(train), 2000)]
-    targets = targets_of(data, sample, coding_of(data, sample))
+    targets = targets_of(data, sample)
     return rank_columns(data.features.take(sample), targets)

@@ -8,7 +8,7 @@ import numpy as np
 
 from automl.explain.patches import Patches
 from automl.model_selection.dataset import Dataset
-from automl.model_selection.metrics import brier, rmse
+from automl.model_selection.metrics import choose_metric
 from automl.runtime.features import Features
 from automl.runtime.task import Array
 
@@ -53,14 +53,15 @@ class PermutationImportance:
 
     def importances(self, data: Dataset) -> Array:
         """The rise in Brier score or RMSE that each group's shuffle brings."""
-        error = rmse if data.classes == 1 else brier
+        error = choose_metric(data.task.importance_metric, data.task).score
         errors = np.array([error(data.answers(self.rows, each)) for each in self.predictions])
         return np.asarray(errors[1:] - errors[0])
 
 
 def method_name(data: Dataset) -> str:
     part = "patch" if data.features.shape else "column"
-    return f"Rise in {'RMSE' if data.classes == 1 else 'Brier score'} when the {part} is shuffled"
+    metric = choose_metric(data.task.importance_metric, data.task)
+    return f"Rise in {metric.title} when the {part} is shuffled"
 
 
 def shuffle_columns(

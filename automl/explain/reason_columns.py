@@ -11,12 +11,15 @@ from automl.runtime.cells import text_of
 from automl.runtime.features import Kind
 from automl.runtime.names import locate
 from automl.runtime.schema import input_names
+from automl.runtime.task import Task
 
 REASONS = 4
 NEGLIGIBLE = 1e-6  # of the row's largest effect
 
 
-def reason_columns(model: Any, profile: TrainingProfile, frame: pd.DataFrame) -> pd.DataFrame:
+def reason_columns(
+    model: Any, task: Task, profile: TrainingProfile, frame: pd.DataFrame
+) -> pd.DataFrame:
     """What is explained, its base, the largest effects by column, and the sum of all others.
 
     `model` is a saved model's copy of `runtime.model.Model`. For classes, the effects are on the
@@ -24,12 +27,12 @@ def reason_columns(model: Any, profile: TrainingProfile, frame: pd.DataFrame) ->
     """
     features = model.schema.read(frame)
     outputs = model.outputs(features)
-    chosen = outputs.argmax(axis=1)
-    if outputs.shape[1] == 2:
-        chosen = (outputs[:, 1] >= model.blend.threshold).astype(int)
+    chosen = np.zeros(len(outputs), dtype=int)
+    if task.is_classification:
+        chosen = task.decide(outputs, model.blend.threshold)
     found = find_effects(model.outputs, features, chosen, profile)
 
-    explained = [f"probability_{label}" for label in model.target.classes] or ["prediction"]
+    explained = task.output_names
     names = [str(name) for name in model.schema.names]
     inputs = input_names(model.schema.columns)
     located = locate(inputs, frame.columns.tolist(), model.schema.unused)

@@ -66,7 +66,7 @@ def choose_families(names: Sequence[str] | None, task: Task, shape: Shape = ()) 
 
 
 def _objection(family: Family, task: Task, shape: Shape) -> str | None:
-    if task not in family.tasks:
+    if task.kind not in family.tasks:
         return f"cannot do {task}"
     if family.axes and not shape:
         return message("needs {shape}, such as 28x28 for images or 50x4 for 50 steps of 4 features")

@@ -10,16 +10,16 @@ from automl.families.family import Family, Sample, Size, Trained
 from automl.families.parameters import CENTRED
 from automl.families.stopping import EarlyStopping
 from automl.runtime.predictors import FromMargins, Predictor, WithIntegerCodes, with_integer_codes
-from automl.runtime.task import Array, Task
+from automl.runtime.task import Array
 from automl.spaces import rules
 from automl.spaces.space import Params
 
 FEWEST_ROWS_SAMPLED = 30  # CatBoost gives up when a sample comes out empty
-LOSSES = {Task.BINARY: "Logloss", Task.MULTICLASS: "MultiClass", Task.REGRESSION: "RMSE"}
+LOSSES = {"binary": "Logloss", "multiclass": "MultiClass", "regression": "RMSE"}
 METRICS = {
-    Task.BINARY: ("Logloss", "AUC", "Accuracy"),
-    Task.MULTICLASS: ("MultiClass", "Accuracy"),
-    Task.REGRESSION: ("RMSE", "MAE"),
+    "binary": ("Logloss", "AUC", "Accuracy"),
+    "multiclass": ("MultiClass", "Accuracy"),
+    "regression": ("RMSE", "MAE"),
 }
 HIGHER_IS_BETTER = ("AUC", "Accuracy")
 SUBSAMPLING = ("Bernoulli", "MVS")
@@ -44,7 +44,7 @@ def _with_growth(rule: rules.Rule, *policies: str) -> rules.Rule:
 PARAMETERS = boosting.PARAMETERS | {
     "loss_function": rules.by_task(
         {task: rules.one_of(loss) for task, loss in LOSSES.items()}
-        | {Task.REGRESSION: _REGRESSION_LOSS.because(CENTRED)}
+        | {"regression": _REGRESSION_LOSS.because(CENTRED)}
     ),
     "eval_metric": rules.by_task({task: rules.one_of(*names) for task, names in METRICS.items()}),
     "depth": _DEPTH,
@@ -113,7 +113,7 @@ def train(params: Params, sample: Sample, stopping: EarlyStopping) -> Trained:
         return catboost.Pool(cells, y, list(categories), weight=weights, thread_count=1)
 
     options = {
-        "loss_function": LOSSES[sample.task],
+        "loss_function": LOSSES[sample.task.name],
         "learning_rate": 0.08,  # left unset, it would follow the number of iterations
         "bootstrap_type": "Bernoulli",
         "boosting_type": "Plain",
@@ -130,9 +130,9 @@ def train(params: Params, sample: Sample, stopping: EarlyStopping) -> Trained:
     }
     if len(sample.y) < FEWEST_ROWS_SAMPLED and options["bootstrap_type"] in SUBSAMPLING:
         options["subsample"] = 1.0
-    if sample.task is not Task.REGRESSION:  # these rows may hold only two of several classes
-        options["loss_function"] = LOSSES[sample.task]
-    if options.get("eval_metric") not in METRICS[sample.task]:
+    if sample.task.is_classification:  # these rows may hold only two of several classes
+        options["loss_function"] = LOSSES[sample.task.name]
+    if options.get("eval_metric") not in METRICS[sample.task.name]:
         options.pop("eval_metric", None)
     metric = options.get("eval_metric", options["loss_function"])
     model = catboost.CatBoost(options).fit(

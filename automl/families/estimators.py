@@ -10,7 +10,6 @@ from automl.families.family import Sample, Trained
 from automl.families.stopping import EarlyStopping
 from automl.runtime.member import Member
 from automl.runtime.predictors import InDoublePrecision
-from automl.runtime.task import Task
 from automl.spaces.space import Params
 
 
@@ -29,7 +28,7 @@ class FitEstimator:
         estimator.fit(matrix, sample.y, **weights)
         if self.clear:
             self.clear(estimator)
-        predict = estimator.predict if sample.task is Task.REGRESSION else estimator.predict_proba
+        predict = estimator.predict_proba if sample.task.is_classification else estimator.predict
         return lambda rounds: InDoublePrecision(predict) if self.double else predict
 
 

@@ -29,7 +29,6 @@ class Sample:
     y: Array
     weights: Array | None
     task: Task
-    outputs: int  # 1 for regression and for two classes, else the number of classes
     layout: Layout
     seed: int
 
@@ -61,7 +60,7 @@ class Family(Tunable):
     # What a user's space may set. A bundled parameter with no rule here takes values like its own.
     parameters: Rules = field(default_factory=dict)
     encoding: Encoding = field(default_factory=Encoding)
-    tasks: frozenset[Task] = frozenset(Task)
+    tasks: tuple[str, ...] = ("classification", "regression")  # the `Task.kind` it can do
     rounds: Rounds | None = None  # for learners that can stop early
     libraries: tuple[str, ...] = ()  # what a saved member imports, besides scikit-learn
     most_rows: int | None = None  # a larger training set is sampled down to this

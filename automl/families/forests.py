@@ -15,7 +15,6 @@ from automl.families import tree
 from automl.families.estimators import FitEstimator
 from automl.families.family import Family, Sample, Size
 from automl.runtime.encoding.options import Encoding
-from automl.runtime.task import Task
 from automl.spaces import rules
 from automl.spaces.space import Params
 
@@ -25,10 +24,10 @@ ENCODING = Encoding(categories="target", scaling="none")
 
 def _build(regressor: type, classifier: type, params: Params, sample: Sample) -> BaseEstimator:
     trees = params.get("n_estimators", 100)
-    leaf_bytes = 2 * (64 + 8 * (sample.outputs + 1))
+    leaf_bytes = 2 * (64 + 8 * (sample.task.n_margins + 1))
     most_leaves = max(MOST_BYTES // (trees * leaf_bytes), 2)
     bounded = {"max_leaf_nodes": most_leaves} if len(sample.y) > most_leaves else {}
-    kind = regressor if sample.task is Task.REGRESSION else classifier
+    kind = classifier if sample.task.is_classification else regressor
     return kind(**{"max_features": 1.0, **bounded, **params}, random_state=sample.seed)
 
 

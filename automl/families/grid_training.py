@@ -18,7 +18,7 @@ from automl.families.family import Sample, Trained
 from automl.families.stopping import EarlyStopping, Rounds
 from automl.runtime.grid_networks import GridNetwork, Layer
 from automl.runtime.predictors import FromMargins
-from automl.runtime.task import Array, Task
+from automl.runtime.task import Array
 from automl.spaces.space import Params
 
 # The loss falls most as the rate does, and a recurrent network may start on a long plateau.
@@ -59,7 +59,7 @@ def train_network(
 ) -> Trained:
     from automl.families.grid_trainer import compiled
 
-    outputs = 1 if sample.task is Task.REGRESSION else max(sample.outputs, 2)
+    outputs = sample.task.n_outputs
     trainer = compiled(architecture, Problem(sample.matrix.shape[1:], outputs, batch_size(params)))
     stopping.excuse_warm_up()
 

@@ -6,7 +6,6 @@ from sklearn.neighbors import NearestNeighbors
 from automl.families.family import Family, Sample, Size, Trained
 from automl.families.stopping import EarlyStopping
 from automl.runtime.neighbours import NeighbourVote, as_points
-from automl.runtime.task import Task
 from automl.spaces import rules
 from automl.spaces.space import Params
 
@@ -32,7 +31,7 @@ def train(params: Params, sample: Sample, stopping: EarlyStopping) -> Trained:
         NearestNeighbors(**options).fit(as_points(sample.matrix, pearson)),
         sample.y,
         np.ones(len(sample.y)) if sample.weights is None else sample.weights,
-        0 if sample.task is Task.REGRESSION else max(sample.outputs, 2),
+        sample.task.n_classes,
         by_distance,
         pearson,
     )

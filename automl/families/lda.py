@@ -10,7 +10,7 @@ from automl.families.estimators import FitEstimator
 from automl.families.family import Family, Sample, Size, Trained
 from automl.families.readable.discriminants import read_lda
 from automl.families.stopping import EarlyStopping
-from automl.runtime.task import Array, Task
+from automl.runtime.task import Array
 from automl.spaces import rules
 from automl.spaces.space import Params
 
@@ -54,6 +54,6 @@ LDA = Family(
     train=train,
     seconds=seconds,
     parameters={"shrinkage": rules.SHARE},
-    tasks=frozenset({Task.BINARY, Task.MULTICLASS}),
+    tasks=("classification",),
     readable=read_lda,
 )

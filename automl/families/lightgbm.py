@@ -9,18 +9,18 @@ from automl.families.family import Family, Sample, Size, Trained
 from automl.families.parameters import BALANCED, CENTRED
 from automl.families.stopping import EarlyStopping
 from automl.runtime.predictors import FromMargins
-from automl.runtime.task import Array, Task
+from automl.runtime.task import Array
 from automl.spaces import rules
 from automl.spaces.space import Params
 
-OBJECTIVES = {Task.BINARY: "binary", Task.MULTICLASS: "multiclass", Task.REGRESSION: "l2"}
+OBJECTIVES = {"binary": "binary", "multiclass": "multiclass", "regression": "l2"}
 LOSSES = ("l2", "regression", "mse", "rmse", "l1", "regression_l1", "mae", "huber", "fair")
 PARAMETERS = boosting.PARAMETERS | {
     "objective": rules.by_task(
         {
-            Task.BINARY: rules.one_of("binary"),
-            Task.MULTICLASS: rules.one_of("multiclass", "softmax"),
-            Task.REGRESSION: rules.one_of(*LOSSES).because(CENTRED),
+            "binary": rules.one_of("binary"),
+            "multiclass": rules.one_of("multiclass", "softmax"),
+            "regression": rules.one_of(*LOSSES).because(CENTRED),
         }
     ),
     "boosting_type": rules.one_of("gbdt", "goss").because(boosting.ADDITIVE),
@@ -42,8 +42,8 @@ def train(params: Params, sample: Sample, stopping: EarlyStopping) -> Trained:
     import lightgbm
 
     options = {
-        "objective": OBJECTIVES[sample.task],
-        "num_class": sample.outputs,
+        "objective": OBJECTIVES[sample.task.name],
+        "num_class": sample.task.n_margins,
         "subsample_freq": 1,
         "seed": sample.seed,
         "num_threads": 1,
@@ -52,8 +52,8 @@ def train(params: Params, sample: Sample, stopping: EarlyStopping) -> Trained:
         "verbosity": -1,
         **params,
     }
-    if sample.task is not Task.REGRESSION:  # these rows may hold only two of several classes
-        options["objective"] = OBJECTIVES[sample.task]
+    if sample.task.is_classification:  # these rows may hold only two of several classes
+        options["objective"] = OBJECTIVES[sample.task.name]
     balanced = options.pop("class_weight", None)  # which only LightGBM's estimators would read
 
     def weigh(y: Array, weights: Array | None) -> Array | None:

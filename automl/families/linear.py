@@ -11,7 +11,6 @@ from automl.families.family import Family, Sample, Size, Trained
 from automl.families.readable.coefficients import read_linear
 from automl.families.stopping import EarlyStopping
 from automl.runtime.encoding.options import Encoding
-from automl.runtime.task import Task
 from automl.spaces import rules
 from automl.spaces.space import Params
 
@@ -32,10 +31,10 @@ def build(params: Params, sample: Sample) -> BaseEstimator:
     rows = len(sample.y)
     alpha = _l1_strength(params, rows) if l1_ratio else params.get("alpha", 1.0)
     if penalty == "none" or not alpha:
-        regression = sample.task is Task.REGRESSION
-        return LinearRegression() if regression else LogisticRegression(C=np.inf, max_iter=300)
+        logistic = LogisticRegression(C=np.inf, max_iter=300)
+        return logistic if sample.task.is_classification else LinearRegression()
 
-    if sample.task is Task.REGRESSION:
+    if not sample.task.is_classification:
         if l1_ratio:
             total = rows if sample.weights is None else sample.weights.sum()
             return ElasticNet(alpha / total, l1_ratio=l1_ratio, tol=1e-3, max_iter=500)
@@ -44,7 +43,7 @@ def build(params: Params, sample: Sample) -> BaseEstimator:
         return LogisticRegression(C=1 / alpha, max_iter=300)
     # A class indicator has about half the spread of a standardised target.
     sparse = LogisticRegression(C=2 / alpha, l1_ratio=l1_ratio, tol=1e-3, random_state=sample.seed)
-    if sample.task is Task.BINARY and l1_ratio == 1:
+    if sample.task.is_binary and l1_ratio == 1:
         return sparse.set_params(solver="liblinear", intercept_scaling=10)
     return sparse.set_params(solver="saga")
 
@@ -60,7 +59,7 @@ _by_squares = FitEstimator(build)
 
 
 def train(params: Params, sample: Sample, stopping: EarlyStopping) -> Trained:
-    if params.get("loss") == "absolute" and sample.task is Task.REGRESSION:
+    if params.get("loss") == "absolute" and not sample.task.is_classification:
         return _by_absolute_deviations(params, sample, stopping)
     return _by_squares(params, sample, stopping)
 

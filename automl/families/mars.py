@@ -9,7 +9,6 @@ from automl.families.stopping import EarlyStopping
 from automl.runtime.encoding.options import Encoding
 from automl.runtime.hinges import HingeSum
 from automl.runtime.predictors import FromMargins
-from automl.runtime.task import Task
 from automl.spaces import rules
 from automl.spaces.space import Params
 
@@ -17,9 +16,9 @@ MOST_ROWS = 50_000  # ample for a few dozen coefficients
 
 
 def train(params: Params, sample: Sample, stopping: EarlyStopping) -> Trained:
-    kind = MarsRegressor if sample.task is Task.REGRESSION else MarsClassifier
+    kind = MarsClassifier if sample.task.is_classification else MarsRegressor
     rows = np.random.default_rng(sample.seed).permutation(len(sample.y))[:MOST_ROWS]
-    if sample.task is not Task.REGRESSION:  # no class may be left out
+    if sample.task.is_classification:  # no class may be left out
         rows = np.union1d(rows, np.unique(sample.y, return_index=True)[1])
     weights = None if sample.weights is None else sample.weights[rows]
     model = kind(**params).fit(sample.matrix[rows], sample.y[rows], weights)

@@ -9,7 +9,7 @@ from automl.families.parameters import NETWORK
 from automl.families.stopping import EarlyStopping, Rounds
 from automl.runtime.encoding.options import Encoding
 from automl.runtime.predictors import FromMargins, Network
-from automl.runtime.task import Array, Task
+from automl.runtime.task import Array
 from automl.spaces import rules
 from automl.spaces.space import Params
 
@@ -31,7 +31,7 @@ def train(params: Params, sample: Sample, stopping: EarlyStopping) -> Trained:
             inputs=inputs,
             embedded=embedded if params.get("embedding") == "periodic" else 0,
             hidden=(params.get("width", 128),) * params.get("layers", 2),
-            outputs=1 if sample.task is Task.REGRESSION else max(sample.outputs, 2),
+            outputs=sample.task.n_outputs,
             batch=batch,
         )
     )

@@ -4,12 +4,11 @@ from sklearn.naive_bayes import GaussianNB
 
 from automl.families.estimators import FitEstimator
 from automl.families.family import Family
-from automl.runtime.task import Task
 
 NAIVE_BAYES = Family(
     name="naive_bayes",
     description="Gaussian naive Bayes",
     train=FitEstimator(lambda params, sample: GaussianNB(**params)),
     seconds=lambda params, size: 0.01 + 2e-8 * size.cells * size.outputs,
-    tasks=frozenset({Task.BINARY, Task.MULTICLASS}),
+    tasks=("classification",),
 )

@@ -1,12 +1,9 @@
 """Rules for the parameters that several learners have, and why some of them are refused."""
 
 from automl.messages import message
-from automl.runtime.task import Task
 from automl.spaces import rules
 
-BALANCED = rules.by_task(
-    dict.fromkeys((Task.BINARY, Task.MULTICLASS), rules.one_of("balanced", None))
-)
+BALANCED = rules.by_task(dict.fromkeys(("binary", "multiclass"), rules.one_of("balanced", None)))
 CENTRED = "learners see a centred target; for a skewed one, set log_target"
 NETWORK = {"learning_rate": rules.POSITIVE, "dropout": rules.numbers(0, 0.99)}
 

@@ -12,7 +12,6 @@ from automl.families.parameters import BALANCED
 from automl.families.stopping import EarlyStopping
 from automl.runtime.encoding.options import Encoding
 from automl.runtime.predictors import FromMargins, KernelExpansion
-from automl.runtime.task import Task
 from automl.spaces import rules
 from automl.spaces.space import Params
 
@@ -34,11 +33,11 @@ def train(params: Params, sample: Sample, stopping: EarlyStopping) -> Trained:
     # `gamma` is relative to the columns' total variance, so that one range suits any table.
     gamma = params.get("gamma", 1.0) / (matrix.var(axis=0).sum() or 1.0)
     options = {"coef0": 1.0, "max_iter": 100 * len(matrix), **params, "gamma": gamma}
-    if sample.task is Task.REGRESSION:
+    if not sample.task.is_classification:
         machines = [SVR(**options).fit(matrix, sample.y, sample.weights)]
     else:
         options.pop("epsilon", None)
-        classes = [1] if sample.outputs == 1 else range(sample.outputs)
+        classes = [1] if sample.task.is_binary else range(sample.task.n_classes)
         machines = [SVC(**options).fit(matrix, sample.y == c, sample.weights) for c in classes]
 
     coefficients = np.zeros((len(matrix), len(machines)))

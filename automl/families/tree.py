@@ -8,7 +8,6 @@ from automl.families.family import Family, Sample
 from automl.families.parameters import BALANCED, CENTRED
 from automl.families.readable.rules import read_tree
 from automl.runtime.encoding.options import Encoding
-from automl.runtime.task import Task
 from automl.spaces import rules
 from automl.spaces.space import Params
 
@@ -16,9 +15,9 @@ _IMPURITIES = rules.one_of("gini", "entropy", "log_loss")
 PARAMETERS = {  # of any of scikit-learn's trees, alone or in a forest
     "criterion": rules.by_task(
         {
-            Task.BINARY: _IMPURITIES,
-            Task.MULTICLASS: _IMPURITIES,
-            Task.REGRESSION: rules.one_of("squared_error", "absolute_error").because(CENTRED),
+            "binary": _IMPURITIES,
+            "multiclass": _IMPURITIES,
+            "regression": rules.one_of("squared_error", "absolute_error").because(CENTRED),
         }
     ),
     "class_weight": BALANCED,
@@ -35,7 +34,7 @@ PARAMETERS = {  # of any of scikit-learn's trees, alone or in a forest
 
 
 def build(params: Params, sample: Sample) -> BaseEstimator:
-    kind = DecisionTreeRegressor if sample.task is Task.REGRESSION else DecisionTreeClassifier
+    kind = DecisionTreeClassifier if sample.task.is_classification else DecisionTreeRegressor
     return kind(**params, random_state=sample.seed)
 
 

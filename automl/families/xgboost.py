@@ -7,28 +7,27 @@ from automl.families.family import Family, Sample, Size, Trained
 from automl.families.parameters import CENTRED
 from automl.families.stopping import EarlyStopping
 from automl.runtime.predictors import FromMargins
-from automl.runtime.task import Task
 from automl.spaces import rules
 from automl.spaces.space import Params
 
 OBJECTIVES = {
-    Task.BINARY: {"objective": "binary:logistic"},
-    Task.MULTICLASS: {"objective": "multi:softprob"},
-    Task.REGRESSION: {"objective": "reg:squarederror"},
+    "binary": {"objective": "binary:logistic"},
+    "multiclass": {"objective": "multi:softprob"},
+    "regression": {"objective": "reg:squarederror"},
 }
 LOSSES = ("reg:squarederror", "reg:absoluteerror", "reg:pseudohubererror")
 METRICS = {
-    Task.BINARY: ("logloss", "error", "auc", "aucpr"),
-    Task.MULTICLASS: ("mlogloss", "merror", "auc"),
-    Task.REGRESSION: ("rmse", "mae", "mphe"),
+    "binary": ("logloss", "error", "auc", "aucpr"),
+    "multiclass": ("mlogloss", "merror", "auc"),
+    "regression": ("rmse", "mae", "mphe"),
 }
 HIGHER_IS_BETTER = ("auc", "aucpr")
 PARAMETERS = boosting.PARAMETERS | {
     "objective": rules.by_task(
         {
-            Task.BINARY: rules.one_of("binary:logistic"),
-            Task.MULTICLASS: rules.one_of("multi:softprob", "multi:softmax"),
-            Task.REGRESSION: rules.one_of(*LOSSES).because(CENTRED),
+            "binary": rules.one_of("binary:logistic"),
+            "multiclass": rules.one_of("multi:softprob", "multi:softmax"),
+            "regression": rules.one_of(*LOSSES).because(CENTRED),
         }
     ),
     "eval_metric": rules.by_task({task: rules.one_of(*names) for task, names in METRICS.items()}),
@@ -36,7 +35,7 @@ PARAMETERS = boosting.PARAMETERS | {
     "tree_method": rules.one_of("auto", "hist", "approx").because("exact takes no categories"),
     "grow_policy": rules.one_of("depthwise", "lossguide"),
     "device": rules.one_of("cpu"),
-    "scale_pos_weight": rules.by_task({Task.BINARY: rules.POSITIVE}),
+    "scale_pos_weight": rules.by_task({"binary": rules.POSITIVE}),
     "max_depth": rules.WHOLE.or_any_of(None),
     "max_leaves": rules.WHOLE,
     "max_bin": rules.whole(2),
@@ -54,11 +53,17 @@ PARAMETERS = boosting.PARAMETERS | {
 def train(params: Params, sample: Sample, stopping: EarlyStopping) -> Trained:
     import xgboost
 
-    classes = {"num_class": sample.outputs} if sample.task is Task.MULTICLASS else {}
-    options = {**OBJECTIVES[sample.task], **classes, "seed": sample.seed, "nthread": 1, **params}
-    if sample.task is not Task.REGRESSION:  # these rows may hold only two of several classes
-        options |= OBJECTIVES[sample.task]
-    if options.get("eval_metric") not in METRICS[sample.task]:
+    classes = {"num_class": sample.task.n_margins} if sample.task.n_classes > 2 else {}
+    options = {
+        **OBJECTIVES[sample.task.name],
+        **classes,
+        "seed": sample.seed,
+        "nthread": 1,
+        **params,
+    }
+    if sample.task.is_classification:  # these rows may hold only two of several classes
+        options |= OBJECTIVES[sample.task.name]
+    if options.get("eval_metric") not in METRICS[sample.task.name]:
         options.pop("eval_metric", None)
     sign = -1 if options.get("eval_metric") in HIGHER_IS_BETTER else 1
     coded = sample.layout.coded

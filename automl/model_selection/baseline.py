@@ -8,7 +8,6 @@ import pandas as pd
 
 from automl.model_selection.dataset import Dataset
 from automl.model_selection.decisions import fit_threshold
-from automl.model_selection.losses import ABSOLUTE
 from automl.model_selection.metrics import Metric
 from automl.model_selection.predictions import LabelledPredictions
 from automl.model_selection.splits import Fold
@@ -30,16 +29,13 @@ class Baseline:
     def predict(self, data: Dataset, train: Array, test: Array, metric: Metric) -> Array:
         recent = train[self._is_recent(data, train, np.zeros(len(train)))]
         y, weights = data.y[recent], data.weights_of(recent)
-        if data.classes > 1:
-            totals = np.maximum(np.bincount(y, weights, data.classes), 0.5)
-            return np.tile(totals / totals.sum(), (len(test), 1))
-        predictions = np.full(len(test), metric.loss.best_constant(y, weights))
+        predictions = np.tile(data.task.baseline(y, weights, metric.loss), (len(test), 1))
         if self.series:
             codes = _series_codes(data.features.values[:, self.series])
             recent = train[self._is_recent(data, train, codes[train])]
             means = pd.Series(data.y[recent]).groupby(codes[recent]).mean().reindex(codes[test])
-            predictions = np.where(means.isna(), predictions, means)
-        return predictions[:, None]
+            predictions[:, 0] = np.where(means.isna(), predictions[:, 0], means)
+        return predictions
 
     def answers(self, data: Dataset, fold: Fold, metric: Metric) -> LabelledPredictions:
         train, test = fold.train.index, fold.test.index
@@ -51,8 +47,7 @@ class Baseline:
         if self.series:
             values = "last value" if self.window == 1 else f"mean of the last {self.window} values"
             return f"the {values} of each {listing([names[column] for column in self.series])}"
-        centre = "median" if metric.loss is ABSOLUTE else "mean"
-        answer = "the class shares" if data.classes > 1 else f"the {centre}"
+        answer = data.task.describe_baseline(metric.loss)
         if self.window is None:
             return answer
         return f"{answer} at the latest {f'{self.window:,} times' if self.window > 1 else 'time'}"
@@ -76,7 +71,7 @@ def choose_baseline(data: Dataset, fold: Fold, metric: Metric) -> Baseline:
         return Baseline()
     windows = [window for window in WINDOWS if window < len(np.unique(times))]
     candidates = [Baseline(), *map(Baseline, windows)]
-    if data.classes == 1 and (series := _find_series(data, train, times)):
+    if not data.task.is_classification and (series := _find_series(data, train, times)):
         candidates += [Baseline(window, series) for window in windows]
 
     def loss(baseline: Baseline) -> float:

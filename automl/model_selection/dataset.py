@@ -18,7 +18,6 @@ class Dataset:
     features: Features
     y: Array
     task: Task
-    classes: int  # 1 for regression
     units: Array  # rows of one unit, a group or the copies of a row, are never split apart
     weights: Array | None = None
     times: Array | None = None
@@ -29,13 +28,18 @@ class Dataset:
         units = np.arange(len(table.y)) if table.groups is None else table.groups
         if table.times is None:
             units = tie_copies(table.features, table.y, units)
-        task, classes = table.target.task, len(table.target.classes) or 1
         timed = [each.name for each in table.readings if each.role == "time"]
         time_column = next(
             (at for at, name in enumerate(table.schema.names) if name in timed), None
         )
         return cls(
-            table.features, table.y, task, classes, units, table.weights, table.times, time_column
+            table.features,
+            table.y,
+            table.target.task,
+            units,
+            table.weights,
+            table.times,
+            time_column,
         )
 
     def __len__(self) -> int:
@@ -62,4 +66,4 @@ class Dataset:
         self, rows: Array, predictions: Array, threshold: float = 0.5
     ) -> LabelledPredictions:
         weights = np.ones(len(rows)) if self.weights is None else self.weights[rows]
-        return LabelledPredictions(self.y[rows], predictions, weights, threshold)
+        return LabelledPredictions(self.task, self.y[rows], predictions, weights, threshold)

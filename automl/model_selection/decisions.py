@@ -1,59 +1,24 @@
-"""Calibration and the decision threshold, both learned from out-of-fold predictions."""
+"""The decision threshold of a binary task, learned from out-of-fold predictions."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
-from scipy.optimize import minimize
 
 from automl.model_selection.metrics import Metric
 from automl.model_selection.predictions import LabelledPredictions
-from automl.runtime.blend import Calibration
-from automl.runtime.encoding.screening import subsample
 from automl.runtime.task import Array
 
-CALIBRATION_ROWS = 10_000
 DEFAULT_THRESHOLD = 0.5
 # The default is given up where a class has under a third of the rows, and it would find under a
 # quarter of them. On ordinary tables, such as churn and credit, it finds a third to a half.
 RARE_SHARE, LEAST_RECALL = 1 / 3, 0.25
 
 
-def fit_calibration(answers: LabelledPredictions) -> Calibration:
-    """The calibration of highest likelihood, or none unless it gains more than chance would."""
-    if answers.classes == 1:
-        return Calibration()
-    answers = answers.take(subsample(len(answers.y), CALIBRATION_ROWS))
-    logs = np.ascontiguousarray(np.log(np.maximum(answers.predictions, 1e-30)).T)
-    logs -= logs.max(axis=0)
-    # As Platt did, soften the labels, or a perfect separation would ask for infinite confidence.
-    doubt = 1 / (len(answers.y) + answers.classes)
-    truth = (answers.y == np.arange(answers.classes)[:, None]) * (
-        1 - answers.classes * doubt
-    ) + doubt
-    weights = answers.weights / answers.weights.sum()
-
-    def loss(point: Array) -> tuple[float, Array]:
-        logits = point[0] * logs
-        logits[-1] += point[1]
-        odds = np.exp(logits)
-        total = odds.sum(axis=0)
-        misses = (odds / total - truth) * weights
-        value = (np.log(total) - (truth * logits).sum(axis=0)) @ weights
-        return value, np.array([(misses * logs).sum(), misses[-1].sum()])
-
-    unchanged = np.array([1.0, 0.0])
-    shifts = (-10.0, 10.0) if answers.classes == 2 else (0.0, 0.0)
-    best = minimize(loss, unchanged, jac=True, bounds=[(0.05, 20.0), shifts], tol=1e-6)
-    gain = (loss(unchanged)[0] - best.fun) / (weights**2).sum()
-    parameters = 2 if answers.classes == 2 else 1
-    return Calibration(*map(float, best.x)) if gain > parameters else Calibration()
-
-
 def fit_threshold(answers: LabelledPredictions, metric: Metric) -> float:
     """The threshold that best serves the metric. Of equals, the nearest to 0.5."""
-    if answers.classes != 2 or (objective := _objective(answers, metric)) is None:
+    if not answers.task.is_binary or (objective := _objective(answers, metric)) is None:
         return DEFAULT_THRESHOLD
     [ranking] = answers.rankings
     edges = np.concatenate([[1.0], ranking.scores, [0.0]])

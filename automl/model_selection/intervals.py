@@ -66,7 +66,7 @@ class OuterPredictions:
 
     def units_by_class(self) -> dict[int, int]:
         """For each class that was scored, the number of its units. Empty for regression."""
-        if self.folds[0].classes == 1:
+        if not self.folds[0].task.is_classification:
             return {}
         y, units = np.concatenate([fold.y for fold in self.folds]), np.concatenate(self.units)
         return {int(label): len(np.unique(units[y == label])) for label in np.unique(y)}

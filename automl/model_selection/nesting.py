@@ -19,7 +19,6 @@ from automl.model_selection.splits import (
 )
 from automl.runtime.encoding.screening import subsample
 from automl.runtime.errors import AutoMLError
-from automl.runtime.task import Task
 
 FEWEST_OF_A_CLASS = 3  # one each for an inner fold's training, its test, and the outer test
 TRAINING_SCORE_ROWS = 10_000  # of each fold; more would slow a large table's trials to little use
@@ -134,7 +133,7 @@ def find_flaw(splits: NestedSplits, data: Dataset, labels: Sequence[object]) -> 
     empty = not splits.outer or not all(level.inner for level in levels)
     if empty or any(len(fold.train) < 2 or not len(fold.test) for fold in folds):
         return f"{_material(data)} cannot fill the folds"
-    if data.task is not Task.BINARY:
+    if not data.task.is_binary:
         return None
 
     scored = [_outer_folds(splits), *(level.inner for level in levels)]
@@ -157,7 +156,7 @@ def missing_rows(data: Dataset, labels: Sequence[object]) -> str:
         return f"It takes {FEWEST_OF_A_CLASS} groups or more. " + message(
             "Add some, or check {group}."
         )
-    if data.task is Task.BINARY:
+    if data.task.is_binary:
         rare = int(np.bincount(data.y).argmin())
         if len(np.unique(data.units[data.y == rare])) < FEWEST_OF_A_CLASS:
             return (
@@ -166,7 +165,7 @@ def missing_rows(data: Dataset, labels: Sequence[object]) -> str:
                 + message("the label and {target} are right.")
             )
     if data.times is not None:
-        mixed = ", with both classes early and late" if data.task is Task.BINARY else ""
+        mixed = ", with both classes early and late" if data.task.is_binary else ""
         return f"Add rows from more times{mixed}, " + message("or leave out {time}.")
     return message("Add more rows, from more groups if there is a {group}.")
 
@@ -174,7 +173,7 @@ def missing_rows(data: Dataset, labels: Sequence[object]) -> str:
 def scores_every_fold(splits: NestedSplits, data: Dataset) -> bool:
     """Whether both classes of a binary task are in every outer fold."""
     mixed = (_is_mixed(fold.test, data) for fold in _outer_folds(splits))
-    return data.task is not Task.BINARY or all(mixed)
+    return not data.task.is_binary or all(mixed)
 
 
 def _outer_folds(splits: NestedSplits) -> tuple[Fold, ...]:

@@ -10,7 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
-from automl.runtime.task import Array
+from automl.runtime.task import Array, Task
 
 
 @dataclass(frozen=True)
@@ -51,6 +51,9 @@ class Ranking:
 
 @dataclass(frozen=True)
 class LabelledPredictions:
+    """Predictions for some rows, with their true targets and weights."""
+
+    task: Task
     y: Array
     predictions: Array
     weights: Array
@@ -59,6 +62,7 @@ class LabelledPredictions:
     @classmethod
     def pooled(cls, parts: Sequence["LabelledPredictions"]) -> "LabelledPredictions":
         return cls(
+            parts[0].task,
             np.concatenate([part.y for part in parts]),
             np.concatenate([part.predictions for part in parts]),
             np.concatenate([part.weights for part in parts]),
@@ -71,14 +75,9 @@ class LabelledPredictions:
         )
 
     @property
-    def classes(self) -> int:
-        """The number of classes, or 1 for regression."""
-        return int(self.predictions.shape[1])
-
-    @property
     def judged_classes(self) -> list[int]:
         """The classes that a metric averages over: of two, the positive one alone."""
-        return [1] if self.classes == 2 else list(range(self.classes))
+        return [1] if self.task.is_binary else list(range(self.task.n_classes))
 
     @cached_property
     def rankings(self) -> list[Ranking]:
@@ -90,12 +89,8 @@ class LabelledPredictions:
     @cached_property
     def confusion(self) -> Array:
         """Weighted counts, with the truth in rows."""
-        if self.classes == 2:
-            decided = self.predictions[:, 1] >= self.threshold
-        else:
-            decided = self.predictions.argmax(axis=1)
-        cells = np.bincount(self.y * self.classes + decided, self.weights, self.classes**2)
-        return cells.reshape(self.classes, self.classes)
+        count, decided = self.task.n_classes, self.task.decide(self.predictions, self.threshold)
+        return np.bincount(self.y * count + decided, self.weights, count**2).reshape(count, count)
 
     def mean(self, per_row: Array) -> float:
         return float(per_row @ self.weights / self.weights.sum())

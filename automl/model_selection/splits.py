@@ -57,7 +57,7 @@ def partition(data: Dataset, rows: Array, parts: int, seed: int) -> list[Array]:
     _, first, units, sizes = np.unique(
         data.units[rows], return_index=True, return_inverse=True, return_counts=True
     )
-    strata = data.y[rows] if data.classes > 1 else np.zeros(len(rows), dtype=int)
+    strata = data.task.strata(data.y[rows])
     if sizes.max() > 1 and parts <= len(sizes) <= FEW_UNITS and np.bincount(strata).max() >= parts:
         splitter = StratifiedGroupKFold(parts, shuffle=True, random_state=seed % 2**32)
         with warnings.catch_warnings(action="ignore"):  # a class may have fewer rows than parts

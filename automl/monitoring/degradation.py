@@ -48,6 +48,6 @@ def _is_enough(answers: LabelledPredictions, units: Array) -> bool:
     """A bootstrap cannot see the luck in a handful of rows, or of rows of one of two classes."""
     if len(units) < FEWEST_ROWS or len(np.unique(units)) < FEWEST_UNITS:
         return False
-    if answers.classes != 2:
+    if not answers.task.is_binary:
         return True
     return all(len(np.unique(units[answers.y == label])) >= FEWEST_OF_A_CLASS for label in (0, 1))

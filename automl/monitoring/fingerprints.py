@@ -19,7 +19,6 @@ from automl.model_selection.predictions import LabelledPredictions
 from automl.promotion.weighting import weighting
 from automl.runtime.cells import BLANKS, Cells, distinct, fold, text_of
 from automl.runtime.features import Features, Kind
-from automl.runtime.target import Target
 from automl.runtime.task import Array
 
 FINGERPRINTS_FILE = "ledger.npz"
@@ -53,9 +52,9 @@ class Hasher:
             sums[start : start + step] = mixed.sum(axis=1)
         return self._short(sums)
 
-    def labelled(self, rows: Array, y: Array, target: Target) -> Array:
+    def labelled(self, rows: Array, y: Array, classes: Sequence[object]) -> Array:
         """The hashes of `rows` together with their labels."""
-        labels = _hash_texts(map(label_key, target.classes))[y] if target.classes else _bits(y)
+        labels = _hash_texts(map(label_key, classes))[y] if classes else _bits(y)
         return self._short(hash_array(labels) + rows)
 
     def groups(self, cells: Cells) -> Array:
@@ -88,7 +87,7 @@ class RowFingerprints:
         features, excerpt, groups = table.features, table.excerpt, table.excerpt.group_cells
         hasher = Hasher(int(table.digest[:14], 16))
         hashes = hasher.rows(features)
-        repeats, width = max(each.repeat for each in folds) + 1, folds[0].answers.classes
+        repeats, width = max(each.repeat for each in folds) + 1, table.target.task.n_outputs
         judged = excerpt.rows[np.isin(excerpt.rows, np.concatenate([each.rows for each in folds]))]
         room = max(MOST_PREDICTIONS // (repeats * width), 500)
         entries = judged[np.argsort(hashes[judged], kind="stable")[:room]]
@@ -109,7 +108,7 @@ class RowFingerprints:
             else np.unique(hasher.groups(groups)),
             twin_share=float(is_shared(codes, units).mean()),
             rows=hashes[entries],
-            labelled=hasher.labelled(hashes[entries], table.y[entries], table.target),
+            labelled=hasher.labelled(hashes[entries], table.y[entries], table.target.classes),
             predictions=predictions,
             thresholds=thresholds,
             weighting=None

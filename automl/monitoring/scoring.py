@@ -19,7 +19,7 @@ from automl.monitoring.drift import FALSE_ALARMS, Share
 from automl.monitoring.fingerprints import RowFingerprints, class_codes
 from automl.runtime.cells import GAPS, distinct, fold
 from automl.runtime.names import locate
-from automl.runtime.task import Array, Task
+from automl.runtime.task import Array
 from automl.serving.saved_model import LoadedModel
 
 UNKNOWN = -1  # the code of a label that is none of the model's classes
@@ -63,9 +63,11 @@ def score_labelled(model: LoadedModel, promise: ReferenceScore, sheet: RawTable)
         return scoring
 
     truth = y[rows].astype(int) if model.target.classes else y[rows]
-    answers = LabelledPredictions(truth, model.outputs(features), weights[rows], model.threshold)
+    answers = LabelledPredictions(
+        model.task, truth, model.outputs(features), weights[rows], model.threshold
+    )
     units, inflation = _units(model, promise, take_rows(sheet, rows), scoring.notes)
-    metric = metrics_for(Task(model.target.task))[promise.metric]
+    metric = metrics_for(model.task)[promise.metric]
     return replace(scoring, score=score_against(promise, metric, answers, units, inflation))
 
 

@@ -78,7 +78,7 @@ class PairedPredictions:
                 paired.rows.append(rows)
                 paired.challenger.append(answers)
                 paired.champion.append(
-                    LabelledPredictions(answers.y, predictions, answers.weights, thresholds)
+                    replace(answers, predictions=predictions, threshold=thresholds)
                 )
         return paired
 

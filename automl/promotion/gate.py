@@ -111,7 +111,7 @@ def _champion_predictions(
     excerpt, fingerprints = table.excerpt, champion.fingerprints
     rows, hashes = excerpt.rows, fingerprints.hasher.rows(features)
     entries = fingerprints.find(
-        hashes, fingerprints.hasher.labelled(hashes, table.y[rows], table.target)
+        hashes, fingerprints.hasher.labelled(hashes, table.y[rows], table.target.classes)
     )
     is_known = fingerprints.has_seen(hashes)
     if table.times is not None and not fingerprints.is_forward:

@@ -8,7 +8,6 @@ import numpy as np
 
 from automl.data.table import Table
 from automl.messages import message
-from automl.model_selection.losses import ABSOLUTE
 from automl.model_selection.metrics import Metric, metrics_for
 from automl.monitoring.fingerprints import class_codes
 from automl.promotion.comparison import PairedPredictions
@@ -50,11 +49,11 @@ def changed_settings(champion: LoadedModel, table: Table, metric: Metric) -> str
                 "else."
             )
     theirs = metrics_for(table.target.task)[promise.metric]
-    if not table.target.classes and _aim(theirs) != _aim(metric):
+    if theirs.loss.statistic != metric.loss.statistic:
         return (
-            f"It predicts the {_aim(metric)} "
+            f"It predicts the {metric.loss.statistic} "
             + message("({metric})", metric=metric.name)
-            + f" and the champion the {_aim(theirs)} "
+            + f" and the champion the {theirs.loss.statistic} "
             + message("({metric})", metric=theirs.name)
             + ", so its outputs mean something else."
         )
@@ -115,13 +114,9 @@ def _is_relabelled(champion: LoadedModel, table: Table, features: Features) -> b
     if is_by_chance or is_known.sum() < FEWEST_KNOWN_ROWS:
         return False
     y = class_codes(classes, champion.target.classes)[y] if classes else y
-    labelled = fingerprints.hasher.labelled(hashes, y, champion.target)
+    labelled = fingerprints.hasher.labelled(hashes, y, champion.target.classes)
     return bool(np.isin(labelled[is_known], fingerprints.labelled).mean() < 0.5)
 
 
 def _weights(column: object) -> str:
     return "no weights" if column is None else message("{weight!r}", weight=str(column))
-
-
-def _aim(metric: Metric) -> str:
-    return "median" if metric.loss == ABSOLUTE else "mean"

@@ -39,11 +39,11 @@ def _params(table: Table, plan: SearchPlan, settings: Settings) -> dict[str, obj
     means, splits, target = plan.means, plan.splits, table.target
     return {
         **reading,
-        **({"positive": target.classes[1]} if len(target.classes) == 2 else {}),
+        **({"positive": target.classes[1]} if target.task.is_binary else {}),
         **({"trials": means.trials} if means.budget is None else {"budget": f"{means.budget:g}s"}),
         **({"space": settings.space} if settings.space else {}),
         "target": target.name,
-        "task": target.task.value,
+        "task": target.task.name,
         "metric": plan.metric.name,
         "rows": len(plan.data),
         "features": len(table.schema.names),
@@ -68,7 +68,7 @@ def log_results(log: SearchLog, search: FinishedSearch) -> None:
     _log_readable_models(log, search)
 
     name, estimate = plan.metric.name, performance.estimate
-    threshold = {"threshold": search.model.blend.threshold} if plan.data.classes == 2 else {}
+    threshold = {"threshold": search.model.blend.threshold} if plan.data.task.is_binary else {}
     log.log_results(
         metrics={
             **_outer_metrics(search, performance.fold_results),

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import softmax
 
-from .task import Array
+from .task import Array, Calibrator
 
 
 @dataclass(frozen=True)
@@ -42,8 +42,8 @@ class Blend:
     """A weighted mean of calibrated members, itself calibrated, and its decision threshold."""
 
     weights: tuple[float, ...]
-    calibrations: tuple[Calibration | Recentring, ...]
-    calibration: Calibration | Recentring = Calibration()
+    calibrations: tuple[Calibrator, ...]
+    calibration: Calibrator = Calibration()
     threshold: float = 0.5
 
     def __call__(self, predictions: Sequence[Array]) -> Array:

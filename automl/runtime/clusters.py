@@ -7,12 +7,13 @@ import numpy as np
 import pandas as pd
 from sklearn.impute import KNNImputer
 
+from .classification import Multiclass
 from .encoding.categories import CommonLevels, level_keys
 from .errors import AutoMLError
 from .features import Features
 from .schema import Schema
 from .target import Target
-from .task import Array, Task
+from .task import Array
 
 CLUSTERS = "(clusters)"  # stands where a predictor has the name of its target
 ROWS_AT_ONCE, CELLS_AT_ONCE = 10_000, 500_000
@@ -77,7 +78,7 @@ class ClusterModel:
 
     @property
     def target(self) -> Target:
-        return Target(CLUSTERS, Task.MULTICLASS, tuple(range(self.partition.numbers.max() + 1)))
+        return Target(CLUSTERS, Multiclass(tuple(range(self.partition.numbers.max() + 1))))
 
     def predict(self, frame: pd.DataFrame, interval: float | None = None) -> pd.DataFrame:
         """A column `prediction` with each row's cluster, under the index of `frame`."""

@@ -8,7 +8,7 @@ from .encoding.encoder import Encoder
 from .encoding.grids import GridEncoder
 from .features import Features
 from .predictors import Predictor
-from .task import Array
+from .task import Array, Coding
 from .trend import Trend
 
 FLOOR = 1e-7
@@ -82,7 +82,7 @@ class ValueCoding:
 class Member:
     encoder: Encoder | GridEncoder
     predictor: Predictor
-    coding: ClassCoding | ValueCoding
+    coding: Coding
     trend: Trend | None = None  # where the learner was fitted to what the trend leaves
 
     def predict(self, features: Features) -> Array:

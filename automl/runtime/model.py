@@ -38,7 +38,7 @@ class Model:
                 "Read the probability columns instead."
             )
         predictions = self.outputs(self.schema.read(frame))
-        answers = self.target.answers(predictions, self.blend.threshold)
+        answers = pd.DataFrame(self.target.task.columns(predictions, self.blend.threshold))
         if interval is not None and self.residuals is not None:
             answers["lower"], answers["upper"] = self.residuals.interval(
                 predictions[:, 0], interval
@@ -46,9 +46,9 @@ class Model:
         return answers.set_axis(frame.index)
 
     def outputs(self, features: Features) -> Array:
-        """A column of probabilities for each of `target.classes`, or one column of values."""
+        """A column for each of the task's `output_names`."""
         if not len(features):
-            return np.empty((0, len(self.target.classes) or 1))
+            return np.empty((0, self.target.task.n_outputs))
         if len(features) < ROWS_WORTH_THREADS:
             return self.blend([member.predict(features) for member in self.members])
         with ThreadPoolExecutor() as threads:

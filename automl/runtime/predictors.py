@@ -6,7 +6,6 @@ from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
-from scipy.special import softmax
 from sklearn.metrics.pairwise import pairwise_kernels
 
 from .task import Array, Task
@@ -28,11 +27,7 @@ class FromMargins:
 
     def __call__(self, matrix: Array) -> Array:
         margins = np.asarray(self.margins(matrix), dtype=float).reshape(len(matrix), -1)
-        if self.task is Task.REGRESSION:
-            return margins
-        if margins.shape[1] == 1:
-            margins = np.hstack([np.zeros_like(margins), margins])
-        return np.asarray(softmax(margins, axis=1))
+        return self.task.from_margins(margins)
 
 
 @dataclass(frozen=True)

@@ -1,19 +1,108 @@
-"""What is predicted, and the array that holds predictions."""
+"""What is predicted. A `Task` holds all that differs between classes, values and the like."""
 
-from enum import StrEnum
-from typing import Any, TypeAlias
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any, ClassVar, Protocol, TypeAlias
 
+import numpy as np
 from numpy.typing import NDArray
 
+from .losses import Loss
+
 Array: TypeAlias = NDArray[Any]
+Calibrator: TypeAlias = Callable[[Array], Array]  # from predictions to calibrated predictions
 
 
-class Task(StrEnum):
-    """Predictions have one column per class, or a single column for regression.
+class Coding(Protocol):
+    """Translates between the target and what a learner is fitted to."""
 
-    Classes are coded 0, 1, 2 and so on. In a binary task, 1 is the positive class.
+    def knows(self, y: Array) -> Array:
+        """Which of these targets can be encoded."""
+
+    def encode(self, y: Array) -> Array: ...
+
+    def decode(self, output: Array) -> Array:
+        """Predictions, from the learner's output."""
+
+
+class Task(ABC):
+    """Predictions are an array with a column for each of `output_names`.
+
+    The defaults suit a numeric target. See `classification.py` and `regression.py`.
     """
 
-    BINARY = "binary"
-    MULTICLASS = "multiclass"
-    REGRESSION = "regression"
+    name: ClassVar[str]
+    kind: ClassVar[str]  # "classification" or "regression", by which metrics and families apply
+    default_metric: ClassVar[str]
+    importance_metric: ClassVar[str]  # whose rise measures a permutation importance
+    is_binary: ClassVar[bool] = False  # if so, it has a positive class and a decision threshold
+
+    classes: tuple[Any, ...] = ()  # the labels, in the order of their codes 0, 1, 2...
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def is_classification(self) -> bool:
+        return self.kind == "classification"
+
+    @property
+    def n_classes(self) -> int:
+        return len(self.classes)
+
+    @property
+    @abstractmethod
+    def output_names(self) -> list[str]: ...
+
+    @property
+    def n_outputs(self) -> int:
+        return len(self.output_names)
+
+    @property
+    def n_margins(self) -> int:
+        """How many raw scores a learner computes for each row."""
+        return self.n_outputs
+
+    def strata(self, y: Array) -> Array:
+        """A code for each row, whose mix every fold should share."""
+        return np.zeros(len(y), dtype=int)
+
+    @abstractmethod
+    def fit_coding(self, y: Array, log_target: bool = False) -> Coding: ...
+
+    def for_learner(self, encoded: Array) -> "Task":
+        """The task that a learner solves on these encoded training targets."""
+        return self
+
+    def as_columns(self, encoded: Array) -> Array:
+        """Encoded targets as numeric columns, for target encoding and feature selection."""
+        return encoded.astype(float)[:, None]
+
+    def from_margins(self, margins: Array) -> Array:
+        """The inverse link: a learner's output, from its raw scores."""
+        return margins
+
+    @abstractmethod
+    def baseline(self, y: Array, weights: Array, loss: Loss) -> Array:
+        """The best prediction that ignores the features: one value for each output."""
+
+    @abstractmethod
+    def describe_baseline(self, loss: Loss) -> str: ...
+
+    @abstractmethod
+    def fit_calibration(
+        self, y: Array, predictions: Array, weights: Array, loss: Loss, y_train: Array
+    ) -> Calibrator:
+        """Learn from out-of-fold predictions of `y`. `y_train` is all that the study may see."""
+
+    @abstractmethod
+    def decide(self, predictions: Array, threshold: float) -> Array:
+        """The decision rule: one class code or value for each row."""
+
+    def labels(self, y: Array) -> Array:
+        """Targets or decisions as the user wrote them."""
+        return y
+
+    def columns(self, predictions: Array, threshold: float) -> dict[str, Array]:
+        """What a user gets for these predictions, by column name."""
+        return {"prediction": self.labels(self.decide(predictions, threshold))}

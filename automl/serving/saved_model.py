@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from importlib import metadata
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 import pandas as pd
 from mlflow.models import Model as MlflowModel
@@ -23,13 +23,15 @@ from automl.explain.reason_columns import reason_columns
 from automl.families.libraries import installed_builds, running_build
 from automl.monitoring.fingerprints import FINGERPRINTS_FILE, RowFingerprints
 from automl.runtime import entry
+from automl.runtime.classification import classification
 from automl.runtime.clusters import CLUSTERS
 from automl.runtime.encoding.bounds import Bounds
 from automl.runtime.encoding.options import FEWEST_ROWS
 from automl.runtime.errors import AutoMLError
 from automl.runtime.features import Features
+from automl.runtime.regression import Regression
 from automl.runtime.schema import input_names
-from automl.runtime.task import Array
+from automl.runtime.task import Array, Task
 from automl.serving.novelty import bounds_from_quantiles
 from automl.tracking.environment import environment, errors_only
 
@@ -40,6 +42,12 @@ if TYPE_CHECKING:
 MODEL_FORMAT = 1
 
 _ALWAYS_REQUIRED = ("numpy", "pandas", "pyarrow", "scikit-learn", "scipy")
+
+
+class TargetInfo(NamedTuple):
+    name: Hashable
+    task: str  # "binary", "multiclass" or "regression"
+    classes: tuple[Any, ...]  # of two, the positive one comes last
 
 
 @dataclass(frozen=True)
@@ -61,9 +69,18 @@ class LoadedModel:
         return input_names(self.schema.columns)
 
     @property
-    def target(self) -> Any:
+    def target(self) -> TargetInfo:
         """What is predicted: its `name`, `task` and `classes`."""
-        return self._model.target
+        target = self._model.target
+        return TargetInfo(target.name, str(target.task), target.classes)
+
+    @property
+    def task(self) -> Task:
+        """The task as an object. Models of the first release store only its name."""
+        task, classes = self._model.target.task, self._model.target.classes
+        if isinstance(task, str):
+            return classification(classes) if classes else Regression()
+        return cast(Task, task)
 
     def predict(
         self, frame: pd.DataFrame, interval: float | None = None, explain: bool = False
@@ -82,7 +99,9 @@ class LoadedModel:
             answers = self._model.predict(frame, interval=interval)
         if not explain:
             return answers
-        return pd.concat([answers, reason_columns(self._model, self.profile, frame)], axis=1)
+        return pd.concat(
+            [answers, reason_columns(self._model, self.task, self.profile, frame)], axis=1
+        )
 
     def read(self, frame: pd.DataFrame) -> Features:
         """The rows as the model reads them."""

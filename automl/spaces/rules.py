@@ -13,9 +13,9 @@ from automl.spaces.space import Condition, Parameter, Scope, Space
 
 # The traits that only a table of this task can have.
 TASK_TRAITS = {
-    Task.BINARY: {"binary", "classification"},
-    Task.MULTICLASS: {"multiclass", "classification"},
-    Task.REGRESSION: {"regression", "skewed", "absolute_error"},
+    "binary": {"binary", "classification"},
+    "multiclass": {"multiclass", "classification"},
+    "regression": {"regression", "skewed", "absolute_error"},
 }
 
 
@@ -28,7 +28,7 @@ class Rule:
     needs: Condition | None = None
     traits: frozenset[str] = frozenset()  # without which the parameter is inactive
     refusal: str | None = None  # completes "Remove it, because ..."
-    by_task: Mapping[Task, "Rule"] = field(default_factory=dict)  # where the task is known
+    by_task: Mapping[str, "Rule"] = field(default_factory=dict)  # by `Task.name`
 
     def or_any_of(self, *others: Any) -> "Rule":
         wanted = f"{self.wanted}, or {_listed(others)}"
@@ -83,13 +83,13 @@ def refused(reason: str) -> Rule:
     return Rule("nothing", lambda value: False, refusal=reason)
 
 
-def by_task(rules: Mapping[Task, Rule]) -> Rule:
+def by_task(rules: Mapping[str, Rule]) -> Rule:
     """A parameter whose values depend on the task. It is refused for a task that has no rule."""
     unsuited = refused(f"it is only for a {' or '.join(rules)} target")
     return Rule(
         "; or ".join(dict.fromkeys(rule.wanted for rule in rules.values())),
         lambda value: any(rule.allows(value) for rule in rules.values()),
-        by_task={task: rules.get(task, unsuited) for task in Task},
+        by_task={task: rules.get(task, unsuited) for task in TASK_TRAITS},
     )
 
 
@@ -140,7 +140,7 @@ def load_checked(file: Path, rules: Rules, task: Task | None = None) -> Space:
     for name, parameter in named.items():
         rule = rules[name]
         if task and _admits(parameter.scope, task):
-            rule = rule.by_task.get(task, rule)
+            rule = rule.by_task.get(task.name, rule)
         if problem := _bad_value(parameter, rule) or _never_used(parameter, rules[name], named):
             raise AutoMLError(f"{file}: " + problem + ".")
     return replace(space, parameters=tuple(_narrowed(named[name], rules[name]) for name in named))
@@ -148,8 +148,8 @@ def load_checked(file: Path, rules: Rules, task: Task | None = None) -> Space:
 
 def _admits(scope: Scope, task: Task) -> bool:
     """Whether some table of this task lies in the scope."""
-    foreign = set().union(*TASK_TRAITS.values()) - TASK_TRAITS[task]
-    certain = TASK_TRAITS[task] & {task.value, "classification"}
+    foreign = set().union(*TASK_TRAITS.values()) - TASK_TRAITS[task.name]
+    certain = {task.name, task.kind}
     return not scope.required & foreign and not scope.excluded & certain
 
 
@@ -181,6 +181,6 @@ def _never_used(parameter: Parameter, rule: Rule, named: Mapping[str, Parameter]
 
 def _narrowed(parameter: Parameter, rule: Rule) -> Parameter:
     required = parameter.scope.required
-    implied = {"regression"} if required & TASK_TRAITS[Task.REGRESSION] else set()
+    implied = {"regression"} if required & TASK_TRAITS["regression"] else set()
     scope = replace(parameter.scope, required=required | (rule.traits - implied))
     return replace(parameter, scope=scope, needs=rule.needs)

@@ -9,10 +9,10 @@ from scipy.special import ndtr, stdtrit
 from automl.execution.jobs import Config
 from automl.explain.permutation_importance import blend_importances
 from automl.model_selection.dataset import Dataset
-from automl.model_selection.losses import Loss
 from automl.model_selection.splits import cross_fits
 from automl.runtime.blend import Blend, Calibration
 from automl.runtime.encoding.screening import subsample
+from automl.runtime.losses import Loss
 from automl.runtime.task import Array
 from automl.tuning.trials import EnsembleMember, EnsembleResult, Objective, TrialResult
 
@@ -91,7 +91,7 @@ class Candidates:
 
 
 def _row_seconds(member: EnsembleMember, data: Dataset) -> float:
-    outputs = data.classes if data.classes > 2 else 1
+    outputs = data.task.n_margins
     return member.config.learner.round_seconds * member.rounds_for(len(data)) * outputs
 
 

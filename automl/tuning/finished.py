@@ -10,9 +10,9 @@ import pandas as pd
 from automl.data.table import Table
 from automl.messages import message
 from automl.model_selection.predictions import LabelledPredictions
-from automl.model_selection.recentring import sign_bounds
 from automl.runtime.conformal import Residuals
 from automl.runtime.model import Model
+from automl.runtime.regression import sign_bounds
 from automl.tuning.nested import NestedResult, SearchPlan
 from automl.tuning.performance import PerformanceEstimate, estimate_performance
 
@@ -109,9 +109,9 @@ def _outer_predictions(table: Table, nested: NestedResult) -> pd.DataFrame:
             "row": table.source_rows[fold.rows.index],
             "repeat": fold.repeat,
             "fold": fold.study.objective.level.fold,
-            "truth": table.target.labels(answers.y),
+            "truth": table.target.task.labels(answers.y),
         }
         weight = {} if table.weights is None else {"weight": answers.weights}
-        predicted = table.target.answers(answers.predictions, answers.threshold)
+        predicted = pd.DataFrame(table.target.task.columns(answers.predictions, answers.threshold))
         frames.append(pd.concat([pd.DataFrame(known), predicted], axis=1).assign(**weight))
     return pd.concat(frames).sort_values(["repeat", "row"], ignore_index=True)

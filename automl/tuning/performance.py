@@ -9,7 +9,7 @@ from automl.data.layout import count_of
 from automl.data.table import Table
 from automl.model_selection.baseline import choose_baseline
 from automl.model_selection.intervals import Estimate, OuterPredictions, estimate, gain
-from automl.model_selection.metrics import Metric, defined_mean, metrics_for
+from automl.model_selection.metrics import Metric, defined_mean
 from automl.text import number
 from automl.tuning.nested import NestedResult, OuterFoldResult, SearchPlan
 
@@ -44,7 +44,7 @@ def estimate_performance(
     folds = [level.outer for level in plan.splits.outer if level.outer]
     baselines = [choose_baseline(data, fold, metric) for fold in folds]
     naive = [each.answers(data, fold, metric) for each, fold in zip(baselines, folds, strict=True)]
-    skill = metrics_for(data.task)[metric.skill or metric.name]
+    skill = metric.skill or metric
     lead = gain(skill, outer, naive, seed)
     is_better, is_worse, counted = lead.low > 0, lead.high < 0, slice(None)
     if found.drifts:  # a lead that is lost by the latest period is no lead in the next

@@ -5,10 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.stats import skew
 
-from automl.execution.fitting import coding_of, targets_of
+from automl.execution.fitting import targets_of
 from automl.families.family import Size
 from automl.model_selection.dataset import Dataset
-from automl.model_selection.losses import ABSOLUTE
 from automl.model_selection.metrics import Metric
 from automl.runtime.encoding.derived import SPLINED_COLUMNS
 from automl.runtime.encoding.encoder import FEW_LEVELS, LEVELS_KEPT
@@ -16,8 +15,9 @@ from automl.runtime.encoding.options import ENCODED_CLASSES, Encoding
 from automl.runtime.encoding.screening import find_codes, subsample
 from automl.runtime.encoding.text import TOPICS
 from automl.runtime.features import Kind, Shape
+from automl.runtime.losses import ABSOLUTE
 from automl.runtime.shapes import is_sequence
-from automl.runtime.task import Array, Task
+from automl.runtime.task import Array
 
 DATE_PARTS = 12
 
@@ -35,14 +35,14 @@ class Profile:
         """Only `rows` are looked at. The table's size is the whole table's, for every study."""
         sample = rows[subsample(len(rows))]
         features, y = data.features.take(sample), data.y[sample]
-        targets = targets_of(data, sample, coding_of(data, sample))
+        targets = targets_of(data, sample)
         codes = find_codes(features, targets, features.columns_of(Kind.NUMBER))
         discrete = [*features.columns_of(Kind.CATEGORY), *codes]
         levels = np.array([len(np.unique(features.values[:, column])) for column in discrete])
-        regression, columns = data.task is Task.REGRESSION, len(features.kinds)
+        regression, columns = not data.task.is_classification, len(features.kinds)
         traits = {
-            str(data.task): True,
-            "classification": not regression,
+            data.task.name: True,
+            data.task.kind: True,
             "skewed": regression and y.min() >= 0 and np.ptp(y) > 0 and skew(y) > 1,
             "absolute_error": metric.loss is ABSOLUTE,
             "small": len(data) < 2500,
@@ -58,7 +58,7 @@ class Profile:
             "time_feature": data.time_column is not None,
             "sequence": is_sequence(features.shape),
         }
-        outputs = data.classes if data.task is Task.MULTICLASS else 1
+        outputs = data.task.n_margins
         return cls(
             frozenset(name for name, holds in traits.items() if holds),
             features.kinds,

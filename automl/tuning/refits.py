@@ -94,7 +94,7 @@ def _seconds_per_row(member: EnsembleMember, data: Dataset, costs: Costs) -> flo
     kept = family.encoding_for(member.config.params).columns_kept(rows, len(data.features.kinds))
     encoding = ENCODING_SECONDS_PER_CELL * kept
     if family.round_seconds:
-        outputs = data.classes if data.classes > 2 else 1
+        outputs = data.task.n_margins
         return encoding + family.round_seconds * member.rounds_for(rows) * outputs
     # A family that limits its rows compares each new row with those that it keeps.
     speed = 1 if family.most_rows else FIT_TO_PREDICTION

@@ -10,7 +10,7 @@ from typing import Any
 
 from automl.data.options import ReadOptions
 from automl.messages import message, parameter
-from automl.model_selection.metrics import CLASSIFICATION, REGRESSION
+from automl.model_selection.metrics import METRICS
 from automl.runtime.errors import AutoMLError
 
 DEFAULT_BUDGET = 60.0
@@ -74,9 +74,7 @@ class Settings:
     @property
     def metric_task(self) -> str | None:
         """The task that a stated metric is for."""
-        tasks = {metric.name: "classification" for metric in CLASSIFICATION}
-        tasks |= {metric.name: "regression" for metric in REGRESSION}
-        return tasks.get(self.metric or "")
+        return METRICS[self.metric].kind if self.metric in METRICS else None
 
     @property
     def seconds(self) -> float | None:

@@ -11,12 +11,11 @@ import optuna
 from automl.execution.jobs import Config, Outcome
 from automl.explain.permutation_importance import PermutationImportance, blend_importances
 from automl.model_selection.dataset import Dataset
-from automl.model_selection.decisions import fit_calibration, fit_threshold
+from automl.model_selection.decisions import fit_threshold
 from automl.model_selection.metrics import Metric, defined_mean
 from automl.model_selection.nesting import StudySplit
 from automl.model_selection.predictions import LabelledPredictions
-from automl.model_selection.recentring import fit_recentring, sign_bounds
-from automl.runtime.blend import Blend, Calibration, Recentring
+from automl.runtime.blend import Blend, Calibration
 from automl.runtime.task import Array
 from automl.spaces.space import Params
 
@@ -130,12 +129,10 @@ class Objective:
     def decide(self, blend: Blend, raw: Sequence[Array]) -> tuple[Blend, list[LabelledPredictions]]:
         """Give `blend` the calibration and threshold that its out-of-fold predictions call for."""
         pooled = LabelledPredictions.pooled(self.answers(raw))
-        calibration: Calibration | Recentring
-        if pooled.classes > 1:
-            calibration = fit_calibration(pooled)
-        else:
-            seen = self.level.outer.train.index if self.level.outer else slice(None)
-            calibration = fit_recentring(pooled, self.metric.loss, sign_bounds(self.data.y[seen]))
+        seen = self.level.outer.train.index if self.level.outer else slice(None)
+        calibration = self.data.task.fit_calibration(
+            pooled.y, pooled.predictions, pooled.weights, self.metric.loss, self.data.y[seen]
+        )
         calibrated = [calibration(part) for part in raw]
         threshold = fit_threshold(LabelledPredictions.pooled(self.answers(calibrated)), self.metric)
         decided = replace(blend, calibration=calibration, threshold=threshold)

@@ -146,7 +146,7 @@ def test_years_can_name_columns(load_text):
 )
 def test_examples_know_their_target_and_raise_no_warning(name, task):
     table = load_table(f"example:{name}", ReadOptions())
-    assert (table.name, table.target.task, table.warnings) == (name, task, ())
+    assert (table.name, table.target.task.name, table.warnings) == (name, task, ())
 
 
 @pytest.mark.parametrize(

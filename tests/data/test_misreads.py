@@ -49,17 +49,17 @@ def with_frequencies(*counts):
 )
 def test_counts_are_quantities_and_codes_are_classes(counts, task, advice):
     table = load_target(with_frequencies(*counts))
-    assert table.target.task == task
+    assert table.target.task.name == task
     doubts = [note for note in table.notes if "task=" in note]
     assert [advice in note for note in doubts] == ([True] if advice else [])
 
 
 def test_a_name_or_a_metric_settles_the_task_and_the_option_wins():
     falling, stars = with_frequencies(200, 60, 20, 5), [1, 2, 3, 4, 5] * 4
-    assert load_target(falling, "fault_class").target.task == "multiclass"
-    assert load_target(falling, metric_task="classification").target.task == "multiclass"
+    assert load_target(falling, "fault_class").target.task.name == "multiclass"
+    assert load_target(falling, metric_task="classification").target.task.name == "multiclass"
     settled = load_target(stars, metric_task="regression")
-    assert (settled.target.task, settled.notes) == ("regression", ())
+    assert (settled.target.task.name, settled.notes) == ("regression", ())
     assert load_target(stars, "y", "regression", task="classification").target.classes
 
 
@@ -98,7 +98,7 @@ def test_long_codes_stay_apart_as_features_targets_and_groups(suffix, tmp_path):
     else:
         getattr(frame, f"to_{suffix}")(path, index=False)
     table = load_table(path, ReadOptions(target="y", group="g"))
-    assert table.target.labels(table.y).tolist() == CODES * 5
+    assert table.target.task.labels(table.y).tolist() == CODES * 5
     assert table.features.values[:4, 0].tolist() == table.groups[:4].tolist() == [0, 1, 2, 3]
 
 

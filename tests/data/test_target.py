@@ -53,7 +53,7 @@ def test_labels_in_a_text_file_get_the_type_that_prints_the_same(classes, load_t
 
 def test_options_override_the_inference():
     assert load(range(3, 9), task="classification").target.classes == (3, 4, 5, 6, 7, 8)
-    assert load([0, 1, 2], task="regression").target.task == "regression"
+    assert load([0, 1, 2], task="regression").target.task.name == "regression"
     assert load([0, 1], positive="0").target.classes == (1, 0)
     assert load(["a", "b", "NA"], missing=("none",)).target.classes == ("a", "b", "NA")
 
@@ -65,13 +65,13 @@ def test_renaming_labels_changes_no_code():
 
 def test_answers_use_the_threshold_and_sort_the_labels():
     target = load(["bad", "good", "good"]).target
-    answers = target.answers(np.array([[0.7, 0.3], [0.8, 0.2]]), threshold=0.3)
+    answers = pd.DataFrame(target.task.columns(np.array([[0.7, 0.3], [0.8, 0.2]]), threshold=0.3))
     assert answers.to_dict("list") == {
         "prediction": ["bad", "good"],
         "probability_bad": [0.3, 0.2],
         "probability_good": [0.7, 0.8],
     }
-    assert target.answers(np.empty((0, 2)), 0.5).shape == (0, 3)
+    assert pd.DataFrame(target.task.columns(np.empty((0, 2)), 0.5).shape == (0, 3))
 
 
 def test_rows_without_a_target_are_counted():
@@ -92,7 +92,7 @@ def test_a_sentinel_stops_the_search_until_it_is_explained(labels):
     "labels", [[0, 0, 900, 910, 950], [100, 300, 480, 500, 500], [-1, 0, 4, 9]]
 )
 def test_caps_and_zeros_are_no_sentinels(labels):
-    assert load(labels).target.task == "regression"
+    assert load(labels).target.task.name == "regression"
 
 
 @pytest.mark.parametrize(

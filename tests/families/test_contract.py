@@ -11,13 +11,13 @@ from automl.explain.permutation_importance import THOROUGH
 from automl.families import catalog
 from automl.model_selection.metrics import mean_scores
 from automl.model_selection.splits import Rows
-from automl.runtime.task import Task
 from automl.spaces.space import TRAITS
 from automl.tuning.profile import Profile
 from automl.tuning.proposals import SearchSpace
 
 FAMILIES = {name: family for name, family in catalog.FAMILIES.items() if not family.axes}
-PAIRS = [(name, task) for name, family in FAMILIES.items() for task in Task if task in family.tasks]
+KINDS = {"binary": "classification", "multiclass": "classification", "regression": "regression"}
+PAIRS = [(name, task) for name in FAMILIES for task in KINDS if KINDS[task] in FAMILIES[name].tasks]
 TRAIN, TEST = Rows.of(np.arange(200)), Rows.of(np.arange(200, 300))
 
 
@@ -39,7 +39,7 @@ def test_a_family_learns_explains_saves_and_predicts(customers, planned, family,
     [refitted] = fit(data, config, EvaluationRequest(TRAIN, None, rounds=tried.rounds))
 
     scores = mean_scores([data.answers(TEST.index, tried.predictions)], data.task)
-    assert scores["r2"] > 0.5 if task is Task.REGRESSION else scores["roc_auc"] > 0.8
+    assert scores["r2"] > 0.5 if task == "regression" else scores["roc_auc"] > 0.8
     shuffles = tried.diagnostics.shuffles
     assert shuffles.names(table.schema.names)[shuffles.importances(data).argmax()] == "signal"
     assert (tried.rounds > 0) == (FAMILIES[family].rounds is not None)
@@ -58,7 +58,7 @@ def test_sampled_configurations_fit_weighted_rows(customers, planned, family, ta
     frame = frame.assign(w=np.where(misleading, 0.001, 1.0))
     plan, _ = planned(frame, {"weight": "w"}, families=(family,), trials=1)
     data, y = plan.data, plan.data.y[TEST.index]
-    truth = y[:, None] if task is Task.REGRESSION else np.eye(data.classes)[y]
+    truth = y[:, None] if task == "regression" else np.eye(data.task.n_classes)[y]
 
     predictions = []
     for seed in range(1 if FAMILIES[family].warm_up else 4):

@@ -8,8 +8,9 @@ from sklearn.linear_model import Lasso, QuantileRegressor
 from automl.families.catalog import FAMILIES
 from automl.families.family import Sample
 from automl.families.stopping import EarlyStopping
+from automl.runtime.classification import Binary
 from automl.runtime.encoding.encoder import Layout
-from automl.runtime.task import Task
+from automl.runtime.regression import Regression
 
 RNG = np.random.default_rng(0)
 X, NEW = RNG.normal(size=(2, 300, 5)).astype(np.float32)
@@ -23,7 +24,7 @@ def trained(family, y, row_weights=None, **wanted):
     assert wanted.items() <= params.items()
     params.pop("scaling", None)
     rounds = family.rounds.most if family.rounds else 0
-    sample = Sample(X, y, row_weights, Task.REGRESSION, 1, Layout(5, 0), 0)
+    sample = Sample(X, y, row_weights, Regression(), Layout(5, 0), 0)
     return family.train(params, sample, EarlyStopping(family.rounds, [], rounds, np.inf))(rounds)
 
 
@@ -62,13 +63,13 @@ def test_a_lasso_on_absolute_deviations_is_sparse_and_ignores_outliers():
 
 def as_written(family, y, task, **params):
     """The predictions of a learner whose parameters come from a user's own space."""
-    sample = Sample(X, y, None, task, 1, Layout(5, 0), 0)
+    sample = Sample(X, y, None, task, Layout(5, 0), 0)
     return FAMILIES[family].train(params, sample, EarlyStopping(None, [], 0, np.inf))(0)(NEW)
 
 
 def test_a_lasso_that_is_given_alpha_is_scikit_learns():
     y = X[:, 0] + NOISE
-    ours = as_written("linear", y, Task.REGRESSION, penalty="lasso", alpha=0.4)
+    ours = as_written("linear", y, Regression(), penalty="lasso", alpha=0.4)
     np.testing.assert_allclose(ours, Lasso(0.4).fit(X, y).predict(NEW), atol=1e-3)
 
 
@@ -78,9 +79,7 @@ def test_a_lasso_that_is_given_alpha_is_scikit_learns():
 )
 def test_a_space_written_for_regression_also_classifies(family, params, same):
     y = (X[:, 0] > NOISE).astype(int)
-    np.testing.assert_array_equal(
-        *(as_written(family, y, Task.BINARY, **p) for p in (params, same))
-    )
+    np.testing.assert_array_equal(*(as_written(family, y, Binary(), **p) for p in (params, same)))
 
 
 @pytest.mark.parametrize("weighting", ["uniform", "distance"])

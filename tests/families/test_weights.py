@@ -7,8 +7,8 @@ from scipy.spatial.distance import cdist
 from automl.families.catalog import FAMILIES
 from automl.families.family import Sample
 from automl.families.stopping import EarlyStopping
+from automl.runtime.classification import Multiclass
 from automl.runtime.encoding.encoder import Layout
-from automl.runtime.task import Task
 
 RNG = np.random.default_rng(0)
 X, NEW = RNG.normal(size=(2, 90, 4))
@@ -17,7 +17,7 @@ COPIES = RNG.integers(1, 6, 90)
 
 
 def predictor(family, matrix, y, row_weights, **params):
-    sample = Sample(matrix, y, row_weights, Task.MULTICLASS, 3, Layout(4, 0), 0)
+    sample = Sample(matrix, y, row_weights, Multiclass((0, 1, 2)), Layout(4, 0), 0)
     return FAMILIES[family].train(params, sample, EarlyStopping(None, [], 0, np.inf))(0)
 
 

@@ -5,13 +5,13 @@ from hypothesis import strategies as st
 from automl.explain.partial_dependence import FEWEST_UNITS, find_effects
 from automl.model_selection.dataset import Dataset
 from automl.runtime.features import Features
-from automl.runtime.task import Task
+from automl.runtime.regression import Regression
 
 
 def dataset(values, kinds, units=None):
     rows = np.arange(len(values))
     features = Features(np.asarray(values, dtype=float), np.array(kinds))
-    return Dataset(features, rows * 1.0, Task.REGRESSION, 1, rows if units is None else units)
+    return Dataset(features, rows * 1.0, Regression(), rows if units is None else units)
 
 
 def test_it_finds_known_effects():

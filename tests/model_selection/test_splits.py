@@ -9,8 +9,9 @@ from automl.model_selection.dataset import Dataset
 from automl.model_selection.duplicates import tie_copies
 from automl.model_selection.nesting import build_splits
 from automl.model_selection.splits import cross_fits, time_blocks
+from automl.runtime.classification import Binary
 from automl.runtime.features import Features, Kind
-from automl.runtime.task import Task
+from automl.runtime.regression import Regression
 
 
 def features_of(values):
@@ -24,7 +25,7 @@ def datasets(draw, timed):
     units = rng.integers(0, rows // 2, rows) if draw(st.booleans()) else np.arange(rows)
     times = rng.integers(0, draw(st.integers(12, 200)), rows).astype(float) if timed else None
     y = (rng.random(rows) < 0.3).astype(int)
-    return Dataset(features_of(rng.normal(size=(rows, 1))), y, Task.BINARY, 2, units, None, times)
+    return Dataset(features_of(rng.normal(size=(rows, 1))), y, Binary(), units, None, times)
 
 
 designs = st.tuples(st.integers(1, 6), st.sampled_from([None, 1, 2, 4]))
@@ -60,7 +61,7 @@ def test_time_only_looks_forward_and_ties_stay_together(data, design):
 def test_time_blocks_are_never_empty_however_crowded_a_moment(counts, wanted):
     times = np.repeat(np.arange(len(counts)), counts).astype(float)
     rows = np.arange(len(times))
-    data = Dataset(features_of(times[:, None]), times, Task.REGRESSION, 1, rows, None, times)
+    data = Dataset(features_of(times[:, None]), times, Regression(), rows, None, times)
     blocks = time_blocks(data, rows, wanted)
     assert len(blocks) == min(wanted, len(counts))
     assert all(len(block) for block in blocks)

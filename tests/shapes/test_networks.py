@@ -23,12 +23,12 @@ from automl.families.lstm import Recurrent
 from automl.model_selection.metrics import mean_scores
 from automl.model_selection.nesting import StudySplit
 from automl.model_selection.splits import Fold, Rows
+from automl.runtime.classification import Binary
 from automl.runtime.encoding.grids import GridEncoder
 from automl.runtime.encoding.options import Training
 from automl.runtime.errors import AutoMLError
 from automl.runtime.features import Features
 from automl.runtime.shapes import image_positions, sequence_positions
-from automl.runtime.task import Task
 from automl.tuning.profile import Profile
 from automl.tuning.proposals import SearchSpace
 
@@ -237,11 +237,11 @@ def test_colours_may_come_first_or_last():
     ("shape", "offered"), [((), set()), ((8, 8), {"cnn", "lstm"}), ((8, 8, 3), {"cnn"})]
 )
 def test_the_shape_decides_which_networks_are_offered(shape, offered):
-    names = {family.name for family in choose_families(None, Task.BINARY, shape)}
+    names = {family.name for family in choose_families(None, Binary(), shape)}
     assert names & {"cnn", "lstm"} == offered
     for name in {"cnn", "lstm"} - offered:
         with pytest.raises(AutoMLError, match=f"'{name}' .*`shape`"):
-            choose_families([name], Task.BINARY, shape)
+            choose_families([name], Binary(), shape)
 
 
 @pytest.mark.parametrize("name", [name for name, family in FAMILIES.items() if family.axes])

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from automl import AutoMLError
 from automl.families.catalog import FAMILIES, choose_families, with_user_spaces
 from automl.families.family import Size
-from automl.runtime.task import Task
+from automl.runtime.regression import Regression
 from automl.spaces.loading import bundled_folder
 from automl.spaces.space import TRAITS, Choice
 
@@ -127,4 +127,4 @@ def test_a_file_must_be_named_after_a_family(tmp_path):
 )
 def test_an_unsuitable_family_is_refused(name, message):
     with pytest.raises(AutoMLError, match=message):
-        choose_families([name], Task.REGRESSION)
+        choose_families([name], Regression())

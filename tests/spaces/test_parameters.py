@@ -11,8 +11,10 @@ from automl.execution.fitting import run_job
 from automl.execution.jobs import Config, EvaluationRequest, Job
 from automl.families.catalog import FAMILIES, with_user_spaces
 from automl.model_selection.splits import Rows
-from automl.runtime.task import Task
+from automl.runtime.classification import Binary, Multiclass
+from automl.runtime.regression import Regression
 
+TASKS = {"binary": Binary(), "multiclass": Multiclass((0, 1, 2)), "regression": Regression()}
 TRAIN, TEST = Rows.of(np.arange(150)), Rows.of(np.arange(150, 240))
 
 
@@ -65,7 +67,7 @@ def test_what_cannot_work_is_refused_with_the_reason(
 
 def test_a_parameter_is_neither_passed_nor_logged_where_it_has_no_effect(tmp_path):
     file = written(tmp_path, "svm", "degree: 2\nkernel: [rbf, poly]\nepsilon: 0.1")
-    space = with_user_spaces([FAMILIES["svm"]], file, Task.BINARY)["svm"].space
+    space = with_user_spaces([FAMILIES["svm"]], file, Binary())["svm"].space
     assert space.nearest({}, frozenset()) == {"kernel": "rbf"}
     assert space.nearest({"kernel": "poly"}, frozenset()) == {"kernel": "poly", "degree": 2}
 
@@ -73,13 +75,13 @@ def test_a_parameter_is_neither_passed_nor_logged_where_it_has_no_effect(tmp_pat
 def test_a_value_for_another_task_is_accepted_where_its_scope_says_so(tmp_path):
     text = "objective: {type: choice, values: [huber], for: [regression]}"
     file = written(tmp_path, "lightgbm", text)
-    space = with_user_spaces([FAMILIES["lightgbm"]], file, Task.BINARY)["lightgbm"].space
+    space = with_user_spaces([FAMILIES["lightgbm"]], file, Binary())["lightgbm"].space
     assert space.nearest({}, frozenset({"binary"})) == {}
 
 
 @pytest.fixture(scope="module")
 def fit(customers, planned):
-    tables = {task: planned(customers(task), trials=1)[0].data for task in Task}
+    tables = {task: planned(customers(task), trials=1)[0].data for task in TASKS}
 
     def fit_once(family, task, params, rounds=None):
         job = Job(
@@ -102,12 +104,12 @@ def accepted_settings(family, task):
         words = re.findall(r"[\w:=]+", rule.wanted.replace("NUMBER", "1"))
         unmet = rule.needs and not rule.needs.holds({})
         others = {rule.needs.parent: rule.needs.values[0]} if unmet else {}
-        if task is Task.REGRESSION or not rule.numeric_target:
+        if task == "regression" or not rule.numeric_target:
             values = filter(rule.allows, [*words, 0.4, 3, False, None])
             yield from ({**others, name: value} for value in values)
 
 
-@pytest.mark.parametrize("task", Task)
+@pytest.mark.parametrize("task", TASKS)
 @pytest.mark.parametrize("name", ["lightgbm", "xgboost", "catboost", "bagging", "svm", "knn"])
 def test_every_accepted_value_can_be_fitted(fit, name, task):
     few = {"n_estimators": 3} if name == "bagging" else {}
@@ -121,8 +123,8 @@ def test_every_accepted_value_can_be_fitted(fit, name, task):
 def test_early_stopping_seeks_the_highest_of_a_score(fit, customers, family, metric):
     score = average_precision_score if metric == "aucpr" else roc_auc_score
     y, params = customers()["y"][TEST.index] == "yes", {"eval_metric": metric, "max_depth": 2}
-    stopped = fit(family, Task.BINARY, params)
-    others = [fit(family, Task.BINARY, params, rounds) for rounds in (6, 21, 46)]
+    stopped = fit(family, "binary", params)
+    others = [fit(family, "binary", params, rounds) for rounds in (6, 21, 46)]
     scores = [score(y, each.predictions[:, 1]) for each in others]
     assert score(y, stopped.predictions[:, 1]) >= max(scores) - 0.005
 
@@ -131,7 +133,7 @@ def test_early_stopping_seeks_the_highest_of_a_score(fit, customers, family, met
 def test_balanced_class_weights_raise_the_rarer_class(fit, family):
     short = {"svm": {"C": 0.1}, "random_forest": {"max_depth": 1}}.get(family, {})
     plain, balanced = (
-        fit(family, Task.BINARY, short | params, rounds=5).predictions[:, 1].mean()
+        fit(family, "binary", short | params, rounds=5).predictions[:, 1].mean()
         for params in ({}, {"class_weight": "balanced"})
     )
     assert balanced > plain + 0.03

@@ -19,9 +19,9 @@ from automl.runtime.blend import Blend, Calibration
 from automl.runtime.columns import NumberColumn
 from automl.runtime.conformal import Residuals
 from automl.runtime.model import Model
+from automl.runtime.regression import Regression
 from automl.runtime.schema import Schema
 from automl.runtime.target import Target
-from automl.runtime.task import Task
 from automl.serving.saved_model import Package
 from automl.tracking.runs import start_search
 from automl.tracking.store import open_store
@@ -53,7 +53,7 @@ def package():
     def package(column="x", target="price", member=None, **options):
         model = Model(
             Schema((NumberColumn(column),)),
-            Target(target, Task.REGRESSION),
+            Target(target, Regression()),
             (member or SimpleNamespace(predict=attrgetter("values")),),
             Blend((1.0,), (Calibration(),)),
             Residuals(np.full(11, 2.0), rows=100),

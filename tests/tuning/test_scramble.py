@@ -215,7 +215,12 @@ def calibrate_on_the_outer_fold(monkeypatch):
         outer = objective.data.answers(objective.level.outer.test.index, result.outer_predictions)
         return replace(
             result,
-            blend=replace(result.blend, calibration=trials.fit_calibration(outer)),
+            blend=replace(
+                result.blend,
+                calibration=outer.task.fit_calibration(
+                    outer.y, outer.predictions, outer.weights, objective.metric.loss, outer.y
+                ),
+            ),
         )
 
     monkeypatch.setattr(trials.Objective, "examine", leaky)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from automl.data.table import Table
-from automl.runtime.member import Member, ValueCoding
+from automl.runtime.member import ClassCoding, Member, ValueCoding
 from automl.text import printable
 
 DIGITS = 6
@@ -100,7 +100,7 @@ def _trend_note(member: Member, table: Table) -> Iterator[str]:
 
 
 def class_labels(member: Member, table: Table) -> list[str]:
-    assert not isinstance(member.coding, ValueCoding)
+    assert isinstance(member.coding, ClassCoding)
     return [printable(table.target.classes[code]) for code in member.coding.present]
 
 

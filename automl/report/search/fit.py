@@ -103,7 +103,7 @@ def _precisions(ranking: Ranking) -> Array:
 
 def _calibration(answers: LabelledPredictions, repeats: int) -> str:
     """Of the positive class, or among more classes of the likeliest one."""
-    claimed = 1 if answers.classes == 2 else answers.predictions.argmax(axis=1)
+    claimed = 1 if answers.task.is_binary else answers.predictions.argmax(axis=1)
     stated = answers.predictions[np.arange(len(answers.y)), claimed]
     count = np.clip(len(stated) // repeats // BIN_ROWS, 2, CALIBRATION_BINS)
     bins = np.searchsorted(np.quantile(stated, np.arange(1, count) / count), stated)

@@ -6,11 +6,11 @@ from collections.abc import Iterable
 import pandas as pd
 
 from automl.execution.jobs import Failure
-from automl.model_selection.metrics import CLASSIFICATION, REGRESSION
+from automl.model_selection.metrics import METRICS
 from automl.tracking.searches import Standing
 from automl.tuning.trials import Objective, State, StudyResult, Trial
 
-_ERRORS = {metric.name for metric in (*CLASSIFICATION, *REGRESSION) if not metric.higher_is_better}
+_ERRORS = {name for name, metric in METRICS.items() if not metric.higher_is_better}
 
 
 def higher_is_better(metric: str) -> bool:

@@ -11,13 +11,13 @@ import numpy as np
 
 from automl.explain.partial_dependence import FEWEST_UNITS, MOST_BANDS
 from automl.model_selection.intervals import WIDENING
-from automl.model_selection.metrics import mean_scores
+from automl.model_selection.metrics import mean_scores, metrics_for
 from automl.report.command import Repeat
 from automl.report.page import render
 from automl.report.search.columns import describe_columns
 from automl.report.search.families import describe_families
 from automl.report.search.fit import ClassFit, ValueFit, describe_classes, describe_values
-from automl.report.search.metrics import DESCRIPTIONS, recomputation
+from automl.report.search.metrics import recomputation
 from automl.report.search.progress import describe_history
 from automl.report.search.result import SearchResult
 from automl.tuning.finished import FinishedSearch
@@ -55,7 +55,7 @@ def search_report(search: FinishedSearch, result: SearchResult, repeat: Repeat) 
         repeat=repeat,
         made=time.strftime("%Y-%m-%d %H:%M %Z"),
         design=_design(search),
-        glosses=DESCRIPTIONS,
+        metrics=metrics_for(plan.data.task),
         descriptions={name: family.description for name, family in plan.families.items()},
         scores=mean_scores([fold.answers for fold in performance.fold_results], plan.data.task),
         labels=list(labels.values()),
@@ -63,7 +63,7 @@ def search_report(search: FinishedSearch, result: SearchResult, repeat: Repeat) 
         families=describe_families(search),
         columns=describe_columns(search, labels),
         history=describe_history(search, result.seconds.total),
-        recomputation=recomputation(table, plan.metric.name, performance.estimate),
+        recomputation=recomputation(table, plan.metric, performance.estimate),
         fewest_units=FEWEST_UNITS,
         most_bands=MOST_BANDS,
         widening=WIDENING,

@@ -10,7 +10,7 @@ import pandas as pd
 
 from automl.model_selection.decisions import recall_and_precision, threshold_basis
 from automl.model_selection.intervals import Estimate
-from automl.model_selection.metrics import CLASSIFICATION
+from automl.model_selection.metrics import METRICS
 from automl.report.page import render
 from automl.report.result import Result, count_states, next_steps, trial_lines, warning_lines
 from automl.report.search.families import FamilyScore, family_scores
@@ -146,14 +146,14 @@ def make_result(
 ) -> SearchResult:
     table, plan, nested, performance = search.table, search.plan, search.nested, search.performance
     trials = [trial for study in nested.studies for trial in study.trials]
-    binary = plan.data.classes == 2
+    binary = plan.data.task.is_binary
     threshold = search.model.blend.threshold
     recall, precision = recall_and_precision(search.outer_folds) if binary else (None, None)
     return SearchResult(
         **vars(registration),
         run_id=run_id,
         tracking_uri=tracking_uri,
-        task=table.target.task.value,
+        task=table.target.task.name,
         metric=plan.metric.name,
         positive=table.target.classes[1] if binary else None,
         threshold=threshold if binary else None,
@@ -189,8 +189,8 @@ def _score_lines(result: SearchResult) -> Iterator[str]:
         yield f"           Rows that share a value of {result.group!r} were never split apart."
     guess = result.baseline_guess
     yield f"Baseline   {result.metric} {number(result.baseline)}, by always guessing {guess}"
-    if skill := next((m.skill for m in CLASSIFICATION if m.name == result.metric), None):
-        yield f"           A constant answer can score 1, so the two are compared by {skill}."
+    if skill := METRICS[result.metric].skill:
+        yield f"           A constant answer can score 1, so the two are compared by {skill.name}."
     if result.worse_than_baseline:
         yield "           The winner is worse than this baseline, beyond the uncertainty."
     elif not result.beats_baseline:

@@ -1,11 +1,13 @@
-"""Smooth losses for each row, for choices that a metric such as AUC is too coarse to guide."""
+"""Losses for each row, for choices that a metric such as AUC is too coarse to guide."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
-from automl.runtime.task import Array
+Array: TypeAlias = NDArray[Any]  # as in task.py, which imports this module
 
 
 @dataclass(frozen=True)
@@ -16,6 +18,7 @@ class Loss:
     project: Callable[[Array, Array], Array]
     penalise: Callable[[Array], Array]
     best_constant: Callable[[Array, Array], float]  # for some values, given their weights
+    statistic: str = "mean"  # what that constant is called
 
     def per_row(self, y: Array, predictions: Array) -> Array:
         return self.penalise(self.project(y, predictions))
@@ -29,7 +32,7 @@ def _residual(y: Array, predictions: Array) -> Array:
     return np.asarray(predictions[:, 0] - y)
 
 
-def _surprise(probability: Array) -> Array:
+def _negative_log(probability: Array) -> Array:
     return np.asarray(-np.log(np.maximum(probability, 1e-15)))
 
 
@@ -41,6 +44,6 @@ def _median(values: Array, weights: Array) -> float:
     return float(np.quantile(values, 0.5, weights=weights, method="inverted_cdf"))
 
 
-LOG = Loss(_true_class, _surprise, _mean)
+LOG = Loss(_true_class, _negative_log, _mean)
 SQUARED = Loss(_residual, np.square, _mean)
-ABSOLUTE = Loss(_residual, np.abs, _median)
+ABSOLUTE = Loss(_residual, np.abs, _median, "median")

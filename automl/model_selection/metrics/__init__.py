@@ -1,0 +1,50 @@
+"""The bundled metrics, and where the name that a user gives becomes a `Metric`."""
+
+from collections.abc import Iterable
+
+from automl.model_selection.metrics import classification, regression
+from automl.model_selection.metrics.metric import Metric, defined_mean
+from automl.model_selection.predictions import LabelledPredictions
+from automl.runtime.errors import AutoMLError
+from automl.runtime.task import Task
+
+__all__ = ["METRICS", "Metric", "choose_metric", "defined_mean", "mean_scores", "metrics_for"]
+
+METRICS = {
+    metric.name: metric
+    for metric in (
+        classification.ROC_AUC,
+        classification.AVERAGE_PRECISION,
+        classification.LOG_LOSS,
+        classification.BRIER,
+        classification.ACCURACY,
+        classification.BALANCED_ACCURACY,
+        classification.KAPPA,
+        classification.F1,
+        classification.SENSITIVITY,
+        classification.SPECIFICITY,
+        regression.RMSE,
+        regression.MAE,
+        regression.R2,
+    )
+}
+
+
+def metrics_for(task: Task) -> dict[str, Metric]:
+    return {name: metric for name, metric in METRICS.items() if metric.kind == task.kind}
+
+
+def choose_metric(name: str | None, task: Task) -> Metric:
+    metrics = metrics_for(task)
+    if name is not None and name not in metrics:
+        raise AutoMLError(
+            f"{name!r} is not a metric for a {task} task. Use one of: {', '.join(metrics)}."
+        )
+    return metrics[name or task.default_metric]
+
+
+def mean_scores(folds: Iterable[LabelledPredictions], task: Task) -> dict[str, float]:
+    """Every metric of the task, averaged over the folds where it is defined."""
+    metrics = metrics_for(task)
+    scores = [[metric.score(fold) for metric in metrics.values()] for fold in folds]
+    return dict(zip(metrics, map(defined_mean, zip(*scores, strict=True)), strict=True))

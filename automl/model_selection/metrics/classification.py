@@ -1,0 +1,179 @@
+"""The metrics for classes."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from automl.model_selection.metrics.metric import Metric, defined_mean, mean_loss, sklearn_call
+from automl.model_selection.predictions import LabelledPredictions
+from automl.runtime.losses import LOG
+from automl.runtime.task import Array
+
+_BY_PROBABILITY = "truth, probability[:, 1]"
+_AGAINST_REST = "truth == c, probability[:, c]"
+_OR_NAN = "zero_division=np.nan"
+
+
+def _ratio(part: Array, whole: Array) -> Array:
+    return np.asarray(part / np.where(whole > 0, whole, np.nan))
+
+
+def _macro(per_class: Array) -> Array:
+    known = ~np.isnan(per_class)
+    return _ratio(np.where(known, per_class, 0).sum(axis=-1), known.sum(axis=-1))
+
+
+def _scored(per_class: Array) -> Array:
+    """The positive class's value, or with more than two classes the macro average."""
+    return per_class[..., 1] if per_class.shape[-1] == 2 else _macro(per_class)
+
+
+def _totals(confusion: Array) -> tuple[Array, Array, Array]:
+    """For each class: its true positives, its true rows, and the rows predicted as it."""
+    return confusion.diagonal(axis1=-2, axis2=-1), confusion.sum(axis=-1), confusion.sum(axis=-2)
+
+
+def _accuracy(confusion: Array) -> Array:
+    correct, true, _ = _totals(confusion)
+    return _ratio(correct.sum(axis=-1), true.sum(axis=-1))
+
+
+def _balanced_accuracy(confusion: Array) -> Array:
+    correct, true, _ = _totals(confusion)
+    return np.where((true > 0).sum(axis=-1) > 1, _macro(_ratio(correct, true)), np.nan)
+
+
+def _kappa(confusion: Array) -> Array:
+    _, true, predicted = _totals(confusion)
+    chance = _ratio((true * predicted).sum(axis=-1), true.sum(axis=-1) ** 2)
+    return _ratio(_accuracy(confusion) - chance, np.round(1 - chance, 12))
+
+
+def _f1(confusion: Array) -> Array:
+    correct, true, predicted = _totals(confusion)
+    return _scored(_ratio(2 * correct, true + predicted))
+
+
+def _sensitivity(answers: LabelledPredictions) -> float:
+    correct, true, _ = _totals(answers.confusion)
+    return float(_scored(_ratio(correct, true)))
+
+
+def _specificity(answers: LabelledPredictions) -> float:
+    correct, true, predicted = _totals(answers.confusion)
+    others = true.sum() - true
+    return float(_scored(_ratio(others - (predicted - correct), others)))
+
+
+def _brier(answers: LabelledPredictions) -> float:
+    judged = answers.judged_classes
+    misses = answers.predictions[:, judged] - (answers.y[:, None] == judged)
+    return answers.mean((misses**2).sum(axis=1))
+
+
+def _each_class(function: str, arguments: str, classes: str = "set(truth)") -> str:
+    call = sklearn_call(function, arguments)
+    return f"np.nanmean([\n        {call}\n        for c in {classes}\n    ])"
+
+
+_loss = partial(Metric, kind="classification", loss=LOG)
+_score = partial(_loss, higher_is_better=True, bounds=(0, 1))
+
+
+def _of_confusion(*described: str, of: Callable[[Array], Array], **fields: Any) -> Metric:
+    return _score(*described, score=lambda a: float(of(a.confusion)), of_confusion=of, **fields)
+
+
+ROC_AUC = _score(
+    "roc_auc",
+    "ROC AUC",
+    "How often a row of the class gets a higher probability than a row outside it. "
+    "Chance is 0.5, and perfect is 1.",
+    score=lambda answers: defined_mean(each.auc for each in answers.rankings),
+    code=sklearn_call("roc_auc_score", _BY_PROBABILITY),
+    multiclass_code=_each_class("roc_auc_score", _AGAINST_REST),
+    averaged=True,
+    needs_variety=True,
+)
+AVERAGE_PRECISION = _score(
+    "average_precision",
+    "Average precision",
+    "The share of flagged rows that are of the class, averaged over all cut-offs. "
+    "Chance is the class's share of the rows, and perfect is 1.",
+    score=lambda answers: defined_mean(each.average_precision for each in answers.rankings),
+    code=sklearn_call("average_precision_score", _BY_PROBABILITY),
+    multiclass_code=_each_class("average_precision_score", _AGAINST_REST),
+    averaged=True,
+    needs_variety=True,
+)
+LOG_LOSS = _loss(
+    "log_loss",
+    "Log loss",
+    "How little probability the true class was given. Lower is better, and perfect is 0.",
+    score=mean_loss(LOG),
+    code=sklearn_call("log_loss", "truth, probability.clip(1e-15), labels=range(k)"),
+)
+BRIER = _loss(
+    "brier",
+    "Brier score",
+    "The mean squared error of the probabilities. Lower is better, and perfect is 0.",
+    score=_brier,
+    bounds=(0, 2),
+    code=sklearn_call("brier_score_loss", "truth, probability, labels=range(k)"),
+)
+ACCURACY = _of_confusion(
+    "accuracy",
+    "Accuracy",
+    "The share of rows given their true class.",
+    of=_accuracy,
+    code=sklearn_call("accuracy_score"),
+)
+BALANCED_ACCURACY = _of_confusion(
+    "balanced_accuracy",
+    "Balanced accuracy",
+    "The share of each class that is found, averaged over the classes.",
+    of=_balanced_accuracy,
+    code=sklearn_call("balanced_accuracy_score"),
+    needs_variety=True,
+)
+KAPPA = _of_confusion(
+    "kappa",
+    "Cohen's kappa",
+    "Agreement with the truth beyond chance. Chance is 0, and perfect is 1.",
+    of=_kappa,
+    bounds=(-1, 1),
+    code=sklearn_call("cohen_kappa_score", "truth, prediction, labels=range(k)"),
+)
+F1 = _of_confusion(
+    "f1",
+    "F1 score",
+    "The harmonic mean of precision and sensitivity for the class. Perfect is 1.",
+    of=_f1,
+    code=sklearn_call("f1_score", f"truth, prediction, {_OR_NAN}"),
+    multiclass_code=sklearn_call("f1_score", "truth, prediction, average='macro'"),
+    averaged=True,
+)
+SENSITIVITY = _score(
+    "sensitivity",
+    "Sensitivity",
+    "The share of the class's rows that are found.",
+    score=_sensitivity,
+    skill=BALANCED_ACCURACY,
+    code=sklearn_call("recall_score", f"truth, prediction, {_OR_NAN}"),
+    multiclass_code=sklearn_call("recall_score", f"truth, prediction, average='macro', {_OR_NAN}"),
+    averaged=True,
+)
+SPECIFICITY = _score(
+    "specificity",
+    "Specificity",
+    "The share of the rows outside the class that are rightly left out of it.",
+    score=_specificity,
+    skill=BALANCED_ACCURACY,
+    code=sklearn_call("recall_score", f"truth, prediction, pos_label=0, {_OR_NAN}"),
+    multiclass_code=_each_class(
+        "recall_score", f"truth != c, prediction != c, {_OR_NAN}", "range(k)"
+    ),
+    averaged=True,
+)

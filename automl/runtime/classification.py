@@ -1,0 +1,127 @@
+"""The tasks whose target is a class. Their predictions are a probability for each class."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.optimize import minimize
+from scipy.special import softmax
+
+from .blend import Calibration
+from .encoding.options import class_indicators
+from .encoding.screening import subsample
+from .losses import Loss
+from .member import ClassCoding
+from .task import Array, Task
+
+CALIBRATION_ROWS = 10_000  # ample for two parameters
+
+
+@dataclass(frozen=True)
+class Classification(Task):
+    classes: tuple[Any, ...]
+
+    kind = "classification"
+    importance_metric = "brier"
+
+    @property
+    def output_names(self) -> list[str]:
+        return [f"probability_{label}" for label in self.classes]
+
+    def strata(self, y: Array) -> Array:
+        return y
+
+    def fit_coding(self, y: Array, log_target: bool = False) -> ClassCoding:
+        return ClassCoding.fit(y, self.n_classes)
+
+    def for_learner(self, encoded: Array) -> Task:
+        """A rare class may be absent from the training rows."""
+        return classification(tuple(range(max(int(encoded.max()) + 1, 2))))
+
+    def from_margins(self, margins: Array) -> Array:
+        if margins.shape[1] == 1:  # the log-odds of the second class
+            margins = np.hstack([np.zeros_like(margins), margins])
+        return np.asarray(softmax(margins, axis=1))
+
+    def baseline(self, y: Array, weights: Array, loss: Loss) -> Array:
+        totals = np.maximum(np.bincount(y, weights, self.n_classes), 0.5)
+        return np.asarray(totals / totals.sum())
+
+    def describe_baseline(self, loss: Loss) -> str:
+        return "the class shares"
+
+    def fit_calibration(
+        self, y: Array, predictions: Array, weights: Array, loss: Loss, y_train: Array
+    ) -> Calibration:
+        """The calibration of highest likelihood, or none unless it gains more than chance would."""
+        rows = subsample(len(y), CALIBRATION_ROWS)
+        y, weights = y[rows], weights[rows] / weights[rows].sum()
+        logs = np.ascontiguousarray(np.log(np.maximum(predictions[rows], 1e-30)).T)
+        logs -= logs.max(axis=0)
+        # Platt's label smoothing, without which perfect separation would give an infinite slope.
+        smoothing = 1 / (len(y) + self.n_classes)
+        is_true = y == np.arange(self.n_classes)[:, None]
+        truth = is_true * (1 - self.n_classes * smoothing) + smoothing
+
+        def log_loss(point: Array) -> tuple[float, Array]:
+            logits = point[0] * logs
+            logits[-1] += point[1]
+            odds = np.exp(logits)
+            total = odds.sum(axis=0)
+            errors = (odds / total - truth) * weights
+            value = (np.log(total) - (truth * logits).sum(axis=0)) @ weights
+            return value, np.array([(errors * logs).sum(), errors[-1].sum()])
+
+        unchanged = np.array([1.0, 0.0])
+        shifts, parameters = ((-10.0, 10.0), 2) if self.is_binary else ((0.0, 0.0), 1)
+        best = minimize(log_loss, unchanged, jac=True, bounds=[(0.05, 20.0), shifts], tol=1e-6)
+        gain = (log_loss(unchanged)[0] - best.fun) / (weights**2).sum()
+        return Calibration(*map(float, best.x)) if gain > parameters else Calibration()
+
+    def labels(self, y: Array) -> Array:
+        classes: Array = pd.Series(self.classes).to_numpy()
+        return classes[np.asarray(y, dtype=np.intp)]
+
+    def columns(self, predictions: Array, threshold: float) -> dict[str, Array]:
+        """`prediction`, then `probability_<label>` for each label in sorted order."""
+        names = self.output_names
+        try:
+            codes = sorted(range(self.n_classes), key=lambda code: self.classes[code])
+        except TypeError:  # Labels of mixed types have no order of their own.
+            codes = sorted(range(self.n_classes), key=lambda code: str(self.classes[code]))
+        probabilities = {names[code]: predictions[:, code] for code in codes}
+        return super().columns(predictions, threshold) | probabilities
+
+
+@dataclass(frozen=True)
+class Binary(Classification):
+    """The second class is the positive one."""
+
+    classes: tuple[Any, ...] = (0, 1)
+
+    name = "binary"
+    default_metric = "roc_auc"
+    is_binary = True
+
+    @property
+    def n_margins(self) -> int:
+        return 1
+
+    def decide(self, predictions: Array, threshold: float) -> Array:
+        return (predictions[:, 1] >= threshold).astype(np.intp)
+
+
+class Multiclass(Classification):
+    name = "multiclass"
+    default_metric = "log_loss"
+
+    def as_columns(self, encoded: Array) -> Array:
+        return class_indicators(encoded)
+
+    def decide(self, predictions: Array, threshold: float) -> Array:
+        return np.asarray(predictions.argmax(axis=1))
+
+
+def classification(classes: tuple[Any, ...]) -> Classification:
+    return Binary(classes) if len(classes) == 2 else Multiclass(classes)

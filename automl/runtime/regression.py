@@ -1,0 +1,57 @@
+"""The task whose target is a number. Its predictions are one column of values."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .blend import Recentring
+from .losses import Loss
+from .member import ValueCoding, log_shift
+from .task import Array, Task
+
+
+@dataclass(frozen=True)
+class Regression(Task):
+    name = kind = "regression"
+    default_metric = importance_metric = "rmse"
+
+    @property
+    def output_names(self) -> list[str]:
+        return ["prediction"]
+
+    def fit_coding(self, y: Array, log_target: bool = False) -> ValueCoding:
+        return ValueCoding.fit(y, log_target)
+
+    def baseline(self, y: Array, weights: Array, loss: Loss) -> Array:
+        return np.array([loss.best_constant(y, weights)])
+
+    def describe_baseline(self, loss: Loss) -> str:
+        return f"the {loss.statistic}"
+
+    def fit_calibration(
+        self, y: Array, predictions: Array, weights: Array, loss: Loss, y_train: Array
+    ) -> Recentring:
+        """Remove the bias of a learner that fits logarithms, or another loss than the metric's.
+
+        It adds a constant or multiplies by one, whichever leaves the lower loss. Under a squared
+        loss, either makes the predictions' total equal the actual one, and the factor is Duan's
+        smearing estimate in its ratio form. Under an absolute loss, they aim at the median.
+        """
+        bounds = sign_bounds(y_train)
+        predicted = predictions[:, 0].clip(*bounds)
+        choices = [Recentring(1.0, loss.best_constant(y - predicted, weights), bounds)]
+        if bounds[0] == 0 and (shift := log_shift(y)) is not None:
+            base = np.maximum(predicted + shift, 1e-9 * y.max())
+            factor = loss.best_constant((y + shift) / base, weights * base)
+            choices.append(Recentring(factor, (factor - 1) * shift, bounds))
+        return min(
+            choices, key=lambda each: loss.per_row(y, each(predictions)) @ weights / weights.sum()
+        )
+
+    def decide(self, predictions: Array, threshold: float) -> Array:
+        return predictions[:, 0]
+
+
+def sign_bounds(y: Array) -> tuple[float, float]:
+    """A target that is never negative is not predicted to be. Nor is one that is never positive."""
+    return 0.0 if y.min() >= 0 else -np.inf, 0.0 if y.min() < 0 and y.max() <= 0 else np.inf
