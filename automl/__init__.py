@@ -49,10 +49,31 @@ os.environ.update({name: _QUIET_MLFLOW[name] for name in _VARIABLES_SET})
 
 
 def load(name: str, tracking_uri: str | None = None) -> "LoadedModel":
-    """Load a registered model: the champion of `name`, or whatever a `models:/` URI points to.
+    """Load a registered model.
 
-    Without `tracking_uri`, the store is the one in `MLFLOW_TRACKING_URI`, or else the nearest
-    `mlflow.db` in this folder or above it.
+    Parameters
+    ----------
+    name : str
+        A registered name, which stands for its champion, or a URI such as "models:/churn/3" or
+        "models:/churn@challenger".
+    tracking_uri : str, optional
+        The MLflow store. By default it is `MLFLOW_TRACKING_URI`, or else the nearest `mlflow.db`
+        in this folder or above it.
+
+    Returns
+    -------
+    LoadedModel
+        Its `predict` takes a DataFrame of raw columns, and answers in the original labels.
+
+    Raises
+    ------
+    AutoMLError
+        If there is no such store or model, or a library that the model needs is missing.
+
+    Examples
+    --------
+    >>> model = automl.load("churn")
+    >>> model.predict(new_customers)
     """
     from automl.tracking.registry import load_model
 

@@ -18,20 +18,43 @@ SHOWN_ALARMS, SHOWN_OTHERS = 20, 5
 
 @dataclass(frozen=True, repr=False)
 class Evaluation:
-    """Printing it gives the summary of `automl evaluate`, and `to_dict` gives its JSON."""
+    """What `automl.evaluate` returns. Printing it gives the summary of the command.
+
+    Attributes
+    ----------
+    retrain : bool
+        Whether it is time to retrain.
+    reasons : list of str
+        Why it is, in sentences.
+    model_uri, run_id : str
+        The version that was evaluated, and the MLflow run of this evaluation.
+    rows, rows_compared : int
+        How many rows were given, and on how many of them drift was measured.
+    labelled, trained_on, unknown_labels : int
+        How many rows have a label, how many of those the model learned from, and how many have a
+        label that is none of its classes.
+    score : Score or None
+        The model's score on the labelled rows, with its interval. None without labels.
+    promise : ReferenceScore or None
+        The estimate of the model's search. None for a clustering.
+    columns : list of ColumnDrift
+        Each column's drift: those with an alarm first, then by the size of the change.
+    notes : list of str
+        How the rows were read and sampled.
+    """
 
     model_uri: str
     run_id: str
     retrain: bool
-    reasons: list[str]  # why to retrain
+    reasons: list[str]
     rows: int
-    rows_compared: int  # with the profile: those not trained on, or a sample of them
+    rows_compared: int
     labelled: int
     trained_on: int
     unknown_labels: int
     score: Score | None
-    promise: ReferenceScore | None  # None for a clustering
-    columns: list[ColumnDrift]  # alarms first, then by the size of the change
+    promise: ReferenceScore | None
+    columns: list[ColumnDrift]
     notes: list[str]
 
     def to_dict(self) -> dict[str, Any]:

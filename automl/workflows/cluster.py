@@ -54,14 +54,55 @@ def cluster(
 ) -> ClusterResult:
     """Search for clusters of rows, log every trial to MLflow, and register the winner.
 
-    `data` is a DataFrame, a file's path, or `example:NAME`. Each option means what the option of
-    that name means to `automl cluster`; `budget` may also be a number of seconds. A DataFrame's
-    model is named `clusters` unless `name` is given.
+    Parameters
+    ----------
+    data : DataFrame, str or path
+        The table, the path of a CSV, Excel, Parquet, JSON Lines or ARFF file, or `example:NAME`.
+    name : str, optional
+        Of the MLflow experiment and the registered model. By default it is the file's stem, or
+        for a DataFrame "clusters".
+    budget : str or float, default="60s"
+        The wall time of the whole call, in seconds or as text such as "90s", "10m" or "1h".
+    trials : int, optional
+        How many trials to run, in place of `budget`. Such a search repeats exactly.
+    families : str or list of str, default=()
+        The clustering methods to try, such as "kmeans". By default, all of them.
+    space : str or path, optional
+        Your own search space: a YAML file, or a folder of them.
+    drop : column name or list of them, default=()
+        Columns to leave out.
+    categorical : column name or list of them, default=()
+        Columns to read as categories, even if they hold numbers.
+    missing : value or list of them, default=()
+        More values that mean "missing", such as -999.
+    encoding, delimiter : str, optional
+        Of a text file, such as "windows-1252" and ";". By default they are detected.
+    seed : int, default=0
+        Seeds the sample of rows, the samplers and the fits.
+    jobs : int, optional
+        Worker processes. By default there is one for each core, as far as memory allows.
+    tracking_uri : str, optional
+        The MLflow store. By default it is `MLFLOW_TRACKING_URI`, or else `mlflow.db`.
+    progress : ClusterProgress, optional
+        Is told of the plan and of each trial. The search itself prints nothing.
+    started : float, optional
+        The `time.monotonic()` from which the budget counts. By default, the moment of this call.
 
-    `progress` is told of the plan and of each trial. `started` is the `time.monotonic()` from
-    which the budget counts, by default the moment of this call.
+    Returns
+    -------
+    ClusterResult
+        Each row's cluster, what sets the clusters apart, and the registered model. Where the
+        table shows no clusters, `found` is false and every row is in cluster 0.
 
-    Where the table shows no clusters, the result's `found` is false and every row is in cluster 0.
+    Raises
+    ------
+    AutoMLError
+        If the data or the options allow no search, or if no trial succeeds.
+
+    Examples
+    --------
+    >>> result = automl.cluster("customers.csv", drop="customer_id", budget="30s")
+    >>> customers = pd.read_csv("customers.csv").assign(cluster=result.labels)
     """
     options = dict(locals())
     del options["data"], options["progress"], options["started"]

@@ -1,31 +1,21 @@
-"""Sets new rows beside what a registered model learned from, and says whether to retrain it."""
+"""Compare new rows with what a registered model learned from, and say whether to retrain it."""
 
 import json
 import os
 from dataclasses import replace
 
-import numpy as np
 import pandas as pd
 
-from automl.data.layout import count_of
 from automl.data.memory import explaining_memory
 from automl.data.raw_table import RawTable
 from automl.data.sources import check_text_options, read_raw_table, source_name
 from automl.data.streams import TextOptions
-from automl.data.training_profile import some_rows
-from automl.monitoring.drift import ColumnDrift, find_drift
 from automl.monitoring.evaluation import Evaluation
-from automl.monitoring.scoring import Scoring, read_group_codes, score_labelled, take_rows
+from automl.monitoring.examination import examine
 from automl.runtime.errors import AutoMLError
-from automl.runtime.features import Features
-from automl.runtime.names import listing
-from automl.runtime.task import Array
-from automl.serving.saved_model import LoadedModel
 from automl.tracking.evaluations import log_evaluation
 from automl.tracking.registry import load_from
 from automl.tracking.store import open_store
-
-FEW_TWINS = 0.05  # of the rows; leaving out so many cannot cause an alarm
 
 
 @explaining_memory("evaluate the rows")
@@ -37,11 +27,37 @@ def evaluate(
     delimiter: str | None = None,
     tracking_uri: str | None = None,
 ) -> Evaluation:
-    """Compare new rows with a model's training profile and, with labels, its promised score.
+    """Compare new rows with those that a model learned from, and log the result as a run.
 
-    `model` is a name, which means its champion, or a `models:/` URI. `data` is a DataFrame, a
-    file's path, or `example:NAME`. The result is logged as a run, and `retrain` is its verdict.
-    A text file's `encoding` and `delimiter` are detected unless they are given.
+    Each column is checked for drift. If the rows have labels, the model's score on them is also
+    compared with the estimate of its search.
+
+    Parameters
+    ----------
+    model : str
+        A registered name, which stands for its champion, or a `models:/` URI.
+    data : DataFrame, str or path
+        The table, the path of a CSV, Excel, Parquet, JSON Lines or ARFF file, or `example:NAME`.
+    encoding, delimiter : str, optional
+        Of a text file, such as "windows-1252" and ";". By default they are detected.
+    tracking_uri : str, optional
+        The MLflow store. By default it is `MLFLOW_TRACKING_URI`, or else `mlflow.db`.
+
+    Returns
+    -------
+    Evaluation
+        `retrain` says whether it is time to retrain, and `reasons` says why.
+
+    Raises
+    ------
+    AutoMLError
+        If the model is not in the store, or the data has no rows or lacks a column that it needs.
+
+    Examples
+    --------
+    >>> evaluation = automl.evaluate("churn", "last_month.csv")
+    >>> if evaluation.retrain:
+    ...     print(evaluation.reasons)
     """
     if not isinstance(data, pd.DataFrame | str | os.PathLike):
         raise AutoMLError(f"Pass a pandas DataFrame or a file's path, not {type(data).__name__}.")
@@ -50,10 +66,10 @@ def evaluate(
     loaded = load_from(store, model)
     if isinstance(data, pd.DataFrame):
         check_text_options(text, "a DataFrame")
-        sheet, source = RawTable.from_frame(data), "DataFrame"
+        rows, source = RawTable.from_frame(data), "DataFrame"
     else:
-        sheet, source = read_raw_table(data, loaded.columns, text), source_name(data)
-    result = examine(loaded, sheet)
+        rows, source = read_raw_table(data, loaded.columns, text), source_name(data)
+    result = examine(loaded, rows)
     run_id = log_evaluation(
         store,
         loaded.uri,
@@ -67,70 +83,6 @@ def evaluate(
         },
     )
     return replace(result, run_id=run_id)
-
-
-def examine(model: LoadedModel, sheet: RawTable) -> Evaluation:
-    """The evaluation, before it is logged."""
-    if not len(sheet):
-        raise AutoMLError("The data has no rows, so there is nothing to evaluate. Check the file.")
-    profile = model.profile
-    sample = take_rows(sheet, some_rows(len(sheet), len(sheet.names)))
-    features, groups = model.read(sample.to_frame()), read_group_codes(model, sample)
-    compared = _rows_to_compare(model, features)
-    groups = None if groups is None else groups[compared]
-    columns = find_drift(profile, model.schema.names, features.take(compared), groups)
-    scoring = score_labelled(model, profile.promise, sheet) if profile.promise else Scoring()
-
-    notes = [*sheet.notes, *scoring.notes]
-    if len(sample) < len(sheet):
-        notes.append(f"The figures are from random samples of up to {len(sample):,} rows.")
-    if len(compared) < len(sample):
-        notes.append(f"Drift is measured on {count_of(len(compared), 'row')} not seen in training.")
-    if scoring.score and not scoring.score.conclusive:
-        notes.append("Too few rows, groups or rows of a class were scored to judge the score.")
-    reasons = _reasons(columns, scoring)
-    return Evaluation(
-        model_uri=model.uri,
-        run_id="",
-        retrain=bool(reasons),
-        reasons=reasons,
-        rows=len(sheet),
-        rows_compared=len(compared),
-        labelled=scoring.labelled,
-        trained_on=scoring.trained_on,
-        unknown_labels=scoring.unknown_labels,
-        score=scoring.score,
-        promise=profile.promise,
-        columns=columns,
-        notes=notes,
-    )
-
-
-def _rows_to_compare(model: LoadedModel, features: Features) -> Array:
-    """Old rows would hide the drift of new ones, in a file that grows by the month. They stay
-    where they are all there is, or where many fresh rows look like them by chance."""
-    rows = np.arange(len(features))
-    if model.profile.promise is None or model.fingerprints.twin_share > FEW_TWINS:
-        return rows
-    fresh = rows[~model.fingerprints.has_seen(model.fingerprints.hasher.rows(features))]
-    return fresh if len(fresh) else rows
-
-
-def _reasons(columns: list[ColumnDrift], scoring: Scoring) -> list[str]:
-    reasons = []
-    if scoring.score and scoring.score.decayed:
-        reasons.append("The score is worse than promised, by more than chance.")
-    if scoring.new_classes:
-        rows = count_of(scoring.unknown_labels, "row")
-        reasons.append(f"The label is none of the model's classes in {rows}.")
-    for alarm, words in (
-        ("shift", "Values have shifted in"),
-        ("missing", "The share of missing values has changed in"),
-        ("unseen", "Many categories are new in"),
-    ):
-        if names := [drift.column for drift in columns if alarm in drift.alarms]:
-            reasons.append(f"{words} {listing(names)}.")
-    return reasons
 
 
 def _metrics(result: Evaluation) -> dict[str, float]:

@@ -49,9 +49,8 @@ def predict_chunks(
     read = open_chunks(data, model.columns, TextOptions(encoding, delimiter))
     chunks, format_samples = iter(start := list(islice(read(), 2))), FormatSamples({})
     if len(start) > 1:
-        answer(
-            start[0].without_rows(), format_samples
-        )  # a missing column need not wait for the survey
+        # Report a missing column now, before the whole file is read for its formats.
+        answer(start[0].without_rows(), format_samples)
         chunks, format_samples = read(), FormatSamples.of(read(), model.schema)
     for chunk in chunks:
         yield answer(chunk, format_samples)

@@ -60,16 +60,88 @@ def search(
 ) -> SearchResult:
     """Search for a model of `target`, log every trial to MLflow, and register the winner.
 
-    `data` is a DataFrame, a file's path, or `example:NAME`. Each option means what the option of
-    that name means to `automl search`; `budget` may also be a number of seconds. A DataFrame's
-    model is named after its target unless `name` is given.
+    Each outer fold is predicted by the winner of a study that never saw it, which gives the
+    estimate. A final study on all rows chooses the model that is registered. If a search is
+    interrupted, the same call resumes it.
 
-    `progress` is told of the plan and of each trial. `started` is the `time.monotonic()` from
-    which the budget counts, by default the moment of this call.
+    Parameters
+    ----------
+    data : DataFrame, str or path
+        The table, the path of a CSV, Excel, Parquet, JSON Lines or ARFF file, or `example:NAME`.
+    target : column name, optional
+        The column to predict. Only an `example:NAME` table needs none.
+    name : str, optional
+        Of the MLflow experiment and the registered model. By default it is the file's stem, or
+        for a DataFrame the target's name.
+    task : {"classification", "regression"}, optional
+        By default it follows from `metric`, or from the target's values.
+    metric : str, optional
+        What ranks the trials. By default it is "roc_auc" for two classes, "log_loss" for more,
+        and "rmse" for regression.
+    budget : str or float, default="60s"
+        The wall time of the whole call, in seconds or as text such as "90s", "10m" or "1h".
+    trials : int, optional
+        Trials in each study, in place of `budget`. Such a search repeats exactly.
+    families : str or list of str, default=()
+        The kinds of model to try, such as "linear,lightgbm". By default, all that suit the task.
+    space : str or path, optional
+        Your own search space: a YAML file, or a folder of them.
+    ensemble : bool, default=True
+        Whether the winner may be a weighted mean of several trials.
+    outer_folds : int, optional
+        1 holds out a fifth of the rows. By default the number suits the table and the budget.
+    inner_folds : int, optional
+        By default one less than `outer_folds`, which lets the studies share their fits.
+    repeats : int, optional
+        How many times the outer folds are drawn. By default only small tables get repeats.
+    group : column name, optional
+        Rows that share a value of this column are never split apart.
+    time : column name, optional
+        Models are tested only on rows that are later in this column than their training rows.
+    weight : column name, optional
+        Each row's weight in fits and scores.
+    drop : column name or list of them, default=()
+        Columns to leave out.
+    categorical : column name or list of them, default=()
+        Columns to read as categories, even if they hold numbers.
+    positive : label, optional
+        Of two classes, the positive one. By default it is 1, true or yes, or else the rarer.
+    missing : value or list of them, default=()
+        More values that mean "missing", such as -999.
+    shape : str or tuple of int, optional
+        Each row is an image, such as "28x28" or "32x32x3", or a sequence, such as "50x4".
+    encoding, delimiter : str, optional
+        Of a text file, such as "windows-1252" and ";". By default they are detected.
+    seed : int, default=0
+        Seeds the folds, the samplers and the fits.
+    jobs : int, optional
+        Worker processes. By default there is one for each core, as far as memory allows.
+    cluster : str, optional
+        The address of a Dask scheduler, whose workers are used in place of `jobs`.
+    tracking_uri : str, optional
+        The MLflow store. By default it is `MLFLOW_TRACKING_URI`, or else `mlflow.db`.
+    progress : Progress, optional
+        Is told of the plan and of each trial. The search itself prints nothing.
+    started : float, optional
+        The `time.monotonic()` from which the budget counts. By default, the moment of this call.
 
-    If a search is interrupted, the same call resumes it.
+    Returns
+    -------
+    SearchResult
+        The estimate, the registered model and the trials.
 
-    Raises `AutoMLError` when the data or the options allow no search, or when no trial succeeds.
+    Raises
+    ------
+    AutoMLError
+        If the data or the options allow no search, or if no trial succeeds.
+
+    Examples
+    --------
+    >>> result = automl.search("example:breast_cancer", trials=5, families="linear,tree")
+    >>> result.metric
+    'roc_auc'
+    >>> result.estimate.low < result.estimate.value < result.estimate.high
+    True
     """
     options = dict(locals())
     del options["data"], options["progress"], options["started"]

@@ -10,6 +10,7 @@ from automl.execution import fitting
 from automl.execution.jobs import Failure
 from automl.model_selection.splits import Rows
 from automl.tuning import trials
+from automl.tuning.plan import Resources
 
 FAST = ("linear", "lightgbm", "svm")
 
@@ -156,7 +157,8 @@ def test_the_scheduler_does_not_see_the_fold_either(table, scramble):
         table("binary"), fold=0, changes=clock, families=FAST, budget=70, jobs=1
     )
 
-    assert len(study.trials) < study.scheduler.account.terms.trials  # time ended it, not a count
+    most = Resources(cores=1, budget=70).trials_each(studies=4)
+    assert len(study.trials) < most  # time ended it, not a count
     assert {"portfolio", "tpe"} <= {trial.origin for trial in study.trials}
     assert before[0] == after[0]
 
