@@ -17,7 +17,7 @@ from automl.execution.fitting import run_job
 from automl.execution.jobs import Config, EvaluationRequest, Job
 from automl.families.catalog import FAMILIES
 from automl.families.readable import rules
-from automl.families.readable.legend import FeatureNames
+from automl.families.readable.feature_names import feature_names
 from automl.families.readable.terms import Response
 from automl.model_selection.dataset import Dataset
 from automl.model_selection.splits import Rows
@@ -254,7 +254,7 @@ encodings = st.fixed_dictionaries(
 @settings(max_examples=20)
 def test_any_encoding_of_any_column_is_named_and_stays_text(family, params):
     files, _, member, table = written(every_kind(), family, **params)
-    terms = FeatureNames(member.encoder, table, Response.of(member, table)).terms
+    terms = feature_names(member.encoder, table, Response.of(member, table))
     assert len(terms) == member.encoder.transform(table.features).shape[1]
     assert not any("\n" in term.name for term in terms)
     for name in (name for name in files if name.endswith(".csv")):

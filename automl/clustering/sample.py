@@ -13,7 +13,6 @@ from automl.runtime.clusters import Coordinates
 from automl.runtime.encoding.bounds import Bounds
 from automl.runtime.encoding.categories import CommonLevels, level_keys
 from automl.runtime.encoding.numbers import Scaler
-from automl.runtime.encoding.options import Encoding
 from automl.runtime.encoding.screening import subsample
 from automl.runtime.features import Features, Kind
 from automl.runtime.task import Array
@@ -89,10 +88,11 @@ def _coordinates(features: Features) -> Coordinates:
     keys = level_keys(np.delete(features.values, numeric, axis=1))
     levels = CommonLevels.fit(keys, list(range(keys.shape[1])), LEVELS_KEPT)
     unscaled = Coordinates(numeric, logged, lowest, highest, np.zeros(1), np.ones(1), levels)
-    scaler = Scaler.fit(unscaled.numbers(features), Encoding(scaling="standard"))
+    scaler = Scaler(scaling="standard")
+    scaler.fit(unscaled.numbers(features))
     # Standardising would make a rare yes count for more than any other difference.
-    spread = np.where(stepped, most - least, scaler.spread)
-    return replace(unscaled, centre=scaler.centre, spread=spread)
+    spread = np.where(stepped, most - least, scaler.spread_)
+    return replace(unscaled, centre=scaler.centre_, spread=spread)
 
 
 def _order_statistics(values: Array) -> Array:

@@ -22,8 +22,8 @@ from automl.model_selection.dataset import Dataset
 from automl.model_selection.splits import Rows, cross_fits
 from automl.runtime.encoding.encoder import Encoder
 from automl.runtime.encoding.grids import GridEncoder
-from automl.runtime.encoding.options import Training
 from automl.runtime.encoding.screening import rank_columns, subsample
+from automl.runtime.encoding.transformer import Training
 from automl.runtime.member import ClassCoding, Member
 from automl.runtime.predictors import certain
 from automl.runtime.task import Array, Coding

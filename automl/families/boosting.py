@@ -25,7 +25,7 @@ ADDITIVE = "early stopping needs a booster that leaves its earlier trees as they
 
 
 def for_native_categories(rule: rules.Rule) -> rules.Rule:
-    return rule.only_with("categories", "native", default=ENCODING.categories)
+    return rule.only_with("categories", "native", default=ENCODING.options["categories"])
 
 
 def likely_rounds(params: Params, size: Size) -> float:

@@ -23,7 +23,7 @@ from automl.families.svm import SVM
 from automl.families.tree import TREE
 from automl.families.xgboost import XGBOOST
 from automl.messages import message
-from automl.runtime.encoding.options import Encoding
+from automl.runtime.encoding.options import STEPS, Encoding
 from automl.runtime.errors import AutoMLError
 from automl.runtime.features import Shape
 from automl.runtime.task import Task
@@ -101,11 +101,12 @@ def _rules(family: Family) -> rules.Rules:
 
 def _encoding_rules(default: Encoding) -> rules.Rules:
     """Those of a learner that needs a full matrix of numbers. Others widen them."""
-    typed = rules.rules_of(Encoding)
+    typed = {name: rule for step in STEPS for name, rule in rules.rules_of(step).items()}
+    impute = default.options["impute"]
     return typed | {
         "categories": rules.one_of("one_hot", "target").because("native is for the boosters"),
         "impute": rules.one_of(True).because("this learner cannot take missing values"),
-        "imputation": typed["imputation"].only_with("impute", True, default=default.impute),
+        "imputation": typed["imputation"].only_with("impute", True, default=impute),
         "max_correlation": rules.SHARE,
     }
 

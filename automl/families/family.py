@@ -1,14 +1,14 @@
 """What every family declares, and what it is given to learn from."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field
 from typing import TypeAlias
 
 from automl.data.table import Table
 from automl.families.readable import Pages
 from automl.families.stopping import EarlyStopping, Rounds
 from automl.runtime.encoding.encoder import Layout
-from automl.runtime.encoding.options import Encoding
+from automl.runtime.encoding.options import DEFAULTS, Encoding
 from automl.runtime.features import Shape
 from automl.runtime.member import Member
 from automl.runtime.predictors import Predictor
@@ -17,7 +17,7 @@ from automl.spaces.rules import Rules
 from automl.spaces.space import Params
 from automl.spaces.tunable import Tunable
 
-ENCODING_PARAMETERS = frozenset(each.name for each in fields(Encoding))
+ENCODING_PARAMETERS = frozenset(DEFAULTS)
 PREPARATION_PARAMETERS = ENCODING_PARAMETERS | {"log_target", "trend", "half_life"}
 
 
@@ -73,7 +73,7 @@ class Family(Tunable):
 
     def encoding_for(self, params: Params) -> Encoding:
         tuned = {name: value for name, value in params.items() if name in ENCODING_PARAMETERS}
-        return replace(self.encoding, **tuned)
+        return Encoding(**self.encoding.options | tuned)
 
 
 def learner_params(params: Params) -> Params:

@@ -9,7 +9,7 @@ from scipy.optimize import minimize
 from scipy.special import softmax
 
 from .blend import Calibration
-from .encoding.options import class_indicators
+from .encoding.transformer import class_indicators
 from .encoding.screening import subsample
 from .losses import Loss
 from .member import ClassCoding

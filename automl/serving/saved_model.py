@@ -26,7 +26,7 @@ from automl.runtime import entry
 from automl.runtime.classification import classification
 from automl.runtime.clusters import CLUSTERS
 from automl.runtime.encoding.bounds import Bounds
-from automl.runtime.encoding.options import FEWEST_ROWS
+from automl.runtime.encoding.transformer import FEWEST_ROWS
 from automl.runtime.errors import AutoMLError
 from automl.runtime.features import Features
 from automl.runtime.regression import Regression

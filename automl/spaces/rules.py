@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Literal, TypeAlias, get_args, get_origin, get_type_hints
+from typing import Any, ClassVar, Literal, TypeAlias, get_args, get_origin, get_type_hints
 
 from automl.runtime.errors import AutoMLError
 from automl.runtime.task import Task
@@ -121,6 +121,7 @@ def rules_of(record: type) -> dict[str, Rule]:
     return {
         name: one_of(*get_args(hint)) if get_origin(hint) is Literal else plain[hint]
         for name, hint in get_type_hints(record).items()
+        if get_origin(hint) is not ClassVar
     }
 
 

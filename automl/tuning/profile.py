@@ -9,17 +9,12 @@ from automl.execution.fitting import targets_of
 from automl.families.family import Size
 from automl.model_selection.dataset import Dataset
 from automl.model_selection.metrics import Metric
-from automl.runtime.encoding.derived import SPLINED_COLUMNS
-from automl.runtime.encoding.encoder import FEW_LEVELS, LEVELS_KEPT
-from automl.runtime.encoding.options import ENCODED_CLASSES, Encoding
+from automl.runtime.encoding.options import Encoding
 from automl.runtime.encoding.screening import find_codes, subsample
-from automl.runtime.encoding.text import TOPICS
 from automl.runtime.features import Kind, Shape
 from automl.runtime.losses import ABSOLUTE
 from automl.runtime.shapes import is_sequence
 from automl.runtime.task import Array
-
-DATE_PARTS = 12
 
 
 @dataclass(frozen=True)
@@ -69,17 +64,5 @@ class Profile:
 
     def size(self, encoding: Encoding, rows: int) -> Size:
         """About how large the encoded matrix will be."""
-        kept = encoding.columns_kept(rows, len(self.kinds)) / len(self.kinds)
-        numbers = kept * (self.kinds != Kind.CATEGORY).sum()
-        crossed = min(encoding.crosses, len(self.levels))
-        few = 2 if encoding.categories == "target" else FEW_LEVELS
-        means = kept * (self.levels > few).sum() + crossed * (crossed - 1) / 2
-        numbers += means * (min(self.outputs, ENCODED_CLASSES) + 1) + encoding.ratios
-        numbers += DATE_PARTS * (self.kinds == Kind.DATE).sum()
-        numbers += TOPICS * (self.kinds == Kind.TEXT).sum()
-        widest = LEVELS_KEPT["one_hot"] if encoding.categories == "one_hot" else 1
-        columns = numbers + kept * np.minimum(self.levels, widest).sum()
-        columns += min(numbers, SPLINED_COLUMNS) * encoding.splines
-        columns += min(numbers, SPLINED_COLUMNS) * max(encoding.powers - 1, 0)
-        columns += min(numbers, encoding.products) ** 2 / 2
-        return Size(rows, max(round(columns), 1), self.outputs, self.shape)
+        columns = encoding.estimate_width(rows, self.kinds, self.levels, self.outputs)
+        return Size(rows, columns, self.outputs, self.shape)

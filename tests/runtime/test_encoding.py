@@ -6,10 +6,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.model_selection import KFold
 
-from automl.runtime.encoding.derived import date_parts
+from automl.runtime.encoding.derived import DateParts
 from automl.runtime.encoding.encoder import Encoder
-from automl.runtime.encoding.options import Encoding, Training
+from automl.runtime.encoding.options import Encoding
 from automl.runtime.encoding.screening import find_codes
+from automl.runtime.encoding.transformer import Training
 from automl.runtime.features import UNSEEN, Features, Kind
 
 ROWS = 400
@@ -92,5 +93,5 @@ def test_hundreds_of_rough_integer_columns_do_not_each_become_dozens():
 
 def test_a_date_gives_its_hour_weekday_day_and_season():
     wednesday_noon = np.datetime64("2025-02-05", "D").astype(float) + 0.5
-    turns = date_parts(np.array([[wednesday_noon]]))[0, :4]
+    turns = DateParts().transform(np.array([[wednesday_noon]]))[0, :4]
     np.testing.assert_allclose(turns, [0.5, 2 / 7, 4 / 31, 35 / 366])

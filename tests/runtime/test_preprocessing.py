@@ -8,7 +8,8 @@ from sklearn.model_selection import KFold
 from sklearn.preprocessing import minmax_scale, scale
 
 from automl.runtime.encoding.encoder import Encoder
-from automl.runtime.encoding.options import Encoding, Training, class_indicators
+from automl.runtime.encoding.options import Encoding
+from automl.runtime.encoding.transformer import Training, class_indicators
 from automl.runtime.features import Features, Kind
 
 RNG = np.random.default_rng(0)
@@ -57,7 +58,7 @@ def test_regression_fills_a_gap_from_a_correlated_column_and_leaves_the_rest():
     truth = 1000 + 10 * A + D
     holed = np.where(np.arange(ROWS) < 40, np.nan, truth)
     _, encoder, features = encoded([A, holed], imputation="regression")
-    filled = encoder.scaler_.imputer.transform(features.values)[:, 1]
+    filled = encoder.transformers_[0].imputer_.transform(features.values)[:, 1]
     assert np.abs(filled - truth)[:40].mean() < np.abs(truth - truth.mean())[:40].mean() / 3
     np.testing.assert_array_equal(filled[40:], truth[40:])
 

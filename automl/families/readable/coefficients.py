@@ -6,8 +6,9 @@ import pandas as pd
 from automl.data.table import Table
 from automl.families.estimators import estimator_of
 from automl.families.readable import Pages
-from automl.families.readable.legend import FeatureNames, encoder_of
-from automl.families.readable.terms import Response, Term, page
+from automl.families.readable.feature_names import encoder_of, feature_names, in_original_units
+from automl.families.readable.terms import Response, page
+from automl.runtime.encoding.terms import Term
 from automl.runtime.member import Member
 from automl.runtime.task import Array
 
@@ -16,7 +17,8 @@ INTERCEPT = "(intercept)"
 
 def read_linear(member: Member, table: Table) -> Pages:
     model, response = estimator_of(member), Response.of(member, table)
-    terms, slopes, intercepts = FeatureNames(encoder_of(member), table, response).unmixed(
+    terms, slopes, intercepts = in_original_units(
+        feature_names(encoder_of(member), table, response),
         response.spread * np.atleast_2d(model.coef_).T,
         response.spread * np.atleast_1d(model.intercept_) + response.centre,
     )

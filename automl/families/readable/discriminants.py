@@ -12,11 +12,13 @@ from automl.data.table import Table
 from automl.families.estimators import estimator_of
 from automl.families.readable import Pages
 from automl.families.readable.coefficients import coefficient_table
-from automl.families.readable.legend import FeatureNames, encoder_of
+from automl.families.readable.feature_names import encoder_of, feature_names, in_original_units
 from automl.families.readable.terms import CALIBRATION, Response, class_labels, page
 from automl.runtime.encoding.encoder import Encoder
-from automl.runtime.encoding.options import Encoding, Training, class_indicators
+from automl.runtime.encoding.options import Encoding
 from automl.runtime.encoding.reduction import FLAT
+from automl.runtime.encoding.terms import Term
+from automl.runtime.encoding.transformer import Training, class_indicators
 from automl.runtime.member import Member
 from automl.runtime.task import Array
 
@@ -46,14 +48,15 @@ class Discriminants:
     def names(self) -> list[str]:
         return [f"LD{number + 1}" for number in range(len(self.shares))]
 
-    def table(self, legend: FeatureNames) -> pd.DataFrame:
-        return coefficient_table(*legend.unmixed(self.axes, -self.centre @ self.axes), self.names)
+    def table(self, terms: list[Term]) -> pd.DataFrame:
+        functions = in_original_units(terms, self.axes, -self.centre @ self.axes)
+        return coefficient_table(*functions, self.names)
 
 
 def read_lda(member: Member, table: Table) -> Pages:
     model, response = estimator_of(member), Response.of(member, table)
     own = Discriminants.of(model.means_, model.priors_, _pooled_covariance(model))
-    plain, classical = _classical(table, encoder_of(member).encoding.select)
+    plain, classical = _classical(table, encoder_of(member).encoding.options["select"])
     shares = {
         "share_of_trace": pd.Series(own.shares, own.names),
         "share_without_shrinkage": pd.Series(classical.shares, classical.names),
@@ -61,9 +64,9 @@ def read_lda(member: Member, table: Table) -> Pages:
     centres = pd.DataFrame((model.means_ - own.centre) @ own.axes, columns=own.names)
     classes = pd.DataFrame({"class": class_labels(member, table), "prior": model.priors_})
     return {
-        "discriminants.csv": own.table(FeatureNames(encoder_of(member), table, response)),
+        "discriminants.csv": own.table(feature_names(encoder_of(member), table, response)),
         "discriminants_without_shrinkage.csv": classical.table(
-            FeatureNames(plain, table, response)
+            feature_names(plain, table, response)
         ),
         "trace.csv": pd.DataFrame(shares).round(4).reset_index(names="discriminant"),
         "classes.csv": classes.join(centres),

@@ -4,8 +4,9 @@ import numpy as np
 
 from automl.data.table import Table
 from automl.families.readable import Pages
-from automl.families.readable.legend import FeatureNames, encoder_of
-from automl.families.readable.terms import Response, Term, glossary, page, rounded, signed
+from automl.families.readable.feature_names import encoder_of, feature_names
+from automl.families.readable.terms import Response, glossary, page
+from automl.runtime.encoding.terms import Term, rounded, signed
 from automl.runtime.hinges import Hinge, HingeSum
 from automl.runtime.member import Member
 from automl.runtime.predictors import FromMargins
@@ -15,7 +16,7 @@ def read_mars(member: Member, table: Table) -> Pages:
     assert isinstance(member.predictor, FromMargins)
     model, response = member.predictor.margins, Response.of(member, table)
     assert isinstance(model, HingeSum)
-    terms, products = FeatureNames(encoder_of(member), table, response).terms, model.products[1:]
+    terms, products = feature_names(encoder_of(member), table, response), model.products[1:]
     written = [" * ".join(_factor(hinge, terms[hinge.column]) for hinge in p) for p in products]
     spreads = [np.prod([terms[hinge.column].spread for hinge in p]) for p in products]
 

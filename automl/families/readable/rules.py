@@ -8,16 +8,9 @@ import numpy as np
 from automl.data.table import Table
 from automl.families.estimators import estimator_of
 from automl.families.readable import Pages
-from automl.families.readable.legend import FeatureNames, encoder_of
-from automl.families.readable.terms import (
-    CALIBRATION,
-    Response,
-    Term,
-    class_labels,
-    glossary,
-    page,
-    rounded,
-)
+from automl.families.readable.feature_names import encoder_of, feature_names
+from automl.families.readable.terms import CALIBRATION, Response, class_labels, glossary, page
+from automl.runtime.encoding.terms import Term, rounded
 from automl.runtime.member import Member, ValueCoding
 from automl.text import printable
 
@@ -27,10 +20,8 @@ SHARES_SHOWN = 6
 
 def read_tree(member: Member, table: Table) -> Pages:
     tree, response = estimator_of(member).tree_, Response.of(member, table)
-    terms, depths = (
-        FeatureNames(encoder_of(member), table, response).terms,
-        tree.compute_node_depths() - 1,
-    )
+    terms = feature_names(encoder_of(member), table, response)
+    depths = tree.compute_node_depths() - 1
     deepest = int((np.cumsum(np.bincount(depths)) <= MOST_LINES).sum()) - 1
     labels = [] if isinstance(member.coding, ValueCoding) else class_labels(member, table)
 
@@ -43,11 +34,11 @@ def read_tree(member: Member, table: Table) -> Pages:
         return ", ".join(f"{labels[k]}: {value[k]:.1%}" for k in likeliest) + f"  ({rows})"
 
     rules = []
-    for node, condition in _walk(tree, terms, encoder_of(member).encoding.impute):
+    for node, condition in _walk(tree, terms, encoder_of(member).encoding.options["impute"]):
         depth, ends = depths[node], _is_leaf(tree, node) or depths[node] == deepest
         if depth <= deepest and (depth or ends):
-            fold_result = f" -> {conclusion(node)}" if ends else ""
-            rules.append(f"{'    ' * (depth - 1)}{condition}{fold_result}")
+            outcome = f" -> {conclusion(node)}" if ends else ""
+            rules.append(f"{'    ' * (depth - 1)}{condition}{outcome}")
 
     target = printable(table.target.name)
     notes = [

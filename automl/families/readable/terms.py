@@ -1,54 +1,12 @@
-"""A column of a learner's matrix as a reader knows it, and the way to write its numbers."""
+"""Text that the readable models share: the name of the response, the notes and the glossary."""
 
-import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from automl.data.table import Table
+from automl.runtime.encoding.terms import Term, rounded
 from automl.runtime.member import ClassCoding, Member, ValueCoding
 from automl.text import printable
-
-DIGITS = 6
-
-
-@dataclass(frozen=True)
-class Term:
-    """The learner sees (term - centre) / spread, where the term is in the user's own units."""
-
-    name: str
-    meaning: str = ""  # empty where the name says it all
-    centre: float = 0.0
-    spread: float = 1.0
-    opposite: str | None = None  # for a statement, which counts as 1 or 0: its negation
-    is_date: bool = False  # it counts days since 1970
-
-    @property
-    def factor(self) -> str:
-        """The name, as it stands in a product."""
-        return f"({self.name})" if self.opposite else self.name
-
-    def value(self, scaled: float) -> float:
-        return self.centre + self.spread * float(scaled)
-
-    def written(self, scaled: float) -> str:
-        return rounded(self.value(scaled), self.spread)
-
-    def minus(self, scaled: float) -> str:
-        """The term less the value that the learner sees as `scaled`, such as "age - 40"."""
-        amount = self.written(scaled)
-        if amount == "0":
-            return self.factor
-        return f"{self.factor} + {amount[1:]}" if amount[0] == "-" else f"{self.factor} - {amount}"
-
-
-def rounded(value: float, unit: float | None = None) -> str:
-    """To six digits of `unit`, so that a year or a timestamp keeps the digits that matter."""
-    size = abs(unit or value) or 1.0
-    return f"{round(float(value), DIGITS - 1 - math.floor(math.log10(size))) + 0.0:.15g}"
-
-
-def signed(coefficient: float) -> str:
-    return f"{'-' if coefficient < 0 else '+'} {rounded(abs(coefficient))}"
 
 
 def glossary(terms: Iterable[Term]) -> list[str]:

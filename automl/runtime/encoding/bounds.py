@@ -43,8 +43,8 @@ class Bounds:
         ordered.sort()  # NaN sorts last
         known = np.count_nonzero(~np.isnan(ordered), axis=1)
         median = _pick(ordered, np.maximum(known - 1, 0) // 2)
-        reach = _reach(np.fmax(np.abs(ordered - median[:, None]), 0), known)
-        low, high = median - reach, median + reach
+        half_width = _half_width(np.fmax(np.abs(ordered - median[:, None]), 0), known)
+        low, high = median - half_width, median + half_width
         lowest = _pick(ordered, np.count_nonzero(ordered < low[:, None], axis=1))
         highest = _pick(ordered, np.count_nonzero(ordered <= high[:, None], axis=1) - 1)
         margin = MARGIN * highest - MARGIN * lowest
@@ -76,7 +76,7 @@ class Bounds:
         return np.where(values > self.high, self.high_replacement, values)
 
 
-def _reach(distances: Array, known: Array) -> Array:
+def _half_width(distances: Array, known: Array) -> Array:
     """How far from its median each column may go, given its values' distances from it.
 
     For each count of far values, the next largest distance sets a limit. The highest count whose
@@ -91,9 +91,9 @@ def _reach(distances: Array, known: Array) -> Array:
 
     growth = largest / _pick(largest, np.minimum(most_far, varied // 2))[:, None]
     limits = largest * np.fmin(np.fmax(growth**2, FAR_FACTOR), LONG_TAIL_FACTOR)
-    doubt = largest * (FEW_VALUES / np.maximum(varied[:, None] - counts, 1)) ** 3
+    allowance = largest * (FEW_VALUES / np.maximum(varied[:, None] - counts, 1)) ** 3
     # Beside a constant, any other value would be far: a rare flag is not.
-    is_gap = (largest[:, :-1] > (limits + doubt)[:, 1:]) & (largest[:, 1:] > 0)
+    is_gap = (largest[:, :-1] > (limits + allowance)[:, 1:]) & (largest[:, 1:] > 0)
     far = (counts[1:] * (is_gap & (counts[1:] <= most_far[:, None]))).max(axis=1, initial=0)
     return _pick(limits, far)
 

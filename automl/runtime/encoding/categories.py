@@ -1,14 +1,20 @@
 """Categories as codes, as indicators, and as cross-fitted target means and counts."""
 
 from dataclasses import dataclass
+from itertools import combinations
+from typing import Literal, TypeAlias
 
 import numpy as np
 from pandas.util import hash_array
 
 from ..task import Array
-from .options import FEWEST_ROWS, Training
+from .terms import Term, sources_of
+from .transformer import ENCODED_CLASSES, FEWEST_ROWS, Block, TableSize, Training, Transformer
 
 FEW_LEVELS = 16  # a column with more also gets target means
+LEVELS_KEPT = {"one_hot": 32, "native": 250, "target": 2}
+
+Categories: TypeAlias = Literal["one_hot", "native", "target"]
 
 
 def level_keys(values: Array) -> Array:
@@ -106,3 +112,132 @@ def _shrunken_means(codes: Array, size: int, targets: Array, weights: Array) -> 
     centred = (targets - np.average(targets, axis=0, weights=weights)) * weights[:, None]
     sums = np.column_stack([np.bincount(codes, output, minlength=size) for output in centred.T])
     return np.asarray(sums / (np.bincount(codes, weights, minlength=size) + prior_rows)[:, None])
+
+
+def _level_counts(keys: Array) -> list[int]:
+    return [len(np.unique(column)) for column in keys.T]
+
+
+@dataclass
+class TargetEncoder(Transformer):
+    """Target means and counts, for columns of many levels and for crosses of two columns.
+
+    scikit-learn's takes no row weights, gives no counts, and keeps the mean of a single row.
+    """
+
+    categories: Categories = "one_hot"
+    crosses: int = 0  # how many categorical columns to cross in pairs
+
+    reads, writes = Block.CATEGORIES, (Block.NUMBERS,)
+
+    @property
+    def _few(self) -> int:
+        return LEVELS_KEPT["target"] if self.categories == "target" else FEW_LEVELS
+
+    def fit_transform(self, X: Array, training: Training) -> Array:
+        single = [(j,) for j, levels in enumerate(_level_counts(X)) if levels > self._few]
+        pairs = combinations(range(min(self.crosses, X.shape[1])), 2)
+        fits = [TargetMeans.fit_transform(X, columns, training) for columns in (*single, *pairs)]
+        self.means_ = [means for means, _ in fits]
+        return np.hstack([output for _, output in fits]) if fits else np.empty((len(X), 0))
+
+    def transform(self, X: Array) -> Array:
+        return np.hstack([means.transform(X) for means in self.means_])
+
+    def get_feature_names_out(self, input_features: list[Term], targets: list[Term]) -> list[Term]:
+        terms, rare = [], f"and 0 under {FEWEST_ROWS} rows."
+        for means in self.means_:
+            inputs = [input_features[j] for j in means.columns]
+            names, sources = ", ".join(term.name for term in inputs), sources_of(*inputs)
+            rows = f"the training rows of this {'level' if len(inputs) == 1 else 'pair of levels'}"
+            for target in targets:
+                name = f"target_mean({names}{'; ' if target.name else ''}{target.name})"
+                meaning = (
+                    f"The {target.meaning} among {rows}, less that among all rows, "
+                    f"shrunk towards 0 where they are few, {rare}"
+                )
+                terms.append(Term(name, meaning, sources, spread=target.spread))
+            terms.append(Term(f"log_count({names})", f"log(1 + {rows}), {rare}", sources))
+        return terms
+
+    def estimate_width(self, inputs: float, table: TableSize) -> float:
+        crossed = min(self.crosses, len(table.levels))
+        encoded = table.kept * (table.levels > self._few).sum() + crossed * (crossed - 1) / 2
+        return float(encoded * (min(table.outputs, ENCODED_CLASSES) + 1))
+
+
+@dataclass
+class OneHotEncoder(Transformer):
+    """An indicator for each common level. scikit-learn's stores rare levels too, by their value."""
+
+    categories: Categories = "one_hot"
+
+    reads, writes = Block.CATEGORIES, (Block.MATRIX,)
+
+    @property
+    def enabled(self) -> bool:
+        return self.categories != "native"
+
+    def fit(self, X: Array, training: Training) -> None:
+        columns, most = list(range(X.shape[1])), LEVELS_KEPT[self.categories]
+        if self.categories == "target":  # the others get target means instead
+            columns = [j for j, levels in enumerate(_level_counts(X)) if levels <= most]
+        self.levels_ = CommonLevels.fit(X, columns, most)
+
+    def transform(self, X: Array) -> Array:
+        return self.levels_.indicators(X)
+
+    def get_feature_names_out(self, input_features: list[Term], targets: list[Term]) -> list[Term]:
+        return [
+            input_features[j].indicator(label)
+            for j, keys in zip(self.levels_.columns, self.levels_.levels, strict=True)
+            for label in _labels(input_features[j], keys)
+        ]
+
+    def estimate_width(self, inputs: float, table: TableSize) -> float:
+        widest = LEVELS_KEPT["one_hot"] if self.categories == "one_hot" else 1
+        return float(table.kept * np.minimum(table.levels, widest).sum())
+
+
+@dataclass
+class OrdinalEncoder(Transformer):
+    """A code for each common level. Unlike in scikit-learn's, rare and unseen levels share one."""
+
+    categories: Categories = "one_hot"
+
+    reads, writes = Block.CATEGORIES, (Block.CODES,)
+
+    @property
+    def enabled(self) -> bool:
+        return self.categories == "native"
+
+    def fit(self, X: Array, training: Training) -> None:
+        self.levels_ = CommonLevels.fit(X, list(range(X.shape[1])), LEVELS_KEPT["native"])
+
+    def transform(self, X: Array) -> Array:
+        return self.levels_.codes(X)
+
+    def get_feature_names_out(self, input_features: list[Term], targets: list[Term]) -> list[Term]:
+        terms = []
+        for term, keys in zip(input_features, self.levels_.levels, strict=True):
+            codes = ", ".join(f"{k} for {label}" for k, label in enumerate(_labels(term, keys)))
+            meaning = f"{codes}, and {len(keys)} for any other level."
+            terms.append(Term(f"code({term.name})", meaning, term.sources))
+        return terms
+
+    def estimate_width(self, inputs: float, table: TableSize) -> float:
+        return table.kept * len(table.levels)
+
+
+def _labels(term: Term, keys: Array) -> list[str]:
+    """Keys are hashes, so a level is named by finding it among the column's values."""
+
+    def label(value: float) -> str:
+        if np.isnan(value):
+            return "missing"
+        level = term.levels[int(value)] if term.levels else f"{value:.15g}"
+        return '"missing"' if level == "missing" else level  # the word, and not a gap
+
+    values = np.unique(term.values)
+    by_key = dict(zip(level_keys(values).tolist(), values.tolist(), strict=True))
+    return [label(by_key[key]) if key in by_key else f"level {key}" for key in keys.tolist()]

@@ -6,8 +6,8 @@ from ..features import Features
 from ..task import Array
 from .bounds import Bounds
 from .encoder import Layout
-from .options import Training
 from .screening import subsample
+from .transformer import Training
 
 SAMPLE_CELLS = 2_000_000
 TAIL = 0.001  # of a channel's values at each end, which have no say in its scale

@@ -1,74 +1,114 @@
 """Scaling and imputation of a numeric matrix."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Literal
 
 import numpy as np
 from scipy.special import ndtri
 
 from ..task import Array
 from .imputation import Imputer
-from .options import Encoding
-from .screening import subsample
+from .screening import column_quantiles, subsample
+from .terms import Term, derived_term, rounded, sources_of
+from .transformer import Block, Training, Transformer
 
 QUANTILES = np.linspace(0, 1, 33)
 LARGEST = 1e6  # in units of a column's spread; keeps float32 learners from overflowing
 
 
-def column_quantiles(values: Array, levels: Array) -> Array:
-    """Like `np.nanquantile` on a sample of rows, but as fast for 20,000 columns as for 20."""
-    ordered = np.sort(values[subsample(len(values))], axis=0)  # NaN sorts last
-    last = np.maximum((~np.isnan(ordered)).sum(axis=0) - 1, 0)
-    places = np.round(levels[:, None] * last).astype(np.intp)
-    return np.asarray(np.nan_to_num(np.take_along_axis(ordered, places, axis=0)))
+@dataclass
+class Scaler(Transformer):
+    """Imputes, then scales.
 
+    Even under "none" columns are centred and divided, which costs trees nothing and keeps the
+    digits of very large or very small numbers in float32. scikit-learn's `StandardScaler`
+    overflows on such numbers, and its quantile scalers loop over the columns of a wide table.
+    """
 
-@dataclass(frozen=True)
-class Scaler:
-    """Even unscaled columns are centred and divided, which costs trees nothing and keeps the
-    digits of very large or very small numbers in float32."""
+    scaling: Literal["none", "standard", "minmax", "robust", "quantile"] = "standard"
+    impute: bool = True
+    imputation: Literal["median", "mean", "regression"] = "median"
 
-    encoding: Encoding
-    imputer: Imputer
-    centre: Array
-    spread: Array
-    quantiles: Array | None
-    flagged: Array  # columns whose being missing is passed on as an indicator
+    reads, writes = Block.NUMBERS, (Block.SCALED, Block.MATRIX)
 
-    @classmethod
-    def fit(cls, values: Array, encoding: Encoding) -> "Scaler":
-        quantiles = column_quantiles(values, QUANTILES)
+    def fit(self, X: Array, training: Training | None = None) -> None:
+        quantiles = column_quantiles(X, QUANTILES)
         lowest, lower, median, upper, highest = quantiles[::8]
         centre, spread = median, np.where(upper > lower, upper - lower, highest - lowest)
         unit = np.where(highest > lowest, highest - lowest, 1.0)
-        if encoding.scaling == "minmax":
-            centre = np.nan_to_num(np.fmin.reduce(values, axis=0))
-            spread = np.nan_to_num(np.fmax.reduce(values, axis=0)) - centre
-        if encoding.scaling == "standard":
-            sample = values[subsample(len(values))]
-            sample = np.nan_to_num((sample - median) / unit)
+        if self.scaling == "minmax":
+            centre = np.nan_to_num(np.fmin.reduce(X, axis=0))
+            spread = np.nan_to_num(np.fmax.reduce(X, axis=0)) - centre
+        if self.scaling == "standard":
+            sample = np.nan_to_num((X[subsample(len(X))] - median) / unit)
             centre, spread = median + sample.mean(axis=0) * unit, sample.std(axis=0) * unit
-        flat = values[:, spread == 0]  # in the sample of rows, which may have missed a rare value
+        flat = X[:, spread == 0]  # in the sample of rows, which may have missed a rare value
         spread[spread == 0] = np.fmax.reduce(flat, axis=0) - np.fmin.reduce(flat, axis=0)
-        flagged = np.flatnonzero(np.isnan(values).any(axis=0) & encoding.impute)
-        kept = quantiles if encoding.scaling == "quantile" else None
-        imputer = Imputer.fit(values, median, unit, encoding.imputation)
-        return cls(encoding, imputer, centre, np.where(spread > 0, spread, 1.0), kept, flagged)
+        self.centre_, self.spread_ = centre, np.where(spread > 0, spread, 1.0)
+        self.quantiles_ = quantiles if self.scaling == "quantile" else None
+        self.imputer_ = Imputer.fit(X, median, unit, self.imputation)
+        self.imputed_ = np.asarray(np.isnan(X).any(axis=0) & self.impute)
 
-    def transform(self, values: Array) -> Array:
-        if self.encoding.impute:
-            values = self.imputer.transform(values)
-        if self.quantiles is not None:
-            return _normal_scores(values, self.quantiles)
-        scaled = values - self.centre
+    def transform(self, X: Array) -> Array:
+        if self.impute:
+            X = self.imputer_.transform(X)
+        if self.quantiles_ is not None:
+            return _normal_scores(X, self.quantiles_)
+        scaled = X - self.centre_
         with np.errstate(over="ignore"):  # the next line brings an infinity back
-            scaled /= self.spread
+            scaled /= self.spread_
         np.clip(scaled, -LARGEST, LARGEST, out=scaled)
-        if self.encoding.scaling == "robust":
+        if self.scaling == "robust":
             scaled /= np.sqrt(1 + (scaled / 3) ** 2)
         return np.asarray(scaled, dtype=np.float32)
 
-    def indicators(self, values: Array) -> Array:
-        return np.asarray(np.isnan(values[:, self.flagged]))
+    def get_feature_names_out(self, input_features: list[Term], targets: list[Term]) -> list[Term]:
+        terms, lines = [], self._two_valued(input_features)
+        regressed = len(self.imputer_.spreads) if self.impute else 0
+        predictors = sources_of(*input_features[:regressed])
+        for j, term in enumerate(input_features):
+            centre, spread = term.value(self.centre_[j]), float(term.spread * self.spread_[j])
+            sources = predictors if j < regressed else term.sources
+            scaled = replace(term, centre=centre, spread=spread, sources=sources)
+            if self.imputed_[j]:
+                fill = f"counts as {rounded(term.value(self.imputer_.constants[j]), spread)}"
+                how = "is predicted from the other numbers" if j < regressed else fill
+                scaled = scaled.with_note(f"A missing {term.factor} {how}.")
+            if line := lines.get(j):
+                terms.append(replace(scaled, centre=line[0], spread=line[1]))
+            else:
+                terms.append(self._nonlinear_term(scaled))
+        return terms
+
+    def _two_valued(self, terms: list[Term]) -> dict[int, tuple[float, float]]:
+        """On a column of two values any scaling is a straight line: its centre and spread."""
+        own = [term.values for term in terms if len(term.values)]  # the table's columns come first
+        if not own:
+            return {}
+        values = np.column_stack(own)
+        if self.imputation == "median":  # which is one of the two
+            values = np.where(np.isnan(values), self.imputer_.constants[: len(own)], values)
+        ends = np.zeros((2, len(terms)))
+        low, high = ends[:, : len(own)] = values.min(axis=0), values.max(axis=0)
+        bottom, top = self.transform(ends)[:, : len(own)].astype(float)
+        columns = np.flatnonzero(((values == low) | (values == high)).all(axis=0) & (top > bottom))
+        spreads = {j: (high[j] - low[j]) / (top[j] - bottom[j]) for j in columns.tolist()}
+        return {j: (low[j] - bottom[j] * spread, spread) for j, spread in spreads.items()}
+
+    def _nonlinear_term(self, term: Term) -> Term:
+        """A scaling that is not a straight line shows in the name."""
+        if self.scaling == "quantile":
+            name = f"rank_score({term.name})"
+            note = f"{name} is its rank among the training rows, as a standard normal score."
+            return derived_term(name, note, term)
+        if self.scaling == "robust":
+            name, limit = f"damped({term.name})", rounded(3 * term.spread)
+            note = (
+                f"{name} is {term.factor} with outliers pulled in: "
+                f"{term.written(0)} + d / sqrt(1 + (d / {limit})^2), where d = {term.minus(0)}."
+            )
+            return derived_term(name, note, term, centre=term.centre, spread=term.spread)
+        return term
 
 
 def _normal_scores(values: Array, quantiles: Array) -> Array:

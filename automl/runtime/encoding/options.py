@@ -1,67 +1,76 @@
-"""What a family asks of the encoder, and what the encoder may learn from."""
+"""The list of preprocessing steps, and the options by which a family or a trial chooses them."""
 
-from dataclasses import dataclass
-from typing import Literal
+from collections import defaultdict
+from dataclasses import dataclass, fields
+from typing import Any, TypeVar
 
-import numpy as np
-
-from ..features import Features
+from ..features import Kind
 from ..task import Array
+from .categories import OneHotEncoder, OrdinalEncoder, TargetEncoder
+from .derived import DateParts, Ratios
+from .imputation import MissingIndicator
+from .numbers import Scaler
+from .polynomials import Powers, Products, Splines
+from .reduction import Reduction, Whitener
+from .selection import ColumnSelector
+from .text import TextScores
+from .transformer import Block, TableSize, Transformer
 
-ENCODED_CLASSES = 10
-# What is learned about a level or a word of fewer rows would give those rows' targets away.
-# Amazon's table of sparse access codes loses 0.01 of AUC at 2 rows, 0.02 at 3 and 0.03 at 5.
-FEWEST_ROWS = 2
+# In the order in which they run. To add a step, write its class and list it here.
+TRANSFORMERS: list[type[Transformer]] = [
+    TextScores,
+    TargetEncoder,
+    DateParts,
+    Ratios,
+    Scaler,
+    Whitener,
+    Products,
+    Splines,
+    Powers,
+    MissingIndicator,
+    OneHotEncoder,
+    Reduction,
+    OrdinalEncoder,
+]
+STEPS: list[Any] = [ColumnSelector, *TRANSFORMERS]
+DEFAULTS = {field.name: field.default for step in STEPS for field in fields(step)}
+
+Step = TypeVar("Step", bound=ColumnSelector | Transformer)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, init=False)
 class Encoding:
-    """Each family has its defaults. A search space may tune any field by name."""
+    """Values for the steps' options. Each family has its own, and a search space may tune any."""
 
-    categories: Literal["one_hot", "native", "target"] = "one_hot"
-    scaling: Literal["none", "standard", "minmax", "robust", "quantile"] = "standard"
-    impute: bool = True
-    imputation: Literal["median", "mean", "regression"] = "median"
-    select: int | None = None  # columns to keep: 0 for all, None for one per training row
-    crosses: int = 0  # how many categorical columns to cross in pairs
-    ratios: int = 0  # how many ratios, sums and differences of two columns to add
-    splines: int = 0  # straight pieces per numeric column
-    products: int = 0  # how many numeric columns to square and multiply in pairs
-    powers: int = 1  # the degree of a polynomial in each numeric column
-    whiten: bool = False
-    near_zero_variance: float = 0.0  # the ratio of a column's two commonest values; 0 drops none
-    max_correlation: float = 1.0  # between two columns that are both kept
-    pca: float = 0.0  # the share of the variance to keep, or a number of components; 0 for no PCA
-    lda_projection: bool = False
+    items: tuple[tuple[str, Any], ...]
+
+    def __init__(self, **options: Any) -> None:
+        if unknown := options.keys() - DEFAULTS.keys():
+            raise TypeError(f"No preprocessing step has the options {sorted(unknown)}.")
+        object.__setattr__(self, "items", tuple((DEFAULTS | options).items()))
 
     @property
-    def reduces(self) -> bool:
-        filters = self.near_zero_variance or self.max_correlation < 1
-        return bool(filters or self.pca or self.lda_projection)
+    def options(self) -> dict[str, Any]:
+        return dict(self.items)
+
+    def build(self, step: type[Step]) -> Step:
+        """An unfitted step with these options."""
+        names = step.__dataclass_fields__  # type: ignore[attr-defined]
+        return step(**{name: value for name, value in self.items if name in names})
+
+    def transformers(self) -> list[Transformer]:
+        return [step for step in map(self.build, TRANSFORMERS) if step.enabled]
 
     def columns_kept(self, rows: int, columns: int) -> int:
-        if self.select is None:
-            return min(columns, max(100, rows))
-        return min(columns, self.select or columns)
+        return self.build(ColumnSelector).columns_kept(rows, columns)
 
-
-@dataclass(frozen=True)
-class Training:
-    """The training rows of one fit."""
-
-    features: Features
-    targets: Array  # (rows, outputs): class indicators, or the standardised target
-    weights: Array
-    folds: list[tuple[Array, Array]]  # (learn from, apply to), for what is derived from targets
-
-
-def commonest_classes(y: Array) -> Array:
-    """The classes that encodings and screens learn about. Of two, the second says it all."""
-    counts = np.bincount(y)
-    return (
-        np.argsort(-counts, kind="stable")[:ENCODED_CLASSES] if len(counts) > 2 else np.array([1])
-    )
-
-
-def class_indicators(y: Array) -> Array:
-    return np.asarray(y[:, None] == commonest_classes(y), dtype=float)
+    def estimate_width(self, rows: int, kinds: Array, levels: Array, outputs: int) -> int:
+        """About how many columns the matrix will have. See `TableSize` for the arguments."""
+        table = TableSize(kinds, levels, outputs, self.columns_kept(rows, len(kinds)) / len(kinds))
+        widths = defaultdict[Block, float](float)
+        widths[Block.NUMBERS] = table.kept * ((kinds != Kind.CATEGORY) & (kinds != Kind.TEXT)).sum()
+        for step in self.transformers():
+            width = step.estimate_width(widths[step.reads], table)
+            for block in step.writes:
+                widths[block] = width if step.replaces else widths[block] + width
+        return max(round(widths[Block.MATRIX] + widths[Block.CODES]), 1)

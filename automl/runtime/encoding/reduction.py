@@ -1,4 +1,4 @@
-"""Fewer columns: filters that drop some, and projections that mix them into a few."""
+"""Correlated columns: filters that drop some, projections onto a few, and whitening."""
 
 from dataclasses import dataclass
 
@@ -7,13 +7,15 @@ from sklearn.decomposition import PCA
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
 from ..task import Array
-from .options import Encoding
 from .screening import subsample
+from .terms import Term, linear_terms
+from .transformer import Block, Training, Transformer
 
 FEW_VALUES = 0.1  # distinct values for each row, up to which a column may count as near constant
 BLOCK = 256  # columns whose correlations are computed at once
 FLAT = 1e-10  # a share of the variance that is rounding, as along the sum of a column's indicators
 SLICES = 5  # a numeric target is cut into this many classes for the LDA projection
+WHITENED_COLUMNS = 128
 
 
 @dataclass(frozen=True)
@@ -25,47 +27,97 @@ class Projection:
         return np.asarray((np.nan_to_num(matrix) - self.centre) @ self.axes)
 
 
-@dataclass(frozen=True)
-class Reduction:
-    """The filters, then PCA, then LDA, as far as each is asked for. A column always remains."""
+@dataclass
+class Whitener(Transformer):
+    """ZCA whitening of the first columns. Unlike `PCA(whiten=True)`, it keeps them in place."""
 
-    kept: Array
-    projection: Projection | None
+    whiten: bool = False
 
-    @classmethod
-    def fit(cls, matrix: Array, targets: Array, encoding: Encoding) -> "Reduction":
-        rows = subsample(len(matrix))
-        sample, kept = np.nan_to_num(matrix[rows]).astype(float), np.arange(matrix.shape[1])
-        if encoding.near_zero_variance:
-            varied = ~_near_constant(matrix[rows], encoding.near_zero_variance)
+    reads, writes, replaces = Block.MATRIX, (Block.MATRIX,), True
+
+    @property
+    def enabled(self) -> bool:
+        return self.whiten
+
+    def fit(self, X: Array, training: Training) -> None:
+        sample = np.nan_to_num(X[subsample(len(X)), :WHITENED_COLUMNS]).astype(float)
+        sample -= sample.mean(axis=0)
+        variances, axes = np.linalg.eigh(sample.T @ sample / len(sample))
+        self.matrix_ = axes / np.sqrt(np.maximum(variances, 0) + 0.01) @ axes.T
+
+    def transform(self, X: Array) -> Array:
+        head, rest = np.hsplit(X, [len(self.matrix_)])
+        return np.hstack([np.nan_to_num(head) @ self.matrix_, rest], dtype=np.float32)
+
+    def get_feature_names_out(self, input_features: list[Term], targets: list[Term]) -> list[Term]:
+        head, rest = input_features[:WHITENED_COLUMNS], input_features[WHITENED_COLUMNS:]
+        names = [f"whitened({term.name})" for term in head]
+        return linear_terms(names, head, self.matrix_, np.zeros(len(head))) + rest
+
+
+@dataclass
+class Reduction(Transformer):
+    """caret's two filters, then scikit-learn's PCA and LDA, as asked. A column always remains."""
+
+    near_zero_variance: float = 0.0  # the ratio of a column's two commonest values; 0 drops none
+    max_correlation: float = 1.0  # between two columns that are both kept
+    pca: float = 0.0  # the share of the variance to keep, or a number of components; 0 for no PCA
+    lda_projection: bool = False
+
+    reads, writes, replaces = Block.MATRIX, (Block.MATRIX,), True
+
+    @property
+    def enabled(self) -> bool:
+        filters = self.near_zero_variance or self.max_correlation < 1
+        return bool(filters or self.pca or self.lda_projection)
+
+    def fit(self, X: Array, training: Training) -> None:
+        rows = subsample(len(X))
+        sample, kept = np.nan_to_num(X[rows]).astype(float), np.arange(X.shape[1])
+        if self.near_zero_variance:
+            varied = ~_near_constant(X[rows], self.near_zero_variance)
             kept = kept[varied] if varied.any() else kept[:1]
-        if encoding.max_correlation < 1:
-            kept = kept[_uncorrelated(sample[:, kept], encoding.max_correlation)]
+        if self.max_correlation < 1:
+            kept = kept[_uncorrelated(sample[:, kept], self.max_correlation)]
 
         sample = sample[:, kept]
-        projection = _components(sample, encoding.pca) if encoding.pca else None
-        if encoding.lda_projection:
-            projection = _discriminants(sample, _classes(targets[rows]), projection) or projection
-        return cls(kept, projection)
+        projection = _components(sample, self.pca) if self.pca else None
+        if self.lda_projection:
+            classes = _classes(training.targets[rows])
+            projection = _discriminants(sample, classes, projection) or projection
+        self.kept_, self.projection_ = kept, projection
 
-    def transform(self, matrix: Array) -> Array:
-        kept = matrix[:, self.kept]
-        return self.projection.transform(kept) if self.projection else kept
+    def transform(self, X: Array) -> Array:
+        kept = X[:, self.kept_].astype(np.float32, copy=False)
+        return self.projection_.transform(kept).astype(np.float32) if self.projection_ else kept
+
+    def get_feature_names_out(self, input_features: list[Term], targets: list[Term]) -> list[Term]:
+        kept = [input_features[j] for j in self.kept_]
+        if not (projection := self.projection_):
+            return kept
+        kind = "discriminant" if self.lda_projection else "component"
+        names = [f"{kind}_{k + 1}" for k in range(projection.axes.shape[1])]
+        return linear_terms(names, kept, projection.axes, projection.centre)
+
+    def count_continuous(self, before: int) -> int:
+        if self.projection_:
+            return int(self.projection_.axes.shape[1])
+        return int((self.kept_ < before).sum())
 
 
 def _near_constant(sample: Array, ratio: float) -> Array:
     """caret's rule: few distinct values, the commonest over `ratio` times as common as the next."""
 
-    def judge(column: Array) -> bool:
+    def is_near_constant(column: Array) -> bool:
         counts = np.sort(np.unique(column, return_counts=True)[1])
         few = len(counts) <= FEW_VALUES * len(column)
         return len(counts) == 1 or (few and counts[-1] > ratio * counts[-2])
 
-    return np.array([judge(column) for column in sample.T])
+    return np.array([is_near_constant(column) for column in sample.T])
 
 
 def _uncorrelated(sample: Array, most: float) -> list[int]:
-    """Of two correlated columns the earlier stays, since the more telling numbers come first."""
+    """Of two correlated columns the earlier stays, since the more predictive numbers come first."""
     centred = sample - sample.mean(axis=0)
     unit = centred / np.maximum(np.linalg.norm(centred, axis=0), np.finfo(float).tiny)
     kept: list[int] = []

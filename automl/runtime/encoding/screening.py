@@ -16,6 +16,14 @@ def subsample(rows: int, most: int = SAMPLE_ROWS) -> Array:
     return np.linspace(0, rows - 1, min(rows, most)).astype(np.intp)
 
 
+def column_quantiles(values: Array, levels: Array) -> Array:
+    """Like `np.nanquantile` on a sample of rows, but as fast for 20,000 columns as for 20."""
+    ordered = np.sort(values[subsample(len(values))], axis=0)  # NaN sorts last
+    last = np.maximum((~np.isnan(ordered)).sum(axis=0) - 1, 0)
+    places = np.round(levels[:, None] * last).astype(np.intp)
+    return np.asarray(np.nan_to_num(np.take_along_axis(ordered, places, axis=0)))
+
+
 def rank_columns(features: Features, targets: Array) -> Array:
     """All columns, by falling share of the target's variance explained. Text comes first."""
     rows = subsample(len(features))
@@ -64,8 +72,8 @@ def _is_rough(levels: Array, centred: Array) -> bool:
         return float(np.mean(gaps / (variance * (1 / counts[left] + 1 / counts[right]))) - 1)
 
     neighbours = excess(np.arange(len(counts)))
-    strangers = excess(np.random.default_rng(0).permutation(len(counts)))
-    return bool(neighbours > 4 * np.sqrt(3 / len(counts)) and neighbours > strangers / 2.5)
+    random_pairs = excess(np.random.default_rng(0).permutation(len(counts)))
+    return bool(neighbours > 4 * np.sqrt(3 / len(counts)) and neighbours > random_pairs / 2.5)
 
 
 def _totals(levels: Array, centred: Array) -> tuple[Array, Array]:

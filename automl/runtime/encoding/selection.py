@@ -1,0 +1,85 @@
+"""The first step: chooses the table's columns, limits far values, and sorts them into blocks."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from ..features import Features, Kind
+from ..task import Array
+from .bounds import Bounds
+from .categories import level_keys
+from .screening import find_codes, rank_columns
+from .terms import Term, rounded
+from .transformer import Block, Training
+
+BOUNDED = (Block.NUMBERS, Block.QUANTITIES)  # not DATES: even a far date has a weekday and a season
+
+
+@dataclass
+class ColumnSelector:
+    """Within a block, the columns that say most about the target come first.
+
+    scikit-learn's `SelectKBest` cannot score categories, text or missing values.
+    """
+
+    select: int | None = None  # columns to keep: 0 for all, None for one per training row
+    impute: bool = True
+
+    def columns_kept(self, rows: int, columns: int) -> int:
+        if self.select is None:
+            return min(columns, max(100, rows))
+        return min(columns, self.select or columns)
+
+    def fit(self, training: Training) -> Self:
+        features = training.features
+        self.bounds_ = Bounds.of(features)
+        if self.impute:
+            # Even at the end of the range, a few typing errors would tilt a slope. As missing
+            # values they do not, and their indicator learns whatever they have in common.
+            self.bounds_ = self.bounds_.with_missing_for(features.values)
+        kept = rank_columns(features, training.targets)[: self.columns_kept(*features.values.shape)]
+        kinds = features.kinds[kept]
+        is_code = np.isin(kept, find_codes(features, training.targets, kept[kinds == Kind.NUMBER]))
+        is_number = (kinds != Kind.CATEGORY) & (kinds != Kind.TEXT)
+        self.columns_ = {
+            Block.TEXTS: kept[kinds == Kind.TEXT],
+            Block.CATEGORIES: kept[(kinds == Kind.CATEGORY) | is_code],
+            Block.DATES: kept[kinds == Kind.DATE],
+            Block.QUANTITIES: kept[is_number & ~is_code],
+            Block.NUMBERS: kept[is_number],
+        }
+        return self
+
+    def transform(self, features: Features, block: Block) -> Array:
+        values = self.bounds_.transform(features.values) if block in BOUNDED else features.values
+        values = values[:, self.columns_[block]]
+        if block is Block.TEXTS:
+            places, inverse = np.unique(values, return_inverse=True)
+            texts = ["" if np.isnan(place) else features.texts[int(place)] for place in places]
+            return np.asarray(np.array(texts, dtype=object)[inverse])
+        return level_keys(values) if block is Block.CATEGORIES else values
+
+    def cache_key(self, block: Block) -> Hashable:
+        """Equal wherever the block is, so that families with other options share later steps."""
+        return block, self.columns_[block].tobytes(), self.impute and block in BOUNDED
+
+    def get_feature_names_out(self, input_features: list[Term], block: Block) -> list[Term]:
+        if block in BOUNDED:
+            return [self._with_limits(input_features[j], j) for j in self.columns_[block]]
+        return [input_features[j] for j in self.columns_[block]]
+
+    def _with_limits(self, term: Term, column: int) -> Term:
+        """Note what the column's far values count as, if the table holds any."""
+        bounds = self.bounds_
+        low, high = bounds.low[column], bounds.high[column]
+        for side, limit, replacement, is_far in (
+            ("Below", low, bounds.low_replacement[column], term.values < low),
+            ("Above", high, bounds.high_replacement[column], term.values > high),
+        ):
+            if is_far.any():
+                counts = "missing" if np.isnan(replacement) else rounded(replacement, high - low)
+                beyond = f"{side} {rounded(limit, high - low)}"
+                term = term.with_note(f"{beyond}, {term.factor} counts as {counts}.")
+        return term
