@@ -13,8 +13,8 @@ from numpy.testing import assert_allclose
 
 import automl
 from automl.cli.main import main
+from automl.serving.listening import LOOPBACK, listen
 from automl.serving.rest import scoring_app
-from automl.tracking.listening import LOOPBACK, listen
 
 OPTIONS = {"trials": 1, "families": "linear", "outer_folds": 2, "inner_folds": 2, "jobs": 1}
 

@@ -37,8 +37,8 @@ def command(model: str, port: int, host: str, tracking_uri: str | None) -> None:
       automl serve churn --port 5001
       curl localhost:5001/invocations -H 'Content-Type: text/csv' --data-binary @customers.csv
     """
+    from automl.serving import listening
     from automl.serving.rest import scoring_app
-    from automl.tracking import listening
     from automl.tracking.registry import load_model
 
     with listening.listen(host, port) as listener, contextlib.suppress(KeyboardInterrupt):

@@ -21,12 +21,12 @@ def command(port: int | None, tracking_uri: str | None) -> None:
     Example:
       automl ui --port 8080
     """
-    from automl.tracking import server
+    from automl.serving import mlflow_ui
     from automl.tracking.store import open_store
 
     store = open_store(tracking_uri, create=False)
-    page = server.landing_page(store)
-    if address := server.existing_address(store):
+    page = mlflow_ui.landing_page(store)
+    if address := mlflow_ui.existing_address(store):
         click.echo(f"This store has a web interface of its own. Open {address}/{page}")
         return
 
@@ -35,4 +35,4 @@ def command(port: int | None, tracking_uri: str | None) -> None:
         click.echo("Press Ctrl-C to stop.", err=True)
 
     with contextlib.suppress(KeyboardInterrupt):
-        server.serve(store, port, on_ready=announce)
+        mlflow_ui.serve(store, port, on_ready=announce)

@@ -9,8 +9,8 @@ from scipy.optimize import minimize
 from scipy.special import softmax
 
 from .blend import Calibration
-from .encoding.transformer import class_indicators
 from .encoding.screening import subsample
+from .encoding.transformer import class_indicators
 from .losses import Loss
 from .member import ClassCoding
 from .task import Array, Task

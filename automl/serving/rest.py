@@ -5,7 +5,6 @@ one. So its content types, replies and errors are used here, around our own read
 """
 
 import asyncio
-import io
 import threading
 from collections.abc import Mapping
 from contextlib import suppress
@@ -14,9 +13,6 @@ from typing import Any
 
 import pandas as pd
 from mlflow import __version__ as mlflow_version
-from mlflow.exceptions import MlflowException
-from mlflow.protos.databricks_pb2 import BAD_REQUEST
-from mlflow.pyfunc import scoring_server as protocol
 from starlette.applications import Starlette
 from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
@@ -32,12 +28,13 @@ from automl.runtime.errors import AutoMLError
 from automl.runtime.names import listing
 from automl.serving import payloads
 from automl.serving.saved_model import LoadedModel
+from automl.tracking.mlflow_internals import scoring_error, scoring_reply
 
-_JSON = protocol.CONTENT_TYPE_JSON
+_JSON = "application/json"
 _READERS = {
     _JSON: payloads.read_json,
-    protocol.CONTENT_TYPE_CSV: payloads.read_csv,
-    protocol.CONTENT_TYPE_PARQUET: payloads.read_parquet,
+    "text/csv": payloads.read_csv,
+    "application/vnd.apache.parquet": payloads.read_parquet,
 }
 _AT_ONCE = 4  # so that a long request holds up no short one, and memory stays bounded
 _LINGER_SECONDS = 4  # less than the wait for open requests at shutdown
@@ -75,13 +72,11 @@ def scoring_app(model: LoadedModel) -> Starlette:
 
 def _score(model: LoadedModel, body: bytes, kind: str, charset: str | None) -> str:
     payload = _READERS[kind](body, charset, model.schema.columns)
-    answers = _predict(model, payload.sheet.to_frame(), _options(payload.params))
-    gaps = answers.isna()
+    predictions = _predict(model, payload.sheet.to_frame(), _options(payload.params))
+    gaps = predictions.isna()
     if gaps.any(axis=None):  # JSON has no NaN
-        answers = answers.astype(object).mask(gaps, None)
-    reply = io.StringIO()
-    protocol.predictions_to_json(answers, reply)
-    return reply.getvalue()
+        predictions = predictions.astype(object).mask(gaps, None)
+    return scoring_reply(predictions)
 
 
 def _predict(model: LoadedModel, frame: pd.DataFrame, options: Mapping[str, Any]) -> pd.DataFrame:
@@ -149,8 +144,7 @@ class _Refusal(Response):
     """
 
     def __init__(self, status: int, message: str, headers: Mapping[str, str] | None = None) -> None:
-        error = MlflowException(message, error_code=BAD_REQUEST)
-        super().__init__(error.serialize_as_json(), status, headers, _JSON)
+        super().__init__(scoring_error(message), status, headers, _JSON)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         head = {"status": self.status_code, "headers": self.raw_headers}

@@ -4,9 +4,8 @@ import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 
-from mlflow.utils.mlflow_tags import MLFLOW_RUN_NOTE
-
 from automl.tracking import pages
+from automl.tracking.mlflow_internals import MLFLOW_RUN_NOTE
 from automl.tracking.registry import name_in
 from automl.tracking.store import Store
 from automl.tracking.writing import Files, Metrics, RunWriter, experiment_id

@@ -11,8 +11,9 @@ from contextlib import closing, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 
-from sqlalchemy import Engine, event
+from sqlalchemy import event
 
+from automl.tracking.mlflow_internals import registry_engine, tracking_engine
 from automl.tracking.store import ARTIFACTS, Store
 
 
@@ -23,7 +24,7 @@ def write_ahead_log(store: Store) -> Iterator[None]:
         yield
         return
     with store.explaining("open"):
-        runs, registry = _engines(store.uri)
+        runs, registry = tracking_engine(store.uri, ARTIFACTS), registry_engine(store.uri)
     _try_journal(store.file, "wal")
     listener = partial(_do_not_wait)  # this block's own, should another overlap it
     event.listen(runs, "connect", listener)
@@ -35,14 +36,6 @@ def write_ahead_log(store: Store) -> Iterator[None]:
         runs.dispose()
         registry.dispose()
         _try_journal(store.file, "delete")  # refused while another process has the store open
-
-
-def _engines(uri: str) -> tuple[Engine, Engine]:
-    """MLflow keeps one engine for each URI and kind of store, so these are our client's too."""
-    from mlflow.store.model_registry.sqlalchemy_store import SqlAlchemyStore as RegistryStore
-    from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore as TrackingStore
-
-    return TrackingStore(uri, ARTIFACTS).engine, RegistryStore(uri).engine
 
 
 def _do_not_wait(connection: sqlite3.Connection, _record: object) -> None:

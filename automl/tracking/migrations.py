@@ -6,17 +6,16 @@ it can never open it again. That step is for the database's owner to take.
 
 import shlex
 from functools import cache
-from pathlib import Path
 
 import mlflow
 from alembic.runtime.migration import MigrationContext
 from alembic.script import ScriptDirectory
-from mlflow.store import db_migrations
 from sqlalchemy import Connection, inspect
 
 from automl.messages import message
 from automl.runtime.errors import AutoMLError
 from automl.tracking.environment import errors_only
+from automl.tracking.mlflow_internals import migrations_folder
 
 
 def check_is_current(connection: Connection, shown_uri: str) -> None:
@@ -44,5 +43,5 @@ def check_is_current(connection: Connection, shown_uri: str) -> None:
 @cache
 def _revisions() -> list[str]:
     """The schema versions that the installed MLflow knows, the latest first."""
-    scripts = ScriptDirectory(Path(db_migrations.__file__).parent)
+    scripts = ScriptDirectory(migrations_folder())
     return [script.revision for script in scripts.walk_revisions()]

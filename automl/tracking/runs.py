@@ -9,11 +9,11 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 
 from mlflow.entities import Run
-from mlflow.utils.mlflow_tags import MLFLOW_PARENT_RUN_ID, MLFLOW_RUN_NOTE
 
 from automl.tracking import pages
 from automl.tracking.environment import environment
 from automl.tracking.journal import write_ahead_log
+from automl.tracking.mlflow_internals import MLFLOW_PARENT_RUN_ID, MLFLOW_RUN_NOTE
 from automl.tracking.registry import Registration
 from automl.tracking.store import Store
 from automl.tracking.writing import Files, RunWriter, experiment_id, find_runs

@@ -24,6 +24,7 @@ from automl.tracking.environment import environment, errors_only
 from automl.tracking.failures import STORE_ERRORS, explaining
 from automl.tracking.interrupts import uninterrupted
 from automl.tracking.migrations import check_is_current
+from automl.tracking.mlflow_internals import tracking_engine
 from automl.tracking.relocation import SearchIsRunning, paths_held, recorded_home, relocate, settle
 from automl.tracking.remote import Remote
 
@@ -240,15 +241,13 @@ def _create_database(file: Path) -> None:
 
 def _empty_store(artifacts: Path) -> bytes:
     """MLflow builds its tables by some seventy migrations, which in memory wait for no disk."""
-    from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
-
     shared = f"file:{uuid.uuid4().hex}?mode=memory&cache=shared"
     with (
         closing(sqlite3.connect(shared, uri=True)) as memory,
         environment(MLFLOW_SQLALCHEMYSTORE_POOLCLASS="QueuePool"),  # or SQLAlchemy warns
         errors_only("mlflow.store.db.utils"),
     ):
-        SqlAlchemyStore(f"sqlite:///{shared}&uri=true", artifacts.as_uri()).engine.dispose()
+        tracking_engine(f"sqlite:///{shared}&uri=true", artifacts.as_uri()).dispose()
         return memory.serialize()
 
 

@@ -10,10 +10,13 @@ from typing import Self
 
 from mlflow.entities import LifecycleStage, Metric, Param, Run, RunInfo, RunTag
 from mlflow.exceptions import MlflowException
-from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
-from mlflow.store.artifact.local_artifact_repo import LocalArtifactRepository
-from mlflow.utils.validation import MAX_PARAM_VAL_LENGTH, MAX_TAG_VAL_LENGTH
 
+from automl.tracking.mlflow_internals import (
+    MAX_PARAM_VAL_LENGTH,
+    MAX_TAG_VAL_LENGTH,
+    LocalArtifactRepository,
+    get_artifact_repository,
+)
 from automl.tracking.store import ARTIFACTS, Store
 
 Files = Mapping[str, str | bytes]

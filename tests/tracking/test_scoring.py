@@ -22,8 +22,8 @@ from automl.cli.main import main
 from automl.data.limits import MAX_REQUEST_BYTES, MAX_REQUEST_ROWS
 from automl.runtime.columns import BooleanColumn, CategoryColumn, DateColumn, NumberColumn
 from automl.runtime.schema import Schema
+from automl.serving.listening import LOOPBACK, listen
 from automl.serving.rest import scoring_app
-from automl.tracking.listening import LOOPBACK, listen
 
 JSON, CSV, PARQUET = "application/json", "text/csv", "application/vnd.apache.parquet"
 BIG = 2**60 + 1

@@ -3,9 +3,7 @@
 `mlflow ui` does the same with sixteen processes and five times the memory.
 """
 
-import logging
 import socket
-import warnings
 from collections.abc import Callable
 from pathlib import Path
 
@@ -13,9 +11,11 @@ from starlette.responses import HTMLResponse, Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from automl.runtime.errors import AutoMLError
+from automl.serving import listening
 from automl.text import without_password
-from automl.tracking import listening, pages
+from automl.tracking import pages
 from automl.tracking.environment import environment
+from automl.tracking.mlflow_internals import import_server, server_app, server_variables
 from automl.tracking.store import ARTIFACTS, Store
 
 USUAL_PORT = 5000
@@ -44,27 +44,18 @@ def existing_address(store: Store) -> str | None:
 
 def serve(store: Store, port: int | None, *, on_ready: Callable[[str], None]) -> None:
     """Serve until interrupted. `on_ready` gets the address once a browser can open it."""
-    import mlflow.server  # with uvicorn imported before it, this turns on its host checks
-    from mlflow.server import constants
-
+    index = import_server()
     artifacts = (store.file.parent / ARTIFACTS).as_uri() if store.file else ARTIFACTS
+    registry_uri = (store.registry or store).uri
     settings = {
-        constants.BACKEND_STORE_URI_ENV_VAR: store.uri,
-        constants.REGISTRY_STORE_URI_ENV_VAR: (store.registry or store).uri,
-        constants.ARTIFACT_ROOT_ENV_VAR: artifacts,
+        **server_variables(store.uri, registry_uri, artifacts),
         "MLFLOW_TRACKING_URI": store.uri,
-        "MLFLOW_REGISTRY_URI": (store.registry or store).uri,
+        "MLFLOW_REGISTRY_URI": registry_uri,
         "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
     }
     with _listen(port) as listener, environment(**settings):
-        logging.getLogger("mlflow.server").setLevel(logging.WARNING)
-        logging.getLogger("mlflow.server.handlers").addFilter(_is_news)
-        with warnings.catch_warnings(action="ignore"):  # of deprecations within MLflow
-            from mlflow.server.fastapi_app import app
-
-        index = Path(str(mlflow.server.app.static_folder), "index.html")
         # Without the app's start-up tasks, which look after MLflow's assistant and not runs.
-        listening.run(_for_runs(app, index), listener, on_ready)
+        listening.run(_for_runs(server_app(), index), listener, on_ready)
 
 
 def _for_runs(app: ASGIApp, index: Path) -> ASGIApp:
@@ -83,11 +74,6 @@ def _for_runs(app: ASGIApp, index: Path) -> ASGIApp:
         await handler(scope, receive, send)
 
     return adapted
-
-
-def _is_news(record: logging.LogRecord) -> bool:
-    """Every preview asks for a presigned download first, and does well without one."""
-    return "Presigned download is not supported" not in record.getMessage()
 
 
 def _listen(port: int | None) -> socket.socket:

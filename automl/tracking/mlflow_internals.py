@@ -1,0 +1,95 @@
+"""All that we import from MLflow beyond its documented interface.
+
+Any release of MLflow may change these. tests/tracking/test_mlflow_internals.py then says which.
+Imports that take a second or more wait inside their functions.
+"""
+
+import io
+import logging
+import warnings
+from pathlib import Path
+from typing import Any
+
+from mlflow.exceptions import MlflowException
+from mlflow.protos.databricks_pb2 import BAD_REQUEST
+from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
+from mlflow.store.artifact.local_artifact_repo import LocalArtifactRepository
+from mlflow.utils.mlflow_tags import MLFLOW_PARENT_RUN_ID, MLFLOW_RUN_NOTE
+from mlflow.utils.validation import MAX_PARAM_VAL_LENGTH, MAX_TAG_VAL_LENGTH
+from sqlalchemy import Engine
+
+__all__ = [
+    "MAX_PARAM_VAL_LENGTH",
+    "MAX_TAG_VAL_LENGTH",
+    "MLFLOW_PARENT_RUN_ID",
+    "MLFLOW_RUN_NOTE",
+    "LocalArtifactRepository",
+    "get_artifact_repository",
+]
+
+
+def tracking_engine(uri: str, artifact_root: str) -> Engine:
+    """The engine that every client of `uri` shares for runs. An empty database gets its tables."""
+    from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
+
+    return SqlAlchemyStore(uri, artifact_root).engine
+
+
+def registry_engine(uri: str) -> Engine:
+    """The engine that every client of `uri` shares for registered models."""
+    from mlflow.store.model_registry.sqlalchemy_store import SqlAlchemyStore
+
+    return SqlAlchemyStore(uri).engine
+
+
+def migrations_folder() -> Path:
+    """The Alembic scripts that define each version of the database's schema."""
+    from mlflow.store import db_migrations
+
+    return Path(db_migrations.__file__).parent
+
+
+def server_variables(tracking_uri: str, registry_uri: str, artifact_root: str) -> dict[str, str]:
+    """The environment variables through which `mlflow server` configures its application."""
+    return {
+        "_MLFLOW_SERVER_FILE_STORE": tracking_uri,
+        "_MLFLOW_SERVER_REGISTRY_STORE": registry_uri,
+        "_MLFLOW_SERVER_ARTIFACT_ROOT": artifact_root,
+    }
+
+
+def import_server() -> Path:
+    """Import MLflow's server, and return the file of its web page.
+
+    It turns on its host checks only if uvicorn was imported before it.
+    """
+    import mlflow.server
+
+    return Path(str(mlflow.server.app.static_folder), "index.html")
+
+
+def server_app() -> Any:
+    """The ASGI application of `mlflow server`. Call this with `server_variables` set."""
+    logging.getLogger("mlflow.server").setLevel(logging.WARNING)
+    logging.getLogger("mlflow.server.handlers").addFilter(
+        # Every preview asks for a presigned download first, and does well without one.
+        lambda record: "Presigned download is not supported" not in record.getMessage()
+    )
+    with warnings.catch_warnings(action="ignore"):  # of deprecations within MLflow
+        from mlflow.server.fastapi_app import app
+
+    return app
+
+
+def scoring_reply(predictions: Any) -> str:
+    """A DataFrame of predictions, as the JSON that `mlflow models serve` replies with."""
+    from mlflow.pyfunc.scoring_server import predictions_to_json
+
+    reply = io.StringIO()
+    predictions_to_json(predictions, reply)
+    return reply.getvalue()
+
+
+def scoring_error(text: str) -> str:
+    """The JSON with which `mlflow models serve` refuses a request."""
+    return str(MlflowException(text, error_code=BAD_REQUEST).serialize_as_json())
