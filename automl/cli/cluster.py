@@ -27,6 +27,7 @@ from automl.cli import options as shared
 @shared.delimiter_option
 @shared.seed_option
 @shared.jobs_option
+@shared.cluster_option
 @shared.tracking_uri_option
 @shared.json_option
 def command(data: str, as_json: bool, **options: Any) -> None:

@@ -3,10 +3,11 @@
 import time
 
 from automl.cli.ticker import Ticker, columns_read
+from automl.clustering.objective import ClusterFit
 from automl.clustering.planning import ClusterPlan
-from automl.clustering.study import ENOUGH_TRIALS, Trial
 from automl.messages import for_command
 from automl.text import printable
+from automl.tuning.trials import Trial
 from automl.workflows.cluster import ClusterProgress
 
 
@@ -20,23 +21,26 @@ class Watcher(ClusterProgress):
         table, settings = plan.table, plan.settings
         rows, sampled = len(table.features), len(plan.sample)
         part = f", of which the trials use {sampled:,}" if sampled < rows else ""
-        sample_size = (
+        amount = (
             f"{settings.trials} trials"
             if settings.trials
-            else f"up to {ENOUGH_TRIALS} trials within {settings.seconds:g} s"
+            else f"up to {plan.trials} trials within {settings.seconds:g} s"
         )
         lines = [
             *map(for_command, table.notes),
             *(f"Warning: {for_command(warning)}" for warning in table.warnings),
             *table.far_values,
             f"Task   clustering of {rows:,} rows{part}",
-            f"Plan   {', '.join(plan.families)}; {sample_size}",
+            f"Plan   {', '.join(plan.families)}; {amount}",
         ]
         self._ticker.say("\n".join([columns_read(table.readings), "", *map(printable, lines), ""]))
 
-    def trial_ended(self, trial: Trial) -> None:
-        if trial.outcome and (judged := trial.outcome.judgement).score > self._best[0]:
-            told = f"{judged.score:.2f} ({judged.clusters} clusters, {trial.config.family})"
+    def noted(self, note: str) -> None:
+        self._ticker.say(printable(note))
+
+    def trial_ended(self, trial: Trial[ClusterFit]) -> None:
+        if trial.result and (judged := trial.result.judgement).score > self._best[0]:
+            told = f"{judged.score:.2f} ({judged.clusters} clusters, {trial.family})"
             self._best = (judged.score, told)
         elapsed = time.monotonic() - self._started
         self._ticker.tick(

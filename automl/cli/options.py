@@ -44,6 +44,9 @@ missing_option = click.option(
 seed_option = click.option(
     "--seed", type=int, default=0, metavar="S", show_default=True, help="Of all that is random."
 )
+cluster_option = click.option(
+    "--cluster", metavar="ADDRESS", help="Fit on this Dask scheduler's workers instead."
+)
 jobs_option = click.option(
     "--jobs", type=int, metavar="J", help="Worker processes.  [default: one per core]"
 )

@@ -46,7 +46,7 @@ from automl.cli.config import config_option, without_overruled
 @shared.delimiter_option
 @shared.seed_option
 @shared.jobs_option
-@click.option("--cluster", metavar="ADDRESS", help="Fit on this Dask scheduler's workers instead.")
+@shared.cluster_option
 @shared.tracking_uri_option
 @config_option
 @shared.json_option

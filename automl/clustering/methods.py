@@ -23,6 +23,7 @@ class Method(Tunable):
     fit: Callable[..., BaseEstimator]  # (points, seed, **parameters)
 
     subfolder = "clustering"
+    warm_up = 0.0  # no method has a library that is slow to import
 
 
 def _kmeans(points: Array, seed: int, *, n_clusters: int = 2) -> BaseEstimator:

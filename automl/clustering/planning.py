@@ -1,23 +1,23 @@
-"""From a table and the user's settings to the brief of a clustering."""
+"""From a table and the user's settings to the plan of a clustering."""
 
 import math
 import time
 from dataclasses import dataclass
 
-from loky import cpu_count
-
 from automl.clustering.methods import Method
 from automl.clustering.sample import Sample, draw_sample
 from automl.clustering.spaces import choose_methods
-from automl.clustering.study import WINDOW, Limits
 from automl.data.table import FeatureTable
-from automl.messages import message
-from automl.runtime.errors import AutoMLError
-from automl.tuning.planning import CLOSING_SECONDS, WAKING_SECONDS, default_jobs
+from automl.execution.workers import count_workers
+from automl.tuning.checkpoint import Checkpoint
+from automl.tuning.constants import CLOSING_SECONDS
+from automl.tuning.deadline import Deadline, end_setup
 from automl.tuning.settings import Settings
 
 METRIC = "cluster_score"
 READING_OPTIONS = ("drop", "categorical", "missing")
+WINDOW = 4  # trials that run at once, at least
+ENOUGH_TRIALS = 200  # a budget is not spent beyond these
 LEAST_SECONDS = 1.0  # for trials
 NEIGHBOUR_SECONDS = 1.5e-5  # to assign a row by its nearest members, which is the slowest way
 
@@ -29,6 +29,15 @@ class ClusterPlan:
     families: dict[str, Method]
     sample: Sample
     jobs: int
+
+    @property
+    def trials(self) -> int:
+        return self.settings.trials or ENOUGH_TRIALS
+
+    @property
+    def window(self) -> int:
+        """Enough trials to keep the workers busy. A study by trials must not depend on them."""
+        return WINDOW if self.settings.trials else max(WINDOW, 2 * self.jobs)
 
     @property
     def options(self) -> dict[str, object]:
@@ -49,30 +58,19 @@ class ClusterPlan:
 def make_plan(table: FeatureTable, settings: Settings) -> ClusterPlan:
     families = choose_methods(settings.families, settings.space)
     sample = draw_sample(table.features, settings.seed)
-    jobs = settings.jobs or min(default_jobs(sample.features), cpu_count())
+    jobs = count_workers(sample.features, settings.jobs, settings.cluster)
     return ClusterPlan(
         table, settings, families, sample, min(jobs, WINDOW) if settings.trials else jobs
     )
 
 
-def limits_of(plan: ClusterPlan, started: float) -> Limits:
-    """The limits of the study, now that all else is ready. Every row is assigned after it."""
-    settings, sample = plan.settings, plan.sample
-    if settings.trials:
-        return Limits(settings.trials)
+def deadline_of(plan: ClusterPlan, checkpoint: Checkpoint) -> Deadline:
+    """Now that all else is ready. It leaves the time to assign every row after the study."""
+    budget, sample = plan.settings.seconds, plan.sample
     before = time.thread_time()
     sample.coordinates(sample.features)
     per_row = (time.thread_time() - before) / len(sample) + NEIGHBOUR_SECONDS
     closing = CLOSING_SECONDS + per_row * len(plan.table.features)
-    budget = settings.seconds or math.inf
-    needed = time.monotonic() - started + WAKING_SECONDS + LEAST_SECONDS + closing
-    if budget < needed:
-        raise AutoMLError(
-            f"A budget of {budget:g}s is too short to read this table, cluster it, and register "
-            + message(
-                "the result. Use {budget} or more.", budget=f"{5 * math.ceil(1.5 * needed / 5)}s"
-            )
-        )
-    patience = max((budget - closing) / 3, 5)
-    window = max(WINDOW, 2 * plan.jobs)
-    return Limits(deadline=started + budget - closing, patience=patience, window=window)
+    work = "cluster it, and register the result"
+    setup, spent = end_setup(checkpoint, budget, LEAST_SECONDS + closing, work)
+    return Deadline(checkpoint, (budget or math.inf) - setup - closing, spent)

@@ -21,7 +21,7 @@ from distributed.core import Status
 from threadpoolctl import threadpool_limits
 
 import automl
-from automl.execution.jobs import Failure, Job, Outcome
+from automl.execution.jobs import Failure, Job
 from automl.execution.pool import ENVIRONMENT, QUEUED_PER_WORKER, Pool
 from automl.execution.versions import installed_versions
 from automl.runtime.errors import AutoMLError
@@ -30,7 +30,7 @@ from automl.text import without_password
 CONNECT_SECONDS = 10
 DESERTED_SECONDS = 60  # that a cluster may be without any worker, or have only paused ones
 
-Result = list[Outcome] | Failure
+Result = list[Any] | Failure  # an outcome for each of the job's requests
 
 _ONE_FIT = threading.Lock()  # the learners keep state for the whole process
 _PROCESS = (
@@ -117,7 +117,7 @@ def _take_census(client: Client, address: str) -> _Census:
     return census
 
 
-class DaskWorkers(Pool[Job, list[Outcome]]):
+class DaskWorkers(Pool[list[Any]]):
     """Dask runs a lost worker's jobs again. A running fit cannot be killed, only given up."""
 
     def __init__(self, client: Client, address: str, delivery: str) -> None:

@@ -1,8 +1,10 @@
 """The cache of fits that studies share."""
 
 from collections import defaultdict, deque
-from collections.abc import Iterable, MutableMapping, Sequence
-from typing import Any, Protocol, TypeAlias
+from collections.abc import Iterable, Sequence
+from typing import Any, Generic, Protocol
+
+from typing_extensions import TypeVar
 
 from automl.execution.fitting import run_job
 from automl.execution.jobs import Config, EvaluationRequest, Failure, Job, Outcome
@@ -11,16 +13,22 @@ from automl.model_selection.dataset import Dataset
 from automl.model_selection.nesting import StudySplit
 from automl.model_selection.splits import Rows
 
-# Fits, trials and the few choices that read the clock. A search that is given the memory of an
-# interrupted one replays it, and goes on from there.
-Memory: TypeAlias = MutableMapping[str, Any]
-JUDGED = "judged"  # in a memory, says that the studies' results are final, and may have been logged
+T = TypeVar("T", default=Outcome)  # what a fit gives for one request
 
 
-class Executor(Protocol):
+class Executor(Protocol[T]):
     def submit(self, job: Job) -> None: ...
 
-    def collect(self, deadline: float) -> list[tuple[Job, list[Outcome] | Failure]]: ...
+    def collect(self, deadline: float) -> list[tuple[Job, list[T] | Failure]]: ...
+
+
+class FitStore(Protocol):
+    """Keeps fits across an interruption."""
+
+    def save_fit(self, config: Config, request: EvaluationRequest, result: object) -> None: ...
+
+    def load_fit(self, config: Config, request: EvaluationRequest) -> Any:
+        """None if the fit must be done."""
 
 
 class InlineExecutor:
@@ -59,86 +67,81 @@ def inner_requests(level: StudySplit) -> list[EvaluationRequest]:
     ]
 
 
-class FitCache:
-    """Studies ask for outcomes here, and never learn whether another study asked first."""
+class FitCache(Generic[T]):
+    """Studies ask for outcomes here, and never learn whether another study asked first.
+
+    `expected` are the requests that studies are likely to make. A shared fit answers all of
+    them that have its training rows.
+    """
 
     def __init__(
-        self, executor: Executor, levels: Iterable[StudySplit], seed: int, memory: Memory
+        self,
+        executor: Executor[T],
+        store: FitStore,
+        seed: int,
+        expected: Iterable[EvaluationRequest] = (),
     ) -> None:
-        self.memory = memory
         self._executor = executor
+        self._store = store
         self._seed = seed
-        self._results: dict[tuple[Config, EvaluationRequest], Outcome | Failure | None] = {}
+        self._results: dict[tuple[Config, EvaluationRequest], T | Failure | None] = {}
         self._expected: dict[Rows, list[EvaluationRequest]] = defaultdict(list)
-        for level in levels:
-            for probe in inner_requests(level):
-                self._expected[probe.train].append(probe)
+        for request in expected:
+            self._expected[request.train].append(request)
         self.diagnostic_seconds = 0.0
 
     def request(
         self,
         config: Config,
-        probes: Sequence[EvaluationRequest],
+        requests: Sequence[EvaluationRequest],
         limit: float,
         *,
         share: bool,
         essential: bool = False,
     ) -> None:
         """Start the fits not yet known. With `share`, they also answer what others may ask."""
-        for probe in probes:
-            if (config, probe) in self._results:
+        for request in requests:
+            if (config, request) in self._results:
                 continue
-            others = self._expected[probe.train] if share and _can_share(config, probe) else []
-            wanted = dict.fromkeys([probe, *others])
+            others = self._expected[request.train] if share else []
+            wanted = dict.fromkeys(
+                [request, *(others if others and _can_share(config, request) else [])]
+            )
             new = [each for each in wanted if (config, each) not in self._results]
             for each in new:
-                self._results[config, each] = self._recall(config, each)
+                self._results[config, each] = self._store.load_fit(config, each)
             if unknown := tuple(each for each in new if self._results[config, each] is None):
                 self._executor.submit(Job(config, unknown, self._seed, limit, essential))
 
-    def answered(self, probes: Sequence[EvaluationRequest]) -> frozenset[tuple[Config, int]]:
-        """The configurations that have been asked any of these probes so far, and which."""
-        return frozenset((config, probes.index(p)) for config, p in self._results if p in probes)
+    def answered(self, requests: Sequence[EvaluationRequest]) -> frozenset[tuple[Config, int]]:
+        """The configurations that have been asked any of these requests so far, and which."""
+        return frozenset((c, requests.index(r)) for c, r in self._results if r in requests)
 
     def results(
-        self, config: Config, probes: Sequence[EvaluationRequest]
-    ) -> list[Outcome | Failure] | None:
-        """The results for all these probes, or None while any is still running."""
-        found = [self._results[config, probe] for probe in probes]
+        self, config: Config, requests: Sequence[EvaluationRequest]
+    ) -> list[T | Failure] | None:
+        """The results for all these requests, or None while any is still running."""
+        found = [self._results[config, request] for request in requests]
         ready = [result for result in found if result is not None]
         return ready if len(ready) == len(found) else None
 
     def wait(self, deadline: float) -> None:
         """Block until another fit has ended."""
         for job, result in self._executor.collect(deadline):
-            for number, probe in enumerate(job.probes):
+            for number, request in enumerate(job.probes):
                 outcome = result if isinstance(result, Failure) else result[number]
-                self._results[job.config, probe] = self.memory[_key(job.config, probe)] = outcome
-                if isinstance(outcome, Outcome) and outcome.diagnostics and probe.rounds is None:
+                self._results[job.config, request] = outcome
+                self._store.save_fit(job.config, request, outcome)
+                if isinstance(outcome, Outcome) and outcome.diagnostics and request.rounds is None:
                     self.diagnostic_seconds += outcome.diagnostics.seconds
 
-    def result(
-        self, config: Config, probe: EvaluationRequest, deadline: float
-    ) -> Outcome | Failure:
-        while (result := self._results[config, probe]) is None:
+    def result(self, config: Config, request: EvaluationRequest, deadline: float) -> T | Failure:
+        while (result := self._results[config, request]) is None:
             self.wait(deadline)
         return result
 
-    def _recall(self, config: Config, probe: EvaluationRequest) -> Outcome | Failure | None:
-        """A failure may have been for want of memory or time, so a resumed search tries again,
-        unless that could change results that are final."""
-        found: Outcome | Failure | None = self.memory.get(_key(config, probe))
-        if isinstance(found, Failure) and (probe.test is None or JUDGED not in self.memory):
-            return None
-        return found
 
-
-def _can_share(config: Config, probe: EvaluationRequest) -> bool:
-    """Whether a fit for this probe is trained just as one that stops early would be."""
+def _can_share(config: Config, request: EvaluationRequest) -> bool:
+    """Whether a fit for this request is trained just as one that stops early would be."""
     rounds = config.learner.rounds
-    return probe.rounds is None or rounds is None or not rounds.own_schedule
-
-
-def _key(config: Config, probe: EvaluationRequest) -> str:
-    rows = [None if each is None else each.key for each in (probe.train, probe.test, probe.outer)]
-    return f"fit {config.family} {config.params} {rows} {probe.rounds} {probe.sample_size}"
+    return request.rounds is None or rounds is None or not rounds.own_schedule

@@ -65,7 +65,7 @@ class EvaluationRequest:
 
 @dataclass(frozen=True)
 class Job:
-    config: Config
+    config: Config[Any]
     probes: tuple[EvaluationRequest, ...]  # all on the same training rows
     seed: int
     limit: float  # seconds, after which a learner that can stop does so
@@ -74,7 +74,7 @@ class Job:
     @property
     def patience(self) -> float:
         """Learners that can stop do so at their limit. This is for those that cannot."""
-        warm_up = self.config.learner.warm_up
+        warm_up: float = self.config.learner.warm_up
         return math.inf if self.essential else 1.5 * self.limit + 1 + 4 * warm_up
 
     @property

@@ -8,12 +8,12 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass, field
-from typing import Any, Generic, Protocol, Self, TypeVar
+from typing import Any, Self, TypeVar
 
 import psutil
 from loky import BrokenProcessPool, ProcessPoolExecutor
 
-from automl.execution.jobs import Failure
+from automl.execution.jobs import Failure, Job
 from automl.execution.pool import ENVIRONMENT, QUEUED_PER_WORKER, Pool
 
 # loky would take the table and jax for a leak, and restart the worker without them.
@@ -21,19 +21,6 @@ LOKY_ENVIRONMENT = ENVIRONMENT | {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e18"}
 START_SECONDS = 3.0
 
 
-class WorkerTask(Protocol):
-    """What the workers must know of a job."""
-
-    @property
-    def patience(self) -> float:
-        """The seconds after which it is killed."""
-
-    @property
-    def warms(self) -> str | None:
-        """What a worker gets ready once, for this job and all that name the same."""
-
-
-J = TypeVar("J", bound=WorkerTask)
 R = TypeVar("R")
 
 _work: Callable[[Any], Any]
@@ -57,15 +44,15 @@ def _receive(work: Callable[[Any], Any]) -> None:
     _work = work
 
 
-def _run(job: WorkerTask) -> Any:
+def _run(job: Job) -> Any:
     return _work(job)
 
 
 @dataclass
-class _Worker(Generic[J]):
+class _Worker:
     executor: ProcessPoolExecutor
     since: float  # when its oldest job could first have started
-    jobs: deque[tuple[J, Future[Any]]] = field(default_factory=deque)
+    jobs: deque[tuple[Job, Future[Any]]] = field(default_factory=deque)
     warmed: set[str | None] = field(default_factory=set)
 
     @property
@@ -73,14 +60,14 @@ class _Worker(Generic[J]):
         return self.since + self.jobs[0][0].patience
 
 
-class Workers(Pool[J, R]):
+class Workers(Pool[R]):
     """Calls `work` on each job, with one thread for each call.
 
     `work` is sent to each worker once, so it is the place for the table. A worker that
     crashes or runs out of memory is replaced by a fresh one.
     """
 
-    def __init__(self, work: Callable[[J], R], count: int) -> None:
+    def __init__(self, work: Callable[[Job], R], count: int) -> None:
         super().__init__()
         self._work = work
         self._workers = [self._start() for _ in range(count)]
@@ -95,7 +82,7 @@ class Workers(Pool[J, R]):
     def _busy(self) -> bool:
         return any(worker.jobs for worker in self._workers)
 
-    def _poll(self, deadline: float) -> Iterator[tuple[J, R | Failure]]:
+    def _poll(self, deadline: float) -> Iterator[tuple[Job, R | Failure]]:
         busy = [worker for worker in self._workers if worker.jobs]
         wake = min(deadline, *(worker.overdue_at for worker in busy))
         timeout = min(max(wake - time.monotonic(), 0), 3600)
@@ -103,14 +90,14 @@ class Workers(Pool[J, R]):
         for worker in busy:
             yield from self._harvest(worker, deadline)
 
-    def _start(self) -> _Worker[J]:
+    def _start(self) -> _Worker:
         executor = ProcessPoolExecutor(
             1, initializer=_settle_in, initargs=(os.getpid(),), env=LOKY_ENVIRONMENT
         )
         executor.submit(_receive, self._work)
         return _Worker(executor, time.monotonic() + START_SECONDS)
 
-    def _harvest(self, worker: _Worker[J], deadline: float) -> Iterator[tuple[J, R | Failure]]:
+    def _harvest(self, worker: _Worker, deadline: float) -> Iterator[tuple[Job, R | Failure]]:
         now = time.monotonic()
         while worker.jobs and worker.jobs[0][1].done():
             if isinstance(worker.jobs[0][1].exception(), BrokenProcessPool | MemoryError):
@@ -122,7 +109,7 @@ class Workers(Pool[J, R]):
         if worker.jobs and now >= min(worker.overdue_at, deadline):
             yield self._replace(worker), Failure.late(max(now - worker.since, 0))
 
-    def _replace(self, worker: _Worker[J]) -> J:
+    def _replace(self, worker: _Worker) -> Job:
         """Give up the worker's running job, and put its other jobs back in line."""
         worker.executor.shutdown(kill_workers=True)
         self._workers[self._workers.index(worker)] = self._start()
@@ -148,10 +135,10 @@ class Workers(Pool[J, R]):
                 future.set_exception(error)
             worker.jobs.append((job, future))
 
-    def _next_job(self, worker: _Worker[J]) -> J:
+    def _next_job(self, worker: _Worker) -> Job:
         """The oldest job, passing over those that another worker has already warmed up for."""
 
-        def is_for_another(job: J) -> bool:
+        def is_for_another(job: Job) -> bool:
             warmed = any(job.warms in other.warmed for other in self._workers)
             return job.warms is not None and warmed and job.warms not in worker.warmed
 

@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Iterator
 from typing import Generic, TypeVar
 
-from automl.execution.jobs import Failure
+from automl.execution.jobs import Failure, Job
 
 ENVIRONMENT = {
     "OMP_NUM_THREADS": "1",
@@ -19,25 +19,24 @@ ENVIRONMENT = {
 }
 QUEUED_PER_WORKER = 2  # so that a worker has its next job while the main process is logging
 
-J = TypeVar("J")
 R = TypeVar("R")
 
 
-class Pool(ABC, Generic[J, R]):
+class Pool(ABC, Generic[R]):
     """Runs jobs in about the order they came. One that crashes or runs out of memory is tried
     once more."""
 
     def __init__(self) -> None:
-        self._waiting: deque[J] = deque()
-        self._retried: list[J] = []
+        self._waiting: deque[Job] = deque()
+        self._retried: list[Job] = []
 
-    def submit(self, job: J) -> None:
+    def submit(self, job: Job) -> None:
         self._waiting.append(job)
         self._dispatch()
 
-    def collect(self, deadline: float) -> list[tuple[J, R | Failure]]:
+    def collect(self, deadline: float) -> list[tuple[Job, R | Failure]]:
         """Wait for at least one job to end. At `deadline`, all of them end as failures."""
-        ended: list[tuple[J, R | Failure]] = []
+        ended: list[tuple[Job, R | Failure]] = []
         while not ended and self._busy():
             ended += self._poll(deadline)
             if time.monotonic() >= deadline:
@@ -46,7 +45,7 @@ class Pool(ABC, Generic[J, R]):
             self._dispatch()
         return ended
 
-    def _retry_or_fail(self, job: J, seconds: float = 0.0) -> Iterator[tuple[J, Failure]]:
+    def _retry_or_fail(self, job: Job, seconds: float = 0.0) -> Iterator[tuple[Job, Failure]]:
         if any(job is other for other in self._retried):
             yield job, Failure.crash(seconds)
         else:
@@ -62,5 +61,5 @@ class Pool(ABC, Generic[J, R]):
         """Hand waiting jobs to the workers that have room."""
 
     @abstractmethod
-    def _poll(self, deadline: float) -> Iterator[tuple[J, R | Failure]]:
+    def _poll(self, deadline: float) -> Iterator[tuple[Job, R | Failure]]:
         """Wait a while, and yield the jobs that have ended or, at `deadline`, are given up."""

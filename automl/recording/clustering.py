@@ -4,15 +4,18 @@ from contextlib import AbstractContextManager
 
 import pandas as pd
 
-from automl.clustering.fitting import Outcome
+from automl.clustering.objective import STUDY, ClusterFit
 from automl.clustering.planning import METRIC, ClusterPlan
 from automl.clustering.result import Clustering
-from automl.clustering.study import STUDY, Trial
 from automl.data.table import FeatureTable
 from automl.data.training_profile import PROFILE_FILE, TrainingProfile
 from automl.data.writing import csv_text
+from automl.execution.jobs import derive_seed
+from automl.execution.versions import learner_versions
+from automl.messages import option
 from automl.promotion.registering import register
 from automl.recording.common import input_files, search_tags
+from automl.recording.settings import spaces_json
 from automl.report.cluster_plots import clusters_svg
 from automl.report.clustering.result import ClusterResult
 from automl.report.plots import importance_svg
@@ -21,6 +24,7 @@ from automl.tracking.registry import Gate, Registration
 from automl.tracking.runs import SearchLog, TrialEntry, start_search
 from automl.tracking.store import Store
 from automl.tuning.optuna_records import as_journal
+from automl.tuning.trials import Trial
 
 SCORE = f"selection_{METRIC}"
 RENUMBERED = (
@@ -28,7 +32,22 @@ RENUMBERED = (
 )
 
 
-def open_log(store: Store, name: str, plan: ClusterPlan) -> AbstractContextManager[SearchLog]:
+def identity_of(plan: ClusterPlan) -> dict[str, str]:
+    """All that must be the same for one clustering to resume another."""
+    options = {key: value for key, value in plan.options.items() if key != "budget"}
+    if plan.settings.space:
+        options["space"] = spaces_json(plan.families)
+    return {
+        "the task": "clustering",
+        "the data": plan.table.digest,
+        **{option(key): str(value) for key, value in options.items()},
+        **{f"the version of {name}": each for name, each in learner_versions().items()},
+    }
+
+
+def open_log(
+    store: Store, name: str, plan: ClusterPlan, token: str
+) -> AbstractContextManager[SearchLog]:
     table = plan.table
     params = {
         **plan.options,
@@ -41,24 +60,29 @@ def open_log(store: Store, name: str, plan: ClusterPlan) -> AbstractContextManag
         "jobs": plan.jobs,
     }
     tags = {**search_tags(table), "automl.task": "clustering"}
-    return start_search(store, name, params=params, tags=tags)
+    return start_search(store, name, params=params, tags=tags, token=token)
 
 
-def trial_entry(table: FeatureTable, trial: Trial) -> TrialEntry:
-    family, outcome = trial.config.family, trial.outcome
-    return TrialEntry(
+def log_trial(log: SearchLog, table: FeatureTable, trial: Trial[ClusterFit]) -> None:
+    family, outcome = trial.family, trial.result
+    mark = f"{derive_seed(family, trial.params, outcome and outcome.score, trial.error):08x}"
+    if log.has_trial(STUDY, trial.number, mark):
+        return
+    entry = TrialEntry(
         study=STUDY,
         number=trial.number,
         family=family,
         origin=trial.origin.value,
         state=trial.state.value,
-        params=trial.config.params,
+        params=trial.params,
         metrics=_metrics(outcome) if outcome else {},
         files=_figures(table, outcome, f"{family} #{trial.number}") if outcome else {},
         error=trial.error,
         started=trial.started,
         ended=trial.ended,
+        fingerprint=mark,
     )
+    log.log_trial(entry)
 
 
 def register_winner(
@@ -69,7 +93,7 @@ def register_winner(
         "automl.task": "clustering",
         "automl.metric": METRIC,
         "automl.estimate": str(clustering.outcome.judgement.score if found else 0.0),
-        "automl.winner": clustering.best.config.family if found else "no clusters",
+        "automl.winner": clustering.best.family if found else "no clusters",
     }
     files = {PROFILE_FILE: TrainingProfile.of(table.features).to_bytes()}
     package = Package(
@@ -86,19 +110,19 @@ def log_results(
     result: ClusterResult,
     report: str,
 ) -> None:
-    table, study, best = plan.table, clustering.study, clustering.best
+    table, best = plan.table, clustering.best
     metrics = _metrics(clustering.outcome) if result.found else {SCORE: 0.0, "clusters": 1}
-    winner = f"{best.config.family} #{best.number}" if result.found else "no clusters"
+    winner = f"{best.family} #{best.number}" if result.found else "no clusters"
     log.close_study(
         STUDY,
         metrics={SCORE: metrics[SCORE]},
-        params={"winner": winner, "trials": len(study.trials)},
-        files={"optuna.log": as_journal(study.record)},
+        params={"winner": winner, "trials": len(clustering.trials)},
+        files={"optuna.log": as_journal(clustering.optuna_study)},
     )
     log.log_results(
         metrics=metrics,
         fold_metrics={},
-        tags={"automl.winner": best.config.family if result.found else winner},
+        tags={"automl.winner": best.family if result.found else winner},
         files={
             **(_figures(table, clustering.outcome, winner) if result.found else {}),
             "report.html": report,
@@ -117,7 +141,7 @@ def log_results(
     )
 
 
-def _metrics(outcome: Outcome) -> dict[str, float]:
+def _metrics(outcome: ClusterFit) -> dict[str, float]:
     judgement = outcome.judgement
     return {
         SCORE: judgement.score,
@@ -130,7 +154,7 @@ def _metrics(outcome: Outcome) -> dict[str, float]:
     }
 
 
-def _figures(table: FeatureTable, outcome: Outcome, title: str) -> dict[str, str]:
+def _figures(table: FeatureTable, outcome: ClusterFit, title: str) -> dict[str, str]:
     return {
         "clusters.svg": clusters_svg(outcome.plane, outcome.labels, title),
         "importance.svg": importance_svg(

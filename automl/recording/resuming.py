@@ -2,41 +2,23 @@
 
 import hashlib
 import json
-import time
-import uuid
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import automl
 from automl.runtime.errors import AutoMLError
 from automl.tracking.runs import close_abandoned
 from automl.tracking.store import Store
+from automl.tuning.checkpoint import Checkpoint, token_and_identity
 from automl.tuning.checkpoint_file import FORMAT, CheckpointFile
-from automl.tuning.progress import Progress
 
 FOLDER = ".automl"
 HOW_TO_RESUME = "The finished fits are kept. Run the same command again to resume."
 VERSION = "the version of automl"
 
 Identity = Mapping[str, str]  # the data and the settings, by the names that users know
-
-
-class Checkpoint(CheckpointFile):
-    """A search's memory. Each write also notes the seconds spent, over all of its sittings."""
-
-    def __init__(self, path: Path, identity: Identity, started: float) -> None:
-        super().__init__(path, patience=1.0)
-        self.spent: float = self.get("spent", 0.0)  # before this sitting
-        self.started = started - self.spent  # as if nothing had interrupted it
-        self.setdefault("identity", dict(identity))
-        self.token: str = self.setdefault("token", uuid.uuid4().hex)  # marks its MLflow run
-
-    def __setitem__(self, key: str, value: Any) -> None:
-        super().__setitem__(key, value)
-        super().__setitem__("spent", time.monotonic() - self.started)
 
 
 @dataclass(frozen=True)
@@ -48,47 +30,48 @@ class _Unfinished:
 
 @contextmanager
 def open_checkpoint(
-    store: Store, name: str, identity: Identity, started: float, progress: Progress
+    store: Store, name: str, identity: Identity, started: float, note: Callable[[str], None]
 ) -> Iterator[Checkpoint]:
     """It lies beside a local store, so that it moves with it, or else in the current folder."""
     identity = {**identity, VERSION: f"{automl.__version__}, checkpoint format {FORMAT}"}
     folder = (store.file.parent if store.file else Path.cwd()) / FOLDER
     owner = _digest([name, store.file.name if store.file else store.place])
     path = folder / f"{owner}-{_digest(identity)}.sqlite"
-    with closing(Checkpoint(path, identity, started)) as checkpoint:
+    with closing(CheckpointFile(path, patience=1.0)) as file:
+        checkpoint = Checkpoint(file, started)
+        checkpoint.identity.set(identity)
         others = list(_unfinished(set(folder.glob(f"{owner}-*.sqlite")) - {path}))
         if checkpoint.spent:
-            progress.noted(f"Resuming the search that stopped after {checkpoint.spent:.0f} s.")
+            note(f"Resuming the search that stopped after {checkpoint.spent:.0f} s.")
         for other in others:
             close_abandoned(store, name, other.token)
             if not checkpoint.spent:
-                progress.noted(_why_not_resumed(name, other.identity, identity))
-        with _kept_if_interrupted(checkpoint):
+                note(_why_not_resumed(name, other.identity, identity))
+        with _kept_if_interrupted(checkpoint, file):
             yield checkpoint
         for other in others:
             with suppress(AutoMLError):  # it has been resumed meanwhile
                 CheckpointFile(other.path, patience=0).discard()
-        checkpoint.discard()
+        file.discard()
 
 
 @contextmanager
-def _kept_if_interrupted(checkpoint: Checkpoint) -> Iterator[None]:
+def _kept_if_interrupted(checkpoint: Checkpoint, file: CheckpointFile) -> Iterator[None]:
     try:
         yield
     except (Exception, KeyboardInterrupt) as error:
-        if "nest" not in checkpoint:  # it was refused before its first fit
-            checkpoint.discard()
+        if checkpoint.setup_seconds.get() is None:  # it was refused before its first fit
+            file.discard()
         else:
             error.add_note(HOW_TO_RESUME)
         raise
 
 
 def _unfinished(paths: set[Path]) -> Iterator[_Unfinished]:
-    """Those that are running are locked, and so are passed over. Only these two values of plain
-    text are read, since the fits of another version might not load."""
+    """Those that are running are locked, and so are passed over."""
     for path in sorted(paths):
-        with suppress(AutoMLError, KeyError), closing(CheckpointFile(path, patience=0)) as shelf:
-            yield _Unfinished(path, shelf["token"], shelf["identity"])
+        with suppress(AutoMLError, KeyError), closing(CheckpointFile(path, patience=0)) as file:
+            yield _Unfinished(path, *token_and_identity(file))
 
 
 def _why_not_resumed(name: str, theirs: Identity, ours: Identity) -> str:

@@ -1,4 +1,4 @@
-"""A search's memory on disk: one SQLite file, which is also its lock."""
+"""A checkpoint's values on disk: one SQLite file, which is also its lock."""
 
 import pickle
 import sqlite3
@@ -12,7 +12,7 @@ import cloudpickle
 from automl.runtime.errors import AutoMLError
 
 # Of the keys, and of the records that are pickled under them. A search resumes only its own.
-FORMAT = 2
+FORMAT = 3
 
 
 class CheckpointFile(MutableMapping[str, Any]):

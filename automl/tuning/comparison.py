@@ -7,12 +7,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from automl.execution.fit_cache import FitCache, inner_requests
+from automl.execution.fit_cache import FitCache
 from automl.execution.jobs import Config, NothingSucceeded, Outcome
 from automl.families.catalog import PLAIN
 from automl.model_selection.metrics import defined_mean
+from automl.tuning.checkpoint import Checkpoint
 from automl.tuning.refits import Refit
-from automl.tuning.study import Study
+from automl.tuning.supervised import SupervisedStudy
 from automl.tuning.trials import Objective, Origin, State, TrialResult, best_by_family
 
 REFERENCE = "plain linear model"
@@ -36,14 +37,18 @@ class Comparison:
         return "each study's best trial of the family, by its inner models, which saw fewer rows"
 
 
-def request_reference(study: Study, fits: FitCache) -> None:
+def request_reference(study: SupervisedStudy, fits: FitCache) -> None:
     """The plain model is fitted whatever the families, and is no candidate for the winner."""
     limit = study.scheduler.account.terms.fit_limit
-    fits.request(_plain(study), inner_requests(study.objective.level), 3 * limit, share=True)
+    fits.request(_plain(study), study.objective.requests, 3 * limit, share=True)
 
 
 def compare_families(
-    studies: Sequence[Study], fits: FitCache, affordable: float, deadline: float
+    studies: Sequence[SupervisedStudy],
+    fits: FitCache,
+    checkpoint: Checkpoint,
+    affordable: float,
+    deadline: float,
 ) -> Comparison:
     """Refit the contenders if all of them take no more than `affordable` seconds."""
     entries = [
@@ -52,7 +57,7 @@ def compare_families(
         for name, result in _contenders(study, fits, deadline).items()
     ]
     seconds = sum(sum(refit.seconds(study.scheduler.account.costs)) for *_, study, refit in entries)
-    refitted = fits.memory.setdefault("families refitted", seconds <= affordable)
+    refitted = checkpoint.families_refitted.setdefault(seconds <= affordable)
     if refitted:
         for *_, study, refit in entries:
             refit.request(fits, study.scheduler.account.costs, affordable)
@@ -71,23 +76,21 @@ def compare_families(
     return Comparison(dict(ranked), refitted)
 
 
-def _plain(study: Study) -> Config:
+def _plain(study: SupervisedStudy) -> Config:
     return Config.of(PLAIN, PLAIN.space.nearest({}, study.scheduler.search_space.traits))
 
 
-def _contenders(study: Study, fits: FitCache, deadline: float) -> dict[str, TrialResult]:
+def _contenders(study: SupervisedStudy, fits: FitCache, deadline: float) -> dict[str, TrialResult]:
     contenders = best_by_family(study.trials, study.objective.metric)
     config = _plain(study)
-    results = [
-        fits.result(config, probe, deadline) for probe in inner_requests(study.objective.level)
-    ]
+    results = [fits.result(config, request, deadline) for request in study.objective.requests]
     outcomes = [result for result in results if isinstance(result, Outcome)]
     if len(outcomes) == len(results):
-        contenders[REFERENCE] = study.objective.examine(config, Origin.PORTFOLIO, outcomes)
+        contenders[REFERENCE] = study.objective.evaluate(config, Origin.PORTFOLIO, outcomes)
     return contenders
 
 
-def _refit(study: Study, result: TrialResult) -> Refit:
+def _refit(study: SupervisedStudy, result: TrialResult) -> Refit:
     outer = study.objective.level.outer
     assert outer is not None
     return Refit(result, outer.train, outer.test)

@@ -1,14 +1,13 @@
-"""The nested search: outer studies, their verdicts, the final study, and its winner refitted."""
+"""The nested search: a study for each outer fold, then a final study on all rows."""
 
 import math
-import time
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
-from automl.execution.fit_cache import JUDGED, Executor, FitCache, Memory, inner_requests
+from automl.execution.fit_cache import Executor, FitCache, inner_requests
 from automl.execution.jobs import Config, Outcome
 from automl.explain.permutation_importance import THOROUGH, PermutationImportance, blend_importances
 from automl.families.family import Family
@@ -18,27 +17,26 @@ from automl.model_selection.nesting import NestedSplits, StudySplit
 from automl.model_selection.predictions import LabelledPredictions
 from automl.model_selection.splits import Rows
 from automl.runtime.member import Member
+from automl.tuning import constants
 from automl.tuning.budget import Budget, Meter, measured_seconds
+from automl.tuning.checkpoint import Checkpoint
 from automl.tuning.comparison import Comparison, compare_families, request_reference
 from automl.tuning.costs import Costs
-from automl.tuning.plan import FINAL_SHARE, Resources, final_terms, outer_terms
+from automl.tuning.deadline import Deadline
+from automl.tuning.plan import Resources, final_terms, outer_terms
 from automl.tuning.profile import Profile
 from automl.tuning.proposals import PICKED, Proposal, SearchSpace
 from automl.tuning.refits import Refit, Refitted
 from automl.tuning.scheduler import Options, Scheduler
-from automl.tuning.study import Listener, Study
+from automl.tuning.study import run_studies
+from automl.tuning.supervised import Listener, SupervisedStudy
 from automl.tuning.trials import (
     Objective,
     Origin,
     StudyResult,
     TrialResult,
     best_by_family,
-    complete,
 )
-
-COMPARISON_SHARE = 0.05  # of the time, at most, for refitting each family's best
-LEAST_FINAL_SHARE = 0.12  # of the budget, which outer studies that run late must leave
-GRACE = 0.06  # of the budget: how far past its end a fit may run before it is given up
 
 
 @dataclass(frozen=True)
@@ -88,82 +86,61 @@ class NestedResult:
 
 
 def run_nested(
-    plan: SearchPlan, executor: Executor, listener: Listener, memory: Memory | None = None
+    plan: SearchPlan, executor: Executor, listener: Listener, checkpoint: Checkpoint | None = None
 ) -> NestedResult:
-    memory = {} if memory is None else memory
-    begun = time.monotonic() - plan.spent
-    end = begun + plan.seconds
-    # Resumed on a shorter budget, the studies can still afford to refit what they have found.
-    least = memory.get("outer seconds", plan.spent) / (1 - FINAL_SHARE)
-    plan = replace(plan, seconds=max(plan.seconds, least))
-    last_call = end + GRACE * (plan.means.budget or 0)
-    fits = FitCache(executor, (*plan.splits.outer, plan.splits.final), plan.options.seed, memory)
+    """Run the search that docs/method.md describes. Given a used checkpoint, resume it."""
+    checkpoint = checkpoint or Checkpoint()
+    grace = constants.GRACE * (plan.means.budget or 0)
+    deadline = Deadline(checkpoint, plan.seconds, plan.spent, grace)
+    inner = [r for split in (*plan.splits.outer, plan.splits.final) for r in inner_requests(split)]
+    fits = FitCache(executor, checkpoint, plan.options.seed, inner)
 
-    studies = [_outer_study(plan, level, fits, listener) for level in plan.splits.outer]
-    _drive(studies, fits, lambda: end - _outer_reserve(plan, studies), last_call)
-    last_call = _after_replay(plan, last_call, _outer_reserve(plan, studies))
-    fold_results = _judge(studies, fits, last_call)
-    affordable = min(COMPARISON_SHARE * plan.seconds, 0.2 * (end - time.monotonic()))
-    comparison = compare_families(studies, fits, affordable * plan.means.cores, last_call)
+    def studies_of(*schedulers: Scheduler) -> list[SupervisedStudy]:
+        window = _window(plan, len(schedulers))
+        return [SupervisedStudy(each, fits, checkpoint, window, listener) for each in schedulers]
 
-    left = plan.seconds - memory.setdefault("outer seconds", time.monotonic() - begun)
-    if plan.spent:  # Without its share, it would register less than the estimate speaks for.
-        share = LEAST_FINAL_SHARE * plan.seconds
-        left, end = max(left, share), max(end, time.monotonic() + share)
-        last_call = max(last_call, end + GRACE * plan.seconds)
-    final = _final_study(plan, studies, fold_results, fits, listener, left)
-    _drive([final], fits, lambda: end - _refit_seconds(plan, final), last_call)
-    last_call = _after_replay(plan, last_call, _refit_seconds(plan, final))
+    # Each outer fold has a study on the other folds, whose winner then predicts it, once.
+    outer = studies_of(*(_outer_scheduler(plan, s, deadline.seconds) for s in plan.splits.outer))
+    for study in outer:
+        request_reference(study, fits)
+    run_studies(outer, fits, deadline, reserve=lambda: _outer_reserve(plan, outer))
+    fold_results = _test_winners(outer, fits, deadline)
+    affordable = _comparison_seconds(plan, deadline)
+    comparison = compare_families(outer, fits, checkpoint, affordable, deadline.hard)
+
+    # The final study starts from their picks, on all rows. Nothing flows back.
+    seconds = deadline.start_final_study()
+    [final] = studies_of(_final_scheduler(plan, outer, fold_results, fits, seconds))
+    run_studies([final], fits, deadline, reserve=lambda: _refit_seconds(plan, final))
     chosen = final.conclude()
-    refitted, readable = _refit_on_all_rows(final, chosen, fits, (end + last_call) / 2, last_call)
-    memory[JUDGED] = True
+    refitted, readable = _refit_on_all_rows(final, chosen, fits, deadline)
+
+    checkpoint.finished.set(True)
     per_row = refitted.seconds_per_row(plan.data, final.scheduler.account.costs)
     return NestedResult(
         fold_results, comparison, chosen, refitted, per_row, readable, fits.diagnostic_seconds
     )
 
 
-def _after_replay(plan: SearchPlan, last_call: float, refit_seconds: float) -> float:
-    """An interruption takes the running refits with it. They are redone, even past the budget."""
-    return max(last_call, time.monotonic() + 2 * refit_seconds + 5) if plan.spent else last_call
-
-
-def _drive(
-    studies: Sequence[Study], fits: FitCache, closing: Callable[[], float], last_call: float
-) -> None:
-    """Run studies side by side. Their accounts say what they try; the wall clock, should the
-    accounts have been too hopeful, can only cut that sequence short."""
-    while True:
-        for study in studies:
-            study.advance(lambda: time.monotonic() < closing())
-        if all(study.done for study in studies):
-            return
-        closes = closing()
-        late = closes + min(0.25 * (last_call - closes), 5.0) if math.isfinite(closes) else closes
-        fits.wait(late if all(complete(study.trials) for study in studies) else math.inf)
-
-
-def _outer_study(plan: SearchPlan, level: StudySplit, fits: FitCache, listener: Listener) -> Study:
-    assert level.outer is not None
-    objective = Objective(plan.data, level, plan.metric)
-    profile = Profile.of(plan.data, level.outer.train.index, plan.metric)
-    terms = outer_terms(level, plan.splits, len(plan.data), plan.means, plan.seconds)
+def _outer_scheduler(plan: SearchPlan, split: StudySplit, seconds: float) -> Scheduler:
+    assert split.outer is not None
+    objective = Objective(plan.data, split, plan.metric)
+    profile = Profile.of(plan.data, split.outer.train.index, plan.metric)
+    terms = outer_terms(split, plan.splits, len(plan.data), plan.means, seconds)
     account = Budget(terms, Costs(profile), plan.meter)
-    scheduler = Scheduler(
-        objective, SearchSpace(plan.families, profile.traits), account, plan.options
-    )
-    study = Study(objective, scheduler, fits, _window(plan, plan.splits.outer), listener)
-    request_reference(study, fits)
-    return study
+    return Scheduler(objective, SearchSpace(plan.families, profile.traits), account, plan.options)
 
 
-def _judge(studies: Sequence[Study], fits: FitCache, last_call: float) -> list[OuterFoldResult]:
+def _test_winners(
+    studies: Sequence[SupervisedStudy], fits: FitCache, deadline: Deadline
+) -> list[OuterFoldResult]:
+    """Refit each study's winner on all of that study's rows, and predict its outer fold."""
     pending = []
     for study in studies:
         result, outer = study.conclude(), study.objective.level.outer
         assert outer is not None
         refit = Refit(result.best, outer.train, outer.test, THOROUGH)
-        refit.request(fits, study.scheduler.account.costs, (last_call - time.monotonic()) / 2)
+        refit.request(fits, study.scheduler.account.costs, deadline.hard_left / 2)
         pending.append((result, outer.test, refit))
 
     for *_, refit in pending:
@@ -171,7 +148,7 @@ def _judge(studies: Sequence[Study], fits: FitCache, last_call: float) -> list[O
 
     fold_results = []
     for result, rows, refit in pending:
-        refitted = refit.collect(fits, last_call)
+        refitted = refit.collect(fits, deadline.hard)
         blend, outcomes = refitted.blend, refitted.outcomes
         predictions = blend([outcome.predictions for outcome in outcomes])
         answers = result.objective.data.answers(rows.index, predictions, blend.threshold)
@@ -183,29 +160,25 @@ def _judge(studies: Sequence[Study], fits: FitCache, last_call: float) -> list[O
     return fold_results
 
 
-def _final_study(
+def _final_scheduler(
     plan: SearchPlan,
-    studies: Sequence[Study],
+    studies: Sequence[SupervisedStudy],
     fold_results: Sequence[OuterFoldResult],
     fits: FitCache,
-    listener: Listener,
     seconds: float,
-) -> Study:
-    """It judges nothing, so it may use all that the outer studies found, timed and fitted."""
-    level, rows = plan.splits.final, len(plan.data)
-    objective, probes = Objective(plan.data, level, plan.metric), inner_requests(level)
+) -> Scheduler:
+    """The final study is never tested, so it may use all that the outer studies found."""
+    objective, rows = Objective(plan.data, plan.splits.final, plan.metric), len(plan.data)
     profile = Profile.of(plan.data, np.arange(rows), plan.metric)
     search_space = SearchSpace(plan.families, profile.traits)
     account = Budget(
         final_terms(plan.splits, rows, plan.means, max(seconds, 1.0)),
         Costs(profile, [study.scheduler.account.costs for study in studies]),
         plan.meter,
-        prepaid=fits.answered(probes),
+        prepaid=fits.answered(objective.requests),
     )
-    scheduler = Scheduler(
-        objective, search_space, account, plan.options, _picks(fold_results, search_space)
-    )
-    return Study(objective, scheduler, fits, _window(plan, [level]), listener)
+    picks = _picks(fold_results, search_space)
+    return Scheduler(objective, search_space, account, plan.options, picks)
 
 
 def _picks(fold_results: Sequence[OuterFoldResult], search_space: SearchSpace) -> list[Proposal]:
@@ -224,36 +197,44 @@ def _picks(fold_results: Sequence[OuterFoldResult], search_space: SearchSpace) -
 
 
 def _refit_on_all_rows(
-    final: Study, chosen: StudyResult, fits: FitCache, aim: float, last_call: float
+    final: SupervisedStudy, chosen: StudyResult, fits: FitCache, deadline: Deadline
 ) -> tuple[Refitted, dict[str, Member]]:
     """The winner, and after it each readable family's best."""
     rows, costs = Rows.of(np.arange(len(final.objective.data))), final.scheduler.account.costs
+    seconds = (deadline.left + deadline.hard_left) / 2
     refit = Refit(chosen.best, rows)
-    refit.request(fits, costs, aim - time.monotonic())
+    refit.request(fits, costs, seconds)
     others = {family: Refit(best, rows) for family, best in _readable(final).items()}
     for other in others.values():
-        other.request(fits, costs, aim - time.monotonic())
+        other.request(fits, costs, seconds)
     refit.await_leader(fits)
-    refitted, readable = refit.collect(fits, last_call), {}
+    refitted, readable = refit.collect(fits, deadline.hard), {}
     for family, other in others.items():
-        result = fits.result(*other.questions[0], last_call)
+        result = fits.result(*other.questions[0], deadline.hard)
         if isinstance(result, Outcome) and result.member:
             readable[family] = result.member
     return refitted, readable
 
 
-def _readable(final: Study) -> dict[str, TrialResult]:
+def _readable(final: SupervisedStudy) -> dict[str, TrialResult]:
     best = best_by_family(final.trials, final.objective.metric)
     return {family: result for family, result in best.items() if result.config.learner.readable}
 
 
-def _window(plan: SearchPlan, levels: Sequence[StudySplit]) -> int:
+def _window(plan: SearchPlan, studies: int) -> int:
     """Enough trials at once to keep the cores busy. A search by trials must not depend on them."""
     cores = 2 if plan.means.budget is None else plan.means.cores
-    return max(math.ceil(1.5 * cores / len(levels)), 2)
+    return max(math.ceil(constants.TRIALS_PER_CORE * cores / studies), 2)
 
 
-def _outer_reserve(plan: SearchPlan, studies: Sequence[Study]) -> float:
+def _comparison_seconds(plan: SearchPlan, deadline: Deadline) -> float:
+    """The core seconds that refitting each family's best trial may take."""
+    of_all = constants.COMPARISON_SHARE * deadline.seconds
+    return plan.means.cores * min(of_all, constants.COMPARISON_SHARE_OF_REST * deadline.left)
+
+
+def _outer_reserve(plan: SearchPlan, studies: Sequence[SupervisedStudy]) -> float:
+    """The seconds of wall time for the outer refits and the shortest final study."""
     refits = sum(study.scheduler.reserve for study in studies) / plan.means.cores
     # However many cores there are, a member's refit on all rows follows its outer refit.
     chains = (
@@ -264,10 +245,10 @@ def _outer_reserve(plan: SearchPlan, studies: Sequence[Study]) -> float:
         for study in studies
         for config in study.scheduler.members
     )
-    return max([refits, *chains]) + LEAST_FINAL_SHARE * (plan.means.budget or 0)
+    return max([refits, *chains]) + constants.LEAST_FINAL_SHARE * (plan.means.budget or 0)
 
 
-def _refit_seconds(plan: SearchPlan, final: Study) -> float:
+def _refit_seconds(plan: SearchPlan, final: SupervisedStudy) -> float:
     readable = [result.config for result in _readable(final).values()]
     configs = dict.fromkeys([*final.scheduler.members, *readable])
     seconds = [final.scheduler.account.refit_cost(config) for config in configs]

@@ -18,12 +18,12 @@ from automl.model_selection.nesting import (
 )
 from automl.runtime.errors import AutoMLError
 from automl.tuning.budget import StudyLimits
+from automl.tuning.constants import FINAL_SHARE
 from automl.tuning.costs import Costs
 
 TRACKING_SHARE = 0.08  # of the budget
 TRACKING_SECONDS = 0.044  # for one trial: its run, its plots and its importances
 FEWEST_TRIALS = 15  # in each study, or fewer folds serve better
-FINAL_SHARE = 0.2  # of the time, for what the final study adds to the outer studies' picks
 FIT_GROWTH = 1.4  # a fit's time grows faster than its rows, since it also takes more rounds
 SHORTEST_SCHEDULE = 0.25  # of its planned steps, with which a network for shaped rows can do
 

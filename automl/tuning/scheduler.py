@@ -40,7 +40,7 @@ class Scheduler:
         self.search_space = search_space
         self.account = account
         self.options = options
-        self._objective = objective
+        self.objective = objective
         portfolio = search_space.portfolio(options.every_family_first)
         # Whoever gave a shape expects the families that use it to be tried.
         portfolio.sort(key=lambda e: (e.tier, not e.config.learner.axes, account.price(e)))
@@ -49,6 +49,10 @@ class Scheduler:
         self._shares: dict[Config, float] = {}  # of the winner, were the study to end now
         self._contenders: set[str] = set()
         self._ample = 0.3 * account.terms.seconds
+
+    @property
+    def timed(self) -> bool:
+        return self.account.timed
 
     @property
     def reserve(self) -> float:
@@ -63,7 +67,7 @@ class Scheduler:
     def refit_budget(self) -> RefitBudget:
         return RefitBudget(self.account.refit_cost, max(self.account.unspent, self.reserve))
 
-    def propose(self, record: optuna.Study, idle: bool) -> Proposal | None:
+    def propose(self, optuna_study: optuna.Study, idle: bool) -> Proposal | None:
         """The next trial, or None if none fits. `idle` says that no trial is running."""
         if len(self._asked) >= self.account.terms.trials:
             return None
@@ -72,15 +76,16 @@ class Scheduler:
         proposal = favourite if favourite and not self._asked else self._from_opening(sparing=True)
         # When time is short, what is running may yet leave room for a better use of it.
         if proposal is None and (idle or self.account.left - self.reserve >= self._ample):
-            proposal = self._from_samplers(record)
+            proposal = self._from_samplers(optuna_study)
         if proposal is None and idle:
             proposal = self._from_opening(sparing=False) or self._last_resort()
         return proposal
 
-    def accept(self, proposal: Proposal) -> None:
-        """Take in a trial that is about to start."""
+    def start(self, proposal: Proposal) -> float:
+        """Note that the trial starts, and give the seconds that each of its fits may take."""
         self._asked[proposal.config] = proposal
         self.account.promise(proposal)
+        return self.account.limit(proposal, self.reserve)
 
     def learn(
         self, proposal: Proposal, results: Sequence[Outcome | Failure], trials: Sequence[Trial]
@@ -89,7 +94,7 @@ class Scheduler:
         self.account.settle(proposal, results)
         if not complete(trials[-1:]):
             return
-        candidates = Candidates.of(complete(trials), self._objective, CREDIT_ROWS)
+        candidates = Candidates.of(complete(trials), self.objective, CREDIT_ROWS)
         configs = [trial.config for trial in candidates.trials]
         losses = candidates.loss.penalise(candidates.projections) @ candidates.weights
         if self.options.ensemble:
@@ -97,7 +102,7 @@ class Scheduler:
             shares = candidates.shares(RefitBudget(self.account.refit_cost, most))
             self._shares = {configs[i]: float(shares[i]) for i in np.flatnonzero(shares)}
         else:
-            best = next(iter(best_by_family(trials, self._objective.metric).values()))
+            best = next(iter(best_by_family(trials, self.objective.metric).values()))
             self._shares = {best.config: 1.0}
         close = (c for c, loss in zip(configs, losses, strict=True) if loss <= 1.05 * losses.min())
         self._contenders = {config.family for config in (*close, *self._shares)}
@@ -126,16 +131,16 @@ class Scheduler:
                 return proposal
         return None
 
-    def _from_samplers(self, record: optuna.Study) -> Proposal | None:
+    def _from_samplers(self, optuna_study: optuna.Study) -> Proposal | None:
         families, odds = self._family_odds()
         for attempt in range(ATTEMPTS if families else 0):
             seed = derive_seed(
-                self.options.seed, self._objective.level.name, len(self._asked), attempt
+                self.options.seed, self.objective.level.name, len(self._asked), attempt
             )
             family = families[np.random.default_rng(seed).choice(len(families), p=odds)]
-            seen = len(history_of(family, record))
+            seen = len(history_of(family, optuna_study))
             if seen > 1 or (seen and self.account.timed):
-                proposal = self.search_space.tpe(family, record, seed)
+                proposal = self.search_space.tpe(family, optuna_study, seed)
             else:
                 draws = sum(config.family == family for config in self._asked)
                 proposal = self.search_space.random(

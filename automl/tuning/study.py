@@ -1,48 +1,85 @@
-"""One Optuna study, driven by ask and tell in an order that no timing can change."""
+"""The study runner: Optuna's ask and tell, in an order that no timing can change.
 
+A search for a predictor and a clustering differ only in the objective and the scheduler.
+"""
+
+import math
 import time
 from collections import deque
-from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Generic, Literal, Protocol, TypeVar
 
-import numpy as np
 import optuna
 from optuna.trial import TrialState
 
-from automl.execution.fit_cache import FitCache, inner_requests
-from automl.execution.jobs import Failure, NothingSucceeded, Outcome
-from automl.tuning.ensemble import build_ensemble, clearly_beats
-from automl.tuning.proposals import Proposal
-from automl.tuning.scheduler import Scheduler
-from automl.tuning.trials import (
-    EnsembleResult,
-    Objective,
-    Origin,
-    State,
-    StudyResult,
-    Trial,
-    TrialResult,
-    complete,
-)
+from automl.execution.fit_cache import FitCache
+from automl.execution.jobs import Config, EvaluationRequest, Failure, NothingSucceeded
+from automl.tuning.checkpoint import Checkpoint
+from automl.tuning.deadline import Deadline
+from automl.tuning.proposals import Proposal, SearchSpace
+from automl.tuning.pruning import MedianPruner
+from automl.tuning.trials import Origin, State, Trial
 
-PRUNING_MARGIN = 0.03  # of the gap between a trial's score and the best there can be
 
-Listener = Callable[[Objective, Trial], None]
+class Scored(Protocol):
+    @property
+    def score(self) -> float: ...
+
+
+R = TypeVar("R", bound=Scored)  # a trial's result
+R_co = TypeVar("R_co", bound=Scored, covariant=True)
+
+
+class StudyObjective(Protocol[R_co]):
+    """What a trial must fit, and how those fits become its result."""
+
+    @property
+    def name(self) -> str:
+        """Of the study."""
+
+    @property
+    def direction(self) -> Literal["minimize", "maximize"]: ...
+
+    @property
+    def requests(self) -> Sequence[EvaluationRequest]:
+        """One for each fit. A pruned trial has only the first."""
+
+    def evaluate(self, config: Config[Any], origin: Origin, outcomes: Sequence[Any]) -> R_co: ...
+
+
+class StudyScheduler(Protocol):
+    """Chooses a study's trials."""
+
+    search_space: SearchSpace
+
+    @property
+    def timed(self) -> bool:
+        """Whether its choices depend on how long fits take."""
+
+    def propose(self, optuna_study: optuna.Study, idle: bool) -> Proposal | None:
+        """The next trial, or None if there is none for now. `idle` says that none is running."""
+
+    def start(self, proposal: Proposal) -> float:
+        """Note that the trial starts, and give the seconds that each of its fits may take."""
+
+    def learn(self, proposal: Proposal, fits: Sequence[Any], trials: Sequence[Trial[Any]]) -> None:
+        """Note that the trial has ended. It is the last of `trials`."""
 
 
 @dataclass
 class _Running:
     proposal: Proposal
     asked: optuna.Trial
-    bar: float | None  # pruned if the first fold's error is above this; None once past it
-    folds: int  # how many have been requested
+    pruning_threshold: float | None  # None once its first fold has been looked at
+    requests: Sequence[EvaluationRequest]  # those made so far
     limit: float
     essential: bool
     after: int  # how many trials had ended when it was asked
     started: float = field(default_factory=time.time)
 
 
-class Study:
+class Study(Generic[R]):
     """Up to `window` trials run at once. They are told in the order they were asked, and a new
     one is asked only right after a tell, so each proposal sees the same history in every run.
 
@@ -52,190 +89,151 @@ class Study:
 
     def __init__(
         self,
-        objective: Objective,
-        scheduler: Scheduler,
-        fits: FitCache,
+        objective: StudyObjective[R],
+        scheduler: StudyScheduler,
+        fits: FitCache[Any],
+        checkpoint: Checkpoint,
+        *,
         window: int,
-        listener: Listener,
+        listener: Callable[[Trial[R]], None],
+        pruner: MedianPruner | None = None,
     ) -> None:
+        self.name = objective.name
         self.objective = objective
         self.scheduler = scheduler
-        self.trials: list[Trial] = []
-        self.record = optuna.create_study(
-            study_name=objective.level.name,
-            direction="maximize" if objective.metric.higher_is_better else "minimize",
-        )
+        self.trials: list[Trial[R]] = []
+        self.optuna_study = optuna.create_study(study_name=self.name, direction=objective.direction)
         self._fits = fits
+        self._checkpoint = checkpoint
         self._window = window
         self._listener = listener
-        self._probes = inner_requests(objective.level)
+        self._requests = objective.requests
+        self._pruner = pruner if len(self._requests) > 1 else None
         self._running: deque[_Running] = deque()
         self._begun = False
         self._replay: deque[tuple[int, Proposal]] = deque()
-        timed = scheduler.account.timed
-        while timed and (ended := fits.memory.get(self._key(f"trial {len(self._replay)}"))):
+        while scheduler.timed and (ended := checkpoint.trial(self.name, len(self._replay)).get()):
             self._replay.append(ended)
-        self._concluded = timed and self._key("purse") in fits.memory
+        self._closed = scheduler.timed and checkpoint.study_ended(self.name).get()
 
     @property
     def done(self) -> bool:
         return self._begun and not self._running
 
+    @property
+    def has_succeeded(self) -> bool:
+        return any(trial.state is State.COMPLETE for trial in self.trials)
+
     def advance(self, has_time: Callable[[], bool]) -> None:
         """Do all that can be done without waiting for a fit."""
         if not self._begun:
             self._begun = True
-            self._fill(has_time)
+            self._fill_window(has_time)
         while self._running:
             for running in self._running:
-                self._pass_first_fold(running)
-            if (results := self._results(self._running[0])) is None:
+                self._prune_or_continue(running)
+            if (fits := self._fits_of(self._running[0])) is None:
                 return
-            self._tell(self._running.popleft(), results)
-            self._fill(has_time)
+            self._tell(self._running.popleft(), fits)
+            self._fill_window(has_time)
 
-    def conclude(self) -> StudyResult:
-        """Add the ensemble as a last trial, and choose the winner."""
-        winner = self._choose_winner()
-        return StudyResult(self.objective, self.trials, winner, self.record)
-
-    def _choose_winner(self) -> Trial:
-        metric, refit_budget = self.objective.metric, self.scheduler.refit_budget
-        finished = [trial for trial in self.trials if trial.state is State.COMPLETE]
-        if not finished:
-            problem = f"No trial of study {self.objective.level.name} succeeded."
+    def close(self, problem: str) -> None:
+        """End the study for good. If no trial succeeded, raise `problem` with the causes."""
+        if not self.has_succeeded:
             raise NothingSucceeded.of(problem, (f"{t.family}: {t.error}" for t in self.trials))
-        seconds = self._fits.memory.setdefault(self._key("purse"), refit_budget.seconds)
-        errors = [metric.error(result.score) for result in complete(finished)]
-        best, options, started = finished[np.argmin(errors)], self.scheduler.options, time.time()
-        if not options.ensemble:
-            return best
-        refit_budget = replace(refit_budget, seconds=seconds)
-        ensemble = build_ensemble(complete(finished), self.objective, refit_budget, options.seed)
-        if ensemble is None:
-            return best
-        trial = self._enter_ensemble(ensemble, started)
-        return best if clearly_beats(complete([best])[0], ensemble, self.objective) else trial
+        self._checkpoint.study_ended(self.name).set(True)
 
-    def _key(self, what: str) -> str:
-        return f"study {self.objective.level.name} {what}"
-
-    def _fill(self, has_time: Callable[[], bool]) -> None:
+    def _fill_window(self, has_time: Callable[[], bool]) -> None:
         while self._replay and self._replay[0][0] <= len(self.trials):
             self._ask(self._replay.popleft()[1])
-        while len(self._running) < self._window and not (self._replay or self._concluded):
+        while len(self._running) < self._window and not (self._replay or self._closed):
             late = not has_time()
-            if late and (self._running or complete(self.trials)):
+            if late and (self._running or self.has_succeeded):
                 return
-            if not (proposal := self.scheduler.propose(self.record, idle=not self._running)):
+            if not (proposal := self.scheduler.propose(self.optuna_study, idle=not self._running)):
                 return
             self._ask(proposal, essential=late)
 
     def _ask(self, proposal: Proposal, essential: bool = False) -> None:
-        """An essential trial is the study's last hope, and may take its time."""
-        self.scheduler.accept(proposal)
-        asked = self.scheduler.search_space.ask(self.record, proposal)
-        bar = self._bar(proposal)
-        folds = len(self._probes) if bar is None else 1
-        limit = self.scheduler.account.limit(proposal, self.scheduler.reserve)
-        running = _Running(proposal, asked, bar, folds, limit, essential, len(self.trials))
+        """An essential trial is the study's only chance of a result, so it is never killed."""
+        limit = self.scheduler.start(proposal)
+        asked = self.scheduler.search_space.ask(self.optuna_study, proposal)
+        threshold = self._pruner.threshold(proposal, self.trials) if self._pruner else None
+        requests = self._requests if threshold is None else self._requests[:1]
+        running = _Running(proposal, asked, threshold, requests, limit, essential, len(self.trials))
         self._running.append(running)
         self._request(running)
 
-    def _bar(self, proposal: Proposal) -> float | None:
-        """Hopeless is worse on the first fold than the median trial and than the family's best.
-
-        A family's first trial has no bar. Nor have the opening's first two tiers, which are there
-        for the ensemble's sake as much as for their own.
-        """
-        metric, finished = self.objective.metric, complete(self.trials)
-        errors = np.array([metric.error(result.scores[0]) for result in finished])
-        kin = [e.config.family == proposal.config.family for e in finished]
-        if proposal.tier <= 2 or not any(kin) or len(self._probes) == 1:
-            return None
-        bar = max(float(np.median(errors)), errors[kin].min())
-        perfect = min(map(metric.error, metric.bounds))
-        return bar + PRUNING_MARGIN * (bar - perfect) if np.isfinite(bar) else None
-
     def _request(self, running: _Running) -> None:
-        proposal, probes = running.proposal, self._probes[: running.folds]
         self._fits.request(
-            proposal.config,
-            probes,
+            running.proposal.config,
+            running.requests,
             running.limit,
-            share=proposal.shared,
+            share=running.proposal.shared,
             essential=running.essential,
         )
 
-    def _results(self, running: _Running) -> list[Outcome | Failure] | None:
-        return self._fits.results(running.proposal.config, self._probes[: running.folds])
+    def _fits_of(self, running: _Running) -> list[Any] | None:
+        return self._fits.results(running.proposal.config, running.requests)
 
-    def _pass_first_fold(self, running: _Running) -> None:
-        if running.bar is None or (results := self._results(running)) is None:
+    def _prune_or_continue(self, running: _Running) -> None:
+        threshold = running.pruning_threshold
+        if not self._pruner or threshold is None or (fits := self._fits_of(running)) is None:
             return
-        bar, running.bar = running.bar, None
-        result = self._examine(running.proposal, results)
-        if result and self.objective.metric.error(result.score) <= bar:
-            running.folds = len(self._probes)
+        running.pruning_threshold = None
+        result = self._evaluate(running.proposal, fits)
+        if result and not self._pruner.prunes(result.score, threshold):
+            running.requests = self._requests
             self._request(running)
 
-    def _examine(self, proposal: Proposal, results: list[Outcome | Failure]) -> TrialResult | None:
-        outcomes = [result for result in results if isinstance(result, Outcome)]
-        if len(outcomes) < len(results):
+    def _evaluate(self, proposal: Proposal, fits: list[Any]) -> R | None:
+        if any(isinstance(fit, Failure) for fit in fits):
             return None
-        return self.objective.examine(proposal.config, proposal.origin, outcomes)
+        return self.objective.evaluate(proposal.config, proposal.origin, fits)
 
-    def _tell(self, running: _Running, results: list[Outcome | Failure]) -> None:
-        proposal, asked = running.proposal, running.asked
-        if self.scheduler.account.timed:
-            key = self._key(f"trial {asked.number}")
-            self._fits.memory.setdefault(key, (running.after, proposal))
-        result = self._examine(proposal, results)
-        error = next((result.cause for result in results if isinstance(result, Failure)), None)
-        if result and len(results) < len(self._probes):
+    def _tell(self, running: _Running, fits: list[Any]) -> None:
+        proposal, asked, config = running.proposal, running.asked, running.proposal.config
+        if self.scheduler.timed:
+            self._checkpoint.trial(self.name, asked.number).setdefault((running.after, proposal))
+        result = self._evaluate(proposal, fits)
+        error = next((fit.cause for fit in fits if isinstance(fit, Failure)), None)
+        if result and len(fits) < len(self._requests):
             state = State.PRUNED
             asked.report(result.score, step=0)
-            self.record.tell(asked, state=TrialState.PRUNED)
-        elif result and not np.isnan(result.score):
+            self.optuna_study.tell(asked, state=TrialState.PRUNED)
+        elif result and not math.isnan(result.score):
             state = State.COMPLETE
-            self.record.tell(asked, result.score)
+            self.optuna_study.tell(asked, result.score)
         else:
             state, result = State.FAILED, None
-            error = error or f"{self.objective.metric.name} is undefined on every inner fold"
+            error = error or "The metric is undefined on every inner fold"
             asked.set_user_attr("error", error)
-            self.record.tell(asked, state=TrialState.FAIL)
+            self.optuna_study.tell(asked, state=TrialState.FAIL)
 
-        config = proposal.config
-        self._add(
-            Trial(
-                asked.number,
-                config.family,
-                config.params,
-                proposal.origin,
-                state,
-                result,
-                running.started,
-                error=error,
-            )
-        )
-        self.scheduler.learn(proposal, results, self.trials)
+        tried = (config.family, config.params, proposal.origin)
+        self._add(Trial(asked.number, *tried, state, result, running.started, error=error))
+        self.scheduler.learn(proposal, fits, self.trials)
 
-    def _enter_ensemble(self, ensemble: EnsembleResult, started: float) -> Trial:
-        numbers = {
-            t.result.member: t.number for t in self.trials if isinstance(t.result, TrialResult)
-        }
-        weights = {
-            f"trial_{numbers[member]}_{member.config.family}": weight
-            for member, weight in zip(ensemble.members, ensemble.blend.weights, strict=True)
-        }
-        attributes = {"origin": str(Origin.ENSEMBLE), "weights": weights}
-        self.record.add_trial(optuna.create_trial(value=ensemble.score, user_attrs=attributes))
-        number = len(self.trials)
-        self._add(
-            Trial(number, "ensemble", weights, Origin.ENSEMBLE, State.COMPLETE, ensemble, started)
-        )
-        return self.trials[-1]
-
-    def _add(self, trial: Trial) -> None:
+    def _add(self, trial: Trial[R]) -> None:
         self.trials.append(trial)
-        self._listener(self.objective, trial)
+        self._listener(trial)
+
+
+def run_studies(
+    studies: Sequence[Study[Any]],
+    fits: FitCache[Any],
+    deadline: Deadline,
+    reserve: Callable[[], float] = lambda: 0.0,
+) -> None:
+    """Run studies side by side, and leave `reserve()` seconds for the work that follows.
+
+    Their schedulers choose the trials. The deadline can only cut that sequence short, and only
+    once every study has a result.
+    """
+    while True:
+        for study in studies:
+            study.advance(lambda: deadline.left > reserve())
+        if all(study.done for study in studies):
+            return deadline.allow_refits(reserve())
+        may_cut = all(study.has_succeeded for study in studies)
+        fits.wait(deadline.trial_cutoff(reserve()) if may_cut else math.inf)

@@ -4,11 +4,14 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
+from typing import Generic, Literal
 
 import numpy as np
 import optuna
+from typing_extensions import TypeVar
 
-from automl.execution.jobs import Config, Outcome
+from automl.execution.fit_cache import inner_requests
+from automl.execution.jobs import Config, EvaluationRequest, Outcome
 from automl.explain.permutation_importance import PermutationImportance, blend_importances
 from automl.model_selection.dataset import Dataset
 from automl.model_selection.decisions import fit_threshold
@@ -88,8 +91,11 @@ class EnsembleResult(InnerScores):
     members: tuple[EnsembleMember, ...]
 
 
+R = TypeVar("R", default=TrialResult | EnsembleResult, covariant=True)
+
+
 @dataclass(frozen=True, eq=False)
-class Trial:
+class Trial(Generic[R]):
     """An entry in a study's history. The ensemble, if there is one, is the last."""
 
     number: int
@@ -97,7 +103,7 @@ class Trial:
     params: Params
     origin: Origin
     state: State
-    result: TrialResult | EnsembleResult | None  # None for a failed trial
+    result: R | None  # None for a failed trial
     started: float
     ended: float = field(default_factory=time.time)
     error: str | None = None
@@ -110,6 +116,18 @@ class Objective:
     data: Dataset
     level: StudySplit
     metric: Metric
+
+    @property
+    def name(self) -> str:
+        return self.level.name
+
+    @property
+    def direction(self) -> Literal["minimize", "maximize"]:
+        return "maximize" if self.metric.higher_is_better else "minimize"
+
+    @property
+    def requests(self) -> list[EvaluationRequest]:
+        return inner_requests(self.level)
 
     def answers(
         self, predictions: Sequence[Array], threshold: float = 0.5
@@ -138,7 +156,7 @@ class Objective:
         decided = replace(blend, calibration=calibration, threshold=threshold)
         return decided, self.answers(calibrated, threshold)
 
-    def examine(self, config: Config, origin: Origin, outcomes: Sequence[Outcome]) -> TrialResult:
+    def evaluate(self, config: Config, origin: Origin, outcomes: Sequence[Outcome]) -> TrialResult:
         blend, folds = self.decide(
             Blend((1.0,), (Calibration(),)), [outcome.predictions for outcome in outcomes]
         )
@@ -181,7 +199,7 @@ class StudyResult:
         return self.winner.result
 
 
-def complete(trials: Sequence[Trial]) -> list[TrialResult]:
+def complete(trials: Sequence[Trial[object]]) -> list[TrialResult]:
     """The results of the single configurations that finished all the inner folds."""
     results = (trial.result for trial in trials if trial.state is State.COMPLETE)
     return [result for result in results if isinstance(result, TrialResult)]

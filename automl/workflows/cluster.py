@@ -2,16 +2,17 @@
 
 import os
 from collections.abc import Hashable, Iterable
+from contextlib import ExitStack
 from functools import partial
 from time import monotonic
 
-from automl.clustering.fitting import run_job
-from automl.clustering.planning import ClusterPlan, limits_of, make_plan
-from automl.clustering.result import conclude
-from automl.clustering.study import Trial, run_study
+from automl.clustering.objective import ClusterFit, run_job
+from automl.clustering.planning import ClusterPlan, deadline_of, make_plan
+from automl.clustering.result import find_clusters
 from automl.data.table import Data, load_features
-from automl.execution.local import Workers
+from automl.execution.workers import start_workers
 from automl.recording import clustering as records
+from automl.recording.resuming import open_checkpoint
 from automl.report.clustering.page import cluster_report
 from automl.report.clustering.result import ClusterResult, make_result
 from automl.runtime.clusters import CLUSTERS
@@ -19,8 +20,8 @@ from automl.tracking.names import check_is_valid, usable_name
 from automl.tracking.registry import check_name
 from automl.tracking.store import open_store
 from automl.tuning.optuna_records import quiet_optuna
-from automl.tuning.proposals import SearchSpace
 from automl.tuning.settings import Settings
+from automl.tuning.trials import Trial
 
 
 class ClusterProgress:
@@ -29,7 +30,10 @@ class ClusterProgress:
     def planned(self, plan: ClusterPlan) -> None:
         """The table is read. Nothing has been fitted."""
 
-    def trial_ended(self, trial: Trial) -> None:
+    def noted(self, note: str) -> None:
+        """Something that the user should know, such as that this clustering resumes another."""
+
+    def trial_ended(self, trial: Trial[ClusterFit]) -> None:
         """A trial has ended, and is logged."""
 
 
@@ -48,6 +52,7 @@ def cluster(
     delimiter: str | None = None,
     seed: int = 0,
     jobs: int | None = None,
+    cluster: str | None = None,
     tracking_uri: str | None = None,
     progress: ClusterProgress | None = None,
     started: float | None = None,
@@ -117,26 +122,27 @@ def run_clustering(
     name = settings.name or usable_name(table.name or "clusters")
     check_is_valid(name)
     plan = make_plan(table, settings)
+    workers = start_workers(partial(run_job, plan.sample), plan.jobs, settings.cluster)
 
-    with quiet_optuna(), Workers(partial(run_job, plan.sample), plan.jobs) as workers:
+    with quiet_optuna(), workers as executor, ExitStack() as stack:
         store = open_store(settings.tracking_uri, create=True)
         check_name(store, name, CLUSTERS)
-        limits = limits_of(plan, started)
+        identity = records.identity_of(plan)
+        checkpoint = stack.enter_context(
+            open_checkpoint(store, name, identity, started, progress.noted)
+        )
+        deadline = deadline_of(plan, checkpoint)
         progress.planned(plan)
+        log = stack.enter_context(records.open_log(store, name, plan, checkpoint.token))
 
-        with records.open_log(store, name, plan) as log:
+        def record(trial: Trial[ClusterFit]) -> None:
+            records.log_trial(log, table, trial)
+            progress.trial_ended(trial)
 
-            def record(trial: Trial) -> None:
-                log.log_trial(records.trial_entry(table, trial))
-                progress.trial_ended(trial)
-
-            search_space = SearchSpace(plan.families, frozenset())
-            study = run_study(search_space, workers, limits, settings.seed, record)
-            clustering = conclude(table, plan.sample, study)
-            registration = records.register_winner(store, name, log.run_id, plan, clustering)
-            result = make_result(
-                plan, clustering, registration, log.run_id, store.shown_uri, monotonic() - started
-            )
-            report = cluster_report(data, plan, clustering, result)
-            records.log_results(log, plan, clustering, result, report)
+        clustering = find_clusters(plan, executor, record, checkpoint, deadline)
+        registration = records.register_winner(store, name, log.run_id, plan, clustering)
+        seconds = monotonic() - checkpoint.started
+        result = make_result(plan, clustering, registration, log.run_id, store.shown_uri, seconds)
+        report = cluster_report(data, plan, clustering, result)
+        records.log_results(log, plan, clustering, result, report)
     return result

@@ -18,6 +18,7 @@ from automl.report.search.result import SearchResult, Seconds, make_result
 from automl.tracking.names import check_is_valid, usable_name
 from automl.tracking.registry import champion_of, check_name
 from automl.tracking.store import open_store, would_create
+from automl.tuning.checkpoint import Checkpoint
 from automl.tuning.finished import FinishedSearch
 from automl.tuning.nested import run_nested
 from automl.tuning.optuna_records import quiet_optuna
@@ -115,7 +116,7 @@ def search(
     seed : int, default=0
         Seeds the folds, the samplers and the fits.
     jobs : int, optional
-        Worker processes. By default there is one for each core, as far as memory allows.
+        Worker processes. By default there is one for each core, as far as checkpoint allows.
     cluster : str, optional
         The address of a Dask scheduler, whose workers are used in place of `jobs`.
     tracking_uri : str, optional
@@ -154,27 +155,29 @@ def run_search(data: Data, settings: Settings, progress: Progress, started: floa
     check_is_valid(name)
     plan = make_plan(table, settings)
     if would_create(settings.tracking_uri):
-        on_the_clock(plan, {}, started)  # to refuse too short a budget before anything is written
+        on_the_clock(plan, Checkpoint(started=started))  # may refuse, before any writing
 
     with quiet_optuna(), start_executor(plan, settings) as executor, ExitStack() as stack:
         store = open_store(settings.tracking_uri, create=True)
         check_name(store, name, table.target.name)
         identity = identity_of(table, plan, settings)
-        memory = stack.enter_context(open_checkpoint(store, name, identity, started, progress))
-        plan = on_the_clock(plan, memory, memory.started, bool(champion_of(store, name)))
-        log = stack.enter_context(open_log(store, name, table, plan, settings, memory.token))
+        checkpoint = stack.enter_context(
+            open_checkpoint(store, name, identity, started, progress.noted)
+        )
+        plan = on_the_clock(plan, checkpoint, bool(champion_of(store, name)))
+        log = stack.enter_context(open_log(store, name, table, plan, settings, checkpoint.token))
         progress.planned(table, plan)
 
         recorder = TrialRecorder(log, table, progress)
-        nested = run_nested(plan, executor, recorder, memory)
+        nested = run_nested(plan, executor, recorder, checkpoint)
         finished = FinishedSearch.of(table, plan, nested)
         log_results(log, finished)
         registration = register_winner(store, name, log.run_id, finished)
 
-        seconds = Seconds.since(memory.started, recorder.tracking_seconds(finished))
+        seconds = Seconds.since(checkpoint.started, recorder.tracking_seconds(finished))
         result = make_result(finished, registration, log.run_id, store.shown_uri, seconds)
         log_report(log, finished, result, repeat_of(data, name, table, plan, settings))
-    return replace(result, seconds=Seconds.since(memory.started, seconds.tracking))
+    return replace(result, seconds=Seconds.since(checkpoint.started, seconds.tracking))
 
 
 def search_without_store(data: Data, target: Hashable, **options: Any) -> FinishedSearch:
@@ -183,6 +186,6 @@ def search_without_store(data: Data, target: Hashable, **options: Any) -> Finish
     table = load_table(data, settings.reading, settings.metric_task)
     plan = make_plan(table, settings)
     with quiet_optuna(), start_executor(plan, settings) as executor:
-        plan = on_the_clock(plan, {}, started)
+        plan = on_the_clock(plan, Checkpoint(started=started))
         nested = run_nested(plan, executor, Progress().trial_ended)
     return FinishedSearch.of(table, plan, nested)

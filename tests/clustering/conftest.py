@@ -1,3 +1,4 @@
+import math
 import runpy
 from collections import deque
 from pathlib import Path
@@ -6,15 +7,16 @@ from types import SimpleNamespace
 import pytest
 from threadpoolctl import threadpool_limits
 
-from automl.clustering.fitting import Job, run_job
 from automl.clustering.methods import METHODS
-from automl.clustering.result import conclude
+from automl.clustering.objective import fit_and_score, run_job
+from automl.clustering.planning import make_plan
+from automl.clustering.result import find_clusters
 from automl.clustering.sample import draw_sample
-from automl.clustering.spaces import choose_methods
-from automl.clustering.study import Limits, run_study
 from automl.data.table import ReadOptions, load_features
 from automl.execution.jobs import Config
-from automl.tuning.proposals import SearchSpace
+from automl.tuning.checkpoint import Checkpoint
+from automl.tuning.deadline import Deadline
+from automl.tuning.settings import Settings
 
 
 @pytest.fixture(scope="session")
@@ -43,12 +45,11 @@ class Inline:
 def find():
     """Clusters a frame in this process, without MLflow."""
 
-    def run(frame, trials=10, families=(), space=None, backwards=False, **limits):
-        table = load_features(frame, ReadOptions())
-        sample = draw_sample(table.features, 0)
-        search_space = SearchSpace(choose_methods(families, space), frozenset())
-        executor, limits = Inline(sample, backwards), Limits(trials, **limits)
-        return conclude(table, sample, run_study(search_space, executor, limits, 0, lambda _: None))
+    def run(frame, trials=10, families=(), space=None, backwards=False, seconds=math.inf):
+        settings = Settings.of(trials=trials, families=families, space=space)
+        plan, checkpoint = make_plan(load_features(frame, ReadOptions()), settings), Checkpoint()
+        executor, deadline = Inline(plan.sample, backwards), Deadline(checkpoint, seconds)
+        return find_clusters(plan, executor, lambda _: None, checkpoint, deadline)
 
     return run
 
@@ -60,6 +61,6 @@ def judged():
     def run(frame, family="kmeans", **params):
         sample = draw_sample(load_features(frame, ReadOptions()).features, 0)
         with threadpool_limits(1):
-            return run_job(sample, Job(Config.of(METHODS[family], params), 0)).judgement
+            return fit_and_score(sample, Config.of(METHODS[family], params), 0).judgement
 
     return run

@@ -1,5 +1,3 @@
-import time
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -11,6 +9,7 @@ from automl.clustering.methods import METHODS
 from automl.clustering.profiles import separators, standing_out
 from automl.clustering.spaces import choose_methods
 from automl.data.table import ReadOptions, load_features
+from automl.execution.jobs import Failure
 
 
 def rng(seed=0):
@@ -107,7 +106,7 @@ ODD = {
 def test_odd_tables_get_an_answer(find, name):
     clustering = find(ODD[name], trials=12)
     assert not clustering.found
-    assert [trial.error for trial in clustering.study.trials] == [None] * 12
+    assert [trial.error for trial in clustering.trials] == [None] * 12
 
 
 def test_clusters_are_described_in_the_users_terms():
@@ -134,17 +133,22 @@ def test_a_space_that_is_used_up_ends_the_study(planted, find, tmp_path):
     file.write_text("n_clusters: {type: int, low: 2, high: 4}")
     frame, _ = planted.blobs(rng(), 3, rows=120)
     clustering = find(frame, trials=50, families=["kmeans"], space=file)
-    assert sorted(trial.config.params["n_clusters"] for trial in clustering.study.trials) == [
+    assert sorted(trial.params["n_clusters"] for trial in clustering.trials) == [
         2,
         3,
         4,
     ]
-    assert clustering.best.config.params == {"n_clusters": 3}
+    assert clustering.best.params == {"n_clusters": 3}
 
 
-def test_a_study_without_time_says_what_to_do(find):
-    with pytest.raises(AutoMLError, match="longer `budget`"):
-        find(ODD["twelve rows"], deadline=time.monotonic())
+def test_a_study_without_time_ends_on_one_trial(find):
+    assert [trial.state for trial in find(ODD["twelve rows"], seconds=0).trials] == ["complete"]
+
+
+def test_a_study_whose_trials_run_out_of_time_says_what_to_do(find, monkeypatch):
+    monkeypatch.setattr("automl.clustering.objective.fit_and_score", lambda *_: Failure.late())
+    with pytest.raises(AutoMLError, match=r"(?s)longer `budget`.*within the time budget"):
+        find(ODD["twelve rows"], seconds=0)
 
 
 @pytest.mark.parametrize(

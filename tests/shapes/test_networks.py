@@ -29,6 +29,7 @@ from automl.runtime.encoding.options import Training
 from automl.runtime.errors import AutoMLError
 from automl.runtime.features import Features
 from automl.runtime.shapes import image_positions, sequence_positions
+from automl.tuning.checkpoint import Checkpoint
 from automl.tuning.profile import Profile
 from automl.tuning.proposals import SearchSpace
 
@@ -129,7 +130,7 @@ def test_a_trial_gets_the_same_fit_whether_or_not_a_refit_came_first(ordered):
     [trial] = inner_requests(final)
 
     def predictions(*earlier):
-        fits = FitCache(InlineExecutor(ordered), [final], 0, {})
+        fits = FitCache(InlineExecutor(ordered), Checkpoint(), 0, inner_requests(final))
         fits.request(QUICK_LSTM, [*earlier, trial], np.inf, share=True)
         return fits.result(QUICK_LSTM, trial, np.inf).predictions
 

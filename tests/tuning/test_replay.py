@@ -1,4 +1,4 @@
-"""A search that is given the memory of an interrupted one goes on as if nothing had happened."""
+"""A search that is given the checkpoint of an interrupted one ends as an unbroken one."""
 
 import copy
 import sqlite3
@@ -10,6 +10,7 @@ import pytest
 
 from automl import AutoMLError
 from automl.execution.fit_cache import InlineExecutor
+from automl.tuning.checkpoint import Checkpoint
 from automl.tuning.checkpoint_file import FORMAT, CheckpointFile
 from automl.tuning.nested import run_nested
 
@@ -24,9 +25,11 @@ class Counting(InlineExecutor):
         super().submit(job)
 
 
-def search(plan, memory):
+def search(plan, values):
     executor = Counting(plan.data)
-    return run_nested(plan, executor, lambda objective, trial: None, memory), executor.fits
+    return run_nested(
+        plan, executor, lambda objective, trial: None, Checkpoint(values)
+    ), executor.fits
 
 
 def story(nested):
@@ -39,19 +42,19 @@ def story(nested):
     return trials, predictions, nested.refitted.blend, nested.comparison
 
 
-def first(memory, writes):
-    return dict(list(copy.deepcopy(memory).items())[:writes])
+def first(values, writes):
+    return dict(list(copy.deepcopy(values).items())[:writes])
 
 
 def test_after_any_write_a_search_by_trials_resumes_to_the_same_end(customers, planned):
     plan, _ = planned(customers(rows=120), trials=8, families=FAMILIES, outer_folds=3)
-    memory = {}
-    unbroken, all_fits = search(plan, memory)
+    values = {}
+    unbroken, all_fits = search(plan, values)
     assert {trial.origin for trial in unbroken.final.trials} >= {"portfolio", "tpe"}
 
     fits = []
-    for writes in (*np.sort(np.random.default_rng(0).choice(len(memory), 3)), len(memory)):
-        resumed, count = search(plan, first(memory, writes))
+    for writes in (*np.sort(np.random.default_rng(0).choice(len(values), 3)), len(values)):
+        resumed, count = search(plan, first(values, writes))
         assert story(resumed) == story(unbroken)
         fits.append(count)
     assert all_fits > fits[0] >= fits[1] >= fits[2] > fits[3] == 0
@@ -59,15 +62,15 @@ def test_after_any_write_a_search_by_trials_resumes_to_the_same_end(customers, p
 
 def test_with_no_time_left_a_timed_search_ends_on_the_trials_that_it_has(customers, planned):
     plan, _ = planned(customers(rows=120), budget=12, families=FAMILIES, outer_folds=3)
-    memory = {}
-    unbroken, _ = search(replace(plan, seconds=600), memory)
-    memory["outer seconds"] = 8.0
+    values = {}
+    unbroken, _ = search(replace(plan, seconds=600), values)
+    values["outer seconds"] = 8.0
 
-    resumed, fits = search(replace(plan, seconds=1, spent=600), memory)
+    resumed, fits = search(replace(plan, seconds=1, spent=600), values)
     assert fits == 0
     assert story(resumed) == story(unbroken)
 
-    early = first(memory, list(memory).index("study fold-1 trial 3") + 1)
+    early = first(values, list(values).index("study fold-1 trial 3") + 1)
     short, _ = search(replace(plan, seconds=1, spent=0.5), early)
     assert len(short.studies[0].trials) >= 4
     assert story(short)[0][:4] == story(unbroken)[0][:4]
@@ -75,9 +78,9 @@ def test_with_no_time_left_a_timed_search_ends_on_the_trials_that_it_has(custome
 
 def test_a_resume_with_no_time_left_still_gives_the_final_study_its_share(customers, planned):
     plan, _ = planned(customers(rows=120), budget=12, families=FAMILIES, outer_folds=3)
-    memory = {}
-    search(replace(plan, seconds=600), memory)
-    before_final = first(memory, list(memory).index("outer seconds"))
+    values = {}
+    search(replace(plan, seconds=600), values)
+    before_final = first(values, list(values).index("outer seconds"))
 
     # A restart that takes long: the clock has passed even the proportion that the record implies.
     resumed, _ = search(replace(plan, seconds=1, spent=900), before_final | {"outer seconds": 600})
@@ -90,29 +93,29 @@ def test_a_resume_with_no_time_left_still_gives_the_final_study_its_share(custom
     assert chosen <= {trial.family for trial in resumed.final.trials}
 
 
-def test_a_shelf_keeps_its_values_and_admits_one_at_a_time(tmp_path):
-    path = tmp_path / "folder" / "shelf"
-    with closing(CheckpointFile(path, patience=0)) as shelf:
-        shelf["key"] = (1, "two")
+def test_a_checkpoint_file_keeps_its_values_and_admits_one_at_a_time(tmp_path):
+    path = tmp_path / "folder" / "file"
+    with closing(CheckpointFile(path, patience=0)) as file:
+        file["key"] = (1, "two")
         with pytest.raises(AutoMLError, match="already running"):
             CheckpointFile(path, patience=0)
-    shelf = CheckpointFile(path, patience=0)
-    assert dict(shelf) == {"key": (1, "two")}
-    shelf.discard()
+    file = CheckpointFile(path, patience=0)
+    assert dict(file) == {"key": (1, "two")}
+    file.discard()
     assert not list(tmp_path.iterdir())
 
 
 def test_a_full_disk_is_one_message_and_loses_no_earlier_value(tmp_path):
-    with closing(CheckpointFile(tmp_path / "shelf", patience=0)) as shelf:
-        shelf["small"] = 1
-        shelf._run("PRAGMA max_page_count = 8")  # SQLite's own way to fill a disk
+    with closing(CheckpointFile(tmp_path / "file", patience=0)) as file:
+        file["small"] = 1
+        file._run("PRAGMA max_page_count = 8")  # SQLite's own way to fill a disk
         with pytest.raises(AutoMLError, match="disk is full"):
-            shelf["large"] = bytes(10**6)
-    with closing(CheckpointFile(tmp_path / "shelf", patience=0)) as shelf:
-        assert dict(shelf) == {"small": 1}
+            file["large"] = bytes(10**6)
+    with closing(CheckpointFile(tmp_path / "file", patience=0)) as file:
+        assert dict(file) == {"small": 1}
 
 
-def test_a_newer_or_damaged_shelf_is_refused_and_left_alone(tmp_path):
+def test_a_newer_or_damaged_checkpoint_file_is_refused_and_left_alone(tmp_path):
     newer, damaged = tmp_path / "newer", tmp_path / "damaged"
     with closing(sqlite3.connect(newer)) as connection:
         connection.execute(f"PRAGMA user_version = {FORMAT + 1}")

@@ -12,7 +12,6 @@ from automl.clustering.planning import ClusterPlan
 from automl.clustering.projection import plane
 from automl.clustering.result import Clustering
 from automl.clustering.sample import FOLDS
-from automl.clustering.study import Study
 from automl.data.table import Data
 from automl.execution.versions import installed_versions
 from automl.report.cluster_plots import clusters_svg, colour_of
@@ -25,7 +24,7 @@ from automl.report.panels import Axis, Mark, Series, panel
 def cluster_report(
     data: Data, plan: ClusterPlan, clustering: Clustering, result: ClusterResult
 ) -> str:
-    study, sample, numeric = clustering.study, plan.sample, plan.sample.coordinates.numeric
+    sample, numeric = plan.sample, plan.sample.coordinates.numeric
     return render(
         "clustering.html",
         result=result,
@@ -38,11 +37,11 @@ def cluster_report(
         folds=FOLDS,
         logged=[plan.table.schema.names[at] for at in numeric[sample.coordinates.logged]],
         imputed=sample.coordinates.imputer is not None,
-        failures=[f"{each.config.family}: {each.error}" for each in study.trials if each.error],
+        failures=[f"{each.family}: {each.error}" for each in clustering.trials if each.error],
         colour_of=colour_of,
         map=_map(plan, clustering),
-        by_count=_by_count(study, list(plan.families)),
-        by_trial=_by_trial(study),
+        by_count=_by_count(clustering, list(plan.families)),
+        by_trial=_by_trial(clustering),
         families=[(name, colour_of(at)) for at, name in enumerate(plan.families)],
         command=_command(data, result.name, plan),
         versions=installed_versions(),
@@ -59,11 +58,11 @@ def _map(plan: ClusterPlan, clustering: Clustering) -> str:
     return clusters_svg(plane(plan.sample.common, whole), whole, "All in one cluster")
 
 
-def _by_count(study: Study, families: list[str]) -> str:
+def _by_count(clustering: Clustering, families: list[str]) -> str:
     """Each family's best score for each number of pieces."""
     best: dict[str, dict[int, float]] = {family: {} for family in families}
-    for trial, outcome in study.ranking:
-        best[trial.config.family].setdefault(len(outcome.judgement.joined), outcome.judgement.score)
+    for trial, outcome in clustering.ranking:
+        best[trial.family].setdefault(len(outcome.judgement.joined), outcome.judgement.score)
     shifts = np.linspace(-0.2, 0.2, len(families) + 2)[1:-1]  # so that equal scores all show
     series = [
         Series(np.array(list(scores)) + shift, list(scores.values()), Mark.DOTS, colour_of(at))
@@ -71,18 +70,20 @@ def _by_count(study: Study, families: list[str]) -> str:
     ]
     most = max(count for scores in best.values() for count in scores)
     x = Axis("Pieces that the method cut", 0, max(most, 6))
-    return panel("Score by number of clusters", x, _score_axis(study), series)
+    return panel("Score by number of clusters", x, _score_axis(clustering), series)
 
 
-def _by_trial(study: Study) -> str:
-    numbers, scores = np.array(sorted((t.number, o.judgement.score) for t, o in study.ranking)).T
+def _by_trial(clustering: Clustering) -> str:
+    numbers, scores = np.array(
+        sorted((t.number, o.judgement.score) for t, o in clustering.ranking)
+    ).T
     series = [Series(numbers, scores, Mark.CLOUD), Series(numbers, np.maximum.accumulate(scores))]
-    x = Axis("Trial", 0, max(len(study.trials), 6))
-    return panel("Score by trial", x, _score_axis(study), series)
+    x = Axis("Trial", 0, max(len(clustering.trials), 6))
+    return panel("Score by trial", x, _score_axis(clustering), series)
 
 
-def _score_axis(study: Study) -> Axis:
-    return Axis("Score, in bits", 0, max(study.ranking[0][1].judgement.score, 1))
+def _score_axis(clustering: Clustering) -> Axis:
+    return Axis("Score, in bits", 0, max(clustering.ranking[0][1].judgement.score, 1))
 
 
 def _command(data: Data, name: str, plan: ClusterPlan) -> str:

@@ -8,11 +8,10 @@ import numpy as np
 import optuna
 import pandas as pd
 
-from automl.clustering.fitting import Outcome
+from automl.clustering.objective import ClusterFit
 from automl.clustering.planning import METRIC, ClusterPlan
 from automl.clustering.profiles import Separator, separators, standing_out
 from automl.clustering.result import Clustering
-from automl.clustering.study import Trial
 from automl.messages import message
 from automl.report.page import assignments
 from automl.report.result import Result, count_states, next_steps, trial_lines, warning_lines
@@ -21,6 +20,7 @@ from automl.runtime.names import listing
 from automl.runtime.task import Array
 from automl.text import paragraphs
 from automl.tracking.registry import Registration
+from automl.tuning.trials import Trial
 
 FAINT_SEPARATION = 0.5
 FEW_ROWS = 50
@@ -50,10 +50,10 @@ class Candidate:
     params: dict[str, Any]
 
     @classmethod
-    def of(cls, trial: Trial, outcome: Outcome) -> "Candidate":
-        judged, config = outcome.judgement, trial.config
+    def of(cls, trial: Trial[ClusterFit], outcome: ClusterFit) -> "Candidate":
+        judged = outcome.judgement
         measures = (judged.clusters, judged.score, judged.separation, judged.stability)
-        return cls(trial.number, config.family, len(judged.joined), *measures, config.params)
+        return cls(trial.number, trial.family, len(judged.joined), *measures, trial.params)
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
@@ -131,8 +131,8 @@ def make_result(
     tracking_uri: str | None,
     seconds: float,
 ) -> ClusterResult:
-    table, study, labels, found = plan.table, clustering.study, clustering.labels, clustering.found
-    ranking = [Candidate.of(*pair) for pair in study.ranking]
+    table, labels, found = plan.table, clustering.labels, clustering.found
+    ranking = [Candidate.of(*pair) for pair in clustering.ranking]
     best_by_family: dict[str, Candidate] = {}
     for candidate in ranking:
         best_by_family.setdefault(candidate.family, candidate)
@@ -151,14 +151,14 @@ def make_result(
         winner=ranking[0] if found else None,
         columns={column.name: column.share for column in columns},
         families=list(best_by_family.values()),
-        trials=count_states(trial.state for trial in study.trials),
+        trials=count_states(trial.state for trial in clustering.trials),
         warnings=[*table.warnings, *_doubts(plan, clusters, len(ranking))],
         seconds={"total": round(seconds, 2)},
         labels=labels,
         separators=columns,
         leaderboard=pd.DataFrame(map(vars, ranking)),
         model=clustering.model,
-        study=study.record,
+        study=clustering.optuna_study,
     )
 
 

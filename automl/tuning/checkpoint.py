@@ -1,0 +1,99 @@
+"""What a search stores so that it can be resumed: its fits, and the choices that read the clock.
+
+Resuming is running the search again with the same checkpoint. It finds its fits done, makes the
+same choices, and goes on from where they end.
+"""
+
+import time
+import uuid
+from collections.abc import Mapping, MutableMapping
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+from automl.execution.jobs import Config, EvaluationRequest, Failure
+from automl.model_selection.nesting import NestedSplits
+from automl.tuning.proposals import Proposal
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Entry(Generic[T]):
+    """One value of a checkpoint."""
+
+    _values: MutableMapping[str, Any]
+    _key: str
+    _started: float
+
+    def get(self) -> T | None:
+        return self._values.get(self._key)
+
+    def set(self, value: T) -> None:
+        self._values[self._key] = value
+        self._values["spent"] = time.monotonic() - self._started
+
+    def setdefault(self, value: T) -> T:
+        """The value that an earlier attempt stored, or else this one, which is stored."""
+        if (stored := self.get()) is not None:
+            return stored
+        self.set(value)
+        return value
+
+
+class Checkpoint:
+    """Keeps its entries in `values`: a `CheckpointFile`, or by default in memory.
+
+    `started` is the `time.monotonic()` at which this attempt began.
+    """
+
+    def __init__(
+        self, values: MutableMapping[str, Any] | None = None, started: float | None = None
+    ) -> None:
+        self._values = {} if values is None else values
+        self.spent: float = self._values.get("spent", 0.0)  # seconds, by earlier attempts
+        self.started = (started or time.monotonic()) - self.spent  # had nothing interrupted it
+        self.token = self._entry("token").setdefault(uuid.uuid4().hex)  # marks its MLflow run
+
+        self.identity: Entry[Mapping[str, str]] = self._entry("identity")
+        self.splits: Entry[NestedSplits] = self._entry("splits")
+        self.setup_seconds: Entry[float] = self._entry("setup seconds")  # before the first fit
+        self.outer_seconds: Entry[float] = self._entry("outer seconds")  # before the final study
+        self.families_refitted: Entry[bool] = self._entry("families refitted")
+        self.finished: Entry[bool] = self._entry("finished")  # its results may have been logged
+
+    def trial(self, study: str, number: int) -> Entry[tuple[int, Proposal]]:
+        """How many of the study's trials had ended when this one was asked, and its proposal."""
+        return self._entry(f"study {study} trial {number}")
+
+    def study_ended(self, study: str) -> Entry[bool]:
+        return self._entry(f"study {study} ended")
+
+    def refit_seconds(self, study: str) -> Entry[float]:
+        """What the study had left for refitting its winner."""
+        return self._entry(f"study {study} refit seconds")
+
+    def save_fit(self, config: Config, request: EvaluationRequest, result: object) -> None:
+        self._fit(config, request).set(result)
+
+    def load_fit(self, config: Config, request: EvaluationRequest) -> Any:
+        """A failure may have been for want of memory or time, so it is forgotten and the fit is
+        tried again, unless that could change the scores of a finished search."""
+        found, is_scored = self._fit(config, request).get(), request.test is not None
+        if isinstance(found, Failure) and not (is_scored and self.finished.get()):
+            return None
+        return found
+
+    def _fit(self, config: Config, request: EvaluationRequest) -> Entry[Any]:
+        parts = (request.train, request.test, request.outer)
+        rows = [None if each is None else each.key for each in parts]
+        return self._entry(
+            f"fit {config.family} {config.params} {rows} {request.rounds} {request.sample_size}"
+        )
+
+    def _entry(self, key: str) -> Entry[Any]:
+        return Entry(self._values, key, self.started)
+
+
+def token_and_identity(values: Mapping[str, Any]) -> tuple[str, Mapping[str, str]]:
+    """Of another search's checkpoint. These are plain text, so any version's can be read."""
+    return values["token"], values["identity"]

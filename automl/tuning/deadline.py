@@ -1,0 +1,86 @@
+"""The wall clock of a search: when to stop starting trials, and when to give up running fits."""
+
+import math
+import time
+
+from automl.messages import message
+from automl.runtime.errors import AutoMLError
+from automl.tuning import constants
+from automl.tuning.checkpoint import Checkpoint
+
+
+class Deadline:
+    """Times are on the clock of `time.monotonic`, and are infinite in a search by trials.
+
+    The studies have `seconds` in all, of which an interrupted attempt has `spent` some. They plan
+    to finish at `end`. A fit that is still running at `hard`, a little later, is given up.
+    """
+
+    def __init__(
+        self,
+        checkpoint: Checkpoint,
+        seconds: float = math.inf,
+        spent: float = 0.0,
+        grace: float = 0.0,
+    ) -> None:
+        self._checkpoint = checkpoint
+        self._resumed = spent > 0
+        self._begun = time.monotonic() - spent
+        self.end = self._begun + seconds
+        self.hard = self.end + grace
+        # Resumed on a shorter budget, the studies can still afford to refit what they have found.
+        outer_seconds = checkpoint.outer_seconds.get() or spent
+        self.seconds = max(seconds, outer_seconds / (1 - constants.FINAL_SHARE))
+
+    @property
+    def left(self) -> float:
+        return self.end - time.monotonic()
+
+    @property
+    def hard_left(self) -> float:
+        return self.hard - time.monotonic()
+
+    def trial_cutoff(self, reserve: float) -> float:
+        """When running trials are given up, if `reserve` seconds of work must follow them."""
+        closes = self.end - reserve
+        if math.isinf(closes):
+            return closes
+        overrun = constants.OVERRUN_SHARE * (self.hard - closes)
+        return closes + min(overrun, constants.MOST_OVERRUN_SECONDS)
+
+    def allow_refits(self, seconds: float) -> None:
+        """An interruption loses the running refits. They are redone, even past the budget."""
+        if self._resumed:
+            allowed = constants.REFIT_SLACK * seconds + constants.RESUMED_REFIT_SECONDS
+            self.hard = max(self.hard, time.monotonic() + allowed)
+
+    def start_final_study(self) -> float:
+        """The seconds that it may spend. A resumed search always gives it a share, or it would
+        register a weaker model than the one that the estimate describes."""
+        now = time.monotonic()
+        left = self.seconds - self._checkpoint.outer_seconds.setdefault(now - self._begun)
+        if not self._resumed:
+            return left
+        share = constants.LEAST_FINAL_SHARE * self.seconds
+        self.end = max(self.end, now + share)
+        self.hard = max(self.hard, self.end + constants.GRACE * self.seconds)
+        return max(left, share)
+
+
+def end_setup(
+    checkpoint: Checkpoint, budget: float | None, needed: float, work: str
+) -> tuple[float, float]:
+    """The seconds that passed before the first fit, and those that earlier attempts spent after.
+
+    A new search is refused if its budget does not leave the `needed` seconds to do `work`.
+    """
+    elapsed = time.monotonic() - checkpoint.started
+    needed += elapsed + constants.WORKER_START_SECONDS
+    if budget is not None and budget < needed and checkpoint.setup_seconds.get() is None:
+        enough = 5 * math.ceil(1.5 * needed / 5)  # a round number, with room to spare
+        raise AutoMLError(
+            f"A budget of {budget:g}s is too short to read this table, {work}. "
+            + message("Use {budget} or more.", budget=f"{enough}s")
+        )
+    setup = checkpoint.setup_seconds.setdefault(elapsed)
+    return setup, elapsed - setup

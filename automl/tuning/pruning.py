@@ -1,0 +1,38 @@
+"""Prunes a trial whose first inner fold is clearly worse than earlier trials' first folds."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from automl.model_selection.metrics import Metric
+from automl.tuning.proposals import Proposal
+from automl.tuning.trials import Trial, complete
+
+PRUNING_MARGIN = 0.03  # of the gap between the threshold and a perfect score
+LAST_UNPRUNED_TIER = 2  # these are in the portfolio for the ensemble's sake as much as their own
+
+
+@dataclass(frozen=True)
+class MedianPruner:
+    """Optuna's pruners look at whichever trials have ended by then, which depends on timing. This
+    one fixes its threshold when the trial is asked."""
+
+    metric: Metric
+
+    def threshold(self, proposal: Proposal, trials: Sequence[Trial[object]]) -> float | None:
+        """An error a little worse than both the median trial's and the family's best.
+
+        None means that the trial is never pruned, as a family's first is not.
+        """
+        results = complete(trials)
+        errors = np.array([self.metric.error(result.scores[0]) for result in results])
+        same_family = [result.config.family == proposal.config.family for result in results]
+        if proposal.tier <= LAST_UNPRUNED_TIER or not any(same_family):
+            return None
+        error = max(float(np.median(errors)), errors[same_family].min())
+        perfect = min(map(self.metric.error, self.metric.bounds))
+        return error + PRUNING_MARGIN * (error - perfect) if np.isfinite(error) else None
+
+    def prunes(self, first_score: float, threshold: float) -> bool:
+        return self.metric.error(first_score) > threshold
