@@ -42,15 +42,14 @@ def clusters_svg(plane: Array, labels: Array, title: str) -> str:
 def _scale(values: Array, start: float, end: float) -> Scale:
     """Far outliers end up on the frame, where they do not squeeze the rest."""
     low, high = np.quantile(values, [0.01, 0.99])
-    reach = (high - low) / 4 or np.ptp(values)
-    return Scale.around(max(values.min(), low - reach), min(values.max(), high + reach), start, end)
+    margin = (high - low) / 4 or np.ptp(values)
+    return Scale.around(
+        max(values.min(), low - margin), min(values.max(), high + margin), start, end
+    )
 
 
 def _dots(xs: Array, ys: Array, colour: str) -> str:
-    return (
-        f'<path d="{svg.coordinates(xs, ys, "M%.0f %.0fh.1")}" stroke="{colour}" '
-        'stroke-opacity=".65" stroke-width="5.5" stroke-linecap="round"/>'
-    )
+    return svg.dots(xs, ys, colour, size=5.5, opacity=0.65, decimals=0)
 
 
 def _badge(xs: Array, ys: Array, cluster: int) -> str:

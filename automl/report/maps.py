@@ -40,20 +40,20 @@ def map_svg(values: Array, down: Side, across: Side, *, title: str, legend: str)
     )
     left = (WIDTH - width) / 2 + 20
     x, y = Scale(0, across.length, left, left + width), Scale(0, down.length, _TOP, _TOP + height)
-    reach = float(np.abs(values).max()) or 1.0
+    largest = float(np.abs(values).max()) or 1.0
     parts = [
         svg.box(
             x(b.start), y(a.start), x(b.stop) - x(b.start) - 1, y(a.stop) - y(a.start) - 1, fill
         )
         for a, row in zip(down.bands, values, strict=True)
-        for b, fill in zip(across.bands, (_shade(value / reach) for value in row), strict=True)
+        for b, fill in zip(across.bands, (_shade(value / largest) for value in row), strict=True)
     ]
     parts += [svg.text(x.start - 6, at, label, anchor="end") for at, label in _labels(down, y)]
     parts += [svg.text(at, y.end + 12, label) for at, label in _labels(across, x)]
     parts.append(svg.text(x.start - 56, (y.start + y.end) / 2, down.name, turn=-90))
     parts.append(svg.text((x.start + x.end) / 2, y.end + 34, across.name))
     low, high = min(values.min(), 0), max(values.max(), 0)
-    parts.append(_key(low, high if high > low else 1, reach, y.end + 58, legend))
+    parts.append(_key(low, high if high > low else 1, largest, y.end + 58, legend))
     return svg.document(title, y.end + 126, parts)
 
 
@@ -68,10 +68,10 @@ def _labels(side: Side, scale: Scale) -> list[tuple[float, str]]:
     return [(scale(band.start + 0.5), f"{band.start + 1:,}") for band in bands]
 
 
-def _key(low: float, high: float, reach: float, top: float, legend: str) -> str:
+def _key(low: float, high: float, largest: float, top: float, legend: str) -> str:
     x = Scale(low, high, 160, WIDTH - 120)
     parts = [
-        svg.box(x(a), top, x(b) - x(a) + 0.5, 12, _shade((a + b) / 2 / reach))
+        svg.box(x(a), top, x(b) - x(a) + 0.5, 12, _shade((a + b) / 2 / largest))
         for a, b in pairwise(np.linspace(low, high, _SHADES + 1))
     ]
     for at, label in x.ticks():

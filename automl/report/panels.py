@@ -1,4 +1,4 @@
-"""Small plots, of which a report sets two side by side and a telephone shows one at full size.
+"""Small plots, sized so that two fit side by side in a report, and one on a phone.
 
 The page gives them their headings and legends, where long names can wrap.
 """
@@ -111,15 +111,17 @@ def _draw(series: Series, x: Scale, y: Scale) -> str:
     xs, ys = np.asarray(series.xs, dtype=float), np.asarray(series.ys, dtype=float)
     inside = (x.low <= xs) & (xs <= x.high) & (y.low <= ys) & (ys <= y.high)
     xs, ys = x(xs[inside]), y(ys[inside])
-    points, colour = svg.coordinates(xs, ys, "%.1f,%.1f "), series.colour
-    line = f'<polyline points="{points}" stroke-linejoin="round"'
-    dots = f'<path d="{svg.coordinates(xs, ys, "M%.1f %.1fh.1")}" stroke-linecap="round"'
-    solid = f'{line} fill="none" stroke="{colour}" stroke-width="2"/>'
-    return {
-        Mark.LINE: solid,
-        Mark.KNOTS: f'{solid}{dots} stroke="{colour}" stroke-width="6"/>',
-        Mark.DOTS: f'{dots} stroke="{colour}" stroke-width="9"/>',
-        Mark.CLOUD: f'{dots} stroke="{colour}" stroke-width="4.5" stroke-opacity=".5"/>',
-        Mark.AREA: f'{line} fill="{colour}" fill-opacity=".25" stroke="{colour}"/>',
-        Mark.GUIDE: f'{line} fill="none" stroke="{FAINT}" stroke-dasharray="5 4"/>',
-    }[series.mark]
+    colour = series.colour
+    match series.mark:
+        case Mark.LINE:
+            return svg.polyline(xs, ys, colour)
+        case Mark.KNOTS:
+            return svg.polyline(xs, ys, colour) + svg.dots(xs, ys, colour, size=6)
+        case Mark.DOTS:
+            return svg.dots(xs, ys, colour, size=9)
+        case Mark.CLOUD:
+            return svg.dots(xs, ys, colour, size=4.5, opacity=0.5)
+        case Mark.AREA:
+            return svg.polyline(xs, ys, colour, 'fill-opacity=".25"', fill=colour)
+        case Mark.GUIDE:
+            return svg.polyline(xs, ys, FAINT, svg.DASHED)

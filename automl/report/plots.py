@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from automl.report import svg
-from automl.report.svg import FAINT, INK, WIDTH, Scale
+from automl.report.svg import DASHED, FAINT, INK, WIDTH, Scale
 from automl.runtime.task import Array
 from automl.text import printable
 
@@ -16,7 +16,6 @@ MAX_CLASSES = 20  # in a confusion matrix
 MAX_POINTS = 500
 
 _TOP = 46
-_DASHED = 'stroke-dasharray="5 4"'
 _GREY = "#c4c4c4"
 COLOURS = (  # Okabe and Ito's, which colour-blind readers tell apart, then four of Paul Tol's
     *("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9"),
@@ -45,7 +44,7 @@ def roc_svg(curves: Sequence[Curve], title: str) -> str:
     parts = [
         svg.x_axis(x, y.end, y.start, "False positive rate (1 − specificity)"),
         svg.y_axis(y, x.start, x.end, "True positive rate (sensitivity)"),
-        svg.line(x(0), y(0), x(1), y(1), FAINT, _DASHED),
+        svg.line(x(0), y(0), x(1), y(1), FAINT, DASHED),
         *(_roc_line(curve, x, y, _GREY, points) for curve in others),
     ]
     for row, (curve, colour) in enumerate(zip(named, COLOURS, strict=False)):
@@ -69,10 +68,7 @@ def _roc_line(curve: Curve, x: Scale, y: Scale, colour: str, points: int) -> str
         kept = np.column_stack([ends - 1, ends]).ravel()
         kept = np.maximum.accumulate(kept)
         fpr, tpr = fpr[kept], tpr[kept]
-    return (
-        f'<polyline points="{svg.coordinates(x(fpr), y(tpr), "%.1f,%.1f ")}" '
-        f'fill="none" stroke="{colour}" stroke-width="2" stroke-linejoin="round"/>'
-    )
+    return svg.polyline(x(fpr), y(tpr), colour)
 
 
 def _legend(row: int, colour: str, label: str, score: str) -> str:
@@ -95,13 +91,11 @@ def residuals_svg(predicted: Array, truth: Array, title: str) -> str:
     x = Scale.around(low, high, 104, WIDTH - 36)
     y = Scale.around(ys.min(initial=0), ys.max(initial=0), _TOP + 370, _TOP)
     shown = "" if len(xs) == total else f" ({len(xs):,} of {total:,} rows shown)"
-    dots = svg.coordinates(x(xs), y(ys), "M%.1f %.1fh.1")
     parts = [
         svg.x_axis(x, y.end, y.start, f"Predicted value{shown}"),
         svg.y_axis(y, x.start, x.end, "Residual (true − predicted)"),
-        svg.line(x.start, y(0), x.end, y(0), INK, _DASHED),
-        f'<path d="{dots}" stroke="{COLOURS[0]}" stroke-opacity=".7" stroke-width="5" '
-        'stroke-linecap="round"/>',
+        svg.line(x.start, y(0), x.end, y(0), INK, DASHED),
+        svg.dots(x(xs), y(ys), COLOURS[0], size=5, opacity=0.7),
     ]
     return svg.document(title, y.start + 56, parts)
 
@@ -113,16 +107,16 @@ def importance_svg(
     values = np.asarray(values, dtype=float)
     values = np.where(np.isfinite(values), values, np.nan)
     top = np.argsort(-values, kind="stable")[:MAX_BARS]  # NaN sorts last
-    reach = np.zeros(len(top)) if spread is None else np.nan_to_num(np.asarray(spread)[top])
+    whiskers = np.zeros(len(top)) if spread is None else np.nan_to_num(np.asarray(spread)[top])
     known = np.nan_to_num(values[top])
-    low, high = (known - reach).min(initial=0), (known + reach).max(initial=0)
+    low, high = (known - whiskers).min(initial=0), (known + whiskers).max(initial=0)
     room = min(240, max((svg.text_width(printable(names[i])) for i in top), default=0))
     x = Scale.around(low, high if high > low else 1, room + 46, WIDTH - 36)
     bottom = _TOP + max(22 * len(top) + 8, 150)
     pitch = (bottom - _TOP - 8) / max(1, len(top))
     which = "Column" if len(top) == len(values) else f"Column (top {len(top)} of {len(values):,})"
     parts = [svg.x_axis(x, _TOP, bottom, axis), svg.text(18, (_TOP + bottom) / 2, which, turn=-90)]
-    for row, (column, whisker) in enumerate(zip(top.tolist(), reach.tolist(), strict=True)):
+    for row, (column, whisker) in enumerate(zip(top.tolist(), whiskers.tolist(), strict=True)):
         y = _TOP + 4 + pitch * (row + 0.5)
         parts.append(svg.text(x.start - 6, y, names[column], anchor="end", room=room))
         parts.append(_bar(x, y, float(values[column]), whisker))

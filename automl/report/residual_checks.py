@@ -13,11 +13,11 @@ BAND_ROWS = 15  # at least, for each point of a trend
 
 _TOP, _BOTTOM, _LEFT, _RIGHT = 66, 416, 104, WIDTH - 36
 _DOTS, _TREND = "#0072b2", "#d55e00"
-_DASHED = 'stroke-dasharray="5 4"'
+_DASHED = f'stroke-width="2" {svg.DASHED}'
 
 
 def residuals_against_fitted_svg(predicted: Array, truth: Array, title: str) -> str:
-    """With the residuals' local mean, which shows a bend, and their local spread, a funnel."""
+    """With the residuals' local mean, to show bias, and their spread, to show unequal variance."""
     fitted, residuals = _finite(predicted, truth)
     order = np.argsort(fitted, kind="stable")
     fitted, residuals = fitted[order], residuals[order]
@@ -35,10 +35,10 @@ def residuals_against_fitted_svg(predicted: Array, truth: Array, title: str) -> 
         svg.x_axis(x, _TOP, _BOTTOM, f"Fitted value{_share_shown(len(shown), len(fitted))}"),
         svg.y_axis(y, _LEFT, _RIGHT, "Residual (true − fitted)"),
         svg.line(_LEFT, y(0), _RIGHT, y(0), INK),
-        _dots(x(fitted[shown]), y(residuals[shown])),
-        _trend(x(centres), y(means)),
-        _trend(x(centres), y(means - spreads), _DASHED),
-        _trend(x(centres), y(means + spreads), _DASHED),
+        svg.dots(x(fitted[shown]), y(residuals[shown]), _DOTS, size=5, opacity=0.6),
+        svg.polyline(x(centres), y(means), _TREND),
+        svg.polyline(x(centres), y(means - spreads), _TREND, _DASHED),
+        svg.polyline(x(centres), y(means + spreads), _TREND, _DASHED),
     ]
     return svg.document(title, _BOTTOM + 56, parts)
 
@@ -60,8 +60,8 @@ def normal_quantile_svg(predicted: Array, truth: Array, title: str) -> str:
         _caption("Normal residuals follow the line. Ends that are steeper than it are long tails."),
         svg.x_axis(x, _TOP, _BOTTOM, f"Normal quantile{_share_shown(len(shown), rows)}"),
         svg.y_axis(y, _LEFT, _RIGHT, "Residual (true − fitted)"),
-        _dots(x(quantiles[shown]), y(residuals[shown])),
-        _trend(x(quantiles[[0, -1]]), y(ends)),
+        svg.dots(x(quantiles[shown]), y(residuals[shown]), _DOTS, size=5, opacity=0.6),
+        svg.polyline(x(quantiles[[0, -1]]), y(ends), _TREND),
     ]
     return svg.document(title, _BOTTOM + 56, parts)
 
@@ -82,17 +82,3 @@ def _share_shown(shown: int, rows: int) -> str:
 
 def _caption(content: str) -> str:
     return svg.text(WIDTH / 2, 46, content, fill=svg.FAINT)
-
-
-def _dots(xs: Array, ys: Array) -> str:
-    return (
-        f'<path d="{svg.coordinates(xs, ys, "M%.1f %.1fh.1")}" stroke="{_DOTS}" '
-        'stroke-opacity=".6" stroke-width="5" stroke-linecap="round"/>'
-    )
-
-
-def _trend(xs: Array, ys: Array, style: str = "") -> str:
-    return (
-        f'<polyline points="{svg.coordinates(xs, ys, "%.1f,%.1f ")}" fill="none" '
-        f'stroke="{_TREND}" stroke-width="2" {style}/>'
-    )

@@ -19,6 +19,7 @@ WIDTH = 720
 INK = "#222"
 FAINT = "#666"
 GRID = "#e6e6e6"
+DASHED = 'stroke-dasharray="5 4"'
 
 _FONT_SIZE = 13
 _FARTHEST = 1e290  # of a scale's ends, so that their difference is a number
@@ -104,7 +105,27 @@ def box(x: float, y: float, width: float, height: float, fill: str) -> str:
     )
 
 
-def coordinates(xs: Array, ys: Array, template: str) -> str:
+def polyline(
+    xs: Array, ys: Array, stroke: str, style: str = 'stroke-width="2"', fill: str = "none"
+) -> str:
+    return (
+        f'<polyline points="{_coordinates(xs, ys, "%.1f,%.1f ")}" fill="{fill}" '
+        f'stroke="{stroke}" stroke-linejoin="round" {style}/>'
+    )
+
+
+def dots(
+    xs: Array, ys: Array, colour: str, size: float, opacity: float = 1, decimals: int = 1
+) -> str:
+    """One path of very short round strokes, which is far smaller than a circle for each dot."""
+    path = _coordinates(xs, ys, f"M%.{decimals}f %.{decimals}fh.1")
+    return (
+        f'<path d="{path}" stroke="{colour}" stroke-opacity="{opacity}" stroke-width="{size}" '
+        'stroke-linecap="round"/>'
+    )
+
+
+def _coordinates(xs: Array, ys: Array, template: str) -> str:
     """The template, such as "%.1f,%.1f ", filled in for every point."""
     return (template * len(xs)) % tuple(np.column_stack([xs, ys]).ravel().tolist())
 

@@ -1,4 +1,4 @@
-"""The report's account of which columns the model relies on, and how."""
+"""The report's section on which columns the model relies on, and how."""
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -22,11 +22,11 @@ from automl.runtime.task import Array
 from automl.tuning.finished import FinishedSearch
 from automl.tuning.nested import NestedResult
 
-HOLDOUT_PARTS = 5
+HOLDOUT_PARTS = 5  # a single holdout is cut into these, for a standard error
 MOST_EFFECTS = 6
-# By `seconds_per_row`, which reads no clock. The second is spent only to leave no column out.
+# For partial dependence: the usual time, and the most, spent only to leave no column out.
 USUAL_SECONDS, MOST_SECONDS = 0.5, 1.3
-MOST_CELLS = 10_000_000
+MOST_CELLS = 10_000_000  # 80 MB of changed rows
 
 
 @dataclass(frozen=True)

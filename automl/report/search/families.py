@@ -35,12 +35,12 @@ class FamilyScore:
 
 @dataclass(frozen=True)
 class OuterScores:
-    """A contender on the outer folds where it has a score."""
+    """A family's scores, or the plain model's, on the outer folds where it has one."""
 
     name: str
     score: float
     folds: list[float]
-    wins: int  # folds on which no other contender scored better
+    wins: int  # folds on which no other scored better
 
 
 @dataclass(frozen=True)
@@ -56,13 +56,13 @@ class InnerMeans:
 
 @dataclass(frozen=True)
 class Families:
-    outside: list[OuterScores]
-    outside_scale: Scale
+    outer: list[OuterScores]
+    outer_scale: Scale
     winner: float  # like the next, a mean over all the folds
     baseline: float
     baseline_fits: bool  # on that scale
-    inside: list[InnerMeans]
-    inside_scale: Scale
+    inner: list[InnerMeans]
+    inner_scale: Scale
     gains: list[float]  # of the winner over the plain model, fold by fold; positive is better
     refitted: bool
 
@@ -83,26 +83,26 @@ def family_scores(nested: NestedResult) -> list[FamilyScore]:
 def describe_families(search: FinishedSearch) -> Families:
     nested, performance, metric = search.nested, search.performance, search.plan.metric
     comparison, estimate = nested.comparison, performance.estimate
-    outside, inside = _outside(comparison.scores, metric), _inside(nested.fold_results, metric)
-    shown = [*estimate.folds, *(score for each in outside for score in each.folds)]
+    outer, inner = _outer(comparison.scores, metric), _inner(nested.fold_results, metric)
+    shown = [*estimate.folds, *(score for each in outer for score in each.folds)]
     scale = _scale(shown, metric)
     plain = comparison.scores.get(REFERENCE, [math.nan] * len(estimate.folds))
     gains = np.subtract(estimate.folds, plain) * (1 if metric.higher_is_better else -1)
     baseline = defined_mean(performance.baseline_folds)
     return Families(
-        outside,
+        outer,
         scale,
         defined_mean(estimate.folds),
         baseline,
         scale.low <= baseline <= scale.high,
-        inside,
-        _scale((x for each in inside for x in (each.training, each.selection)), metric),
+        inner,
+        _scale((x for each in inner for x in (each.training, each.selection)), metric),
         _defined(gains),
         comparison.refitted,
     )
 
 
-def _outside(scores: dict[str, list[float]], metric: Metric) -> list[OuterScores]:
+def _outer(scores: dict[str, list[float]], metric: Metric) -> list[OuterScores]:
     bests = [min(map(metric.error, fold)) for fold in zip(*scores.values(), strict=True)]
     return [
         OuterScores(
@@ -115,7 +115,7 @@ def _outside(scores: dict[str, list[float]], metric: Metric) -> list[OuterScores
     ]
 
 
-def _inside(fold_results: Sequence[OuterFoldResult], metric: Metric) -> list[InnerMeans]:
+def _inner(fold_results: Sequence[OuterFoldResult], metric: Metric) -> list[InnerMeans]:
     scores: dict[str, list[tuple[float, float]]] = defaultdict(list)
     weights: dict[str, float] = defaultdict(float)
     leads: Counter[str] = Counter()

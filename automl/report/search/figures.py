@@ -11,14 +11,15 @@ from automl.explain.patches import Patches
 from automl.explain.permutation_importance import PermutationImportance, method_name
 from automl.model_selection.dataset import Dataset
 from automl.model_selection.metrics import defined_mean
-from automl.model_selection.predictions import LabelledPredictions
+from automl.model_selection.predictions import LabelledPredictions, Ranking
 from automl.report.maps import Side, map_svg
 from automl.report.plots import Curve, confusion_svg, importance_svg, residuals_svg, roc_svg
 from automl.runtime.shapes import is_sequence
 from automl.runtime.task import Array
 from automl.tuning.trials import Objective, Trial
 
-RATES = np.concatenate([[0], np.linspace(0, 1, 101) ** 2])
+# Where curves are read off, to be averaged. They are dense near 0, where a ROC curve is steep.
+RATES = np.concatenate([[0], np.linspace(1e-9, 1, 101) ** 2])
 
 
 def trial_title(objective: Objective, trial: Trial) -> str:
@@ -40,20 +41,31 @@ def fit_figure(table: Table, folds: Sequence[LabelledPredictions], title: str) -
         pooled = LabelledPredictions.pooled(folds)
         return {"residuals.svg": residuals_svg(pooled.predictions[:, 0], pooled.y, title)}
     curves = [
-        _mean_curve(str(table.target.classes[label]), folds, place)
-        for place, label in enumerate(folds[0].judged_classes)
+        _mean_curve(str(table.target.classes[code]), rankings)
+        for code, rankings in rankings_by_class(folds).items()
     ]
     return {"roc.svg": roc_svg(curves, title)}
 
 
-def _mean_curve(label: str, folds: Sequence[LabelledPredictions], place: int) -> Curve:
+def rankings_by_class(folds: Sequence[LabelledPredictions]) -> dict[int, list[Ranking]]:
+    """For each class's code, its ranking on each fold that has rows both in and outside it."""
+    return {
+        code: [fold.rankings[place] for fold in folds if fold.rankings[place].defined]
+        for place, code in enumerate(folds[0].judged_classes)
+    }
+
+
+def true_positive_rates(ranking: Ranking) -> Array:
+    """The ROC curve at the false positive rates `RATES`."""
+    return np.where(RATES > 0, np.interp(RATES, *ranking.roc), 0)
+
+
+def _mean_curve(label: str, rankings: Sequence[Ranking]) -> Curve:
     """The folds' curves averaged, as their AUCs are: pooling would mix different models' scores."""
-    rankings = [fold.rankings[place] for fold in folds if fold.rankings[place].defined]
     if not rankings:
         return Curve(label, np.empty(0), np.empty(0), np.nan)
-    hits = np.mean([np.interp(RATES, *ranking.roc) for ranking in rankings], axis=0)
-    hits[0] = 0
-    return Curve(label, RATES, hits, defined_mean(ranking.auc for ranking in rankings))
+    heights = np.mean([true_positive_rates(ranking) for ranking in rankings], axis=0)
+    return Curve(label, RATES, heights, defined_mean(ranking.auc for ranking in rankings))
 
 
 def confusion_figure(
@@ -67,26 +79,26 @@ def confusion_figure(
 
 
 def importances_by_name(
-    table: Table, data: Dataset, shuffles: Sequence[PermutationImportance]
+    table: Table, data: Dataset, by_fold: Sequence[PermutationImportance]
 ) -> dict[str, list[float]]:
     """Each column's importance in each fold. It counts as zero where it was not shuffled alone."""
-    found: dict[str, list[float]] = defaultdict(lambda: [0.0] * len(shuffles))
-    for fold, each in enumerate(shuffles):
+    found: dict[str, list[float]] = defaultdict(lambda: [0.0] * len(by_fold))
+    for fold, each in enumerate(by_fold):
         for name, value in zip(each.names(table.schema.names), each.importances(data), strict=True):
             found[name][fold] = float(value)
     return dict(sorted(found.items(), key=lambda item: -sum(item[1])))
 
 
 def importance_figure(
-    table: Table, data: Dataset, shuffles: Sequence[PermutationImportance], title: str
+    table: Table, data: Dataset, by_fold: Sequence[PermutationImportance], title: str
 ) -> dict[str, str]:
-    title = with_row_count(title, [each.rows for each in shuffles])
-    if patches := shuffles[0].patches:
-        means = np.mean([each.importances(data) for each in shuffles], axis=0)
+    title = with_row_count(title, [each.rows for each in by_fold])
+    if patches := by_fold[0].patches:
+        means = np.mean([each.importances(data) for each in by_fold], axis=0)
         return {"importance.svg": _importance_map(patches, means, title, method_name(data))}
-    found = importances_by_name(table, data, shuffles)
+    found = importances_by_name(table, data, by_fold)
     values = np.array(list(found.values()))
-    spread = values.std(axis=1, ddof=1) if len(shuffles) > 1 else None
+    spread = values.std(axis=1, ddof=1) if len(by_fold) > 1 else None
     axis = method_name(data) + ("" if spread is None else " (± SD over folds)")
     svg = importance_svg(list(found), values.mean(axis=1), title=title, axis=axis, spread=spread)
     return {"importance.svg": svg}

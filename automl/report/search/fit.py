@@ -9,13 +9,13 @@ from automl.model_selection.predictions import LabelledPredictions, Ranking
 from automl.report.panels import Axis, Mark, Series, panel
 from automl.report.plots import COLOURS, MAX_POINTS, confusion_svg
 from automl.report.residual_checks import normal_quantile_svg, residuals_against_fitted_svg
+from automl.report.search.figures import RATES, rankings_by_class, true_positive_rates
 from automl.runtime.encoding.screening import subsample
 from automl.runtime.task import Array
 
 MOST_CURVES = 6  # and classes in a confusion matrix that is set as a table
 CALIBRATION_BINS, BIN_ROWS = 10, 20
 
-_RATES = np.concatenate([[0], np.linspace(1e-9, 1, 101) ** 2])
 _DIAGONAL = Series([0, 1], [0, 1], Mark.GUIDE)
 
 
@@ -32,12 +32,12 @@ class ClassFit:
 @dataclass(frozen=True)
 class ValueFit:
     against_truth: str
-    misses: str
+    histogram: str
     residuals: str
     normal_quantiles: str
     shown: int  # rows in the scatter plot
-    usual_miss: float  # half of the predictions are nearer than this
-    large_miss: float  # and nine in ten nearer than this
+    median_error: float  # half of the predictions are nearer than this
+    large_error: float  # and nine in ten nearer than this
     total_ratio: float  # predicted over actual; NaN for a target of both signs
 
 
@@ -52,7 +52,7 @@ def describe_classes(
     def averaged(height: Callable[[Ranking], Array]) -> list[Series]:
         """The folds' curves averaged, as their scores are."""
         return [
-            Series(_RATES, np.mean([height(each) for each in rankings], axis=0), colour=colours[at])
+            Series(RATES, np.mean([height(each) for each in rankings], axis=0), colour=colours[at])
             for at, rankings in curves.items()
         ]
 
@@ -64,7 +64,7 @@ def describe_classes(
             "ROC curve",
             Axis("False alarms (1 − specificity)"),
             Axis("Found (sensitivity)"),
-            [_DIAGONAL, *averaged(_sensitivities)],
+            [_DIAGONAL, *averaged(true_positive_rates)],
         ),
         precision_recall=panel(
             "Precision against recall",
@@ -81,22 +81,14 @@ def describe_classes(
 
 def _weakest_classes(folds: Sequence[LabelledPredictions]) -> dict[int, list[Ranking]]:
     """The classes with the lowest AUC, each with its rankings on the folds that define one."""
-    found = {
-        label: rankings
-        for place, label in enumerate(folds[0].judged_classes)
-        if (rankings := [fold.rankings[place] for fold in folds if fold.rankings[place].defined])
-    }
+    found = {code: each for code, each in rankings_by_class(folds).items() if each}
     weakest = sorted(found, key=lambda label: np.mean([each.auc for each in found[label]]))
     return {label: found[label] for label in weakest[:MOST_CURVES]}
 
 
-def _sensitivities(ranking: Ranking) -> Array:
-    return np.where(_RATES > 0, np.interp(_RATES, *ranking.roc), 0)
-
-
 def _precisions(ranking: Ranking) -> Array:
     """At the first cut-off that finds each share of the class, or any of it."""
-    needed = np.maximum(_RATES, 1e-18) * ranking.hits[-1]
+    needed = np.maximum(RATES, 1e-18) * ranking.hits[-1]
     cuts = np.searchsorted(ranking.hits, needed)
     return np.asarray(ranking.hits[cuts] / (ranking.hits[cuts] + ranking.alarms[cuts]))
 
@@ -138,26 +130,26 @@ def describe_values(folds: Sequence[LabelledPredictions]) -> ValueFit:
             Axis("Predicted", *ends),
             [Series(truth[shown], predicted[shown], Mark.CLOUD), Series(ends, ends, Mark.GUIDE)],
         ),
-        misses=_misses(truth - predicted, weights),
+        histogram=_histogram(truth - predicted, weights),
         residuals=residuals_against_fitted_svg(predicted, truth, "Residuals against predictions"),
         normal_quantiles=normal_quantile_svg(predicted, truth, "Are the residuals normal?"),
         shown=len(truth[shown]),
-        usual_miss=float(usual),
-        large_miss=float(large),
+        median_error=float(usual),
+        large_error=float(large),
         total_ratio=predicted @ weights / (truth @ weights) if has_total else np.nan,
     )
 
 
-def _misses(residuals: Array, weights: Array) -> str:
-    """A histogram, whose first and last bars also hold all that lies beyond them."""
-    reach = float(np.quantile(np.abs(residuals), 0.99)) or 1.0
-    edges = np.linspace(-reach, reach, 2 * int(np.clip(len(residuals) ** 0.5 / 2, 3, 15)) + 2)
-    shares = 100 * np.histogram(residuals.clip(-reach, reach), edges, weights=weights)[0]
+def _histogram(residuals: Array, weights: Array) -> str:
+    """The first and last bars also hold all that lies beyond them."""
+    limit = float(np.quantile(np.abs(residuals), 0.99)) or 1.0
+    edges = np.linspace(-limit, limit, 2 * int(np.clip(len(residuals) ** 0.5 / 2, 3, 15)) + 2)
+    shares = 100 * np.histogram(residuals.clip(-limit, limit), edges, weights=weights)[0]
     shares /= weights.sum()
     outline = Series(edges.repeat(2), np.concatenate([[0], shares.repeat(2), [0]]), Mark.AREA)
     return panel(
         "Histogram of the residuals",
-        Axis("Residual (actual − predicted)", -reach, reach),
+        Axis("Residual (actual − predicted)", -limit, limit),
         Axis("Rows (%)", 0, shares.max()),
         [outline, Series([0, 0], [0, shares.max()], Mark.GUIDE)],
     )

@@ -1,4 +1,4 @@
-"""`report.html`: a search, told to someone who was not there."""
+"""`report.html`: the report of a search, for readers who did not run it."""
 
 import time
 from collections.abc import Sequence
@@ -33,10 +33,10 @@ _SOURCES = {
 
 @dataclass(frozen=True)
 class Design:
-    """What the splits and scores had to respect."""
+    """The facts for the methods section."""
 
     columns: dict[str, object]  # the names of the group, time and weight columns, by role
-    units: int
+    groups: int  # of rows that stayed together; as many as the rows if there were none
     scored_rows: int
     inner_folds: tuple[int, int]  # the fewest and the most
     sources: list[str]  # of the outer studies' configurations

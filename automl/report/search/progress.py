@@ -1,4 +1,4 @@
-"""The report's account of the search itself: its progress, its time, and its failures."""
+"""The report's section on the search itself: its progress, its time, and its failures."""
 
 import warnings
 from collections import Counter, defaultdict
@@ -72,10 +72,10 @@ def _progress(nested: NestedResult, metric: Metric, start: float | None) -> str:
     sign = 1 if metric.higher_is_better else -1
     tracks = [_track(study.trials, start) for study in nested.studies]
     points = np.concatenate(tracks)
-    merits = sign * points[:, 1]
-    usual = np.quantile(merits, 0.15, method="lower")
+    signed = sign * points[:, 1]
+    usual = np.quantile(signed, 0.15, method="lower")
     floor = min(usual, *((sign * track[:, 1]).max() for track in tracks))
-    shown = points[merits >= floor]
+    shown = points[signed >= floor]
     series = [_cloud(shown, _OUTER)]
     for track in tracks:
         best = np.maximum.accumulate(sign * track[:, 1])
@@ -147,9 +147,11 @@ def _configurations(studies: Sequence[StudyResult]) -> list[FrozenTrial]:
         if trial.params and np.isfinite(trial.values).all()
     ]
     frame = pd.DataFrame(found, columns=["study", "configuration", "score", "trial"])
-    alike = frame.groupby("configuration")["score"]
-    luck = (frame["score"] - alike.transform("mean")).where(alike.transform("size") > 1)
-    frame["score"] -= luck.groupby(frame["study"]).transform("median").fillna(0)
+    by_configuration = frame.groupby("configuration")["score"]
+    offsets = (frame["score"] - by_configuration.transform("mean")).where(
+        by_configuration.transform("size") > 1
+    )
+    frame["score"] -= offsets.groupby(frame["study"]).transform("median").fillna(0)
     means = frame.groupby("configuration", sort=False).agg({"trial": "first", "score": "mean"})
     return [
         optuna.create_trial(params=trial.params, distributions=trial.distributions, value=score)
@@ -163,12 +165,12 @@ def _hyperparameters(
     if len(configurations) < FEWEST_CONFIGURATIONS:
         return {}
     uses = Counter(name for trial in configurations for name in trial.params)
-    judged = [name for name, count in uses.items() if count >= FEWEST_USES]
+    common = [name for name, count in uses.items() if count >= FEWEST_USES]
     with quiet_optuna():
         pooled = optuna.create_study(direction=direction)
     pooled.add_trials(configurations)
     with warnings.catch_warnings(action="ignore"):  # that some parameters have few trials
         evaluator = PedAnovaImportanceEvaluator(target_quantile=BEST_SHARE)
-        found = get_param_importances(pooled, evaluator=evaluator, params=judged, normalize=False)
+        found = get_param_importances(pooled, evaluator=evaluator, params=common, normalize=False)
     ranked = sorted(found, key=lambda name: (-found[name], name))[:MOST_HYPERPARAMETERS]
     return {name: found[name] / sum(found.values()) for name in ranked if found[name] > 1e-9}
