@@ -14,7 +14,7 @@ from automl.runtime.errors import AutoMLError
 if TYPE_CHECKING:
     from automl.estimators import AutoMLClassifier, AutoMLRegressor
     from automl.report.search.result import SearchResult
-    from automl.serving.saved_model import LoadedModel
+    from automl.serving.loading import LoadedModel
     from automl.workflows.cluster import cluster
     from automl.workflows.evaluate import evaluate
     from automl.workflows.search import search
@@ -75,9 +75,9 @@ def load(name: str, tracking_uri: str | None = None) -> "LoadedModel":
     >>> model = automl.load("churn")
     >>> model.predict(new_customers)
     """
-    from automl.tracking.registry import load_model
+    from automl.serving.loading import load_registered
 
-    return load_model(name, tracking_uri)
+    return load_registered(name, tracking_uri)
 
 
 if not TYPE_CHECKING:

@@ -18,7 +18,7 @@ from automl.monitoring.drift import find_drift
 from automl.monitoring.examination import examine
 from automl.promotion.candidate import describe_training
 from automl.runtime.features import Features
-from automl.serving.saved_model import LoadedModel
+from automl.serving.loading import LoadedModel
 from automl.tracking.store import open_store
 
 WORDS = ["the", "parcel", "came", "late", "early", "broken", "and", "support", "was", "kind"]

@@ -10,10 +10,11 @@ from sklearn.metrics import roc_auc_score
 
 from automl import AutoMLError
 from automl.data import excerpt
+from automl.monitoring.fingerprints import fingerprints_of
 from automl.promotion import comparison as paired
 from automl.promotion.candidate import describe_training, outer_folds
 from automl.promotion.gate import judge
-from automl.serving.saved_model import LoadedModel
+from automl.serving.loading import LoadedModel
 
 
 @pytest.fixture(scope="module")
@@ -78,7 +79,7 @@ def test_an_identical_repeat_ties_and_passes(search, customers, task, reading, o
 
 
 def test_rows_are_recognised_however_the_file_is_written(first, customers):
-    frame, fingerprints = customers(), first.model.fingerprints
+    frame, fingerprints = customers(), fingerprints_of(first.model)
     other = frame.astype({"noise": "float32"}).astype(str).iloc[::-1, ::-1].assign(extra=1)
     other["plan"] = other["plan"].str.upper()
     assert fingerprints.has_seen(fingerprints.hasher.rows(first.model.read(other))).all()
@@ -104,8 +105,8 @@ def test_rows_equal_by_chance_keep_an_outer_prediction_of_their_own_label(search
     found = search(frame)
     assert is_tie(found.face(found), 300)
     fingerprints, hashes = (
-        found.model.fingerprints,
-        found.model.fingerprints.hasher.rows(found.table.features),
+        fingerprints_of(found.model),
+        fingerprints_of(found.model).hasher.rows(found.table.features),
     )
     labelled = fingerprints.hasher.labelled(hashes, found.table.y, found.table.target.classes)
     entries = fingerprints.find(hashes[::-1], labelled[::-1])
@@ -249,8 +250,8 @@ def test_the_cost_is_bounded_on_a_large_table(search, first, customers, monkeypa
     monkeypatch.setattr(paired, "MOST_FRESH_ROWS", 60)
     large = search(customers(rows=500, seed=1))
     assert is_tie(large.face(large), 150)
-    assert len(large.model.fingerprints.rows) == 150
-    assert len(large.model.fingerprints.seen_rows) == 500
+    assert len(fingerprints_of(large.model).rows) == 150
+    assert len(fingerprints_of(large.model).seen_rows) == 500
     assert 40 < large.face(first).rows < 80
 
 

@@ -52,13 +52,15 @@ def _row(version: "Version") -> tuple[str, ...]:
 
 
 def _gate(version: "Version") -> str:
-    gate = version.gate
+    from automl.promotion.decision import BY_HAND_TAG, Gate
+
+    gate = Gate.from_tags(version.tags)
     if gate.rival is None:
         text = "unopposed"
     else:
         grounds = gate.reason if gate.difference is None else gate.margin()
         text = f"{'passed' if gate.passed else 'refused'} against {gate.rival}: {grounds}"
-    return f"promoted by hand; {text}" if version.promoted_by_hand else text
+    return f"promoted by hand; {text}" if BY_HAND_TAG in version.tags else text
 
 
 def _estimate(version: "Version") -> str:

@@ -63,14 +63,14 @@ def command(
     from automl.cli.printing import print_whole
     from automl.data.layout import count_of
     from automl.data.writing import check_destination, write_file
-    from automl.tracking.registry import load_model
+    from automl.serving.loading import load_registered
     from automl.workflows.predict import predict_chunks
 
     if output:
         output = output.expanduser()
         check_destination(output, Path(data).expanduser())
     answers = predict_chunks(
-        load_model(model, tracking_uri),
+        load_registered(model, tracking_uri),
         data,
         keep=keep,
         interval=interval,

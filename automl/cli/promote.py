@@ -19,7 +19,7 @@ def command(name: str, version: int, tracking_uri: str | None) -> None:
     Example:
       automl promote churn 2
     """
-    from automl.tracking.registry import promote
+    from automl.promotion.registering import promote
     from automl.tracking.store import open_store
 
     former = promote(open_store(tracking_uri, create=False), name, version)

@@ -38,11 +38,11 @@ def command(model: str, port: int, host: str, tracking_uri: str | None) -> None:
       curl localhost:5001/invocations -H 'Content-Type: text/csv' --data-binary @customers.csv
     """
     from automl.serving import listening
+    from automl.serving.loading import load_registered
     from automl.serving.rest import scoring_app
-    from automl.tracking.registry import load_model
 
     with listening.listen(host, port) as listener, contextlib.suppress(KeyboardInterrupt):
-        loaded = load_model(model, tracking_uri)
+        loaded = load_registered(model, tracking_uri)
 
         def announce(address: str) -> None:
             click.echo(f"Serving {printable(loaded.uri)} at {address}/invocations")

@@ -7,12 +7,13 @@ from automl.data.raw_table import RawTable
 from automl.data.training_profile import some_rows
 from automl.monitoring.drift import ColumnDrift, find_drift
 from automl.monitoring.evaluation import Evaluation
+from automl.monitoring.fingerprints import fingerprints_of
 from automl.monitoring.scoring import Scoring, read_group_codes, score_labelled, take_rows
 from automl.runtime.errors import AutoMLError
 from automl.runtime.features import Features
 from automl.runtime.names import listing
 from automl.runtime.task import Array
-from automl.serving.saved_model import LoadedModel
+from automl.serving.loading import LoadedModel
 
 FEW_DUPLICATES = 0.05  # of the rows; leaving out so many cannot cause an alarm
 
@@ -58,9 +59,12 @@ def _rows_to_compare(model: LoadedModel, features: Features) -> Array:
     """Leave out the training rows, which would hide drift in a file that grows by the month.
     Keep them if no others remain, or if duplicates are so common that new rows would go too."""
     rows = np.arange(len(features))
-    if model.profile.promise is None or model.fingerprints.twin_share > FEW_DUPLICATES:
+    if (
+        model.profile.promise is None
+        or (fingerprints := fingerprints_of(model)).twin_share > FEW_DUPLICATES
+    ):
         return rows
-    fresh = rows[~model.fingerprints.has_seen(model.fingerprints.hasher.rows(features))]
+    fresh = rows[~fingerprints.has_seen(fingerprints.hasher.rows(features))]
     return fresh if len(fresh) else rows
 
 

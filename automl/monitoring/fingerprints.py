@@ -16,10 +16,10 @@ from automl.data.labels import spelling_key
 from automl.data.table import Table
 from automl.data.training_profile import is_shared, rounded
 from automl.model_selection.predictions import LabelledPredictions
-from automl.promotion.weighting import weighting
 from automl.runtime.cells import BLANKS, Cells, distinct, fold, text_of
 from automl.runtime.features import Features, Kind
 from automl.runtime.task import Array
+from automl.serving.loading import LoadedModel
 
 FINGERPRINTS_FILE = "ledger.npz"
 
@@ -147,6 +147,23 @@ class RowFingerprints:
         for key in ("seen_rows", "seen_groups"):
             fields[key] = fields[key].cumsum(dtype=np.uint32)
         return cls(**fields)
+
+
+def fingerprints_of(model: LoadedModel) -> RowFingerprints:
+    return RowFingerprints.from_bytes(model.file(FINGERPRINTS_FILE))
+
+
+def weighting(y: Array, weights: Array, classes: int) -> Array:
+    """For each class: the log of its mean weight, and that figure's variance.
+
+    With no classes, the two outcomes are a value up to the mean and a value above it.
+    """
+    outcomes, size = (y, classes) if classes else ((y > y.mean()).astype(int), 2)
+    weights = weights / weights.mean()
+    rows = np.maximum(np.bincount(outcomes, minlength=size), 1)
+    means = np.maximum(np.bincount(outcomes, weights, size) / rows, np.finfo(float).eps)
+    variances = np.bincount(outcomes, (weights / means[outcomes] - 1) ** 2, size) / rows**2
+    return np.column_stack([np.log(means), variances])
 
 
 def label_key(label: object) -> str:

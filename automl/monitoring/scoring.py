@@ -16,11 +16,12 @@ from automl.model_selection.metrics import metrics_for
 from automl.model_selection.predictions import LabelledPredictions
 from automl.monitoring.degradation import Score, score_against
 from automl.monitoring.drift import FALSE_ALARMS, Share
-from automl.monitoring.fingerprints import RowFingerprints, class_codes
+from automl.monitoring.fingerprints import RowFingerprints, class_codes, fingerprints_of
 from automl.runtime.cells import GAPS, distinct, fold
+from automl.runtime.features import Features
 from automl.runtime.names import locate
 from automl.runtime.task import Array
-from automl.serving.saved_model import LoadedModel
+from automl.serving.loading import LoadedModel
 
 UNKNOWN = -1  # the code of a label that is none of the model's classes
 MATERIAL_UNKNOWN = 0.02
@@ -54,9 +55,7 @@ def score_labelled(model: LoadedModel, promise: ReferenceScore, sheet: RawTable)
     rows = rows[weights[rows] > 0]
     rows = rows[some_rows(len(rows), len(sheet.names))]
     features = model.read(take_rows(sheet, rows).to_frame())
-    is_trained = _trained_on(
-        model.fingerprints, model.fingerprints.hasher.rows(features), scoring.notes
-    )
+    is_trained = _trained_on(fingerprints_of(model), features, scoring.notes)
     scoring = replace(scoring, trained_on=int(is_trained.sum()))
     rows, features = rows[~is_trained], features.take(~is_trained)
     if not len(rows):
@@ -123,9 +122,9 @@ def _read_weights(
     return weights
 
 
-def _trained_on(fingerprints: RowFingerprints, hashes: Array, notes: list[str]) -> Array:
+def _trained_on(fingerprints: RowFingerprints, features: Features, notes: list[str]) -> Array:
     """Where rows are often equal by chance, leaving out all that match would keep only the rare."""
-    is_seen = fingerprints.has_seen(hashes)
+    is_seen = fingerprints.has_seen(fingerprints.hasher.rows(features))
     if not is_seen.any():
         return is_seen
     seen = count_of(is_seen.sum(), "row")
@@ -148,7 +147,7 @@ def _units(
         if promise.group is not None:
             notes.append(f"Without the groups in {promise.group!r}, the interval is made wider.")
         return np.arange(len(sheet)), min(model.profile.group_size, len(sheet))
-    if known := model.fingerprints.has_seen_groups(sheet.cells(position)).sum():
+    if known := fingerprints_of(model).has_seen_groups(sheet.cells(position)).sum():
         notes.append(
             f"Kept {count_of(known, 'new row')} of groups that the model was trained on. "
             "The promise is for new groups, which may score worse."

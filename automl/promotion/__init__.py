@@ -1,1 +1,1 @@
-"""Registers a version, and decides whether it replaces the champion."""
+"""Why a new version does or does not replace the champion. Start at `gate.judge`."""

@@ -4,10 +4,10 @@ from functools import partial
 
 from automl.data.training_profile import PROFILE_FILE, ReferenceScore, TrainingProfile
 from automl.monitoring.fingerprints import FINGERPRINTS_FILE, OuterFold, RowFingerprints
+from automl.promotion.decision import Registration
 from automl.promotion.gate import judge
 from automl.promotion.registering import register
-from automl.serving.saved_model import Package
-from automl.tracking.registry import Registration
+from automl.serving.saving import Package
 from automl.tracking.store import Store
 from automl.tuning.finished import FinishedSearch
 

@@ -1,14 +1,15 @@
 """The champion gate's decision, and the tags that keep it on a version."""
 
-import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from automl.messages import for_command
 from automl.text import number, printable
+from automl.tracking.registry import finite
 
 _PREFIX = "automl.gate."
 _LONGEST_REASON = 2000
+BY_HAND_TAG = "automl.promoted_by_hand"  # when `automl promote` overrode the gate
 
 
 @dataclass(frozen=True)
@@ -33,11 +34,11 @@ class Gate:
         return f"gain in {self.metric} {difference} (95% interval {low} to {high})"
 
     def to_tags(self) -> dict[str, str]:
-        """The rival comes last: written one by one, the tags hold for it only once all are."""
+        """Tags are written one by one, so `rival` comes last and marks the others as complete."""
         reason = printable(for_command(self.reason))[:_LONGEST_REASON]
-        fields = {key: each for key, each in vars(self).items() if key != "rival"}
-        fields |= {"reason": reason, "rival": self.rival}
-        return {_PREFIX + key: "" if each is None else str(each) for key, each in fields.items()}
+        values = {key: each for key, each in vars(self).items() if key != "rival"}
+        values |= {"reason": reason, "rival": self.rival}
+        return {_PREFIX + key: "" if each is None else str(each) for key, each in values.items()}
 
     @classmethod
     def from_tags(cls, tags: Mapping[str, str]) -> "Gate":
@@ -57,8 +58,15 @@ class Gate:
 UNOPPOSED = Gate(True, "There was no champion to compare it with.")
 
 
-def finite(text: str) -> float | None:
-    try:
-        return float(text) if math.isfinite(float(text)) else None
-    except ValueError:
-        return None
+@dataclass(frozen=True)
+class Registration:
+    """A new version, and what the gate made of it."""
+
+    name: str
+    version: int
+    model_uri: str
+    promoted: bool  # whether this version is now the champion
+    champion_version: int
+    gate: Gate = UNOPPOSED
+    registry_uri: str | None = None  # if the version is not in the store that has the runs
+    unused_registry_uri: str | None = field(default=None, compare=False)  # set, but not applying

@@ -13,7 +13,7 @@ from automl.data.layout import count_of
 from automl.data.table import Table
 from automl.messages import message, parameter
 from automl.model_selection.metrics import Metric
-from automl.monitoring.fingerprints import OuterFold, RowFingerprints, class_codes
+from automl.monitoring.fingerprints import OuterFold, RowFingerprints, class_codes, fingerprints_of
 from automl.promotion.comparison import ChampionPredictions, PairedPredictions
 from automl.promotion.decision import Gate
 from automl.promotion.output_meaning import changed_outputs, changed_settings
@@ -23,7 +23,7 @@ from automl.runtime.errors import AutoMLError
 from automl.runtime.features import Features
 from automl.runtime.names import listing, locate
 from automl.runtime.task import Array
-from automl.serving.saved_model import LoadedModel
+from automl.serving.loading import LoadedModel
 from automl.tuning.nested import SearchPlan
 
 FEWEST_ROWS, FEWEST_UNITS = 30, 5
@@ -43,7 +43,9 @@ def judge(champion: LoadedModel, table: Table, plan: SearchPlan, folds: list[Out
     # A table smaller than the limit must still be able to win on itself.
     needed = min(FEWEST_ROWS, len(np.unique(np.concatenate([fold.rows for fold in folds]))))
     if len(rows) < needed or units < min(FEWEST_UNITS, plan.data.units.max() + 1):
-        return Gate(False, _too_few(champion.fingerprints, table, len(rows), units), rows=len(rows))
+        return Gate(
+            False, _too_few(fingerprints_of(champion), table, len(rows), units), rows=len(rows)
+        )
     if change := changed_outputs(champion, table, features, paired):
         return Gate(False, change, rows=len(rows))
     lead = paired.gain(metric, plan.data.units, plan.options.seed)
@@ -80,7 +82,7 @@ def _ruling_without_rows(champion: LoadedModel, table: Table, metric: Metric) ->
             return Gate(True, uses + parameter(given_as) + " has now ruled out.")
     if absent := [name for name, at in positions.items() if at is None]:
         return Gate(False, f"The champion needs {listing(absent)}, which this table lacks.")
-    if (group := champion.fingerprints.group) is not None and not _keeps_groups(group, excerpt):
+    if (group := fingerprints_of(champion).group) is not None and not _keeps_groups(group, excerpt):
         return Gate(
             False,
             message(
@@ -88,7 +90,7 @@ def _ruling_without_rows(champion: LoadedModel, table: Table, metric: Metric) ->
             )
             + "so its outer predictions may have learned from the groups that they judge.",
         )
-    if champion.fingerprints.is_forward and table.times is None:
+    if fingerprints_of(champion).is_forward and table.times is None:
         return Gate(
             False,
             message("The champion was validated with {time} and this search was not, ")
@@ -108,7 +110,7 @@ def _keeps_groups(group: str, excerpt: Excerpt) -> bool:
 def _champion_predictions(
     champion: LoadedModel, table: Table, features: Features, folds: list[OuterFold]
 ) -> ChampionPredictions:
-    excerpt, fingerprints = table.excerpt, champion.fingerprints
+    excerpt, fingerprints = table.excerpt, fingerprints_of(champion)
     rows, hashes = excerpt.rows, fingerprints.hasher.rows(features)
     entries = fingerprints.find(
         hashes, fingerprints.hasher.labelled(hashes, table.y[rows], table.target.classes)

@@ -9,19 +9,21 @@ import numpy as np
 from automl.data.table import Table
 from automl.messages import message
 from automl.model_selection.metrics import Metric, metrics_for
-from automl.monitoring.fingerprints import class_codes
+from automl.monitoring.fingerprints import class_codes, fingerprints_of, weighting
 from automl.promotion.comparison import PairedPredictions
-from automl.promotion.weighting import STANDARD_ERRORS, changed_factor, weighting
 from automl.runtime.features import Features
 from automl.runtime.names import locate
 from automl.runtime.task import Array
-from automl.serving.saved_model import LoadedModel
+from automl.serving.loading import LoadedModel
 from automl.text import number
 
 SHIFT = 0.1  # of the target's standard deviation: half of what Cohen calls a small effect
 # Drift that doubles or triples a rate is what retraining is for. Cents for dollars, or a table
 # whose rare class has been resampled, go far beyond that.
 FAR_FACTOR = 5
+# Weights that move the odds of a class by less than a quarter move no probability by over 0.06.
+NOTABLE_FACTOR = 1.25
+STANDARD_ERRORS = 3  # so that weights drawn afresh by one rule differ in under 1% of cases
 FEWEST_KNOWN_ROWS = 30  # as for the gate's comparison
 
 
@@ -39,10 +41,10 @@ def changed_settings(champion: LoadedModel, table: Table, metric: Metric) -> str
             + _weights(promise.weight)
             + ", so its outputs mean something else."
         )
-    if table.weights is not None and (before := champion.fingerprints.weighting) is not None:
+    if table.weights is not None and (before := fingerprints_of(champion).weighting) is not None:
         classes = table.target.classes
         before = before[class_codes(classes, champion.target.classes)] if classes else before
-        if factor := changed_factor(before, weighting(table.y, table.weights, len(classes))):
+        if factor := _changed_factor(before, weighting(table.y, table.weights, len(classes))):
             return (
                 f"The weights in {str(weight)!r} have changed: they favour some outcomes "
                 f"{factor:.3g} times as much as the champion's did, so its outputs mean something "
@@ -94,7 +96,11 @@ def changed_outputs(
             f"{averages(is_far)} If the target's unit or the sampling of rows has changed, its "
             "outputs mean something else."
         )
-    if table.weights is not None and champion.fingerprints.weighting is None and is_shifted.any():
+    if (
+        table.weights is not None
+        and fingerprints_of(champion).weighting is None
+        and is_shifted.any()
+    ):
         return (
             f"{averages(is_shifted)} The champion has no record of its weights. If they have "
             "changed, its outputs mean something else."
@@ -103,11 +109,8 @@ def changed_outputs(
 
 
 def _is_relabelled(champion: LoadedModel, table: Table, features: Features) -> bool:
-    fingerprints, classes, y = (
-        champion.fingerprints,
-        table.target.classes,
-        table.y[table.excerpt.rows],
-    )
+    fingerprints, classes = fingerprints_of(champion), table.target.classes
+    y = table.y[table.excerpt.rows]
     hashes = fingerprints.hasher.rows(features)
     is_known = np.isin(hashes, fingerprints.rows)
     is_by_chance = fingerprints.has_seen(hashes).mean() <= 2 * fingerprints.twin_share
@@ -116,6 +119,15 @@ def _is_relabelled(champion: LoadedModel, table: Table, features: Features) -> b
     y = class_codes(classes, champion.target.classes)[y] if classes else y
     labelled = fingerprints.hasher.labelled(hashes, y, champion.target.classes)
     return bool(np.isin(labelled[is_known], fingerprints.labelled).mean() < 0.5)
+
+
+def _changed_factor(before: Array, after: Array) -> float | None:
+    """By how much one outcome's weight has changed against another's, if notably and surely."""
+    change, variance = after[:, 0] - before[:, 0], after[:, 1] + before[:, 1]
+    gaps = change[:, None] - change
+    errors = np.sqrt(variance[:, None] + variance)
+    notable = gaps[gaps > np.maximum(np.log(NOTABLE_FACTOR), STANDARD_ERRORS * errors)]
+    return float(np.exp(notable.max())) if len(notable) else None
 
 
 def _weights(column: object) -> str:

@@ -1,27 +1,26 @@
-"""Gives a search's model a version, and the alias that it earns against the champion."""
+"""Registers a model as a version, and moves the alias champion: by the gate, or by hand."""
 
 import tempfile
-from collections.abc import Callable, Hashable, Mapping
+import uuid
+from collections.abc import Callable, Mapping
 from dataclasses import replace
+from datetime import UTC, datetime
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
-from mlflow.entities.model_registry import ModelVersion
-from mlflow.exceptions import MlflowException
-
-from automl.promotion.alias_lock import alias_lock
-from automl.promotion.decision import UNOPPOSED, Gate
+from automl.promotion.decision import BY_HAND_TAG, UNOPPOSED, Gate, Registration
 from automl.runtime.errors import AutoMLError
-from automl.serving.saved_model import MODEL_FORMAT, LoadedModel, Package, save_checked
-from automl.tracking.logged_model import link, upload
+from automl.serving.loading import MODEL_FORMAT, LoadedModel, load_from
+from automl.serving.saving import Package, save_checked
+from automl.tracking.alias_lock import alias_lock
+from automl.tracking.logged_model import create_version, link, upload
 from automl.tracking.registry import (
     CHALLENGER,
     CHAMPION,
     TARGET_TAG,
-    Registration,
+    aliases_of,
     champion_of,
-    check_name,
-    load_from,
+    check_version,
     version_uri,
 )
 from automl.tracking.store import Store
@@ -45,7 +44,7 @@ def register(
         number, gate = int(version.version), Gate.from_tags(version.tags)
         if _SETTLED_TAG not in version.tags:
             link(store, version)
-            gate = _settle(store, name, number, gate, judge)
+            gate = _assign_alias(store, name, number, gate, judge)
         champion = champion_of(store, name) or number
     return Registration(
         name,
@@ -59,37 +58,38 @@ def register(
     )
 
 
+def promote(store: Store, name: str, version: int) -> int | None:
+    """Make `version` the champion whatever the gate said, and return the version that was."""
+    with store.explaining("read"):
+        check_version(store, name, str(version))
+    with alias_lock(store, name, uuid.uuid4().hex), store.writing():
+        aliases = aliases_of(store, name)
+        store.client.set_registered_model_alias(name, CHAMPION, str(version))
+        if aliases.get(CHALLENGER) == version:
+            store.client.delete_registered_model_alias(name, CHALLENGER)
+        if aliases.get(CHAMPION) != version:
+            now = datetime.now(UTC).isoformat(timespec="seconds")
+            store.client.set_model_version_tag(name, str(version), BY_HAND_TAG, now)
+    return aliases.get(CHAMPION)
+
+
 def _add_version(
     store: Store, name: str, package: Package, run_id: str, tags: Mapping[str, str], judge: Judge
-) -> ModelVersion:
+) -> Any:
     target = package.model.target.name
     tags = {**tags, TARGET_TAG: str(target), "automl.format": str(MODEL_FORMAT)}
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch, "model")
         save_checked(package, folder, run_id)
         with store.writing("register the model in"):
-            _claim_name(store, name, target)
-            logged = upload(store, folder, run_id)
-    gate = _face(store, name, champion_of(store, name), judge)
+            logged = upload(store, name, target, folder, run_id)
+    gate = _compare_with(store, name, champion_of(store, name), judge)
     tags |= {key: text for key, text in gate.to_tags().items() if text}
-    # Given models:/<id> as the source, a database store looks it up in the process's default store.
-    source = logged.artifact_location
     with store.writing("register the model in"):
-        return store.client.create_model_version(
-            name, source, run_id, tags, await_creation_for=0, model_id=logged.model_id
-        )
+        return create_version(store, name, logged, tags)
 
 
-def _claim_name(store: Store, name: str, target: Hashable) -> None:
-    try:
-        store.client.create_registered_model(name, {TARGET_TAG: str(target)})
-    except MlflowException as error:
-        if error.error_code != "RESOURCE_ALREADY_EXISTS":
-            raise
-        check_name(store, name, target)  # it may have been taken meanwhile
-
-
-def _face(store: Store, name: str, champion: int | None, judge: Judge) -> Gate:
+def _compare_with(store: Store, name: str, champion: int | None, judge: Judge) -> Gate:
     if champion is None:
         return UNOPPOSED
     try:
@@ -100,8 +100,8 @@ def _face(store: Store, name: str, champion: int | None, judge: Judge) -> Gate:
     return replace(gate, rival=champion)
 
 
-def _settle(store: Store, name: str, number: int, gate: Gate, judge: Judge) -> Gate:
-    """Give the version its alias. If the champion has changed since `gate`, face the new one."""
+def _assign_alias(store: Store, name: str, number: int, gate: Gate, judge: Judge) -> Gate:
+    """Give the version its alias. If the champion has changed since `gate`, compare anew."""
     version = str(number)
     while True:
         with alias_lock(store, name, version), store.writing("register the model in"):
@@ -112,7 +112,9 @@ def _settle(store: Store, name: str, number: int, gate: Gate, judge: Judge) -> G
                     store.client.set_registered_model_alias(name, alias, version)
                 store.client.set_model_version_tag(name, version, _SETTLED_TAG, "True")
                 return gate
-        tags = _face(store, name, champion, judge).to_tags()  # may be slow, so it is not locked
+        tags = _compare_with(
+            store, name, champion, judge
+        ).to_tags()  # may be slow, so it is not locked
         gate = Gate.from_tags(tags)
         with store.writing("register the model in"):
             for key, text in tags.items():

@@ -13,14 +13,14 @@ from automl.data.writing import csv_text
 from automl.execution.jobs import derive_seed
 from automl.execution.versions import learner_versions
 from automl.messages import option
+from automl.promotion.decision import Gate, Registration
 from automl.promotion.registering import register
 from automl.recording.common import input_files, search_tags
 from automl.recording.settings import spaces_json
 from automl.report.cluster_plots import clusters_svg
 from automl.report.clustering.result import ClusterResult
 from automl.report.plots import importance_svg
-from automl.serving.saved_model import Package
-from automl.tracking.registry import Gate, Registration
+from automl.serving.saving import Package
 from automl.tracking.runs import SearchLog, TrialEntry, start_search
 from automl.tracking.store import Store
 from automl.tuning.optuna_records import as_journal
@@ -135,7 +135,8 @@ def log_results(
     log.describe(
         headline=result.headline,
         winner_run_id=log.trial_run_id(STUDY, best.number),
-        registration=result,
+        name=result.name,
+        version=result.version,
         ranking_key=SCORE,
         higher_is_better=True,
     )

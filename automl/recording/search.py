@@ -96,7 +96,8 @@ def log_report(
     log.describe(
         headline=result.headline,
         winner_run_id=log.trial_run_id(final.name, final.winner.number),
-        registration=result,
+        name=result.name,
+        version=result.version,
         ranking_key=f"selection_{metric.name}",
         higher_is_better=metric.higher_is_better,
     )

@@ -8,7 +8,7 @@ from typing import Any
 
 from automl.data.json_values import json_ready
 from automl.messages import for_command, option
-from automl.tracking.registry import Registration
+from automl.promotion.decision import Registration
 from automl.tuning.trials import State
 
 

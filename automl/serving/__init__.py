@@ -1,1 +1,1 @@
-"""Saves, loads and exports models, and predicts in batches or over REST."""
+"""Saving, loading and exporting a model, and serving it or MLflow's web interface."""

@@ -9,7 +9,7 @@ from mlflow.models import Model as MlflowModel
 
 from automl.runtime.clusters import CLUSTERS
 from automl.runtime.errors import AutoMLError
-from automl.serving.saved_model import load_saved
+from automl.serving.loading import load_saved
 from automl.tracking.registry import downloaded
 from automl.tracking.store import Store
 

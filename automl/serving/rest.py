@@ -27,7 +27,7 @@ from automl.runtime.cells import shorten
 from automl.runtime.errors import AutoMLError
 from automl.runtime.names import listing
 from automl.serving import payloads
-from automl.serving.saved_model import LoadedModel
+from automl.serving.loading import LoadedModel
 from automl.tracking.mlflow_internals import scoring_error, scoring_reply
 
 _JSON = "application/json"

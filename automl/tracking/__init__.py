@@ -1,1 +1,1 @@
-"""The MLflow record of a search, and the registry. No other package imports MLflow."""
+"""MLflow runs and the model registry: finding the store, writing to it and reading it back."""

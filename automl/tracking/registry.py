@@ -1,46 +1,30 @@
 """Registered models: their versions, and the aliases champion and challenger."""
 
 import difflib
+import math
 import re
 import tempfile
-import uuid
 from collections.abc import Hashable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field
-from datetime import UTC, datetime
+from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
 
 from mlflow.entities.model_registry import ModelVersion, RegisteredModel
 from mlflow.exceptions import MlflowException
 
 from automl.messages import message
-from automl.promotion.alias_lock import alias_lock
-from automl.promotion.decision import UNOPPOSED, Gate, finite
 from automl.runtime.clusters import CLUSTERS
 from automl.runtime.errors import AutoMLError
-from automl.serving.saved_model import LoadedModel, load_saved
 from automl.tracking.names import alternatives, check_is_valid
-from automl.tracking.store import Store, open_store
+from automl.tracking.store import Store
 
 CHAMPION = "champion"
 CHALLENGER = "challenger"
 
 TARGET_TAG = "automl.target"
-_BY_HAND_TAG = "automl.promoted_by_hand"
 _VERSION_URI = re.compile(r"models:/+(?P<name>[^/@]+)(?:@(?P<alias>[^/]+)|/(?P<version>[^/]+))/?")
 _LOGGED_MODEL_URI = re.compile(r"models:/(m-[0-9a-f]{32})")
-
-
-@dataclass(frozen=True)
-class Registration:
-    name: str
-    version: int
-    model_uri: str
-    promoted: bool  # whether this version is now the champion
-    champion_version: int
-    gate: Gate = UNOPPOSED
-    registry_uri: str | None = None  # if the version is not in the store that has the runs
-    unused_registry_uri: str | None = field(default=None, compare=False)  # set, but not applying
 
 
 @dataclass(frozen=True)
@@ -57,8 +41,7 @@ class Version:
     high: float | None
     winner: str
     created: datetime
-    gate: Gate
-    promoted_by_hand: bool
+    tags: Mapping[str, str]
 
 
 def check_name(store: Store, name: str, target: Hashable) -> None:
@@ -72,16 +55,6 @@ def check_name(store: Store, name: str, target: Hashable) -> None:
             raise AutoMLError(
                 conflict + message(" Choose another name, such as {name!r}.", name=free)
             )
-
-
-def load_model(model: str, tracking_uri: str | None = None) -> LoadedModel:
-    """Load the champion of a name, or the model at a `models:/` URI."""
-    return load_from(open_store(tracking_uri, create=False), model)
-
-
-def load_from(store: Store, model: str) -> LoadedModel:
-    with downloaded(store, model) as (folder, uri), store.explaining(f"load {uri} from"):
-        return load_saved(folder, uri)
 
 
 @contextmanager
@@ -114,19 +87,8 @@ def list_versions(store: Store, name: str | None = None) -> list[Version]:
     return sorted(versions, key=lambda version: (version.name, version.number))
 
 
-def promote(store: Store, name: str, version: int) -> int | None:
-    """Make `version` the champion, and return the version that was."""
-    with store.explaining("read"):
-        _check_version(store, name, str(version))
-    with alias_lock(store, name, uuid.uuid4().hex), store.writing():
-        aliases = {alias: int(held) for alias, held in _registered(store, name).aliases.items()}
-        store.client.set_registered_model_alias(name, CHAMPION, str(version))
-        if aliases.get(CHALLENGER) == version:
-            store.client.delete_registered_model_alias(name, CHALLENGER)
-        if aliases.get(CHAMPION) != version:
-            now = datetime.now(UTC).isoformat(timespec="seconds")
-            store.client.set_model_version_tag(name, str(version), _BY_HAND_TAG, now)
-    return aliases.get(CHAMPION)
+def aliases_of(store: Store, name: str) -> dict[str, int]:
+    return {alias: int(number) for alias, number in _registered(store, name).aliases.items()}
 
 
 def champion_of(store: Store, name: str) -> int | None:
@@ -137,6 +99,14 @@ def champion_of(store: Store, name: str) -> int | None:
 
 def version_uri(name: str, number: int | str) -> str:
     return f"models:/{name}/{number}"
+
+
+def finite(text: str) -> float | None:
+    """The number in a tag, or None if it is absent or undefined."""
+    try:
+        return float(text) if math.isfinite(float(text)) else None
+    except ValueError:
+        return None
 
 
 def _location(store: Store, model: str) -> tuple[str, str]:
@@ -161,7 +131,7 @@ def _version_number(
     if "latest" in (alias, version) and model.latest_versions:
         return str(max(int(latest.version) for latest in model.latest_versions))
     if version is not None:
-        _check_version(store, model.name, version)
+        check_version(store, model.name, version)
         return version
     if alias not in model.aliases:
         raise AutoMLError(
@@ -171,7 +141,7 @@ def _version_number(
     return str(model.aliases[alias])
 
 
-def _check_version(store: Store, name: str, version: str) -> None:
+def check_version(store: Store, name: str, version: str) -> None:
     numbers = [str(each.number) for each in list_versions(store, name)]
     if version not in numbers:
         known = f"Use one of: {', '.join(numbers)}." if numbers else "No search registered one."
@@ -235,6 +205,5 @@ def _version(version: ModelVersion, aliases: Mapping[str, str]) -> Version:
         high=finite(tags.get("automl.high", "")),
         winner=tags.get("automl.winner", ""),
         created=datetime.fromtimestamp(version.creation_timestamp / 1000),
-        gate=Gate.from_tags(tags),
-        promoted_by_hand=_BY_HAND_TAG in tags,
+        tags=tags,
     )

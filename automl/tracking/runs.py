@@ -14,7 +14,6 @@ from automl.tracking import pages
 from automl.tracking.environment import environment
 from automl.tracking.journal import write_ahead_log
 from automl.tracking.mlflow_internals import MLFLOW_PARENT_RUN_ID, MLFLOW_RUN_NOTE
-from automl.tracking.registry import Registration
 from automl.tracking.store import Store
 from automl.tracking.writing import Files, RunWriter, experiment_id, find_runs
 
@@ -134,21 +133,20 @@ class SearchLog:
         *,
         headline: str,
         winner_run_id: str,
-        registration: Registration,
+        name: str,
+        version: int,
         ranking_key: str,
         higher_is_better: bool,
     ) -> None:
         """Put the headline and the links that a reader wants first on the search's page."""
         metric = ranking_key.removeprefix("selection_")
         ranking, trials = pages.trial_views(
-            self.run_id, registration.version, metric, higher_is_better=higher_is_better
+            self.run_id, version, metric, higher_is_better=higher_is_better
         )
         links = {
             "Report": pages.artifact_page(self.experiment_id, self.run_id, "report.html"),
             "Winning trial": pages.run_page(self.experiment_id, winner_run_id),
-            f"Model version {registration.version}": pages.version_page(
-                registration.name, registration.version
-            ),
+            f"Model version {version}": pages.version_page(name, version),
             "Ranking of the final study": pages.view_page(self.experiment_id, ranking.key),
             "All trials": pages.view_page(self.experiment_id, trials.key),
         }

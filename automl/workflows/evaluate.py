@@ -13,8 +13,8 @@ from automl.data.streams import TextOptions
 from automl.monitoring.evaluation import Evaluation
 from automl.monitoring.examination import examine
 from automl.runtime.errors import AutoMLError
+from automl.serving.loading import load_from
 from automl.tracking.evaluations import log_evaluation
-from automl.tracking.registry import load_from
 from automl.tracking.store import open_store
 
 

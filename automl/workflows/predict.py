@@ -13,8 +13,8 @@ from automl.data.streams import TextOptions
 from automl.messages import parameter
 from automl.runtime.errors import AutoMLError
 from automl.runtime.names import listing
+from automl.serving.loading import LoadedModel
 from automl.serving.novelty import NoveltyCounter
-from automl.serving.saved_model import LoadedModel
 
 
 def predict_chunks(

@@ -22,7 +22,7 @@ from automl.runtime.model import Model
 from automl.runtime.regression import Regression
 from automl.runtime.schema import Schema
 from automl.runtime.target import Target
-from automl.serving.saved_model import Package
+from automl.serving.saving import Package
 from automl.tracking.runs import start_search
 from automl.tracking.store import open_store
 from automl.tracking.writing import RunWriter, experiment_id

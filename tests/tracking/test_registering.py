@@ -9,9 +9,9 @@ import pytest
 from click.testing import CliRunner
 
 from automl.cli.main import main
-from automl.promotion import alias_lock, registering
-from automl.promotion.decision import Gate
-from automl.tracking import registry
+from automl.promotion import registering
+from automl.promotion.decision import UNOPPOSED, Gate
+from automl.tracking import alias_lock, registry
 from automl.tracking.writing import experiment_id
 
 WIN = Gate(True, "Better.", None, 80, "rmse", 0.1 + 0.2, -0.25, 0.75)
@@ -78,10 +78,14 @@ def test_a_kill_after_any_write_changes_nothing(store, attempt, gate):
         except Killed:
             resumed = attempt(name, run_id, gate)
 
-        expected = replace(gate, rival=champion) if gate else registry.UNOPPOSED
+        expected = replace(gate, rival=champion) if gate else UNOPPOSED
         *_, version = registry.list_versions(store, name)
         assert len(registry.list_versions(store)) == len(before) + 1
-        assert (resumed.version, resumed.gate, version.gate) == (version.number, expected, expected)
+        assert (resumed.version, resumed.gate, Gate.from_tags(version.tags)) == (
+            version.number,
+            expected,
+            expected,
+        )
         assert resumed.promoted
         assert version.aliases == ("champion",)
         (output,) = store.client.get_run(run_id).outputs.model_outputs
@@ -96,7 +100,7 @@ def test_a_repeat_does_not_undo_a_rollback(store, attempt):
     attempt("houses", new_run(store, "houses"), None)
     run_id = new_run(store, "houses")
     assert attempt("houses", run_id, WIN).promoted
-    registry.promote(store, "houses", 1)
+    registering.promote(store, "houses", 1)
     assert not attempt("houses", run_id, WIN).promoted
 
     _, first, second = CliRunner().invoke(main, ["models"]).stdout.splitlines()
@@ -116,7 +120,7 @@ def test_a_search_that_is_overtaken_faces_the_new_champion(store, attempt, momen
     assert ours.gate == replace(LOSS, rival=others[0].version)
     assert (ours.promoted, ours.champion_version) == (False, others[0].version)
     assert sorted(aliases(store, "houses")) == [("challenger",), ("champion",)]
-    assert registry.list_versions(store)[ours.version - 1].gate == ours.gate
+    assert Gate.from_tags(registry.list_versions(store)[ours.version - 1].tags) == ours.gate
 
 
 @pytest.mark.parametrize("damage", [Path.unlink, lambda file: shutil.rmtree(file.parents[1])])

@@ -15,12 +15,13 @@ from hypothesis import strategies as st
 
 import automl
 from automl import AutoMLError
-from automl.promotion.decision import Gate
+from automl.promotion.decision import Gate, Registration
+from automl.promotion.registering import promote
 from automl.runtime import entry
 from automl.text import printable
 from automl.tracking import registry
 from automl.tracking.names import check_is_valid, usable_name
-from automl.tracking.registry import Registration, check_name
+from automl.tracking.registry import check_name
 
 ROWS = pd.DataFrame({"x": [1, 2], "z": [30, 40], "note": pd.Categorical(["a", None])}, index=[7, 5])
 
@@ -42,7 +43,7 @@ def test_the_first_version_is_champion_and_later_ones_challenge(store, register)
     experiment = store.client.get_experiment_by_name("houses")
     newest, _ = store.client.search_logged_models([experiment.experiment_id])
     assert answers(newest.model_uri) == [30, 40]
-    assert registry.promote(store, "houses", 2) == 1
+    assert promote(store, "houses", 2) == 1
     assert answers("houses") == [30, 40]
     assert [version.aliases for version in registry.list_versions(store)] == [(), ("champion",)]
 

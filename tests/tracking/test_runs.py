@@ -13,7 +13,6 @@ import mlflow
 import pytest
 
 from automl.tracking import pages
-from automl.tracking.registry import Registration
 from automl.tracking.runs import TrialEntry, start_search
 
 TRIAL = TrialEntry(
@@ -180,7 +179,8 @@ def test_the_description_links_to_the_winner_the_version_and_this_searchs_rankin
         log.describe(
             headline="[x](y)",
             winner_run_id=ranked[1],
-            registration=Registration("my houses", 2, "models:/my houses/2", False, 1),
+            name="my houses",
+            version=2,
             ranking_key="selection_rmse",
             higher_is_better=False,
         )

@@ -13,13 +13,13 @@ from automl.clustering.planning import METRIC, ClusterPlan
 from automl.clustering.profiles import Separator, separators, standing_out
 from automl.clustering.result import Clustering
 from automl.messages import message
+from automl.promotion.decision import Registration
 from automl.report.page import assignments
 from automl.report.result import Result, count_states, next_steps, trial_lines, warning_lines
 from automl.runtime.clusters import ClusterModel
 from automl.runtime.names import listing
 from automl.runtime.task import Array
 from automl.text import paragraphs
-from automl.tracking.registry import Registration
 from automl.tuning.trials import Trial
 
 FAINT_SEPARATION = 0.5

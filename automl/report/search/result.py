@@ -11,13 +11,13 @@ import pandas as pd
 from automl.model_selection.decisions import recall_and_precision, threshold_basis
 from automl.model_selection.intervals import Estimate
 from automl.model_selection.metrics import METRICS
+from automl.promotion.decision import Registration
 from automl.report.page import render
 from automl.report.result import Result, count_states, next_steps, trial_lines, warning_lines
 from automl.report.search.families import FamilyScore, family_scores
 from automl.report.search.leaderboard import leaderboard_of, ran_out_of_time
 from automl.runtime.model import Model
 from automl.text import number, paragraphs
-from automl.tracking.registry import Registration
 from automl.tuning.finished import FinishedSearch, Winner
 
 

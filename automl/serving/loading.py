@@ -1,0 +1,216 @@
+"""Loads a registered model, and predicts with it."""
+
+import sys
+from collections.abc import Hashable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple, cast
+
+import pandas as pd
+from mlflow.models import Model as MlflowModel
+from mlflow.pyfunc import PyFuncModel, load_model
+
+from automl.data.training_profile import PROFILE_FILE, TrainingProfile
+from automl.explain.reason_columns import reason_columns
+from automl.families.libraries import installed_builds
+from automl.runtime.classification import classification
+from automl.runtime.clusters import CLUSTERS
+from automl.runtime.encoding.bounds import Bounds
+from automl.runtime.errors import AutoMLError
+from automl.runtime.features import Features
+from automl.runtime.regression import Regression
+from automl.runtime.schema import input_names
+from automl.runtime.task import Array, Task
+from automl.serving.novelty import bounds_from_quantiles
+from automl.tracking.registry import downloaded
+from automl.tracking.store import Store, open_store
+
+MODEL_FORMAT = 1
+
+
+class TargetInfo(NamedTuple):
+    name: Hashable
+    task: str  # "binary", "multiclass" or "regression"
+    classes: tuple[Any, ...]  # of two, the positive one comes last
+
+
+@dataclass(frozen=True)
+class LoadedModel:
+    """A registered model, as `automl.load` returns it.
+
+    It runs the code that was saved with it, which may be older than the installed automl.
+
+    Attributes
+    ----------
+    uri : str
+        The `models:/` URI of this very version, even if it was loaded by name or alias.
+    columns : tuple
+        The columns that new rows must have.
+    target : TargetInfo
+        What is predicted: its `name`, `task` and `classes`.
+    threshold : float
+        Of two classes, the probability from which the second is predicted.
+
+    Examples
+    --------
+    >>> model = automl.load("churn")  # doctest: +SKIP
+    >>> model.predict(new_rows)["prediction"]  # doctest: +SKIP
+    """
+
+    uri: str
+    _model: Any = field(repr=False)
+    _files: Mapping[str, bytes] = field(repr=False)
+
+    @property
+    def schema(self) -> Any:
+        """The features. `schema.names` lists them."""
+        return self._model.schema
+
+    @property
+    def columns(self) -> tuple[Hashable, ...]:
+        """The columns that new rows must have. One of lists gives several features."""
+        return input_names(self.schema.columns)
+
+    @property
+    def target(self) -> TargetInfo:
+        """What is predicted: its `name`, `task` and `classes`."""
+        target = self._model.target
+        return TargetInfo(target.name, str(target.task), target.classes)
+
+    @property
+    def task(self) -> Task:
+        """The task as an object. Models of the first release store only its name."""
+        task, classes = self._model.target.task, self._model.target.classes
+        if isinstance(task, str):
+            return classification(classes) if classes else Regression()
+        return cast(Task, task)
+
+    def predict(
+        self, frame: pd.DataFrame, interval: float | None = None, explain: bool = False
+    ) -> pd.DataFrame:
+        """Predict each row.
+
+        Parameters
+        ----------
+        frame : DataFrame
+            Raw rows with the model's `columns`, in any order. Other columns are ignored.
+        interval : float, optional
+            For regression, the share of rows that the prediction interval should cover, such as
+            0.9. Adds the columns `lower` and `upper`.
+        explain : bool, default=False
+            Add each row's main reasons: `reason_1` names a column, with `reason_1_value` and
+            `reason_1_effect`, and so on.
+
+        Returns
+        -------
+        DataFrame
+            The column `prediction`, and in classification `probability_<label>` for each class.
+
+        Raises
+        ------
+        AutoMLError
+            If a column is absent, or a cell cannot be read as it was in training.
+        """
+        if explain and self.target.name == CLUSTERS:
+            raise AutoMLError(
+                f"{self.uri} is a clustering, which has no prediction to explain. Its report says "
+                "what sets each cluster apart."
+            )
+        with _our_errors():
+            predictions = self._model.predict(frame, interval=interval)
+        if not explain:
+            return predictions
+        return pd.concat(
+            [predictions, reason_columns(self._model, self.task, self.profile, frame)], axis=1
+        )
+
+    def read(self, frame: pd.DataFrame) -> Features:
+        """The rows as the model reads them."""
+        with _our_errors():
+            return cast(Features, self.schema.read(frame))
+
+    def outputs(self, features: Features) -> Array:
+        """Probabilities in the order of `target.classes`, or one column of values."""
+        return cast(Array, self._model.outputs(features))
+
+    @property
+    def threshold(self) -> float:
+        """The probability from which the second of two classes is predicted."""
+        return float(self._model.blend.threshold)
+
+    @cached_property
+    def profile(self) -> TrainingProfile:
+        return TrainingProfile.from_bytes(self.file(PROFILE_FILE))
+
+    @cached_property
+    def bounds(self) -> Bounds | None:
+        """The limits beyond which a value is an outlier: a member's, or else the profile's."""
+        for member in getattr(self._model, "members", ()):
+            if bounds := getattr(getattr(member, "encoder", None), "bounds_", None):
+                return cast(Bounds, bounds)
+        has_profile = PROFILE_FILE in self._files
+        return bounds_from_quantiles(self.profile.quantiles) if has_profile else None
+
+    def file(self, name: str) -> bytes:
+        """One of the files that describe the training rows."""
+        if name not in self._files:
+            raise AutoMLError(f"{self.uri} has no {name} in its folder. Search again to make one.")
+        return self._files[name]
+
+
+@contextmanager
+def _our_errors() -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        if type(error).__name__ == AutoMLError.__name__:  # the copy's class is not ours
+            raise AutoMLError(str(error)) from None
+        raise
+
+
+def load_registered(model: str, tracking_uri: str | None = None) -> LoadedModel:
+    """Load the champion of a name, or the model at a `models:/` URI."""
+    return load_from(open_store(tracking_uri, create=False), model)
+
+
+def load_from(store: Store, model: str) -> LoadedModel:
+    """As `load_registered`, from a store that is open."""
+    with downloaded(store, model) as (folder, uri), store.explaining(f"load {uri} from"):
+        return load_saved(folder, uri)
+
+
+def load_saved(folder: Path, uri: str) -> LoadedModel:
+    """Load the model in `folder`, which may be removed afterwards. `uri` names it in errors."""
+    saved_format = (MlflowModel.load(folder).metadata or {}).get("automl_format")
+    if saved_format is None:
+        raise AutoMLError(f"{uri} was not made by automl. Load it with mlflow.pyfunc.load_model.")
+    if saved_format > MODEL_FORMAT:
+        raise AutoMLError(
+            f"{uri} is saved in format {saved_format}, and this version of automl reads formats "
+            f"up to {MODEL_FORMAT}. Upgrade it, or load the model with mlflow.pyfunc.load_model."
+        )
+    files = {file.name: file.read_bytes() for file in folder.glob("*.npz")}
+    pins = (folder / "requirements.txt").read_text().split()
+    try:
+        loaded = load_pyfunc(folder, check_versions=not all(map(_is_installed, pins)))
+    except ImportError as error:
+        saved_with = " ".join(pins)
+        raise AutoMLError(f"Cannot load {uri}: {error}. It was saved with {saved_with}.") from None
+    return LoadedModel(uri, loaded.get_raw_model(), files)
+
+
+def load_pyfunc(folder: Path, *, check_versions: bool) -> PyFuncModel:
+    path, write_bytecode = sys.path, sys.dont_write_bytecode
+    sys.dont_write_bytecode = True  # or __pycache__ would be uploaded with the model
+    try:
+        return load_model(str(folder), suppress_warnings=not check_versions)
+    finally:
+        sys.path, sys.dont_write_bytecode = path, write_bytecode  # MLflow extends a copy of path
+
+
+def _is_installed(pin: str) -> bool:
+    """Whether the pinned version is installed, counting xgboost and xgboost-cpu as one."""
+    name, _, version = pin.partition("==")
+    return set(installed_builds(name).values()) == {version}

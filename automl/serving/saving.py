@@ -1,0 +1,100 @@
+"""Saves a model as an MLflow pyfunc folder that carries its own copy of `runtime`."""
+
+import hashlib
+import tempfile
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from importlib import metadata
+from pathlib import Path
+
+import pandas as pd
+from mlflow.models import Model as MlflowModel
+from mlflow.models import ModelSignature
+from mlflow.pyfunc import save_model
+from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema, TensorSpec
+from mlflow.types.schema import AnyType
+
+from automl.families.libraries import running_build
+from automl.runtime import entry
+from automl.runtime.clusters import ClusterModel
+from automl.runtime.encoding.transformer import FEWEST_ROWS
+from automl.runtime.model import Model
+from automl.runtime.schema import input_names
+from automl.serving.loading import MODEL_FORMAT, load_pyfunc
+from automl.tracking.environment import environment, errors_only
+
+_ALWAYS_REQUIRED = ("numpy", "pandas", "pyarrow", "scikit-learn", "scipy")
+
+
+@dataclass(frozen=True)
+class Package:
+    """A model, and all that is saved with it."""
+
+    model: Model | ClusterModel
+    sample: pd.DataFrame  # raw rows on which the saved copy is checked; never saved
+    libraries: Sequence[str] = ()  # the import names of what it needs beside scikit-learn
+    rows_kept_by: Sequence[str] = ()  # the families in it that hold training rows
+    files: Mapping[str, bytes] = field(
+        default_factory=dict
+    )  # its training profile and row fingerprints
+
+
+def save_checked(package: Package, folder: Path, run_id: str) -> None:
+    """Save the model, load it back, and check that both predict alike on the sample."""
+    model, sample = package.model, package.sample
+    expected = model.predict(sample)
+    with tempfile.TemporaryDirectory() as scratch:
+        runtime = _copy_runtime(Path(scratch))
+        pickled = Path(scratch, "model.pkl.zst")
+        entry.dump(model, pickled)
+        # MLflow would copy the uv project of the current folder, which is not the model's, and
+        # warn that an environment made by uv has no pip.
+        with environment(MLFLOW_UV_AUTO_DETECT="false"), errors_only("mlflow.utils.environment"):
+            save_model(
+                str(folder),
+                loader_module=f"{runtime.name}.entry",
+                data_path=str(pickled),
+                code_paths=[str(runtime)],
+                mlflow_model=MlflowModel(run_id=run_id, signature=_signature(expected)),
+                pip_requirements=_requirements(package.libraries),
+                metadata={
+                    "automl_format": MODEL_FORMAT,
+                    "target": str(model.target.name),
+                    "task": str(model.target.task),
+                    "columns": [str(name) for name in input_names(model.schema.columns)],
+                    "rows_kept_by": list(package.rows_kept_by),
+                    "fewest_rows_per_level": FEWEST_ROWS,
+                },
+            )
+    for name, content in package.files.items():
+        (folder / name).write_bytes(content)
+    reloaded = load_pyfunc(folder, check_versions=False).predict(sample)
+    pd.testing.assert_frame_equal(reloaded, expected, rtol=1e-9, obj="Reloaded model's predictions")
+
+
+def _copy_runtime(parent: Path) -> Path:
+    """Name the copy after its content, so that models of different ages load side by side."""
+    root = Path(entry.__file__).parent
+    modules = {file.relative_to(root).as_posix(): file.read_bytes() for file in root.rglob("*.py")}
+    digest = hashlib.sha256(repr(sorted(modules.items())).encode()).hexdigest()
+    copy = parent / f"automl_runtime_{digest[:12]}"
+    for name, source in modules.items():
+        (copy / name).parent.mkdir(parents=True, exist_ok=True)
+        (copy / name).write_bytes(source)
+    return copy
+
+
+def _signature(predictions: pd.DataFrame) -> ModelSignature:
+    """No input schema: MLflow would reject ordinary tables by it, or convert their columns."""
+    outputs: list[ColSpec | TensorSpec] = [
+        ColSpec("double" if column.dtype.kind == "f" else AnyType(), str(name))
+        for name, column in predictions.items()
+    ]
+    params = ParamSchema([ParamSpec("interval", "double", None)])
+    return ModelSignature(outputs=Schema(outputs), params=params)
+
+
+def _requirements(libraries: Sequence[str]) -> list[str]:
+    pins = {name: metadata.version(name) for name in _ALWAYS_REQUIRED}
+    pins.update(map(running_build, libraries))
+    return [f"{name}=={version}" for name, version in sorted(pins.items())]
