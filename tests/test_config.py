@@ -8,7 +8,7 @@ from automl.cli.config import without_overruled
 from automl.cli.main import main
 from automl.cli.search import command
 from automl.data.table import load_table
-from automl.recording.settings import identity_of
+from automl.recording.search import identity_of
 from automl.report.command import repeat_of
 from automl.tuning.planning import make_plan
 from automl.tuning.settings import Settings

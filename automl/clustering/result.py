@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import optuna
 
-from automl.clustering.methods import KMEANS, Method
+from automl.clustering.methods import KMEANS
 from automl.clustering.objective import ClusterFit, ClusterObjective, fit_partition
 from automl.clustering.planning import ClusterPlan
 from automl.clustering.scheduler import ClusterScheduler
@@ -26,10 +26,10 @@ from automl.tuning.trials import Trial
 class Clustering:
     """Where the table has no clusters, the model puts every row in cluster 0."""
 
+    plan: ClusterPlan
     trials: list[Trial[ClusterFit]]
     ranking: list[tuple[Trial[ClusterFit], ClusterFit]]  # the complete trials, the best first
     optuna_study: optuna.Study
-    method: Method  # of the best trial
     found: bool
     model: ClusterModel
     labels: Array  # of all the table's rows, from the model
@@ -46,8 +46,9 @@ class Clustering:
     @property
     def rows_kept_by(self) -> list[str]:
         """The parts of the model that hold training rows."""
+        method = self.plan.families[self.best.family]
         parts = {
-            self.method.name: self.found and self.method.keeps_rows,
+            method.name: self.found and method.keeps_rows,
             "the filling of gaps": self.model.coordinates.imputer is not None,
         }
         return [name for name, keeps in parts.items() if keeps]
@@ -83,5 +84,5 @@ def _conclude(plan: ClusterPlan, study: Study[ClusterFit]) -> Clustering:
         one_cluster = Config.of(KMEANS, {"n_clusters": 1})
         partition = fit_partition(sample, one_cluster, 0, np.arange(len(sample)))
         model = ClusterModel(table.schema, replace(sample.coordinates, imputer=None), partition)
-    method, labels = plan.families[ranking[0][0].family], model.assign(table.features)
-    return Clustering(study.trials, ranking, study.optuna_study, method, found, model, labels)
+    labels = model.assign(table.features)
+    return Clustering(plan, study.trials, ranking, study.optuna_study, found, model, labels)

@@ -1,15 +1,21 @@
-"""Registers the winner of a search."""
+"""Registers the winner of a search or of a clustering."""
 
 from functools import partial
 
+from automl.clustering.planning import METRIC
+from automl.clustering.result import Clustering
 from automl.data.training_profile import PROFILE_FILE, ReferenceScore, TrainingProfile
 from automl.monitoring.fingerprints import FINGERPRINTS_FILE, OuterFold, RowFingerprints
-from automl.promotion.decision import Registration
+from automl.promotion.decision import Gate, Registration
 from automl.promotion.gate import judge
 from automl.promotion.registering import register
 from automl.serving.saving import Package
 from automl.tracking.store import Store
 from automl.tuning.finished import FinishedSearch
+
+RENUMBERED = (
+    "A new clustering numbers its clusters anew, so it never replaces the champion by itself."
+)
 
 
 def register_winner(store: Store, name: str, run_id: str, search: FinishedSearch) -> Registration:
@@ -33,6 +39,24 @@ def register_winner(store: Store, name: str, run_id: str, search: FinishedSearch
     )
     gate = partial(judge, table=table, plan=plan, folds=outer_folds(search))
     return register(store, name, package, run_id=run_id, tags=tags, judge=gate)
+
+
+def register_clustering(
+    store: Store, name: str, run_id: str, clustering: Clustering
+) -> Registration:
+    table, found = clustering.plan.table, clustering.found
+    tags = {
+        "automl.task": "clustering",
+        "automl.metric": METRIC,
+        "automl.estimate": str(clustering.outcome.judgement.score if found else 0.0),
+        "automl.winner": clustering.best.family if found else "no clusters",
+    }
+    files = {PROFILE_FILE: TrainingProfile.of(table.features).to_bytes()}
+    package = Package(
+        clustering.model, table.sample, rows_kept_by=clustering.rows_kept_by, files=files
+    )
+    gate = Gate(False, RENUMBERED)
+    return register(store, name, package, run_id=run_id, tags=tags, judge=lambda champion: gate)
 
 
 def outer_folds(search: FinishedSearch) -> list[OuterFold]:

@@ -9,8 +9,8 @@ from automl.data.table import Table
 from automl.data.writing import csv_text
 from automl.explain.permutation_importance import blend_importances
 from automl.model_selection.metrics import mean_scores
-from automl.recording.common import input_files, search_tags
-from automl.report.command import Repeat
+from automl.recording.common import close_study, identity_from, input_files, search_tags
+from automl.report.command import Repeat, chosen_options
 from automl.report.search import figures
 from automl.report.search.page import search_report
 from automl.report.search.readable import member_files, residual_files
@@ -19,9 +19,12 @@ from automl.tracking.runs import SearchLog, start_search
 from automl.tracking.store import Store
 from automl.tuning.finished import FinishedSearch
 from automl.tuning.nested import OuterFoldResult, SearchPlan
-from automl.tuning.optuna_records import as_journal
 from automl.tuning.settings import Settings
 from automl.tuning.trials import StudyResult, TrialResult, best_by_family
+
+
+def identity_of(table: Table, plan: SearchPlan, settings: Settings) -> dict[str, str]:
+    return identity_from(table, chosen_options(table, plan, settings), plan.families)
 
 
 def open_log(
@@ -109,13 +112,8 @@ def _outer_metrics(search: FinishedSearch, folds: list[OuterFoldResult]) -> dict
 
 
 def _close_study(log: SearchLog, study: StudyResult, outer: dict[str, float]) -> None:
-    winner = study.winner
-    log.close_study(
-        study.name,
-        metrics={f"selection_{study.objective.metric.name}": study.best.score, **outer},
-        params={"winner": f"{winner.family} #{winner.number}", "trials": len(study.trials)},
-        files={"optuna.log": as_journal(study.optuna_study)},
-    )
+    metrics = {f"selection_{study.objective.metric.name}": study.best.score, **outer}
+    close_study(log, study.optuna_study, study.winner.title, metrics)
 
 
 def _log_refit_importances(log: SearchLog, table: Table, fold: OuterFoldResult) -> None:

@@ -1,24 +1,25 @@
-"""Logs each trial as it ends."""
+"""Logs each trial of a search as it ends."""
 
 import time
+from functools import partial
 
 from automl.data.table import Table
-from automl.execution.jobs import derive_seed
 from automl.model_selection.metrics import mean_scores
+from automl.recording.common import Description, log_trial
 from automl.report.search.figures import (
     fit_figure,
     importance_figure,
     trial_title,
     with_row_count,
 )
-from automl.tracking.runs import SearchLog, TrialEntry
+from automl.tracking.runs import SearchLog
 from automl.tuning.finished import FinishedSearch
 from automl.tuning.progress import Progress
 from automl.tuning.trials import InnerScores, Objective, Trial, TrialResult
 
 
 class TrialRecorder:
-    """A study's listener. It keeps the time that scoring and plotting for the log have taken."""
+    """Is called with each trial that ends. It logs the trial, and times how long that takes."""
 
     def __init__(self, log: SearchLog, table: Table, progress: Progress) -> None:
         self._log = log
@@ -28,8 +29,9 @@ class TrialRecorder:
 
     def __call__(self, objective: Objective, trial: Trial) -> None:
         started = time.thread_time()
-        if not self._log.has_trial(objective.level.name, trial.number, _fingerprint(trial)):
-            self._log.log_trial(self._entry(objective, trial))
+        scores = trial.result and trial.result.scores
+        describe = partial(self._describe, objective, trial)
+        log_trial(self._log, objective.name, trial, scores, describe)
         self._seconds += time.thread_time() - started
         self._progress.trial_ended(objective, trial)
 
@@ -38,28 +40,7 @@ class TrialRecorder:
         in_workers = search.nested.diagnostic_seconds / search.plan.means.cores
         return self._seconds + self._log.seconds + in_workers
 
-    def _entry(self, objective: Objective, trial: Trial) -> TrialEntry:
-        metrics, files = (
-            self._describe(objective, trial, trial.result) if trial.result else ({}, {})
-        )
-        return TrialEntry(
-            study=objective.level.name,
-            number=trial.number,
-            family=trial.family,
-            origin=trial.origin.value,
-            state=trial.state.value,
-            params=trial.params,
-            metrics=metrics,
-            files=files,
-            error=trial.error,
-            started=trial.started,
-            ended=trial.ended,
-            fingerprint=_fingerprint(trial),
-        )
-
-    def _describe(
-        self, objective: Objective, trial: Trial, result: InnerScores
-    ) -> tuple[dict[str, float], dict[str, str]]:
+    def _describe(self, objective: Objective, trial: Trial, result: InnerScores) -> Description:
         data, threshold = objective.data, result.blend.threshold
         folds = objective.answers(result.predictions, threshold)
         metrics = {f"selection_{name}": x for name, x in mean_scores(folds, data.task).items()}
@@ -77,8 +58,3 @@ class TrialRecorder:
                 self._table, data, [result.importance], f"{title}, first inner fold"
             ),
         }
-
-
-def _fingerprint(trial: Trial) -> str:
-    scores = trial.result and trial.result.scores
-    return f"{derive_seed(trial.family, trial.params, trial.state.value, scores, trial.error):08x}"

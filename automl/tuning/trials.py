@@ -108,6 +108,10 @@ class Trial(Generic[R]):
     ended: float = field(default_factory=time.time)
     error: str | None = None
 
+    @property
+    def title(self) -> str:
+        return f"{self.family} #{self.number}"
+
 
 @dataclass(frozen=True)
 class Objective:

@@ -11,6 +11,7 @@ from automl.clustering.planning import ClusterPlan, deadline_of, make_plan
 from automl.clustering.result import find_clusters
 from automl.data.table import Data, load_features
 from automl.execution.workers import start_workers
+from automl.promotion.candidate import register_clustering
 from automl.recording import clustering as records
 from automl.recording.resuming import open_checkpoint
 from automl.report.clustering.page import cluster_report
@@ -136,13 +137,12 @@ def run_clustering(
         log = stack.enter_context(records.open_log(store, name, plan, checkpoint.token))
 
         def record(trial: Trial[ClusterFit]) -> None:
-            records.log_trial(log, table, trial)
+            records.record_trial(log, table, trial)
             progress.trial_ended(trial)
 
         clustering = find_clusters(plan, executor, record, checkpoint, deadline)
-        registration = records.register_winner(store, name, log.run_id, plan, clustering)
+        registration = register_clustering(store, name, log.run_id, clustering)
         seconds = monotonic() - checkpoint.started
-        result = make_result(plan, clustering, registration, log.run_id, store.shown_uri, seconds)
-        report = cluster_report(data, plan, clustering, result)
-        records.log_results(log, plan, clustering, result, report)
+        result = make_result(clustering, registration, log.run_id, store.shown_uri, seconds)
+        records.log_results(log, clustering, result, cluster_report(data, clustering, result))
     return result

@@ -21,9 +21,8 @@ from automl.report.page import render
 from automl.report.panels import Axis, Mark, Series, panel
 
 
-def cluster_report(
-    data: Data, plan: ClusterPlan, clustering: Clustering, result: ClusterResult
-) -> str:
+def cluster_report(data: Data, clustering: Clustering, result: ClusterResult) -> str:
+    plan = clustering.plan
     sample, numeric = plan.sample, plan.sample.coordinates.numeric
     return render(
         "clustering.html",
@@ -39,7 +38,7 @@ def cluster_report(
         imputed=sample.coordinates.imputer is not None,
         failures=[f"{each.family}: {each.error}" for each in clustering.trials if each.error],
         colour_of=colour_of,
-        map=_map(plan, clustering),
+        map=_map(clustering),
         by_count=_by_count(clustering, list(plan.families)),
         by_trial=_by_trial(clustering),
         families=[(name, colour_of(at)) for at, name in enumerate(plan.families)],
@@ -49,13 +48,14 @@ def cluster_report(
     )
 
 
-def _map(plan: ClusterPlan, clustering: Clustering) -> str:
+def _map(clustering: Clustering) -> str:
     if clustering.found:
         return clusters_svg(
             clustering.outcome.plane, clustering.outcome.labels, "The rows, by cluster"
         )
-    whole = np.zeros(len(plan.sample), dtype=np.intp)
-    return clusters_svg(plane(plan.sample.common, whole), whole, "All in one cluster")
+    sample = clustering.plan.sample
+    whole = np.zeros(len(sample), dtype=np.intp)
+    return clusters_svg(plane(sample.common, whole), whole, "All in one cluster")
 
 
 def _by_count(clustering: Clustering, families: list[str]) -> str:

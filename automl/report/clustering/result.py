@@ -124,19 +124,18 @@ class ClusterResult(Result):
 
 
 def make_result(
-    plan: ClusterPlan,
     clustering: Clustering,
     registration: Registration,
     run_id: str,
     tracking_uri: str | None,
     seconds: float,
 ) -> ClusterResult:
-    table, labels, found = plan.table, clustering.labels, clustering.found
+    plan, labels, found = clustering.plan, clustering.labels, clustering.found
     ranking = [Candidate.of(*pair) for pair in clustering.ranking]
     best_by_family: dict[str, Candidate] = {}
     for candidate in ranking:
         best_by_family.setdefault(candidate.family, candidate)
-    columns = separators(table, labels, clustering.outcome.column_shares) if found else []
+    columns = separators(plan.table, labels, clustering.outcome.column_shares) if found else []
     clusters = _clusters(clustering, columns) if found else []
     return ClusterResult(
         **vars(registration),
@@ -152,7 +151,7 @@ def make_result(
         columns={column.name: column.share for column in columns},
         families=list(best_by_family.values()),
         trials=count_states(trial.state for trial in clustering.trials),
-        warnings=[*table.warnings, *_doubts(plan, clusters, len(ranking))],
+        warnings=[*plan.table.warnings, *_doubts(plan, clusters, len(ranking))],
         seconds={"total": round(seconds, 2)},
         labels=labels,
         separators=columns,

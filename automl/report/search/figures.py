@@ -23,7 +23,7 @@ RATES = np.concatenate([[0], np.linspace(1e-9, 1, 101) ** 2])
 
 
 def trial_title(objective: Objective, trial: Trial) -> str:
-    return f"{trial.family} #{trial.number} in {objective.level.name}"
+    return f"{trial.title} in {objective.name}"
 
 
 def count_rows(folds: Sequence[Array]) -> int:
