@@ -96,12 +96,12 @@ def test_a_lead_does_not_become_clear_by_counting_it_again(customers, planned, r
     [result], objective = complete(final.trials), final.objective
     if copies == "repeats":
         objective = replace(
-            objective, level=replace(objective.level, inner=objective.level.inner * 9)
+            objective, split=replace(objective.split, inner=objective.split.inner * 9)
         )
 
     def missing_by(squared_errors, score):
         predictions = (plan.data.y + np.sqrt(np.resize(squared_errors, len(frame))))[:, None]
-        folds = tuple(predictions[fold.test.index] for fold in objective.level.inner)
+        folds = tuple(predictions[fold.test.index] for fold in objective.split.inner)
         return replace(result, predictions=folds, scores=(score,))
 
     single, noise = missing_by([4.0], 1.0), np.array([1.0, -1.0])

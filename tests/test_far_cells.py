@@ -37,9 +37,9 @@ def member_of(planned):
 
     def fit(frame, family, **params):
         plan, table = planned(frame, families=(family,), trials=1)
-        probe = EvaluationRequest(Rows.of(np.arange(len(frame))), None, rounds=40)
+        request = EvaluationRequest(Rows.of(np.arange(len(frame))), None, rounds=40)
         [outcome] = run_job(
-            plan.data, Job(Config.of(FAMILIES[family], params), (probe,), 0, np.inf)
+            plan.data, Job(Config.of(FAMILIES[family], params), (request,), 0, np.inf)
         )
         return lambda rows: outcome.member.predict(table.schema.read(rows))[:, -1]
 
@@ -116,8 +116,8 @@ def test_a_readable_model_says_what_a_far_cell_counts_as(planned):
     frame = linear_table()
     frame.loc[3, "a"] = 1e9
     plan, table = planned(frame, families=("linear",), trials=1)
-    probe = EvaluationRequest(Rows.of(np.arange(len(frame))), None)
-    [outcome] = run_job(plan.data, Job(Config.of(FAMILIES["linear"], {}), (probe,), 0, np.inf))
+    request = EvaluationRequest(Rows.of(np.arange(len(frame))), None)
+    [outcome] = run_job(plan.data, Job(Config.of(FAMILIES["linear"], {}), (request,), 0, np.inf))
     terms = read_linear(outcome.member, table)["coefficients.csv"].set_index("term")
 
     assert terms.coefficient["a"] == pytest.approx(2, abs=0.05)

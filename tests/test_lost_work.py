@@ -37,7 +37,7 @@ class Notes(Progress):
 
 
 def is_last_refit(job):
-    return job.probes[0].test is None
+    return job.requests[0].test is None
 
 
 @pytest.fixture

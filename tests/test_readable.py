@@ -31,9 +31,9 @@ READABLE = [name for name, family in FAMILIES.items() if family.readable]
 def written(frame, family, **params):
     """The files of a member fitted on all rows, its predictions, and the member and table."""
     table = load_table(frame, ReadOptions(target="y"))
-    probe = EvaluationRequest(Rows.of(np.arange(len(frame))), None)
+    request = EvaluationRequest(Rows.of(np.arange(len(frame))), None)
     outcomes = run_job(
-        Dataset.of(table), Job(Config.of(FAMILIES[family], params), (probe,), 0, np.inf)
+        Dataset.of(table), Job(Config.of(FAMILIES[family], params), (request,), 0, np.inf)
     )
     assert isinstance(outcomes, list), outcomes
     member = outcomes[0].member

@@ -7,7 +7,7 @@ from automl.data.layout import count_of
 from automl.data.table import Table
 from automl.messages import for_command
 from automl.text import number, printable
-from automl.tuning.nested import SearchPlan
+from automl.tuning.planning import SearchPlan
 from automl.tuning.progress import Progress
 from automl.tuning.trials import Objective, State, Trial
 
@@ -21,12 +21,12 @@ class Watcher(Progress):
         self._best: dict[str, tuple[float, str]] = {}
 
     def planned(self, table: Table, plan: SearchPlan) -> None:
-        target, means = table.target, plan.means
+        target, resources = table.target, plan.resources
         self._started -= plan.spent
         positive = f", positive class {target.classes[1]!r}" if target.task.is_binary else ""
-        trials = f"{count_of(means.trials or 0, 'trial')} a study"
-        sample_size = trials if means.budget is None else f"{means.budget:g} s"
-        self._budget = "" if means.budget is None else f" of {sample_size}"
+        trials = f"{count_of(resources.trials or 0, 'trial')} a study"
+        sample_size = trials if resources.budget is None else f"{resources.budget:g} s"
+        self._budget = "" if resources.budget is None else f" of {sample_size}"
         lines = [
             *map(for_command, table.notes),
             *(f"Warning: {for_command(warning)}" for warning in table.warnings),
@@ -42,7 +42,7 @@ class Watcher(Progress):
 
     def trial_ended(self, objective: Objective, trial: Trial) -> None:
         self._trials += 1
-        study, metric, now = objective.level.name, objective.metric, time.monotonic()
+        study, metric, now = objective.name, objective.metric, time.monotonic()
         if trial.state is State.COMPLETE and trial.result:
             score = trial.result.score
             entry = (metric.error(score), f"{number(score)} ({trial.family})")

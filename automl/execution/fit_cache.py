@@ -46,13 +46,13 @@ class InlineExecutor:
         return [(job, run_job(self._data, job))]
 
 
-def inner_requests(level: StudySplit) -> list[EvaluationRequest]:
+def inner_requests(split: StudySplit) -> list[EvaluationRequest]:
     """What a trial of this study asks of its fits. Importances come from the first.
 
     An outer study's winner gets thorough importances from its refit. The final study's winner
     leaves no rows to measure them on, so each of that study's trials gets them here.
     """
-    outer, sample_size = (level.outer.test, QUICK) if level.outer else (None, THOROUGH)
+    outer, sample_size = (split.outer.test, QUICK) if split.outer else (None, THOROUGH)
     return [
         EvaluationRequest(
             fold.train,
@@ -62,7 +62,7 @@ def inner_requests(level: StudySplit) -> list[EvaluationRequest]:
             seen=seen,
         )
         for number, (fold, seen) in enumerate(
-            zip(level.inner, level.scored_training_rows, strict=True)
+            zip(split.inner, split.scored_training_rows, strict=True)
         )
     ]
 
@@ -128,7 +128,7 @@ class FitCache(Generic[T]):
     def wait(self, deadline: float) -> None:
         """Block until another fit has ended."""
         for job, result in self._executor.collect(deadline):
-            for number, request in enumerate(job.probes):
+            for number, request in enumerate(job.requests):
                 outcome = result if isinstance(result, Failure) else result[number]
                 self._results[job.config, request] = outcome
                 self._store.save_fit(job.config, request, outcome)

@@ -1,4 +1,4 @@
-"""One fit: a pure function from a dataset and a job to an outcome for each probe."""
+"""One fit: a pure function from a dataset and a job to an outcome for each request."""
 
 import time
 import warnings
@@ -30,7 +30,7 @@ from automl.runtime.task import Array, Coding
 from automl.runtime.trend import Trend
 from automl.spaces.space import Params
 
-# Of a fit's time limit, for more rows of thorough importances. Two probes may each take it, and
+# Of a fit's time limit, for more rows of thorough importances. Two requests may each take it, and
 # still end within the job's patience. A search by trials has no limit, so it reads no clock.
 IMPORTANCE_SHARE = 0.2
 WATCHED_ROWS = 50_000
@@ -53,7 +53,7 @@ def run_job(data: Dataset, job: Job) -> list[Outcome] | Failure:
         with warnings.catch_warnings(action="ignore"):  # poor convergence shows in the score
             fitted = _fit(data, job)
             predict = cache(partial(_predict, data, fitted))
-            return [_answer(data, fitted, probe, predict, job.limit) for probe in job.probes]
+            return [_answer(data, fitted, request, predict, job.limit) for request in job.requests]
     except MemoryError:
         raise  # the executor tries again in a fresh process
     except Exception as error:
@@ -84,7 +84,7 @@ def _encoded(data: Dataset, rows: Array, coding: Coding, trend: Trend | None) ->
 
 
 def _fit(data: Dataset, job: Job) -> Fitted:
-    family, params, train = job.config.learner, job.config.params, job.probes[0].train
+    family, params, train = job.config.learner, job.config.params, job.requests[0].train
     for library in family.libraries:
         import_module(library)
     started = time.perf_counter()
@@ -102,11 +102,11 @@ def _fit(data: Dataset, job: Job) -> Fitted:
     matrix = encoder.fit_transform(_training(weighted, rows, y, seed))
     sample = _sample(weighted, rows, y, matrix, encoder, seed)
 
-    watched = [probe.test for probe in job.probes if probe.rounds is None and family.rounds]
+    watched = [request.test for request in job.requests if request.rounds is None and family.rounds]
     validation_sets = {
         test: _watch(data, test, coding, trend, encoder, sample) for test in watched if test
     }
-    at_least = max(probe.rounds or 0 for probe in job.probes)
+    at_least = max(request.rounds or 0 for request in job.requests)
     stopping = EarlyStopping(
         family.rounds, list(validation_sets.values()), at_least, started + job.limit
     )
@@ -168,37 +168,37 @@ def _predict(data: Dataset, fitted: Fitted, rows: Rows, rounds: int) -> Array:
 def _answer(
     data: Dataset,
     fitted: Fitted,
-    probe: EvaluationRequest,
+    request: EvaluationRequest,
     predict: Callable[[Rows, int], Array],
     limit: float,
 ) -> Outcome:
     started, stopping = time.perf_counter(), fitted.stopping
-    rounds = needed = min(probe.rounds or 0, stopping.round)
-    if probe.rounds is None and probe.test in fitted.validation_sets:
-        watch = fitted.validation_sets[probe.test]
+    rounds = needed = min(request.rounds or 0, stopping.round)
+    if request.rounds is None and request.test in fitted.validation_sets:
+        watch = fitted.validation_sets[request.test]
         rounds, needed = watch.best_round, stopping.last_round(watch)
     seconds = fitted.seconds - stopping.seconds_after(needed)
     member = fitted.member_at(rounds)
-    if probe.test is None:
+    if request.test is None:
         return Outcome(np.empty((0, data.task.n_outputs)), rounds, seconds, member=member)
 
-    predictions = predict(probe.test, rounds)
-    outer = predict(probe.outer, rounds) if probe.outer else None
-    seen = predict(probe.seen, rounds) if probe.seen else None
+    predictions = predict(request.test, rounds)
+    outer = predict(request.outer, rounds) if request.outer else None
+    seen = predict(request.seen, rounds) if request.seen else None
     seconds += time.perf_counter() - started
-    diagnostics = _diagnose(data, member, probe, rounds, limit)
+    diagnostics = _diagnose(data, member, request, rounds, limit)
     return Outcome(predictions, rounds, seconds, outer, diagnostics, training_predictions=seen)
 
 
 def _diagnose(
-    data: Dataset, member: Member, probe: EvaluationRequest, rounds: int, limit: float
+    data: Dataset, member: Member, request: EvaluationRequest, rounds: int, limit: float
 ) -> Diagnostics | None:
-    if probe.sample_size is None or probe.test is None:
+    if request.sample_size is None or request.test is None:
         return None
     started = time.perf_counter()
-    train, test = probe.train.index, probe.test.index
-    sample_size = probe.sample_size.for_trees(rounds * max(data.task.n_outputs - 1, 1))
-    seconds = IMPORTANCE_SHARE * limit if probe.sample_size == THOROUGH else 0.0
+    train, test = request.train.index, request.test.index
+    sample_size = request.sample_size.for_trees(rounds * max(data.task.n_outputs - 1, 1))
+    seconds = IMPORTANCE_SHARE * limit if request.sample_size == THOROUGH else 0.0
     if data.features.shape:
         shuffles = shuffle_patches(member.predict, data, test, sample_size, seconds)
     else:

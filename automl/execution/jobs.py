@@ -53,7 +53,7 @@ class Config(Generic[Learner]):
 
 @dataclass(frozen=True)
 class EvaluationRequest:
-    """One question for a fit. The answer does not depend on what else the fit is asked."""
+    """What to predict with a fit. The outcome does not depend on the fit's other requests."""
 
     train: Rows
     test: Rows | None  # None asks for the fitted member itself
@@ -66,7 +66,7 @@ class EvaluationRequest:
 @dataclass(frozen=True)
 class Job:
     config: Config[Any]
-    probes: tuple[EvaluationRequest, ...]  # all on the same training rows
+    requests: tuple[EvaluationRequest, ...]  # all on the same training rows
     seed: int
     limit: float  # seconds, after which a learner that can stop does so
     essential: bool = False  # otherwise, a learner that cannot stop is killed
@@ -92,11 +92,11 @@ class Diagnostics:
 class Outcome:
     predictions: Array
     rounds: int
-    seconds: float  # what the fit would have cost for this probe alone
+    seconds: float  # what the fit would have cost for this request alone
     outer_predictions: Array | None = None
     diagnostics: Diagnostics | None = None
     member: Member | None = None
-    training_predictions: Array | None = None  # of the probe's `seen`
+    training_predictions: Array | None = None  # of the request's `seen`
 
 
 @dataclass(frozen=True)

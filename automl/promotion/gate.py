@@ -24,7 +24,7 @@ from automl.runtime.features import Features
 from automl.runtime.names import listing, locate
 from automl.runtime.task import Array
 from automl.serving.loading import LoadedModel
-from automl.tuning.nested import SearchPlan
+from automl.tuning.planning import SearchPlan
 
 FEWEST_ROWS, FEWEST_UNITS = 30, 5
 TIE = 1e-9  # of the score: sums taken in another order differ by less

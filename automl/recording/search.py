@@ -18,7 +18,8 @@ from automl.report.search.result import SearchResult
 from automl.tracking.runs import SearchLog, start_search
 from automl.tracking.store import Store
 from automl.tuning.finished import FinishedSearch
-from automl.tuning.nested import OuterFoldResult, SearchPlan
+from automl.tuning.nested import OuterFoldResult
+from automl.tuning.planning import SearchPlan
 from automl.tuning.settings import Settings
 from automl.tuning.trials import StudyResult, TrialResult, best_by_family
 
@@ -39,11 +40,15 @@ def _params(table: Table, plan: SearchPlan, settings: Settings) -> dict[str, obj
     reading = {
         key: value for key, value in asdict(settings.reading).items() if value not in (None, ())
     }
-    means, splits, target = plan.means, plan.splits, table.target
+    resources, splits, target = plan.resources, plan.splits, table.target
     return {
         **reading,
         **({"positive": target.classes[1]} if target.task.is_binary else {}),
-        **({"trials": means.trials} if means.budget is None else {"budget": f"{means.budget:g}s"}),
+        **(
+            {"trials": resources.trials}
+            if resources.budget is None
+            else {"budget": f"{resources.budget:g}s"}
+        ),
         **({"space": settings.space} if settings.space else {}),
         "target": target.name,
         "task": target.task.name,
@@ -57,7 +62,7 @@ def _params(table: Table, plan: SearchPlan, settings: Settings) -> dict[str, obj
         "inner_folds": max(len(level.inner) for level in splits.outer),
         "repeats": splits.repeats,
         "seed": plan.options.seed,
-        "jobs": settings.jobs or means.cores,
+        "jobs": settings.jobs or resources.cores,
     }
 
 

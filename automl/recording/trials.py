@@ -37,7 +37,7 @@ class TrialRecorder:
 
     def tracking_seconds(self, search: FinishedSearch) -> float:
         """Logging, plots and importances, with the workers' part divided among them."""
-        in_workers = search.nested.diagnostic_seconds / search.plan.means.cores
+        in_workers = search.nested.diagnostic_seconds / search.plan.resources.cores
         return self._seconds + self._log.seconds + in_workers
 
     def _describe(self, objective: Objective, trial: Trial, result: InnerScores) -> Description:
@@ -50,8 +50,8 @@ class TrialRecorder:
             metrics["rounds"] = result.member.rounds
 
         title = trial_title(objective, trial)
-        rows = [fold.test.index for fold in objective.level.inner[: len(folds)]]
-        inner = f"{len(folds)} of {len(objective.level.inner)} inner folds"
+        rows = [fold.test.index for fold in objective.split.inner[: len(folds)]]
+        inner = f"{len(folds)} of {len(objective.split.inner)} inner folds"
         return metrics, {
             **fit_figure(self._table, folds, with_row_count(f"{title}, {inner}", rows)),
             **importance_figure(

@@ -9,7 +9,7 @@ import yaml
 
 from automl.data.table import Table
 from automl.messages import option
-from automl.tuning.nested import SearchPlan
+from automl.tuning.planning import SearchPlan
 from automl.tuning.settings import Settings
 
 Options = dict[str, Any]  # by their names on the command line
@@ -26,8 +26,8 @@ def repeat_of(
 ) -> Repeat:
     """Where the search ran, and on how many cores, is no part of it."""
     options = {"name": name, **chosen_options(table, plan, settings)}
-    if plan.means.budget is not None:
-        options["budget"] = f"{plan.means.budget:g}s"
+    if plan.resources.budget is not None:
+        options["budget"] = f"{plan.resources.budget:g}s"
         if table.times is None:  # the same folds, whatever another machine could afford
             options |= {"outer-folds": plan.splits.folds, "repeats": plan.splits.repeats}
     source = {"data": os.fspath(data)} if isinstance(data, str | os.PathLike) else {}

@@ -11,13 +11,31 @@ from operator import attrgetter
 from statistics import median
 
 from automl.execution.jobs import Config, Failure, Outcome
+from automl.tuning import constants
 from automl.tuning.costs import Costs
 from automl.tuning.proposals import SAMPLED, Proposal
 
-TRIAL_OVERHEAD = 0.07  # seconds of scoring, sampling and logging in the main process
+Timer = Callable[[Outcome | Failure], float]
+measured_seconds: Timer = attrgetter("seconds")
 
-Meter = Callable[[Outcome | Failure], float]
-measured_seconds: Meter = attrgetter("seconds")
+
+@dataclass(frozen=True)
+class Resources:
+    """What the search has to spend: seconds of wall time on some cores, or trials per study."""
+
+    cores: int
+    budget: float | None = None
+    trials: int | None = None
+
+    def trials_each(self, studies: int) -> int:
+        """Past this, logging trials would take more than its share, and the search ends early."""
+        if self.budget is None:
+            return self.trials or 1
+        return max(
+            round(constants.TRACKING_SHARE * self.budget / constants.TRACKING_SECONDS / studies)
+            - 1,
+            constants.LEAST_TRIALS,
+        )
 
 
 @dataclass(frozen=True)
@@ -36,90 +54,100 @@ class StudyLimits:
 class Budget:
     def __init__(
         self,
-        terms: StudyLimits,
+        limits: StudyLimits,
         costs: Costs,
-        meter: Meter = measured_seconds,
-        prepaid: Collection[tuple[Config, int]] = (),
+        timer: Timer = measured_seconds,
+        cached: Collection[tuple[Config, int]] = (),
     ) -> None:
-        self.terms = terms
+        self.limits = limits
         self.costs = costs
-        self._meter = meter
-        self._prepaid = prepaid  # configurations and folds that were fitted before the study began
+        self._timer = timer
+        self._cached = cached  # configurations and folds that were fitted before the study began
         self._spent = 0.0
-        self._promised: dict[Config, float] = {}
+        self._held: dict[Config, float] = {}
 
     @property
     def timed(self) -> bool:
-        return math.isfinite(self.terms.seconds)
+        return math.isfinite(self.limits.seconds)
 
     @property
     def unspent(self) -> float:
-        return self.terms.seconds - self._spent
+        return self.limits.seconds - self._spent
 
     @property
     def left(self) -> float:
-        """What is unspent, less the price of the running trials."""
-        return self.unspent - sum(self._promised.values())
+        """What is unspent, less the predicted cost of the running trials."""
+        return self.unspent - sum(self._held.values())
 
     @property
     def running(self) -> list[Config]:
-        return list(self._promised)
+        return list(self._held)
 
     def fit_seconds(self, config: Config) -> float:
-        return self.costs.predict(config, max(self.terms.inner_rows))
+        return self.costs.predict(config, max(self.limits.inner_rows))
 
     def fits_limit(self, proposal: Proposal) -> bool:
         """A learner that can stop at the limit is worth fitting when over it: its first rounds
         gain the most. That goes above all for the first tier, without which little is left."""
         config = proposal.config
-        slack = (20.0 if proposal.tier <= 1 else 2.0) if config.learner.rounds else 1.0
-        return self.fit_seconds(config) <= slack * self.terms.fit_limit
+        slack = constants.FIRST_TIER_SLACK if proposal.tier <= 1 else constants.STOPPABLE_SLACK
+        return (
+            self.fit_seconds(config)
+            <= (slack if config.learner.rounds else 1) * self.limits.fit_limit
+        )
 
-    def price(self, proposal: Proposal) -> float:
+    def trial_cost(self, proposal: Proposal) -> float:
+        """The seconds that this study is predicted to be charged for the trial."""
         config = proposal.config
-        rows = [self.terms.inner_rows[fold] for fold in self._unpaid(config)]
-        fits = sum(min(self.costs.predict(config, n), self.terms.fit_limit) for n in rows)
+        rows = [self.limits.inner_rows[fold] for fold in self._uncached(config)]
+        fits = sum(min(self.costs.predict(config, n), self.limits.fit_limit) for n in rows)
         return self._rate(proposal) * fits + self._overhead(proposal)
 
     def refit_cost(self, config: Config) -> float:
         """What it will cost to refit this configuration, should it be a member of the winner."""
-        stopped = min(self.terms.fit_limit / self.fit_seconds(config), 1.0)
-        cut = 1.0 if config in self.costs.misses else stopped
-        return cut * sum(part * self.costs.predict(config, n) for n, part in self.terms.refits)
+        stopped = min(self.limits.fit_limit / self.fit_seconds(config), 1.0)
+        cut = 1.0 if config in self.costs.log_ratios else stopped
+        return cut * sum(part * self.costs.predict(config, n) for n, part in self.limits.refits)
 
     def limit(self, proposal: Proposal, reserve: float) -> float:
-        """A shared fit has the common limit: one study's own would reach into the others."""
+        """The seconds for each of the trial's fits. A shared fit gets the limit that all studies
+        have, or one study's history would change another's fits."""
         if not self.timed or self._rate(proposal) < 1:
-            return self.terms.fit_limit
+            return self.limits.fit_limit
         expected = self.fit_seconds(proposal.config)
-        spare = max(self.left - reserve, 0.0) / len(self.terms.inner_rows)
-        return min(self.terms.fit_limit, 1.2 * expected + min(spare, 1.5 * expected + 0.5))
+        spare = max(self.left - reserve, 0.0) / len(self.limits.inner_rows)
+        extra = min(spare, constants.EXTRA_FIT_SHARE * expected + constants.EXTRA_FIT_SECONDS)
+        return min(self.limits.fit_limit, constants.FIT_SLACK * expected + extra)
 
-    def promise(self, proposal: Proposal) -> None:
-        self._promised[proposal.config] = self.price(proposal)
+    def start(self, proposal: Proposal) -> None:
+        """Hold back the trial's predicted cost while it runs."""
+        self._held[proposal.config] = self.trial_cost(proposal)
 
-    def settle(self, proposal: Proposal, results: Sequence[Outcome | Failure]) -> None:
-        del self._promised[proposal.config]
+    def charge(self, proposal: Proposal, results: Sequence[Outcome | Failure]) -> None:
+        """Replace the predicted cost of a trial that has ended by its measured cost."""
+        del self._held[proposal.config]
         if not self.timed:
             return  # a search by trials reads no clock
-        seconds = [self._meter(result) for result in results]
-        unpaid = self._unpaid(proposal.config)
-        owed = sum(each for fold, each in enumerate(seconds) if fold in unpaid)
-        self._spent += self._rate(proposal) * owed + self._overhead(proposal)
+        seconds = [self._timer(result) for result in results]
+        uncached = self._uncached(proposal.config)
+        fitted = sum(each for fold, each in enumerate(seconds) if fold in uncached)
+        self._spent += self._rate(proposal) * fitted + self._overhead(proposal)
         if all(isinstance(result, Outcome) or result.out_of_time for result in results):
-            rows = round(median(self.terms.inner_rows[: len(results)]))
+            rows = round(median(self.limits.inner_rows[: len(results)]))
             self.costs.observe(proposal.config, rows, median(seconds))
 
-    def _unpaid(self, config: Config) -> list[int]:
-        folds = range(len(self.terms.inner_rows))
-        return [fold for fold in folds if (config, fold) not in self._prepaid]
+    def _uncached(self, config: Config) -> list[int]:
+        folds = range(len(self.limits.inner_rows))
+        return [fold for fold in folds if (config, fold) not in self._cached]
 
     def _rate(self, proposal: Proposal) -> float:
-        return self.terms.shared_rate if proposal.shared else 1.0
+        return self.limits.shared_rate if proposal.shared else 1.0
 
     def _overhead(self, proposal: Proposal) -> float:
         """A family warms up once for all studies. A sampled configuration may compile again."""
         config, warm_up = proposal.config, proposal.config.learner.warm_up
         if not self.costs.knows(config.family):
-            return TRIAL_OVERHEAD + warm_up * self.terms.warm_up_rate
-        return TRIAL_OVERHEAD + (warm_up / 2 if proposal.tier == SAMPLED else 0.0)
+            return constants.TRIAL_OVERHEAD + warm_up * self.limits.warm_up_rate
+        return constants.TRIAL_OVERHEAD + (
+            constants.RECOMPILE_SHARE * warm_up if proposal.tier == SAMPLED else 0.0
+        )

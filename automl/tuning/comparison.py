@@ -39,7 +39,7 @@ class Comparison:
 
 def request_reference(study: SupervisedStudy, fits: FitCache) -> None:
     """The plain model is fitted whatever the families, and is no candidate for the winner."""
-    limit = study.scheduler.account.terms.fit_limit
+    limit = study.scheduler.budget.limits.fit_limit
     fits.request(_plain(study), study.objective.requests, 3 * limit, share=True)
 
 
@@ -56,11 +56,11 @@ def compare_families(
         for fold, study in enumerate(studies)
         for name, result in _contenders(study, fits, deadline).items()
     ]
-    seconds = sum(sum(refit.seconds(study.scheduler.account.costs)) for *_, study, refit in entries)
+    seconds = sum(sum(refit.seconds(study.scheduler.budget.costs)) for *_, study, refit in entries)
     refitted = checkpoint.families_refitted.setdefault(seconds <= affordable)
     if refitted:
         for *_, study, refit in entries:
-            refit.request(fits, study.scheduler.account.costs, affordable)
+            refit.request(fits, study.scheduler.budget.costs, affordable)
 
     scores: dict[str, list[float]] = defaultdict(lambda: [np.nan] * len(studies))
     for fold, name, study, refit in entries:
@@ -91,7 +91,7 @@ def _contenders(study: SupervisedStudy, fits: FitCache, deadline: float) -> dict
 
 
 def _refit(study: SupervisedStudy, result: TrialResult) -> Refit:
-    outer = study.objective.level.outer
+    outer = study.objective.split.outer
     assert outer is not None
     return Refit(result, outer.train, outer.test)
 

@@ -16,9 +16,9 @@ class Costs:
         self._profile = profile
         self._guesses: dict[tuple[Config, int], float] = {}
         # For each configuration seen, the logarithm of its measured cost over the guess.
-        self.misses: dict[Config, float] = {}
+        self.log_ratios: dict[Config, float] = {}
         for other in earlier:
-            self.misses |= other.misses
+            self.log_ratios |= other.log_ratios
 
     def guess(self, config: Config, rows: int) -> float:
         if (config, rows) not in self._guesses:
@@ -35,21 +35,21 @@ class Costs:
         return self._guesses[config, rows]
 
     def predict(self, config: Config, rows: int) -> float:
-        return self.guess(config, rows) * math.exp(self._miss(config))
+        return self.guess(config, rows) * math.exp(self._log_ratio(config))
 
     def observe(self, config: Config, rows: int, seconds: float) -> None:
-        self.misses[config] = math.log(max(seconds, 1e-3) / self.guess(config, rows))
+        self.log_ratios[config] = math.log(max(seconds, 1e-3) / self.guess(config, rows))
 
     def knows(self, family: str) -> bool:
-        return any(config.family == family for config in self.misses)
+        return any(config.family == family for config in self.log_ratios)
 
-    def _miss(self, config: Config) -> float:
-        if config in self.misses:
-            return self.misses[config]
-        seen = [(other.learner, miss) for other, miss in self.misses.items()]
+    def _log_ratio(self, config: Config) -> float:
+        if config in self.log_ratios:
+            return self.log_ratios[config]
+        seen = [(other.learner, ratio) for other, ratio in self.log_ratios.items()]
         family = config.learner
-        kin = [miss for other, miss in seen if other == family]
+        same_family = [ratio for other, ratio in seen if other == family]
         # A table that takes one booster many rounds will take the others many too.
-        cousins = [miss for other, miss in seen if other.rounds and other.rounds == family.rounds]
-        # Failing those, some of everyone's miss is the machine's speed.
-        return fmean(kin or cousins or [0.0, 0.0, *self.misses.values()])
+        similar = [ratio for other, ratio in seen if other.rounds and other.rounds == family.rounds]
+        # Failing those, part of the other families' error is the machine's speed.
+        return fmean(same_family or similar or [0.0, 0.0, *self.log_ratios.values()])

@@ -46,7 +46,7 @@ class Candidates:
     def of(
         cls, trials: Sequence[TrialResult], objective: Objective, most_rows: int
     ) -> "Candidates":
-        rows = np.concatenate([fold.test.index for fold in objective.level.inner])
+        rows = np.concatenate([fold.test.index for fold in objective.split.inner])
         sample = subsample(len(rows), most_rows)
         loss, y = objective.metric.loss, objective.data.y[rows[sample]]
         kept = _shortlist(trials, objective)
@@ -154,7 +154,7 @@ def build_ensemble(
 def _cross_fitted(
     candidates: Candidates, objective: Objective, refit_budget: RefitBudget, seed: int
 ) -> list[Array]:
-    tests = [fold.test.index for fold in objective.level.inner]
+    tests = [fold.test.index for fold in objective.split.inner]
     rows = np.concatenate(tests)
     stored = [np.concatenate(trial.predictions) for trial in candidates.trials]
     blended = np.mean(stored[:MOST_MEMBERS], axis=0)  # for rows with no earlier ones to learn from
@@ -176,7 +176,7 @@ def clearly_beats(single: TrialResult, ensemble: EnsembleResult, objective: Obje
     metric = objective.metric
     if metric.error(single.score) >= metric.error(ensemble.score):
         return False
-    rows = np.concatenate([fold.test.index for fold in objective.level.inner])
+    rows = np.concatenate([fold.test.index for fold in objective.split.inner])
     ours, theirs = (
         metric.loss.per_row(objective.data.y[rows], np.concatenate(each.predictions))
         for each in (single, ensemble)

@@ -13,8 +13,9 @@ from automl.model_selection.predictions import LabelledPredictions
 from automl.runtime.conformal import Residuals
 from automl.runtime.model import Model
 from automl.runtime.regression import sign_bounds
-from automl.tuning.nested import NestedResult, SearchPlan
+from automl.tuning.nested import NestedResult
 from automl.tuning.performance import PerformanceEstimate, estimate_performance
+from automl.tuning.planning import SearchPlan
 
 CURTAILED = message(
     "Part of the winner could not be refitted on all rows in the time left, so the registered "
@@ -108,7 +109,7 @@ def _outer_predictions(table: Table, nested: NestedResult) -> pd.DataFrame:
         known = {
             "row": table.source_rows[fold.rows.index],
             "repeat": fold.repeat,
-            "fold": fold.study.objective.level.fold,
+            "fold": fold.study.objective.split.fold,
             "truth": table.target.task.labels(answers.y),
         }
         weight = {} if table.weights is None else {"weight": answers.weights}

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,24 +10,21 @@ import numpy as np
 from automl.execution.fit_cache import Executor, FitCache, inner_requests
 from automl.execution.jobs import Config, Outcome
 from automl.explain.permutation_importance import THOROUGH, PermutationImportance, blend_importances
-from automl.families.family import Family
-from automl.model_selection.dataset import Dataset
-from automl.model_selection.metrics import Metric
-from automl.model_selection.nesting import NestedSplits, StudySplit
+from automl.model_selection.nesting import StudySplit
 from automl.model_selection.predictions import LabelledPredictions
 from automl.model_selection.splits import Rows
 from automl.runtime.member import Member
 from automl.tuning import constants
-from automl.tuning.budget import Budget, Meter, measured_seconds
+from automl.tuning.budget import Budget
 from automl.tuning.checkpoint import Checkpoint
 from automl.tuning.comparison import Comparison, compare_families, request_reference
 from automl.tuning.costs import Costs
 from automl.tuning.deadline import Deadline
-from automl.tuning.plan import Resources, final_terms, outer_terms
+from automl.tuning.planning import SearchPlan, final_limits, outer_limits
 from automl.tuning.profile import Profile
 from automl.tuning.proposals import PICKED, Proposal, SearchSpace
 from automl.tuning.refits import Refit, Refitted
-from automl.tuning.scheduler import Options, Scheduler
+from automl.tuning.scheduler import Scheduler
 from automl.tuning.study import run_studies
 from automl.tuning.supervised import Listener, SupervisedStudy
 from automl.tuning.trials import (
@@ -40,24 +37,8 @@ from automl.tuning.trials import (
 
 
 @dataclass(frozen=True)
-class SearchPlan:
-    """All that defines a search."""
-
-    data: Dataset
-    splits: NestedSplits
-    metric: Metric
-    families: Mapping[str, Family]
-    means: Resources
-    options: Options
-    least_seconds: float = 0.0  # that the cheapest search of these folds would take
-    seconds: float = math.inf  # of wall time, for the studies and refits
-    spent: float = 0.0  # of those, before an interruption
-    meter: Meter = measured_seconds
-
-
-@dataclass(frozen=True)
 class OuterFoldResult:
-    """An outer study's winner, refitted on the study's rows and judged on its outer fold."""
+    """An outer study's winner, refitted on the study's rows and tested on its outer fold."""
 
     study: StudyResult
     rows: Rows
@@ -67,7 +48,7 @@ class OuterFoldResult:
 
     @property
     def repeat(self) -> int:
-        return self.study.objective.level.repeat
+        return self.study.objective.split.repeat
 
 
 @dataclass(frozen=True)
@@ -90,7 +71,7 @@ def run_nested(
 ) -> NestedResult:
     """Run the search that docs/method.md describes. Given a used checkpoint, resume it."""
     checkpoint = checkpoint or Checkpoint()
-    grace = constants.GRACE * (plan.means.budget or 0)
+    grace = constants.GRACE * (plan.resources.budget or 0)
     deadline = Deadline(checkpoint, plan.seconds, plan.spent, grace)
     inner = [r for split in (*plan.splits.outer, plan.splits.final) for r in inner_requests(split)]
     fits = FitCache(executor, checkpoint, plan.options.seed, inner)
@@ -116,7 +97,7 @@ def run_nested(
     refitted, readable = _refit_on_all_rows(final, chosen, fits, deadline)
 
     checkpoint.finished.set(True)
-    per_row = refitted.seconds_per_row(plan.data, final.scheduler.account.costs)
+    per_row = refitted.seconds_per_row(plan.data, final.scheduler.budget.costs)
     return NestedResult(
         fold_results, comparison, chosen, refitted, per_row, readable, fits.diagnostic_seconds
     )
@@ -126,9 +107,9 @@ def _outer_scheduler(plan: SearchPlan, split: StudySplit, seconds: float) -> Sch
     assert split.outer is not None
     objective = Objective(plan.data, split, plan.metric)
     profile = Profile.of(plan.data, split.outer.train.index, plan.metric)
-    terms = outer_terms(split, plan.splits, len(plan.data), plan.means, seconds)
-    account = Budget(terms, Costs(profile), plan.meter)
-    return Scheduler(objective, SearchSpace(plan.families, profile.traits), account, plan.options)
+    limits = outer_limits(split, plan.splits, len(plan.data), plan.resources, seconds)
+    budget = Budget(limits, Costs(profile), plan.timer)
+    return Scheduler(objective, SearchSpace(plan.families, profile.traits), budget, plan.options)
 
 
 def _test_winners(
@@ -137,14 +118,14 @@ def _test_winners(
     """Refit each study's winner on all of that study's rows, and predict its outer fold."""
     pending = []
     for study in studies:
-        result, outer = study.conclude(), study.objective.level.outer
+        result, outer = study.conclude(), study.objective.split.outer
         assert outer is not None
         refit = Refit(result.best, outer.train, outer.test, THOROUGH)
-        refit.request(fits, study.scheduler.account.costs, deadline.hard_left / 2)
+        refit.request(fits, study.scheduler.budget.costs, deadline.hard_left / 2)
         pending.append((result, outer.test, refit))
 
     for *_, refit in pending:
-        refit.await_leader(fits)
+        refit.await_heaviest(fits)
 
     fold_results = []
     for result, rows, refit in pending:
@@ -171,14 +152,14 @@ def _final_scheduler(
     objective, rows = Objective(plan.data, plan.splits.final, plan.metric), len(plan.data)
     profile = Profile.of(plan.data, np.arange(rows), plan.metric)
     search_space = SearchSpace(plan.families, profile.traits)
-    account = Budget(
-        final_terms(plan.splits, rows, plan.means, max(seconds, 1.0)),
-        Costs(profile, [study.scheduler.account.costs for study in studies]),
-        plan.meter,
-        prepaid=fits.answered(objective.requests),
+    budget = Budget(
+        final_limits(plan.splits, rows, plan.resources, max(seconds, 1.0)),
+        Costs(profile, [study.scheduler.budget.costs for study in studies]),
+        plan.timer,
+        cached=fits.answered(objective.requests),
     )
     picks = _picks(fold_results, search_space)
-    return Scheduler(objective, search_space, account, plan.options, picks)
+    return Scheduler(objective, search_space, budget, plan.options, picks)
 
 
 def _picks(fold_results: Sequence[OuterFoldResult], search_space: SearchSpace) -> list[Proposal]:
@@ -191,8 +172,8 @@ def _picks(fold_results: Sequence[OuterFoldResult], search_space: SearchSpace) -
             weights[config] += weight
             origins[config] = member.origin
     ranked = sorted(weights, key=weights.__getitem__, reverse=True)
-    leaders = {config.family: config for config in reversed(ranked)}.values()
-    ranked.sort(key=lambda config: config not in leaders)
+    heaviest = {config.family: config for config in reversed(ranked)}.values()
+    ranked.sort(key=lambda config: config not in heaviest)
     return [Proposal(config, origins[config], PICKED) for config in ranked]
 
 
@@ -200,17 +181,17 @@ def _refit_on_all_rows(
     final: SupervisedStudy, chosen: StudyResult, fits: FitCache, deadline: Deadline
 ) -> tuple[Refitted, dict[str, Member]]:
     """The winner, and after it each readable family's best."""
-    rows, costs = Rows.of(np.arange(len(final.objective.data))), final.scheduler.account.costs
+    rows, costs = Rows.of(np.arange(len(final.objective.data))), final.scheduler.budget.costs
     seconds = (deadline.left + deadline.hard_left) / 2
     refit = Refit(chosen.best, rows)
     refit.request(fits, costs, seconds)
     others = {family: Refit(best, rows) for family, best in _readable(final).items()}
     for other in others.values():
         other.request(fits, costs, seconds)
-    refit.await_leader(fits)
+    refit.await_heaviest(fits)
     refitted, readable = refit.collect(fits, deadline.hard), {}
     for family, other in others.items():
-        result = fits.result(*other.questions[0], deadline.hard)
+        result = fits.result(*other.requests[0], deadline.hard)
         if isinstance(result, Outcome) and result.member:
             readable[family] = result.member
     return refitted, readable
@@ -223,33 +204,33 @@ def _readable(final: SupervisedStudy) -> dict[str, TrialResult]:
 
 def _window(plan: SearchPlan, studies: int) -> int:
     """Enough trials at once to keep the cores busy. A search by trials must not depend on them."""
-    cores = 2 if plan.means.budget is None else plan.means.cores
+    cores = 2 if plan.resources.budget is None else plan.resources.cores
     return max(math.ceil(constants.TRIALS_PER_CORE * cores / studies), 2)
 
 
 def _comparison_seconds(plan: SearchPlan, deadline: Deadline) -> float:
     """The core seconds that refitting each family's best trial may take."""
     of_all = constants.COMPARISON_SHARE * deadline.seconds
-    return plan.means.cores * min(of_all, constants.COMPARISON_SHARE_OF_REST * deadline.left)
+    return plan.resources.cores * min(of_all, constants.COMPARISON_SHARE_OF_REST * deadline.left)
 
 
 def _outer_reserve(plan: SearchPlan, studies: Sequence[SupervisedStudy]) -> float:
     """The seconds of wall time for the outer refits and the shortest final study."""
-    refits = sum(study.scheduler.reserve for study in studies) / plan.means.cores
+    refits = sum(study.scheduler.reserve for study in studies) / plan.resources.cores
     # However many cores there are, a member's refit on all rows follows its outer refit.
     chains = (
         sum(
-            study.scheduler.account.costs.predict(config, rows)
-            for rows, _ in study.scheduler.account.terms.refits
+            study.scheduler.budget.costs.predict(config, rows)
+            for rows, _ in study.scheduler.budget.limits.refits
         )
         for study in studies
         for config in study.scheduler.members
     )
-    return max([refits, *chains]) + constants.LEAST_FINAL_SHARE * (plan.means.budget or 0)
+    return max([refits, *chains]) + constants.LEAST_FINAL_SHARE * (plan.resources.budget or 0)
 
 
 def _refit_seconds(plan: SearchPlan, final: SupervisedStudy) -> float:
     readable = [result.config for result in _readable(final).values()]
     configs = dict.fromkeys([*final.scheduler.members, *readable])
-    seconds = [final.scheduler.account.refit_cost(config) for config in configs]
-    return max([sum(seconds) / plan.means.cores, *seconds])
+    seconds = [final.scheduler.budget.refit_cost(config) for config in configs]
+    return max([sum(seconds) / plan.resources.cores, *seconds])

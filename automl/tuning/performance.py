@@ -11,7 +11,8 @@ from automl.model_selection.baseline import choose_baseline
 from automl.model_selection.intervals import Estimate, OuterPredictions, estimate, gain
 from automl.model_selection.metrics import Metric, defined_mean
 from automl.text import number
-from automl.tuning.nested import NestedResult, OuterFoldResult, SearchPlan
+from automl.tuning.nested import NestedResult, OuterFoldResult
+from automl.tuning.planning import SearchPlan
 
 FEW_GROUPS = 20  # or rows, without groups; a score that rests on fewer gets a warning
 

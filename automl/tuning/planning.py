@@ -1,8 +1,9 @@
-"""From a table and the user's settings to the brief of a search, or to why there can be none."""
+"""From a table and the settings to a search's plan: its folds, and each study's limits."""
 
+import math
 from collections.abc import Mapping
 from contextlib import AbstractContextManager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -16,16 +17,33 @@ from automl.families.catalog import choose_families, with_user_spaces
 from automl.families.family import Family
 from automl.model_selection.dataset import Dataset
 from automl.model_selection.metrics import Metric, choose_metric
+from automl.model_selection.nesting import NestedSplits, StudySplit
 from automl.tuning import constants
+from automl.tuning.budget import Resources, StudyLimits, Timer, measured_seconds
 from automl.tuning.checkpoint import Checkpoint
 from automl.tuning.costs import Costs
 from automl.tuning.deadline import end_setup
-from automl.tuning.nested import SearchPlan
-from automl.tuning.plan import FoldOptions, ReferenceCost, Resources, choose_splits
+from automl.tuning.folds import FoldOptions, ReferenceCost, choose_splits, training_sizes
 from automl.tuning.profile import Profile
 from automl.tuning.proposals import SearchSpace
 from automl.tuning.scheduler import Options
 from automl.tuning.settings import DEFAULT_BUDGET, Settings
+
+
+@dataclass(frozen=True)
+class SearchPlan:
+    """All that defines a search."""
+
+    data: Dataset
+    splits: NestedSplits
+    metric: Metric
+    families: Mapping[str, Family]
+    resources: Resources
+    options: Options
+    least_seconds: float = 0.0  # that the cheapest search of these folds would take
+    seconds: float = math.inf  # of wall time, for the studies and refits
+    spent: float = 0.0  # of those, before an interruption
+    timer: Timer = measured_seconds
 
 
 def make_plan(table: Table, settings: Settings) -> SearchPlan:
@@ -36,29 +54,31 @@ def make_plan(table: Table, settings: Settings) -> SearchPlan:
     options = Options(settings.seed, settings.ensemble, bool(settings.families))
     workers = count_workers(table.features, settings.jobs, settings.cluster)
     cores = workers if settings.cluster else min(workers, cpu_count())
-    means = Resources(cores, settings.seconds, settings.trials)
+    resources = Resources(cores, settings.seconds, settings.trials)
 
     data = Dataset.of(table)
     fold_options = FoldOptions(
         settings.outer_folds, settings.inner_folds, settings.repeats, settings.seed
     )
     reference_cost = _reference_cost(data, metric, families, options)
-    splits = choose_splits(data, table.target.classes, fold_options, means, reference_cost)
+    splits = choose_splits(data, table.target.classes, fold_options, resources, reference_cost)
     least = (
-        0.1 * len(splits.outer)
-        + 2 * reference_cost.cheapest_search(splits, len(data)) / means.cores
+        constants.STUDY_SECONDS * len(splits.outer)
+        + constants.REFIT_SLACK
+        * reference_cost.cheapest_search(splits, len(data))
+        / resources.cores
     )
-    return SearchPlan(data, splits, metric, families, means, options, least_seconds=least)
+    return SearchPlan(data, splits, metric, families, resources, options, least_seconds=least)
 
 
-def on_the_clock(
+def with_time_left(
     plan: SearchPlan, checkpoint: Checkpoint, has_champion: bool = False
 ) -> SearchPlan:
     """The plan with the seconds that remain for fitting, now that all else is ready.
 
     A resumed search keeps its folds, whatever its budget has become.
     """
-    budget, (rows, columns) = plan.means.budget, plan.data.features.values.shape
+    budget, (rows, columns) = plan.resources.budget, plan.data.features.values.shape
     closing = (
         constants.CLOSING_SECONDS
         + constants.CLOSING_SECONDS_PER_ROW * rows
@@ -75,8 +95,61 @@ def on_the_clock(
 
 
 def start_executor(plan: SearchPlan, settings: Settings) -> AbstractContextManager[Executor]:
-    jobs = settings.jobs or plan.means.cores
+    jobs = settings.jobs or plan.resources.cores
     return start_workers(partial(run_job, plan.data), jobs, settings.cluster)
+
+
+def outer_limits(
+    split: StudySplit, splits: NestedSplits, rows: int, resources: Resources, seconds: float
+) -> StudyLimits:
+    """An equal share, for each outer study, of the `seconds` of wall time that are left."""
+    assert split.outer is not None
+    studies = len(splits.outer)
+    asked = sum(len(each.inner) for each in splits.outer)
+    # The final study will fit a member on the other folds too, and then on all rows.
+    refits = (
+        (len(split.outer.train), constants.REFIT_RATE),
+        (rows, constants.FINAL_REFIT_RATE / studies),
+    )
+    limits = StudyLimits(
+        trials=resources.trials_each(studies + 1),
+        inner_rows=tuple(len(fold.train) for fold in split.inner),
+        seconds=seconds * resources.cores * (1 - constants.FINAL_SHARE) / studies,
+        shared_rate=min(
+            constants.SHARED_FIT_MARGIN * len(training_sizes(splits.outer)) / asked, 1.0
+        ),
+        warm_up_rate=min(resources.cores, 2) / studies,
+        refits=refits,
+    )
+    return replace(limits, fit_limit=_fit_limit(limits, seconds))
+
+
+def final_limits(
+    splits: NestedSplits, rows: int, resources: Resources, seconds: float
+) -> StudyLimits:
+    """All the time that is left. Its fits were timed by the outer studies, so they have no
+    limit of their own beyond a multiple of the prediction."""
+    return StudyLimits(
+        trials=resources.trials_each(len(splits.outer) + 1),
+        inner_rows=tuple(len(fold.train) for fold in splits.final.inner),
+        seconds=seconds * resources.cores * constants.FINAL_CORE_USE,
+        fit_limit=constants.TRIAL_SHARE * seconds,
+        refits=((rows, constants.REFIT_RATE),),
+    )
+
+
+def _fit_limit(limits: StudyLimits, seconds: float) -> float:
+    """Limit a fit so that one configuration with its refits takes at most half of the study's
+    time, and so that the three fits which must follow each other end in time."""
+    inner = max(max(limits.inner_rows), 1)
+    growth = [((rows / inner) ** constants.FIT_GROWTH, part) for rows, part in limits.refits]
+    all_fits = limits.shared_rate * len(limits.inner_rows) + sum(
+        each * part for each, part in growth
+    )
+    chain = 1 + sum(each for each, _ in growth)
+    return min(
+        constants.TRIAL_SHARE * limits.seconds / all_fits, constants.CHAIN_SHARE * seconds / chain
+    )
 
 
 def _reference_cost(

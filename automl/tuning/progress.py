@@ -1,7 +1,7 @@
 """What a search tells whoever is watching. The library itself prints nothing."""
 
 from automl.data.table import Table
-from automl.tuning.nested import SearchPlan
+from automl.tuning.planning import SearchPlan
 from automl.tuning.trials import Objective, Trial
 
 

@@ -66,11 +66,11 @@ class SearchSpace:
                 )
         return proposals
 
-    def ask(self, record: optuna.Study, proposal: Proposal) -> optuna.Trial:
-        """Start the proposal as the next trial of `record`."""
+    def ask(self, study: optuna.Study, proposal: Proposal) -> optuna.Trial:
+        """Start the proposal as the next trial of `study`."""
         attributes = {"origin": str(proposal.origin)}
-        record.enqueue_trial(optuna_params(proposal.config), user_attrs=attributes)
-        return record.ask(self.distributions(proposal.config))
+        study.enqueue_trial(optuna_params(proposal.config), user_attrs=attributes)
+        return study.ask(self.distributions(proposal.config))
 
     def distributions(self, config: Config) -> dict[str, BaseDistribution]:
         """The configuration's parameters as Optuna knows them: `family`, `svm.degree`, ..."""
@@ -82,15 +82,15 @@ class SearchSpace:
         scratch = optuna.create_study(sampler=RandomSampler(seed))
         return Proposal(self._draw(family, scratch, seed), Origin.RANDOM)
 
-    def tpe(self, family: str, record: optuna.Study, seed: int) -> Proposal:
+    def tpe(self, family: str, study: optuna.Study, seed: int) -> Proposal:
         """TPE's proposal from the family's own trials. It is drawn in a scratch study, because
         the scheduler may turn it down, and then it must leave no trace."""
         with warnings.catch_warnings(
             action="ignore", category=optuna.exceptions.ExperimentalWarning
         ):
             sampler: BaseSampler = TPESampler(n_startup_trials=1, group=True, seed=seed)
-        scratch = optuna.create_study(sampler=sampler, direction=record.direction)
-        scratch.add_trials(history_of(family, record))
+        scratch = optuna.create_study(sampler=sampler, direction=study.direction)
+        scratch.add_trials(history_of(family, study))
         return Proposal(self._draw(family, scratch, seed), Origin.TPE)
 
     def _draw(self, family: str, study: optuna.Study, seed: int) -> Config[Any]:
@@ -119,9 +119,9 @@ def _best_params(family: str, study: optuna.Study) -> Params:
     return {name.removeprefix(f"{family}."): value for name, value in study.best_params.items()}
 
 
-def history_of(family: str, record: optuna.Study) -> Sequence[FrozenTrial]:
+def history_of(family: str, study: optuna.Study) -> Sequence[FrozenTrial]:
     states = (optuna.trial.TrialState.COMPLETE, optuna.trial.TrialState.PRUNED)
-    trials = record.get_trials(deepcopy=False, states=states)
+    trials = study.get_trials(deepcopy=False, states=states)
     return [trial for trial in trials if trial.params.get("family") == family]
 
 

@@ -9,10 +9,12 @@ from automl.explain.permutation_importance import SampleSize
 from automl.model_selection.dataset import Dataset
 from automl.model_selection.splits import Rows
 from automl.runtime.blend import Blend
+from automl.tuning.constants import REFIT_SLACK
 from automl.tuning.costs import ENCODING_SECONDS_PER_CELL, Costs
 from automl.tuning.trials import EnsembleMember, EnsembleResult, TrialResult
 
 FIT_TO_PREDICTION = 20  # how many rows most learners predict in the time that they fit one
+LEAST_WHOLE_WEIGHT = 0.7  # of members that got at least half their rounds, or users are warned
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,7 @@ class Refit:
     sample_size: SampleSize | None = None
 
     @property
-    def questions(self) -> list[tuple[Config, EvaluationRequest]]:
+    def requests(self) -> list[tuple[Config, EvaluationRequest]]:
         return [
             (
                 each.config,
@@ -54,24 +56,25 @@ class Refit:
         ]
 
     def seconds(self, costs: Costs) -> list[float]:
-        return [costs.predict(config, len(self.train)) for config, _ in self.questions]
+        return [costs.predict(config, len(self.train)) for config, _ in self.requests]
 
     def request(self, fits: FitCache, costs: Costs, most: float) -> None:
         """Start the fits: the heaviest member, then the longest. Each should end within `most`
         seconds, but is given half its predicted time however late that is."""
-        leader, *others = zip(self.seconds(costs), self.questions, strict=True)
-        for seconds, (config, probe) in (leader, *sorted(others, key=lambda each: -each[0])):
-            limit = most if math.isinf(most) else max(min(most, 2 * seconds + 1), seconds / 2)
-            essential = config == leader[1][0]
-            fits.request(config, [probe], limit, share=self.test is not None, essential=essential)
+        heaviest, *others = zip(self.seconds(costs), self.requests, strict=True)
+        for seconds, (config, request) in (heaviest, *sorted(others, key=lambda each: -each[0])):
+            limit = max(min(most, REFIT_SLACK * seconds + 1), seconds / 2)
+            limit = math.inf if math.isinf(most) else limit
+            essential = config == heaviest[1][0]
+            fits.request(config, [request], limit, share=self.test is not None, essential=essential)
 
-    def await_leader(self, fits: FitCache) -> None:
+    def await_heaviest(self, fits: FitCache) -> None:
         """Wait for the heaviest member, past any deadline: a late answer is better than none."""
-        fits.result(*self.questions[0], math.inf)
+        fits.result(*self.requests[0], math.inf)
 
     def collect(self, fits: FitCache, deadline: float) -> Refitted:
         """A member that fails here hands its weight to the others."""
-        results = [fits.result(config, probe, deadline) for config, probe in self.questions]
+        results = [fits.result(config, request, deadline) for config, request in self.requests]
         outcomes = {i: each for i, each in enumerate(results) if isinstance(each, Outcome)}
         if not outcomes:
             causes = {each.cause for each in results if isinstance(each, Failure)}
@@ -83,9 +86,9 @@ class Refit:
         whole = [
             i
             for i, each in outcomes.items()
-            if 2 * each.rounds >= (self.questions[i][1].rounds or 0)
+            if 2 * each.rounds >= (self.requests[i][1].rounds or 0)
         ]
-        curtailed = sum(self.result.blend.weights[i] for i in whole) < 0.7
+        curtailed = sum(self.result.blend.weights[i] for i in whole) < LEAST_WHOLE_WEIGHT
         return Refitted(members, list(outcomes.values()), blend, curtailed)
 
 

@@ -118,12 +118,12 @@ class Objective:
     """What the trials of one study are judged on."""
 
     data: Dataset
-    level: StudySplit
+    split: StudySplit
     metric: Metric
 
     @property
     def name(self) -> str:
-        return self.level.name
+        return self.split.name
 
     @property
     def direction(self) -> Literal["minimize", "maximize"]:
@@ -131,18 +131,18 @@ class Objective:
 
     @property
     def requests(self) -> list[EvaluationRequest]:
-        return inner_requests(self.level)
+        return inner_requests(self.split)
 
     def answers(
         self, predictions: Sequence[Array], threshold: float = 0.5
     ) -> list[LabelledPredictions]:
         """Predictions for the first inner folds, or all of them, beside the truth."""
-        folds = zip(self.level.inner, predictions, strict=False)
+        folds = zip(self.split.inner, predictions, strict=False)
         return [self.data.answers(fold.test.index, part, threshold) for fold, part in folds]
 
     def training_score(self, result: InnerScores) -> float:
         """The mean over the inner folds, on rows that each fold's model was fitted to."""
-        folds = zip(self.level.scored_training_rows, result.training_predictions, strict=False)
+        folds = zip(self.split.scored_training_rows, result.training_predictions, strict=False)
         return defined_mean(
             self.metric.score(self.data.answers(rows.index, part, result.blend.threshold))
             for rows, part in folds
@@ -151,7 +151,7 @@ class Objective:
     def decide(self, blend: Blend, raw: Sequence[Array]) -> tuple[Blend, list[LabelledPredictions]]:
         """Give `blend` the calibration and threshold that its out-of-fold predictions call for."""
         pooled = LabelledPredictions.pooled(self.answers(raw))
-        seen = self.level.outer.train.index if self.level.outer else slice(None)
+        seen = self.split.outer.train.index if self.split.outer else slice(None)
         calibration = self.data.task.fit_calibration(
             pooled.y, pooled.predictions, pooled.weights, self.metric.loss, self.data.y[seen]
         )
@@ -165,7 +165,7 @@ class Objective:
             Blend((1.0,), (Calibration(),)), [outcome.predictions for outcome in outcomes]
         )
         rounds = np.mean([outcome.rounds for outcome in outcomes])
-        rows = np.mean([len(fold.train) for fold in self.level.inner[: len(outcomes)]])
+        rows = np.mean([len(fold.train) for fold in self.split.inner[: len(outcomes)]])
         outer = [o.outer_predictions for o in outcomes if o.outer_predictions is not None]
         seen = [o.training_predictions for o in outcomes if o.training_predictions is not None]
         assert outcomes[0].diagnostics is not None
@@ -194,7 +194,7 @@ class StudyResult:
 
     @property
     def name(self) -> str:
-        return self.objective.level.name
+        return self.objective.name
 
     @property
     def best(self) -> TrialResult | EnsembleResult:

@@ -21,7 +21,7 @@ from automl.tuning.checkpoint import Checkpoint
 from automl.tuning.finished import FinishedSearch
 from automl.tuning.nested import run_nested
 from automl.tuning.optuna_records import quiet_optuna
-from automl.tuning.planning import make_plan, on_the_clock, start_executor
+from automl.tuning.planning import make_plan, start_executor, with_time_left
 from automl.tuning.progress import Progress
 from automl.tuning.settings import Settings
 
@@ -154,7 +154,7 @@ def run_search(data: Data, settings: Settings, progress: Progress, started: floa
     check_is_valid(name)
     plan = make_plan(table, settings)
     if would_create(settings.tracking_uri):
-        on_the_clock(plan, Checkpoint(started=started))  # may refuse, before any writing
+        with_time_left(plan, Checkpoint(started=started))  # may refuse, before any writing
 
     with quiet_optuna(), start_executor(plan, settings) as executor, ExitStack() as stack:
         store = open_store(settings.tracking_uri, create=True)
@@ -163,7 +163,7 @@ def run_search(data: Data, settings: Settings, progress: Progress, started: floa
         checkpoint = stack.enter_context(
             open_checkpoint(store, name, identity, started, progress.noted)
         )
-        plan = on_the_clock(plan, checkpoint, bool(champion_of(store, name)))
+        plan = with_time_left(plan, checkpoint, bool(champion_of(store, name)))
         log = stack.enter_context(open_log(store, name, table, plan, settings, checkpoint.token))
         progress.planned(table, plan)
 
@@ -185,6 +185,6 @@ def search_without_store(data: Data, target: Hashable, **options: Any) -> Finish
     table = load_table(data, settings.reading, settings.metric_task)
     plan = make_plan(table, settings)
     with quiet_optuna(), start_executor(plan, settings) as executor:
-        plan = on_the_clock(plan, Checkpoint(started=started))
+        plan = with_time_left(plan, Checkpoint(started=started))
         nested = run_nested(plan, executor, Progress().trial_ended)
     return FinishedSearch.of(table, plan, nested)

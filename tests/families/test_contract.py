@@ -25,8 +25,8 @@ def territory_of(plan):
     return SearchSpace(plan.families, Profile.of(plan.data, TRAIN.index, plan.metric).traits)
 
 
-def fit(data, config, *probes):
-    outcomes = run_job(data, Job(config, probes, seed=0, limit=np.inf))
+def fit(data, config, *requests):
+    outcomes = run_job(data, Job(config, requests, seed=0, limit=np.inf))
     assert isinstance(outcomes, list), (config, outcomes)
     return outcomes
 

@@ -49,8 +49,8 @@ def events(rows=600):
     return framed(cells * [1e-3, 1e4], when[:, 0] < when[:, 1])
 
 
-def fit(data, config, *probes, limit=np.inf):
-    outcomes = run_job(data, Job(config, probes, seed=0, limit=limit))
+def fit(data, config, *requests, limit=np.inf):
+    outcomes = run_job(data, Job(config, requests, seed=0, limit=limit))
     assert isinstance(outcomes, list), outcomes
     return outcomes
 

@@ -10,7 +10,7 @@ from automl.execution import fitting
 from automl.execution.jobs import Failure
 from automl.model_selection.splits import Rows
 from automl.tuning import trials
-from automl.tuning.plan import Resources
+from automl.tuning.budget import Resources
 
 FAST = ("linear", "lightgbm", "svm")
 
@@ -152,7 +152,7 @@ def test_the_scheduler_does_not_see_the_fold_either(table, scramble):
     def charge(result):  # a clock that runs on each study's own fits and rounds
         return 1.0 if isinstance(result, Failure) else 4.0 + 0.02 * result.rounds
 
-    clock = {"seconds": 900, "meter": charge}
+    clock = {"seconds": 900, "timer": charge}
     before, after, study = scramble(
         table("binary"), fold=0, changes=clock, families=FAST, budget=70, jobs=1
     )
@@ -204,7 +204,7 @@ def impute_the_mean_of_every_row(monkeypatch, is_affected=lambda job: True):
 
 
 def impute_so_in_the_refit_alone(monkeypatch):
-    impute_the_mean_of_every_row(monkeypatch, lambda job: job.probes[0].rounds is not None)
+    impute_the_mean_of_every_row(monkeypatch, lambda job: job.requests[0].rounds is not None)
 
 
 def calibrate_on_the_outer_fold(monkeypatch):
@@ -212,9 +212,9 @@ def calibrate_on_the_outer_fold(monkeypatch):
 
     def leaky(objective, config, origin, outcomes):
         result = honest(objective, config, origin, outcomes)
-        if objective.level.outer is None:
+        if objective.split.outer is None:
             return result
-        outer = objective.data.answers(objective.level.outer.test.index, result.outer_predictions)
+        outer = objective.data.answers(objective.split.outer.test.index, result.outer_predictions)
         return replace(
             result,
             blend=replace(

@@ -73,7 +73,7 @@ def test_out_of_time_the_final_model_is_still_the_outer_studies_favourite(planne
     def charge(result):  # at this price, no refit is ever affordable
         return 1e4
 
-    nested = run(plan, seconds=600, meter=charge, options=replace(plan.options, seed=1))
+    nested = run(plan, seconds=600, timer=charge, options=replace(plan.options, seed=1))
     assert nested.final.trials[0].family == nested.fold_results[0].study.winner.family == "knn"
     assert nested.refitted.members[0].config.family == "knn"
 
@@ -146,7 +146,7 @@ def test_without_ensembles_the_winner_is_the_best_trial(customers, planned, run)
 def test_studies_share_the_fits_of_the_portfolio(customers, planned):
     class Counting(InlineExecutor):
         def submit(self, job):
-            fitted.append((job.config, job.probes[0].train))
+            fitted.append((job.config, job.requests[0].train))
             super().submit(job)
 
     fitted = []

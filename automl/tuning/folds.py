@@ -1,8 +1,8 @@
-"""Fits the folds, and each study's share of the work, to the table and the budget."""
+"""Chooses the most thorough folds that the table can fill and the budget can pay for."""
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import product
 
 from automl.execution.jobs import Config
@@ -17,14 +17,10 @@ from automl.model_selection.nesting import (
     scores_every_fold,
 )
 from automl.runtime.errors import AutoMLError
-from automl.tuning.budget import StudyLimits
-from automl.tuning.constants import FINAL_SHARE
+from automl.tuning.budget import Resources
 from automl.tuning.costs import Costs
 
-TRACKING_SHARE = 0.08  # of the budget
-TRACKING_SECONDS = 0.044  # for one trial: its run, its plots and its importances
 FEWEST_TRIALS = 15  # in each study, or fewer folds serve better
-FIT_GROWTH = 1.4  # a fit's time grows faster than its rows, since it also takes more rounds
 SHORTEST_SCHEDULE = 0.25  # of its planned steps, with which a network for shaped rows can do
 
 
@@ -39,21 +35,6 @@ class FoldOptions:
 
 
 @dataclass(frozen=True)
-class Resources:
-    """What the search has to spend: seconds of wall time on some cores, or trials per study."""
-
-    cores: int
-    budget: float | None = None
-    trials: int | None = None
-
-    def trials_each(self, studies: int) -> int:
-        """Past this, logging trials would take more than its share, and the search ends early."""
-        if self.budget is None:
-            return self.trials or 1
-        return max(round(TRACKING_SHARE * self.budget / TRACKING_SECONDS / studies) - 1, 5)
-
-
-@dataclass(frozen=True)
 class ReferenceCost:
     """The configurations that every good search of this table would try."""
 
@@ -65,7 +46,7 @@ class ReferenceCost:
 
     def cheapest_search(self, splits: NestedSplits, rows: int) -> float:
         """The core seconds that one trial in each study takes, with its refits."""
-        sizes = [*_training_sizes((*splits.outer, splits.final)), rows]
+        sizes = [*training_sizes((*splits.outer, splits.final)), rows]
         return min(
             sum(self.costs.guess(config, n) for n in sizes)
             * (SHORTEST_SCHEDULE if config.learner.axes else 1)
@@ -77,13 +58,12 @@ def choose_splits(
     data: Dataset,
     labels: Sequence[object],
     fold_options: FoldOptions,
-    means: Resources,
+    resources: Resources,
     reference_cost: ReferenceCost,
 ) -> NestedSplits:
-    """The most thorough folds that the budget allows and the table can fill."""
     first_flaw, usable = None, None
-    for outer in _fold_counts(len(data), fold_options, means, reference_cost):
-        repeats = fold_options.repeats or _repeats(data, outer, means, reference_cost)
+    for outer in _fold_counts(len(data), fold_options, resources, reference_cost):
+        repeats = fold_options.repeats or _repeats(data, outer, resources, reference_cost)
         for inner in [fold_options.inner_folds] if fold_options.inner_folds else [None, 2]:
             splits = build_splits(data, outer, inner, repeats, fold_options.seed)
             if flaw := find_flaw(splits, data, labels):
@@ -108,18 +88,18 @@ def _remedy(data: Dataset, labels: Sequence[object], fold_options: FoldOptions) 
 
 
 def _fold_counts(
-    rows: int, fold_options: FoldOptions, means: Resources, reference_cost: ReferenceCost
+    rows: int, fold_options: FoldOptions, resources: Resources, reference_cost: ReferenceCost
 ) -> Iterator[int]:
     if fold_options.outer_folds:
         yield fold_options.outer_folds
         return
-    if means.budget is None:
+    if resources.budget is None:
         most = 5 if rows < 5000 else 3 if rows < 200_000 else 1
     else:
-        seconds = means.budget * means.cores
+        seconds = resources.budget * resources.cores
         # The more rows, the less more folds add, and the further a guess of the cost can be off.
         shares = {5: 0.3, 4: 0.35, 3: 0.5} if rows < 2500 else {5: 0.05, 4: 0.1, 3: 0.5}
-        roomy = (k for k in shares if k == 3 or means.trials_each(k + 1) >= FEWEST_TRIALS)
+        roomy = (k for k in shares if k == 3 or resources.trials_each(k + 1) >= FEWEST_TRIALS)
         affordable = (k for k in roomy if _cost(k, rows, reference_cost) <= shares[k] * seconds)
         most = next(affordable, 1 if rows > 3000 else 3)  # a small table has no rows to hold out
     yield from dict.fromkeys([most, *range(most, 2, -1), 3])
@@ -137,56 +117,14 @@ def _cost(folds: int, rows: int, reference_cost: ReferenceCost) -> float:
     )
 
 
-def _repeats(data: Dataset, folds: int, means: Resources, reference_cost: ReferenceCost) -> int:
+def _repeats(data: Dataset, folds: int, resources: Resources, reference_cost: ReferenceCost) -> int:
     """Repeats steady a small table's estimate, once every study has trials to spare."""
-    if means.budget is None or folds == 1 or data.times is not None or len(data) > 1000:
+    if resources.budget is None or folds == 1 or data.times is not None or len(data) > 1000:
         return 1
-    by_fits = means.budget * means.cores / (12 * _cost(folds, len(data), reference_cost))
-    return max(min(int(by_fits), means.trials_each(folds + 1) // 45, 3), 1)
+    by_fits = resources.budget * resources.cores / (12 * _cost(folds, len(data), reference_cost))
+    return max(min(int(by_fits), resources.trials_each(folds + 1) // 45, 3), 1)
 
 
-def outer_terms(
-    level: StudySplit, splits: NestedSplits, rows: int, means: Resources, seconds: float
-) -> StudyLimits:
-    """An equal share, for each outer study, of the `seconds` of wall time that are left."""
-    assert level.outer is not None
-    studies = len(splits.outer)
-    asked = sum(len(each.inner) for each in splits.outer)
-    # The final study will fit a member on the other folds too, and then on all rows.
-    refits = ((len(level.outer.train), 1.1), (rows, 0.9 / studies))
-    terms = StudyLimits(
-        trials=means.trials_each(studies + 1),
-        inner_rows=tuple(len(fold.train) for fold in level.inner),
-        seconds=seconds * means.cores * (1 - FINAL_SHARE) / studies,
-        shared_rate=min(1.1 * len(_training_sizes(splits.outer)) / asked, 1.0),
-        warm_up_rate=min(means.cores, 2) / studies,
-        refits=refits,
-    )
-    return replace(terms, fit_limit=_fit_limit(terms, seconds))
-
-
-def final_terms(splits: NestedSplits, rows: int, means: Resources, seconds: float) -> StudyLimits:
-    """All the time that is left. Its fits were timed by the outer studies, so they have no
-    limit of their own beyond a multiple of the prediction."""
-    return StudyLimits(
-        trials=means.trials_each(len(splits.outer) + 1),
-        inner_rows=tuple(len(fold.train) for fold in splits.final.inner),
-        seconds=seconds * means.cores * 0.95,
-        fit_limit=seconds / 2,
-        refits=((rows, 1.1),),
-    )
-
-
-def _fit_limit(terms: StudyLimits, seconds: float) -> float:
-    """Limit a fit so that one configuration with its refits takes at most half of the study's
-    time, and so that the three fits which must follow each other end in time."""
-    inner = max(max(terms.inner_rows), 1)
-    growth = [((rows / inner) ** FIT_GROWTH, part) for rows, part in terms.refits]
-    all_fits = terms.shared_rate * len(terms.inner_rows) + sum(each * part for each, part in growth)
-    chain = 1 + sum(each for each, _ in growth)
-    return min(0.5 * terms.seconds / all_fits, 0.7 * seconds / chain)
-
-
-def _training_sizes(levels: Sequence[StudySplit]) -> list[int]:
+def training_sizes(splits: Sequence[StudySplit]) -> list[int]:
     """The size of each distinct training set of these studies' inner folds."""
-    return [len(rows) for rows in {fold.train for level in levels for fold in level.inner}]
+    return [len(rows) for rows in {fold.train for split in splits for fold in split.inner}]
