@@ -11,7 +11,7 @@ import automl
 from automl.cli.main import main
 from automl.data.training_profile import TrainingProfile
 from automl.explain import shapley as reasons
-from automl.explain.shapley import draw_background, find_effects
+from automl.explain.shapley import draw_background, shapley_values
 from automl.runtime.features import Features
 
 
@@ -29,7 +29,7 @@ def test_a_known_formula_gets_its_exact_shapley_values(width):
         x = features.values
         return (3 * x[:, last] + x[:, 0] * x[:, 2])[:, None]
 
-    found = find_effects(formula, numbers(rows), np.zeros(3, int), profile)
+    found = shapley_values(formula, numbers(rows), np.zeros(3, int), profile)
     others = draw_background(profile, numbers(rows).kinds)[:, None]
     expected, gaps, middles = np.zeros_like(rows), rows - others, (rows + others) / 2
     expected[:, last] = 3 * gaps[..., last].mean(axis=0)

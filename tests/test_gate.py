@@ -258,7 +258,7 @@ def test_the_cost_is_bounded_on_a_large_table(search, first, customers, monkeypa
 def test_a_sliver_of_a_fold_does_not_outvote_the_rest(first):
     rows = [np.arange(100), np.arange(100, 102)]
     y, ones = np.arange(102) % 2, np.ones(102)
-    right = replace(first.folds[0].answers, y=y, predictions=np.eye(2)[y], weights=ones)
+    right = replace(first.folds[0].labelled, y=y, predictions=np.eye(2)[y], weights=ones)
     guess = replace(right, predictions=np.full((102, 2), 0.5))
     wrong = replace(right, predictions=1 - right.predictions)
     ours = [right.take(rows[0]), wrong.take(rows[1])]

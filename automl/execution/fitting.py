@@ -113,7 +113,7 @@ def _fit(data: Dataset, job: Job) -> Fitted:
     one_class = isinstance(coding, ClassCoding) and len(coding.present) == 1
     train_with = _train_on_one_class if one_class else family.train
     trained = train_with(learner_params(params), sample, stopping)
-    seconds = time.perf_counter() - started - stopping.excused
+    seconds = time.perf_counter() - started - stopping.warm_up_seconds
     return Fitted(
         lambda rounds: Member(encoder, trained(rounds), coding, trend),
         stopping,
@@ -175,8 +175,8 @@ def _answer(
     started, stopping = time.perf_counter(), fitted.stopping
     rounds = needed = min(request.rounds or 0, stopping.round)
     if request.rounds is None and request.test in fitted.validation_sets:
-        watch = fitted.validation_sets[request.test]
-        rounds, needed = watch.best_round, stopping.last_round(watch)
+        validation = fitted.validation_sets[request.test]
+        rounds, needed = validation.best_round, stopping.last_round(validation)
     seconds = fitted.seconds - stopping.seconds_after(needed)
     member = fitted.member_at(rounds)
     if request.test is None:

@@ -17,22 +17,22 @@ from automl.runtime.features import Features, Kind
 from automl.runtime.task import Array
 
 MOST_BANDS = 10
-FEWEST_UNITS = 10  # rows in a band, or groups where there are any
+FEWEST_GROUPS = 10  # rows in a band, or groups where there are any
 MOST_ROWS, FEWEST_ROWS = 50, 12  # that are predicted for each band
 BANDED_ROWS = 20_000
 
 
 @dataclass(frozen=True)
-class Effect:
+class PartialDependence:
     column: int
     places: Array  # each band's mean value or level; NaN for the band of missing values
     predictions: Array  # (bands, outputs)
     rows: int  # that each prediction is the mean of
 
 
-def find_effects(
+def partial_dependence(
     predict: Callable[[Features], Array], data: Dataset, columns: Sequence[int], most: int
-) -> list[Effect]:
+) -> list[PartialDependence]:
     """The effects of the first of `columns`, as many as `most` predicted rows allow."""
     banded = {column: bands for column in columns if len(bands := _bands(data, column)) > 1}
     while banded and FEWEST_ROWS * sum(map(len, banded.values())) > most:
@@ -43,7 +43,7 @@ def find_effects(
     rng, count = np.random.default_rng(0), min(most // len(layers), MOST_ROWS)
     sample = rng.choice(len(data), min(len(data), BANDED_ROWS), replace=False)
     by_target = sample[np.argsort(data.y[sample], kind="stable")]
-    rows = rng.permutation(_evenly(by_target, count))  # so that so few are still typical
+    rows = rng.permutation(_evenly(by_target, count))  # a sample stratified by the target
     stack = np.tile(data.features.values[rows], (len(layers), 1, 1))
     for layer, (column, band) in zip(stack, layers, strict=True):
         layer[:, column] = _evenly(band, count)
@@ -52,7 +52,7 @@ def find_effects(
     by_layer = predicted.reshape(len(layers), len(rows), -1)
     means = iter(np.average(by_layer, axis=1, weights=data.weights_of(rows)))
     return [
-        Effect(
+        PartialDependence(
             column,
             np.array([*map(_mean, bands)]),
             np.array([next(means) for _ in bands]),
@@ -80,10 +80,10 @@ def _bands(data: Dataset, column: int) -> list[Array]:
     rows, kind = subsample(len(data), BANDED_ROWS), data.features.kinds[column]
     if kind == Kind.TEXT:
         return []
-    values, units = data.features.values[rows, column], data.units[rows]
-    if kind in (Kind.NUMBER, Kind.DATE):  # a far cell would be all of its band's mean
+    values, groups = data.features.values[rows, column], data.groups[rows]
+    if kind in (Kind.NUMBER, Kind.DATE):  # an outlier would dominate its band's mean
         ordinary = ~Bounds.fit(values).is_far(values)
-        values, units = values[ordinary], units[ordinary]
+        values, groups = values[ordinary], groups[ordinary]
     known = ~np.isnan(values)
     _, positions, counts = np.unique(values[known], return_inverse=True, return_counts=True)
 
@@ -91,7 +91,7 @@ def _bands(data: Dataset, column: int) -> list[Array]:
         band_of = np.full(len(values), -1)
         band_of[known] = numbers[positions]
         members = (band_of == number for number in (*range(MOST_BANDS), -1))
-        return [np.sort(values[m]) for m in members if len(np.unique(units[m])) >= FEWEST_UNITS]
+        return [np.sort(values[m]) for m in members if len(np.unique(groups[m])) >= FEWEST_GROUPS]
 
     if kind in (Kind.CATEGORY, Kind.BOOLEAN):
         is_scattered = 2 * np.sort(counts)[-MOST_BANDS:].sum() <= counts.sum()
@@ -100,7 +100,7 @@ def _bands(data: Dataset, column: int) -> list[Array]:
     middles = (np.sqrt(counts).cumsum() - np.sqrt(counts) / 2) / np.sqrt(counts).sum()
     # A group whose rows differ can count in several bands.
     fewest, most = (
-        min(count // (FEWEST_UNITS + 2), MOST_BANDS)
-        for count in (len(np.unique(units[known])), known.sum())
+        min(count // (FEWEST_GROUPS + 2), MOST_BANDS)
+        for count in (len(np.unique(groups[known])), known.sum())
     )
     return max((banded((middles * n).astype(int)) for n in range(fewest, most + 1)), key=len)

@@ -1,4 +1,4 @@
-"""Permutation importances, kept as predictions so that an ensemble's follow from its members'."""
+"""Permutation importances, stored as predictions so that members' can be blended."""
 
 import time
 from collections.abc import Callable, Hashable, Sequence
@@ -16,14 +16,16 @@ MOST_CELLS = 1_000_000
 FEWEST_ROWS = 24
 # An importance's standard error is then small beside the gaps between the leading columns.
 ENOUGH_ROWS = 1000
-MOST_EXTRA_CELLS = 20_000_000  # predicted on the way to enough rows: seconds for a wide table
-MAPPED_ROWS = 3000  # a fold with more rows affords a map more predictions, up to four times as many
+MOST_EXTRA_CELLS = 20_000_000  # limits the rows added for a wide table to a few seconds
+MAPPED_ROWS = 3000  # a larger fold gets more predictions for its map, up to four times as many
 
 
 @dataclass(frozen=True)
 class SampleSize:
-    columns: int  # beyond this many, the least promising are shuffled together
-    predictions: int  # that are made however long they take
+    """How much work a permutation importance may take."""
+
+    columns: int  # beyond this many, those least related to the target are shuffled together
+    predictions: int  # rows that are predicted in all, however long they take
 
     def for_trees(self, trees: int) -> "SampleSize":
         """Fewer predictions from a model that walks many trees for each."""
@@ -52,9 +54,9 @@ class PermutationImportance:
         ]
 
     def importances(self, data: Dataset) -> Array:
-        """The rise in Brier score or RMSE that each group's shuffle brings."""
+        """For each group of columns, the rise in the task's `importance_metric` when shuffled."""
         error = choose_metric(data.task.importance_metric, data.task).score
-        errors = np.array([error(data.answers(self.rows, each)) for each in self.predictions])
+        errors = np.array([error(data.labelled(self.rows, each)) for each in self.predictions])
         return np.asarray(errors[1:] - errors[0])
 
 
@@ -72,9 +74,11 @@ def shuffle_columns(
     sample_size: SampleSize,
     seconds: float = 0.0,
 ) -> PermutationImportance:
-    """`ranked` lists the columns by promise. Every model gets the same shuffles of the same rows,
-    and a smaller effort gets the first of those rows. Further rows are added, up to `ENOUGH_ROWS`,
-    as far as they can be predicted within `seconds`."""
+    """Shuffle each column in turn. `ranked` lists them, the most related to the target first.
+
+    Every model gets the same permutations of the same rows, and a smaller sample is the start of a
+    larger one. More rows are added, up to `ENOUGH_ROWS`, if they can be predicted in `seconds`.
+    """
     alone, rest = np.split(ranked, [sample_size.columns])
     groups = [*alone[:, None], *([rest] if len(rest) else [])]
     affordable = min(sample_size.predictions, MOST_CELLS // len(ranked)) // (len(groups) + 1)
@@ -88,7 +92,7 @@ def shuffle_patches(
     sample_size: SampleSize,
     seconds: float = 0.0,
 ) -> PermutationImportance:
-    """One pixel or step alone says little that its neighbours do not, so they move together."""
+    """Shuffle neighbouring pixels or steps together, since they are highly correlated."""
     patches = Patches.of(data.features.shape)
     groups = patches.columns
     predictions = sample_size.predictions * np.clip(len(rows) / MAPPED_ROWS, 1, 4)
@@ -141,6 +145,7 @@ def _predict_shuffled(
 def blend_importances(
     blend: Callable[[list[Array]], Array], members: Sequence[PermutationImportance]
 ) -> PermutationImportance:
+    """An ensemble's importances, on the rows that all its members were measured on."""
     fewest = min(members, key=lambda member: len(member.rows))
     shape = fewest.predictions.shape
     blended = blend([each.predictions[:, : shape[1]].reshape(-1, shape[-1]) for each in members])

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from automl.data.training_profile import TrainingProfile
-from automl.explain.shapley import find_effects
+from automl.explain.shapley import shapley_values
 from automl.runtime.cells import text_of
 from automl.runtime.features import Kind
 from automl.runtime.names import locate
@@ -30,7 +30,7 @@ def reason_columns(
     chosen = np.zeros(len(outputs), dtype=int)
     if task.is_classification:
         chosen = task.decide(outputs, model.blend.threshold)
-    found = find_effects(model.outputs, features, chosen, profile)
+    found = shapley_values(model.outputs, features, chosen, profile)
 
     explained = task.output_names
     names = [str(name) for name in model.schema.names]

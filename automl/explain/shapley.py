@@ -1,8 +1,8 @@
 """Each row's main reasons: Shapley values of the user's own columns, by SHAP's permutation method.
 
-The game's players are columns. One that is absent takes its values from made-up rows, drawn from
-the training profile. Every row meets the same made-up rows and permutations, so its reasons do not
-depend on the rows beside it.
+The game's players are columns. One that is absent takes its values from synthetic background rows,
+drawn from the training profile. Every row gets the same background and permutations, so its reasons
+do not depend on the rows beside it.
 """
 
 from collections.abc import Callable
@@ -22,7 +22,7 @@ CELLS_AT_ONCE = 4_000_000
 
 
 @dataclass(frozen=True)
-class Effects:
+class ShapleyValues:
     """For each row, its base and the effects of all columns add up to its output."""
 
     base: Array
@@ -30,12 +30,12 @@ class Effects:
     effects: Array  # by row and rank
 
 
-def find_effects(
+def shapley_values(
     outputs: Callable[[Features], Array],
     features: Features,
     chosen: Array,
     profile: TrainingProfile,
-) -> Effects:
+) -> ShapleyValues:
     """The columns' effects on one of the `outputs`, which is `chosen` for each row."""
 
     def predict(values: Array, output: Array) -> Array:
@@ -55,7 +55,9 @@ def find_effects(
         columns[rows] = [game.screen(row) for row in range(len(game.values))]
         base[rows], effects[rows] = game.solve(columns[rows])
     ranks = np.argsort(-abs(effects).round(12), axis=1, kind="stable")
-    return Effects(base, *(np.take_along_axis(each, ranks, axis=1) for each in (columns, effects)))
+    return ShapleyValues(
+        base, *(np.take_along_axis(each, ranks, axis=1) for each in (columns, effects))
+    )
 
 
 def draw_background(profile: TrainingProfile, kinds: Array) -> Array:
@@ -71,7 +73,7 @@ def draw_background(profile: TrainingProfile, kinds: Array) -> Array:
 
 @dataclass(frozen=True)
 class _Game:
-    """A few rows at once, which SHAP takes for the outputs of one function of a coalition."""
+    """A batch of rows, given to SHAP as the outputs of one value function of coalitions."""
 
     predict: Callable[[Array, Array], Array]  # of values, with the rows on their first axis
     values: Array

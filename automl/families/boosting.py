@@ -1,8 +1,11 @@
 """What the three gradient boosting libraries have in common."""
 
+from collections.abc import Container
+
 from automl.families.family import Size
 from automl.families.stopping import Rounds
 from automl.runtime.encoding.options import Encoding
+from automl.runtime.task import Task
 from automl.spaces import rules
 from automl.spaces.space import Params
 
@@ -32,3 +35,12 @@ def likely_rounds(params: Params, size: Size) -> float:
     """Smaller steps and more rows both put off the round where early stopping ends a fit."""
     best = 6 * (size.rows / 1000) ** ROUNDS.growth / params.get("learning_rate", 0.1)
     return float(min(best + ROUNDS.patience, ROUNDS.most))
+
+
+def for_task(params: Params, task: Task, loss: Params, metrics: Container[str] = ()) -> Params:
+    """`params` with the task's `loss` option, and an `eval_metric` only if it is among `metrics`.
+
+    A classifier always takes the task's loss, since its rows may hold only two of several classes.
+    """
+    options = params | loss if task.is_classification else loss | params
+    return {k: value for k, value in options.items() if k != "eval_metric" or value in metrics}

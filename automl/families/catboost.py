@@ -95,10 +95,10 @@ class _Reporter:
 
     def after_iteration(self, info: Any) -> bool:
         if (info.iteration - 1) % boosting.STEP == 0:
-            watched = sorted(name for name in info.metrics if name != "learn")
-            watched.sort(key=len)  # validation_2 before validation_10
+            valid_sets = sorted(name for name in info.metrics if name != "learn")
+            valid_sets.sort(key=len)  # validation_2 before validation_10
             sign = -1 if self.metric in HIGHER_IS_BETTER else 1
-            losses = [sign * info.metrics[name][self.metric][-1] for name in watched]
+            losses = [sign * info.metrics[name][self.metric][-1] for name in valid_sets]
             self.stopping.record(info.iteration - self.stopping.round, losses)
         return not self.stopping.done
 
@@ -112,14 +112,14 @@ def train(params: Params, sample: Sample, stopping: EarlyStopping) -> Trained:
         cells, categories = with_integer_codes(matrix, coded), range(columns - coded, columns)
         return catboost.Pool(cells, y, list(categories), weight=weights, thread_count=1)
 
+    task = sample.task
     options = {
-        "loss_function": LOSSES[sample.task.name],
         "learning_rate": 0.08,  # left unset, it would follow the number of iterations
         "bootstrap_type": "Bernoulli",
         "boosting_type": "Plain",
         "border_count": 254 if len(sample.y) > 5000 else 64,
-        **params,
-        "counter_calc_method": "SkipTest",  # counts of levels must not include the watched rows
+        **boosting.for_task(params, task, {"loss_function": LOSSES[task.name]}, METRICS[task.name]),
+        "counter_calc_method": "SkipTest",  # counts of levels must not include the validation rows
         "iterations": stopping.most + boosting.STEP,
         "metric_period": boosting.STEP,
         "use_best_model": False,
@@ -130,14 +130,13 @@ def train(params: Params, sample: Sample, stopping: EarlyStopping) -> Trained:
     }
     if len(sample.y) < FEWEST_ROWS_SAMPLED and options["bootstrap_type"] in SUBSAMPLING:
         options["subsample"] = 1.0
-    if sample.task.is_classification:  # these rows may hold only two of several classes
-        options["loss_function"] = LOSSES[sample.task.name]
-    if options.get("eval_metric") not in METRICS[sample.task.name]:
-        options.pop("eval_metric", None)
     metric = options.get("eval_metric", options["loss_function"])
     model = catboost.CatBoost(options).fit(
         pool(sample.matrix, sample.y, sample.weights),
-        eval_set=[pool(watch.matrix, watch.y, watch.weights) for watch in stopping.validation_sets]
+        eval_set=[
+            pool(validation.matrix, validation.y, validation.weights)
+            for validation in stopping.validation_sets
+        ]
         or None,
         callbacks=[_Reporter(stopping, metric)],
     )

@@ -1,4 +1,4 @@
-"""What every family declares, and what it is given to learn from."""
+"""The `Family` record, and the training data that its learner is given."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field

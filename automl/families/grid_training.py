@@ -61,7 +61,7 @@ def train_network(
 
     outputs = sample.task.n_outputs
     trainer = compiled(architecture, Problem(sample.matrix.shape[1:], outputs, batch_size(params)))
-    stopping.excuse_warm_up()
+    stopping.exclude_warm_up()
 
     rng = np.random.default_rng(sample.seed)
     state = trainer.initial_state(rng)
@@ -79,7 +79,7 @@ def train_network(
         snapshots.append(trainer.network(state))
         network = replace(snapshots[-1], precision=np.float32)
         stopping.record(
-            1, [watch.loss(network, WATCHED_ROWS) for watch in stopping.validation_sets]
+            1, [validation.loss(network, WATCHED_ROWS) for validation in stopping.validation_sets]
         )
     return lambda rounds: FromMargins(snapshots[rounds - 1], sample.task)
 
@@ -97,8 +97,8 @@ def steps_per_round(params: Params, rows: int) -> int:
 def fit_seconds(params: Params, rows: int, *, step: float, row: float, prediction: float) -> float:
     """A fit's cost, from the seconds for each step, each row trained on and each one predicted."""
     steps = ROUNDS.most * steps_per_round(params, rows)
-    watched = ROUNDS.most * min(rows, WATCHED_ROWS) / 2  # in single precision, at half the cost
-    return steps * (step + batch_size(params) * row) + (watched + rows / 2) * prediction
+    validated = ROUNDS.most * min(rows, WATCHED_ROWS) / 2  # in single precision, at half the cost
+    return steps * (step + batch_size(params) * row) + (validated + rows / 2) * prediction
 
 
 def schedule(steps: int, seconds: float) -> Iterator[float]:

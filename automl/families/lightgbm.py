@@ -42,7 +42,6 @@ def train(params: Params, sample: Sample, stopping: EarlyStopping) -> Trained:
     import lightgbm
 
     options = {
-        "objective": OBJECTIVES[sample.task.name],
         "num_class": sample.task.n_margins,
         "subsample_freq": 1,
         "seed": sample.seed,
@@ -50,10 +49,8 @@ def train(params: Params, sample: Sample, stopping: EarlyStopping) -> Trained:
         "deterministic": True,
         "force_col_wise": True,
         "verbosity": -1,
-        **params,
+        **boosting.for_task(params, sample.task, {"objective": OBJECTIVES[sample.task.name]}),
     }
-    if sample.task.is_classification:  # these rows may hold only two of several classes
-        options["objective"] = OBJECTIVES[sample.task.name]
     balanced = options.pop("class_weight", None)  # which only LightGBM's estimators would read
 
     def weigh(y: Array, weights: Array | None) -> Array | None:
@@ -69,9 +66,11 @@ def train(params: Params, sample: Sample, stopping: EarlyStopping) -> Trained:
         sample.matrix, sample.y, weight=weights, categorical_feature=coded, params=options
     )
     booster = lightgbm.Booster(options, rows)
-    for number, watch in enumerate(stopping.validation_sets):
-        watched = rows.create_valid(watch.matrix, watch.y, weigh(watch.y, watch.weights))
-        booster.add_valid(watched, str(number))
+    for number, validation in enumerate(stopping.validation_sets):
+        valid_set = rows.create_valid(
+            validation.matrix, validation.y, weigh(validation.y, validation.weights)
+        )
+        booster.add_valid(valid_set, str(number))
 
     while not stopping.done:
         for _ in range(boosting.STEP):

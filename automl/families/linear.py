@@ -15,7 +15,7 @@ from automl.spaces import rules
 from automl.spaces.space import Params
 
 REWEIGHTINGS = 50  # at most, for least absolute deviations
-SETTLED = 1e-5  # they end when the mean deviation moves less than this share of the median one
+TOLERANCE = 1e-5  # they end when the mean deviation moves less than this share of the median
 LEAST_DEVIATION = 1e-7  # or a row that is fitted exactly would take all the weight
 PARAMETERS = {
     "alpha": rules.NUMBER.only_with("penalty", "ridge", "lasso", "elastic_net", default="ridge"),
@@ -49,7 +49,7 @@ def build(params: Params, sample: Sample) -> BaseEstimator:
 
 
 def _l1_strength(params: Params, rows: int) -> float:
-    """Ridge is a prior that more rows outweigh. Lasso must stay above a correlation's noise."""
+    """The penalty grows with the root of the rows, as the noise in a column's correlation does."""
     if "alpha" in params and "sparsity" not in params:
         return float(params["alpha"] * rows)  # as in scikit-learn's Lasso
     return float(params.get("sparsity", 0.5) * np.sqrt(rows))
@@ -76,7 +76,7 @@ def _by_absolute_deviations(params: Params, sample: Sample, stopping: EarlyStopp
         deviations = np.abs(sample.y - trained(0)(sample.matrix))
         loss = np.average(deviations, weights=weights)
         typical = max(np.median(deviations), LEAST_DEVIATION)
-        if abs(previous - loss) <= SETTLED * typical:
+        if abs(previous - loss) <= TOLERANCE * typical:
             break
         reweighted = replace(sample, weights=weights / np.maximum(deviations, LEAST_DEVIATION))
         previous = loss

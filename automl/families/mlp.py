@@ -35,7 +35,7 @@ def train(params: Params, sample: Sample, stopping: EarlyStopping) -> Trained:
             batch=batch,
         )
     )
-    stopping.excuse_warm_up()
+    stopping.exclude_warm_up()
 
     rng = np.random.default_rng(sample.seed)
     matrix = np.pad(sample.matrix, [(0, 0), (0, inputs - sample.matrix.shape[1])])
@@ -55,7 +55,7 @@ def train(params: Params, sample: Sample, stopping: EarlyStopping) -> Trained:
         snapshots.append(trainer.weights(state))
         network = Network(*snapshots[-1], precision=np.float32)
         stopping.record(
-            1, [watch.loss(network, WATCHED_ROWS) for watch in stopping.validation_sets]
+            1, [validation.loss(network, WATCHED_ROWS) for validation in stopping.validation_sets]
         )
     return lambda rounds: FromMargins(Network(*snapshots[rounds - 1]), sample.task)
 

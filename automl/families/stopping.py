@@ -1,4 +1,4 @@
-"""Early stopping on several validation sets at once, each blind to the others."""
+"""Early stopping on several validation sets at once, each independent of the others."""
 
 import math
 import time
@@ -16,11 +16,11 @@ from automl.runtime.task import Array
 class Rounds:
     """How a family that learns in rounds is stopped and refitted."""
 
-    most: int
+    most: int  # rounds
     patience: int
     growth: float  # a refit on r times the rows gets r ** growth times the rounds
-    # Whether a fit of fixed rounds lays its learning rate's schedule over just those. It is then
-    # no shorter version of a fit that stops early, and the two cannot be shared.
+    # Whether a fit of fixed rounds lays its learning rate's schedule over just those. If so, it
+    # differs from the first rounds of a fit that stops early, and the two cannot be shared.
     own_schedule: bool = False
 
 
@@ -33,11 +33,11 @@ class ValidationSet:
     weights: Array | None
     best_round: int = 0
     best_loss: float = float("inf")
-    frozen: bool = False
+    stopped: bool = False
 
     def loss(self, network: Callable[[Array], Array], most_rows: int) -> float:
         """The squared error of one output, or the log loss of several, on some of the rows."""
-        if self.frozen:
+        if self.stopped:
             return math.inf
         rows = subsample(len(self.y), most_rows)
         output, y = network(self.matrix[rows]), self.y[rows]
@@ -52,8 +52,8 @@ class ValidationSet:
 class EarlyStopping:
     """Tells a learner when to stop.
 
-    A watch freezes when its own patience runs out, so its best round is the same however long the
-    others keep the learner going. That is what lets studies share a fit.
+    A validation set stops when its own patience runs out, so its best round is the same however
+    long the others keep the learner going. That lets studies share a fit.
     """
 
     def __init__(
@@ -66,7 +66,7 @@ class EarlyStopping:
         self.validation_sets = validation_sets
         self.round = 0
         self.done = False
-        self.excused = 0.0
+        self.warm_up_seconds = 0.0
         self._rounds = rounds
         self.at_least = at_least
         self._deadline = deadline
@@ -80,36 +80,36 @@ class EarlyStopping:
 
     @property
     def seconds_left(self) -> float:
-        return self._deadline + self.excused - time.perf_counter()
+        return self._deadline + self.warm_up_seconds - time.perf_counter()
 
-    def excuse_warm_up(self) -> None:
+    def exclude_warm_up(self) -> None:
         """Leave the time so far, spent on compilation, out of the fit's cost and of its limit."""
-        self.excused = time.perf_counter() - self._created
+        self.warm_up_seconds = time.perf_counter() - self._created
 
     def record(self, rounds: int, losses: Sequence[float]) -> None:
-        """Take each watch's loss after `rounds` more rounds."""
+        """Take each validation set's loss after `rounds` more rounds."""
         self.round += rounds
-        now = time.perf_counter() - self.excused
+        now = time.perf_counter() - self.warm_up_seconds
         self._history.append((self.round, now))
-        for watch, loss in zip(self.validation_sets, losses, strict=True):
-            if watch.frozen:
+        for validation, loss in zip(self.validation_sets, losses, strict=True):
+            if validation.stopped:
                 continue
-            if loss < watch.best_loss or not watch.best_round:
-                watch.best_round, watch.best_loss = self.round, loss
-            watch.frozen = self.round >= self.last_round(watch)
+            if loss < validation.best_loss or not validation.best_round:
+                validation.best_round, validation.best_loss = self.round, loss
+            validation.stopped = self.round >= self.last_round(validation)
         satisfied = self.round >= self.at_least and all(
-            watch.frozen for watch in self.validation_sets
+            validation.stopped for validation in self.validation_sets
         )
         self.done = satisfied or now >= self._deadline
 
-    def last_round(self, watch: ValidationSet) -> int:
-        """Where training would have ended for this watch alone. Patience grows with the rounds."""
+    def last_round(self, validation: ValidationSet) -> int:
+        """Where training would have ended for this set alone. Patience grows with the rounds."""
         if self._rounds is None:
             return 0
-        patience = max(self._rounds.patience, watch.best_round // 5)
-        return min(watch.best_round + patience, self._rounds.most)
+        patience = max(self._rounds.patience, validation.best_round // 5)
+        return min(validation.best_round + patience, self._rounds.most)
 
     def seconds_after(self, rounds: int) -> float:
-        """The time that went into later rounds, which only other watches wanted."""
+        """The time that went into later rounds, which only other validation sets needed."""
         later = [at for done, at in self._history if done >= rounds]
         return later[-1] - later[0] if later else 0.0

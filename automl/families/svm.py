@@ -1,4 +1,4 @@
-"""Support vector machines, one class against the rest.
+"""Support vector machines, one-versus-rest.
 
 Margins become probabilities by the calibration that every trial gets from its inner folds, which
 respects groups and time and costs no further fit.
@@ -34,22 +34,22 @@ def train(params: Params, sample: Sample, stopping: EarlyStopping) -> Trained:
     gamma = params.get("gamma", 1.0) / (matrix.var(axis=0).sum() or 1.0)
     options = {"coef0": 1.0, "max_iter": 100 * len(matrix), **params, "gamma": gamma}
     if not sample.task.is_classification:
-        machines = [SVR(**options).fit(matrix, sample.y, sample.weights)]
+        models = [SVR(**options).fit(matrix, sample.y, sample.weights)]
     else:
         options.pop("epsilon", None)
         classes = [1] if sample.task.is_binary else range(sample.task.n_classes)
-        machines = [SVC(**options).fit(matrix, sample.y == c, sample.weights) for c in classes]
+        models = [SVC(**options).fit(matrix, sample.y == c, sample.weights) for c in classes]
 
-    coefficients = np.zeros((len(matrix), len(machines)))
-    for column, machine in enumerate(machines):
-        coefficients[machine.support_, column] = machine.dual_coef_[0]
+    coefficients = np.zeros((len(matrix), len(models)))
+    for column, model in enumerate(models):
+        coefficients[model.support_, column] = model.dual_coef_[0]
     # Always keep a row: a target within epsilon of its mean leaves no support vector.
     used = np.union1d([0], coefficients.nonzero()[0])
-    first = machines[0]
+    first = models[0]
     expansion = KernelExpansion(
         matrix[used],
         coefficients[used],
-        np.array([machine.intercept_[0] for machine in machines]),
+        np.array([model.intercept_[0] for model in models]),
         {"metric": first.kernel, "gamma": gamma, "degree": first.degree, "coef0": first.coef0},
     )
     return lambda rounds: FromMargins(expansion, sample.task)

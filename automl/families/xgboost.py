@@ -11,9 +11,9 @@ from automl.spaces import rules
 from automl.spaces.space import Params
 
 OBJECTIVES = {
-    "binary": {"objective": "binary:logistic"},
-    "multiclass": {"objective": "multi:softprob"},
-    "regression": {"objective": "reg:squarederror"},
+    "binary": "binary:logistic",
+    "multiclass": "multi:softprob",
+    "regression": "reg:squarederror",
 }
 LOSSES = ("reg:squarederror", "reg:absoluteerror", "reg:pseudohubererror")
 METRICS = {
@@ -53,33 +53,29 @@ PARAMETERS = boosting.PARAMETERS | {
 def train(params: Params, sample: Sample, stopping: EarlyStopping) -> Trained:
     import xgboost
 
-    classes = {"num_class": sample.task.n_margins} if sample.task.n_classes > 2 else {}
-    options = {
-        **OBJECTIVES[sample.task.name],
-        **classes,
-        "seed": sample.seed,
-        "nthread": 1,
-        **params,
-    }
-    if sample.task.is_classification:  # these rows may hold only two of several classes
-        options |= OBJECTIVES[sample.task.name]
-    if options.get("eval_metric") not in METRICS[sample.task.name]:
-        options.pop("eval_metric", None)
+    task = sample.task
+    options = boosting.for_task(
+        params, task, {"objective": OBJECTIVES[task.name]}, METRICS[task.name]
+    )
+    options |= {"seed": sample.seed, "nthread": 1}
+    if task.n_classes > 2:
+        options["num_class"] = task.n_classes
     sign = -1 if options.get("eval_metric") in HIGHER_IS_BETTER else 1
     coded = sample.layout.coded
     kinds = ["q"] * (sample.matrix.shape[1] - coded) + ["c"] * coded
     as_rows = partial(xgboost.DMatrix, feature_types=kinds, enable_categorical=True, nthread=1)
     rows = as_rows(sample.matrix, sample.y, weight=sample.weights)
-    watched = [
-        as_rows(watch.matrix, watch.y, weight=watch.weights) for watch in stopping.validation_sets
+    valid_sets = [
+        as_rows(validation.matrix, validation.y, weight=validation.weights)
+        for validation in stopping.validation_sets
     ]
     # Seeding each round anew keeps the trees the same whatever else is evaluated between rounds.
-    booster = xgboost.Booster({**options, "seed_per_iteration": True}, [rows, *watched])
+    booster = xgboost.Booster({**options, "seed_per_iteration": True}, [rows, *valid_sets])
 
     while not stopping.done:
         for step in range(boosting.STEP):
             booster.update(rows, stopping.round + step)
-        reports = [booster.eval(each) for each in watched]
+        reports = [booster.eval(each) for each in valid_sets]
         stopping.record(boosting.STEP, [sign * float(report.rsplit(":")[-1]) for report in reports])
 
     booster.set_param("nthread", "0")  # predict on as many threads as the process may use

@@ -1,4 +1,4 @@
-"""The score to beat: one answer for every row, or under a time column the recent past's."""
+"""The score to beat: a constant prediction, or under a time column one from recent rows."""
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
@@ -37,20 +37,21 @@ class Baseline:
             predictions[:, 0] = np.where(means.isna(), predictions[:, 0], means)
         return predictions
 
-    def answers(self, data: Dataset, fold: Fold, metric: Metric) -> LabelledPredictions:
+    def labelled(self, data: Dataset, fold: Fold, metric: Metric) -> LabelledPredictions:
         train, test = fold.train.index, fold.test.index
-        fitted = data.answers(train, self.predict(data, train, train, metric))
+        fitted = data.labelled(train, self.predict(data, train, train, metric))
         predictions = self.predict(data, train, test, metric)
-        return data.answers(test, predictions, fit_threshold(fitted, metric))
+        return data.labelled(test, predictions, fit_threshold(fitted, metric))
 
     def describe(self, data: Dataset, metric: Metric, names: Sequence[Hashable]) -> str:
         if self.series:
             values = "last value" if self.window == 1 else f"mean of the last {self.window} values"
             return f"the {values} of each {listing([names[column] for column in self.series])}"
-        answer = data.task.describe_baseline(metric.loss)
+        constant = data.task.describe_baseline(metric.loss)
         if self.window is None:
-            return answer
-        return f"{answer} at the latest {f'{self.window:,} times' if self.window > 1 else 'time'}"
+            return constant
+        times = f"{self.window:,} times" if self.window > 1 else "time"
+        return f"{constant} at the latest {times}"
 
     def _is_recent(self, data: Dataset, rows: Array, series: Array) -> Array:
         if self.window is None or data.times is None:
@@ -75,8 +76,8 @@ def choose_baseline(data: Dataset, fold: Fold, metric: Metric) -> Baseline:
         candidates += [Baseline(window, series) for window in windows]
 
     def loss(baseline: Baseline) -> float:
-        answers = data.answers(late, baseline.predict(data, early, late, metric))
-        return answers.mean(metric.loss.per_row(answers.y, answers.predictions))
+        labelled = data.labelled(late, baseline.predict(data, early, late, metric))
+        return labelled.mean(metric.loss.per_row(labelled.y, labelled.predictions))
 
     return min(candidates, key=loss)
 
@@ -84,10 +85,10 @@ def choose_baseline(data: Dataset, fold: Fold, metric: Metric) -> Baseline:
 def _find_series(data: Dataset, rows: Array, times: Array) -> tuple[int, ...]:
     """A column, or else all the categories together, whose values have one row at each time."""
     features = data.features
-    crowd = features.values[rows[times == pd.Series(times).mode()[0]]]
+    busiest = features.values[rows[times == pd.Series(times).mode()[0]]]
     singles = [(int(column),) for column in features.columns_of(Kind.CATEGORY, Kind.NUMBER)]
     for columns in (*singles, tuple(features.columns_of(Kind.CATEGORY).tolist())):
-        if columns and 1 < len(crowd) == _series_codes(crowd[:, columns]).max() + 1:
+        if columns and 1 < len(busiest) == _series_codes(busiest[:, columns]).max() + 1:
             series = _series_codes(features.values[np.ix_(rows, columns)])
             if (series.max() + 1) * ROWS_PER_SERIES <= len(rows):
                 return columns

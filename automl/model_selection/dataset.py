@@ -1,11 +1,11 @@
-"""The rows of a search, with all that a fit or a split must respect."""
+"""The rows of a search, with the groups, weights and times that fits and splits respect."""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from automl.data.table import Table
-from automl.model_selection.duplicates import tie_copies
+from automl.model_selection.duplicates import group_duplicates
 from automl.model_selection.predictions import LabelledPredictions
 from automl.runtime.features import Features
 from automl.runtime.task import Array, Task
@@ -18,16 +18,17 @@ class Dataset:
     features: Features
     y: Array
     task: Task
-    units: Array  # rows of one unit, a group or the copies of a row, are never split apart
+    # A code for each row. Rows of one code, a user's group or duplicates, are never split apart.
+    groups: Array
     weights: Array | None = None
     times: Array | None = None
     time_column: int | None = None  # its position among the features, if it is one
 
     @classmethod
     def of(cls, table: Table) -> "Dataset":
-        units = np.arange(len(table.y)) if table.groups is None else table.groups
+        groups = np.arange(len(table.y)) if table.groups is None else table.groups
         if table.times is None:
-            units = tie_copies(table.features, table.y, units)
+            groups = group_duplicates(table.features, table.y, groups)
         timed = [each.name for each in table.readings if each.role == "time"]
         time_column = next(
             (at for at, name in enumerate(table.schema.names) if name in timed), None
@@ -36,7 +37,7 @@ class Dataset:
             table.features,
             table.y,
             table.target.task,
-            units,
+            groups,
             table.weights,
             table.times,
             time_column,
@@ -46,7 +47,7 @@ class Dataset:
         return len(self.y)
 
     def weights_of(self, rows: Array) -> Array:
-        """The rows' weights, scaled to a mean of one so that their unit changes no penalty."""
+        """The rows' weights, scaled to a mean of one so that their scale changes no penalty."""
         if self.weights is None:
             return np.ones(len(rows))
         return np.asarray(self.weights[rows] / self.weights[rows].mean())
@@ -62,7 +63,7 @@ class Dataset:
         decay = np.maximum(0.5 ** (ages / half_life), LEAST_WEIGHT)
         return replace(self, weights=decay if self.weights is None else decay * self.weights)
 
-    def answers(
+    def labelled(
         self, rows: Array, predictions: Array, threshold: float = 0.5
     ) -> LabelledPredictions:
         weights = np.ones(len(rows)) if self.weights is None else self.weights[rows]

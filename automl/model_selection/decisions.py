@@ -16,16 +16,16 @@ DEFAULT_THRESHOLD = 0.5
 RARE_SHARE, LEAST_RECALL = 1 / 3, 0.25
 
 
-def fit_threshold(answers: LabelledPredictions, metric: Metric) -> float:
+def fit_threshold(labelled: LabelledPredictions, metric: Metric) -> float:
     """The threshold that best serves the metric. Of equals, the nearest to 0.5."""
-    if not answers.task.is_binary or (objective := _objective(answers, metric)) is None:
+    if not labelled.task.is_binary or (objective := _objective(labelled, metric)) is None:
         return DEFAULT_THRESHOLD
-    [ranking] = answers.rankings
+    [ranking] = labelled.rankings
     edges = np.concatenate([[1.0], ranking.scores, [0.0]])
     thresholds = (edges[:-1] + edges[1:]) / 2
     thresholds[(edges[1:] < 0.5) & (edges[:-1] >= 0.5)] = 0.5
-    hits, alarms = np.append(0, ranking.hits), np.append(0, ranking.alarms)
-    confusions = np.stack([alarms[-1] - alarms, alarms, hits[-1] - hits, hits], axis=1)
+    tp, fp = np.append(0, ranking.true_positives), np.append(0, ranking.false_positives)
+    confusions = np.stack([fp[-1] - fp, fp, tp[-1] - tp, tp], axis=1)
     scores = np.nan_to_num(objective(confusions.reshape(-1, 2, 2)), nan=-np.inf)
     best = thresholds[scores >= scores.max() - 1e-12]
     return float(best[np.abs(best - 0.5).argmin()])
@@ -42,13 +42,13 @@ def threshold_basis(threshold: float, metric: Metric) -> str | None:
     return None
 
 
-def _objective(answers: LabelledPredictions, metric: Metric) -> Callable[[Array], Array] | None:
+def _objective(labelled: LabelledPredictions, metric: Metric) -> Callable[[Array], Array] | None:
     """What the threshold should maximise, as the scores of a stack of confusion matrices."""
     if metric.of_confusion:
         return metric.of_confusion
     if metric.skill:
         return _lower_recall
-    confusion = replace(answers, threshold=DEFAULT_THRESHOLD).confusion
+    confusion = replace(labelled, threshold=DEFAULT_THRESHOLD).confusion
     totals = confusion.sum(axis=1)
     rare = int(totals.argmin())
     is_missed = confusion[rare, rare] < LEAST_RECALL * totals[rare]
@@ -58,7 +58,7 @@ def _objective(answers: LabelledPredictions, metric: Metric) -> Callable[[Array]
 def _lower_recall(confusions: Array) -> Array:
     """The lower of sensitivity and specificity, with ties broken by the other.
 
-    Either alone is highest for a constant answer. Where they meet, only a better model raises them.
+    Either alone is highest for a constant prediction. Only a better model raises both.
     """
     recalls = confusions.diagonal(axis1=1, axis2=2) / np.maximum(confusions.sum(axis=2), 1e-300)
     return np.asarray(recalls.min(axis=1) + 1e-6 * recalls.max(axis=1))
@@ -73,6 +73,6 @@ def _f1_of(rare: int, confusions: Array) -> Array:
 
 def recall_and_precision(folds: Iterable[LabelledPredictions]) -> tuple[float, float]:
     """Of the positive class, over all the folds' rows, each fold at its own threshold."""
-    (_, false_positives), (misses, hits) = np.sum([fold.confusion for fold in folds], axis=0)
+    (_, fp), (fn, tp) = np.sum([fold.confusion for fold in folds], axis=0)
     with np.errstate(invalid="ignore"):  # with no row flagged, precision is undefined
-        return float(hits / (hits + misses)), float(hits / (hits + false_positives))
+        return float(tp / (tp + fn)), float(tp / (tp + fp))

@@ -1,4 +1,4 @@
-"""Tells copies of a row, which would flatter a random split, from rows that are equal by chance."""
+"""Tells duplicated rows, which make a random split optimistic, from rows equal by chance."""
 
 import numpy as np
 import pandas as pd
@@ -11,27 +11,28 @@ from automl.runtime.task import Array
 
 BLOCK_CELLS = 2_000_000
 CHANCE = 0.05  # equal rows are natural if the table would hold this many by chance
-MOSTLY = 0.75
+AGREEING_SHARE = 0.75  # of the sets of equal rows, that must share one target
 
 
-def tie_copies(features: Features, y: Array, units: Array) -> Array:
-    """`units`, merged so that the copies of a row share one."""
-    twins = pd.factorize(_row_keys(features.values))[0]
-    rows = np.flatnonzero(np.bincount(twins)[twins] > 1)
+def group_duplicates(features: Features, y: Array, groups: Array) -> Array:
+    """`groups`, merged so that the copies of a row share one."""
+    duplicates = pd.factorize(_row_keys(features.values))[0]
+    rows = np.flatnonzero(np.bincount(duplicates)[duplicates] > 1)
     if not len(rows):
-        return units
-    sizes = np.bincount(twins)[twins[rows]]
+        return groups
+    sizes = np.bincount(duplicates)[duplicates[rows]]
     rare = (sizes <= max(10, len(y) / 50)) & (
-        _expected_twins(features.values, rows, sizes) < CHANCE
+        _expected_duplicates(features.values, rows, sizes) < CHANCE
     )
     rows = rows[rare]
-    if not len(rows) or not _targets_agree(twins[rows], y, rows):
-        return units
-    nodes = units.max() + twins.max() + 2
+    if not len(rows) or not _targets_agree(duplicates[rows], y, rows):
+        return groups
+    nodes = groups.max() + duplicates.max() + 2
     links = coo_array(
-        (np.ones(len(rows)), (units[rows], units.max() + 1 + twins[rows])), shape=(nodes, nodes)
+        (np.ones(len(rows)), (groups[rows], groups.max() + 1 + duplicates[rows])),
+        shape=(nodes, nodes),
     )
-    return np.asarray(pd.factorize(connected_components(links, directed=False)[1][units])[0])
+    return np.asarray(pd.factorize(connected_components(links, directed=False)[1][groups])[0])
 
 
 def _row_keys(values: Array) -> Array:
@@ -42,7 +43,7 @@ def _row_keys(values: Array) -> Array:
     return np.concatenate([level_keys(block) @ factors for block in blocks])
 
 
-def _expected_twins(values: Array, rows: Array, sizes: Array) -> Array:
+def _expected_duplicates(values: Array, rows: Array, sizes: Array) -> Array:
     """How many rows equal to each of `rows` the table would hold, were its columns independent.
 
     A set of equal rows, of `sizes`, is no evidence that its own values are common, unless values
@@ -59,8 +60,8 @@ def _expected_twins(values: Array, rows: Array, sizes: Array) -> Array:
     return np.asarray(np.exp(logs))
 
 
-def _targets_agree(twins: Array, y: Array, rows: Array) -> bool:
+def _targets_agree(duplicates: Array, y: Array, rows: Array) -> bool:
     """Whether equal rows mostly share their target. Where columns depend on each other, equal
     rows look improbable and are natural all the same; their targets then often differ."""
-    outcomes = pd.Series(y[rows]).groupby(twins).nunique()
-    return bool((outcomes == 1).mean() >= MOSTLY or len(rows) < len(y) / 2)
+    outcomes = pd.Series(y[rows]).groupby(duplicates).nunique()
+    return bool((outcomes == 1).mean() >= AGREEING_SHARE or len(rows) < len(y) / 2)

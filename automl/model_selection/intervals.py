@@ -39,10 +39,10 @@ class Estimate:
 
 @dataclass(frozen=True)
 class OuterPredictions:
-    """Answers on the outer folds, and the unit of each of their rows."""
+    """Predictions on the outer folds, and the group of each of their rows."""
 
     folds: Sequence[LabelledPredictions]
-    units: Sequence[Array]
+    groups: Sequence[Array]
     partitions: int  # folds per repeat
     sizes: Sequence[int] | None = None  # how much each fold counts, if not equally
     forward: bool = False  # whether the folds are consecutive periods
@@ -50,7 +50,7 @@ class OuterPredictions:
     _scores: dict[tuple[str, int], Array] = field(default_factory=dict, init=False, repr=False)
 
     def scores(self, metric: Metric, seed: int) -> Array:
-        """The folds' scores, and below them those of each bootstrap resample of the units."""
+        """The folds' scores, and below them those of each bootstrap resample of the groups."""
         if (metric.name, seed) not in self._scores:
             self._scores[metric.name, seed] = self._resample(metric, seed)
         return self._scores[metric.name, seed]
@@ -62,101 +62,101 @@ class OuterPredictions:
         return float(np.average(scores[defined], weights=np.array(self.sizes)[defined]))
 
     def only(self, fold: int) -> "OuterPredictions":
-        return OuterPredictions([self.folds[fold]], [self.units[fold]], 1)
+        return OuterPredictions([self.folds[fold]], [self.groups[fold]], 1)
 
-    def units_by_class(self) -> dict[int, int]:
-        """For each class that was scored, the number of its units. Empty for regression."""
+    def groups_by_class(self) -> dict[int, int]:
+        """For each class that was scored, the number of its groups. Empty for regression."""
         if not self.folds[0].task.is_classification:
             return {}
-        y, units = np.concatenate([fold.y for fold in self.folds]), np.concatenate(self.units)
-        return {int(label): len(np.unique(units[y == label])) for label in np.unique(y)}
+        y, groups = np.concatenate([fold.y for fold in self.folds]), np.concatenate(self.groups)
+        return {int(label): len(np.unique(groups[y == label])) for label in np.unique(y)}
 
     @property
-    def fewest_units(self) -> int:
-        """What a score rests on: the units of the rarest class, or in regression all of them."""
-        everyone = len(np.unique(np.concatenate(self.units)))
-        return min(self.units_by_class().values(), default=everyone)
+    def fewest_groups(self) -> int:
+        """The effective sample size: the groups of the rarest class, or in regression all."""
+        total = len(np.unique(np.concatenate(self.groups)))
+        return min(self.groups_by_class().values(), default=total)
 
     def _resample(self, metric: Metric, seed: int) -> Array:
-        cells = sum(answers.predictions.size for answers in self.folds)
+        cells = sum(labelled.predictions.size for labelled in self.folds)
         draws = int(np.clip(RESAMPLED_CELLS // cells, 30, 200))
-        rng, size = np.random.default_rng(seed), max(units.max() for units in self.units) + 1
-        folds = list(zip(self.folds, self.units, strict=True))
+        rng, size = np.random.default_rng(seed), max(groups.max() for groups in self.groups) + 1
+        folds = list(zip(self.folds, self.groups, strict=True))
         resamples = chain([np.ones(size)], (rng.poisson(1.0, size) for _ in range(draws)))
         return np.array(
             [
-                [_resampled_score(metric, answers, counts[units]) for answers, units in folds]
+                [_resampled_score(metric, labelled, counts[groups]) for labelled, groups in folds]
                 for counts in resamples
             ]
         )
 
 
-def estimate(metric: Metric, judged: OuterPredictions, seed: int) -> Estimate:
+def estimate(metric: Metric, outer: OuterPredictions, seed: int) -> Estimate:
     """The mean of the per-fold scores, with an interval within the metric's bounds.
 
     Where the folds are consecutive periods whose scores drift, it is the latest one's score, with
     an interval for the next period's.
     """
-    resampled = judged.scores(metric, seed)
-    if judged.forward and (next_period := _next_period(metric, resampled)):
-        found, judged = next_period, judged.only(next_period.latest)
+    resampled = outer.scores(metric, seed)
+    if outer.forward and (next_period := _next_period(metric, resampled)):
+        found, outer = next_period, outer.only(next_period.latest)
     else:
-        steepness = judged.columns / (judged.columns + judged.fewest_units)
+        columns_share = outer.columns / (outer.columns + outer.fewest_groups)
         # The future is one more period, and varies as a single fold does.
-        found = _interval(resampled, metric, judged, 1 if judged.forward else judged.partitions)
-        found = _within_bounds(metric, found, REFIT_GAIN * steepness)
-    ends = [found.low, found.high, *_unseen_mistakes(metric, judged)]
+        found = _interval(resampled, metric, outer, 1 if outer.forward else outer.partitions)
+        found = _within_bounds(metric, found, REFIT_GAIN * columns_share)
+    ends = [found.low, found.high, *_unseen_mistakes(metric, outer)]
     return replace(found, low=min(ends), high=max(ends))
 
 
 def gain(
-    metric: Metric, judged: OuterPredictions, rival: Sequence[LabelledPredictions], seed: int
+    metric: Metric, outer: OuterPredictions, other: Sequence[LabelledPredictions], seed: int
 ) -> Estimate:
-    """How much better than `rival` on the same rows: positive is better, whatever the metric."""
+    """The paired improvement over `other` on the same rows. Positive is better, for any metric."""
     sign = 1 if metric.higher_is_better else -1
-    lead = judged.scores(metric, seed) - replace(judged, folds=rival).scores(metric, seed)
-    return _interval(sign * lead, metric, judged, judged.partitions)
+    lead = outer.scores(metric, seed) - replace(outer, folds=other).scores(metric, seed)
+    return _interval(sign * lead, metric, outer, outer.partitions)
 
 
-def _resampled_score(metric: Metric, answers: LabelledPredictions, counts: Array) -> float:
+def _resampled_score(metric: Metric, labelled: LabelledPredictions, counts: Array) -> float:
     if not counts.any():
         return np.nan
-    return metric.score(replace(answers, weights=answers.weights * counts))
+    return metric.score(replace(labelled, weights=labelled.weights * counts))
 
 
-def _interval(
-    resampled: Array, metric: Metric, judged: OuterPredictions, averaged: int
-) -> Estimate:
-    """The wider of a bootstrap over units, and the spread of a mean of `averaged` folds."""
+def _interval(resampled: Array, metric: Metric, outer: OuterPredictions, averaged: int) -> Estimate:
+    """The wider of a bootstrap over groups, and the spread of a mean of `averaged` folds."""
     scores = resampled[0]
-    variance = float(np.nanvar([judged.mean(draw) for draw in resampled[1:]]))
+    variance = float(np.nanvar([outer.mean(draw) for draw in resampled[1:]]))
     defined = scores[~np.isnan(scores)]
-    if judged.partitions > 1 and len(defined) > 1:
+    if outer.partitions > 1 and len(defined) > 1:
         variance = max(variance, float(np.var(defined, ddof=1)) / averaged)
-    scored = [units for units, each in zip(judged.units, scores, strict=True) if not np.isnan(each)]
-    count = len(np.unique(np.concatenate(scored or judged.units)))
-    reach = float(stdtrit(max(count - 1, 1), 0.975)) * WIDENING * variance**0.5
+    scored = [
+        groups for groups, each in zip(outer.groups, scores, strict=True) if not np.isnan(each)
+    ]
+    count = len(np.unique(np.concatenate(scored or outer.groups)))
+    half_width = float(stdtrit(max(count - 1, 1), 0.975)) * WIDENING * variance**0.5
     if variance < 1e-18 and metric.bounds[1] == 1:
-        # No resample moves a flawless score, or one that rests on one group of each class.
+        # No resample moves a perfect score, or one that rests on one group of each class.
         # That is no certainty, so the rule of three bounds it.
-        reach = 3 / count
-    value = judged.mean(scores)
-    return Estimate(value, value - reach, value + reach, tuple(scores.tolist()))
+        half_width = 3 / count
+    value = outer.mean(scores)
+    return Estimate(value, value - half_width, value + half_width, tuple(scores.tolist()))
 
 
 def _within_bounds(metric: Metric, found: Estimate, allowance: float) -> Estimate:
     """Lay the interval out on the logit of the distance from a perfect score, or its logarithm
-    where there is no worst one. A score near its limit varies least just where luck flatters it
-    most. The better end reaches further by `allowance`, as a share of the half-width."""
-    distance, reach = abs(found.value - metric.perfect), found.high - found.value
+    where there is no worst one. A score near its limit varies least just where it is most
+    optimistic. The better end is extended by `allowance`, as a share of the half-width."""
+    distance, half_width = abs(found.value - metric.perfect), found.high - found.value
     span = metric.bounds[1] - metric.bounds[0]
     if not 0 < distance < span:
-        return _at_distances(metric, found, distance - reach, distance + reach)
+        return _at_distances(metric, found, distance - half_width, distance + half_width)
     odds = distance / (1 - distance / span)
-    step = min(reach / (distance * (1 - distance / span)), MOST_STRETCH)
+    step = min(half_width / (distance * (1 - distance / span)), MOST_STRETCH)
     ends = odds * np.exp([-step * (1 + allowance), step])
     nearest, farthest = ends / (1 + ends / span)
-    return _at_distances(metric, found, nearest, max(farthest, distance + reach))
+    return _at_distances(metric, found, nearest, max(farthest, distance + half_width))
 
 
 def _at_distances(metric: Metric, found: Estimate, nearest: float, farthest: float) -> Estimate:
@@ -167,37 +167,37 @@ def _at_distances(metric: Metric, found: Estimate, nearest: float, farthest: flo
     return replace(found, low=low, high=high)
 
 
-def _unseen_mistakes(metric: Metric, judged: OuterPredictions) -> Iterator[float]:
+def _unseen_mistakes(metric: Metric, outer: OuterPredictions) -> Iterator[float]:
     """The scores that mistakes too rare to have shown would give, which no bootstrap can see.
 
-    With no mistake among n units of a class, Wilson's interval still allows a share of
+    With no mistake among n groups of a class, Wilson's interval still allows a share of
     z^2 / (n + z^2) of them. Each score is that of giving this share of one of the two rarest
     classes the predictions of the other rows.
     """
-    counts = judged.units_by_class()
+    counts = outer.groups_by_class()
     for label in sorted(counts, key=counts.__getitem__)[:2]:
         share = Z**2 / (counts[label] + Z**2)
-        scores = [metric.score(_mistaking(fold, label, share)) for fold in judged.folds]
-        if not np.isnan(score := judged.mean(np.array(scores))):
+        scores = [metric.score(_with_mistakes(fold, label, share)) for fold in outer.folds]
+        if not np.isnan(score := outer.mean(np.array(scores))):
             yield score
 
 
-def _mistaking(answers: LabelledPredictions, label: int, share: float) -> LabelledPredictions:
-    own = answers.y == label
+def _with_mistakes(labelled: LabelledPredictions, label: int, share: float) -> LabelledPredictions:
+    own = labelled.y == label
     if own.all() or not own.any():
-        return answers
-    others = answers.take(~own)
-    scale = share * answers.weights[own].sum() / others.weights.sum()
+        return labelled
+    others = labelled.take(~own)
+    scale = share * labelled.weights[own].sum() / others.weights.sum()
     mistaken = replace(others, y=np.full_like(others.y, label), weights=scale * others.weights)
-    rest = replace(answers, weights=answers.weights * (1 - share * own))
+    rest = replace(labelled, weights=labelled.weights * (1 - share * own))
     return LabelledPredictions.pooled([rest, mistaken])
 
 
 def _next_period(metric: Metric, resampled: Array) -> Estimate | None:
-    """The latest score, give or take the steps between periods; or None if they are chance.
+    """The latest score with an interval for the next period, or None if the scores do not drift.
 
-    The test is Cochran's Q. It and the steps are on the logarithm of the distance from a perfect
-    score, and flawless periods, which have none, are left out of both.
+    The test is Cochran's Q. It and the interval use the logarithm of the distance from a perfect
+    score, so periods with a perfect score are left out of both.
     """
     distances = np.abs(resampled - metric.perfect)
     distances = distances[:, distances[0] > 0]

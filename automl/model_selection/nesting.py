@@ -26,7 +26,7 @@ TRAINING_SCORE_ROWS = 10_000  # of each fold; more would slow a large table's tr
 
 @dataclass(frozen=True)
 class StudySplit:
-    """What one study may see, and the fold that will judge it."""
+    """One study's inner folds, and the outer fold on which its winner is tested."""
 
     name: str
     inner: tuple[Fold, ...]
@@ -58,11 +58,11 @@ class NestedSplits:
 
     @property
     def folds(self) -> int:
-        return max(level.fold for level in self.outer)
+        return max(study.fold for study in self.outer)
 
     @property
     def repeats(self) -> int:
-        return max(level.repeat for level in self.outer)
+        return max(study.repeat for study in self.outer)
 
     @property
     def label(self) -> str:
@@ -70,7 +70,7 @@ class NestedSplits:
         return f"nested {'forward ' * self.forward}{kind}"
 
     def __str__(self) -> str:
-        fewest, most = (f(len(level.inner) for level in self.outer) for f in (min, max))
+        fewest, most = (f(len(study.inner) for study in self.outer) for f in (min, max))
         inner = f"{fewest} to {most}" if fewest < most else str(most)
         repeats = f", repeated {self.repeats} times" if self.repeats > 1 else ""
         return f"{self.label} ({self.folds} outer, {inner} inner{repeats})"
@@ -85,19 +85,19 @@ def build_splits(
         raise AutoMLError(
             message("Splits by {time} have no randomness to repeat. Leave out {repeats}.")
         )
-    levels = []
+    studies = []
     for repeat in range(1, repeats + 1):
         nested = _nested_folds(data, outer, inner, seed + repeat - 1)
         for number, (fold, inside) in enumerate(nested, start=1):
             name = f"repeat-{repeat}-fold-{number}" if repeats > 1 else f"fold-{number}"
-            levels.append(StudySplit(name, tuple(inside), fold, repeat, number))
+            studies.append(StudySplit(name, tuple(inside), fold, repeat, number))
 
     if inner in (None, outer - 1):
-        final = [level.outer for level in levels if level.outer]
+        final = [study.outer for study in studies if study.outer]
     else:
         final = split(data, np.arange(len(data)), inner or 1, seed)
     return NestedSplits(
-        tuple(levels), StudySplit("final", tuple(final)), forward=data.times is not None
+        tuple(studies), StudySplit("final", tuple(final)), forward=data.times is not None
     )
 
 
@@ -127,23 +127,23 @@ def _nested_folds(
 
 
 def find_flaw(splits: NestedSplits, data: Dataset, labels: Sequence[object]) -> str | None:
-    """Why these folds cannot give an honest score, if they cannot."""
-    levels = (*splits.outer, splits.final)
-    folds = [fold for level in levels for fold in (*level.inner, level.outer) if fold]
-    empty = not splits.outer or not all(level.inner for level in levels)
+    """Why these folds cannot be trained on and scored, or None if they can."""
+    studies = (*splits.outer, splits.final)
+    folds = [fold for study in studies for fold in (*study.inner, study.outer) if fold]
+    empty = not splits.outer or not all(study.inner for study in studies)
     if empty or any(len(fold.train) < 2 or not len(fold.test) for fold in folds):
-        return f"{_material(data)} cannot fill the folds"
+        return f"{_describe_rows(data)} cannot fill the folds"
     if not data.task.is_binary:
         return None
 
-    scored = [_outer_folds(splits), *(level.inner for level in levels)]
-    scorable = all(any(_is_mixed(fold.test, data) for fold in group) for group in scored)
-    if scorable and all(_is_mixed(fold.train, data) for fold in folds):
+    scored = [_outer_folds(splits), *(study.inner for study in studies)]
+    scorable = all(any(_has_both_classes(fold.test, data) for fold in group) for group in scored)
+    if scorable and all(_has_both_classes(fold.train, data) for fold in folds):
         return None
     counts = np.bincount(data.y)
     rare = int(counts.argmin())
-    units = len(np.unique(data.units[data.y == rare]))
-    spread = f" in {units} groups or sets of copies" if units < counts[rare] else ""
+    groups = len(np.unique(data.groups[data.y == rare]))
+    spread = f" in {groups} groups or sets of copies" if groups < counts[rare] else ""
     found = f"class {labels[rare]!r} has {counts[rare]} row{'s' * int(counts[rare] > 1)}{spread}"
     if splits.forward:
         return f"the earliest rows, or all the later ones, hold a single class ({found})"
@@ -152,13 +152,13 @@ def find_flaw(splits: NestedSplits, data: Dataset, labels: Sequence[object]) -> 
 
 def missing_rows(data: Dataset, labels: Sequence[object]) -> str:
     """What to add to a table that no folds suit."""
-    if len(np.unique(data.units)) < FEWEST_OF_A_CLASS:
+    if len(np.unique(data.groups)) < FEWEST_OF_A_CLASS:
         return f"It takes {FEWEST_OF_A_CLASS} groups or more. " + message(
             "Add some, or check {group}."
         )
     if data.task.is_binary:
         rare = int(np.bincount(data.y).argmin())
-        if len(np.unique(data.units[data.y == rare])) < FEWEST_OF_A_CLASS:
+        if len(np.unique(data.groups[data.y == rare])) < FEWEST_OF_A_CLASS:
             return (
                 f"A class needs {FEWEST_OF_A_CLASS} independent rows or more: one to learn from, "
                 f"one to tune on and one to test on. Add rows of {labels[rare]!r}, or check that "
@@ -172,22 +172,22 @@ def missing_rows(data: Dataset, labels: Sequence[object]) -> str:
 
 def scores_every_fold(splits: NestedSplits, data: Dataset) -> bool:
     """Whether both classes of a binary task are in every outer fold."""
-    mixed = (_is_mixed(fold.test, data) for fold in _outer_folds(splits))
+    mixed = (_has_both_classes(fold.test, data) for fold in _outer_folds(splits))
     return not data.task.is_binary or all(mixed)
 
 
 def _outer_folds(splits: NestedSplits) -> tuple[Fold, ...]:
-    return tuple(level.outer for level in splits.outer if level.outer)
+    return tuple(study.outer for study in splits.outer if study.outer)
 
 
-def _is_mixed(rows: Rows, data: Dataset) -> bool:
+def _has_both_classes(rows: Rows, data: Dataset) -> bool:
     return bool(np.ptp(data.y[rows.index]))
 
 
-def _material(data: Dataset) -> str:
-    units = len(np.unique(data.units))
-    described = f"{len(data)} rows" + (f" in {units} groups" if units < len(data) else "")
+def _describe_rows(data: Dataset) -> str:
+    groups = len(np.unique(data.groups))
+    described = f"{len(data)} rows" + (f" in {groups} groups" if groups < len(data) else "")
     if data.times is None:
         return described
-    split_up = ", with no group on both sides of a split," if units < len(data) else ""
+    split_up = ", with no group on both sides of a split," if groups < len(data) else ""
     return f"{described} at {len(np.unique(data.times))} distinct times{split_up}"

@@ -1,4 +1,4 @@
-"""Predictions beside the truth, and the curves and counts that metrics are read from.
+"""Predictions with their true targets, and the curves and counts that metrics are read from.
 
 A search scores thousands of small folds, where scikit-learn's input checks would cost more than
 the fits. The tests hold every metric here equal to scikit-learn's.
@@ -15,27 +15,29 @@ from automl.runtime.task import Array, Task
 
 @dataclass(frozen=True)
 class Ranking:
-    """The weight of hits and of false alarms at or above each distinct score, highest first."""
+    """The weight of true and false positives at or above each distinct score, highest first."""
 
     scores: Array
-    hits: Array
-    alarms: Array
+    true_positives: Array
+    false_positives: Array
 
     @classmethod
     def of(cls, is_class: Array, scores: Array, weights: Array) -> "Ranking":
         order = np.argsort(-scores)
         ordered = scores[order]
         ends = np.append(np.flatnonzero(ordered[1:] != ordered[:-1]), len(order) - 1)
-        hits = np.cumsum((weights * is_class)[order])[ends]
-        return cls(ordered[ends], hits, np.cumsum((weights * ~is_class)[order])[ends])
+        true_positives = np.cumsum((weights * is_class)[order])[ends]
+        return cls(ordered[ends], true_positives, np.cumsum((weights * ~is_class)[order])[ends])
 
     @property
     def defined(self) -> bool:
-        return bool(self.hits[-1] > 0 and self.alarms[-1] > 0)
+        return bool(self.true_positives[-1] > 0 and self.false_positives[-1] > 0)
 
     @property
     def roc(self) -> tuple[Array, Array]:
-        return np.append(0, self.alarms / self.alarms[-1]), np.append(0, self.hits / self.hits[-1])
+        return np.append(0, self.false_positives / self.false_positives[-1]), np.append(
+            0, self.true_positives / self.true_positives[-1]
+        )
 
     @property
     def auc(self) -> float:
@@ -45,8 +47,10 @@ class Ranking:
     def average_precision(self) -> float:
         if not self.defined:
             return np.nan
-        precision = self.hits / np.maximum(self.hits + self.alarms, 1e-300)
-        return float(np.diff(self.hits, prepend=0) @ precision / self.hits[-1])
+        precision = self.true_positives / np.maximum(
+            self.true_positives + self.false_positives, 1e-300
+        )
+        return float(np.diff(self.true_positives, prepend=0) @ precision / self.true_positives[-1])
 
 
 @dataclass(frozen=True)
@@ -75,7 +79,7 @@ class LabelledPredictions:
         )
 
     @property
-    def judged_classes(self) -> list[int]:
+    def scored_classes(self) -> list[int]:
         """The classes that a metric averages over: of two, the positive one alone."""
         return [1] if self.task.is_binary else list(range(self.task.n_classes))
 
@@ -83,7 +87,7 @@ class LabelledPredictions:
     def rankings(self) -> list[Ranking]:
         return [
             Ranking.of(self.y == label, self.predictions[:, label], self.weights)
-            for label in self.judged_classes
+            for label in self.scored_classes
         ]
 
     @cached_property

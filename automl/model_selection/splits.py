@@ -1,4 +1,4 @@
-"""Every split of a search: no unit is on both sides, and time only looks forward."""
+"""Cross-validation splits: no group is on both sides, and training precedes testing in time."""
 
 import hashlib
 import warnings
@@ -10,8 +10,8 @@ from sklearn.model_selection import StratifiedGroupKFold
 from automl.model_selection.dataset import Dataset
 from automl.runtime.task import Array
 
-FEW_UNITS = 300
-CROSS_FITS = 5
+FEW_GROUPS = 300  # up to this many, groups are balanced by StratifiedGroupKFold
+CROSS_FITS = 5  # as in scikit-learn's TargetEncoder
 
 
 @dataclass(frozen=True)
@@ -53,21 +53,21 @@ def leave_each_out(parts: list[Array]) -> list[Fold]:
 
 
 def partition(data: Dataset, rows: Array, parts: int, seed: int) -> list[Array]:
-    """`rows` in parts of about equal size and class mix, with every unit whole."""
-    _, first, units, sizes = np.unique(
-        data.units[rows], return_index=True, return_inverse=True, return_counts=True
+    """`rows` in parts of about equal size and class mix, with every group whole."""
+    _, first, groups, sizes = np.unique(
+        data.groups[rows], return_index=True, return_inverse=True, return_counts=True
     )
     strata = data.task.strata(data.y[rows])
-    if sizes.max() > 1 and parts <= len(sizes) <= FEW_UNITS and np.bincount(strata).max() >= parts:
+    if sizes.max() > 1 and parts <= len(sizes) <= FEW_GROUPS and np.bincount(strata).max() >= parts:
         splitter = StratifiedGroupKFold(parts, shuffle=True, random_state=seed % 2**32)
         with warnings.catch_warnings(action="ignore"):  # a class may have fewer rows than parts
-            balanced = [rows[test] for _, test in splitter.split(rows, strata, units)]
+            balanced = [rows[test] for _, test in splitter.split(rows, strata, groups)]
         if all(len(part) for part in balanced):
             return balanced
-    # Many small units even out when dealt like cards, sorted by class and size.
+    # Many small groups are balanced well enough by round robin, sorted by class and size.
     order = np.lexsort((np.random.default_rng(seed).random(len(sizes)), -sizes, strata[first]))
-    dealt = (np.argsort(order) % parts)[units]
-    return [rows[dealt == part] for part in range(parts)]
+    part_of = (np.argsort(order) % parts)[groups]
+    return [rows[part_of == part] for part in range(parts)]
 
 
 def time_blocks(data: Dataset, rows: Array, blocks: int) -> list[Array]:
@@ -78,19 +78,19 @@ def time_blocks(data: Dataset, rows: Array, blocks: int) -> list[Array]:
     blocks = min(blocks, len(counts))
     steps = np.arange(1, blocks)
     starts = np.searchsorted(np.cumsum(counts) - counts / 2, steps * len(rows) / blocks)
-    # Leave each block at least one moment, on either side of a crowded one.
+    # Leave each block at least one distinct time, even beside a time with many rows.
     starts = np.maximum.accumulate(np.clip(starts - steps, 0, len(counts) - blocks)) + steps
     block_of = np.searchsorted(starts, moments, side="right")
     return [rows[block_of == block] for block in range(blocks)]
 
 
 def walk_forward(data: Dataset, blocks: list[Array]) -> list[Fold]:
-    """Each block but the first, tested by the earlier rows that share no unit with it."""
+    """Each block but the first, tested by the earlier rows that share no group with it."""
     folds = []
     for i in range(1, len(blocks)):
         past = np.concatenate(blocks[:i])
-        strangers = past[~np.isin(data.units[past], data.units[blocks[i]])]
-        folds.append(Fold(Rows.of(strangers), Rows.of(blocks[i])))
+        train = past[~np.isin(data.groups[past], data.groups[blocks[i]])]
+        folds.append(Fold(Rows.of(train), Rows.of(blocks[i])))
     return folds
 
 
@@ -100,8 +100,8 @@ def cross_fits(data: Dataset, rows: Array, seed: int) -> list[tuple[Array, Array
     Under a time column, nothing applies to the earliest rows. `rows` may hold a row twice.
     """
     if data.times is None:
-        _, units = np.unique(data.units[rows], return_inverse=True)
-        parts = np.random.default_rng(seed).permutation(units.max() + 1)[units] % CROSS_FITS
+        _, groups = np.unique(data.groups[rows], return_inverse=True)
+        parts = np.random.default_rng(seed).permutation(groups.max() + 1)[groups] % CROSS_FITS
         masks = [(parts != part, parts == part) for part in range(CROSS_FITS)]
     else:
         folds = walk_forward(data, time_blocks(data, rows, 2 * CROSS_FITS))

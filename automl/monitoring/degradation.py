@@ -27,27 +27,27 @@ class Score:
 def score_against(
     promise: ReferenceScore,
     metric: Metric,
-    answers: LabelledPredictions,
+    labelled: LabelledPredictions,
     units: Array,
     inflation: float = 1.0,
 ) -> Score:
     """`inflation` multiplies the variance, for rows that are alike in ways that `units` miss."""
-    if np.isnan(metric.score(answers)):
+    if np.isnan(metric.score(labelled)):
         return Score(metric.name, np.nan, np.nan, np.nan, len(units), False, False)
-    found = estimate(metric, OuterPredictions([answers], [units], 1), seed=0)
+    found = estimate(metric, OuterPredictions([labelled], [units], 1), seed=0)
     reaches = np.array([found.low, found.high]) - found.value
     low, high = np.clip(found.value + reaches * inflation**0.5, *metric.bounds).tolist()
-    conclusive = _is_enough(answers, units)
+    conclusive = _is_enough(labelled, units)
     is_worse = high < promise.low if metric.higher_is_better else low > promise.high
     return Score(
         metric.name, found.value, low, high, len(units), conclusive, bool(conclusive and is_worse)
     )
 
 
-def _is_enough(answers: LabelledPredictions, units: Array) -> bool:
+def _is_enough(labelled: LabelledPredictions, units: Array) -> bool:
     """A bootstrap cannot see the luck in a handful of rows, or of rows of one of two classes."""
     if len(units) < FEWEST_ROWS or len(np.unique(units)) < FEWEST_UNITS:
         return False
-    if not answers.task.is_binary:
+    if not labelled.task.is_binary:
         return True
-    return all(len(np.unique(units[answers.y == label])) >= FEWEST_OF_A_CLASS for label in (0, 1))
+    return all(len(np.unique(units[labelled.y == label])) >= FEWEST_OF_A_CLASS for label in (0, 1))

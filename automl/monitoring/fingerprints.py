@@ -31,7 +31,7 @@ BLOCK_CELLS = 500_000
 class OuterFold:
     repeat: int  # from 0
     rows: Array  # positions in the table, ascending
-    answers: LabelledPredictions
+    labelled: LabelledPredictions
 
 
 @dataclass(frozen=True)
@@ -95,8 +95,8 @@ class RowFingerprints:
         thresholds = np.full((repeats, len(entries)), np.nan)
         for outer in folds:
             _, ours, theirs = np.intersect1d(entries, outer.rows, True, return_indices=True)
-            predictions[outer.repeat, ours] = outer.answers.predictions[theirs]
-            thresholds[outer.repeat, ours] = outer.answers.threshold
+            predictions[outer.repeat, ours] = outer.labelled.predictions[theirs]
+            thresholds[outer.repeat, ours] = outer.labelled.threshold
         codes, seen = pd.factorize(hashes)
         return cls(
             salt=hasher.salt,

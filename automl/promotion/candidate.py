@@ -61,13 +61,13 @@ def register_clustering(
 
 def outer_folds(search: FinishedSearch) -> list[OuterFold]:
     folds = search.nested.fold_results
-    return [OuterFold(fold.repeat - 1, fold.rows.index, fold.answers) for fold in folds]
+    return [OuterFold(fold.repeat - 1, fold.rows.index, fold.labelled) for fold in folds]
 
 
 def describe_training(search: FinishedSearch) -> dict[str, bytes]:
     """The files by which later rows, and later versions, are set beside this one."""
     table, plan = search.table, search.plan
-    estimate, excerpt, units = search.performance.estimate, table.excerpt, plan.data.units
+    estimate, excerpt, units = search.performance.estimate, table.excerpt, plan.data.groups
     group, weight = (
         None if each is None else str(each) for each in (excerpt.group, excerpt.weight)
     )

@@ -54,7 +54,7 @@ class ChampionPredictions:
 
 @dataclass(frozen=True)
 class PairedPredictions:
-    """Both models' answers on the same rows, by the challenger's outer fold."""
+    """Both models' predictions on the same rows, by the challenger's outer fold."""
 
     rows: list[Array]
     challenger: list[LabelledPredictions]
@@ -71,14 +71,14 @@ class PairedPredictions:
             rows, ours, at = np.intersect1d(
                 fold.rows, champion_predictions.rows[known], return_indices=True
             )
-            answers = fold.answers.take(ours)
-            if len(rows) and not np.isnan(metric.score(answers)):
+            labelled = fold.labelled.take(ours)
+            if len(rows) and not np.isnan(metric.score(labelled)):
                 predictions = champion_predictions.predictions[repeat, known[at]]
                 thresholds = champion_predictions.thresholds[repeat, known[at]]
                 paired.rows.append(rows)
-                paired.challenger.append(answers)
+                paired.challenger.append(labelled)
                 paired.champion.append(
-                    replace(answers, predictions=predictions, threshold=thresholds)
+                    replace(labelled, predictions=predictions, threshold=thresholds)
                 )
         return paired
 

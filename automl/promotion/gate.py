@@ -39,16 +39,16 @@ def judge(champion: LoadedModel, table: Table, plan: SearchPlan, folds: list[Out
         folds, _champion_predictions(champion, table, features, folds), metric
     )
     rows = paired.distinct_rows
-    units = len(np.unique(plan.data.units[rows]))
+    units = len(np.unique(plan.data.groups[rows]))
     # A table smaller than the limit must still be able to win on itself.
     needed = min(FEWEST_ROWS, len(np.unique(np.concatenate([fold.rows for fold in folds]))))
-    if len(rows) < needed or units < min(FEWEST_UNITS, plan.data.units.max() + 1):
+    if len(rows) < needed or units < min(FEWEST_UNITS, plan.data.groups.max() + 1):
         return Gate(
             False, _too_few(fingerprints_of(champion), table, len(rows), units), rows=len(rows)
         )
     if change := changed_outputs(champion, table, features, paired):
         return Gate(False, change, rows=len(rows))
-    lead = paired.gain(metric, plan.data.units, plan.options.seed)
+    lead = paired.gain(metric, plan.data.groups, plan.options.seed)
     is_tie = abs(lead.value) <= TIE * abs(metric.score(paired.challenger[0]))
     passed = is_tie or lead.value > 0
     outcome = "the same as" if is_tie else "better than" if passed else "worse than"

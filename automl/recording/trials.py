@@ -42,7 +42,7 @@ class TrialRecorder:
 
     def _describe(self, objective: Objective, trial: Trial, result: InnerScores) -> Description:
         data, threshold = objective.data, result.blend.threshold
-        folds = objective.answers(result.predictions, threshold)
+        folds = objective.labelled(result.predictions, threshold)
         metrics = {f"selection_{name}": x for name, x in mean_scores(folds, data.task).items()}
         metrics[f"training_{objective.metric.name}"] = objective.training_score(result)
         metrics["fit_seconds"] = result.fit_seconds

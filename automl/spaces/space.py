@@ -98,9 +98,9 @@ class Parameter:
     default: Any
     when: Mapping[str, tuple[Any, ...]] = field(default_factory=dict)
     scope: Scope = Scope()
-    chance: float = 1.0  # below 1, it is left out unless an entry names it or a draw falls on it
+    chance: float = 1.0  # below 1, it is left out unless a portfolio entry or a random draw sets it
     rare: tuple[Any, ...] = ()  # values of a choice that draws should seldom take
-    needs: Condition | None = field(default=None, compare=False)  # not from the file: the learner's
+    needs: Condition | None = field(default=None, compare=False)  # from the family's rules
 
     def is_active(self, earlier: Params, traits: frozenset[str]) -> bool:
         return self.scope.covers(traits) and all(

@@ -105,4 +105,4 @@ def _score(objective: Objective, refit: Refit, fits: FitCache | None, deadline: 
         predictions = refitted.blend([outcome.predictions for outcome in refitted.outcomes])
     assert predictions is not None and refit.test is not None
     threshold = refit.result.blend.threshold
-    return objective.metric.score(objective.data.answers(refit.test.index, predictions, threshold))
+    return objective.metric.score(objective.data.labelled(refit.test.index, predictions, threshold))

@@ -183,8 +183,8 @@ def clearly_beats(single: TrialResult, ensemble: EnsembleResult, objective: Obje
     )
     weights = objective.data.weights_of(rows)
     gain = np.average(theirs - ours, weights=weights)
-    _, units = np.unique(objective.data.units[rows], return_inverse=True)
-    deviations = np.bincount(units, (theirs - ours - gain) * weights)
+    _, groups = np.unique(objective.data.groups[rows], return_inverse=True)
+    deviations = np.bincount(groups, (theirs - ours - gain) * weights)
     if (count := len(deviations)) < 2:
         return False
     standard_error = deviations.std(ddof=1) * np.sqrt(count) / weights.sum()

@@ -80,7 +80,7 @@ class FinishedSearch:
     @property
     def outer_folds(self) -> list[LabelledPredictions]:
         """Each outer study's predictions for its outer fold, beside the truth."""
-        return [fold.answers for fold in self.nested.fold_results]
+        return [fold.labelled for fold in self.nested.fold_results]
 
 
 def _winner(nested: NestedResult) -> Winner:
@@ -95,7 +95,7 @@ def _winner(nested: NestedResult) -> Winner:
 def _residuals(table: Table, performance: PerformanceEstimate) -> Residuals:
     """The outer folds' errors, for prediction intervals. Under drift they are the latest
     period's, scaled up by one more period's growth."""
-    outer = LabelledPredictions.pooled([fold.answers for fold in performance.fold_results])
+    outer = LabelledPredictions.pooled([fold.labelled for fold in performance.fold_results])
     rows = np.unique(np.concatenate([fold.rows.index for fold in performance.fold_results]))
     errors = (outer.predictions[:, 0] - outer.y) * performance.error_growth
     return Residuals.fit(errors, outer.weights, len(rows), sign_bounds(table.y))
@@ -105,14 +105,16 @@ def _outer_predictions(table: Table, nested: NestedResult) -> pd.DataFrame:
     """All that is needed to recompute the estimate."""
     frames = []
     for fold in nested.fold_results:
-        answers = fold.answers
+        labelled = fold.labelled
         known = {
             "row": table.source_rows[fold.rows.index],
             "repeat": fold.repeat,
             "fold": fold.study.objective.split.fold,
-            "truth": table.target.task.labels(answers.y),
+            "truth": table.target.task.labels(labelled.y),
         }
-        weight = {} if table.weights is None else {"weight": answers.weights}
-        predicted = pd.DataFrame(table.target.task.columns(answers.predictions, answers.threshold))
+        weight = {} if table.weights is None else {"weight": labelled.weights}
+        predicted = pd.DataFrame(
+            table.target.task.columns(labelled.predictions, labelled.threshold)
+        )
         frames.append(pd.concat([pd.DataFrame(known), predicted], axis=1).assign(**weight))
     return pd.concat(frames).sort_values(["repeat", "row"], ignore_index=True)

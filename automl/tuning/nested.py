@@ -42,7 +42,7 @@ class OuterFoldResult:
 
     study: StudyResult
     rows: Rows
-    answers: LabelledPredictions
+    labelled: LabelledPredictions
     importance: PermutationImportance
     member_importances: dict[Config, PermutationImportance]  # each alone, before calibration
 
@@ -132,11 +132,11 @@ def _test_winners(
         refitted = refit.collect(fits, deadline.hard)
         blend, outcomes = refitted.blend, refitted.outcomes
         predictions = blend([outcome.predictions for outcome in outcomes])
-        answers = result.objective.data.answers(rows.index, predictions, blend.threshold)
+        labelled = result.objective.data.labelled(rows.index, predictions, blend.threshold)
         raw = [outcome.diagnostics.shuffles for outcome in outcomes if outcome.diagnostics]
         alone = {member.config: each for member, each in zip(refitted.members, raw, strict=True)}
         fold_results.append(
-            OuterFoldResult(result, rows, answers, blend_importances(blend, raw), alone)
+            OuterFoldResult(result, rows, labelled, blend_importances(blend, raw), alone)
         )
     return fold_results
 

@@ -35,8 +35,8 @@ def estimate_performance(
 ) -> PerformanceEstimate:
     data, metric, seed = plan.data, plan.metric, plan.options.seed
     outer = OuterPredictions(
-        [fold.answers for fold in nested.fold_results],
-        [data.units[fold.rows.index] for fold in nested.fold_results],
+        [fold.labelled for fold in nested.fold_results],
+        [data.groups[fold.rows.index] for fold in nested.fold_results],
         plan.splits.folds,
         forward=plan.splits.forward,
         columns=len(data.features.kinds),
@@ -44,7 +44,7 @@ def estimate_performance(
     found = estimate(metric, outer, seed)
     folds = [level.outer for level in plan.splits.outer if level.outer]
     baselines = [choose_baseline(data, fold, metric) for fold in folds]
-    naive = [each.answers(data, fold, metric) for each, fold in zip(baselines, folds, strict=True)]
+    naive = [each.labelled(data, fold, metric) for each, fold in zip(baselines, folds, strict=True)]
     skill = metric.skill or metric
     lead = gain(skill, outer, naive, seed)
     is_better, is_worse, counted = lead.low > 0, lead.high < 0, slice(None)
@@ -69,7 +69,7 @@ def estimate_performance(
 
 def _error_growth(fold_results: list[OuterFoldResult]) -> float:
     """The usual factor between one period's typical error and the next one's, if above 1."""
-    folds = (fold.answers for fold in fold_results)
+    folds = (fold.labelled for fold in fold_results)
     errors = np.array([fold.mean(abs(fold.predictions[:, 0] - fold.y)) for fold in folds])
     logs = np.log(errors[errors > 0])
     return float(np.exp(max(np.diff(logs).mean(), 0))) if len(logs) > 1 else 1.0
@@ -85,8 +85,8 @@ def _drift_warning(metric: Metric, found: Estimate) -> Iterator[str]:
 
 
 def _few_rows_warning(table: Table, outer: OuterPredictions) -> Iterator[str]:
-    if (count := outer.fewest_units) < FEW_GROUPS:
-        rare = [label for label, units in outer.units_by_class().items() if units == count]
+    if (count := outer.fewest_groups) < FEW_GROUPS:
+        rare = [label for label, groups in outer.groups_by_class().items() if groups == count]
         of_class = f" of class {table.target.classes[rare[0]]!r}" if rare else ""
-        units = count_of(count, "row" if table.groups is None else "group")
-        yield f"The estimate rests on only {units}{of_class}. Go by its interval, not its value."
+        groups = count_of(count, "row" if table.groups is None else "group")
+        yield f"The estimate rests on only {groups}{of_class}. Go by its interval, not its value."

@@ -133,32 +133,34 @@ class Objective:
     def requests(self) -> list[EvaluationRequest]:
         return inner_requests(self.split)
 
-    def answers(
+    def labelled(
         self, predictions: Sequence[Array], threshold: float = 0.5
     ) -> list[LabelledPredictions]:
         """Predictions for the first inner folds, or all of them, beside the truth."""
         folds = zip(self.split.inner, predictions, strict=False)
-        return [self.data.answers(fold.test.index, part, threshold) for fold, part in folds]
+        return [self.data.labelled(fold.test.index, part, threshold) for fold, part in folds]
 
     def training_score(self, result: InnerScores) -> float:
         """The mean over the inner folds, on rows that each fold's model was fitted to."""
         folds = zip(self.split.scored_training_rows, result.training_predictions, strict=False)
         return defined_mean(
-            self.metric.score(self.data.answers(rows.index, part, result.blend.threshold))
+            self.metric.score(self.data.labelled(rows.index, part, result.blend.threshold))
             for rows, part in folds
         )
 
     def decide(self, blend: Blend, raw: Sequence[Array]) -> tuple[Blend, list[LabelledPredictions]]:
         """Give `blend` the calibration and threshold that its out-of-fold predictions call for."""
-        pooled = LabelledPredictions.pooled(self.answers(raw))
+        pooled = LabelledPredictions.pooled(self.labelled(raw))
         seen = self.split.outer.train.index if self.split.outer else slice(None)
         calibration = self.data.task.fit_calibration(
             pooled.y, pooled.predictions, pooled.weights, self.metric.loss, self.data.y[seen]
         )
         calibrated = [calibration(part) for part in raw]
-        threshold = fit_threshold(LabelledPredictions.pooled(self.answers(calibrated)), self.metric)
+        threshold = fit_threshold(
+            LabelledPredictions.pooled(self.labelled(calibrated)), self.metric
+        )
         decided = replace(blend, calibration=calibration, threshold=threshold)
-        return decided, self.answers(calibrated, threshold)
+        return decided, self.labelled(calibrated, threshold)
 
     def evaluate(self, config: Config, origin: Origin, outcomes: Sequence[Outcome]) -> TrialResult:
         blend, folds = self.decide(

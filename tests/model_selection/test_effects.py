@@ -2,16 +2,16 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from automl.explain.partial_dependence import FEWEST_UNITS, find_effects
+from automl.explain.partial_dependence import FEWEST_GROUPS, partial_dependence
 from automl.model_selection.dataset import Dataset
 from automl.runtime.features import Features
 from automl.runtime.regression import Regression
 
 
-def dataset(values, kinds, units=None):
+def dataset(values, kinds, groups=None):
     rows = np.arange(len(values))
     features = Features(np.asarray(values, dtype=float), np.array(kinds))
-    return Dataset(features, rows * 1.0, Regression(), rows if units is None else units)
+    return Dataset(features, rows * 1.0, Regression(), rows if groups is None else groups)
 
 
 def test_it_finds_known_effects():
@@ -23,7 +23,7 @@ def test_it_finds_known_effects():
         x = features.values
         return (3 * x[:, 0] + 5 * (x[:, 2] == 1))[:, None]
 
-    line, flat, levels = find_effects(predict, data, [0, 1, 2], most=5000)
+    line, flat, levels = partial_dependence(predict, data, [0, 1, 2], most=5000)
     np.testing.assert_allclose(np.polyfit(line.places, line.predictions[:, 0], 1)[0], 3, rtol=0.02)
     assert np.ptp(flat.predictions) == 0
     heights = levels.predictions[np.argsort(levels.places), 0]
@@ -32,22 +32,22 @@ def test_it_finds_known_effects():
 
 def test_a_level_of_one_group_is_not_shown_however_many_rows_it_has():
     levels = np.repeat([0, 1, 2], 40)
-    units = np.where(levels == 2, 999, np.arange(120))
-    data = dataset(levels[:, None], ["category"], units)
-    [effect] = find_effects(lambda features: features.values, data, [0], most=5000)
+    groups = np.where(levels == 2, 999, np.arange(120))
+    data = dataset(levels[:, None], ["category"], groups)
+    [effect] = partial_dependence(lambda features: features.values, data, [0], most=5000)
     assert effect.places.tolist() == [0, 1]
 
 
 def test_a_few_groups_fill_many_bands_if_their_rows_differ():
-    units = np.arange(600) % 16
-    data = dataset(np.column_stack([np.arange(600), units]), ["number"] * 2, units)
-    [effect] = find_effects(lambda features: features.values, data, [0, 1], most=5000)
+    groups = np.arange(600) % 16
+    data = dataset(np.column_stack([np.arange(600), groups]), ["number"] * 2, groups)
+    [effect] = partial_dependence(lambda features: features.values, data, [0, 1], most=5000)
     assert (effect.column, len(effect.places)) == (0, 10)
 
 
 def test_people_with_many_rows_each_are_not_named():
     patients = dataset(np.repeat(np.arange(20), 15)[:, None], ["category"])
-    assert find_effects(lambda features: features.values, patients, [0], most=5000) == []
+    assert partial_dependence(lambda features: features.values, patients, [0], most=5000) == []
 
 
 @given(rows=st.integers(12, 300), distinct=st.integers(1, 400), most=st.integers(0, 2000))
@@ -59,10 +59,10 @@ def test_it_predicts_real_values_within_its_allowance_and_shows_no_extreme(rows,
         asked.extend(features.values)
         return features.values[:, :1]
 
-    effects = find_effects(predict, dataset(values, ["number"] * 3), [0, 1, 2], most)
+    effects = partial_dependence(predict, dataset(values, ["number"] * 3), [0, 1, 2], most)
     assert len(asked) <= most
     assert np.isin(asked, values).all()
     for effect in effects:
         ordered = np.sort(values[:, effect.column])
-        assert effect.places.min() * (1 + 1e-12) >= ordered[:FEWEST_UNITS].mean()
-        assert effect.places.max() * (1 - 1e-12) <= ordered[-FEWEST_UNITS:].mean()
+        assert effect.places.min() * (1 + 1e-12) >= ordered[:FEWEST_GROUPS].mean()
+        assert effect.places.max() * (1 - 1e-12) <= ordered[-FEWEST_GROUPS:].mean()

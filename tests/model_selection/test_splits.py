@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from automl import AutoMLError
 from automl.model_selection.dataset import Dataset
-from automl.model_selection.duplicates import tie_copies
+from automl.model_selection.duplicates import group_duplicates
 from automl.model_selection.nesting import build_splits
 from automl.model_selection.splits import cross_fits, time_blocks
 from automl.runtime.classification import Binary
@@ -45,7 +45,7 @@ def all_splits(data, splits):
 def test_no_unit_is_on_both_sides_and_no_study_touches_its_outer_fold(data, design):
     splits = build_splits(data, *design, repeats=1, seed=0)
     for learn, apply in all_splits(data, splits):
-        assert not np.isin(data.units[learn], data.units[apply]).any()
+        assert not np.isin(data.groups[learn], data.groups[apply]).any()
     for level in splits.outer:
         for fold in level.inner:
             assert np.isin([*fold.train.index, *fold.test.index], level.outer.train.index).all()
@@ -88,7 +88,7 @@ def test_copies_share_a_unit_even_across_groups():
     values = np.random.default_rng(0).normal(size=(100, 3))
     values[50], values[51] = values[0], values[1]
     values[[1, 51], 2] = np.nan
-    units = tie_copies(features_of(values), np.zeros(100), np.arange(100) // 2 * 2)
+    units = group_duplicates(features_of(values), np.zeros(100), np.arange(100) // 2 * 2)
     assert units[0] == units[1] == units[50] == units[51]
     assert len(set(units)) == 49
 
@@ -96,14 +96,14 @@ def test_copies_share_a_unit_even_across_groups():
 def test_copies_are_found_in_a_table_of_one_column():
     values = np.arange(200.0)[:, None]
     values[100:110] = values[:10]
-    assert len(set(tie_copies(features_of(values), np.zeros(200), np.arange(200)))) == 190
+    assert len(set(group_duplicates(features_of(values), np.zeros(200), np.arange(200)))) == 190
 
 
 @pytest.mark.parametrize("repeated", [1, 4], ids=["independent columns", "redundant columns"])
 def test_rows_that_are_equal_by_nature_are_split_freely(repeated):
     rng = np.random.default_rng(0)
     values = np.tile(rng.integers(0, 6, (1000, 3)), repeated)
-    units = tie_copies(features_of(values), rng.integers(0, 2, 1000), np.arange(1000))
+    units = group_duplicates(features_of(values), rng.integers(0, 2, 1000), np.arange(1000))
     assert len(set(units)) == 1000
 
 
@@ -116,7 +116,7 @@ def test_a_class_with_fewer_rows_than_folds_does_not_stop_a_multiclass_search(
     nested = run(plan)
     assert plan.splits.folds == 5
     assert all(
-        np.isfinite(plan.metric.score(fold_result.answers)) for fold_result in nested.fold_results
+        np.isfinite(plan.metric.score(fold_result.labelled)) for fold_result in nested.fold_results
     )
 
 

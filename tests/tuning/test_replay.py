@@ -38,7 +38,7 @@ def story(nested):
         for study in nested.studies
         for trial in study.trials
     ]
-    predictions = [fold_result.answers.predictions.tolist() for fold_result in nested.fold_results]
+    predictions = [fold_result.labelled.predictions.tolist() for fold_result in nested.fold_results]
     return trials, predictions, nested.refitted.blend, nested.comparison
 
 

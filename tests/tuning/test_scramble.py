@@ -98,7 +98,7 @@ def fingerprint(fold_result):
         )
         for trial in fold_result.study.trials
     ]
-    answers = fold_result.answers
+    answers = fold_result.labelled
     return (
         done,
         fold_result.study.winner.number,
@@ -214,7 +214,7 @@ def calibrate_on_the_outer_fold(monkeypatch):
         result = honest(objective, config, origin, outcomes)
         if objective.split.outer is None:
             return result
-        outer = objective.data.answers(objective.split.outer.test.index, result.outer_predictions)
+        outer = objective.data.labelled(objective.split.outer.test.index, result.outer_predictions)
         return replace(
             result,
             blend=replace(

@@ -56,21 +56,21 @@ def _f1(confusion: Array) -> Array:
     return _scored(_ratio(2 * correct, true + predicted))
 
 
-def _sensitivity(answers: LabelledPredictions) -> float:
-    correct, true, _ = _totals(answers.confusion)
+def _sensitivity(labelled: LabelledPredictions) -> float:
+    correct, true, _ = _totals(labelled.confusion)
     return float(_scored(_ratio(correct, true)))
 
 
-def _specificity(answers: LabelledPredictions) -> float:
-    correct, true, predicted = _totals(answers.confusion)
+def _specificity(labelled: LabelledPredictions) -> float:
+    correct, true, predicted = _totals(labelled.confusion)
     others = true.sum() - true
     return float(_scored(_ratio(others - (predicted - correct), others)))
 
 
-def _brier(answers: LabelledPredictions) -> float:
-    judged = answers.judged_classes
-    misses = answers.predictions[:, judged] - (answers.y[:, None] == judged)
-    return answers.mean((misses**2).sum(axis=1))
+def _brier(labelled: LabelledPredictions) -> float:
+    judged = labelled.scored_classes
+    misses = labelled.predictions[:, judged] - (labelled.y[:, None] == judged)
+    return labelled.mean((misses**2).sum(axis=1))
 
 
 def _each_class(function: str, arguments: str, classes: str = "set(truth)") -> str:
@@ -91,7 +91,7 @@ ROC_AUC = _score(
     "ROC AUC",
     "How often a row of the class gets a higher probability than a row outside it. "
     "Chance is 0.5, and perfect is 1.",
-    score=lambda answers: defined_mean(each.auc for each in answers.rankings),
+    score=lambda labelled: defined_mean(each.auc for each in labelled.rankings),
     code=sklearn_call("roc_auc_score", _BY_PROBABILITY),
     multiclass_code=_each_class("roc_auc_score", _AGAINST_REST),
     averaged=True,
@@ -102,7 +102,7 @@ AVERAGE_PRECISION = _score(
     "Average precision",
     "The share of flagged rows that are of the class, averaged over all cut-offs. "
     "Chance is the class's share of the rows, and perfect is 1.",
-    score=lambda answers: defined_mean(each.average_precision for each in answers.rankings),
+    score=lambda labelled: defined_mean(each.average_precision for each in labelled.rankings),
     code=sklearn_call("average_precision_score", _BY_PROBABILITY),
     multiclass_code=_each_class("average_precision_score", _AGAINST_REST),
     averaged=True,

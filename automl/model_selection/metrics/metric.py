@@ -59,7 +59,7 @@ def defined_mean(values: Iterable[float]) -> float:
 
 
 def mean_loss(loss: Loss) -> Callable[[LabelledPredictions], float]:
-    return lambda answers: answers.mean(loss.per_row(answers.y, answers.predictions))
+    return lambda labelled: labelled.mean(loss.per_row(labelled.y, labelled.predictions))
 
 
 def sklearn_call(function: str, arguments: str = "truth, prediction") -> str:

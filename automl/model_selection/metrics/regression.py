@@ -7,15 +7,15 @@ from automl.model_selection.predictions import LabelledPredictions
 from automl.runtime.losses import ABSOLUTE, SQUARED
 
 
-def _rmse(answers: LabelledPredictions) -> float:
-    return float(np.sqrt(mean_loss(SQUARED)(answers)))
+def _rmse(labelled: LabelledPredictions) -> float:
+    return float(np.sqrt(mean_loss(SQUARED)(labelled)))
 
 
-def _r2(answers: LabelledPredictions) -> float:
-    if np.ptp(answers.y[answers.weights > 0]) == 0:
+def _r2(labelled: LabelledPredictions) -> float:
+    if np.ptp(labelled.y[labelled.weights > 0]) == 0:
         return np.nan
-    variance = answers.mean((answers.y - answers.mean(answers.y)) ** 2)
-    return 1 - _rmse(answers) ** 2 / variance if variance else np.nan  # tiny values underflow
+    variance = labelled.mean((labelled.y - labelled.mean(labelled.y)) ** 2)
+    return 1 - _rmse(labelled) ** 2 / variance if variance else np.nan  # tiny values underflow
 
 
 RMSE = Metric(

@@ -8,7 +8,12 @@ from statistics import fmean
 import numpy as np
 
 from automl.data.table import Table
-from automl.explain.partial_dependence import FEWEST_ROWS, MOST_BANDS, Effect, find_effects
+from automl.explain.partial_dependence import (
+    FEWEST_ROWS,
+    MOST_BANDS,
+    PartialDependence,
+    partial_dependence,
+)
 from automl.explain.permutation_importance import PermutationImportance, method_name
 from automl.model_selection.dataset import Dataset
 from automl.report.panels import Axis, Mark, Series, panel
@@ -111,7 +116,7 @@ def _deviation(values: Sequence[float]) -> float:
     return float(np.std(values, ddof=1)) if len(values) > 1 else 0.0
 
 
-def _effects(data: Dataset, nested: NestedResult, ranked: Sequence[int]) -> list[Effect]:
+def _effects(data: Dataset, nested: NestedResult, ranked: Sequence[int]) -> list[PartialDependence]:
     refitted, seconds = nested.refitted, nested.seconds_per_row
 
     def predict(features: Features) -> Array:
@@ -120,10 +125,10 @@ def _effects(data: Dataset, nested: NestedResult, ranked: Sequence[int]) -> list
 
     wanted = max(USUAL_SECONDS / seconds, MOST_EFFECTS * MOST_BANDS * FEWEST_ROWS)
     rows = min(wanted, MOST_SECONDS / seconds, MOST_CELLS / len(data.features.kinds))
-    return find_effects(predict, data, ranked[:MOST_EFFECTS], int(rows))
+    return partial_dependence(predict, data, ranked[:MOST_EFFECTS], int(rows))
 
 
-def _outputs(effects: Sequence[Effect], classes: list[int]) -> list[int]:
+def _outputs(effects: Sequence[PartialDependence], classes: list[int]) -> list[int]:
     """What is plotted: the value, the positive class, or the classes that move the most."""
     if len(classes) <= 2 or not effects:
         return classes[-1:] or [0]
@@ -131,7 +136,9 @@ def _outputs(effects: Sequence[Effect], classes: list[int]) -> list[int]:
     return [at for at in classes if at in np.argsort(-movement, kind="stable")[:MOST_CURVES]]
 
 
-def _plots(table: Table, effects: Sequence[Effect], outputs: list[int]) -> list[EffectPlot]:
+def _plots(
+    table: Table, effects: Sequence[PartialDependence], outputs: list[int]
+) -> list[EffectPlot]:
     """On one scale, so that their sizes compare."""
     if not effects:
         return []
@@ -145,7 +152,7 @@ def _plots(table: Table, effects: Sequence[Effect], outputs: list[int]) -> list[
 
 
 def _plot(column: Column, places: Array, heights: Array, axis: Axis) -> EffectPlot:
-    description, known = f"Effect of {column.name}", ~np.isnan(places)
+    description, known = f"PartialDependence of {column.name}", ~np.isnan(places)
     curves = list(zip(heights.T, COLOURS, strict=False))
     if column.kind in (Kind.CATEGORY, Kind.BOOLEAN):
         levels = column.levels if isinstance(column, CategoryColumn) else ("no", "yes")

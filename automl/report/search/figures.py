@@ -51,7 +51,7 @@ def rankings_by_class(folds: Sequence[LabelledPredictions]) -> dict[int, list[Ra
     """For each class's code, its ranking on each fold that has rows both in and outside it."""
     return {
         code: [fold.rankings[place] for fold in folds if fold.rankings[place].defined]
-        for place, code in enumerate(folds[0].judged_classes)
+        for place, code in enumerate(folds[0].scored_classes)
     }
 
 

@@ -88,21 +88,24 @@ def _weakest_classes(folds: Sequence[LabelledPredictions]) -> dict[int, list[Ran
 
 def _precisions(ranking: Ranking) -> Array:
     """At the first cut-off that finds each share of the class, or any of it."""
-    needed = np.maximum(RATES, 1e-18) * ranking.hits[-1]
-    cuts = np.searchsorted(ranking.hits, needed)
-    return np.asarray(ranking.hits[cuts] / (ranking.hits[cuts] + ranking.alarms[cuts]))
+    needed = np.maximum(RATES, 1e-18) * ranking.true_positives[-1]
+    cuts = np.searchsorted(ranking.true_positives, needed)
+    return np.asarray(
+        ranking.true_positives[cuts]
+        / (ranking.true_positives[cuts] + ranking.false_positives[cuts])
+    )
 
 
-def _calibration(answers: LabelledPredictions, repeats: int) -> str:
+def _calibration(labelled: LabelledPredictions, repeats: int) -> str:
     """Of the positive class, or among more classes of the likeliest one."""
-    claimed = 1 if answers.task.is_binary else answers.predictions.argmax(axis=1)
-    stated = answers.predictions[np.arange(len(answers.y)), claimed]
+    claimed = 1 if labelled.task.is_binary else labelled.predictions.argmax(axis=1)
+    stated = labelled.predictions[np.arange(len(labelled.y)), claimed]
     count = np.clip(len(stated) // repeats // BIN_ROWS, 2, CALIBRATION_BINS)
     bins = np.searchsorted(np.quantile(stated, np.arange(1, count) / count), stated)
-    totals = np.bincount(bins, answers.weights)
+    totals = np.bincount(bins, labelled.weights)
     xs, ys = (
-        np.bincount(bins, answers.weights * values)[totals > 0] / totals[totals > 0]
-        for values in (stated, answers.y == claimed)
+        np.bincount(bins, labelled.weights * values)[totals > 0] / totals[totals > 0]
+        for values in (stated, labelled.y == claimed)
     )
     top = 1.0 if (highest := max(xs.max(), ys.max())) > 0.4 else 1.2 * highest
     return panel(
@@ -115,8 +118,8 @@ def _calibration(answers: LabelledPredictions, repeats: int) -> str:
 
 def describe_values(folds: Sequence[LabelledPredictions]) -> ValueFit:
     """`folds` are those of one repeat, so that each row counts once."""
-    answers = LabelledPredictions.pooled(folds)
-    predicted, truth, weights = answers.predictions[:, 0], answers.y, answers.weights
+    labelled = LabelledPredictions.pooled(folds)
+    predicted, truth, weights = labelled.predictions[:, 0], labelled.y, labelled.weights
     shown = subsample(len(truth), 2 * MAX_POINTS)
     ends = [f([truth[shown], predicted[shown]]) for f in (np.min, np.max)]
     usual, large = np.quantile(

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from automl.explain.partial_dependence import FEWEST_UNITS, MOST_BANDS
+from automl.explain.partial_dependence import FEWEST_GROUPS, MOST_BANDS
 from automl.model_selection.intervals import WIDENING
 from automl.model_selection.metrics import mean_scores, metrics_for
 from automl.report.command import Repeat
@@ -57,14 +57,14 @@ def search_report(search: FinishedSearch, result: SearchResult, repeat: Repeat) 
         design=_design(search),
         metrics=metrics_for(plan.data.task),
         descriptions={name: family.description for name, family in plan.families.items()},
-        scores=mean_scores([fold.answers for fold in performance.fold_results], plan.data.task),
+        scores=mean_scores([fold.labelled for fold in performance.fold_results], plan.data.task),
         labels=list(labels.values()),
         fit=_fit(search, labels),
         families=describe_families(search),
         columns=describe_columns(search, labels),
         history=describe_history(search, result.seconds.total),
         recomputation=recomputation(table, plan.metric, performance.estimate),
-        fewest_units=FEWEST_UNITS,
+        fewest_groups=FEWEST_GROUPS,
         most_bands=MOST_BANDS,
         widening=WIDENING,
         versions={name: version(name) for name in ("optuna", "scikit-learn")},
@@ -80,7 +80,7 @@ def _design(search: FinishedSearch) -> Design:
     members = (member.config.learner for member in nested.refitted.members)
     return Design(
         {each.role: each.name for each in table.readings if each.role in roles},
-        int(np.count_nonzero(np.bincount(plan.data.units))),
+        int(np.count_nonzero(np.bincount(plan.data.groups))),
         sum(len(fold.rows) for fold in _first_repeat(nested)),
         (min(inner), max(inner)),
         [words for origin, words in _SOURCES.items() if origin in origins],
@@ -101,7 +101,7 @@ def _labels(classes: Sequence[Any]) -> dict[int, str]:
 def _fit(search: FinishedSearch, labels: dict[int, str]) -> ClassFit | ValueFit:
     if labels:
         return describe_classes(search.outer_folds, labels, search.plan.splits.repeats)
-    return describe_values([fold.answers for fold in _first_repeat(search.nested)])
+    return describe_values([fold.labelled for fold in _first_repeat(search.nested)])
 
 
 def _first_repeat(nested: NestedResult) -> list[OuterFoldResult]:

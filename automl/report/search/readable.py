@@ -25,13 +25,13 @@ def residual_files(search: FinishedSearch) -> dict[str, str]:
     """For regression, from predictions of rows that the predicting model had not seen."""
     if search.table.target.classes:
         return {}
-    answers = LabelledPredictions.pooled(search.outer_folds)
+    labelled = LabelledPredictions.pooled(search.outer_folds)
     where = with_row_count("outer folds", [fold.rows.index for fold in search.nested.fold_results])
     return {
         f"{FOLDER}/residuals_against_fitted.svg": residuals_against_fitted_svg(
-            answers.predictions, answers.y, f"Residuals against fitted values, {where}"
+            labelled.predictions, labelled.y, f"Residuals against fitted values, {where}"
         ),
         f"{FOLDER}/normal_quantiles.svg": normal_quantile_svg(
-            answers.predictions, answers.y, f"Normal quantiles of the residuals, {where}"
+            labelled.predictions, labelled.y, f"Normal quantiles of the residuals, {where}"
         ),
     }
