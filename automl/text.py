@@ -30,6 +30,10 @@ def paragraphs(sections: Iterable[Iterable[str]]) -> str:
     return "\n\n".join(filter(None, ("\n".join(map(printable, lines)) for lines in sections)))
 
 
+def count_of(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
 def number(value: float) -> str:
     """A score with four significant digits, or all of its whole ones."""
     if math.isnan(value):

@@ -61,9 +61,9 @@ def command(
       automl predict churn customers.csv --keep customer_id --output scores.csv
     """
     from automl.cli.printing import print_whole
-    from automl.data.layout import count_of
     from automl.data.writing import check_destination, write_file
     from automl.serving.loading import load_registered
+    from automl.text import count_of
     from automl.workflows.predict import predict_chunks
 
     if output:

@@ -3,10 +3,9 @@
 import time
 
 from automl.cli.ticker import Ticker, columns_read
-from automl.data.layout import count_of
 from automl.data.table import Table
 from automl.messages import for_command
-from automl.text import number, printable
+from automl.text import count_of, number, printable
 from automl.tuning.planning import SearchPlan
 from automl.tuning.progress import Progress
 from automl.tuning.trials import Objective, State, Trial

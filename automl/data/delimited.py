@@ -10,10 +10,9 @@ from typing import TextIO, TypeAlias
 import numpy as np
 import pyarrow as pa
 
-from automl.data.layout import (
+from automl.data.headers import (
     HEAD_ROWS,
     count_named,
-    count_of,
     find_header,
     name_columns,
     with_header,
@@ -25,6 +24,7 @@ from automl.data.streams import TableFile, in_chunks, lines_of, open_text
 from automl.messages import message
 from automl.runtime.cells import TEXT, shorten
 from automl.runtime.errors import AutoMLError
+from automl.text import count_of
 
 Row: TypeAlias = list[str]
 Line: TypeAlias = tuple[int, Row]  # a row, and the number of the line on which it starts
@@ -100,7 +100,7 @@ def _scan(stream: TextIO, path: str, wanted: Collection[Hashable], delimiter: st
 
 
 def _delimiter_of_header(line: str, wanted: Collection[Hashable]) -> str | None:
-    """The delimiter that parts a line into the `wanted` names. One row is too few to sniff."""
+    """The delimiter that splits a line into the `wanted` names. One row is too few to sniff."""
     if len(wanted) < 2:
         return None
     for delimiter in _DELIMITERS:

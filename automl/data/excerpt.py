@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from automl.data.parts import Parts
 from automl.data.raw_table import RawTable
+from automl.data.special_columns import SpecialColumns
 from automl.runtime.cells import Cells
 from automl.runtime.task import Array
 
@@ -16,10 +16,10 @@ MOST_ROWS, FEWEST_ROWS, MOST_CELLS = 30_000, 1_000, 2_000_000
 
 @dataclass(frozen=True)
 class Excerpt:
-    """Never to be logged."""
+    """A sample of the raw rows, with the options that applied to them. Never to be logged."""
 
     rows: Array  # positions among the table's rows, ascending
-    sheet: RawTable  # every column of those rows
+    raw: RawTable  # every column of those rows
     dropped: tuple[Hashable, ...]  # the columns that the user dropped
     group: Hashable | None
     group_cells: Cells | None  # for all of the table's rows
@@ -28,23 +28,23 @@ class Excerpt:
 
     @classmethod
     def of(
-        cls, sheet: RawTable, parts: Parts, positions: Array, missing: frozenset[str]
+        cls, raw: RawTable, special: SpecialColumns, positions: Array, missing: frozenset[str]
     ) -> "Excerpt":
-        """`positions` are the rows of the sheet that make up the table."""
+        """`positions` are the rows of `raw` that the search uses."""
 
         def name(position: int | None) -> Hashable | None:
-            return None if position is None else sheet.names[position]
+            return None if position is None else raw.names[position]
 
-        count = int(np.clip(MOST_CELLS // len(sheet.names), FEWEST_ROWS, MOST_ROWS))
-        # A position's lot never changes, so a file that has grown repeats the earlier choice.
+        count = int(np.clip(MOST_CELLS // len(raw.names), FEWEST_ROWS, MOST_ROWS))
+        # Sampled by a hash of the position, so that a file that has grown keeps the same rows.
         rows = np.sort(np.argsort(pd.util.hash_array(positions))[:count])
-        columns = tuple(sheet.cells(at, positions[rows]) for at in range(len(sheet.names)))
+        columns = tuple(raw.cells(at, positions[rows]) for at in range(len(raw.names)))
         return cls(
             rows=rows,
-            sheet=replace(sheet, columns=columns),
-            dropped=tuple(map(name, sorted(parts.dropped))),
-            group=name(parts.group),
-            group_cells=None if parts.group is None else sheet.cells(parts.group, positions),
-            weight=name(parts.weight),
+            raw=replace(raw, columns=columns),
+            dropped=tuple(map(name, sorted(special.dropped))),
+            group=name(special.group),
+            group_cells=None if special.group is None else raw.cells(special.group, positions),
+            weight=name(special.weight),
             missing=missing,
         )

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from automl.data.layout import count_of
 from automl.runtime.encoding.bounds import Bounds
 from automl.runtime.features import Features, Kind
 from automl.runtime.names import listing
 from automl.runtime.task import Array
+from automl.text import count_of
 
 COLUMNS_NAMED, ROWS_NAMED = 5, 5  # a longer warning goes unread
 

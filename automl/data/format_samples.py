@@ -27,7 +27,7 @@ class FormatSamples:
 
     @classmethod
     def of(cls, chunks: Iterable[RawTable], schema: Any) -> "FormatSamples":
-        """One cell for each thing that a column of `schema` shows about its spelling."""
+        """One cell for each decimal mark or date order that each column of `schema` shows."""
         found: dict[int, dict[Hashable, str]] = defaultdict(dict)
         columns = [column for column in schema.columns if source_of(column) == column.name]
         others = schema.unused | set(input_names(schema.columns))
@@ -36,16 +36,16 @@ class FormatSamples:
             for column, at in zip(columns, positions, strict=True):
                 if (
                     at is not None
-                    and column.kind in _TESTIMONY
+                    and column.kind in _SAMPLERS
                     and is_text(cells := chunk.cells(at))
                 ):
-                    found[at].update(_TESTIMONY[column.kind](cells, column.missing))
+                    found[at].update(_SAMPLERS[column.kind](cells, column.missing))
             if not found:  # The types are the same in every chunk, and none is text.
                 break
         return cls({at: [*shown.values()] for at, shown in found.items()})
 
     def below(self, chunk: RawTable) -> RawTable:
-        """The chunk, and after its own rows a few that are empty but for the witnesses."""
+        """The chunk, followed by a few extra rows that hold only the samples."""
         rows = max(map(len, self.cells.values()), default=0)
         if not rows:
             return chunk
@@ -75,4 +75,4 @@ def _date_orders(cells: Cells, missing: frozenset[str]) -> Iterator[tuple[Hashab
                 yield tuple(orders), text
 
 
-_TESTIMONY = {Kind.NUMBER: _decimal_marks, Kind.DATE: _date_orders}
+_SAMPLERS = {Kind.NUMBER: _decimal_marks, Kind.DATE: _date_orders}

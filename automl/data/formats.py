@@ -11,10 +11,10 @@ from typing import IO, Any
 import pandas as pd
 import pyarrow as pa
 
-from automl.data.layout import HEAD_ROWS, count_named, find_header, name_columns
+from automl.data.file_size import measure_parquet, measure_workbook
+from automl.data.headers import HEAD_ROWS, count_named, find_header, name_columns
 from automl.data.limits import check_size, chunk_rows
 from automl.data.raw_table import Chunks, RawTable
-from automl.data.sizes import measure_parquet, measure_workbook
 from automl.data.streams import TableFile, in_chunks, lines_of, open_bytes, open_text
 from automl.runtime.cells import TEXT, Cells, as_text, cells_of
 from automl.runtime.errors import AutoMLError
@@ -91,8 +91,8 @@ def read_excel(file: TableFile, wanted: Collection[Hashable]) -> RawTable:
     title = max(pages, key=lambda title: count_named(pages[title][headers[title]], wanted))
     header, *body = pages[title][headers[title] :]
     columns = [_worksheet_cells([row[at] for row in body]) for at in range(len(header))]
-    sheet = name_columns(header, columns, lines_above=headers[title])
-    return sheet if len(pages) == 1 else sheet.noting(f"Read the worksheet {title!r}.")
+    raw = name_columns(header, columns, lines_above=headers[title])
+    return raw if len(pages) == 1 else raw.noting(f"Read the worksheet {title!r}.")
 
 
 def read_json_lines(file: TableFile, wanted: Collection[Hashable]) -> RawTable:
@@ -142,9 +142,9 @@ def read_arff(file: TableFile, wanted: Collection[Hashable]) -> RawTable:
     frame = pd.DataFrame(content["data"], columns=list(kinds), dtype=object)
     for name in numeric & kinds.keys():
         frame[name] = pd.Series(map(_arff_number, frame[name]), dtype=object)
-    sheet = RawTable.from_frame(frame)
+    raw = RawTable.from_frame(frame)
     nominal = frozenset(name for name, kind in kinds.items() if isinstance(kind, list))
-    return replace(sheet, categorical=nominal)
+    return replace(raw, categorical=nominal)
 
 
 def _arff_number(text: str | None) -> float | str | None:

@@ -6,16 +6,16 @@ from collections.abc import Hashable, Iterator
 import numpy as np
 import pyarrow.compute as pc
 
-from automl.data.inference import Inferred, Words
-from automl.data.layout import count_of
+from automl.data.column_readings import Reading
 from automl.data.limits import check_size
-from automl.data.roles import Reading
+from automl.data.type_inference import Inferred, Words
 from automl.runtime.cells import GAPS, Cells, fold, is_text
 from automl.runtime.columns import ElementColumn, TagColumn
 from automl.runtime.encoding.screening import subsample
 from automl.runtime.lists import Lists, are_numbers, split_list, tags_in
 from automl.runtime.numbers import split_number
 from automl.runtime.schema import reading
+from automl.text import count_of
 
 # Each tag is a dense column. These keep a long tail of rare tags to about 400 MB.
 MOST_TAGS, MOST_TAG_CELLS = 1_000, 50_000_000

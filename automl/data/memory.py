@@ -11,7 +11,7 @@ from automl.runtime.errors import AutoMLError
 
 @contextmanager
 def explaining_memory(work: str) -> Iterator[None]:
-    """Turn a want of memory for `work`, such as "read the table", into a message."""
+    """Turn running out of memory during `work`, such as "read the table", into a message."""
     try:
         yield
     except (MemoryError, OSError, ImportError) as error:

@@ -83,5 +83,5 @@ class RawTable:
         )
 
 
-# Reads a table from its top, as one sheet or more that have the same names and types.
+# Reads a table from its top, in one or more chunks that have the same names and types.
 Chunks: TypeAlias = Callable[[], Iterator[RawTable]]

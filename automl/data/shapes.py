@@ -5,15 +5,15 @@ import re
 from collections import Counter
 from collections.abc import Hashable, Sequence
 
-from automl.data.conventions import Conventions
-from automl.data.inference import Inferred, infer
-from automl.data.layout import count_of
+from automl.data.notation import Notation
+from automl.data.type_inference import Inferred, infer
 from automl.messages import message, parameter
 from automl.runtime.cells import Cells, UnreadableCell, shorten
 from automl.runtime.errors import AutoMLError
 from automl.runtime.features import Kind, Shape
 from automl.runtime.names import listing
 from automl.runtime.numbers import Spelling
+from automl.text import count_of
 
 _SEPARATOR = re.compile(r"\s*[x\u00d7*,]\s*|\s+", re.IGNORECASE)
 _SIZE = re.compile(r"0*[1-9][0-9]{0,8}")
@@ -73,12 +73,12 @@ def _named_unlike_others(names: Sequence[Hashable]) -> list[Hashable]:
     return [name for name, stem in zip(names, stems, strict=True) if counts[stem] == 1]
 
 
-def read_cell_column(name: Hashable, cells: Cells, conventions: Conventions) -> Inferred:
+def read_cell_column(name: Hashable, cells: Cells, notation: Notation) -> Inferred:
     """One cell of the shape in every row. It is numbers even if it is empty, or padded as 007."""
-    found = infer(name, cells, conventions, declared=False)
+    found = infer(name, cells, notation, declared=False)
     if found.column.kind in (Kind.NUMBER, Kind.BOOLEAN):
         return found
-    column = conventions.number_column(name, Spelling())
+    column = notation.number_column(name, Spelling())
     try:
         return Inferred(column, column.read(cells))
     except UnreadableCell as error:

@@ -14,6 +14,7 @@ import pandas as pd
 import pyarrow as pa
 
 from automl.data.delimited import delimited_chunks, read_delimited
+from automl.data.file_size import measured_blocks, measured_lines
 from automl.data.formats import (
     json_lines_chunks,
     parquet_chunks,
@@ -24,7 +25,6 @@ from automl.data.formats import (
 )
 from automl.data.memory import explaining_memory
 from automl.data.raw_table import Chunks, RawTable
-from automl.data.sizes import measured_blocks, measured_lines
 from automl.data.streams import COMPRESSIONS, TableFile, TextOptions, detect_encoding
 from automl.messages import message, parameter
 from automl.runtime.errors import AutoMLError
@@ -76,11 +76,11 @@ def read_raw_table(
 def open_chunks(
     source: str | os.PathLike[str], wanted: Collection[Hashable], options: TextOptions
 ) -> Chunks:
-    """As `read_sheet`, for a table of any length. Only workbooks and ARFF are held whole."""
+    """As `read_raw_table`, for a table of any length. Only workbooks and ARFF are held whole."""
     chunker = _CHUNKERS.get(_reader(Path(source)))
     if chunker is None or _example_name(source):
-        sheet = read_raw_table(source, wanted, options)
-        return lambda: iter([sheet])
+        raw = read_raw_table(source, wanted, options)
+        return lambda: iter([raw])
     path = Path(source).expanduser()
     with explaining_damage(path):
         file = _measured(path, options, whole=False)
@@ -123,10 +123,10 @@ def _measured(path: Path, options: TextOptions, *, whole: bool) -> TableFile:
     return TableFile(path, options, encoding)
 
 
-def _noting_encoding(sheet: RawTable, file: TableFile) -> RawTable:
+def _noting_encoding(raw: RawTable, file: TableFile) -> RawTable:
     if file.options.encoding or (file.encoding or "utf").lower().startswith(("utf", "ascii")):
-        return sheet
-    return sheet.noting(
+        return raw
+    return raw.noting(
         f"Read the file as {file.encoding}. " + message("If letters look wrong, pass {encoding}.")
     )
 

@@ -10,21 +10,21 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from automl.data.checks import find_warnings
+from automl.data.column_readings import Reading
 from automl.data.columns import given_role, read_columns, read_shaped, stray_warnings
-from automl.data.conventions import Conventions
 from automl.data.excerpt import Excerpt
 from automl.data.far_cells import FarCells
-from automl.data.inference import Inferred
+from automl.data.leakage import find_warnings
 from automl.data.memory import explaining_memory
+from automl.data.notation import Notation
 from automl.data.options import ReadOptions
-from automl.data.parts import find_parts
 from automl.data.raw_table import RawTable
-from automl.data.roles import Reading
-from automl.data.rows import require_rows, select_rows
+from automl.data.row_selection import require_rows, select_rows
 from automl.data.shapes import parse_shape
 from automl.data.sources import check_text_options, preset_target, read_raw_table, source_name
+from automl.data.special_columns import find_special_columns
 from automl.data.streams import TextOptions
+from automl.data.type_inference import Inferred
 from automl.messages import message
 from automl.runtime.columns import source_of
 from automl.runtime.encoding.screening import subsample
@@ -75,27 +75,27 @@ def load_table(data: Data, options: ReadOptions, metric_task: str | None = None)
     """
     if options.target is None and isinstance(data, str):
         options = replace(options, target=preset_target(data))
-    sheet = _open(data, [] if options.target is None else [options.target], options.text)
-    shape, parts = parse_shape(options.shape), find_parts(sheet, options)
-    conventions = Conventions.of(sheet, options.markers)
-    rows = select_rows(sheet, parts, conventions, options, metric_task)
+    raw = _open(data, [] if options.target is None else [options.target], options.text)
+    shape, special = parse_shape(options.shape), find_special_columns(raw, options)
+    notation = Notation.of(raw, options.markers)
+    rows = select_rows(raw, special, notation, options, metric_task)
     if shape:
-        readings, found = read_shaped(sheet, parts, rows, conventions, shape)
+        readings, found = read_shaped(raw, special, rows, notation, shape)
     else:
-        given = [given_role(name, at, parts, rows) for at, name in enumerate(sheet.names)]
+        given = [given_role(name, at, special, rows) for at, name in enumerate(raw.names)]
         readings, found = read_columns(
-            sheet,
+            raw,
             rows.positions,
-            conventions,
+            notation,
             given,
-            parts.categorical,
-            parts.time,
+            special.categorical,
+            special.time,
             options.keep_identifiers,
         )
-    schema = _schema(sheet, readings, found, shape)
-    sample, notes = _sample(sheet, rows.positions, schema), sheet.notes + rows.notes
-    excerpt = Excerpt.of(sheet, parts, rows.positions, options.markers)
-    del sheet  # Raw text is several times the size of its numbers.
+    schema = _schema(raw, readings, found, shape)
+    sample, notes = _sample(raw, rows.positions, schema), raw.notes + rows.notes
+    excerpt = Excerpt.of(raw, special, rows.positions, options.markers)
+    del raw  # Raw text is several times the size of its numbers.
     features = _stack(schema, found, len(rows.y))
     warnings = find_warnings(
         features,
@@ -131,16 +131,16 @@ def load_table(data: Data, options: ReadOptions, metric_task: str | None = None)
 @explaining_memory("read the table")
 def load_features(data: Data, options: ReadOptions) -> FeatureTable:
     """Read every row for clustering, which has no use for free text or an example's target."""
-    sheet = _open(data, [*options.drop, *options.categorical], options.text)
-    require_rows(len(sheet))
-    given: list[Reading | None] = [None] * len(sheet.names)
+    raw = _open(data, [*options.drop, *options.categorical], options.text)
+    require_rows(len(raw))
+    given: list[Reading | None] = [None] * len(raw.names)
     if isinstance(data, str) and (target := preset_target(data)):
-        given[sheet.names.index(target)] = Reading(target, "dropped", "the example's target")
-    for at in (sheet.find(name, "drop") for name in options.drop):
-        given[at] = Reading(sheet.names[at], "dropped")
-    categorical = {sheet.find(name, "categorical") for name in options.categorical}
-    rows, conventions = np.arange(len(sheet)), Conventions.of(sheet, options.markers)
-    readings, found = read_columns(sheet, rows, conventions, given, categorical)
+        given[raw.names.index(target)] = Reading(target, "dropped", "the example's target")
+    for at in (raw.find(name, "drop") for name in options.drop):
+        given[at] = Reading(raw.names[at], "dropped")
+    categorical = {raw.find(name, "categorical") for name in options.categorical}
+    rows, notation = np.arange(len(raw)), Notation.of(raw, options.markers)
+    readings, found = read_columns(raw, rows, notation, given, categorical)
     found = [inferred for inferred in found if inferred.column.kind is not Kind.TEXT]
     readings = [
         Reading(each.name, "dropped", "free text is not clustered")
@@ -148,9 +148,9 @@ def load_features(data: Data, options: ReadOptions) -> FeatureTable:
         else each
         for each in readings
     ]
-    schema = _schema(sheet, readings, found)
-    sample, notes = _sample(sheet, rows, schema), sheet.notes
-    del sheet
+    schema = _schema(raw, readings, found)
+    sample, notes = _sample(raw, rows, schema), raw.notes
+    del raw
     features = _stack(schema, found, len(rows))
     far = FarCells.find(features, schema.names, rows)
     digest = _digest(schema, features)
@@ -174,12 +174,12 @@ def _name(data: Data) -> str | None:
 
 
 def _schema(
-    sheet: RawTable, readings: Sequence[Reading], found: Sequence[Inferred], shape: Shape = ()
+    raw: RawTable, readings: Sequence[Reading], found: Sequence[Inferred], shape: Shape = ()
 ) -> Schema:
     if not found:
         raise _no_features(readings)
     columns = tuple(inferred.column for inferred in found)
-    return Schema(columns, frozenset(sheet.names) - set(input_names(columns)), shape)
+    return Schema(columns, frozenset(raw.names) - set(input_names(columns)), shape)
 
 
 def _stack(schema: Schema, found: Sequence[Inferred], rows: int) -> Features:
@@ -195,12 +195,12 @@ def _no_features(readings: Sequence[Reading]) -> AutoMLError:
     )
 
 
-def _sample(sheet: RawTable, rows: Array, schema: Schema) -> pd.DataFrame:
+def _sample(raw: RawTable, rows: Array, schema: Schema) -> pd.DataFrame:
     count = int(np.clip(_SAMPLE_CELLS // len(schema.columns), 10, _SAMPLE_ROWS))
     rows = rows[subsample(len(rows), count)]
-    positions = [at for at, name in enumerate(sheet.names) if name not in schema.unused]
-    cells = [sheet.cells(at, rows).to_pylist() for at in positions]
-    names = [sheet.names[at] for at in positions]
+    positions = [at for at, name in enumerate(raw.names) if name not in schema.unused]
+    cells = [raw.cells(at, rows).to_pylist() for at in positions]
+    names = [raw.names[at] for at in positions]
     return pd.DataFrame(np.array(cells, dtype=object).T, columns=names, dtype=object)
 
 

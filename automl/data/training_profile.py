@@ -1,15 +1,19 @@
 """What a model's training columns looked like, in aggregates, and the score that it promised."""
 
-from collections.abc import Iterator, Sequence
+import io
+import json
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
+from typing import Any
 
 import numpy as np
 
-from automl.data.archive import pack, unpack
+from automl.runtime.errors import AutoMLError
 from automl.runtime.features import UNSEEN, Features, Kind
 from automl.runtime.task import Array
 
 PROFILE_FILE = "profile.npz"
+FORMAT = 2  # of the files that `pack` writes; format 1 lacks some facts, which have defaults
 
 MOST_ROWS, FEWEST_ROWS, MOST_CELLS = 50_000, 1_000, 2_000_000
 MOST_QUANTILES, FEWEST_QUANTILES, ROWS_PER_QUANTILE = 20, 4, 10
@@ -90,6 +94,26 @@ class TrainingProfile:
         tally = Tally(*map(fields.pop, ("rows", "missing", "unseen", "cumulative")))
         promise = fields.pop("promise")
         return cls(**fields, tally=tally, promise=promise and ReferenceScore(**promise))
+
+
+def pack(arrays: Mapping[str, Array], facts: Mapping[str, Any]) -> bytes:
+    """Named arrays and plain facts in one versioned file, which is read without unpickling."""
+    file = io.BytesIO()
+    header = np.array(json.dumps({"format": FORMAT, **facts}))
+    np.savez_compressed(file, allow_pickle=False, facts=header, **arrays)
+    return file.getvalue()
+
+
+def unpack(content: bytes) -> dict[str, Any]:
+    """The arrays and the facts, by name."""
+    arrays = dict(np.load(io.BytesIO(content)))
+    facts = json.loads(arrays.pop("facts").item())
+    if (found := facts.pop("format")) > FORMAT:
+        raise AutoMLError(
+            f"The model describes its training rows in format {found}, and this version of automl "
+            f"reads formats up to {FORMAT}. Upgrade it."
+        )
+    return {**arrays, **facts}
 
 
 def some_rows(rows: int, columns: int) -> Array:

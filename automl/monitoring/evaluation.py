@@ -5,13 +5,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from automl.data.json_values import json_ready
-from automl.data.layout import count_of
 from automl.data.training_profile import ReferenceScore
 from automl.messages import for_command, option
 from automl.monitoring.degradation import Score
 from automl.monitoring.drift import ColumnDrift
 from automl.runtime.cells import shorten
-from automl.text import number, paragraphs
+from automl.text import count_of, number, paragraphs
 
 SHOWN_ALARMS, SHOWN_OTHERS = 20, 5
 

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from automl.data.layout import count_of
 from automl.data.raw_table import RawTable
 from automl.data.training_profile import some_rows
 from automl.monitoring.drift import ColumnDrift, find_drift
@@ -14,6 +13,7 @@ from automl.runtime.features import Features
 from automl.runtime.names import listing
 from automl.runtime.task import Array
 from automl.serving.loading import LoadedModel
+from automl.text import count_of
 
 FEW_DUPLICATES = 0.05  # of the rows; leaving out so many cannot cause an alarm
 

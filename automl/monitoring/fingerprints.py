@@ -11,10 +11,9 @@ import numpy as np
 import pandas as pd
 from pandas.util import hash_array
 
-from automl.data.archive import pack, unpack
-from automl.data.labels import spelling_key
 from automl.data.table import Table
-from automl.data.training_profile import is_shared, rounded
+from automl.data.target import spelling_key
+from automl.data.training_profile import is_shared, pack, rounded, unpack
 from automl.model_selection.predictions import LabelledPredictions
 from automl.runtime.cells import BLANKS, Cells, distinct, fold, text_of
 from automl.runtime.features import Features, Kind

@@ -5,12 +5,11 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pandas as pd
 
-from automl.data.conventions import Conventions
-from automl.data.design import read_groups, read_weights
-from automl.data.labels import read_outcomes
-from automl.data.layout import count_of
+from automl.data.notation import Notation
 from automl.data.options import ReadOptions
 from automl.data.raw_table import RawTable
+from automl.data.special_columns import read_groups, read_weights
+from automl.data.target import read_target
 from automl.data.training_profile import ReferenceScore, some_rows
 from automl.model_selection.metrics import metrics_for
 from automl.model_selection.predictions import LabelledPredictions
@@ -22,6 +21,7 @@ from automl.runtime.features import Features
 from automl.runtime.names import locate
 from automl.runtime.task import Array
 from automl.serving.loading import LoadedModel
+from automl.text import count_of
 
 UNKNOWN = -1  # the code of a label that is none of the model's classes
 MATERIAL_UNKNOWN = 0.02
@@ -37,8 +37,8 @@ class Scoring:
     notes: list[str] = field(default_factory=list)
 
 
-def score_labelled(model: LoadedModel, promise: ReferenceScore, sheet: RawTable) -> Scoring:
-    y = _read_labels(model, sheet)
+def score_labelled(model: LoadedModel, promise: ReferenceScore, raw: RawTable) -> Scoring:
+    y = _read_labels(model, raw)
     is_labelled = ~np.isnan(y)
     if not is_labelled.any():
         return Scoring(notes=[f"No row has a label in {model.target.name!r}, so none is scored."])
@@ -51,10 +51,10 @@ def score_labelled(model: LoadedModel, promise: ReferenceScore, sheet: RawTable)
         scoring.notes.append(f"Left out {count_of(unknown, 'row')} with a label unknown to it.")
 
     rows = np.flatnonzero(is_labelled & ~is_unknown)
-    weights = _read_weights(model, promise, sheet, rows, scoring.notes)
+    weights = _read_weights(model, promise, raw, rows, scoring.notes)
     rows = rows[weights[rows] > 0]
-    rows = rows[some_rows(len(rows), len(sheet.names))]
-    features = model.read(take_rows(sheet, rows).to_frame())
+    rows = rows[some_rows(len(rows), len(raw.names))]
+    features = model.read(take_rows(raw, rows).to_frame())
     is_trained = _trained_on(fingerprints_of(model), features, scoring.notes)
     scoring = replace(scoring, trained_on=int(is_trained.sum()))
     rows, features = rows[~is_trained], features.take(~is_trained)
@@ -65,23 +65,23 @@ def score_labelled(model: LoadedModel, promise: ReferenceScore, sheet: RawTable)
     answers = LabelledPredictions(
         model.task, truth, model.outputs(features), weights[rows], model.threshold
     )
-    units, inflation = _units(model, promise, take_rows(sheet, rows), scoring.notes)
+    units, inflation = _units(model, promise, take_rows(raw, rows), scoring.notes)
     metric = metrics_for(model.task)[promise.metric]
     return replace(scoring, score=score_against(promise, metric, answers, units, inflation))
 
 
-def take_rows(sheet: RawTable, rows: Array) -> RawTable:
-    return replace(sheet, columns=tuple(sheet.cells(at, rows) for at in range(len(sheet.names))))
+def take_rows(raw: RawTable, rows: Array) -> RawTable:
+    return replace(raw, columns=tuple(raw.cells(at, rows) for at in range(len(raw.names))))
 
 
-def find_column(sheet: RawTable, name: object) -> int | None:
-    return None if name is None else locate([name], sheet.names)[0]
+def find_column(raw: RawTable, name: object) -> int | None:
+    return None if name is None else locate([name], raw.names)[0]
 
 
-def read_group_codes(model: LoadedModel, sheet: RawTable) -> Array | None:
+def read_group_codes(model: LoadedModel, raw: RawTable) -> Array | None:
     promise = model.profile.promise
-    position = find_column(sheet, promise.group if promise else None)
-    return None if position is None else read_groups(sheet.cells(position), _markers(model))[0]
+    position = find_column(raw, promise.group if promise else None)
+    return None if position is None else read_groups(raw.cells(position), _markers(model))[0]
 
 
 def _markers(model: LoadedModel) -> frozenset[str]:
@@ -89,15 +89,15 @@ def _markers(model: LoadedModel) -> frozenset[str]:
     return frozenset(promise.missing if promise else ())
 
 
-def _read_labels(model: LoadedModel, sheet: RawTable) -> Array:
+def _read_labels(model: LoadedModel, raw: RawTable) -> Array:
     """Class codes or values, with NaN where there is no label."""
     target, markers = model.target, _markers(model)
-    if (position := find_column(sheet, target.name)) is None:
-        return np.full(len(sheet), np.nan)
-    cells = sheet.cells(position)
+    if (position := find_column(raw, target.name)) is None:
+        return np.full(len(raw), np.nan)
+    cells = raw.cells(position)
     if not target.classes:
-        conventions, options = Conventions.of(sheet, markers), ReadOptions(task="regression")
-        return read_outcomes(target.name, cells, conventions, options, declared=False).values
+        notation, options = Notation.of(raw, markers), ReadOptions(task="regression")
+        return read_target(target.name, cells, notation, options, declared=False).values
     texts, positions = distinct(cells)
     codes = class_codes(texts, target.classes)
     is_gap = np.array([fold(text) in GAPS or fold(text) in markers for text in texts])
@@ -111,12 +111,12 @@ def _are_new_classes(model: LoadedModel, unknown: int, labelled: int) -> bool:
 
 
 def _read_weights(
-    model: LoadedModel, promise: ReferenceScore, sheet: RawTable, rows: Array, notes: list[str]
+    model: LoadedModel, promise: ReferenceScore, raw: RawTable, rows: Array, notes: list[str]
 ) -> Array:
-    weights = np.ones(len(sheet))
-    if (position := find_column(sheet, promise.weight)) is not None and len(rows):
-        conventions = Conventions.of(sheet, _markers(model))
-        weights[rows] = read_weights(promise.weight, sheet.cells(position), rows, conventions)
+    weights = np.ones(len(raw))
+    if (position := find_column(raw, promise.weight)) is not None and len(rows):
+        notation = Notation.of(raw, _markers(model))
+        weights[rows] = read_weights(promise.weight, raw.cells(position), rows, notation)
     elif promise.weight is not None:
         notes.append(f"The promise was weighted by {promise.weight!r}, and this score is not.")
     return weights
@@ -139,15 +139,15 @@ def _trained_on(fingerprints: RowFingerprints, features: Features, notes: list[s
 
 
 def _units(
-    model: LoadedModel, promise: ReferenceScore, sheet: RawTable, notes: list[str]
+    model: LoadedModel, promise: ReferenceScore, raw: RawTable, notes: list[str]
 ) -> tuple[Array, float]:
     """What to resample, and by how much the variance is still too small."""
-    groups, position = read_group_codes(model, sheet), find_column(sheet, promise.group)
+    groups, position = read_group_codes(model, raw), find_column(raw, promise.group)
     if groups is None or position is None:
         if promise.group is not None:
             notes.append(f"Without the groups in {promise.group!r}, the interval is made wider.")
-        return np.arange(len(sheet)), min(model.profile.group_size, len(sheet))
-    if known := fingerprints_of(model).has_seen_groups(sheet.cells(position)).sum():
+        return np.arange(len(raw)), min(model.profile.group_size, len(raw))
+    if known := fingerprints_of(model).has_seen_groups(raw.cells(position)).sum():
         notes.append(
             f"Kept {count_of(known, 'new row')} of groups that the model was trained on. "
             "The promise is for new groups, which may score worse."

@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 
 from automl.data.excerpt import Excerpt
-from automl.data.layout import count_of
 from automl.data.table import Table
 from automl.messages import message, parameter
 from automl.model_selection.metrics import Metric
@@ -24,6 +23,7 @@ from automl.runtime.features import Features
 from automl.runtime.names import listing, locate
 from automl.runtime.task import Array
 from automl.serving.loading import LoadedModel
+from automl.text import count_of
 from automl.tuning.planning import SearchPlan
 
 FEWEST_ROWS, FEWEST_UNITS = 30, 5
@@ -73,7 +73,7 @@ def _ruling_without_rows(champion: LoadedModel, table: Table, metric: Metric) ->
     if other_meaning := changed_settings(champion, table, metric):
         return Gate(False, other_meaning)
 
-    names, present = champion.columns, excerpt.sheet.names
+    names, present = champion.columns, excerpt.raw.names
     positions = dict(zip(names, locate(names, present, champion.schema.unused), strict=True))
     for given_as, banned in (("drop", set(excerpt.dropped)), ("group", {excerpt.group})):
         used = [name for name, at in positions.items() if at is not None and present[at] in banned]
@@ -101,9 +101,9 @@ def _ruling_without_rows(champion: LoadedModel, table: Table, metric: Metric) ->
 
 def _keeps_groups(group: str, excerpt: Excerpt) -> bool:
     """Whether the search is grouped by that column, or by one that has replaced it."""
-    (position,) = locate([group], excerpt.sheet.names)
+    (position,) = locate([group], excerpt.raw.names)
     return excerpt.group is not None and (
-        position is None or excerpt.sheet.names[position] == excerpt.group
+        position is None or excerpt.raw.names[position] == excerpt.group
     )
 
 
@@ -145,7 +145,7 @@ def _champion_predictions(
 def _read(champion: LoadedModel, table: Table) -> Features:
     """The excerpt as the champion reads it. Where it would stop at a cell that the new search has
     counted as missing, it does the same."""
-    frame, schema = table.excerpt.sheet.to_frame(), champion.schema
+    frame, schema = table.excerpt.raw.to_frame(), champion.schema
     with suppress(AutoMLError):
         return champion.read(frame)
     ours = locate(schema.names, table.schema.names)

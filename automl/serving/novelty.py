@@ -5,11 +5,11 @@ from collections.abc import Hashable, Iterator, Sequence
 import numpy as np
 
 from automl.data.far_cells import far_mask
-from automl.data.layout import count_of
 from automl.runtime.cells import shorten
 from automl.runtime.encoding.bounds import Bounds
 from automl.runtime.features import UNSEEN, Features, Kind
 from automl.runtime.task import Array
+from automl.text import count_of
 
 COLUMNS_NAMED = 8  # as in any other list of columns
 

@@ -10,7 +10,6 @@ import pandas as pd
 
 from automl.data.delimited import parse_delimited
 from automl.data.formats import parse_parquet
-from automl.data.layout import count_of
 from automl.data.limits import MAX_REQUEST_CELLS, MAX_REQUEST_ROWS, check_size
 from automl.data.raw_table import RawTable
 from automl.data.sources import explaining_damage
@@ -20,6 +19,7 @@ from automl.runtime.columns import Column, source_of
 from automl.runtime.errors import AutoMLError
 from automl.runtime.names import listing, locate
 from automl.runtime.schema import input_names
+from automl.text import count_of
 
 LAYOUTS = ("dataframe_split", "dataframe_records", "instances", "inputs")
 
@@ -32,7 +32,7 @@ class TooLarge(AutoMLError):
 
 @dataclass(frozen=True)
 class Payload:
-    sheet: RawTable
+    raw: RawTable
     params: Mapping[str, Any] = field(default_factory=dict)
 
 

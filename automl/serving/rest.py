@@ -72,7 +72,7 @@ def scoring_app(model: LoadedModel) -> Starlette:
 
 def _score(model: LoadedModel, body: bytes, kind: str, charset: str | None) -> str:
     payload = _READERS[kind](body, charset, model.schema.columns)
-    predictions = _predict(model, payload.sheet.to_frame(), _options(payload.params))
+    predictions = _predict(model, payload.raw.to_frame(), _options(payload.params))
     gaps = predictions.isna()
     if gaps.any(axis=None):  # JSON has no NaN
         predictions = predictions.astype(object).mask(gaps, None)

@@ -5,12 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from automl.data.layout import count_of
 from automl.data.table import Table
 from automl.model_selection.baseline import choose_baseline
 from automl.model_selection.intervals import Estimate, OuterPredictions, estimate, gain
 from automl.model_selection.metrics import Metric, defined_mean
-from automl.text import number
+from automl.text import count_of, number
 from automl.tuning.nested import NestedResult, OuterFoldResult
 from automl.tuning.planning import SearchPlan
 

@@ -42,9 +42,9 @@ ECHO = SimpleNamespace(
 
 
 def whole(path, keep=()):
-    sheet = read_raw_table(path, SCHEMA.names)
-    kept = sheet.to_frame([sheet.find(name, "keep") for name in keep])
-    return [pd.concat([kept, ECHO.predict(sheet.to_frame())], axis=1)]
+    raw = read_raw_table(path, SCHEMA.names)
+    kept = raw.to_frame([raw.find(name, "keep") for name in keep])
+    return [pd.concat([kept, ECHO.predict(raw.to_frame())], axis=1)]
 
 
 def chunked(path, rows, keep=()):

@@ -90,8 +90,8 @@ def test_accents_may_first_appear_deep_in_a_file(encoding, tmp_path, monkeypatch
     monkeypatch.setattr(streams, "_ENCODING_BYTES", 1_000)
     monkeypatch.setattr(streams, "_BLOCK_BYTES", 100)
     (tmp_path / "t.csv").write_text("age,city\n" + "31,Paris\n" * 200 + "22,Köln\n", encoding)
-    sheet = read_raw_table(tmp_path / "t.csv", ["city"])
-    assert (sheet.to_frame().city.iloc[-1], bool(sheet.notes)) == ("Köln", encoding != "utf-8")
+    raw = read_raw_table(tmp_path / "t.csv", ["city"])
+    assert (raw.to_frame().city.iloc[-1], bool(raw.notes)) == ("Köln", encoding != "utf-8")
 
 
 def test_the_worksheet_with_the_target_is_read(clean, tmp_path):

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from automl.data.layout import count_of
 from automl.data.table import Table
 from automl.explain.patches import Patches
 from automl.explain.permutation_importance import PermutationImportance, method_name
@@ -16,6 +15,7 @@ from automl.report.maps import Side, map_svg
 from automl.report.plots import Curve, confusion_svg, importance_svg, residuals_svg, roc_svg
 from automl.runtime.shapes import is_sequence
 from automl.runtime.task import Array
+from automl.text import count_of
 from automl.tuning.trials import Objective, Trial
 
 # Where curves are read off, to be averaged. They are dense near 0, where a ROC curve is steep.

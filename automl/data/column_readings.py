@@ -7,8 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from automl.data.inference import Inferred
-from automl.data.layout import count_of
+from automl.data.type_inference import Inferred
 from automl.runtime.columns import (
     CategoryColumn,
     ClockColumn,
@@ -18,6 +17,7 @@ from automl.runtime.columns import (
     NumberColumn,
 )
 from automl.runtime.task import Array
+from automl.text import count_of
 
 _IDENTIFIER_WORDS = {"id", "key", "index", "idx", "row", "unnamed", "no", "nr", "#", "number"}
 # Names that mean an identifier only if the column also counts the rows without a gap.
@@ -39,8 +39,8 @@ def words_in(name: Hashable) -> list[str]:
     return [word.lower() for word in _WORD.findall(str(name))]
 
 
-def set_aside(found: Inferred, *, declared: bool) -> Reading | None:
-    """Why a column is no feature, if it is none."""
+def reason_to_drop(found: Inferred, *, declared: bool) -> Reading | None:
+    """The reason to leave a column out (constant or identifier), or None to keep it."""
     name, present = found.column.name, found.values[pd.notna(found.values)]
     if not len(present):
         return Reading(name, "constant", "no values")

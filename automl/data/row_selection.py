@@ -6,23 +6,22 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from automl.data.conventions import Conventions
-from automl.data.design import read_groups, read_times, read_weights
-from automl.data.labels import encode_target, read_outcomes
-from automl.data.layout import count_of
 from automl.data.limits import MIN_ROWS
+from automl.data.notation import Notation
 from automl.data.options import ReadOptions
-from automl.data.parts import Parts
 from automl.data.raw_table import RawTable
+from automl.data.special_columns import SpecialColumns, read_groups, read_times, read_weights
+from automl.data.target import encode_target, read_target
 from automl.messages import sentences
 from automl.runtime.errors import AutoMLError
 from automl.runtime.target import Target
 from automl.runtime.task import Array
+from automl.text import count_of
 
 
 @dataclass(frozen=True)
 class Rows:
-    positions: Array  # in the sheet
+    positions: Array  # in the raw table
     target: Target
     y: Array
     weights: Array | None
@@ -32,19 +31,19 @@ class Rows:
 
 
 def select_rows(
-    sheet: RawTable,
-    parts: Parts,
-    conventions: Conventions,
+    raw: RawTable,
+    special: SpecialColumns,
+    notation: Notation,
     options: ReadOptions,
     metric_task: str | None,
 ) -> Rows:
     """Set aside the rows with no target, no weight or no time, and read the rest."""
-    require_rows(len(sheet))
-    name = sheet.names[parts.target]
-    forced = parts.target in parts.categorical
-    declared = forced or name in sheet.categorical
-    cells = sheet.cells(parts.target)
-    outcomes = read_outcomes(name, cells, conventions, options, declared=declared, forced=forced)
+    require_rows(len(raw))
+    name = raw.names[special.target]
+    forced = special.target in special.categorical
+    declared = forced or name in raw.categorical
+    cells = raw.cells(special.target)
+    outcomes = read_target(name, cells, notation, options, declared=declared, forced=forced)
     notes = list(outcomes.notes)
 
     def keep(rows: Array, usable: Array, flaw: str) -> Array:
@@ -54,20 +53,20 @@ def select_rows(
         kept: Array = rows[usable]
         return kept
 
-    rows = keep(np.arange(len(sheet)), pd.notna(outcomes.values), "no target")
+    rows = keep(np.arange(len(raw)), pd.notna(outcomes.values), "no target")
     weights = times = groups = None
-    if (at := parts.weight) is not None:
-        weights = np.zeros(len(sheet))
-        weights[rows] = read_weights(sheet.names[at], sheet.cells(at), rows, conventions)
+    if (at := special.weight) is not None:
+        weights = np.zeros(len(raw))
+        weights[rows] = read_weights(raw.names[at], raw.cells(at), rows, notation)
         rows = keep(rows, weights[rows] > 0, "a weight of zero")
-    if (at := parts.time) is not None:
-        times = read_times(sheet.names[at], sheet.cells(at), rows, conventions)
+    if (at := special.time) is not None:
+        times = read_times(raw.names[at], raw.cells(at), rows, notation)
         rows, times = keep(rows, ~np.isnan(times), "no time"), times[~np.isnan(times)]
-    if (at := parts.group) is not None:
-        groups, unnamed = read_groups(sheet.cells(at, rows), conventions.missing)
+    if (at := special.group) is not None:
+        groups, unnamed = read_groups(raw.cells(at, rows), notation.missing)
         if unnamed:
             notes.append(f"Kept {count_of(unnamed, 'row')} with no group together, as one group.")
-    is_typed = sheet.delimiter is None
+    is_typed = raw.delimiter is None
     target, y, remarks = encode_target(
         outcomes, cells, rows, options, metric_task, is_typed=is_typed
     )

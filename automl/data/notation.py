@@ -1,4 +1,4 @@
-"""What a whole table says about spelling, for columns whose own cells leave it open."""
+"""How a table writes numbers, dates and missing values, for columns too ambiguous to tell."""
 
 import re
 from collections.abc import Hashable, Mapping
@@ -22,33 +22,33 @@ from automl.runtime.numbers import (
     split_number,
 )
 
-_EVIDENCE_CELLS = 200_000
+_SAMPLED_CELLS = 200_000
 _HUNDREDS = re.compile(r"\D*[1-9]\d\d\D*")
 
 
 @dataclass(frozen=True)
-class Conventions:
+class Notation:
     missing: frozenset[str]  # folded cells that the user declared missing
     delimiter: str | None
-    trial_result: tuple[Cells, ...]  # the top of every text column
+    samples: tuple[Cells, ...]  # the top of every text column
 
     @classmethod
-    def of(cls, sheet: RawTable, missing: frozenset[str]) -> "Conventions":
-        rows = max(_EVIDENCE_CELLS // len(sheet.names), 10)
-        tops = (sheet.head(position, rows) for position in range(len(sheet.names)))
-        return cls(missing, sheet.delimiter, tuple(filter(is_text, tops)))
+    def of(cls, raw: RawTable, missing: frozenset[str]) -> "Notation":
+        rows = max(_SAMPLED_CELLS // len(raw.names), 10)
+        tops = (raw.head(position, rows) for position in range(len(raw.names)))
+        return cls(missing, raw.delimiter, tuple(filter(is_text, tops)))
 
     @cached_property
     def decimal(self) -> str | None:
         """The table's decimal mark, if it has exactly one."""
-        shown = decimal_marks_shown(self.trial_result)
+        shown = decimal_marks_shown(self.samples)
         if len(shown) == 1:
             return next(iter(shown))
         return "." if self.delimiter == "," else None
 
     @cached_property
     def date_orders(self) -> frozenset[Order]:
-        cells = pa.chunked_array(self.trial_result, TEXT).drop_null().unique()
+        cells = pa.chunked_array(self.samples, TEXT).drop_null().unique()
         texts = cells.take(subsample(len(cells), 20_000)).to_pylist()
         return orders_shown(map(split_date, texts))
 
@@ -76,10 +76,10 @@ class Conventions:
         elif shown:
             raise ambiguous_number(ambiguous, numbers[ambiguous])
         else:
-            decimal = self._settle(ambiguous, numbers)
+            decimal = self._decide_decimal(ambiguous, numbers)
         return Spelling(decimal, any(OTHER_MARK[decimal] in text for text in numbers), unit)
 
-    def _settle(self, ambiguous: str, numbers: Mapping[str, Written]) -> str:
+    def _decide_decimal(self, ambiguous: str, numbers: Mapping[str, Written]) -> str:
         """The decimal mark of a column in which three digits follow every mark."""
         mark = "," if "," in ambiguous else "."
         if self.decimal:

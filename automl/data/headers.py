@@ -18,6 +18,7 @@ from automl.runtime.errors import AutoMLError
 from automl.runtime.names import listing
 from automl.runtime.numbers import split_number
 from automl.runtime.task import Array
+from automl.text import count_of
 
 HEAD_ROWS = 50  # The header is among this many rows that are not empty.
 
@@ -41,16 +42,16 @@ def count_named(row: Sequence[Any], wanted: Collection[Hashable]) -> int:
 
 def name_columns(header: Sequence[Any], columns: Sequence[Cells], lines_above: int) -> RawTable:
     """The whole table, less its totals and the columns that have neither name nor values."""
-    sheet = with_header(header, columns, lines_above)
+    raw = with_header(header, columns, lines_above)
     kept = [
         at
         for at, title in enumerate(header)
-        if tidy(text_of(title)) or any(distinct(sheet.cells(at))[0])
+        if tidy(text_of(title)) or any(distinct(raw.cells(at))[0])
     ]
     named = replace(
-        sheet,
-        names=tuple(sheet.names[at] for at in kept),
-        columns=tuple(sheet.columns[at] for at in kept),
+        raw,
+        names=tuple(raw.names[at] for at in kept),
+        columns=tuple(raw.columns[at] for at in kept),
     )
     (table,) = without_totals(lambda: [named])
     return table
@@ -74,12 +75,12 @@ def with_header(header: Sequence[Any], columns: Sequence[Cells], lines_above: in
         if title and name != title:
             renamed.append(name)
         names[name] = None
-    sheet = RawTable(tuple(names), tuple(columns))
+    raw = RawTable(tuple(names), tuple(columns))
     if lines_above:
-        sheet = sheet.noting(f"Skipped {count_of(lines_above, 'line')} above the header.")
+        raw = raw.noting(f"Skipped {count_of(lines_above, 'line')} above the header.")
     if renamed:
-        sheet = sheet.noting(f"Columns that repeat a name are called {listing(renamed)}.")
-    return sheet
+        raw = raw.noting(f"Columns that repeat a name are called {listing(renamed)}.")
+    return raw
 
 
 def without_totals(read: Callable[[], Iterable[RawTable]]) -> Iterator[RawTable]:
@@ -99,10 +100,6 @@ def without_totals(read: Callable[[], Iterable[RawTable]]) -> Iterator[RawTable]
     yield last
 
 
-def count_of(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def _is_data(titles: Sequence[str], columns: Sequence[Cells]) -> bool:
     """Whether a row has numbers, and every other cell of it comes again further down."""
     numbers = []
@@ -120,10 +117,10 @@ def _holds(cells: Cells, text: str) -> bool:
     return bool(pc.index(pc.utf8_trim_whitespace(cells), text).as_py() >= 0)
 
 
-def _says_total(sheet: RawTable) -> bool:
+def _says_total(raw: RawTable) -> bool:
     return any(
         is_text(cells) and fold(cells[-1].as_py()).rstrip(":") in _TOTALS
-        for cells in sheet.columns[:3]
+        for cells in raw.columns[:3]
     )
 
 

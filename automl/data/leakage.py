@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from automl.data.roles import words_in
+from automl.data.column_readings import words_in
 from automl.messages import message
 from automl.runtime.encoding.bounds import Bounds
 from automl.runtime.features import Features, Kind

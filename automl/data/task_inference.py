@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from automl.data.roles import words_in
+from automl.data.column_readings import words_in
 from automl.messages import message
 from automl.runtime.task import Array
 

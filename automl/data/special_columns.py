@@ -1,24 +1,73 @@
-"""The columns that govern splits and scores: weights, groups and times."""
+"""The target, group, time and weight columns: finding them, and reading the last three."""
 
 from collections.abc import Hashable
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from automl.data.conventions import Conventions
-from automl.data.inference import Inferred, infer
+from automl.data.notation import Notation
+from automl.data.options import ReadOptions
+from automl.data.raw_table import RawTable
+from automl.data.type_inference import Inferred, infer
 from automl.messages import message, parameter
 from automl.runtime.cells import BLANKS, Cells, distinct, fold, shorten
 from automl.runtime.columns import DateColumn
 from automl.runtime.dates import read_moments
 from automl.runtime.errors import AutoMLError
 from automl.runtime.features import Kind
+from automl.runtime.names import listing
 from automl.runtime.task import Array
 
 
-def read_weights(name: Hashable, cells: Cells, rows: Array, conventions: Conventions) -> Array:
+@dataclass(frozen=True)
+class SpecialColumns:
+    """The positions of the columns that the user has named."""
+
+    target: int
+    group: int | None
+    time: int | None
+    weight: int | None
+    dropped: frozenset[int]
+    categorical: frozenset[int]
+
+
+def find_special_columns(raw: RawTable, options: ReadOptions) -> SpecialColumns:
+    def find(name: Hashable | None, given_as: str) -> int | None:
+        return None if name is None else raw.find(name, given_as)
+
+    if options.target is None:
+        raise AutoMLError(
+            message("Name the column to predict with {target}. ")
+            + f"The columns are {listing(raw.names, 20)}."
+        )
+    categorical = {raw.find(name, "categorical") for name in options.categorical}
+    special = SpecialColumns(
+        target=raw.find(options.target, "target"),
+        group=find(options.group, "group"),
+        time=find(options.time, "time"),
+        weight=find(options.weight, "weight"),
+        dropped=frozenset(raw.find(name, "drop") for name in options.drop),
+        categorical=frozenset(categorical),
+    )
+    for given_as, positions in (
+        ("group", [special.group]),
+        ("time", [special.time]),
+        ("weight", [special.weight]),
+        ("drop", list(special.dropped)),
+    ):
+        if special.target in positions:
+            raise AutoMLError(
+                f"{raw.names[special.target]!r} is the target, so it cannot also go to "
+                + parameter(given_as)
+                + ". Name another column."
+            )
+    return special
+
+
+def read_weights(name: Hashable, cells: Cells, rows: Array, notation: Notation) -> Array:
     """The weights of `rows`."""
-    found = infer(name, cells.take(rows), conventions, declared=False)
+    found = infer(name, cells.take(rows), notation, declared=False)
     wrong = ~(found.values >= 0) if found.column.kind is Kind.NUMBER else np.ones(len(rows), bool)
     if wrong.any():
         row = rows[wrong.argmax()]
@@ -30,16 +79,16 @@ def read_weights(name: Hashable, cells: Cells, rows: Array, conventions: Convent
     return found.values
 
 
-def read_times(name: Hashable, cells: Cells, rows: Array, conventions: Conventions) -> Array:
+def read_times(name: Hashable, cells: Cells, rows: Array, notation: Notation) -> Array:
     """The times of `rows`, with NaN where there is none."""
     cells = cells.take(rows)
-    found = infer(name, cells, conventions, declared=False)
+    found = infer(name, cells, notation, declared=False)
     if isinstance(found.column, DateColumn):
         return _instants(found.column, cells)
     if found.column.kind is Kind.NUMBER:
         return found.values
     if _is_padded_number(found):  # Periods such as 01, 02 and 03.
-        return conventions.number_column(name, conventions.spelling_of({}, "")).read(cells)
+        return notation.number_column(name, notation.spelling_of({}, "")).read(cells)
     raise AutoMLError(
         parameter("time") + f" needs dates or numbers, but column {name!r} holds "
         f"{found.column.kind.value} values. Write its times as 2024-01-31 or 2024-01-31 18:30."

@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from automl.data.conventions import Conventions
-from automl.data.inference import Inferred, Words, infer, with_exact_codes
 from automl.data.limits import MAX_CLASSES
 from automl.data.lists import holds_lists
+from automl.data.notation import Notation
 from automl.data.options import ReadOptions
-from automl.data.tasks import guess_task
+from automl.data.task_inference import guess_task
+from automl.data.type_inference import Inferred, Words, infer, with_exact_codes
 from automl.messages import message, parameter, sentences
 from automl.runtime.cells import Cells, distinct, fold, is_text, shorten, text_of, tidy
 from automl.runtime.classification import Binary, Multiclass
@@ -46,7 +46,7 @@ _FEW_ROWS = 2  # A class of so few rows cannot be in each of three folds.
 
 
 @dataclass(frozen=True)
-class Outcomes:
+class TargetValues:
     """The target in every row, as numbers or as tidied texts. A missing one is NaN or None."""
 
     name: Hashable
@@ -54,39 +54,39 @@ class Outcomes:
     notes: tuple[str, ...] = ()
 
 
-def read_outcomes(
+def read_target(
     name: Hashable,
     cells: Cells,
-    conventions: Conventions,
+    notation: Notation,
     options: ReadOptions,
     *,
     declared: bool,
     forced: bool = False,
-) -> Outcomes:
+) -> TargetValues:
     """A `declared` target is not numbers, and a `forced` one also keeps each spelling apart."""
     if options.task not in (None, *_TASKS):
         raise AutoMLError(f"There is no task {options.task!r}. Use one of: {', '.join(_TASKS)}.")
     as_labels = declared and options.task != "regression"
-    if not as_labels and holds_lists(name, cells, conventions.missing):
+    if not as_labels and holds_lists(name, cells, notation.missing):
         raise AutoMLError(
             f"The target {name!r} holds lists, and a search predicts one value a row. Make a "
             "column for each item, "
             + message("or pass it to {categorical} if each whole list is a class.")
         )
-    found = infer(name, cells, conventions, declared=as_labels)
+    found = infer(name, cells, notation, declared=as_labels)
     if options.task != "regression":
         found = with_exact_codes(found, cells)
     if _holds_durations(found, options.task):
         if found.strays:
             raise _stray_error(name, found.strays[0])
         note = f"The target {name!r} holds durations, which are predicted in seconds."
-        return Outcomes(name, (found.values * HOUR).round(6), (note,))
+        return TargetValues(name, (found.values * HOUR).round(6), (note,))
     if isinstance(found.column, NumberColumn):
         if found.strays:
             raise _stray_error(name, found.strays[0])
-        return Outcomes(name, found.values)
+        return TargetValues(name, found.values)
     if options.task == "regression":
-        return Outcomes(name, _forced_numbers(name, cells, conventions))
+        return TargetValues(name, _forced_numbers(name, cells, notation))
     if isinstance(found.column, DateColumn) and options.task is None:
         raise AutoMLError(
             f"The target {name!r} holds dates. Turn them into numbers, such as days since an "
@@ -98,7 +98,7 @@ def read_outcomes(
 
 
 def encode_target(
-    outcomes: Outcomes,
+    outcomes: TargetValues,
     cells: Cells,
     rows: Array,
     options: ReadOptions,
@@ -157,7 +157,7 @@ def _holds_durations(found: Inferred, task: str | None) -> bool:
 
 def _labels(
     name: Hashable, cells: Cells, options: ReadOptions, *, are_booleans: bool, forced: bool
-) -> Outcomes:
+) -> TargetValues:
     words = Words.of(cells, options.markers)
     labels = {text: text for text in (words.values if are_booleans else words.counts)}
     if not (are_booleans or words.are_codes):
@@ -183,7 +183,7 @@ def _labels(
             + message("To keep such values as classes, pass {missing}.", missing="none")
         )
     values = np.array([labels.get(text) for text in texts], dtype=object)
-    return Outcomes(name, values[positions], tuple(notes))
+    return TargetValues(name, values[positions], tuple(notes))
 
 
 def _respellings(counts: Counter[str]) -> Iterator[tuple[str, str]]:
@@ -201,14 +201,14 @@ def _respellings(counts: Counter[str]) -> Iterator[tuple[str, str]]:
                 yield text, usual
 
 
-def _forced_numbers(name: Hashable, cells: Cells, conventions: Conventions) -> Array:
+def _forced_numbers(name: Hashable, cells: Cells, notation: Notation) -> Array:
     """Numbers from a column that would otherwise be read as codes or booleans."""
-    words = Words.of(cells, conventions.missing)
+    words = Words.of(cells, notation.missing)
     if words.are_booleans:
-        return BooleanColumn(name, conventions.missing).read(cells)
+        return BooleanColumn(name, notation.missing).read(cells)
     if stray := next((text for text in words.values if not text.lstrip("-").isdecimal()), None):
         raise _stray_error(name, next((t for t in words.values if not split_number(t)), stray))
-    return conventions.number_column(name, conventions.spelling_of({}, "")).read(cells)
+    return notation.number_column(name, notation.spelling_of({}, "")).read(cells)
 
 
 def _stray_error(name: Hashable, text: str) -> AutoMLError:

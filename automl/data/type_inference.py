@@ -11,8 +11,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from automl.data.conventions import Conventions
 from automl.data.limits import MAX_CELL_LENGTH
+from automl.data.notation import Notation
 from automl.messages import message
 from automl.runtime.cells import BLANKS, Cells, distinct, fold, is_numeric, is_text
 from automl.runtime.columns import (
@@ -87,7 +87,7 @@ class Words:
 
     @property
     def are_codes(self) -> bool:
-        """Whether NA stands among the likes of US and DE."""
+        """Whether NA is a code here, among others such as US and DE."""
         codes = sum(bool(_UPPER_CODE.fullmatch(text)) for text in self.sample)
         return 2 * codes > len(self.sample)
 
@@ -97,7 +97,7 @@ class Words:
         return any(words == set(pair) for pair in BOOLEAN_PAIRS)
 
     def strays_among(self, fitting: set[str]) -> tuple[str, ...] | None:
-        """The few cells that do not fit, or None if they are too many to be slips."""
+        """The few cells that do not fit the type, or None if they are too many to be typos."""
         strays = tuple(text for text in self.values if text not in fitting)
         if not strays:
             return () if fitting else None
@@ -107,35 +107,35 @@ class Words:
 
 
 def infer(
-    name: Hashable, cells: Cells, conventions: Conventions, *, declared: bool, forced: bool = False
+    name: Hashable, cells: Cells, notation: Notation, *, declared: bool, forced: bool = False
 ) -> Inferred:
     """Choose how to read a column, and read it.
 
     A `declared` category is never numbers or text, and a `forced` one is not booleans either.
     """
     with reading(name):
-        if not declared and (plain := _plain_column(name, cells, conventions)):
+        if not declared and (plain := _plain_column(name, cells, notation)):
             return plain
         _check_length(name, cells)
-        words = Words.of(cells, conventions.missing)
+        words = Words.of(cells, notation.missing)
         if words.are_booleans and not forced:
             column: BooleanColumn | CategoryColumn | ClockColumn | TextColumn
-            column = BooleanColumn(name, conventions.missing)
+            column = BooleanColumn(name, notation.missing)
         elif declared:
-            column = category_column(name, words, conventions.missing)
+            column = category_column(name, words, notation.missing)
         elif found := (
-            _number_column(name, cells, words, conventions)
-            or _date_column(name, cells, words, conventions)
+            _number_column(name, cells, words, notation)
+            or _date_column(name, cells, words, notation)
         ):
             return found
         elif words.sample and all(split_clock(text) is not None for text in words.values):
-            column = ClockColumn(name, conventions.missing)
-        elif found := _duration_column(name, cells, words, conventions.missing):
+            column = ClockColumn(name, notation.missing)
+        elif found := _duration_column(name, cells, words, notation.missing):
             return found
         elif _is_free_text(words):
-            column = TextColumn(name, conventions.missing)
+            column = TextColumn(name, notation.missing)
         else:
-            column = category_column(name, words, conventions.missing)
+            column = category_column(name, words, notation.missing)
         return Inferred(column, column.read(cells))
 
 
@@ -169,9 +169,9 @@ def category_column(name: Hashable, words: Words, missing: frozenset[str]) -> Ca
     return CategoryColumn(name, missing, levels)
 
 
-def _plain_column(name: Hashable, cells: Cells, conventions: Conventions) -> Inferred | None:
+def _plain_column(name: Hashable, cells: Cells, notation: Notation) -> Inferred | None:
     """The quick cases: typed cells, and text that a program wrote."""
-    missing = conventions.missing
+    missing = notation.missing
     if pa.types.is_boolean(cells.type):
         return Inferred(BooleanColumn(name), BooleanColumn(name).read(cells))
     if pa.types.is_timestamp(cells.type):
@@ -179,16 +179,16 @@ def _plain_column(name: Hashable, cells: Cells, conventions: Conventions) -> Inf
     if pa.types.is_duration(cells.type):
         return Inferred(DurationColumn(name, missing), DurationColumn(name, missing).read(cells))
     if is_numeric(cells):
-        column = conventions.number_column(name, Spelling())
+        column = notation.number_column(name, Spelling())
         return _with_thousands(column, column.read(cells))
     if not _may_be_numbers(cells):
         moments = None if missing or cells.null_count == len(cells) else read_iso(cells)
         return None if moments is None else _dates(DateColumn(name), cells, moments)
-    spelling = conventions.plain_spelling(cells)
+    spelling = notation.plain_spelling(cells)
     values = read_plain(cells, {spelling.decimal: True}, missing) if spelling else None
     if spelling is None or values is None:
         return None
-    column = conventions.number_column(name, spelling)
+    column = notation.number_column(name, spelling)
     values = column.clean(values)
     if np.isnan(values).all() or (_is_whole(values) and _has_padded_codes(cells)):
         return None
@@ -216,7 +216,7 @@ def _with_thousands(column: NumberColumn, values: Array) -> Inferred:
 
 
 def _number_column(
-    name: Hashable, cells: Cells, words: Words, conventions: Conventions
+    name: Hashable, cells: Cells, words: Words, notation: Notation
 ) -> Inferred | None:
     if 2 * sum(split_number(text) is not None for text in words.sample) <= len(words.sample):
         return None
@@ -227,14 +227,12 @@ def _number_column(
     strays = words.strays_among(set(numbers))
     if strays is None or (all(map(str.isdigit, numbers)) and _has_padded_codes(cells)):
         return None
-    column = conventions.number_column(name, conventions.spelling_of(numbers, unit))
+    column = notation.number_column(name, notation.spelling_of(numbers, unit))
     column = replace(column, missing=column.missing | {fold(text) for text in strays})
     return replace(_with_thousands(column, column.read(cells)), strays=strays)
 
 
-def _date_column(
-    name: Hashable, cells: Cells, words: Words, conventions: Conventions
-) -> Inferred | None:
+def _date_column(name: Hashable, cells: Cells, words: Words, notation: Notation) -> Inferred | None:
     if 2 * sum(bool(split_date(text)) for text in words.sample) <= len(words.sample):
         return None
     dates = {text: date for text in words.values if (date := split_date(text))}
@@ -243,9 +241,9 @@ def _date_column(
         return None
     orders = orders_shown(dates.values())
     if not orders and any(len(set(date.values())) > 1 for date in dates.values()):
-        orders = conventions.date_orders
+        orders = notation.date_orders
     order: Order | None = next(iter(orders)) if len(orders) == 1 else None
-    column = DateColumn(name, conventions.missing | {fold(text) for text in strays}, order)
+    column = DateColumn(name, notation.missing | {fold(text) for text in strays}, order)
     moments = read_moments(cells, order, column.missing)
     return replace(_dates(column, cells, moments), strays=strays)
 
@@ -272,7 +270,7 @@ def _zone(cells: Cells, moments: Moments) -> str | None:
 def _duration_column(
     name: Hashable, cells: Cells, words: Words, missing: frozenset[str]
 ) -> Inferred | None:
-    """The likes of 3m and 6m may be metres or months, and a few such as 60:40 may be ratios."""
+    """Cells such as 3m and 6m may be metres or months, and a few such as 60:40 may be ratios."""
     fitting = [text for text in words.sample if split_duration(text)]
     if 2 * len(fitting) <= len(words.sample) or all(map(_ONE_LETTER_UNIT.fullmatch, fitting)):
         return None
