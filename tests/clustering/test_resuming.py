@@ -1,0 +1,77 @@
+"""An interrupted clustering goes on where it stopped."""
+
+from contextlib import nullcontext
+from importlib import import_module
+
+import numpy as np
+import pytest
+from mlflow import MlflowClient
+
+import automl
+from automl.workflows.cluster import ClusterProgress
+
+
+class Interrupting(ClusterProgress):
+    def __init__(self, at=None):
+        self.at, self.notes = at, []
+
+    def noted(self, note):
+        self.notes.append(note)
+
+    def trial_ended(self, trial):
+        if trial.number == self.at:
+            raise KeyboardInterrupt
+
+
+class Counting:
+    """Fits in this process, and keeps count."""
+
+    def __init__(self, work):
+        self.work, self.jobs, self.fits = work, [], 0
+
+    def submit(self, job):
+        self.jobs.append(job)
+
+    def collect(self, deadline):
+        job, self.fits = self.jobs.pop(0), self.fits + 1
+        return [(job, self.work(job))]
+
+
+@pytest.fixture
+def cluster(planted, tmp_path, monkeypatch):
+    def start_workers(work, *_):
+        run.executor = Counting(work)
+        return nullcontext(run.executor)
+
+    def run(progress, **options):
+        options |= {"families": "kmeans", "tracking_uri": run.uri}
+        return automl.cluster(run.frame, progress=progress, **options)
+
+    run.frame, _ = planted.blobs(np.random.default_rng(0), 3, rows=120)
+    run.uri = f"sqlite:///{tmp_path / 'mlflow.db'}"
+    monkeypatch.setattr(import_module("automl.workflows.cluster"), "start_workers", start_workers)
+    return run
+
+
+def test_it_ends_as_an_unbroken_one_in_the_same_runs(cluster, find, tmp_path):
+    with pytest.raises(KeyboardInterrupt) as caught:
+        cluster(Interrupting(at=3), trials=7)
+    assert "resume" in caught.value.__notes__[0]
+    result = cluster(progress := Interrupting(), trials=7)
+    assert "Resuming" in progress.notes[0]
+    assert cluster.executor.fits == 3
+
+    unbroken = find(cluster.frame, trials=7, families=["kmeans"])
+    assert result.leaderboard["params"].tolist() == [trial.params for trial, _ in unbroken.ranking]
+    np.testing.assert_array_equal(result.labels, unbroken.labels)
+    client = MlflowClient(cluster.uri)
+    runs = client.search_runs([client.get_run(result.run_id).info.experiment_id])
+    assert [run.info.status for run in runs] == ["FINISHED"] * (7 + 2)  # the study and the search
+    assert not (tmp_path / ".automl").exists()
+
+
+def test_with_its_budget_used_up_it_ends_on_the_trials_that_it_has(cluster):
+    with pytest.raises(KeyboardInterrupt):
+        cluster(Interrupting(at=2), budget="1h")
+    result = cluster(Interrupting(), budget="1s")
+    assert (result.trials["complete"], cluster.executor.fits, result.version) == (3, 0, 1)

@@ -1,0 +1,94 @@
+"""What a study is charged for its trials, and how long it lets their fits run."""
+
+import math
+import time
+from dataclasses import replace
+
+import pytest
+
+from automl.execution.jobs import Config, Failure, Outcome
+from automl.families.catalog import FAMILIES
+from automl.tuning.budget import Budget, StudyLimits
+from automl.tuning.checkpoint import Checkpoint
+from automl.tuning.constants import LEAST_FINAL_SHARE, TRIAL_OVERHEAD
+from automl.tuning.costs import Costs
+from automl.tuning.deadline import Deadline
+from automl.tuning.proposals import Proposal
+from automl.tuning.trials import Origin
+
+LIMITS = StudyLimits(trials=10, inner_rows=(100, 100), seconds=60, fit_limit=10, shared_rate=0.5)
+SHARED = Proposal(Config.of(FAMILIES["tree"], {}), Origin.PORTFOLIO, tier=2)
+OWN = replace(SHARED, origin=Origin.TPE)
+
+
+class SecondPerHundredRows(Costs):
+    def guess(self, config, rows):
+        return rows / 100
+
+
+def budget_of(cached=(), **limits):
+    return Budget(replace(LIMITS, **limits), SecondPerHundredRows(None), cached=cached)
+
+
+def fits(*seconds):
+    return [Outcome(None, 0, each) for each in seconds]
+
+
+def test_a_running_trial_holds_its_predicted_cost_and_is_then_charged_its_measured_one():
+    budget = budget_of()
+    budget.start(OWN)
+    assert (budget.unspent, budget.left) == (60, pytest.approx(58 - TRIAL_OVERHEAD))
+    budget.charge(OWN, fits(3, 3))
+    assert budget.unspent == budget.left == pytest.approx(54 - TRIAL_OVERHEAD)
+    assert budget.fit_seconds(OWN.config) == pytest.approx(3)
+
+
+@pytest.mark.parametrize(
+    ("proposal", "cached", "charged"), [(OWN, (), 8), (SHARED, (), 4), (OWN, [(OWN.config, 0)], 5)]
+)
+def test_a_study_pays_part_of_a_shared_fit_and_none_of_a_cached_one(proposal, cached, charged):
+    budget = budget_of(cached)
+    budget.start(proposal)
+    budget.charge(proposal, fits(3, 5))
+    assert budget.unspent == pytest.approx(60 - charged - TRIAL_OVERHEAD)
+
+
+@pytest.mark.parametrize(("failure", "predicted"), [(Failure.late(7), 7), (Failure.crash(7), 1)])
+def test_a_time_out_tells_how_slow_a_fit_is_and_a_crash_does_not(failure, predicted):
+    budget = budget_of()
+    budget.start(OWN)
+    budget.charge(OWN, [failure])
+    assert budget.fit_seconds(OWN.config) == pytest.approx(predicted)
+
+
+def test_a_study_by_trials_learns_nothing_from_the_clock():
+    budget = budget_of(seconds=math.inf, fit_limit=math.inf)
+    budget.start(OWN)
+    budget.charge(OWN, fits(30, 30))
+    assert (budget.fit_seconds(OWN.config), budget.limit(OWN, reserve=0)) == (1, math.inf)
+
+
+def test_only_a_studys_own_fits_get_less_time_as_it_runs_short():
+    budget = budget_of()
+    assert budget.limit(SHARED, reserve=0) == budget.limit(SHARED, reserve=60) == 10
+    assert 10 > budget.limit(OWN, reserve=0) > budget.limit(OWN, reserve=60) > 1
+
+
+def test_over_the_fit_limit_only_a_learner_that_can_stop_early_is_tried():
+    booster = replace(SHARED, config=Config.of(FAMILIES["lightgbm"], {}))
+    tight, hopeless = budget_of(fit_limit=0.6), budget_of(fit_limit=0.1)
+    assert (tight.fits_limit(SHARED), tight.fits_limit(booster)) == (False, True)
+    assert not hopeless.fits_limit(booster)
+    assert hopeless.fits_limit(replace(booster, tier=1))
+
+
+def test_a_resumed_search_gives_its_final_study_a_share_past_the_deadline(monkeypatch):
+    monkeypatch.setattr(time, "monotonic", lambda: 1000.0)
+    deadline = Deadline(Checkpoint(), seconds=100, spent=40)
+    assert (deadline.left, deadline.start_final_study()) == (60, 60)
+
+    checkpoint = Checkpoint()
+    checkpoint.outer_seconds.set(80)
+    late = Deadline(checkpoint, seconds=100, spent=130)
+    assert (late.left, late.start_final_study()) == (-30, pytest.approx(20))
+    assert late.hard_left > late.left == pytest.approx(100 * LEAST_FINAL_SHARE)

@@ -1,0 +1,71 @@
+"""Which trials a study's scheduler chooses, when every fit takes a stated time."""
+
+import math
+from collections import Counter
+
+import numpy as np
+import pytest
+
+from automl.execution.fit_cache import FitCache, InlineExecutor
+from automl.tuning.budget import Budget, StudyLimits
+from automl.tuning.checkpoint import Checkpoint
+from automl.tuning.costs import Costs
+from automl.tuning.deadline import Deadline
+from automl.tuning.proposals import PICKED, Proposal, SearchSpace
+from automl.tuning.scheduler import Options, Scheduler
+from automl.tuning.study import run_studies
+from automl.tuning.supervised import SupervisedStudy
+from automl.tuning.trials import Objective, Origin
+
+
+class OneSecond(Costs):
+    def guess(self, config, rows):
+        return 1.0
+
+
+@pytest.fixture(scope="module")
+def plan(customers, planned):
+    families = ("linear", "tree", "naive_bayes")
+    return planned(customers(rows=90), trials=1, families=families, outer_folds=3)[0]
+
+
+def schedule(plan, trials=50, seconds=math.inf, picks=()):
+    """Runs a study of three inner folds, in which each fit and each refit counts as a second."""
+    objective = Objective(plan.data, plan.splits.final, plan.metric)
+    limits = StudyLimits(trials, (60, 60, 60), seconds, refits=((90, 1.0),))
+    budget = Budget(limits, OneSecond(None), timer=lambda fit: 1.0)
+    space, options = SearchSpace(plan.families, frozenset()), Options(0, every_family_first=True)
+    scheduler, checkpoint = Scheduler(objective, space, budget, options, picks), Checkpoint()
+    fits = FitCache(InlineExecutor(plan.data), checkpoint, seed=0)
+    study = SupervisedStudy(scheduler, fits, checkpoint, window=2, listener=lambda *_: None)
+    run_studies([study], fits, Deadline(checkpoint))
+    return study
+
+
+def test_each_named_family_comes_first_and_the_samplers_get_the_last_trials(plan):
+    trials = schedule(plan, trials=8).trials
+    assert len({(trial.family, str(trial.params)) for trial in trials}) == len(trials) == 8
+    assert {trial.family for trial in trials[:3]} == set(plan.families)
+    assert Origin.PORTFOLIO not in {trial.origin for trial in trials[-2:]}
+
+
+def test_a_timed_study_spends_its_seconds_but_keeps_enough_to_refit_the_winner(plan):
+    scheduler = schedule(plan, seconds=30).scheduler
+    assert 1 <= scheduler.reserve <= scheduler.budget.unspent < 10
+
+
+def test_the_sampled_trials_go_to_the_family_that_fits_the_table(plan):
+    trials = schedule(plan, trials=20).trials
+    sampled = Counter(trial.family for trial in trials if trial.origin is not Origin.PORTFOLIO)
+    assert sampled["linear"] > sampled["tree"]  # the target is linear in its columns
+
+
+def test_a_study_that_can_afford_nothing_still_tries_one_configuration(plan):
+    [trial] = schedule(plan, seconds=0.1).trials
+    assert np.isfinite(trial.result.score)
+
+
+def test_the_final_study_tries_the_outer_studies_favourite_whatever_it_costs(plan):
+    config = SearchSpace(plan.families, frozenset()).nearest("tree", {"min_samples_leaf": 7})
+    [trial] = schedule(plan, seconds=0.1, picks=[Proposal(config, Origin.TPE, PICKED)]).trials
+    assert (trial.family, trial.params, trial.origin) == ("tree", config.params, Origin.TPE)
