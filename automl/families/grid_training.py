@@ -6,20 +6,23 @@ and a fit that would overrun its time limit lays it over that time.
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import islice
 from time import perf_counter
-from typing import Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from automl.families.family import Sample, Trained
 from automl.families.stopping import EarlyStopping, Rounds
-from automl.runtime.grid_networks import GridNetwork, Layer
+from automl.runtime.grid_networks import GridNetwork
 from automl.runtime.predictors import FromMargins
 from automl.runtime.task import Array
 from automl.spaces.space import Params
+
+if TYPE_CHECKING:
+    from automl.families.network import GridArchitecture
 
 # The loss falls most as the rate does, and a recurrent network may start on a long plateau.
 ROUNDS = Rounds(most=16, patience=10, growth=0.0, own_schedule=True)
@@ -28,39 +31,14 @@ WARMING, COOLING = 0.1, 0.7  # the shares of the schedule in which the rate rise
 TRAINING_SHARE = 0.95  # of a time limit; the rest is for the last round's losses
 
 
-class Architecture(Protocol):
-    """All of a network but its output layer. Equal architectures share a compilation."""
-
-    def __hash__(self) -> int: ...
-
-    def build(self, grids: Any) -> Any:
-        """Apply Keras layers to a batch of grids, down to one vector for each."""
-
-    def export(self, weights: list[Array], statistics: list[Array]) -> tuple[Layer, ...]:
-        """The same layers in NumPy, from their trainable and their other variables."""
-
-
-@dataclass(frozen=True)
-class Problem:
-    grid: tuple[int, ...]
-    outputs: int  # 1 for regression, else the number of classes
-    batch: int
-
-
-class Batch(NamedTuple):
-    grids: Array
-    mask: Array  # for dropout
-    y: Array
-    weights: Array
-
-
 def train_network(
-    architecture: Architecture, params: Params, sample: Sample, stopping: EarlyStopping
+    architecture: "GridArchitecture", params: Params, sample: Sample, stopping: EarlyStopping
 ) -> Trained:
-    from automl.families.grid_trainer import compiled
 
-    outputs = sample.task.n_outputs
-    trainer = compiled(architecture, Problem(sample.matrix.shape[1:], outputs, batch_size(params)))
+    from automl.families.network import grid_trainer
+
+    shape = (batch_size(params), *sample.matrix.shape[1:])
+    trainer = grid_trainer(architecture, shape, sample.task.n_outputs)
     stopping.exclude_warm_up()
 
     rng = np.random.default_rng(sample.seed)
@@ -113,7 +91,7 @@ def schedule(steps: int, seconds: float) -> Iterator[float]:
 
 def _batches(
     params: Params, sample: Sample, mask_shape: tuple[int, int], rng: np.random.Generator
-) -> Iterator[Batch]:
+) -> Iterator[tuple[Array, ...]]:
     size, kept = batch_size(params), 1 - params.get("dropout", 0.1)
     weights = np.ones(len(sample.y)) if sample.weights is None else sample.weights
     waiting = np.empty(0, np.intp)
@@ -122,7 +100,7 @@ def _batches(
             waiting = np.concatenate([waiting, rng.permutation(len(sample.y))])
         rows, waiting = waiting[:size], waiting[size:]
         grids = shifted(sample.matrix[rows], params.get("shift", 0.0), rng)
-        yield Batch(grids, (rng.random(mask_shape) < kept) / kept, sample.y[rows], weights[rows])
+        yield grids, (rng.random(mask_shape) < kept) / kept, sample.y[rows], weights[rows]
 
 
 def shifted(grids: Array, share: float, rng: np.random.Generator) -> Array:

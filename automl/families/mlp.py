@@ -20,13 +20,13 @@ WATCHED_ROWS = 4000
 
 
 def train(params: Params, sample: Sample, stopping: EarlyStopping) -> Trained:
-    from automl.families.network import STEPS_PER_CALL, Architecture, Rates, compiled
+    from automl.families.network import STEPS_PER_CALL, Architecture, Rates, mlp_trainer
 
     batch = _batch_size(params)
     # Rounding the widths up lets folds and encodings that differ a little share a compilation.
     inputs = _rounded_up(sample.matrix.shape[1], 16)
     embedded = min(_rounded_up(sample.layout.continuous, 8), EMBEDDED_COLUMNS)
-    trainer = compiled(
+    trainer = mlp_trainer(
         Architecture(
             inputs=inputs,
             embedded=embedded if params.get("embedding") == "periodic" else 0,

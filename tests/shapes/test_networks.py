@@ -18,14 +18,14 @@ from automl.explain.permutation_importance import THOROUGH
 from automl.families import grid_training
 from automl.families.catalog import FAMILIES, choose_families
 from automl.families.cnn import Convolutional
-from automl.families.grid_training import ROUNDS, Batch, Problem, shifted
+from automl.families.grid_training import ROUNDS, shifted
 from automl.families.lstm import Recurrent
 from automl.model_selection.metrics import mean_scores
 from automl.model_selection.nesting import StudySplit
 from automl.model_selection.splits import Fold, Rows
 from automl.runtime.classification import Binary
 from automl.runtime.encoding.grids import GridEncoder
-from automl.runtime.encoding.options import Training
+from automl.runtime.encoding.transformer import Training
 from automl.runtime.errors import AutoMLError
 from automl.runtime.features import Features
 from automl.runtime.shapes import image_positions, sequence_positions
@@ -183,13 +183,13 @@ def test_the_rate_falls_to_zero_by_the_last_step_or_second(monkeypatch, seconds,
     ],
 )
 def test_numpy_predicts_what_keras_does(architecture, grid):
-    from automl.families.grid_trainer import compiled
+    from automl.families.network import grid_trainer
 
-    rng, trainer = np.random.default_rng(0), compiled(architecture, Problem(grid, 3, 8))
+    rng, trainer = np.random.default_rng(0), grid_trainer(architecture, (8, *grid), 3)
     grids, mask = rng.normal(1, 2, (8, *grid)), np.ones(trainer.mask_shape)
     state = trainer.initial_state(rng)
     for _ in range(5):
-        state = trainer.advance(state, Batch(grids, mask, np.arange(8) % 3, np.ones(8)), 0.05, 0.1)
+        state = trainer.advance(state, (grids, mask, np.arange(8) % 3, np.ones(8)), 0.05, 0.1)
 
     expected, _ = trainer.model.stateless_call(state.weights, state.statistics, [grids, mask])
     assert np.ptp(np.array(expected), axis=0).min() > 0.05
