@@ -99,7 +99,7 @@ def _fit(data: Dataset, job: Job) -> Fitted:
     weighted = data.favouring_recent(rows, half_life) if half_life else data
     trend = _trend(weighted, rows, coding) if params.get("trend") else None
     y = _encoded(data, rows, coding, trend)
-    matrix = encoder.fit_transform(_training(weighted, rows, y, seed))
+    matrix = encoder.fit_transform(_training(weighted, rows, y, derive_seed(job.seed, train.key)))
     sample = _sample(weighted, rows, y, matrix, encoder, seed)
 
     watched = [request.test for request in job.requests if request.rounds is None and family.rounds]
