@@ -10,6 +10,7 @@ from importlib import import_module
 import numpy as np
 
 from automl.execution.jobs import Diagnostics, EvaluationRequest, Failure, Job, Outcome, derive_seed
+from automl.execution.step_cache import StepCache
 from automl.explain.permutation_importance import (
     THOROUGH,
     SampleSize,
@@ -60,9 +61,10 @@ def run_job(data: Dataset, job: Job) -> list[Outcome] | Failure:
         return Failure(f"{type(error).__name__}: {error}", time.perf_counter() - started)
 
 
-def _training(data: Dataset, rows: Array, y: Array, seed: int) -> Training:
-    folds = cross_fits(data, rows, seed)
-    return Training(data.features.take(rows), data.task.as_columns(y), data.weights_of(rows), folds)
+def _training(data: Dataset, rows: Array, y: Array, seed: int) -> tuple[Training, StepCache]:
+    inputs = data.task.as_columns(y), data.weights_of(rows), cross_fits(data, rows, seed)
+    step_cache = StepCache(data.features, rows, *inputs)
+    return Training(data.features.take(rows), *inputs, step_cache), step_cache
 
 
 def targets_of(data: Dataset, rows: Array) -> Array:
@@ -99,7 +101,10 @@ def _fit(data: Dataset, job: Job) -> Fitted:
     weighted = data.favouring_recent(rows, half_life) if half_life else data
     trend = _trend(weighted, rows, coding) if params.get("trend") else None
     y = _encoded(data, rows, coding, trend)
-    matrix = encoder.fit_transform(_training(weighted, rows, y, derive_seed(job.seed, train.key)))
+    # Not seeded by the configuration, so that all fits on these rows can share their steps.
+    training, step_cache = _training(weighted, rows, y, derive_seed(job.seed, train.key))
+    matrix = encoder.fit_transform(training)
+    del training  # it holds a copy of the rows
     sample = _sample(weighted, rows, y, matrix, encoder, seed)
 
     watched = [request.test for request in job.requests if request.rounds is None and family.rounds]
@@ -113,7 +118,8 @@ def _fit(data: Dataset, job: Job) -> Fitted:
     one_class = isinstance(coding, ClassCoding) and len(coding.present) == 1
     train_with = _train_on_one_class if one_class else family.train
     trained = train_with(learner_params(params), sample, stopping)
-    seconds = time.perf_counter() - started - stopping.warm_up_seconds
+    # Refits are planned from this time, and on their new rows they will find nothing cached.
+    seconds = time.perf_counter() - started - stopping.warm_up_seconds + step_cache.saved_seconds
     return Fitted(
         lambda rounds: Member(encoder, trained(rounds), coding, trend),
         stopping,

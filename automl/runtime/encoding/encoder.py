@@ -87,7 +87,9 @@ class Encoder:
 
 
 def _fit(step: Transformer, parts: list[Array], training: Training) -> tuple[Transformer, Array]:
-    return step, step.fit_transform(_joined(parts), training)
+    output = step.fit_transform(_joined(parts), training)
+    output.flags.writeable = False  # later fits may share it
+    return step, output
 
 
 def _write(blocks: dict[Block, list[Any]], step: Transformer, output: list[Any]) -> None:
