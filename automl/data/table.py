@@ -210,9 +210,14 @@ def _digest(
     target: Target | None = None,
     design: Sequence[Array | None] = (),
 ) -> str:
+    """Runs store this hash, so the text that is hashed must stay the same in every release."""
     levels = [getattr(column, "levels", ()) for column in schema.columns]
-    described = (schema.names, features.kinds.tolist(), levels, features.texts, target)
-    digest = hashlib.sha256(ascii(described).encode())
+    columns = ", ".join(map(ascii, (schema.names, features.kinds.tolist(), levels, features.texts)))
+    predicted = "None"
+    if target is not None:
+        task = f"<Task.{target.task.name.upper()}: {target.task.name!a}>"
+        predicted = f"Target(name={target.name!a}, task={task}, classes={target.classes!a})"
+    digest = hashlib.sha256(f"({columns}, {predicted})".encode())
     for array in (features.values, *design):
         digest.update(b"-" if array is None else np.ascontiguousarray(array).data)
     return digest.hexdigest()
