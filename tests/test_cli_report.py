@@ -9,7 +9,7 @@ from click.testing import CliRunner
 from automl.cli.main import main
 from automl.report.search.leaderboard import ranked
 from automl.text import number
-from automl.tracking.searches import Standing
+from automl.tracking.searches import LeaderboardRow
 from automl.tracking.store import open_store
 
 
@@ -97,9 +97,9 @@ def test_mistakes_get_a_message(invoke, arguments, message):
 
 def test_a_lucky_pruned_trial_does_not_outrank_a_complete_one():
     trials = [("failed", float("nan")), ("pruned", 0.1), ("complete", 0.9), ("complete", 0.5)]
-    standings = [
-        Standing(at, "tree", "tpe", state, False, score, 0, 0, {}, None)
+    rows = [
+        LeaderboardRow(at, "tree", "tpe", state, False, score, 0, 0, {}, None)
         for at, (state, score) in enumerate(trials)
     ]
-    assert [each.number for each in ranked(standings, "rmse")] == [3, 2, 1, 0]
-    assert [each.number for each in ranked(standings, "r2")] == [2, 3, 1, 0]
+    assert [each.number for each in ranked(rows, "rmse")] == [3, 2, 1, 0]
+    assert [each.number for each in ranked(rows, "r2")] == [2, 3, 1, 0]

@@ -11,7 +11,7 @@ from automl.cli.tables import aligned
 from automl.text import number, printable
 
 if TYPE_CHECKING:
-    from automl.tracking.searches import Search, Standing
+    from automl.tracking.searches import LeaderboardRow, Search
 
 
 @click.command("leaderboard", short_help="Rank a search's trials by their selection scores.")
@@ -40,7 +40,7 @@ def command(
 ) -> None:
     """Rank the trials of the latest search or clustering called NAME, or of the latest of all.
 
-    These are selection scores. They chose the winner, so they flatter it: the score to quote is
+    These are selection scores. They chose the winner, so they are optimistic: the score to quote is
     the estimate.
 
     \b
@@ -48,32 +48,32 @@ def command(
       automl leaderboard churn --top 5 --params
     """
     from automl.report.search.leaderboard import higher_is_better, ranked
-    from automl.tracking.searches import find_search, read_standings
+    from automl.tracking.searches import find_search, read_leaderboard
     from automl.tracking.store import open_store
 
     store = open_store(tracking_uri, create=False)
     search = find_search(store, name, version)
-    standings = ranked(read_standings(store, search, study), search.metric)
+    leaderboard = ranked(read_leaderboard(store, search, study), search.metric)
     better = "higher" if higher_is_better(search.metric) else "lower"
     click.echo(printable(f"Study {study} of {search}"))
     click.echo(printable(f"Selection scores: {search.metric}, where {better} is better"))
     click.echo()
     shown = [
         _row(rank, each, params)
-        for rank, each in enumerate(standings, start=1)
+        for rank, each in enumerate(leaderboard, start=1)
         if rank <= (top or rank) or each.is_winner
     ]
     headings = [key for key in shown[0] if any(row[key] for row in shown)] if shown else []
     click.echo(aligned([headings, *([row[key] for key in headings] for row in shown)]))
-    if hidden := len(standings) - len(shown):
+    if hidden := len(leaderboard) - len(shown):
         click.echo(f"... and {hidden:,} more. --top 0 shows all.")
     click.echo()
-    if any(each.is_winner and each.origin == "ensemble" for each in standings[1:]):
+    if any(each.is_winner and each.origin == "ensemble" for each in leaderboard[1:]):
         click.echo("The top score is partly luck, so only a clear lead beats the ensemble.")
     click.echo(_caution(search))
 
 
-def _row(rank: int, trial: "Standing", params: bool) -> dict[str, str]:
+def _row(rank: int, trial: "LeaderboardRow", params: bool) -> dict[str, str]:
     from automl.report.page import assignments
     from automl.report.search.leaderboard import ran_out_of_time
 
@@ -93,7 +93,7 @@ def _row(rank: int, trial: "Standing", params: bool) -> dict[str, str]:
 
 
 def _caution(search: "Search") -> str:
-    caution = "Selection scores chose the winner, so they flatter it."
+    caution = "Selection scores chose the winner, so they are optimistic."
     key, metrics = f"outer_{search.metric}", search.run.data.metrics
     if key not in metrics:  # a clustering has no outer folds
         return caution

@@ -32,7 +32,7 @@ class Search:
 
 
 @dataclass(frozen=True)
-class Standing:
+class LeaderboardRow:
     """A trial, as a leaderboard shows it. A score that it does not have is NaN."""
 
     number: int
@@ -87,7 +87,7 @@ def read_artifact(store: Store, search: Search, name: str) -> bytes:
         return store.download(f"{search.run.info.artifact_uri}/{name}", folder).read_bytes()
 
 
-def read_standings(store: Store, search: Search, study: str) -> list[Standing]:
+def read_leaderboard(store: Store, search: Search, study: str) -> list[LeaderboardRow]:
     """The trials of one of the search's studies, in no order."""
     info = search.run.info
 
@@ -102,13 +102,13 @@ def read_standings(store: Store, search: Search, study: str) -> list[Standing]:
         raise AutoMLError(f"The search of {search} has no study {study!r}. Use one of: {known}.")
     winner = studies[study].data.params.get("winner")
     trials = find("trial", f" and tags.`automl.study` = '{study}'")
-    return [_standing(run, search.metric, winner) for run in trials]
+    return [_row(run, search.metric, winner) for run in trials]
 
 
-def _standing(run: Run, metric: str, winner: str | None) -> Standing:
+def _row(run: Run, metric: str, winner: str | None) -> LeaderboardRow:
     tags, metrics = run.data.tags, run.data.metrics
     number, family = int(tags["automl.number"]), tags["automl.family"]
-    return Standing(
+    return LeaderboardRow(
         number=number,
         family=family,
         origin=tags["automl.origin"],

@@ -64,6 +64,8 @@ class ClusterResult(Result):
     ----------
     found : bool
         Whether the table has clusters. If not, every row is in cluster 0.
+    task, metric : str
+        Always "clustering" and "cluster_score".
     rows, n_clusters : int
         How many rows there are, and in how many clusters.
     clusters : list of Cluster

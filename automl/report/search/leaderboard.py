@@ -7,7 +7,7 @@ import pandas as pd
 
 from automl.execution.jobs import Failure
 from automl.model_selection.metrics import METRICS
-from automl.tracking.searches import Standing
+from automl.tracking.searches import LeaderboardRow
 from automl.tuning.trials import Objective, State, StudyResult, Trial
 
 _ERRORS = {name for name, metric in METRICS.items() if not metric.higher_is_better}
@@ -18,33 +18,33 @@ def higher_is_better(metric: str) -> bool:
     return metric not in _ERRORS
 
 
-def ran_out_of_time(trial: Trial | Standing) -> bool:
+def ran_out_of_time(trial: Trial | LeaderboardRow) -> bool:
     """Such a trial is recorded as failed, though nothing went wrong with it."""
     return trial.error == Failure.late().cause
 
 
-def ranked(standings: Iterable[Standing], metric: str) -> list[Standing]:
+def ranked(rows: Iterable[LeaderboardRow], metric: str) -> list[LeaderboardRow]:
     """The best first. A pruned trial was scored on one fold only, so it follows the complete."""
     sign, states = -1 if higher_is_better(metric) else 1, list(State)
 
-    def place(each: Standing) -> tuple[int, float, int]:
+    def place(each: LeaderboardRow) -> tuple[int, float, int]:
         error = math.inf if math.isnan(each.selection) else sign * each.selection
         return states.index(State(each.state)), error, each.number
 
-    return sorted(standings, key=place)
+    return sorted(rows, key=place)
 
 
 def leaderboard_of(study: StudyResult) -> pd.DataFrame:
     metric = study.objective.metric.name
-    standings = (_standing(study.objective, trial, study.winner) for trial in study.trials)
-    frame = pd.DataFrame([vars(each) for each in ranked(standings, metric)])
+    rows = (_row(study.objective, trial, study.winner) for trial in study.trials)
+    frame = pd.DataFrame([vars(each) for each in ranked(rows, metric)])
     names = {"number": "trial", **{key: f"{key}_{metric}" for key in ("selection", "training")}}
     return frame.rename(columns=names).set_axis(pd.RangeIndex(1, len(frame) + 1, name="rank"))
 
 
-def _standing(objective: Objective, trial: Trial, winner: Trial) -> Standing:
+def _row(objective: Objective, trial: Trial, winner: Trial) -> LeaderboardRow:
     result = trial.result
-    return Standing(
+    return LeaderboardRow(
         number=trial.number,
         family=trial.family,
         origin=trial.origin.value,

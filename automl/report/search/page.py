@@ -17,8 +17,8 @@ from automl.report.page import render
 from automl.report.search.columns import describe_columns
 from automl.report.search.families import describe_families
 from automl.report.search.fit import ClassFit, ValueFit, describe_classes, describe_values
-from automl.report.search.metrics import recomputation
 from automl.report.search.progress import describe_history
+from automl.report.search.recomputation import recomputation
 from automl.report.search.result import SearchResult
 from automl.tuning.finished import FinishedSearch
 from automl.tuning.nested import NestedResult, OuterFoldResult

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from automl.data.table import Table
-from automl.data.writing import write_csv
+from automl.data.writing import csv_text
 from automl.model_selection.intervals import Estimate
 from automl.model_selection.metrics.metric import WEIGHTED, Metric
 
@@ -67,9 +67,9 @@ def _class_lines(table: Table, code: str) -> tuple[list[str], list[str]]:
 
 def _as_written(table: Table) -> tuple[list[str], list[str]]:
     """Each class as `predictions.csv` spells it, and its column of probabilities there."""
-    target, text = table.target, io.StringIO()
-    write_csv(pd.DataFrame({"truth": target.task.labels(np.arange(len(target.classes)))}), text)
-    labels = [label for [label] in csv.reader(io.StringIO(text.getvalue(), newline=""))][1:]
+    target = table.target
+    text = csv_text(pd.DataFrame({"truth": target.task.labels(np.arange(len(target.classes)))}))
+    labels = [label for [label] in csv.reader(io.StringIO(text, newline=""))][1:]
     return labels, target.task.output_names
 
 
