@@ -10,10 +10,12 @@ import time
 from contextlib import ExitStack
 
 import pytest
+from click.testing import CliRunner
 from distributed import Client, LocalCluster, get_worker
 from distributed.core import Status
 
 import automl
+from automl.cli.main import main
 from automl.execution import dask_cluster as dask_workers
 from automl.execution.jobs import Config, Job
 from automl.families.catalog import FAMILIES
@@ -75,6 +77,13 @@ def test_a_cluster_that_loses_a_worker_finds_what_local_workers_find(searched, d
         client.wait_for_workers(2, timeout=120)
         result = automl.search(searched.file, "y", progress=Killing(workers[0], 5), **options)
         assert len(client.nthreads()) == 1
+        clustering = ["cluster", str(searched.file), "--name=parts", "--trials=3", "--json"]
+        clustering += ["--tracking-uri", options["tracking_uri"]]
+        remote, local = (
+            json.loads(CliRunner().invoke(main, [*clustering, *workers]).stdout)
+            for workers in (["--cluster", address], ["--jobs=1"])
+        )
+        assert (remote["families"], remote["trials"]["complete"]) == (local["families"], 3)
         time.sleep(0.5)  # for the scheduler to notice that the search has left
         kept = client.run_on_scheduler(lambda dask_scheduler: list(dask_scheduler.worker_plugins))
         [left] = client.run(lambda: dict(os.environ)).values()

@@ -76,8 +76,8 @@ def promote(store: Store, name: str, version: int) -> int | None:
 def _add_version(
     store: Store, name: str, package: Package, run_id: str, tags: Mapping[str, str], judge: Judge
 ) -> Any:
-    target = package.model.target.name
-    tags = {**tags, TARGET_TAG: str(target), "automl.format": str(MODEL_FORMAT)}
+    target = package.target
+    tags = {**tags, TARGET_TAG: target, "automl.format": str(MODEL_FORMAT)}
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch, "model")
         save_checked(package, folder, run_id)

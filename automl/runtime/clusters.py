@@ -7,15 +7,12 @@ import numpy as np
 import pandas as pd
 from sklearn.impute import KNNImputer
 
-from .classification import Multiclass
 from .encoding.categories import CommonLevels, level_keys
 from .errors import AutoMLError
 from .features import Features
 from .schema import Schema
-from .target import Target
 from .task import Array
 
-CLUSTERS = "(clusters)"  # stands where a predictor has the name of its target
 ROWS_AT_ONCE, CELLS_AT_ONCE = 10_000, 500_000
 
 
@@ -75,10 +72,6 @@ class ClusterModel:
     schema: Schema
     coordinates: Coordinates
     partition: Partition
-
-    @property
-    def target(self) -> Target:
-        return Target(CLUSTERS, Multiclass(tuple(range(self.partition.numbers.max() + 1))))
 
     def predict(self, frame: pd.DataFrame, interval: float | None = None) -> pd.DataFrame:
         """A column `prediction` with each row's cluster, under the index of `frame`."""

@@ -7,10 +7,9 @@ from pathlib import Path
 
 from mlflow.models import Model as MlflowModel
 
-from automl.runtime.clusters import CLUSTERS
 from automl.runtime.errors import AutoMLError
 from automl.serving.loading import load_saved
-from automl.tracking.registry import downloaded
+from automl.tracking.registry import NO_TARGET, downloaded
 from automl.tracking.store import Store
 
 # What predicting needs. The records of the training rows that lie beside these stay in the store.
@@ -44,7 +43,7 @@ def export_model(store: Store, model: str, folder: Path) -> Export:
             _publish(source, folder.resolve())
         except OSError as error:
             raise AutoMLError(f"Cannot export to {folder}: {error.strerror or error}.") from None
-    is_unpooled = "fewest_rows_per_level" not in metadata and metadata["target"] != CLUSTERS
+    is_unpooled = "fewest_rows_per_level" not in metadata and metadata["target"] != NO_TARGET
     return Export(uri, tuple(metadata["rows_kept_by"]), is_unpooled)
 
 

@@ -16,7 +16,7 @@ from automl.data.training_profile import PROFILE_FILE, TrainingProfile
 from automl.explain.reason_columns import reason_columns
 from automl.families.libraries import installed_builds
 from automl.runtime.classification import classification
-from automl.runtime.clusters import CLUSTERS
+from automl.runtime.clusters import ClusterModel
 from automl.runtime.encoding.bounds import Bounds
 from automl.runtime.errors import AutoMLError
 from automl.runtime.features import Features
@@ -32,7 +32,7 @@ MODEL_FORMAT = 1
 
 class TargetInfo(NamedTuple):
     name: Hashable
-    task: str  # "binary", "multiclass" or "regression"
+    task: str  # "binary", "multiclass", "regression", or "clustering", which has no name
     classes: tuple[Any, ...]  # of two, the positive one comes last
 
 
@@ -74,8 +74,14 @@ class LoadedModel:
         return input_names(self.schema.columns)
 
     @property
+    def is_clustering(self) -> bool:
+        return type(self._model).__name__ == ClusterModel.__name__  # the copy's class is not ours
+
+    @property
     def target(self) -> TargetInfo:
         """What is predicted: its `name`, `task` and `classes`."""
+        if self.is_clustering:
+            return TargetInfo(None, "clustering", ())
         target = self._model.target
         return TargetInfo(target.name, str(target.task), target.classes)
 
@@ -113,7 +119,7 @@ class LoadedModel:
         AutoMLError
             If a column is absent, or a cell cannot be read as it was in training.
         """
-        if explain and self.target.name == CLUSTERS:
+        if explain and self.is_clustering:
             raise AutoMLError(
                 f"{self.uri} is a clustering, which has no prediction to explain. Its report says "
                 "what sets each cluster apart."

@@ -22,6 +22,7 @@ from automl.runtime.model import Model
 from automl.runtime.schema import input_names
 from automl.serving.loading import MODEL_FORMAT, load_pyfunc
 from automl.tracking.environment import environment, errors_only
+from automl.tracking.registry import NO_TARGET
 
 _ALWAYS_REQUIRED = ("numpy", "pandas", "pyarrow", "scikit-learn", "scipy")
 
@@ -37,6 +38,15 @@ class Package:
     files: Mapping[str, bytes] = field(
         default_factory=dict
     )  # its training profile and row fingerprints
+
+    @property
+    def target(self) -> str:
+        """As the registry and the model's metadata name it."""
+        return str(self.model.target.name) if isinstance(self.model, Model) else NO_TARGET
+
+    @property
+    def task(self) -> str:
+        return str(self.model.target.task) if isinstance(self.model, Model) else "clustering"
 
 
 def save_checked(package: Package, folder: Path, run_id: str) -> None:
@@ -59,8 +69,8 @@ def save_checked(package: Package, folder: Path, run_id: str) -> None:
                 pip_requirements=_requirements(package.libraries),
                 metadata={
                     "automl_format": MODEL_FORMAT,
-                    "target": str(model.target.name),
-                    "task": str(model.target.task),
+                    "target": package.target,
+                    "task": package.task,
                     "columns": [str(name) for name in input_names(model.schema.columns)],
                     "rows_kept_by": list(package.rows_kept_by),
                     "fewest_rows_per_level": FEWEST_ROWS,

@@ -14,7 +14,6 @@ from mlflow.entities.model_registry import ModelVersion, RegisteredModel
 from mlflow.exceptions import MlflowException
 
 from automl.messages import message
-from automl.runtime.clusters import CLUSTERS
 from automl.runtime.errors import AutoMLError
 from automl.tracking.names import alternatives, check_is_valid
 from automl.tracking.store import Store
@@ -23,6 +22,7 @@ CHAMPION = "champion"
 CHALLENGER = "challenger"
 
 TARGET_TAG = "automl.target"
+NO_TARGET = "(clusters)"  # that tag's value for a clustering
 _VERSION_URI = re.compile(r"models:/+(?P<name>[^/@]+)(?:@(?P<alias>[^/]+)|/(?P<version>[^/]+))/?")
 _LOGGED_MODEL_URI = re.compile(r"models:/(m-[0-9a-f]{32})")
 
@@ -154,9 +154,9 @@ def _conflict(store: Store, name: str, target: str) -> str | None:
         return None
     if TARGET_TAG not in model.tags:
         return f"The name {name!r} belongs to a registered model that automl did not make."
-    if model.tags[TARGET_TAG] == CLUSTERS:
+    if model.tags[TARGET_TAG] == NO_TARGET:
         return f"The model {name!r} is a clustering, not a model of {target!r}."
-    if target == CLUSTERS:
+    if target == NO_TARGET:
         return f"The model {name!r} predicts {model.tags[TARGET_TAG]!r}, and is no clustering."
     return f"The model {name!r} predicts {model.tags[TARGET_TAG]!r}, not {target!r}."
 

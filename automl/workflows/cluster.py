@@ -16,9 +16,8 @@ from automl.recording import clustering as records
 from automl.recording.resuming import open_checkpoint
 from automl.report.clustering.page import cluster_report
 from automl.report.clustering.result import ClusterResult, make_result
-from automl.runtime.clusters import CLUSTERS
 from automl.tracking.names import check_is_valid, usable_name
-from automl.tracking.registry import check_name
+from automl.tracking.registry import NO_TARGET, check_name
 from automl.tracking.store import open_store
 from automl.tuning.optuna_records import quiet_optuna
 from automl.tuning.settings import Settings
@@ -60,6 +59,8 @@ def cluster(
 ) -> ClusterResult:
     """Search for clusters of rows, log every trial to MLflow, and register the winner.
 
+    If it is interrupted, the same call resumes it.
+
     Parameters
     ----------
     data : DataFrame, str or path
@@ -87,6 +88,8 @@ def cluster(
         Seeds the sample of rows, the samplers and the fits.
     jobs : int, optional
         Worker processes. By default there is one for each core, as far as memory allows.
+    cluster : str, optional
+        The address of a Dask scheduler, whose workers then do the fits in place of `jobs`.
     tracking_uri : str, optional
         The MLflow store. By default it is `MLFLOW_TRACKING_URI`, or else `mlflow.db`.
     progress : ClusterProgress, optional
@@ -127,7 +130,7 @@ def run_clustering(
 
     with quiet_optuna(), workers as executor, ExitStack() as stack:
         store = open_store(settings.tracking_uri, create=True)
-        check_name(store, name, CLUSTERS)
+        check_name(store, name, NO_TARGET)
         identity = records.identity_of(plan)
         checkpoint = stack.enter_context(
             open_checkpoint(store, name, identity, started, progress.noted)

@@ -97,6 +97,7 @@ def test_the_report_keeps_names_as_text_and_tells_no_rows_values(clustered):
 
 
 def test_the_other_commands_know_a_clustering(clustered):
+    assert automl.load("rings", clustered.uri).target.task == "clustering"
     for command in ("leaderboard", "models"):
         assert clustered.result["winner"]["family"] in invoke(command, "rings", *clustered.store)
     with pytest.raises(automl.AutoMLError, match="clustering"):

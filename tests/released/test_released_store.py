@@ -114,6 +114,7 @@ def test_it_recognises_its_training_rows(name):
 
 
 def test_its_clustering_notices_drift():
+    assert automl.load("segments").target.task == "clustering"
     assert automl.evaluate(MODELS["segments"], "new.csv").retrain
 
 
