@@ -42,10 +42,12 @@ def command(data: str, as_json: bool, **options: Any) -> None:
       automl cluster example:wine --trials 40
     """
     started = time.monotonic()
-    from automl.cli.cluster_progress import Watcher
+    from automl.cli.cluster_progress import ProgressPrinter
     from automl.cli.ticker import ticking
     from automl.workflows.cluster import cluster
 
     with ticking() as ticker:
-        result = cluster(data, progress=Watcher(ticker, started), started=started, **options)
+        result = cluster(
+            data, progress=ProgressPrinter(ticker, started), started=started, **options
+        )
     click.echo(json.dumps(result.to_dict()) if as_json else result)

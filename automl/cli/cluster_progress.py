@@ -11,7 +11,7 @@ from automl.tuning.trials import Trial
 from automl.workflows.cluster import ClusterProgress
 
 
-class Watcher(ClusterProgress):
+class ProgressPrinter(ClusterProgress):
     def __init__(self, ticker: Ticker, started: float) -> None:
         self._ticker = ticker
         self._started = started

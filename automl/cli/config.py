@@ -9,7 +9,7 @@ from click.core import ParameterSource
 
 from automl.runtime.errors import AutoMLError
 
-RIVALS = (("budget", "trials"), ("jobs", "cluster"))
+MUTUALLY_EXCLUSIVE = (("budget", "trials"), ("jobs", "cluster"))
 
 
 def _load(context: click.Context, _: click.Parameter, file: Path | None) -> None:
@@ -34,7 +34,7 @@ def without_overruled(options: dict[str, Any]) -> dict[str, Any]:
     source = click.get_current_context().get_parameter_source
     overruled = [
         other
-        for pair in RIVALS
+        for pair in MUTUALLY_EXCLUSIVE
         for one, other in (pair, pair[::-1])
         if (source(one), source(other))
         == (ParameterSource.COMMANDLINE, ParameterSource.DEFAULT_MAP)

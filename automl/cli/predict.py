@@ -69,7 +69,7 @@ def command(
     if output:
         output = output.expanduser()
         check_destination(output, Path(data).expanduser())
-    answers = predict_chunks(
+    predictions = predict_chunks(
         load_registered(model, tracking_uri),
         data,
         keep=keep,
@@ -79,7 +79,7 @@ def command(
         delimiter=delimiter,
         on_note=lambda note: click.echo(printable(for_command(note)), err=True),
     )
-    written = write_file(answers, output) if output else print_whole(answers)
+    written = write_file(predictions, output) if output else print_whole(predictions)
     if written.guarded:
         click.echo(
             f"Put an apostrophe before {count_of(written.guarded, 'cell')} that a spreadsheet "

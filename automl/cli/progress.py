@@ -11,7 +11,7 @@ from automl.tuning.progress import Progress
 from automl.tuning.trials import Objective, State, Trial
 
 
-class Watcher(Progress):
+class ProgressPrinter(Progress):
     def __init__(self, ticker: Ticker, started: float) -> None:
         self._ticker = ticker
         self._started = started
@@ -24,15 +24,15 @@ class Watcher(Progress):
         self._started -= plan.spent
         positive = f", positive class {target.classes[1]!r}" if target.task.is_binary else ""
         trials = f"{count_of(resources.trials or 0, 'trial')} a study"
-        sample_size = trials if resources.budget is None else f"{resources.budget:g} s"
-        self._budget = "" if resources.budget is None else f" of {sample_size}"
+        limit = trials if resources.budget is None else f"{resources.budget:g} s"
+        self._budget = "" if resources.budget is None else f" of {limit}"
         lines = [
             *map(for_command, table.notes),
             *(f"Warning: {for_command(warning)}" for warning in table.warnings),
             *table.far_values,
             f"Task   {target.task} on {target.name!r}{positive}, {len(plan.data):,} rows",
             f"Metric {plan.metric.name}",
-            f"Plan   {plan.splits}, then a final study; {sample_size}",
+            f"Plan   {plan.splits}, then a final study; {limit}",
         ]
         self._ticker.say("\n".join([columns_read(table.readings), "", *map(printable, lines), ""]))
 

@@ -1,4 +1,4 @@
-"""What a model's training columns looked like, in aggregates, and the score that it promised."""
+"""What a model's training columns looked like, in aggregates, and its reference score."""
 
 import io
 import json
@@ -56,35 +56,38 @@ class Tally:
 class TrainingProfile:
     quantiles: Array  # evenly spaced, and never the extremes
     tally: Tally
-    likeness: Array  # for each column, from 0 to 1: how alike the rows of one group are
+    likeness: Array  # each column's intraclass correlation: how alike the rows of a group are
     tallied_group_size: float  # of the group that a row is in, on average
     group_size: float  # the same over all rows, where only some were tallied
-    promise: ReferenceScore | None = None  # None for a clustering
+    reference: ReferenceScore | None = None  # None for a clustering
 
     @classmethod
     def of(
-        cls, features: Features, units: Array | None = None, promise: ReferenceScore | None = None
+        cls,
+        features: Features,
+        groups: Array | None = None,
+        reference: ReferenceScore | None = None,
     ) -> "TrainingProfile":
-        """Rows of one of the `units` are a group, or copies."""
-        units = np.arange(len(features)) if units is None else units
+        """`groups` has each row's group, where duplicate rows count as one group."""
+        groups = np.arange(len(features)) if groups is None else groups
         rows = some_rows(*features.values.shape)
         values = comparable(features.take(rows))
         for column in features.columns_of(Kind.CATEGORY):
             levels = np.nan_to_num(features.values[:, column], nan=-1).astype(int) + 1
-            values[(~is_shared(levels, units) & (levels > 0))[rows], column] = UNSEEN
+            values[(~is_shared(levels, groups) & (levels > 0))[rows], column] = UNSEEN
         quantiles = _quantiles(values)
         return cls(
             quantiles,
             Tally.of(values, features.kinds, quantiles),
-            _likeness(values, quantiles, units[rows]),
-            typical_size(units[rows]),
-            typical_size(units),
-            promise,
+            _likeness(values, quantiles, groups[rows]),
+            typical_size(groups[rows]),
+            typical_size(groups),
+            reference,
         )
 
     def to_bytes(self) -> bytes:
         fields = asdict(self)
-        fields |= fields.pop("tally")
+        fields |= fields.pop("tally") | {"promise": fields.pop("reference")}  # as models store it
         arrays = {key: each for key, each in fields.items() if isinstance(each, np.ndarray)}
         return pack(arrays, {key: each for key, each in fields.items() if key not in arrays})
 
@@ -92,8 +95,8 @@ class TrainingProfile:
     def from_bytes(cls, content: bytes) -> "TrainingProfile":
         fields = unpack(content)
         tally = Tally(*map(fields.pop, ("rows", "missing", "unseen", "cumulative")))
-        promise = fields.pop("promise")
-        return cls(**fields, tally=tally, promise=promise and ReferenceScore(**promise))
+        reference = fields.pop("promise")
+        return cls(**fields, tally=tally, reference=reference and ReferenceScore(**reference))
 
 
 def pack(arrays: Mapping[str, Array], facts: Mapping[str, Any]) -> bytes:
@@ -137,17 +140,17 @@ def rounded(values: Array) -> Array:
         return values.astype(np.float32)
 
 
-def typical_size(units: Array) -> float:
-    sizes = np.bincount(units).astype(float)
-    return float(sizes @ sizes / len(units))
+def typical_size(groups: Array) -> float:
+    sizes = np.bincount(groups).astype(float)
+    return float(sizes @ sizes / len(groups))
 
 
-def is_shared(codes: Array, units: Array) -> Array:
-    """Whether another unit has a row's code too. The share of such rows is that of fresh ones
+def is_shared(codes: Array, groups: Array) -> Array:
+    """Whether another group has a row's code too. The share of such rows is that of fresh ones
     whose code is known (Good and Turing's estimate)."""
-    holder = np.zeros(codes.max() + 1, dtype=units.dtype)
-    holder[codes] = units
-    return np.asarray((np.bincount(codes, holder[codes] != units) > 0)[codes])
+    holder = np.zeros(codes.max() + 1, dtype=groups.dtype)
+    holder[codes] = groups
+    return np.asarray((np.bincount(codes, holder[codes] != groups) > 0)[codes])
 
 
 def _quantiles(values: Array) -> Array:
@@ -163,16 +166,16 @@ def _events(values: Array, quantiles: Array) -> Iterator[Array]:
         yield values <= quantile
 
 
-def _likeness(values: Array, quantiles: Array, units: Array) -> Array:
+def _likeness(values: Array, quantiles: Array, groups: Array) -> Array:
     """The largest share of any tallied event's variance that lies between groups."""
-    order = np.argsort(units, kind="stable")
-    _, starts, sizes = np.unique(units[order], return_index=True, return_counts=True)
-    if len(sizes) > 0.95 * len(units):
+    order = np.argsort(groups, kind="stable")
+    _, starts, sizes = np.unique(groups[order], return_index=True, return_counts=True)
+    if len(sizes) > 0.95 * len(groups):
         return np.ones(values.shape[1])
     values, likeness = values[order], np.zeros(values.shape[1])
     for event in (np.isnan(values), *_events(values, quantiles)):
         share = event.mean(axis=0)
         shares = np.add.reduceat(event, starts, dtype=np.int32) / sizes[:, None]
-        between = sizes @ (shares - share) ** 2 / len(units)
+        between = sizes @ (shares - share) ** 2 / len(groups)
         likeness = np.maximum(likeness, between / np.maximum(share * (1 - share), 1e-12))
     return likeness

@@ -1,4 +1,4 @@
-"""Whether a model scores worse on new rows than its search promised."""
+"""Whether a model scores worse on new rows than its reference score."""
 
 from dataclasses import dataclass
 
@@ -10,7 +10,7 @@ from automl.model_selection.metrics import Metric
 from automl.model_selection.predictions import LabelledPredictions
 from automl.runtime.task import Array
 
-FEWEST_ROWS, FEWEST_UNITS, FEWEST_OF_A_CLASS = 20, 5, 5
+FEWEST_ROWS, FEWEST_GROUPS, FEWEST_OF_A_CLASS = 20, 5, 5
 
 
 @dataclass(frozen=True)
@@ -21,33 +21,33 @@ class Score:
     high: float
     rows: int
     conclusive: bool  # whether there were rows enough to trust the interval
-    decayed: bool  # whether all of its interval is worse than all of the promised one
+    decayed: bool  # whether all of its interval is worse than all of the reference
 
 
 def score_against(
-    promise: ReferenceScore,
+    reference: ReferenceScore,
     metric: Metric,
     labelled: LabelledPredictions,
-    units: Array,
+    groups: Array,
     inflation: float = 1.0,
 ) -> Score:
-    """`inflation` multiplies the variance, for rows that are alike in ways that `units` miss."""
+    """`inflation` multiplies the variance, for rows that are alike in ways that `groups` miss."""
     if np.isnan(metric.score(labelled)):
-        return Score(metric.name, np.nan, np.nan, np.nan, len(units), False, False)
-    found = estimate(metric, OuterPredictions([labelled], [units], 1), seed=0)
-    reaches = np.array([found.low, found.high]) - found.value
-    low, high = np.clip(found.value + reaches * inflation**0.5, *metric.bounds).tolist()
-    conclusive = _is_enough(labelled, units)
-    is_worse = high < promise.low if metric.higher_is_better else low > promise.high
+        return Score(metric.name, np.nan, np.nan, np.nan, len(groups), False, False)
+    found = estimate(metric, OuterPredictions([labelled], [groups], 1), seed=0)
+    half_widths = np.array([found.low, found.high]) - found.value
+    low, high = np.clip(found.value + half_widths * inflation**0.5, *metric.bounds).tolist()
+    conclusive = _is_enough(labelled, groups)
+    is_worse = high < reference.low if metric.higher_is_better else low > reference.high
     return Score(
-        metric.name, found.value, low, high, len(units), conclusive, bool(conclusive and is_worse)
+        metric.name, found.value, low, high, len(groups), conclusive, bool(conclusive and is_worse)
     )
 
 
-def _is_enough(labelled: LabelledPredictions, units: Array) -> bool:
-    """A bootstrap cannot see the luck in a handful of rows, or of rows of one of two classes."""
-    if len(units) < FEWEST_ROWS or len(np.unique(units)) < FEWEST_UNITS:
+def _is_enough(labelled: LabelledPredictions, groups: Array) -> bool:
+    """Whether there are enough rows, groups and rows of each of two classes to bootstrap."""
+    if len(groups) < FEWEST_ROWS or len(np.unique(groups)) < FEWEST_GROUPS:
         return False
     if not labelled.task.is_binary:
         return True
-    return all(len(np.unique(units[labelled.y == label])) >= FEWEST_OF_A_CLASS for label in (0, 1))
+    return all(len(np.unique(groups[labelled.y == label])) >= FEWEST_OF_A_CLASS for label in (0, 1))

@@ -30,12 +30,12 @@ class ColumnDrift:
 
 @dataclass(frozen=True)
 class Share:
-    """A share of rows, and how many independent rows it is worth."""
+    """A proportion of rows, and its effective sample size."""
 
     value: Array
     rows: Array
 
-    def chance(self, other: "Share") -> Array:
+    def p_value(self, other: "Share") -> Array:
         """The p-value of the two being equal, by a G-test with Yates's correction."""
         total = np.maximum(self.rows + other.rows, 1e-12)
         pooled = (self.value * self.rows + other.value * other.rows) / total
@@ -80,7 +80,7 @@ def find_drift(
 
     level = FALSE_ALARMS / len(names) / 3
     ranges = len(profile.quantiles) * (len(profile.quantiles) + 1) / 2
-    time = profile.promise and profile.promise.time
+    time = profile.reference and profile.reference.time
     is_time = (features.kinds == Kind.DATE) | [str(name) == time for name in names]
     has_values = (old.missing < old.rows) & (new.missing < new.rows)
     alarms = {
@@ -119,7 +119,7 @@ def _of_present(counts: Array, tally: Tally) -> Array:
 
 def _differ(before: Share, after: Share, level: float) -> Array:
     is_material = abs(after.value - before.value) >= MATERIAL - 1e-9
-    return np.asarray(is_material & (before.chance(after) < level))
+    return np.asarray(is_material & (before.p_value(after) < level))
 
 
 def _largest_change(drift: ColumnDrift) -> float:

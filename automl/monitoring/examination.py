@@ -28,7 +28,7 @@ def examine(model: LoadedModel, table: RawTable) -> Evaluation:
     compared = _rows_to_compare(model, features)
     groups = None if groups is None else groups[compared]
     columns = find_drift(profile, model.schema.names, features.take(compared), groups)
-    scoring = score_labelled(model, profile.promise, table) if profile.promise else Scoring()
+    scoring = score_labelled(model, profile.reference, table) if profile.reference else Scoring()
 
     notes = [*table.notes, *scoring.notes]
     if len(sample) < len(table):
@@ -49,7 +49,7 @@ def examine(model: LoadedModel, table: RawTable) -> Evaluation:
         trained_on=scoring.trained_on,
         unknown_labels=scoring.unknown_labels,
         score=scoring.score,
-        promise=profile.promise,
+        promise=profile.reference,
         columns=columns,
         notes=notes,
     )
@@ -59,10 +59,8 @@ def _rows_to_compare(model: LoadedModel, features: Features) -> Array:
     """Leave out the training rows, which would hide drift in a file that grows by the month.
     Keep them if no others remain, or if duplicates are so common that new rows would go too."""
     rows = np.arange(len(features))
-    if (
-        model.profile.promise is None
-        or (fingerprints := fingerprints_of(model)).twin_share > FEW_DUPLICATES
-    ):
+    fingerprints = model.profile.reference and fingerprints_of(model)  # a clustering has none
+    if not fingerprints or fingerprints.duplicate_share > FEW_DUPLICATES:
         return rows
     fresh = rows[~fingerprints.has_seen(fingerprints.hasher.rows(features))]
     return fresh if len(fresh) else rows

@@ -21,6 +21,7 @@ from automl.runtime.task import Array
 from automl.serving.loading import LoadedModel
 
 FINGERPRINTS_FILE = "ledger.npz"
+_STORED_SHARE = "twin_share"  # that file's key for `duplicate_share`
 
 MOST_PREDICTIONS = 40_000  # numbers, over all rows, classes and repeats
 BLOCK_CELLS = 500_000
@@ -35,6 +36,8 @@ class OuterFold:
 
 @dataclass(frozen=True)
 class Hasher:
+    """Hashes rows, labels and groups to 32 bits."""
+
     salt: int
 
     def rows(self, features: Features) -> Array:
@@ -67,12 +70,14 @@ class Hasher:
 
 @dataclass(frozen=True)
 class RowFingerprints:
+    """Saved with a model, to recognise its training rows later without keeping them."""
+
     salt: int
     group: str | None  # the column that named the groups
     is_forward: bool  # whether its outer predictions learned from earlier rows only
     seen_rows: Array  # sorted
     seen_groups: Array
-    twin_share: float  # of the rows: those that equal another by chance, as fresh ones would
+    duplicate_share: float  # of the rows: those that equal another by chance, as fresh ones would
     # The entries: all rows of a small table, and a sample of a large one.
     rows: Array
     labelled: Array
@@ -81,15 +86,15 @@ class RowFingerprints:
     weighting: Array | None = None  # None without weights, and in the first release's models
 
     @classmethod
-    def of(cls, table: Table, units: Array, folds: Sequence[OuterFold]) -> "RowFingerprints":
+    def of(cls, table: Table, groups: Array, folds: Sequence[OuterFold]) -> "RowFingerprints":
         """Outer predictions are kept for the table's excerpt, or as many as there is room for."""
-        features, excerpt, groups = table.features, table.excerpt, table.excerpt.group_cells
+        features, excerpt, cells = table.features, table.excerpt, table.excerpt.group_cells
         hasher = Hasher(int(table.digest[:14], 16))
         hashes = hasher.rows(features)
         repeats, width = max(each.repeat for each in folds) + 1, table.target.task.n_outputs
-        judged = excerpt.rows[np.isin(excerpt.rows, np.concatenate([each.rows for each in folds]))]
+        tested = excerpt.rows[np.isin(excerpt.rows, np.concatenate([each.rows for each in folds]))]
         room = max(MOST_PREDICTIONS // (repeats * width), 500)
-        entries = judged[np.argsort(hashes[judged], kind="stable")[:room]]
+        entries = tested[np.argsort(hashes[tested], kind="stable")[:room]]
         predictions = np.full((repeats, len(entries), width), np.nan)
         thresholds = np.full((repeats, len(entries)), np.nan)
         for outer in folds:
@@ -99,13 +104,13 @@ class RowFingerprints:
         codes, seen = pd.factorize(hashes)
         return cls(
             salt=hasher.salt,
-            group=None if groups is None else str(excerpt.group),
+            group=None if cells is None else str(excerpt.group),
             is_forward=table.times is not None,
             seen_rows=np.sort(seen),
             seen_groups=np.empty(0, np.uint32)
-            if groups is None
-            else np.unique(hasher.groups(groups)),
-            twin_share=float(is_shared(codes, units).mean()),
+            if cells is None
+            else np.unique(hasher.groups(cells)),
+            duplicate_share=float(is_shared(codes, groups).mean()),
             rows=hashes[entries],
             labelled=hasher.labelled(hashes[entries], table.y[entries], table.target.classes),
             predictions=predictions,
@@ -138,14 +143,16 @@ class RowFingerprints:
         arrays = {key: each for key, each in vars(self).items() if isinstance(each, np.ndarray)}
         for key in ("seen_rows", "seen_groups"):  # gaps are small numbers, which compress
             arrays[key] = np.diff(arrays[key], prepend=np.uint32(0))
-        return pack(arrays, {key: each for key, each in vars(self).items() if key not in arrays})
+        facts = {key: each for key, each in vars(self).items() if key not in arrays}
+        facts[_STORED_SHARE] = facts.pop("duplicate_share")
+        return pack(arrays, facts)
 
     @classmethod
     def from_bytes(cls, content: bytes) -> "RowFingerprints":
         fields = unpack(content)
         for key in ("seen_rows", "seen_groups"):
             fields[key] = fields[key].cumsum(dtype=np.uint32)
-        return cls(**fields)
+        return cls(duplicate_share=fields.pop(_STORED_SHARE), **fields)
 
 
 def fingerprints_of(model: LoadedModel) -> RowFingerprints:

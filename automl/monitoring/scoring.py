@@ -33,11 +33,11 @@ class Scoring:
     labelled: int = 0
     trained_on: int = 0  # labelled rows that were left out because the model learned from them
     unknown_labels: int = 0  # labelled rows of no class that the model knows
-    new_classes: bool = False  # whether those are too many to be slips or rarities
+    new_classes: bool = False  # whether those are too many to be typos or rare classes
     notes: list[str] = field(default_factory=list)
 
 
-def score_labelled(model: LoadedModel, promise: ReferenceScore, raw: RawTable) -> Scoring:
+def score_labelled(model: LoadedModel, reference: ReferenceScore, raw: RawTable) -> Scoring:
     y = _read_labels(model, raw)
     is_labelled = ~np.isnan(y)
     if not is_labelled.any():
@@ -51,7 +51,7 @@ def score_labelled(model: LoadedModel, promise: ReferenceScore, raw: RawTable) -
         scoring.notes.append(f"Left out {count_of(unknown, 'row')} with a label unknown to it.")
 
     rows = np.flatnonzero(is_labelled & ~is_unknown)
-    weights = _read_weights(model, promise, raw, rows, scoring.notes)
+    weights = _read_weights(model, reference, raw, rows, scoring.notes)
     rows = rows[weights[rows] > 0]
     rows = rows[some_rows(len(rows), len(raw.names))]
     features = model.read(take_rows(raw, rows).to_frame())
@@ -62,12 +62,14 @@ def score_labelled(model: LoadedModel, promise: ReferenceScore, raw: RawTable) -
         return scoring
 
     truth = y[rows].astype(int) if model.target.classes else y[rows]
-    answers = LabelledPredictions(
+    labelled_rows = LabelledPredictions(
         model.task, truth, model.outputs(features), weights[rows], model.threshold
     )
-    units, inflation = _units(model, promise, take_rows(raw, rows), scoring.notes)
-    metric = metrics_for(model.task)[promise.metric]
-    return replace(scoring, score=score_against(promise, metric, answers, units, inflation))
+    groups, inflation = _bootstrap_groups(model, reference, take_rows(raw, rows), scoring.notes)
+    metric = metrics_for(model.task)[reference.metric]
+    return replace(
+        scoring, score=score_against(reference, metric, labelled_rows, groups, inflation)
+    )
 
 
 def take_rows(raw: RawTable, rows: Array) -> RawTable:
@@ -79,14 +81,14 @@ def find_column(raw: RawTable, name: object) -> int | None:
 
 
 def read_group_codes(model: LoadedModel, raw: RawTable) -> Array | None:
-    promise = model.profile.promise
-    position = find_column(raw, promise.group if promise else None)
+    reference = model.profile.reference
+    position = find_column(raw, reference.group if reference else None)
     return None if position is None else read_groups(raw.cells(position), _markers(model))[0]
 
 
 def _markers(model: LoadedModel) -> frozenset[str]:
-    promise = model.profile.promise
-    return frozenset(promise.missing if promise else ())
+    reference = model.profile.reference
+    return frozenset(reference.missing if reference else ())
 
 
 def _read_labels(model: LoadedModel, raw: RawTable) -> Array:
@@ -107,49 +109,49 @@ def _read_labels(model: LoadedModel, raw: RawTable) -> Array:
 def _are_new_classes(model: LoadedModel, unknown: int, labelled: int) -> bool:
     before = Share(np.zeros(()), np.array(model.profile.tally.rows / model.profile.group_size))
     after = Share(np.array(unknown / labelled), np.array(labelled / model.profile.group_size))
-    return bool(after.value >= MATERIAL_UNKNOWN and before.chance(after) < FALSE_ALARMS)
+    return bool(after.value >= MATERIAL_UNKNOWN and before.p_value(after) < FALSE_ALARMS)
 
 
 def _read_weights(
-    model: LoadedModel, promise: ReferenceScore, raw: RawTable, rows: Array, notes: list[str]
+    model: LoadedModel, reference: ReferenceScore, raw: RawTable, rows: Array, notes: list[str]
 ) -> Array:
     weights = np.ones(len(raw))
-    if (position := find_column(raw, promise.weight)) is not None and len(rows):
+    if (position := find_column(raw, reference.weight)) is not None and len(rows):
         notation = Notation.of(raw, _markers(model))
-        weights[rows] = read_weights(promise.weight, raw.cells(position), rows, notation)
-    elif promise.weight is not None:
-        notes.append(f"The promise was weighted by {promise.weight!r}, and this score is not.")
+        weights[rows] = read_weights(reference.weight, raw.cells(position), rows, notation)
+    elif reference.weight is not None:
+        notes.append(f"The promise was weighted by {reference.weight!r}, and this score is not.")
     return weights
 
 
 def _trained_on(fingerprints: RowFingerprints, features: Features, notes: list[str]) -> Array:
-    """Where rows are often equal by chance, leaving out all that match would keep only the rare."""
+    """Which rows to leave out as training rows. None are, if chance duplicates explain them."""
     is_seen = fingerprints.has_seen(fingerprints.hasher.rows(features))
     if not is_seen.any():
         return is_seen
     seen = count_of(is_seen.sum(), "row")
-    if is_seen.mean() > 1.5 * fingerprints.twin_share:
+    if is_seen.mean() > 1.5 * fingerprints.duplicate_share:
         notes.append(f"Left out {seen} that the model was trained on.")
         return is_seen
     notes.append(
         f"Kept {seen} equal to a training row, as rows of this table often are by chance. "
-        "If the model was trained on them, the score flatters it."
+        "If the model was trained on them, the score is optimistic."
     )
     return np.zeros_like(is_seen)
 
 
-def _units(
-    model: LoadedModel, promise: ReferenceScore, raw: RawTable, notes: list[str]
+def _bootstrap_groups(
+    model: LoadedModel, reference: ReferenceScore, raw: RawTable, notes: list[str]
 ) -> tuple[Array, float]:
-    """What to resample, and by how much the variance is still too small."""
-    groups, position = read_group_codes(model, raw), find_column(raw, promise.group)
-    if groups is None or position is None:
-        if promise.group is not None:
-            notes.append(f"Without the groups in {promise.group!r}, the interval is made wider.")
+    """The groups to resample, and a factor that widens the variance if the true ones are absent."""
+    codes, position = read_group_codes(model, raw), find_column(raw, reference.group)
+    if codes is None or position is None:
+        if reference.group is not None:
+            notes.append(f"Without the groups in {reference.group!r}, the interval is made wider.")
         return np.arange(len(raw)), min(model.profile.group_size, len(raw))
     if known := fingerprints_of(model).has_seen_groups(raw.cells(position)).sum():
         notes.append(
             f"Kept {count_of(known, 'new row')} of groups that the model was trained on. "
             "The promise is for new groups, which may score worse."
         )
-    return pd.factorize(groups)[0], 1.0
+    return pd.factorize(codes)[0], 1.0

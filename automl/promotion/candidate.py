@@ -19,7 +19,7 @@ RENUMBERED = (
 
 
 def register_winner(store: Store, name: str, run_id: str, search: FinishedSearch) -> Registration:
-    """Can be repeated for a run, after a kill at any point, and then ends as it would have."""
+    """Register the model and apply the gate. Safe to repeat after an interruption."""
     table, plan, winner = search.table, search.plan, search.winner
     estimate = search.performance.estimate
     tags = {
@@ -65,18 +65,18 @@ def outer_folds(search: FinishedSearch) -> list[OuterFold]:
 
 
 def describe_training(search: FinishedSearch) -> dict[str, bytes]:
-    """The files by which later rows, and later versions, are set beside this one."""
+    """The files with which new rows, and later versions, are compared with this model."""
     table, plan = search.table, search.plan
-    estimate, excerpt, units = search.performance.estimate, table.excerpt, plan.data.groups
+    estimate, excerpt, groups = search.performance.estimate, table.excerpt, plan.data.groups
     group, weight = (
         None if each is None else str(each) for each in (excerpt.group, excerpt.weight)
     )
     figures = (estimate.value, estimate.low, estimate.high)
     time = None if (at := plan.data.time_column) is None else str(table.schema.names[at])
-    promise = ReferenceScore(
+    reference = ReferenceScore(
         plan.metric.name, *figures, group, weight, sorted(excerpt.missing), time
     )
     return {
-        PROFILE_FILE: TrainingProfile.of(table.features, units, promise).to_bytes(),
-        FINGERPRINTS_FILE: RowFingerprints.of(table, units, outer_folds(search)).to_bytes(),
+        PROFILE_FILE: TrainingProfile.of(table.features, groups, reference).to_bytes(),
+        FINGERPRINTS_FILE: RowFingerprints.of(table, groups, outer_folds(search)).to_bytes(),
     }

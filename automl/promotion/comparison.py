@@ -33,14 +33,12 @@ class ChampionPredictions:
         threshold: float,
     ) -> "ChampionPredictions":
         """Stored predictions where `entries` has one. `predict` takes positions in `rows`."""
-        predictions, thresholds = (
-            fingerprints.predictions[:, entries],
-            fingerprints.thresholds[:, entries],
-        )
+        predictions = fingerprints.predictions[:, entries]
+        thresholds = fingerprints.thresholds[:, entries]
         predictions[:, entries < 0] = np.nan
-        # Both kinds of row are thinned alike, so that the mix stays that of the table.
-        lots = np.random.default_rng(0).random(len(rows))
-        is_drawn = lots * is_fresh.sum() < MOST_FRESH_ROWS
+        # Both kinds of row are subsampled alike, so that the mix stays that of the table.
+        draws = np.random.default_rng(0).random(len(rows))
+        is_drawn = draws * is_fresh.sum() < MOST_FRESH_ROWS
         fresh = np.flatnonzero(is_fresh & is_drawn)
         predictions[:, fresh], thresholds[:, fresh] = predict(fresh), threshold
         return cls(rows[is_drawn], predictions[:, is_drawn], thresholds[:, is_drawn])
@@ -62,19 +60,17 @@ class PairedPredictions:
 
     @classmethod
     def of(
-        cls, folds: Sequence[OuterFold], champion_predictions: ChampionPredictions, metric: Metric
+        cls, folds: Sequence[OuterFold], champion: ChampionPredictions, metric: Metric
     ) -> "PairedPredictions":
         paired = cls([], [], [])
         for fold in folds:
-            repeat = fold.repeat % len(champion_predictions.predictions)
-            known = np.flatnonzero(~np.isnan(champion_predictions.predictions[repeat, :, 0]))
-            rows, ours, at = np.intersect1d(
-                fold.rows, champion_predictions.rows[known], return_indices=True
-            )
+            repeat = fold.repeat % len(champion.predictions)
+            known = np.flatnonzero(~np.isnan(champion.predictions[repeat, :, 0]))
+            rows, ours, at = np.intersect1d(fold.rows, champion.rows[known], return_indices=True)
             labelled = fold.labelled.take(ours)
             if len(rows) and not np.isnan(metric.score(labelled)):
-                predictions = champion_predictions.predictions[repeat, known[at]]
-                thresholds = champion_predictions.thresholds[repeat, known[at]]
+                predictions = champion.predictions[repeat, known[at]]
+                thresholds = champion.thresholds[repeat, known[at]]
                 paired.rows.append(rows)
                 paired.challenger.append(labelled)
                 paired.champion.append(
@@ -86,12 +82,12 @@ class PairedPredictions:
     def distinct_rows(self) -> Array:
         return np.unique(np.concatenate([np.empty(0, int), *self.rows]))
 
-    def gain(self, metric: Metric, units: Array, seed: int) -> Estimate:
-        """The challenger's lead. A fold counts by its rows, since some may have kept only a few."""
+    def gain(self, metric: Metric, groups: Array, seed: int) -> Estimate:
+        """How much better the challenger scores, with each fold weighted by its rows."""
         present, sizes = self.distinct_rows, [len(rows) for rows in self.rows]
-        _, codes = np.unique(units[present], return_inverse=True)
-        own_units = [codes[np.searchsorted(present, rows)] for rows in self.rows]
-        judged = OuterPredictions(
-            self.challenger, own_units, round(len(present) / np.mean(sizes)), sizes
+        _, codes = np.unique(groups[present], return_inverse=True)
+        fold_groups = [codes[np.searchsorted(present, rows)] for rows in self.rows]
+        outer = OuterPredictions(
+            self.challenger, fold_groups, round(len(present) / np.mean(sizes)), sizes
         )
-        return gain(metric, judged, self.champion, seed)
+        return gain(metric, outer, self.champion, seed)

@@ -1,4 +1,4 @@
-"""The champion gate: a new version is set beside the champion on rows that neither learned from."""
+"""The champion gate: compares a new version with the champion on rows that neither learned from."""
 
 from collections.abc import Hashable
 from contextlib import suppress
@@ -26,43 +26,48 @@ from automl.serving.loading import LoadedModel
 from automl.text import count_of
 from automl.tuning.planning import SearchPlan
 
-FEWEST_ROWS, FEWEST_UNITS = 30, 5
+FEWEST_ROWS, FEWEST_GROUPS = 30, 5
 TIE = 1e-9  # of the score: sums taken in another order differ by less
 
 
 def judge(champion: LoadedModel, table: Table, plan: SearchPlan, folds: list[OuterFold]) -> Gate:
+    """Pass the new version if it scores at least as well as the champion.
+
+    It is refused without a score if the two cannot be compared, if they share too few
+    out-of-sample rows, or if its outputs mean something else. `Gate.reason` says which.
+    """
     metric = plan.metric
-    if ruling := _ruling_without_rows(champion, table, metric):
-        return ruling
+    if decision := _decide_from_settings(champion, table, metric):
+        return decision
     features = _read(champion, table)
     paired = PairedPredictions.of(
         folds, _champion_predictions(champion, table, features, folds), metric
     )
     rows = paired.distinct_rows
-    units = len(np.unique(plan.data.groups[rows]))
+    groups = len(np.unique(plan.data.groups[rows]))
     # A table smaller than the limit must still be able to win on itself.
     needed = min(FEWEST_ROWS, len(np.unique(np.concatenate([fold.rows for fold in folds]))))
-    if len(rows) < needed or units < min(FEWEST_UNITS, plan.data.groups.max() + 1):
+    if len(rows) < needed or groups < min(FEWEST_GROUPS, plan.data.groups.max() + 1):
         return Gate(
-            False, _too_few(fingerprints_of(champion), table, len(rows), units), rows=len(rows)
+            False, _too_few(fingerprints_of(champion), table, len(rows), groups), rows=len(rows)
         )
     if change := changed_outputs(champion, table, features, paired):
         return Gate(False, change, rows=len(rows))
-    lead = paired.gain(metric, plan.data.groups, plan.options.seed)
-    is_tie = abs(lead.value) <= TIE * abs(metric.score(paired.challenger[0]))
-    passed = is_tie or lead.value > 0
+    gain = paired.gain(metric, plan.data.groups, plan.options.seed)
+    is_tie = abs(gain.value) <= TIE * abs(metric.score(paired.challenger[0]))
+    passed = is_tie or gain.value > 0
     outcome = "the same as" if is_tie else "better than" if passed else "worse than"
     reason = (
         f"It scores {outcome} the champion on {count_of(len(rows), 'row')} that both predicted "
         "out of sample."
     )
     figures = (
-        (0.0, 0.0, 0.0) if is_tie and not any(lead.folds) else (lead.value, lead.low, lead.high)
+        (0.0, 0.0, 0.0) if is_tie and not any(gain.folds) else (gain.value, gain.low, gain.high)
     )
     return Gate(passed, reason, None, len(rows), metric.name, *figures)
 
 
-def _ruling_without_rows(champion: LoadedModel, table: Table, metric: Metric) -> Gate | None:
+def _decide_from_settings(champion: LoadedModel, table: Table, metric: Metric) -> Gate | None:
     excerpt, ours, theirs = table.excerpt, table.target.classes, champion.target.classes
     if bool(ours) != bool(theirs):
         tasks = f"from {champion.target.task} to {table.target.task}"
@@ -83,19 +88,18 @@ def _ruling_without_rows(champion: LoadedModel, table: Table, metric: Metric) ->
     if absent := [name for name, at in positions.items() if at is None]:
         return Gate(False, f"The champion needs {listing(absent)}, which this table lacks.")
     if (group := fingerprints_of(champion).group) is not None and not _keeps_groups(group, excerpt):
-        return Gate(
-            False,
-            message(
-                "The champion was validated with {group!r} and this search was not, ", group=group
-            )
-            + "so its outer predictions may have learned from the groups that they judge.",
+        reason = message(
+            "The champion was validated with {group!r} and this search was not, so its outer "
+            "predictions may have learned from the groups that they judge.",
+            group=group,
         )
+        return Gate(False, reason)
     if fingerprints_of(champion).is_forward and table.times is None:
-        return Gate(
-            False,
-            message("The champion was validated with {time} and this search was not, ")
-            + "so its outer predictions have learned from later rows.",
+        reason = message(
+            "The champion was validated with {time} and this search was not, so its outer "
+            "predictions have learned from later rows."
         )
+        return Gate(False, reason)
     return None
 
 
@@ -126,7 +130,7 @@ def _champion_predictions(
             # The champion's own folds cut through these groups.
             entries, is_known = np.where(is_split, -1, entries), is_known | is_split
     is_fresh = ~is_known & np.isin(rows, np.concatenate([fold.rows for fold in folds]))
-    champion_predictions = ChampionPredictions.of(
+    found = ChampionPredictions.of(
         fingerprints,
         rows,
         entries,
@@ -135,16 +139,12 @@ def _champion_predictions(
         champion.threshold,
     )
     classes = table.target.classes
-    return (
-        champion_predictions.recoded(class_codes(classes, champion.target.classes))
-        if classes
-        else champion_predictions
-    )
+    return found.recoded(class_codes(classes, champion.target.classes)) if classes else found
 
 
 def _read(champion: LoadedModel, table: Table) -> Features:
-    """The excerpt as the champion reads it. Where it would stop at a cell that the new search has
-    counted as missing, it does the same."""
+    """The excerpt as the champion reads it. In a column that it cannot read, the new search's
+    markers of missing values apply too."""
     frame, schema = table.excerpt.raw.to_frame(), champion.schema
     with suppress(AutoMLError):
         return champion.read(frame)
@@ -178,10 +178,10 @@ def _shares_a_group(cells: Cells, is_seen: Array) -> Array:
     return np.asarray(np.bincount(groups, is_seen)[groups] > is_seen)
 
 
-def _too_few(fingerprints: RowFingerprints, table: Table, rows: int, units: int) -> str:
+def _too_few(fingerprints: RowFingerprints, table: Table, rows: int, groups: int) -> str:
     grouped = table.groups is not None
-    found = count_of(rows, "row") + (f" in {count_of(units, 'group')}" if grouped and rows else "")
-    needed = f"{FEWEST_ROWS} rows" + (f" in {FEWEST_UNITS} groups" if grouped else "")
+    found = count_of(rows, "row") + (f" in {count_of(groups, 'group')}" if grouped and rows else "")
+    needed = f"{FEWEST_ROWS} rows" + (f" in {FEWEST_GROUPS} groups" if grouped else "")
     cause = ""
     if table.times is not None and not fingerprints.is_forward:
         cause = message(

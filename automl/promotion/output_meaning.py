@@ -28,17 +28,17 @@ FEWEST_KNOWN_ROWS = 30  # as for the gate's comparison
 
 
 def changed_settings(champion: LoadedModel, table: Table, metric: Metric) -> str | None:
-    """The reason, where the two searches' weights or metrics show it."""
-    promise, weight = champion.profile.promise, table.excerpt.weight
-    assert promise is not None  # a clustering never shares a name with a search
-    if (promise.weight is None) != (weight is None) or (
-        weight is not None and locate([promise.weight], [str(weight)]) != [0]
+    """Why the outputs mean something else, if the weights or the metric show that they do."""
+    reference, weight = champion.profile.reference, table.excerpt.weight
+    assert reference is not None  # a clustering never shares a name with a search
+    if (reference.weight is None) != (weight is None) or (
+        weight is not None and locate([reference.weight], [str(weight)]) != [0]
     ):
         return (
             "It was trained with "
             + _weights(weight)
             + " and the champion with "
-            + _weights(promise.weight)
+            + _weights(reference.weight)
             + ", so its outputs mean something else."
         )
     if table.weights is not None and (before := fingerprints_of(champion).weighting) is not None:
@@ -50,7 +50,7 @@ def changed_settings(champion: LoadedModel, table: Table, metric: Metric) -> str
                 f"{factor:.3g} times as much as the champion's did, so its outputs mean something "
                 "else."
             )
-    theirs = metrics_for(table.target.task)[promise.metric]
+    theirs = metrics_for(table.target.task)[reference.metric]
     if theirs.loss.statistic != metric.loss.statistic:
         return (
             f"It predicts the {metric.loss.statistic} "
@@ -65,7 +65,10 @@ def changed_settings(champion: LoadedModel, table: Table, metric: Metric) -> str
 def changed_outputs(
     champion: LoadedModel, table: Table, features: Features, paired: PairedPredictions
 ) -> str | None:
-    """The reason, where the rows show it. `features` is the excerpt as the champion reads it."""
+    """Why the outputs mean something else, if the predictions show that they do.
+
+    `features` is the excerpt as the champion reads it.
+    """
     classes = table.target.classes
     y = np.concatenate([each.y for each in paired.challenger])
     spread = (y[:, None] == np.arange(len(classes))).std(axis=0) if classes else y.std()
@@ -113,7 +116,7 @@ def _is_relabelled(champion: LoadedModel, table: Table, features: Features) -> b
     y = table.y[table.excerpt.rows]
     hashes = fingerprints.hasher.rows(features)
     is_known = np.isin(hashes, fingerprints.rows)
-    is_by_chance = fingerprints.has_seen(hashes).mean() <= 2 * fingerprints.twin_share
+    is_by_chance = fingerprints.has_seen(hashes).mean() <= 2 * fingerprints.duplicate_share
     if is_by_chance or is_known.sum() < FEWEST_KNOWN_ROWS:
         return False
     y = class_codes(classes, champion.target.classes)[y] if classes else y

@@ -46,7 +46,7 @@ class SearchLog:
     """The runs of one search. `start_search` makes it, and closes whatever it leaves open.
 
     Trials are written in the background, so a slow store holds up no fit. `earlier` are the runs
-    of an interrupted sitting, which are completed and never made again. But a failed fit that now
+    of an interrupted attempt, which are completed and never made again. But a failed fit that now
     succeeds changes its trial, and may change later ones: their earlier runs are deleted.
     """
 
@@ -70,7 +70,7 @@ class SearchLog:
         return self._run.info.experiment_id
 
     def has_trial(self, study: str, number: int, fingerprint: str = "") -> bool:
-        """Whether an interrupted sitting has already recorded all of it. Ask once for each."""
+        """Whether an interrupted attempt has already recorded all of it. Ask once for each."""
         if (run := self._earlier.pop((study, str(number)), None)) is None:
             return False
         if run.data.tags.get(_FINGERPRINT, "") != fingerprint:

@@ -35,7 +35,7 @@ class RunWriter:
         cls, store: Store, experiment: str, name: str, tags: Mapping[str, str], started: float
     ) -> Self:
         # Tags are cheapest when they come with the run: a later batch is one more transaction.
-        run = store.client.create_run(experiment, _millis(started), _fitted(tags), name)
+        run = store.client.create_run(experiment, _millis(started), _truncated(tags), name)
         return cls(store, run.info)
 
     def write(
@@ -51,7 +51,7 @@ class RunWriter:
                 self.info.run_id,
                 list(_points(metrics or {}, self.info.start_time)),
                 [Param(k, str(v)[:MAX_PARAM_VAL_LENGTH]) for k, v in (params or {}).items()],
-                [RunTag(key, value) for key, value in _fitted(tags or {}).items()],
+                [RunTag(key, value) for key, value in _truncated(tags or {}).items()],
                 synchronous=True,
             )
         if files:
@@ -71,7 +71,7 @@ def find_runs(store: Store, experiment: str, condition: str) -> Iterator[Run]:
 
 
 def experiment_id(store: Store, name: str) -> str:
-    """Of the experiment `name`, which is made if need be."""
+    """The id of the experiment `name`, which is created if need be."""
     client = store.client
     found = client.get_experiment_by_name(name)
     if found and found.lifecycle_stage == LifecycleStage.ACTIVE:
@@ -116,7 +116,7 @@ def _points(metrics: Metrics, timestamp: int) -> Iterator[Metric]:
                 yield Metric(key, float(value), timestamp, step)
 
 
-def _fitted(tags: Mapping[str, str]) -> dict[str, str]:
+def _truncated(tags: Mapping[str, str]) -> dict[str, str]:
     """Cut to MLflow's limit, which it would otherwise warn about."""
     return {key: str(value)[:MAX_TAG_VAL_LENGTH] for key, value in tags.items()}
 

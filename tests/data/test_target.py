@@ -134,7 +134,7 @@ def test_a_time_column_of_dates_is_also_a_feature():
     [("weight", [1, -1]), ("weight", [1, None]), ("weight", "ab"), ("time", "ab")],
 )
 def test_unusable_weights_and_times_are_refused(option, cells):
-    with pytest.raises(AutoMLError, match=f"--{option} needs"):
+    with pytest.raises(AutoMLError, match=f"`{option}` needs"):
         load("ab", {"c": cells}, **{option: "c"})
 
 
