@@ -103,5 +103,5 @@ def test_they_are_refused_where_they_would_do_nothing(option, tmp_path):
     frame = pd.DataFrame({"y": [1]})
     frame.to_parquet(tmp_path / "t.parquet")
     for data in (frame, tmp_path / "t.parquet", "example:iris"):
-        with pytest.raises(automl.AutoMLError, match=f"--{option} is for"):
+        with pytest.raises(automl.AutoMLError, match=f"`{option}` is for"):
             automl.search(data, "y", **{option: GIVEN[option]})

@@ -22,7 +22,7 @@ from starlette.routing import Route
 from starlette.types import Receive, Scope, Send
 
 from automl.data.limits import MAX_EXPLAINED_ROWS, MAX_REQUEST_BYTES
-from automl.messages import option
+from automl.messages import for_command, message_of, option
 from automl.runtime.cells import shorten
 from automl.runtime.errors import AutoMLError
 from automl.runtime.names import listing
@@ -52,7 +52,8 @@ def scoring_app(model: LoadedModel) -> Starlette:
             async with turns:
                 reply = await run_in_threadpool(_score, model, body, kind, charset)
         except AutoMLError as error:
-            return _Refusal(413 if isinstance(error, payloads.TooLarge) else 400, str(error))
+            status = 413 if isinstance(error, payloads.TooLarge) else 400
+            return _Refusal(status, for_command(message_of(error)))
         except asyncio.CancelledError:  # at shutdown, where uvicorn would print a traceback
             return Response("The server is stopping.", 503, media_type="text/plain")
         return Response(reply, media_type=_JSON)

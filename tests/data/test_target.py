@@ -71,7 +71,7 @@ def test_answers_use_the_threshold_and_sort_the_labels():
         "probability_bad": [0.3, 0.2],
         "probability_good": [0.7, 0.8],
     }
-    assert pd.DataFrame(target.task.columns(np.empty((0, 2)), 0.5).shape == (0, 3))
+    assert pd.DataFrame(target.task.columns(np.empty((0, 2)), 0.5)).shape == (0, 3)
 
 
 def test_rows_without_a_target_are_counted():
@@ -117,7 +117,7 @@ def test_bad_targets_get_a_message(labels, options, message):
 def test_weights_groups_and_times_stay_with_their_rows():
     columns = {"w": [1, 0, 2, 3], "g": ["007", "x", "7", None], "t": [4, 3, None, 1]}
     table = load("aabb", columns, weight="w", group="g", time="t")
-    assert table.schema.names == ("x",)
+    assert table.schema.names == ("x", "t")
     assert table.source_rows[:3].tolist() == [0, 3, 4]
     assert table.weights[:3].tolist() == [1, 3, 1]
     assert table.groups[:3].tolist() == [0, 1, 0]
