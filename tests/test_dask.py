@@ -123,7 +123,7 @@ def test_a_paused_workers_jobs_move_and_with_all_paused_the_search_says_so(monke
             assert job is jobs[1]
             assert isinstance(second, list) and second != first
 
-            monkeypatch.setattr(dask_workers, "DESERTED_SECONDS", 0.5)
+            monkeypatch.setattr(dask_workers, "NO_WORKER_SECONDS", 0.5)
             workers.submit(jobs[2])
             with pytest.raises(automl.AutoMLError, match=r"is paused.*--memory-limit"):
                 workers.collect(time.monotonic() + 60)

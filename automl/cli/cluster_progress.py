@@ -39,9 +39,9 @@ class ProgressPrinter(ClusterProgress):
         self._ticker.say(printable(note))
 
     def trial_ended(self, trial: Trial[ClusterFit]) -> None:
-        if trial.result and (judged := trial.result.judgement).score > self._best[0]:
-            told = f"{judged.score:.2f} ({judged.clusters} clusters, {trial.family})"
-            self._best = (judged.score, told)
+        if trial.result and (quality := trial.result.quality).score > self._best[0]:
+            told = f"{quality.score:.2f} ({quality.clusters} clusters, {trial.family})"
+            self._best = (quality.score, told)
         elapsed = time.monotonic() - self._started
         self._ticker.tick(
             f"{elapsed:3.0f} s, trial {trial.number + 1}. Best score: {self._best[1]}"

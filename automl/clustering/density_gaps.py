@@ -1,4 +1,4 @@
-"""Finds where rows thin out along a line.
+"""Finds a density gap: a place along a line where the rows thin out between two peaks.
 
 Where a density has one peak, rows are never thinner in a window than both in one to its left and
 in one to its right, but by chance. That holds for any skew or tails.
@@ -12,11 +12,11 @@ from scipy.special import rel_entr
 from automl.runtime.task import Array
 
 BINS = 32
-# In bins, of a valley's window and of its peaks'. The last two find a few rows, packed tightly.
+# In bins, of a gap's window and of its peaks'. The last two find a few rows, packed tightly.
 WIDTHS = ((2, 2), (4, 4), (6, 6), (8, 8), (10, 5), (12, 3))
 LEAST_DEPTH = 0.3  # two equal normal clusters leave this at about three deviations apart
 LEAST_AGREEMENT = 0.8  # a cut with less runs through a cluster, and not between the two
-# A valley counts for nothing at the first number of standard errors, and in full at the second.
+# A gap counts for nothing at the first number of standard errors, and in full at the second.
 DOUBTFUL, CERTAIN = 2.5, 4.0
 LEAST_BRIDGE = 8  # rows
 
@@ -24,17 +24,17 @@ LEAST_BRIDGE = 8  # rows
 @dataclass(frozen=True, order=True)
 class DensityGap:
     separation: float = 0.0  # from 0 to 1: its depth, less where it is doubtful or mislabelled
-    trial_result: float = 0.0  # its depth in standard errors
+    z_score: float = 0.0  # its depth in standard errors
 
 
-def valley_between(
-    positions: Array, seen_right: Array, right: Array, crowding: Array
+def gap_between(
+    positions: Array, seen_right: Array, right: Array, log_density: Array
 ) -> DensityGap:
-    """The valley between two clusters, from rows that had no part in choosing the line.
+    """The gap between two clusters, from rows that had no part in choosing the line.
 
     `seen_right` is the side that a clustering of other rows gave each row, and `right` the side,
-    1 or 0, that it has in the clustering on trial. It is NaN for rows of a third cluster.
-    `crowding` is the logarithm of the density around each row, or NaN.
+    1 or 0, that it has in the clustering being scored. It is NaN for rows of a third cluster.
+    `log_density` is the logarithm of the density around each row, or NaN.
     """
     if not (seen_right.any() and (~seen_right).any() and (right == 0).any() and (right == 1).any()):
         return DensityGap()
@@ -45,38 +45,40 @@ def valley_between(
     bins = np.floor(((positions - start) / (end - start) + 0.5) * BINS / 2).clip(-1, BINS)
     below = [_cumulated(bins[right == side]) for side in (0, 1)]
     agreement = below[0] / below[0][-1] - below[1] / below[1][-1]  # with a cut at each bin's edge
-    centres, depth, trial_result = _windows(_cumulated(bins)[None, :-1])
-    depth, trial_result, agreement = depth[0], trial_result[0], agreement[centres]
+    centres, depth, z_score = _windows(_cumulated(bins)[None, :-1])
+    depth, z_score, agreement = depth[0], z_score[0], agreement[centres]
     between = np.abs(centres - BINS / 2) < BINS / 4
-    trial_result = trial_result * (
-        between & (depth >= LEAST_DEPTH) & (agreement >= LEAST_AGREEMENT)
-    )
-    trust = ((trial_result - DOUBTFUL) / (CERTAIN - DOUBTFUL)).clip(0, 1)
+    z_score = z_score * (between & (depth >= LEAST_DEPTH) & (agreement >= LEAST_AGREEMENT))
+    trust = ((z_score - DOUBTFUL) / (CERTAIN - DOUBTFUL)).clip(0, 1)
     separation = depth * agreement.clip(0) * trust
-    place = centres[trial_result.argmax()]  # the middle of the widest gap, not a cluster's edge
-    if _is_bridged(bins + 0.5 - place, crowding):
+    place = centres[z_score.argmax()]  # the middle of the widest gap, not a cluster's edge
+    if _is_bridged(bins + 0.5 - place, log_density):
         return DensityGap()
-    return DensityGap(float(separation.max()), float(trial_result.max()))
+    return DensityGap(float(separation.max()), float(z_score.max()))
 
 
-def _is_bridged(offsets: Array, crowding: Array) -> bool:
-    """Whether the rows in a valley are as crowded as those beside it. Then they are few only
+def _is_bridged(offsets: Array, log_density: Array) -> bool:
+    """Whether the rows in a gap are as crowded as those beside it. Then they are few only
     because the line crosses a narrow place, or the middle of an arc."""
-    inside, *sides = crowding[abs(offsets) < 2], crowding[offsets < -2], crowding[offsets > 2]
+    inside, *sides = (
+        log_density[abs(offsets) < 2],
+        log_density[offsets < -2],
+        log_density[offsets > 2],
+    )
     if min(map(len, (inside, *sides))) < LEAST_BRIDGE:
         return False
     at_least = inside.mean() - 1.5 * inside.std() / np.sqrt(len(inside))
     return bool(at_least - min(side.mean() for side in sides) > np.log(1 - LEAST_DEPTH))
 
 
-def evidence_by_column(points: Array) -> Array:
-    """For each column alone, the evidence of its clearest valley."""
+def z_scores_by_column(points: Array) -> Array:
+    """For each column alone, the z-score of its clearest gap."""
     low, high = np.quantile(points, [0.01, 0.99], axis=0)
     bins = np.floor((points - low) / np.maximum(high - low, 1e-9) * BINS).clip(-1, BINS) + 1
     cells = bins.astype(np.intp) + (BINS + 2) * np.arange(points.shape[1])
     counts = np.bincount(cells.ravel(), minlength=(BINS + 2) * points.shape[1])
-    _, _, trial_result = _windows(counts.reshape(-1, BINS + 2).cumsum(axis=1)[:, :-1])
-    return np.asarray(trial_result.max(axis=1))
+    _, _, z_score = _windows(counts.reshape(-1, BINS + 2).cumsum(axis=1)[:, :-1])
+    return np.asarray(z_score.max(axis=1))
 
 
 def _cumulated(bins: Array) -> Array:
@@ -98,5 +100,5 @@ def _windows(below: Array) -> tuple[Array, Array, Array]:
         density = (count + peak) / (width + peak_width)
         deviance = 2 * (rel_entr(count, density * width) + rel_entr(peak, density * peak_width))
         parts.append((starts + width // 2, depth, np.sqrt(np.abs(deviance)) * (depth > 0)))
-    centres, depths, trial_result = map(np.hstack, zip(*parts, strict=True))
-    return centres, depths, trial_result
+    centres, depths, z_score = map(np.hstack, zip(*parts, strict=True))
+    return centres, depths, z_score

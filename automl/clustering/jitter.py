@@ -1,7 +1,7 @@
-"""Smears out discrete values, so that the gaps between them do not pass for gaps between clusters.
+"""Adds noise to discrete values, so that the steps between them do not pass for density gaps.
 
 Two equal piles with normal noise of half their distance just merge into one hump. So no yes-or-no
-column, category or rating has a valley alone, while several that agree still have one.
+column, category or rating has two peaks alone, while several that agree still have.
 """
 
 import numpy as np
@@ -12,7 +12,7 @@ MOST_PILES = 50
 MOST_COMPARED = 2000  # two-valued columns, each with every other
 
 
-def blurred(points: Array, rng: np.random.Generator) -> Array:
+def jittered(points: Array, rng: np.random.Generator) -> Array:
     steps = np.zeros(points.shape)
     tied = (np.diff(np.sort(points, axis=0), axis=0) == 0).any(axis=0)
     for column in np.flatnonzero(tied):
@@ -24,7 +24,7 @@ def blurred(points: Array, rng: np.random.Generator) -> Array:
 
 
 def untied(points: Array) -> Array:
-    """Moved by a hair, so that rounding never has to decide which of two is the nearer."""
+    """With tiny noise, so that rounding never has to decide which of two is the nearer."""
     return np.asarray(points + 1e-6 * np.random.default_rng(0).standard_normal(points.shape))
 
 

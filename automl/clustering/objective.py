@@ -8,7 +8,7 @@ from typing import Literal
 
 import numpy as np
 
-from automl.clustering.criterion import Judgement, by_size, judge
+from automl.clustering.criterion import Quality, by_size, score_clustering
 from automl.clustering.methods import Method
 from automl.clustering.preparation import PREPARATION_PARAMETERS, Preparation
 from automl.clustering.projection import column_shares, plane
@@ -29,14 +29,14 @@ class ClusterFit:
 
     partition: Partition
     labels: Array  # of the sample's rows
-    judgement: Judgement
+    quality: Quality
     plane: Array  # two coordinates for each of those rows
     column_shares: Array
     seconds: float
 
     @property
     def score(self) -> float:
-        return self.judgement.score
+        return self.quality.score
 
 
 @dataclass(frozen=True)
@@ -75,14 +75,14 @@ def fit_and_score(sample: Sample, config: Config[Method], seed: int) -> ClusterF
             refits = [fit_partition(sample, config, seed, rows) for rows in others]
     except ValueError as error:
         return Failure(f"{type(error).__name__}: {error}", time.perf_counter() - started)
-    judgement = judge(sample, labels, refits)
-    if judgement.clusters > 1:  # else the plots at least show what the method did
-        partition = replace(partition, numbers=judgement.joined[partition.numbers])
-        labels = judgement.joined[labels]
+    quality = score_clustering(sample, labels, refits)
+    if quality.clusters > 1:  # else the plots at least show what the method did
+        partition = replace(partition, numbers=quality.joined[partition.numbers])
+        labels = quality.joined[labels]
     return ClusterFit(
         partition,
         labels,
-        judgement,
+        quality,
         plane(partition.projection(sample.points), labels),
         column_shares(sample.features, labels),
         time.perf_counter() - started,

@@ -1,6 +1,6 @@
 """A trial's own space: which columns it keeps, how it scales them, and its principal components.
 
-Every step is linear, so none can open a valley that the table does not have.
+Every step is linear, so none can open a density gap that the table does not have.
 """
 
 from dataclasses import dataclass, fields
@@ -11,7 +11,7 @@ from sklearn.cluster import KMeans
 from sklearn.feature_selection import f_classif
 from sklearn.utils.extmath import randomized_svd
 
-from automl.clustering.density_gaps import CERTAIN, evidence_by_column
+from automl.clustering.density_gaps import CERTAIN, z_scores_by_column
 from automl.clustering.sample import MOST_DIMENSIONS, Sample
 from automl.runtime.clusters import Projection
 from automl.runtime.task import Array
@@ -39,7 +39,7 @@ class Preparation:
 
     def _columns(self, sample: Sample, rows: Array) -> Array:
         if self.columns == "lumpy":
-            return _lumpy(sample.blurred[rows])
+            return _lumpy(sample.jittered[rows])
         if self.columns == "numbers" and not sample.indicators.all():
             return np.flatnonzero(~sample.indicators)
         return np.arange(len(sample.indicators))
@@ -66,12 +66,12 @@ class Preparation:
 
 
 def _lumpy(points: Array) -> Array:
-    """The columns with a valley of their own, or else the two nearest to having one, and those
-    that vary with them."""
-    trial_result = evidence_by_column(points)
-    lumpy = trial_result >= CERTAIN
+    """The columns with a density gap of their own, or else the two nearest to having one, and
+    those that vary with them."""
+    z_score = z_scores_by_column(points)
+    lumpy = z_score >= CERTAIN
     if not lumpy.any():
-        lumpy[np.argsort(-trial_result, kind="stable")[:2]] = True
+        lumpy[np.argsort(-z_score, kind="stable")[:2]] = True
     cells = KMeans(min(CELLS, len(points) // 3), random_state=0).fit_predict(points[:, lumpy])
     _, chance = f_classif(points, cells)
     return np.flatnonzero(lumpy | (chance < RELATED / len(chance)))

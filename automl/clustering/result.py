@@ -77,8 +77,8 @@ def find_clusters(
 def _conclude(plan: ClusterPlan, study: Study[ClusterFit]) -> Clustering:
     table, sample = plan.table, plan.sample
     complete = [(trial, trial.result) for trial in study.trials if trial.result]
-    ranking = sorted(complete, key=lambda pair: pair[1].judgement.rank, reverse=True)
-    if found := any(fit.judgement.convincing for _, fit in ranking):
+    ranking = sorted(complete, key=lambda pair: pair[1].quality.rank, reverse=True)
+    if found := any(fit.quality.convincing for _, fit in ranking):
         model = ClusterModel(table.schema, sample.coordinates, ranking[0][1].partition)
     else:
         one_cluster = Config.of(KMEANS, {"n_clusters": 1})

@@ -7,7 +7,7 @@ import pandas as pd
 from sklearn.impute import KNNImputer
 from sklearn.utils.extmath import randomized_svd
 
-from automl.clustering.jitter import blurred, is_two_valued, untied
+from automl.clustering.jitter import is_two_valued, jittered, untied
 from automl.data.limits import MIN_ROWS
 from automl.runtime.clusters import Coordinates
 from automl.runtime.encoding.bounds import Bounds
@@ -30,8 +30,8 @@ class Sample:
     features: Features
     coordinates: Coordinates
     points: Array  # what is clustered
-    blurred: Array  # the same with each discrete value smeared out, in which valleys are sought
-    common: Array  # `blurred`, cut down to its first principal components if it is wide
+    jittered: Array  # the same with noise on its discrete values, for finding density gaps
+    common: Array  # `jittered`, cut down to its first principal components if it is wide
     indicators: Array  # which coordinates have only two values
     folds: Array  # the fold of each row
 
@@ -53,7 +53,7 @@ def draw_sample(features: Features, seed: int) -> Sample:
         # Means of neighbours pile up, and a pile would pass for a cluster. One neighbour's do not.
         drawn = KNNImputer(n_neighbors=1, keep_empty_features=True).fit(donors).transform(numbers)
     filled = np.hstack([drawn, coordinates.indicators(features)])
-    smooth = blurred(filled, rng)
+    smooth = jittered(filled, rng)
     folds = np.arange(len(features)) % FOLDS
     points = coordinates(features)
     return Sample(

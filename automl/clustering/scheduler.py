@@ -7,7 +7,7 @@ from statistics import median
 
 import optuna
 
-from automl.clustering.criterion import Judgement
+from automl.clustering.criterion import Quality
 from automl.clustering.methods import Method
 from automl.clustering.objective import ClusterFit
 from automl.execution.jobs import Config, derive_seed
@@ -35,7 +35,7 @@ class ClusterScheduler:
         self._deadline = deadline
         self._usual_seconds = -math.inf  # of a trial. The first ones start however late it is.
         self._tried: set[Config[Method]] = set()
-        self._promising: list[tuple[Config[Method], Judgement]] = []
+        self._promising: list[tuple[Config[Method], Quality]] = []
         # Within a tier, the families take turns.
         portfolio = search_space.portfolio(every_family_first=True)
         families = [each.config.family for each in portfolio]
@@ -60,7 +60,7 @@ class ClusterScheduler:
     ) -> None:
         self._usual_seconds = median(trial.ended - trial.started for trial in trials)
         if (fit := trials[-1].result) and fit.score > 0:
-            self._promising.append((proposal.config, fit.judgement))
+            self._promising.append((proposal.config, fit.quality))
 
     def _follow_ups(self) -> Iterator[Proposal]:
         """Of the best trial, and in turn of the one that has shown the most clusters."""
@@ -68,7 +68,7 @@ class ClusterScheduler:
             return
         best = max(self._promising, key=lambda each: each[1].score)
         finest = max(self._promising, key=lambda each: (each[1].clusters, each[1].score))
-        variants = (self._variants(config, judged.clusters) for config, judged in (best, finest))
+        variants = (self._variants(config, quality.clusters) for config, quality in (best, finest))
         for family, params in chain.from_iterable(zip(*variants, strict=True)):
             yield Proposal(self.search_space.nearest(family, params), Origin.FOLLOW_UP)
 

@@ -28,17 +28,16 @@ from automl.runtime.errors import AutoMLError
 from automl.text import without_password
 
 CONNECT_SECONDS = 10
-DESERTED_SECONDS = 60  # that a cluster may be without any worker, or have only paused ones
+NO_WORKER_SECONDS = 60  # that a cluster may be without any worker, or have only paused ones
 
 Result = list[Any] | Failure  # an outcome for each of the job's requests
 
 _ONE_FIT = threading.Lock()  # the learners keep state for the whole process
-_PROCESS = (
-    uuid.uuid4().hex
-)  # tells this process from the cluster's, which may also be threads of it
+# Tells this process from the cluster's, which may also be threads of it.
+_PROCESS = uuid.uuid4().hex
 
 
-class _Delivery(WorkerPlugin):
+class _SendTable(WorkerPlugin):
     """Brings the table to each worker once, also to those that join later."""
 
     def __init__(self, work: Callable[[Job], Result]) -> None:
@@ -49,22 +48,22 @@ class _Delivery(WorkerPlugin):
         _undo_import(self._search)
 
 
-class _Collection(SchedulerPlugin):
+class _RemoveTable(SchedulerPlugin):
     """Takes the table back when the search leaves, even if it was killed."""
 
     def __init__(self, client: str, name: str) -> None:
         self.client = client
         self.name = f"{name}-collection"
-        self._delivery = name
+        self._plugin_name = name
 
     def remove_client(self, scheduler: Scheduler, client: str) -> None:
         if client == self.client:
             scheduler.remove_plugin(self.name)
-            scheduler.loop.add_callback(scheduler.unregister_worker_plugin, None, self._delivery)
+            scheduler.loop.add_callback(scheduler.unregister_worker_plugin, None, self._plugin_name)
 
 
-def _run(delivery: str, job: Job) -> Result:
-    plugin: Any = this_worker().plugins[delivery]
+def _run(plugin_name: str, job: Job) -> Result:
+    plugin: Any = this_worker().plugins[plugin_name]
     with _ONE_FIT, _our_environment(), threadpool_limits(1):
         return plugin.work(job)
 
@@ -94,40 +93,40 @@ def _versions_there(search: str) -> dict[str, str]:
 
 
 @dataclass(frozen=True)
-class _Census:
+class _WorkerStatus:
     """Dask pauses a worker that is short of memory. It ends its running task, and starts none."""
 
     running: int
     paused: int
     executing: set[Any]  # the keys of the tasks that paused workers are still running
-    stranded: set[Any]  # and of those that wait there
+    queued: set[Any]  # and of those that wait there
 
 
-def _census(search: str, dask_scheduler: Scheduler) -> _Census:
+def _status_there(search: str, dask_scheduler: Scheduler) -> _WorkerStatus:
     _undo_import(search)
     paused = [each for each in dask_scheduler.workers.values() if each.status is Status.paused]
     executing = {task.key for worker in paused for task in worker.executing}
     assigned = {task.key for worker in paused for task in worker.processing}
-    return _Census(len(dask_scheduler.running), len(paused), executing, assigned - executing)
+    return _WorkerStatus(len(dask_scheduler.running), len(paused), executing, assigned - executing)
 
 
-def _take_census(client: Client, address: str) -> _Census:
+def _worker_status(client: Client, address: str) -> _WorkerStatus:
     with _explaining(address):
-        census: _Census = client.run_on_scheduler(_census, _PROCESS)
-    return census
+        status: _WorkerStatus = client.run_on_scheduler(_status_there, _PROCESS)
+    return status
 
 
 class DaskWorkers(Pool[list[Any]]):
     """Dask runs a lost worker's jobs again. A running fit cannot be killed, only given up."""
 
-    def __init__(self, client: Client, address: str, delivery: str) -> None:
+    def __init__(self, client: Client, address: str, plugin_name: str) -> None:
         super().__init__()
         self._client = client
         self._address = address
-        self._delivery = delivery
+        self._plugin_name = plugin_name
         self._running: dict[Future, Job] = {}
         self._done: SimpleQueue[Future] = SimpleQueue()
-        self._workers = _take_census(client, address).running
+        self._workers = _worker_status(client, address).running
         self._last_able = time.monotonic()  # when the cluster was last seen able to fit
 
     def _busy(self) -> bool:
@@ -142,7 +141,7 @@ class DaskWorkers(Pool[list[Any]]):
             self._check_workers()
         else:
             self._last_able = time.monotonic()
-            yield from self._harvest(future)
+            yield from self._finished(future)
 
     def _dispatch(self) -> None:
         with _explaining(self._address):
@@ -150,11 +149,11 @@ class DaskWorkers(Pool[list[Any]]):
                 job = self._waiting.popleft()
                 key = f"fit-{job.config.family}-{uuid.uuid4().hex}"
                 # As an argument, the job would be taken apart in a search for Dask's own objects.
-                future = self._client.submit(partial(_run, self._delivery, job), key=key)
+                future = self._client.submit(partial(_run, self._plugin_name, job), key=key)
                 self._running[future] = job
                 future.add_done_callback(self._done.put)
 
-    def _harvest(self, future: Future) -> Iterator[tuple[Job, Result]]:
+    def _finished(self, future: Future) -> Iterator[tuple[Job, Result]]:
         if (job := self._running.pop(future, None)) is None:
             return  # given up
         try:
@@ -174,15 +173,15 @@ class DaskWorkers(Pool[list[Any]]):
 
     def _check_workers(self) -> None:
         """Move the jobs that wait on paused workers, and stop if for long no worker can fit."""
-        census = _take_census(self._client, self._address)
-        self._workers = census.running
-        stranded = [future for future in self._running if future.key in census.stranded]
-        if census.running and stranded:
-            self._waiting.extendleft(reversed(self._cancel(stranded)))
-        if census.running or any(future.key in census.executing for future in self._running):
+        status = _worker_status(self._client, self._address)
+        self._workers = status.running
+        queued = [future for future in self._running if future.key in status.queued]
+        if status.running and queued:
+            self._waiting.extendleft(reversed(self._cancel(queued)))
+        if status.running or any(future.key in status.executing for future in self._running):
             self._last_able = time.monotonic()
-        elif time.monotonic() - self._last_able > DESERTED_SECONDS:
-            raise _deserted(self._address, census)
+        elif time.monotonic() - self._last_able > NO_WORKER_SECONDS:
+            raise _no_worker_error(self._address, status)
 
 
 def count_workers(address: str) -> int:
@@ -191,14 +190,14 @@ def count_workers(address: str) -> int:
             client.wait_for_workers(1, timeout=CONNECT_SECONDS)
         try:
             _check_versions(client)
-            census = _take_census(client, address)
+            status = _worker_status(client, address)
         except (ImportError, AttributeError) as error:
             raise AutoMLError(
                 f"Install this version of automl on every machine of the cluster: {error}."
             ) from None
-    if not census.running:
-        raise _deserted(address, census)
-    return census.running
+    if not status.running:
+        raise _no_worker_error(address, status)
+    return status.running
 
 
 @contextmanager
@@ -206,8 +205,8 @@ def open_cluster(address: str, work: Callable[[Job], Result]) -> Iterator[DaskWo
     name = f"automl-{uuid.uuid4().hex}"
     with _connect(address) as client:
         with _explaining(address):
-            client.register_plugin(_Collection(client.id, name))
-            client.register_plugin(_Delivery(work), name=name)
+            client.register_plugin(_RemoveTable(client.id, name))
+            client.register_plugin(_SendTable(work), name=name)
         yield DaskWorkers(client, address, name)
 
 
@@ -236,9 +235,9 @@ def _without_login(address: str) -> str:
     return re.sub(r"[^/]*@", "", without_password(address))
 
 
-def _deserted(address: str, census: _Census) -> AutoMLError:
+def _no_worker_error(address: str, status: _WorkerStatus) -> AutoMLError:
     shown = _without_login(address)
-    if census.paused:
+    if status.paused:
         return AutoMLError(
             f"Every worker of the Dask cluster at {shown} is paused, as Dask does near a worker's "
             "memory limit. Restart them with a higher --memory-limit."

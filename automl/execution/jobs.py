@@ -73,12 +73,13 @@ class Job:
 
     @property
     def patience(self) -> float:
-        """Learners that can stop do so at their limit. This is for those that cannot."""
+        """The seconds until it is killed: well past its limit, at which some learners stop."""
         warm_up: float = self.config.learner.warm_up
         return math.inf if self.essential else 1.5 * self.limit + 1 + 4 * warm_up
 
     @property
     def warms(self) -> str | None:
+        """The family, if a worker's first fit of it is slow."""
         return self.config.family if self.config.learner.warm_up else None
 
 

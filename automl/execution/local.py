@@ -26,7 +26,7 @@ R = TypeVar("R")
 _work: Callable[[Any], Any]
 
 
-def _settle_in(parent: int) -> None:
+def _initialise(parent: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the main process to act on
     os.dup2(2, 1)  # standard output is for results, and learners print to it from C
     threading.Thread(target=_die_with, args=(parent,), daemon=True).start()
@@ -88,16 +88,16 @@ class Workers(Pool[R]):
         timeout = min(max(wake - time.monotonic(), 0), 3600)
         wait([worker.jobs[0][1] for worker in busy], timeout, FIRST_COMPLETED)
         for worker in busy:
-            yield from self._harvest(worker, deadline)
+            yield from self._finished(worker, deadline)
 
     def _start(self) -> _Worker:
         executor = ProcessPoolExecutor(
-            1, initializer=_settle_in, initargs=(os.getpid(),), env=LOKY_ENVIRONMENT
+            1, initializer=_initialise, initargs=(os.getpid(),), env=LOKY_ENVIRONMENT
         )
         executor.submit(_receive, self._work)
         return _Worker(executor, time.monotonic() + START_SECONDS)
 
-    def _harvest(self, worker: _Worker, deadline: float) -> Iterator[tuple[Job, R | Failure]]:
+    def _finished(self, worker: _Worker, deadline: float) -> Iterator[tuple[Job, R | Failure]]:
         now = time.monotonic()
         while worker.jobs and worker.jobs[0][1].done():
             if isinstance(worker.jobs[0][1].exception(), BrokenProcessPool | MemoryError):

@@ -48,7 +48,7 @@ def register_clustering(
     tags = {
         "automl.task": "clustering",
         "automl.metric": METRIC,
-        "automl.estimate": str(clustering.outcome.judgement.score if found else 0.0),
+        "automl.estimate": str(clustering.outcome.quality.score if found else 0.0),
         "automl.winner": clustering.best.family if found else "no clusters",
     }
     files = {PROFILE_FILE: TrainingProfile.of(table.features).to_bytes()}

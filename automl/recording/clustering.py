@@ -86,14 +86,14 @@ def log_results(log: SearchLog, clustering: Clustering, result: ClusterResult, r
 
 
 def _metrics(outcome: ClusterFit) -> dict[str, float]:
-    judgement = outcome.judgement
+    quality = outcome.quality
     return {
-        SCORE: judgement.score,
-        "selection_separation": judgement.separation,
-        "selection_stability": judgement.stability,
-        "selection_evidence": judgement.trial_result,
-        "clusters": judgement.clusters,
-        "pieces": len(judgement.joined),
+        SCORE: quality.score,
+        "selection_separation": quality.separation,
+        "selection_stability": quality.stability,
+        "selection_evidence": quality.z_score,
+        "clusters": quality.clusters,
+        "pieces": len(quality.joined),
         "fit_seconds": outcome.seconds,
     }
 

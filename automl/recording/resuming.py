@@ -37,7 +37,7 @@ def open_checkpoint(
     folder = (store.file.parent if store.file else Path.cwd()) / FOLDER
     owner = _digest([name, store.file.name if store.file else store.place])
     path = folder / f"{owner}-{_digest(identity)}.sqlite"
-    with closing(CheckpointFile(path, patience=1.0)) as file:
+    with closing(CheckpointFile(path, timeout=1.0)) as file:
         checkpoint = Checkpoint(file, started)
         checkpoint.identity.set(identity)
         others = list(_unfinished(set(folder.glob(f"{owner}-*.sqlite")) - {path}))
@@ -51,7 +51,7 @@ def open_checkpoint(
             yield checkpoint
         for other in others:
             with suppress(AutoMLError):  # it has been resumed meanwhile
-                CheckpointFile(other.path, patience=0).discard()
+                CheckpointFile(other.path, timeout=0).discard()
         file.discard()
 
 
@@ -70,7 +70,7 @@ def _kept_if_interrupted(checkpoint: Checkpoint, file: CheckpointFile) -> Iterat
 def _unfinished(paths: set[Path]) -> Iterator[_Unfinished]:
     """Those that are running are locked, and so are passed over."""
     for path in sorted(paths):
-        with suppress(AutoMLError, KeyError), closing(CheckpointFile(path, patience=0)) as file:
+        with suppress(AutoMLError, KeyError), closing(CheckpointFile(path, timeout=0)) as file:
             yield _Unfinished(path, *token_and_identity(file))
 
 

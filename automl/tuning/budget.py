@@ -31,11 +31,8 @@ class Resources:
         """Past this, logging trials would take more than its share, and the search ends early."""
         if self.budget is None:
             return self.trials or 1
-        return max(
-            round(constants.TRACKING_SHARE * self.budget / constants.TRACKING_SECONDS / studies)
-            - 1,
-            constants.LEAST_TRIALS,
-        )
+        loggable = constants.TRACKING_SHARE * self.budget / constants.TRACKING_SECONDS
+        return max(round(loggable / studies) - 1, constants.LEAST_TRIALS)  # less the ensemble
 
 
 @dataclass(frozen=True)
@@ -52,6 +49,8 @@ class StudyLimits:
 
 
 class Budget:
+    """The seconds that a study has left, and what a trial or a refit would cost it."""
+
     def __init__(
         self,
         limits: StudyLimits,
@@ -91,10 +90,8 @@ class Budget:
         gain the most. That goes above all for the first tier, without which little is left."""
         config = proposal.config
         slack = constants.FIRST_TIER_SLACK if proposal.tier <= 1 else constants.STOPPABLE_SLACK
-        return (
-            self.fit_seconds(config)
-            <= (slack if config.learner.rounds else 1) * self.limits.fit_limit
-        )
+        most = self.limits.fit_limit * (slack if config.learner.rounds else 1)
+        return self.fit_seconds(config) <= most
 
     def trial_cost(self, proposal: Proposal) -> float:
         """The seconds that this study is predicted to be charged for the trial."""
@@ -148,6 +145,5 @@ class Budget:
         config, warm_up = proposal.config, proposal.config.learner.warm_up
         if not self.costs.knows(config.family):
             return constants.TRIAL_OVERHEAD + warm_up * self.limits.warm_up_rate
-        return constants.TRIAL_OVERHEAD + (
-            constants.RECOMPILE_SHARE * warm_up if proposal.tier == SAMPLED else 0.0
-        )
+        recompiling = constants.RECOMPILE_SHARE * warm_up if proposal.tier == SAMPLED else 0.0
+        return constants.TRIAL_OVERHEAD + recompiling

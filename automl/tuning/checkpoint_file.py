@@ -19,11 +19,11 @@ class CheckpointFile(MutableMapping[str, Any]):
     """Pickled values, each written whole or not at all. While it is open, the operating system
     keeps every other process out, and it lets go when this one dies."""
 
-    def __init__(self, path: Path, patience: float) -> None:
+    def __init__(self, path: Path, timeout: float) -> None:
         self.path = path
         with self._explaining(), ExitStack() as unless_opened:
             path.parent.mkdir(mode=0o700, exist_ok=True)  # some fits hold training rows
-            self._db = sqlite3.connect(path, timeout=patience, isolation_level=None)
+            self._db = sqlite3.connect(path, timeout=timeout, isolation_level=None)
             unless_opened.callback(self._db.close)
             self._db.execute("PRAGMA locking_mode = exclusive")
             [(found,)] = self._db.execute("PRAGMA user_version")

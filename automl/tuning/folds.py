@@ -22,6 +22,16 @@ from automl.tuning.costs import Costs
 
 FEWEST_TRIALS = 15  # in each study, or fewer folds serve better
 SHORTEST_SCHEDULE = 0.25  # of its planned steps, with which a network for shaped rows can do
+# By trials, the outer folds that a table gets when it has fewer than so many rows.
+FOLDS_BY_ROWS = {5000: 5, 200_000: 3}
+# By time, the share of the budget that the reference configurations may cost with so many folds.
+# The more rows, the less more folds add, and the further a guess of the cost can be off.
+SMALL_ROWS = 2500
+SMALL_TABLE_SHARES, LARGE_TABLE_SHARES = {5: 0.3, 4: 0.35, 3: 0.5}, {5: 0.05, 4: 0.1, 3: 0.5}
+HOLDOUT_ROWS = 3000  # a smaller table has no rows to spare for a holdout
+REPEATED_ROWS, MOST_REPEATS = 1000, 3
+# Each repeat needs this many times the reference cost, and this many trials in each study.
+COST_PER_REPEAT, TRIALS_PER_REPEAT = 12, 45
 
 
 @dataclass(frozen=True)
@@ -94,14 +104,13 @@ def _fold_counts(
         yield fold_options.outer_folds
         return
     if resources.budget is None:
-        most = 5 if rows < 5000 else 3 if rows < 200_000 else 1
+        most = next((folds for limit, folds in FOLDS_BY_ROWS.items() if rows < limit), 1)
     else:
         seconds = resources.budget * resources.cores
-        # The more rows, the less more folds add, and the further a guess of the cost can be off.
-        shares = {5: 0.3, 4: 0.35, 3: 0.5} if rows < 2500 else {5: 0.05, 4: 0.1, 3: 0.5}
+        shares = SMALL_TABLE_SHARES if rows < SMALL_ROWS else LARGE_TABLE_SHARES
         roomy = (k for k in shares if k == 3 or resources.trials_each(k + 1) >= FEWEST_TRIALS)
         affordable = (k for k in roomy if _cost(k, rows, reference_cost) <= shares[k] * seconds)
-        most = next(affordable, 1 if rows > 3000 else 3)  # a small table has no rows to hold out
+        most = next(affordable, 1 if rows > HOLDOUT_ROWS else 3)
     yield from dict.fromkeys([most, *range(most, 2, -1), 3])
 
 
@@ -119,10 +128,12 @@ def _cost(folds: int, rows: int, reference_cost: ReferenceCost) -> float:
 
 def _repeats(data: Dataset, folds: int, resources: Resources, reference_cost: ReferenceCost) -> int:
     """Repeats steady a small table's estimate, once every study has trials to spare."""
-    if resources.budget is None or folds == 1 or data.times is not None or len(data) > 1000:
+    if resources.budget is None or folds == 1 or data.times is not None:
         return 1
-    by_fits = resources.budget * resources.cores / (12 * _cost(folds, len(data), reference_cost))
-    return max(min(int(by_fits), resources.trials_each(folds + 1) // 45, 3), 1)
+    cost = COST_PER_REPEAT * _cost(folds, len(data), reference_cost)
+    by_fits = int(resources.budget * resources.cores / cost)
+    by_trials = resources.trials_each(folds + 1) // TRIALS_PER_REPEAT
+    return max(min(by_fits, by_trials, MOST_REPEATS), 1) if len(data) <= REPEATED_ROWS else 1
 
 
 def training_sizes(splits: Sequence[StudySplit]) -> list[int]:

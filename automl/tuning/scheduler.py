@@ -65,11 +65,10 @@ class Scheduler:
         """The next trial, or None if none fits. `idle` says that no trial is running."""
         if len(self._asked) >= self.budget.limits.trials:
             return None
-        # The estimate speaks for the outer studies' favourite, so the final study must try it.
-        favourite = self._portfolio[0] if self._portfolio[0].tier == PICKED else None
-        proposal = (
-            favourite if favourite and not self._asked else self._from_portfolio(leave_for_tpe=True)
-        )
+        # The estimate describes the outer studies' first pick, so the final study must try it.
+        if not self._asked and self._portfolio[0].tier == PICKED:
+            return self._portfolio[0]
+        proposal = self._from_portfolio(leave_for_tpe=True)
         # When time is short, what is running may yet leave room for a better use of it.
         if proposal is None and (idle or self.budget.left - self.reserve >= self._spare_seconds):
             proposal = self._from_samplers(optuna_study)
@@ -102,11 +101,9 @@ class Scheduler:
         else:
             best = next(iter(best_by_family(trials, self.objective.metric).values()))
             self._weights = {best.config: 1.0}
-        close = (
-            c
-            for c, loss in zip(configs, losses, strict=True)
-            if loss <= constants.CONTENDER_LOSS * losses.min()
-        )
+        close = [
+            configs[i] for i in np.flatnonzero(losses <= constants.CONTENDER_LOSS * losses.min())
+        ]
         self._contenders = {config.family for config in (*close, *self._weights)}
 
     def _from_portfolio(self, leave_for_tpe: bool) -> Proposal | None:
@@ -122,16 +119,12 @@ class Scheduler:
             self.search_space.families.keys() - tried if self.options.every_family_first else set()
         )
         crowded = from_portfolio + len(untried_named) >= limits.trials - for_tpe
+        yields_to_tpe = leave_for_tpe and crowded and (self._weights or untried_named)
         for proposal in self._portfolio:
             family, optional = proposal.config.family, leave_for_tpe and proposal.tier > 1
             if proposal.config in self._asked:
                 continue
-            if (
-                leave_for_tpe
-                and crowded
-                and family not in untried_named
-                and (self._weights or untried_named)
-            ):
+            if yields_to_tpe and family not in untried_named:
                 continue
             if proposal.tier > 2 and family in tried - self._contenders and self._weights:
                 continue

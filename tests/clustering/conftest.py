@@ -55,12 +55,12 @@ def find():
 
 
 @pytest.fixture(scope="session")
-def judged():
-    """The judgement of one configuration on a frame."""
+def quality_of():
+    """The quality of one configuration on a frame."""
 
     def run(frame, family="kmeans", **params):
         sample = draw_sample(load_features(frame, ReadOptions()).features, 0)
         with threadpool_limits(1):
-            return fit_and_score(sample, Config.of(METHODS[family], params), 0).judgement
+            return fit_and_score(sample, Config.of(METHODS[family], params), 0).quality
 
     return run

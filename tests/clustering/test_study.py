@@ -36,12 +36,12 @@ def test_planted_clusters_are_found_without_their_number(planted, find, name):
     assert (np.diff(np.bincount(clustering.labels)) <= 0).all()
 
 
-def test_pieces_with_no_valley_between_them_are_joined(planted, find, tmp_path):
+def test_pieces_with_no_gap_between_them_are_joined(planted, find, tmp_path):
     file = tmp_path / "hierarchical.yaml"
     file.write_text("n_clusters: {type: choice, values: [4]}")
     frame, truth = planted.blobs(rng(), 3, gap=10)
     clustering = find(frame, families=["hierarchical"], space=file)
-    assert len(clustering.outcome.judgement.joined) == 4
+    assert len(clustering.outcome.quality.joined) == 4
     assert adjusted_rand_score(truth, clustering.labels) == 1
 
 

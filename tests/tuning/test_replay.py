@@ -95,23 +95,23 @@ def test_a_resume_with_no_time_left_still_gives_the_final_study_its_share(custom
 
 def test_a_checkpoint_file_keeps_its_values_and_admits_one_at_a_time(tmp_path):
     path = tmp_path / "folder" / "file"
-    with closing(CheckpointFile(path, patience=0)) as file:
+    with closing(CheckpointFile(path, timeout=0)) as file:
         file["key"] = (1, "two")
         with pytest.raises(AutoMLError, match="already running"):
-            CheckpointFile(path, patience=0)
-    file = CheckpointFile(path, patience=0)
+            CheckpointFile(path, timeout=0)
+    file = CheckpointFile(path, timeout=0)
     assert dict(file) == {"key": (1, "two")}
     file.discard()
     assert not list(tmp_path.iterdir())
 
 
 def test_a_full_disk_is_one_message_and_loses_no_earlier_value(tmp_path):
-    with closing(CheckpointFile(tmp_path / "file", patience=0)) as file:
+    with closing(CheckpointFile(tmp_path / "file", timeout=0)) as file:
         file["small"] = 1
         file._run("PRAGMA max_page_count = 8")  # SQLite's own way to fill a disk
         with pytest.raises(AutoMLError, match="disk is full"):
             file["large"] = bytes(10**6)
-    with closing(CheckpointFile(tmp_path / "file", patience=0)) as file:
+    with closing(CheckpointFile(tmp_path / "file", timeout=0)) as file:
         assert dict(file) == {"small": 1}
 
 
@@ -123,5 +123,5 @@ def test_a_newer_or_damaged_checkpoint_file_is_refused_and_left_alone(tmp_path):
     for path, message in ((newer, "newer automl"), (damaged, "damaged")):
         before = path.read_bytes()
         with pytest.raises(AutoMLError, match=message):
-            CheckpointFile(path, patience=0)
+            CheckpointFile(path, timeout=0)
         assert path.read_bytes() == before

@@ -29,7 +29,7 @@ def cluster_report(data: Data, clustering: Clustering, result: ClusterResult) ->
         result=result,
         table=plan.table,
         settings=plan.settings,
-        judgement=clustering.outcome.judgement,
+        quality=clustering.outcome.quality,
         criterion=criterion,
         methods=METHODS,
         sampled=len(sample),
@@ -62,7 +62,7 @@ def _by_count(clustering: Clustering, families: list[str]) -> str:
     """Each family's best score for each number of pieces."""
     best: dict[str, dict[int, float]] = {family: {} for family in families}
     for trial, outcome in clustering.ranking:
-        best[trial.family].setdefault(len(outcome.judgement.joined), outcome.judgement.score)
+        best[trial.family].setdefault(len(outcome.quality.joined), outcome.quality.score)
     shifts = np.linspace(-0.2, 0.2, len(families) + 2)[1:-1]  # so that equal scores all show
     series = [
         Series(np.array(list(scores)) + shift, list(scores.values()), Mark.DOTS, colour_of(at))
@@ -74,16 +74,14 @@ def _by_count(clustering: Clustering, families: list[str]) -> str:
 
 
 def _by_trial(clustering: Clustering) -> str:
-    numbers, scores = np.array(
-        sorted((t.number, o.judgement.score) for t, o in clustering.ranking)
-    ).T
+    numbers, scores = np.array(sorted((t.number, o.quality.score) for t, o in clustering.ranking)).T
     series = [Series(numbers, scores, Mark.CLOUD), Series(numbers, np.maximum.accumulate(scores))]
     x = Axis("Trial", 0, max(len(clustering.trials), 6))
     return panel("Score by trial", x, _score_axis(clustering), series)
 
 
 def _score_axis(clustering: Clustering) -> Axis:
-    return Axis("Score, in bits", 0, max(clustering.ranking[0][1].judgement.score, 1))
+    return Axis("Score, in bits", 0, max(clustering.ranking[0][1].quality.score, 1))
 
 
 def _command(data: Data, name: str, plan: ClusterPlan) -> str:

@@ -51,9 +51,9 @@ class Candidate:
 
     @classmethod
     def of(cls, trial: Trial[ClusterFit], outcome: ClusterFit) -> "Candidate":
-        judged = outcome.judgement
-        measures = (judged.clusters, judged.score, judged.separation, judged.stability)
-        return cls(trial.number, trial.family, len(judged.joined), *measures, trial.params)
+        quality = outcome.quality
+        measures = (quality.clusters, quality.score, quality.separation, quality.stability)
+        return cls(trial.number, trial.family, len(quality.joined), *measures, trial.params)
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
@@ -164,9 +164,9 @@ def make_result(
 
 
 def _clusters(clustering: Clustering, columns: list[Separator]) -> list[Cluster]:
-    judgement = clustering.outcome.judgement
-    sizes = np.bincount(clustering.labels, minlength=judgement.clusters)
-    measures = zip(sizes, judgement.separations, judgement.stabilities, strict=True)
+    quality = clustering.outcome.quality
+    sizes = np.bincount(clustering.labels, minlength=quality.clusters)
+    measures = zip(sizes, quality.separations, quality.stabilities, strict=True)
     return [
         Cluster(number, int(rows), float(separation), float(steady), standing_out(columns, number))
         for number, (rows, separation, steady) in enumerate(measures)
