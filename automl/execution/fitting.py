@@ -34,7 +34,7 @@ from automl.spaces.space import Params
 # Of a fit's time limit, for more rows of thorough importances. Two requests may each take it, and
 # still end within the job's patience. A search by trials has no limit, so it reads no clock.
 IMPORTANCE_SHARE = 0.2
-WATCHED_ROWS = 50_000
+VALIDATION_ROWS = 50_000
 
 AnyEncoder = Encoder | GridEncoder
 
@@ -107,9 +107,9 @@ def _fit(data: Dataset, job: Job) -> Fitted:
     del training  # it holds a copy of the rows
     sample = _sample(weighted, rows, y, matrix, encoder, seed)
 
-    watched = [request.test for request in job.requests if request.rounds is None and family.rounds]
+    tests = [request.test for request in job.requests if request.rounds is None and family.rounds]
     validation_sets = {
-        test: _watch(data, test, coding, trend, encoder, sample) for test in watched if test
+        test: _validation_set(data, test, coding, trend, encoder, sample) for test in tests if test
     }
     at_least = max(request.rounds or 0 for request in job.requests)
     stopping = EarlyStopping(
@@ -146,7 +146,7 @@ def _sample(
     return Sample(matrix, y, weights, data.task.for_learner(y), encoder.layout_, seed)
 
 
-def _watch(
+def _validation_set(
     data: Dataset,
     test: Rows,
     coding: Coding,
@@ -154,7 +154,7 @@ def _watch(
     encoder: AnyEncoder,
     sample: Sample,
 ) -> ValidationSet:
-    rows = test.index[subsample(len(test), WATCHED_ROWS)]
+    rows = test.index[subsample(len(test), VALIDATION_ROWS)]
     rows = rows[coding.knows(data.y[rows])]
     if not len(rows):  # these rows hold only classes that training lacks
         return ValidationSet(sample.matrix, sample.y, sample.weights)

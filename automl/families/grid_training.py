@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 # The loss falls most as the rate does, and a recurrent network may start on a long plateau.
 ROUNDS = Rounds(most=16, patience=10, growth=0.0, own_schedule=True)
-WATCHED_ROWS = 2000
+VALIDATION_ROWS = 2000
 WARMING, COOLING = 0.1, 0.7  # the shares of the schedule in which the rate rises and falls
 TRAINING_SHARE = 0.95  # of a time limit; the rest is for the last round's losses
 
@@ -57,7 +57,8 @@ def train_network(
         snapshots.append(trainer.network(state))
         network = replace(snapshots[-1], precision=np.float32)
         stopping.record(
-            1, [validation.loss(network, WATCHED_ROWS) for validation in stopping.validation_sets]
+            1,
+            [validation.loss(network, VALIDATION_ROWS) for validation in stopping.validation_sets],
         )
     return lambda rounds: FromMargins(snapshots[rounds - 1], sample.task)
 
@@ -75,7 +76,9 @@ def steps_per_round(params: Params, rows: int) -> int:
 def fit_seconds(params: Params, rows: int, *, step: float, row: float, prediction: float) -> float:
     """A fit's cost, from the seconds for each step, each row trained on and each one predicted."""
     steps = ROUNDS.most * steps_per_round(params, rows)
-    validated = ROUNDS.most * min(rows, WATCHED_ROWS) / 2  # in single precision, at half the cost
+    validated = (
+        ROUNDS.most * min(rows, VALIDATION_ROWS) / 2
+    )  # in single precision, at half the cost
     return steps * (step + batch_size(params) * row) + (validated + rows / 2) * prediction
 
 

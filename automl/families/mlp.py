@@ -16,7 +16,7 @@ from automl.spaces.space import Params
 # A round is a fixed share of the learning rate's schedule, whatever the number of rows.
 ROUNDS = Rounds(most=20, patience=5, growth=0.0)
 EMBEDDED_COLUMNS = 32
-WATCHED_ROWS = 4000
+VALIDATION_ROWS = 4000
 
 
 def train(params: Params, sample: Sample, stopping: EarlyStopping) -> Trained:
@@ -55,7 +55,8 @@ def train(params: Params, sample: Sample, stopping: EarlyStopping) -> Trained:
         snapshots.append(trainer.weights(state))
         network = Network(*snapshots[-1], precision=np.float32)
         stopping.record(
-            1, [validation.loss(network, WATCHED_ROWS) for validation in stopping.validation_sets]
+            1,
+            [validation.loss(network, VALIDATION_ROWS) for validation in stopping.validation_sets],
         )
     return lambda rounds: FromMargins(Network(*snapshots[rounds - 1]), sample.task)
 
@@ -90,8 +91,8 @@ def seconds(params: Params, size: Size) -> float:
     weights = width * (size.columns + 4 * embedded + width * max(layers - 1, 0))
     per_row = 1e-6 + 6e-11 * weights + 8e-8 * embedded
     per_step = 5e-5 + 2e-9 * weights + _batch_size(params) * per_row
-    watching = ROUNDS.most * min(size.rows, WATCHED_ROWS) * per_row
-    return float(0.03 + _steps(params, size.rows) * per_step + watching)
+    validation = ROUNDS.most * min(size.rows, VALIDATION_ROWS) * per_row
+    return float(0.03 + _steps(params, size.rows) * per_step + validation)
 
 
 MLP = Family(

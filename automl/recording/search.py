@@ -112,7 +112,7 @@ def log_report(
 
 
 def _outer_metrics(search: FinishedSearch, folds: list[OuterFoldResult]) -> dict[str, float]:
-    scores = mean_scores([fold.labelled for fold in folds], search.plan.data.task)
+    scores = mean_scores([fold.labelled for fold in folds])
     return {f"outer_{name}": score for name, score in scores.items()}
 
 

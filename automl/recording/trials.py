@@ -43,7 +43,7 @@ class TrialRecorder:
     def _describe(self, objective: Objective, trial: Trial, result: InnerScores) -> Description:
         data, threshold = objective.data, result.blend.threshold
         folds = objective.labelled(result.predictions, threshold)
-        metrics = {f"selection_{name}": x for name, x in mean_scores(folds, data.task).items()}
+        metrics = {f"selection_{name}": x for name, x in mean_scores(folds).items()}
         metrics[f"training_{objective.metric.name}"] = objective.training_score(result)
         metrics["fit_seconds"] = result.fit_seconds
         if isinstance(result, TrialResult) and result.member.rounds:

@@ -38,7 +38,7 @@ def test_a_family_learns_explains_saves_and_predicts(customers, planned, family,
     [tried] = fit(data, config, EvaluationRequest(TRAIN, TEST, sample_size=THOROUGH))
     [refitted] = fit(data, config, EvaluationRequest(TRAIN, None, rounds=tried.rounds))
 
-    scores = mean_scores([data.labelled(TEST.index, tried.predictions)], data.task)
+    scores = mean_scores([data.labelled(TEST.index, tried.predictions)])
     assert scores["r2"] > 0.5 if task == "regression" else scores["roc_auc"] > 0.8
     shuffles = tried.diagnostics.shuffles
     assert shuffles.names(table.schema.names)[shuffles.importances(data).argmax()] == "signal"

@@ -58,7 +58,7 @@ def test_classification_metrics_equal_scikit_learns(seed, classes):
         "sensitivity": reference.recall_score(y, decided, average=average, **weights),
         "specificity": rejections[1] if binary else np.mean(rejections),
     }
-    found = mean_scores([answers], answers.task)
+    found = mean_scores([answers])
     assert {name: found[name] for name in expected} == pytest.approx(expected, abs=1e-9)
 
 
@@ -70,9 +70,7 @@ def test_regression_metrics_equal_scikit_learns(seed):
         "mae": reference.mean_absolute_error(y, predicted, sample_weight=weights),
         "r2": reference.r2_score(y, predicted, sample_weight=weights),
     }
-    found = mean_scores(
-        [LabelledPredictions(Regression(), y, predicted[:, None], weights)], Regression()
-    )
+    found = mean_scores([LabelledPredictions(Regression(), y, predicted[:, None], weights)])
     assert {name: found[name] for name in expected} == pytest.approx(expected)
 
 
@@ -80,7 +78,7 @@ def test_an_undefined_metric_is_not_zero():
     no_positives = LabelledPredictions(
         Binary(), np.zeros(5, int), np.tile([0.9, 0.1], (5, 1)), np.ones(5)
     )
-    scores = mean_scores([no_positives], Binary())
+    scores = mean_scores([no_positives])
     undefined = {name for name, score in scores.items() if np.isnan(score)}
     assert not undefined & {"log_loss", "brier", "accuracy", "specificity"}
     assert undefined >= {
@@ -93,8 +91,8 @@ def test_an_undefined_metric_is_not_zero():
     }
 
     other = random_answers(0, 2)
-    with_both = mean_scores([no_positives, other], Binary())
-    assert with_both["roc_auc"] == mean_scores([other], Binary())["roc_auc"]
+    with_both = mean_scores([no_positives, other])
+    assert with_both["roc_auc"] == mean_scores([other])["roc_auc"]
 
 
 def test_a_metric_of_another_task_is_refused():

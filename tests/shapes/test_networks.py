@@ -56,7 +56,7 @@ def fit(data, config, *requests, limit=np.inf):
 
 
 def scores(data, outcome):
-    return mean_scores([data.labelled(TEST.index, outcome.predictions)], data.task)
+    return mean_scores([data.labelled(TEST.index, outcome.predictions)])
 
 
 @pytest.fixture(scope="module")

@@ -1,6 +1,6 @@
 """The bundled metrics, and where the name that a user gives becomes a `Metric`."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 from automl.model_selection.metrics import classification, regression
 from automl.model_selection.metrics.metric import Metric, defined_mean
@@ -43,8 +43,7 @@ def choose_metric(name: str | None, task: Task) -> Metric:
     return metrics[name or task.default_metric]
 
 
-def mean_scores(folds: Iterable[LabelledPredictions], task: Task) -> dict[str, float]:
+def mean_scores(folds: Sequence[LabelledPredictions]) -> dict[str, float]:
     """Every metric of the task, averaged over the folds where it is defined."""
-    metrics = metrics_for(task)
-    scores = [[metric.score(fold) for metric in metrics.values()] for fold in folds]
-    return dict(zip(metrics, map(defined_mean, zip(*scores, strict=True)), strict=True))
+    metrics = metrics_for(folds[0].task).items()
+    return {name: defined_mean(map(metric.score, folds)) for name, metric in metrics}

@@ -57,7 +57,7 @@ def search_report(search: FinishedSearch, result: SearchResult, repeat: Repeat) 
         design=_design(search),
         metrics=metrics_for(plan.data.task),
         descriptions={name: family.description for name, family in plan.families.items()},
-        scores=mean_scores([fold.labelled for fold in performance.fold_results], plan.data.task),
+        scores=mean_scores([fold.labelled for fold in performance.fold_results]),
         labels=list(labels.values()),
         fit=_fit(search, labels),
         families=describe_families(search),
