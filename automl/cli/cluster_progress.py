@@ -2,7 +2,7 @@
 
 import time
 
-from automl.cli.ticker import Ticker, columns_read
+from automl.cli.ticker import Ticker, introduction
 from automl.clustering.objective import ClusterFit
 from automl.clustering.planning import ClusterPlan
 from automl.messages import for_command
@@ -27,16 +27,13 @@ class ProgressPrinter(ClusterProgress):
             else f"up to {plan.trials} trials within {settings.seconds:g} s"
         )
         lines = [
-            *map(for_command, table.notes),
-            *(f"Warning: {for_command(warning)}" for warning in table.warnings),
-            *table.far_values,
             f"Task   clustering of {rows:,} rows{part}",
             f"Plan   {', '.join(plan.families)}; {amount}",
         ]
-        self._ticker.say("\n".join([columns_read(table.readings), "", *map(printable, lines), ""]))
+        self._ticker.say(introduction(table, lines))
 
     def noted(self, note: str) -> None:
-        self._ticker.say(printable(note))
+        self._ticker.say(printable(for_command(note)))
 
     def trial_ended(self, trial: Trial[ClusterFit]) -> None:
         if trial.result and (quality := trial.result.quality).score > self._best[0]:

@@ -2,7 +2,7 @@
 
 import time
 
-from automl.cli.ticker import Ticker, columns_read
+from automl.cli.ticker import Ticker, introduction
 from automl.data.table import Table
 from automl.messages import for_command
 from automl.text import count_of, number, printable
@@ -27,14 +27,11 @@ class ProgressPrinter(Progress):
         limit = trials if resources.budget is None else f"{resources.budget:g} s"
         self._budget = "" if resources.budget is None else f" of {limit}"
         lines = [
-            *map(for_command, table.notes),
-            *(f"Warning: {for_command(warning)}" for warning in table.warnings),
-            *table.far_values,
             f"Task   {target.task} on {target.name!r}{positive}, {len(plan.data):,} rows",
             f"Metric {plan.metric.name}",
             f"Plan   {plan.splits}, then a final study; {limit}",
         ]
-        self._ticker.say("\n".join([columns_read(table.readings), "", *map(printable, lines), ""]))
+        self._ticker.say(introduction(table, lines))
 
     def noted(self, note: str) -> None:
         self._ticker.say(printable(for_command(note)))

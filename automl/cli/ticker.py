@@ -10,7 +10,9 @@ from rich.status import Status
 from rich.text import Text
 
 from automl.cli.tables import aligned
-from automl.data.table import Reading
+from automl.data.table import FeatureTable, Reading
+from automl.messages import for_command
+from automl.text import printable
 
 LISTED_COLUMNS = 40
 SECONDS_BETWEEN_LINES = 5.0
@@ -49,7 +51,14 @@ def ticking() -> Iterator[Ticker]:
         yield Ticker(status)
 
 
-def columns_read(of_table: Sequence[Reading]) -> str:
+def introduction(table: FeatureTable, plan: Sequence[str]) -> str:
+    """How the table was read, its notes and warnings, and then the lines of the `plan`."""
+    warnings = (f"Warning: {for_command(warning)}" for warning in table.warnings)
+    lines = [*map(for_command, table.notes), *warnings, *table.far_values, *plan]
+    return "\n".join([_columns_read(table.readings), "", *map(printable, lines), ""])
+
+
+def _columns_read(of_table: Sequence[Reading]) -> str:
     """How each column was read. Of a wide table, the columns that are not plain numbers first."""
     readings = list(of_table)
     shown = len(readings)

@@ -80,7 +80,10 @@ def _decide_from_settings(champion: LoadedModel, table: Table, metric: Metric) -
 
     names, present = champion.columns, excerpt.raw.names
     positions = dict(zip(names, locate(names, present, champion.schema.unused), strict=True))
-    for given_as, banned in (("drop", set(excerpt.dropped)), ("group", {excerpt.group})):
+    dropped, reference = set(excerpt.dropped), champion.profile.reference
+    if reference and table.times is None:  # giving up the order of time is refused below
+        dropped = {name for name in dropped if str(name) != reference.time}
+    for given_as, banned in (("drop", dropped), ("group", {excerpt.group})):
         used = [name for name, at in positions.items() if at is not None and present[at] in banned]
         if used:
             uses = f"The champion uses {listing(used)}, which "

@@ -104,7 +104,7 @@ def accepted_settings(family, task):
         words = re.findall(r"[\w:=]+", rule.wanted.replace("NUMBER", "1"))
         unmet = rule.needs and not rule.needs.holds({})
         others = {rule.needs.parent: rule.needs.values[0]} if unmet else {}
-        if task == "regression" or not rule.numeric_target:
+        if task == "regression" or "regression" not in rule.traits:
             values = filter(rule.allows, [*words, 0.4, 3, False, None])
             yield from ({**others, name: value} for value in values)
 
