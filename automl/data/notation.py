@@ -14,7 +14,7 @@ from automl.runtime.dates import Order, orders_shown, split_date
 from automl.runtime.encoding.screening import subsample
 from automl.runtime.numbers import (
     OTHER_MARK,
-    Spelling,
+    NumberFormat,
     Written,
     ambiguous_number,
     contains,
@@ -52,20 +52,20 @@ class Notation:
         texts = cells.take(subsample(len(cells), 20_000)).to_pylist()
         return orders_shown(map(split_date, texts))
 
-    def number_column(self, name: Hashable, spelling: Spelling) -> NumberColumn:
+    def number_column(self, name: Hashable, spelling: NumberFormat) -> NumberColumn:
         declared = filter(None, map(split_number, sorted(self.missing)))
         sentinels = tuple(
             number.values.get(spelling.decimal, min(number.values.values())) for number in declared
         )
         return NumberColumn(name, self.missing, spelling, sentinels)
 
-    def plain_spelling(self, cells: Cells) -> Spelling | None:
+    def plain_spelling(self, cells: Cells) -> NumberFormat | None:
         """The table's spelling, unless the column may have its own."""
         if self.decimal == ".":
-            return Spelling()
-        return None if contains(cells, ".") else Spelling(self.decimal or ".")
+            return NumberFormat()
+        return None if contains(cells, ".") else NumberFormat(self.decimal or ".")
 
-    def spelling_of(self, numbers: Mapping[str, Written], unit: str) -> Spelling:
+    def spelling_of(self, numbers: Mapping[str, Written], unit: str) -> NumberFormat:
         """A column's spelling, from its different cells."""
         shown = {mark for cell in numbers.values() if len(cell.values) == 1 for mark in cell.values}
         ambiguous = next((text for text, cell in numbers.items() if cell.is_ambiguous), None)
@@ -77,7 +77,7 @@ class Notation:
             raise ambiguous_number(ambiguous, numbers[ambiguous])
         else:
             decimal = self._decide_decimal(ambiguous, numbers)
-        return Spelling(decimal, any(OTHER_MARK[decimal] in text for text in numbers), unit)
+        return NumberFormat(decimal, any(OTHER_MARK[decimal] in text for text in numbers), unit)
 
     def _decide_decimal(self, ambiguous: str, numbers: Mapping[str, Written]) -> str:
         """The decimal mark of a column in which three digits follow every mark."""

@@ -12,7 +12,7 @@ from automl.runtime.cells import Cells, UnreadableCell, shorten
 from automl.runtime.errors import AutoMLError
 from automl.runtime.features import Kind, Shape
 from automl.runtime.names import listing
-from automl.runtime.numbers import Spelling
+from automl.runtime.numbers import NumberFormat
 from automl.text import count_of
 
 _SEPARATOR = re.compile(r"\s*[x\u00d7*,]\s*|\s+", re.IGNORECASE)
@@ -78,7 +78,7 @@ def read_cell_column(name: Hashable, cells: Cells, notation: Notation) -> Inferr
     found = infer(name, cells, notation, declared=False)
     if found.column.kind in (Kind.NUMBER, Kind.BOOLEAN):
         return found
-    column = notation.number_column(name, Spelling())
+    column = notation.number_column(name, NumberFormat())
     try:
         return Inferred(column, column.read(cells))
     except UnreadableCell as error:

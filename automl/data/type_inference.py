@@ -41,7 +41,7 @@ from automl.runtime.dates import (
 from automl.runtime.durations import HOUR, MINUTE, split_duration
 from automl.runtime.encoding.screening import subsample
 from automl.runtime.errors import AutoMLError
-from automl.runtime.numbers import NOT_NUMBERS, Spelling, read_plain, split_number
+from automl.runtime.numbers import NOT_NUMBERS, NumberFormat, read_plain, split_number
 from automl.runtime.schema import reading
 from automl.runtime.task import Array
 
@@ -179,7 +179,7 @@ def _plain_column(name: Hashable, cells: Cells, notation: Notation) -> Inferred 
     if pa.types.is_duration(cells.type):
         return Inferred(DurationColumn(name, missing), DurationColumn(name, missing).read(cells))
     if is_numeric(cells):
-        column = notation.number_column(name, Spelling())
+        column = notation.number_column(name, NumberFormat())
         return _with_thousands(column, column.read(cells))
     if not _may_be_numbers(cells):
         moments = None if missing or cells.null_count == len(cells) else read_iso(cells)

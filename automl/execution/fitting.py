@@ -26,7 +26,7 @@ from automl.runtime.encoding.grids import GridEncoder
 from automl.runtime.encoding.screening import rank_columns, subsample
 from automl.runtime.encoding.transformer import Training
 from automl.runtime.member import ClassCoding, Member
-from automl.runtime.predictors import certain
+from automl.runtime.predictors import only_class_probability
 from automl.runtime.task import Array, Coding
 from automl.runtime.trend import Trend
 from automl.spaces.space import Params
@@ -136,7 +136,7 @@ def _encoder(family: Family, params: Params, data: Dataset) -> AnyEncoder:
 
 def _train_on_one_class(params: Params, sample: Sample, stopping: EarlyStopping) -> Trained:
     """Where all other classes are so rare that these rows hold none, there is nothing to learn."""
-    return lambda rounds: certain
+    return lambda rounds: only_class_probability
 
 
 def _sample(

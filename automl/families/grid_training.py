@@ -34,7 +34,6 @@ TRAINING_SHARE = 0.95  # of a time limit; the rest is for the last round's losse
 def train_network(
     architecture: "GridArchitecture", params: Params, sample: Sample, stopping: EarlyStopping
 ) -> Trained:
-
     from automl.families.network import grid_trainer
 
     shape = (batch_size(params), *sample.matrix.shape[1:])

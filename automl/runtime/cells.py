@@ -129,13 +129,13 @@ def text_of(value: Any) -> str:
     if isinstance(value, dt.datetime):
         return value.isoformat(" ").removesuffix(" 00:00:00")
     if isinstance(value, dt.timedelta):
-        return _stopwatch(value)
+        return _hours_minutes_seconds(value)
     if isinstance(value, np.timedelta64):
-        return _stopwatch(pd.Timedelta(value))
+        return _hours_minutes_seconds(pd.Timedelta(value))
     return str(_as_list(value))
 
 
-def _stopwatch(duration: dt.timedelta) -> str:
+def _hours_minutes_seconds(duration: dt.timedelta) -> str:
     """Hours, minutes and seconds, as in 61:16:11."""
     hours, rest = divmod(abs(duration), dt.timedelta(hours=1))
     clock = (dt.datetime.min + dt.timedelta(0, rest.seconds, rest.microseconds)).time()
@@ -188,11 +188,11 @@ def map_distinct(cells: Cells, parse: Callable[[str], float]) -> Array:
 
 def as_text(values: Iterable[Any]) -> Cells:
     """Half a surrogate pair, as a cut emoji leaves, has no UTF-8 and is spelled out instead."""
-    encoded = (_unmistakable(value).encode(errors="backslashreplace") for value in values)
+    encoded = (_unambiguous_text(value).encode(errors="backslashreplace") for value in values)
     return pa.array([text or None for text in encoded], TEXT)
 
 
-def _unmistakable(value: Any) -> str:
+def _unambiguous_text(value: Any) -> str:
     """The float 1.234 gets a fourth decimal, or a reader of decimal commas would see 1234."""
     text = text_of(value)
     return text + "0" if isinstance(value, float) and _LIKE_THOUSANDS.fullmatch(text) else text

@@ -16,7 +16,7 @@ from .dates import AS_WRITTEN, Order, local_days, parse_clock, read_moments
 from .durations import HOUR, read_seconds
 from .features import UNSEEN, Kind
 from .lists import Lists
-from .numbers import Spelling, read_numbers
+from .numbers import NumberFormat, read_numbers
 from .task import Array
 
 LONG_CODE = 10**15  # Spreadsheets keep 15 digits of a number, and floats hardly more.
@@ -41,12 +41,12 @@ class _Named:
 @dataclass(frozen=True)
 class NumberColumn(_Named):
     kind: ClassVar = Kind.NUMBER
-    spelling: Spelling = field(default_factory=Spelling)
+    spelling: NumberFormat = field(default_factory=NumberFormat)
     sentinels: tuple[float, ...] = ()
 
     def read(self, cells: Cells, shown: frozenset[str] = frozenset()) -> Array:
         """`shown` holds the decimal marks that the table at hand is seen to use."""
-        marks = self.spelling.settled_marks(shown)
+        marks = self.spelling.resolve_marks(shown)
         return self.clean(read_numbers(cells, marks, self.spelling.unit, self.missing))
 
     def clean(self, values: Array) -> Array:

@@ -25,10 +25,12 @@ class Residuals:
         return cls(quantiles, rows, bounds)
 
     def interval(self, predictions: Array, coverage: float) -> tuple[Array, Array]:
-        reach = self.reach(coverage)
-        return (predictions - reach).clip(*self.bounds), (predictions + reach).clip(*self.bounds)
+        half_width = self.half_width(coverage)
+        return (predictions - half_width).clip(*self.bounds), (predictions + half_width).clip(
+            *self.bounds
+        )
 
-    def reach(self, coverage: float) -> float:
+    def half_width(self, coverage: float) -> float:
         """The half-width that a new row's error stays within, with this probability."""
         if not 0 < coverage < 1:
             raise AutoMLError(f"The interval is {coverage:g}. Give a share such as 0.9.")

@@ -60,9 +60,11 @@ class Recurrence:
             if len(self.bias) == units:
                 state = np.tanh(total)
             else:
-                admit, keep, news, show = total.reshape(rows, 4, units).swapaxes(0, 1)
-                memory = _sigmoid(keep) * memory + _sigmoid(admit) * np.tanh(news)
-                state = _sigmoid(show) * np.tanh(memory)
+                input_gate, forget_gate, candidate, output_gate = total.reshape(
+                    rows, 4, units
+                ).swapaxes(0, 1)
+                memory = _sigmoid(forget_gate) * memory + _sigmoid(input_gate) * np.tanh(candidate)
+                state = _sigmoid(output_gate) * np.tanh(memory)
             states[:, step] = state
         return states
 

@@ -18,16 +18,16 @@ def locate(
     if all(name in exact for name in wanted):
         return [exact[name] for name in wanted]
     taken = {*wanted, *others}
-    offers, requests = defaultdict(list), defaultdict(list)
+    unmatched, sought = defaultdict(list), defaultdict(list)
     for position, name in enumerate(present):
         if name not in taken:
-            offers[fold(name)].append(position)
+            unmatched[fold(name)].append(position)
     for name in wanted:
         if name not in exact:
-            requests[fold(name)].append(name)
-    for key, names in requests.items():
-        if len(names) == len(offers[key]) == 1:
-            exact[names[0]] = offers[key][0]
+            sought[fold(name)].append(name)
+    for key, names in sought.items():
+        if len(names) == len(unmatched[key]) == 1:
+            exact[names[0]] = unmatched[key][0]
     return [exact.get(name) for name in wanted]
 
 

@@ -58,14 +58,14 @@ class Written(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Spelling:
+class NumberFormat:
     """How a column wrote its numbers in training."""
 
     decimal: str = "."
     grouped: bool = False  # whether the other mark is known to separate thousands
     unit: str = ""
 
-    def settled_marks(self, shown: frozenset[str]) -> dict[str, bool]:
+    def resolve_marks(self, shown: frozenset[str]) -> dict[str, bool]:
         """Whether each mark is a decimal mark, given those that the data at hand `shown` uses.
 
         A mark is left out if nothing settles it, or if the data contradicts training.
@@ -125,7 +125,7 @@ def contains(cells: Cells, mark: str) -> bool:
 
 
 def read_numbers(cells: Cells, marks: dict[str, bool], unit: str, missing: frozenset[str]) -> Array:
-    """Read cells as numbers. `marks` comes from `Spelling.settled_marks`."""
+    """Read cells as numbers. `marks` comes from `NumberFormat.resolve_marks`."""
     if pa.types.is_temporal(cells.type):
         cells = as_text(cells.to_pylist())
     values = read_plain(cells, marks, missing) if is_text(cells) else _to_floats(cells)

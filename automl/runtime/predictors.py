@@ -13,7 +13,7 @@ from .task import Array, Task
 Predictor: TypeAlias = Callable[[Array], Array]
 
 
-def certain(matrix: Array) -> Array:
+def only_class_probability(matrix: Array) -> Array:
     """The probability of the only class there is."""
     return np.ones((len(matrix), 1))
 

@@ -1,4 +1,4 @@
-"""What a study knows of its table before the first fit: its traits, and the size of a fit."""
+"""A table's meta-features: the traits that search spaces test, and the size of a fit."""
 
 from dataclasses import dataclass
 

@@ -18,7 +18,7 @@ from automl.data.sources import read_raw_table
 from automl.data.writing import write_chunks
 from automl.runtime.columns import CategoryColumn, DateColumn, NumberColumn
 from automl.runtime.errors import AutoMLError
-from automl.runtime.numbers import Spelling
+from automl.runtime.numbers import NumberFormat
 from automl.runtime.schema import Schema
 from automl.workflows.predict import predict_chunks
 
@@ -26,7 +26,7 @@ SCHEMA = Schema(
     (
         NumberColumn("a"),
         NumberColumn("b"),
-        NumberColumn("euros", spelling=Spelling(",")),
+        NumberColumn("euros", spelling=NumberFormat(",")),
         DateColumn("day", frozenset({"31/12/9999"})),
         CategoryColumn("code", levels=("007", "7", "x")),
     )
@@ -96,7 +96,7 @@ def test_json_lines_of_any_types(tmp_path_factory, code, other, rows):
 
 
 def test_a_typed_number_among_text_is_not_read_as_thousands():
-    german = Schema((NumberColumn("a", spelling=Spelling(",", grouped=True)),))
+    german = Schema((NumberColumn("a", spelling=NumberFormat(",", grouped=True)),))
     assert german.read(pd.DataFrame({"a": [1.234, "n/a"]})).values[0, 0] == 1.234
 
 

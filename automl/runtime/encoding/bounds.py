@@ -1,4 +1,4 @@
-"""Finds numbers and dates that lie far from the rest of their column, and brings them back."""
+"""Finds numbers and dates that are far outliers in their column, and replaces them."""
 
 from dataclasses import astuple, dataclass, replace
 

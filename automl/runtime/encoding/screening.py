@@ -1,4 +1,4 @@
-"""Cheap measures of how much each column, taken alone, says about the target."""
+"""Univariate screening: how much of the target's variance each column explains by itself."""
 
 import numpy as np
 
