@@ -13,8 +13,7 @@ from cachetools import LRUCache
 
 from automl.runtime.features import Features
 
-# For each table in each worker. It is small beside the libraries that a worker imports, and holds
-# the steps of all folds of a table of some ten thousand rows.
+# For each table in each worker. Chosen to be small beside the libraries that a worker imports.
 MOST_BYTES = 128 * 2**20
 
 

@@ -65,7 +65,7 @@ def test_a_fit_is_the_same_whatever_is_cached(data):
         (data, {}, "linear", Rows.of(np.arange(140))),
         (replace(data, y=data.y[::-1]), {}, "linear", TRAIN),
         (replace(data, weights=np.linspace(1, 9, ROWS)), {}, "linear", TRAIN),
-        (replace(data, units=np.arange(ROWS) // 4), {}, "linear", TRAIN),
+        (replace(data, groups=np.arange(ROWS) // 4), {}, "linear", TRAIN),
     ]
     for table, *job in fits:
         expected = fit(uncached(table), *job).predictions

@@ -22,7 +22,7 @@ class Scaler(Transformer):
 
     Even under "none" columns are centred and divided, which costs trees nothing and keeps the
     digits of very large or very small numbers in float32. scikit-learn's `StandardScaler`
-    overflows on such numbers, and its quantile scalers loop over the columns of a wide table.
+    overflows on such numbers, and its `RobustScaler` loops over the columns of a wide table.
     """
 
     scaling: Literal["none", "standard", "minmax", "robust", "quantile"] = "standard"
