@@ -73,12 +73,12 @@ def test_every_family_assigns_new_rows_and_keeps_the_old(planted, find, family):
 def test_the_order_in_which_trials_end_changes_nothing(planted, find):
     frame, _ = planted.blobs(rng(), 3, rows=90, columns=2)
     first, second = (
-        find(frame, trials=24, families=["hierarchical"], backwards=backwards).study
+        find(frame, trials=24, families=["hierarchical"], backwards=backwards)
         for backwards in (False, True)
     )
     assert {trial.origin for trial in first.trials} >= {"portfolio", "follow_up"}
-    assert [(t.params, t.value) for t in first.record.trials] == [
-        (t.params, t.value) for t in second.record.trials
+    assert [(t.params, t.value) for t in first.optuna_study.trials] == [
+        (t.params, t.value) for t in second.optuna_study.trials
     ]
 
 
