@@ -21,7 +21,7 @@ PAIRS = [(name, task) for name in FAMILIES for task in KINDS if KINDS[task] in F
 TRAIN, TEST = Rows.of(np.arange(200)), Rows.of(np.arange(200, 300))
 
 
-def territory_of(plan):
+def search_space_of(plan):
     return SearchSpace(plan.families, Profile.of(plan.data, TRAIN.index, plan.metric).traits)
 
 
@@ -34,7 +34,7 @@ def fit(data, config, *requests):
 @pytest.mark.parametrize(("family", "task"), PAIRS)
 def test_a_family_learns_explains_saves_and_predicts(customers, planned, family, task):
     plan, table = planned(customers(task, rows=300), families=(family,), trials=1)
-    data, config = plan.data, territory_of(plan).portfolio(True)[0].config
+    data, config = plan.data, search_space_of(plan).portfolio(True)[0].config
     [tried] = fit(data, config, EvaluationRequest(TRAIN, TEST, sample_size=THOROUGH))
     [refitted] = fit(data, config, EvaluationRequest(TRAIN, None, rounds=tried.rounds))
 
@@ -62,7 +62,7 @@ def test_sampled_configurations_fit_weighted_rows(customers, planned, family, ta
 
     predictions = []
     for seed in range(1 if FAMILIES[family].warm_up else 4):
-        config = territory_of(plan).random(family, seed).config
+        config = search_space_of(plan).random(family, seed).config
         [outcome] = fit(data, config, EvaluationRequest(TRAIN, TEST, rounds=10))
         predictions.append(outcome.predictions)
     assert {each.shape for each in predictions} == {truth.shape}
@@ -73,7 +73,7 @@ def test_sampled_configurations_fit_weighted_rows(customers, planned, family, ta
 @pytest.mark.parametrize("family", [name for name, each in FAMILIES.items() if not each.warm_up])
 def test_a_family_says_whether_its_members_hold_rows(customers, planned, family):
     plan, _ = planned(customers("binary", rows=300), families=(family,), trials=1)
-    config = territory_of(plan).portfolio(True)[0].config
+    config = search_space_of(plan).portfolio(True)[0].config
     [outcome] = fit(plan.data, config, EvaluationRequest(TRAIN, None, rounds=5))
     matrix = outcome.member.encoder.transform(plan.data.features.take(TRAIN.index))[:, :4]
     saved = pickle.dumps(outcome.member)
@@ -86,7 +86,7 @@ def test_a_handful_of_rows_is_enough_to_fit(customers, planned, family):
     plan, _ = planned(customers("binary", rows=300), families=(family,), trials=1)
     few = Rows.of(np.concatenate([np.flatnonzero(plan.data.y == c)[:2] for c in (0, 1)]))
     [outcome] = fit(
-        plan.data, territory_of(plan).portfolio(True)[0].config, EvaluationRequest(few, TEST)
+        plan.data, search_space_of(plan).portfolio(True)[0].config, EvaluationRequest(few, TEST)
     )
     np.testing.assert_allclose(outcome.predictions.sum(axis=1), 1)
 
@@ -97,7 +97,7 @@ def test_a_class_that_training_lacks_keeps_its_column(customers, planned, family
     frame.loc[250, "y"] = "maybe"
     plan, table = planned(frame, families=(family,), trials=1)
     [outcome] = fit(
-        plan.data, territory_of(plan).portfolio(True)[0].config, EvaluationRequest(TRAIN, TEST)
+        plan.data, search_space_of(plan).portfolio(True)[0].config, EvaluationRequest(TRAIN, TEST)
     )
 
     np.testing.assert_allclose(outcome.predictions.sum(axis=1), 1)
@@ -108,7 +108,7 @@ def test_a_class_that_training_lacks_keeps_its_column(customers, planned, family
 @pytest.mark.parametrize("family", [name for name, each in FAMILIES.items() if each.rounds])
 def test_an_outcome_is_the_same_whatever_else_the_fit_watches(customers, planned, family):
     plan, _ = planned(customers("binary", rows=300), families=(family,), trials=1)
-    config = territory_of(plan).portfolio(True)[0].config
+    config = search_space_of(plan).portfolio(True)[0].config
     ours = EvaluationRequest(TRAIN, TEST)
     [alone] = fit(plan.data, config, ours)
     patient, shared = fit(plan.data, config, EvaluationRequest(TRAIN, Rows.of(np.arange(20))), ours)
@@ -125,7 +125,7 @@ def test_an_outcome_is_the_same_whatever_else_the_fit_watches(customers, planned
 @pytest.mark.parametrize("family", [name for name, each in FAMILIES.items() if each.rounds])
 def test_a_fit_past_its_limit_stops_and_still_predicts(customers, planned, family):
     plan, _ = planned(customers("binary", rows=300), families=(family,), trials=1)
-    config = territory_of(plan).portfolio(True)[0].config
+    config = search_space_of(plan).portfolio(True)[0].config
     [outcome] = run_job(
         plan.data, Job(config, (EvaluationRequest(TRAIN, TEST, rounds=20),), 0, limit=0.0)
     )

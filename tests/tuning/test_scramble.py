@@ -208,7 +208,7 @@ def impute_so_in_the_refit_alone(monkeypatch):
 
 
 def calibrate_on_the_outer_fold(monkeypatch):
-    honest = trials.Objective.examine
+    honest = trials.Objective.evaluate
 
     def leaky(objective, config, origin, outcomes):
         result = honest(objective, config, origin, outcomes)
@@ -225,7 +225,7 @@ def calibrate_on_the_outer_fold(monkeypatch):
             ),
         )
 
-    monkeypatch.setattr(trials.Objective, "examine", leaky)
+    monkeypatch.setattr(trials.Objective, "evaluate", leaky)
 
 
 @pytest.mark.parametrize(
