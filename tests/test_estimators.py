@@ -141,7 +141,7 @@ def test_columns_can_be_given_by_position(in_process):
 
 def test_a_leak_is_warned_of_at_the_callers_line(in_process):
     X, y = numbers()
-    with pytest.warns(UserWarning, match="'x3' alone gives the target away.*out of X") as caught:
+    with pytest.warns(UserWarning, match="'x3' alone gives the target.*X without 'x3'") as caught:
         AutoMLRegressor(**QUICK).fit(np.column_stack([X[::-1], y]), y)
     assert caught[0].filename == __file__
 

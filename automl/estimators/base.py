@@ -17,6 +17,7 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 
 from automl.messages import Parameter, message_of, spell
 from automl.runtime.errors import AutoMLError
+from automl.runtime.names import listing
 from automl.runtime.task import Array
 from automl.tuning.progress import Progress
 from automl.tuning.settings import Settings, several
@@ -163,7 +164,7 @@ def _spelling(parameter: Parameter) -> str:
         case "drop", None:
             return "X without it"
         case "drop", columns:
-            return f"X.drop(columns={columns!r})"
+            return f"X without {listing(columns)}"
         case "group", None:
             return "`groups`"
         case "group", column:
