@@ -20,6 +20,7 @@ WIDENING = 1.15
 REFIT_GAIN = 0.5
 Z = 1.96  # the normal quantile of a 95% interval
 MOST_STRETCH = 2.0  # the logarithm of the largest factor between a distance and its interval's end
+ROUNDING = 1e-9  # scores that differ by less are equal
 DRIFT_LEVEL = 0.01  # strict, since a false alarm rests the estimate on one fold
 
 
@@ -113,9 +114,32 @@ def gain(
     metric: Metric, outer: OuterPredictions, other: Sequence[LabelledPredictions], seed: int
 ) -> Estimate:
     """The paired improvement over `other` on the same rows. Positive is better, for any metric."""
+    return _gain(metric, outer, replace(outer, folds=other).scores(metric, seed), seed)
+
+
+def compare_with_baseline(
+    metric: Metric,
+    outer: OuterPredictions,
+    baseline: Sequence[LabelledPredictions],
+    found: Estimate,
+    seed: int,
+) -> int:
+    """1 if the predictions are better beyond the uncertainty, -1 if they are worse, or else 0.
+
+    Pairing removes no noise from a baseline that scores the same in every resample, such as an AUC
+    of 0.5. So that score must also lie outside `found`, the predictions' own interval.
+    """
+    theirs = replace(outer, folds=baseline).scores(metric, seed)
+    varies = (abs(theirs - theirs[0]) > ROUNDING).any()
+    if not varies and found.low <= outer.mean(theirs[0]) <= found.high:
+        return 0
+    lead = _gain(metric, outer, theirs, seed)
+    return int(lead.low > 0) - int(lead.high < 0)
+
+
+def _gain(metric: Metric, outer: OuterPredictions, theirs: Array, seed: int) -> Estimate:
     sign = 1 if metric.higher_is_better else -1
-    lead = outer.scores(metric, seed) - replace(outer, folds=other).scores(metric, seed)
-    return _interval(sign * lead, metric, outer, outer.partitions)
+    return _interval(sign * (outer.scores(metric, seed) - theirs), metric, outer, outer.partitions)
 
 
 def _resampled_score(metric: Metric, labelled: LabelledPredictions, counts: Array) -> float:

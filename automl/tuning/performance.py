@@ -7,7 +7,12 @@ import numpy as np
 
 from automl.data.table import Table
 from automl.model_selection.baseline import choose_baseline
-from automl.model_selection.intervals import Estimate, OuterPredictions, estimate, gain
+from automl.model_selection.intervals import (
+    Estimate,
+    OuterPredictions,
+    compare_with_baseline,
+    estimate,
+)
 from automl.model_selection.metrics import Metric, defined_mean
 from automl.text import count_of, number
 from automl.tuning.nested import NestedResult, OuterFoldResult
@@ -45,13 +50,13 @@ def estimate_performance(
     baselines = [choose_baseline(data, fold, metric) for fold in folds]
     naive = [each.labelled(data, fold, metric) for each, fold in zip(baselines, folds, strict=True)]
     skill = metric.skill or metric
-    lead = gain(skill, outer, naive, seed)
-    is_better, is_worse, counted = lead.low > 0, lead.high < 0, slice(None)
+    own = estimate(skill, outer, seed) if metric.skill else found
+    overall = latest = compare_with_baseline(skill, outer, naive, own, seed)
+    counted = slice(None)
     if found.drifts:  # a lead that is lost by the latest period is no lead in the next
         counted = slice(found.latest, found.latest + 1)
         outer = outer.only(found.latest)
-        lead = gain(skill, outer, naive[counted], seed)
-        is_better, is_worse = is_better and lead.low > 0, lead.high < 0
+        latest = compare_with_baseline(skill, outer, naive[counted], own, seed)
     scores = [metric.score(fold) for fold in naive]
     return PerformanceEstimate(
         found,
@@ -59,8 +64,8 @@ def estimate_performance(
         baseline=defined_mean(scores[counted]),
         baseline_folds=scores,
         baseline_guess=baselines[counted][-1].describe(data, metric, table.schema.names),
-        beats_baseline=bool(is_better),
-        worse_than_baseline=bool(is_worse),
+        beats_baseline=overall > 0 and latest > 0,
+        worse_than_baseline=latest < 0,
         error_growth=_error_growth(nested.fold_results) if found.drifts else 1.0,
         warnings=[*_drift_warning(metric, found), *_few_rows_warning(table, outer)],
     )
