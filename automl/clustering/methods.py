@@ -1,8 +1,9 @@
 """The families of clustering methods. Each fits points, and returns what assigns new ones."""
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 from scipy.cluster import hierarchy
@@ -12,7 +13,10 @@ from sklearn.mixture import GaussianMixture
 from sklearn.neighbors import KNeighborsClassifier
 
 from automl.clustering.jitter import untied
+from automl.runtime.errors import AutoMLError
 from automl.runtime.task import Array
+from automl.spaces.loading import space_files
+from automl.spaces.rules import load_checked, rule_like
 from automl.spaces.tunable import Tunable
 
 LEAST_ROWS, LEAST_SHARE = 3, 0.01  # a smaller branch of a hierarchy is taken for outliers
@@ -89,3 +93,17 @@ METHODS = {
         Method("density", "HDBSCAN", _density, keeps_rows=True),
     )
 }
+
+
+def choose_methods(names: Sequence[str], custom: Path | None) -> dict[str, Method]:
+    """The named methods, or all, each with the user's space where `custom` holds one."""
+    for name in names:
+        if name not in METHODS:
+            raise AutoMLError(
+                f"{name!r} is not a clustering family. Use any of: {', '.join(METHODS)}."
+            )
+    methods = dict(METHODS)
+    for name, file in (space_files(custom, METHODS) if custom else {}).items():
+        rules = {each.name: rule_like(each) for each in METHODS[name].space.parameters}
+        methods[name] = replace(METHODS[name], own_space=load_checked(file, rules))
+    return {name: method for name, method in methods.items() if not names or name in names}

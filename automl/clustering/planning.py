@@ -4,9 +4,8 @@ import math
 import time
 from dataclasses import dataclass
 
-from automl.clustering.methods import Method
+from automl.clustering.methods import Method, choose_methods
 from automl.clustering.sample import Sample, draw_sample
-from automl.clustering.spaces import choose_methods
 from automl.data.table import FeatureTable
 from automl.execution.workers import count_workers
 from automl.tuning.checkpoint import Checkpoint

@@ -13,8 +13,8 @@ from mlflow.models import Model as MlflowModel
 from mlflow.pyfunc import PyFuncModel, load_model
 
 from automl.data.training_profile import PROFILE_FILE, TrainingProfile
+from automl.execution.versions import installed_builds
 from automl.explain.reason_columns import reason_columns
-from automl.families.libraries import installed_builds
 from automl.runtime.classification import classification
 from automl.runtime.clusters import ClusterModel
 from automl.runtime.encoding.bounds import Bounds

@@ -14,7 +14,7 @@ from mlflow.pyfunc import save_model
 from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema, TensorSpec
 from mlflow.types.schema import AnyType
 
-from automl.families.libraries import running_build
+from automl.execution.versions import running_build
 from automl.runtime import entry
 from automl.runtime.clusters import ClusterModel
 from automl.runtime.encoding.transformer import FEWEST_ROWS

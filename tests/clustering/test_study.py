@@ -5,9 +5,8 @@ from sklearn.metrics import adjusted_rand_score
 
 from automl import AutoMLError
 from automl.clustering import sample
-from automl.clustering.methods import METHODS
+from automl.clustering.methods import METHODS, choose_methods
 from automl.clustering.profiles import separators, standing_out
-from automl.clustering.spaces import choose_methods
 from automl.data.table import ReadOptions, load_features
 from automl.execution.jobs import Failure
 
