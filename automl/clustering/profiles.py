@@ -1,4 +1,4 @@
-"""Each cluster in the user's own columns. It is logged, so it never speaks of only a few rows."""
+"""Each cluster in the user's own columns. It is logged, so tiny clusters are not described."""
 
 from dataclasses import dataclass
 
@@ -13,7 +13,7 @@ from automl.text import number
 
 MOST_COLUMNS = 12
 LEAST_ROWS = 5
-LEAST_SHARE = 0.05  # of the clustering that a column must tell, to be described
+LEAST_SHARE = 0.05  # of the cluster labels that a column must explain, to be described
 
 
 @dataclass(frozen=True)
@@ -28,19 +28,19 @@ class Trait:
 @dataclass(frozen=True)
 class Separator:
     name: str
-    share: float  # of the clustering that it tells alone
+    share: float  # of the cluster labels that it explains alone
     traits: tuple[Trait, ...]  # one for each cluster
 
 
 def separators(table: FeatureTable, labels: Array, shares: Array) -> list[Separator]:
-    """The columns that tell most of the clustering, the most telling first."""
+    """The columns that best separate the clusters, the best first."""
     members = [labels == cluster for cluster in range(labels.max() + 1)]
     found = []
     for at in np.argsort(-shares, kind="stable")[:MOST_COLUMNS]:
         column, values = table.schema.columns[at], table.features.values[:, at]
         if shares[at] >= LEAST_SHARE:
             known = ~np.isnan(values)
-            if column.kind in (Kind.NUMBER, Kind.DATE):  # a far cell would be all of a mean
+            if column.kind in (Kind.NUMBER, Kind.DATE):  # an outlier would dominate a mean
                 known &= ~Bounds.fit(values).is_far(values)
             traits = tuple(_trait(column, values[known], rows[known]) for rows in members)
             found.append(Separator(str(column.name), float(shares[at]), traits))

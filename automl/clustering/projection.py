@@ -1,4 +1,4 @@
-"""What a clustering looks like: its rows in a plane, and the columns that tell it."""
+"""What a clustering looks like: its rows in a plane, and the columns that explain it."""
 
 import numpy as np
 
@@ -44,7 +44,7 @@ def column_shares(features: Features, labels: Array) -> Array:
 
 
 def _binned(features: Features, count: int) -> Array:
-    """A category's levels, or bins of equally many rows. A gap has a bin of its own."""
+    """A category's levels, or bins of equally many rows. Missing values have their own."""
     values = features.values
     bins = np.zeros(values.shape, dtype=np.intp)
     for edge in np.sort(values, axis=0)[np.arange(1, count) * len(values) // count]:

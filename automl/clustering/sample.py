@@ -22,7 +22,7 @@ MOST_CELLS = 4_000_000
 MOST_DIMENSIONS = 50
 FOLDS = 4
 LEVELS_KEPT = 16
-DONORS = 500  # rows from which gaps are filled
+DONORS = 500  # rows from which missing values are imputed
 
 
 @dataclass(frozen=True)
@@ -73,7 +73,7 @@ def _without_copies(features: Features) -> Features:
 
 
 def _coordinates(features: Features) -> Coordinates:
-    """Standardised numbers, with far outliers held in, and long right tails on a log scale."""
+    """Standardised numbers, with far outliers clipped, and long right tails on a log scale."""
     numeric = np.flatnonzero(features.kinds != Kind.CATEGORY)
     values = features.values[:, numeric]
     values = np.where(Bounds.fit(values).is_far(values), np.nan, values)

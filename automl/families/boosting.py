@@ -1,8 +1,9 @@
 """What the three gradient boosting libraries have in common."""
 
 from collections.abc import Container
+from functools import partial
 
-from automl.families.family import Size
+from automl.families.family import Family, Size
 from automl.families.stopping import Rounds
 from automl.runtime.encoding.options import Encoding
 from automl.runtime.task import Task
@@ -12,6 +13,7 @@ from automl.spaces.space import Params
 ROUNDS = Rounds(most=2000, patience=50, growth=0.5)
 STEP = 5  # rounds between looks at the validation loss
 ENCODING = Encoding(categories="native", scaling="none", impute=False)
+family = partial(Family, encoding=ENCODING, rounds=ROUNDS)
 
 _BY_EARLY_STOPPING = rules.refused("early stopping on the inner folds sets the number of rounds")
 _ROUNDS_NAMES = (

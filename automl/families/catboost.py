@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from automl.families import boosting
-from automl.families.family import Family, Sample, Size, Trained
+from automl.families.family import Sample, Size, Trained
 from automl.families.parameters import CENTRED
 from automl.families.stopping import EarlyStopping
 from automl.runtime.predictors import FromMargins, Predictor, WithIntegerCodes, with_integer_codes
@@ -155,14 +155,12 @@ def seconds(params: Params, size: Size) -> float:
     return float(0.03 + 2e-7 * size.cells + rounds * size.outputs**0.8 * per_tree)
 
 
-CATBOOST = Family(
+CATBOOST = boosting.family(
     name="catboost",
     description="Gradient boosting with symmetric trees",
     train=train,
     seconds=seconds,
     parameters=PARAMETERS,
-    encoding=boosting.ENCODING,
-    rounds=boosting.ROUNDS,
     round_seconds=2e-9,
     libraries=("catboost",),
 )

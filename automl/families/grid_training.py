@@ -66,18 +66,21 @@ def batch_size(params: Params) -> int:
     return int(params.get("batch_size", 64))
 
 
-def steps_per_round(params: Params, rows: int) -> int:
+def count_steps(params: Params, rows: int, default_epochs: int) -> float:
     """`epochs` is meant for 1,000 rows. A larger table needs fewer passes, a smaller one more."""
-    passes: float = params.get("epochs", 30) * (rows / 1000) ** -0.35
-    return math.ceil(passes * rows / batch_size(params) / ROUNDS.most)
+    passes: float = params.get("epochs", default_epochs) * (rows / 1000) ** -0.35
+    return passes * rows / batch_size(params)
+
+
+def steps_per_round(params: Params, rows: int) -> int:
+    return math.ceil(count_steps(params, rows, default_epochs=30) / ROUNDS.most)
 
 
 def fit_seconds(params: Params, rows: int, *, step: float, row: float, prediction: float) -> float:
     """A fit's cost, from the seconds for each step, each row trained on and each one predicted."""
     steps = ROUNDS.most * steps_per_round(params, rows)
-    validated = (
-        ROUNDS.most * min(rows, VALIDATION_ROWS) / 2
-    )  # in single precision, at half the cost
+    # Validation predicts in single precision, at half the cost.
+    validated = ROUNDS.most * min(rows, VALIDATION_ROWS) / 2
     return steps * (step + batch_size(params) * row) + (validated + rows / 2) * prediction
 
 

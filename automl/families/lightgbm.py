@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 
 from automl.families import boosting
-from automl.families.family import Family, Sample, Size, Trained
+from automl.families.family import Sample, Size, Trained
 from automl.families.parameters import BALANCED, CENTRED
 from automl.families.stopping import EarlyStopping
 from automl.runtime.predictors import FromMargins
@@ -89,14 +89,12 @@ def seconds(params: Params, size: Size) -> float:
     return float(2e-7 * size.cells + boosting.likely_rounds(params, size) * size.outputs * per_tree)
 
 
-LIGHTGBM = Family(
+LIGHTGBM = boosting.family(
     name="lightgbm",
     description="Gradient boosting with leaf-wise trees",
     train=train,
     seconds=seconds,
     parameters=PARAMETERS,
-    encoding=boosting.ENCODING,
-    rounds=boosting.ROUNDS,
     round_seconds=2.5e-8,
     libraries=("lightgbm",),
 )

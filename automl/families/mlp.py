@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from automl.families.family import Family, Sample, Size, Trained
+from automl.families.grid_training import batch_size, count_steps
 from automl.families.parameters import NETWORK
 from automl.families.stopping import EarlyStopping, Rounds
 from automl.runtime.encoding.options import Encoding
@@ -15,6 +16,7 @@ from automl.spaces.space import Params
 
 # A round is a fixed share of the learning rate's schedule, whatever the number of rows.
 ROUNDS = Rounds(most=20, patience=5, growth=0.0)
+EPOCHS = 60  # where the search space sets none
 EMBEDDED_COLUMNS = 32
 VALIDATION_ROWS = 4000
 
@@ -22,7 +24,7 @@ VALIDATION_ROWS = 4000
 def train(params: Params, sample: Sample, stopping: EarlyStopping) -> Trained:
     from automl.families.network import STEPS_PER_CALL, Architecture, Rates, mlp_trainer
 
-    batch = _batch_size(params)
+    batch = batch_size(params)
     # Rounding the widths up lets folds and encodings that differ a little share a compilation.
     inputs = _rounded_up(sample.matrix.shape[1], 16)
     embedded = min(_rounded_up(sample.layout.continuous, 8), EMBEDDED_COLUMNS)
@@ -40,7 +42,7 @@ def train(params: Params, sample: Sample, stopping: EarlyStopping) -> Trained:
     rng = np.random.default_rng(sample.seed)
     matrix = np.pad(sample.matrix, [(0, 0), (0, inputs - sample.matrix.shape[1])])
     weights = np.ones(len(matrix)) if sample.weights is None else sample.weights
-    calls = math.ceil(_steps(params, len(matrix)) / (ROUNDS.most * STEPS_PER_CALL))
+    calls = math.ceil(count_steps(params, len(matrix), EPOCHS) / (ROUNDS.most * STEPS_PER_CALL))
     shape = (ROUNDS.most, calls, STEPS_PER_CALL)
     order = _epochs(len(matrix), math.prod(shape) * batch, rng).reshape(*shape, batch)
     schedule = params.get("learning_rate", 0.003) * _schedule(math.prod(shape)).reshape(shape)
@@ -59,15 +61,6 @@ def train(params: Params, sample: Sample, stopping: EarlyStopping) -> Trained:
             [validation.loss(network, VALIDATION_ROWS) for validation in stopping.validation_sets],
         )
     return lambda rounds: FromMargins(Network(*snapshots[rounds - 1]), sample.task)
-
-
-def _batch_size(params: Params) -> int:
-    return int(params.get("batch_size", 64))
-
-
-def _steps(params: Params, rows: int) -> float:
-    """`epochs` is meant for 1,000 rows. A larger table needs fewer passes, a smaller one more."""
-    return float(params.get("epochs", 60) * (rows / 1000) ** -0.35 * rows / _batch_size(params))
 
 
 def _rounded_up(number: int, step: int) -> int:
@@ -90,9 +83,9 @@ def seconds(params: Params, size: Size) -> float:
     embedded = min(size.columns, EMBEDDED_COLUMNS) if params.get("embedding") == "periodic" else 0
     weights = width * (size.columns + 4 * embedded + width * max(layers - 1, 0))
     per_row = 1e-6 + 6e-11 * weights + 8e-8 * embedded
-    per_step = 5e-5 + 2e-9 * weights + _batch_size(params) * per_row
+    per_step = 5e-5 + 2e-9 * weights + batch_size(params) * per_row
     validation = ROUNDS.most * min(size.rows, VALIDATION_ROWS) * per_row
-    return float(0.03 + _steps(params, size.rows) * per_step + validation)
+    return float(0.03 + count_steps(params, size.rows, EPOCHS) * per_step + validation)
 
 
 MLP = Family(

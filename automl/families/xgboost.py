@@ -3,7 +3,7 @@
 from functools import partial
 
 from automl.families import boosting
-from automl.families.family import Family, Sample, Size, Trained
+from automl.families.family import Sample, Size, Trained
 from automl.families.parameters import CENTRED
 from automl.families.stopping import EarlyStopping
 from automl.runtime.predictors import FromMargins
@@ -91,14 +91,12 @@ def seconds(params: Params, size: Size) -> float:
     return float(2e-7 * size.cells + boosting.likely_rounds(params, size) * size.outputs * per_tree)
 
 
-XGBOOST = Family(
+XGBOOST = boosting.family(
     name="xgboost",
     description="Gradient boosting with depth-wise trees",
     train=train,
     seconds=seconds,
     parameters=PARAMETERS,
-    encoding=boosting.ENCODING,
-    rounds=boosting.ROUNDS,
     round_seconds=2e-8,
     libraries=("xgboost",),
 )

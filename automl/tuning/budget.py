@@ -28,7 +28,7 @@ class Resources:
     trials: int | None = None
 
     def trials_each(self, studies: int) -> int:
-        """Past this, logging trials would take more than its share, and the search ends early."""
+        """The most trials for each study. More would take too much of the budget to log."""
         if self.budget is None:
             return self.trials or 1
         loggable = constants.TRACKING_SHARE * self.budget / constants.TRACKING_SECONDS
@@ -86,8 +86,8 @@ class Budget:
         return self.costs.predict(config, max(self.limits.inner_rows))
 
     def fits_limit(self, proposal: Proposal) -> bool:
-        """A learner that can stop at the limit is worth fitting when over it: its first rounds
-        gain the most. That goes above all for the first tier, without which little is left."""
+        """Whether a fit's predicted time is within the limit. A learner that can stop early gets
+        slack, since its first rounds gain the most, and more if it is in the first tier."""
         config = proposal.config
         slack = constants.FIRST_TIER_SLACK if proposal.tier <= 1 else constants.STOPPABLE_SLACK
         most = self.limits.fit_limit * (slack if config.learner.rounds else 1)

@@ -56,11 +56,11 @@ def compare_families(
         for fold, study in enumerate(studies)
         for name, result in _contenders(study, fits, deadline).items()
     ]
-    seconds = sum(sum(refit.seconds(study.scheduler.budget.costs)) for *_, study, refit in entries)
+    seconds = sum(sum(refit.seconds(study.costs)) for *_, study, refit in entries)
     refitted = checkpoint.families_refitted.setdefault(seconds <= affordable)
     if refitted:
         for *_, study, refit in entries:
-            refit.request(fits, study.scheduler.budget.costs, affordable)
+            refit.request(fits, study.costs, affordable)
 
     scores: dict[str, list[float]] = defaultdict(lambda: [np.nan] * len(studies))
     for fold, name, study, refit in entries:

@@ -40,7 +40,7 @@ class Candidates:
     rows: Array
     weights: Array
     loss: Loss
-    slowness: list[float]  # each trial's part of the time that predicting a row may take
+    latency: list[float]  # each trial's part of the time that predicting a row may take
 
     @classmethod
     def of(
@@ -52,9 +52,9 @@ class Candidates:
         kept = _shortlist(trials, objective)
         projections = [loss.project(y, np.concatenate(t.predictions)[sample]) for t in kept]
         weights = objective.data.weights_of(rows[sample])
-        slowness = [_row_seconds(t.member, objective.data) / ROW_SECONDS for t in kept]
+        latency = [_row_seconds(t.member, objective.data) / ROW_SECONDS for t in kept]
         return cls(
-            kept, np.array(projections), rows[sample], weights / weights.sum(), loss, slowness
+            kept, np.array(projections), rows[sample], weights / weights.sum(), loss, latency
         )
 
     def at(self, places: Array) -> "Candidates":
@@ -67,9 +67,9 @@ class Candidates:
 
     def shares(self, refit_budget: RefitBudget) -> Array:
         """Each trial's weight. While the members cost too much to refit or to predict with, the
-        worst bargain is barred. The first trial is the best, and is never barred."""
+        one that gains least for its cost is excluded. The first trial is the best, and stays."""
         refits = [refit_budget.cost(trial.config) for trial in self.trials]
-        loads = np.array([np.divide(refits, max(refit_budget.seconds, 1e-9)), self.slowness])
+        loads = np.array([np.divide(refits, max(refit_budget.seconds, 1e-9)), self.latency])
         allowed = loads.max(axis=0) <= 1
         allowed[0] = True
         while True:
@@ -79,10 +79,10 @@ class Candidates:
             heaviest = max(loads[:, members], key=sum)
             if len(members) == 1 or heaviest.sum() <= 1:
                 return shares
-            bargains = np.where(members == 0, np.inf, self._worth(shares) / (heaviest + 1e-9))
-            allowed[members[bargains.argmin()]] = False
+            gain_per_cost = np.where(members == 0, np.inf, self._gains(shares) / (heaviest + 1e-9))
+            allowed[members[gain_per_cost.argmin()]] = False
 
-    def _worth(self, shares: Array) -> Array:
+    def _gains(self, shares: Array) -> Array:
         """For each member, the rise in loss were the others to take over its weight."""
         members = np.flatnonzero(shares)
         whole, own = shares @ self.projections, shares[members, None]

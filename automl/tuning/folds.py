@@ -19,6 +19,7 @@ from automl.model_selection.nesting import (
 from automl.runtime.errors import AutoMLError
 from automl.tuning.budget import Resources
 from automl.tuning.costs import Costs
+from automl.tuning.settings import Settings
 
 FEWEST_TRIALS = 15  # in each study, or fewer folds serve better
 SHORTEST_SCHEDULE = 0.25  # of its planned steps, with which a network for shaped rows can do
@@ -32,16 +33,6 @@ HOLDOUT_ROWS = 3000  # a smaller table has no rows to spare for a holdout
 REPEATED_ROWS, MOST_REPEATS = 1000, 3
 # Each repeat needs this many times the reference cost, and this many trials in each study.
 COST_PER_REPEAT, TRIALS_PER_REPEAT = 12, 45
-
-
-@dataclass(frozen=True)
-class FoldOptions:
-    """The user's own choices, which always win. None leaves a choice to the plan."""
-
-    outer_folds: int | None
-    inner_folds: int | None
-    repeats: int | None
-    seed: int
 
 
 @dataclass(frozen=True)
@@ -67,15 +58,16 @@ class ReferenceCost:
 def choose_splits(
     data: Dataset,
     labels: Sequence[object],
-    fold_options: FoldOptions,
+    settings: Settings,
     resources: Resources,
     reference_cost: ReferenceCost,
 ) -> NestedSplits:
+    """Folds and repeats that the user asked for are always kept."""
     first_flaw, usable = None, None
-    for outer in _fold_counts(len(data), fold_options, resources, reference_cost):
-        repeats = fold_options.repeats or _repeats(data, outer, resources, reference_cost)
-        for inner in [fold_options.inner_folds] if fold_options.inner_folds else [None, 2]:
-            splits = build_splits(data, outer, inner, repeats, fold_options.seed)
+    for outer in _fold_counts(len(data), settings, resources, reference_cost):
+        repeats = settings.repeats or _repeats(data, outer, resources, reference_cost)
+        for inner in [settings.inner_folds] if settings.inner_folds else [None, 2]:
+            splits = build_splits(data, outer, inner, repeats, settings.seed)
             if flaw := find_flaw(splits, data, labels):
                 first_flaw = first_flaw or flaw
             elif scores_every_fold(splits, data):
@@ -84,24 +76,24 @@ def choose_splits(
                 usable = usable or splits
     if usable:
         return usable
-    remedy = _remedy(data, labels, fold_options)
+    remedy = _remedy(data, labels, settings)
     raise AutoMLError(f"Nested cross-validation is not possible: {first_flaw}. " + remedy)
 
 
-def _remedy(data: Dataset, labels: Sequence[object], fold_options: FoldOptions) -> str:
+def _remedy(data: Dataset, labels: Sequence[object], settings: Settings) -> str:
     """Other folds are only advised once they have been tried on this table."""
     for outer, inner in product((3, 2, 1), (2, 1)):
-        splits = build_splits(data, outer, inner, fold_options.repeats or 1, fold_options.seed)
+        splits = build_splits(data, outer, inner, settings.repeats or 1, settings.seed)
         if not find_flaw(splits, data, labels):
             return message("Use {outer_folds} {inner_folds}.", outer_folds=outer, inner_folds=inner)
     return "No choice of folds helps. " + missing_rows(data, labels)
 
 
 def _fold_counts(
-    rows: int, fold_options: FoldOptions, resources: Resources, reference_cost: ReferenceCost
+    rows: int, settings: Settings, resources: Resources, reference_cost: ReferenceCost
 ) -> Iterator[int]:
-    if fold_options.outer_folds:
-        yield fold_options.outer_folds
+    if settings.outer_folds:
+        yield settings.outer_folds
         return
     if resources.budget is None:
         most = next((folds for limit, folds in FOLDS_BY_ROWS.items() if rows < limit), 1)

@@ -97,7 +97,7 @@ def run_nested(
     refitted, readable = _refit_on_all_rows(final, chosen, fits, deadline)
 
     checkpoint.finished.set(True)
-    per_row = refitted.seconds_per_row(plan.data, final.scheduler.budget.costs)
+    per_row = refitted.seconds_per_row(plan.data, final.costs)
     return NestedResult(
         fold_results, comparison, chosen, refitted, per_row, readable, fits.diagnostic_seconds
     )
@@ -121,7 +121,7 @@ def _test_winners(
         result, outer = study.conclude(), study.objective.split.outer
         assert outer is not None
         refit = Refit(result.best, outer.train, outer.test, THOROUGH)
-        refit.request(fits, study.scheduler.budget.costs, deadline.hard_left / 2)
+        refit.request(fits, study.costs, deadline.hard_left / 2)
         pending.append((result, outer.test, refit))
 
     for *_, refit in pending:
@@ -154,7 +154,7 @@ def _final_scheduler(
     search_space = SearchSpace(plan.families, profile.traits)
     budget = Budget(
         final_limits(plan.splits, rows, plan.resources, max(seconds, 1.0)),
-        Costs(profile, [study.scheduler.budget.costs for study in studies]),
+        Costs(profile, [study.costs for study in studies]),
         plan.timer,
         cached=fits.answered(objective.requests),
     )
@@ -181,7 +181,7 @@ def _refit_on_all_rows(
     final: SupervisedStudy, chosen: StudyResult, fits: FitCache, deadline: Deadline
 ) -> tuple[Refitted, dict[str, Member]]:
     """The winner, and after it each readable family's best."""
-    rows, costs = Rows.of(np.arange(len(final.objective.data))), final.scheduler.budget.costs
+    rows, costs = Rows.of(np.arange(len(final.objective.data))), final.costs
     seconds = (deadline.left + deadline.hard_left) / 2
     refit = Refit(chosen.best, rows)
     refit.request(fits, costs, seconds)
@@ -219,10 +219,7 @@ def _outer_reserve(plan: SearchPlan, studies: Sequence[SupervisedStudy]) -> floa
     refits = sum(study.scheduler.reserve for study in studies) / plan.resources.cores
     # However many cores there are, a member's refit on all rows follows its outer refit.
     chains = (
-        sum(
-            study.scheduler.budget.costs.predict(config, rows)
-            for rows, _ in study.scheduler.budget.limits.refits
-        )
+        sum(study.costs.predict(config, rows) for rows, _ in study.scheduler.budget.limits.refits)
         for study in studies
         for config in study.scheduler.members
     )

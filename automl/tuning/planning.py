@@ -23,7 +23,7 @@ from automl.tuning.budget import Resources, StudyLimits, Timer, measured_seconds
 from automl.tuning.checkpoint import Checkpoint
 from automl.tuning.costs import Costs
 from automl.tuning.deadline import end_setup
-from automl.tuning.folds import FoldOptions, ReferenceCost, choose_splits, training_sizes
+from automl.tuning.folds import ReferenceCost, choose_splits, training_sizes
 from automl.tuning.profile import Profile
 from automl.tuning.proposals import SearchSpace
 from automl.tuning.scheduler import Options
@@ -57,11 +57,8 @@ def make_plan(table: Table, settings: Settings) -> SearchPlan:
     resources = Resources(cores, settings.seconds, settings.trials)
 
     data = Dataset.of(table)
-    fold_options = FoldOptions(
-        settings.outer_folds, settings.inner_folds, settings.repeats, settings.seed
-    )
     reference_cost = _reference_cost(data, metric, families, options)
-    splits = choose_splits(data, table.target.classes, fold_options, resources, reference_cost)
+    splits = choose_splits(data, table.target.classes, settings, resources, reference_cost)
     least = (
         constants.STUDY_SECONDS * len(splits.outer)
         + constants.REFIT_SLACK

@@ -1,7 +1,7 @@
-"""Fits a study's choice on more rows than the study tried it on."""
+"""Refits a trial or an ensemble on a larger training set than its inner folds had."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from automl.execution.fit_cache import FitCache
 from automl.execution.jobs import Config, EvaluationRequest, Failure, NothingSucceeded, Outcome
@@ -42,16 +42,9 @@ class Refit:
 
     @property
     def requests(self) -> list[tuple[Config, EvaluationRequest]]:
+        request = EvaluationRequest(self.train, self.test, sample_size=self.sample_size)
         return [
-            (
-                each.config,
-                EvaluationRequest(
-                    self.train,
-                    self.test,
-                    each.rounds_for(len(self.train)),
-                    sample_size=self.sample_size,
-                ),
-            )
+            (each.config, replace(request, rounds=each.rounds_for(len(self.train))))
             for each in self.result.members
         ]
 

@@ -40,7 +40,7 @@ class SupervisedStudy(Study[TrialResult | EnsembleResult]):
         window: int,
         listener: Listener,
     ) -> None:
-        objective = scheduler.objective
+        objective, self.costs = scheduler.objective, scheduler.budget.costs
         told, pruner = partial(listener, objective), MedianPruner(objective.metric)
         super().__init__(
             objective, scheduler, fits, checkpoint, window=window, listener=told, pruner=pruner
