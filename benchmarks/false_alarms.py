@@ -19,8 +19,8 @@ from automl.data.training_profile import ReferenceScore, TrainingProfile, some_r
 from automl.model_selection.intervals import OuterPredictions, estimate
 from automl.model_selection.metrics import metrics_for
 from automl.model_selection.predictions import LabelledPredictions
-from automl.monitoring.degradation import score_against
 from automl.monitoring.drift import find_drift
+from automl.monitoring.scoring import score_against
 from automl.runtime.classification import Binary
 from automl.runtime.features import UNSEEN, Features
 from automl.runtime.regression import Regression

@@ -15,8 +15,8 @@ from automl.data.raw_table import RawTable
 from automl.data.table import ReadOptions, load_table
 from automl.data.training_profile import TrainingProfile
 from automl.monitoring.drift import find_drift
-from automl.monitoring.examination import examine
-from automl.promotion.candidate import describe_training
+from automl.monitoring.evaluation import examine
+from automl.promotion.registering import describe_training
 from automl.runtime.features import Features
 from automl.serving.loading import LoadedModel
 from automl.tracking.store import open_store

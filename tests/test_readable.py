@@ -22,7 +22,7 @@ from automl.families.readable.terms import Response
 from automl.model_selection.dataset import Dataset
 from automl.model_selection.splits import Rows
 from automl.report.residual_checks import normal_quantile_svg, residuals_against_fitted_svg
-from automl.report.search.readable import member_files, residual_files
+from automl.report.search.figures import member_files, residual_files
 
 TASKS = ["regression", "binary", "multiclass"]
 READABLE = [name for name, family in FAMILIES.items() if family.readable]

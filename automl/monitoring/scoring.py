@@ -1,4 +1,4 @@
-"""Scores a model on those new rows that have a label."""
+"""Scores a model on the new rows that have a label, and compares that with its reference score."""
 
 from dataclasses import dataclass, field, replace
 
@@ -11,9 +11,9 @@ from automl.data.raw_table import RawTable
 from automl.data.special_columns import read_groups, read_weights
 from automl.data.target import read_target
 from automl.data.training_profile import ReferenceScore, some_rows
-from automl.model_selection.metrics import metrics_for
+from automl.model_selection.intervals import OuterPredictions, estimate
+from automl.model_selection.metrics import Metric, metrics_for
 from automl.model_selection.predictions import LabelledPredictions
-from automl.monitoring.degradation import Score, score_against
 from automl.monitoring.drift import FALSE_ALARMS, Share
 from automl.monitoring.fingerprints import RowFingerprints, class_codes, fingerprints_of
 from automl.runtime.cells import GAPS, distinct, fold
@@ -23,8 +23,49 @@ from automl.runtime.task import Array
 from automl.serving.loading import LoadedModel
 from automl.text import count_of
 
+FEWEST_ROWS, FEWEST_GROUPS, FEWEST_OF_A_CLASS = 20, 5, 5
 UNKNOWN = -1  # the code of a label that is none of the model's classes
 MATERIAL_UNKNOWN = 0.02
+
+
+@dataclass(frozen=True)
+class Score:
+    metric: str
+    value: float
+    low: float
+    high: float
+    rows: int
+    conclusive: bool  # whether there were rows enough to trust the interval
+    decayed: bool  # whether all of its interval is worse than all of the reference
+
+
+def score_against(
+    reference: ReferenceScore,
+    metric: Metric,
+    labelled: LabelledPredictions,
+    groups: Array,
+    inflation: float = 1.0,
+) -> Score:
+    """`inflation` multiplies the variance, for rows that are alike in ways that `groups` miss."""
+    if np.isnan(metric.score(labelled)):
+        return Score(metric.name, np.nan, np.nan, np.nan, len(groups), False, False)
+    found = estimate(metric, OuterPredictions([labelled], [groups], 1), seed=0)
+    half_widths = np.array([found.low, found.high]) - found.value
+    low, high = np.clip(found.value + half_widths * inflation**0.5, *metric.bounds).tolist()
+    conclusive = _is_enough(labelled, groups)
+    is_worse = high < reference.low if metric.higher_is_better else low > reference.high
+    return Score(
+        metric.name, found.value, low, high, len(groups), conclusive, bool(conclusive and is_worse)
+    )
+
+
+def _is_enough(labelled: LabelledPredictions, groups: Array) -> bool:
+    """Whether there are enough rows, groups and rows of each of two classes to bootstrap."""
+    if len(groups) < FEWEST_ROWS or len(np.unique(groups)) < FEWEST_GROUPS:
+        return False
+    if not labelled.task.is_binary:
+        return True
+    return all(len(np.unique(groups[labelled.y == label])) >= FEWEST_OF_A_CLASS for label in (0, 1))
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,9 @@
-"""Logs what belongs to a whole search, and to each of its studies."""
+"""Logs a search: its settings, each trial as it ends, its studies and its results."""
 
+import time
 from contextlib import AbstractContextManager
 from dataclasses import asdict
+from functools import partial
 
 import pandas as pd
 
@@ -9,19 +11,41 @@ from automl.data.table import Table
 from automl.data.writing import csv_text
 from automl.explain.permutation_importance import blend_importances
 from automl.model_selection.metrics import mean_scores
-from automl.recording.common import close_study, identity_from, input_files, search_tags
+from automl.recording.common import (
+    Description,
+    close_study,
+    identity_from,
+    input_files,
+    log_trial,
+    search_tags,
+)
 from automl.report.command import Repeat, chosen_options
 from automl.report.search import figures
+from automl.report.search.figures import (
+    fit_figure,
+    importance_figure,
+    member_files,
+    residual_files,
+    trial_title,
+    with_row_count,
+)
 from automl.report.search.page import search_report
-from automl.report.search.readable import member_files, residual_files
 from automl.report.search.result import SearchResult
 from automl.tracking.runs import SearchLog, start_search
 from automl.tracking.store import Store
 from automl.tuning.finished import FinishedSearch
 from automl.tuning.nested import OuterFoldResult
 from automl.tuning.planning import SearchPlan
+from automl.tuning.progress import Progress
 from automl.tuning.settings import Settings
-from automl.tuning.trials import StudyResult, TrialResult, best_by_family
+from automl.tuning.trials import (
+    InnerScores,
+    Objective,
+    StudyResult,
+    Trial,
+    TrialResult,
+    best_by_family,
+)
 
 
 def identity_of(table: Table, plan: SearchPlan, settings: Settings) -> dict[str, str]:
@@ -165,3 +189,45 @@ def _outer_files(search: FinishedSearch) -> dict[str, str]:
 def _by_study(values: dict[str, list[float]], key: str, studies: list[str]) -> str:
     frame = pd.DataFrame.from_dict(values, orient="index", columns=studies)
     return csv_text(frame.assign(mean=frame.mean(axis=1)).reset_index(names=key))
+
+
+class TrialRecorder:
+    """Is called with each trial that ends. It logs the trial, and times how long that takes."""
+
+    def __init__(self, log: SearchLog, table: Table, progress: Progress) -> None:
+        self._log = log
+        self._table = table
+        self._progress = progress
+        self._seconds = 0.0
+
+    def __call__(self, objective: Objective, trial: Trial) -> None:
+        started = time.thread_time()
+        scores = trial.result and trial.result.scores
+        describe = partial(self._describe, objective, trial)
+        log_trial(self._log, objective.name, trial, scores, describe)
+        self._seconds += time.thread_time() - started
+        self._progress.trial_ended(objective, trial)
+
+    def tracking_seconds(self, search: FinishedSearch) -> float:
+        """Logging, plots and importances, with the workers' part divided among them."""
+        in_workers = search.nested.diagnostic_seconds / search.plan.resources.cores
+        return self._seconds + self._log.seconds + in_workers
+
+    def _describe(self, objective: Objective, trial: Trial, result: InnerScores) -> Description:
+        data, threshold = objective.data, result.blend.threshold
+        folds = objective.labelled(result.predictions, threshold)
+        metrics = {f"selection_{name}": x for name, x in mean_scores(folds).items()}
+        metrics[f"training_{objective.metric.name}"] = objective.training_score(result)
+        metrics["fit_seconds"] = result.fit_seconds
+        if isinstance(result, TrialResult) and result.member.rounds:
+            metrics["rounds"] = result.member.rounds
+
+        title = trial_title(objective, trial)
+        rows = [fold.test.index for fold in objective.split.inner[: len(folds)]]
+        inner = f"{len(folds)} of {len(objective.split.inner)} inner folds"
+        return metrics, {
+            **fit_figure(self._table, folds, with_row_count(f"{title}, {inner}", rows)),
+            **importance_figure(
+                self._table, data, [result.importance], f"{title}, first inner fold"
+            ),
+        }

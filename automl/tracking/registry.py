@@ -1,6 +1,7 @@
-"""Registered models: their versions, and the aliases champion and challenger."""
+"""Registered models: uploading them, their versions, and the aliases champion and challenger."""
 
 import difflib
+import json
 import math
 import re
 import tempfile
@@ -10,6 +11,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
+from mlflow.entities import LoggedModel, LoggedModelOutput
 from mlflow.entities.model_registry import ModelVersion, RegisteredModel
 from mlflow.exceptions import MlflowException
 
@@ -207,3 +209,48 @@ def _version(version: ModelVersion, aliases: Mapping[str, str]) -> Version:
         created=datetime.fromtimestamp(version.creation_timestamp / 1000),
         tags=tags,
     )
+
+
+def upload(store: Store, name: str, target: Hashable, folder: Path, run_id: str) -> LoggedModel:
+    """Safe to repeat: it finishes an upload that a killed process began."""
+    _claim_name(store, name, target)
+    client, run = store.client, store.client.get_run(run_id)
+    logged = _logged_by(store, run.info.experiment_id, run_id) or client.create_logged_model(
+        run.info.experiment_id, "model", source_run_id=run_id
+    )
+    client.log_model_artifacts(logged.model_id, str(folder))
+    if not (run.outputs and run.outputs.model_outputs):
+        client.log_outputs(run_id, [LoggedModelOutput(logged.model_id, step=0)])
+    return client.finalize_logged_model(logged.model_id, "READY")
+
+
+def create_version(
+    store: Store, name: str, logged: LoggedModel, tags: dict[str, str]
+) -> ModelVersion:
+    # Given models:/<id> as the source, a database store looks it up in the process's default store.
+    source, run_id = logged.artifact_location, logged.source_run_id
+    return store.client.create_model_version(
+        name, source, run_id, tags, await_creation_for=0, model_id=logged.model_id
+    )
+
+
+def link(store: Store, version: ModelVersion) -> None:
+    """Tell the web interface which version the logged model has become."""
+    run = store.client.get_run(str(version.run_id)).info
+    if logged := _logged_by(store, run.experiment_id, run.run_id):
+        versions = json.dumps([{"name": version.name, "version": version.version}])
+        store.client.set_logged_model_tags(logged.model_id, {"mlflow.modelVersions": versions})
+
+
+def _claim_name(store: Store, name: str, target: Hashable) -> None:
+    try:
+        store.client.create_registered_model(name, {TARGET_TAG: str(target)})
+    except MlflowException as error:
+        if error.error_code != "RESOURCE_ALREADY_EXISTS":
+            raise
+        check_name(store, name, target)  # it may have been taken meanwhile
+
+
+def _logged_by(store: Store, experiment_id: str, run_id: str) -> LoggedModel | None:
+    found = store.client.search_logged_models([experiment_id], f"source_run_id = '{run_id}'")
+    return next(iter(found), None)

@@ -11,7 +11,7 @@ from automl.clustering.planning import ClusterPlan, deadline_of, make_plan
 from automl.clustering.result import find_clusters
 from automl.data.table import Data, load_features
 from automl.execution.workers import start_workers
-from automl.promotion.candidate import register_clustering
+from automl.promotion.registering import register_clustering
 from automl.recording import clustering as records
 from automl.recording.resuming import open_checkpoint
 from automl.report.clustering.page import cluster_report

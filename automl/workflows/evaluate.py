@@ -10,8 +10,7 @@ from automl.data.memory import explaining_memory
 from automl.data.raw_table import RawTable
 from automl.data.sources import check_text_options, read_raw_table, source_name
 from automl.data.streams import TextOptions
-from automl.monitoring.evaluation import Evaluation
-from automl.monitoring.examination import examine
+from automl.monitoring.evaluation import Evaluation, examine
 from automl.runtime.errors import AutoMLError
 from automl.serving.loading import load_from
 from automl.tracking.evaluations import log_evaluation

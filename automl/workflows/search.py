@@ -8,10 +8,9 @@ from time import monotonic
 from typing import Any
 
 from automl.data.table import Data, load_table
-from automl.promotion.candidate import register_winner
+from automl.promotion.registering import register_winner
 from automl.recording.resuming import open_checkpoint
-from automl.recording.search import identity_of, log_report, log_results, open_log
-from automl.recording.trials import TrialRecorder
+from automl.recording.search import TrialRecorder, identity_of, log_report, log_results, open_log
 from automl.report.command import repeat_of
 from automl.report.search.result import SearchResult, Seconds, make_result
 from automl.tracking.names import check_is_valid, usable_name

@@ -1,4 +1,4 @@
-"""The plots of a trial and of a search, in the user's own names."""
+"""The plots and readable models that are logged with a trial or a search, by file name."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -6,20 +6,26 @@ from collections.abc import Sequence
 import numpy as np
 
 from automl.data.table import Table
+from automl.data.writing import csv_text
 from automl.explain.patches import Patches
 from automl.explain.permutation_importance import PermutationImportance, method_name
+from automl.families.family import Family
 from automl.model_selection.dataset import Dataset
 from automl.model_selection.metrics import defined_mean
 from automl.model_selection.predictions import LabelledPredictions, Ranking
 from automl.report.maps import Side, map_svg
 from automl.report.plots import Curve, confusion_svg, importance_svg, residuals_svg, roc_svg
+from automl.report.residual_checks import normal_quantile_svg, residuals_against_fitted_svg
+from automl.runtime.member import Member
 from automl.runtime.shapes import is_sequence
 from automl.runtime.task import Array
 from automl.text import count_of
+from automl.tuning.finished import FinishedSearch
 from automl.tuning.trials import Objective, Trial
 
 # Where curves are read off, to be averaged. They are dense near 0, where a ROC curve is steep.
 RATES = np.concatenate([[0], np.linspace(1e-9, 1, 101) ** 2])
+FOLDER = "readable"
 
 
 def trial_title(objective: Objective, trial: Trial) -> str:
@@ -111,3 +117,28 @@ def _importance_map(patches: Patches, values: Array, title: str, legend: str) ->
     if is_sequence(patches.shape):  # time runs from left to right
         grid, down, across = grid.T, across, down
     return map_svg(grid, down, across, title=title, legend=legend)
+
+
+def member_files(table: Table, family: Family, member: Member) -> dict[str, str]:
+    """A member that was fitted on all rows of `table`, as the text of each file by its path."""
+    pages = family.readable(member, table) if family.readable else {}
+    return {
+        f"{FOLDER}/{family.name}_{name}": page if isinstance(page, str) else csv_text(page)
+        for name, page in pages.items()
+    }
+
+
+def residual_files(search: FinishedSearch) -> dict[str, str]:
+    """For regression, from predictions of rows that the predicting model had not seen."""
+    if search.table.target.classes:
+        return {}
+    labelled = LabelledPredictions.pooled(search.outer_folds)
+    where = with_row_count("outer folds", [fold.rows.index for fold in search.nested.fold_results])
+    return {
+        f"{FOLDER}/residuals_against_fitted.svg": residuals_against_fitted_svg(
+            labelled.predictions, labelled.y, f"Residuals against fitted values, {where}"
+        ),
+        f"{FOLDER}/normal_quantiles.svg": normal_quantile_svg(
+            labelled.predictions, labelled.y, f"Normal quantiles of the residuals, {where}"
+        ),
+    }
