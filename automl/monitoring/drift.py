@@ -60,22 +60,22 @@ def find_drift(
     old, new = profile.tally, Tally.of(comparable(features), features.kinds, profile.quantiles)
     size = profile.group_size if groups is None else typical_size(groups)
     tallies = (old, new)
-    # Kish's design effect: what a row is worth, given that the rows of its group resemble it.
-    worths = [1 / (1 + (m - 1) * profile.likeness) for m in (profile.tallied_group_size, size)]
-    pairs = list(zip(tallies, worths, strict=True))
-    missing = [Share(t.missing / t.rows, t.rows * worth) for t, worth in pairs]
+    # Kish's design effect: a row counts for less when the rows of its group resemble it.
+    weights = [1 / (1 + (m - 1) * profile.likeness) for m in (profile.tallied_group_size, size)]
+    pairs = list(zip(tallies, weights, strict=True))
+    missing = [Share(t.missing / t.rows, t.rows * weight) for t, weight in pairs]
     # An estimate of unseen levels varies up to twice as much as a plain share.
-    worths[0] = worths[0] / np.where(old.unseen > 0, 2, 1)
-    pairs = list(zip(tallies, worths, strict=True))
-    unseen = [Share(t.unseen / t.rows, t.rows * worth) for t, worth in pairs]
+    weights[0] = weights[0] / np.where(old.unseen > 0, 2, 1)
+    pairs = list(zip(tallies, weights, strict=True))
+    unseen = [Share(t.unseen / t.rows, t.rows * weight) for t, weight in pairs]
     before, after = _most_changed_range(old, new)
-    # Rows and groups that return bring their rare levels along, where fresh ones bring new levels.
-    # That moves no more rows than the unseen levels fall short.
+    # Returning rows and groups have known rare levels where fresh ones would have unseen levels.
+    # That is no drift, so the shift is reduced by the shortfall in unseen levels.
     shortfall = np.maximum(_of_present(old.unseen, old) - _of_present(new.unseen, new), 0)
     after += np.clip(before - after, -shortfall, shortfall)
     moved = [
-        Share(share, (t.rows - t.missing) * worth)
-        for share, (t, worth) in zip((before, after), pairs, strict=True)
+        Share(share, (t.rows - t.missing) * weight)
+        for share, (t, weight) in zip((before, after), pairs, strict=True)
     ]
 
     level = FALSE_ALARMS / len(names) / 3
@@ -84,7 +84,7 @@ def find_drift(
     is_time = (features.kinds == Kind.DATE) | [str(name) == time for name in names]
     has_values = (old.missing < old.rows) & (new.missing < new.rows)
     alarms = {
-        "shift": _differ(moved[0], moved[1], level / ranges) & ~is_time,  # time moves on
+        "shift": _differ(moved[0], moved[1], level / ranges) & ~is_time,  # always later
         "missing": _differ(missing[0], missing[1], level),
         "unseen": _differ(unseen[0], unseen[1], level) & (unseen[1].value > unseen[0].value),
     }

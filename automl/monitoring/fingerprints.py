@@ -1,7 +1,7 @@
 """The rows and groups that a model has seen, as hashes, and its outer predictions for them.
 
 A row is hashed as the model's own schema reads it, so that neither the file's format nor its other
-columns matter. The hashes are salted, and too short to tell a row from the many others that fit.
+columns matter. The hashes are salted, and so short that many possible rows share each one.
 """
 
 from collections.abc import Iterable, Sequence
@@ -102,22 +102,20 @@ class RowFingerprints:
             predictions[outer.repeat, ours] = outer.labelled.predictions[theirs]
             thresholds[outer.repeat, ours] = outer.labelled.threshold
         codes, seen = pd.factorize(hashes)
+        seen_groups = np.empty(0, np.uint32) if cells is None else np.unique(hasher.groups(cells))
+        weights, classes = table.weights, table.target.classes
         return cls(
             salt=hasher.salt,
             group=None if cells is None else str(excerpt.group),
             is_forward=table.times is not None,
             seen_rows=np.sort(seen),
-            seen_groups=np.empty(0, np.uint32)
-            if cells is None
-            else np.unique(hasher.groups(cells)),
+            seen_groups=seen_groups,
             duplicate_share=float(is_shared(codes, groups).mean()),
             rows=hashes[entries],
-            labelled=hasher.labelled(hashes[entries], table.y[entries], table.target.classes),
+            labelled=hasher.labelled(hashes[entries], table.y[entries], classes),
             predictions=predictions,
             thresholds=thresholds,
-            weighting=None
-            if table.weights is None
-            else weighting(table.y, table.weights, len(table.target.classes)),
+            weighting=None if weights is None else weighting(table.y, weights, len(classes)),
         )
 
     @property
@@ -191,7 +189,7 @@ def _is_among(keys: Array, ordered: Array) -> Array:
 
 
 def _pair_up(keys: Array, known: Array) -> Array:
-    """For the nth occurrence of a key, the position of its nth in `known`, going round; or -1."""
+    """For the nth occurrence of a key, the position of its nth in `known`, cycling; or -1."""
     if not len(known):
         return np.full(len(keys), -1)
     order = np.argsort(known, kind="stable")

@@ -73,8 +73,8 @@ def changed_outputs(
     y = np.concatenate([each.y for each in paired.challenger])
     spread = (y[:, None] == np.arange(len(classes))).std(axis=0) if classes else y.std()
     ours, theirs = (
-        np.concatenate([each.predictions for each in answers]).mean(axis=0)
-        for answers in (paired.challenger, paired.champion)
+        np.concatenate([each.predictions for each in folds]).mean(axis=0)
+        for folds in (paired.challenger, paired.champion)
     )
     noise = STANDARD_ERRORS / np.sqrt(len(paired.distinct_rows))
     is_shifted = (abs(ours - theirs) > max(SHIFT, noise) * spread) & (spread > 0)

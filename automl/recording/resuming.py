@@ -32,7 +32,7 @@ class _Unfinished:
 def open_checkpoint(
     store: Store, name: str, identity: Identity, started: float, note: Callable[[str], None]
 ) -> Iterator[Checkpoint]:
-    """It lies beside a local store, so that it moves with it, or else in the current folder."""
+    """Its file is beside a local store, so that they move together, or in the current folder."""
     identity = {**identity, VERSION: f"{automl.__version__}, checkpoint format {FORMAT}"}
     folder = (store.file.parent if store.file else Path.cwd()) / FOLDER
     owner = _digest([name, store.file.name if store.file else store.place])
@@ -68,7 +68,7 @@ def _kept_if_interrupted(checkpoint: Checkpoint, file: CheckpointFile) -> Iterat
 
 
 def _unfinished(paths: set[Path]) -> Iterator[_Unfinished]:
-    """Those that are running are locked, and so are passed over."""
+    """The interrupted searches among these checkpoints. A running one is locked, and skipped."""
     for path in sorted(paths):
         with suppress(AutoMLError, KeyError), closing(CheckpointFile(path, timeout=0)) as file:
             yield _Unfinished(path, *token_and_identity(file))

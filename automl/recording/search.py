@@ -83,7 +83,7 @@ def _params(table: Table, plan: SearchPlan, settings: Settings) -> dict[str, obj
         "ensemble": plan.options.ensemble,
         "validation": splits.label,
         "outer_folds": splits.folds,
-        "inner_folds": max(len(level.inner) for level in splits.outer),
+        "inner_folds": max(len(split.inner) for split in splits.outer),
         "repeats": splits.repeats,
         "seed": plan.options.seed,
         "jobs": settings.jobs or resources.cores,
@@ -94,7 +94,7 @@ def log_results(log: SearchLog, search: FinishedSearch) -> None:
     """Close each study's run, and give the search's run its metrics and files."""
     plan, nested, performance = search.plan, search.nested, search.performance
     for fold in nested.fold_results:
-        _close_study(log, fold.study, _outer_metrics(search, [fold]))
+        _close_study(log, fold.study, _outer_metrics([fold]))
         _log_refit_importances(log, search.table, fold)
     _close_study(log, nested.final, {})
     _log_readable_models(log, search)
@@ -103,7 +103,7 @@ def log_results(log: SearchLog, search: FinishedSearch) -> None:
     threshold = {"threshold": search.model.blend.threshold} if plan.data.task.is_binary else {}
     log.log_results(
         metrics={
-            **_outer_metrics(search, performance.fold_results),
+            **_outer_metrics(performance.fold_results),
             f"outer_{name}_low": estimate.low,
             f"outer_{name}_high": estimate.high,
             f"baseline_{name}": performance.baseline,
@@ -135,7 +135,7 @@ def log_report(
     )
 
 
-def _outer_metrics(search: FinishedSearch, folds: list[OuterFoldResult]) -> dict[str, float]:
+def _outer_metrics(folds: list[OuterFoldResult]) -> dict[str, float]:
     scores = mean_scores([fold.labelled for fold in folds])
     return {f"outer_{name}": score for name, score in scores.items()}
 
@@ -159,7 +159,7 @@ def _log_refit_importances(log: SearchLog, table: Table, fold: OuterFoldResult) 
 
 
 def _log_readable_models(log: SearchLog, search: FinishedSearch) -> None:
-    """On the trial that each belongs to, and together on the search."""
+    """Log each readable model on its trial's run, and on the search's run too."""
     final = search.nested.final
     best = best_by_family(final.trials, search.plan.metric)
     for family, member in search.nested.readable.items():

@@ -37,7 +37,7 @@ def check_is_free(folder: Path) -> None:
 def export_model(store: Store, model: str, folder: Path) -> Export:
     """Write the model to `folder`, which must be new or empty. It appears whole or not at all."""
     with downloaded(store, model) as (source, uri):
-        load_saved(source, uri)  # a model that is damaged, or not ours, goes to nobody
+        load_saved(source, uri)  # refuses a model that is damaged, or not made by automl
         metadata = MlflowModel.load(source).metadata or {}
         try:
             _publish(source, folder.resolve())

@@ -1,4 +1,4 @@
-"""Counts the new rows that hold what a model has not met: far values and unknown categories."""
+"""Counts the new rows with values far outside the training range, or with unknown categories."""
 
 from collections.abc import Hashable, Iterator, Sequence
 

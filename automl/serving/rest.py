@@ -43,13 +43,13 @@ _explaining = threading.Lock()  # SHAP seeds NumPy's global generator, which thr
 
 
 def scoring_app(model: LoadedModel) -> Starlette:
-    turns = asyncio.Semaphore(_AT_ONCE)
+    slots = asyncio.Semaphore(_AT_ONCE)
 
     async def invocations(request: Request) -> Response:
         try:
             kind, charset = _content_type(request)
             body = await _body(request)
-            async with turns:
+            async with slots:
                 reply = await run_in_threadpool(_score, model, body, kind, charset)
         except AutoMLError as error:
             status = 413 if isinstance(error, payloads.TooLarge) else 400

@@ -1,4 +1,4 @@
-"""What MLflow and the libraries below it have to say, without the store's password."""
+"""Turns the store's errors into our own, and keeps its password out of errors and logs."""
 
 import logging
 import sqlite3
@@ -21,10 +21,10 @@ _DATABASE_LOG = logging.getLogger("mlflow.store.db.utils")
 
 @contextmanager
 def explaining(problem: str, errors: tuple[type[Exception], ...] = STORE_ERRORS) -> Iterator[None]:
-    def is_news(record: logging.LogRecord) -> bool:
+    def has_no_traceback(record: logging.LogRecord) -> bool:
         return not record.exc_info
 
-    _DATABASE_LOG.addFilter(is_news)
+    _DATABASE_LOG.addFilter(has_no_traceback)
     try:
         yield
     except AutoMLError:
@@ -33,7 +33,7 @@ def explaining(problem: str, errors: tuple[type[Exception], ...] = STORE_ERRORS)
         # "from None", because the original's text may hold the password.
         raise AutoMLError(f"{problem}: {cause_of(error)}") from None
     finally:
-        _DATABASE_LOG.removeFilter(is_news)
+        _DATABASE_LOG.removeFilter(has_no_traceback)
 
 
 def cause_of(error: BaseException) -> str:
@@ -46,7 +46,7 @@ def cause_of(error: BaseException) -> str:
 
 @cache
 def keep_passwords_out_of_logs() -> None:
-    """From now on, in every logger: a filter would have to be put on each one separately."""
+    """Mask passwords in every log record from now on. A filter would cover only one logger."""
     make_record = logging.getLogRecordFactory()
 
     def make_safe_record(*arguments: Any, **options: Any) -> logging.LogRecord:

@@ -1,4 +1,4 @@
-"""Spares a search the wait for the disk that SQLite's usual journal adds to every commit.
+"""Puts a SQLite store in write-ahead log mode during a search, which makes commits faster.
 
 MLflow makes four commits a trial, which on a busy disk take several times as long as all the rest.
 With a write-ahead log they need not wait, and a power cut loses the last few but never the store.
@@ -26,7 +26,7 @@ def write_ahead_log(store: Store) -> Iterator[None]:
     with store.explaining("open"):
         runs, registry = tracking_engine(store.uri, ARTIFACTS), registry_engine(store.uri)
     _try_journal(store.file, "wal")
-    listener = partial(_do_not_wait)  # this block's own, should another overlap it
+    listener = partial(_skip_fsync)  # this block's own, should another overlap it
     event.listen(runs, "connect", listener)
     runs.dispose()  # closes the pooled connections; new ones are made as needed
     try:
@@ -38,7 +38,7 @@ def write_ahead_log(store: Store) -> Iterator[None]:
         _try_journal(store.file, "delete")  # refused while another process has the store open
 
 
-def _do_not_wait(connection: sqlite3.Connection, _record: object) -> None:
+def _skip_fsync(connection: sqlite3.Connection, _record: object) -> None:
     connection.execute("PRAGMA synchronous = normal")
 
 

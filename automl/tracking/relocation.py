@@ -36,7 +36,7 @@ def recorded_home(file: Path) -> Path | None:
 
 
 def settle(file: Path, artifacts: Path) -> None:
-    """Make `artifacts` the database's home, in one transaction."""
+    """Rewrite the paths to lie in `artifacts`, and record that folder, in one transaction."""
     with closing(sqlite3.connect(file, timeout=_BUSY_SECONDS)) as connection, connection:
         connection.execute("BEGIN IMMEDIATE")
         if old := _home(connection):
@@ -52,7 +52,7 @@ def relocate(file: Path, artifacts: Path) -> None:
     if not (artifacts / _LOCK_FILE).exists():
         settle(file, artifacts)
         return
-    # A second's patience outlasts another process that is doing the same.
+    # One second is long enough for another process that is relocating it to finish.
     with closing(sqlite3.connect(artifacts / _LOCK_FILE, timeout=1)) as lock:
         try:
             lock.execute("BEGIN EXCLUSIVE")

@@ -1,4 +1,4 @@
-"""Records a search as MLflow runs: one for the search, a child a study, a grandchild a trial."""
+"""Records a search as MLflow runs: one for the search, with its studies and their trials nested."""
 
 import threading
 import time
@@ -58,7 +58,7 @@ class SearchLog:
         self._earlier = {_place(each): each for each in earlier if _place(each)[1] is not None}
         self._writers = ThreadPoolExecutor(1 if store.file else SERVER_WRITERS, "automl-log")
         self._pending: deque[Future[float]] = deque()
-        self._one_study_at_a_time = threading.Lock()
+        self._study_lock = threading.Lock()
         self.seconds = 0.0  # that writing trials has taken from the search
 
     @property
@@ -86,11 +86,11 @@ class SearchLog:
         self._pending.append(self._writers.submit(self._write_trial, entry))
 
     def trial_run_id(self, study: str, number: int) -> str:
-        self._catch_up()
+        self._wait_for_writes()
         return self._children[study, str(number)].info.run_id
 
     def add_to_trial(self, study: str, number: int, files: Files) -> None:
-        self._catch_up()
+        self._wait_for_writes()
         with self._store.writing():
             self._children[study, str(number)].write(files=files)
 
@@ -102,7 +102,7 @@ class SearchLog:
         params: Mapping[str, object],
         files: Files,
     ) -> None:
-        self._catch_up()
+        self._wait_for_writes()
         for place in [place for place in self._earlier if place[0] == study]:
             self._delete(self._earlier.pop(place))
         with self._store.writing():
@@ -160,7 +160,7 @@ class SearchLog:
 
     def close(self, status: str) -> None:
         if status == "FINISHED":
-            self._catch_up()
+            self._wait_for_writes()
         self._writers.shutdown(cancel_futures=not self._store.file)  # a server may be far behind
         # The store is asked, since a trial's run stays open too if writing it failed halfway.
         still_open = f"tags.`automl.search` = '{self.run_id}' and attributes.status = 'RUNNING'"
@@ -170,15 +170,15 @@ class SearchLog:
             self._run.end(status)
 
     def _delete(self, run: Run) -> None:
-        """Softly, as MLflow does, so that it can still be viewed."""
-        self._catch_up()
+        """Mark a trial's run as deleted. MLflow can still show it."""
+        self._wait_for_writes()
         writer = self._children.pop(_place(run))
         with self._store.writing():
             if run.info.status == "RUNNING":
                 writer.end("KILLED")
             self._store.client.delete_run(run.info.run_id)
 
-    def _catch_up(self) -> None:
+    def _wait_for_writes(self) -> None:
         started = time.perf_counter()
         done = sum(future.result() for future in self._pending if future.done())
         while self._pending:
@@ -210,7 +210,7 @@ class SearchLog:
         return time.thread_time() - started
 
     def _study(self, study: str, started: float) -> RunWriter:
-        with self._one_study_at_a_time:
+        with self._study_lock:
             tags = {"automl.role": "study", "automl.study": study}
             return self._child(f"study {study}", self._run, tags, started)
 

@@ -177,11 +177,11 @@ def _open_sqlite(
                 busy_home = home or artifacts
                 if create:
                     raise _in_use(str(file), busy_home) from None
-                uri = _stand_in(file, artifacts)
+                uri = _relocated_copy(file, artifacts)
             except sqlite3.OperationalError as error:
                 if create or not error.sqlite_errorname.startswith(_READ_ONLY):
                     raise
-                uri = _stand_in(file, artifacts)
+                uri = _relocated_copy(file, artifacts)
         client = MlflowClient(uri, registry.uri if registry else uri)
         return Store(uri, client, shown, file, registry, busy_home=busy_home)
 
@@ -193,8 +193,8 @@ def _in_use(place: str, home: Path) -> AutoMLError:
     )
 
 
-def _stand_in(file: Path, artifacts: Path) -> str:
-    """The URI of a repaired copy, as read-only as the database that could not be repaired."""
+def _relocated_copy(file: Path, artifacts: Path) -> str:
+    """The URI of a read-only copy with corrected paths, where the database cannot be changed."""
     folder = tempfile.mkdtemp(prefix="automl-")
     atexit.register(shutil.rmtree, folder, ignore_errors=True)
     copy = Path(folder, file.name)
@@ -223,7 +223,7 @@ def _check_is_store(file: Path, shown_uri: str) -> None:
 
 
 def _create_database(file: Path) -> None:
-    """Build the database aside and then give it its name, so that nobody sees half of one."""
+    """Build the database under a temporary name, so that no process opens an unfinished one."""
     file.parent.mkdir(parents=True, exist_ok=True)
     content = _empty_store(artifacts=file.parent / ARTIFACTS)
     draft = file.with_name(f".{file.name}-{uuid.uuid4().hex}")
@@ -240,7 +240,7 @@ def _create_database(file: Path) -> None:
 
 
 def _empty_store(artifacts: Path) -> bytes:
-    """MLflow builds its tables by some seventy migrations, which in memory wait for no disk."""
+    """An empty database. MLflow runs some seventy migrations, which are faster in memory."""
     shared = f"file:{uuid.uuid4().hex}?mode=memory&cache=shared"
     with (
         closing(sqlite3.connect(shared, uri=True)) as memory,

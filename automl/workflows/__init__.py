@@ -1,1 +1,1 @@
-"""What the commands do, as short functions that read as the story."""
+"""The steps of each command: search, cluster, evaluate and predict."""

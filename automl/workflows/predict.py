@@ -28,31 +28,31 @@ def predict_chunks(
     delimiter: str | None = None,
     on_note: Callable[[str], None] = lambda note: None,
 ) -> Iterator[pd.DataFrame]:
-    """The `keep` columns and the answers for each row.
+    """The `keep` columns and the predictions for each row.
 
-    `on_note` hears how the file was read, and how many rows hold far values or unknown categories.
+    `on_note` is told how the file was read, and how many rows hold outliers or unknown categories.
     """
     novelty = NoveltyCounter(model.schema.names, model.bounds)
 
-    def answer(chunk: RawTable, format_samples: FormatSamples) -> pd.DataFrame:
+    def predict_chunk(chunk: RawTable, format_samples: FormatSamples) -> pd.DataFrame:
         kept = chunk.to_frame([chunk.find(name, "keep") for name in keep])
         frame = format_samples.below(chunk).to_frame()
-        answers = model.predict(frame, interval, explain)
+        predictions = model.predict(frame, interval, explain)
         novelty.add(model.read(frame).take(slice(len(chunk))))
-        if clashes := [name for name in kept.columns if name in answers.columns]:
+        if clashes := [name for name in kept.columns if name in predictions.columns]:
             raise AutoMLError(
                 parameter("keep") + f" cannot copy {listing(clashes)}, because the predictions "
                 "use that name too. Rename the column in the file, or leave it out."
             )
-        return pd.concat([kept, answers[: len(chunk)]], axis=1)
+        return pd.concat([kept, predictions[: len(chunk)]], axis=1)
 
     read = open_chunks(data, model.columns, TextOptions(encoding, delimiter))
     chunks, format_samples = iter(start := list(islice(read(), 2))), FormatSamples({})
     if len(start) > 1:
         # Report a missing column now, before the whole file is read for its formats.
-        answer(start[0].without_rows(), format_samples)
+        predict_chunk(start[0].without_rows(), format_samples)
         chunks, format_samples = read(), FormatSamples.of(read(), model.schema)
     for chunk in chunks:
-        yield answer(chunk, format_samples)
+        yield predict_chunk(chunk, format_samples)
     for note in (*chunk.notes, *novelty.notes()):
         on_note(note)

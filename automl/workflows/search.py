@@ -114,7 +114,7 @@ def search(
     seed : int, default=0
         Seeds the folds, the samplers and the fits.
     jobs : int, optional
-        Worker processes. By default there is one for each core, as far as checkpoint allows.
+        Worker processes. By default there is one for each core, as far as memory allows.
     cluster : str, optional
         The address of a Dask scheduler, whose workers are used in place of `jobs`.
     tracking_uri : str, optional

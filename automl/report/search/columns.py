@@ -29,7 +29,7 @@ from automl.tuning.nested import NestedResult
 
 HOLDOUT_PARTS = 5  # a single holdout is cut into these, for a standard error
 MOST_EFFECTS = 6
-# For partial dependence: the usual time, and the most, spent only to leave no column out.
+# For partial dependence: the usual time, and a limit that is used only to fit in every column.
 USUAL_SECONDS, MOST_SECONDS = 0.5, 1.3
 MOST_CELLS = 10_000_000  # 80 MB of changed rows
 
@@ -152,7 +152,7 @@ def _plots(
 
 
 def _plot(column: Column, places: Array, heights: Array, axis: Axis) -> EffectPlot:
-    description, known = f"PartialDependence of {column.name}", ~np.isnan(places)
+    description, known = f"Partial dependence of {column.name}", ~np.isnan(places)
     curves = list(zip(heights.T, COLOURS, strict=False))
     if column.kind in (Kind.CATEGORY, Kind.BOOLEAN):
         levels = column.levels if isinstance(column, CategoryColumn) else ("no", "yes")

@@ -35,7 +35,7 @@ class FamilyScore:
 
 @dataclass(frozen=True)
 class OuterScores:
-    """A family's scores, or the plain model's, on the outer folds where it has one."""
+    """A family's scores, or the linear reference model's, on the outer folds where it has one."""
 
     name: str
     score: float
@@ -63,7 +63,7 @@ class Families:
     baseline_fits: bool  # on that scale
     inner: list[InnerMeans]
     inner_scale: Scale
-    gains: list[float]  # of the winner over the plain model, fold by fold; positive is better
+    gains: list[float]  # of the winner over the reference model, by fold; positive is better
     refitted: bool
 
 

@@ -87,7 +87,7 @@ def _weakest_classes(folds: Sequence[LabelledPredictions]) -> dict[int, list[Ran
 
 
 def _precisions(ranking: Ranking) -> Array:
-    """At the first cut-off that finds each share of the class, or any of it."""
+    """The precision at the first threshold that reaches each recall in `RATES`."""
     needed = np.maximum(RATES, 1e-18) * ranking.true_positives[-1]
     cuts = np.searchsorted(ranking.true_positives, needed)
     return np.asarray(
@@ -97,7 +97,7 @@ def _precisions(ranking: Ranking) -> Array:
 
 
 def _calibration(labelled: LabelledPredictions, repeats: int) -> str:
-    """Of the positive class, or among more classes of the likeliest one."""
+    """The calibration curve of the positive class, or with more classes of the predicted one."""
     claimed = 1 if labelled.task.is_binary else labelled.predictions.argmax(axis=1)
     stated = labelled.predictions[np.arange(len(labelled.y)), claimed]
     count = np.clip(len(stated) // repeats // BIN_ROWS, 2, CALIBRATION_BINS)

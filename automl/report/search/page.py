@@ -74,7 +74,7 @@ def search_report(search: FinishedSearch, result: SearchResult, repeat: Repeat) 
 def _design(search: FinishedSearch) -> Design:
     table, plan, nested = search.table, search.plan, search.nested
     roles = ("group", "time", "weight")
-    inner = [len(level.inner) for level in plan.splits.outer]
+    inner = [len(split.inner) for split in plan.splits.outer]
     trials = [t for fold in nested.fold_results for t in fold.study.trials if t.result]
     origins = {trial.origin for trial in trials}
     members = (member.config.learner for member in nested.refitted.members)
