@@ -20,6 +20,7 @@ class Result(Registration):
     metric: str
     rows: int
     trials: dict[str, int]
+    notes: list[str]
     warnings: list[str]
 
     def to_dict(self) -> dict[str, Any]:

@@ -78,6 +78,8 @@ class ClusterResult(Result):
         Each family's best trial, the best first.
     trials : dict of str to int
         How many trials were complete, pruned and failed.
+    notes : list of str
+        What was decided in reading the table, such as skipping a title or a row of totals.
     warnings : list of str
         Reasons to doubt the data or the result.
     seconds : dict of str to float
@@ -153,6 +155,7 @@ def make_result(
         columns={column.name: column.share for column in columns},
         families=list(best_by_family.values()),
         trials=count_states(trial.state for trial in clustering.trials),
+        notes=list(plan.table.notes),
         warnings=[*plan.table.warnings, *_doubts(plan, clusters, len(ranking))],
         seconds={"total": round(seconds, 2)},
         labels=labels,

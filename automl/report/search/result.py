@@ -60,6 +60,9 @@ class SearchResult(Result):
     trials : dict of str to int
         How many trials were complete, pruned and failed. `out_of_time` of the failed ones were
         only stopped to keep to the budget.
+    notes : list of str
+        What was decided in reading the table: merged labels, classes of one or two rows, a
+        doubtful task, rows set aside.
     warnings : list of str
         Reasons to doubt the data or the result.
     seconds : Seconds
@@ -174,6 +177,7 @@ def make_result(
         untried=[name for name in plan.families if all(trial.family != name for trial in trials)],
         trials=count_states(trial.state for trial in trials),
         out_of_time=sum(map(ran_out_of_time, trials)),
+        notes=list(table.notes),
         warnings=search.warnings,
         seconds=seconds,
         leaderboard=leaderboard_of(nested.final),
