@@ -1,4 +1,4 @@
-"""Errors, warnings and notes that name a parameter, which each way in spells for its own users.
+"""Errors, warnings and notes that name a parameter, as a keyword or as a command's option.
 
     hint = message("Use {outer_folds} or leave out {time}.", outer_folds=3)
     text = f"Column {name!r} has too few dates. " + hint

@@ -2,13 +2,14 @@
 
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from urllib.parse import quote, unquote_to_bytes
 
 # Control characters, overrides of the writing direction, and code points that XML forbids.
 _UNPRINTABLE = re.compile(
     r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
 )
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|#")
 
 # People paste passwords as they are, so one runs to the last "@", whatever it holds.
 _LOGIN = re.compile(r"(?s)^(?P<key>\s*[\w+.-]+://[^:/]*|[^:/]*(?!://)):(?P<value>.*)(?=@)")
@@ -32,6 +33,11 @@ def paragraphs(sections: Iterable[Iterable[str]]) -> str:
 
 def count_of(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def words_in(name: object) -> list[str]:
+    """`PassengerId` and `passenger_id` both give passenger, id."""
+    return [word.lower() for word in _WORD.findall(str(name))]
 
 
 def number(value: float) -> str:
@@ -59,3 +65,12 @@ def with_password_encoded(uri: str) -> str:
 
 def _encoded(text: str) -> str:
     return quote(unquote_to_bytes(text.encode(errors="surrogateescape")), safe="")
+
+
+def aligned(rows: Sequence[Sequence[str]]) -> str:
+    """Columns that are never wrapped or cut, so that grep finds a whole row."""
+    from rich.cells import cell_len, set_cell_size
+
+    cells = [[printable(cell) for cell in row] for row in rows]
+    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
+    return "\n".join("  ".join(map(set_cell_size, row, widths)).rstrip() for row in cells)

@@ -43,11 +43,9 @@ def command(data: str, as_json: bool, **options: Any) -> None:
     """
     started = time.monotonic()
     from automl.cli.cluster_progress import ProgressPrinter
-    from automl.cli.ticker import ticking
+    from automl.cli.progress import ticking
     from automl.workflows.cluster import cluster
 
-    with ticking() as ticker:
-        result = cluster(
-            data, progress=ProgressPrinter(ticker, started), started=started, **options
-        )
+    with ticking(started) as ticker:
+        result = cluster(data, progress=ProgressPrinter(ticker), started=started, **options)
     click.echo(json.dumps(result.to_dict()) if as_json else result)

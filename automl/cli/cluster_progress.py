@@ -1,8 +1,6 @@
 """Shows a clustering's plan and progress on standard error."""
 
-import time
-
-from automl.cli.ticker import Ticker, introduction
+from automl.cli.progress import Ticker, introduction
 from automl.clustering.objective import ClusterFit
 from automl.clustering.planning import ClusterPlan
 from automl.messages import for_command
@@ -12,9 +10,8 @@ from automl.workflows.cluster import ClusterProgress
 
 
 class ProgressPrinter(ClusterProgress):
-    def __init__(self, ticker: Ticker, started: float) -> None:
+    def __init__(self, ticker: Ticker) -> None:
         self._ticker = ticker
-        self._started = started
         self._best = (0.0, "none yet")
 
     def planned(self, plan: ClusterPlan) -> None:
@@ -39,7 +36,4 @@ class ProgressPrinter(ClusterProgress):
         if trial.result and (quality := trial.result.quality).score > self._best[0]:
             told = f"{quality.score:.2f} ({quality.clusters} clusters, {trial.family})"
             self._best = (quality.score, told)
-        elapsed = time.monotonic() - self._started
-        self._ticker.tick(
-            f"{elapsed:3.0f} s, trial {trial.number + 1}. Best score: {self._best[1]}"
-        )
+        self._ticker.tick(f", trial {trial.number + 1}. Best score: {self._best[1]}")

@@ -29,8 +29,7 @@ config_option = click.option(
 
 
 def without_overruled(options: dict[str, Any]) -> dict[str, Any]:
-    """A typed --trials also wins over the file's budget, and so for each pair that exclude
-    each other."""
+    """Drop an option of the file that excludes one on the command line, as budget does --trials."""
     source = click.get_current_context().get_parameter_source
     overruled = [
         other

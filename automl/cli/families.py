@@ -14,10 +14,10 @@ def command(tracking_uri: str | None) -> None:
     Example:
       automl families
     """
-    from automl.cli.tables import aligned
     from automl.clustering.methods import METHODS
     from automl.families.catalog import FAMILIES
     from automl.spaces.loading import bundled_folder
+    from automl.text import aligned
 
     rows = [
         (

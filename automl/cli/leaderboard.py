@@ -7,8 +7,7 @@ import click
 
 from automl.cli.options import tracking_uri_option
 from automl.cli.report import version_option
-from automl.cli.tables import aligned
-from automl.text import number, printable
+from automl.text import aligned, number, printable
 
 if TYPE_CHECKING:
     from automl.tracking.searches import LeaderboardRow, Search

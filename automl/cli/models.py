@@ -5,8 +5,7 @@ from typing import TYPE_CHECKING
 import click
 
 from automl.cli.options import tracking_uri_option
-from automl.cli.tables import aligned
-from automl.text import number
+from automl.text import aligned, number
 
 if TYPE_CHECKING:
     from automl.tracking.registry import Version

@@ -1,12 +1,13 @@
 """`automl predict`."""
 
 from pathlib import Path
+from typing import Any
 
 import click
 
 from automl.cli.options import delimiter_option, encoding_option, tracking_uri_option
 from automl.messages import for_command
-from automl.text import printable
+from automl.text import count_of, printable
 
 
 @click.command("predict", short_help="Predict the rows of a file with a registered model.")
@@ -40,15 +41,7 @@ from automl.text import printable
 @delimiter_option
 @tracking_uri_option
 def command(
-    model: str,
-    data: str,
-    output: Path | None,
-    keep: tuple[str, ...],
-    interval: float | None,
-    explain: bool,
-    encoding: str | None,
-    delimiter: str | None,
-    tracking_uri: str | None,
+    model: str, data: str, output: Path | None, tracking_uri: str | None, **options: Any
 ) -> None:
     """Predict each row of DATA with MODEL.
 
@@ -63,7 +56,6 @@ def command(
     from automl.cli.printing import print_whole
     from automl.data.writing import check_destination, write_file
     from automl.serving.loading import load_registered
-    from automl.text import count_of
     from automl.workflows.predict import predict_chunks
 
     if output:
@@ -72,12 +64,8 @@ def command(
     predictions = predict_chunks(
         load_registered(model, tracking_uri),
         data,
-        keep=keep,
-        interval=interval,
-        explain=explain,
-        encoding=encoding,
-        delimiter=delimiter,
         on_note=lambda note: click.echo(printable(for_command(note)), err=True),
+        **options,
     )
     written = write_file(predictions, output) if output else print_whole(predictions)
     if written.guarded:

@@ -64,12 +64,11 @@ def command(data: str, time_column: str | None, as_json: bool, **options: Any) -
       automl search --config churn.yaml
     """
     started = time.monotonic()
-    from automl.cli.progress import ProgressPrinter
-    from automl.cli.ticker import ticking
+    from automl.cli.progress import ProgressPrinter, ticking
     from automl.workflows.search import search
 
     options = without_overruled(options)
-    with ticking() as ticker:
-        progress = ProgressPrinter(ticker, started)
+    with ticking(started) as ticker:
+        progress = ProgressPrinter(ticker)
         result = search(data, time=time_column, progress=progress, started=started, **options)
     click.echo(json.dumps(result.to_dict()) if as_json else result)

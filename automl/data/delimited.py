@@ -1,4 +1,4 @@
-"""CSV, TSV and their kin, as columns of text."""
+"""CSV, TSV and other delimited files, as columns of text."""
 
 import csv
 from collections import Counter

@@ -1,7 +1,6 @@
-"""Names the cells that lie far from the rest of their column."""
+"""Finds outliers: the cells that lie far from the rest of their column."""
 
-from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Hashable, Sequence
 
 import numpy as np
 
@@ -14,43 +13,50 @@ from automl.text import count_of
 COLUMNS_NAMED, ROWS_NAMED = 5, 5  # a longer warning goes unread
 
 
-@dataclass(frozen=True)
-class FarCells:
-    """Warnings are logged and reported, so they name columns and rows, and hold no value."""
+def find_far_cells(
+    features: Features,
+    names: Sequence[Hashable],
+    positions: Array,
+    target: tuple[Hashable, Array] | None = None,
+) -> tuple[list[str], list[str]]:
+    """Warnings that name columns and rows, and lines with the values, which are never logged.
 
-    warnings: tuple[str, ...]
-    values: tuple[str, ...]  # lines for the terminal alone
+    `positions` are the rows' in the input. `target` is a numeric target's name and values.
+    """
+    warnings: list[str] = []
+    value_lines: list[str] = []
 
-    @classmethod
-    def find(
-        cls,
-        features: Features,
-        names: Sequence[Hashable],
-        positions: Array,
-        target: tuple[Hashable, Array] | None = None,
-    ) -> "FarCells":
-        """`positions` are the rows' in the input. `target` is a numeric one's name and values."""
-        is_far = far_mask(features, Bounds.of(features))
-        columns = np.flatnonzero(is_far.any(axis=0)).tolist()
-        found = [
-            _Column(
-                names[at],
-                positions[is_far[:, at]],
-                features.values[is_far[:, at], at],
-                "The fits limit the effect of such a value. If it is a slip, correct it.",
-                features.kinds[at] == Kind.DATE,
-            )
-            for at in columns[:COLUMNS_NAMED]
-        ]
-        if target is not None:
-            name, y = target
-            if (rows := Bounds.fit(y).is_far(y)).any():
-                advice = "One such target can decide the score. If it is a slip, correct it."
-                found.insert(0, _Column(name, positions[rows], y[rows], advice))
-        warnings = [column.warning for column in found]
-        if others := [names[at] for at in columns[COLUMNS_NAMED:]]:
-            warnings.append(f"There are far values in {listing(others)} too.")
-        return cls(tuple(warnings), tuple(column.values_line for column in found))
+    def add(name: Hashable, values: Array, is_far: Array, is_date: bool, advice: str) -> None:
+        count = np.count_nonzero(is_far)
+        rows = [f"row {position + 1:,}" for position in positions[is_far][:ROWS_NAMED].tolist()]
+        more = f" and {count - ROWS_NAMED:,} more" if count > ROWS_NAMED else ""
+        warnings.append(
+            f"{name!r} has {count_of(int(count), 'value')} far from all its others, in "
+            f"{', '.join(rows)}{more}. {advice} If it is a slip, correct it."
+        )
+        cells = zip(values[is_far].tolist(), rows, strict=False)
+        shown = ", ".join(f"{_written(value, is_date)} in {row}" for value, row in cells)
+        value_lines.append(f"Far in {name!r}: {shown}.")
+
+    if target is not None:
+        name, y = target
+        if (is_far := Bounds.fit(y).is_far(y)).any():
+            add(name, y, is_far, False, "One such target can decide the score.")
+    is_far = far_mask(features, Bounds.of(features))
+    columns = np.flatnonzero(is_far.any(axis=0)).tolist()
+    for at in columns[:COLUMNS_NAMED]:
+        is_date, advice = (
+            features.kinds[at] == Kind.DATE,
+            "The fits limit the effect of such a value.",
+        )
+        add(names[at], features.values[:, at], is_far[:, at], is_date, advice)
+    if others := [names[at] for at in columns[COLUMNS_NAMED:]]:
+        warnings.append(f"There are far values in {listing(others)} too.")
+    return warnings, value_lines
+
+
+def _written(value: float, is_date: bool) -> str:
+    return str(np.datetime64(int(value // 1), "D")) if is_date else f"{value:.15g}"
 
 
 def far_mask(features: Features, bounds: Bounds) -> Array:
@@ -59,33 +65,3 @@ def far_mask(features: Features, bounds: Bounds) -> Array:
         return bounds.is_far(features.values)
     low, high = np.fmin.reduce(bounds.low), np.fmax.reduce(bounds.high)
     return np.asarray((features.values < low) | (features.values > high))
-
-
-@dataclass(frozen=True)
-class _Column:
-    name: Hashable
-    positions: Array
-    values: Array
-    advice: str
-    is_date: bool = False
-
-    @property
-    def warning(self) -> str:
-        count, rows = len(self.positions), ", ".join(self._rows())
-        more = f" and {count - ROWS_NAMED:,} more" if count > ROWS_NAMED else ""
-        return (
-            f"{self.name!r} has {count_of(count, 'value')} far from all its others, in "
-            f"{rows}{more}. {self.advice}"
-        )
-
-    @property
-    def values_line(self) -> str:
-        cells = zip(self.values.tolist(), self._rows(), strict=False)
-        shown = ", ".join(f"{self._written(value)} in {row}" for value, row in cells)
-        return f"Far in {self.name!r}: {shown}."
-
-    def _rows(self) -> Iterator[str]:
-        return (f"row {position + 1:,}" for position in self.positions[:ROWS_NAMED].tolist())
-
-    def _written(self, value: float) -> str:
-        return str(np.datetime64(int(value // 1), "D")) if self.is_date else f"{value:.15g}"

@@ -11,11 +11,18 @@ from typing import IO, Any
 import pandas as pd
 import pyarrow as pa
 
-from automl.data.file_size import measure_parquet, measure_workbook
 from automl.data.headers import HEAD_ROWS, count_named, find_header, name_columns
 from automl.data.limits import check_size, chunk_rows
 from automl.data.raw_table import Chunks, RawTable
-from automl.data.streams import TableFile, in_chunks, lines_of, open_bytes, open_text
+from automl.data.streams import (
+    TableFile,
+    in_chunks,
+    lines_of,
+    measure_parquet,
+    measure_workbook,
+    open_bytes,
+    open_text,
+)
 from automl.runtime.cells import TEXT, Cells, as_text, cells_of
 from automl.runtime.errors import AutoMLError
 
@@ -39,7 +46,7 @@ def parse_parquet(
     with _open_parquet(stream) as parquet:
         check_size(parquet.metadata.num_rows, len(parquet.schema_arrow))
         measure_parquet(parquet, stream, source, whole=True)
-        return _arrow_sheet(parquet.read(use_threads=False), source)
+        return _from_arrow(parquet.read(use_threads=False), source)
 
 
 def parquet_chunks(file: TableFile, wanted: Collection[Hashable]) -> Chunks:
@@ -52,16 +59,16 @@ def parquet_chunks(file: TableFile, wanted: Collection[Hashable]) -> Chunks:
     def read() -> Iterator[RawTable]:
         with open_bytes(file.path) as stream, _open_parquet(stream) as parquet:
             if not parquet.metadata.num_rows:
-                yield _arrow_sheet(parquet.read(use_threads=False), source)
+                yield _from_arrow(parquet.read(use_threads=False), source)
             for batch in parquet.iter_batches(chunk_rows(width), use_threads=False):
-                yield _arrow_sheet(batch, source)
+                yield _from_arrow(batch, source)
 
     return read
 
 
 def _open_parquet(stream: IO[bytes]) -> Any:
-    """Left to itself, Arrow holds whole row groups, and one may be the whole file. It also starts
-    threads, and ends the process if there is no memory for them."""
+    """Open without pre-buffering, which holds whole row groups (possibly the whole file) and
+    starts threads that abort the process if memory is short."""
     import pyarrow.parquet as pq
 
     return pq.ParquetFile(stream, pre_buffer=False, buffer_size=1 << 16)
@@ -157,7 +164,7 @@ def _arff_number(text: str | None) -> float | str | None:
         return text
 
 
-def _arrow_sheet(table: pa.Table | pa.RecordBatch, source: str) -> RawTable:
+def _from_arrow(table: pa.Table | pa.RecordBatch, source: str) -> RawTable:
     table.validate(full=True)  # Parquet does not check that its text is UTF-8.
     table = table.select(
         [at for at, name in enumerate(table.column_names) if not _PANDAS_INDEX.fullmatch(name)]
@@ -180,7 +187,7 @@ def _record_chunks(file: TableFile, width: int = 0) -> Iterator[list[dict[str, A
 
 
 def _kind_of(value: object) -> object:
-    """Values of one kind can stand for each other when the type of their column is chosen."""
+    """A key shared by all values that lead to the same Arrow type for their column."""
     if type(value) is int:
         return value.bit_length() if value >= 0 else -value.bit_length()
     return None if value != value else type(value)  # NaN is a gap in any column

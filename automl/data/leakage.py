@@ -9,12 +9,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from automl.data.column_readings import words_in
 from automl.messages import message
 from automl.runtime.encoding.bounds import Bounds
 from automl.runtime.features import Features, Kind
 from automl.runtime.names import listing
 from automl.runtime.task import Array, Task
+from automl.text import words_in
 
 _SAMPLE_CELLS = 1_000_000
 _MIN_PAIRS = 30

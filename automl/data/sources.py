@@ -14,7 +14,6 @@ import pandas as pd
 import pyarrow as pa
 
 from automl.data.delimited import delimited_chunks, read_delimited
-from automl.data.file_size import measured_blocks, measured_lines
 from automl.data.formats import (
     json_lines_chunks,
     parquet_chunks,
@@ -25,7 +24,14 @@ from automl.data.formats import (
 )
 from automl.data.memory import explaining_memory
 from automl.data.raw_table import Chunks, RawTable
-from automl.data.streams import COMPRESSIONS, TableFile, TextOptions, detect_encoding
+from automl.data.streams import (
+    COMPRESSIONS,
+    TableFile,
+    TextOptions,
+    detect_encoding,
+    measured_blocks,
+    measured_lines,
+)
 from automl.messages import message, parameter
 from automl.runtime.errors import AutoMLError
 from automl.runtime.names import nearest

@@ -10,19 +10,23 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from automl.data.column_readings import Reading
-from automl.data.columns import given_role, read_columns, read_shaped, stray_warnings
+from automl.data.columns import Reading, read_columns, read_shaped, stray_warnings
 from automl.data.excerpt import Excerpt
-from automl.data.far_cells import FarCells
+from automl.data.far_cells import find_far_cells
 from automl.data.leakage import find_warnings
 from automl.data.memory import explaining_memory
 from automl.data.notation import Notation
 from automl.data.options import ReadOptions
 from automl.data.raw_table import RawTable
-from automl.data.row_selection import require_rows, select_rows
 from automl.data.shapes import parse_shape
 from automl.data.sources import check_text_options, preset_target, read_raw_table, source_name
-from automl.data.special_columns import find_special_columns
+from automl.data.special_columns import (
+    Rows,
+    SpecialColumns,
+    find_special_columns,
+    require_rows,
+    select_rows,
+)
 from automl.data.streams import TextOptions
 from automl.data.type_inference import Inferred
 from automl.messages import message
@@ -31,8 +35,8 @@ from automl.runtime.encoding.screening import subsample
 from automl.runtime.errors import AutoMLError
 from automl.runtime.features import Features, Kind, Shape
 from automl.runtime.schema import Schema, input_names
-from automl.runtime.target import Target
-from automl.runtime.task import Array
+from automl.runtime.task import Array, Target
+from automl.text import count_of
 
 __all__ = ["Data", "FeatureTable", "ReadOptions", "Reading", "Table", "load_features", "load_table"]
 
@@ -53,7 +57,7 @@ class FeatureTable:
     readings: tuple[Reading, ...]
     notes: tuple[str, ...]
     warnings: tuple[str, ...]
-    far_values: tuple[str, ...]  # what the cells that a warning calls far hold, never to be logged
+    far_values: Sequence[str]  # the outliers' values, for the terminal and never to be logged
 
 
 @dataclass(frozen=True)
@@ -79,10 +83,12 @@ def load_table(data: Data, options: ReadOptions, metric_task: str | None = None)
     shape, special = parse_shape(options.shape), find_special_columns(raw, options)
     notation = Notation.of(raw, options.markers)
     rows = select_rows(raw, special, notation, options, metric_task)
+    given = [_given_role(name, at, special, rows) for at, name in enumerate(raw.names)]
     if shape:
-        readings, found = read_shaped(raw, special, rows, notation, shape)
+        readings, found = read_shaped(
+            raw, rows.positions, notation, given, special.categorical, special.time, shape
+        )
     else:
-        given = [given_role(name, at, special, rows) for at, name in enumerate(raw.names)]
         readings, found = read_columns(
             raw,
             rows.positions,
@@ -106,7 +112,7 @@ def load_table(data: Data, options: ReadOptions, metric_task: str | None = None)
         has_times=rows.times is not None or bool(shape),
     )
     numeric_target = None if rows.target.classes else (rows.target.name, rows.y)
-    far = FarCells.find(features, schema.names, rows.positions, numeric_target)
+    far, far_values = find_far_cells(features, schema.names, rows.positions, numeric_target)
     design = (rows.y, rows.weights, rows.groups, rows.times)
     return Table(
         name=_name(data),
@@ -123,8 +129,8 @@ def load_table(data: Data, options: ReadOptions, metric_task: str | None = None)
         digest=_digest(schema, features, rows.target, design),
         readings=tuple(readings),
         notes=notes,
-        warnings=(*stray_warnings(found), *far.warnings, *warnings),
-        far_values=far.values,
+        warnings=(*stray_warnings(found), *far, *warnings),
+        far_values=far_values,
     )
 
 
@@ -152,11 +158,11 @@ def load_features(data: Data, options: ReadOptions) -> FeatureTable:
     sample, notes = _sample(raw, rows, schema), raw.notes
     del raw
     features = _stack(schema, found, len(rows))
-    far = FarCells.find(features, schema.names, rows)
+    far, far_values = find_far_cells(features, schema.names, rows)
     digest = _digest(schema, features)
-    warnings = (*stray_warnings(found), *far.warnings)
+    warnings = (*stray_warnings(found), *far)
     return FeatureTable(
-        _name(data), features, schema, sample, digest, tuple(readings), notes, warnings, far.values
+        _name(data), features, schema, sample, digest, tuple(readings), notes, warnings, far_values
     )
 
 
@@ -167,6 +173,22 @@ def _open(data: Data, wanted: Sequence[Hashable], text: TextOptions) -> RawTable
     if not isinstance(data, str | os.PathLike):
         raise AutoMLError(f"Pass a pandas DataFrame or a file's path, not {type(data).__name__}.")
     return read_raw_table(data, wanted, text)
+
+
+def _given_role(
+    name: Hashable, position: int, special: SpecialColumns, rows: Rows
+) -> Reading | None:
+    """The reading of a column that an option keeps out of the features."""
+    if position == special.target:
+        task, classes = rows.target.task, rows.target.classes
+        return Reading(name, "target", f"{len(classes)} classes" if classes else task.name)
+    if position == special.group and rows.groups is not None:
+        return Reading(name, "group", count_of(rows.groups.max() + 1, "group"))
+    if position == special.weight:
+        return Reading(name, "weight")
+    if position in special.dropped:
+        return Reading(name, "time" if position == special.time else "dropped")
+    return None
 
 
 def _name(data: Data) -> str | None:

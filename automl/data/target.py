@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from automl.data.columns import holds_lists
 from automl.data.limits import MAX_CLASSES
-from automl.data.lists import holds_lists
 from automl.data.notation import Notation
 from automl.data.options import ReadOptions
 from automl.data.task_inference import guess_task
@@ -32,8 +32,7 @@ from automl.runtime.errors import AutoMLError
 from automl.runtime.names import listing
 from automl.runtime.numbers import split_number
 from automl.runtime.regression import Regression
-from automl.runtime.target import Target
-from automl.runtime.task import Array
+from automl.runtime.task import Array, Target
 
 _TASKS = ("classification", "regression")
 _POSITIVE_OF = {frozenset(pair): pair[1] for pair in (*BOOLEAN_PAIRS, ("0", "1"), ("-1", "1"))}
@@ -76,14 +75,13 @@ def read_target(
     found = infer(name, cells, notation, declared=as_labels)
     if options.task != "regression":
         found = with_exact_codes(found, cells)
-    if _holds_durations(found, options.task):
-        if found.strays:
-            raise _stray_error(name, found.strays[0])
+    are_durations = _holds_durations(found, options.task)
+    if found.strays and (are_durations or isinstance(found.column, NumberColumn)):
+        raise _stray_error(name, found.strays[0])
+    if are_durations:
         note = f"The target {name!r} holds durations, which are predicted in seconds."
         return TargetValues(name, (found.values * HOUR).round(6), (note,))
     if isinstance(found.column, NumberColumn):
-        if found.strays:
-            raise _stray_error(name, found.strays[0])
         return TargetValues(name, found.values)
     if options.task == "regression":
         return TargetValues(name, _forced_numbers(name, cells, notation))
@@ -106,7 +104,7 @@ def encode_target(
     *,
     is_typed: bool,
 ) -> tuple[Target, Array, list[str]]:
-    """The target, its values or class codes in `rows`, and what the user should hear of it."""
+    """The target, its values or class codes in `rows`, and notes for the user."""
     name, values = outcomes.name, outcomes.values[rows]
     codes, found = pd.factorize(values)
     if len(found) == 1:
@@ -253,7 +251,7 @@ def _check_class_count(name: Hashable, counts: Array) -> None:
 
 
 def _own_labels(cells: Cells, found: Array, *, is_typed: bool) -> tuple[Any, ...]:
-    """Each class as the user gave it, from one of its cells. Only a text file has no types."""
+    """Each class in its original type, from one of its cells. A text file's types are inferred."""
     if not is_text(cells):
         return tuple(cells.to_pylist())
     texts = found.tolist() if found.dtype == object else list(map(tidy, cells.to_pylist()))

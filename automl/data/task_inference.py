@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from automl.data.column_readings import words_in
 from automl.messages import message
 from automl.runtime.task import Array
+from automl.text import words_in
 
 _CLASS_WORDS = {"class", "label", "category", "type", "code", "digit", "cluster", "segment"}
 _FEW_VALUES = 20  # Ratings and class codes seldom have more, so more is no cause for doubt.

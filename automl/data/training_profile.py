@@ -135,7 +135,7 @@ def comparable(features: Features) -> Array:
 
 
 def rounded(values: Array) -> Array:
-    """In single precision, to which a number is the same in any file format."""
+    """The values as float32, so that a number compares equal whichever file format held it."""
     with np.errstate(over="ignore"):
         return values.astype(np.float32)
 

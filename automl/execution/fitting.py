@@ -25,10 +25,9 @@ from automl.runtime.encoding.encoder import Encoder
 from automl.runtime.encoding.grids import GridEncoder
 from automl.runtime.encoding.screening import rank_columns, subsample
 from automl.runtime.encoding.transformer import Training
-from automl.runtime.member import ClassCoding, Member
+from automl.runtime.member import ClassCoding, Member, Trend
 from automl.runtime.predictors import only_class_probability
 from automl.runtime.task import Array, Coding
-from automl.runtime.trend import Trend
 from automl.spaces.space import Params
 
 # Of a fit's time limit, for more rows of thorough importances. Two requests may each take it, and

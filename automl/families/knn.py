@@ -5,7 +5,7 @@ from sklearn.neighbors import NearestNeighbors
 
 from automl.families.family import Family, Sample, Size, Trained
 from automl.families.stopping import EarlyStopping
-from automl.runtime.neighbours import NeighbourVote, as_points
+from automl.runtime.predictors import NeighbourVote, as_points
 from automl.spaces import rules
 from automl.spaces.space import Params
 

@@ -7,8 +7,7 @@ from automl.families.mars_estimators import MarsClassifier, MarsRegressor
 from automl.families.readable.equation import read_mars
 from automl.families.stopping import EarlyStopping
 from automl.runtime.encoding.options import Encoding
-from automl.runtime.hinges import HingeSum
-from automl.runtime.predictors import FromMargins
+from automl.runtime.predictors import FromMargins, HingeSum
 from automl.spaces import rules
 from automl.spaces.space import Params
 

@@ -13,7 +13,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
 
 from automl.families.mars_passes import grow, prune
-from automl.runtime.hinges import HingeSum, evaluate
+from automl.runtime.predictors import HingeSum, hinge_basis
 from automl.runtime.task import Array
 
 
@@ -42,10 +42,10 @@ class _Mars(BaseEstimator):
         counted = weights > 0
         rows, rest = X[counted], (targets[counted], weights[counted])
         products = grow(rows, *rest, **self.get_params())
-        kept, self.gcv_ = prune(evaluate(products, rows), *rest, self.penalty)
+        kept, self.gcv_ = prune(hinge_basis(products, rows), *rest, self.penalty)
         self.terms_ = [products[index] for index in kept]
 
-        basis = evaluate(self.terms_, X)
+        basis = hinge_basis(self.terms_, X)
         means = np.average(basis, axis=0, weights=weights)
         spreads = np.sqrt(np.average((basis - means) ** 2, axis=0, weights=weights))
         means[0] = spreads[0] = 1.0  # the intercept becomes a column of zeros

@@ -11,7 +11,7 @@ import numpy as np
 from scipy import sparse
 from scipy.linalg import solve_triangular
 
-from automl.runtime.hinges import Hinge, Product, evaluate
+from automl.runtime.predictors import Hinge, Product, hinge_basis
 from automl.runtime.task import Array
 
 NEGLIGIBLE = 1e-9  # a share of a sum of squares that may be rounding
@@ -116,7 +116,7 @@ class _ForwardPass:
 
     def add(self, product: Product) -> None:
         """Add a term, unless those so far already span it."""
-        values = evaluate([product], self._matrix)[:, 0]
+        values = hinge_basis([product], self._matrix)[:, 0]
         vector = values * self._roots
         whole = vector @ vector
         for _ in range(2):  # Gram-Schmidt needs a second pass to stay orthogonal

@@ -38,7 +38,7 @@ _LIKE_THOUSANDS = re.compile(r"-?[1-9][0-9]{0,2}\.[0-9]{3}")
 
 
 class UnreadableCell(ValueError):
-    """A cell that its column cannot hold. Whoever catches it knows the column's name."""
+    """A cell that its column cannot hold. `schema.reading` adds the column's name."""
 
     def __init__(self, text: str, problem: str) -> None:
         super().__init__(f"{shorten(text)!r}, which {problem}")
@@ -156,7 +156,7 @@ def _as_list(value: Any, depth: int = 0) -> Any:
 
 
 def tidy(text: str) -> str:
-    """Remove the differences that nobody can see: outer spaces, and how accents are encoded."""
+    """Strip outer whitespace, and normalise accents and no-break spaces."""
     if not text.isascii():
         text = unicodedata.normalize("NFC", text).replace("\xa0", " ")
     return text.strip(" \t\r\n\0")
@@ -165,6 +165,12 @@ def tidy(text: str) -> str:
 def fold(value: object) -> str:
     """The form in which headers, booleans and missing markers are compared."""
     return " ".join(unicodedata.normalize("NFKC", str(value)).casefold().split())
+
+
+def is_gap(text: str, missing: frozenset[str]) -> bool:
+    """Whether a cell is missing, in a column of dates, durations or booleans."""
+    folded = fold(text)
+    return folded in GAPS or folded in missing
 
 
 def shorten(text: str, limit: int = 60) -> str:
@@ -187,7 +193,7 @@ def map_distinct(cells: Cells, parse: Callable[[str], float]) -> Array:
 
 
 def as_text(values: Iterable[Any]) -> Cells:
-    """Half a surrogate pair, as a cut emoji leaves, has no UTF-8 and is spelled out instead."""
+    """The values as text cells. A lone surrogate, which UTF-8 cannot encode, is escaped."""
     encoded = (_unambiguous_text(value).encode(errors="backslashreplace") for value in values)
     return pa.array([text or None for text in encoded], TEXT)
 

@@ -11,7 +11,7 @@ from typing import ClassVar, TypeAlias
 import numpy as np
 import pyarrow as pa
 
-from .cells import BLANKS, GAPS, Cells, UnreadableCell, distinct, fold, is_numeric, map_distinct
+from .cells import BLANKS, Cells, UnreadableCell, distinct, fold, is_gap, is_numeric, map_distinct
 from .dates import AS_WRITTEN, Order, local_days, parse_clock, read_moments
 from .durations import HOUR, read_seconds
 from .features import UNSEEN, Kind
@@ -67,7 +67,7 @@ class ClockColumn(_Named):
 
 @dataclass(frozen=True)
 class DurationColumn(_Named):
-    """In hours, as times of day are, since durations under a day cannot be told from those."""
+    """Durations in hours, the unit of `ClockColumn`, since one under a day looks like a time."""
 
     kind: ClassVar = Kind.NUMBER
     first_field: float | None = None  # what the 5 of 5:30 counts, in seconds
@@ -94,10 +94,9 @@ class BooleanColumn(_Named):
         return map_distinct(cells, self._truth)
 
     def _truth(self, text: str) -> float:
-        word = fold(text)
-        if word in GAPS or word in self.missing:
+        if is_gap(text, self.missing):
             return np.nan
-        if word not in _TRUTH:
+        if (word := fold(text)) not in _TRUTH:
             raise UnreadableCell(text, "is neither yes nor no. Correct it, or leave the cell empty")
         return _TRUTH[word]
 

@@ -14,7 +14,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .cells import GAPS, Cells, UnreadableCell, distinct, fold, is_text, text_of, try_cast
+from .cells import Cells, UnreadableCell, distinct, fold, is_gap, is_text, text_of, try_cast
 from .durations import HOUR, split_duration
 from .task import Array
 
@@ -102,7 +102,7 @@ def read_moments(cells: Cells, order: Order | None, missing: frozenset[str]) -> 
     if not missing and (moments := read_iso(cells)) is not None:
         return moments
     texts, positions = distinct(cells)
-    dates = {text: split_date(text) for text in texts if not _is_gap(text, missing)}
+    dates = {text: split_date(text) for text in texts if not is_gap(text, missing)}
     orders = orders_shown(dates.values()) | ({order} if order else set())
     chosen = {text: _microseconds(_choose(text, date, orders)) for text, date in dates.items()}
     pairs = np.array([chosen.get(text, (np.nan, np.nan)) for text in texts]).reshape(-1, 2)
@@ -142,7 +142,7 @@ def local_days(cells: Cells, moments: Moments, zone: str | None) -> Array:
 
 def parse_clock(text: str, missing: frozenset[str] = frozenset()) -> float:
     """Hours since midnight. A column of short durations looks the same, so 61:16:11 is read too."""
-    if _is_gap(text, missing):
+    if is_gap(text, missing):
         return np.nan
     hours = split_clock(text)
     if hours is not None:
@@ -156,11 +156,6 @@ def split_clock(text: str) -> float | None:
     match = _TIME_OF_DAY.fullmatch(fold(text))
     elapsed = match and _since_midnight(match.groupdict(""))
     return None if elapsed is None else elapsed / dt.timedelta(hours=1)
-
-
-def _is_gap(text: str, missing: frozenset[str]) -> bool:
-    folded = fold(text)
-    return folded in GAPS or folded in missing
 
 
 def _choose(text: str, date: dict[Order, dt.datetime], orders: frozenset[Order]) -> dt.datetime:

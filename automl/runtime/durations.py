@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pyarrow as pa
 
-from .cells import GAPS, Cells, UnreadableCell, fold, map_distinct
+from .cells import Cells, UnreadableCell, fold, is_gap, map_distinct
 from .task import Array
 
 MINUTE, HOUR, DAY = 60.0, 3_600.0, 86_400.0
@@ -60,7 +60,7 @@ def read_seconds(cells: Cells, first_field: float | None, missing: frozenset[str
 
 
 def parse_duration(text: str, first_field: float | None, missing: frozenset[str]) -> float:
-    if fold(text) in GAPS or fold(text) in missing:
+    if is_gap(text, missing):
         return np.nan
     readings = split_duration(text)
     if not readings:

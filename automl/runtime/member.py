@@ -4,15 +4,40 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from .encoding.bounds import Bounds
 from .encoding.encoder import Encoder
 from .encoding.grids import GridEncoder
 from .features import Features
 from .predictors import Predictor
 from .task import Array, Coding
-from .trend import Trend
 
 FLOOR = 1e-7
 CELLS_AT_ONCE = 1_000_000
+
+
+@dataclass(frozen=True)
+class Trend:
+    """A straight line through time, for learners that cannot extrapolate."""
+
+    column: int  # the time column's position among the features
+    bounds: Bounds
+    slope: float
+    centre: float  # the time at which the line is zero
+
+    @classmethod
+    def fit(cls, features: Features, column: int, y: Array, weights: Array) -> "Trend":
+        """By weighted least squares."""
+        bounds = Bounds.fit(features.values[:, column])
+        times = bounds.transform(features.values[:, column])
+        centre = float(np.average(times, weights=weights))
+        variance = weights @ (times - centre) ** 2
+        slope = (weights * (times - centre)) @ y / variance if np.ptp(times) else 0.0
+        return cls(column, bounds, float(slope), centre)
+
+    def __call__(self, features: Features) -> Array:
+        """A row without a time gets the line's zero."""
+        times = self.bounds.transform(features.values[:, self.column])
+        return np.asarray(np.nan_to_num(self.slope * (times - self.centre)))
 
 
 @dataclass(frozen=True)
@@ -83,7 +108,7 @@ class Member:
     encoder: Encoder | GridEncoder
     predictor: Predictor
     coding: Coding
-    trend: Trend | None = None  # where the learner was fitted to what the trend leaves
+    trend: Trend | None = None  # if set, the learner was fitted to the detrended target
 
     def predict(self, features: Features) -> Array:
         step = max(CELLS_AT_ONCE // features.values.shape[1], 1)

@@ -7,13 +7,12 @@ import numpy as np
 import pandas as pd
 
 from .blend import Blend
-from .conformal import Residuals
 from .errors import AutoMLError
 from .features import Features
 from .member import Member
+from .regression import Residuals
 from .schema import Schema
-from .target import Target
-from .task import Array
+from .task import Array, Target
 
 ROWS_WORTH_THREADS = 2000
 

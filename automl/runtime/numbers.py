@@ -109,7 +109,7 @@ def decimal_marks_shown(columns: Sequence[Cells]) -> frozenset[str]:
 
 
 def one_of_each_shape(cells: Cells) -> list[str]:
-    """Of the cells with a point or a comma, one for each that differ only in digits above zero."""
+    """One cell for each pattern of digits, points and commas: 12,5 also stands for 34,7."""
     texts = simplify(cells.filter(pc.match_substring_regex(cells, "[.,]")))
     if not len(texts):
         return []

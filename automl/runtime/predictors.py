@@ -1,12 +1,14 @@
 """Trained learners as plain callables, from an encoded matrix to predictions."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
 from sklearn.metrics.pairwise import pairwise_kernels
+from sklearn.neighbors import NearestNeighbors
+from sklearn.preprocessing import scale
 
 from .task import Array, Task
 
@@ -32,7 +34,7 @@ class FromMargins:
 
 @dataclass(frozen=True)
 class InDoublePrecision:
-    """In float32, a matrix product rounds one way for a row alone and another in a batch."""
+    """Predicts in float64, since in float32 a row's result depends on the size of its batch."""
 
     predict: Predictor
 
@@ -102,3 +104,69 @@ class Network:
     @property
     def _embedded_width(self) -> int:
         return self.embedding[2].shape[0] * self.embedding[2].shape[2] if self.embedding else 0
+
+
+def as_points(matrix: Array, pearson: bool) -> Array:
+    """Between standardised rows, the squared distance is in proportion to 1 - Pearson's r."""
+    points = matrix.astype(float)
+    return np.asarray(scale(points, axis=1)) if pearson else points
+
+
+@dataclass(frozen=True)
+class NeighbourVote:
+    """k-nearest neighbours with sample weights, which scikit-learn's estimators do not take."""
+
+    index: NearestNeighbors
+    y: Array
+    weights: Array
+    classes: int  # 0 for regression
+    by_distance: bool
+    pearson: bool
+
+    def __call__(self, matrix: Array) -> Array:
+        distances, rows = self.index.kneighbors(as_points(matrix, self.pearson))
+        votes = self.weights[rows]
+        if self.by_distance:  # where a row has exact matches, they alone count
+            exact = distances == 0
+            closeness = 1 / np.where(exact, 1, distances)
+            votes = votes * np.where(exact.any(axis=1, keepdims=True), exact, closeness)
+        votes = votes / votes.sum(axis=1, keepdims=True)
+        if not self.classes:
+            return np.asarray((votes * self.y[rows]).sum(axis=1))
+        probabilities = np.zeros((len(rows), self.classes))
+        np.add.at(probabilities, (np.arange(len(rows))[:, None], self.y[rows]), votes)
+        return probabilities
+
+
+class Hinge(NamedTuple):
+    """max(0, x - knot) for a side of 1, max(0, knot - x) for -1, and plain x - knot for 0."""
+
+    column: int
+    knot: float
+    side: int
+
+    def __call__(self, matrix: Array) -> Array:
+        distance = matrix[:, self.column].astype(float) - self.knot
+        return np.asarray(np.maximum(self.side * distance, 0) if self.side else distance)
+
+
+Product: TypeAlias = tuple[Hinge, ...]  # the empty product is the intercept
+
+
+def hinge_basis(products: Sequence[Product], matrix: Array) -> Array:
+    basis = np.ones((len(products), len(matrix)))
+    for values, product in zip(basis, products, strict=True):
+        for hinge in product:
+            values *= hinge(matrix)
+    return basis.T
+
+
+@dataclass(frozen=True)
+class HingeSum:
+    """A fitted MARS model: a weighted sum of products of hinge functions."""
+
+    products: Sequence[Product]
+    coefficients: Array  # (products, outputs)
+
+    def __call__(self, matrix: Array) -> Array:
+        return np.asarray(hinge_basis(self.products, matrix) @ self.coefficients)

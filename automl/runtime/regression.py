@@ -1,10 +1,11 @@
-"""The task whose target is a number. Its predictions are one column of values."""
+"""The task whose target is a number, and its conformal prediction intervals."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from .blend import Recentring
+from .errors import AutoMLError
 from .losses import Loss
 from .member import ValueCoding, log_shift
 from .task import Array, Task
@@ -55,3 +56,38 @@ class Regression(Task):
 def sign_bounds(y: Array) -> tuple[float, float]:
     """A target that is never negative is not predicted to be. Nor is one that is never positive."""
     return 0.0 if y.min() >= 0 else -np.inf, 0.0 if y.min() < 0 and y.max() <= 0 else np.inf
+
+
+@dataclass(frozen=True)
+class Residuals:
+    """Quantiles of the absolute error on rows that the predicting models never saw."""
+
+    quantiles: Array
+    rows: int
+    bounds: tuple[float, float] = (-np.inf, np.inf)  # that the target keeps within
+
+    @classmethod
+    def fit(
+        cls, errors: Array, weights: Array, rows: int, bounds: tuple[float, float]
+    ) -> "Residuals":
+        levels = np.linspace(0, 1, 10_001)
+        quantiles = np.quantile(np.abs(errors), levels, weights=weights, method="inverted_cdf")
+        return cls(quantiles, rows, bounds)
+
+    def interval(self, predictions: Array, coverage: float) -> tuple[Array, Array]:
+        half_width = self.half_width(coverage)
+        lower, upper = predictions - half_width, predictions + half_width
+        return lower.clip(*self.bounds), upper.clip(*self.bounds)
+
+    def half_width(self, coverage: float) -> float:
+        """The half-width that a new row's error stays within, with this probability."""
+        if not 0 < coverage < 1:
+            raise AutoMLError(f"The interval is {coverage:g}. Give a share such as 0.9.")
+        level = coverage * (self.rows + 1) / self.rows
+        if level > 1:
+            most = np.floor(1000 * self.rows / (self.rows + 1)) / 1000
+            raise AutoMLError(
+                f"The model was checked on {self.rows} rows, too few for an interval of "
+                f"{coverage:g}. Ask for {most} or less."
+            )
+        return float(self.quantiles[int(np.ceil(level * (len(self.quantiles) - 1)))])

@@ -91,7 +91,7 @@ class Schema:
 
 
 def input_names(columns: Iterable[Column]) -> tuple[Hashable, ...]:
-    """The columns that a table needs. A function, since the schemas of older models lack it."""
+    """The columns that a table needs. Not a method, since older models' schemas would lack it."""
     return tuple(dict.fromkeys(map(source_of, columns)))
 
 

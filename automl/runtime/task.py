@@ -1,7 +1,8 @@
-"""What is predicted. A `Task` holds all that differs between classes, values and the like."""
+"""What is predicted. A `Task` holds all that differs between classification and regression."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
 from typing import Any, ClassVar, Protocol, TypeAlias
 
 import numpy as np
@@ -106,3 +107,15 @@ class Task(ABC):
     def columns(self, predictions: Array, threshold: float) -> dict[str, Array]:
         """What a user gets for these predictions, by column name."""
         return {"prediction": self.labels(self.decide(predictions, threshold))}
+
+
+@dataclass(frozen=True)
+class Target:
+    """The column that is predicted."""
+
+    name: Hashable
+    task: Task
+
+    @property
+    def classes(self) -> tuple[Any, ...]:
+        return self.task.classes

@@ -10,9 +10,8 @@ import pandas as pd
 from automl.data.table import Table
 from automl.messages import message
 from automl.model_selection.predictions import LabelledPredictions
-from automl.runtime.conformal import Residuals
 from automl.runtime.model import Model
-from automl.runtime.regression import sign_bounds
+from automl.runtime.regression import Residuals, sign_bounds
 from automl.tuning.nested import NestedResult
 from automl.tuning.performance import PerformanceEstimate, estimate_performance
 from automl.tuning.planning import SearchPlan

@@ -9,7 +9,7 @@ from automl.families.mars_estimators import MarsClassifier, MarsRegressor
 from automl.families.mars_passes import gcv, grow, prune
 from automl.runtime.classification import Multiclass
 from automl.runtime.encoding.encoder import Layout
-from automl.runtime.hinges import Hinge, evaluate
+from automl.runtime.predictors import Hinge, evaluate
 
 
 def columns_in(model):

@@ -17,11 +17,10 @@ from automl.promotion import registering
 from automl.promotion.decision import Gate
 from automl.runtime.blend import Blend, Calibration
 from automl.runtime.columns import NumberColumn
-from automl.runtime.conformal import Residuals
 from automl.runtime.model import Model
-from automl.runtime.regression import Regression
+from automl.runtime.regression import Regression, Residuals
 from automl.runtime.schema import Schema
-from automl.runtime.target import Target
+from automl.runtime.task import Target
 from automl.serving.saving import Package
 from automl.tracking.runs import start_search
 from automl.tracking.store import open_store

@@ -7,9 +7,8 @@ from automl.families.readable import Pages
 from automl.families.readable.feature_names import encoder_of, feature_names
 from automl.families.readable.terms import Response, glossary, page
 from automl.runtime.encoding.terms import Term, rounded, signed
-from automl.runtime.hinges import Hinge, HingeSum
 from automl.runtime.member import Member
-from automl.runtime.predictors import FromMargins
+from automl.runtime.predictors import FromMargins, Hinge, HingeSum
 
 
 def read_mars(member: Member, table: Table) -> Pages:
