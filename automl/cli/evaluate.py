@@ -4,7 +4,7 @@ import json
 
 import click
 
-from automl.cli.options import delimiter_option, encoding_option, tracking_uri_option
+from automl.cli.options import delimiter_option, encoding_option, json_option, tracking_uri_option
 
 RETRAIN = 3
 
@@ -14,7 +14,7 @@ RETRAIN = 3
 @click.argument("data")
 @encoding_option
 @delimiter_option
-@click.option("--json", "as_json", is_flag=True, help="Print the result as one JSON object.")
+@json_option
 @tracking_uri_option
 def command(model: str, data: str, as_json: bool, **options: str | None) -> None:
     """Compare the rows of DATA with those that MODEL learned from, and log the result.

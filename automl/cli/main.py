@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from automl import __version__
-from automl.data.memory import explaining_memory
+from automl.data.limits import explaining_memory
 from automl.messages import for_command, message_of
 from automl.runtime.errors import AutoMLError
 from automl.text import printable

@@ -1,4 +1,4 @@
-"""Some rows as they were written, so that an earlier model can read them in its own way."""
+"""A sample of raw rows, which the champion reads by its own schema for a comparison."""
 
 from collections.abc import Hashable
 from dataclasses import dataclass, replace

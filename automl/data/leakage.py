@@ -1,7 +1,7 @@
 """Warnings before a search: a leaking column, a forgotten group, rows in time order.
 
 Most rest on one idea. Sort the rows by a column: if neighbours then have far more similar targets
-than two rows picked at random, the column tells the target, in whatever shape.
+than two rows picked at random, the column predicts the target, linearly or not.
 """
 
 from collections.abc import Hashable, Iterator, Sequence
@@ -145,7 +145,7 @@ def _forgotten_group(
         is_key = bool(words) and words[-1] in _KEY_WORDS
         stem = words[:-1] if is_key else words
         is_entity = bool(stem) and stem[-1] in _ENTITIES
-        # Rows of one level agree but those of the next do not, so this is no quantity's trend.
+        # Targets agree within a value but not between adjacent values, so this is not a trend.
         is_clustered = steps[at] >= 14 and within[at] <= (0.5 if is_key else 0.2) * between[at]
         if (is_entity or (is_clustered and between[at] >= 0.5)) and _holds_keys(features, at):
             ranked.append((not is_entity, not is_key, within[at], at))

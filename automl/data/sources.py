@@ -22,7 +22,7 @@ from automl.data.formats import (
     read_json_lines,
     read_parquet,
 )
-from automl.data.memory import explaining_memory
+from automl.data.limits import explaining_memory
 from automl.data.raw_table import Chunks, RawTable
 from automl.data.streams import (
     COMPRESSIONS,

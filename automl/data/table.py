@@ -14,7 +14,7 @@ from automl.data.columns import Reading, read_columns, read_shaped, stray_warnin
 from automl.data.excerpt import Excerpt
 from automl.data.far_cells import find_far_cells
 from automl.data.leakage import find_warnings
-from automl.data.memory import explaining_memory
+from automl.data.limits import explaining_memory
 from automl.data.notation import Notation
 from automl.data.options import ReadOptions
 from automl.data.raw_table import RawTable

@@ -62,7 +62,7 @@ def _is_count(values: Array, counts: Array) -> bool:
     # Three unequal classes are common, so three values must fall much further to be a count.
     if tail > peak / (4 if len(values) > 3 else 20) or _steps(np.array([peak, tail]))[0] > -_CHANCE:
         return False
-    # A longer count may have a second peak at zero, from those to whom it never happens.
+    # A longer count may have a second peak at zero, as in a zero-inflated distribution.
     steps = _steps(frequencies[1:] if len(values) > 5 else frequencies)
     has_fallen = np.cumsum(steps < -_CHANCE) > 0
     return not (has_fallen & (steps > _CHANCE)).any()

@@ -163,7 +163,7 @@ def with_exact_codes(found: Inferred, cells: Cells) -> Inferred:
 
 def category_column(name: Hashable, words: Words, missing: frozenset[str]) -> CategoryColumn:
     levels = tuple(sorted(words.counts))
-    # A column that writes NA and never a blank is the same column once pandas has blanked its NAs.
+    # pandas turns NA into a missing value, so later blanks match NA if training had none.
     if "NA" in words.counts and not words.has_blanks and not words.are_codes:
         return CategoryColumn(name, missing, levels, blank=levels.index("NA"))
     return CategoryColumn(name, missing, levels)

@@ -23,7 +23,7 @@ from automl.tuning.progress import Progress
 from automl.tuning.settings import Settings, several
 from automl.workflows.search import run_search, search_without_store
 
-# A file's reader guesses at sentinels and identifiers. Here the caller has chosen every value.
+# The caller has prepared X and y, so nothing is taken for a missing-value code or an identifier.
 AS_GIVEN = {"missing": "none", "keep_identifiers": True}
 
 # The search's parameters that go by another name here.

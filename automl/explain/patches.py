@@ -3,8 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from automl.runtime.features import Shape
-from automl.runtime.shapes import image_positions, is_sequence
+from automl.runtime.features import Shape, image_positions, is_sequence
 from automl.runtime.task import Array
 
 MOST_PATCHES = 64

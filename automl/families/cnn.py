@@ -14,9 +14,8 @@ from automl.families.family import Family, Sample, Size, Trained
 from automl.families.grid_training import ROUNDS, fit_seconds, train_network
 from automl.families.parameters import NETWORK
 from automl.families.stopping import EarlyStopping
-from automl.runtime.features import Shape
+from automl.runtime.features import Shape, image_positions, sequence_positions
 from automl.runtime.grid_networks import Convolution, Layer, Summary
-from automl.runtime.shapes import image_positions, sequence_positions
 from automl.runtime.task import Array
 from automl.spaces.space import Params
 

@@ -26,7 +26,7 @@ class Calibration:
 
 @dataclass(frozen=True)
 class Recentring:
-    """The calibration of a regression: a straight line, held within the target's bounds."""
+    """A linear bias correction for regression, clipped to the target's bounds."""
 
     slope: float
     shift: float

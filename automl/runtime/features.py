@@ -1,5 +1,6 @@
 """A table's feature columns once they are read, before anything is learned from them."""
 
+import math
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import TypeAlias
@@ -12,6 +13,8 @@ UNSEEN = -1.0
 
 # The sizes of the image or sequence that each row holds, last axis fastest. Empty for a table.
 Shape: TypeAlias = tuple[int, ...]
+
+MOST_COLOURS = 4
 
 
 class Kind(StrEnum):
@@ -41,3 +44,21 @@ class Features:
 
     def columns_of(self, *kinds: Kind) -> Array:
         return np.flatnonzero(np.isin(self.kinds, kinds))
+
+
+def image_positions(shape: Shape) -> Array:
+    """3x32x32 has its colours first, one plane after another, as many files of images do."""
+    positions = np.arange(math.prod(shape)).reshape(shape)
+    if len(shape) == 2:
+        return positions[:, :, None]
+    return positions.transpose(1, 2, 0) if shape[0] <= MOST_COLOURS < shape[2] else positions
+
+
+def sequence_positions(shape: Shape) -> Array:
+    """A sequence is a grid of width one, with a channel for each feature."""
+    return np.arange(math.prod(shape)).reshape(shape[0], 1, -1)
+
+
+def is_sequence(shape: Shape) -> bool:
+    """Whether two numbers are likelier to be steps and features than height and width."""
+    return len(shape) == 2 and shape[0] > shape[1] and (shape[1] < 8 or shape[0] > 2 * shape[1])

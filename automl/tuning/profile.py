@@ -11,9 +11,8 @@ from automl.model_selection.dataset import Dataset
 from automl.model_selection.metrics import Metric
 from automl.runtime.encoding.options import Encoding
 from automl.runtime.encoding.screening import find_codes, subsample
-from automl.runtime.features import Kind, Shape
+from automl.runtime.features import Kind, Shape, is_sequence
 from automl.runtime.losses import ABSOLUTE
-from automl.runtime.shapes import is_sequence
 from automl.runtime.task import Array
 
 

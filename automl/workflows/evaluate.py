@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import pandas as pd
 
-from automl.data.memory import explaining_memory
+from automl.data.limits import explaining_memory
 from automl.data.raw_table import RawTable
 from automl.data.sources import check_text_options, read_raw_table, source_name
 from automl.data.streams import TextOptions

@@ -27,8 +27,7 @@ from automl.runtime.classification import Binary
 from automl.runtime.encoding.grids import GridEncoder
 from automl.runtime.encoding.transformer import Training
 from automl.runtime.errors import AutoMLError
-from automl.runtime.features import Features
-from automl.runtime.shapes import image_positions, sequence_positions
+from automl.runtime.features import Features, image_positions, sequence_positions
 from automl.tuning.checkpoint import Checkpoint
 from automl.tuning.profile import Profile
 from automl.tuning.proposals import SearchSpace

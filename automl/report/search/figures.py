@@ -16,8 +16,8 @@ from automl.model_selection.predictions import LabelledPredictions, Ranking
 from automl.report.maps import Side, map_svg
 from automl.report.plots import Curve, confusion_svg, importance_svg, residuals_svg, roc_svg
 from automl.report.residual_checks import normal_quantile_svg, residuals_against_fitted_svg
+from automl.runtime.features import is_sequence
 from automl.runtime.member import Member
-from automl.runtime.shapes import is_sequence
 from automl.runtime.task import Array
 from automl.text import count_of
 from automl.tuning.finished import FinishedSearch
