@@ -104,10 +104,12 @@ def test_a_home_folder_and_a_budget_in_words_are_understood():
     assert (settings.space, settings.budget) == (Path.home() / "spaces", 600)
 
 
-def test_a_learners_upgrade_makes_it_another_search(planned, customers, monkeypatch):
+def test_a_learners_upgrade_makes_it_another_search(planned, customers, tmp_path, monkeypatch):
     plan, table = planned(customers(), trials=1)
     before = identity_of(table, plan, Settings.of())
-    monkeypatch.setattr("importlib.metadata.Distribution.version", "99")
+    (tmp_path / "lightgbm-99.dist-info").mkdir()
+    (tmp_path / "lightgbm-99.dist-info" / "METADATA").write_text("Name: lightgbm\nVersion: 99\n")
+    monkeypatch.syspath_prepend(tmp_path)
     assert identity_of(table, plan, Settings.of()) != before
 
 

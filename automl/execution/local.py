@@ -1,8 +1,5 @@
 """Local worker processes, each of which can be stopped without harming the others."""
 
-import os
-import signal
-import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
@@ -10,42 +7,16 @@ from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass, field
 from typing import Any, Self, TypeVar
 
-import psutil
 from loky import BrokenProcessPool, ProcessPoolExecutor
 
+from automl.execution import processes
 from automl.execution.jobs import Failure, Job
-from automl.execution.pool import ENVIRONMENT, QUEUED_PER_WORKER, Pool
+from automl.execution.pool import QUEUED_PER_WORKER, Pool
 
-# loky would take the table and jax for a leak, and restart the worker without them.
-LOKY_ENVIRONMENT = ENVIRONMENT | {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e18"}
 START_SECONDS = 3.0
 
 
 R = TypeVar("R")
-
-_work: Callable[[Any], Any]
-
-
-def _initialise(parent: int) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the main process to act on
-    os.dup2(2, 1)  # standard output is for results, and learners print to it from C
-    threading.Thread(target=_die_with, args=(parent,), daemon=True).start()
-
-
-def _die_with(parent: int) -> None:
-    """A main process that is killed outright cannot stop its workers. It may be gone already."""
-    while os.getppid() == parent and psutil.pid_exists(parent):
-        time.sleep(0.25)
-    os._exit(1)
-
-
-def _receive(work: Callable[[Any], Any]) -> None:
-    global _work
-    _work = work
-
-
-def _run(job: Job) -> Any:
-    return _work(job)
 
 
 @dataclass
@@ -77,7 +48,11 @@ class Workers(Pool[R]):
 
     def __exit__(self, *_: object) -> None:
         for worker in self._workers:
-            worker.executor.shutdown(kill_workers=True)
+            # One that never had a job may still be starting, which the program's exit would await.
+            if worker.warmed and not worker.jobs:
+                processes.release(worker.executor)
+            else:
+                processes.stop(worker.executor)
 
     def _busy(self) -> bool:
         return any(worker.jobs for worker in self._workers)
@@ -91,11 +66,7 @@ class Workers(Pool[R]):
             yield from self._finished(worker, deadline)
 
     def _start(self) -> _Worker:
-        executor = ProcessPoolExecutor(
-            1, initializer=_initialise, initargs=(os.getpid(),), env=LOKY_ENVIRONMENT
-        )
-        executor.submit(_receive, self._work)
-        return _Worker(executor, time.monotonic() + START_SECONDS)
+        return _Worker(processes.acquire(self._work), time.monotonic() + START_SECONDS)
 
     def _finished(self, worker: _Worker, deadline: float) -> Iterator[tuple[Job, R | Failure]]:
         now = time.monotonic()
@@ -111,7 +82,7 @@ class Workers(Pool[R]):
 
     def _replace(self, worker: _Worker) -> Job:
         """Give up the worker's running job, and put its other jobs back in line."""
-        worker.executor.shutdown(kill_workers=True)
+        processes.stop(worker.executor)
         self._workers[self._workers.index(worker)] = self._start()
         running, *queued = (job for job, _ in worker.jobs)
         self._waiting.extendleft(reversed(queued))
@@ -129,7 +100,7 @@ class Workers(Pool[R]):
                 worker.since = max(worker.since, time.monotonic())
             worker.warmed.add(job.warms)
             try:
-                future = worker.executor.submit(_run, job)
+                future = worker.executor.submit(processes.run, job)
             except BrokenProcessPool as error:
                 future = Future()
                 future.set_exception(error)

@@ -4,8 +4,11 @@ import os
 import subprocess
 import sys
 import time
+import weakref
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
+from importlib import import_module
 from pathlib import Path
 
 import cloudpickle
@@ -13,6 +16,7 @@ import numpy as np
 import psutil
 import pytest
 
+from automl.execution import processes
 from automl.execution.fitting import run_job
 from automl.execution.jobs import Config, EvaluationRequest, Failure, Job
 from automl.execution.local import Workers
@@ -30,6 +34,24 @@ def endless(limit):
         seed=0,
         limit=limit,
     )
+
+
+@pytest.fixture(autouse=True)
+def workers_get_this_file():
+    cloudpickle.register_pickle_by_value(sys.modules[__name__])
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+def is_worker(process):
+    with suppress(psutil.NoSuchProcess):
+        return "popen_loky" in " ".join(process.cmdline())
+    return False
 
 
 @pytest.fixture
@@ -99,8 +121,8 @@ class Fragile:
 
 
 @pytest.mark.parametrize("how", ["crash", "memory"])
-def test_a_dead_worker_costs_one_retry_and_then_one_fit(tmp_path, how):
-    cloudpickle.register_pickle_by_value(sys.modules[__name__])
+def test_a_dead_worker_costs_one_retry_and_then_one_fit(tmp_path, how, monkeypatch):
+    monkeypatch.setattr(processes, "IDLE_SECONDS", 0)
     once, always = Fragile(tmp_path / "a", 1, how), Fragile(tmp_path / "b", 99, how)
     before = set(psutil.Process().children())
     with Workers(operator.call, 1) as workers:
@@ -113,7 +135,7 @@ def test_a_dead_worker_costs_one_retry_and_then_one_fit(tmp_path, how):
     assert results[1] == "done"
     assert (always.attempts.read_text(), once.attempts.read_text()) == ("xx", "xx")
     left = set(psutil.Process().children()) - before
-    assert not [each for each in left if "popen_loky" in " ".join(each.cmdline())]
+    wait_until(lambda: not any(map(is_worker, left)))
 
 
 def test_a_worker_that_is_still_starting_dies_with_its_parent():
@@ -124,3 +146,56 @@ def test_a_worker_that_is_still_starting_dies_with_its_parent():
     # The pipes stay open, and this call waits, for as long as the worker lives.
     killed = subprocess.run([sys.executable, "-c", script], capture_output=True, timeout=60)
     assert killed.returncode == -9
+
+
+def in_a_worker(work):
+    with Workers(lambda job: work(), 1) as workers:
+        workers.submit(QUICK)
+        [(_, result)] = workers.collect(math.inf)
+    return result
+
+
+def test_an_idle_worker_lets_go_of_its_table_and_serves_the_next_search(tmp_path, monkeypatch):
+    table = np.zeros(3)
+
+    def watch_the_table():
+        weakref.finalize(table, (tmp_path / "freed").touch)
+        return os.getpid()
+
+    first = in_a_worker(watch_the_table)
+    wait_until((tmp_path / "freed").exists)
+    monkeypatch.chdir(tmp_path)
+    assert in_a_worker(lambda: (os.getpid(), Path.cwd())) == (first, tmp_path)
+
+
+def test_an_idle_worker_that_has_died_or_holds_edited_code_is_replaced(tmp_path, monkeypatch):
+    def answer():
+        return import_module("own_family").ANSWER
+
+    monkeypatch.syspath_prepend(tmp_path)
+    for value in (1, 22):
+        (tmp_path / "own_family.py").write_text(f"ANSWER = {value}")
+        assert in_a_worker(answer) == value
+    psutil.Process(in_a_worker(os.getpid)).kill()
+    assert in_a_worker(answer) == 22
+
+
+def test_idle_workers_keep_no_process_from_ending():
+    script = """
+import math, multiprocessing, os, types
+from automl.execution.local import Workers
+
+def search():
+    with Workers(lambda job: os.getpid(), 1) as workers:
+        workers.submit(types.SimpleNamespace(patience=math.inf, warms=None))
+        print(workers.collect(math.inf)[0][1], flush=True)
+
+import automl.execution.processes
+automl.execution.processes.IDLE_SECONDS = 3600
+search()
+child = multiprocessing.get_context("fork").Process(target=search)
+child.start()
+child.join()
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, timeout=120)
+    assert len(set(done.stdout.split())) == 2, done.stderr
