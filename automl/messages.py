@@ -67,7 +67,7 @@ def spell(text: str, spelling: Callable[[Parameter], str]) -> str:
 
 
 def for_command(text: str) -> str:
-    """The text as the command prints it, and as the summary, the report and the store keep it."""
+    """The text as the command prints it, and as the report and the store keep it."""
     return spell(text, Parameter.as_option)
 
 

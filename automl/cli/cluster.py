@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from automl.cli import options as shared
+from automl.messages import for_command
 
 
 @click.command("cluster", short_help="Find the clusters in a table, and register the winner.")
@@ -48,4 +49,4 @@ def command(data: str, as_json: bool, **options: Any) -> None:
 
     with ticking(started) as ticker:
         result = cluster(data, progress=ProgressPrinter(ticker), started=started, **options)
-    click.echo(json.dumps(result.to_dict()) if as_json else result)
+    click.echo(json.dumps(result.to_dict()) if as_json else result.summary(for_command))

@@ -5,6 +5,7 @@ import json
 import click
 
 from automl.cli.options import delimiter_option, encoding_option, json_option, tracking_uri_option
+from automl.messages import for_command
 
 RETRAIN = 3
 
@@ -32,6 +33,6 @@ def command(model: str, data: str, as_json: bool, **options: str | None) -> None
     from automl.workflows.evaluate import evaluate
 
     result = evaluate(model, data, **options)
-    click.echo(json.dumps(result.to_dict(), indent=2) if as_json else result)
+    click.echo(json.dumps(result.to_dict(), indent=2) if as_json else result.summary(for_command))
     if result.retrain:
         raise click.exceptions.Exit(RETRAIN)

@@ -8,6 +8,7 @@ import click
 
 from automl.cli import options as shared
 from automl.cli.config import config_option, without_overruled
+from automl.messages import for_command
 
 
 @click.command("search", short_help="Search for a model of a table, and register the winner.")
@@ -71,4 +72,4 @@ def command(data: str, time_column: str | None, as_json: bool, **options: Any) -
     with ticking(started) as ticker:
         progress = ProgressPrinter(ticker)
         result = search(data, time=time_column, progress=progress, started=started, **options)
-    click.echo(json.dumps(result.to_dict()) if as_json else result)
+    click.echo(json.dumps(result.to_dict()) if as_json else result.summary(for_command))

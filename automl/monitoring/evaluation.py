@@ -1,6 +1,6 @@
 """Measures drift and degradation on new rows, and says whether they call for retraining."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -70,8 +70,13 @@ class Evaluation:
         """Plain values for JSON, where an undefined number is None."""
         return dict(json_ready(self))
 
+    def summary(self, spelling: Callable[[str], str] = str) -> str:
+        """The result in plain words. With `for_command`, it names options in place of keywords."""
+        full_list = option("json") if spelling is for_command else "`columns`"
+        return paragraphs([map(spelling, self._scores()), self._drift(full_list), self._advice()])
+
     def __repr__(self) -> str:
-        return paragraphs([self._scores(), self._drift(), self._verdict()])
+        return self.summary()
 
     def _scores(self) -> Iterator[str]:
         yield f"Model      {self.model_uri}"
@@ -80,9 +85,9 @@ class Evaluation:
         if self.score and self.promise:
             yield f"Score      {_with_interval(self.score)}, on {count_of(self.score.rows, 'row')}"
             yield f"Promised   {_with_interval(self.promise)}"
-        yield from (f"Note       {for_command(note)}" for note in self.notes)
+        yield from ("Note       " + note for note in self.notes)
 
-    def _drift(self) -> Iterator[str]:
+    def _drift(self, full_list: str) -> Iterator[str]:
         alarms = sum(bool(drift.alarms) for drift in self.columns)
         shown = self.columns[: min(alarms, SHOWN_ALARMS) + SHOWN_OTHERS * (alarms < SHOWN_ALARMS)]
         yield f"Drift      in {alarms:,} of {count_of(len(self.columns), 'column')}"
@@ -96,9 +101,9 @@ class Evaluation:
             alarm = f"  ALARM: {', '.join(drift.alarms)}" if drift.alarms else ""
             yield f"  {shift:>5}  {missing:>14}  {unseen:>17}  {shorten(drift.column)}{alarm}"
         if rest := len(self.columns) - len(shown):
-            yield f"  {rest:,} more; {option('json')} lists them all."
+            yield f"  {rest:,} more; {full_list} lists them all."
 
-    def _verdict(self) -> Iterator[str]:
+    def _advice(self) -> Iterator[str]:
         yield "Time to retrain." if self.retrain else "No sign that it is time to retrain."
         yield from (f"  {reason}" for reason in self.reasons)
 

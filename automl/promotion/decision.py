@@ -1,7 +1,7 @@
 """The champion gate's decision, and the tags that keep it on a version."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from automl.messages import for_command
 from automl.text import number, printable
@@ -40,6 +40,12 @@ class Gate:
         values |= {"reason": reason, "rival": self.rival}
         return {_PREFIX + key: "" if each is None else str(each) for key, each in values.items()}
 
+    def as_stored(self) -> "Gate":
+        """As its tags keep it. A reason that they hold in full still names Python's keywords."""
+        stored = self.from_tags(self.to_tags())
+        is_whole = stored.reason == for_command(self.reason)
+        return replace(stored, reason=self.reason) if is_whole else stored
+
     @classmethod
     def from_tags(cls, tags: Mapping[str, str]) -> "Gate":
         def text(key: str) -> str:
@@ -60,7 +66,7 @@ UNOPPOSED = Gate(True, "There was no champion to compare it with.")
 
 @dataclass(frozen=True)
 class Registration:
-    """A new version, and what the gate made of it."""
+    """A new version, and the gate's decision on it."""
 
     name: str
     version: int

@@ -115,9 +115,11 @@ def register(
     """
     with store.explaining("register the model in"):
         found = store.client.search_model_versions(f"run_id = '{run_id}'")
-        version = next((each for each in found if each.name == name), None)
-        version = version or _add_version(store, name, package, run_id, tags, judge)
-        number, gate = int(version.version), Gate.from_tags(version.tags)
+        if version := next((each for each in found if each.name == name), None):
+            gate = Gate.from_tags(version.tags)
+        else:
+            version, gate = _add_version(store, name, package, run_id, tags, judge)
+        number = int(version.version)
         if _SETTLED_TAG not in version.tags:
             link(store, version)
             gate = _assign_alias(store, name, number, gate, judge)
@@ -151,7 +153,7 @@ def promote(store: Store, name: str, version: int) -> int | None:
 
 def _add_version(
     store: Store, name: str, package: Package, run_id: str, tags: Mapping[str, str], judge: Judge
-) -> Any:
+) -> tuple[Any, Gate]:
     target = package.target
     tags = {**tags, TARGET_TAG: target, "automl.format": str(MODEL_FORMAT)}
     with tempfile.TemporaryDirectory() as scratch:
@@ -162,7 +164,7 @@ def _add_version(
     gate = _compare_with(store, name, champion_of(store, name), judge)
     tags |= {key: text for key, text in gate.to_tags().items() if text}
     with store.writing("register the model in"):
-        return create_version(store, name, logged, tags)
+        return create_version(store, name, logged, tags), gate
 
 
 def _compare_with(store: Store, name: str, champion: int | None, judge: Judge) -> Gate:
@@ -173,7 +175,7 @@ def _compare_with(store: Store, name: str, champion: int | None, judge: Judge) -
     except Exception as error:  # Old code and old pickles fail in any way. The search must not.
         cause = str(error) if isinstance(error, AutoMLError) else f"{type(error).__name__}: {error}"
         gate = Gate(False, f"The champion could not be scored. {cause}")
-    return replace(gate, rival=champion)
+    return replace(gate, rival=champion).as_stored()
 
 
 def _assign_alias(store: Store, name: str, number: int, gate: Gate, judge: Judge) -> Gate:
@@ -188,10 +190,7 @@ def _assign_alias(store: Store, name: str, number: int, gate: Gate, judge: Judge
                     store.client.set_registered_model_alias(name, alias, version)
                 store.client.set_model_version_tag(name, version, _SETTLED_TAG, "True")
                 return gate
-        tags = _compare_with(
-            store, name, champion, judge
-        ).to_tags()  # may be slow, so it is not locked
-        gate = Gate.from_tags(tags)
+        gate = _compare_with(store, name, champion, judge)  # may be slow, so it is not locked
         with store.writing("register the model in"):
-            for key, text in tags.items():
+            for key, text in gate.to_tags().items():
                 store.client.set_model_version_tag(name, version, key, text)

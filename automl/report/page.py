@@ -43,6 +43,7 @@ def _environment() -> Environment:
         "duration": _duration,
         "like": _like,
         "number": number,
+        "for_python": str,  # a message with keywords, where a page would name options
         "percent": _percent,
         "sentences": sentences,
         "shortened": _shortened,

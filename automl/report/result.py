@@ -2,17 +2,18 @@
 
 import shlex
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, fields
 from typing import Any
 
 from automl.data.json_values import json_ready
-from automl.messages import for_command, option
+from automl.messages import option
 from automl.promotion.decision import Registration
+from automl.text import paragraphs
 from automl.tuning.trials import State
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, repr=False, kw_only=True)
 class Result(Registration):
     run_id: str
     tracking_uri: str | None  # None for the default store; never holds a password
@@ -29,6 +30,16 @@ class Result(Registration):
             each.name: json_ready(getattr(self, each.name)) for each in fields(self) if each.compare
         }
 
+    def summary(self, spelling: Callable[[str], str] = str) -> str:
+        """The result in plain words. With `for_command`, it names options in place of keywords."""
+        return paragraphs(map(spelling, lines(self)) for lines in self._sections())
+
+    def __repr__(self) -> str:
+        return self.summary()
+
+    def _sections(self) -> Iterable[Callable[[Any], Iterator[str]]]:
+        raise NotImplementedError
+
 
 def count_states(states: Iterable[State]) -> dict[str, int]:
     counts = Counter(states)
@@ -43,7 +54,7 @@ def trial_lines(counts: Mapping[str, int], seconds: float) -> Iterator[str]:
 
 
 def warning_lines(result: Result) -> Iterator[str]:
-    return (f"Warning: {for_command(warning)}" for warning in result.warnings)
+    return ("Warning: " + warning for warning in result.warnings)
 
 
 def next_steps(result: Result) -> Iterator[str]:

@@ -35,9 +35,7 @@ class Package:
     sample: pd.DataFrame  # raw rows on which the saved copy is checked; never saved
     libraries: Sequence[str] = ()  # the import names of what it needs beside scikit-learn
     rows_kept_by: Sequence[str] = ()  # the families in it that hold training rows
-    files: Mapping[str, bytes] = field(
-        default_factory=dict
-    )  # its training profile and row fingerprints
+    files: Mapping[str, bytes] = field(default_factory=dict)  # training profile and fingerprints
 
     @property
     def target(self) -> str:

@@ -10,6 +10,7 @@ from automl.data.limits import explaining_memory
 from automl.data.raw_table import RawTable
 from automl.data.sources import check_text_options, read_raw_table, source_name
 from automl.data.streams import TextOptions
+from automl.messages import for_command
 from automl.monitoring.evaluation import Evaluation, examine
 from automl.runtime.errors import AutoMLError
 from automl.serving.loading import load_from
@@ -78,7 +79,7 @@ def evaluate(
         metrics=_metrics(result),
         files=lambda run_id: {
             "evaluation.json": json.dumps(replace(result, run_id=run_id).to_dict(), indent=2),
-            "evaluation.txt": f"{result}\n",
+            "evaluation.txt": result.summary(for_command) + "\n",
         },
     )
     return replace(result, run_id=run_id)

@@ -1,6 +1,6 @@
 """What a clustering returns, and its summary in plain words."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -19,7 +19,6 @@ from automl.report.result import Result, count_states, next_steps, trial_lines, 
 from automl.runtime.clusters import ClusterModel
 from automl.runtime.names import listing
 from automl.runtime.task import Array
-from automl.text import paragraphs
 from automl.tuning.trials import Trial
 
 FAINT_SEPARATION = 0.5
@@ -122,9 +121,8 @@ class ClusterResult(Result):
             return f"The data show no clusters in {self.rows:,} rows"
         return f"{self.n_clusters} clusters in {self.rows:,} rows, by {self.winner.family}"
 
-    def __repr__(self) -> str:
-        sections = (_result_lines, _cluster_lines, _family_lines, _remark_lines, next_steps)
-        return paragraphs(lines(self) for lines in sections)
+    def _sections(self) -> Iterable[Callable[[Any], Iterator[str]]]:
+        return _result_lines, _cluster_lines, _family_lines, _remark_lines, next_steps
 
 
 def make_result(
@@ -156,7 +154,7 @@ def make_result(
         families=list(best_by_family.values()),
         trials=count_states(trial.state for trial in clustering.trials),
         notes=list(plan.table.notes),
-        warnings=[*plan.table.warnings, *_doubts(plan, clusters, len(ranking))],
+        warnings=[*plan.table.warnings, *_warnings(plan, clusters, len(ranking))],
         seconds={"total": round(seconds, 2)},
         labels=labels,
         separators=columns,
@@ -176,22 +174,22 @@ def _clusters(clustering: Clustering, columns: list[Separator]) -> list[Cluster]
     ]
 
 
-def _doubts(plan: ClusterPlan, clusters: list[Cluster], trials: int) -> list[str]:
-    doubts = []
+def _warnings(plan: ClusterPlan, clusters: list[Cluster], trials: int) -> list[str]:
+    warnings = []
     if len(faint := [each.number for each in clusters if each.separation < FAINT_SEPARATION]) > 1:
-        doubts.append(
+        warnings.append(
             f"Clusters {listing(faint, 12)} are each only faintly separated from a neighbour. "
             "Rows near the border could belong to either, and there may be fewer clusters."
         )
     if len(plan.sample) < FEW_ROWS:
-        doubts.append(
+        warnings.append(
             "With so few rows, only clusters that stand far apart and have a dozen rows each can "
             "be told from chance."
         )
     if trials < FEW_TRIALS and not plan.settings.space:
         more = message("more {trials}." if plan.settings.trials else "a longer {budget}.")
-        doubts.append("So few trials can miss clusters. Run it again with " + more)
-    return doubts
+        warnings.append("So few trials can miss clusters. Run it again with " + more)
+    return warnings
 
 
 def _result_lines(result: ClusterResult) -> Iterator[str]:

@@ -1,7 +1,7 @@
 """What a search returns, and its summary in plain words."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, Self
 
@@ -17,7 +17,7 @@ from automl.report.result import Result, count_states, next_steps, trial_lines, 
 from automl.report.search.families import FamilyScore, family_scores
 from automl.report.search.leaderboard import leaderboard_of, ran_out_of_time
 from automl.runtime.model import Model
-from automl.text import number, paragraphs
+from automl.text import number
 from automl.tuning.finished import FinishedSearch, Winner
 
 
@@ -132,9 +132,8 @@ class SearchResult(Result):
         recall, precision = number(self.recall), number(self.precision)
         return f"recall {recall} and precision {precision} on the outer folds"
 
-    def __repr__(self) -> str:
-        sections = (_score_lines, warning_lines, _family_lines, _gate_lines, next_steps)
-        return paragraphs(lines(self) for lines in sections)
+    def _sections(self) -> Iterable[Callable[[Any], Iterator[str]]]:
+        return _score_lines, warning_lines, _family_lines, _gate_lines, next_steps
 
     def _repr_html_(self) -> str:
         return render("notebook.html", result=self)
@@ -226,6 +225,6 @@ def _gate_lines(result: SearchResult) -> Iterator[str]:
     gate = result.gate
     if gate.rival is not None:
         yield f"Gate       {'passed' if gate.passed else 'refused'}, against version {gate.rival}"
-        yield f"           {gate.reason}"
+        yield "           " + gate.reason
     if gate.difference is not None:
         yield f"           {gate.margin()}"
