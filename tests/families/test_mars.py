@@ -9,7 +9,7 @@ from automl.families.mars_estimators import MarsClassifier, MarsRegressor
 from automl.families.mars_passes import gcv, grow, prune
 from automl.runtime.classification import Multiclass
 from automl.runtime.encoding.encoder import Layout
-from automl.runtime.predictors import Hinge, evaluate
+from automl.runtime.predictors import Hinge, hinge_basis
 
 
 def columns_in(model):
@@ -66,8 +66,8 @@ def test_each_forward_step_is_the_best_that_refitting_every_candidate_finds(outp
             if len(parent) < 2 and all(hinge.column != column for hinge in parent)
             for knot in knots[:, column]
         ]
-        best = min(rss(evaluate(each, X), y, weights) for each in candidates)
-        assert rss(evaluate(terms[: made + 2], X), y, weights) == pytest.approx(best)
+        best = min(rss(hinge_basis(each, X), y, weights) for each in candidates)
+        assert rss(hinge_basis(terms[: made + 2], X), y, weights) == pytest.approx(best)
 
 
 def test_pruning_keeps_the_true_terms_and_reports_their_gcv():
