@@ -152,7 +152,7 @@ def _plots(
 
 
 def _plot(column: Column, places: Array, heights: Array, axis: Axis) -> EffectPlot:
-    description, known = f"Partial dependence of {column.name}", ~np.isnan(places)
+    description, known = f"Effect of {column.name}", ~np.isnan(places)
     curves = list(zip(heights.T, COLOURS, strict=False))
     if column.kind in (Kind.CATEGORY, Kind.BOOLEAN):
         levels = column.levels if isinstance(column, CategoryColumn) else ("no", "yes")
