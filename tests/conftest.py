@@ -1,8 +1,10 @@
+import gc
 import os
 import signal
 import subprocess
 import sys
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -10,10 +12,13 @@ import optuna
 import pandas as pd
 import pytest
 from hypothesis import settings
+from threadpoolctl import threadpool_limits
 
 import automl
 from automl.data.table import ReadOptions, load_table
 from automl.execution.fit_cache import InlineExecutor
+from automl.execution.processes import ENVIRONMENT, GC_THRESHOLD
+from automl.tracking import store as stores
 from automl.tuning.finished import FinishedSearch
 from automl.tuning.nested import run_nested
 from automl.tuning.planning import make_plan
@@ -23,7 +28,34 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 optuna.logging.set_verbosity(optuna.logging.ERROR)
 os.environ.pop("MLFLOW_TRACKING_URI", None)
-os.environ["OMP_NUM_THREADS"] = "1"  # for the boosters, as in the workers
+# Many tests fit in this process, so it is set up as a worker is.
+os.environ.update(ENVIRONMENT)
+threadpool_limits(1)
+gc.set_threshold(GC_THRESHOLD)
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or each full collection walks all the imported libraries
+
+
+@pytest.fixture(scope="session", autouse=True)
+def real_empty_store(tmp_path_factory):
+    """Makes new stores copies of the first, since MLflow takes a second to build its tables.
+
+    Gives the function that it replaces.
+    """
+    real = stores._empty_store
+
+    @cache
+    def blank():
+        file = tmp_path_factory.mktemp("first") / "mlflow.db"
+        file.write_bytes(real(file.parent / "mlruns"))
+        stores.settle(file, file.parent / "mlruns")
+        return file.read_bytes()
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(stores, "_empty_store", lambda artifacts: blank())
+        yield real
 
 
 def make_customers(task="binary", rows=240, seed=0):

@@ -84,10 +84,10 @@ def test_a_mistake_writes_nothing(change, options, message, searched, predict, s
 
 @pytest.mark.parametrize("options", [[], ["--explain"]])
 def test_chunks_change_no_answer(options, searched, predict, saved, monkeypatch, tmp_path):
-    data = saved(searched.frame[:20])
+    data = saved(searched.frame[:5])
     whole = pd.read_csv(io.StringIO(predict(data, "--keep", "noise", *options)))
     assert ("reason_1" in whole) == bool(options)
-    monkeypatch.setattr(limits, "CHUNK_ROWS", 7)
+    monkeypatch.setattr(limits, "CHUNK_ROWS", 2)
     predict(data, "--keep", "noise", "--output", tmp_path / "out.parquet", *options)
     chunked = pd.read_parquet(tmp_path / "out.parquet").to_csv(index=False)
     pd.testing.assert_frame_equal(pd.read_csv(io.StringIO(chunked)), whole, rtol=1e-9)

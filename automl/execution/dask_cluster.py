@@ -22,7 +22,8 @@ from threadpoolctl import threadpool_limits
 
 import automl
 from automl.execution.jobs import Failure, Job
-from automl.execution.pool import ENVIRONMENT, QUEUED_PER_WORKER, Pool
+from automl.execution.pool import QUEUED_PER_WORKER, Pool
+from automl.execution.processes import ENVIRONMENT
 from automl.execution.versions import installed_versions
 from automl.runtime.errors import AutoMLError
 from automl.text import without_password

@@ -8,15 +8,6 @@ from typing import Generic, TypeVar
 
 from automl.execution.jobs import Failure, Job
 
-ENVIRONMENT = {
-    "OMP_NUM_THREADS": "1",
-    "OPENBLAS_NUM_THREADS": "1",
-    "MKL_NUM_THREADS": "1",
-    "VECLIB_MAXIMUM_THREADS": "1",
-    "PJRT_NPROC": "1",
-    "JAX_PLATFORMS": "cpu",
-    "KERAS_BACKEND": "jax",
-}
 QUEUED_PER_WORKER = 2  # so that a worker has its next job while the main process is logging
 
 R = TypeVar("R")

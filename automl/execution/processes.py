@@ -19,13 +19,20 @@ from typing import Any
 import psutil
 from loky import BrokenProcessPool, ProcessPoolExecutor
 
-from automl.execution.jobs import Job
-from automl.execution.pool import ENVIRONMENT
-
+ENVIRONMENT = {
+    "OMP_NUM_THREADS": "1",
+    "OPENBLAS_NUM_THREADS": "1",
+    "MKL_NUM_THREADS": "1",
+    "VECLIB_MAXIMUM_THREADS": "1",
+    "PJRT_NPROC": "1",
+    "JAX_PLATFORMS": "cpu",
+    "KERAS_BACKEND": "jax",
+}
 # loky would take the table and jax for a leak, and restart the worker without them.
 LOKY_ENVIRONMENT = ENVIRONMENT | {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e18"}
 # Enough to run a notebook's next cell. Shorter than joblib's 300, as these hold more memory.
 IDLE_SECONDS = 60.0
+GC_THRESHOLD = 50_000  # as in the command's own process, where it shortens the imports
 
 _idle: dict[threading.Timer, ProcessPoolExecutor] = {}  # by the timer that will stop each
 if sys.platform != "win32":
@@ -36,7 +43,7 @@ _work: Any
 _started: float
 
 
-def acquire(work: Callable[[Job], Any]) -> ProcessPoolExecutor:
+def acquire(work: Callable[[Any], Any]) -> ProcessPoolExecutor:
     """A process, idle or new, in which `run` calls `work`."""
     executor = _take_idle() or ProcessPoolExecutor(
         1, initializer=_initialise, initargs=(os.getpid(), time.time()), env=LOKY_ENVIRONMENT
@@ -63,7 +70,7 @@ def stop(executor: ProcessPoolExecutor) -> None:
     executor.shutdown(kill_workers=True)
 
 
-def run(job: Job) -> Any:
+def run(job: object) -> Any:
     return _work(job)
 
 
@@ -86,6 +93,7 @@ def _take_idle() -> ProcessPoolExecutor | None:
 def _initialise(parent: int, started: float) -> None:
     global _started
     _started = started
+    gc.set_threshold(GC_THRESHOLD)
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the main process to act on
     os.dup2(2, 1)  # standard output is for results, and learners print to it from C
     atexit.register(os._exit, 0)  # the main process would wait while the libraries unload
@@ -99,7 +107,7 @@ def _die_with(parent: int) -> None:
     os._exit(1)
 
 
-def _receive(work: Callable[[Job], Any]) -> None:
+def _receive(work: Callable[[Any], Any]) -> None:
     global _work
     _work = work
 

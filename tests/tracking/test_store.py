@@ -15,6 +15,11 @@ from automl.tracking import store as stores
 from automl.tracking.store import open_store
 
 
+@pytest.fixture(autouse=True)
+def stores_are_built_anew(real_empty_store, monkeypatch):
+    monkeypatch.setattr(stores, "_empty_store", real_empty_store)
+
+
 def test_two_processes_create_one_store(tmp_path):
     code = (
         "import sys; from automl.tracking.store import open_store; print(flush=True); input();"
