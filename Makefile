@@ -13,8 +13,11 @@ demo: $(VENV)/.installed
 	@echo "To browse the runs:          $(BIN)/automl ui"
 	@echo "To put automl on your PATH:  source $(BIN)/activate"
 
+# Compiling spares each of the tests' many processes from doing so. Sorting the files by their
+# number of tests, as xdist would, leaves the slowest ones to the end.
 test: $(VENV)/.installed-dev
-	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+	$(BIN)/python -m compileall -q automl
+	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .

@@ -17,7 +17,7 @@ from threadpoolctl import threadpool_limits
 import automl
 from automl.data.table import ReadOptions, load_table
 from automl.execution.fit_cache import InlineExecutor
-from automl.execution.processes import ENVIRONMENT, GC_THRESHOLD
+from automl.execution.processes import ENVIRONMENT
 from automl.tracking import store as stores
 from automl.tuning.finished import FinishedSearch
 from automl.tuning.nested import run_nested
@@ -31,7 +31,7 @@ os.environ.pop("MLFLOW_TRACKING_URI", None)
 # Many tests fit in this process, so it is set up as a worker is.
 os.environ.update(ENVIRONMENT)
 threadpool_limits(1)
-gc.set_threshold(GC_THRESHOLD)
+gc.set_threshold(50_000)  # as in the command
 
 
 def pytest_collection_finish():

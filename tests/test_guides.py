@@ -74,6 +74,7 @@ def test_credit_scoring():
     assert set(decisions.loc[list(refusals), "prediction"]) == {"default", "repaid"}
     assert {next(iter(reasons), None) for reasons in refusals.values()} == {
         "debt_ratio",
+        "income",
         "late_payments",
     }
     assert "applied_on" not in Path("decisions.csv").read_text(encoding="utf-8")

@@ -32,7 +32,6 @@ ENVIRONMENT = {
 LOKY_ENVIRONMENT = ENVIRONMENT | {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e18"}
 # Enough to run a notebook's next cell. Shorter than joblib's 300, as these hold more memory.
 IDLE_SECONDS = 60.0
-GC_THRESHOLD = 50_000  # as in the command's own process, where it shortens the imports
 
 _idle: dict[threading.Timer, ProcessPoolExecutor] = {}  # by the timer that will stop each
 if sys.platform != "win32":
@@ -93,7 +92,6 @@ def _take_idle() -> ProcessPoolExecutor | None:
 def _initialise(parent: int, started: float) -> None:
     global _started
     _started = started
-    gc.set_threshold(GC_THRESHOLD)
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the main process to act on
     os.dup2(2, 1)  # standard output is for results, and learners print to it from C
     atexit.register(os._exit, 0)  # the main process would wait while the libraries unload
