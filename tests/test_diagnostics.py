@@ -14,7 +14,7 @@ import automl
 from automl.execution.fit_cache import InlineExecutor
 from automl.explain.permutation_importance import THOROUGH, shuffle_columns
 from automl.tuning.ensemble import clearly_beats
-from automl.tuning.trials import complete
+from automl.tuning.trials import completed_results
 
 ROWS = 2400
 
@@ -93,7 +93,7 @@ def test_a_lead_does_not_become_clear_by_counting_it_again(customers, planned, r
     reading = {"group": "person"} if copies == "groups" else {"drop": ("person",)}
     plan, _ = planned(frame, reading, families=("linear",), trials=1, outer_folds=3)
     final = run(plan).final
-    [result], objective = complete(final.trials), final.objective
+    [result], objective = completed_results(final.trials), final.objective
     if copies == "repeats":
         objective = replace(
             objective, split=replace(objective.split, inner=objective.split.inner * 9)

@@ -12,7 +12,7 @@ from automl import AutoMLError
 from automl.data import excerpt
 from automl.monitoring.fingerprints import fingerprints_of
 from automl.promotion import comparison as paired
-from automl.promotion.gate import judge
+from automl.promotion.decision import judge
 from automl.promotion.registering import describe_training, outer_folds
 from automl.serving.loading import LoadedModel
 

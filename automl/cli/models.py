@@ -51,7 +51,7 @@ def _row(version: "Version") -> tuple[str, ...]:
 
 
 def _gate(version: "Version") -> str:
-    from automl.promotion.decision import BY_HAND_TAG, Gate
+    from automl.promotion.version_tags import BY_HAND_TAG, Gate
 
     gate = Gate.from_tags(version.tags)
     if gate.rival is None:

@@ -15,7 +15,7 @@ from automl.data.raw_table import RawTable
 from automl.data.shapes import check_fills, read_cell_column
 from automl.data.type_inference import Inferred, Words, infer, with_exact_codes
 from automl.messages import message
-from automl.runtime.cells import GAPS, Cells, fold, is_text
+from automl.runtime.cells import GAPS, Cells, is_text, normalise
 from automl.runtime.columns import (
     CategoryColumn,
     ClockColumn,
@@ -221,7 +221,7 @@ def holds_lists(name: Hashable, cells: Cells, missing: frozenset[str]) -> bool:
     if not is_text(cells):
         return False
     top = (text.lstrip() for text in cells.drop_null()[:_TOP_CELLS].to_pylist())
-    if not any(text.startswith(("[", "(", "{")) or fold(text) in GAPS for text in top):
+    if not any(text.startswith(("[", "(", "{")) or normalise(text) in GAPS for text in top):
         return False
     cells = cells.filter(pc.greater(pc.binary_length(cells), len("[]")))
     words = Words.of(cells.take(subsample(len(cells), _SAMPLE_CELLS)), missing)

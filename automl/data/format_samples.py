@@ -12,7 +12,7 @@ from typing import Any
 import pyarrow as pa
 
 from automl.data.raw_table import RawTable
-from automl.runtime.cells import TEXT, Cells, distinct, fold, is_text
+from automl.runtime.cells import TEXT, Cells, distinct, is_text, normalise
 from automl.runtime.columns import source_of
 from automl.runtime.dates import read_iso, split_date
 from automl.runtime.features import Kind
@@ -71,7 +71,7 @@ def _decimal_marks(cells: Cells, missing: frozenset[str]) -> Iterator[tuple[Hash
 def _date_orders(cells: Cells, missing: frozenset[str]) -> Iterator[tuple[Hashable, str]]:
     if read_iso(cells) is None:
         for text in distinct(cells)[0]:
-            if len(orders := split_date(text)) == 1 and fold(text) not in missing:
+            if len(orders := split_date(text)) == 1 and normalise(text) not in missing:
                 yield tuple(orders), text
 
 

@@ -13,7 +13,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from automl.data.raw_table import RawTable
-from automl.runtime.cells import Cells, distinct, fold, is_text, text_of, tidy
+from automl.runtime.cells import Cells, distinct, is_text, normalise, text_of, tidy
 from automl.runtime.errors import AutoMLError
 from automl.runtime.names import listing
 from automl.runtime.numbers import split_number
@@ -37,7 +37,7 @@ def find_header(rows: Sequence[Sequence[Any]], wanted: Collection[Hashable]) -> 
 
 
 def count_named(row: Sequence[Any], wanted: Collection[Hashable]) -> int:
-    return len({fold(name) for name in wanted} & {fold(text_of(cell)) for cell in row})
+    return len({normalise(name) for name in wanted} & {normalise(text_of(cell)) for cell in row})
 
 
 def name_columns(header: Sequence[Any], columns: Sequence[Cells], lines_above: int) -> RawTable:
@@ -119,7 +119,7 @@ def _holds(cells: Cells, text: str) -> bool:
 
 def _says_total(raw: RawTable) -> bool:
     return any(
-        is_text(cells) and fold(cells[-1].as_py()).rstrip(":") in _TOTALS
+        is_text(cells) and normalise(cells[-1].as_py()).rstrip(":") in _TOTALS
         for cells in raw.columns[:3]
     )
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from automl.data.streams import TextOptions
-from automl.runtime.cells import fold, text_of
+from automl.runtime.cells import normalise, text_of
 
 
 @dataclass(frozen=True)
@@ -30,10 +30,10 @@ class ReadOptions:
 
     @cached_property
     def markers(self) -> frozenset[str]:
-        """The cells declared missing, folded."""
-        return frozenset(fold(text_of(value)) for value in self.missing) - {"none"}
+        """The cells declared missing, normalised."""
+        return frozenset(normalise(text_of(value)) for value in self.missing) - {"none"}
 
     @property
     def trusts_target(self) -> bool:
         """Whether `missing="none"` has declared that the target holds no sentinel."""
-        return any(fold(value) == "none" for value in self.missing)
+        return any(normalise(value) == "none" for value in self.missing)

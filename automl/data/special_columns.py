@@ -13,7 +13,7 @@ from automl.data.raw_table import RawTable
 from automl.data.target import encode_target, read_target
 from automl.data.type_inference import Inferred, infer
 from automl.messages import message, parameter, sentences
-from automl.runtime.cells import BLANKS, Cells, distinct, fold, shorten
+from automl.runtime.cells import BLANKS, Cells, distinct, normalise, shorten
 from automl.runtime.columns import DateColumn
 from automl.runtime.dates import read_moments
 from automl.runtime.errors import AutoMLError
@@ -102,7 +102,7 @@ def read_groups(cells: Cells, missing: frozenset[str]) -> tuple[Array, int]:
     """Each row's group, and the count of rows that name none. Those form one group."""
     texts, positions = distinct(cells)
     gaps = BLANKS | missing
-    keys = np.array(["" if fold(text) in gaps else text for text in texts], dtype=object)
+    keys = np.array(["" if normalise(text) in gaps else text for text in texts], dtype=object)
     return pd.factorize(keys)[0][positions], int((keys == "")[positions].sum())
 
 

@@ -17,7 +17,7 @@ from automl.data.options import ReadOptions
 from automl.data.task_inference import guess_task
 from automl.data.type_inference import Inferred, Words, infer, with_exact_codes
 from automl.messages import message, parameter, sentences
-from automl.runtime.cells import Cells, distinct, fold, is_text, shorten, text_of, tidy
+from automl.runtime.cells import Cells, distinct, is_text, normalise, shorten, text_of, tidy
 from automl.runtime.classification import Binary, Multiclass
 from automl.runtime.columns import (
     BOOLEAN_PAIRS,
@@ -142,7 +142,7 @@ def encode_target(
 
 def spelling_key(label: object) -> str:
     """What is left of a label without letter case, spacing, hyphens and a final point."""
-    key = fold(_BETWEEN_WORDS.sub(" ", text_of(label).translate(_INVISIBLE)))
+    key = normalise(_BETWEEN_WORDS.sub(" ", text_of(label).translate(_INVISIBLE)))
     return (key.removesuffix(".") or key).removesuffix(".0")
 
 
@@ -171,7 +171,9 @@ def _labels(
             + ("" if are_booleans else advice)
         )
     texts, positions = distinct(cells)
-    undeclared = (text for text in texts if fold(text) and fold(text) not in options.markers)
+    undeclared = (
+        text for text in texts if normalise(text) and normalise(text) not in options.markers
+    )
     doubtful = {text: text for text in undeclared if text not in labels}
     if options.trusts_target:
         labels |= doubtful
@@ -268,11 +270,11 @@ def _positive(classes: tuple[Any, ...], counts: Array, chosen: object | None) ->
     """The position of the positive class: as chosen, else 1, true or yes, else the rarer one."""
     texts = [text_of(label) for label in classes]
     if chosen is None:
-        words = [fold(text).removeprefix("+").removesuffix(".0") for text in texts]
+        words = [normalise(text).removeprefix("+").removesuffix(".0") for text in texts]
         if word := _POSITIVE_OF.get(frozenset(words)):
             return words.index(word)
         return min((0, 1), key=lambda at: (counts[at], texts[1 - at]))
-    for key in (str, fold, spelling_key):
+    for key in (str, normalise, spelling_key):
         matches = [at for at in (0, 1) if key(texts[at]) == key(text_of(chosen))]
         if len(matches) == 1:
             return matches[0]

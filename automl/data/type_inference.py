@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 from automl.data.limits import MAX_CELL_LENGTH
 from automl.data.notation import Notation
 from automl.messages import message
-from automl.runtime.cells import BLANKS, Cells, distinct, fold, is_numeric, is_text
+from automl.runtime.cells import BLANKS, Cells, distinct, is_numeric, is_text, normalise
 from automl.runtime.columns import (
     BOOLEAN_PAIRS,
     LONG_CODE,
@@ -72,14 +72,14 @@ class Words:
         texts, positions = distinct(cells)
         counts: Counter[str] = Counter()
         for text, count in zip(texts, np.bincount(positions).tolist(), strict=True):
-            if (folded := fold(text)) not in BLANKS and folded not in missing:
+            if (normalised := normalise(text)) not in BLANKS and normalised not in missing:
                 counts[text] += count
         return cls(counts, has_blanks=counts.total() < len(cells))
 
     @cached_property
     def values(self) -> list[str]:
         """Without words such as NA, which are missing unless the column holds categories."""
-        return [text for text in self.counts if len(text) > 9 or fold(text) not in NOT_NUMBERS]
+        return [text for text in self.counts if len(text) > 9 or normalise(text) not in NOT_NUMBERS]
 
     @cached_property
     def sample(self) -> list[str]:
@@ -93,7 +93,7 @@ class Words:
 
     @property
     def are_booleans(self) -> bool:
-        words = {fold(text) for text in self.sample}
+        words = {normalise(text) for text in self.sample}
         return any(words == set(pair) for pair in BOOLEAN_PAIRS)
 
     def strays_among(self, fitting: set[str]) -> tuple[str, ...] | None:
@@ -197,7 +197,7 @@ def _plain_column(name: Hashable, cells: Cells, notation: Notation) -> Inferred 
 
 def _may_be_numbers(cells: Cells) -> bool:
     first = (cells[0].as_py() or "").strip()
-    return _NUMERALS.fullmatch(first) is not None or fold(first) in NOT_NUMBERS
+    return _NUMERALS.fullmatch(first) is not None or normalise(first) in NOT_NUMBERS
 
 
 def _is_whole(values: Array) -> bool:
@@ -228,7 +228,7 @@ def _number_column(
     if strays is None or (all(map(str.isdigit, numbers)) and _has_padded_codes(cells)):
         return None
     column = notation.number_column(name, notation.spelling_of(numbers, unit))
-    column = replace(column, missing=column.missing | {fold(text) for text in strays})
+    column = replace(column, missing=column.missing | {normalise(text) for text in strays})
     return replace(_with_thousands(column, column.read(cells)), strays=strays)
 
 
@@ -243,7 +243,7 @@ def _date_column(name: Hashable, cells: Cells, words: Words, notation: Notation)
     if not orders and any(len(set(date.values())) > 1 for date in dates.values()):
         orders = notation.date_orders
     order: Order | None = next(iter(orders)) if len(orders) == 1 else None
-    column = DateColumn(name, notation.missing | {fold(text) for text in strays}, order)
+    column = DateColumn(name, notation.missing | {normalise(text) for text in strays}, order)
     moments = read_moments(cells, order, column.missing)
     return replace(_dates(column, cells, moments), strays=strays)
 
@@ -285,7 +285,7 @@ def _duration_column(
         first_field = HOUR  # as a spreadsheet reads it
     elif short and max(short) < HOUR <= min(whole):
         first_field = MINUTE  # 59:30 beside 1:02:11, as a stopwatch shows them
-    column = DurationColumn(name, missing | {fold(text) for text in strays}, first_field)
+    column = DurationColumn(name, missing | {normalise(text) for text in strays}, first_field)
     return Inferred(column, column.read(cells), strays)
 
 

@@ -16,10 +16,12 @@ RESAMPLED_CELLS = 3_000_000
 # registered model is one more draw of the search. benchmarks/honesty.py measures the coverage.
 WIDENING = 1.15
 # The registered model learns from more rows than the outer ones, and gains most from them where
-# the columns are many for the rows. In half-widths, at most; chosen on that benchmark's kinds.
+# the columns are many for the rows. The better end moves out by up to this share of the
+# half-width, which was chosen on other draws of that benchmark's tables.
 REFIT_GAIN = 0.5
 Z = 1.96  # the normal quantile of a 95% interval
-MOST_STRETCH = 2.0  # the logarithm of the largest factor between a distance and its interval's end
+# An end is at most e to this power times as far from a perfect score as the estimate is.
+MOST_STRETCH = 2.0
 ROUNDING = 1e-9  # scores that differ by less are equal
 DRIFT_LEVEL = 0.01  # strict, since a false alarm rests the estimate on one fold
 
@@ -47,7 +49,7 @@ class OuterPredictions:
     partitions: int  # folds per repeat
     sizes: Sequence[int] | None = None  # how much each fold counts, if not equally
     forward: bool = False  # whether the folds are consecutive periods
-    columns: int = 0  # that a model learns from, if the estimate is for one refitted on all rows
+    columns: int = 0  # how many the model learns from; 0 if it is not refitted on all rows
     _scores: dict[tuple[str, int], Array] = field(default_factory=dict, init=False, repr=False)
 
     def scores(self, metric: Metric, seed: int) -> Array:

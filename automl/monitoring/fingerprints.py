@@ -15,7 +15,7 @@ from automl.data.table import Table
 from automl.data.target import spelling_key
 from automl.data.training_profile import is_shared, pack, rounded, unpack
 from automl.model_selection.predictions import LabelledPredictions
-from automl.runtime.cells import BLANKS, Cells, distinct, fold, text_of
+from automl.runtime.cells import BLANKS, Cells, distinct, normalise, text_of
 from automl.runtime.features import Features, Kind
 from automl.runtime.task import Array
 from automl.serving.loading import LoadedModel
@@ -172,7 +172,7 @@ def weighting(y: Array, weights: Array, classes: int) -> Array:
 
 def label_key(label: object) -> str:
     """The form in which 1, 1.0 and "1" are one label, as are True and "TRUE"."""
-    return fold(text_of(label)).removesuffix(".0")
+    return normalise(text_of(label)).removesuffix(".0")
 
 
 def class_codes(labels: Iterable[object], classes: Sequence[object]) -> Array:

@@ -16,7 +16,7 @@ from automl.model_selection.metrics import Metric, metrics_for
 from automl.model_selection.predictions import LabelledPredictions
 from automl.monitoring.drift import FALSE_ALARMS, Share
 from automl.monitoring.fingerprints import RowFingerprints, class_codes, fingerprints_of
-from automl.runtime.cells import GAPS, distinct, fold
+from automl.runtime.cells import GAPS, distinct, normalise
 from automl.runtime.features import Features
 from automl.runtime.names import locate
 from automl.runtime.task import Array
@@ -143,7 +143,7 @@ def _read_labels(model: LoadedModel, raw: RawTable) -> Array:
         return read_target(target.name, cells, notation, options, declared=False).values
     texts, positions = distinct(cells)
     codes = class_codes(texts, target.classes)
-    is_gap = np.array([fold(text) in GAPS or fold(text) in markers for text in texts])
+    is_gap = np.array([normalise(text) in GAPS or normalise(text) in markers for text in texts])
     return np.where(is_gap & (codes == UNKNOWN), np.nan, codes)[positions]
 
 

@@ -1,1 +1,1 @@
-"""Why a new version does or does not replace the champion. Start at `gate.judge`."""
+"""Why a new version does or does not replace the champion. Start at `decision.judge`."""

@@ -13,8 +13,8 @@ from automl.clustering.planning import METRIC
 from automl.clustering.result import Clustering
 from automl.data.training_profile import PROFILE_FILE, ReferenceScore, TrainingProfile
 from automl.monitoring.fingerprints import FINGERPRINTS_FILE, OuterFold, RowFingerprints
-from automl.promotion.decision import BY_HAND_TAG, UNOPPOSED, Gate, Registration
-from automl.promotion.gate import judge
+from automl.promotion.decision import judge
+from automl.promotion.version_tags import BY_HAND_TAG, UNOPPOSED, Gate, Registration
 from automl.runtime.errors import AutoMLError
 from automl.serving.loading import MODEL_FORMAT, LoadedModel, load_from
 from automl.serving.saving import Package, save_checked

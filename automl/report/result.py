@@ -8,7 +8,7 @@ from typing import Any
 
 from automl.data.json_values import json_ready
 from automl.messages import option
-from automl.promotion.decision import Registration
+from automl.promotion.version_tags import Registration
 from automl.text import paragraphs
 from automl.tuning.trials import State
 

@@ -162,15 +162,15 @@ def tidy(text: str) -> str:
     return text.strip(" \t\r\n\0")
 
 
-def fold(value: object) -> str:
+def normalise(value: object) -> str:
     """The form in which headers, booleans and missing markers are compared."""
     return " ".join(unicodedata.normalize("NFKC", str(value)).casefold().split())
 
 
 def is_gap(text: str, missing: frozenset[str]) -> bool:
     """Whether a cell is missing, in a column of dates, durations or booleans."""
-    folded = fold(text)
-    return folded in GAPS or folded in missing
+    normalised = normalise(text)
+    return normalised in GAPS or normalised in missing
 
 
 def shorten(text: str, limit: int = 60) -> str:

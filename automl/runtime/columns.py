@@ -11,7 +11,16 @@ from typing import ClassVar, TypeAlias
 import numpy as np
 import pyarrow as pa
 
-from .cells import BLANKS, Cells, UnreadableCell, distinct, fold, is_gap, is_numeric, map_distinct
+from .cells import (
+    BLANKS,
+    Cells,
+    UnreadableCell,
+    distinct,
+    is_gap,
+    is_numeric,
+    map_distinct,
+    normalise,
+)
 from .dates import AS_WRITTEN, Order, local_days, parse_clock, read_moments
 from .durations import HOUR, read_seconds
 from .features import UNSEEN, Kind
@@ -35,7 +44,9 @@ _SCIENTIFIC = re.compile(r"-?[1-9](\.[0-9]+)?[eE]\+?[0-9]{2}")
 @dataclass(frozen=True)
 class _Named:
     name: Hashable
-    missing: frozenset[str] = frozenset()  # folded cells that are missing besides the usual ones
+    missing: frozenset[str] = (
+        frozenset()
+    )  # normalised cells that are missing besides the usual ones
 
 
 @dataclass(frozen=True)
@@ -96,7 +107,7 @@ class BooleanColumn(_Named):
     def _truth(self, text: str) -> float:
         if is_gap(text, self.missing):
             return np.nan
-        if (word := fold(text)) not in _TRUTH:
+        if (word := normalise(text)) not in _TRUTH:
             raise UnreadableCell(text, "is neither yes nor no. Correct it, or leave the cell empty")
         return _TRUTH[word]
 
@@ -119,7 +130,7 @@ class CategoryColumn(_Named):
             return self._positions[text]
         if self._is_missing(text):
             return self.blank
-        alike = self._by_case.get(fold(text), [])
+        alike = self._by_case.get(normalise(text), [])
         if not alike and not _PADDED.match(text):
             return self._match_number(text)
         return alike[0] if len(alike) == 1 else UNSEEN
@@ -144,8 +155,8 @@ class CategoryColumn(_Named):
         return equal[0] if equal else UNSEEN
 
     def _is_missing(self, text: str) -> bool:
-        folded = fold(text)
-        return folded in BLANKS or folded in self.missing
+        normalised = normalise(text)
+        return normalised in BLANKS or normalised in self.missing
 
     @cached_property
     def _has_long_codes(self) -> bool:
@@ -159,7 +170,7 @@ class CategoryColumn(_Named):
 
     @cached_property
     def _by_case(self) -> dict[Hashable, list[int]]:
-        return self._positions_by(fold)
+        return self._positions_by(normalise)
 
     @cached_property
     def _by_number(self) -> dict[Hashable, list[int]]:
@@ -180,7 +191,9 @@ class TextColumn(_Named):
         """The texts themselves, with None where one is missing."""
         texts, positions = distinct(cells)
         gaps = BLANKS | self.missing | {"na"}
-        return np.array([None if fold(text) in gaps else text for text in texts], object)[positions]
+        return np.array([None if normalise(text) in gaps else text for text in texts], object)[
+            positions
+        ]
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,7 +1,7 @@
 """Dates and times of day as people write them.
 
-A date is read in local time: 12:00-08:00 is noon, as 12:00 is. Only UTC may not be the local time
-of whoever wrote it, so what becomes of it depends on the zone of the training rows.
+A date is read in local time: 12:00-08:00 is noon, as 12:00 is. A time in UTC has often been
+converted on the way, so it is moved to the zone of the training rows, where they had one.
 """
 
 import datetime as dt
@@ -14,7 +14,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .cells import Cells, UnreadableCell, distinct, fold, is_gap, is_text, text_of, try_cast
+from .cells import Cells, UnreadableCell, distinct, is_gap, is_text, normalise, text_of, try_cast
 from .durations import HOUR, split_duration
 from .task import Array
 
@@ -38,7 +38,7 @@ class Moments(NamedTuple):
 
 
 UTC = "UTC"
-AS_WRITTEN = ""  # in place of a zone, where UTC is one local time among others
+AS_WRITTEN = ""  # in place of a zone: take the hour as written, even from a time in UTC
 
 _EPOCH = dt.datetime(1970, 1, 1)
 _MICROSECOND = dt.timedelta(microseconds=1)
@@ -84,8 +84,8 @@ def split_date(text: str) -> dict[Order, dt.datetime]:
             return dict.fromkeys(Order, dt.datetime.fromisoformat(text))
         except ValueError:
             pass
-    folded = fold(text)
-    match = next(filter(None, (layout.fullmatch(folded) for layout in _LAYOUTS)), None)
+    normalised = normalise(text)
+    match = next(filter(None, (layout.fullmatch(normalised) for layout in _LAYOUTS)), None)
     if match is None:
         return {}
     moments = {order: _moment(match.groupdict(""), order) for order in Order}
@@ -153,7 +153,7 @@ def parse_clock(text: str, missing: frozenset[str] = frozenset()) -> float:
 
 
 def split_clock(text: str) -> float | None:
-    match = _TIME_OF_DAY.fullmatch(fold(text))
+    match = _TIME_OF_DAY.fullmatch(normalise(text))
     elapsed = match and _since_midnight(match.groupdict(""))
     return None if elapsed is None else elapsed / dt.timedelta(hours=1)
 

@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pyarrow as pa
 
-from .cells import Cells, UnreadableCell, fold, is_gap, map_distinct
+from .cells import Cells, UnreadableCell, is_gap, map_distinct, normalise
 from .task import Array
 
 MINUTE, HOUR, DAY = 60.0, 3_600.0, 86_400.0
@@ -36,15 +36,17 @@ def split_duration(text: str) -> dict[float, float]:
 
     Only cells of that form have two different values.
     """
-    folded = fold(text)
-    if match := _TWO_FIELDS.fullmatch(folded):
+    normalised = normalise(text)
+    if match := _TWO_FIELDS.fullmatch(normalised):
         minus, first, second, fraction = match.groups("")
         seconds = (-1 if minus else 1) * (MINUTE * int(first) + _number(second + fraction))
         return {MINUTE: seconds, HOUR: seconds if fraction else 60 * seconds}
-    if match := _STOPWATCH.fullmatch(folded):
+    if match := _STOPWATCH.fullmatch(normalised):
         days, minus, *amounts = match.groups("0")
         seconds = _number(days) * DAY + _total(minus, amounts)
-    elif (match := _ISO.fullmatch(folded) or _WORDS.fullmatch(folded)) and any(match.groups()[1:]):
+    elif (match := _ISO.fullmatch(normalised) or _WORDS.fullmatch(normalised)) and any(
+        match.groups()[1:]
+    ):
         minus, *amounts = match.groups("0")
         seconds = _total(minus, amounts)
     else:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from .cells import GAPS, Cells, UnreadableCell, distinct, fold, text_of
+from .cells import GAPS, Cells, UnreadableCell, distinct, normalise, text_of
 from .task import Array
 
 _BRACKETS = {"[": "]", "(": ")", "{": "}"}
@@ -54,7 +54,7 @@ def are_numbers(items: list[Any]) -> bool:
 
 def tags_in(items: list[Any]) -> frozenset[str]:
     """The order of tags, their letter case and their repeats mean nothing."""
-    return frozenset(fold(text_of(item)) for item in items) - {""}
+    return frozenset(normalise(text_of(item)) for item in items) - {""}
 
 
 class Lists:
@@ -104,10 +104,10 @@ class Lists:
 
 
 def _parse(text: str, missing: frozenset[str]) -> list[Any] | None:
-    if missing and fold(text) in missing:
+    if missing and normalise(text) in missing:
         return None
     items = split_list(text)
-    if items is None and fold(text) not in GAPS:
+    if items is None and normalise(text) not in GAPS:
         raise UnreadableCell(
             text, 'is not a list. Write it as ["a", "b"] or [1, 2], or leave it empty'
         )

@@ -4,7 +4,7 @@ import difflib
 from collections import defaultdict
 from collections.abc import Collection, Hashable, Sequence
 
-from .cells import fold, shorten
+from .cells import normalise, shorten
 
 
 def locate(
@@ -21,10 +21,10 @@ def locate(
     unmatched, sought = defaultdict(list), defaultdict(list)
     for position, name in enumerate(present):
         if name not in taken:
-            unmatched[fold(name)].append(position)
+            unmatched[normalise(name)].append(position)
     for name in wanted:
         if name not in exact:
-            sought[fold(name)].append(name)
+            sought[normalise(name)].append(name)
     for key, names in sought.items():
         if len(names) == len(unmatched[key]) == 1:
             exact[names[0]] = unmatched[key][0]
@@ -32,8 +32,8 @@ def locate(
 
 
 def nearest(name: Hashable, present: Sequence[Hashable]) -> Hashable | None:
-    by_key = {fold(candidate): candidate for candidate in present}
-    matches = difflib.get_close_matches(fold(name), by_key, n=1)
+    by_key = {normalise(candidate): candidate for candidate in present}
+    matches = difflib.get_close_matches(normalise(name), by_key, n=1)
     return by_key[matches[0]] if matches else None
 
 

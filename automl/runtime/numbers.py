@@ -20,9 +20,9 @@ from .cells import (
     Cells,
     UnreadableCell,
     as_text,
-    fold,
     is_text,
     map_distinct,
+    normalise,
     simplify,
     try_cast,
 )
@@ -135,8 +135,8 @@ def read_numbers(cells: Cells, marks: dict[str, bool], unit: str, missing: froze
 
 
 def parse_number(text: str, marks: dict[str, bool], unit: str, missing: frozenset[str]) -> float:
-    folded = fold(text)
-    if folded in NOT_NUMBERS or folded in missing:
+    normalised = normalise(text)
+    if normalised in NOT_NUMBERS or normalised in missing:
         return np.nan
     written = split_number(text)
     if written is None or written.unit not in ("", unit):
@@ -145,7 +145,7 @@ def parse_number(text: str, marks: dict[str, bool], unit: str, missing: frozense
         raise UnreadableCell(text, "is not a plain number. Correct it, or leave the cell empty")
     if not written.is_ambiguous:
         return next(iter(written.values.values()))
-    mark = "," if "," in folded else "."
+    mark = "," if "," in normalised else "."
     if mark not in marks:
         raise ambiguous_number(text, written)
     return written.values[mark if marks[mark] else OTHER_MARK[mark]]
@@ -154,7 +154,11 @@ def parse_number(text: str, marks: dict[str, bool], unit: str, missing: frozense
 def _in_time_unit(text: str, unit: str) -> float | None:
     """A duration, for a column that training wrote as "5 days". A bare m may be metres."""
     seconds, size = set(split_duration(text).values()), split_duration(f"1 {unit}")
-    return seconds.pop() / size[HOUR] if len(seconds) == 1 and size and fold(unit) != "m" else None
+    return (
+        seconds.pop() / size[HOUR]
+        if len(seconds) == 1 and size and normalise(unit) != "m"
+        else None
+    )
 
 
 def ambiguous_number(text: str, written: Written) -> UnreadableCell:

@@ -7,10 +7,12 @@ import numpy as np
 
 from automl.model_selection.metrics import Metric
 from automl.tuning.proposals import Proposal
-from automl.tuning.trials import Trial, complete
+from automl.tuning.trials import Trial, completed_results
 
 PRUNING_MARGIN = 0.03  # of the gap between the threshold and a perfect score
-LAST_UNPRUNED_TIER = 2  # these are in the portfolio for the ensemble's sake as much as their own
+# The portfolio is the fixed list of configurations that a study starts with, in tiers. Those of
+# the first tiers are never pruned, since they often help the ensemble even when they score badly.
+LAST_UNPRUNED_TIER = 2
 
 
 @dataclass(frozen=True)
@@ -25,7 +27,7 @@ class MedianPruner:
 
         None means that the trial is never pruned, as a family's first is not.
         """
-        results = complete(trials)
+        results = completed_results(trials)
         errors = np.array([self.metric.error(result.scores[0]) for result in results])
         same_family = [result.config.family == proposal.config.family for result in results]
         if proposal.tier <= LAST_UNPRUNED_TIER or not any(same_family):

@@ -12,7 +12,7 @@ from automl.tuning import constants
 from automl.tuning.budget import Budget
 from automl.tuning.ensemble import Candidates, RefitBudget
 from automl.tuning.proposals import PICKED, SAMPLED, Proposal, SearchSpace, history_of
-from automl.tuning.trials import Objective, Origin, Trial, best_by_family, complete
+from automl.tuning.trials import Objective, Origin, Trial, best_by_family, completed_results
 
 
 @dataclass(frozen=True)
@@ -87,9 +87,11 @@ class Scheduler:
     ) -> None:
         """Note that the trial has ended. It is the last of `trials`."""
         self.budget.charge(proposal, results)
-        if not complete(trials[-1:]):
+        if not completed_results(trials[-1:]):
             return
-        candidates = Candidates.of(complete(trials), self.objective, constants.WEIGHING_ROWS)
+        candidates = Candidates.of(
+            completed_results(trials), self.objective, constants.WEIGHING_ROWS
+        )
         configs = [trial.config for trial in candidates.trials]
         losses = candidates.loss.penalise(candidates.projections) @ candidates.weights
         if self.options.ensemble:

@@ -22,7 +22,7 @@ from automl.tuning.trials import (
     StudyResult,
     Trial,
     TrialResult,
-    complete,
+    completed_results,
 )
 
 Listener = Callable[[Objective, Trial], None]
@@ -53,18 +53,24 @@ class SupervisedStudy(Study[TrialResult | EnsembleResult]):
 
     def _choose_winner(self) -> Trial:
         finished = [trial for trial in self.trials if trial.state is State.COMPLETE]
-        errors = [self.objective.metric.error(result.score) for result in complete(finished)]
+        errors = [
+            self.objective.metric.error(result.score) for result in completed_results(finished)
+        ]
         best, options, started = finished[np.argmin(errors)], self.scheduler.options, time.time()
         if not options.ensemble:
             return best
         refit_budget = self.scheduler.refit_budget
         seconds = self._checkpoint.refit_seconds(self.name).setdefault(refit_budget.seconds)
         refit_budget = replace(refit_budget, seconds=seconds)
-        ensemble = build_ensemble(complete(finished), self.objective, refit_budget, options.seed)
+        ensemble = build_ensemble(
+            completed_results(finished), self.objective, refit_budget, options.seed
+        )
         if ensemble is None:
             return best
         trial = self._add_ensemble(ensemble, started)
-        return best if clearly_beats(complete([best])[0], ensemble, self.objective) else trial
+        return (
+            best if clearly_beats(completed_results([best])[0], ensemble, self.objective) else trial
+        )
 
     def _add_ensemble(self, ensemble: EnsembleResult, started: float) -> Trial:
         numbers = {

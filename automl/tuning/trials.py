@@ -205,7 +205,7 @@ class StudyResult:
         return self.winner.result
 
 
-def complete(trials: Sequence[Trial[object]]) -> list[TrialResult]:
+def completed_results(trials: Sequence[Trial[object]]) -> list[TrialResult]:
     """The results of the single configurations that finished all the inner folds."""
     results = (trial.result for trial in trials if trial.state is State.COMPLETE)
     return [result for result in results if isinstance(result, TrialResult)]
@@ -214,6 +214,6 @@ def complete(trials: Sequence[Trial[object]]) -> list[TrialResult]:
 def best_by_family(trials: Sequence[Trial], metric: Metric) -> dict[str, TrialResult]:
     """Each family's best complete trial, the best family first."""
     best: dict[str, TrialResult] = {}
-    for result in sorted(complete(trials), key=lambda each: metric.error(each.score)):
+    for result in sorted(completed_results(trials), key=lambda each: metric.error(each.score)):
         best.setdefault(result.config.family, result)
     return best

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import pytest
 
-from automl.promotion.decision import Registration
+from automl.promotion.version_tags import Registration
 from automl.report.command import Repeat
 from automl.report.search.page import search_report
 from automl.report.search.result import SearchResult, Seconds, make_result

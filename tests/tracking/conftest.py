@@ -14,7 +14,7 @@ from mlflow.store.db.utils import _get_alembic_config
 from mlflow.store.tracking.dbmodels.initial_models import Base as InitialBase
 
 from automl.promotion import registering
-from automl.promotion.decision import Gate
+from automl.promotion.version_tags import Gate
 from automl.runtime.blend import Blend, Calibration
 from automl.runtime.columns import NumberColumn
 from automl.runtime.model import Model

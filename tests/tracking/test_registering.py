@@ -10,7 +10,7 @@ from click.testing import CliRunner
 
 from automl.cli.main import main
 from automl.promotion import registering
-from automl.promotion.decision import UNOPPOSED, Gate
+from automl.promotion.version_tags import UNOPPOSED, Gate
 from automl.tracking import alias_lock, registry
 from automl.tracking.writing import experiment_id
 

@@ -15,8 +15,8 @@ from hypothesis import strategies as st
 
 import automl
 from automl import AutoMLError
-from automl.promotion.decision import Gate, Registration
 from automl.promotion.registering import promote
+from automl.promotion.version_tags import Gate, Registration
 from automl.runtime import entry
 from automl.text import printable
 from automl.tracking import registry

@@ -14,7 +14,7 @@ from automl.model_selection.metrics import defined_mean
 from automl.tuning.comparison import REFERENCE
 from automl.tuning.ensemble import RefitBudget, build_ensemble
 from automl.tuning.nested import run_nested
-from automl.tuning.trials import EnsembleMember, complete
+from automl.tuning.trials import EnsembleMember, completed_results
 
 
 @pytest.fixture(scope="module")
@@ -80,7 +80,7 @@ def test_out_of_time_the_final_model_is_still_the_outer_studies_favourite(planne
 
 def test_an_ensemble_keeps_within_what_refits_may_cost(tuned):
     study = tuned[1].final
-    trials = complete(study.trials)
+    trials = completed_results(study.trials)
     free = build_ensemble(trials, study.objective, RefitBudget(lambda config: 1.0, np.inf), seed=0)
     tight = build_ensemble(trials, study.objective, RefitBudget(lambda config: 1.0, 2.0), seed=0)
     assert len(free.members) > len(tight.members) == 2
@@ -89,7 +89,7 @@ def test_an_ensemble_keeps_within_what_refits_may_cost(tuned):
 
 def test_an_ensemble_leaves_out_members_that_would_be_slow_to_predict(tuned):
     study = tuned[1].final
-    trials = complete(study.trials)
+    trials = completed_results(study.trials)
 
     def as_boosters(rounds):
         return [
@@ -108,7 +108,7 @@ def test_an_ensemble_leaves_out_members_that_would_be_slow_to_predict(tuned):
 
 def test_an_ensemble_of_noise_is_not_scored_on_the_rows_that_chose_it(tuned):
     study, rng = tuned[1].final, np.random.default_rng(0)
-    template = complete(study.trials)[0]
+    template = completed_results(study.trials)[0]
 
     def guesses(fold):
         p = rng.uniform(0.05, 0.95, len(fold))

@@ -13,7 +13,7 @@ from automl.clustering.planning import METRIC, ClusterPlan
 from automl.clustering.profiles import Separator, separators, standing_out
 from automl.clustering.result import Clustering
 from automl.messages import message
-from automl.promotion.decision import Registration
+from automl.promotion.version_tags import Registration
 from automl.report.page import assignments
 from automl.report.result import Result, count_states, next_steps, trial_lines, warning_lines
 from automl.runtime.clusters import ClusterModel

@@ -11,7 +11,7 @@ import pandas as pd
 from automl.model_selection.decisions import recall_and_precision, threshold_basis
 from automl.model_selection.intervals import Estimate
 from automl.model_selection.metrics import METRICS
-from automl.promotion.decision import Registration
+from automl.promotion.version_tags import Registration
 from automl.report.page import render
 from automl.report.result import Result, count_states, next_steps, trial_lines, warning_lines
 from automl.report.search.families import FamilyScore, family_scores

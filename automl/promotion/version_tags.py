@@ -1,0 +1,78 @@
+"""The champion gate's decision, and the tags that keep it on a version."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+
+from automl.messages import for_command
+from automl.text import number, printable
+from automl.tracking.registry import finite
+
+_PREFIX = "automl.gate."
+_LONGEST_REASON = 2000
+BY_HAND_TAG = "automl.promoted_by_hand"  # when `automl promote` overrode the gate
+
+
+@dataclass(frozen=True)
+class Gate:
+    """Whether a new version takes the alias champion, and why."""
+
+    passed: bool
+    reason: str  # whole sentences
+    rival: int | None = None  # the version that was champion; None for the first
+    rows: int = 0  # on which the two were compared
+    metric: str | None = None
+    difference: float | None = None  # positive where the new version is better, whatever the metric
+    low: float | None = None  # the difference's 95% interval
+    high: float | None = None
+
+    def margin(self) -> str:
+        """The difference and its interval in words, where the two were compared."""
+        difference, low, high = (
+            "undefined" if each is None else "+" * (each > 0) + (number(each) if each else "0")
+            for each in (self.difference, self.low, self.high)
+        )
+        return f"gain in {self.metric} {difference} (95% interval {low} to {high})"
+
+    def to_tags(self) -> dict[str, str]:
+        """Tags are written one by one, so `rival` comes last and marks the others as complete."""
+        reason = printable(for_command(self.reason))[:_LONGEST_REASON]
+        values = {key: each for key, each in vars(self).items() if key != "rival"}
+        values |= {"reason": reason, "rival": self.rival}
+        return {_PREFIX + key: "" if each is None else str(each) for key, each in values.items()}
+
+    def as_stored(self) -> "Gate":
+        """As its tags keep it. A reason that they hold in full still names Python's keywords."""
+        stored = self.from_tags(self.to_tags())
+        is_whole = stored.reason == for_command(self.reason)
+        return replace(stored, reason=self.reason) if is_whole else stored
+
+    @classmethod
+    def from_tags(cls, tags: Mapping[str, str]) -> "Gate":
+        def text(key: str) -> str:
+            return tags.get(_PREFIX + key, "")
+
+        return cls(
+            text("passed") == "True",
+            text("reason"),
+            int(text("rival")) if text("rival") else None,
+            int(text("rows") or 0),
+            text("metric") or None,
+            *(finite(text(key)) for key in ("difference", "low", "high")),
+        )
+
+
+UNOPPOSED = Gate(True, "There was no champion to compare it with.")
+
+
+@dataclass(frozen=True)
+class Registration:
+    """A new version, and the gate's decision on it."""
+
+    name: str
+    version: int
+    model_uri: str
+    promoted: bool  # whether this version is now the champion
+    champion_version: int
+    gate: Gate = UNOPPOSED
+    registry_uri: str | None = None  # if the version is not in the store that has the runs
+    unused_registry_uri: str | None = field(default=None, compare=False)  # set, but not applying
