@@ -164,9 +164,11 @@ def test_the_scheduler_does_not_see_the_fold_either(table, scramble):
 
 
 def stop_early_on_every_row(monkeypatch):
-    honest = fitting._watch
+    honest = fitting._validation_set
     monkeypatch.setattr(
-        fitting, "_watch", lambda data, _, *rest: honest(data, Rows.of(np.arange(len(data))), *rest)
+        fitting,
+        "_validation_set",
+        lambda data, _, *rest: honest(data, Rows.of(np.arange(len(data))), *rest),
     )
 
 
