@@ -7,9 +7,12 @@ from typing import Any
 import click
 from click.core import ParameterSource
 
+from automl.messages import option
+from automl.references import is_reference
 from automl.runtime.errors import AutoMLError
 
 MUTUALLY_EXCLUSIVE = (("budget", "trials"), ("jobs", "cluster"))
+IMPORTING = ("metric", "competitor")  # the options that take module:object
 
 
 def _load(context: click.Context, _: click.Parameter, file: Path | None) -> None:
@@ -31,6 +34,8 @@ config_option = click.option(
 def without_overruled(options: dict[str, Any]) -> dict[str, Any]:
     """Drop an option of the file that excludes one on the command line, as budget does --trials."""
     source = click.get_current_context().get_parameter_source
+    for name in (name for name in IMPORTING if source(name) is ParameterSource.DEFAULT_MAP):
+        _refuse_code(name, options[name])
     overruled = [
         other
         for pair in MUTUALLY_EXCLUSIVE
@@ -39,6 +44,15 @@ def without_overruled(options: dict[str, Any]) -> dict[str, Any]:
         == (ParameterSource.COMMANDLINE, ParameterSource.DEFAULT_MAP)
     ]
     return options | dict.fromkeys(overruled)
+
+
+def _refuse_code(name: str, value: str | tuple[str, ...] | None) -> None:
+    """Config files are shared and downloaded as mere settings, so none may have code imported."""
+    for each in filter(is_reference, value if isinstance(value, tuple) else [value]):
+        raise AutoMLError(
+            f"The config file's {name} {each!r} is Python code, which only the command line can "
+            f"name. If you trust it, add {option(name, each)}."
+        )
 
 
 def _defaults(file: Path, command: click.Command) -> dict[str, Any]:
