@@ -60,6 +60,7 @@ def one_table(kind, number, seed):
 def summarise(results):
     better = np.where(results["metric"] == "roc_auc", 1, -1)
     results = results.assign(
+        held=results.get("held", np.nan),  # only regressions have it
         covered=results["truth"].between(results["low"], results["high"]),
         width=results["high"] - results["low"],
         outer=better * (results["estimate"] - results["truth"]),
