@@ -13,6 +13,8 @@ from dataclasses import dataclass
 from string import Formatter
 from typing import Any, LiteralString
 
+_SINGULAR = {"slices": "slice", "competitors": "competitor"}  # as repeated options are named
+
 
 @dataclass(frozen=True)
 class Parameter:
@@ -24,7 +26,7 @@ class Parameter:
         return f"`{self.name}`" if self.value is None else f"{self.name}={self.value!r}"
 
     def as_option(self) -> str:
-        option = "--" + self.name.replace("_", "-")
+        option = "--" + _SINGULAR.get(self.name, self.name).replace("_", "-")
         if self.value is None or self.value is True:
             return option
         show = {"r": repr, "s": str}.get(self.conversion or "", lambda each: shlex.quote(str(each)))

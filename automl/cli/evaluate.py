@@ -1,10 +1,11 @@
 """`automl evaluate`: tell whether new rows still suit a model."""
 
 import json
+from typing import Any
 
 import click
 
-from automl.cli.options import delimiter_option, encoding_option, json_option, tracking_uri_option
+from automl.cli import options as shared
 from automl.messages import for_command
 
 RETRAIN = 3
@@ -13,15 +14,17 @@ RETRAIN = 3
 @click.command("evaluate", short_help="Check new rows for drift, and say whether to retrain.")
 @click.argument("model")
 @click.argument("data")
-@encoding_option
-@delimiter_option
-@json_option
-@tracking_uri_option
-def command(model: str, data: str, as_json: bool, **options: str | None) -> None:
+@shared.slice_option
+@shared.encoding_option
+@shared.delimiter_option
+@shared.json_option
+@shared.tracking_uri_option
+def command(model: str, data: str, as_json: bool, **options: Any) -> None:
     """Compare the rows of DATA with those that MODEL learned from, and log the result.
 
     Each column is checked for shifted values, missing values and unseen categories. If DATA has
-    the target column, the score is set beside the interval that the search promised.
+    the target column, the score is set beside the interval that the search promised, and broken
+    down by the columns of --slice, or else by those that the search was given.
 
     MODEL is a name, which means its champion, or a URI such as models:/churn/2. The exit code
     is 3 when it is time to retrain, and 0 when it is not.

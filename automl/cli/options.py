@@ -16,6 +16,14 @@ delimiter_option = click.option(
     "--delimiter", metavar="CHAR", help="Between cells, such as ';' or tab.  [default: detected]"
 )
 
+slice_option = click.option(
+    "--slice",
+    "slices",
+    metavar="COL",
+    multiple=True,
+    help="Also score each level or band of this column. Repeatable.",
+)
+
 # Those of both `search` and `cluster`.
 name_option = click.option(
     "--name", metavar="NAME", help="Of the experiment and the model.  [default: the file's stem]"

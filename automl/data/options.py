@@ -19,6 +19,7 @@ class ReadOptions:
     group: Hashable | None = None
     time: Hashable | None = None
     weight: Hashable | None = None
+    slices: tuple[Hashable, ...] = ()
     shape: str | tuple[int, ...] | None = None
     encoding: str | None = None
     delimiter: str | None = None

@@ -19,6 +19,7 @@ from automl.data.notation import Notation
 from automl.data.options import ReadOptions
 from automl.data.raw_table import RawTable
 from automl.data.shapes import parse_shape
+from automl.data.slices import SliceColumn, find_slices, read_slice
 from automl.data.sources import check_text_options, preset_target, read_raw_table, source_name
 from automl.data.special_columns import (
     Rows,
@@ -69,6 +70,7 @@ class Table(FeatureTable):
     target: Target
     source_rows: Array  # each row's position among the input's data rows
     excerpt: Excerpt
+    slices: tuple[SliceColumn, ...]
 
 
 @explaining_memory("read the table")
@@ -101,6 +103,10 @@ def load_table(data: Data, options: ReadOptions, metric_task: str | None = None)
     schema = _schema(raw, readings, found, shape)
     sample, notes = _sample(raw, rows.positions, schema), raw.notes + rows.notes
     excerpt = Excerpt.of(raw, special, rows.positions, options.markers)
+    slices = tuple(
+        read_slice(raw, at, rows.positions, notation, as_levels=at in special.categorical)
+        for at in find_slices(raw, options.slices, special.target)
+    )
     del raw  # Raw text is several times the size of its numbers.
     features = _stack(schema, found, len(rows.y))
     warnings = find_warnings(
@@ -126,6 +132,7 @@ def load_table(data: Data, options: ReadOptions, metric_task: str | None = None)
         source_rows=rows.positions,
         sample=sample,
         excerpt=excerpt,
+        slices=slices,
         digest=_digest(schema, features, rows.target, design),
         readings=tuple(readings),
         notes=notes,

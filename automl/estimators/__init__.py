@@ -48,6 +48,8 @@ class AutoMLClassifier(ClassifierMixin, BaseAutoML):
         Columns to treat as categories, by name or position.
     time : str or int, optional
         A column that orders the rows, so that models are only tested on later ones.
+    slices : str, int or iterable of them, optional
+        Columns for each of whose levels, or bands of values, the score is also given.
     shape : str or tuple of int, optional
         Each row is an image ("28x28", "32x32x3") or a sequence ("50x4").
     random_state : int, RandomState or None, default=0
@@ -70,6 +72,8 @@ class AutoMLClassifier(ClassifierMixin, BaseAutoML):
         Their names, if all are strings.
     estimate_ : Estimate
         The score on the outer folds: its `value`, the 95% interval `low` to `high`, and `folds`.
+    slices_ : dict of str to SliceScores
+        For each of `slices`, the score of each of its `levels` on the outer folds.
     threshold_ : float or None
         Of two classes, the probability from which `predict` answers `classes_[1]`. It is 0.5 unless
         the metric or a rare class called for another, as in `TunedThresholdClassifierCV`.

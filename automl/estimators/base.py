@@ -45,6 +45,7 @@ class BaseAutoML(BaseEstimator):
         repeats: int | None = None,
         categorical: str | int | Iterable[str | int] | None = None,
         time: str | int | None = None,
+        slices: str | int | Iterable[str | int] | None = None,
         shape: str | tuple[int, ...] | None = None,
         random_state: int | np.random.RandomState | None = 0,
         n_jobs: int | None = -1,
@@ -62,6 +63,7 @@ class BaseAutoML(BaseEstimator):
         self.repeats = repeats
         self.categorical = categorical
         self.time = time
+        self.slices = slices
         self.shape = shape
         self.random_state = random_state
         self.n_jobs = n_jobs
@@ -102,13 +104,13 @@ class BaseAutoML(BaseEstimator):
                 self.result_ = None
                 finished = search_without_store(frame, **options)
                 self.model_, self.estimate_ = finished.model, finished.performance.estimate
-                found = finished.warnings
+                self.slices_, found = finished.slices, finished.warnings
             else:
                 self.result_ = run_search(
                     frame, Settings.of(**options), Progress(), time.monotonic()
                 )
                 self.model_, self.estimate_ = self.result_.model, self.result_.estimate
-                found = self.result_.warnings
+                self.slices_, found = self.result_.slices or {}, self.result_.warnings
         except AutoMLError as error:
             error.args = (spell(message_of(error), _spelling),)
             raise
@@ -126,6 +128,7 @@ class BaseAutoML(BaseEstimator):
             "seed": int(seed),
             "jobs": None if jobs == -1 else effective_n_jobs(jobs),
             "categorical": [_column(each, features) for each in several(self.categorical)],
+            "slices": [_column(each, features) for each in several(self.slices)],
             "time": _column(self.time, features),
         }
 

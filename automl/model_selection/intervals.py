@@ -27,6 +27,15 @@ DRIFT_LEVEL = 0.01  # strict, since a false alarm rests the estimate on one fold
 
 
 @dataclass(frozen=True)
+class Interval:
+    """A figure, and the ends of its 95% interval."""
+
+    value: float
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
 class Estimate:
     value: float
     low: float
@@ -110,6 +119,25 @@ def estimate(metric: Metric, outer: OuterPredictions, seed: int) -> Estimate:
         found = _within_bounds(metric, found, REFIT_GAIN * columns_share)
     ends = [found.low, found.high, *_unseen_mistakes(metric, outer)]
     return replace(found, low=min(ends), high=max(ends))
+
+
+def interval_of(
+    metric: Metric,
+    repeats: Sequence[LabelledPredictions],
+    groups: Sequence[Array],
+    seed: int,
+    inflation: float = 1.0,
+) -> Interval:
+    """The score on one set of rows, averaged over the `repeats` of their predictions.
+
+    `inflation` multiplies the variance, for rows that are alike in ways that `groups` miss.
+    """
+    if np.isnan(defined_mean(map(metric.score, repeats))):
+        return Interval(np.nan, np.nan, np.nan)
+    found = estimate(metric, OuterPredictions(repeats, groups, 1), seed)
+    half_widths = np.array([found.low, found.high]) - found.value
+    low, high = np.clip(found.value + half_widths * inflation**0.5, *metric.bounds).tolist()
+    return Interval(found.value, low, high)
 
 
 def gain(

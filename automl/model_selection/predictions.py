@@ -7,6 +7,7 @@ the fits. The tests hold every metric here equal to scikit-learn's.
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -61,21 +62,27 @@ class LabelledPredictions:
     y: Array
     predictions: Array
     weights: Array
-    threshold: float = 0.5
+    threshold: Any = 0.5  # a number, or an array with one for each row
 
     @classmethod
     def pooled(cls, parts: Sequence["LabelledPredictions"]) -> "LabelledPredictions":
+        """Each row keeps its threshold."""
+        thresholds = np.concatenate([np.broadcast_to(p.threshold, len(p.y)) for p in parts])
         return cls(
             parts[0].task,
             np.concatenate([part.y for part in parts]),
             np.concatenate([part.predictions for part in parts]),
             np.concatenate([part.weights for part in parts]),
-            parts[0].threshold,
+            thresholds[0] if (thresholds == thresholds[0]).all() else thresholds,
         )
 
     def take(self, rows: Array) -> "LabelledPredictions":
         return replace(
-            self, y=self.y[rows], predictions=self.predictions[rows], weights=self.weights[rows]
+            self,
+            y=self.y[rows],
+            predictions=self.predictions[rows],
+            weights=self.weights[rows],
+            threshold=self.threshold[rows] if np.ndim(self.threshold) else self.threshold,
         )
 
     @property

@@ -1,6 +1,6 @@
 """Measures drift and degradation on new rows, and says whether they call for retraining."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,10 +9,12 @@ import numpy as np
 from automl.data.json_values import json_ready
 from automl.data.raw_table import RawTable
 from automl.data.training_profile import ReferenceScore, some_rows
-from automl.messages import for_command, option
+from automl.messages import for_command, message, option
+from automl.model_selection.slices import SliceScores
 from automl.monitoring.drift import ColumnDrift, find_drift
 from automl.monitoring.fingerprints import fingerprints_of
 from automl.monitoring.scoring import Score, Scoring, read_group_codes, score_labelled, take_rows
+from automl.monitoring.slice_summary import slice_lines
 from automl.runtime.cells import shorten
 from automl.runtime.errors import AutoMLError
 from automl.runtime.features import Features
@@ -50,6 +52,8 @@ class Evaluation:
         Each column's drift: those with an alarm first, then by the size of the change.
     notes : list of str
         How the rows were read and sampled.
+    slices : dict of str to SliceScores, or None
+        The score for each level of each slice column, as in `SearchResult`.
     """
 
     model_uri: str
@@ -65,15 +69,17 @@ class Evaluation:
     promise: ReferenceScore | None
     columns: list[ColumnDrift]
     notes: list[str]
+    slices: dict[str, SliceScores] | None = None
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values for JSON, where an undefined number is None."""
-        return dict(json_ready(self))
+        return {key: each for key, each in json_ready(self).items() if each or key != "slices"}
 
     def summary(self, spelling: Callable[[str], str] = str) -> str:
         """The result in plain words. With `for_command`, it names options in place of keywords."""
         full_list = option("json") if spelling is for_command else "`columns`"
-        return paragraphs([map(spelling, self._scores()), self._drift(full_list), self._advice()])
+        scores, slices = map(spelling, self._scores()), slice_lines(self.slices)
+        return paragraphs([scores, slices, self._drift(full_list), self._advice()])
 
     def __repr__(self) -> str:
         return self.summary()
@@ -113,17 +119,22 @@ def _with_interval(score: Score | ReferenceScore) -> str:
     return f"{score.metric} {number(score.value)} ({interval})"
 
 
-def examine(model: LoadedModel, table: RawTable) -> Evaluation:
+def examine(model: LoadedModel, table: RawTable, slices: Sequence[Hashable] = ()) -> Evaluation:
     """The evaluation of these rows. It has no `run_id` until it is logged."""
     if not len(table):
         raise AutoMLError("The data has no rows, so there is nothing to evaluate. Check the file.")
     profile = model.profile
+    if slices and not profile.reference:
+        raise AutoMLError(
+            f"{model.uri} is a clustering, " + message("which has no score for {slices} to split.")
+        )
     sample = take_rows(table, some_rows(len(table), len(table.names)))
     features, groups = model.read(sample.to_frame()), read_group_codes(model, sample)
     compared = _rows_to_compare(model, features)
     groups = None if groups is None else groups[compared]
     columns = find_drift(profile, model.schema.names, features.take(compared), groups)
-    scoring = score_labelled(model, profile.reference, table) if profile.reference else Scoring()
+    reference = profile.reference
+    scoring = score_labelled(model, reference, table, slices) if reference else Scoring()
 
     notes = [*table.notes, *scoring.notes]
     if len(sample) < len(table):
@@ -147,6 +158,7 @@ def examine(model: LoadedModel, table: RawTable) -> Evaluation:
         promise=profile.reference,
         columns=columns,
         notes=notes,
+        slices=scoring.slices or None,
     )
 
 

@@ -1,5 +1,6 @@
 """Scores a model on the new rows that have a label, and compares that with its reference score."""
 
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -8,18 +9,21 @@ import pandas as pd
 from automl.data.notation import Notation
 from automl.data.options import ReadOptions
 from automl.data.raw_table import RawTable
+from automl.data.slices import find_slices
 from automl.data.special_columns import read_groups, read_weights
 from automl.data.target import read_target
 from automl.data.training_profile import ReferenceScore, some_rows
-from automl.model_selection.intervals import OuterPredictions, estimate
+from automl.model_selection.intervals import interval_of
 from automl.model_selection.metrics import Metric, metrics_for
 from automl.model_selection.predictions import LabelledPredictions
+from automl.model_selection.slices import ScoredRows, SliceScores, score_slices
 from automl.monitoring.drift import FALSE_ALARMS, Share
 from automl.monitoring.fingerprints import RowFingerprints, class_codes, fingerprints_of
+from automl.monitoring.slicing import slices_of
 from automl.runtime.cells import GAPS, distinct, normalise
 from automl.runtime.features import Features
 from automl.runtime.names import locate
-from automl.runtime.task import Array
+from automl.runtime.task import Array, Target
 from automl.serving.loading import LoadedModel
 from automl.text import count_of
 
@@ -47,12 +51,9 @@ def score_against(
     inflation: float = 1.0,
 ) -> Score:
     """`inflation` multiplies the variance, for rows that are alike in ways that `groups` miss."""
-    if np.isnan(metric.score(labelled)):
-        return Score(metric.name, np.nan, np.nan, np.nan, len(groups), False, False)
-    found = estimate(metric, OuterPredictions([labelled], [groups], 1), seed=0)
-    half_widths = np.array([found.low, found.high]) - found.value
-    low, high = np.clip(found.value + half_widths * inflation**0.5, *metric.bounds).tolist()
-    conclusive = _is_enough(labelled, groups)
+    found = interval_of(metric, [labelled], [groups], 0, inflation)
+    low, high = found.low, found.high
+    conclusive = not np.isnan(found.value) and _is_enough(labelled, groups)
     is_worse = high < reference.low if metric.higher_is_better else low > reference.high
     return Score(
         metric.name, found.value, low, high, len(groups), conclusive, bool(conclusive and is_worse)
@@ -76,10 +77,14 @@ class Scoring:
     unknown_labels: int = 0  # labelled rows of no class that the model knows
     new_classes: bool = False  # whether those are too many to be typos or rare classes
     notes: list[str] = field(default_factory=list)
+    slices: dict[str, SliceScores] = field(default_factory=dict)
 
 
-def score_labelled(model: LoadedModel, reference: ReferenceScore, raw: RawTable) -> Scoring:
-    y = _read_labels(model, raw)
+def score_labelled(
+    model: LoadedModel, reference: ReferenceScore, raw: RawTable, slices: Sequence[Hashable] = ()
+) -> Scoring:
+    find_slices(raw, slices, find_column(raw, model.target.name))  # refused even with no labels
+    y = read_labels(Target(model.target.name, model.task), _markers(model), raw)
     is_labelled = ~np.isnan(y)
     if not is_labelled.any():
         return Scoring(notes=[f"No row has a label in {model.target.name!r}, so none is scored."])
@@ -108,8 +113,12 @@ def score_labelled(model: LoadedModel, reference: ReferenceScore, raw: RawTable)
     )
     groups, inflation = _bootstrap_groups(model, reference, take_rows(raw, rows), scoring.notes)
     metric = metrics_for(model.task)[reference.metric]
+    columns = slices_of(model, raw, rows, slices, scoring.notes)
+    scored = ScoredRows(labelled_rows, np.arange(len(rows)), np.zeros(len(rows)), groups, inflation)
     return replace(
-        scoring, score=score_against(reference, metric, labelled_rows, groups, inflation)
+        scoring,
+        score=score_against(reference, metric, labelled_rows, groups, inflation),
+        slices=score_slices(columns, scored, metric, seed=0),
     )
 
 
@@ -132,9 +141,8 @@ def _markers(model: LoadedModel) -> frozenset[str]:
     return frozenset(reference.missing if reference else ())
 
 
-def _read_labels(model: LoadedModel, raw: RawTable) -> Array:
+def read_labels(target: Target, markers: frozenset[str], raw: RawTable) -> Array:
     """Class codes or values, with NaN where there is no label."""
-    target, markers = model.target, _markers(model)
     if (position := find_column(raw, target.name)) is None:
         return np.full(len(raw), np.nan)
     cells = raw.cells(position)

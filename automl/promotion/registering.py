@@ -13,6 +13,7 @@ from automl.clustering.planning import METRIC
 from automl.clustering.result import Clustering
 from automl.data.training_profile import PROFILE_FILE, ReferenceScore, TrainingProfile
 from automl.monitoring.fingerprints import FINGERPRINTS_FILE, OuterFold, RowFingerprints
+from automl.monitoring.slicing import slice_files
 from automl.promotion.decision import judge
 from automl.promotion.version_tags import BY_HAND_TAG, UNOPPOSED, Gate, Registration
 from automl.runtime.errors import AutoMLError
@@ -103,6 +104,7 @@ def describe_training(search: FinishedSearch) -> dict[str, bytes]:
     return {
         PROFILE_FILE: TrainingProfile.of(table.features, groups, reference).to_bytes(),
         FINGERPRINTS_FILE: RowFingerprints.of(table, groups, outer_folds(search)).to_bytes(),
+        **slice_files(table.slices),
     }
 
 

@@ -1,5 +1,6 @@
 """Logs a search: its settings, each trial as it ends, its studies and its results."""
 
+import json
 import time
 from contextlib import AbstractContextManager
 from dataclasses import asdict
@@ -7,6 +8,7 @@ from functools import partial
 
 import pandas as pd
 
+from automl.data.json_values import json_ready
 from automl.data.table import Table
 from automl.data.writing import csv_text
 from automl.explain.permutation_importance import blend_importances
@@ -180,6 +182,9 @@ def _outer_files(search: FinishedSearch) -> dict[str, str]:
         **figures.confusion_figure(table, search.outer_folds, search.plan.splits.repeats, title),
         **figures.importance_figure(table, data, importances, "Outer models on their outer folds"),
         **residual_files(search),
+        **(
+            {"slices.json": json.dumps(json_ready(search.slices), indent=1)} if table.slices else {}
+        ),
         "predictions.csv": csv_text(search.predictions),
         "importance.csv": _by_study(by_name, "column", studies),
         "families.csv": _by_study(search.nested.comparison.scores, "family", studies),

@@ -43,6 +43,7 @@ def chosen_options(table: Table, plan: SearchPlan, settings: Settings) -> Option
         for key, value in asdict(settings.reading).items()
         if value is not None and key != "keep_identifiers"  # which only the estimators set
     }
+    reading["slice"] = reading.pop("slices")
     options = {
         **reading,
         "target": str(table.target.name),

@@ -12,6 +12,8 @@ from automl.promotion.version_tags import Registration
 from automl.text import paragraphs
 from automl.tuning.trials import State
 
+IF_ASKED = {"json": "if asked"}  # the metadata of a field that the JSON has only where it is set
+
 
 @dataclass(frozen=True, repr=False, kw_only=True)
 class Result(Registration):
@@ -27,7 +29,9 @@ class Result(Registration):
     def to_dict(self) -> dict[str, Any]:
         """The object that the command prints as JSON. An undefined number is None."""
         return {
-            each.name: json_ready(getattr(self, each.name)) for each in fields(self) if each.compare
+            each.name: json_ready(getattr(self, each.name))
+            for each in fields(self)
+            if each.compare and not (each.metadata == IF_ASKED and getattr(self, each.name) is None)
         }
 
     def summary(self, spelling: Callable[[str], str] = str) -> str:

@@ -10,6 +10,7 @@ import pandas as pd
 from automl.data.table import Table
 from automl.messages import message
 from automl.model_selection.predictions import LabelledPredictions
+from automl.model_selection.slices import ScoredRows, SliceScores, score_slices
 from automl.runtime.model import Model
 from automl.runtime.regression import Residuals, sign_bounds
 from automl.tuning.nested import NestedResult
@@ -59,6 +60,7 @@ class FinishedSearch:
     model: Model  # the winner refitted on all rows: raw columns in, original labels out
     predictions: pd.DataFrame  # each row's, by the outer study that never saw it
     warnings: list[str]
+    slices: dict[str, SliceScores]  # by column
 
     @classmethod
     def of(cls, table: Table, plan: SearchPlan, nested: NestedResult) -> Self:
@@ -74,6 +76,7 @@ class FinishedSearch:
             model=Model(table.schema, table.target, members, refitted.blend, residuals),
             predictions=_outer_predictions(table, nested),
             warnings=[*table.warnings, *performance.warnings, *[CURTAILED] * refitted.curtailed],
+            slices=_slices(table, plan, performance) if table.slices else {},
         )
 
     @property
@@ -98,6 +101,17 @@ def _residuals(table: Table, performance: PerformanceEstimate) -> Residuals:
     rows = np.unique(np.concatenate([fold.rows.index for fold in performance.fold_results]))
     errors = (outer.predictions[:, 0] - outer.y) * performance.error_growth
     return Residuals.fit(errors, outer.weights, len(rows), sign_bounds(table.y))
+
+
+def _slices(
+    table: Table, plan: SearchPlan, performance: PerformanceEstimate
+) -> dict[str, SliceScores]:
+    folds = performance.fold_results
+    rows = np.concatenate([fold.rows.index for fold in folds])
+    repeats = np.concatenate([np.full(len(fold.rows), fold.repeat) for fold in folds])
+    labelled = LabelledPredictions.pooled([fold.labelled for fold in folds])
+    scored = ScoredRows(labelled, rows, repeats, plan.data.groups[rows])
+    return score_slices(table.slices, scored, plan.metric, plan.options.seed)
 
 
 def _outer_predictions(table: Table, nested: NestedResult) -> pd.DataFrame:

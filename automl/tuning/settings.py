@@ -111,6 +111,7 @@ _PARSERS: dict[str, Callable[[Any], Any]] = {
     "drop": several,
     "categorical": several,
     "missing": several,
+    "slices": several,
     "budget": parse_budget,
     "families": parse_families,
     "space": lambda path: Path(path).expanduser(),

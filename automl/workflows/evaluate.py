@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections.abc import Hashable, Iterable
 from dataclasses import replace
 
 import pandas as pd
@@ -16,6 +17,7 @@ from automl.runtime.errors import AutoMLError
 from automl.serving.loading import load_from
 from automl.tracking.evaluations import log_evaluation
 from automl.tracking.store import open_store
+from automl.tuning.settings import several
 
 
 @explaining_memory("evaluate the rows")
@@ -23,6 +25,7 @@ def evaluate(
     model: str,
     data: pd.DataFrame | str | os.PathLike[str],
     *,
+    slices: Hashable | Iterable[Hashable] = (),
     encoding: str | None = None,
     delimiter: str | None = None,
     tracking_uri: str | None = None,
@@ -38,6 +41,9 @@ def evaluate(
         A registered name, which stands for its champion, or a `models:/` URI.
     data : DataFrame, str or path
         The table, the path of a CSV, Excel, Parquet, JSON Lines or ARFF file, or `example:NAME`.
+    slices : column name or list of them, default=()
+        Also score each level, or band of values, of these columns. By default they are those that
+        the model's search was given, in the same bands.
     encoding, delimiter : str, optional
         Of a text file, such as "windows-1252" and ";". By default they are detected.
     tracking_uri : str, optional
@@ -69,7 +75,7 @@ def evaluate(
         rows, source = RawTable.from_frame(data), "DataFrame"
     else:
         rows, source = read_raw_table(data, loaded.columns, text), source_name(data)
-    result = examine(loaded, rows)
+    result = examine(loaded, rows, several(slices))
     run_id = log_evaluation(
         store,
         loaded.uri,

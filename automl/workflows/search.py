@@ -43,6 +43,7 @@ def search(
     group: Hashable | None = None,
     time: Hashable | None = None,
     weight: Hashable | None = None,
+    slices: Hashable | Iterable[Hashable] = (),
     drop: Hashable | Iterable[Hashable] = (),
     categorical: Hashable | Iterable[Hashable] = (),
     positive: object = None,
@@ -99,6 +100,8 @@ def search(
         Models are tested only on rows that are later in this column than their training rows.
     weight : column name, optional
         Each row's weight in fits and scores.
+    slices : column name or list of them, default=()
+        Also score each level, or band of values, of these columns. They may be dropped ones.
     drop : column name or list of them, default=()
         Columns to leave out.
     categorical : column name or list of them, default=()

@@ -12,6 +12,7 @@ import numpy as np
 from automl.explain.partial_dependence import FEWEST_GROUPS, MOST_BANDS
 from automl.model_selection.intervals import WIDENING
 from automl.model_selection.metrics import mean_scores, metrics_for
+from automl.model_selection.slices import FEWEST_ROWS, RATES, SliceScores
 from automl.report.command import Repeat
 from automl.report.page import render
 from automl.report.search.columns import describe_columns
@@ -20,6 +21,7 @@ from automl.report.search.fit import ClassFit, ValueFit, describe_classes, descr
 from automl.report.search.progress import describe_history
 from automl.report.search.recomputation import recomputation
 from automl.report.search.result import SearchResult
+from automl.report.svg import Scale
 from automl.tuning.finished import FinishedSearch
 from automl.tuning.nested import NestedResult, OuterFoldResult
 from automl.tuning.trials import Origin
@@ -64,6 +66,9 @@ def search_report(search: FinishedSearch, result: SearchResult, repeat: Repeat) 
         columns=describe_columns(search, labels),
         history=describe_history(search, result.seconds.total),
         recomputation=recomputation(table, plan.metric, performance.estimate),
+        slice_scales={name: _scale(each, result) for name, each in search.slices.items()},
+        rates=RATES,
+        fewest_slice_rows=FEWEST_ROWS,
         fewest_groups=FEWEST_GROUPS,
         most_bands=MOST_BANDS,
         widening=WIDENING,
@@ -87,6 +92,11 @@ def _design(search: FinishedSearch) -> Design:
         sorted({trial.family for trial in trials if trial.origin is not Origin.ENSEMBLE}),
         {f.name: f.most_rows for f in members if f.most_rows and f.most_rows < len(plan.data)},
     )
+
+
+def _scale(scores: SliceScores, result: SearchResult) -> Scale:
+    ends = [result.estimate.value, *(end for at in scores.levels for end in (at.low, at.high))]
+    return Scale.around(np.nanmin(ends), np.nanmax(ends), 0, 100)
 
 
 def _labels(classes: Sequence[Any]) -> dict[int, str]:

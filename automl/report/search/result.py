@@ -11,9 +11,18 @@ import pandas as pd
 from automl.model_selection.decisions import recall_and_precision, threshold_basis
 from automl.model_selection.intervals import Estimate
 from automl.model_selection.metrics import METRICS
+from automl.model_selection.slices import SliceScores
+from automl.monitoring.slice_summary import slice_lines
 from automl.promotion.version_tags import Registration
 from automl.report.page import render
-from automl.report.result import Result, count_states, next_steps, trial_lines, warning_lines
+from automl.report.result import (
+    IF_ASKED,
+    Result,
+    count_states,
+    next_steps,
+    trial_lines,
+    warning_lines,
+)
 from automl.report.search.families import FamilyScore, family_scores
 from automl.report.search.leaderboard import leaderboard_of, ran_out_of_time
 from automl.runtime.model import Model
@@ -57,6 +66,9 @@ class SearchResult(Result):
     families : list of FamilyScore
         Each family's score on the outer folds, the best first. `families_basis` says how they
         were fitted, and `untried` names those that had no trial.
+    slices : dict of str to SliceScores, or None
+        For each slice column, its `levels` with their scores on the outer folds. For two classes,
+        each level has its `rates` too, and `gaps` has the largest difference in each.
     trials : dict of str to int
         How many trials were complete, pruned and failed. `out_of_time` of the failed ones were
         only stopped to keep to the budget.
@@ -105,6 +117,7 @@ class SearchResult(Result):
     untried: list[str]
     out_of_time: int
     seconds: Seconds
+    slices: dict[str, SliceScores] | None = field(default=None, metadata=IF_ASKED)
     leaderboard: pd.DataFrame = field(compare=False)
     predictions: pd.DataFrame = field(compare=False)
     model: Model = field(compare=False)
@@ -133,7 +146,7 @@ class SearchResult(Result):
         return f"recall {recall} and precision {precision} on the outer folds"
 
     def _sections(self) -> Iterable[Callable[[Any], Iterator[str]]]:
-        return _score_lines, warning_lines, _family_lines, _gate_lines, next_steps
+        return _score_lines, warning_lines, _slice_lines, _family_lines, _gate_lines, next_steps
 
     def _repr_html_(self) -> str:
         return render("notebook.html", result=self)
@@ -179,6 +192,7 @@ def make_result(
         notes=list(table.notes),
         warnings=search.warnings,
         seconds=seconds,
+        slices=search.slices or None,
         leaderboard=leaderboard_of(nested.final),
         predictions=search.predictions,
         model=search.model,
@@ -209,6 +223,10 @@ def _score_lines(result: SearchResult) -> Iterator[str]:
             yield f"           threshold {result.threshold_basis}"
         yield f"           {result.detection}"
     yield from trial_lines(result.outcomes, result.seconds.total)
+
+
+def _slice_lines(result: SearchResult) -> Iterator[str]:
+    return slice_lines(result.slices)
 
 
 def _family_lines(result: SearchResult) -> Iterator[str]:

@@ -1,0 +1,105 @@
+"""The columns by which scores are broken down: each row's level, or its band of values."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+import numpy as np
+import pandas as pd
+
+from automl.data.notation import Notation
+from automl.data.raw_table import RawTable
+from automl.data.type_inference import Inferred, infer, with_exact_codes
+from automl.messages import message
+from automl.runtime.cells import Cells, text_of, tidy
+from automl.runtime.columns import CategoryColumn
+from automl.runtime.errors import AutoMLError
+from automl.runtime.features import Kind
+from automl.runtime.task import Array
+
+MISSING = "(missing)"
+MOST_VALUES = 12  # numbers with no more different values, such as months or grades, are levels
+MOST_BANDS = 5
+ROWS_PER_BAND = 60  # twice what a score needs, since ties and rounded edges make bands uneven
+
+Edges = Sequence[float]
+
+
+@dataclass(frozen=True)
+class SliceColumn:
+    name: str
+    levels: tuple[str, ...]
+    codes: Array  # each row's position in `levels`
+    edges: Edges | None  # between the bands; None if the levels are the column's own values
+
+    def take(self, rows: Array) -> "SliceColumn":
+        return replace(self, codes=self.codes[rows])
+
+
+def find_slices(raw: RawTable, names: Sequence[Hashable], target: int | None) -> list[int]:
+    """The positions of the named columns, each once."""
+    positions = list(dict.fromkeys(raw.find(name, "slices") for name in names))
+    if target is not None and target in positions:
+        raise AutoMLError(
+            f"{raw.names[target]!r} is the target, so it cannot also go to "
+            + message("{slices}. Name another column.")
+        )
+    return positions
+
+
+def read_slice(
+    raw: RawTable,
+    position: int,
+    rows: Array,
+    notation: Notation,
+    *,
+    as_levels: bool = False,
+    edges: Edges | None = None,
+) -> SliceColumn:
+    """Numbers and dates are cut into bands, at `edges` if given, unless they are `as_levels`."""
+    name, cells = raw.names[position], raw.cells(position, rows)
+    found = with_exact_codes(infer(name, cells, notation, declared=False), cells)
+    is_known, is_date = pd.notna(found.values), found.column.kind is Kind.DATE
+    if as_levels or found.column.kind not in (Kind.NUMBER, Kind.DATE):
+        edges = None
+    elif edges is None and len(np.unique(found.values[is_known])) > MOST_VALUES:
+        edges = _edges(found.values[is_known], is_date)
+    if edges is None:
+        levels, codes = _levels(found, cells)
+    else:
+        levels = _band_names([_day(edge) if is_date else f"{edge:,.15g}" for edge in edges])
+        codes = np.searchsorted(edges, np.floor(found.values) if is_date else found.values)
+    return SliceColumn(str(name), (*levels, MISSING), np.where(is_known, codes, len(levels)), edges)
+
+
+def _levels(found: Inferred, cells: Cells) -> tuple[list[str], Array]:
+    """The column's values in order, as the table writes them, and each row's position there."""
+    values = found.values
+    if isinstance(found.column, CategoryColumn):
+        values = np.array([*found.column.levels, None])[np.nan_to_num(values, nan=-1).astype(int)]
+    codes, levels = pd.factorize(values, sort=True)
+    if values.dtype == object:
+        return list(levels), codes
+    present, firsts = np.unique(codes, return_index=True)
+    return [tidy(text_of(cell)) for cell in cells.take(firsts[present >= 0]).to_pylist()], codes
+
+
+def _edges(values: Array, is_date: bool) -> list[float]:
+    """Quantiles, rounded to whole days or to as few digits as keep them apart."""
+    bands = int(np.clip(len(values) // ROWS_PER_BAND, 2, MOST_BANDS))
+    quantiles = np.unique(np.quantile(values, np.arange(1, bands) / bands, method="lower"))
+    if is_date:
+        return np.unique(np.floor(quantiles)).tolist()
+    marks = np.unique([*np.quantile(values, [0.01, 0.99]), *quantiles])
+    gaps = (np.abs(marks[marks != edge] - edge).min(initial=np.ptp(values)) for edge in quantiles)
+    decimals = (-int(np.floor(np.log10(gap / 4))) for gap in gaps)
+    return sorted({round(float(q), n) + 0.0 for q, n in zip(quantiles, decimals, strict=True)})
+
+
+def _band_names(edges: Sequence[str]) -> list[str]:
+    middle = (f"over {low} to {high}" for low, high in pairwise(edges))
+    return [f"up to {edges[0]}", *middle, f"over {edges[-1]}"]
+
+
+def _day(days: float) -> str:
+    return str(np.datetime64(int(days), "D"))

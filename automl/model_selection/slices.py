@@ -1,0 +1,157 @@
+"""Scores for each level of a column, and for two classes the gaps between the levels' rates."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtri
+
+from automl.data.slices import SliceColumn
+from automl.model_selection.intervals import Interval, Z, interval_of
+from automl.model_selection.metrics import Metric
+from automl.model_selection.predictions import LabelledPredictions
+from automl.runtime.task import Array
+from automl.text import count_of
+
+# With fewer rows, a rate's 95% interval is over 0.34 wide. With fewer groups there is too little to
+# resample.
+FEWEST_ROWS, FEWEST_GROUPS = 30, 5
+MOST_LEVELS = 20  # that a table can show; the smaller ones are pooled
+# Each is the share that the model flags, of the rows of these classes.
+RATES = {"selection_rate": (0, 1), "recall": (1,), "false_positive_rate": (0,)}
+
+
+@dataclass(frozen=True)
+class LevelScore(Interval):
+    """The metric on the rows of one level. It is NaN where undefined, or with too few rows."""
+
+    level: str
+    rows: int
+    rates: dict[str, Interval]  # for two classes: those of `RATES`
+
+
+@dataclass(frozen=True)
+class Gap(Interval):
+    """The highest level's rate less the lowest one's."""
+
+    highest: str
+    lowest: str
+
+
+@dataclass(frozen=True)
+class SliceScores:
+    metric: str
+    levels: list[LevelScore]
+    gaps: dict[str, Gap]  # for each rate that at least two levels have
+    pooled: int  # how many levels were too small to judge; together they are the last of `levels`
+
+
+@dataclass(frozen=True)
+class ScoredRows:
+    """Out-of-sample predictions. With repeats, a row has one in each."""
+
+    labelled: LabelledPredictions
+    rows: Array  # positions in the slices' columns
+    repeats: Array
+    groups: Array
+    inflation: float = 1.0  # of the variance, for rows that are alike in ways that `groups` miss
+
+    def take(self, at: Array) -> "ScoredRows":
+        groups = pd.factorize(self.groups[at])[0]
+        return ScoredRows(
+            self.labelled.take(at), self.rows[at], self.repeats[at], groups, self.inflation
+        )
+
+
+def score_slices(
+    columns: Sequence[SliceColumn], scored: ScoredRows, metric: Metric, seed: int
+) -> dict[str, SliceScores]:
+    return {column.name: _score_slice(column, scored, metric, seed) for column in columns}
+
+
+def _score_slice(column: SliceColumn, scored: ScoredRows, metric: Metric, seed: int) -> SliceScores:
+    codes = column.codes[scored.rows]
+    table = pd.DataFrame({"rows": scored.rows, "groups": scored.groups})
+    sizes = table.groupby(codes).nunique()
+    if (sizes["groups"] == 1).all():  # the levels are the groups, so only rows can be resampled
+        scored = ScoredRows(scored.labelled, scored.rows, scored.repeats, scored.rows)
+        sizes["groups"] = sizes["rows"]
+    large = sizes[(sizes["rows"] >= FEWEST_ROWS) & (sizes["groups"] >= FEWEST_GROUPS)]
+    kept = sorted(large["rows"].nlargest(MOST_LEVELS).index)
+    parts = [(column.levels[code], scored.take(codes == code)) for code in kept]
+    if pooled := len(sizes) - len(kept):
+        parts.append((f"({count_of(pooled, 'small level')})", scored.take(~np.isin(codes, kept))))
+
+    levels, shares = [], {name: dict[str, Share]() for name in RATES}
+    for level, part in parts:
+        rows = len(np.unique(part.rows))
+        score, rates = Interval(np.nan, np.nan, np.nan), {}
+        if rows >= FEWEST_ROWS and len(np.unique(part.groups)) >= FEWEST_GROUPS:
+            score = _score(part, metric, seed)
+            for name, share in _shares(part).items():
+                rates[name], shares[name][level] = share.interval(Z), share
+        levels.append(LevelScore(score.value, score.low, score.high, level, rows, rates))
+    gaps = {name: _gap(by_level) for name, by_level in shares.items() if len(by_level) > 1}
+    return SliceScores(metric.name, levels, gaps, pooled)
+
+
+def _score(part: ScoredRows, metric: Metric, seed: int) -> Interval:
+    """A repeat's folds are pooled, since a level may have few rows in each."""
+    repeats = [part.repeats == repeat for repeat in np.unique(part.repeats)]
+    labelled, groups = (
+        [part.labelled.take(at) for at in repeats],
+        [part.groups[at] for at in repeats],
+    )
+    return interval_of(metric, labelled, groups, seed, part.inflation)
+
+
+@dataclass(frozen=True)
+class Share:
+    value: float
+    size: float  # the number of independent, unweighted rows that would tell as much
+
+    @classmethod
+    def of(cls, part: ScoredRows) -> "Share":
+        """Of the rows that are flagged. The size is Korn and Graubard's, from the variance between
+        groups, or Kish's where there is none."""
+        labelled = part.labelled
+        flagged = labelled.task.decide(labelled.predictions, labelled.threshold)
+        weights, value = labelled.weights / labelled.weights.sum(), labelled.mean(flagged)
+        variance = (np.bincount(part.groups, weights * (flagged - value)) ** 2).sum()
+        is_mixed = variance > 0 and 0 < flagged.sum() < len(flagged)
+        kish = 1 / (np.bincount(part.groups, weights) ** 2).sum()
+        size = value * (1 - value) / variance if is_mixed else kish
+        return cls(value, min(size, len(np.unique(part.rows))) / part.inflation)
+
+    def interval(self, z: float) -> Interval:
+        """Wilson's."""
+        prior = z**2 / self.size
+        centre = (self.value + prior / 2) / (1 + prior)
+        spread = max(self.value * (1 - self.value), 0) * prior + prior**2 / 4
+        half_width = float(np.sqrt(spread)) / (1 + prior)
+        return Interval(self.value, max(centre - half_width, 0.0), min(centre + half_width, 1.0))
+
+
+def _shares(part: ScoredRows) -> dict[str, Share]:
+    if not part.labelled.task.is_binary:
+        return {}
+    among = {name: np.isin(part.labelled.y, classes) for name, classes in RATES.items()}
+    return {name: Share.of(part.take(at)) for name, at in among.items() if at.any()}
+
+
+def _gap(shares: Mapping[str, Share]) -> Gap:
+    """The largest of many differences is above zero by chance alone. So the interval is built from
+    Newcombe's for every pair of levels, with Bonferroni's correction, which hold all at once."""
+    names = list(shares)
+    pairs = len(names) * (len(names) - 1) / 2
+    z = float(ndtri(1 - 0.025 / pairs))
+    intervals = [share.interval(z) for share in shares.values()]
+    values, lows, highs = np.array([(each.value, each.low, each.high) for each in intervals]).T
+    differences = values[:, None] - values
+    below = np.hypot((values - lows)[:, None], highs - values)
+    is_pair = ~np.eye(len(names), dtype=bool)
+    low, high = (differences - below)[is_pair].max(), (differences + below.T)[is_pair].max()
+    order = np.argsort(values, kind="stable")
+    ends = max(float(low), 0.0), min(float(high), 1.0)
+    return Gap(float(np.ptp(values)), *ends, names[order[-1]], names[order[0]])
