@@ -23,6 +23,7 @@ from automl.model_selection.dataset import Dataset
 from automl.model_selection.splits import Rows, cross_fits
 from automl.runtime.encoding.encoder import Encoder
 from automl.runtime.encoding.grids import GridEncoder
+from automl.runtime.encoding.monotone import MonotoneEncoder
 from automl.runtime.encoding.screening import rank_columns, subsample
 from automl.runtime.encoding.transformer import Training
 from automl.runtime.member import ClassCoding, Member, Trend
@@ -73,6 +74,8 @@ def targets_of(data: Dataset, rows: Array) -> Array:
 
 def _trend(data: Dataset, rows: Array, coding: Coding) -> Trend | None:
     if data.time_column is None or data.task.is_classification:
+        return None
+    if data.time_column in data.monotone:  # the line might slope the other way
         return None
     y, weights = coding.encode(data.y[rows]), data.weights_of(rows)
     return Trend.fit(data.features.take(rows), data.time_column, y, weights)
@@ -130,6 +133,8 @@ def _fit(data: Dataset, job: Job) -> Fitted:
 def _encoder(family: Family, params: Params, data: Dataset) -> AnyEncoder:
     if family.arrange:
         return GridEncoder(family.arrange(params, data.features.shape))
+    if data.monotone:
+        return MonotoneEncoder(family.encoding_for(params), data.monotone)
     return Encoder(family.encoding_for(params))
 
 

@@ -155,6 +155,7 @@ def seconds(params: Params, size: Size) -> float:
     return float(0.03 + 2e-7 * size.cells + rounds * size.outputs**0.8 * per_tree)
 
 
+# Not monotone: beside categorical features, CatBoost 1.2 can break its own constraints.
 CATBOOST = boosting.family(
     name="catboost",
     description="Gradient boosting with symmetric trees",

@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator
 from automl.families.family import Sample, Trained
 from automl.families.stopping import EarlyStopping
 from automl.runtime.member import Member
-from automl.runtime.predictors import InDoublePrecision
+from automl.runtime.predictors import InDoublePrecision, Predictor
 from automl.spaces.space import Params
 
 
@@ -34,6 +34,9 @@ class FitEstimator:
 
 def estimator_of(member: Member) -> Any:
     """The fitted estimator whose method a member predicts with."""
-    predictor = member.predictor
+    return fitted_estimator(member.predictor)
+
+
+def fitted_estimator(predictor: Predictor) -> Any:
     method: Any = predictor.predict if isinstance(predictor, InDoublePrecision) else predictor
     return method.__self__

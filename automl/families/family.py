@@ -32,6 +32,12 @@ class Sample:
     layout: Layout
     seed: int
 
+    @property
+    def constraints(self) -> list[int] | None:
+        """For each column: 1 if the output must not fall with it, -1 if not rise, or else 0."""
+        signs = self.layout.monotone
+        return [*signs, *[0] * (self.matrix.shape[1] - len(signs))] if signs else None
+
 
 @dataclass(frozen=True)
 class Size:
@@ -63,6 +69,8 @@ class Family(Tunable):
     tasks: tuple[str, ...] = ("classification", "regression")  # the `Task.kind` it can do
     rounds: Rounds | None = None  # for learners that can stop early
     libraries: tuple[str, ...] = ()  # what a saved member imports, besides scikit-learn
+    monotone: bool = False  # whether `train` keeps to `Sample.constraints` on any row
+    takes_weights: bool = True  # whether it uses `Sample.weights`
     most_rows: int | None = None  # a larger training set is sampled down to this
     round_seconds: float = 0.0  # to predict one output of one row, for each round trained
     warm_up: float = 0.0  # seconds that a worker spends once, on imports and compilation

@@ -29,7 +29,8 @@ def _build(regressor: type, classifier: type, params: Params, sample: Sample) ->
     most_leaves = max(MOST_BYTES // (trees * leaf_bytes), 2)
     bounded = {"max_leaf_nodes": most_leaves} if len(sample.y) > most_leaves else {}
     kind = classifier if sample.task.is_classification else regressor
-    return kind(**{"max_features": 1.0, **bounded, **params}, random_state=sample.seed)
+    options = {"max_features": 1.0, **bounded, **params}
+    return kind(**options, monotonic_cst=sample.constraints, random_state=sample.seed)
 
 
 def _seconds(per_cell: float, params: Params, size: Size) -> float:
@@ -63,6 +64,7 @@ BAGGING = Family(
     train=_fit_forest(partial(_build, RandomForestRegressor, RandomForestClassifier)),
     seconds=partial(_seconds, 2.5e-7),
     parameters=_parameters(bootstrap=True),
+    monotone=True,
     encoding=ENCODING,
 )
 # The same learner. Its search space gives each split only some of the columns.
@@ -73,5 +75,6 @@ EXTRA_TREES = Family(
     train=_fit_forest(partial(_build, ExtraTreesRegressor, ExtraTreesClassifier)),
     seconds=partial(_seconds, 8e-8),
     parameters=_parameters(bootstrap=False),
+    monotone=True,
     encoding=ENCODING,
 )

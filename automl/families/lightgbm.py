@@ -15,6 +15,8 @@ from automl.spaces.space import Params
 
 OBJECTIVES = {"binary": "binary", "multiclass": "multiclass", "regression": "l2"}
 LOSSES = ("l2", "regression", "mse", "rmse", "l1", "regression_l1", "mae", "huber", "fair")
+# These set each leaf anew once its tree is grown, past any monotone constraint.
+UNCONSTRAINED_LOSSES = ("l1", "regression_l1", "mae", "mape")
 PARAMETERS = boosting.PARAMETERS | {
     "objective": rules.by_task(
         {
@@ -51,6 +53,10 @@ def train(params: Params, sample: Sample, stopping: EarlyStopping) -> Trained:
         "verbosity": -1,
         **boosting.for_task(params, sample.task, {"objective": OBJECTIVES[sample.task.name]}),
     }
+    if sample.constraints:
+        options["monotone_constraints"] = sample.constraints
+        if options["objective"] in UNCONSTRAINED_LOSSES:
+            options["objective"] = "huber"
     balanced = options.pop("class_weight", None)  # which only LightGBM's estimators would read
 
     def weigh(y: Array, weights: Array | None) -> Array | None:
@@ -95,6 +101,7 @@ LIGHTGBM = boosting.family(
     train=train,
     seconds=seconds,
     parameters=PARAMETERS,
+    monotone=True,
     round_seconds=2.5e-8,
     libraries=("lightgbm",),
 )

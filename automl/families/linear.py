@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.linear_model import ElasticNet, LinearRegression, LogisticRegression, Ridge
 
-from automl.families.estimators import FitEstimator
+from automl.families.estimators import FitEstimator, fitted_estimator
 from automl.families.family import Family, Sample, Size, Trained
 from automl.families.readable.coefficients import read_linear
 from automl.families.stopping import EarlyStopping
@@ -59,6 +59,22 @@ _by_squares = FitEstimator(build)
 
 
 def train(params: Params, sample: Sample, stopping: EarlyStopping) -> Trained:
+    """A column whose slope breaks its monotone constraint is left out, and the rest fitted anew."""
+    signs = np.array(sample.layout.monotone)
+    while True:
+        trained = _unconstrained(params, sample, stopping)
+        if not len(signs):
+            return trained
+        slopes = fitted_estimator(trained(0)).coef_.reshape(-1)[: len(signs)]
+        left_out = ~sample.matrix[:, : len(signs)].any(axis=0)
+        slopes[left_out] = 0  # in place, and exactly
+        if (signs * slopes >= 0).all():
+            return trained
+        sample = replace(sample, matrix=sample.matrix.copy())
+        sample.matrix[:, np.argmin(signs * slopes)] = 0
+
+
+def _unconstrained(params: Params, sample: Sample, stopping: EarlyStopping) -> Trained:
     if params.get("loss") == "absolute" and not sample.task.is_classification:
         return _by_absolute_deviations(params, sample, stopping)
     return _by_squares(params, sample, stopping)
@@ -98,5 +114,6 @@ LINEAR = Family(
     seconds=seconds,
     parameters=PARAMETERS,
     encoding=Encoding(select=0),
+    monotone=True,
     readable=read_linear,
 )

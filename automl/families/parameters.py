@@ -8,8 +8,11 @@ CENTRED = "learners see a centred target; for a skewed one, set log_target"
 NETWORK = {"learning_rate": rules.POSITIVE, "dropout": rules.numbers(0, 0.99)}
 
 _REASONS = {
+    "it refers to columns by position. Name them in " + message("{monotone}"): (
+        "monotone_constraints monotonic_cst"
+    ),
     "it refers to columns by position, and they are encoded and reordered in every fit": (
-        "monotone_constraints monotonic_cst interaction_constraints feature_weights feature_types "
+        "interaction_constraints feature_weights feature_types "
         "cat_features text_features ignored_features categorical_feature"
     ),
     message("this learner takes no weights of classes, only those of rows from {weight}"): (

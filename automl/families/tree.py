@@ -35,7 +35,7 @@ PARAMETERS = {  # of any of scikit-learn's trees, alone or in a forest
 
 def build(params: Params, sample: Sample) -> BaseEstimator:
     kind = DecisionTreeClassifier if sample.task.is_classification else DecisionTreeRegressor
-    return kind(**params, random_state=sample.seed)
+    return kind(**params, monotonic_cst=sample.constraints, random_state=sample.seed)
 
 
 def clear_weights(estimator: BaseDecisionTree) -> None:
@@ -51,5 +51,6 @@ TREE = Family(
     seconds=lambda params, size: 0.01 + 6e-7 * size.cells,
     parameters=PARAMETERS | {"splitter": rules.one_of("best", "random")},
     encoding=Encoding(scaling="none"),
+    monotone=True,
     readable=read_tree,
 )

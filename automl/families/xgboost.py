@@ -60,6 +60,10 @@ def train(params: Params, sample: Sample, stopping: EarlyStopping) -> Trained:
     options |= {"seed": sample.seed, "nthread": 1}
     if task.n_classes > 2:
         options["num_class"] = task.n_classes
+    if sample.constraints:
+        options["monotone_constraints"] = tuple(sample.constraints)
+        if options["objective"] == "reg:absoluteerror":  # whose leaves ignore the constraints
+            options["objective"] = "reg:pseudohubererror"
     sign = -1 if options.get("eval_metric") in HIGHER_IS_BETTER else 1
     coded = sample.layout.coded
     kinds = ["q"] * (sample.matrix.shape[1] - coded) + ["c"] * coded
@@ -97,6 +101,7 @@ XGBOOST = boosting.family(
     train=train,
     seconds=seconds,
     parameters=PARAMETERS,
+    monotone=True,
     round_seconds=2e-8,
     libraries=("xgboost",),
 )

@@ -1,6 +1,7 @@
 """The rows of a search, with the groups, weights and times that fits and splits respect."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -23,6 +24,8 @@ class Dataset:
     weights: Array | None = None
     times: Array | None = None
     time_column: int | None = None  # its position among the features, if it is one
+    # By a feature's position: 1 if predictions must not fall with it, or -1 if they must not rise.
+    monotone: Mapping[int, int] = field(default_factory=dict)
 
     @classmethod
     def of(cls, table: Table) -> "Dataset":

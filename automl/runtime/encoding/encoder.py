@@ -24,6 +24,7 @@ class Layout:
 
     continuous: int  # the first columns are scaled numbers
     coded: int  # the last columns are category codes, under `categories="native"`
+    monotone: tuple[int, ...] = ()  # 1 or -1 for each of the first columns, if they are constrained
 
 
 class Encoder:
