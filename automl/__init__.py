@@ -13,6 +13,8 @@ from automl.runtime.errors import AutoMLError
 
 if TYPE_CHECKING:
     from automl.estimators import AutoMLClassifier, AutoMLRegressor
+    from automl.families.family import Family
+    from automl.families.own import make_family
     from automl.report.search.result import SearchResult
     from automl.serving.loading import LoadedModel
     from automl.workflows.cluster import cluster
@@ -24,11 +26,13 @@ __all__ = [
     "AutoMLClassifier",
     "AutoMLError",
     "AutoMLRegressor",
+    "Family",
     "SearchResult",
     "__version__",
     "cluster",
     "evaluate",
     "load",
+    "make_family",
     "search",
 ]
 
@@ -36,9 +40,11 @@ __all__ = [
 _LAZY = {
     "AutoMLClassifier": "automl.estimators",
     "AutoMLRegressor": "automl.estimators",
+    "Family": "automl.families.family",
     "SearchResult": "automl.report.search.result",
     "cluster": "automl.workflows.cluster",
     "evaluate": "automl.workflows.evaluate",
+    "make_family": "automl.families.own",
     "search": "automl.workflows.search",
 }
 

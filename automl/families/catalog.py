@@ -1,11 +1,13 @@
 """The bundled families, and where the names that a user gives become `Family` objects."""
 
 import copyreg
+import pickle
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
+from automl import pickling
 from automl.families.catboost import CATBOOST
 from automl.families.cnn import CNN
 from automl.families.family import Family
@@ -49,20 +51,31 @@ BUNDLED = (
     LSTM,
 )
 FAMILIES = {family.name: family for family in BUNDLED}
+ALL = "all"  # among the names of families, stands for each bundled one that suits the table
 PLAIN = LINEAR  # at its bundled defaults, the model that every search is compared with
 
 
-def choose_families(names: Sequence[str] | None, task: Task, shape: Shape = ()) -> list[Family]:
-    """The named families in the table's order, or all that suit the task and the shape."""
+def choose_families(
+    wanted: Sequence[str | Family] | None, task: Task, shape: Shape = ()
+) -> list[Family]:
+    """The named families in the table's order, or all that suit the task and the shape, and then
+    the user's own."""
+    own = [each for each in wanted or () if isinstance(each, Family)]
+    names = [each for each in wanted or [ALL] if isinstance(each, str)]
     suited = [name for name, family in FAMILIES.items() if not _objection(family, task, shape)]
-    for name in names or ():
-        if name not in suited:
+    for name in names:
+        if name not in (*suited, ALL):
             known = name in FAMILIES
             problem = _objection(FAMILIES[name], task, shape) if known else "is not a model family"
             raise AutoMLError(
                 f"{name!r} " + (problem or "") + f". Use any of: {', '.join(suited)}."
             )
-    return [FAMILIES[name] for name in suited if not names or name in names]
+    for at, family in enumerate(own):
+        if family.name in (*FAMILIES, ALL, "ensemble") or family in own[:at]:
+            raise AutoMLError(f"The name {family.name!r} is taken. Give your family another.")
+        if problem := _objection(family, task, shape):
+            raise AutoMLError(f"The family {family.name!r} " + problem + ".")
+    return [FAMILIES[name] for name in suited if ALL in names or name in names] + own
 
 
 def _objection(family: Family, task: Task, shape: Shape) -> str | None:
@@ -82,13 +95,14 @@ def with_user_spaces(
     chosen = {family.name: family for family in families}
     known = FAMILIES | chosen
     for name, file in (space_files(custom, known) if custom else {}).items():
-        space = rules.load_checked(file, _rules(known[name]), task if name in chosen else None)
+        space = rules.load_checked(file, rules_for(known[name]), task if name in chosen else None)
         if name in chosen:
             chosen[name] = replace(chosen[name], own_space=space)
     return chosen
 
 
-def _rules(family: Family) -> rules.Rules:
+def rules_for(family: Family) -> rules.Rules:
+    """What a user's space may set."""
     bundled = {each.name: rules.rule_like(each) for each in family.space.parameters}
     encoding = {} if family.arrange else _encoding_rules(family.encoding)  # grids are not encoded
     target = {
@@ -115,11 +129,15 @@ def _bundled(name: str) -> Family:
     return next(family for family in BUNDLED if family.name == name)
 
 
+def _by_value(pickled: bytes) -> Family:
+    return Family(**pickle.loads(pickled))
+
+
 def _reduce(family: Family) -> Any:
     """Pickle a bundled family by name, since every job carries one, and any other by value."""
     if any(family is each for each in BUNDLED):
         return _bundled, (family.name,)
-    return object.__reduce_ex__(family, 2)
+    return _by_value, (pickling.dumps({f.name: getattr(family, f.name) for f in fields(family)}),)
 
 
 copyreg.pickle(Family, _reduce)

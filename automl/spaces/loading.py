@@ -43,14 +43,15 @@ def space_files(path: Path, families: Collection[str]) -> dict[str, Path]:
 
 def load_space(path: Path) -> Space:
     try:
-        return _space(yaml.safe_load(path.read_bytes()))
+        return parse_space(yaml.safe_load(path.read_bytes()))
     except (OSError, yaml.YAMLError) as error:
         raise AutoMLError(f"{path} cannot be read as YAML: {error}") from error
     except AutoMLError as error:
         raise AutoMLError(f"{path}: {error}") from None
 
 
-def _space(document: Any) -> Space:
+def parse_space(document: Any) -> Space:
+    """From what a file holds, as dictionaries and lists."""
     described = dict(_mapping(document, "the file"))
     entries = _list(described.pop("portfolio", []), "'portfolio'")
     parameters: dict[str, Parameter] = {}

@@ -127,13 +127,17 @@ def rules_of(record: type) -> dict[str, Rule]:
 
 def load_checked(file: Path, rules: Rules, task: Task | None = None) -> Space:
     """The file's space, in which a parameter is active only where it has an effect."""
-    space = load_space(file)
+    return checked(load_space(file), file.stem, str(file), rules, task)
+
+
+def checked(space: Space, family: str, file: str, rules: Rules, task: Task | None = None) -> Space:
+    """As `load_checked`, for a space that is loaded. `file` starts each error."""
     named = {parameter.name: parameter for parameter in space.parameters}
     for name in (*named, *(name for entry in space.portfolio for name in entry.params)):
         if name not in rules:
             offered = sorted(name for name, rule in rules.items() if not rule.refusal)
             raise AutoMLError(
-                f"{file}: {file.stem} has no parameter {name!r} that a space can set. "
+                f"{file}: {family} has no parameter {name!r} that a space can set. "
                 f"Use any of: {', '.join(offered)}."
             )
         if refusal := rules[name].refusal:
