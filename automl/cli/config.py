@@ -1,6 +1,8 @@
 """`--config FILE`: a command's options, from YAML."""
 
 import difflib
+import json
+from itertools import combinations
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +13,11 @@ from automl.messages import option
 from automl.references import is_reference
 from automl.runtime.errors import AutoMLError
 
-MUTUALLY_EXCLUSIVE = (("budget", "trials"), ("jobs", "cluster"))
+MUTUALLY_EXCLUSIVE = (
+    ("budget", "trials"),
+    ("jobs", "cluster"),
+    *combinations(("cost", "min_precision", "min_recall", "threshold"), 2),
+)
 IMPORTING = ("metric", "competitor")  # the options that take module:object
 
 
@@ -102,7 +108,16 @@ def _entries(file: Path) -> list[tuple[str, str | list[str] | None]]:
             raise AutoMLError(f"{file}, line {node.start_mark.line + 1}: options do not nest.")
         return str(node.value)
 
-    def value(node: yaml.Node) -> str | list[str] | None:
+    def nested(node: yaml.Node, depth: int = 2) -> Any:
+        if depth and isinstance(node, yaml.MappingNode):
+            return {text(key): nested(each, depth - 1) for key, each in node.value}
+        if depth and isinstance(node, yaml.SequenceNode):
+            return [nested(each, depth - 1) for each in node.value]
+        return text(node)
+
+    def value(key: str, node: yaml.Node) -> str | list[str] | None:
+        if key.removeprefix("--").lower() == "cost" and not isinstance(node, yaml.ScalarNode):
+            return json.dumps(nested(node))  # which the option takes as text
         if isinstance(node, yaml.SequenceNode):
             return [text(each) for each in node.value]
         return None if node.tag.endswith(":null") else text(node)
@@ -124,4 +139,4 @@ def _entries(file: Path) -> list[tuple[str, str | list[str] | None]]:
         raise AutoMLError(f"{file} is not text in UTF-8. Save it as that.") from None
     if root is not None and not isinstance(root, yaml.MappingNode):
         raise AutoMLError(f"{file} must hold one option a line, such as `target: churned`.")
-    return [(text(key), value(node)) for key, node in (root.value if root else ())]
+    return [(text(key), value(text(key), node)) for key, node in (root.value if root else ())]

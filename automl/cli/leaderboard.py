@@ -52,8 +52,8 @@ def command(
 
     store = open_store(tracking_uri, create=False)
     search = find_search(store, name, version)
-    leaderboard = ranked(read_leaderboard(store, search, study), search.metric)
-    better = "higher" if higher_is_better(search.metric) else "lower"
+    leaderboard = ranked(read_leaderboard(store, search, study), higher_is_better(search))
+    better = "higher" if higher_is_better(search) else "lower"
     click.echo(printable(f"Study {study} of {search}"))
     click.echo(printable(f"Selection scores: {search.metric}, where {better} is better"))
     click.echo()

@@ -40,6 +40,14 @@ from automl.messages import for_command
 @click.option(
     "--positive", metavar="LABEL", help="[default: 1, true or yes, or else the rarer class]"
 )
+@click.option(
+    "--cost", metavar="fn=A,fp=B", help="Decide by what each mistake costs, and minimise that."
+)
+@click.option("--min-precision", type=float, metavar="P", help="Find most, at this precision.")
+@click.option("--min-recall", type=float, metavar="R", help="Flag fewest, at this recall.")
+@click.option(
+    "--threshold", type=float, metavar="T", help="Flag from this probability.  [default: chosen]"
+)
 @shared.missing_option
 @click.option(
     "--shape", metavar="AxB", help="Each row is an image (28x28, 32x32x3) or a sequence (50x4)."

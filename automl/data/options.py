@@ -15,6 +15,10 @@ class ReadOptions:
     drop: tuple[Hashable, ...] = ()
     categorical: tuple[Hashable, ...] = ()
     positive: object | None = None
+    cost: str | None = None  # as `decision_options.cost_text` writes it
+    min_precision: float | None = None
+    min_recall: float | None = None
+    threshold: float | None = None
     missing: tuple[object, ...] = ()
     group: Hashable | None = None
     time: Hashable | None = None

@@ -11,6 +11,7 @@ import pandas as pd
 import pyarrow as pa
 
 from automl.data.columns import Reading, read_columns, read_shaped, stray_warnings
+from automl.data.decision_options import with_decision_rule
 from automl.data.excerpt import Excerpt
 from automl.data.far_cells import find_far_cells
 from automl.data.leakage import find_warnings
@@ -128,7 +129,7 @@ def load_table(data: Data, options: ReadOptions, metric_task: str | None = None)
         groups=rows.groups,
         times=rows.times,
         schema=schema,
-        target=rows.target,
+        target=with_decision_rule(rows.target, options),
         source_rows=rows.positions,
         sample=sample,
         excerpt=excerpt,

@@ -9,6 +9,7 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted
 
+from automl.data.decision_options import cost_matrix, cost_text, is_matrix
 from automl.data.table import load_table
 from automl.estimators.base import AS_GIVEN, BaseAutoML
 from automl.runtime.errors import AutoMLError
@@ -32,6 +33,11 @@ class AutoMLClassifier(ClassifierMixin, BaseAutoML):
     metric : str, optional
         The score to optimise. The default is "roc_auc" for two classes, "log_loss" for more, and
         "rmse" for regression.
+    cost : dict, DataFrame or array-like, optional
+        What each mistake costs: `{"fn": 20, "fp": 1}`, or a matrix with a row for each true class.
+        `predict` then gives the cheapest class, and the default metric is the cost per row.
+    min_precision, min_recall, threshold : float, optional
+        Of two classes: a floor that the threshold is chosen to keep, or the threshold itself.
     families : str or sequence of str, optional
         The model families to try, such as ["linear", "lightgbm"]. The default is all that apply.
     space : path-like, optional
@@ -76,7 +82,7 @@ class AutoMLClassifier(ClassifierMixin, BaseAutoML):
         For each of `slices`, the score of each of its `levels` on the outer folds.
     threshold_ : float or None
         Of two classes, the probability from which `predict` answers `classes_[1]`. It is 0.5 unless
-        the metric or a rare class called for another, as in `TunedThresholdClassifierCV`.
+        a rule, the metric or a rare class called for another, as in `TunedThresholdClassifierCV`.
     model_ : Model
         The winner, refitted on all rows.
     result_ : SearchResult or None
@@ -129,8 +135,16 @@ class AutoMLClassifier(ClassifierMixin, BaseAutoML):
         )
         return self
 
+    def _options(self, features: pd.DataFrame) -> dict[str, Any]:
+        """The search may know the classes only by number, and the options name them by label."""
+        options = super()._options(features)
+        if self.cost is not None and is_matrix(cost := cost_text(self.cost)):
+            matrix = cost_matrix(cost, self.classes_.tolist())
+            options["cost"] = pd.DataFrame(matrix, self._labels, self._labels)
+        return options
+
     def predict(self, X: Any) -> Array:
-        """Predict labels: by `threshold_` for two classes, and the likeliest one for more."""
+        """Predict labels: by `threshold_` for two classes, or else the likeliest or cheapest."""
         labels = self._predict_frame(X)["prediction"]
         return np.asarray(self.classes_[self._labels.get_indexer(labels)])
 

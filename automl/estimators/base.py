@@ -37,6 +37,10 @@ class BaseAutoML(BaseEstimator):
         budget: str | float | None = None,
         trials: int | None = None,
         metric: str | None = None,
+        cost: object = None,
+        min_precision: float | None = None,
+        min_recall: float | None = None,
+        threshold: float | None = None,
         families: str | Sequence[str] | None = None,
         space: str | os.PathLike[str] | None = None,
         ensemble: bool = True,
@@ -55,6 +59,10 @@ class BaseAutoML(BaseEstimator):
         self.budget = budget
         self.trials = trials
         self.metric = metric
+        self.cost = cost
+        self.min_precision = min_precision
+        self.min_recall = min_recall
+        self.threshold = threshold
         self.families = families
         self.space = space
         self.ensemble = ensemble

@@ -47,7 +47,7 @@ class Baseline:
         if self.series:
             values = "last value" if self.window == 1 else f"mean of the last {self.window} values"
             return f"the {values} of each {listing([names[column] for column in self.series])}"
-        constant = data.task.describe_baseline(metric.loss)
+        constant = metric.best_guess or data.task.describe_baseline(metric.loss)
         if self.window is None:
             return constant
         times = f"{self.window:,} times" if self.window > 1 else "time"

@@ -8,33 +8,53 @@ import numpy as np
 
 from automl.model_selection.metrics import Metric
 from automl.model_selection.predictions import LabelledPredictions
+from automl.runtime.decision_rule import DecisionRule
 from automl.runtime.task import Array
 
 DEFAULT_THRESHOLD = 0.5
 # The default is given up where a class has under a third of the rows, and it would find under a
 # quarter of them. On ordinary tables, such as churn and credit, it finds a third to a half.
 RARE_SHARE, LEAST_RECALL = 1 / 3, 0.25
+# A threshold that only just meets a floor misses it on new rows half of the time. This many
+# standard errors of margin make that about one time in six, and give up little of the other rate.
+FLOOR_MARGIN = 1.0
 
 
 def fit_threshold(labelled: LabelledPredictions, metric: Metric) -> float:
-    """The threshold that best serves the metric. Of equals, the nearest to 0.5."""
-    if not labelled.task.is_binary or (objective := _objective(labelled, metric)) is None:
+    """The threshold that best serves the user's rule, or else the metric. Of equals, the nearest
+    to 0.5."""
+    rule = labelled.task.rule
+    if not labelled.task.is_binary:
+        return DEFAULT_THRESHOLD
+    if rule.threshold is not None:
+        return rule.threshold
+    if rule.cost is not None:
+        # On calibrated probabilities this is the best cut, and it has no noise from tuning.
+        (tn, fp), (fn, tp) = rule.cost
+        return (fp - tn) / (fp - tn + fn - tp)
+    if (objective := _objective(labelled, metric)) is None:
         return DEFAULT_THRESHOLD
     [ranking] = labelled.rankings
     edges = np.concatenate([[1.0], ranking.scores, [0.0]])
     thresholds = (edges[:-1] + edges[1:]) / 2
     thresholds[(edges[1:] < 0.5) & (edges[:-1] >= 0.5)] = 0.5
-    tp, fp = np.append(0, ranking.true_positives), np.append(0, ranking.false_positives)
-    confusions = np.stack([fp[-1] - fp, fp, tp[-1] - tp, tp], axis=1)
-    scores = np.nan_to_num(objective(confusions.reshape(-1, 2, 2)), nan=-np.inf)
+    scores = np.nan_to_num(objective(ranking.confusions), nan=-np.inf)
     best = thresholds[scores >= scores.max() - 1e-12]
     return float(best[np.abs(best - 0.5).argmin()])
 
 
-def threshold_basis(threshold: float, metric: Metric) -> str | None:
-    """What `fit_threshold` tuned this threshold for, in words. None if it kept the default."""
+def threshold_basis(threshold: float, metric: Metric, rule: DecisionRule) -> str | None:
+    """What `fit_threshold` chose this threshold for, in words. None if it kept the default."""
+    if rule.threshold is not None:
+        return "given, not tuned"
+    if rule.cost is not None:
+        return "set where flagging a row and passing it cost the same"
+    if rule.min_precision is not None:
+        return f"tuned for the most recall at a precision of {rule.min_precision:g} or more"
+    if rule.min_recall is not None:
+        return f"tuned for the fewest false positives at a recall of {rule.min_recall:g} or more"
     if metric.of_confusion:
-        return f"tuned for {metric.name}"
+        return metric.threshold_basis or f"tuned for {metric.name}"
     if metric.skill:
         return "tuned to make sensitivity and specificity about equal"
     if threshold != DEFAULT_THRESHOLD:
@@ -44,6 +64,11 @@ def threshold_basis(threshold: float, metric: Metric) -> str | None:
 
 def _objective(labelled: LabelledPredictions, metric: Metric) -> Callable[[Array], Array] | None:
     """What the threshold should maximise, as the scores of a stack of confusion matrices."""
+    rule = labelled.task.rule
+    if rule.min_precision is not None:
+        return partial(_recall_at_precision, rule.min_precision, _squared_weights(labelled))
+    if rule.min_recall is not None:
+        return partial(_specificity_at_recall, rule.min_recall, _squared_weights(labelled))
     if metric.of_confusion:
         return metric.of_confusion
     if metric.skill:
@@ -53,6 +78,34 @@ def _objective(labelled: LabelledPredictions, metric: Metric) -> Callable[[Array
     rare = int(totals.argmin())
     is_missed = confusion[rare, rare] < LEAST_RECALL * totals[rare]
     return partial(_f1_of, rare) if is_missed and totals[rare] < RARE_SHARE * totals.sum() else None
+
+
+def _squared_weights(labelled: LabelledPredictions) -> Array:
+    """The confusion matrices with each weight squared, which give effective numbers of rows."""
+    return replace(labelled, weights=labelled.weights**2).rankings[0].confusions
+
+
+def _lower_bound(cells: Array, squares: Array) -> Array:
+    """Wilson's lower bound on the second cell's share of each pair. NaN for an empty pair."""
+    with np.errstate(invalid="ignore", divide="ignore"):
+        total = cells.sum(axis=1)
+        share, spread = cells[:, 1] / total, FLOOR_MARGIN**2 * squares.sum(axis=1) / total**2
+        half_width = np.sqrt(spread * share * (1 - share) + spread**2 / 4)
+        return np.asarray((share + spread / 2 - half_width) / (1 + spread))
+
+
+def _recall_at_precision(floor: float, squares: Array, confusions: Array) -> Array:
+    """The true positives where the floor is met. Below all of those, how near it comes."""
+    bound = _lower_bound(confusions[:, :, 1], squares[:, :, 1])
+    (_, fp), (_, tp) = np.moveaxis(confusions, 0, -1) / confusions[0].sum()
+    return np.where(bound >= floor, 1 + tp - 1e-6 * fp, bound)
+
+
+def _specificity_at_recall(floor: float, squares: Array, confusions: Array) -> Array:
+    """The true negatives where the floor is met. If rows are too few for that, all are found."""
+    bound = np.nan_to_num(_lower_bound(confusions[:, 1], squares[:, 1]))
+    (tn, _), (_, tp) = np.moveaxis(confusions, 0, -1) / confusions[0].sum()
+    return np.where(bound >= min(floor, bound[-1]), tn + 1e-6 * tp, -np.inf)
 
 
 def _lower_recall(confusions: Array) -> Array:

@@ -35,6 +35,12 @@ class Ranking:
         return bool(self.true_positives[-1] > 0 and self.false_positives[-1] > 0)
 
     @property
+    def confusions(self) -> Array:
+        """The confusion matrix with no row flagged, and then at each of the `scores`."""
+        tp, fp = np.append(0, self.true_positives), np.append(0, self.false_positives)
+        return np.stack([fp[-1] - fp, fp, tp[-1] - tp, tp], axis=1).reshape(-1, 2, 2)
+
+    @property
     def roc(self) -> tuple[Array, Array]:
         return np.append(0, self.false_positives / self.false_positives[-1]), np.append(
             0, self.true_positives / self.true_positives[-1]

@@ -4,8 +4,11 @@ Such a version usually wins by its own metric, since the champion answers anothe
 whatever reads the outputs was built for the champion's, so a person has to make that switch.
 """
 
+from dataclasses import astuple, replace
+
 import numpy as np
 
+from automl.data.decision_options import describe_rule
 from automl.data.table import Table
 from automl.messages import message
 from automl.model_selection.metrics import Metric, metrics_for
@@ -13,7 +16,7 @@ from automl.monitoring.fingerprints import class_codes, fingerprints_of, weighti
 from automl.promotion.comparison import PairedPredictions
 from automl.runtime.features import Features
 from automl.runtime.names import locate
-from automl.runtime.task import Array
+from automl.runtime.task import Array, Task
 from automl.serving.loading import LoadedModel
 from automl.text import number
 
@@ -28,7 +31,7 @@ FEWEST_KNOWN_ROWS = 30  # as for the gate's comparison
 
 
 def changed_settings(champion: LoadedModel, table: Table, metric: Metric) -> str | None:
-    """Why the outputs mean something else, if the weights or the metric show that they do."""
+    """Why the outputs mean something else, if the weights, rule or metric show that they do."""
     reference, weight = champion.profile.reference, table.excerpt.weight
     assert reference is not None  # a clustering never shares a name with a search
     if (reference.weight is None) != (weight is None) or (
@@ -50,7 +53,9 @@ def changed_settings(champion: LoadedModel, table: Table, metric: Metric) -> str
                 f"{factor:.3g} times as much as the champion's did, so its outputs mean something "
                 "else."
             )
-    theirs = metrics_for(table.target.task)[reference.metric]
+    if change := _changed_rule(champion.task, table.target.task):
+        return change
+    theirs = metrics_for(champion.task)[reference.metric]
     if theirs.loss.statistic != metric.loss.statistic:
         return (
             f"It predicts the {metric.loss.statistic} "
@@ -109,6 +114,22 @@ def changed_outputs(
             "changed, its outputs mean something else."
         )
     return None
+
+
+def _changed_rule(theirs: Task, ours: Task) -> str | None:
+    """Costs are compared class by class. A threshold or a floor is about the positive class."""
+    codes, rule = class_codes(ours.classes, theirs.classes), theirs.rule
+    if rule.cost is not None:
+        rule = replace(rule, cost=tuple(tuple(rule.cost[i][j] for j in codes) for i in codes))
+    if astuple(rule) != astuple(ours.rule):
+        new, old = (describe_rule(each, ours.classes) for each in (ours.rule, rule))
+        old = "another" if old == new else old
+        change = "It was trained with " + new + " and the champion with " + old
+    elif rule.cost is None and any(astuple(rule)) and codes[1] != 1:
+        change = f"Its rule flags {ours.classes[1]!r} and the champion's {theirs.classes[1]!r}"
+    else:
+        return None
+    return change + ", so its decisions mean something else."
 
 
 def _is_relabelled(champion: LoadedModel, table: Table, features: Features) -> bool:

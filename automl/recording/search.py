@@ -114,6 +114,7 @@ def log_results(log: SearchLog, search: FinishedSearch) -> None:
         fold_metrics={f"outer_{name}": estimate.folds},
         tags={
             "automl.winner": nested.final.winner.family,
+            "automl.direction": nested.final.objective.direction,
             "automl.comparison": nested.comparison.basis,
         },
         files=_outer_files(search) | input_files(search.table, plan.families),

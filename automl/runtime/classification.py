@@ -1,6 +1,6 @@
 """The tasks whose target is a class. Their predictions are a probability for each class."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,7 @@ from scipy.optimize import minimize
 from scipy.special import softmax
 
 from .blend import Calibration
+from .decision_rule import DecisionRule
 from .encoding.screening import subsample
 from .encoding.transformer import class_indicators
 from .losses import Loss
@@ -21,6 +22,7 @@ CALIBRATION_ROWS = 10_000  # ample for two parameters
 @dataclass(frozen=True)
 class Classification(Task):
     classes: tuple[Any, ...]
+    rule: DecisionRule = field(default=DecisionRule(), repr=False)
 
     kind = "classification"
     importance_metric = "brier"
@@ -120,6 +122,9 @@ class Multiclass(Classification):
         return class_indicators(encoded)
 
     def decide(self, predictions: Array, threshold: float) -> Array:
+        """The likeliest class, or with costs the one of least expected cost."""
+        if self.rule.cost is not None:
+            return np.asarray((predictions @ np.array(self.rule.cost)).argmin(axis=1))
         return np.asarray(predictions.argmax(axis=1))
 
 

@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Protocol, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from .decision_rule import DecisionRule
 from .losses import Loss
 
 Array: TypeAlias = NDArray[Any]
@@ -39,6 +40,7 @@ class Task(ABC):
     is_binary: ClassVar[bool] = False  # if so, it has a positive class and a decision threshold
 
     classes: tuple[Any, ...] = ()  # the labels, in the order of their codes 0, 1, 2...
+    rule: DecisionRule = DecisionRule()
 
     def __str__(self) -> str:
         return self.name

@@ -15,6 +15,7 @@ from automl.model_selection.intervals import (
 )
 from automl.model_selection.metrics import Metric, defined_mean
 from automl.text import count_of, number
+from automl.tuning.decision_outcome import CostEstimate, FloorCheck, check_floor, estimate_cost
 from automl.tuning.nested import NestedResult, OuterFoldResult
 from automl.tuning.planning import SearchPlan
 
@@ -31,6 +32,8 @@ class PerformanceEstimate:
     beats_baseline: bool
     worse_than_baseline: bool
     error_growth: float  # from the latest period to the next; 1 without drift
+    cost: CostEstimate | None
+    floor: FloorCheck | None
     warnings: list[str]
 
 
@@ -46,6 +49,7 @@ def estimate_performance(
         columns=len(data.features.kinds),
     )
     found = estimate(metric, outer, seed)
+    cost, floor = estimate_cost(outer, seed), check_floor(outer, seed)
     folds = [level.outer for level in plan.splits.outer if level.outer]
     baselines = [choose_baseline(data, fold, metric) for fold in folds]
     naive = [each.labelled(data, fold, metric) for each, fold in zip(baselines, folds, strict=True)]
@@ -67,7 +71,13 @@ def estimate_performance(
         beats_baseline=overall > 0 and latest > 0,
         worse_than_baseline=latest < 0,
         error_growth=_error_growth(nested.fold_results) if found.drifts else 1.0,
-        warnings=[*_drift_warning(metric, found), *_few_rows_warning(table, outer)],
+        cost=cost,
+        floor=floor,
+        warnings=[
+            *_drift_warning(metric, found),
+            *(floor.warnings() if floor else ()),
+            *_few_rows_warning(table, outer),
+        ],
     )
 
 

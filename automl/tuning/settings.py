@@ -8,6 +8,7 @@ from numbers import Integral
 from pathlib import Path
 from typing import Any
 
+from automl.data.decision_options import check_rule_options, cost_text, is_matrix
 from automl.data.options import ReadOptions
 from automl.messages import message, parameter
 from automl.model_selection.metrics import METRICS
@@ -54,6 +55,7 @@ class Settings:
         return cls(ReadOptions(**reading), **given)
 
     def __post_init__(self) -> None:
+        check_rule_options(self.reading)
         if self.budget is not None and self.trials is not None:
             raise AutoMLError(message("Give {budget} or {trials}, not both."))
         if self.cluster and self.jobs:
@@ -73,7 +75,9 @@ class Settings:
 
     @property
     def metric_task(self) -> str | None:
-        """The task that a stated metric is for."""
+        """The task that a stated metric, or a cost matrix, is for."""
+        if self.reading.cost is not None and is_matrix(self.reading.cost):
+            return "classification"
         return METRICS[self.metric].kind if self.metric in METRICS else None
 
     @property
@@ -113,6 +117,7 @@ _PARSERS: dict[str, Callable[[Any], Any]] = {
     "missing": several,
     "slices": several,
     "budget": parse_budget,
+    "cost": cost_text,
     "families": parse_families,
     "space": lambda path: Path(path).expanduser(),
 }

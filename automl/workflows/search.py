@@ -47,6 +47,10 @@ def search(
     drop: Hashable | Iterable[Hashable] = (),
     categorical: Hashable | Iterable[Hashable] = (),
     positive: object = None,
+    cost: object = None,
+    min_precision: float | None = None,
+    min_recall: float | None = None,
+    threshold: float | None = None,
     missing: object = (),
     shape: str | tuple[int, ...] | None = None,
     encoding: str | None = None,
@@ -108,6 +112,15 @@ def search(
         Columns to read as categories, even if they hold numbers.
     positive : label, optional
         Of two classes, the positive one. By default it is 1, true or yes, or else the rarer.
+    cost : dict, DataFrame or array-like, optional
+        What each mistake costs, such as `{"fn": 20, "fp": 1}`. For any number of classes it may be
+        a matrix, as `{truth: {prediction: cost}}` or as rows in the order of the sorted labels.
+        Each row is given its cheapest class, and the default metric is the cost per row.
+    min_precision, min_recall : float, optional
+        Of two classes: choose the threshold to keep the positive one's precision, or its recall,
+        at least this high.
+    threshold : float, optional
+        Of two classes, the probability from which the positive one is predicted.
     missing : value or list of them, default=()
         More values that mean "missing", such as -999.
     shape : str or tuple of int, optional

@@ -55,6 +55,10 @@ def test_classification_metrics_equal_scikit_learns(seed, classes):
         "balanced_accuracy": reference.balanced_accuracy_score(y, decided, **weights),
         "kappa": reference.cohen_kappa_score(y, decided, **weights),
         "f1": reference.f1_score(y, decided, average=average, **weights),
+        "mcc": reference.matthews_corrcoef(y, decided, **weights),
+        "precision": reference.precision_score(
+            y, decided, average=average, zero_division=0, **weights
+        ),
         "sensitivity": reference.recall_score(y, decided, average=average, **weights),
         "specificity": rejections[1] if binary else np.mean(rejections),
     }

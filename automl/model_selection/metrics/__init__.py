@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from automl.messages import message
 from automl.model_selection.metrics import classification, regression
 from automl.model_selection.metrics.metric import Metric, defined_mean
 from automl.model_selection.predictions import LabelledPredictions
@@ -20,7 +21,9 @@ METRICS = {
         classification.ACCURACY,
         classification.BALANCED_ACCURACY,
         classification.KAPPA,
+        classification.MCC,
         classification.F1,
+        classification.PRECISION,
         classification.SENSITIVITY,
         classification.SPECIFICITY,
         regression.RMSE,
@@ -31,11 +34,20 @@ METRICS = {
 
 
 def metrics_for(task: Task) -> dict[str, Metric]:
-    return {name: metric for name, metric in METRICS.items() if metric.kind == task.kind}
+    metrics = {name: metric for name, metric in METRICS.items() if metric.kind == task.kind}
+    if task.rule.cost is not None:
+        metrics["cost"] = classification.cost_metric(task.rule.cost)
+    return metrics
 
 
 def choose_metric(name: str | None, task: Task) -> Metric:
     metrics = metrics_for(task)
+    if name is None and "cost" in metrics:
+        return metrics["cost"]
+    if name == "cost" and name not in metrics:
+        raise AutoMLError(
+            message("The metric 'cost' needs costs, such as {cost}.", cost="fn=20,fp=1")
+        )
     if name is not None and name not in metrics:
         raise AutoMLError(
             f"{name!r} is not a metric for a {task} task. Use one of: {', '.join(metrics)}."

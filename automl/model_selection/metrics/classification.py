@@ -8,6 +8,7 @@ import numpy as np
 
 from automl.model_selection.metrics.metric import Metric, defined_mean, mean_loss, sklearn_call
 from automl.model_selection.predictions import LabelledPredictions
+from automl.runtime.decision_rule import CostMatrix
 from automl.runtime.losses import LOG
 from automl.runtime.task import Array
 
@@ -54,6 +55,28 @@ def _kappa(confusion: Array) -> Array:
 def _f1(confusion: Array) -> Array:
     correct, true, predicted = _totals(confusion)
     return _scored(_ratio(2 * correct, true + predicted))
+
+
+def _mcc(confusion: Array) -> Array:
+    """Zero for a constant prediction, and undefined where the truth is of one class."""
+    correct, true, predicted = _totals(confusion / confusion.sum(axis=(-2, -1), keepdims=True))
+    covariance = correct.sum(axis=-1) - (true * predicted).sum(axis=-1)
+    of_truth, of_predictions = ((each * (1 - each)).sum(axis=-1) for each in (true, predicted))
+    is_constant = (predicted > 0).sum(axis=-1) < 2
+    found = np.where(is_constant, 0, _ratio(covariance, np.sqrt(abs(of_truth * of_predictions))))
+    return np.where((true > 0).sum(axis=-1) > 1, found, np.nan)
+
+
+def _precision(labelled: LabelledPredictions) -> float:
+    """A class that occurs and is never predicted scores 0, or silence would be no mistake."""
+    correct, true, predicted = _totals(labelled.confusion)
+    return float(_scored(_ratio(correct, np.where(predicted > 0, predicted, true))))
+
+
+def _break_even(confusion: Array) -> Array:
+    """The lower of precision and recall. Precision alone is highest where one row is flagged."""
+    correct, true, predicted = _totals(confusion)
+    return _scored(_ratio(correct, np.maximum(true, predicted)))
 
 
 def _sensitivity(labelled: LabelledPredictions) -> float:
@@ -155,6 +178,30 @@ F1 = _of_confusion(
     multiclass_code=sklearn_call("f1_score", "truth, prediction, average='macro'"),
     averaged=True,
 )
+MCC = _of_confusion(
+    "mcc",
+    "MCC",
+    "Matthews' correlation between the predicted and the true classes. Chance is 0, and perfect "
+    "is 1.",
+    of=_mcc,
+    bounds=(-1, 1),
+    code=sklearn_call("matthews_corrcoef"),
+    needs_variety=True,
+)
+PRECISION = _score(
+    "precision",
+    "Precision",
+    "The share of the rows predicted as the class that are of it.",
+    score=_precision,
+    of_confusion=_break_even,
+    threshold_basis="tuned to make precision and recall about equal",
+    code=sklearn_call("precision_score", "truth, prediction, zero_division=0")
+    + " if (truth | prediction).any() else np.nan",
+    multiclass_code=sklearn_call(
+        "precision_score", "truth, prediction, average='macro', zero_division=0"
+    ),
+    averaged=True,
+)
 SENSITIVITY = _score(
     "sensitivity",
     "Sensitivity",
@@ -177,3 +224,19 @@ SPECIFICITY = _score(
     ),
     averaged=True,
 )
+
+
+def cost_metric(costs: CostMatrix) -> Metric:
+    matrix = np.array(costs)
+    confusion = sklearn_call(
+        "confusion_matrix", "truth, prediction, labels=range(k), normalize='all'"
+    )
+    return _loss(
+        "cost",
+        "Cost per row",
+        "What a decision costs on average, at the costs that were given. Lower is better.",
+        score=lambda each: float((each.confusion * matrix).sum() / each.confusion.sum()),
+        bounds=(float(matrix.min()), float(matrix.max())),
+        code=f"np.sum(\n        {confusion}\n        * {matrix.tolist()}\n    )",
+        best_guess="the cheapest class",
+    )

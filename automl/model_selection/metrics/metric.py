@@ -34,8 +34,10 @@ class Metric:
     bounds: tuple[float, float] = (0, np.inf)
     averaged: bool = False  # over the classes, where there are more than two
     needs_variety: bool = False  # undefined on a fold whose truth is one value throughout
-    # For a metric with a best threshold: the scores of a stack of confusion matrices.
+    # For a metric with a best threshold: what to maximise, for a stack of confusion matrices.
     of_confusion: Callable[[Array], Array] | None = None
+    threshold_basis: str | None = None  # that goal in words, where it is not the metric itself
+    best_guess: str | None = None  # the baseline in words, where the task's would mislead
     # For a metric that a constant prediction maximises: the one by which to beat the baseline.
     skill: "Metric | None" = None
 

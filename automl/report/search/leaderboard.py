@@ -7,15 +7,17 @@ import pandas as pd
 
 from automl.execution.jobs import Failure
 from automl.model_selection.metrics import METRICS
-from automl.tracking.searches import LeaderboardRow
+from automl.tracking.searches import LeaderboardRow, Search
 from automl.tuning.trials import Objective, State, StudyResult, Trial
 
 _ERRORS = {name for name, metric in METRICS.items() if not metric.higher_is_better}
 
 
-def higher_is_better(metric: str) -> bool:
-    """Of a search's metric, or a clustering's."""
-    return metric not in _ERRORS
+def higher_is_better(search: Search) -> bool:
+    """A clustering, or a search by the first release, records only its metric's name."""
+    if direction := search.run.data.tags.get("automl.direction"):
+        return bool(direction == "maximize")
+    return search.metric not in _ERRORS
 
 
 def ran_out_of_time(trial: Trial | LeaderboardRow) -> bool:
@@ -23,9 +25,9 @@ def ran_out_of_time(trial: Trial | LeaderboardRow) -> bool:
     return trial.error == Failure.late().cause
 
 
-def ranked(rows: Iterable[LeaderboardRow], metric: str) -> list[LeaderboardRow]:
+def ranked(rows: Iterable[LeaderboardRow], is_higher_better: bool) -> list[LeaderboardRow]:
     """The best first. A pruned trial was scored on one fold only, so it follows the complete."""
-    sign, states = -1 if higher_is_better(metric) else 1, list(State)
+    sign, states = -1 if is_higher_better else 1, list(State)
 
     def place(each: LeaderboardRow) -> tuple[int, float, int]:
         error = math.inf if math.isnan(each.selection) else sign * each.selection
@@ -35,10 +37,13 @@ def ranked(rows: Iterable[LeaderboardRow], metric: str) -> list[LeaderboardRow]:
 
 
 def leaderboard_of(study: StudyResult) -> pd.DataFrame:
-    metric = study.objective.metric.name
+    metric = study.objective.metric
     rows = (_row(study.objective, trial, study.winner) for trial in study.trials)
-    frame = pd.DataFrame([vars(each) for each in ranked(rows, metric)])
-    names = {"number": "trial", **{key: f"{key}_{metric}" for key in ("selection", "training")}}
+    frame = pd.DataFrame([vars(each) for each in ranked(rows, metric.higher_is_better)])
+    names = {
+        "number": "trial",
+        **{key: f"{key}_{metric.name}" for key in ("selection", "training")},
+    }
     return frame.rename(columns=names).set_axis(pd.RangeIndex(1, len(frame) + 1, name="rank"))
 
 

@@ -21,6 +21,7 @@ from automl.report.search.fit import ClassFit, ValueFit, describe_classes, descr
 from automl.report.search.progress import describe_history
 from automl.report.search.recomputation import recomputation
 from automl.report.search.result import SearchResult
+from automl.report.search.thresholds import describe_thresholds
 from automl.report.svg import Scale
 from automl.tuning.finished import FinishedSearch
 from automl.tuning.nested import NestedResult, OuterFoldResult
@@ -62,6 +63,7 @@ def search_report(search: FinishedSearch, result: SearchResult, repeat: Repeat) 
         scores=mean_scores([fold.labelled for fold in performance.fold_results]),
         labels=list(labels.values()),
         fit=_fit(search, labels),
+        thresholds=describe_thresholds(search),
         families=describe_families(search),
         columns=describe_columns(search, labels),
         history=describe_history(search, result.seconds.total),

@@ -26,7 +26,8 @@ from automl.report.result import (
 from automl.report.search.families import FamilyScore, family_scores
 from automl.report.search.leaderboard import leaderboard_of, ran_out_of_time
 from automl.runtime.model import Model
-from automl.text import number
+from automl.text import count_of, number
+from automl.tuning.decision_outcome import CostEstimate, FloorCheck
 from automl.tuning.finished import FinishedSearch, Winner
 
 
@@ -63,6 +64,12 @@ class SearchResult(Result):
     positive, threshold, threshold_basis, recall, precision
         For two classes: the positive one, the probability from which it is predicted, what that
         was tuned for, and how it did on the outer folds. Otherwise None.
+    cost : CostEstimate or None
+        With `cost`: the cost per row as `value`, `low` and `high`, and in `always` the cost of
+        predicting each class for every row.
+    floor : FloorCheck or None
+        With `min_precision` or `min_recall`: that `metric`'s `value`, `low` and `high` on the outer
+        folds, and on how many of the `folds` its `minimum` `held`.
     families : list of FamilyScore
         Each family's score on the outer folds, the best first. `families_basis` says how they
         were fitted, and `untried` names those that had no trial.
@@ -104,6 +111,8 @@ class SearchResult(Result):
     threshold_basis: str | None
     recall: float | None
     precision: float | None
+    cost: CostEstimate | None
+    floor: FloorCheck | None
     validation: str
     group: str | None
     estimate: Estimate
@@ -145,6 +154,22 @@ class SearchResult(Result):
         recall, precision = number(self.recall), number(self.precision)
         return f"recall {recall} and precision {precision} on the outer folds"
 
+    @property
+    def rule_outcome(self) -> str | None:
+        """`cost` or `floor` in words."""
+        if (found := self.cost or self.floor) is None:
+            return None
+        interval = f"95% interval {number(found.low)} to {number(found.high)}"
+        figure = f"{number(found.value)} ({interval})"
+        if isinstance(found, FloorCheck):
+            folds = count_of(found.folds, "outer fold")
+            return f"{found.metric} {figure}; {found.minimum:g} held on {found.held} of {folds}"
+        if self.threshold is None:
+            label, least = min(found.always.items(), key=lambda item: item[1])
+            return f"cost {figure} a row, against {number(least)} for always predicting {label!r}"
+        nobody, everybody = map(number, found.always.values())
+        return f"cost {figure} a row, against {nobody} flagging nobody and {everybody} everybody"
+
     def _sections(self) -> Iterable[Callable[[Any], Iterator[str]]]:
         return _score_lines, warning_lines, _slice_lines, _family_lines, _gate_lines, next_steps
 
@@ -172,9 +197,13 @@ def make_result(
         metric=plan.metric.name,
         positive=table.target.classes[1] if binary else None,
         threshold=threshold if binary else None,
-        threshold_basis=threshold_basis(threshold, plan.metric) if binary else None,
+        threshold_basis=threshold_basis(threshold, plan.metric, plan.data.task.rule)
+        if binary
+        else None,
         recall=recall,
         precision=precision,
+        cost=performance.cost,
+        floor=performance.floor,
         validation=plan.splits.label,
         group=next((str(each.name) for each in table.readings if each.role == "group"), None),
         rows=len(plan.data),
@@ -206,12 +235,14 @@ def _score_lines(result: SearchResult) -> Iterator[str]:
         yield f"           Rows that share a value of {result.group!r} were never split apart."
     guess = result.baseline_guess
     yield f"Baseline   {result.metric} {number(result.baseline)}, by always guessing {guess}"
-    if skill := METRICS[result.metric].skill:
+    if result.metric in METRICS and (skill := METRICS[result.metric].skill):
         yield f"           A constant answer can score 1, so the two are compared by {skill.name}."
     if result.worse_than_baseline:
         yield "           The winner is worse than this baseline, beyond the uncertainty."
     elif not result.beats_baseline:
         yield "           The winner is no better than this baseline, within the uncertainty."
+    if result.rule_outcome:
+        yield f"Decisions  {result.rule_outcome}"
 
     mix = ", ".join(f"{name} {share:.0%}" for name, share in result.winner.shares.items())
     count = len(result.winner.members)

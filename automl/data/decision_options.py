@@ -1,0 +1,180 @@
+"""Reads the options that set a decision rule, and matches a cost matrix to the target's classes."""
+
+import json
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import fields, replace
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from automl.data.options import ReadOptions
+from automl.data.target import spelling_key
+from automl.messages import message, parameter
+from automl.runtime.cells import shorten, text_of
+from automl.runtime.classification import Classification
+from automl.runtime.decision_rule import CostMatrix, DecisionRule
+from automl.runtime.errors import AutoMLError
+from automl.runtime.names import listing
+from automl.runtime.task import Target
+
+RULE_OPTIONS = tuple(each.name for each in fields(DecisionRule))
+
+_OUTCOMES = (("tn", "fp"), ("fn", "tp"))  # laid out as a cost matrix is
+_NAMES = ("fn", "fp", "tp", "tn")
+
+
+def cost_text(cost: object) -> str:
+    """Costs in any form that a search takes, as they are typed on the command line.
+
+    That is `fn=20,fp=1`, or else a matrix in JSON.
+    """
+    given = _decoded(cost) if isinstance(cost, str) else cost
+    if isinstance(given, pd.DataFrame):
+        given = given.to_dict("index") if given.index.is_unique else given
+    elif isinstance(given, np.ndarray):
+        given = given.tolist()
+
+    if isinstance(given, Mapping) and all(isinstance(row, Mapping) for row in given.values()):
+        rows = {
+            text_of(truth): {text_of(label): _amount(each) for label, each in row.items()}
+            for truth, row in given.items()
+        }
+        return json.dumps(rows, ensure_ascii=False)
+    if isinstance(given, Mapping):
+        named = {str(key).strip().lower(): each for key, each in given.items()}
+        if {"fn", "fp"} <= named.keys() <= set(_NAMES):
+            return ",".join(f"{key}={_amount(named[key])}" for key in _NAMES if key in named)
+    elif isinstance(given, list | tuple) and all(isinstance(row, list | tuple) for row in given):
+        return json.dumps([[_amount(each) for each in row] for row in given])
+    raise AutoMLError(
+        parameter("cost")
+        + f" is {shorten(repr(cost))}. Give the costs of a false negative and a false positive, "
+        + message("as in {cost}, or a matrix with a row for each true class.", cost="fn=20,fp=1")
+    )
+
+
+def is_matrix(cost: str) -> bool:
+    return cost.lstrip().startswith(("{", "["))
+
+
+def check_rule_options(options: ReadOptions) -> None:
+    """What can be checked before the table is read."""
+    given = _given(options)
+    if len(given) > 1:
+        first, second = map(parameter, list(given)[:2])
+        raise AutoMLError("Give " + first + " or " + second + ", not both: each sets the decision.")
+    for name, value in given.items():
+        is_share = isinstance(value, Real) and 0 < float(value) < 1
+        if name != "cost" and not is_share:
+            raise AutoMLError(
+                parameter(name) + f" is {value!r}. Give a number between 0 and 1, such as 0.8."
+            )
+
+
+def with_decision_rule(target: Target, options: ReadOptions) -> Target:
+    """The target, with the rule that the options give it."""
+    if not (given := _given(options)):
+        return target
+    [(name, value)], task = given.items(), target.task
+    if not isinstance(task, Classification):
+        raise AutoMLError(
+            parameter(name) + f" is for classes, and the target {target.name!r} is a quantity."
+        )
+    if not task.is_binary and not (name == "cost" and is_matrix(value)):
+        raise AutoMLError(
+            parameter(name, value)
+            + f" is for two classes, and the target {target.name!r} has {task.n_classes}: "
+            + message("give {cost} a matrix instead.")
+        )
+    value = cost_matrix(value, task.classes) if name == "cost" else float(value)
+    return replace(target, task=replace(task, rule=DecisionRule(**{name: value})))
+
+
+def cost_matrix(cost: str, classes: Sequence[Any]) -> CostMatrix:
+    """From `cost_text`, in the order of `classes`. A right answer is free unless it is priced."""
+    given = _decoded(cost)
+    if not is_matrix(cost):
+        matrix = np.array([[float(given.get(key, 0)) for key in row] for row in _OUTCOMES])
+    elif isinstance(given, list):
+        matrix = _from_lists(given, classes)
+    else:
+        matrix = np.array([[_entry(given, truth, each) for each in classes] for truth in classes])
+
+    regrets = matrix - matrix.diagonal()[:, None]
+    # A class whose mistakes are all free would never be predicted.
+    for label, row in zip(classes, regrets, strict=True):
+        if row.min() < 0 or not row.any():
+            raise AutoMLError(
+                parameter("cost") + f" must make a mistake on a row of class {label!r} cost more "
+                "than the right answer. Write a gain as a negative cost."
+            )
+    return tuple(map(tuple, matrix.astype(float).tolist()))
+
+
+def describe_rule(rule: DecisionRule, classes: Sequence[Any]) -> str:
+    """The option that gives this rule."""
+    if rule.cost is not None and len(classes) == 2:
+        (tn, fp), (fn, tp) = rule.cost
+        amounts = {"fn": fn, "fp": fp} | {k: v for k, v in {"tp": tp, "tn": tn}.items() if v}
+        return parameter("cost", cost_text(amounts))
+    if rule.cost is not None:
+        return "a cost matrix"
+    given = (parameter(name, value) for name, value in vars(rule).items() if value is not None)
+    return next(given, "no decision rule")
+
+
+def _given(options: ReadOptions) -> dict[str, Any]:
+    return {name: value for name in RULE_OPTIONS if (value := getattr(options, name)) is not None}
+
+
+def _decoded(text: str) -> Any:
+    """Text that is neither form gives None."""
+    try:
+        if is_matrix(text):
+            return json.loads(text)
+        pairs = [part.split("=") for part in text.split(",")]
+        named = {key.strip().lower(): value for key, value in pairs}
+    except ValueError:
+        return None
+    return named if len(named) == len(pairs) else None
+
+
+def _amount(given: Any) -> float:
+    try:
+        amount = float(given)
+    except (TypeError, ValueError):
+        amount = math.nan
+    if not math.isfinite(amount):
+        raise AutoMLError(parameter("cost") + f" holds {shorten(repr(given))}. Give a number.")
+    return int(amount) if amount.is_integer() else amount
+
+
+def _from_lists(rows: list[list[float]], classes: Sequence[Any]) -> Any:
+    """Lists follow the sorted labels, as scikit-learn's `confusion_matrix` does."""
+    ordered = sorted(classes, key=None if all(isinstance(c, Real) for c in classes) else str)
+    if {len(rows), *map(len, rows)} != {len(classes)}:
+        raise AutoMLError(
+            parameter("cost") + f" needs {len(classes)} rows of {len(classes)} numbers, for the "
+            f"classes {listing(ordered)} in that order."
+        )
+    positions = [ordered.index(label) for label in classes]
+    return np.array(rows)[np.ix_(positions, positions)]
+
+
+def _entry(rows: dict[str, dict[str, float]], truth: object, predicted: object) -> float:
+    amount = _under(_under(rows, truth) or {}, predicted)
+    if amount is None and truth != predicted:
+        raise AutoMLError(
+            parameter("cost") + f" does not say what it costs to predict {predicted!r} for a row "
+            f"of class {truth!r}. Give a cost for each mistake."
+        )
+    return amount or 0
+
+
+def _under(entries: dict[str, Any], label: object) -> Any:
+    """The entry for a class, whose label may be spelled as the table's cells may."""
+    alike = [each for key, each in entries.items() if spelling_key(key) == spelling_key(label)]
+    return entries.get(text_of(label), alike[0] if len(alike) == 1 else None)

@@ -1,0 +1,33 @@
+"""What the user has said about how probabilities become decisions."""
+
+from dataclasses import dataclass
+from numbers import Real
+from typing import TypeAlias
+
+from .errors import AutoMLError
+
+CostMatrix: TypeAlias = tuple[tuple[float, ...], ...]  # by true class, then by predicted class
+
+
+@dataclass(frozen=True)
+class DecisionRule:
+    """At most one field is set. With none, the search's metric chooses the threshold."""
+
+    cost: CostMatrix | None = None
+    min_precision: float | None = None
+    min_recall: float | None = None
+    threshold: float | None = None
+
+
+def checked_threshold(threshold: object, n_classes: int) -> float:
+    """A threshold that is given to a trained model of so many classes."""
+    if n_classes != 2:
+        found = f"has {n_classes}" if n_classes else "predicts none"
+        raise AutoMLError(f"A threshold is for two classes, and this model {found}. Leave it out.")
+    if isinstance(threshold, bool) or not (
+        isinstance(threshold, Real) and 0 <= float(threshold) <= 1
+    ):
+        raise AutoMLError(
+            f"The threshold is {threshold!r:.40}. Give a probability from 0 to 1, such as 0.2."
+        )
+    return float(threshold)

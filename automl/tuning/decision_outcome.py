@@ -1,0 +1,62 @@
+"""How the user's decision rule did on the outer folds."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from automl.model_selection.intervals import ROUNDING, OuterPredictions, estimate
+from automl.model_selection.metrics import metrics_for
+from automl.text import number
+
+
+@dataclass(frozen=True)
+class CostEstimate:
+    """The cost per row, with its 95% interval."""
+
+    value: float
+    low: float
+    high: float
+    always: dict[str, float]  # by class: the cost of predicting it for every row
+
+
+@dataclass(frozen=True)
+class FloorCheck:
+    """The precision or recall that was asked for, and the mean that the folds had."""
+
+    metric: str
+    minimum: float
+    value: float
+    low: float
+    high: float
+    held: int  # on so many of the `folds` where it is defined
+    folds: int
+
+    def warnings(self) -> Iterator[str]:
+        if not self.held or self.high < self.minimum:
+            yield (
+                f"The {self.metric} on the outer folds is {number(self.value)}, short of the "
+                f"{self.minimum:g} that was asked for. Do not count on that floor."
+            )
+
+
+def estimate_cost(outer: OuterPredictions, seed: int) -> CostEstimate | None:
+    task = outer.folds[0].task
+    if task.rule.cost is None:
+        return None
+    found, matrix = estimate(metrics_for(task)["cost"], outer, seed), np.array(task.rule.cost)
+    counted = [outer.folds[found.latest]] if found.drifts else outer.folds
+    always = np.mean([np.average(matrix[f.y], axis=0, weights=f.weights) for f in counted], axis=0)
+    by_class = dict(zip(map(str, task.classes), always.tolist(), strict=True))
+    return CostEstimate(found.value, found.low, found.high, by_class)
+
+
+def check_floor(outer: OuterPredictions, seed: int) -> FloorCheck | None:
+    task = outer.folds[0].task
+    if (minimum := task.rule.min_precision or task.rule.min_recall) is None:
+        return None
+    name, key = ("recall", "sensitivity") if task.rule.min_recall else ("precision", "precision")
+    found = estimate(metrics_for(task)[key], outer, seed)
+    scores = [score for score in found.folds if not np.isnan(score)]
+    held = sum(score >= minimum - ROUNDING for score in scores)
+    return FloorCheck(name, minimum, found.value, found.low, found.high, held, len(scores))
