@@ -3,6 +3,7 @@ import os
 import signal
 import subprocess
 import sys
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
@@ -23,6 +24,7 @@ from automl.tuning.finished import FinishedSearch
 from automl.tuning.nested import run_nested
 from automl.tuning.planning import make_plan
 from automl.tuning.settings import Settings
+from automl.workflows import search as workflow
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
 settings.load_profile("seeded")
@@ -115,6 +117,16 @@ def finished(planned, run):
         return FinishedSearch.of(table, plan, run(plan))
 
     return search
+
+
+@pytest.fixture(scope="module")
+def fits_in_this_process():
+    """Saves a module's searches the start of their workers."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(
+            workflow, "start_executor", lambda plan, _: nullcontext(InlineExecutor(plan.data))
+        )
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -29,6 +29,8 @@ OPTIONS = {
     "group": [None, "shop"],
     "time": [None, "day"],
     "weight": [None, "size"],
+    "test": [None, "test.csv"],
+    "slices": [(), "c"],
     "drop": [(), "d"],
     "categorical": [(), "c"],
     "positive": [None, "stay"],
@@ -111,7 +113,9 @@ def search(store, tmp_path, monkeypatch):
         options = {name: values[0] for name, values in OPTIONS.items()} | chosen
         target = options["target"]
         named = {name: cells for name, cells in roles.items() if name in chosen.values()}
-        frame.assign(**named, **{target: targets[target]}).to_csv(f"{target}.csv", index=False)
+        table = frame.assign(**named, **{target: targets[target]})
+        table.to_csv(f"{target}.csv", index=False)
+        table.assign(b=-table["b"], shop=rows + 100).to_csv("test.csv", index=False)
         options["name"] = options["name"] and f"{options['name']}-{target}"
         trials = None if options["budget"] else 2
         return automl.search(f"{target}.csv", trials=trials, tracking_uri=store, **options)

@@ -2,7 +2,6 @@
 
 import json
 import re
-from contextlib import nullcontext
 
 import numpy as np
 import pandas as pd
@@ -14,9 +13,8 @@ from sklearn import metrics
 
 import automl
 from automl.cli.main import main
-from automl.execution.fit_cache import InlineExecutor
-from automl.workflows import search as workflow
 
+pytestmark = pytest.mark.usefixtures("fits_in_this_process")
 RATES = {
     "selection_rate": fair.selection_rate,
     "recall": fair.true_positive_rate,
@@ -32,15 +30,6 @@ def applicants(rows, seed):
     age = np.where(rng.random(rows) < 0.12, np.nan, rng.integers(18, 80, rows))
     frame = pd.DataFrame({"debt": debt, "sex": sex, "town": town, "age": age})
     return frame.assign(w=rng.uniform(0.5, 2, rows), y=(debt + rng.normal(size=rows) > 1) * 1)
-
-
-@pytest.fixture(scope="module", autouse=True)
-def fits_in_this_process():
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(
-            workflow, "start_executor", lambda plan, _: nullcontext(InlineExecutor(plan.data))
-        )
-        yield
 
 
 @pytest.fixture(scope="module")

@@ -34,6 +34,9 @@ from automl.messages import for_command
 @click.option("--group", metavar="COL", help="Rows that share this value are never split apart.")
 @click.option("--time", "time_column", metavar="COL", help="Models are only tested on later rows.")
 @click.option("--weight", metavar="COL", help="Each row's weight in fits and scores.")
+@click.option(
+    "--test", metavar="FILE", help="Rows to score once, which take no part in any choice."
+)
 @shared.slice_option
 @shared.drop_option
 @shared.categorical_option

@@ -82,7 +82,7 @@ def load_table(data: Data, options: ReadOptions, metric_task: str | None = None)
     """
     if options.target is None and isinstance(data, str):
         options = replace(options, target=preset_target(data))
-    raw = _open(data, [] if options.target is None else [options.target], options.text)
+    raw = open_table(data, [] if options.target is None else [options.target], options.text)
     shape, special = parse_shape(options.shape), find_special_columns(raw, options)
     notation = Notation.of(raw, options.markers)
     rows = select_rows(raw, special, notation, options, metric_task)
@@ -145,7 +145,7 @@ def load_table(data: Data, options: ReadOptions, metric_task: str | None = None)
 @explaining_memory("read the table")
 def load_features(data: Data, options: ReadOptions) -> FeatureTable:
     """Read every row for clustering, which has no use for free text or an example's target."""
-    raw = _open(data, [*options.drop, *options.categorical], options.text)
+    raw = open_table(data, [*options.drop, *options.categorical], options.text)
     require_rows(len(raw))
     given: list[Reading | None] = [None] * len(raw.names)
     if isinstance(data, str) and (target := preset_target(data)):
@@ -174,7 +174,7 @@ def load_features(data: Data, options: ReadOptions) -> FeatureTable:
     )
 
 
-def _open(data: Data, wanted: Sequence[Hashable], text: TextOptions) -> RawTable:
+def open_table(data: Data, wanted: Sequence[Hashable], text: TextOptions) -> RawTable:
     if isinstance(data, pd.DataFrame):
         check_text_options(text, "a DataFrame")
         return RawTable.from_frame(data)

@@ -118,7 +118,7 @@ def encode_target(
     counts, notes = np.bincount(codes), []
     if values.dtype != object and options.task != "classification":
         if not options.trusts_target:
-            _refuse_sentinel(name, found, counts)
+            refuse_sentinel(name, found, counts)
         guess = guess_task(name, found, counts, options.task or metric_task)
         notes += [guess.doubt] if guess.doubt else []
         if not guess.are_classes:
@@ -218,7 +218,7 @@ def _stray_error(name: Hashable, text: str) -> AutoMLError:
     )
 
 
-def _refuse_sentinel(name: Hashable, values: Array, counts: Array) -> None:
+def refuse_sentinel(name: Hashable, values: Array, counts: Array) -> None:
     """Stop at a repeated extreme that lies far from all else, and looks like a code for unknown.
 
     Any other, such as 100,000 among claims, is a real limit.

@@ -13,7 +13,14 @@ from automl.messages import for_command, message, option
 from automl.model_selection.slices import SliceScores
 from automl.monitoring.drift import ColumnDrift, find_drift
 from automl.monitoring.fingerprints import fingerprints_of
-from automl.monitoring.scoring import Score, Scoring, read_group_codes, score_labelled, take_rows
+from automl.monitoring.scoring import (
+    FEW_DUPLICATES,
+    Score,
+    Scoring,
+    read_group_codes,
+    score_labelled,
+    take_rows,
+)
 from automl.monitoring.slice_summary import slice_lines
 from automl.runtime.cells import shorten
 from automl.runtime.errors import AutoMLError
@@ -24,7 +31,6 @@ from automl.serving.loading import LoadedModel
 from automl.text import count_of, number, paragraphs
 
 SHOWN_ALARMS, SHOWN_OTHERS = 20, 5
-FEW_DUPLICATES = 0.05  # of the rows; leaving out so many cannot cause an alarm
 
 
 @dataclass(frozen=True, repr=False)

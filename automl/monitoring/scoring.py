@@ -30,6 +30,8 @@ from automl.text import count_of
 FEWEST_ROWS, FEWEST_GROUPS, FEWEST_OF_A_CLASS = 20, 5, 5
 UNKNOWN = -1  # the code of a label that is none of the model's classes
 MATERIAL_UNKNOWN = 0.02
+FEW_DUPLICATES = 0.05  # of the rows; leaving out so many cannot cause an alarm
+ABOVE_CHANCE = 1.5  # times the share of rows that equal a training row by chance
 
 
 @dataclass(frozen=True)
@@ -53,14 +55,14 @@ def score_against(
     """`inflation` multiplies the variance, for rows that are alike in ways that `groups` miss."""
     found = interval_of(metric, [labelled], [groups], 0, inflation)
     low, high = found.low, found.high
-    conclusive = not np.isnan(found.value) and _is_enough(labelled, groups)
+    conclusive = not np.isnan(found.value) and is_enough(labelled, groups)
     is_worse = high < reference.low if metric.higher_is_better else low > reference.high
     return Score(
         metric.name, found.value, low, high, len(groups), conclusive, bool(conclusive and is_worse)
     )
 
 
-def _is_enough(labelled: LabelledPredictions, groups: Array) -> bool:
+def is_enough(labelled: LabelledPredictions, groups: Array) -> bool:
     """Whether there are enough rows, groups and rows of each of two classes to bootstrap."""
     if len(groups) < FEWEST_ROWS or len(np.unique(groups)) < FEWEST_GROUPS:
         return False
@@ -97,7 +99,7 @@ def score_labelled(
         scoring.notes.append(f"Left out {count_of(unknown, 'row')} with a label unknown to it.")
 
     rows = np.flatnonzero(is_labelled & ~is_unknown)
-    weights = _read_weights(model, reference, raw, rows, scoring.notes)
+    weights = read_row_weights(model, reference, raw, rows, scoring.notes)
     rows = rows[weights[rows] > 0]
     rows = rows[some_rows(len(rows), len(raw.names))]
     features = model.read(take_rows(raw, rows).to_frame())
@@ -161,7 +163,7 @@ def _are_new_classes(model: LoadedModel, unknown: int, labelled: int) -> bool:
     return bool(after.value >= MATERIAL_UNKNOWN and before.p_value(after) < FALSE_ALARMS)
 
 
-def _read_weights(
+def read_row_weights(
     model: LoadedModel, reference: ReferenceScore, raw: RawTable, rows: Array, notes: list[str]
 ) -> Array:
     weights = np.ones(len(raw))
@@ -179,7 +181,7 @@ def _trained_on(fingerprints: RowFingerprints, features: Features, notes: list[s
     if not is_seen.any():
         return is_seen
     seen = count_of(is_seen.sum(), "row")
-    if is_seen.mean() > 1.5 * fingerprints.duplicate_share:
+    if is_seen.mean() > ABOVE_CHANCE * fingerprints.duplicate_share:
         notes.append(f"Left out {seen} that the model was trained on.")
         return is_seen
     notes.append(

@@ -13,6 +13,7 @@ from automl.data.table import Table
 from automl.data.writing import csv_text
 from automl.explain.permutation_importance import blend_importances
 from automl.model_selection.metrics import mean_scores
+from automl.monitoring.held_out import HeldOutScore
 from automl.recording.common import (
     Description,
     close_study,
@@ -119,6 +120,14 @@ def log_results(log: SearchLog, search: FinishedSearch) -> None:
         },
         files=_outer_files(search) | input_files(search.table, plan.families),
     )
+
+
+def log_held_out(log: SearchLog, test: HeldOutScore | None) -> None:
+    if test:
+        metrics = {f"test_{name}": score for name, score in test.scores.items()}
+        metrics |= {f"test_{test.metric}_low": test.low, f"test_{test.metric}_high": test.high}
+        metrics |= {"test_rows": test.rows, "test_rows_in_training": test.in_training}
+        log.log_results(metrics=metrics, fold_metrics={}, tags={}, files={})
 
 
 def log_report(

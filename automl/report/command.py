@@ -56,9 +56,14 @@ def chosen_options(table: Table, plan: SearchPlan, settings: Settings) -> Option
         "outer-folds": settings.outer_folds and int(settings.outer_folds),
         "inner-folds": settings.inner_folds and int(settings.inner_folds),
         "repeats": settings.repeats and int(settings.repeats),
+        "test": None if settings.test is None else _path_of(settings.test, "TEST"),
         "seed": int(settings.seed),
     }
     return {key: value for key, value in options.items() if value not in (None, [])}
+
+
+def _path_of(data: object, placeholder: str) -> str:
+    return os.fspath(data) if isinstance(data, str | os.PathLike) else placeholder
 
 
 def as_arguments(options: Options) -> list[str]:

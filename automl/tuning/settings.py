@@ -36,6 +36,7 @@ class Settings:
     outer_folds: int | None = None
     inner_folds: int | None = None
     repeats: int | None = None
+    test: Any = field(default=None, repr=False, compare=False)  # a DataFrame or a path
     seed: int = 0
     jobs: int | None = None
     cluster: str | None = field(default=None, repr=False)  # either may hold a password

@@ -8,9 +8,17 @@ from time import monotonic
 from typing import Any
 
 from automl.data.table import Data, load_table
+from automl.monitoring.held_out import read_held_out, score_held_out, with_time_to_score
 from automl.promotion.registering import register_winner
 from automl.recording.resuming import open_checkpoint
-from automl.recording.search import TrialRecorder, identity_of, log_report, log_results, open_log
+from automl.recording.search import (
+    TrialRecorder,
+    identity_of,
+    log_held_out,
+    log_report,
+    log_results,
+    open_log,
+)
 from automl.report.command import repeat_of
 from automl.report.search.result import SearchResult, Seconds, make_result
 from automl.tracking.names import check_is_valid, usable_name
@@ -43,6 +51,7 @@ def search(
     group: Hashable | None = None,
     time: Hashable | None = None,
     weight: Hashable | None = None,
+    test: Data | None = None,
     slices: Hashable | Iterable[Hashable] = (),
     drop: Hashable | Iterable[Hashable] = (),
     categorical: Hashable | Iterable[Hashable] = (),
@@ -104,6 +113,9 @@ def search(
         Models are tested only on rows that are later in this column than their training rows.
     weight : column name, optional
         Each row's weight in fits and scores.
+    test : DataFrame, str or path, optional
+        Rows that take no part in any choice, and on which the registered model is scored once.
+        Those that are also in `data` are left out.
     slices : column name or list of them, default=()
         Also score each level, or band of values, of these columns. They may be dropped ones.
     drop : column name or list of them, default=()
@@ -168,6 +180,7 @@ def run_search(data: Data, settings: Settings, progress: Progress, started: floa
     name = settings.name or usable_name(table.name or str(table.target.name))
     check_is_valid(name)
     plan = make_plan(table, settings)
+    test = None if settings.test is None else read_held_out(table, plan, settings)
     if would_create(settings.tracking_uri):
         with_time_left(plan, Checkpoint(started=started))  # may refuse, before any writing
 
@@ -179,6 +192,7 @@ def run_search(data: Data, settings: Settings, progress: Progress, started: floa
             open_checkpoint(store, name, identity, started, progress.noted)
         )
         plan = with_time_left(plan, checkpoint, bool(champion_of(store, name)))
+        plan = with_time_to_score(plan, table, test)
         log = stack.enter_context(open_log(store, name, table, plan, settings, checkpoint.token))
         progress.planned(table, plan)
 
@@ -186,10 +200,13 @@ def run_search(data: Data, settings: Settings, progress: Progress, started: floa
         nested = run_nested(plan, executor, recorder, checkpoint)
         finished = FinishedSearch.of(table, plan, nested)
         log_results(log, finished)
+        tested = test and score_held_out(test, finished)
+        log_held_out(log, tested)
         registration = register_winner(store, name, log.run_id, finished)
 
         seconds = Seconds.since(checkpoint.started, recorder.tracking_seconds(finished))
         result = make_result(finished, registration, log.run_id, store.shown_uri, seconds)
+        result = replace(result, test=tested)
         log_report(log, finished, result, repeat_of(data, name, table, plan, settings))
     return replace(result, seconds=Seconds.since(checkpoint.started, seconds.tracking))
 

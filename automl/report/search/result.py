@@ -12,6 +12,7 @@ from automl.model_selection.decisions import recall_and_precision, threshold_bas
 from automl.model_selection.intervals import Estimate
 from automl.model_selection.metrics import METRICS
 from automl.model_selection.slices import SliceScores
+from automl.monitoring.held_out import HeldOutScore, held_out_lines
 from automl.monitoring.slice_summary import slice_lines
 from automl.promotion.version_tags import Registration
 from automl.report.page import render
@@ -73,6 +74,9 @@ class SearchResult(Result):
     families : list of FamilyScore
         Each family's score on the outer folds, the best first. `families_basis` says how they
         were fitted, and `untried` names those that had no trial.
+    test : HeldOutScore or None
+        The registered model's score on the test rows: its `value`, `low` and `high`, its `scores`
+        by every metric, the `rows` that were scored, and how many were left out as `in_training`.
     slices : dict of str to SliceScores, or None
         For each slice column, its `levels` with their scores on the outer folds. For two classes,
         each level has its `rates` too, and `gaps` has the largest difference in each.
@@ -126,6 +130,7 @@ class SearchResult(Result):
     untried: list[str]
     out_of_time: int
     seconds: Seconds
+    test: HeldOutScore | None = field(default=None, metadata=IF_ASKED)
     slices: dict[str, SliceScores] | None = field(default=None, metadata=IF_ASKED)
     leaderboard: pd.DataFrame = field(compare=False)
     predictions: pd.DataFrame = field(compare=False)
@@ -171,7 +176,15 @@ class SearchResult(Result):
         return f"cost {figure} a row, against {nobody} flagging nobody and {everybody} everybody"
 
     def _sections(self) -> Iterable[Callable[[Any], Iterator[str]]]:
-        return _score_lines, warning_lines, _slice_lines, _family_lines, _gate_lines, next_steps
+        return (
+            _score_lines,
+            warning_lines,
+            _test_lines,
+            _slice_lines,
+            _family_lines,
+            _gate_lines,
+            next_steps,
+        )
 
     def _repr_html_(self) -> str:
         return render("notebook.html", result=self)
@@ -254,6 +267,10 @@ def _score_lines(result: SearchResult) -> Iterator[str]:
             yield f"           threshold {result.threshold_basis}"
         yield f"           {result.detection}"
     yield from trial_lines(result.outcomes, result.seconds.total)
+
+
+def _test_lines(result: SearchResult) -> Iterator[str]:
+    return held_out_lines(result.test)
 
 
 def _slice_lines(result: SearchResult) -> Iterator[str]:
