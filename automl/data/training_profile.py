@@ -126,8 +126,9 @@ def some_rows(rows: int, columns: int) -> Array:
 
 
 def comparable(features: Features) -> Array:
-    """The values, with each text replaced by its length."""
+    """The values, with each text replaced by its length, and one code for all unseen levels."""
     values = features.values.copy()
+    values[(values < UNSEEN) & (features.kinds == Kind.CATEGORY)] = UNSEEN
     lengths = np.array([*map(len, features.texts), np.nan])
     for column in features.columns_of(Kind.TEXT):
         values[:, column] = lengths[np.nan_to_num(values[:, column], nan=-1).astype(int)]

@@ -16,7 +16,7 @@ from automl.data.target import spelling_key
 from automl.data.training_profile import is_shared, pack, rounded, unpack
 from automl.model_selection.predictions import LabelledPredictions
 from automl.runtime.cells import BLANKS, Cells, distinct, normalise, text_of
-from automl.runtime.features import Features, Kind
+from automl.runtime.features import UNSEEN, Features, Kind
 from automl.runtime.task import Array
 from automl.serving.loading import LoadedModel
 
@@ -48,7 +48,9 @@ class Hasher:
         sums = np.empty(count, np.uint64)
         for start in range(0, count, step):
             values = features.values[start : start + step]
-            cells = _bits(values)
+            # The codes of unseen levels depend on the other rows, so they count as one.
+            is_unseen = (values < UNSEEN) & (features.kinds == Kind.CATEGORY)
+            cells = _bits(np.where(is_unseen, UNSEEN, values))
             cells[:, is_text] = texts[np.nan_to_num(values[:, is_text], nan=-1).astype(int)]
             mixed = hash_array((cells ^ factors).ravel()).reshape(cells.shape)
             sums[start : start + step] = mixed.sum(axis=1)

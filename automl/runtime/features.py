@@ -1,15 +1,17 @@
 """A table's feature columns once they are read, before anything is learned from them."""
 
 import math
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import TypeAlias
 
 import numpy as np
 
+from .embedder import LazyVectors
 from .task import Array
 
-UNSEEN = -1.0
+UNSEEN = -1.0  # a level that training lacked; one whose spelling is kept has a code below this
 
 # The sizes of the image or sequence that each row holds, last axis fastest. Empty for a table.
 Shape: TypeAlias = tuple[int, ...]
@@ -22,7 +24,7 @@ class Kind(StrEnum):
 
     NUMBER = "number"  # the number itself, always finite
     BOOLEAN = "boolean"  # 0 or 1
-    CATEGORY = "category"  # the level's position among the column's levels, or UNSEEN
+    CATEGORY = "category"  # the level's position among the column's levels, or at most UNSEEN
     DATE = "date"  # days since 1970-01-01, with the time of day as a fraction
     TEXT = "text"  # a position in `Features.texts`
 
@@ -35,6 +37,10 @@ class Features:
     kinds: Array  # one Kind per column, as an array of strings
     texts: tuple[str, ...] = ()
     shape: Shape = ()
+    # By column, the spellings of a category of many levels. Codes below UNSEEN index from the end.
+    spellings: Mapping[int, Sequence[str]] = field(default_factory=dict)
+    # If embeddings were asked for: one for each of `texts`, and a last one for a missing text.
+    vectors: Array | LazyVectors | None = None
 
     def __len__(self) -> int:
         return len(self.values)

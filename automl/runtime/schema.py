@@ -2,16 +2,18 @@
 
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from .cells import TEXT, Cells, UnreadableCell, cells_of, is_text
-from .columns import Column, ElementColumn, NumberColumn, TagColumn, source_of
+from .cells import TEXT, Cells, UnreadableCell, cells_of, distinct, is_text
+from .columns import CategoryColumn, Column, ElementColumn, NumberColumn, TagColumn, source_of
+from .embedder import Embedder, LazyVectors
+from .encoding.categories import FEW_LEVELS
 from .errors import AutoMLError
-from .features import Features, Kind, Shape
+from .features import UNSEEN, Features, Kind, Shape
 from .lists import Lists
 from .names import listing, locate, nearest
 from .numbers import contains, decimal_marks_shown
@@ -23,6 +25,7 @@ class Schema:
     columns: tuple[Column, ...]
     unused: frozenset[Hashable] = frozenset()  # the training table's other columns
     shape: Shape = ()
+    embedder: Embedder | None = None
 
     @property
     def names(self) -> tuple[Hashable, ...]:
@@ -43,7 +46,7 @@ class Schema:
             _read(column, raw, shown, lists)
             for column, raw in zip(self.columns, cells, strict=True)
         )
-        return self.stack(values, len(frame))
+        return _with_unseen_spellings(self.stack(values, len(frame)), cells)
 
     def stack(self, columns: Iterable[Array], rows: int) -> Features:
         """Put together what each of `self.columns` has read."""
@@ -57,7 +60,13 @@ class Schema:
             else:
                 values[:, position] = read
         kinds = np.array([column.kind.value for column in self.columns])
-        return Features(values, kinds, tuple(texts), self.shape)
+        spellings = {
+            position: column.levels
+            for position, column in enumerate(self.columns)
+            if isinstance(column, CategoryColumn) and len(column.levels) > FEW_LEVELS
+        }
+        vectors = LazyVectors(self.embedder, texts) if self.embedder else None
+        return Features(values, kinds, tuple(texts), self.shape, spellings, vectors)
 
     def _locate(self, frame: pd.DataFrame) -> dict[Hashable, int]:
         names, present = input_names(self.columns), frame.columns.tolist()
@@ -102,6 +111,17 @@ def reading(name: Hashable) -> Iterator[None]:
         yield
     except UnreadableCell as error:
         raise AutoMLError(f"Column {name!r} holds {error}.") from None
+
+
+def _with_unseen_spellings(features: Features, cells: Sequence[Cells]) -> Features:
+    """Give each unseen level a code of its own, in place, and add how it is spelt."""
+    spellings = dict(features.spellings)
+    for column, levels in features.spellings.items():
+        if len(rows := np.flatnonzero(features.values[:, column] == UNSEEN)):
+            texts, positions = distinct(cells[column].take(rows))
+            features.values[rows, column] = UNSEEN - 1 - positions
+            spellings[column] = (*levels, *reversed(texts), "")
+    return replace(features, spellings=spellings)
 
 
 def _read(

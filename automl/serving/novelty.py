@@ -26,7 +26,7 @@ class NoveltyCounter:
         if self._bounds is not None:
             is_number = np.isin(features.kinds, [Kind.NUMBER, Kind.DATE])
             self._far.add(far_mask(features, self._bounds) & is_number)
-        self._unknown.add((features.values == UNSEEN) & (features.kinds == Kind.CATEGORY))
+        self._unknown.add((features.values <= UNSEEN) & (features.kinds == Kind.CATEGORY))
 
     def notes(self) -> Iterator[str]:
         return (str(count) for count in (self._far, self._unknown) if count.rows)

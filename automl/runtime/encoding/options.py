@@ -8,17 +8,21 @@ from ..features import Kind
 from ..task import Array
 from .categories import OneHotEncoder, OrdinalEncoder, TargetEncoder
 from .derived import DateParts, Ratios
+from .embedded import EmbeddingScores
 from .imputation import MissingIndicator
 from .numbers import Scaler
 from .polynomials import Powers, Products, Splines
 from .reduction import Reduction, Whitener
 from .selection import ColumnSelector
+from .spelling import SpellingScores
 from .text import TextScores
 from .transformer import Block, TableSize, Transformer
 
 # In the order in which they run. To add a step, write its class and list it here.
 TRANSFORMERS: list[type[Transformer]] = [
     TextScores,
+    EmbeddingScores,
+    SpellingScores,
     TargetEncoder,
     DateParts,
     Ratios,

@@ -1,16 +1,18 @@
 """The first step: chooses the table's columns, limits far values, and sorts them into blocks."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
-from ..features import Features, Kind
+from ..features import UNSEEN, Features, Kind
 from ..task import Array
 from .bounds import Bounds
 from .categories import level_keys
+from .embedded import Embedding
 from .screening import find_codes, rank_columns
+from .spelling import is_dirty
 from .terms import Term, rounded
 from .transformer import Block, Training
 
@@ -43,8 +45,12 @@ class ColumnSelector:
         kinds = features.kinds[kept]
         is_code = np.isin(kept, find_codes(features, training.targets, kept[kinds == Kind.NUMBER]))
         is_number = (kinds != Kind.CATEGORY) & (kinds != Kind.TEXT)
+        spelt = features.spellings
+        dirty = [j for j in kept if j in spelt and is_dirty(features.values[:, j], spelt[j])]
         self.columns_ = {
             Block.TEXTS: kept[kinds == Kind.TEXT],
+            Block.EMBEDDINGS: kept[(kinds == Kind.TEXT) & (features.vectors is not None)],
+            Block.SPELLINGS: np.array(dirty, dtype=np.intp),
             Block.CATEGORIES: kept[(kinds == Kind.CATEGORY) | is_code],
             Block.DATES: kept[kinds == Kind.DATE],
             Block.QUANTITIES: kept[is_number & ~is_code],
@@ -56,9 +62,12 @@ class ColumnSelector:
         values = self.bounds_.transform(features.values) if block in BOUNDED else features.values
         values = values[:, self.columns_[block]]
         if block is Block.TEXTS:
-            places, inverse = np.unique(values, return_inverse=True)
-            texts = ["" if np.isnan(place) else features.texts[int(place)] for place in places]
-            return np.asarray(np.array(texts, dtype=object)[inverse])
+            return _look_up(values, lambda _, at: "" if at is None else features.texts[at])
+        if block is Block.SPELLINGS:
+            levels = [features.spellings[j] for j in self.columns_[block]]
+            return _look_up(values, lambda j, at: "" if at in (None, UNSEEN) else levels[j][at])
+        if block is Block.EMBEDDINGS and (vectors := features.vectors) is not None:
+            return _look_up(values, lambda _, at: Embedding(vectors[-1 if at is None else at]))
         return level_keys(values) if block is Block.CATEGORIES else values
 
     def cache_key(self, block: Block) -> Hashable:
@@ -83,3 +92,13 @@ class ColumnSelector:
                 beyond = f"{side} {rounded(limit, high - low)}"
                 term = term.with_note(f"{beyond}, {term.factor} counts as {counts}.")
         return term
+
+
+def _look_up(codes: Array, cell: Callable[[int, Any], object]) -> Array:
+    """Call `cell` once for each column and distinct code. A missing code is None."""
+    cells = np.empty(codes.shape, dtype=object)
+    for j, column in enumerate(codes.T):
+        distinct, inverse = np.unique(column, return_inverse=True)
+        found = [cell(j, None if np.isnan(code) else int(code)) for code in distinct]
+        cells[:, j] = np.array(found, dtype=object)[inverse]
+    return cells

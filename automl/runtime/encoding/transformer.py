@@ -19,9 +19,11 @@ FEWEST_ROWS = 2
 
 
 class Block(StrEnum):
-    """A group of columns that transformers read and add to. The first five start as the table's."""
+    """Columns that transformers read and add to. Those up to NUMBERS start as the table's."""
 
     TEXTS = auto()  # strings, empty where missing
+    EMBEDDINGS = auto()  # of the texts, if the user asked for them
+    SPELLINGS = auto()  # the levels of dirty categories as strings, empty where missing
     CATEGORIES = auto()  # a 64-bit key for each level, of integer codes too
     DATES = auto()  # days since 1970
     QUANTITIES = auto()  # the numbers that are not integer codes

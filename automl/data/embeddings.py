@@ -1,0 +1,106 @@
+"""Finds the sentence-embedding model that the user names, and embeds a table's texts with it."""
+
+import math
+import time
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from importlib.util import find_spec
+from pathlib import Path
+
+import numpy as np
+
+from automl.data.table import Table
+from automl.messages import message
+from automl.runtime.embedder import LIBRARIES, Embedder
+from automl.runtime.errors import AutoMLError
+from automl.runtime.task import Array
+from automl.text import count_of
+
+EXAMPLE = "Xenova/all-MiniLM-L6-v2"
+TOKENIZER = "tokenizer.json"
+# The first that exists is used. A quantized network makes a saved model a quarter of the size.
+NETWORKS = ("onnx/model_quantized.onnx", "model_quantized.onnx", "onnx/model.onnx", "model.onnx")
+BUDGET_SHARE = 0.5  # the most that embedding may take; the search needs the rest
+TEXTS_AT_ONCE = 256  # after each such batch, the time that all will take is projected
+
+SUGGESTION = message(
+    "Free text is read by its words. To use their meaning too, pass {embeddings}, which downloads "
+    "a model of English.",
+    embeddings=EXAMPLE,
+)
+
+
+def with_embeddings(table: Table, model: str | None, threads: int, budget: float | None) -> Table:
+    """The table with a vector for each text. Without a `model`, it gets a note that suggests one.
+
+    The network is pretrained and each text is embedded alone, so this learns nothing from any fold.
+    """
+    texts = table.features.texts
+    if model is None:
+        return replace(table, notes=(*table.notes, SUGGESTION)) if texts else table
+    if not texts:
+        raise AutoMLError(message("No column is read as free text, so leave out {embeddings}."))
+    embedder = load_embedder(model)
+    vectors = _embed(embedder, [*texts, ""], threads, BUDGET_SHARE * (budget or math.inf))
+    return replace(
+        table,
+        features=replace(table.features, vectors=vectors),
+        schema=replace(table.schema, embedder=embedder),
+    )
+
+
+def load_embedder(model: str) -> Embedder:
+    """From a folder, or else by its name on the Hugging Face Hub."""
+    if not all(map(find_spec, (*LIBRARIES, "huggingface_hub"))):
+        raise AutoMLError(
+            message("{embeddings} needs ONNX Runtime. In automl's folder, run: ")
+            + "pip install '.[embeddings]'"
+        )
+    tokenizer = _find(model, TOKENIZER)
+    network = tokenizer and next(filter(None, (_find(model, name) for name in NETWORKS)), None)
+    if not (tokenizer and network):
+        raise AutoMLError(
+            f"Found no {'ONNX network' if tokenizer else TOKENIZER} for the embedding model "
+            f"{model!r}. Name a folder, or a model that the Hugging Face Hub can be reached for, "
+            f"with {TOKENIZER} and model.onnx or onnx/model.onnx, such as {EXAMPLE}."
+        )
+    try:
+        return Embedder(network.read_bytes(), tokenizer.read_text(encoding="utf-8"))
+    except Exception as error:  # ONNX Runtime's errors have no narrower base class
+        raise AutoMLError(
+            f"Cannot embed text with {model!r}: {str(error).rstrip('. ')}. "
+            f"Name a text encoder in one ONNX file, such as {EXAMPLE}."
+        ) from None
+
+
+def _find(model: str, name: str) -> Path | None:
+    if (folder := Path(model).expanduser()).exists():
+        return folder / name if (folder / name).is_file() else None
+    from huggingface_hub import errors, hf_hub_download
+
+    try:
+        return Path(hf_hub_download(model, name))
+    except (errors.EntryNotFoundError, errors.HfHubHTTPError, errors.HFValidationError):
+        return None
+    except OSError as error:
+        raise AutoMLError(f"Cannot download {model!r}: {error}") from None
+
+
+def _embed(embedder: Embedder, texts: list[str], threads: int, seconds: float) -> Array:
+    """Embed each distinct text once. Refuse as soon as that is seen to take over `seconds`."""
+    distinct, started = list(dict.fromkeys(texts)), time.monotonic()
+    batches = math.ceil(len(distinct) / TEXTS_AT_ONCE)
+    vectors: dict[str, Array] = {}
+    with ThreadPoolExecutor(threads) as pool:
+        for first in range(batches):
+            batch = distinct[first::batches]  # spread out, in case the texts are sorted by length
+            vectors.update(zip(batch, pool.map(embedder, batch), strict=True))
+            needed = (time.monotonic() - started) * batches / (first + 1)
+            if needed > seconds and first + 1 < batches:
+                minutes = math.ceil(2 * needed / BUDGET_SHARE / 60)  # twice, to be safe
+                raise AutoMLError(
+                    f"Embedding {count_of(len(distinct) - 1, 'text')} would take about "
+                    f"{needed:.0f} s, which leaves too little time to search. "
+                    + message("Pass {budget}, or leave out {embeddings}.", budget=f"{minutes}m")
+                )
+    return np.array([vectors[text] for text in texts])

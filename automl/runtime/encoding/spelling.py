@@ -1,0 +1,95 @@
+"""Character n-grams, by which a misspelt or new word resembles the words of the training rows."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer
+
+from ..task import Array
+from .categories import FEW_LEVELS
+from .projection import Matrix, Projection
+from .terms import Term
+from .transformer import FEWEST_ROWS, Block, Training, Transformer
+
+LETTERS = r"[^\W\d_]+"  # digits are left out: numbers that look alike are seldom related
+NGRAMS = 20_000  # the commonest are kept, which limits a saved model's size
+LENGTHS = (2, 4)
+DIRECTIONS = 8
+# A category is dirty if this share of its rows have a level of under RARE_ROWS rows. Where all
+# levels are common, their target means say all that their spelling could.
+RARE_SHARE, RARE_ROWS = 0.01, 5
+FILLER = "a"  # a word that keeps a vocabulary from being empty, which scikit-learn refuses
+
+
+class CharacterNgrams:
+    """TF-IDF of the runs of letters inside words."""
+
+    def fit_transform(self, texts: Sequence[str], rows: Array) -> tuple[Matrix, Matrix]:
+        """The n-grams of the words that may be learned from, and those of all words.
+
+        `rows` counts each text's rows. A word of fewer than `FEWEST_ROWS` rows is not learned
+        from, since its n-grams together would single its row out.
+        """
+        counts, words = _count_words(texts)
+        is_common = rows @ counts >= FEWEST_ROWS
+        self.vectorizer_ = CountVectorizer(
+            analyzer="char_wb", ngram_range=LENGTHS, max_features=NGRAMS
+        ).fit([*words[is_common], FILLER])
+        ngrams = self.vectorizer_.transform(words)
+        self.tfidf_ = TfidfTransformer(sublinear_tf=True)
+        learned = self.tfidf_.fit_transform(counts[:, is_common] @ ngrams[is_common])
+        return learned, self.tfidf_.transform(counts @ ngrams)
+
+    def transform(self, texts: Sequence[str]) -> Matrix:
+        counts, words = _count_words(texts)  # so that each word is cut into n-grams once
+        return self.tfidf_.transform(counts @ self.vectorizer_.transform(words))
+
+
+def _count_words(texts: Sequence[str]) -> tuple[Matrix, Array]:
+    vectorizer = CountVectorizer(token_pattern=LETTERS, binary=True)
+    counts = vectorizer.fit_transform([*texts, FILLER])[:-1]
+    return counts, vectorizer.get_feature_names_out()
+
+
+def is_dirty(codes: Array, levels: Sequence[str]) -> bool:
+    """Whether a categorical column has many spellings, and enough of them rare."""
+    present, counts = np.unique(codes[codes >= 0].astype(np.intp), return_counts=True)
+    if counts[counts < RARE_ROWS].sum() < RARE_SHARE * len(codes):
+        return False
+    return len({tuple(re.findall(LETTERS, levels[code])) for code in present}) > FEW_LEVELS
+
+
+@dataclass
+class SpellingScores(Transformer):
+    """For dirty categories: cross-fitted ridge scores and main directions of their n-grams."""
+
+    reads, writes = Block.SPELLINGS, (Block.NUMBERS,)
+
+    def fit_transform(self, X: Array, training: Training) -> Array:
+        self.fits_, outputs = [], []
+        for column in X.T:
+            places, levels = pd.factorize(column)
+            ngrams = CharacterNgrams()
+            matrices = ngrams.fit_transform(levels, np.bincount(places))
+            projection, output = Projection.fit_transform(*matrices, places, training, DIRECTIONS)
+            self.fits_.append((ngrams, projection))
+            outputs.append(output)
+        return np.hstack(outputs)
+
+    def transform(self, X: Array) -> Array:
+        outputs = []
+        for column, (ngrams, projection) in zip(X.T, self.fits_, strict=True):
+            places, levels = pd.factorize(column)
+            outputs.append(projection.transform(ngrams.transform(levels))[places])
+        return np.hstack(outputs)
+
+    def get_feature_names_out(self, input_features: list[Term], targets: list[Term]) -> list[Term]:
+        source = "the TF-IDF of the level's character n-grams"
+        return [
+            term
+            for column, (_, projection) in zip(input_features, self.fits_, strict=True)
+            for term in projection.names(column, "spelling_score", "spelling", source)
+        ]
