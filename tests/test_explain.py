@@ -10,9 +10,11 @@ from click.testing import CliRunner
 import automl
 from automl.cli.main import main
 from automl.data.training_profile import TrainingProfile
-from automl.explain import shapley as reasons
-from automl.explain.shapley import draw_background, shapley_values
+from automl.explain.background import draw_background
+from automl.runtime import shapley as reasons
+from automl.runtime.columns import NumberColumn
 from automl.runtime.features import Features
+from automl.runtime.shapley import shapley_values
 
 
 def numbers(values):
@@ -29,8 +31,9 @@ def test_a_known_formula_gets_its_exact_shapley_values(width):
         x = features.values
         return (3 * x[:, last] + x[:, 0] * x[:, 2])[:, None]
 
-    found = shapley_values(formula, numbers(rows), np.zeros(3, int), profile)
-    others = draw_background(profile, numbers(rows).kinds)[:, None]
+    background = draw_background(profile, [NumberColumn("x")] * width)
+    found = shapley_values(formula, numbers(rows), np.zeros(3, int), background)
+    others = background[:, None]
     expected, gaps, middles = np.zeros_like(rows), rows - others, (rows + others) / 2
     expected[:, last] = 3 * gaps[..., last].mean(axis=0)
     expected[:, [0, 2]] = (gaps[..., [0, 2]] * middles[..., [2, 0]]).mean(axis=0)
@@ -43,7 +46,7 @@ def test_a_known_formula_gets_its_exact_shapley_values(width):
 def test_the_background_holds_no_training_row_and_keeps_the_gaps():
     values = np.random.default_rng(0).normal(size=(40, 6))
     values[:10, 0] = np.nan
-    background = draw_background(TrainingProfile.of(numbers(values)), numbers(values).kinds)
+    background = draw_background(TrainingProfile.of(numbers(values)), [NumberColumn("x")] * 6)
     assert not (background[:, None, 1:] == values[:, 1:]).all(axis=2).any()
     assert np.isnan(background).mean(axis=0).tolist() == [0.25, 0, 0, 0, 0, 0]
 

@@ -1,1 +1,1 @@
-"""Permutation importance, partial dependence and Shapley values."""
+"""Permutation importance, partial dependence, and the background of Shapley values."""

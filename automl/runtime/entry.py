@@ -6,11 +6,22 @@ import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
 from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
+from mlflow.exceptions import MlflowException
+
+from .errors import AutoMLError
+from .pyfunc_input import as_table
+from .reason_columns import reason_columns
+from .schema import input_names
+from .task import Array
+
+BACKGROUND_FILE = "background.npy"  # beside the model: the rows that its reasons compare with
 
 _ORIGINAL = "automl.runtime"  # this package's name when the model was pickled
 _CURRENT = __name__.rpartition(".")[0]
@@ -35,22 +46,46 @@ class _RenamingUnpickler(pickle.Unpickler):
         return super().find_class(module, name)
 
 
+class InputError(MlflowException, AutoMLError):
+    """MLflow's server passes on the message of its own exceptions, and of no other."""
+
+
 @dataclass(frozen=True)
 class _Pyfunc:
     """The two methods that MLflow's generic model calls."""
 
     model: Any
+    background: Array | None = None
 
-    def predict(self, data: pd.DataFrame, params: Mapping[str, Any] | None = None) -> pd.DataFrame:
-        return self.model.predict(data, interval=(params or {}).get("interval"))
+    def predict(self, data: Any, params: Mapping[str, Any] | None = None) -> pd.DataFrame:
+        """Each param but `explain` is a keyword of the model's own `predict`."""
+        options = {name: value for name, value in (params or {}).items() if value is not None}
+        explain = options.pop("explain", False)
+        try:
+            frame = as_table(data, input_names(self.model.schema.columns))
+            answers = self.model.predict(frame, **options)
+            return pd.concat([answers, self._reasons(frame)], axis=1) if explain else answers
+        except AutoMLError as error:
+            raise InputError.invalid_parameter_value(str(error)) from None
 
     def get_raw_model(self) -> Any:
         return self.model
+
+    def _reasons(self, frame: pd.DataFrame) -> pd.DataFrame:
+        if self.background is None:
+            raise AutoMLError("This model has no prediction to explain. Leave out 'explain'.")
+        if not find_spec("shap"):
+            raise AutoMLError("'explain' needs the package shap. Install it beside the model.")
+        reasons = reason_columns(self.model, self.model.target.task, self.background, frame)
+        texts = reasons.select_dtypes(exclude="number").astype(object)
+        return reasons.assign(**texts.where(texts.notna(), None))  # JSON has no NaN
 
 
 def _load_pyfunc(path: str) -> _Pyfunc:
     # Models with the same runtime share its first import, whose folder may be a temporary one.
     for module in pkgutil.walk_packages(sys.modules[_CURRENT].__path__, f"{_CURRENT}."):
         import_module(module.name)
+    file = Path(path).with_name(BACKGROUND_FILE)
+    background = np.load(file) if file.exists() else None
     with pa.input_stream(path, compression=_COMPRESSION) as stream:
-        return _Pyfunc(_RenamingUnpickler(stream).load())
+        return _Pyfunc(_RenamingUnpickler(stream).load(), background)

@@ -14,12 +14,13 @@ from mlflow.pyfunc import PyFuncModel, load_model
 
 from automl.data.training_profile import PROFILE_FILE, TrainingProfile
 from automl.execution.versions import installed_builds
-from automl.explain.reason_columns import reason_columns
+from automl.explain.background import draw_background
 from automl.runtime.classification import classification
 from automl.runtime.clusters import ClusterModel
 from automl.runtime.encoding.bounds import Bounds
 from automl.runtime.errors import AutoMLError
 from automl.runtime.features import Features
+from automl.runtime.reason_columns import reason_columns
 from automl.runtime.regression import Regression
 from automl.runtime.schema import input_names
 from automl.runtime.task import Array, Task
@@ -128,9 +129,9 @@ class LoadedModel:
             predictions = self._model.predict(frame, interval=interval)
         if not explain:
             return predictions
-        return pd.concat(
-            [predictions, reason_columns(self._model, self.task, self.profile, frame)], axis=1
-        )
+        background = draw_background(self.profile, self.schema.columns)
+        reasons = reason_columns(self._model, self.task, background, frame)
+        return pd.concat([predictions, reasons], axis=1)
 
     def read(self, frame: pd.DataFrame) -> Features:
         """The rows as the model reads them."""

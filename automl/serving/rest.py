@@ -5,7 +5,6 @@ one. So its content types, replies and errors are used here, around our own read
 """
 
 import asyncio
-import threading
 from collections.abc import Mapping
 from contextlib import suppress
 from email.message import Message
@@ -38,8 +37,6 @@ _READERS = {
 }
 _AT_ONCE = 4  # so that a long request holds up no short one, and memory stays bounded
 _LINGER_SECONDS = 4  # less than the wait for open requests at shutdown
-
-_explaining = threading.Lock()  # SHAP seeds NumPy's global generator, which threads share
 
 
 def scoring_app(model: LoadedModel) -> Starlette:
@@ -81,15 +78,12 @@ def _score(model: LoadedModel, body: bytes, kind: str, charset: str | None) -> s
 
 
 def _predict(model: LoadedModel, frame: pd.DataFrame, options: Mapping[str, Any]) -> pd.DataFrame:
-    if not options.get("explain"):
-        return model.predict(frame, **options)
-    if len(frame) > MAX_EXPLAINED_ROWS:
+    if options.get("explain") and len(frame) > MAX_EXPLAINED_ROWS:
         raise payloads.TooLarge(
             f"With 'explain', a request may have {MAX_EXPLAINED_ROWS:,} rows. Send it in parts, "
             f"or use `automl predict {option('explain')}`."
         )
-    with _explaining:
-        return model.predict(frame, **options)
+    return model.predict(frame, **options)
 
 
 def _options(params: Mapping[str, Any]) -> dict[str, Any]:

@@ -2,29 +2,34 @@
 
 import hashlib
 import tempfile
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib import metadata
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 from mlflow.models import Model as MlflowModel
 from mlflow.models import ModelSignature
 from mlflow.pyfunc import save_model
 from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema, TensorSpec
-from mlflow.types.schema import AnyType
 
+from automl.data.training_profile import PROFILE_FILE, TrainingProfile
 from automl.execution.versions import running_build
+from automl.explain.background import draw_background
 from automl.runtime import entry
 from automl.runtime.clusters import ClusterModel
 from automl.runtime.encoding.transformer import FEWEST_ROWS
 from automl.runtime.model import Model
-from automl.runtime.schema import input_names
+from automl.serving.inputs import inputs_of
 from automl.serving.loading import MODEL_FORMAT, load_pyfunc
 from automl.tracking.environment import environment, errors_only
 from automl.tracking.registry import NO_TARGET
 
 _ALWAYS_REQUIRED = ("numpy", "pandas", "pyarrow", "scikit-learn", "scipy")
+# MLflow's types for what pandas infers. Any other column of answers is declared as text.
+_OUTPUT_TYPES = {"floating": "double", "integer": "long", "boolean": "boolean"}
 
 
 @dataclass(frozen=True)
@@ -50,32 +55,42 @@ class Package:
 def save_checked(package: Package, folder: Path, run_id: str) -> None:
     """Save the model, load it back, and check that both predict alike on the sample."""
     model, sample = package.model, package.sample
-    expected = model.predict(sample)
+    expected, inputs = model.predict(sample), inputs_of(model.schema.columns)
     with tempfile.TemporaryDirectory() as scratch:
         runtime = _copy_runtime(Path(scratch))
         pickled = Path(scratch, "model.pkl.zst")
         entry.dump(model, pickled)
         # MLflow would copy the uv project of the current folder, which is not the model's, and
-        # warn that an environment made by uv has no pip.
-        with environment(MLFLOW_UV_AUTO_DETECT="false"), errors_only("mlflow.utils.environment"):
+        # warn that an environment made by uv has no pip. It saves the example in a deprecated way.
+        with (
+            environment(MLFLOW_UV_AUTO_DETECT="false"),
+            errors_only("mlflow.utils.environment"),
+            warnings.catch_warnings(action="ignore", category=DeprecationWarning),
+        ):
             save_model(
                 str(folder),
                 loader_module=f"{runtime.name}.entry",
                 data_path=str(pickled),
                 code_paths=[str(runtime)],
                 mlflow_model=MlflowModel(run_id=run_id, signature=_signature(expected)),
+                input_example=pd.DataFrame([{each.name: each.example for each in inputs}]),
                 pip_requirements=_requirements(package.libraries),
                 metadata={
                     "automl_format": MODEL_FORMAT,
                     "target": package.target,
                     "task": package.task,
-                    "columns": [str(name) for name in input_names(model.schema.columns)],
+                    "columns": [each.name for each in inputs],
+                    "column_types": [each.type for each in inputs],
                     "rows_kept_by": list(package.rows_kept_by),
                     "fewest_rows_per_level": FEWEST_ROWS,
                 },
             )
     for name, content in package.files.items():
         (folder / name).write_bytes(content)
+    if isinstance(model, Model) and PROFILE_FILE in package.files:
+        profile = TrainingProfile.from_bytes(package.files[PROFILE_FILE])
+        background = draw_background(profile, model.schema.columns)
+        np.save(folder / "data" / entry.BACKGROUND_FILE, background)
     reloaded = load_pyfunc(folder, check_versions=False).predict(sample)
     pd.testing.assert_frame_equal(reloaded, expected, rtol=1e-9, obj="Reloaded model's predictions")
 
@@ -95,10 +110,12 @@ def _copy_runtime(parent: Path) -> Path:
 def _signature(predictions: pd.DataFrame) -> ModelSignature:
     """No input schema: MLflow would reject ordinary tables by it, or convert their columns."""
     outputs: list[ColSpec | TensorSpec] = [
-        ColSpec("double" if column.dtype.kind == "f" else AnyType(), str(name))
+        ColSpec(_OUTPUT_TYPES.get(pd.api.types.infer_dtype(column), "string"), str(name))
         for name, column in predictions.items()
     ]
-    params = ParamSchema([ParamSpec("interval", "double", None)])
+    params = ParamSchema(
+        [ParamSpec("interval", "double", None), ParamSpec("explain", "boolean", False)]
+    )
     return ModelSignature(outputs=Schema(outputs), params=params)
 
 

@@ -5,20 +5,21 @@ drawn from the training profile. Every row gets the same background and permutat
 do not depend on the rows beside it.
 """
 
+import threading
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from automl.data.training_profile import TrainingProfile
-from automl.runtime.features import Features, Kind
-from automl.runtime.task import Array
+from .features import Features
+from .task import Array
 
-BACKGROUND_ROWS = 20
 MOST_PLAYERS = 24  # in a wider table, the row's other columns play as one
 SCREENED_BLOCKS = 400
 COALITIONS = 100  # about so many for each row: two permutations of the most players, both ways
 CELLS_AT_ONCE = 4_000_000
+
+_global_generator = threading.Lock()  # SHAP seeds and draws from NumPy's, which threads share
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,7 @@ def shapley_values(
     outputs: Callable[[Features], Array],
     features: Features,
     chosen: Array,
-    profile: TrainingProfile,
+    background: Array,
 ) -> ShapleyValues:
     """The columns' effects on one of the `outputs`, which is `chosen` for each row."""
 
@@ -43,7 +44,6 @@ def shapley_values(
         found = outputs(replace(features, values=flat)).reshape(len(values), -1, classes)
         return np.asarray(found[np.arange(len(values)), :, output].reshape(values.shape[:-1]))
 
-    background = draw_background(profile, features.kinds)
     classes, width = outputs(features.take(slice(0))).shape[1], background.shape[1]
     players = min(width, MOST_PLAYERS)
     base, effects = np.empty(len(features)), np.empty((len(features), players))
@@ -60,17 +60,6 @@ def shapley_values(
     )
 
 
-def draw_background(profile: TrainingProfile, kinds: Array) -> Array:
-    """A Latin hypercube over each column's quantiles and gaps. Free text is left empty."""
-    steps = (np.arange(BACKGROUND_ROWS)[:, None] + 0.5) / BACKGROUND_ROWS
-    present = np.maximum(1 - profile.tally.missing / profile.tally.rows, 1e-9)
-    quantiles = np.vstack([profile.quantiles, np.full(len(kinds), np.nan)])
-    ranks = np.minimum(steps / present * len(profile.quantiles), len(profile.quantiles))
-    values = np.take_along_axis(quantiles, ranks.astype(int), axis=0)
-    values[:, kinds == Kind.TEXT] = np.nan
-    return np.random.default_rng(0).permuted(values, axis=0)
-
-
 @dataclass(frozen=True)
 class _Game:
     """A batch of rows, given to SHAP as the outputs of one value function of coalitions."""
@@ -84,7 +73,8 @@ class _Game:
         """The columns whose replacement moves a row's output most, narrowed down in blocks."""
         values, chosen = self.values[row], self.chosen[row : row + 1]
         candidates = np.arange(len(values))
-        quartiles = np.sort(self.background, axis=0)[[BACKGROUND_ROWS // 4, -BACKGROUND_ROWS // 4]]
+        quarter = len(self.background) // 4
+        quartiles = np.sort(self.background, axis=0)[[quarter, -quarter]]
         while len(candidates) > MOST_PLAYERS:
             blocks = np.array_split(candidates, min(len(candidates), SCREENED_BLOCKS))
             replaced = np.zeros((len(blocks) + 1, 1, len(values)), dtype=bool)
@@ -111,13 +101,14 @@ class _Game:
             parts = np.split(coalitions > 0, range(step, len(coalitions), step))
             return np.hstack([self._worth(part[:, player]) for part in parts]).T
 
-        state = np.random.get_state()  # SHAP seeds and draws from NumPy's global generator
-        try:
-            explainer = Permutation(worth, np.zeros((1, players)), seed=0)
-            evaluations = max(COALITIONS // (2 * players + 1), 2) * (2 * players + 1)
-            found = explainer(np.ones((1, players)), max_evals=evaluations, silent=True)
-        finally:
-            np.random.set_state(state)
+        evaluations = max(COALITIONS // (2 * players + 1), 2) * (2 * players + 1)
+        with _global_generator:
+            state = np.random.get_state()
+            try:
+                explainer = Permutation(worth, np.zeros((1, players)), seed=0)
+                found = explainer(np.ones((1, players)), max_evals=evaluations, silent=True)
+            finally:
+                np.random.set_state(state)
         return found.base_values.ravel(), found.values.reshape(players, -1)[:named].T
 
     def _worth(self, is_present: Array) -> Array:

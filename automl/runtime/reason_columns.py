@@ -5,21 +5,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from automl.data.training_profile import TrainingProfile
-from automl.explain.shapley import shapley_values
-from automl.runtime.cells import text_of
-from automl.runtime.features import Kind
-from automl.runtime.names import locate
-from automl.runtime.schema import input_names
-from automl.runtime.task import Task
+from .cells import text_of
+from .features import Kind
+from .names import locate
+from .schema import input_names
+from .shapley import shapley_values
+from .task import Array, Task
 
 REASONS = 4
 NEGLIGIBLE = 1e-6  # of the row's largest effect
 
 
-def reason_columns(
-    model: Any, task: Task, profile: TrainingProfile, frame: pd.DataFrame
-) -> pd.DataFrame:
+def reason_columns(model: Any, task: Task, background: Array, frame: pd.DataFrame) -> pd.DataFrame:
     """What is explained, its base, the largest effects by column, and the sum of all others.
 
     `model` is a saved model's copy of `runtime.model.Model`. For classes, the effects are on the
@@ -30,7 +27,7 @@ def reason_columns(
     chosen = np.zeros(len(outputs), dtype=int)
     if task.is_classification:
         chosen = task.decide(outputs, model.blend.threshold)
-    found = shapley_values(model.outputs, features, chosen, profile)
+    found = shapley_values(model.outputs, features, chosen, background)
 
     explained = task.output_names
     names = [str(name) for name in model.schema.names]
