@@ -11,7 +11,7 @@ import pytest
 
 import automl
 from automl.execution.fit_cache import InlineExecutor
-from automl.tuning import plan
+from automl.tuning.budget import Resources
 from automl.workflows import search as workflow
 
 # The values of each option. The first is that of a search that does not mention it.
@@ -96,7 +96,7 @@ def search(store, tmp_path, monkeypatch):
     monkeypatch.setattr(
         workflow, "start_executor", lambda plan, _: nullcontext(InlineExecutor(plan.data))
     )
-    monkeypatch.setattr(plan, "TRACKING_SHARE", 0)  # a budget then ends after the fewest trials
+    monkeypatch.setattr(Resources, "most_trials", 2)  # so that a budget is not spent
     (tmp_path / "tree.yaml").write_text("max_depth: {type: int, low: 1, high: 3}\n")
     rng, rows = np.random.default_rng(0), np.arange(60)
     frame = pd.DataFrame({"a": rows % 6 + rng.normal(size=60), "b": rng.normal(size=60)})

@@ -19,6 +19,7 @@ from automl.tracking.writing import Files, RunWriter, experiment_id, find_runs
 
 RECORD_FORMAT = "1"
 SERVER_WRITERS = 8  # trials in flight to a server. SQLite takes one writer at a time.
+MOST_PENDING = 64  # trials that wait to be written: a second or two of work at the search's end
 
 _TOKEN = "automl.token"
 _FINGERPRINT = "automl.fingerprint"
@@ -45,9 +46,10 @@ class TrialEntry:
 class SearchLog:
     """The runs of one search. `start_search` makes it, and closes whatever it leaves open.
 
-    Trials are written in the background, so a slow store holds up no fit. `earlier` are the runs
-    of an interrupted attempt, which are completed and never made again. But a failed fit that now
-    succeeds changes its trial, and may change later ones: their earlier runs are deleted.
+    Trials are written in the background, so a store holds up no fit until it is far behind.
+    `earlier` are the runs of an interrupted attempt, which are completed and never made again. But
+    a failed fit that now succeeds changes its trial, and may change later ones: their earlier runs
+    are deleted.
     """
 
     def __init__(self, store: Store, run: RunWriter, earlier: Sequence[Run] = ()) -> None:
@@ -81,7 +83,7 @@ class SearchLog:
     def log_trial(self, entry: TrialEntry) -> None:
         """Record a trial under its study. A failure to do so is raised by a later call."""
         self._earlier.pop((entry.study, str(entry.number)), None)
-        while self._pending and self._pending[0].done():
+        while self._pending and (self._pending[0].done() or len(self._pending) >= MOST_PENDING):
             self.seconds += self._pending.popleft().result()
         self._pending.append(self._writers.submit(self._write_trial, entry))
 

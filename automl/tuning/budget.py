@@ -27,19 +27,17 @@ class Resources:
     budget: float | None = None
     trials: int | None = None
 
-    def trials_each(self, studies: int) -> int:
-        """The most trials for each study. More would take too much of the budget to log."""
-        if self.budget is None:
-            return self.trials or 1
-        loggable = constants.TRACKING_SHARE * self.budget / constants.TRACKING_SECONDS
-        return max(round(loggable / studies) - 1, constants.LEAST_TRIALS)  # less the ensemble
+    @property
+    def most_trials(self) -> float:
+        """In each study. A timed search has no such limit."""
+        return self.trials or math.inf
 
 
 @dataclass(frozen=True)
 class StudyLimits:
     """What one study may spend. Seconds are those of one core."""
 
-    trials: int
+    trials: float
     inner_rows: tuple[int, ...]
     seconds: float = math.inf
     fit_limit: float = math.inf

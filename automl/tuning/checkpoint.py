@@ -12,6 +12,7 @@ from typing import Any, Generic, TypeVar
 
 from automl.execution.jobs import Config, EvaluationRequest, Failure
 from automl.model_selection.nesting import NestedSplits
+from automl.tuning.convergence import Stopped
 from automl.tuning.proposals import Proposal
 
 T = TypeVar("T")
@@ -67,6 +68,9 @@ class Checkpoint:
 
     def study_ended(self, study: str) -> Entry[bool]:
         return self._entry(f"study {study} ended")
+
+    def stopped(self, study: str) -> Entry[Stopped]:
+        return self._entry(f"study {study} stopped")
 
     def refit_seconds(self, study: str) -> Entry[float]:
         """What the study had left for refitting its winner."""

@@ -23,9 +23,6 @@ LEAST_FINAL_SHARE = 0.12  # of the budget, which outer studies that run late mus
 COMPARISON_SHARE = 0.05  # of the time, at most, for refitting each family's best
 COMPARISON_SHARE_OF_REST = 0.2  # and at most this much of what the outer studies have left
 TRIALS_PER_CORE = 1.5  # running at once, so that no core idles while a trial is told
-TRACKING_SHARE = 0.08  # of the budget, for logging, which limits the number of trials
-TRACKING_SECONDS = 0.044  # for one trial: its run, its plots and its importances
-LEAST_TRIALS = 5  # that the limit allows each study
 STUDY_SECONDS = 0.1  # to set up and conclude one study
 
 # A study's limits.
@@ -38,7 +35,7 @@ CHAIN_SHARE = 0.7  # of the wall time, for an inner fit and the two refits that 
 FIT_GROWTH = 1.4  # a fit's time grows faster than its rows, since it also takes more rounds
 
 # A study's budget.
-TRIAL_OVERHEAD = 0.07  # seconds of scoring, sampling and logging in the main process
+TRIAL_OVERHEAD = 0.05  # seconds of scoring, sampling, importances and logging
 RECOMPILE_SHARE = 0.5  # of a family's warm-up, which a sampled configuration may need again
 STOPPABLE_SLACK = 2.0  # times the fit limit, up to which a learner that can stop early is tried
 FIRST_TIER_SLACK = 20.0  # the same for the portfolio's first tier
@@ -50,6 +47,8 @@ TPE_SECONDS = 0.1  # of the seconds, which the portfolio leaves to TPE
 TPE_TRIALS = 0.2  # and of the trials,
 LEAST_TPE_TRIALS, MOST_TPE_TRIALS = 5, 0.25  # but at least this many, up to this share
 SPARE_SHARE = 0.3  # of the seconds: with less left, only trials that are likely to help start
+SPARE_TRIALS = 4  # of the dearest member's cost: with less left, one trial runs at a time
+CHEAP_SHARE = 1 / 30  # of the seconds: a family gains little odds by being cheaper than this
 MAJOR_WEIGHT = 0.15  # in the winner, from which a family's trials count as likely to help
 CONTENDER_LOSS = 1.05  # times the best trial's loss, within which a family is a contender
 BASE_ODDS, CONTENDER_ODDS = 0.005, 0.05  # added to a family's weight when one is drawn for TPE
@@ -58,3 +57,8 @@ REFIT_SHARE = 0.65  # of the seconds, at most, for refitting the winner
 KEPT_RESERVE = 0.6  # of the members' refit cost, which remains when a new member joins
 JOINING_CHANCE = 0.5  # that a running trial joins the ensemble, and must be refitted
 WEIGHING_ROWS = 3000  # on which the ensemble is weighed after each trial
+WEIGHED_TRIALS = 16  # beyond these, a new trial is weighed against the members and the best alone
+
+# Convergence.
+LEAST_GAIN = 0.001  # of the winner's inner loss: a smaller fall is no improvement
+PATIENCE, PATIENCE_PER_FAMILY = 10, 2  # sampled trials without one, after which a study may end

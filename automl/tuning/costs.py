@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from statistics import fmean
 
 from automl.execution.jobs import Config
+from automl.families.family import Family
 from automl.tuning.profile import Profile
 
 ENCODING_SECONDS_PER_CELL = 6e-8
@@ -17,6 +18,7 @@ class Costs:
         self._guesses: dict[tuple[Config, int], float] = {}
         # For each configuration seen, the logarithm of its measured cost over the guess.
         self.log_ratios: dict[Config, float] = {}
+        self._corrections: dict[Family, float] = {}  # for configurations not seen yet
         for other in earlier:
             self.log_ratios |= other.log_ratios
 
@@ -39,6 +41,7 @@ class Costs:
 
     def observe(self, config: Config, rows: int, seconds: float) -> None:
         self.log_ratios[config] = math.log(max(seconds, 1e-3) / self.guess(config, rows))
+        self._corrections.clear()
 
     def knows(self, family: str) -> bool:
         return any(config.family == family for config in self.log_ratios)
@@ -46,8 +49,12 @@ class Costs:
     def _log_ratio(self, config: Config) -> float:
         if config in self.log_ratios:
             return self.log_ratios[config]
+        if config.learner not in self._corrections:
+            self._corrections[config.learner] = self._correction(config.learner)
+        return self._corrections[config.learner]
+
+    def _correction(self, family: Family) -> float:
         seen = [(other.learner, ratio) for other, ratio in self.log_ratios.items()]
-        family = config.learner
         same_family = [ratio for other, ratio in seen if other == family]
         # A table that takes one booster many rounds will take the others many too.
         similar = [ratio for other, ratio in seen if other.rounds and other.rounds == family.rounds]

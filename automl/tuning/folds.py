@@ -21,7 +21,7 @@ from automl.tuning.budget import Resources
 from automl.tuning.costs import Costs
 from automl.tuning.settings import Settings
 
-FEWEST_TRIALS = 15  # in each study, or fewer folds serve better
+STUDY_SECONDS = 8.5  # of the budget for each study, or fewer folds serve better
 SHORTEST_SCHEDULE = 0.25  # of its planned steps, with which a network for shaped rows can do
 # By trials, the outer folds that a table gets when it has fewer than so many rows.
 FOLDS_BY_ROWS = {5000: 5, 200_000: 3}
@@ -31,8 +31,8 @@ SMALL_ROWS = 2500
 SMALL_TABLE_SHARES, LARGE_TABLE_SHARES = {5: 0.3, 4: 0.35, 3: 0.5}, {5: 0.05, 4: 0.1, 3: 0.5}
 HOLDOUT_ROWS = 3000  # a smaller table has no rows to spare for a holdout
 REPEATED_ROWS, MOST_REPEATS = 1000, 3
-# Each repeat needs this many times the reference cost, and this many trials in each study.
-COST_PER_REPEAT, TRIALS_PER_REPEAT = 12, 45
+# Each repeat needs this many times the reference cost, and so many seconds for each study.
+COST_PER_REPEAT, STUDY_SECONDS_PER_REPEAT = 12, 25
 
 
 @dataclass(frozen=True)
@@ -100,7 +100,7 @@ def _fold_counts(
     else:
         seconds = resources.budget * resources.cores
         shares = SMALL_TABLE_SHARES if rows < SMALL_ROWS else LARGE_TABLE_SHARES
-        roomy = (k for k in shares if k == 3 or resources.trials_each(k + 1) >= FEWEST_TRIALS)
+        roomy = (k for k in shares if k == 3 or resources.budget >= (k + 1) * STUDY_SECONDS)
         affordable = (k for k in roomy if _cost(k, rows, reference_cost) <= shares[k] * seconds)
         most = next(affordable, 1 if rows > HOLDOUT_ROWS else 3)
     yield from dict.fromkeys([most, *range(most, 2, -1), 3])
@@ -124,8 +124,8 @@ def _repeats(data: Dataset, folds: int, resources: Resources, reference_cost: Re
         return 1
     cost = COST_PER_REPEAT * _cost(folds, len(data), reference_cost)
     by_fits = int(resources.budget * resources.cores / cost)
-    by_trials = resources.trials_each(folds + 1) // TRIALS_PER_REPEAT
-    return max(min(by_fits, by_trials, MOST_REPEATS), 1) if len(data) <= REPEATED_ROWS else 1
+    by_studies = int(resources.budget / (folds + 1) / STUDY_SECONDS_PER_REPEAT)
+    return max(min(by_fits, by_studies, MOST_REPEATS), 1) if len(data) <= REPEATED_ROWS else 1
 
 
 def training_sizes(splits: Sequence[StudySplit]) -> list[int]:

@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -18,6 +18,7 @@ from automl.tuning import constants
 from automl.tuning.budget import Budget
 from automl.tuning.checkpoint import Checkpoint
 from automl.tuning.comparison import Comparison, compare_families, request_reference
+from automl.tuning.convergence import Stopped
 from automl.tuning.costs import Costs
 from automl.tuning.deadline import Deadline
 from automl.tuning.planning import SearchPlan, final_limits, outer_limits
@@ -64,6 +65,11 @@ class NestedResult:
     @property
     def studies(self) -> list[StudyResult]:
         return [*(fold_result.study for fold_result in self.fold_results), self.final]
+
+    @property
+    def stopped(self) -> Stopped:
+        """The final study is given all the time that is left, so it ends the search."""
+        return self.final.stopped
 
 
 def run_nested(
@@ -159,7 +165,10 @@ def _final_scheduler(
         cached=fits.answered(objective.requests),
     )
     picks = _picks(fold_results, search_space)
-    return Scheduler(objective, search_space, budget, plan.options, picks)
+    # Where an outer study ran out of time, the search has not converged.
+    converged = all(each.study.stopped is Stopped.CONVERGED for each in fold_results)
+    options = replace(plan.options, may_converge=converged)
+    return Scheduler(objective, search_space, budget, options, picks)
 
 
 def _picks(fold_results: Sequence[OuterFoldResult], search_space: SearchSpace) -> list[Proposal]:

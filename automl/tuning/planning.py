@@ -109,7 +109,7 @@ def outer_limits(
         (rows, constants.FINAL_REFIT_RATE / studies),
     )
     limits = StudyLimits(
-        trials=resources.trials_each(studies + 1),
+        trials=resources.most_trials,
         inner_rows=tuple(len(fold.train) for fold in split.inner),
         seconds=seconds * resources.cores * (1 - constants.FINAL_SHARE) / studies,
         shared_rate=min(
@@ -127,7 +127,7 @@ def final_limits(
     """All the time that is left. Its fits were timed by the outer studies, so they have no
     limit of their own beyond a multiple of the prediction."""
     return StudyLimits(
-        trials=resources.trials_each(len(splits.outer) + 1),
+        trials=resources.most_trials,
         inner_rows=tuple(len(fold.train) for fold in splits.final.inner),
         seconds=seconds * resources.cores * constants.FINAL_CORE_USE,
         fit_limit=constants.TRIAL_SHARE * seconds,

@@ -1,7 +1,8 @@
 """Decides what one study tries next: the portfolio, then TPE for the families that help."""
 
+import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,9 +11,10 @@ import optuna
 from automl.execution.jobs import Config, Failure, Outcome, derive_seed
 from automl.tuning import constants
 from automl.tuning.budget import Budget
+from automl.tuning.convergence import Convergence, Stopped
 from automl.tuning.ensemble import Candidates, RefitBudget
 from automl.tuning.proposals import PICKED, SAMPLED, Proposal, SearchSpace, history_of
-from automl.tuning.trials import Objective, Origin, Trial, best_by_family, completed_results
+from automl.tuning.trials import Objective, Origin, Trial, TrialResult, completed_results
 
 
 @dataclass(frozen=True)
@@ -20,6 +22,7 @@ class Options:
     seed: int
     ensemble: bool = True
     every_family_first: bool = False
+    may_converge: bool = True  # otherwise a timed study goes on while it has time
 
 
 class Scheduler:
@@ -40,9 +43,14 @@ class Scheduler:
         portfolio.sort(key=lambda e: (e.tier, not e.config.learner.axes, budget.trial_cost(e)))
         self._portfolio = [*picks, *portfolio]
         self._asked: dict[Config, Proposal] = {}
+        self._trial_seconds: dict[Config, float] = {}  # of those asked, had no study shared them
+        self._losses: dict[Config, float] = {}  # of the complete trials
         self._weights: dict[Config, float] = {}  # in the winner, were the study to end now
+        self._loss = math.inf  # of that winner
         self._contenders: set[str] = set()  # the families in the winner, or close to the best
         self._spare_seconds = constants.SPARE_SHARE * budget.limits.seconds
+        self._convergence = Convergence(len(search_space.families))
+        self._exhausted = False  # whether the samplers last drew nothing but repeats
 
     @property
     def timed(self) -> bool:
@@ -61,6 +69,24 @@ class Scheduler:
     def refit_budget(self) -> RefitBudget:
         return RefitBudget(self.budget.refit_cost, max(self.budget.unspent, self.reserve))
 
+    @property
+    def stopped(self) -> Stopped:
+        """Why the study has ended."""
+        if len(self._asked) >= self.budget.limits.trials:
+            return Stopped.TRIALS
+        if not self.timed or self._converged or (self._exhausted and not self._untried):
+            return Stopped.CONVERGED
+        return Stopped.BUDGET
+
+    @property
+    def _untried(self) -> set[str]:
+        return self.search_space.families.keys() - {config.family for config in self._asked}
+
+    @property
+    def _converged(self) -> bool:
+        may = self.timed and self.options.may_converge
+        return may and self._convergence.reached and not self._untried
+
     def propose(self, optuna_study: optuna.Study, idle: bool) -> Proposal | None:
         """The next trial, or None if none fits. `idle` says that no trial is running."""
         if len(self._asked) >= self.budget.limits.trials:
@@ -70,15 +96,19 @@ class Scheduler:
             return self._portfolio[0]
         proposal = self._from_portfolio(leave_for_tpe=True)
         # When time is short, what is running may yet leave room for a better use of it.
-        if proposal is None and (idle or self.budget.left - self.reserve >= self._spare_seconds):
-            proposal = self._from_samplers(optuna_study)
+        if proposal is None and (idle or not self._short_of_time()):
+            proposal = self._from_samplers(optuna_study, self._spare_seconds)
         if proposal is None and idle:
             proposal = self._from_portfolio(leave_for_tpe=False) or self._last_resort()
+        # What an outer study leaves goes to the final one. What that one leaves is lost.
+        if proposal is None and self.timed and self.objective.split.outer is None and idle:
+            proposal = self._from_samplers(optuna_study, spare=0.0)
         return proposal
 
     def start(self, proposal: Proposal) -> float:
         """Note that the trial starts, and give the seconds that each of its fits may take."""
         self._asked[proposal.config] = proposal
+        self._note_cost(proposal.config)
         self.budget.start(proposal)
         return self.budget.limit(proposal, self.reserve)
 
@@ -87,40 +117,55 @@ class Scheduler:
     ) -> None:
         """Note that the trial has ended. It is the last of `trials`."""
         self.budget.charge(proposal, results)
-        if not completed_results(trials[-1:]):
-            return
-        candidates = Candidates.of(
-            completed_results(trials), self.objective, constants.WEIGHING_ROWS
-        )
-        configs = [trial.config for trial in candidates.trials]
-        losses = candidates.loss.penalise(candidates.projections) @ candidates.weights
+        self._note_cost(proposal.config)
+        if completed_results(trials[-1:]):
+            self._weigh(completed_results(trials))
+        self._convergence.record(self._loss, sampled=proposal.tier == SAMPLED)
+
+    def _note_cost(self, config: Config) -> None:
+        self._trial_seconds[config] = self.budget.trial_cost(Proposal(config, Origin.TPE))
+
+    def _weigh(self, results: list[TrialResult]) -> None:
+        """Find the winner and the contenders, now that the last of `results` has joined."""
+        if len(results) > constants.WEIGHED_TRIALS:
+            best = min(results, key=lambda each: self.objective.metric.error(each.score))
+            kept = {*self._weights, best.config, results[-1].config}
+            results = [each for each in results if each.config in kept]
+        candidates = Candidates.of(results, self.objective, constants.WEIGHING_ROWS)
+        configs, penalise = [each.config for each in candidates.trials], candidates.loss.penalise
         if self.options.ensemble:
             most = min(
                 self.refit_budget.seconds, constants.REFIT_SHARE * self.budget.limits.seconds
             )
             shares = candidates.shares(RefitBudget(self.budget.refit_cost, most))
-            self._weights = {configs[i]: float(shares[i]) for i in np.flatnonzero(shares)}
         else:
-            best = next(iter(best_by_family(trials, self.objective.metric).values()))
-            self._weights = {best.config: 1.0}
-        close = [
-            configs[i] for i in np.flatnonzero(losses <= constants.CONTENDER_LOSS * losses.min())
-        ]
+            shares = np.eye(len(configs))[0]  # the best trial comes first
+        self._weights = {configs[i]: float(shares[i]) for i in np.flatnonzero(shares)}
+        self._loss = float(penalise(shares @ candidates.projections) @ candidates.weights)
+        losses = penalise(candidates.projections) @ candidates.weights
+        self._losses |= zip(configs, losses, strict=True)
+        most_loss = constants.CONTENDER_LOSS * min(self._losses.values())
+        close = [config for config, loss in self._losses.items() if loss <= most_loss]
         self._contenders = {config.family for config in (*close, *self._weights)}
+
+    def _short_of_time(self) -> bool:
+        dearest = max((self._trial_seconds[config] for config in self._weights), default=math.inf)
+        enough = min(self._spare_seconds, constants.SPARE_TRIALS * dearest)
+        return self.budget.left - self.reserve < enough
 
     def _from_portfolio(self, leave_for_tpe: bool) -> Proposal | None:
         """The first untried entry that is affordable and still promising."""
         limits = self.budget.limits
         for_tpe = min(
             max(constants.TPE_TRIALS * limits.trials, constants.LEAST_TPE_TRIALS),
-            int(constants.MOST_TPE_TRIALS * limits.trials),
+            np.floor(constants.MOST_TPE_TRIALS * limits.trials),
         )
         from_portfolio = sum(proposal.tier < SAMPLED for proposal in self._asked.values())
         tried = {config.family for config in self._asked}
-        untried_named = (
-            self.search_space.families.keys() - tried if self.options.every_family_first else set()
+        untried_named = self._untried if self.options.every_family_first else set()
+        crowded = math.isfinite(limits.trials) and (
+            from_portfolio + len(untried_named) >= limits.trials - for_tpe
         )
-        crowded = from_portfolio + len(untried_named) >= limits.trials - for_tpe
         yields_to_tpe = leave_for_tpe and crowded and (self._weights or untried_named)
         for proposal in self._portfolio:
             family, optional = proposal.config.family, leave_for_tpe and proposal.tier > 1
@@ -131,14 +176,25 @@ class Scheduler:
             if proposal.tier > 2 and family in tried - self._contenders and self._weights:
                 continue
             keep = constants.TPE_SECONDS * limits.seconds if optional else 0.0
-            if proposal.tier > 3:  # these seldom win, and are there for the comparison
+            if proposal.tier > 3:  # these are slow, or seldom win and are there for the comparison
                 keep = self._spare_seconds
             if self._can_afford(proposal, keep):
                 return proposal
         return None
 
-    def _from_samplers(self, optuna_study: optuna.Study) -> Proposal | None:
-        families, odds = self._family_odds()
+    def _from_samplers(self, optuna_study: optuna.Study, spare: float) -> Proposal | None:
+        """A family with little weight in the winner must leave `spare` seconds."""
+        if self._converged:
+            return None
+        weights: dict[str, float] = defaultdict(float)
+        for config, share in self._weights.items():
+            weights[config.family] += share
+        keep = {
+            family: spare if weights[family] < constants.MAJOR_WEIGHT else 0.0
+            for family in self.search_space.families
+        }
+        families, odds = self._family_odds(weights, keep)
+        self._exhausted = bool(families)
         for attempt in range(constants.SAMPLER_DRAWS if families else 0):
             seed = derive_seed(self.options.seed, self.objective.name, len(self._asked), attempt)
             family = families[np.random.default_rng(seed).choice(len(families), p=odds)]
@@ -150,34 +206,34 @@ class Scheduler:
                 proposal = self.search_space.random(
                     family, derive_seed(self.options.seed, family, draws)
                 )
-            weight = sum(share for c, share in self._weights.items() if c.family == family)
-            keep = self._spare_seconds if weight < constants.MAJOR_WEIGHT else 0.0
-            if proposal.config not in self._asked and self._can_afford(proposal, keep):
+            if proposal.config in self._asked:
+                continue
+            self._exhausted = False
+            if self._can_afford(proposal, keep[family]):
                 return proposal
         return None
 
-    def _family_odds(self) -> tuple[list[str], list[float]]:
+    def _family_odds(
+        self, weights: Mapping[str, float], keep: Mapping[str, float]
+    ) -> tuple[list[str], list[float]]:
         """A family's odds grow with its weight in the winner, and fall with its cost and with
-        the trials it has had that did not make it in."""
-        weights: dict[str, float] = defaultdict(float)
-        seconds: dict[str, list[float]] = {}
-        for config in self._asked:
-            weights[config.family] += self._weights.get(config, 0)
-            seconds.setdefault(config.family, []).append(
-                self.budget.trial_cost(Proposal(config, Origin.TPE))
-            )
-        limits = self.budget.limits
-        slot = limits.seconds / limits.trials if self.budget.timed else 1.0  # trials run out too
-        odds = [
-            (
+        the trials it has had. It has none if the time left would not pay for its cheapest trial."""
+        seconds: dict[str, list[float]] = defaultdict(list)
+        for config, each in self._trial_seconds.items():
+            seconds[config.family].append(each)
+        slot = constants.CHEAP_SHARE * self.budget.limits.seconds if self.timed else 1.0
+        left = self.budget.left - self.reserve
+        odds = {
+            family: (
                 weights[family]
                 + constants.CONTENDER_ODDS * (family in self._contenders)
                 + constants.BASE_ODDS
             )
             / np.sqrt((slot + np.mean(each)) * len(each))
             for family, each in seconds.items()
-        ]
-        return list(seconds), [each / sum(odds) for each in odds]
+            if min(each) + keep[family] <= left
+        }
+        return list(odds), [each / sum(odds.values()) for each in odds.values()]
 
     def _can_afford(self, proposal: Proposal, keep: float = 0.0) -> bool:
         """Whether the trial and the refits leave `keep` seconds. Should it join the ensemble, it

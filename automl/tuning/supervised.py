@@ -49,7 +49,9 @@ class SupervisedStudy(Study[TrialResult | EnsembleResult]):
     def conclude(self) -> StudyResult:
         """Add the ensemble as a last trial, and choose the winner."""
         self.close(f"No trial of study {self.name} succeeded.")
-        return StudyResult(self.objective, self.trials, self._choose_winner(), self.optuna_study)
+        stopped = self._checkpoint.stopped(self.name).setdefault(self.scheduler.stopped)
+        winner = self._choose_winner()
+        return StudyResult(self.objective, self.trials, winner, self.optuna_study, stopped)
 
     def _choose_winner(self) -> Trial:
         finished = [trial for trial in self.trials if trial.state is State.COMPLETE]

@@ -4,6 +4,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
+from functools import cached_property
 from typing import Generic, Literal
 
 import numpy as np
@@ -21,6 +22,7 @@ from automl.model_selection.predictions import LabelledPredictions
 from automl.runtime.blend import Blend, Calibration
 from automl.runtime.task import Array
 from automl.spaces.space import Params
+from automl.tuning.convergence import Stopped
 
 
 class Origin(StrEnum):
@@ -62,7 +64,7 @@ class InnerScores:
     importance: PermutationImportance  # on the first inner fold
     fit_seconds: float
 
-    @property
+    @cached_property
     def score(self) -> float:
         return defined_mean(self.scores)
 
@@ -193,6 +195,7 @@ class StudyResult:
     trials: list[Trial]
     winner: Trial
     optuna_study: optuna.Study
+    stopped: Stopped
 
     @property
     def name(self) -> str:

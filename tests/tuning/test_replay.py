@@ -10,6 +10,7 @@ import pytest
 
 from automl import AutoMLError
 from automl.execution.fit_cache import InlineExecutor
+from automl.tuning.budget import Resources
 from automl.tuning.checkpoint import Checkpoint
 from automl.tuning.checkpoint_file import FORMAT, CheckpointFile
 from automl.tuning.nested import run_nested
@@ -23,6 +24,11 @@ class Counting(InlineExecutor):
     def submit(self, job):
         self.fits += 1
         super().submit(job)
+
+
+@pytest.fixture
+def five_trials(monkeypatch):
+    monkeypatch.setattr(Resources, "most_trials", 5)
 
 
 def search(plan, values):
@@ -60,6 +66,7 @@ def test_after_any_write_a_search_by_trials_resumes_to_the_same_end(customers, p
     assert all_fits > fits[0] >= fits[1] >= fits[2] > fits[3] == 0
 
 
+@pytest.mark.usefixtures("five_trials")
 def test_with_no_time_left_a_timed_search_ends_on_the_trials_that_it_has(customers, planned):
     plan, _ = planned(customers(rows=120), budget=12, families=FAMILIES, outer_folds=3)
     values = {}
@@ -76,6 +83,7 @@ def test_with_no_time_left_a_timed_search_ends_on_the_trials_that_it_has(custome
     assert story(short)[0][:4] == story(unbroken)[0][:4]
 
 
+@pytest.mark.usefixtures("five_trials")
 def test_a_resume_with_no_time_left_still_gives_the_final_study_its_share(customers, planned):
     plan, _ = planned(customers(rows=120), budget=12, families=FAMILIES, outer_folds=3)
     values = {}

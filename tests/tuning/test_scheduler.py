@@ -43,7 +43,9 @@ def schedule(plan, trials=50, seconds=math.inf, picks=()):
 
 
 def test_each_named_family_comes_first_and_the_samplers_get_the_last_trials(plan):
-    trials = schedule(plan, trials=8).trials
+    study = schedule(plan, trials=8)
+    trials = study.trials
+    assert study.scheduler.stopped == "trials"
     assert len({(trial.family, str(trial.params)) for trial in trials}) == len(trials) == 8
     assert {trial.family for trial in trials[:3]} == set(plan.families)
     assert Origin.PORTFOLIO not in {trial.origin for trial in trials[-2:]}
@@ -51,7 +53,15 @@ def test_each_named_family_comes_first_and_the_samplers_get_the_last_trials(plan
 
 def test_a_timed_study_spends_its_seconds_but_keeps_enough_to_refit_the_winner(plan):
     scheduler = schedule(plan, seconds=30).scheduler
-    assert 1 <= scheduler.reserve <= scheduler.budget.unspent < 10
+    assert 1 <= scheduler.reserve <= scheduler.budget.unspent < scheduler.reserve + 4
+    assert scheduler.stopped == "budget"
+
+
+def test_with_time_to_spare_a_study_ends_once_its_winner_has_stopped_improving(plan):
+    study = schedule(plan, trials=math.inf, seconds=1e6)
+    assert study.scheduler.stopped == "converged"
+    assert {trial.family for trial in study.trials} == set(plan.families)
+    assert sum(trial.origin is not Origin.PORTFOLIO for trial in study.trials) >= 16
 
 
 def test_the_sampled_trials_go_to_the_family_that_fits_the_table(plan):

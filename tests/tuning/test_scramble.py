@@ -10,7 +10,6 @@ from automl.execution import fitting
 from automl.execution.jobs import Failure
 from automl.model_selection.splits import Rows
 from automl.tuning import trials
-from automl.tuning.budget import Resources
 
 FAST = ("linear", "lightgbm", "svm")
 
@@ -148,7 +147,9 @@ def test_the_threshold_for_a_rare_class_does_not_see_the_fold(customers, scrambl
     assert before[1] == after[1]
 
 
-def test_the_scheduler_does_not_see_the_fold_either(table, scramble):
+def test_the_scheduler_does_not_see_the_fold_either(table, scramble, monkeypatch):
+    monkeypatch.setattr("automl.tuning.constants.FINAL_CORE_USE", 0.05)  # which is not compared
+
     def charge(result):  # a clock that runs on each study's own fits and rounds
         return 1.0 if isinstance(result, Failure) else 4.0 + 0.02 * result.rounds
 
@@ -157,8 +158,7 @@ def test_the_scheduler_does_not_see_the_fold_either(table, scramble):
         table("binary"), fold=0, changes=clock, families=FAST, budget=70, jobs=1
     )
 
-    most = Resources(cores=1, budget=70).trials_each(studies=4)
-    assert len(study.trials) < most  # time ended it, not a count
+    assert study.stopped == "budget"
     assert {"portfolio", "tpe"} <= {trial.origin for trial in study.trials}
     assert before[0] == after[0]
 

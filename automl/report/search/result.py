@@ -31,6 +31,12 @@ from automl.text import count_of, number
 from automl.tuning.decision_outcome import CostEstimate, FloorCheck
 from automl.tuning.finished import FinishedSearch, Winner
 
+_STOPPED = {
+    "budget": "when the budget was spent",
+    "trials": "when each study had run its trials",
+    "converged": "converged: every family was tried, and the winner had stopped improving",
+}
+
 
 @dataclass(frozen=True)
 class Seconds:
@@ -83,6 +89,9 @@ class SearchResult(Result):
     trials : dict of str to int
         How many trials were complete, pruned and failed. `out_of_time` of the failed ones were
         only stopped to keep to the budget.
+    stopped : {"budget", "trials", "converged"}
+        What ended the search: its time, its number of trials, or that every family had been tried
+        and the winner had stopped improving.
     notes : list of str
         What was decided in reading the table: merged labels, classes of one or two rows, a
         doubtful task, rows set aside.
@@ -129,6 +138,7 @@ class SearchResult(Result):
     families_basis: str
     untried: list[str]
     out_of_time: int
+    stopped: str
     seconds: Seconds
     test: HeldOutScore | None = field(default=None, metadata=IF_ASKED)
     slices: dict[str, SliceScores] | None = field(default=None, metadata=IF_ASKED)
@@ -231,6 +241,7 @@ def make_result(
         untried=[name for name in plan.families if all(trial.family != name for trial in trials)],
         trials=count_states(trial.state for trial in trials),
         out_of_time=sum(map(ran_out_of_time, trials)),
+        stopped=nested.stopped.value,
         notes=list(table.notes),
         warnings=search.warnings,
         seconds=seconds,
@@ -267,6 +278,7 @@ def _score_lines(result: SearchResult) -> Iterator[str]:
             yield f"           threshold {result.threshold_basis}"
         yield f"           {result.detection}"
     yield from trial_lines(result.outcomes, result.seconds.total)
+    yield f"Stopped    {_STOPPED[result.stopped]}"
 
 
 def _test_lines(result: SearchResult) -> Iterator[str]:
