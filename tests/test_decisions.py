@@ -1,5 +1,6 @@
 """Decisions by costs, by a floor on precision or recall, and by a given threshold."""
 
+import io
 import json
 from contextlib import nullcontext
 from pathlib import Path
@@ -14,8 +15,9 @@ from sklearn import metrics
 
 import automl
 from automl import AutoMLClassifier, AutoMLError
-from automl.cli.search import command as search_command
+from automl.cli.main import main
 from automl.execution.fit_cache import InlineExecutor
+from automl.serving import rest
 
 QUICK = {"trials": 1, "families": "linear", "outer_folds": 3}
 GRADES = {
@@ -89,7 +91,35 @@ def test_the_store_has_the_costs_of_the_trials_and_the_plots(costed, tmp_path):
     page = Path(client.download_artifacts(costed.run_id, "report.html", tmp_path)).read_text()
     assert "Cost against the threshold" in page
     assert "Precision and recall against the threshold" in page
-    assert "--cost fn=20,fp=1" in page
+    assert "cost: fn=20,fp=1" in page
+
+
+def test_every_way_to_predict_takes_another_threshold(costed, tmp_path):
+    new, uri = loans(60, seed=1)[["debt", "noise"]], costed.tracking_uri
+    new.to_csv(tmp_path / "new.csv", index=False)
+    loaded, own = automl.load(costed.model_uri, uri), costed.model.predict(new)
+    expected = np.where(own["probability_default"] >= 0.4, "default", "repaid")
+    assert (own["prediction"] != expected).any()
+
+    store = ["--tracking-uri", uri]
+    arguments = ["predict", costed.model_uri, f"{tmp_path}/new.csv", "--threshold", "0.4", *store]
+    printed = CliRunner().invoke(main, arguments).stdout
+    CliRunner().invoke(main, ["export", costed.model_uri, f"{tmp_path}/model", *store])
+    request = {"dataframe_records": new.to_dict("records"), "params": {"threshold": 0.4}}
+    reply = json.loads(rest._score(loaded, json.dumps(request).encode(), "application/json", None))
+    for answers in (
+        costed.model.predict(new, threshold=0.4),
+        loaded.predict(new, threshold=0.4),
+        pd.read_csv(io.StringIO(printed)),
+        mlflow.pyfunc.load_model(f"{tmp_path}/model").predict(new, params={"threshold": 0.4}),
+        pd.DataFrame(reply["predictions"]),
+    ):
+        assert (answers["prediction"] == expected).all()
+        assert answers["probability_default"].tolist() == pytest.approx(
+            own["probability_default"].tolist()
+        )
+    with pytest.raises(AutoMLError, match="a probability from 0 to 1"):
+        loaded.predict(new, threshold=40)
 
 
 def test_evaluate_scores_new_rows_by_the_models_costs(costed):
@@ -172,7 +202,7 @@ def test_a_config_file_gives_a_matrix_that_the_saved_model_keeps(customers, tmp_
     Path("c.yaml").write_text(
         f"target: y\ntrials: 1\nfamilies: linear\nouter-folds: 3\ncost:\n{rows}"
     )
-    done = CliRunner().invoke(search_command, ["grades.csv", "--config", "c.yaml", "--json"])
+    done = CliRunner().invoke(main, ["search", "grades.csv", "--config", "c.yaml", "--json"])
     told = json.loads(done.stdout)
     assert told["metric"] == "cost"
     answers = automl.load("grades").predict(frame).to_numpy()

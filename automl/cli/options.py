@@ -23,6 +23,12 @@ slice_option = click.option(
     multiple=True,
     help="Also score each level or band of this column. Repeatable.",
 )
+threshold_option = click.option(
+    "--threshold",
+    type=click.FloatRange(0, 1),
+    metavar="T",
+    help="Of two classes, predict the positive one from this probability.  [default: the model's]",
+)
 
 # Those of both `search` and `cluster`.
 name_option = click.option(

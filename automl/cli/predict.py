@@ -5,7 +5,12 @@ from typing import Any
 
 import click
 
-from automl.cli.options import delimiter_option, encoding_option, tracking_uri_option
+from automl.cli.options import (
+    delimiter_option,
+    encoding_option,
+    threshold_option,
+    tracking_uri_option,
+)
 from automl.messages import for_command
 from automl.text import count_of, printable
 
@@ -37,11 +42,17 @@ from automl.text import count_of, printable
     is_flag=True,
     help="Add each row's main reasons: the column, its value, and its effect on the prediction.",
 )
+@threshold_option
 @encoding_option
 @delimiter_option
 @tracking_uri_option
 def command(
-    model: str, data: str, output: Path | None, tracking_uri: str | None, **options: Any
+    model: str,
+    data: str,
+    output: Path | None,
+    threshold: float | None,
+    tracking_uri: str | None,
+    **options: Any,
 ) -> None:
     """Predict each row of DATA with MODEL.
 
@@ -62,7 +73,7 @@ def command(
         output = output.expanduser()
         check_destination(output, Path(data).expanduser())
     predictions = predict_chunks(
-        load_registered(model, tracking_uri),
+        load_registered(model, tracking_uri).with_threshold(threshold),
         data,
         on_note=lambda note: click.echo(printable(for_command(note)), err=True),
         **options,

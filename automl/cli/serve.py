@@ -5,7 +5,7 @@ import ipaddress
 
 import click
 
-from automl.cli.options import tracking_uri_option
+from automl.cli.options import threshold_option, tracking_uri_option
 from automl.text import printable
 
 
@@ -25,8 +25,11 @@ from automl.text import printable
     metavar="ADDRESS",
     help="The address to listen on. The server asks for no password, so think before 0.0.0.0.",
 )
+@threshold_option
 @tracking_uri_option
-def command(model: str, port: int, host: str, tracking_uri: str | None) -> None:
+def command(
+    model: str, port: int, host: str, threshold: float | None, tracking_uri: str | None
+) -> None:
     """Answer requests for MODEL's predictions, in MLflow's scoring protocol.
 
     MODEL is a name, which means its champion now, or a URI such as models:/churn/2. POST JSON or
@@ -42,7 +45,7 @@ def command(model: str, port: int, host: str, tracking_uri: str | None) -> None:
     from automl.serving.rest import scoring_app
 
     with listening.listen(host, port) as listener, contextlib.suppress(KeyboardInterrupt):
-        loaded = load_registered(model, tracking_uri)
+        loaded = load_registered(model, tracking_uri).with_threshold(threshold)
 
         def announce(address: str) -> None:
             click.echo(f"Serving {printable(loaded.uri)} at {address}/invocations")

@@ -89,8 +89,8 @@ def with_decision_rule(target: Target, options: ReadOptions) -> Target:
             + f" is for two classes, and the target {target.name!r} has {task.n_classes}: "
             + message("give {cost} a matrix instead.")
         )
-    value = cost_matrix(value, task.classes) if name == "cost" else float(value)
-    return replace(target, task=replace(task, rule=DecisionRule(**{name: value})))
+    given[name] = cost_matrix(value, task.classes) if name == "cost" else float(value)
+    return replace(target, task=replace(task, rule=DecisionRule(**given)))
 
 
 def cost_matrix(cost: str, classes: Sequence[Any]) -> CostMatrix:

@@ -73,10 +73,14 @@ class ClusterModel:
     coordinates: Coordinates
     partition: Partition
 
-    def predict(self, frame: pd.DataFrame, interval: float | None = None) -> pd.DataFrame:
+    def predict(
+        self, frame: pd.DataFrame, interval: float | None = None, threshold: float | None = None
+    ) -> pd.DataFrame:
         """A column `prediction` with each row's cluster, under the index of `frame`."""
         if interval is not None:
             raise AutoMLError("Intervals are for regression, and this model is a clustering.")
+        if threshold is not None:
+            raise AutoMLError("A threshold is for two classes, and this model is a clustering.")
         return pd.DataFrame({"prediction": self.assign(self.schema.read(frame))}, frame.index)
 
     def assign(self, features: Features) -> Array:

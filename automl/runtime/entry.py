@@ -4,7 +4,7 @@ import pickle
 import pkgutil
 import sys
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
@@ -64,19 +64,24 @@ class _Pyfunc:
         try:
             frame = as_table(data, input_names(self.model.schema.columns))
             answers = self.model.predict(frame, **options)
-            return pd.concat([answers, self._reasons(frame)], axis=1) if explain else answers
+            if not explain:
+                return answers
+            return pd.concat([answers, self._reasons(frame, options.get("threshold"))], axis=1)
         except AutoMLError as error:
             raise InputError.invalid_parameter_value(str(error)) from None
 
     def get_raw_model(self) -> Any:
         return self.model
 
-    def _reasons(self, frame: pd.DataFrame) -> pd.DataFrame:
+    def _reasons(self, frame: pd.DataFrame, threshold: float | None) -> pd.DataFrame:
         if self.background is None:
             raise AutoMLError("This model has no prediction to explain. Leave out 'explain'.")
         if not find_spec("shap"):
             raise AutoMLError("'explain' needs the package shap. Install it beside the model.")
-        reasons = reason_columns(self.model, self.model.target.task, self.background, frame)
+        model = self.model
+        if threshold is not None:  # the reasons are those for the class that was predicted
+            model = replace(model, blend=replace(model.blend, threshold=threshold))
+        reasons = reason_columns(model, model.target.task, self.background, frame)
         texts = reasons.select_dtypes(exclude="number").astype(object)
         return reasons.assign(**texts.where(texts.notna(), None))  # JSON has no NaN
 

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from .blend import Blend
+from .decision_rule import checked_threshold
 from .errors import AutoMLError
 from .features import Features
 from .member import Member
@@ -25,19 +26,26 @@ class Model:
     blend: Blend
     residuals: Residuals | None  # None for classification
 
-    def predict(self, frame: pd.DataFrame, interval: float | None = None) -> pd.DataFrame:
+    def predict(
+        self, frame: pd.DataFrame, interval: float | None = None, threshold: float | None = None
+    ) -> pd.DataFrame:
         """One row of answers for each row of `frame`, under the same index.
 
         The columns are `prediction`, and `probability_<label>` for each class. In regression,
-        `interval=0.9` adds `lower` and `upper`, which hold the truth for about 90% of rows.
+        `interval=0.9` adds `lower` and `upper`, which hold the truth for about 90% of rows. Of two
+        classes, `threshold` replaces the probability from which the positive one is predicted.
         """
         if interval is not None and self.residuals is None:
             raise AutoMLError(
                 f"Intervals are for regression, and {self.target.name!r} has classes. "
                 "Read the probability columns instead."
             )
+        if threshold is None:
+            threshold = self.blend.threshold
+        else:
+            threshold = checked_threshold(threshold, self.target.task.n_classes)
         predictions = self.outputs(self.schema.read(frame))
-        answers = pd.DataFrame(self.target.task.columns(predictions, self.blend.threshold))
+        answers = pd.DataFrame(self.target.task.columns(predictions, threshold))
         if interval is not None and self.residuals is not None:
             answers["lower"], answers["upper"] = self.residuals.interval(
                 predictions[:, 0], interval

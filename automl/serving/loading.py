@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Hashable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple, cast
@@ -17,6 +17,7 @@ from automl.execution.versions import installed_builds
 from automl.explain.background import draw_background
 from automl.runtime.classification import classification
 from automl.runtime.clusters import ClusterModel
+from automl.runtime.decision_rule import checked_threshold
 from automl.runtime.encoding.bounds import Bounds
 from automl.runtime.errors import AutoMLError
 from automl.runtime.features import Features
@@ -95,7 +96,11 @@ class LoadedModel:
         return cast(Task, task)
 
     def predict(
-        self, frame: pd.DataFrame, interval: float | None = None, explain: bool = False
+        self,
+        frame: pd.DataFrame,
+        interval: float | None = None,
+        explain: bool = False,
+        threshold: float | None = None,
     ) -> pd.DataFrame:
         """Predict each row.
 
@@ -109,6 +114,9 @@ class LoadedModel:
         explain : bool, default=False
             Add each row's main reasons: `reason_1` names a column, with `reason_1_value` and
             `reason_1_effect`, and so on.
+        threshold : float, optional
+            Of two classes, the probability from which the positive one is predicted, in place of
+            the model's own. The probabilities stay as they are.
 
         Returns
         -------
@@ -120,6 +128,8 @@ class LoadedModel:
         AutoMLError
             If a column is absent, or a cell cannot be read as it was in training.
         """
+        if threshold is not None:
+            return self.with_threshold(threshold).predict(frame, interval, explain)
         if explain and self.is_clustering:
             raise AutoMLError(
                 f"{self.uri} is a clustering, which has no prediction to explain. Its report says "
@@ -132,6 +142,14 @@ class LoadedModel:
         background = draw_background(self.profile, self.schema.columns)
         reasons = reason_columns(self._model, self.task, background, frame)
         return pd.concat([predictions, reasons], axis=1)
+
+    def with_threshold(self, threshold: float | None) -> "LoadedModel":
+        """The same model, predicting the positive class from another probability."""
+        if threshold is None:
+            return self
+        threshold = checked_threshold(threshold, len(self.target.classes))
+        blend = replace(self._model.blend, threshold=threshold)
+        return replace(self, _model=replace(self._model, blend=blend))
 
     def read(self, frame: pd.DataFrame) -> Features:
         """The rows as the model reads them."""

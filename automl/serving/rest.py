@@ -88,8 +88,10 @@ def _predict(model: LoadedModel, frame: pd.DataFrame, options: Mapping[str, Any]
 
 def _options(params: Mapping[str, Any]) -> dict[str, Any]:
     options = {name: value for name, value in params.items() if value is not None}
-    if unknown := sorted(options.keys() - {"interval", "explain"}):
-        raise AutoMLError(f"'params' takes 'interval' and 'explain', not {listing(unknown)}.")
+    if unknown := sorted(options.keys() - {"interval", "threshold", "explain"}):
+        raise AutoMLError(
+            f"'params' takes 'interval', 'threshold' and 'explain', not {listing(unknown)}."
+        )
     interval = options.get("interval", 0.5)
     if not (isinstance(interval, float) and 0 < interval < 1):
         raise AutoMLError(

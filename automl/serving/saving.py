@@ -114,7 +114,11 @@ def _signature(predictions: pd.DataFrame) -> ModelSignature:
         for name, column in predictions.items()
     ]
     params = ParamSchema(
-        [ParamSpec("interval", "double", None), ParamSpec("explain", "boolean", False)]
+        [
+            ParamSpec("interval", "double", None),
+            ParamSpec("threshold", "double", None),
+            ParamSpec("explain", "boolean", False),
+        ]
     )
     return ModelSignature(outputs=Schema(outputs), params=params)
 

@@ -178,3 +178,10 @@ def test_its_export_does_not_claim_to_hold_no_rows(tmp_path):
     said = run(f"export tier {tmp_path / 'tier'}")
     assert "may give back the target of a row" in said
     assert "no training rows" not in said
+
+
+def test_its_models_take_another_threshold():
+    answers = table(run("predict models:/churn/1 new.csv --threshold 0"))
+    assert answers["prediction"].unique().tolist() == [automl.load("churn").target.classes[1]]
+    refused = CliRunner().invoke(main, ["predict", "tier", "new.csv", "--threshold", "0.2"])
+    assert "A threshold is for two classes, and this model has 3" in refused.output

@@ -42,7 +42,7 @@ def describe_thresholds(search: FinishedSearch) -> ThresholdPlots | None:
     cost = None
     if task.rule.cost is not None:
         costs = (confusions * task.rule.cost).sum(axis=(1, 2)) / confusions[0].sum()
-        ends = [min(costs.min(), 0), max(costs.max(), 0)]
+        ends = (min(costs.min(), 0), max(costs.max(), 0))
         curve = [Series([chosen] * 2, ends, Mark.GUIDE), Series(thresholds, costs)]
         cost = panel("Cost against the threshold", axis, Axis("Cost per row", *ends), curve)
     return ThresholdPlots(rates, list(colours.items()), cost)
