@@ -14,7 +14,7 @@ from contextlib import ExitStack, contextmanager
 from functools import cache
 from importlib import metadata
 from pathlib import Path
-from types import CodeType, FunctionType, ModuleType
+from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 import cloudpickle
@@ -33,6 +33,8 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             self.modules.add(name)
             if _is_uninstalled(name) and name not in cloudpickle.list_registry_pickle_by_value():
                 self._registrations.enter_context(_by_value(sys.modules[name]))
+        if isinstance(obj, MethodType) and hasattr(obj.__self__, obj.__name__):
+            return obj.__reduce__()  # by name, where cloudpickle might copy a library's code
         return super().reducer_override(obj)
 
 

@@ -42,7 +42,10 @@ def installed_builds(name: str) -> dict[str, str]:
 
 def running_build(library: str) -> tuple[str, str]:
     """The distribution and the version of the code that `import library` runs."""
-    version = str(import_module(library).__version__)
+    if not hasattr(module := import_module(library), "__version__"):
+        name = metadata.packages_distributions()[library][0]
+        return name, metadata.version(name)
+    version = str(module.__version__)
     # The full answer reads the file list of every installed package, so it is asked for last.
     builds = installed_builds(library) or {metadata.packages_distributions()[library][0]: version}
     matching = [name for name, each in builds.items() if each == version]

@@ -3,7 +3,7 @@
 import pickle
 import pkgutil
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from importlib import import_module
 from importlib.util import find_spec
@@ -28,9 +28,9 @@ _CURRENT = __name__.rpartition(".")[0]
 _COMPRESSION = "zstd"
 
 
-def dump(model: object, path: Path) -> None:
+def dump(model: object, path: Path, dumps: Callable[[object], bytes] = pickle.dumps) -> None:
     with pa.output_stream(str(path), compression=_COMPRESSION) as stream:
-        pickle.dump(model, stream, protocol=5)
+        stream.write(dumps(model))
 
 
 class _RenamingUnpickler(pickle.Unpickler):

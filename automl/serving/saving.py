@@ -15,6 +15,7 @@ from mlflow.models import ModelSignature
 from mlflow.pyfunc import save_model
 from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema, TensorSpec
 
+from automl import pickling
 from automl.data.training_profile import PROFILE_FILE, TrainingProfile
 from automl.execution.versions import running_build
 from automl.explain.background import draw_background
@@ -59,7 +60,7 @@ def save_checked(package: Package, folder: Path, run_id: str) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         runtime = _copy_runtime(Path(scratch))
         pickled = Path(scratch, "model.pkl.zst")
-        entry.dump(model, pickled)
+        entry.dump(model, pickled, pickling.dumps)
         # MLflow would copy the uv project of the current folder, which is not the model's, and
         # warn that an environment made by uv has no pip. It saves the example in a deprecated way.
         with (
