@@ -74,3 +74,10 @@ def aligned(rows: Sequence[Sequence[str]]) -> str:
     cells = [[printable(cell) for cell in row] for row in rows]
     widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
     return "\n".join("  ".join(map(set_cell_size, row, widths)).rstrip() for row in cells)
+
+
+def byte_size(size: int) -> str:
+    """As in 233.4 MB."""
+    from rich.filesize import decimal
+
+    return decimal(size)

@@ -21,6 +21,7 @@ COMMANDS = (
     "ui",
     "models",
     "promote",
+    "clean",
     "serve",
     "export",
     "families",

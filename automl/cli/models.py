@@ -5,12 +5,15 @@ from typing import TYPE_CHECKING
 import click
 
 from automl.cli.options import tracking_uri_option
-from automl.text import aligned, number
+from automl.text import aligned, byte_size, number
 
 if TYPE_CHECKING:
+    from automl.recording.leftovers import Leftover
     from automl.tracking.registry import Version
 
 _HEADINGS = ("Name", "Version", "Alias", "Target", "Score", "Winner", "Registered", "Gate")
+_UNFINISHED = ("Unfinished search", "Started", "State", "Fits kept")
+_ADVICE = "Run a stopped search's command again to resume it, or `automl clean` to give it up."
 
 
 @click.command("models", short_help="List the registered models and their versions.")
@@ -21,20 +24,35 @@ def command(name: str | None, tracking_uri: str | None) -> None:
 
     `automl predict NAME` uses the version with the alias champion. Score is a search's outer
     estimate on its own data, so two versions' scores need not be comparable. Gate is how a version
-    fared against the champion of its day, on the same rows.
+    fared against the champion of its day, on the same rows. Searches that are running, or have
+    stopped before their end, are listed below the versions.
 
     \b
     Example:
       automl models churn
     """
+    from automl.recording.leftovers import State, find_leftovers
     from automl.tracking.registry import list_versions
     from automl.tracking.store import open_store
 
-    versions = list_versions(open_store(tracking_uri, create=False), name)
+    store = open_store(tracking_uri, create=False)
+    unfinished = [each for each in find_leftovers(store, name) if each.state != State.FINISHED]
+    # An unknown name is refused, but that of an unfinished first search has no model yet.
+    listed = list_versions(store, None if unfinished else name)
+    versions = [version for version in listed if name in (None, version.name)]
     if versions:
         click.echo(aligned([_HEADINGS, *map(_row, versions)]))
     else:
         click.echo("No model is registered yet. `automl search` registers one.", err=True)
+    if unfinished:
+        click.echo("\n" * bool(versions) + aligned([_UNFINISHED, *map(_search_row, unfinished)]))
+        if not all(each.may_be_running for each in unfinished):
+            click.echo(_ADVICE, err=True)
+
+
+def _search_row(search: "Leftover") -> tuple[str, ...]:
+    fits = byte_size(search.size) if search.checkpoint else ""
+    return search.name, f"{search.started:%Y-%m-%d %H:%M}", search.state, fits
 
 
 def _row(version: "Version") -> tuple[str, ...]:

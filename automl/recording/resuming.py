@@ -1,20 +1,18 @@
 """Finds the interrupted search that a command resumes, and cleans up after a finished one."""
 
-import hashlib
-import json
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import automl
+from automl.recording.checkpoints import checkpoint_path, checkpoint_paths
 from automl.runtime.errors import AutoMLError
 from automl.tracking.runs import close_abandoned
 from automl.tracking.store import Store
 from automl.tuning.checkpoint import Checkpoint, token_and_identity
 from automl.tuning.checkpoint_file import FORMAT, CheckpointFile
 
-FOLDER = ".automl"
 HOW_TO_RESUME = "The finished fits are kept. Run the same command again to resume."
 VERSION = "the version of automl"
 
@@ -32,15 +30,13 @@ class _Unfinished:
 def open_checkpoint(
     store: Store, name: str, identity: Identity, started: float, note: Callable[[str], None]
 ) -> Iterator[Checkpoint]:
-    """Its file is beside a local store, so that they move together, or in the current folder."""
+    """The checkpoint of the interrupted search that has this identity, or else a new one."""
     identity = {**identity, VERSION: f"{automl.__version__}, checkpoint format {FORMAT}"}
-    folder = (store.file.parent if store.file else Path.cwd()) / FOLDER
-    owner = _digest([name, store.file.name if store.file else store.place])
-    path = folder / f"{owner}-{_digest(identity)}.sqlite"
+    path = checkpoint_path(store, name, identity)
     with closing(CheckpointFile(path, timeout=1.0)) as file:
         checkpoint = Checkpoint(file, started)
         checkpoint.identity.set(identity)
-        others = list(_unfinished(set(folder.glob(f"{owner}-*.sqlite")) - {path}))
+        others = list(_unfinished(checkpoint_paths(store, name) - {path}))
         if checkpoint.spent:
             note(f"Resuming the search that stopped after {checkpoint.spent:.0f} s.")
         for other in others:
@@ -85,7 +81,3 @@ def _why_not_resumed(name: str, theirs: Identity, ours: Identity) -> str:
         f"Starting a new search: the unfinished one for {name!r} differs in "
         f"{', '.join(changed)}. That one can be resumed until this one ends."
     )
-
-
-def _digest(value: object) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]

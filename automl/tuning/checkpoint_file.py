@@ -15,6 +15,10 @@ from automl.runtime.errors import AutoMLError
 FORMAT = 3
 
 
+class CheckpointInUse(AutoMLError):
+    """Another process has the file open."""
+
+
 class CheckpointFile(MutableMapping[str, Any]):
     """Pickled values, each written whole or not at all. While it is open, the operating system
     keeps every other process out, and it lets go when this one dies."""
@@ -75,7 +79,7 @@ class CheckpointFile(MutableMapping[str, Any]):
             yield
         except (sqlite3.OperationalError, OSError) as error:
             if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_BUSY:
-                raise AutoMLError(
+                raise CheckpointInUse(
                     "This very search is already running in another process. Wait for it to end, "
                     "or stop it and run this command again to resume it."
                 ) from None

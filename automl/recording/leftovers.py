@@ -1,0 +1,99 @@
+"""What searches leave behind: their checkpoints, and the open runs of those that were killed."""
+
+from collections.abc import Iterator
+from contextlib import closing, suppress
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from enum import StrEnum
+from pathlib import Path
+
+from automl.recording.checkpoints import checkpoint_paths
+from automl.runtime.errors import AutoMLError
+from automl.tracking.runs import close_abandoned
+from automl.tracking.search_runs import SearchRun, experiment_names, last_activity, search_runs
+from automl.tracking.store import Store
+from automl.tuning.checkpoint_file import CheckpointFile, CheckpointInUse
+
+# A search on another machine shows that it lives only by logging trials. No fit takes this long.
+LONGEST_SILENCE = timedelta(days=1)
+
+
+class State(StrEnum):
+    RUNNING = "running"
+    UNKNOWN = "running elsewhere, or killed"  # its run is open, and its checkpoint is not here
+    ABANDONED = "stopped"  # as above, but silent for too long
+    RESUMABLE = "stopped, can be resumed"
+    FINISHED = "finished, can be extended"
+
+
+@dataclass(frozen=True)
+class Leftover:
+    """A search that has an open run, a checkpoint, or both."""
+
+    name: str
+    state: State
+    started: datetime
+    token: str
+    is_open: bool  # MLflow shows its run as RUNNING
+    checkpoint: Path | None = None
+    size: int = 0  # of the checkpoint, in bytes
+
+    @property
+    def may_be_running(self) -> bool:
+        return self.state in (State.RUNNING, State.UNKNOWN)
+
+
+def find_leftovers(store: Store, name: str | None = None) -> list[Leftover]:
+    """Those of one name or of all, by name and then oldest first."""
+    with store.explaining("read"):
+        names = {key: each for key, each in experiment_names(store).items() if name in (None, each)}
+        open_in = {run.experiment_id for run in search_runs(store, list(names), only_open=True)}
+        found = [
+            leftover
+            for experiment, each in names.items()
+            if (paths := checkpoint_paths(store, each)) or experiment in open_in
+            for leftover in _leftovers(store, each, experiment, paths)
+        ]
+    return sorted(found, key=lambda leftover: (leftover.name, leftover.started))
+
+
+def remove(store: Store, leftover: Leftover) -> bool:
+    """End its runs and delete its checkpoint, unless it has been resumed since it was found."""
+    if leftover.checkpoint is None:
+        close_abandoned(store, leftover.name, leftover.token)
+        return True
+    with suppress(CheckpointInUse), closing(CheckpointFile(leftover.checkpoint, timeout=0)) as file:
+        if leftover.is_open:
+            close_abandoned(store, leftover.name, leftover.token)
+        file.discard()
+        return True
+    return False
+
+
+def _leftovers(store: Store, name: str, experiment: str, paths: set[Path]) -> Iterator[Leftover]:
+    idle: dict[Path, str] = {}  # the token of each checkpoint that no process holds
+    any_in_use = False
+    for path in paths:
+        try:
+            with closing(CheckpointFile(path, timeout=0)) as file:
+                idle[path] = file.get("token", "")
+        except CheckpointInUse:
+            any_in_use = True
+        except AutoMLError:
+            continue  # another user's, damaged, or from a newer automl
+
+    runs = {run.token: run for run in search_runs(store, [experiment], only_open=not idle)}
+    for path, token in idle.items():
+        run, stat = runs.pop(token, None), path.stat()
+        state = State.FINISHED if run and run.is_finished else State.RESUMABLE
+        started = run.started if run else datetime.fromtimestamp(stat.st_mtime)
+        yield Leftover(name, state, started, token, bool(run and run.is_open), path, stat.st_size)
+    for run in runs.values():
+        if run.is_open:
+            state = State.RUNNING if any_in_use else _state_without_checkpoint(store, run)
+            yield Leftover(name, state, run.started, run.token, is_open=True)
+
+
+def _state_without_checkpoint(store: Store, run: SearchRun) -> State:
+    is_silent = datetime.now() - last_activity(store, run) > LONGEST_SILENCE
+    return State.ABANDONED if is_silent else State.UNKNOWN

@@ -1,0 +1,102 @@
+"""`automl clean`, and the unfinished searches in `automl models`."""
+
+import time
+from contextlib import ExitStack, closing
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+
+import automl
+from automl.cli.main import main
+from automl.recording.checkpoints import checkpoint_path
+from automl.tracking.writing import RunWriter, experiment_id
+from automl.tuning.checkpoint import Checkpoint
+from automl.tuning.checkpoint_file import CheckpointFile
+
+
+def run(command, answer=None):
+    return CliRunner().invoke(main, command.split(), input=answer, catch_exceptions=False)
+
+
+@pytest.fixture
+def start(store):
+    """Starts a search's checkpoint and two runs. Closing the file leaves them as a kill does."""
+    with ExitStack() as files:
+
+        def start(name, started=None):
+            started, experiment = started or time.time(), experiment_id(store, name)
+            file = CheckpointFile(checkpoint_path(store, name, started), timeout=0)
+            files.enter_context(closing(file))["fits"] = bytes(2_000_000)
+            tags = {"automl.role": "search", "automl.token": Checkpoint(file).token}
+            search = RunWriter.start(store, experiment, "search", tags, started).info.run_id
+            tags = {"automl.role": "study", "automl.search": search}
+            study = RunWriter.start(store, experiment, "study", tags, started).info.run_id
+            return file, lambda: {store.client.get_run(id).info.status for id in (search, study)}
+
+        yield start
+
+
+def test_a_killed_search_is_listed_and_removed_and_a_running_one_is_left(start):
+    killed, killed_runs = start("churn")
+    running, running_runs = start("churn")
+    killed.close()
+
+    _, first, second = run("models churn").stdout.splitlines()
+    assert first.endswith("stopped, can be resumed  2.0 MB")
+    assert second.endswith("running")
+
+    declined = run("clean", "n\n")
+    assert "and free 2.0 MB?" in declined.stdout
+    assert "Pass --yes" in run("clean", "").stderr
+    assert killed.path.exists()
+    assert killed_runs() == {"RUNNING"}
+
+    assert run("clean churn --keep 1", "y\n").stdout.endswith("Freed 2.0 MB.\n")
+    assert not killed.path.exists()
+    assert killed_runs() == {"KILLED"}
+    assert running_runs() == {"RUNNING"}
+    assert len(running["fits"]) == 2_000_000
+    assert running.path.exists()
+    assert "stopped" not in run("models").stdout
+
+
+def test_only_the_named_model_is_cleaned(start):
+    churn, cars = start("churn")[0], start("cars")[0]
+    churn.close()
+    cars.close()
+    run("clean cars --yes")
+    assert list(Path(".automl").iterdir()) == [churn.path.relative_to(Path.cwd())]
+    assert "There is no model 'boats'" in run("clean boats --yes").stderr
+
+
+def test_a_search_whose_checkpoint_is_elsewhere_is_ended_after_a_silent_day(start):
+    recent, recent_runs = start("churn", time.time() - 3600)
+    old, old_runs = start("churn", time.time() - 2 * 86400)
+    recent.discard()
+    old.discard()
+    assert "running elsewhere, or killed" in run("clean --yes").stderr
+    assert (recent_runs(), old_runs()) == ({"RUNNING"}, {"KILLED"})
+
+
+def test_keep_deletes_old_versions_but_none_that_is_in_use(store, register):
+    for _ in range(6):
+        register(store)  # the first is the champion, and the last the challenger
+    store.client.set_registered_model_alias("houses", "audited", "2")
+    store.client.create_registered_model("production")
+    copy = store.client.get_model_version("houses", "3")
+    store.client.create_model_version("production", copy.source, copy.run_id)
+
+    def kept():
+        versions = store.client.search_model_versions("name = 'houses'")
+        assert len(list(Path("mlruns").rglob("model.pkl.zst"))) == len(versions)
+        return sorted(int(version.version) for version in versions)
+
+    assert "nothing to remove" in run("clean --yes").stdout
+    run("clean --keep 2 --yes")
+    assert kept() == [1, 2, 3, 5, 6]
+    run("clean houses --keep 0 --yes")
+    assert kept() == [1, 2, 3, 6]
+    assert automl.load("houses").predict(pd.DataFrame({"x": [4]}))["prediction"].tolist() == [4]
+    assert register(store).version == 7
