@@ -8,6 +8,7 @@ import datetime as dt
 import re
 import unicodedata
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from decimal import Decimal
 from typing import Any, TypeAlias
 
@@ -80,7 +81,8 @@ def simplify(array: pa.Array | pa.ChunkedArray) -> Cells:
         runs = pc.run_end_decode(numbered.slice(array.offset, len(array)))
         return simplify(array.values).take(runs)
     if kind in (pa.string(), pa.string_view(), pa.null()) or types.is_decimal(kind):
-        return array.cast(TEXT)
+        with suppress(pa.ArrowNotImplementedError):  # PyArrow 17 cannot cast a string view
+            return array.cast(TEXT)
     if types.is_date(kind):
         return array.cast(pa.timestamp("us"))
     is_list = types.is_list(kind) or types.is_large_list(kind) or types.is_fixed_size_list(kind)

@@ -269,7 +269,7 @@ def test_a_vector_can_fill_a_shape():
 
 WORDS = pa.array(["a", "b", None] * 8)
 NEWER_TYPES = [
-    (WORDS.cast(pa.string_view()), [0, 1, NAN]),
+    (pa.array(WORDS.to_pylist(), pa.string_view()), [0, 1, NAN]),
     (WORDS.cast(pa.binary_view()), [0, 1, NAN]),
     (pa.array([1.5, 2.5, None] * 8).cast(pa.float16()), [1.5, 2.5, NAN]),
     (pa.array([Decimal("1.5"), Decimal("2.5"), None] * 8, pa.decimal32(4, 1)), [1.5, 2.5, NAN]),
