@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from automl.report.search.result import SearchResult
     from automl.serving.loading import LoadedModel
     from automl.workflows.cluster import cluster
+    from automl.workflows.compare import compare
     from automl.workflows.evaluate import evaluate
     from automl.workflows.search import search
 
@@ -30,6 +31,7 @@ __all__ = [
     "SearchResult",
     "__version__",
     "cluster",
+    "compare",
     "evaluate",
     "load",
     "make_family",
@@ -43,6 +45,7 @@ _LAZY = {
     "Family": "automl.families.family",
     "SearchResult": "automl.report.search.result",
     "cluster": "automl.workflows.cluster",
+    "compare": "automl.workflows.compare",
     "evaluate": "automl.workflows.evaluate",
     "make_family": "automl.families.own",
     "search": "automl.workflows.search",

@@ -16,6 +16,7 @@ COMMANDS = (
     "cluster",
     "predict",
     "evaluate",
+    "compare",
     "leaderboard",
     "report",
     "ui",

@@ -86,6 +86,7 @@ class RowFingerprints:
     predictions: Array  # by repeat, entry and class; NaN where the row was in no outer fold
     thresholds: Array  # by repeat and entry
     weighting: Array | None = None  # None without weights, and in the first release's models
+    folds: Array | None = None  # by repeat and entry: the outer fold, or -1; None in those too
 
     @classmethod
     def of(cls, table: Table, groups: Array, folds: Sequence[OuterFold]) -> "RowFingerprints":
@@ -99,10 +100,12 @@ class RowFingerprints:
         entries = tested[np.argsort(hashes[tested], kind="stable")[:room]]
         predictions = np.full((repeats, len(entries), width), np.nan)
         thresholds = np.full((repeats, len(entries)), np.nan)
-        for outer in folds:
+        numbers = np.full((repeats, len(entries)), -1, np.int16)
+        for number, outer in enumerate(folds):
             _, ours, theirs = np.intersect1d(entries, outer.rows, True, return_indices=True)
             predictions[outer.repeat, ours] = outer.labelled.predictions[theirs]
             thresholds[outer.repeat, ours] = outer.labelled.threshold
+            numbers[outer.repeat, ours] = number % (len(folds) // repeats)
         codes, seen = pd.factorize(hashes)
         seen_groups = np.empty(0, np.uint32) if cells is None else np.unique(hasher.groups(cells))
         weights, classes = table.weights, table.target.classes
@@ -118,6 +121,7 @@ class RowFingerprints:
             predictions=predictions,
             thresholds=thresholds,
             weighting=None if weights is None else weighting(table.y, weights, len(classes)),
+            folds=numbers,
         )
 
     @property

@@ -200,7 +200,7 @@ def run_search(data: Data, settings: Settings, progress: Progress, started: floa
         nested = run_nested(plan, executor, recorder, checkpoint)
         finished = FinishedSearch.of(table, plan, nested)
         log_results(log, finished)
-        tested = test and score_held_out(test, finished)
+        tested = score_held_out(test, finished) if test else None
         log_held_out(log, tested)
         registration = register_winner(store, name, log.run_id, finished)
 
