@@ -11,6 +11,7 @@ crosses: {type: int, low: 0, high: 10, default: 0, for: [categories]}
 ratios: {type: choice, values: [0, 8, 20], for: [numbers]}
 select: {type: choice, values: [100, 20, 1000], for: [wide]}
 log_target: {type: choice, values: [false, true], for: [skewed]}
+least_squares: {type: choice, values: [false, true], for: [quantiles]}
 half_life: {type: float, low: 0.02, high: 1, log: true, for: [time], chance: 0.5}
 trend: {type: choice, values: [true, false], for: [time_feature, regression], chance: 0.7}
 
@@ -19,5 +20,6 @@ portfolio:
   - {params: {learning_rate: 0.12, rsm: 0.25, l2_leaf_reg: 1, ratios: 8, log_target: true}, unless: [large]}
   - {params: {learning_rate: 0.1, depth: 6, rsm: 0.4, ratios: 8, categories: native}, for: [large], unless: [many_levels]}
   - {tier: 2, params: {learning_rate: 0.1, depth: 6, rsm: 0.2, crosses: 10}, for: [large, many_levels]}
+  - {tier: 2, params: {least_squares: true, learning_rate: 0.1, depth: 6, ratios: 8, log_target: true}, for: [quantiles]}
   - {tier: 3, params: {depth: 6, categories: native}, for: [categories], unless: [large]}
   - {tier: 3, params: {depth: 6, categories: native, max_ctr_complexity: 2}, for: [categories, large]}

@@ -12,11 +12,13 @@ crosses: {type: int, low: 0, high: 10, default: 0, for: [categories]}
 ratios: {type: choice, values: [0, 8, 20], for: [numbers]}
 select: {type: choice, values: [100, 20, 1000], for: [wide]}
 log_target: {type: choice, values: [false, true], for: [skewed]}
+least_squares: {type: choice, values: [false, true], for: [quantiles]}
 half_life: {type: float, low: 0.02, high: 1, log: true, for: [time], chance: 0.5}
 trend: {type: choice, values: [true, false], for: [time_feature, regression], chance: 0.7}
 
 portfolio:
   - {params: {num_leaves: 24, trend: true, half_life: 0.15}, for: [time_feature, regression]}
+  - {params: {least_squares: true, num_leaves: 24, ratios: 8, log_target: true}, for: [quantiles]}
   - {tier: 2, params: {half_life: 0.2}, for: [time]}
   - {params: {num_leaves: 32, min_child_samples: 4, extra_trees: true, ratios: 20, learning_rate: 0.06}, unless: [large]}
   - {params: {num_leaves: 32, min_child_samples: 20, colsample_bytree: 0.35, reg_lambda: 10, ratios: 8}, for: [large], unless: [huge, many_levels]}

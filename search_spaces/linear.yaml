@@ -15,8 +15,9 @@ whiten: {type: choice, values: [false, true], for: [numbers], unless: [wide]}
 crosses: {type: int, low: 0, high: 10, default: 0, for: [categories]}
 select: {type: choice, values: [0, 5, 10, 20, 50, 200], for: [wide]}
 log_target: {type: choice, values: [false, true], for: [skewed]}
+least_squares: {type: choice, values: [false, true], for: [quantiles]}
 powers: {type: int, low: 2, high: 4, unless: [wide], chance: 0.2}  # A polynomial in each column.
-loss: {type: choice, values: [absolute, squared], for: [regression], chance: 0.2}
+loss: {type: choice, values: [absolute, squared], for: [regression], unless: [deviance, quantiles], chance: 0.2}
 imputation: {type: choice, values: [regression, mean], for: [missing], chance: 0.3}
 near_zero_variance: {type: choice, values: [19, 99], chance: 0.05}
 max_correlation: {type: float, low: 0.75, high: 0.99, unless: [wide], chance: 0.05}
@@ -38,4 +39,4 @@ portfolio:
   - {tier: 3, params: {penalty: lasso, scaling: robust, splines: 3, log_target: true}, unless: [wide, large, multiclass]}
   - {tier: 3, params: {alpha: 0.03}, for: [multiclass, small]}
   - {tier: 3, params: {alpha: 10, scaling: robust, splines: 12}, for: [large], unless: [wide, huge]}
-  - {tier: 4, params: {loss: absolute}, for: [absolute_error], unless: [huge]}
+  - {tier: 4, params: {loss: squared}, for: [absolute_error]}

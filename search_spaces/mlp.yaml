@@ -18,6 +18,7 @@ whiten: {type: choice, values: [false, true], for: [numbers], unless: [wide]}
 crosses: {type: int, low: 0, high: 10, default: 0, for: [many_levels]}
 select: {type: choice, values: [20, 5, 100], for: [wide]}
 log_target: {type: choice, values: [false, true], for: [skewed]}
+least_squares: {type: choice, values: [false, true], for: [quantiles]}
 imputation: {type: choice, values: [regression, mean], for: [missing], chance: 0.3}
 pca: {type: float, low: 0.7, high: 0.999, chance: 0.05}
 half_life: {type: float, low: 0.02, high: 1, log: true, for: [time], chance: 0.5}

@@ -10,6 +10,7 @@ crosses: {type: int, low: 0, high: 10, default: 0, for: [categories]}
 ratios: {type: choice, values: [0, 8, 20], for: [numbers]}
 select: {type: choice, values: [100, 20, 1000], for: [wide]}
 log_target: {type: choice, values: [false, true], for: [skewed]}
+least_squares: {type: choice, values: [false, true], for: [quantiles]}
 half_life: {type: float, low: 0.02, high: 1, log: true, for: [time], chance: 0.5}
 trend: {type: choice, values: [true, false], for: [time_feature, regression], chance: 0.7}
 

@@ -92,7 +92,7 @@ def _value(parameter: click.Parameter, key: str, value: str | list[str] | None) 
     if parameter.multiple:
         return value if isinstance(value, list) else [value]
     if isinstance(value, list):
-        if key != "families":
+        if key not in ("families", "quantiles"):
             raise click.BadParameter("give one value, not a list.")
         value = ",".join(value)
     converted = parameter.type.convert(value, None, None)

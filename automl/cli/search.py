@@ -35,6 +35,10 @@ from automl.messages import for_command
 @click.option("--time", "time_column", metavar="COL", help="Models are only tested on later rows.")
 @click.option("--weight", metavar="COL", help="Each row's weight in fits and scores.")
 @click.option(
+    "--exposure", metavar="COL", help="Predict in proportion to this, such as years insured."
+)
+@click.option("--quantiles", metavar="0.1,0.9", help="Predict these quantiles, by pinball loss.")
+@click.option(
     "--test", metavar="FILE", help="Rows to score once, which take no part in any choice."
 )
 @shared.slice_option

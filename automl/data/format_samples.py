@@ -45,19 +45,19 @@ class FormatSamples:
         return cls({at: [*shown.values()] for at, shown in found.items()})
 
     def below(self, chunk: RawTable) -> RawTable:
-        """The chunk, followed by a few extra rows that hold only the samples."""
+        """The chunk, followed by a few extra rows: the samples, and its first row's other cells."""
         rows = max(map(len, self.cells.values()), default=0)
-        if not rows:
+        if not rows or not len(chunk):
             return chunk
         columns = []
         for at, column in enumerate(chunk.columns):
             if texts := self.cells.get(at):
                 column, extra = (
                     chunk.cells(at),
-                    pa.array(texts + [None] * (rows - len(texts)), TEXT),
+                    pa.array(texts + texts[:1] * (rows - len(texts)), TEXT),
                 )
             else:
-                extra = pa.nulls(rows, column.type)
+                extra = column.take([0] * rows)
             columns.append(pa.chunked_array([column, extra]))
         return replace(chunk, columns=tuple(columns))
 

@@ -23,6 +23,8 @@ class ReadOptions:
     group: Hashable | None = None
     time: Hashable | None = None
     weight: Hashable | None = None
+    exposure: Hashable | None = None
+    quantiles: str | None = None  # as `regression_options.quantiles_text` writes them
     slices: tuple[Hashable, ...] = ()
     shape: str | tuple[int, ...] | None = None
     encoding: str | None = None

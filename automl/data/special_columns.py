@@ -1,7 +1,7 @@
 """The target, group, time and weight columns, and the rows that they leave for a search."""
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -33,6 +33,7 @@ class SpecialColumns:
     weight: int | None
     dropped: frozenset[int]
     categorical: frozenset[int]
+    exposure: int | None = None
 
 
 def find_special_columns(raw: RawTable, options: ReadOptions) -> SpecialColumns:
@@ -52,6 +53,7 @@ def find_special_columns(raw: RawTable, options: ReadOptions) -> SpecialColumns:
         weight=find(options.weight, "weight"),
         dropped=frozenset(raw.find(name, "drop") for name in options.drop),
         categorical=frozenset(categorical),
+        exposure=find(options.exposure, "exposure"),
     )
     for given_as, positions in (
         ("group", [special.group]),
@@ -65,21 +67,46 @@ def find_special_columns(raw: RawTable, options: ReadOptions) -> SpecialColumns:
                 + parameter(given_as)
                 + ". Name another column."
             )
+    _check_exposure(raw, special)
     return special
+
+
+def _check_exposure(raw: RawTable, special: SpecialColumns) -> None:
+    for given_as, positions in (
+        ("target", [special.target]),
+        ("group", [special.group]),
+        ("time", [special.time]),
+        ("weight", [special.weight]),
+        ("drop", list(special.dropped)),
+        ("categorical", list(special.categorical)),
+    ):
+        if special.exposure is not None and special.exposure in positions:
+            raise AutoMLError(
+                f"{raw.names[special.exposure]!r} is the exposure, so it cannot also go to "
+                + parameter(given_as)
+                + "."
+            )
 
 
 def read_weights(name: Hashable, cells: Cells, rows: Array, notation: Notation) -> Array:
     """The weights of `rows`."""
+    return _read_sizes("weight", name, cells, rows, notation).values
+
+
+def _read_sizes(
+    given_as: str, name: Hashable, cells: Cells, rows: Array, notation: Notation
+) -> Inferred:
     found = infer(name, cells.take(rows), notation, declared=False)
     wrong = ~(found.values >= 0) if found.column.kind is Kind.NUMBER else np.ones(len(rows), bool)
     if wrong.any():
         row = rows[wrong.argmax()]
         raise AutoMLError(
-            message("{weight} needs a number of zero or more in every row, but column ")
+            parameter(given_as)
+            + " needs a number of zero or more in every row, but column "
             + f"{name!r} holds {shorten(repr(cells[row].as_py()))} in row {row + 1:,}. "
             "Correct it, or leave the option out."
         )
-    return found.values
+    return found
 
 
 def read_times(name: Hashable, cells: Cells, rows: Array, notation: Notation) -> Array:
@@ -135,6 +162,7 @@ class Rows:
     groups: Array | None
     times: Array | None
     notes: tuple[str, ...]
+    exposure: Inferred | None = None
 
 
 def select_rows(
@@ -144,7 +172,7 @@ def select_rows(
     options: ReadOptions,
     metric_task: str | None,
 ) -> Rows:
-    """Set aside the rows with no target, no weight or no time, and read the rest."""
+    """Set aside the rows with no target, no weight, no exposure or no time, and read the rest."""
     require_rows(len(raw))
     name = raw.names[special.target]
     forced = special.target in special.categorical
@@ -161,11 +189,16 @@ def select_rows(
         return kept
 
     rows = keep(np.arange(len(raw)), pd.notna(outcomes.values), "no target")
-    weights = times = groups = None
+    weights = times = groups = exposure = None
     if (at := special.weight) is not None:
         weights = np.zeros(len(raw))
         weights[rows] = read_weights(raw.names[at], raw.cells(at), rows, notation)
         rows = keep(rows, weights[rows] > 0, "a weight of zero")
+    if (at := special.exposure) is not None:
+        exposure = _read_sizes("exposure", raw.names[at], raw.cells(at), rows, notation)
+        exposures = np.zeros(len(raw))
+        exposures[rows] = exposure.values
+        rows = keep(rows, exposures[rows] > 0, "an exposure of zero")
     if (at := special.time) is not None:
         times = read_times(raw.names[at], raw.cells(at), rows, notation)
         rows, times = keep(rows, ~np.isnan(times), "no time"), times[~np.isnan(times)]
@@ -178,7 +211,8 @@ def select_rows(
         outcomes, cells, rows, options, metric_task, is_typed=is_typed
     )
     weights = None if weights is None else weights[rows]
-    return Rows(rows, target, y, weights, groups, times, (*notes, *remarks))
+    exposure = exposure and replace(exposure, values=exposures[rows])
+    return Rows(rows, target, y, weights, groups, times, (*notes, *remarks), exposure)
 
 
 def require_rows(count: int, notes: Sequence[str] = ()) -> None:

@@ -19,6 +19,7 @@ from automl.data.limits import explaining_memory
 from automl.data.notation import Notation
 from automl.data.options import ReadOptions
 from automl.data.raw_table import RawTable
+from automl.data.regression_options import with_regression_task
 from automl.data.shapes import parse_shape
 from automl.data.slices import SliceColumn, find_slices, read_slice
 from automl.data.sources import check_text_options, preset_target, read_raw_table, source_name
@@ -101,7 +102,10 @@ def load_table(data: Data, options: ReadOptions, metric_task: str | None = None)
             special.time,
             options.keep_identifiers,
         )
-    schema = _schema(raw, readings, found, shape)
+    learned = slice(len(found))  # the columns before the exposure
+    if found and rows.exposure:
+        found = [*found, rows.exposure]
+    schema = replace(_schema(raw, readings, found, shape), has_exposure=bool(rows.exposure))
     sample, notes = _sample(raw, rows.positions, schema), raw.notes + rows.notes
     excerpt = Excerpt.of(raw, special, rows.positions, options.markers)
     slices = tuple(
@@ -111,8 +115,13 @@ def load_table(data: Data, options: ReadOptions, metric_task: str | None = None)
     del raw  # Raw text is several times the size of its numbers.
     features = _stack(schema, found, len(rows.y))
     warnings = find_warnings(
-        features,
-        [source_of(column) for column in schema.columns],
+        replace(
+            features,
+            values=features.values[:, learned],
+            kinds=features.kinds[learned],
+            has_exposure=False,
+        ),
+        [source_of(column) for column in schema.columns[learned]],
         rows.y,
         rows.target.task,
         has_groups=rows.groups is not None or bool(shape),  # a pixel is no forgotten group
@@ -129,7 +138,7 @@ def load_table(data: Data, options: ReadOptions, metric_task: str | None = None)
         groups=rows.groups,
         times=rows.times,
         schema=schema,
-        target=with_decision_rule(rows.target, options),
+        target=with_decision_rule(with_regression_task(rows.target, options), options),
         source_rows=rows.positions,
         sample=sample,
         excerpt=excerpt,
@@ -194,6 +203,8 @@ def _given_role(
         return Reading(name, "group", count_of(rows.groups.max() + 1, "group"))
     if position == special.weight:
         return Reading(name, "weight")
+    if position == special.exposure:
+        return Reading(name, "exposure")
     if position in special.dropped:
         return Reading(name, "time" if position == special.time else "dropped")
     return None

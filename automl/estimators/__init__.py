@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted
 
@@ -54,6 +55,11 @@ class AutoMLClassifier(ClassifierMixin, BaseAutoML):
         Columns to treat as categories, by name or position.
     time : str or int, optional
         A column that orders the rows, so that models are only tested on later ones.
+    exposure : str or int, optional
+        In regression, a column of `X` to which the prediction is in proportion, as with an offset.
+    quantiles : float or sequence of float, optional
+        In regression, the quantiles for `predict_quantiles`. `predict` gives the median, or a
+        single quantile itself.
     slices : str, int or iterable of them, optional
         Columns for each of whose levels, or bands of values, the score is also given.
     shape : str or tuple of int, optional
@@ -189,6 +195,11 @@ class AutoMLRegressor(RegressorMixin, BaseAutoML):
     def predict(self, X: Any) -> Array:
         """Predict one value for each row."""
         return np.array(self._predict_frame(X)["prediction"])
+
+    @available_if(lambda self: self.quantiles is not None)
+    def predict_quantiles(self, X: Any) -> Array:
+        """Predict a column for each of `quantiles`, from the lowest to the highest."""
+        return np.array(self._predict_frame(X).drop(columns="prediction"))
 
 
 def _name_of(y: object) -> str:

@@ -49,6 +49,8 @@ class BaseAutoML(BaseEstimator):
         repeats: int | None = None,
         categorical: str | int | Iterable[str | int] | None = None,
         time: str | int | None = None,
+        exposure: str | int | None = None,
+        quantiles: str | float | Sequence[float] | None = None,
         slices: str | int | Iterable[str | int] | None = None,
         shape: str | tuple[int, ...] | None = None,
         random_state: int | np.random.RandomState | None = 0,
@@ -71,6 +73,8 @@ class BaseAutoML(BaseEstimator):
         self.repeats = repeats
         self.categorical = categorical
         self.time = time
+        self.exposure = exposure
+        self.quantiles = quantiles
         self.slices = slices
         self.shape = shape
         self.random_state = random_state
@@ -138,6 +142,7 @@ class BaseAutoML(BaseEstimator):
             "categorical": [_column(each, features) for each in several(self.categorical)],
             "slices": [_column(each, features) for each in several(self.slices)],
             "time": _column(self.time, features),
+            "exposure": _column(self.exposure, features),
         }
 
     def _features(self, X: Any, *, reset: bool) -> pd.DataFrame:

@@ -11,6 +11,7 @@ import numpy as np
 
 from automl.execution.jobs import Diagnostics, EvaluationRequest, Failure, Job, Outcome, derive_seed
 from automl.execution.step_cache import StepCache
+from automl.execution.targets import LearnerTarget
 from automl.explain.permutation_importance import (
     THOROUGH,
     SampleSize,
@@ -26,9 +27,9 @@ from automl.runtime.encoding.grids import GridEncoder
 from automl.runtime.encoding.monotone import MonotoneEncoder
 from automl.runtime.encoding.screening import rank_columns, subsample
 from automl.runtime.encoding.transformer import Training
-from automl.runtime.member import ClassCoding, Member, Trend
+from automl.runtime.member import ClassCoding, Member
 from automl.runtime.predictors import only_class_probability
-from automl.runtime.task import Array, Coding
+from automl.runtime.task import Array
 from automl.spaces.space import Params
 
 # Of a fit's time limit, for more rows of thorough importances. Two requests may each take it, and
@@ -52,7 +53,7 @@ def run_job(data: Dataset, job: Job) -> list[Outcome] | Failure:
     started = time.perf_counter()
     try:
         with warnings.catch_warnings(action="ignore"):  # poor convergence shows in the score
-            fitted = _fit(data, job)
+            fitted = _fit(data.as_rates(), job)
             predict = cache(partial(_predict, data, fitted))
             return [_answer(data, fitted, request, predict, job.limit) for request in job.requests]
     except MemoryError:
@@ -72,21 +73,6 @@ def targets_of(data: Dataset, rows: Array) -> Array:
     return data.task.as_columns(data.task.fit_coding(data.y[rows]).encode(data.y[rows]))
 
 
-def _trend(data: Dataset, rows: Array, coding: Coding) -> Trend | None:
-    if data.time_column is None or data.task.is_classification:
-        return None
-    if data.time_column in data.monotone:  # the line might slope the other way
-        return None
-    y, weights = coding.encode(data.y[rows]), data.weights_of(rows)
-    return Trend.fit(data.features.take(rows), data.time_column, y, weights)
-
-
-def _encoded(data: Dataset, rows: Array, coding: Coding, trend: Trend | None) -> Array:
-    """The target as the learner sees it."""
-    y = coding.encode(data.y[rows])
-    return y - trend(data.features.take(rows)) if trend else y
-
-
 def _fit(data: Dataset, job: Job) -> Fitted:
     family, params, train = job.config.learner, job.config.params, job.requests[0].train
     for library in family.libraries:
@@ -97,21 +83,22 @@ def _fit(data: Dataset, job: Job) -> Fitted:
     if family.most_rows and len(rows) > family.most_rows:
         rows = np.sort(np.random.default_rng(seed).choice(rows, family.most_rows, replace=False))
 
-    coding = data.task.fit_coding(data.y[rows], params.get("log_target", False))
     encoder = _encoder(family, params, data)
     half_life = data.times is not None and params.get("half_life")
     weighted = data.favouring_recent(rows, half_life) if half_life else data
-    trend = _trend(weighted, rows, coding) if params.get("trend") else None
-    y = _encoded(data, rows, coding, trend)
+    target = LearnerTarget.fit(weighted, rows, family, params)
+    coding, y = target.coding, target.encode(data, rows)
     # Not seeded by the configuration, so that all fits on these rows can share their steps.
-    training, step_cache = _training(weighted, rows, y, derive_seed(job.seed, train.key))
+    training, step_cache = _training(
+        weighted, rows, target.for_preprocessing(y), derive_seed(job.seed, train.key)
+    )
     matrix = encoder.fit_transform(training)
     del training  # it holds a copy of the rows
-    sample = _sample(weighted, rows, y, matrix, encoder, seed)
+    sample = _sample(weighted, rows, target, y, matrix, encoder, seed)
 
     tests = [request.test for request in job.requests if request.rounds is None and family.rounds]
     validation_sets = {
-        test: _validation_set(data, test, coding, trend, encoder, sample) for test in tests if test
+        test: _validation_set(data, test, target, encoder, sample) for test in tests if test
     }
     at_least = max(request.rounds or 0 for request in job.requests)
     stopping = EarlyStopping(
@@ -123,7 +110,7 @@ def _fit(data: Dataset, job: Job) -> Fitted:
     # Refits are planned from this time, and on their new rows they will find nothing cached.
     seconds = time.perf_counter() - started - stopping.warm_up_seconds + step_cache.saved_seconds
     return Fitted(
-        lambda rounds: Member(encoder, trained(rounds), coding, trend),
+        lambda rounds: Member(encoder, trained(rounds), coding, target.trend),
         stopping,
         validation_sets,
         seconds,
@@ -144,27 +131,32 @@ def _train_on_one_class(params: Params, sample: Sample, stopping: EarlyStopping)
 
 
 def _sample(
-    data: Dataset, rows: Array, y: Array, matrix: Array, encoder: AnyEncoder, seed: int
+    data: Dataset,
+    rows: Array,
+    target: LearnerTarget,
+    y: Array,
+    matrix: Array,
+    encoder: AnyEncoder,
+    seed: int,
 ) -> Sample:
     weights = None if data.weights is None else data.weights_of(rows)
-    return Sample(matrix, y, weights, data.task.for_learner(y), encoder.layout_, seed)
+    return Sample(matrix, y, weights, target.task, encoder.layout_, seed, target.loss)
 
 
 def _validation_set(
     data: Dataset,
     test: Rows,
-    coding: Coding,
-    trend: Trend | None,
+    target: LearnerTarget,
     encoder: AnyEncoder,
     sample: Sample,
 ) -> ValidationSet:
     rows = test.index[subsample(len(test), VALIDATION_ROWS)]
-    rows = rows[coding.knows(data.y[rows])]
+    rows = rows[target.coding.knows(data.y[rows])]
     if not len(rows):  # these rows hold only classes that training lacks
         return ValidationSet(sample.matrix, sample.y, sample.weights)
     weights = None if data.weights is None else data.weights_of(rows)
     return ValidationSet(
-        encoder.transform(data.features.take(rows)), _encoded(data, rows, coding, trend), weights
+        encoder.transform(data.features.take(rows)), target.encode(data, rows), weights
     )
 
 

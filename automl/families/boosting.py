@@ -3,17 +3,16 @@
 from collections.abc import Container
 from functools import partial
 
-from automl.families.family import Family, Size
+from automl.families.family import Family, Sample, Size
 from automl.families.stopping import Rounds
 from automl.runtime.encoding.options import Encoding
-from automl.runtime.task import Task
 from automl.spaces import rules
 from automl.spaces.space import Params
 
 ROUNDS = Rounds(most=2000, patience=50, growth=0.5)
 STEP = 5  # rounds between looks at the validation loss
 ENCODING = Encoding(categories="native", scaling="none", impute=False)
-family = partial(Family, encoding=ENCODING, rounds=ROUNDS)
+family = partial(Family, encoding=ENCODING, rounds=ROUNDS, takes_loss=True)
 
 _BY_EARLY_STOPPING = rules.refused("early stopping on the inner folds sets the number of rounds")
 _ROUNDS_NAMES = (
@@ -39,10 +38,13 @@ def likely_rounds(params: Params, size: Size) -> float:
     return float(min(best + ROUNDS.patience, ROUNDS.most))
 
 
-def for_task(params: Params, task: Task, loss: Params, metrics: Container[str] = ()) -> Params:
+def for_task(params: Params, sample: Sample, loss: Params, metrics: Container[str] = ()) -> Params:
     """`params` with the task's `loss` option, and an `eval_metric` only if it is among `metrics`.
 
     A classifier always takes the task's loss, since its rows may hold only two of several classes.
+    So does a learner of a deviance or of quantiles, whose outputs mean something else.
     """
-    options = params | loss if task.is_classification else loss | params
+    if sample.loss.power or sample.task.quantiles:
+        params, metrics = params | loss, ()
+    options = params | loss if sample.task.is_classification else loss | params
     return {k: value for k, value in options.items() if k != "eval_metric" or value in metrics}

@@ -107,6 +107,7 @@ def rules_for(family: Family) -> rules.Rules:
     encoding = {} if family.arrange else _encoding_rules(family.encoding)  # grids are not encoded
     target = {
         "log_target": rules.SWITCH.only_for("regression"),
+        "least_squares": rules.SWITCH.only_for("regression"),
         "trend": rules.SWITCH.only_for("regression", "time_feature"),
         "half_life": rules.POSITIVE.only_for("time"),
     }

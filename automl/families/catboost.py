@@ -15,6 +15,7 @@ from automl.spaces import rules
 from automl.spaces.space import Params
 
 FEWEST_ROWS_SAMPLED = 30  # CatBoost gives up when a sample comes out empty
+HIGHEST_POWER = 1.99  # CatBoost has no gamma deviance, which is Tweedie's with a power of 2
 LOSSES = {"binary": "Logloss", "multiclass": "MultiClass", "regression": "RMSE"}
 METRICS = {
     "binary": ("Logloss", "AUC", "Accuracy"),
@@ -91,16 +92,30 @@ class _Reporter:
     """CatBoost's callback protocol: return whether to go on."""
 
     stopping: EarlyStopping
-    metric: str
+    metric: str | None  # None for the loss itself
 
     def after_iteration(self, info: Any) -> bool:
         if (info.iteration - 1) % boosting.STEP == 0:
             valid_sets = sorted(name for name in info.metrics if name != "learn")
             valid_sets.sort(key=len)  # validation_2 before validation_10
             sign = -1 if self.metric in HIGHER_IS_BETTER else 1
-            losses = [sign * info.metrics[name][self.metric][-1] for name in valid_sets]
+            scores = [info.metrics[name] for name in valid_sets]
+            losses = [sign * each[self.metric or next(iter(each))][-1] for each in scores]
             self.stopping.record(info.iteration - self.stopping.round, losses)
         return not self.stopping.done
+
+
+def _objective(params: Params, sample: Sample) -> Params:
+    levels, power = sample.loss.levels, sample.loss.power
+    if sample.task.quantiles:
+        name = "MultiQuantile" if len(levels) > 1 else "Quantile"
+        loss = f"{name}:alpha={','.join(map(str, levels))}"
+        return {"loss_function": loss, "leaf_estimation_method": "Exact"}
+    if power:
+        tweedie = f"Tweedie:variance_power={min(power, HIGHEST_POWER)}"
+        return {"loss_function": "Poisson" if power == 1 else tweedie}
+    is_absolute = levels and "leaf_estimation_method" not in params  # which is for smooth losses
+    return {"loss_function": "MAE" if is_absolute else LOSSES[sample.task.name]}
 
 
 def train(params: Params, sample: Sample, stopping: EarlyStopping) -> Trained:
@@ -118,7 +133,7 @@ def train(params: Params, sample: Sample, stopping: EarlyStopping) -> Trained:
         "bootstrap_type": "Bernoulli",
         "boosting_type": "Plain",
         "border_count": 254 if len(sample.y) > 5000 else 64,
-        **boosting.for_task(params, task, {"loss_function": LOSSES[task.name]}, METRICS[task.name]),
+        **boosting.for_task(params, sample, _objective(params, sample), METRICS[task.name]),
         "counter_calc_method": "SkipTest",  # counts of levels must not include the validation rows
         "iterations": stopping.most + boosting.STEP,
         "metric_period": boosting.STEP,
@@ -130,7 +145,7 @@ def train(params: Params, sample: Sample, stopping: EarlyStopping) -> Trained:
     }
     if len(sample.y) < FEWEST_ROWS_SAMPLED and options["bootstrap_type"] in SUBSAMPLING:
         options["subsample"] = 1.0
-    metric = options.get("eval_metric", options["loss_function"])
+    metric = options.get("eval_metric")
     model = catboost.CatBoost(options).fit(
         pool(sample.matrix, sample.y, sample.weights),
         eval_set=[

@@ -120,6 +120,7 @@ CNN = Family(
     name="cnn",
     description="A convolutional network in Keras, for images and sequences",
     train=train,
+    takes_loss=True,
     seconds=seconds,
     parameters=NETWORK,
     rounds=ROUNDS,

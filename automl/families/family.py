@@ -10,6 +10,7 @@ from automl.families.stopping import EarlyStopping, Rounds
 from automl.runtime.encoding.encoder import Layout
 from automl.runtime.encoding.options import DEFAULTS, Encoding
 from automl.runtime.features import Shape
+from automl.runtime.losses import SQUARED, Loss
 from automl.runtime.member import Member
 from automl.runtime.predictors import Predictor
 from automl.runtime.task import Array, Task
@@ -18,7 +19,7 @@ from automl.spaces.space import Params
 from automl.spaces.tunable import Tunable
 
 ENCODING_PARAMETERS = frozenset(DEFAULTS)
-PREPARATION_PARAMETERS = ENCODING_PARAMETERS | {"log_target", "trend", "half_life"}
+PREPARATION_PARAMETERS = ENCODING_PARAMETERS | {"log_target", "least_squares", "trend", "half_life"}
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,8 @@ class Sample:
     task: Task
     layout: Layout
     seed: int
+    # For a numeric target. Under a deviance, `y` has a mean of one, and outputs are logarithms.
+    loss: Loss = SQUARED
 
     @property
     def constraints(self) -> list[int] | None:
@@ -47,6 +50,7 @@ class Size:
     columns: int  # after encoding
     outputs: int
     shape: Shape = ()  # of a row, if the user gave one
+    by_squares: bool = True  # whether the metric's loss is a squared error, or one of classes
 
     @property
     def cells(self) -> int:
@@ -67,6 +71,7 @@ class Family(Tunable):
     parameters: Rules = field(default_factory=dict)
     encoding: Encoding = field(default_factory=Encoding)
     tasks: tuple[str, ...] = ("classification", "regression")  # the `Task.kind` it can do
+    takes_loss: bool = False  # whether it minimises `Sample.loss`; others fit least squares
     rounds: Rounds | None = None  # for learners that can stop early
     libraries: tuple[str, ...] = ()  # what a saved member imports, besides scikit-learn
     monotone: bool = False  # whether `train` keeps to `Sample.constraints` on any row

@@ -37,7 +37,7 @@ def train_network(
     from automl.families.network import grid_trainer
 
     shape = (batch_size(params), *sample.matrix.shape[1:])
-    trainer = grid_trainer(architecture, shape, sample.task.n_outputs)
+    trainer = grid_trainer(architecture, shape, sample.task.n_outputs, sample.loss)
     stopping.exclude_warm_up()
 
     rng = np.random.default_rng(sample.seed)
@@ -57,7 +57,7 @@ def train_network(
         network = replace(snapshots[-1], precision=np.float32)
         stopping.record(
             1,
-            [validation.loss(network, VALIDATION_ROWS) for validation in stopping.validation_sets],
+            [each.loss(network, VALIDATION_ROWS, sample.loss) for each in stopping.validation_sets],
         )
     return lambda rounds: FromMargins(snapshots[rounds - 1], sample.task)
 

@@ -8,12 +8,13 @@ from automl.families import boosting
 from automl.families.family import Sample, Size, Trained
 from automl.families.parameters import BALANCED, CENTRED
 from automl.families.stopping import EarlyStopping
-from automl.runtime.predictors import FromMargins
+from automl.runtime.predictors import FromMargins, Predictor, SideBySide
 from automl.runtime.task import Array
 from automl.spaces import rules
 from automl.spaces.space import Params
 
 OBJECTIVES = {"binary": "binary", "multiclass": "multiclass", "regression": "l2"}
+DEVIANCES = {1.0: "poisson", 2.0: "gamma"}
 LOSSES = ("l2", "regression", "mse", "rmse", "l1", "regression_l1", "mae", "huber", "fair")
 # These set each leaf anew once its tree is grown, past any monotone constraint.
 UNCONSTRAINED_LOSSES = ("l1", "regression_l1", "mae", "mape")
@@ -40,18 +41,29 @@ PARAMETERS = boosting.PARAMETERS | {
 }
 
 
+def _objectives(sample: Sample) -> list[Params]:
+    """The loss of each booster. LightGBM needs one for each quantile."""
+    if sample.task.quantiles:
+        return [{"objective": "quantile", "alpha": level} for level in sample.loss.levels]
+    if power := sample.loss.power:
+        tweedie = {"objective": "tweedie", "tweedie_variance_power": power}
+        return [{"objective": DEVIANCES[power]} if power in DEVIANCES else tweedie]
+    return [{"objective": "l1" if sample.loss.levels else OBJECTIVES[sample.task.name]}]
+
+
 def train(params: Params, sample: Sample, stopping: EarlyStopping) -> Trained:
     import lightgbm
 
+    objectives = _objectives(sample)
     options = {
-        "num_class": sample.task.n_margins,
+        "num_class": sample.task.n_margins // len(objectives),
         "subsample_freq": 1,
         "seed": sample.seed,
         "num_threads": 1,
         "deterministic": True,
         "force_col_wise": True,
         "verbosity": -1,
-        **boosting.for_task(params, sample.task, {"objective": OBJECTIVES[sample.task.name]}),
+        **boosting.for_task(params, sample, objectives[0]),
     }
     if sample.constraints:
         options["monotone_constraints"] = sample.constraints
@@ -71,21 +83,28 @@ def train(params: Params, sample: Sample, stopping: EarlyStopping) -> Trained:
     rows = lightgbm.Dataset(
         sample.matrix, sample.y, weight=weights, categorical_feature=coded, params=options
     )
-    booster = lightgbm.Booster(options, rows)
+    boosters = [lightgbm.Booster(options | each, rows) for each in ({}, *objectives[1:])]
     for number, validation in enumerate(stopping.validation_sets):
         valid_set = rows.create_valid(
             validation.matrix, validation.y, weigh(validation.y, validation.weights)
         )
-        booster.add_valid(valid_set, str(number))
+        for booster in boosters:
+            booster.add_valid(valid_set, str(number))
 
     while not stopping.done:
-        for _ in range(boosting.STEP):
+        for booster in boosters * boosting.STEP:
             booster.update()
-        stopping.record(boosting.STEP, [result[2] for result in booster.eval_valid()])
+        losses = [[result[2] for result in booster.eval_valid()] for booster in boosters]
+        stopping.record(boosting.STEP, np.sum(losses, axis=0).tolist())
 
-    booster.free_dataset()
-    margins = partial(booster.predict, raw_score=True)
-    return lambda rounds: FromMargins(partial(margins, num_iteration=rounds), sample.task)
+    for booster in boosters:
+        booster.free_dataset()
+
+    def at(rounds: int) -> Predictor:
+        parts = [partial(each.predict, raw_score=True, num_iteration=rounds) for each in boosters]
+        return FromMargins(SideBySide(parts) if len(parts) > 1 else parts[0], sample.task)
+
+    return at
 
 
 def seconds(params: Params, size: Size) -> float:

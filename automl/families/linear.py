@@ -1,6 +1,8 @@
-"""Least squares or absolute deviations, and logistic regression, each with or without a penalty."""
+"""Linear, generalised linear, quantile and logistic regression, with or without a penalty."""
 
 from dataclasses import replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -9,14 +11,13 @@ from sklearn.linear_model import ElasticNet, LinearRegression, LogisticRegressio
 from automl.families.estimators import FitEstimator, fitted_estimator
 from automl.families.family import Family, Sample, Size, Trained
 from automl.families.readable.coefficients import read_linear
+from automl.families.reweighting import fit_deviance, fit_quantiles
 from automl.families.stopping import EarlyStopping
 from automl.runtime.encoding.options import Encoding
+from automl.runtime.predictors import InDoublePrecision
 from automl.spaces import rules
 from automl.spaces.space import Params
 
-REWEIGHTINGS = 50  # at most, for least absolute deviations
-TOLERANCE = 1e-5  # they end when the mean deviation moves less than this share of the median
-LEAST_DEVIATION = 1e-7  # or a row that is fitted exactly would take all the weight
 PARAMETERS = {
     "alpha": rules.NUMBER.only_with("penalty", "ridge", "lasso", "elastic_net", default="ridge"),
     "sparsity": rules.NUMBER.only_with("penalty", "lasso", "elastic_net", default="ridge"),
@@ -75,35 +76,28 @@ def train(params: Params, sample: Sample, stopping: EarlyStopping) -> Trained:
 
 
 def _unconstrained(params: Params, sample: Sample, stopping: EarlyStopping) -> Trained:
-    if params.get("loss") == "absolute" and not sample.task.is_classification:
-        return _by_absolute_deviations(params, sample, stopping)
-    return _by_squares(params, sample, stopping)
+    levels = sample.loss.levels
+    if not sample.task.is_classification and not sample.task.quantiles:
+        levels = {"absolute": (0.5,), "squared": ()}.get(params.get("loss", ""), levels)
+    if sample.loss.power:
+        estimator = fit_deviance(partial(_least_squares, params), sample)
+    elif levels:
+        estimator = fit_quantiles(partial(_least_squares, params), sample, levels)
+    else:
+        return _by_squares(params, sample, stopping)
+    return lambda rounds: InDoublePrecision(estimator.predict)
 
 
-def _by_absolute_deviations(params: Params, sample: Sample, stopping: EarlyStopping) -> Trained:
-    """Least squares again and again, with each row's weight divided by its last deviation.
-
-    Its time grows in step with the rows, which that of the exact linear programme does not.
-    """
-    weights = np.ones(len(sample.y)) if sample.weights is None else sample.weights
-    reweighted, previous = sample, np.inf
-    for _ in range(REWEIGHTINGS):
-        trained = _by_squares(params, reweighted, stopping)
-        deviations = np.abs(sample.y - trained(0)(sample.matrix))
-        loss = np.average(deviations, weights=weights)
-        typical = max(np.median(deviations), LEAST_DEVIATION)
-        if abs(previous - loss) <= TOLERANCE * typical:
-            break
-        reweighted = replace(sample, weights=weights / np.maximum(deviations, LEAST_DEVIATION))
-        previous = loss
-    return trained
+def _least_squares(params: Params, sample: Sample) -> Any:
+    return build(params, sample).fit(sample.matrix.astype(float), sample.y, sample.weights)
 
 
 def seconds(params: Params, size: Size) -> float:
     penalty = params.get("penalty", "ridge")
     by_saga = penalty == "elastic_net" or (penalty == "lasso" and size.outputs > 1)
     # A reweighting costs less than a first fit.
-    fits = 10 if params.get("loss") == "absolute" else 1
+    usual = "squared" if size.by_squares or params.get("least_squares") else "other"
+    fits = 1 if params.get("loss", usual) == "squared" else 10
     return fits * (0.01 + size.cells * size.outputs**0.7 * (1.5e-6 if by_saga else 1.2e-7))
 
 
@@ -111,6 +105,7 @@ LINEAR = Family(
     name="linear",
     description="Least squares or absolute deviations, ridge, lasso, elastic net, logistic",
     train=train,
+    takes_loss=True,
     seconds=seconds,
     parameters=PARAMETERS,
     encoding=Encoding(select=0),

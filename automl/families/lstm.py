@@ -81,6 +81,7 @@ LSTM = Family(
     name="lstm",
     description="A recurrent network in Keras, with LSTM or plain cells, for sequences",
     train=train,
+    takes_loss=True,
     seconds=seconds,
     parameters=NETWORK,
     rounds=ROUNDS,

@@ -35,6 +35,7 @@ def train(params: Params, sample: Sample, stopping: EarlyStopping) -> Trained:
             hidden=(params.get("width", 128),) * params.get("layers", 2),
             outputs=sample.task.n_outputs,
             batch=batch,
+            loss=sample.loss,
         )
     )
     stopping.exclude_warm_up()
@@ -58,7 +59,7 @@ def train(params: Params, sample: Sample, stopping: EarlyStopping) -> Trained:
         network = Network(*snapshots[-1], precision=np.float32)
         stopping.record(
             1,
-            [validation.loss(network, VALIDATION_ROWS) for validation in stopping.validation_sets],
+            [each.loss(network, VALIDATION_ROWS, sample.loss) for each in stopping.validation_sets],
         )
     return lambda rounds: FromMargins(Network(*snapshots[rounds - 1]), sample.task)
 
@@ -92,6 +93,7 @@ MLP = Family(
     name="mlp",
     description="A perceptron in Keras, with or without hidden layers",
     train=train,
+    takes_loss=True,
     seconds=seconds,
     parameters=NETWORK
     | {"frequency": rules.NUMBER.only_with("embedding", "periodic", default="none")},

@@ -19,6 +19,7 @@ import numpy as np
 from keras import ops
 
 from automl.runtime.grid_networks import GridNetwork, Layer
+from automl.runtime.losses import SQUARED, Loss
 from automl.runtime.task import Array
 
 STEPS_PER_CALL = 8  # of the MLP, whose single steps are too short to repay a call
@@ -35,7 +36,10 @@ class State(NamedTuple):
 class Trainer:
     """Adam with decoupled weight decay, on a model that ends in a dense layer."""
 
-    def __init__(self, inputs: list[Any], hidden: Any, outputs: int, **adam: float) -> None:
+    def __init__(
+        self, inputs: list[Any], hidden: Any, outputs: int, loss: Loss, **adam: float
+    ) -> None:
+        self._regression_loss = loss
         last = keras.layers.Dense(outputs, kernel_initializer="zeros")
         self.model = keras.Model(inputs, last(hidden))
         self._optimizer = keras.optimizers.Adam(**adam)
@@ -67,8 +71,8 @@ class Trainer:
     def _loss(self, weights: list[Any], statistics: list[Any], batch: Sequence[Any]) -> Any:
         *inputs, y, row_weights = batch
         output, statistics = self.model.stateless_call(weights, statistics, inputs, training=True)
-        if output.shape[1] == 1:
-            losses = ops.square(output[:, 0] - y)
+        if output.shape[1] == 1 or self._regression_loss.levels:
+            losses = self._regression_loss.of_margins(y, output, jax.numpy)
         else:
             losses = ops.sparse_categorical_crossentropy(y, output, from_logits=True)
         return ops.mean(losses * row_weights), statistics
@@ -96,8 +100,9 @@ class Architecture:
     inputs: int
     embedded: int  # how many of the first inputs get an embedding
     hidden: tuple[int, ...]
-    outputs: int  # 1 for regression, else the number of classes
+    outputs: int  # 1, or the number of classes or quantiles
     batch: int
+    loss: Loss = SQUARED
 
 
 class Rates(NamedTuple):
@@ -136,7 +141,7 @@ class MLPTrainer(Trainer):
             x = PeriodicEmbedding(architecture.embedded)(x)
         for width, mask in zip(architecture.hidden, masks, strict=True):
             x = keras.layers.Dense(width, "silu", kernel_initializer="zeros")(x) * mask
-        super().__init__(inputs, x, architecture.outputs, beta_2=0.95)
+        super().__init__(inputs, x, architecture.outputs, architecture.loss, beta_2=0.95)
         self._first_dense = 3 if architecture.embedded else 0  # among the weights
         self._compiled = jax.jit(self._steps)
 
@@ -201,14 +206,22 @@ class GridArchitecture(Protocol):
 
 
 class GridTrainer(Trainer):
-    def __init__(self, architecture: GridArchitecture, shape: tuple[int, ...], outputs: int):
+    def __init__(
+        self,
+        architecture: GridArchitecture,
+        shape: tuple[int, ...],
+        outputs: int,
+        loss: Loss = SQUARED,
+    ):
         """`shape` is that of a batch of grids."""
         self._architecture = architecture
         grids = keras.Input(batch_shape=shape)
         hidden = architecture.build(grids)
         self.mask_shape = hidden.shape
         mask = keras.Input(batch_shape=self.mask_shape)
-        super().__init__([grids, mask], hidden * mask, outputs, beta_2=0.99, global_clipnorm=1.0)
+        super().__init__(
+            [grids, mask], hidden * mask, outputs, loss, beta_2=0.99, global_clipnorm=1.0
+        )
         self._compiled = jax.jit(self._step)
 
         batch = [np.zeros(each) for each in (shape, self.mask_shape, shape[0], shape[0])]

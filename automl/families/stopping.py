@@ -9,6 +9,7 @@ import numpy as np
 from scipy.special import log_softmax
 
 from automl.runtime.encoding.screening import subsample
+from automl.runtime.losses import Loss
 from automl.runtime.task import Array
 
 
@@ -35,14 +36,14 @@ class ValidationSet:
     best_loss: float = float("inf")
     stopped: bool = False
 
-    def loss(self, network: Callable[[Array], Array], most_rows: int) -> float:
-        """The squared error of one output, or the log loss of several, on some of the rows."""
+    def loss(self, network: Callable[[Array], Array], most_rows: int, loss: Loss) -> float:
+        """The `loss` of a numeric target, or the log loss of classes, on some of the rows."""
         if self.stopped:
             return math.inf
         rows = subsample(len(self.y), most_rows)
         output, y = network(self.matrix[rows]), self.y[rows]
-        if output.shape[1] == 1:
-            losses = (output[:, 0] - y) ** 2
+        if output.shape[1] == 1 or loss.levels:
+            losses = loss.of_margins(y, output)
         else:
             losses = -log_softmax(output, axis=1)[np.arange(len(y)), y]
         weights = None if self.weights is None else self.weights[rows]

@@ -15,6 +15,7 @@ OBJECTIVES = {
     "multiclass": "multi:softprob",
     "regression": "reg:squarederror",
 }
+DEVIANCES = {1.0: "count:poisson", 2.0: "reg:gamma"}
 LOSSES = ("reg:squarederror", "reg:absoluteerror", "reg:pseudohubererror")
 METRICS = {
     "binary": ("logloss", "error", "auc", "aucpr"),
@@ -50,13 +51,21 @@ PARAMETERS = boosting.PARAMETERS | {
 }
 
 
+def _objective(sample: Sample) -> Params:
+    if sample.task.quantiles:
+        return {"objective": "reg:quantileerror", "quantile_alpha": list(sample.loss.levels)}
+    if power := sample.loss.power:
+        tweedie = {"objective": "reg:tweedie", "tweedie_variance_power": power}
+        return {"objective": DEVIANCES[power]} if power in DEVIANCES else tweedie
+    usual = OBJECTIVES[sample.task.name]
+    return {"objective": "reg:absoluteerror" if sample.loss.levels else usual}
+
+
 def train(params: Params, sample: Sample, stopping: EarlyStopping) -> Trained:
     import xgboost
 
     task = sample.task
-    options = boosting.for_task(
-        params, task, {"objective": OBJECTIVES[task.name]}, METRICS[task.name]
-    )
+    options = boosting.for_task(params, sample, _objective(sample), METRICS[task.name])
     options |= {"seed": sample.seed, "nthread": 1}
     if task.n_classes > 2:
         options["num_class"] = task.n_classes

@@ -13,6 +13,7 @@ from automl.model_selection.predictions import LabelledPredictions
 from automl.model_selection.splits import Fold
 from automl.runtime.features import Kind
 from automl.runtime.names import listing
+from automl.runtime.quantiles import Quantiles
 from automl.runtime.task import Array
 
 WINDOWS = tuple(4**power for power in range(8))  # numbers of latest times to average over
@@ -28,14 +29,25 @@ class Baseline:
 
     def predict(self, data: Dataset, train: Array, test: Array, metric: Metric) -> Array:
         recent = train[self._is_recent(data, train, np.zeros(len(train)))]
-        y, weights = data.y[recent], data.weights_of(recent)
-        predictions = np.tile(data.task.baseline(y, weights, metric.loss), (len(test), 1))
+        loss, exposures = metric.loss, data.features.exposures
+        rates, weights = data.y, data.weights_of(recent)
+        if data.features.exposure is not None:
+            rates = rates / exposures
+            if not loss.relative:  # which is the same for a rate as for its target
+                weights = loss.reweighted(data.y[recent], weights, exposures[recent])
+        predictions = np.tile(data.task.baseline(rates[recent], weights, loss), (len(test), 1))
         if self.series:
             codes = _series_codes(data.features.values[:, self.series])
             recent = train[self._is_recent(data, train, codes[train])]
-            means = pd.Series(data.y[recent]).groupby(codes[recent]).mean().reindex(codes[test])
-            predictions[:, 0] = np.where(means.isna(), predictions[:, 0], means)
-        return predictions
+            series = pd.Series(rates[recent]).groupby(codes[recent])
+            own = (
+                [series.quantile(level) for level in data.task.levels]
+                if isinstance(data.task, Quantiles)
+                else [series.mean()]
+            )
+            found = pd.concat(own, axis=1).reindex(codes[test])
+            predictions = np.where(found.isna(), predictions, found)
+        return np.asarray(predictions * exposures[test, None])
 
     def labelled(self, data: Dataset, fold: Fold, metric: Metric) -> LabelledPredictions:
         train, test = fold.train.index, fold.test.index
@@ -45,7 +57,10 @@ class Baseline:
 
     def describe(self, data: Dataset, metric: Metric, names: Sequence[Hashable]) -> str:
         if self.series:
-            values = "last value" if self.window == 1 else f"mean of the last {self.window} values"
+            summary = "quantiles" if data.task.quantiles else "mean"
+            value = "value" if data.features.exposure is None else "rate"
+            values = f"{summary} of the last {self.window} {value}s"
+            values = f"last {value}" if self.window == 1 else values
             return f"the {values} of each {listing([names[column] for column in self.series])}"
         constant = metric.best_guess or data.task.describe_baseline(metric.loss)
         if self.window is None:

@@ -9,6 +9,7 @@ from automl.data.table import Table
 from automl.model_selection.duplicates import group_duplicates
 from automl.model_selection.predictions import LabelledPredictions
 from automl.runtime.features import Features
+from automl.runtime.losses import SQUARED, Loss
 from automl.runtime.task import Array, Task
 
 LEAST_WEIGHT = 1e-6  # of the oldest rows, so that none is quite dropped
@@ -24,11 +25,12 @@ class Dataset:
     weights: Array | None = None
     times: Array | None = None
     time_column: int | None = None  # its position among the features, if it is one
+    loss: Loss = SQUARED  # the metric's, which learners of a numeric target minimise
     # By a feature's position: 1 if predictions must not fall with it, or -1 if they must not rise.
     monotone: Mapping[int, int] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, table: Table) -> "Dataset":
+    def of(cls, table: Table, loss: Loss = SQUARED) -> "Dataset":
         groups = np.arange(len(table.y)) if table.groups is None else table.groups
         if table.times is None:
             groups = group_duplicates(table.features, table.y, groups)
@@ -44,6 +46,7 @@ class Dataset:
             table.weights,
             table.times,
             time_column,
+            loss,
         )
 
     def __len__(self) -> int:
@@ -54,6 +57,16 @@ class Dataset:
         if self.weights is None:
             return np.ones(len(rows))
         return np.asarray(self.weights[rows] / self.weights[rows].mean())
+
+    def as_rates(self) -> "Dataset":
+        """With the target over its exposure, and the weights that keep the loss as it was."""
+        if self.features.exposure is None and not self.loss.relative:
+            return self
+        weights = np.ones(len(self)) if self.weights is None else self.weights
+        exposures = self.features.exposures
+        return replace(
+            self, y=self.y / exposures, weights=self.loss.reweighted(self.y, weights, exposures)
+        )
 
     def favouring_recent(self, rows: Array, half_life: float) -> "Dataset":
         """With weights that halve for each `half_life` that a row lies before the last of `rows`.

@@ -34,6 +34,11 @@ def changed_settings(champion: LoadedModel, table: Table, metric: Metric) -> str
     """Why the outputs mean something else, if the weights, rule or metric show that they do."""
     reference, weight = champion.profile.reference, table.excerpt.weight
     assert reference is not None  # a clustering never shares a name with a search
+    if (levels := table.target.task.quantiles) != champion.task.quantiles:
+        return (
+            f"It predicts {_quantiles(levels)} and the champion "
+            f"{_quantiles(champion.task.quantiles)}, so its outputs mean something else."
+        )
     if (reference.weight is None) != (weight is None) or (
         weight is not None and locate([reference.weight], [str(weight)]) != [0]
     ):
@@ -152,6 +157,10 @@ def _changed_factor(before: Array, after: Array) -> float | None:
     errors = np.sqrt(variance[:, None] + variance)
     notable = gaps[gaps > np.maximum(np.log(NOTABLE_FACTOR), STANDARD_ERRORS * errors)]
     return float(np.exp(notable.max())) if len(notable) else None
+
+
+def _quantiles(levels: tuple[float, ...]) -> str:
+    return f"the quantiles {', '.join(map(str, levels))}" if levels else "no quantiles"
 
 
 def _weights(column: object) -> str:

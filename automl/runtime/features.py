@@ -41,9 +41,20 @@ class Features:
     spellings: Mapping[int, Sequence[str]] = field(default_factory=dict)
     # If embeddings were asked for: one for each of `texts`, and a last one for a missing text.
     vectors: Array | LazyVectors | None = None
+    has_exposure: bool = False  # if so, the last column scales predictions and is not learned from
 
     def __len__(self) -> int:
         return len(self.values)
+
+    @property
+    def exposure(self) -> int | None:
+        """The position of the exposure."""
+        return len(self.kinds) - 1 if self.has_exposure else None
+
+    @property
+    def exposures(self) -> Array:
+        """Each row's exposure, which is 1 where there is no such column."""
+        return np.ones(len(self)) if self.exposure is None else self.values[:, self.exposure]
 
     def take(self, rows: Array | slice) -> "Features":
         return replace(self, values=self.values[rows])

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from sklearn.linear_model import PoissonRegressor
 
 from .encoding.bounds import Bounds
 from .encoding.encoder import Encoder
@@ -25,11 +26,16 @@ class Trend:
     centre: float  # the time at which the line is zero
 
     @classmethod
-    def fit(cls, features: Features, column: int, y: Array, weights: Array) -> "Trend":
-        """By weighted least squares."""
+    def fit(
+        cls, features: Features, column: int, y: Array, weights: Array, log_link: bool = False
+    ) -> "Trend":
+        """By weighted least squares, or by Poisson regression for a line in logarithms."""
         bounds = Bounds.fit(features.values[:, column])
         times = bounds.transform(features.values[:, column])
         centre = float(np.average(times, weights=weights))
+        if log_link and (span := np.ptp(times)):
+            line = PoissonRegressor(alpha=1e-6).fit((times[:, None] - centre) / span, y, weights)
+            return cls(column, bounds, float(line.coef_[0] / span), centre)
         variance = weights @ (times - centre) ** 2
         slope = (weights * (times - centre)) @ y / variance if np.ptp(times) else 0.0
         return cls(column, bounds, float(slope), centre)
@@ -80,10 +86,16 @@ class ValueCoding:
     centre: float
     spread: float
     highest: float
+    lowest: float = -np.inf  # prediction, in the target's units
+    # For quantiles, each output's position among the learner's, which rise. One serves for all.
+    ranks: tuple[int, ...] = (0,)
 
     @classmethod
     def fit(cls, y: Array, logarithm: bool) -> "ValueCoding":
-        shift = log_shift(y) if logarithm else None
+        return cls.shifted(y, log_shift(y) if logarithm else None)
+
+    @classmethod
+    def shifted(cls, y: Array, shift: float | None) -> "ValueCoding":
         if shift is not None:
             y = np.log(y + shift)
         return cls(shift, float(y.mean()), float(y.std()) or 1.0, float(y.max()))
@@ -96,11 +108,37 @@ class ValueCoding:
         return np.asarray((values - self.centre) / self.spread)
 
     def decode(self, output: Array) -> Array:
-        values = output.astype(float).reshape(-1, 1) * self.spread + self.centre
-        if self.shift is None:
-            return values
-        # A small extrapolation in logarithms would be an enormous one in the target's units.
-        return np.asarray(np.exp(np.minimum(values, self.highest + self.spread)) - self.shift)
+        rising = np.sort(output.astype(float).reshape(len(output), -1), axis=1)
+        values = rising.take(self.ranks, axis=1, mode="clip") * self.spread + self.centre
+        if self.shift is not None:
+            # A small extrapolation in logarithms would be an enormous one in the target's units.
+            values = np.exp(np.minimum(values, self.highest + self.spread)) - self.shift
+        return np.asarray(np.maximum(values, self.lowest))
+
+
+@dataclass(frozen=True)
+class LogLinkCoding:
+    """Learners of a deviance see the target over its mean, and predict that ratio's logarithm."""
+
+    mean: float
+    limits: tuple[float, float]  # of the logarithm: a little beyond the training targets
+
+    @classmethod
+    def fit(cls, y: Array, weights: Array) -> "LogLinkCoding":
+        mean = float(np.average(y, weights=weights)) or 1.0
+        low, high = np.log(np.maximum([y.min() / mean, y.max() / mean], FLOOR))
+        return cls(mean, (float(low - 1), float(high + 1)))
+
+    def knows(self, y: Array) -> Array:
+        return np.full(len(y), True)
+
+    def encode(self, y: Array) -> Array:
+        return y / self.mean
+
+    def decode(self, output: Array) -> Array:
+        return np.asarray(self.mean * np.exp(output.astype(float).clip(*self.limits))).reshape(
+            -1, 1
+        )
 
 
 @dataclass(frozen=True)
@@ -115,5 +153,8 @@ class Member:
         chunks = (features.take(slice(at, at + step)) for at in range(0, len(features), step))
         output = np.concatenate([self.predictor(self.encoder.transform(each)) for each in chunks])
         if self.trend:
-            output = output.ravel() + self.trend(features)
-        return self.coding.decode(output)
+            output = output.reshape(len(output), -1) + self.trend(features)[:, None]
+        predictions = self.coding.decode(output)
+        return (
+            predictions if features.exposure is None else predictions * features.exposures[:, None]
+        )

@@ -33,6 +33,16 @@ class FromMargins:
 
 
 @dataclass(frozen=True)
+class SideBySide:
+    """The outputs of several learners, such as one for each quantile."""
+
+    parts: Sequence[Callable[[Array], Any]]
+
+    def __call__(self, matrix: Array) -> Array:
+        return np.column_stack([part(matrix) for part in self.parts])
+
+
+@dataclass(frozen=True)
 class InDoublePrecision:
     """Predicts in float64, since in float32 a row's result depends on the size of its batch."""
 

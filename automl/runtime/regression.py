@@ -8,7 +8,7 @@ from .blend import Recentring
 from .errors import AutoMLError
 from .losses import Loss
 from .member import ValueCoding, log_shift
-from .task import Array, Task
+from .task import Array, Calibrator, Task
 
 
 @dataclass(frozen=True)
@@ -24,33 +24,73 @@ class Regression(Task):
         return ValueCoding.fit(y, log_target)
 
     def baseline(self, y: Array, weights: Array, loss: Loss) -> Array:
-        return np.array([loss.best_constant(y, weights)])
+        return np.array([loss.best_constant(y, loss.reweighted(y, weights))])
 
     def describe_baseline(self, loss: Loss) -> str:
         return f"the {loss.statistic}"
 
     def fit_calibration(
         self, y: Array, predictions: Array, weights: Array, loss: Loss, y_train: Array
-    ) -> Recentring:
-        """Remove the bias of a learner that fits logarithms, or another loss than the metric's.
-
-        It adds a constant or multiplies by one, whichever leaves the lower loss. Under a squared
-        loss, either makes the predictions' total equal the actual one, and the factor is Duan's
-        smearing estimate in its ratio form. Under an absolute loss, they aim at the median.
-        """
-        bounds = sign_bounds(y_train)
-        predicted = predictions[:, 0].clip(*bounds)
-        choices = [Recentring(1.0, loss.best_constant(y - predicted, weights), bounds)]
-        if bounds[0] == 0 and (shift := log_shift(y)) is not None:
-            base = np.maximum(predicted + shift, 1e-9 * y.max())
-            factor = loss.best_constant((y + shift) / base, weights * base)
-            choices.append(Recentring(factor, (factor - 1) * shift, bounds))
-        return min(
-            choices, key=lambda each: loss.per_row(y, each(predictions)) @ weights / weights.sum()
-        )
+    ) -> Calibrator:
+        return recentring(y, predictions[:, 0], weights, loss, sign_bounds(y_train))
 
     def decide(self, predictions: Array, threshold: float) -> Array:
         return predictions[:, 0]
+
+
+class Rate(Regression):
+    """A target in proportion to an exposure. Learners fit the rate, and members scale it."""
+
+    default_metric = "poisson"
+
+    def describe_baseline(self, loss: Loss) -> str:
+        return f"the exposure times the {loss.statistic} rate"
+
+    def fit_calibration(
+        self, y: Array, predictions: Array, weights: Array, loss: Loss, y_train: Array
+    ) -> Calibrator:
+        """A factor alone, since a constant would not grow with the exposure."""
+        return _rescaling(y, predictions[:, 0], weights, loss, sign_bounds(y_train))
+
+
+def recentring(
+    y: Array, predicted: Array, weights: Array, loss: Loss, bounds: tuple[float, float]
+) -> Recentring:
+    """Remove the bias of a learner that fits logarithms, or another loss than the metric's.
+
+    It adds a constant or multiplies by one, whichever leaves the lower loss. Under a squared
+    loss, either makes the predictions' total equal the actual one, and the factor is Duan's
+    smearing estimate in its ratio form. Under an absolute loss, they aim at the median.
+    """
+    predicted = predicted.clip(*bounds)
+    if loss.power:  # a constant could take a prediction down to zero
+        return _rescaling(y, predicted, weights, loss, bounds)
+    if loss.logarithmic:
+        factor = 1 + loss.best_constant((1 + y) / (1 + predicted) - 1, weights)
+        return Recentring(factor, factor - 1, bounds)
+    reweighted = loss.reweighted(y, weights)
+    choices = [Recentring(1.0, loss.best_constant(y - predicted, reweighted), bounds)]
+    if bounds[0] == 0 and (shift := log_shift(y)) is not None:
+        base = np.maximum(predicted + shift, 1e-9 * y.max())
+        factor = loss.best_constant((y + shift) / base, reweighted * base)
+        choices.append(Recentring(factor, (factor - 1) * shift, bounds))
+    return min(
+        choices,
+        key=lambda each: loss.per_row(y, each(predicted[:, None])) @ weights / weights.sum(),
+    )
+
+
+def _rescaling(
+    y: Array, predicted: Array, weights: Array, loss: Loss, bounds: tuple[float, float]
+) -> Recentring:
+    """The factor that gives the actual total, or under an absolute loss the median. A target of
+    both signs may have a total near zero, and is left as it is."""
+    predicted = predicted.clip(*bounds)
+    if 0 not in bounds or not predicted.any() or not y.any():
+        return Recentring(1.0, 0.0, bounds)
+    base = np.maximum(np.abs(predicted), 1e-9 * np.abs(y).max())
+    factor = loss.best_constant(np.abs(y) / base, loss.reweighted(y, weights) * base)
+    return Recentring(factor, 0.0, bounds)
 
 
 def sign_bounds(y: Array) -> tuple[float, float]:

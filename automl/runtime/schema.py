@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from .cells import TEXT, Cells, UnreadableCell, cells_of, distinct, is_text
+from .cells import TEXT, Cells, UnreadableCell, cells_of, distinct, is_text, shorten
 from .columns import CategoryColumn, Column, ElementColumn, NumberColumn, TagColumn, source_of
 from .embedder import Embedder, LazyVectors
 from .encoding.categories import FEW_LEVELS
@@ -26,6 +26,7 @@ class Schema:
     unused: frozenset[Hashable] = frozenset()  # the training table's other columns
     shape: Shape = ()
     embedder: Embedder | None = None
+    has_exposure: bool = False  # as its last column
 
     @property
     def names(self) -> tuple[Hashable, ...]:
@@ -46,7 +47,15 @@ class Schema:
             _read(column, raw, shown, lists)
             for column, raw in zip(self.columns, cells, strict=True)
         )
-        return _with_unseen_spellings(self.stack(values, len(frame)), cells)
+        features = self.stack(values, len(frame))
+        if (wrong := ~(features.exposures >= 0)).any():
+            cell = cells[-1][int(wrong.argmax())].as_py()
+            raise AutoMLError(
+                f"Column {self.names[-1]!r} is the exposure, and holds "
+                f"{'an empty cell' if pd.isna(cell) or cell == '' else shorten(repr(cell))}. "
+                "Give every row a number of zero or more, such as 1 to predict the rate."
+            )
+        return _with_unseen_spellings(features, cells)
 
     def stack(self, columns: Iterable[Array], rows: int) -> Features:
         """Put together what each of `self.columns` has read."""
@@ -66,7 +75,9 @@ class Schema:
             if isinstance(column, CategoryColumn) and len(column.levels) > FEW_LEVELS
         }
         vectors = LazyVectors(self.embedder, texts) if self.embedder else None
-        return Features(values, kinds, tuple(texts), self.shape, spellings, vectors)
+        return Features(
+            values, kinds, tuple(texts), self.shape, spellings, vectors, self.has_exposure
+        )
 
     def _locate(self, frame: pd.DataFrame) -> dict[Hashable, int]:
         names, present = input_names(self.columns), frame.columns.tolist()

@@ -40,6 +40,7 @@ class Task(ABC):
     is_binary: ClassVar[bool] = False  # if so, it has a positive class and a decision threshold
 
     classes: tuple[Any, ...] = ()  # the labels, in the order of their codes 0, 1, 2...
+    quantiles: tuple[float, ...] = ()  # the levels that are predicted, if any
     rule: DecisionRule = DecisionRule()
 
     def __str__(self) -> str:

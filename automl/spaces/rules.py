@@ -15,7 +15,7 @@ from automl.spaces.space import Condition, Parameter, Scope, Space
 TASK_TRAITS = {
     "binary": {"binary", "classification"},
     "multiclass": {"multiclass", "classification"},
-    "regression": {"regression", "skewed", "absolute_error"},
+    "regression": {"regression", "skewed", "absolute_error", "deviance", "quantiles"},
 }
 
 

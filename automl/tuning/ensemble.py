@@ -36,7 +36,7 @@ class Candidates:
     """Trials, each with its out-of-fold predictions projected for the loss."""
 
     trials: list[TrialResult]
-    projections: Array  # (trials, rows)
+    projections: Array  # (trials, rows), with a third axis for some losses
     rows: Array
     weights: Array
     loss: Loss
@@ -85,7 +85,8 @@ class Candidates:
     def _gains(self, shares: Array) -> Array:
         """For each member, the rise in loss were the others to take over its weight."""
         members = np.flatnonzero(shares)
-        whole, own = shares @ self.projections, shares[members, None]
+        whole = np.tensordot(shares, self.projections, 1)
+        own = shares[members].reshape(-1, *[1] * whole.ndim)
         without = (whole - own * self.projections[members]) / (1 - own)
         return np.asarray((self.loss.penalise(without) - self.loss.penalise(whole)) @ self.weights)
 
@@ -108,7 +109,7 @@ def _shortlist(trials: Sequence[TrialResult], objective: Objective) -> list[Tria
 
 def _greedy(projections: Array, weights: Array, loss: Loss) -> Array:
     """Caruana's forward selection with replacement."""
-    counts, total = np.zeros(len(projections)), np.zeros(projections.shape[1])
+    counts, total = np.zeros(len(projections)), np.zeros(projections.shape[1:])
     for step in range(1, STEPS + 1):
         losses = loss.penalise((total + projections) / step) @ weights
         if np.count_nonzero(counts) == MOST_MEMBERS:

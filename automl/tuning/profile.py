@@ -12,7 +12,6 @@ from automl.model_selection.metrics import Metric
 from automl.runtime.encoding.options import Encoding
 from automl.runtime.encoding.screening import find_codes, subsample
 from automl.runtime.features import Kind, Shape, is_sequence
-from automl.runtime.losses import ABSOLUTE
 from automl.runtime.task import Array
 
 
@@ -23,6 +22,7 @@ class Profile:
     levels: Array  # of each categorical column, integer codes included
     outputs: int
     shape: Shape
+    by_squares: bool = True
 
     @classmethod
     def of(cls, data: Dataset, rows: Array, metric: Metric) -> "Profile":
@@ -34,11 +34,15 @@ class Profile:
         discrete = [*features.columns_of(Kind.CATEGORY), *codes]
         levels = np.array([len(np.unique(features.values[:, column])) for column in discrete])
         regression, columns = not data.task.is_classification, len(features.kinds)
+        loss, has_quantiles = metric.loss, bool(data.task.quantiles)
+        may_log = regression and not loss.power and not loss.logarithmic  # those always do
         traits = {
             data.task.name: True,
             data.task.kind: True,
-            "skewed": regression and y.min() >= 0 and np.ptp(y) > 0 and skew(y) > 1,
-            "absolute_error": metric.loss is ABSOLUTE,
+            "skewed": may_log and y.min() >= 0 and np.ptp(y) > 0 and skew(y) > 1,
+            "absolute_error": bool(loss.levels) and not has_quantiles,
+            "deviance": bool(loss.power),
+            "quantiles": has_quantiles,
             "small": len(data) < 2500,
             "medium": 2500 <= len(data) <= 10_000,
             "large": len(data) > 10_000,
@@ -59,9 +63,10 @@ class Profile:
             levels,
             outputs,
             features.shape,
+            by_squares=not loss.power and not loss.levels,
         )
 
     def size(self, encoding: Encoding, rows: int) -> Size:
         """About how large the encoded matrix will be."""
         columns = encoding.estimate_width(rows, self.kinds, self.levels, self.outputs)
-        return Size(rows, columns, self.outputs, self.shape)
+        return Size(rows, columns, self.outputs, self.shape, by_squares=self.by_squares)

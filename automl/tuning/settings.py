@@ -10,6 +10,7 @@ from typing import Any
 
 from automl.data.decision_options import check_rule_options, cost_text, is_matrix
 from automl.data.options import ReadOptions
+from automl.data.regression_options import check_regression_options, quantiles_text
 from automl.messages import message, parameter
 from automl.model_selection.metrics import METRICS
 from automl.runtime.errors import AutoMLError
@@ -57,6 +58,7 @@ class Settings:
 
     def __post_init__(self) -> None:
         check_rule_options(self.reading)
+        check_regression_options(self.reading, self.metric)
         if self.budget is not None and self.trials is not None:
             raise AutoMLError(message("Give {budget} or {trials}, not both."))
         if self.cluster and self.jobs:
@@ -76,9 +78,11 @@ class Settings:
 
     @property
     def metric_task(self) -> str | None:
-        """The task that a stated metric, or a cost matrix, is for."""
+        """The task that a stated metric, or an option such as a cost matrix, is for."""
         if self.reading.cost is not None and is_matrix(self.reading.cost):
             return "classification"
+        if self.reading.quantiles or self.reading.exposure is not None:
+            return "regression"
         return METRICS[self.metric].kind if self.metric in METRICS else None
 
     @property
@@ -119,6 +123,7 @@ _PARSERS: dict[str, Callable[[Any], Any]] = {
     "slices": several,
     "budget": parse_budget,
     "cost": cost_text,
+    "quantiles": quantiles_text,
     "families": parse_families,
     "space": lambda path: Path(path).expanduser(),
 }

@@ -1,5 +1,7 @@
 """A linear model as a table of coefficients."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
@@ -10,6 +12,7 @@ from automl.families.readable.feature_names import encoder_of, feature_names, in
 from automl.families.readable.terms import Response, page
 from automl.runtime.encoding.terms import Term
 from automl.runtime.member import Member
+from automl.runtime.quantiles import Quantiles
 from automl.runtime.task import Array
 
 INTERCEPT = "(intercept)"
@@ -17,6 +20,9 @@ INTERCEPT = "(intercept)"
 
 def read_linear(member: Member, table: Table) -> Pages:
     model, response = estimator_of(member), Response.of(member, table)
+    if isinstance(task := table.target.task, Quantiles) and np.ndim(model.coef_) == 2:
+        scores = [f"quantile {level} of {response.names[0]}" for level in sorted(task.levels)]
+        response = replace(response, names=scores)
     terms, slopes, intercepts = in_original_units(
         feature_names(encoder_of(member), table, response),
         response.spread * np.atleast_2d(model.coef_).T,

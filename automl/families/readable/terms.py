@@ -3,9 +3,11 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
+import numpy as np
+
 from automl.data.table import Table
 from automl.runtime.encoding.terms import Term, rounded
-from automl.runtime.member import ClassCoding, Member, ValueCoding
+from automl.runtime.member import ClassCoding, LogLinkCoding, Member, ValueCoding
 from automl.text import printable
 
 
@@ -28,6 +30,13 @@ class Response:
     @classmethod
     def of(cls, member: Member, table: Table) -> "Response":
         target, coding = printable(table.target.name), member.coding
+        if table.schema.has_exposure:
+            target = f"{target} / {printable(table.schema.names[-1])}"
+        if isinstance(coding, LogLinkCoding):
+            low, high = map(rounded, coding.mean * np.exp(coding.limits))
+            note = f"log is the natural logarithm. Predictions are kept from {low} to {high}."
+            notes = [note, *_trend_note(member, table), RECENTRING]
+            return cls([f"log(mean {target})"], notes, float(np.log(coding.mean)))
         if isinstance(coding, ValueCoding):
             notes = [*_trend_note(member, table), RECENTRING]
             if coding.shift is None:
@@ -49,10 +58,11 @@ RECENTRING = "These are the learner's own predictions, before a search removes t
 
 
 def _trend_note(member: Member, table: Table) -> Iterator[str]:
-    if (trend := member.trend) and isinstance(member.coding, ValueCoding):
+    if trend := member.trend:
+        spread = member.coding.spread if isinstance(member.coding, ValueCoding) else 1
         time = printable(table.schema.names[trend.column])
         yield (
-            f"Add the trend, {trend.slope * member.coding.spread:.6g} * ({time} - "
+            f"Add the trend, {trend.slope * spread:.6g} * ({time} - "
             f"{trend.centre:.8g}), in which a date counts as the days since 1970-01-01."
         )
 

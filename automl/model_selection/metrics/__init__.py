@@ -7,6 +7,7 @@ from automl.model_selection.metrics import classification, regression
 from automl.model_selection.metrics.metric import Metric, defined_mean
 from automl.model_selection.predictions import LabelledPredictions
 from automl.runtime.errors import AutoMLError
+from automl.runtime.quantiles import Quantiles
 from automl.runtime.task import Task
 
 __all__ = ["METRICS", "Metric", "choose_metric", "defined_mean", "mean_scores", "metrics_for"]
@@ -29,12 +30,22 @@ METRICS = {
         regression.RMSE,
         regression.MAE,
         regression.R2,
+        regression.POISSON,
+        regression.GAMMA,
+        regression.TWEEDIE,
+        regression.RMSLE,
+        regression.MAPE,
+        regression.WAPE,
+        regression.PINBALL,
     )
 }
 
 
 def metrics_for(task: Task) -> dict[str, Metric]:
     metrics = {name: metric for name, metric in METRICS.items() if metric.kind == task.kind}
+    metrics.pop("pinball", None)
+    if task.quantiles:
+        metrics = {"pinball": regression.pinball(Quantiles(task.quantiles)), **metrics}
     if task.rule.cost is not None:
         metrics["cost"] = classification.cost_metric(task.rule.cost)
     return metrics
@@ -48,6 +59,10 @@ def choose_metric(name: str | None, task: Task) -> Metric:
         raise AutoMLError(
             message("The metric 'cost' needs costs, such as {cost}.", cost="fn=20,fp=1")
         )
+    if name == "pinball" and name not in metrics:
+        raise AutoMLError(
+            message("The metric 'pinball' needs quantiles, as in {quantiles}.", quantiles="0.1,0.9")
+        )
     if name is not None and name not in metrics:
         raise AutoMLError(
             f"{name!r} is not a metric for a {task} task. Use one of: {', '.join(metrics)}."
@@ -55,7 +70,18 @@ def choose_metric(name: str | None, task: Task) -> Metric:
     return metrics[name or task.default_metric]
 
 
+def _can_score(metric: Metric, fold: LabelledPredictions) -> bool:
+    """A deviance also needs predictions above zero, which only a search for one promises."""
+    if metric.loss.power and fold.predictions[:, 0].min() <= 0:
+        return False
+    return bool(metric.takes(fold.y).all())
+
+
 def mean_scores(folds: Sequence[LabelledPredictions]) -> dict[str, float]:
-    """Every metric of the task, averaged over the folds where it is defined."""
+    """Every metric that can take these rows, averaged over the folds where it is defined."""
     metrics = metrics_for(folds[0].task).items()
-    return {name: defined_mean(map(metric.score, folds)) for name, metric in metrics}
+    return {
+        name: defined_mean(map(metric.score, folds))
+        for name, metric in metrics
+        if all(_can_score(metric, fold) for fold in folds)
+    }

@@ -13,6 +13,15 @@ WEIGHTED = ", sample_weight=weight"
 
 
 @dataclass(frozen=True)
+class Domain:
+    """The targets that a metric can take."""
+
+    holds: Callable[[Array], Array]
+    wanted: str  # completes "needs a target that is ..."
+    instead: str  # a metric that takes more
+
+
+@dataclass(frozen=True)
 class Metric:
     """`score` takes one fold, respects its weights, and is NaN where it is undefined.
 
@@ -32,6 +41,7 @@ class Metric:
     multiclass_code: str | None = None  # where it differs
     higher_is_better: bool = False
     bounds: tuple[float, float] = (0, np.inf)
+    domain: Domain | None = None  # None takes any target
     averaged: bool = False  # over the classes, where there are more than two
     needs_variety: bool = False  # undefined on a fold whose truth is one value throughout
     # For a metric with a best threshold: what to maximise, for a stack of confusion matrices.
@@ -43,12 +53,19 @@ class Metric:
 
     @property
     def in_sentence(self) -> str:
-        is_proper = self.title.startswith(("Brier", "Cohen")) or not self.title[1].islower()
+        is_proper = (
+            self.title.startswith(("Poisson", "Tweedie", "Brier", "Cohen"))
+            or not self.title[1].islower()
+        )
         return self.title if is_proper else self.title.lower()
 
     @property
     def perfect(self) -> float:
         return self.bounds[self.higher_is_better]
+
+    def takes(self, y: Array) -> Array:
+        """Which of these targets it can score."""
+        return self.domain.holds(y) if self.domain else np.full(len(y), True)
 
     def error(self, score: float) -> float:
         """The score as something to minimise. An undefined score is the worst."""

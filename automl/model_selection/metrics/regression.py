@@ -1,10 +1,20 @@
 """The metrics for numeric targets."""
 
+from functools import partial
+
 import numpy as np
 
-from automl.model_selection.metrics.metric import Metric, mean_loss, sklearn_call
+from automl.model_selection.metrics.metric import WEIGHTED, Domain, Metric, mean_loss, sklearn_call
 from automl.model_selection.predictions import LabelledPredictions
-from automl.runtime.losses import ABSOLUTE, SQUARED
+from automl.runtime import losses
+from automl.runtime.losses import ABSOLUTE, RELATIVE, SQUARED, SQUARED_LOG
+from automl.runtime.quantiles import Quantiles
+
+TWEEDIE_POWER = 1.5  # the boosting libraries' default, midway between Poisson and gamma
+
+NOT_NEGATIVE = Domain(partial(np.less_equal, 0), "zero or more", "rmse")
+POSITIVE = Domain(partial(np.less, 0), "above zero", "tweedie")
+NOT_ZERO = Domain(partial(np.not_equal, 0), "not zero", "wape")
 
 
 def _rmse(labelled: LabelledPredictions) -> float:
@@ -16,6 +26,46 @@ def _r2(labelled: LabelledPredictions) -> float:
         return np.nan
     variance = labelled.mean((labelled.y - labelled.mean(labelled.y)) ** 2)
     return 1 - _rmse(labelled) ** 2 / variance if variance else np.nan  # tiny values underflow
+
+
+def _rmsle(labelled: LabelledPredictions) -> float:
+    return float(np.sqrt(mean_loss(SQUARED_LOG)(labelled)))
+
+
+def _wape(labelled: LabelledPredictions) -> float:
+    size = labelled.mean(np.abs(labelled.y))
+    return mean_loss(ABSOLUTE)(labelled) / size if size else np.nan
+
+
+def _deviance(name: str, suits: str, power: float, domain: Domain) -> Metric:
+    loss = losses.deviance(power)
+    return Metric(
+        name,
+        f"{name.capitalize()} deviance",
+        f"The mean {name.capitalize()} deviance, which suits {suits}. Lower is better.",
+        kind="regression",
+        score=mean_loss(loss),
+        loss=loss,
+        domain=domain,
+        code=sklearn_call("mean_tweedie_deviance", f"truth, prediction, power={power}"),
+    )
+
+
+def pinball(task: Quantiles) -> Metric:
+    """A median that is only fitted for the point prediction is left out of the score."""
+    asked = losses.pinball(*task.quantiles)
+    outputs = [task.levels.index(level) for level in task.quantiles]
+    each = f"metrics.mean_pinball_loss(truth, fold[f'quantile_{{q}}'], alpha=q{WEIGHTED})"
+    return Metric(
+        "pinball",
+        "Pinball loss",
+        "The mean loss of the quantiles. The 0.9 quantile pays 0.9 for each unit that it is too "
+        "low, and 0.1 for each that it is too high. Lower is better.",
+        kind="regression",
+        score=lambda fold: fold.mean(asked.per_row(fold.y, fold.predictions[:, outputs])),
+        loss=losses.pinball(*task.levels),
+        code=f"np.mean([{each} for q in {list(task.quantiles)}])",
+    )
 
 
 RMSE = Metric(
@@ -50,3 +100,40 @@ R2 = Metric(
     code=sklearn_call("r2_score"),
     needs_variety=True,
 )
+POISSON = _deviance("poisson", "counts", 1, NOT_NEGATIVE)
+GAMMA = _deviance("gamma", "amounts whose spread grows with their size", 2, POSITIVE)
+TWEEDIE = _deviance("tweedie", "amounts that are often zero", TWEEDIE_POWER, NOT_NEGATIVE)
+RMSLE = Metric(
+    "rmsle",
+    "RMSLE",
+    "The RMSE of log(1 + value), by which twice too high is about as bad as twice too low. "
+    "Lower is better.",
+    kind="regression",
+    score=_rmsle,
+    loss=SQUARED_LOG,
+    domain=NOT_NEGATIVE,
+    code=sklearn_call("root_mean_squared_log_error"),
+)
+MAPE = Metric(
+    "mape",
+    "MAPE",
+    "The mean absolute percentage error: the average miss as a share of the actual value, so "
+    "0.1 is 10%. It favours low predictions. Lower is better.",
+    kind="regression",
+    score=mean_loss(RELATIVE),
+    loss=RELATIVE,
+    domain=NOT_ZERO,
+    code=sklearn_call("mean_absolute_percentage_error"),
+)
+WAPE = Metric(
+    "wape",
+    "WAPE",
+    "The weighted absolute percentage error: all misses as a share of the actual total. Guessing "
+    "zero scores 1. Lower is better.",
+    kind="regression",
+    score=_wape,
+    loss=ABSOLUTE,
+    code=f"{MAE.code} / {sklearn_call('mean_absolute_error', 'truth, 0 * truth')}",
+    needs_variety=True,
+)
+PINBALL = pinball(Quantiles())  # `metrics_for` gives the one of a task's own quantiles

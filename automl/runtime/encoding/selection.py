@@ -41,7 +41,8 @@ class ColumnSelector:
             # Even at the end of the range, a few typing errors would tilt a slope. As missing
             # values they do not, and their indicator learns whatever they have in common.
             self.bounds_ = self.bounds_.with_missing_for(features.values)
-        kept = rank_columns(features, training.targets)[: self.columns_kept(*features.values.shape)]
+        ranked = rank_columns(features, training.targets)
+        kept = ranked[ranked != features.exposure][: self.columns_kept(*features.values.shape)]
         kinds = features.kinds[kept]
         is_code = np.isin(kept, find_codes(features, training.targets, kept[kinds == Kind.NUMBER]))
         is_number = (kinds != Kind.CATEGORY) & (kinds != Kind.TEXT)

@@ -1,0 +1,62 @@
+"""The target as a learner sees it: the loss that it minimises, the coding and the time trend."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from automl.families.family import Family
+from automl.model_selection.dataset import Dataset
+from automl.runtime.losses import SQUARED, Loss
+from automl.runtime.member import LogLinkCoding, Trend, ValueCoding
+from automl.runtime.regression import Regression
+from automl.runtime.task import Array, Coding, Task
+from automl.spaces.space import Params
+
+# A deviance needs predictions above zero, which least squares does not promise. They stop at this
+# share of the mean, or at the least positive target if that is less.
+LEAST_PREDICTION = 0.01
+
+
+@dataclass(frozen=True)
+class LearnerTarget:
+    task: Task
+    loss: Loss
+    coding: Coding
+    trend: Trend | None = None
+
+    @classmethod
+    def fit(cls, data: Dataset, rows: Array, family: Family, params: Params) -> "LearnerTarget":
+        y, weights = data.y[rows], data.weights_of(rows)
+        if data.task.is_classification:
+            coding = data.task.fit_coding(y)
+            return cls(data.task.for_learner(coding.encode(y)), data.loss, coding)
+
+        takes_loss = family.takes_loss and not params.get("least_squares")
+        task, loss = (data.task, data.loss) if takes_loss else (Regression(), SQUARED)
+        coding = LogLinkCoding.fit(y, weights) if loss.power else _value_coding(data, y, params)
+        # A trend might slope against the time column's monotone constraint.
+        if data.time_column is None or data.time_column in data.monotone or not params.get("trend"):
+            return cls(task, loss, coding)
+        features, encoded = data.features.take(rows), coding.encode(y)
+        trend = Trend.fit(features, data.time_column, encoded, weights, log_link=bool(loss.power))
+        return cls(task, loss, coding, trend)
+
+    def encode(self, data: Dataset, rows: Array) -> Array:
+        y = self.coding.encode(data.y[rows])
+        if not self.trend:
+            return y
+        line = self.trend(data.features.take(rows))
+        return np.asarray(y / np.exp(line) if self.loss.power else y - line)
+
+    def for_preprocessing(self, encoded: Array) -> Array:
+        """Steps that learn from a numeric target expect a standardised one."""
+        return ValueCoding.fit(encoded, False).encode(encoded) if self.loss.power else encoded
+
+
+def _value_coding(data: Dataset, y: Array, params: Params) -> Coding:
+    if data.loss.logarithmic:
+        return ValueCoding.shifted(y, 1.0)
+    coding = data.task.fit_coding(y, params.get("log_target", False))
+    if data.loss.power and isinstance(coding, ValueCoding):
+        return replace(coding, lowest=y[y > 0].min(initial=LEAST_PREDICTION * y.mean()))
+    return coding
