@@ -17,6 +17,7 @@ from automl.families.catalog import choose_families, with_user_spaces
 from automl.families.family import Family
 from automl.model_selection.dataset import Dataset
 from automl.model_selection.metrics import Metric, choose_metric
+from automl.model_selection.metrics.domains import check_targets
 from automl.model_selection.nesting import NestedSplits, StudySplit
 from automl.tuning import constants
 from automl.tuning.budget import Resources, StudyLimits, Timer, measured_seconds
@@ -49,6 +50,7 @@ class SearchPlan:
 def make_plan(table: Table, settings: Settings) -> SearchPlan:
     task = table.target.task
     metric = choose_metric(settings.metric, task)
+    check_targets(table, metric)
     suited = choose_families(settings.families, task, table.features.shape)
     families = with_user_spaces(suited, settings.space, task)
     options = Options(settings.seed, settings.ensemble, bool(settings.families))
@@ -56,7 +58,7 @@ def make_plan(table: Table, settings: Settings) -> SearchPlan:
     cores = workers if settings.cluster else min(workers, cpu_count())
     resources = Resources(cores, settings.seconds, settings.trials)
 
-    data = Dataset.of(table)
+    data = Dataset.of(table, metric.loss)
     reference_cost = _reference_cost(data, metric, families, options)
     splits = choose_splits(data, table.target.classes, settings, resources, reference_cost)
     least = (

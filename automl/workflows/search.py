@@ -51,6 +51,8 @@ def search(
     group: Hashable | None = None,
     time: Hashable | None = None,
     weight: Hashable | None = None,
+    exposure: Hashable | None = None,
+    quantiles: str | float | Iterable[float] | None = None,
     test: Data | None = None,
     slices: Hashable | Iterable[Hashable] = (),
     drop: Hashable | Iterable[Hashable] = (),
@@ -113,6 +115,12 @@ def search(
         Models are tested only on rows that are later in this column than their training rows.
     weight : column name, optional
         Each row's weight in fits and scores.
+    exposure : column name, optional
+        Each row's size or time at risk. The prediction is in proportion to it, as with an offset,
+        so new rows need the column too. The metric is then "poisson" by default.
+    quantiles : float or list of float, optional
+        Predict these quantiles, such as [0.1, 0.5, 0.9], in columns such as `quantile_0.9`. The
+        metric is then "pinball". `prediction` is the median, or a single quantile itself.
     test : DataFrame, str or path, optional
         Rows that take no part in any choice, and on which the registered model is scored once.
         Those that are also in `data` are left out.
