@@ -77,7 +77,12 @@ class MonotoneEncoder(Encoder):
 
     def _free(self, features: Features) -> Features:
         values, kinds = features.values[:, self.free_], features.kinds[self.free_]
-        return replace(features, values=values, kinds=kinds)
+        spellings = {
+            at: features.spellings[column]
+            for at, column in enumerate(self.free_.tolist())
+            if column in features.spellings
+        }
+        return replace(features, values=values, kinds=kinds, spellings=spellings)
 
     def _clipped(self, features: Features) -> Array:
         """`Bounds.transform` would move a far value back past nearer ones, or make it missing."""
