@@ -6,7 +6,7 @@ it can afford next never depends on another study, which has seen its outer fold
 
 import math
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from operator import attrgetter
 from statistics import median
 
@@ -44,6 +44,11 @@ class StudyLimits:
     shared_rate: float = 1.0  # the part it pays of a fit that other studies will want too
     warm_up_rate: float = 1.0
     refits: tuple[tuple[int, float], ...] = ()  # rows, and the part it pays, of a member's refits
+    inherited: int = 0  # the first of its trials, which come from a search that is being extended
+
+    def after(self, inherited: int) -> "StudyLimits":
+        """The same limits, on top of so many earlier trials."""
+        return replace(self, trials=self.trials + inherited, inherited=inherited)
 
 
 class Budget:

@@ -1,9 +1,11 @@
 """What a search stores so that it can be resumed: its fits, and the choices that read the clock.
 
 Resuming is running the search again with the same checkpoint. It finds its fits done, makes the
-same choices, and goes on from where they end.
+same choices, and goes on from where they end. Extending a finished search is the same, in a new
+checkpoint that starts with a copy of its folds, trials and inner fits.
 """
 
+import re
 import time
 import uuid
 from collections.abc import Mapping, MutableMapping
@@ -16,6 +18,28 @@ from automl.tuning.convergence import Stopped
 from automl.tuning.proposals import Proposal
 
 T = TypeVar("T")
+
+_INHERITED_KEYS = re.compile(r"splits|fit .*|study .* trial \d+", re.DOTALL)
+
+
+@dataclass(frozen=True)
+class StudyHistory:
+    """What a study has done, and need not pay for again when it is extended."""
+
+    trials: int = 0
+    fitted: frozenset[tuple[Config, int]] = frozenset()  # configurations, and their inner folds
+
+
+@dataclass(frozen=True)
+class History:
+    """Of a finished search."""
+
+    studies: Mapping[str, StudyHistory]
+    refit_seconds: float  # of one core, for all the studies' winners
+
+    @property
+    def trials(self) -> int:
+        return sum(study.trials for study in self.studies.values())
 
 
 @dataclass(frozen=True)
@@ -61,6 +85,23 @@ class Checkpoint:
         self.outer_seconds: Entry[float] = self._entry("outer seconds")  # before the final study
         self.families_refitted: Entry[bool] = self._entry("families refitted")
         self.finished: Entry[bool] = self._entry("finished")  # its results may have been logged
+        self.history: Entry[History] = self._entry("history")  # once it has finished
+        self.inherited: Entry[History] = self._entry("inherited")  # from the search it extends
+
+    def inherit(self, finished: Mapping[str, Any]) -> None:
+        """Start from the values of a finished search's checkpoint."""
+        for key in filter(_INHERITED_KEYS.fullmatch, finished):
+            self._values[key] = finished[key]
+        self.inherited.set(finished["history"])
+
+    def inherited_by(self, study: str) -> StudyHistory:
+        history = self.inherited.get()
+        return history.studies[study] if history else StudyHistory()
+
+    def drop_refits(self) -> None:
+        """An extension has other winners. And only refits hold models, so training rows."""
+        for key in [key for key in self._values if key.startswith("refit ")]:
+            del self._values[key]
 
     def trial(self, study: str, number: int) -> Entry[tuple[int, Proposal]]:
         """How many of the study's trials had ended when this one was asked, and its proposal."""
@@ -90,9 +131,8 @@ class Checkpoint:
     def _fit(self, config: Config, request: EvaluationRequest) -> Entry[Any]:
         parts = (request.train, request.test, request.outer)
         rows = [None if each is None else each.key for each in parts]
-        return self._entry(
-            f"fit {config.family} {config.params} {rows} {request.rounds} {request.sample_size}"
-        )
+        kind = "fit" if request.rounds is None else f"refit {request.rounds}"
+        return self._entry(f"{kind} {config.family} {config.params} {rows} {request.sample_size}")
 
     def _entry(self, key: str) -> Entry[Any]:
         return Entry(self._values, key, self.started)

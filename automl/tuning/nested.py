@@ -16,7 +16,7 @@ from automl.model_selection.splits import Rows
 from automl.runtime.member import Member
 from automl.tuning import constants
 from automl.tuning.budget import Budget
-from automl.tuning.checkpoint import Checkpoint
+from automl.tuning.checkpoint import Checkpoint, History
 from automl.tuning.comparison import Comparison, compare_families, request_reference
 from automl.tuning.convergence import Stopped
 from automl.tuning.costs import Costs
@@ -87,7 +87,9 @@ def run_nested(
         return [SupervisedStudy(each, fits, checkpoint, window, listener) for each in schedulers]
 
     # Each outer fold has a study on the other folds, whose winner then predicts it, once.
-    outer = studies_of(*(_outer_scheduler(plan, s, deadline.seconds) for s in plan.splits.outer))
+    outer = studies_of(
+        *(_outer_scheduler(plan, s, deadline.seconds, checkpoint) for s in plan.splits.outer)
+    )
     for study in outer:
         request_reference(study, fits)
     run_studies(outer, fits, deadline, reserve=lambda: _outer_reserve(plan, outer))
@@ -97,11 +99,12 @@ def run_nested(
 
     # The final study starts from their picks, on all rows. Nothing flows back.
     seconds = deadline.start_final_study()
-    [final] = studies_of(_final_scheduler(plan, outer, fold_results, fits, seconds))
+    [final] = studies_of(_final_scheduler(plan, outer, fold_results, fits, seconds, checkpoint))
     run_studies([final], fits, deadline, reserve=lambda: _refit_seconds(plan, final))
     chosen = final.conclude()
     refitted, readable = _refit_on_all_rows(final, chosen, fits, deadline)
 
+    checkpoint.history.set(_history([*outer, final], refitted))
     checkpoint.finished.set(True)
     per_row = refitted.seconds_per_row(plan.data, final.costs)
     return NestedResult(
@@ -109,12 +112,21 @@ def run_nested(
     )
 
 
-def _outer_scheduler(plan: SearchPlan, split: StudySplit, seconds: float) -> Scheduler:
+def _history(studies: Sequence[SupervisedStudy], refitted: Refitted) -> History:
+    """The final refits stand for the outer ones too, which have fewer rows."""
+    seconds = len(studies) * sum(outcome.seconds for outcome in refitted.outcomes)
+    return History({study.name: study.history for study in studies}, seconds)
+
+
+def _outer_scheduler(
+    plan: SearchPlan, split: StudySplit, seconds: float, checkpoint: Checkpoint
+) -> Scheduler:
     assert split.outer is not None
     objective = Objective(plan.data, split, plan.metric)
     profile = Profile.of(plan.data, split.outer.train.index, plan.metric)
     limits = outer_limits(split, plan.splits, len(plan.data), plan.resources, seconds)
-    budget = Budget(limits, Costs(profile), plan.timer)
+    earlier = checkpoint.inherited_by(split.name)
+    budget = Budget(limits.after(earlier.trials), Costs(profile), plan.timer, earlier.fitted)
     return Scheduler(objective, SearchSpace(plan.families, profile.traits), budget, plan.options)
 
 
@@ -153,16 +165,18 @@ def _final_scheduler(
     fold_results: Sequence[OuterFoldResult],
     fits: FitCache,
     seconds: float,
+    checkpoint: Checkpoint,
 ) -> Scheduler:
     """The final study is never tested, so it may use all that the outer studies found."""
     objective, rows = Objective(plan.data, plan.splits.final, plan.metric), len(plan.data)
     profile = Profile.of(plan.data, np.arange(rows), plan.metric)
     search_space = SearchSpace(plan.families, profile.traits)
+    earlier = checkpoint.inherited_by(objective.name)
     budget = Budget(
-        final_limits(plan.splits, rows, plan.resources, max(seconds, 1.0)),
+        final_limits(plan.splits, rows, plan.resources, max(seconds, 1.0)).after(earlier.trials),
         Costs(profile, [study.costs for study in studies]),
         plan.timer,
-        cached=fits.answered(objective.requests),
+        cached=fits.answered(objective.requests) | earlier.fitted,
     )
     picks = _picks(fold_results, search_space)
     # Where an outer study ran out of time, the search has not converged.

@@ -92,7 +92,7 @@ class Scheduler:
         if len(self._asked) >= self.budget.limits.trials:
             return None
         # The estimate describes the outer studies' first pick, so the final study must try it.
-        if not self._asked and self._portfolio[0].tier == PICKED:
+        if self._portfolio[0].tier == PICKED and self._portfolio[0].config not in self._asked:
             return self._portfolio[0]
         proposal = self._from_portfolio(leave_for_tpe=True)
         # When time is short, what is running may yet leave room for a better use of it.
@@ -120,7 +120,9 @@ class Scheduler:
         self._note_cost(proposal.config)
         if completed_results(trials[-1:]):
             self._weigh(completed_results(trials))
-        self._convergence.record(self._loss, sampled=proposal.tier == SAMPLED)
+        # Whoever extends a search wants more trials, even if it had converged.
+        is_new = len(trials) > self.budget.limits.inherited
+        self._convergence.record(self._loss, sampled=is_new and proposal.tier == SAMPLED)
 
     def _note_cost(self, config: Config) -> None:
         self._trial_seconds[config] = self.budget.trial_cost(Proposal(config, Origin.TPE))

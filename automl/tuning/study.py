@@ -15,7 +15,7 @@ from optuna.trial import TrialState
 
 from automl.execution.fit_cache import FitCache
 from automl.execution.jobs import Config, EvaluationRequest, Failure, NothingSucceeded
-from automl.tuning.checkpoint import Checkpoint
+from automl.tuning.checkpoint import Checkpoint, StudyHistory
 from automl.tuning.deadline import Deadline
 from automl.tuning.proposals import Proposal, SearchSpace
 from automl.tuning.pruning import MedianPruner
@@ -85,6 +85,7 @@ class Study(Generic[R]):
 
     So after an interruption, a study by trials just runs again, and finds its fits done. A timed
     one asks the trials that had ended at the same points as before, whatever the clock now says.
+    So does any study with the trials that it inherits from a search that it extends.
     """
 
     def __init__(
@@ -112,7 +113,11 @@ class Study(Generic[R]):
         self._running: deque[_Running] = deque()
         self._begun = False
         self._replay: deque[tuple[int, Proposal]] = deque()
-        while scheduler.timed and (ended := checkpoint.trial(self.name, len(self._replay)).get()):
+        self._fitted: set[tuple[Config, int]] = set()
+        most = math.inf if scheduler.timed else checkpoint.inherited_by(self.name).trials
+        while len(self._replay) < most and (
+            ended := checkpoint.trial(self.name, len(self._replay)).get()
+        ):
             self._replay.append(ended)
         self._closed = scheduler.timed and checkpoint.study_ended(self.name).get()
 
@@ -123,6 +128,11 @@ class Study(Generic[R]):
     @property
     def has_succeeded(self) -> bool:
         return any(trial.state is State.COMPLETE for trial in self.trials)
+
+    @property
+    def history(self) -> StudyHistory:
+        asked = sum(trial.origin is not Origin.ENSEMBLE for trial in self.trials)
+        return StudyHistory(asked, frozenset(self._fitted))
 
     def advance(self, has_time: Callable[[], bool]) -> None:
         """Do all that can be done without waiting for a fit."""
@@ -193,8 +203,8 @@ class Study(Generic[R]):
 
     def _tell(self, running: _Running, fits: list[Any]) -> None:
         proposal, asked, config = running.proposal, running.asked, running.proposal.config
-        if self.scheduler.timed:
-            self._checkpoint.trial(self.name, asked.number).setdefault((running.after, proposal))
+        self._checkpoint.trial(self.name, asked.number).set((running.after, proposal))
+        self._fitted |= {(config, i) for i, fit in enumerate(fits) if not isinstance(fit, Failure)}
         result = self._evaluate(proposal, fits)
         error = next((fit.cause for fit in fits if isinstance(fit, Failure)), None)
         if result and len(fits) < len(self._requests):
