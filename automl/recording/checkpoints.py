@@ -4,9 +4,10 @@ import hashlib
 import json
 from pathlib import Path
 
-from automl.tracking.store import Store
+from automl.tracking.store import ARTIFACTS, Store
 
 FOLDER = ".automl"
+HISTORY_FOLDER = ".fits"
 
 
 def checkpoint_path(store: Store, name: str, identity: object) -> Path:
@@ -17,6 +18,12 @@ def checkpoint_path(store: Store, name: str, identity: object) -> Path:
 def checkpoint_paths(store: Store, name: str) -> set[Path]:
     """The checkpoints that searches for this name have now."""
     return set(_folder(store).glob(f"{_owner(store, name)}-*.sqlite"))
+
+
+def history_path(store: Store, name: str) -> Path:
+    """What is kept of the latest finished search for this name, among a local store's artifacts."""
+    folder = store.file.parent / ARTIFACTS / HISTORY_FOLDER if store.file else _folder(store)
+    return folder / f"{_owner(store, name)}.sqlite"
 
 
 def _folder(store: Store) -> Path:

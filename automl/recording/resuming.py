@@ -26,12 +26,24 @@ class _Unfinished:
     identity: Identity
 
 
+def with_version(identity: Identity) -> dict[str, str]:
+    return {**identity, VERSION: f"{automl.__version__}, checkpoint format {FORMAT}"}
+
+
 @contextmanager
 def open_checkpoint(
-    store: Store, name: str, identity: Identity, started: float, note: Callable[[str], None]
+    store: Store,
+    name: str,
+    identity: Identity,
+    started: float,
+    note: Callable[[str], None],
+    keep: Callable[[Checkpoint, CheckpointFile], None] | None = None,
 ) -> Iterator[Checkpoint]:
-    """The checkpoint of the interrupted search that has this identity, or else a new one."""
-    identity = {**identity, VERSION: f"{automl.__version__}, checkpoint format {FORMAT}"}
+    """The checkpoint of the interrupted search that has this identity, or else a new one.
+
+    When the search has finished, its file is removed, unless `keep` has moved it away.
+    """
+    identity = with_version(identity)
     path = checkpoint_path(store, name, identity)
     with closing(CheckpointFile(path, timeout=1.0)) as file:
         checkpoint = Checkpoint(file, started)
@@ -48,6 +60,8 @@ def open_checkpoint(
         for other in others:
             with suppress(AutoMLError):  # it has been resumed meanwhile
                 CheckpointFile(other.path, timeout=0).discard()
+        if keep:
+            keep(checkpoint, file)
         file.discard()
 
 

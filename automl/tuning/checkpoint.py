@@ -88,11 +88,11 @@ class Checkpoint:
         self.history: Entry[History] = self._entry("history")  # once it has finished
         self.inherited: Entry[History] = self._entry("inherited")  # from the search it extends
 
-    def inherit(self, finished: Mapping[str, Any]) -> None:
+    def inherit(self, finished: Mapping[str, Any]) -> History:
         """Start from the values of a finished search's checkpoint."""
         for key in filter(_INHERITED_KEYS.fullmatch, finished):
             self._values[key] = finished[key]
-        self.inherited.set(finished["history"])
+        return self.inherited.setdefault(finished["history"])
 
     def inherited_by(self, study: str) -> StudyHistory:
         history = self.inherited.get()

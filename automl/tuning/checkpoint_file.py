@@ -52,6 +52,7 @@ class CheckpointFile(MutableMapping[str, Any]):
         self._run("REPLACE INTO shelf VALUES (?, ?)", key, cloudpickle.dumps(value, protocol=5))
 
     def __delitem__(self, key: str) -> None:
+        self._run("PRAGMA secure_delete = on")  # or its bytes would stay in the file
         self._run("DELETE FROM shelf WHERE key = ?", key)
 
     def __iter__(self) -> Iterator[str]:
