@@ -21,7 +21,7 @@ from automl.families.readable.feature_names import feature_names
 from automl.families.readable.terms import Response
 from automl.model_selection.dataset import Dataset
 from automl.model_selection.splits import Rows
-from automl.report.residual_checks import normal_quantile_svg, residuals_against_fitted_svg
+from automl.report.residual_checks import normal_quantiles, residuals_against_fitted
 from automl.report.search.figures import member_files, residual_files
 
 TASKS = ["regression", "binary", "multiclass"]
@@ -302,13 +302,13 @@ def points_and_lines(svg):
 @pytest.mark.parametrize(("degrees", "straight"), [(1000, True), (2, False)])
 def test_only_normal_residuals_follow_the_quantile_line(degrees, straight):
     residuals = np.random.default_rng(0).standard_t(degrees, 5000)
-    points, line = points_and_lines(normal_quantile_svg(np.zeros(5000), residuals, "<t>"))
+    points, line = points_and_lines(normal_quantiles(np.zeros(5000), residuals).as_file("<t>"))
     assert (np.abs(points[:, 1] - np.interp(points[:, 0], *line.T)).max() < 40) == straight
 
 
 def test_the_bands_show_a_spread_that_grows_with_the_fitted_value():
     fitted = np.linspace(1, 10, 3000)
     truth = fitted + fitted * np.random.default_rng(0).normal(size=3000)
-    _, _, low, high = points_and_lines(residuals_against_fitted_svg(fitted, truth, "t"))
+    *_, low, high = points_and_lines(residuals_against_fitted(fitted, truth).as_file("t"))
     widths = low[:, 1] - high[:, 1]
     assert widths[-1] > 4 * widths[0] > 0

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from automl.report import svg
+from automl.report import panels, svg
 from automl.report.plots import COLOURS
 from automl.report.svg import FAINT, GRID, WIDTH, Scale
 from automl.runtime.task import Array
@@ -22,21 +22,33 @@ def clusters_svg(plane: Array, labels: Array, title: str) -> str:
     """The first rows, which should be in random order. The axes have no scale, so that no dot
     gives a row's values away."""
     shares = np.bincount(labels) / len(labels)
-    plane, shown = plane[:MAX_DOTS].astype(float), labels[:MAX_DOTS]
-    x, y = _scale(plane[:, 0], _LEFT, _RIGHT), _scale(plane[:, 1], _BOTTOM, _TOP)
-    xs, ys = x(plane[:, 0]).clip(_LEFT, _RIGHT), y(plane[:, 1]).clip(_TOP, _BOTTOM)
-    clusters = np.unique(shown).tolist()
     parts = [
-        f'<path d="M{_LEFT} {_TOP}H{_RIGHT}V{_BOTTOM}H{_LEFT}z" fill="none" stroke="{GRID}"/>',
-        svg.text((_LEFT + _RIGHT) / 2, _BOTTOM + 18, f"First direction ({len(xs):,} rows shown)"),
-        svg.text(22, (_TOP + _BOTTOM) / 2, "Second direction", turn=-90),
-        *(_dots(xs[shown == each], ys[shown == each], colour_of(each)) for each in clusters),
-        *(_badge(xs[shown == each], ys[shown == each], each) for each in clusters),
+        *_map(plane, labels, _LEFT, _RIGHT, _TOP, _BOTTOM),
         *(_legend(cluster, share) for cluster, share in enumerate(shares[:_LEGEND_ROWS])),
     ]
     if (rest := len(shares) - _LEGEND_ROWS) > 0:
         parts.append(svg.text(_RIGHT + 70, _BOTTOM - 6, f"and {rest} more", fill=FAINT))
     return svg.document(title, _BOTTOM + 38, parts)
+
+
+def clusters_panel(plane: Array, labels: Array, description: str) -> str:
+    """The same map for a report, narrow enough for a phone. The table below it is its legend."""
+    side = panels.WIDTH
+    return panels.frame(description, _map(plane, labels, 28, side - 2, 2, side - 48), side - 18)
+
+
+def _map(plane: Array, labels: Array, left: int, right: int, top: int, bottom: int) -> list[str]:
+    plane, shown = plane[:MAX_DOTS].astype(float), labels[:MAX_DOTS]
+    x, y = _scale(plane[:, 0], left, right), _scale(plane[:, 1], bottom, top)
+    xs, ys = x(plane[:, 0]).clip(left, right), y(plane[:, 1]).clip(top, bottom)
+    clusters = np.unique(shown).tolist()
+    return [
+        f'<path d="M{left} {top}H{right}V{bottom}H{left}z" fill="none" stroke="{GRID}"/>',
+        svg.text((left + right) / 2, bottom + 18, f"First direction ({len(xs):,} rows shown)"),
+        svg.text(left - 18, (top + bottom) / 2, "Second direction", turn=-90),
+        *(_dots(xs[shown == each], ys[shown == each], colour_of(each)) for each in clusters),
+        *(_badge(xs[shown == each], ys[shown == each], each) for each in clusters),
+    ]
 
 
 def _scale(values: Array, start: float, end: float) -> Scale:

@@ -28,6 +28,7 @@ class Mark(Enum):
     DOTS = auto()
     CLOUD = auto()  # many faint dots
     AREA = auto()
+    DASHES = auto()
     GUIDE = auto()  # a dashed line to compare with
 
 
@@ -72,10 +73,14 @@ def panel(description: str, x: Axis, y: Axis, series: Sequence[Series]) -> str:
         svg.line(left, _BOTTOM, _RIGHT, _BOTTOM, FAINT),
         svg.text((left + _RIGHT) / 2, HEIGHT - 9, x.label, room=WIDTH - left),
         svg.text(8, (_TOP + _BOTTOM) / 2, y.label, room=_BOTTOM, turn=-90),
-        *(_draw(each, xs, ys) for each in series),
+        *(draw(each, xs, ys) for each in series),
     ]
+    return frame(description, parts)
+
+
+def frame(description: str, parts: Sequence[str], height: int = HEIGHT) -> str:
     return (
-        f'<svg width="{WIDTH}" height="{HEIGHT}" viewBox="0 0 {WIDTH} {HEIGHT}" role="img" '
+        f'<svg width="{WIDTH}" height="{height}" viewBox="0 0 {WIDTH} {height}" role="img" '
         f'aria-label="{html.escape(printable(description))}" font-size="12" fill="#5a6672">'
         f"{''.join(parts)}</svg>"
     )
@@ -107,7 +112,7 @@ def _date_ticks(scale: Scale) -> list[tuple[float, str]]:
     return [(scale(day), label.split("T")[-1]) for day, label in zip(days, labels, strict=True)]
 
 
-def _draw(series: Series, x: Scale, y: Scale) -> str:
+def draw(series: Series, x: Scale, y: Scale) -> str:
     xs, ys = np.asarray(series.xs, dtype=float), np.asarray(series.ys, dtype=float)
     inside = (x.low <= xs) & (xs <= x.high) & (y.low <= ys) & (ys <= y.high)
     xs, ys = x(xs[inside]), y(ys[inside])
@@ -123,5 +128,7 @@ def _draw(series: Series, x: Scale, y: Scale) -> str:
             return svg.dots(xs, ys, colour, size=4.5, opacity=0.5)
         case Mark.AREA:
             return svg.polyline(xs, ys, colour, 'fill-opacity=".25"', fill=colour)
+        case Mark.DASHES:
+            return svg.polyline(xs, ys, colour, f'stroke-width="2" {svg.DASHED}')
         case Mark.GUIDE:
             return svg.polyline(xs, ys, FAINT, svg.DASHED)

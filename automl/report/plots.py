@@ -16,6 +16,7 @@ MAX_CLASSES = 20  # in a confusion matrix
 MAX_POINTS = 500
 
 _TOP = 46
+_GOLDEN_ANGLE = 137.5  # between hues, which keeps any number of them apart
 _GREY = "#c4c4c4"
 COLOURS = (  # Okabe and Ito's, which colour-blind readers tell apart, then four of Paul Tol's
     *("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9"),
@@ -31,6 +32,14 @@ class Curve:
     fpr: Array
     tpr: Array
     auc: float
+    colour: str = COLOURS[0]
+
+
+def class_colour(code: int, classes: int) -> str:
+    """The same in every plot of a search. Of two classes, only the positive one is drawn."""
+    if code < len(COLOURS):
+        return COLOURS[code if classes > 2 else 0]
+    return f"hsl({code * _GOLDEN_ANGLE % 360:.0f},60%,{35 + code % 3 * 8}%)"
 
 
 def roc_svg(curves: Sequence[Curve], title: str) -> str:
@@ -47,10 +56,10 @@ def roc_svg(curves: Sequence[Curve], title: str) -> str:
         svg.line(x(0), y(0), x(1), y(1), FAINT, DASHED),
         *(_roc_line(curve, x, y, _GREY, points) for curve in others),
     ]
-    for row, (curve, colour) in enumerate(zip(named, COLOURS, strict=False)):
+    for row, curve in enumerate(named):
         auc = "undefined" if math.isnan(curve.auc) else f"{curve.auc:.3f}"
-        parts.append(_roc_line(curve, x, y, colour, points))
-        parts.append(_legend(row, colour, curve.label, f"AUC {auc}"))
+        parts.append(_roc_line(curve, x, y, curve.colour, points))
+        parts.append(_legend(row, curve.colour, curve.label, f"AUC {auc}"))
     if others:
         parts.append(_legend(len(named), _GREY, f"{len(others)} other classes", ""))
     if not curves:

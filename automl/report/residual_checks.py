@@ -1,10 +1,13 @@
-"""The two classical checks of a regression's residuals, each as the text of an SVG file."""
+"""The two classical checks of a regression's residuals, as SVG files and as panels of a report."""
+
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ndtri
 
 from automl.report import svg
-from automl.report.svg import INK, WIDTH, Scale
+from automl.report.panels import Axis, Mark, Series, draw, panel
+from automl.report.svg import WIDTH, Scale
 from automl.runtime.task import Array
 
 MAX_POINTS = 600
@@ -13,10 +16,30 @@ BAND_ROWS = 15  # at least, for each point of a trend
 
 _TOP, _BOTTOM, _LEFT, _RIGHT = 66, 416, 104, WIDTH - 36
 _DOTS, _TREND = "#0072b2", "#d55e00"
-_DASHED = f'stroke-width="2" {svg.DASHED}'
 
 
-def residuals_against_fitted_svg(predicted: Array, truth: Array, title: str) -> str:
+class ResidualPlot(NamedTuple):
+    x: Axis
+    y: Axis
+    series: list[Series]
+    caption: str
+
+    def as_panel(self, description: str) -> str:
+        return panel(description, self.x, self.y, self.series)
+
+    def as_file(self, title: str) -> str:
+        x = Scale.around(self.x.low, self.x.high, _LEFT, _RIGHT)
+        y = Scale.around(self.y.low, self.y.high, _BOTTOM, _TOP)
+        parts = [
+            svg.text(WIDTH / 2, 46, self.caption, fill=svg.FAINT),
+            svg.x_axis(x, _TOP, _BOTTOM, self.x.label),
+            svg.y_axis(y, _LEFT, _RIGHT, self.y.label),
+            *(draw(each, x, y) for each in self.series),
+        ]
+        return svg.document(title, _BOTTOM + 56, parts)
+
+
+def residuals_against_fitted(predicted: Array, truth: Array) -> ResidualPlot:
     """With the residuals' local mean, to show bias, and their spread, to show unequal variance."""
     fitted, residuals = _finite(predicted, truth)
     order = np.argsort(fitted, kind="stable")
@@ -28,22 +51,21 @@ def residuals_against_fitted_svg(predicted: Array, truth: Array, title: str) -> 
 
     shown = np.union1d(_evenly(len(fitted)), [residuals.argmin(), residuals.argmax()])
     heights = np.concatenate([[0], residuals, means - spreads, means + spreads])
-    x = Scale.around(fitted[0], fitted[-1], _LEFT, _RIGHT)
-    y = Scale.around(heights.min(), heights.max(), _BOTTOM, _TOP)
-    parts = [
-        _caption("Solid: the local mean, which should stay at 0. Dashed: ± 1 SD, best kept level."),
-        svg.x_axis(x, _TOP, _BOTTOM, f"Fitted value{_share_shown(len(shown), len(fitted))}"),
-        svg.y_axis(y, _LEFT, _RIGHT, "Residual (true − fitted)"),
-        svg.line(_LEFT, y(0), _RIGHT, y(0), INK),
-        svg.dots(x(fitted[shown]), y(residuals[shown]), _DOTS, size=5, opacity=0.6),
-        svg.polyline(x(centres), y(means), _TREND),
-        svg.polyline(x(centres), y(means - spreads), _TREND, _DASHED),
-        svg.polyline(x(centres), y(means + spreads), _TREND, _DASHED),
-    ]
-    return svg.document(title, _BOTTOM + 56, parts)
+    return ResidualPlot(
+        Axis(f"Fitted value{_share_shown(len(shown), len(fitted))}", fitted[0], fitted[-1]),
+        Axis("Residual (true − fitted)", heights.min(), heights.max()),
+        [
+            Series(fitted[[0, -1]], [0, 0], Mark.GUIDE),
+            Series(fitted[shown], residuals[shown], Mark.CLOUD, _DOTS),
+            Series(centres, means, Mark.LINE, _TREND),
+            Series(centres, means - spreads, Mark.DASHES, _TREND),
+            Series(centres, means + spreads, Mark.DASHES, _TREND),
+        ],
+        "Solid: the local mean, which should stay at 0. Dashed: ± 1 SD, best kept level.",
+    )
 
 
-def normal_quantile_svg(predicted: Array, truth: Array, title: str) -> str:
+def normal_quantiles(predicted: Array, truth: Array) -> ResidualPlot:
     """Sorted residuals against normal quantiles, and the line through their quartiles."""
     residuals = np.sort(_finite(predicted, truth)[1])
     rows = len(residuals)
@@ -54,16 +76,15 @@ def normal_quantile_svg(predicted: Array, truth: Array, title: str) -> str:
 
     lower, upper = np.quantile(residuals, [0.25, 0.75])
     ends = (lower + upper) / 2 + quantiles[[0, -1]] * (upper - lower) / (2 * ndtri(0.75))
-    x = Scale.around(quantiles[0], quantiles[-1], _LEFT, _RIGHT)
-    y = Scale.around(min(residuals[0], ends[0]), max(residuals[-1], ends[1]), _BOTTOM, _TOP)
-    parts = [
-        _caption("Normal residuals follow the line. Ends that are steeper than it are long tails."),
-        svg.x_axis(x, _TOP, _BOTTOM, f"Normal quantile{_share_shown(len(shown), rows)}"),
-        svg.y_axis(y, _LEFT, _RIGHT, "Residual (true − fitted)"),
-        svg.dots(x(quantiles[shown]), y(residuals[shown]), _DOTS, size=5, opacity=0.6),
-        svg.polyline(x(quantiles[[0, -1]]), y(ends), _TREND),
-    ]
-    return svg.document(title, _BOTTOM + 56, parts)
+    return ResidualPlot(
+        Axis(f"Normal quantile{_share_shown(len(shown), rows)}", quantiles[0], quantiles[-1]),
+        Axis("Residual (true − fitted)", min(residuals[0], ends[0]), max(residuals[-1], ends[1])),
+        [
+            Series(quantiles[shown], residuals[shown], Mark.CLOUD, _DOTS),
+            Series(quantiles[[0, -1]], ends, Mark.LINE, _TREND),
+        ],
+        "Normal residuals follow the line. Ends that are steeper than it are long tails.",
+    )
 
 
 def _finite(predicted: Array, truth: Array) -> tuple[Array, Array]:
@@ -78,7 +99,3 @@ def _evenly(rows: int) -> Array:
 
 def _share_shown(shown: int, rows: int) -> str:
     return "" if shown == rows else f" ({shown:,} of {rows:,} rows shown)"
-
-
-def _caption(content: str) -> str:
-    return svg.text(WIDTH / 2, 46, content, fill=svg.FAINT)

@@ -22,6 +22,7 @@ class Search:
     version: int
     created: datetime
     run: Run
+    tags: Mapping[str, str]  # of the version
 
     @property
     def metric(self) -> str:
@@ -66,7 +67,7 @@ def find_search(store: Store, name: str | None, version: int | None) -> Search:
             run_id = store.client.get_model_version(each.name, str(each.number)).run_id
             run = store.client.get_run(str(run_id))
             if run.info.status == "FINISHED" and run.info.lifecycle_stage == "active":
-                return Search(each.name, each.number, each.created, run)
+                return Search(each.name, each.number, each.created, run, each.tags)
     raise AutoMLError(
         f"The search that made version {versions[0].number} of {versions[0].name!r} has not "
         "finished, or its run was deleted. Run it again, or restore the run in MLflow."

@@ -115,9 +115,7 @@ def _from_records(
     if pairing and group_size < UNGROUPED:
         return _scored(first, second, pairing, metric)
     for sign, challenger, champion in ((1, other, one), (-1, one, other)):
-        with store.explaining("read"):
-            version = store.client.get_model_version(challenger.name, str(challenger.version))
-        gate = Gate.from_tags(version.tags)
+        gate = Gate.from_tags(challenger.tags)
         figures = [sign * x for x in (gate.difference, gate.low, gate.high) if x is not None]
         is_wanted = (challenger.name, gate.rival) == (champion.name, champion.version)
         if is_wanted and len(figures) == 3 and (any_metric or gate.metric == metric.name):

@@ -14,23 +14,25 @@ from automl.clustering.result import Clustering
 from automl.clustering.sample import FOLDS
 from automl.data.table import Data
 from automl.execution.versions import installed_versions
-from automl.report.cluster_plots import clusters_svg, colour_of
-from automl.report.clustering.result import ClusterResult
+from automl.report.cluster_plots import clusters_panel, colour_of
+from automl.report.clustering.result import FAINT_SEPARATION, ClusterResult
 from automl.report.command import as_arguments
 from automl.report.page import render
 from automl.report.panels import Axis, Mark, Series, panel
+from automl.report.status import with_status
 
 
 def cluster_report(data: Data, clustering: Clustering, result: ClusterResult) -> str:
     plan = clustering.plan
     sample, numeric = plan.sample, plan.sample.coordinates.numeric
-    return render(
+    page = render(
         "clustering.html",
         result=result,
         table=plan.table,
         settings=plan.settings,
         quality=clustering.outcome.quality,
         criterion=criterion,
+        faint=FAINT_SEPARATION,
         methods=METHODS,
         sampled=len(sample),
         folds=FOLDS,
@@ -46,16 +48,17 @@ def cluster_report(data: Data, clustering: Clustering, result: ClusterResult) ->
         versions=installed_versions(),
         made=time.strftime("%Y-%m-%d %H:%M"),
     )
+    return with_status(page, result.version, result.champion_version, result.gate)
 
 
 def _map(clustering: Clustering) -> str:
     if clustering.found:
-        return clusters_svg(
+        return clusters_panel(
             clustering.outcome.plane, clustering.outcome.labels, "The rows, by cluster"
         )
     sample = clustering.plan.sample
     whole = np.zeros(len(sample), dtype=np.intp)
-    return clusters_svg(plane(sample.common, whole), whole, "All in one cluster")
+    return clusters_panel(plane(sample.common, whole), whole, "All in one cluster")
 
 
 def _by_count(clustering: Clustering, families: list[str]) -> str:

@@ -17,7 +17,7 @@ from automl.explain.partial_dependence import (
 from automl.explain.permutation_importance import PermutationImportance, method_name
 from automl.model_selection.dataset import Dataset
 from automl.report.panels import Axis, Mark, Series, panel
-from automl.report.plots import COLOURS, MAX_BARS
+from automl.report.plots import MAX_BARS, class_colour
 from automl.report.search.figures import count_rows, importance_figure, importances_by_name
 from automl.report.search.fit import MOST_CURVES
 from automl.report.svg import Scale
@@ -45,7 +45,7 @@ class Importance:
 class EffectPlot:
     name: Hashable
     svg: str
-    when_missing: float | None  # for a single curve along a number or a date
+    when_missing: list[float]  # for each curve along a number or a date, if rows enough lack it
 
 
 @dataclass(frozen=True)
@@ -75,6 +75,7 @@ def describe_columns(search: FinishedSearch, labels: Mapping[int, str]) -> Colum
     single, top = [each for each in importances if each.name in positions], max(ends)
     effects = _effects(data, nested, [positions[i.name] for i in single if i.mean > top / 100])
     outputs = _outputs(effects, list(labels))
+    colours = {at: class_colour(at, len(labels)) for at in outputs}
     clear = takewhile(lambda each: each.mean > max(each.spread, top / 10), single[:3])
     return Columns(
         importances=importances,
@@ -83,10 +84,8 @@ def describe_columns(search: FinishedSearch, labels: Mapping[int, str]) -> Colum
         scale=Scale.around(min(ends), top, 0, 100),
         method=method_name(data),
         map=None,
-        effects=_plots(table, effects, outputs),
-        legend=[
-            (labels[at], hue) for at, hue in zip(outputs, COLOURS, strict=False) if len(labels) > 2
-        ],
+        effects=_plots(table, effects, colours),
+        legend=[(labels[at], colour) for at, colour in colours.items() if len(labels) > 2],
         importance_rows=count_rows([each.rows for each in by_fold]),
         effect_rows=effects[0].rows if effects else 0,
     )
@@ -137,34 +136,34 @@ def _outputs(effects: Sequence[PartialDependence], classes: list[int]) -> list[i
 
 
 def _plots(
-    table: Table, effects: Sequence[PartialDependence], outputs: list[int]
+    table: Table, effects: Sequence[PartialDependence], colours: Mapping[int, str]
 ) -> list[EffectPlot]:
     """On one scale, so that their sizes compare."""
     if not effects:
         return []
+    outputs = list(colours)
     heights = np.concatenate([effect.predictions[:, outputs] for effect in effects])
     label = "Mean probability" if table.target.classes else "Mean prediction"
     axis = Axis(label, heights.min(), heights.max())
-    return [
-        _plot(table.schema.columns[each.column], each.places, each.predictions[:, outputs], axis)
-        for each in effects
-    ]
+    return [_plot(table.schema.columns[each.column], each, colours, axis) for each in effects]
 
 
-def _plot(column: Column, places: Array, heights: Array, axis: Axis) -> EffectPlot:
+def _plot(
+    column: Column, effect: PartialDependence, colours: Mapping[int, str], axis: Axis
+) -> EffectPlot:
+    places, heights = effect.places, effect.predictions[:, list(colours)]
     description, known = f"Effect of {column.name}", ~np.isnan(places)
-    curves = list(zip(heights.T, COLOURS, strict=False))
+    curves = list(zip(heights.T, colours.values(), strict=True))
     if column.kind in (Kind.CATEGORY, Kind.BOOLEAN):
         levels = column.levels if isinstance(column, CategoryColumn) else ("no", "yes")
         names = ["(missing)" if np.isnan(at) else levels[round(at)] for at in places]
         order = np.argsort(-heights[:, 0], kind="stable")
         dots = [Series(ys[order], range(len(order)), Mark.DOTS, colour) for ys, colour in curves]
         listed = Axis.listing([names[at] for at in order])
-        return EffectPlot(column.name, panel(description, axis, listed, dots), None)
+        return EffectPlot(column.name, panel(description, axis, listed, dots), [])
 
     xs = places[known]
     along = Axis(str(column.name), xs.min(), xs.max(), dates=column.kind is Kind.DATE)
     lines = [Series(xs, ys[known], Mark.KNOTS, colour) for ys, colour in curves]
-    gaps = heights[~known]
-    when_missing = gaps.item() if gaps.size == 1 else None
+    when_missing = heights[~known].ravel().tolist()
     return EffectPlot(column.name, panel(description, along, axis, lines), when_missing)

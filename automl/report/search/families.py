@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from automl.model_selection.intervals import ROUNDING
 from automl.model_selection.metrics import Metric, defined_mean
 from automl.report.search.leaderboard import ran_out_of_time
 from automl.report.svg import Scale
@@ -15,6 +16,8 @@ from automl.tuning.comparison import REFERENCE
 from automl.tuning.finished import FinishedSearch
 from automl.tuning.nested import NestedResult, OuterFoldResult
 from automl.tuning.trials import best_by_family
+
+VISIBLE = 5e-4  # of a figure: a smaller difference may round to nothing in its fourth digit
 
 
 @dataclass(frozen=True)
@@ -65,6 +68,25 @@ class Families:
     inner_scale: Scale
     gains: list[float]  # of the winner over the reference model, by fold; positive is better
     refitted: bool
+
+    @property
+    def size(self) -> float:
+        """The figure whose four digits the gains are rounded to."""
+        return max(abs(self.winner), abs(defined_mean(self.gains)))
+
+    @property
+    def gain(self) -> float:
+        """The mean gain, or 0 if there is none, or none that the report's digits would show."""
+        gain = defined_mean(self.gains)
+        return gain if abs(gain) > VISIBLE * self.size else 0.0
+
+    @property
+    def ahead(self) -> int:
+        return sum(gain > ROUNDING for gain in self.gains)
+
+    @property
+    def behind(self) -> int:
+        return sum(gain < -ROUNDING for gain in self.gains)
 
 
 def family_scores(nested: NestedResult) -> list[FamilyScore]:

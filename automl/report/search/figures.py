@@ -14,8 +14,15 @@ from automl.model_selection.dataset import Dataset
 from automl.model_selection.metrics import defined_mean
 from automl.model_selection.predictions import LabelledPredictions, Ranking
 from automl.report.maps import Side, map_svg
-from automl.report.plots import Curve, confusion_svg, importance_svg, residuals_svg, roc_svg
-from automl.report.residual_checks import normal_quantile_svg, residuals_against_fitted_svg
+from automl.report.plots import (
+    Curve,
+    class_colour,
+    confusion_svg,
+    importance_svg,
+    residuals_svg,
+    roc_svg,
+)
+from automl.report.residual_checks import normal_quantiles, residuals_against_fitted
 from automl.runtime.features import is_sequence
 from automl.runtime.member import Member
 from automl.runtime.task import Array
@@ -46,8 +53,9 @@ def fit_figure(table: Table, folds: Sequence[LabelledPredictions], title: str) -
     if not table.target.classes:
         pooled = LabelledPredictions.pooled(folds)
         return {"residuals.svg": residuals_svg(pooled.predictions[:, 0], pooled.y, title)}
+    classes = table.target.classes
     curves = [
-        _mean_curve(str(table.target.classes[code]), rankings)
+        _mean_curve(str(classes[code]), rankings, class_colour(code, len(classes)))
         for code, rankings in rankings_by_class(folds).items()
     ]
     return {"roc.svg": roc_svg(curves, title)}
@@ -66,12 +74,12 @@ def true_positive_rates(ranking: Ranking) -> Array:
     return np.where(RATES > 0, np.interp(RATES, *ranking.roc), 0)
 
 
-def _mean_curve(label: str, rankings: Sequence[Ranking]) -> Curve:
+def _mean_curve(label: str, rankings: Sequence[Ranking], colour: str) -> Curve:
     """The folds' curves averaged, as their AUCs are: pooling would mix different models' scores."""
     if not rankings:
-        return Curve(label, np.empty(0), np.empty(0), np.nan)
+        return Curve(label, np.empty(0), np.empty(0), np.nan, colour)
     heights = np.mean([true_positive_rates(ranking) for ranking in rankings], axis=0)
-    return Curve(label, RATES, heights, defined_mean(ranking.auc for ranking in rankings))
+    return Curve(label, RATES, heights, defined_mean(ranking.auc for ranking in rankings), colour)
 
 
 def confusion_figure(
@@ -135,10 +143,10 @@ def residual_files(search: FinishedSearch) -> dict[str, str]:
     labelled = LabelledPredictions.pooled(search.outer_folds)
     where = with_row_count("outer folds", [fold.rows.index for fold in search.nested.fold_results])
     return {
-        f"{FOLDER}/residuals_against_fitted.svg": residuals_against_fitted_svg(
-            labelled.predictions, labelled.y, f"Residuals against fitted values, {where}"
-        ),
-        f"{FOLDER}/normal_quantiles.svg": normal_quantile_svg(
-            labelled.predictions, labelled.y, f"Normal quantiles of the residuals, {where}"
-        ),
+        f"{FOLDER}/residuals_against_fitted.svg": residuals_against_fitted(
+            labelled.predictions, labelled.y
+        ).as_file(f"Residuals against fitted values, {where}"),
+        f"{FOLDER}/normal_quantiles.svg": normal_quantiles(
+            labelled.predictions, labelled.y
+        ).as_file(f"Normal quantiles of the residuals, {where}"),
     }

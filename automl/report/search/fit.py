@@ -7,8 +7,8 @@ import numpy as np
 
 from automl.model_selection.predictions import LabelledPredictions, Ranking
 from automl.report.panels import Axis, Mark, Series, panel
-from automl.report.plots import COLOURS, MAX_POINTS, confusion_svg
-from automl.report.residual_checks import normal_quantile_svg, residuals_against_fitted_svg
+from automl.report.plots import MAX_POINTS, class_colour, confusion_svg
+from automl.report.residual_checks import ResidualPlot, normal_quantiles, residuals_against_fitted
 from automl.report.search.figures import RATES, rankings_by_class, true_positive_rates
 from automl.runtime.encoding.screening import subsample
 from automl.runtime.task import Array
@@ -28,13 +28,22 @@ class ClassFit:
     confusion: Array
     large_confusion: str | None  # a plot, where the classes are too many for a table
 
+    @property
+    def accuracy(self) -> float:
+        return float(self.confusion.trace() / self.confusion.sum())
+
+    @property
+    def commonest(self) -> float:
+        """The share of the rows that are of the commonest class."""
+        return float(self.confusion.sum(axis=1).max() / self.confusion.sum())
+
 
 @dataclass(frozen=True)
 class ValueFit:
     against_truth: str
     histogram: str
-    residuals: str
-    normal_quantiles: str
+    residuals: ResidualPlot
+    normal_quantiles: ResidualPlot
     shown: int  # rows in the scatter plot
     median_error: float  # half of the predictions are nearer than this
     large_error: float  # and nine in ten nearer than this
@@ -46,7 +55,7 @@ def describe_classes(
 ) -> ClassFit:
     """`labels` name the classes' codes, in the order in which to show them."""
     curves, order, names = _weakest_classes(folds), list(labels), list(labels.values())
-    colours = dict(zip(sorted(curves, key=order.index), COLOURS, strict=False))
+    colours = {code: class_colour(code, len(labels)) for code in order if code in curves}
     pooled = LabelledPredictions.pooled(folds)
 
     def averaged(height: Callable[[Ranking], Array]) -> list[Series]:
@@ -134,8 +143,8 @@ def describe_values(folds: Sequence[LabelledPredictions]) -> ValueFit:
             [Series(truth[shown], predicted[shown], Mark.CLOUD), Series(ends, ends, Mark.GUIDE)],
         ),
         histogram=_histogram(truth - predicted, weights),
-        residuals=residuals_against_fitted_svg(predicted, truth, "Residuals against predictions"),
-        normal_quantiles=normal_quantile_svg(predicted, truth, "Are the residuals normal?"),
+        residuals=residuals_against_fitted(predicted, truth),
+        normal_quantiles=normal_quantiles(predicted, truth),
         shown=len(truth[shown]),
         median_error=float(usual),
         large_error=float(large),

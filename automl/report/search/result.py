@@ -270,7 +270,9 @@ def _score_lines(result: SearchResult) -> Iterator[str]:
 
     mix = ", ".join(f"{name} {share:.0%}" for name, share in result.winner.shares.items())
     count = len(result.winner.members)
-    yield f"Winner     {f'ensemble of {count}: {mix}' if count > 1 else result.winner.family}"
+    families = list(result.winner.shares)
+    made_of = f"{count}: {mix}" if len(families) > 1 else f"{count} {families[0]} models"
+    yield f"Winner     {f'ensemble of {made_of}' if count > 1 else result.winner.family}"
     if result.threshold is not None:
         cut = f"at a probability of {result.threshold:.3g} or more"
         yield f"           predicts {result.positive!r} {cut}"
