@@ -5,6 +5,7 @@ import json
 import click
 
 from automl.cli.options import delimiter_option, encoding_option, json_option, tracking_uri_option
+from automl.messages import for_command
 
 
 @click.command("compare", short_help="Score two versions on the same rows.")
@@ -33,4 +34,4 @@ def command(
     from automl.workflows.compare import compare
 
     result = compare(first, second, data, **options)
-    click.echo(json.dumps(result.to_dict(), indent=2) if as_json else repr(result))
+    click.echo(json.dumps(result.to_dict(), indent=2) if as_json else result.summary(for_command))

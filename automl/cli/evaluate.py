@@ -14,6 +14,7 @@ RETRAIN = 3
 @click.command("evaluate", short_help="Check new rows for drift, and say whether to retrain.")
 @click.argument("model")
 @click.argument("data")
+@click.option("--metric", metavar="MODULE:NAME", help="Your own metric, if the search had one.")
 @shared.slice_option
 @shared.encoding_option
 @shared.delimiter_option

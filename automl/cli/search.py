@@ -18,7 +18,11 @@ from automl.messages import for_command
 @click.option(
     "--task", type=click.Choice(["classification", "regression"]), help="[default: inferred]"
 )
-@click.option("--metric", metavar="M", help="[default: roc_auc, log_loss for multiclass, or rmse]")
+@click.option(
+    "--metric",
+    metavar="M",
+    help="A name, or module:function.  [default: roc_auc, log_loss for multiclass, or rmse]",
+)
 @shared.budget_option
 @shared.trials_option
 @click.option("--families", metavar="A,B", help="See `automl families`.  [default: all]")

@@ -1,5 +1,6 @@
 """The search as a scikit-learn estimator."""
 
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -13,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 from automl.data.decision_options import cost_matrix, cost_text, is_matrix
 from automl.data.table import load_table
 from automl.estimators.base import AS_GIVEN, BaseAutoML
+from automl.model_selection.metrics.own import OwnFunction, parse_metric
 from automl.runtime.errors import AutoMLError
 from automl.runtime.task import Array
 from automl.tuning.settings import Settings
@@ -31,9 +33,9 @@ class AutoMLClassifier(ClassifierMixin, BaseAutoML):
         `trials`, it is 60 seconds.
     trials : int, optional
         Trials per study, in place of a budget.
-    metric : str, optional
+    metric : str or callable, optional
         The score to optimise. The default is "roc_auc" for two classes, "log_loss" for more, and
-        "rmse" for regression.
+        "rmse" for regression. Your own is a function of `(y_true, y_pred)`, or a scorer.
     cost : dict, DataFrame or array-like, optional
         What each mistake costs: `{"fn": 20, "fp": 1}`, or a matrix with a row for each true class.
         `predict` then gives the cheapest class, and the default metric is the cost per row.
@@ -147,6 +149,10 @@ class AutoMLClassifier(ClassifierMixin, BaseAutoML):
         if self.cost is not None and is_matrix(cost := cost_text(self.cost)):
             matrix = cost_matrix(cost, self.classes_.tolist())
             options["cost"] = pd.DataFrame(matrix, self._labels, self._labels)
+        if self.metric is not None and self.name is None:
+            metric = parse_metric(self.metric)
+            if isinstance(metric, OwnFunction):
+                options["metric"] = replace(metric, labels=np.array(self.classes_.tolist()))
         return options
 
     def predict(self, X: Any) -> Array:

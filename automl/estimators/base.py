@@ -3,7 +3,7 @@
 import os
 import time
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from numbers import Integral
 from typing import Any
 
@@ -36,7 +36,7 @@ class BaseAutoML(BaseEstimator):
         *,
         budget: str | float | None = None,
         trials: int | None = None,
-        metric: str | None = None,
+        metric: str | Callable[..., float] | None = None,
         cost: object = None,
         min_precision: float | None = None,
         min_recall: float | None = None,

@@ -5,8 +5,10 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
+from scipy.special import expit
 
 from automl.model_selection.metrics import Metric
+from automl.model_selection.metrics.own import OwnMetric
 from automl.model_selection.predictions import LabelledPredictions
 from automl.runtime.decision_rule import DecisionRule
 from automl.runtime.task import Array
@@ -18,6 +20,9 @@ RARE_SHARE, LEAST_RECALL = 1 / 3, 0.25
 # A threshold that only just meets a floor misses it on new rows half of the time. This many
 # standard errors of margin make that about one time in six, and give up little of the other rate.
 FLOOR_MARGIN = 1.0
+# The user's own metric is a slow call, so it is tried at few thresholds. These are the shares of
+# the rows that they flag, closer together at the ends, where a rare class needs them.
+FLAGGED_SHARES = expit(np.linspace(-5, 5, 21))
 
 
 def fit_threshold(labelled: LabelledPredictions, metric: Metric) -> float:
@@ -32,6 +37,8 @@ def fit_threshold(labelled: LabelledPredictions, metric: Metric) -> float:
         # On calibrated probabilities this is the best cut, and it has no noise from tuning.
         (tn, fp), (fn, tp) = rule.cost
         return (fp - tn) / (fp - tn + fn - tp)
+    if _scores_own_decisions(metric) and not (rule.min_precision or rule.min_recall):
+        return _best_of_few(labelled, metric)
     if (objective := _objective(labelled, metric)) is None:
         return DEFAULT_THRESHOLD
     [ranking] = labelled.rankings
@@ -53,13 +60,30 @@ def threshold_basis(threshold: float, metric: Metric, rule: DecisionRule) -> str
         return f"tuned for the most recall at a precision of {rule.min_precision:g} or more"
     if rule.min_recall is not None:
         return f"tuned for the fewest false positives at a recall of {rule.min_recall:g} or more"
-    if metric.of_confusion:
+    if metric.of_confusion or _scores_own_decisions(metric):
         return metric.threshold_basis or f"tuned for {metric.name}"
     if metric.skill:
         return "tuned to make sensitivity and specificity about equal"
     if threshold != DEFAULT_THRESHOLD:
         return "tuned for the rarer class's F1, since 0.5 would find few of its rows"
     return None
+
+
+def _scores_own_decisions(metric: Metric) -> bool:
+    return isinstance(metric, OwnMetric) and not metric.function.takes_probabilities
+
+
+def _best_of_few(labelled: LabelledPredictions, metric: Metric) -> float:
+    cuts = np.quantile(labelled.predictions[:, 1], 1 - FLAGGED_SHARES)
+    # Halfway to 0 and to 1, so that a constant prediction is tried as either class.
+    thresholds = {DEFAULT_THRESHOLD, cuts.min() / 2, (cuts.max() + 1) / 2}
+    thresholds |= set(cuts) if np.ptp(cuts) else set()
+    return float(
+        min(
+            sorted(thresholds, key=lambda each: abs(each - DEFAULT_THRESHOLD)),
+            key=lambda each: metric.error(metric.score(replace(labelled, threshold=each))),
+        )
+    )
 
 
 def _objective(labelled: LabelledPredictions, metric: Metric) -> Callable[[Array], Array] | None:

@@ -91,7 +91,7 @@ class OuterPredictions:
 
     def _resample(self, metric: Metric, seed: int) -> Array:
         cells = sum(labelled.predictions.size for labelled in self.folds)
-        draws = int(np.clip(RESAMPLED_CELLS // cells, 30, 200))
+        draws = int(np.clip(RESAMPLED_CELLS // cells, 30, metric.most_resamples))
         rng, size = np.random.default_rng(seed), max(groups.max() for groups in self.groups) + 1
         folds = list(zip(self.folds, self.groups, strict=True))
         resamples = chain([np.ones(size)], (rng.poisson(1.0, size) for _ in range(draws)))
@@ -202,6 +202,8 @@ def _within_bounds(metric: Metric, found: Estimate, allowance: float) -> Estimat
     """Lay the interval out on the logit of the distance from a perfect score, or its logarithm
     where there is no worst one. A score near its limit varies least just where it is most
     optimistic. The better end is extended by `allowance`, as a share of the half-width."""
+    if np.isinf(metric.perfect):  # nothing is known of the limits of the user's own metric
+        return found
     distance, half_width = abs(found.value - metric.perfect), found.high - found.value
     span = metric.bounds[1] - metric.bounds[0]
     if not 0 < distance < span:
@@ -251,21 +253,26 @@ def _next_period(metric: Metric, resampled: Array) -> Estimate | None:
     """The latest score with an interval for the next period, or None if the scores do not drift.
 
     The test is Cochran's Q. It and the interval use the logarithm of the distance from a perfect
-    score, so periods with a perfect score are left out of both.
+    score, so periods with a perfect score are left out of both. Where no perfect score is known,
+    they use the scores themselves.
     """
-    distances = np.abs(resampled - metric.perfect)
-    distances = distances[:, distances[0] > 0]
-    if distances.shape[1] < 2:
-        return None
-    logs = np.log(distances[0])
-    variances = np.maximum(np.nanvar(distances[1:] / distances[0], axis=0), 1e-12)
-    spread = ((logs - np.average(logs, weights=1 / variances)) ** 2 / variances).sum()
-    if not chdtrc(len(logs) - 1, spread) < DRIFT_LEVEL:
-        return None
-    step = np.sqrt(max(np.mean(np.diff(logs) ** 2), variances[-1]))
-    stretch = np.exp(min(Z * WIDENING * step, MOST_STRETCH))
     scores = resampled[0]
+    if is_unbounded := np.isinf(metric.perfect):
+        levels, draws = scores[~np.isnan(scores)], resampled[1:, ~np.isnan(scores)]
+    else:
+        distances = np.abs(resampled - metric.perfect)
+        distances = distances[:, distances[0] > 0]
+        levels, draws = np.log(distances[0]), distances[1:] / distances[0]
+    if len(levels) < 2:
+        return None
+    variances = np.maximum(np.nanvar(draws, axis=0), 1e-12)
+    spread = ((levels - np.average(levels, weights=1 / variances)) ** 2 / variances).sum()
+    if not chdtrc(len(levels) - 1, spread) < DRIFT_LEVEL:
+        return None
+    half_width = float(Z * WIDENING * np.sqrt(max(np.mean(np.diff(levels) ** 2), variances[-1])))
     value = float(scores[~np.isnan(scores)][-1])
-    found = Estimate(value, value, value, tuple(scores.tolist()), drifts=True)
-    distance = abs(value - metric.perfect)
+    found = Estimate(value, value - half_width, value + half_width, tuple(scores.tolist()), True)
+    if is_unbounded:
+        return found
+    distance, stretch = abs(value - metric.perfect), np.exp(min(half_width, MOST_STRETCH))
     return _at_distances(metric, found, distance / stretch, distance * stretch)

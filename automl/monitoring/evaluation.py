@@ -10,9 +10,11 @@ from automl.data.json_values import json_ready
 from automl.data.raw_table import RawTable
 from automl.data.training_profile import ReferenceScore, some_rows
 from automl.messages import for_command, message, option
+from automl.model_selection.metrics.own import OwnFunction
 from automl.model_selection.slices import SliceScores
 from automl.monitoring.drift import ColumnDrift, find_drift
 from automl.monitoring.fingerprints import fingerprints_of
+from automl.monitoring.own_metric import metric_of
 from automl.monitoring.scoring import (
     FEW_DUPLICATES,
     Score,
@@ -125,24 +127,32 @@ def _with_interval(score: Score | ReferenceScore) -> str:
     return f"{score.metric} {number(score.value)} ({interval})"
 
 
-def examine(model: LoadedModel, table: RawTable, slices: Sequence[Hashable] = ()) -> Evaluation:
+def examine(
+    model: LoadedModel,
+    table: RawTable,
+    slices: Sequence[Hashable] = (),
+    function: OwnFunction | None = None,
+) -> Evaluation:
     """The evaluation of these rows. It has no `run_id` until it is logged."""
     if not len(table):
         raise AutoMLError("The data has no rows, so there is nothing to evaluate. Check the file.")
     profile = model.profile
-    if slices and not profile.reference:
+    if (slices or function) and not profile.reference:
         raise AutoMLError(
-            f"{model.uri} is a clustering, " + message("which has no score for {slices} to split.")
+            f"{model.uri} is a clustering, "
+            + message("which has no score for {slices} or {metric}.")
         )
     sample = take_rows(table, some_rows(len(table), len(table.names)))
     features, groups = model.read(sample.to_frame()), read_group_codes(model, sample)
     compared = _rows_to_compare(model, features)
     groups = None if groups is None else groups[compared]
     columns = find_drift(profile, model.schema.names, features.take(compared), groups)
-    reference = profile.reference
-    scoring = score_labelled(model, reference, table, slices) if reference else Scoring()
+    reference, scoring, notes = profile.reference, Scoring(), list(table.notes)
+    if reference:
+        metric, reference = metric_of(model, function, notes)
+        scoring = score_labelled(model, metric, reference, table, slices)
 
-    notes = [*table.notes, *scoring.notes]
+    notes += scoring.notes
     if len(sample) < len(table):
         notes.append(f"The figures are from random samples of up to {len(sample):,} rows.")
     if len(compared) < len(sample):
@@ -161,7 +171,7 @@ def examine(model: LoadedModel, table: RawTable, slices: Sequence[Hashable] = ()
         trained_on=scoring.trained_on,
         unknown_labels=scoring.unknown_labels,
         score=scoring.score,
-        promise=profile.reference,
+        promise=reference,
         columns=columns,
         notes=notes,
         slices=scoring.slices or None,

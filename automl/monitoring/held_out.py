@@ -18,6 +18,7 @@ from automl.data.training_profile import is_shared
 from automl.messages import message, message_of
 from automl.model_selection.intervals import Interval, interval_of
 from automl.model_selection.metrics import mean_scores
+from automl.model_selection.metrics.own import OwnMetric
 from automl.model_selection.predictions import LabelledPredictions
 from automl.monitoring.fingerprints import Hasher, label_key
 from automl.monitoring.scoring import (
@@ -93,6 +94,8 @@ def score_held_out(test: HeldOutRows, search: FinishedSearch) -> HeldOutScore:
     notes = list(test.notes)
     if not is_enough(labelled, test.groups):
         notes.append("There are too few rows, groups or rows of a class to trust this score.")
+    elif isinstance(metric, OwnMetric) and metric.is_total:
+        notes.append(f"{metric.name} grows with the rows, so the estimate is on another scale.")
     elif found.high < estimate.low or found.low > estimate.high:
         side = "better" if metric.error(found.value) < metric.error(estimate.value) else "worse"
         notes.append(
@@ -104,8 +107,10 @@ def score_held_out(test: HeldOutRows, search: FinishedSearch) -> HeldOutScore:
         metric=metric.name,
         rows=len(test.y),
         in_training=test.in_training,
-        scores=mean_scores([labelled]),
-        outer_scores=mean_scores([fold.labelled for fold in search.performance.fold_results]),
+        scores=mean_scores([labelled], metric),
+        outer_scores=mean_scores(
+            [fold.labelled for fold in search.performance.fold_results], metric
+        ),
         notes=notes,
     )
 

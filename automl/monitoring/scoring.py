@@ -14,7 +14,8 @@ from automl.data.special_columns import read_groups, read_weights
 from automl.data.target import read_target
 from automl.data.training_profile import ReferenceScore, some_rows
 from automl.model_selection.intervals import interval_of
-from automl.model_selection.metrics import Metric, metrics_for
+from automl.model_selection.metrics import Metric
+from automl.model_selection.metrics.own import OwnMetric
 from automl.model_selection.predictions import LabelledPredictions
 from automl.model_selection.slices import ScoredRows, SliceScores, score_slices
 from automl.monitoring.drift import FALSE_ALARMS, Share
@@ -55,10 +56,17 @@ def score_against(
     """`inflation` multiplies the variance, for rows that are alike in ways that `groups` miss."""
     found = interval_of(metric, [labelled], [groups], 0, inflation)
     low, high = found.low, found.high
+    is_total = isinstance(metric, OwnMetric) and metric.is_total
     conclusive = not np.isnan(found.value) and is_enough(labelled, groups)
     is_worse = high < reference.low if metric.higher_is_better else low > reference.high
     return Score(
-        metric.name, found.value, low, high, len(groups), conclusive, bool(conclusive and is_worse)
+        metric.name,
+        found.value,
+        low,
+        high,
+        len(groups),
+        conclusive,
+        bool(conclusive and is_worse and not is_total),
     )
 
 
@@ -83,7 +91,11 @@ class Scoring:
 
 
 def score_labelled(
-    model: LoadedModel, reference: ReferenceScore, raw: RawTable, slices: Sequence[Hashable] = ()
+    model: LoadedModel,
+    metric: Metric,
+    reference: ReferenceScore,
+    raw: RawTable,
+    slices: Sequence[Hashable] = (),
 ) -> Scoring:
     find_slices(raw, slices, find_column(raw, model.target.name))  # refused even with no labels
     y = read_labels(Target(model.target.name, model.task), _markers(model), raw)
@@ -114,7 +126,6 @@ def score_labelled(
         model.task, truth, model.outputs(features), weights[rows], model.threshold
     )
     groups, inflation = _bootstrap_groups(model, reference, take_rows(raw, rows), scoring.notes)
-    metric = metrics_for(model.task)[reference.metric]
     columns = slices_of(model, raw, rows, slices, scoring.notes)
     scored = ScoredRows(labelled_rows, np.arange(len(rows)), np.zeros(len(rows)), groups, inflation)
     return replace(

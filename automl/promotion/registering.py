@@ -13,6 +13,7 @@ from automl.clustering.planning import METRIC
 from automl.clustering.result import Clustering
 from automl.data.training_profile import PROFILE_FILE, ReferenceScore, TrainingProfile
 from automl.monitoring.fingerprints import FINGERPRINTS_FILE, OuterFold, RowFingerprints
+from automl.monitoring.own_metric import own_metric_files
 from automl.monitoring.slicing import slice_files
 from automl.promotion.decision import judge
 from automl.promotion.version_tags import BY_HAND_TAG, UNOPPOSED, Gate, Registration
@@ -92,19 +93,22 @@ def outer_folds(search: FinishedSearch) -> list[OuterFold]:
 def describe_training(search: FinishedSearch) -> dict[str, bytes]:
     """The files with which new rows, and later versions, are compared with this model."""
     table, plan = search.table, search.plan
-    estimate, excerpt, groups = search.performance.estimate, table.excerpt, plan.data.groups
+    (metric, estimate), excerpt, groups = (
+        search.performance.bundled,
+        table.excerpt,
+        plan.data.groups,
+    )
     group, weight = (
         None if each is None else str(each) for each in (excerpt.group, excerpt.weight)
     )
     figures = (estimate.value, estimate.low, estimate.high)
     time = None if (at := plan.data.time_column) is None else str(table.schema.names[at])
-    reference = ReferenceScore(
-        plan.metric.name, *figures, group, weight, sorted(excerpt.missing), time
-    )
+    reference = ReferenceScore(metric.name, *figures, group, weight, sorted(excerpt.missing), time)
     return {
         PROFILE_FILE: TrainingProfile.of(table.features, groups, reference).to_bytes(),
         FINGERPRINTS_FILE: RowFingerprints.of(table, groups, outer_folds(search)).to_bytes(),
         **slice_files(table.slices),
+        **own_metric_files(plan.metric, search.performance.estimate),
     }
 
 

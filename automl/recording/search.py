@@ -13,6 +13,7 @@ from automl.data.table import Table
 from automl.data.writing import csv_text
 from automl.explain.permutation_importance import blend_importances
 from automl.model_selection.metrics import mean_scores
+from automl.model_selection.metrics.own import OwnMetric
 from automl.monitoring.held_out import HeldOutScore
 from automl.recording.common import (
     Description,
@@ -52,7 +53,10 @@ from automl.tuning.trials import (
 
 
 def identity_of(table: Table, plan: SearchPlan, settings: Settings) -> dict[str, str]:
-    return identity_from(table, chosen_options(table, plan, settings), plan.families)
+    identity = identity_from(table, chosen_options(table, plan, settings), plan.families)
+    if isinstance(plan.metric, OwnMetric):
+        identity["the metric's code"] = plan.metric.function.digest
+    return identity
 
 
 def open_log(
@@ -148,7 +152,7 @@ def log_report(
 
 
 def _outer_metrics(folds: list[OuterFoldResult]) -> dict[str, float]:
-    scores = mean_scores([fold.labelled for fold in folds])
+    scores = mean_scores([fold.labelled for fold in folds], folds[0].study.objective.metric)
     return {f"outer_{name}": score for name, score in scores.items()}
 
 
@@ -231,7 +235,9 @@ class TrialRecorder:
     def _describe(self, objective: Objective, trial: Trial, result: InnerScores) -> Description:
         data, threshold = objective.data, result.blend.threshold
         folds = objective.labelled(result.predictions, threshold)
-        metrics = {f"selection_{name}": x for name, x in mean_scores(folds).items()}
+        metrics = {
+            f"selection_{name}": x for name, x in mean_scores(folds, objective.metric).items()
+        }
         metrics[f"training_{objective.metric.name}"] = objective.training_score(result)
         metrics["fit_seconds"] = result.fit_seconds
         if isinstance(result, TrialResult) and result.member.rounds:

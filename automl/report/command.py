@@ -9,6 +9,7 @@ import yaml
 
 from automl.data.table import Table
 from automl.messages import option
+from automl.model_selection.metrics.own import OwnMetric
 from automl.tuning.planning import SearchPlan
 from automl.tuning.settings import Settings
 
@@ -48,7 +49,9 @@ def chosen_options(table: Table, plan: SearchPlan, settings: Settings) -> Option
         **reading,
         "target": str(table.target.name),
         "shape": "x".join(map(str, table.features.shape)) or None,
-        "metric": plan.metric.name,
+        "metric": plan.metric.function.reference
+        if isinstance(plan.metric, OwnMetric)
+        else plan.metric.name,
         "trials": settings.trials and int(settings.trials),
         "families": ",".join(plan.families) if settings.families else None,
         "space": settings.space and str(settings.space),

@@ -1,6 +1,6 @@
 """What comparing two versions returns, and its summary in plain words."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -51,10 +51,14 @@ class Comparison:
         return {**json_ready(self), "better": self.better}
 
     def __repr__(self) -> str:
+        return self.summary()
+
+    def summary(self, spelling: Callable[[str], str] = str) -> str:
+        """The result in plain words. With `for_command`, it names options in place of keywords."""
         verdict = "Neither is better, within the uncertainty."
         if self.better:
             verdict = f"{self.better} is better, by more than chance."
-        return paragraphs([self._figures(), [verdict]])
+        return paragraphs([map(spelling, self._figures()), [verdict]])
 
     def _figures(self) -> Iterator[str]:
         for place, uri, score in (
@@ -67,4 +71,4 @@ class Comparison:
         yield f"Rows       {self.rows:,} that both predicted out of sample"
         gate = Gate(True, "", None, self.rows, self.metric, self.difference, self.low, self.high)
         yield f"Difference the second's {gate.margin()}"
-        yield from (f"Note       {note}" for note in self.notes)
+        yield from ("Note       " + note for note in self.notes)

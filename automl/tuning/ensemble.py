@@ -9,11 +9,13 @@ from scipy.special import ndtr, stdtrit
 from automl.execution.jobs import Config
 from automl.explain.permutation_importance import blend_importances
 from automl.model_selection.dataset import Dataset
+from automl.model_selection.metrics.own import OwnMetric
 from automl.model_selection.splits import cross_fits
 from automl.runtime.blend import Blend, Calibration
 from automl.runtime.encoding.screening import subsample
 from automl.runtime.losses import Loss
 from automl.runtime.task import Array
+from automl.tuning.own_selection import OwnSelection
 from automl.tuning.trials import EnsembleMember, EnsembleResult, Objective, TrialResult
 
 STEPS = 25
@@ -41,6 +43,7 @@ class Candidates:
     weights: Array
     loss: Loss
     latency: list[float]  # each trial's part of the time that predicting a row may take
+    own: OwnSelection | None  # chooses in place of the loss, if the metric is the user's
 
     @classmethod
     def of(
@@ -53,8 +56,13 @@ class Candidates:
         projections = [loss.project(y, np.concatenate(t.predictions)[sample]) for t in kept]
         weights = objective.data.weights_of(rows[sample])
         latency = [_row_seconds(t.member, objective.data) / ROW_SECONDS for t in kept]
+        own = (
+            OwnSelection.of(kept, objective, sample)
+            if isinstance(objective.metric, OwnMetric)
+            else None
+        )
         return cls(
-            kept, np.array(projections), rows[sample], weights / weights.sum(), loss, latency
+            kept, np.array(projections), rows[sample], weights / weights.sum(), loss, latency, own
         )
 
     def at(self, places: Array) -> "Candidates":
@@ -63,6 +71,7 @@ class Candidates:
             projections=self.projections[:, places],
             rows=self.rows[places],
             weights=self.weights[places],
+            own=self.own and self.own.at(places),
         )
 
     def shares(self, refit_budget: RefitBudget) -> Array:
@@ -74,7 +83,10 @@ class Candidates:
         allowed[0] = True
         while True:
             shares = np.zeros(len(allowed))
-            shares[allowed] = _greedy(self.projections[allowed], self.weights, self.loss)
+            if self.own:
+                shares = self.own.shares(allowed)
+            else:
+                shares[allowed] = _greedy(self.projections[allowed], self.weights, self.loss)
             members = np.flatnonzero(shares)
             heaviest = max(loads[:, members], key=sum)
             if len(members) == 1 or heaviest.sum() <= 1:
@@ -172,11 +184,15 @@ def clearly_beats(single: TrialResult, ensemble: EnsembleResult, objective: Obje
     single trial wins only if it also has the lower loss, by two standard errors.
 
     The repeats of a row, and the rows of a group, count as one observation. Where those are few,
-    Student's t asks for more than two.
+    Student's t asks for more than two. The user's own metric has no loss for each row, so there
+    the single trial must score better on every fold.
     """
     metric = objective.metric
     if metric.error(single.score) >= metric.error(ensemble.score):
         return False
+    if isinstance(metric, OwnMetric):
+        folds = zip(single.scores, ensemble.scores, strict=True)
+        return all(metric.error(ours) <= metric.error(theirs) for ours, theirs in folds)
     rows = np.concatenate([fold.test.index for fold in objective.split.inner])
     ours, theirs = (
         metric.loss.per_row(objective.data.y[rows], np.concatenate(each.predictions))

@@ -14,6 +14,7 @@ from automl.model_selection.intervals import (
     estimate,
 )
 from automl.model_selection.metrics import Metric, defined_mean
+from automl.model_selection.metrics.own import OwnMetric
 from automl.text import count_of, number
 from automl.tuning.decision_outcome import CostEstimate, FloorCheck, check_floor, estimate_cost
 from automl.tuning.nested import NestedResult, OuterFoldResult
@@ -34,6 +35,7 @@ class PerformanceEstimate:
     error_growth: float  # from the latest period to the next; 1 without drift
     cost: CostEstimate | None
     floor: FloorCheck | None
+    bundled: tuple[Metric, Estimate]  # the estimate again, or that of an own metric's stand-in
     warnings: list[str]
 
 
@@ -49,19 +51,22 @@ def estimate_performance(
         columns=len(data.features.kinds),
     )
     found = estimate(metric, outer, seed)
+    bundled = metric.stand_in if isinstance(metric, OwnMetric) else metric
+    by_bundled = estimate(bundled, outer, seed) if bundled is not metric else found
     cost, floor = estimate_cost(outer, seed), check_floor(outer, seed)
     folds = [level.outer for level in plan.splits.outer if level.outer]
     baselines = [choose_baseline(data, fold, metric) for fold in folds]
     naive = [each.labelled(data, fold, metric) for each, fold in zip(baselines, folds, strict=True)]
-    skill = metric.skill or metric
-    own = estimate(skill, outer, seed) if metric.skill else found
+    scores = [metric.score(fold) for fold in naive]
+    # The user's own metric may be undefined for a constant, as a correlation is.
+    skill = bundled if np.isnan(scores).all() else metric.skill or metric
+    own = estimate(skill, outer, seed) if skill is not metric else found
     overall = latest = compare_with_baseline(skill, outer, naive, own, seed)
     counted = slice(None)
     if found.drifts:  # a lead that is lost by the latest period is no lead in the next
         counted = slice(found.latest, found.latest + 1)
         outer = outer.only(found.latest)
         latest = compare_with_baseline(skill, outer, naive[counted], own, seed)
-    scores = [metric.score(fold) for fold in naive]
     return PerformanceEstimate(
         found,
         nested.fold_results[counted],
@@ -73,6 +78,7 @@ def estimate_performance(
         error_growth=_error_growth(nested.fold_results) if found.drifts else 1.0,
         cost=cost,
         floor=floor,
+        bundled=(bundled, by_bundled),
         warnings=[
             *_drift_warning(metric, found),
             *(floor.warnings() if floor else ()),

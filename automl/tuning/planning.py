@@ -16,7 +16,7 @@ from automl.execution.workers import count_workers, start_workers
 from automl.families.catalog import choose_families, with_user_spaces
 from automl.families.family import Family
 from automl.model_selection.dataset import Dataset
-from automl.model_selection.metrics import Metric, choose_metric
+from automl.model_selection.metrics import Metric, metric_for_table
 from automl.model_selection.metrics.domains import check_targets
 from automl.model_selection.nesting import NestedSplits, StudySplit
 from automl.tuning import constants
@@ -49,7 +49,7 @@ class SearchPlan:
 
 def make_plan(table: Table, settings: Settings) -> SearchPlan:
     task = table.target.task
-    metric = choose_metric(settings.metric, task)
+    metric = metric_for_table(settings.metric, table)
     check_targets(table, metric)
     suited = choose_families(settings.families, task, table.features.shape)
     families = with_user_spaces(suited, settings.space, task)

@@ -34,6 +34,7 @@ class MedianPruner:
             return None
         error = max(float(np.median(errors)), errors[same_family].min())
         perfect = min(map(self.metric.error, self.metric.bounds))
+        perfect = perfect if np.isfinite(perfect) else errors.min()  # for the user's own metric
         return error + PRUNING_MARGIN * (error - perfect) if np.isfinite(error) else None
 
     def prunes(self, first_score: float, threshold: float) -> bool:

@@ -13,6 +13,7 @@ from automl.data.options import ReadOptions
 from automl.data.regression_options import check_regression_options, quantiles_text
 from automl.messages import message, parameter
 from automl.model_selection.metrics import METRICS
+from automl.model_selection.metrics.own import OwnFunction, parse_metric
 from automl.runtime.errors import AutoMLError
 
 DEFAULT_BUDGET = 60.0
@@ -28,7 +29,7 @@ _UNITS = {
 class Settings:
     reading: ReadOptions
     name: str | None = None
-    metric: str | None = None
+    metric: str | OwnFunction | None = None
     budget: float | None = None
     trials: int | None = None
     families: tuple[str, ...] = ()
@@ -83,7 +84,8 @@ class Settings:
             return "classification"
         if self.reading.quantiles or self.reading.exposure is not None:
             return "regression"
-        return METRICS[self.metric].kind if self.metric in METRICS else None
+        bundled = METRICS.get(self.metric) if isinstance(self.metric, str) else None
+        return bundled.kind if bundled else None
 
     @property
     def seconds(self) -> float | None:
@@ -123,6 +125,7 @@ _PARSERS: dict[str, Callable[[Any], Any]] = {
     "slices": several,
     "budget": parse_budget,
     "cost": cost_text,
+    "metric": parse_metric,
     "quantiles": quantiles_text,
     "families": parse_families,
     "space": lambda path: Path(path).expanduser(),

@@ -1,5 +1,6 @@
 """Compare two registered versions as the gate does, and promote neither."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -9,7 +10,9 @@ from automl.data.streams import TextOptions
 from automl.data.table import Data, open_table
 from automl.model_selection.intervals import OuterPredictions
 from automl.model_selection.metrics import Metric, choose_metric
+from automl.model_selection.metrics.own import parse_metric
 from automl.monitoring.fingerprints import class_codes, fingerprints_of
+from automl.monitoring.own_metric import metric_of
 from automl.promotion.comparison import MOST_FRESH_ROWS
 from automl.promotion.decision import FEWEST_GROUPS, FEWEST_ROWS, TIE
 from automl.promotion.pairing import Pairing, pair_on_table, pair_outer_folds, reference_of
@@ -33,7 +36,7 @@ def compare(
     second: str,
     data: Data | None = None,
     *,
-    metric: str | None = None,
+    metric: str | Callable[..., float] | None = None,
     encoding: str | None = None,
     delimiter: str | None = None,
     tracking_uri: str | None = None,
@@ -48,8 +51,8 @@ def compare(
         Labelled rows. One that a version learned from counts by its outer prediction. Without
         `data`, the searches' outer folds are used if they hold the same rows, or else the gate's
         record of these two versions.
-    metric : str, optional
-        By default it is that of the second version.
+    metric : str or callable, optional
+        By default it is that of the second version. If that is your own, give it again here.
     encoding, delimiter : str, optional
         Of a text file, such as "windows-1252" and ";". By default they are detected.
     tracking_uri : str, optional
@@ -73,14 +76,20 @@ def compare(
     text, store = TextOptions(encoding, delimiter), open_store(tracking_uri, create=False)
     one, other = load_from(store, first), load_from(store, second)
     _check_comparable(one, other)
-    chosen = choose_metric(metric or reference_of(other).metric, other.task)
+    given, notes = None if metric is None else parse_metric(metric), list[str]()
+    if isinstance(given, str):
+        chosen = choose_metric(given, other.task)
+    else:
+        chosen, _ = metric_of(other, given, notes)
     if data is None:
-        return _from_records(store, one, other, chosen, any_metric=metric is None)
-    raw = open_table(data, [other.target.name, *other.columns], text)
-    pairing = pair_on_table(one, other, raw, chosen)
-    if len(raw) > MOST_FRESH_ROWS:
-        pairing.notes.append("The table is large, so a random sample of its rows is used.")
-    return _scored(one, other, pairing, chosen)
+        found = _from_records(store, one, other, chosen, any_metric=metric is None)
+    else:
+        raw = open_table(data, [other.target.name, *other.columns], text)
+        pairing = pair_on_table(one, other, raw, chosen)
+        if len(raw) > MOST_FRESH_ROWS:
+            pairing.notes.append("The table is large, so a random sample of its rows is used.")
+        found = _scored(one, other, pairing, chosen)
+    return replace(found, notes=[*found.notes, *notes]) if found.metric == chosen.name else found
 
 
 def _check_comparable(first: LoadedModel, second: LoadedModel) -> None:

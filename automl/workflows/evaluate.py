@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import replace
 
 import pandas as pd
@@ -12,6 +12,7 @@ from automl.data.raw_table import RawTable
 from automl.data.sources import check_text_options, read_raw_table, source_name
 from automl.data.streams import TextOptions
 from automl.messages import for_command
+from automl.model_selection.metrics.own import parse_function
 from automl.monitoring.evaluation import Evaluation, examine
 from automl.runtime.errors import AutoMLError
 from automl.serving.loading import load_from
@@ -25,6 +26,7 @@ def evaluate(
     model: str,
     data: pd.DataFrame | str | os.PathLike[str],
     *,
+    metric: str | Callable[..., float] | None = None,
     slices: Hashable | Iterable[Hashable] = (),
     encoding: str | None = None,
     delimiter: str | None = None,
@@ -41,6 +43,9 @@ def evaluate(
         A registered name, which stands for its champion, or a `models:/` URI.
     data : DataFrame, str or path
         The table, the path of a CSV, Excel, Parquet, JSON Lines or ARFF file, or `example:NAME`.
+    metric : callable or str, optional
+        The function or scorer that the model was searched by, or its "module:function". A store
+        holds only its name, so without it the score is by a bundled metric.
     slices : column name or list of them, default=()
         Also score each level, or band of values, of these columns. By default they are those that
         the model's search was given, in the same bands.
@@ -75,7 +80,9 @@ def evaluate(
         rows, source = RawTable.from_frame(data), "DataFrame"
     else:
         rows, source = read_raw_table(data, loaded.columns, text), source_name(data)
-    result = examine(loaded, rows, several(slices))
+    result = examine(
+        loaded, rows, several(slices), None if metric is None else parse_function(metric)
+    )
     run_id = log_evaluation(
         store,
         loaded.uri,

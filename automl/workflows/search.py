@@ -1,7 +1,7 @@
 """The main job: search a table, record the search, and register its winner."""
 
 import os
-from collections.abc import Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from contextlib import ExitStack
 from dataclasses import replace
 from time import monotonic
@@ -39,7 +39,7 @@ def search(
     *,
     name: str | None = None,
     task: str | None = None,
-    metric: str | None = None,
+    metric: str | Callable[..., float] | None = None,
     budget: str | float | None = None,
     trials: int | None = None,
     families: str | Iterable[str] = (),
@@ -90,9 +90,10 @@ def search(
         for a DataFrame the target's name.
     task : {"classification", "regression"}, optional
         By default it follows from `metric`, or from the target's values.
-    metric : str, optional
+    metric : str or callable, optional
         What ranks the trials. By default it is "roc_auc" for two classes, "log_loss" for more,
-        and "rmse" for regression.
+        and "rmse" for regression. Your own is a function of `(y_true, y_pred)`, a scikit-learn
+        scorer, or "module:function".
     budget : str or float, default="60s"
         The wall time of the whole call, in seconds or as text such as "90s", "10m" or "1h".
     trials : int, optional

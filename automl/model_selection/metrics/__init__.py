@@ -2,15 +2,25 @@
 
 from collections.abc import Sequence
 
+from automl.data.table import Table
 from automl.messages import message
 from automl.model_selection.metrics import classification, regression
 from automl.model_selection.metrics.metric import Metric, defined_mean
+from automl.model_selection.metrics.own import OwnFunction, check_takes_weights, own_metric
 from automl.model_selection.predictions import LabelledPredictions
 from automl.runtime.errors import AutoMLError
 from automl.runtime.quantiles import Quantiles
 from automl.runtime.task import Task
 
-__all__ = ["METRICS", "Metric", "choose_metric", "defined_mean", "mean_scores", "metrics_for"]
+__all__ = [
+    "METRICS",
+    "Metric",
+    "choose_metric",
+    "defined_mean",
+    "mean_scores",
+    "metric_for_table",
+    "metrics_for",
+]
 
 METRICS = {
     metric.name: metric
@@ -77,11 +87,25 @@ def _can_score(metric: Metric, fold: LabelledPredictions) -> bool:
     return bool(metric.takes(fold.y).all())
 
 
-def mean_scores(folds: Sequence[LabelledPredictions]) -> dict[str, float]:
-    """Every metric that can take these rows, averaged over the folds where it is defined."""
-    metrics = metrics_for(folds[0].task).items()
+def metric_for_table(given: str | OwnFunction | None, table: Table) -> Metric:
+    task = table.target.task
+    if not isinstance(given, OwnFunction):
+        return choose_metric(given, task)
+    if table.weights is not None:
+        check_takes_weights(given)
+    return own_metric(
+        given, task, table.y, choose_metric(None, task), {*METRICS, *metrics_for(task)}
+    )
+
+
+def mean_scores(
+    folds: Sequence[LabelledPredictions], chosen: Metric | None = None
+) -> dict[str, float]:
+    """The `chosen` metric and all that can take these rows, averaged over the folds where each is
+    defined."""
+    metrics = metrics_for(folds[0].task) | ({chosen.name: chosen} if chosen else {})
     return {
         name: defined_mean(map(metric.score, folds))
-        for name, metric in metrics
+        for name, metric in metrics.items()
         if all(_can_score(metric, fold) for fold in folds)
     }
