@@ -103,7 +103,8 @@ def pack(arrays: Mapping[str, Array], facts: Mapping[str, Any]) -> bytes:
     """Named arrays and plain facts in one versioned file, which is read without unpickling."""
     file = io.BytesIO()
     header = np.array(json.dumps({"format": FORMAT, **facts}))
-    np.savez_compressed(file, allow_pickle=False, facts=header, **arrays)
+    named: dict[str, Any] = {"facts": header, **arrays}
+    np.savez_compressed(file, **named)
     return file.getvalue()
 
 

@@ -119,7 +119,7 @@ def read_iso(cells: Cells) -> Moments | None:
         return None
     if zone is None:
         return Moments(_floats(timestamps), np.full(len(cells), np.nan))
-    local = _floats(pc.local_timestamp(timestamps))
+    local = _wall_clock(timestamps)
     return Moments(local, local - _floats(timestamps))
 
 
@@ -136,8 +136,16 @@ def local_days(cells: Cells, moments: Moments, zone: str | None) -> Array:
         )
     instants = (moments.local - moments.offsets)[to_convert].astype(np.int64)
     local = moments.local.copy()
-    local[to_convert] = _floats(pc.local_timestamp(pa.array(instants, pa.timestamp("us", zone))))
+    local[to_convert] = _wall_clock(pa.array(instants, pa.timestamp("us", zone)))
     return moments._replace(local=local).days
+
+
+def _wall_clock(timestamps: Cells) -> Array:
+    """Microseconds since 1970 by the clock of their zone."""
+    if (zone := timestamps.type.tz).startswith(("+", "-")):  # PyArrow 17 knows only named zones
+        offset = dt.datetime.strptime(zone, "%z").utcoffset() or dt.timedelta()
+        return _floats(timestamps) + offset / dt.timedelta(microseconds=1)
+    return _floats(pc.local_timestamp(timestamps))
 
 
 def parse_clock(text: str, missing: frozenset[str] = frozenset()) -> float:

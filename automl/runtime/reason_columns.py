@@ -62,4 +62,4 @@ def reason_columns(model: Any, task: Task, background: Array, frame: pd.DataFram
 
 
 def _texts(texts: list[str | None]) -> Any:
-    return pd.array(texts, dtype="str")
+    return pd.Series(texts, dtype="str").array  # in pandas 2, pd.array would write "None"

@@ -268,15 +268,17 @@ def test_a_vector_can_fill_a_shape():
 
 
 WORDS = pa.array(["a", "b", None] * 8)
+VIEWS = pa.array(WORDS.to_pylist(), pa.string_view())
+DECIMAL = getattr(pa, "decimal32", pa.decimal128)(4, 1)
 NEWER_TYPES = [
-    (pa.array(WORDS.to_pylist(), pa.string_view()), [0, 1, NAN]),
-    (WORDS.cast(pa.binary_view()), [0, 1, NAN]),
+    (VIEWS, [0, 1, NAN]),
+    (pa.array([b"a", b"b", None] * 8, pa.binary_view()), [0, 1, NAN]),
     (pa.array([1.5, 2.5, None] * 8).cast(pa.float16()), [1.5, 2.5, NAN]),
-    (pa.array([Decimal("1.5"), Decimal("2.5"), None] * 8, pa.decimal32(4, 1)), [1.5, 2.5, NAN]),
+    (pa.array([Decimal("1.5"), Decimal("2.5"), None] * 8, DECIMAL), [1.5, 2.5, NAN]),
     (pa.array([[1.5], [2.5], None] * 8, pa.list_view(pa.float64())), [1.5, 2.5, NAN]),
     (pa.array([["a"], [], None] * 8, pa.large_list(pa.string_view())), [1, 0, NAN]),
     (pa.compute.run_end_encode(WORDS), [0, 1, NAN]),
-    (WORDS.cast(pa.string_view()).dictionary_encode(), [0, 1, NAN]),
+    (pa.DictionaryArray.from_arrays(pa.array([0, 1, None] * 8), VIEWS[:2]), [0, 1, NAN]),
 ]
 
 
@@ -288,8 +290,8 @@ def test_newer_arrow_types_in_a_frame(cells, expected):
     assert_array_equal(table.schema.read(frame).values[:3, 0], expected)
 
 
+@pytest.mark.skipif(pa.cpp_version_info.major < 21, reason="It cannot write such a file.")
 def test_string_views_in_a_parquet_file(tmp_path):
-    views = WORDS.cast(pa.string_view())
-    pq.write_table(pa.table({"x": views, "y": views}), tmp_path / "views.parquet")
+    pq.write_table(pa.table({"x": VIEWS, "y": VIEWS}), tmp_path / "views.parquet")
     table = load_table(tmp_path / "views.parquet", ReadOptions(target="y"))
     assert table.features.values[:2, 0].tolist() == [0, 1]
