@@ -25,9 +25,9 @@ from automl.data.streams import (
 )
 from automl.runtime.cells import TEXT, Cells, as_text, cells_of
 from automl.runtime.errors import AutoMLError
+from automl.runtime.frames import PANDAS_INDEX
 
 _WORKSHEET_DAY_ZERO = pd.Timestamp("1899-12-31")
-_PANDAS_INDEX = re.compile(r"__index_level_\d+__")
 # liac-arff refuses dates and truncates an "integer" of 1.5. As strings, both reach our own reader.
 _ARFF_TYPE = re.compile(r"""(?i)^(\s*@attribute)\s+('.*?'|".*?"|\S+)\s+(?:integer|date)\b.*""")
 # It would also round a long code in a numeric column, so those are converted here.
@@ -167,7 +167,7 @@ def _arff_number(text: str | None) -> float | str | None:
 def _from_arrow(table: pa.Table | pa.RecordBatch, source: str) -> RawTable:
     table.validate(full=True)  # Parquet does not check that its text is UTF-8.
     table = table.select(
-        [at for at, name in enumerate(table.column_names) if not _PANDAS_INDEX.fullmatch(name)]
+        [at for at, name in enumerate(table.column_names) if not PANDAS_INDEX.fullmatch(name)]
     )
     names = tuple(table.column_names)
     if len(set(names)) < len(names):

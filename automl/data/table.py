@@ -37,13 +37,14 @@ from automl.runtime.columns import source_of
 from automl.runtime.encoding.screening import subsample
 from automl.runtime.errors import AutoMLError
 from automl.runtime.features import Features, Kind, Shape
+from automl.runtime.frames import Frame, as_pandas
 from automl.runtime.schema import Schema, input_names
 from automl.runtime.task import Array, Target
 from automl.text import count_of
 
 __all__ = ["Data", "FeatureTable", "ReadOptions", "Reading", "Table", "load_features", "load_table"]
 
-Data: TypeAlias = pd.DataFrame | str | os.PathLike[str]
+Data: TypeAlias = Frame | str | os.PathLike[str]
 
 _SAMPLE_ROWS, _SAMPLE_CELLS = 200, 200_000
 
@@ -184,12 +185,15 @@ def load_features(data: Data, options: ReadOptions) -> FeatureTable:
 
 
 def open_table(data: Data, wanted: Sequence[Hashable], text: TextOptions) -> RawTable:
-    if isinstance(data, pd.DataFrame):
-        check_text_options(text, "a DataFrame")
-        return RawTable.from_frame(data)
-    if not isinstance(data, str | os.PathLike):
-        raise AutoMLError(f"Pass a pandas DataFrame or a file's path, not {type(data).__name__}.")
-    return read_raw_table(data, wanted, text)
+    if isinstance(data, str | os.PathLike):
+        return read_raw_table(data, wanted, text)
+    if not isinstance(frame := as_pandas(data), pd.DataFrame):
+        raise AutoMLError(
+            "Pass a pandas DataFrame, a polars one, an Arrow table or a file's path, not "
+            f"{type(data).__name__}."
+        )
+    check_text_options(text, "a DataFrame")
+    return RawTable.from_frame(frame)
 
 
 def _given_role(
@@ -211,7 +215,7 @@ def _given_role(
 
 
 def _name(data: Data) -> str | None:
-    return None if isinstance(data, pd.DataFrame) else source_name(data)
+    return source_name(data) if isinstance(data, str | os.PathLike) else None
 
 
 def _schema(

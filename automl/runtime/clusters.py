@@ -10,6 +10,7 @@ from sklearn.impute import KNNImputer
 from .encoding.categories import CommonLevels, level_keys
 from .errors import AutoMLError
 from .features import Features
+from .frames import Frame, as_pandas
 from .schema import Schema
 from .task import Array
 
@@ -74,14 +75,15 @@ class ClusterModel:
     partition: Partition
 
     def predict(
-        self, frame: pd.DataFrame, interval: float | None = None, threshold: float | None = None
+        self, frame: Frame, interval: float | None = None, threshold: float | None = None
     ) -> pd.DataFrame:
         """A column `prediction` with each row's cluster, under the index of `frame`."""
         if interval is not None:
             raise AutoMLError("Intervals are for regression, and this model is a clustering.")
         if threshold is not None:
             raise AutoMLError("A threshold is for two classes, and this model is a clustering.")
-        return pd.DataFrame({"prediction": self.assign(self.schema.read(frame))}, frame.index)
+        rows = as_pandas(frame)
+        return pd.DataFrame({"prediction": self.assign(self.schema.read(rows))}, rows.index)
 
     def assign(self, features: Features) -> Array:
         clusters = np.empty(len(features), dtype=np.int64)

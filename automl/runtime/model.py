@@ -10,7 +10,8 @@ from .blend import Blend
 from .decision_rule import checked_threshold
 from .errors import AutoMLError
 from .features import Features
-from .member import Member
+from .fitted_member import FittedMember
+from .frames import Frame, as_pandas
 from .regression import Residuals
 from .schema import Schema
 from .task import Array, Target
@@ -22,12 +23,12 @@ ROWS_WORTH_THREADS = 2000
 class Model:
     schema: Schema
     target: Target
-    members: tuple[Member, ...]
+    members: tuple[FittedMember, ...]
     blend: Blend
     residuals: Residuals | None  # None for classification
 
     def predict(
-        self, frame: pd.DataFrame, interval: float | None = None, threshold: float | None = None
+        self, frame: Frame, interval: float | None = None, threshold: float | None = None
     ) -> pd.DataFrame:
         """One row of answers for each row of `frame`, under the same index.
 
@@ -44,13 +45,14 @@ class Model:
             threshold = self.blend.threshold
         else:
             threshold = checked_threshold(threshold, self.target.task.n_classes)
-        predictions = self.outputs(self.schema.read(frame))
+        rows = as_pandas(frame)
+        predictions = self.outputs(self.schema.read(rows))
         answers = pd.DataFrame(self.target.task.columns(predictions, threshold))
         if interval is not None and self.residuals is not None:
             answers["lower"], answers["upper"] = self.residuals.interval(
                 predictions[:, 0], interval
             )
-        return answers.set_axis(frame.index)
+        return answers.set_axis(rows.index)
 
     def outputs(self, features: Features) -> Array:
         """A column for each of the task's `output_names`."""

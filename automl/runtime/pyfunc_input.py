@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from .errors import AutoMLError
+from .frames import as_pandas
 
 
 def as_table(data: Any, names: Sequence[Hashable]) -> Any:
@@ -18,7 +19,7 @@ def as_table(data: Any, names: Sequence[Hashable]) -> Any:
     if isinstance(data, pd.DataFrame):
         _check_is_named(data, names)
     if not isinstance(data, dict | list | np.ndarray):
-        return data
+        return as_pandas(data)
     rows = _plain(data)
     if isinstance(rows, dict) and not all(isinstance(each, list) for each in rows.values()):
         rows = [rows]

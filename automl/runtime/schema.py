@@ -37,7 +37,8 @@ class Schema:
         """Read a frame of raw text or of typed values. Its other columns are ignored."""
         if not isinstance(frame, pd.DataFrame):
             raise AutoMLError(
-                f"Pass a pandas DataFrame with the model's columns, not {type(frame).__name__}."
+                "Pass a pandas DataFrame, a polars one or an Arrow table with the model's columns, "
+                f"not {type(frame).__name__}."
             )
         inputs = {name: cells_of(frame.iloc[:, at]) for name, at in self._locate(frame).items()}
         cells = [inputs[source_of(column)] for column in self.columns]

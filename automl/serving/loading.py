@@ -1,6 +1,7 @@
 """Loads a registered model, and predicts with it."""
 
 import sys
+import tempfile
 from collections.abc import Hashable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -21,6 +22,8 @@ from automl.runtime.decision_rule import checked_threshold
 from automl.runtime.encoding.bounds import Bounds
 from automl.runtime.errors import AutoMLError
 from automl.runtime.features import Features
+from automl.runtime.fitted_member import FittedMember
+from automl.runtime.frames import Frame, as_pandas
 from automl.runtime.reason_columns import reason_columns
 from automl.runtime.regression import Regression
 from automl.runtime.schema import input_names
@@ -42,7 +45,8 @@ class TargetInfo(NamedTuple):
 class LoadedModel:
     """A registered model, as `automl.load` returns it.
 
-    It runs the code that was saved with it, which may be older than the installed automl.
+    It runs the code that was saved with it, which may be older than the installed automl. Its
+    pickle holds that code too, so it loads in any process that has automl, without the store.
 
     Attributes
     ----------
@@ -52,6 +56,8 @@ class LoadedModel:
         The columns that new rows must have.
     target : TargetInfo
         What is predicted: its `name`, `task` and `classes`.
+    members : tuple of FittedMember
+        The fitted learners, each with its family, weight, parameters, estimator and columns.
     threshold : float
         Of two classes, the probability from which the second is predicted.
 
@@ -63,7 +69,24 @@ class LoadedModel:
 
     uri: str
     _model: Any = field(repr=False)
-    _files: Mapping[str, bytes] = field(repr=False)
+    _files: Mapping[str, bytes] = field(repr=False)  # all of its folder, by relative path
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """As its saved files, since another process could not import the classes of its code."""
+        threshold = self.threshold if len(self.target.classes) == 2 else None
+        return _from_files, (dict(self._files), self.uri, threshold)
+
+    @property
+    def members(self) -> tuple[FittedMember, ...]:
+        """The fitted learners whose predictions are averaged."""
+        if self.is_clustering:
+            raise AutoMLError(f"{self.uri} is a clustering, which has no members.")
+        if not all(hasattr(member, "family") for member in self._model.members):
+            raise AutoMLError(
+                f"{self.uri} was saved by automl 0.1, without its members' families and column "
+                "names. `automl report` lists its members, and a new search saves them."
+            )
+        return tuple(self._model.members)
 
     @property
     def schema(self) -> Any:
@@ -97,7 +120,7 @@ class LoadedModel:
 
     def predict(
         self,
-        frame: pd.DataFrame,
+        frame: Frame,
         interval: float | None = None,
         explain: bool = False,
         threshold: float | None = None,
@@ -106,7 +129,7 @@ class LoadedModel:
 
         Parameters
         ----------
-        frame : DataFrame
+        frame : pandas or polars DataFrame, or Arrow table
             Raw rows with the model's `columns`, in any order. Other columns are ignored.
         interval : float, optional
             For regression, the share of rows that the prediction interval should cover, such as
@@ -128,6 +151,7 @@ class LoadedModel:
         AutoMLError
             If a column is absent, or a cell cannot be read as it was in training.
         """
+        frame = as_pandas(frame)  # the saved code may know only pandas
         if threshold is not None:
             return self.with_threshold(threshold).predict(frame, interval, explain)
         if explain and self.is_clustering:
@@ -216,7 +240,8 @@ def load_saved(folder: Path, uri: str) -> LoadedModel:
             f"{uri} is saved in format {saved_format}, and this version of automl reads formats "
             f"up to {MODEL_FORMAT}. Upgrade it, or load the model with mlflow.pyfunc.load_model."
         )
-    files = {file.name: file.read_bytes() for file in folder.glob("*.npz")}
+    paths = filter(Path.is_file, folder.rglob("*"))
+    files = {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths}
     pins = (folder / "requirements.txt").read_text().split()
     try:
         loaded = load_pyfunc(folder, check_versions=not all(map(_is_installed, pins)))
@@ -224,6 +249,20 @@ def load_saved(folder: Path, uri: str) -> LoadedModel:
         saved_with = " ".join(pins)
         raise AutoMLError(f"Cannot load {uri}: {error}. It was saved with {saved_with}.") from None
     return LoadedModel(uri, loaded.get_raw_model(), files)
+
+
+def _from_files(files: Mapping[str, bytes], uri: str, threshold: float | None) -> LoadedModel:
+    """Pickles refer to this function by its module and name, so both must stay."""
+    with tempfile.TemporaryDirectory() as scratch:
+        for name, content in files.items():
+            Path(scratch, name).parent.mkdir(parents=True, exist_ok=True)
+            Path(scratch, name).write_bytes(content)
+        model = load_saved(Path(scratch), uri)
+    return (
+        model
+        if threshold is None or threshold == model.threshold
+        else model.with_threshold(threshold)
+    )
 
 
 def load_pyfunc(folder: Path, *, check_versions: bool) -> PyFuncModel:

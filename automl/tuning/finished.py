@@ -13,6 +13,7 @@ from automl.model_selection.predictions import LabelledPredictions
 from automl.model_selection.slices import ScoredRows, SliceScores, score_slices
 from automl.runtime.model import Model
 from automl.runtime.regression import Residuals, sign_bounds
+from automl.tuning.members import fitted_members
 from automl.tuning.nested import NestedResult
 from automl.tuning.performance import PerformanceEstimate, estimate_performance
 from automl.tuning.planning import SearchPlan
@@ -65,7 +66,7 @@ class FinishedSearch:
     @classmethod
     def of(cls, table: Table, plan: SearchPlan, nested: NestedResult) -> Self:
         performance, refitted = estimate_performance(table, plan, nested), nested.refitted
-        members = tuple(outcome.member for outcome in refitted.outcomes if outcome.member)
+        members = fitted_members(table, refitted)
         residuals = None if table.target.classes else _residuals(table, performance)
         return cls(
             table,

@@ -1,0 +1,46 @@
+"""Polars and Arrow tables go wherever a pandas frame does."""
+
+import datetime as dt
+
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+
+import automl
+from automl.data.table import ReadOptions, load_table
+
+
+def as_polars(frame):
+    return pl.from_pandas(frame).with_columns(pl.col("plan").cast(pl.Categorical))
+
+
+@pytest.fixture(params=[as_polars, pa.Table.from_pandas])
+def convert(request):
+    return request.param
+
+
+def test_the_table_is_read_as_the_pandas_one_is(convert, customers):
+    frame = customers().sample(frac=1, random_state=0)  # whose index Arrow keeps as a column
+    frame["joined"] = [dt.date(2024, 1, 1 + row % 28) for row in range(len(frame))]
+    frame["code"] = pd.Categorical([str(row % 7) for row in range(len(frame))])
+    frame["tags"] = [["a", "b"][: row % 3] for row in range(len(frame))]
+    expected, found = (
+        load_table(each, ReadOptions(target="y")) for each in (frame, convert(frame))
+    )
+    assert found.readings == expected.readings
+    assert found.digest == expected.digest
+
+
+def test_whole_labels_beside_missing_ones_stay_exact():
+    labels = [2**60 + 1, 2**60 + 2, None] * 20
+    table = load_table(
+        pl.DataFrame({"x": range(60), "z": [0.5, 1.5] * 30, "y": labels}), ReadOptions(target="y")
+    )
+    assert set(table.target.classes) == {2**60 + 1, 2**60 + 2}
+
+
+def test_a_model_predicts_it(convert, searched):
+    expected = searched.result.model.predict(searched.frame)
+    for model in (searched.result.model, automl.load(searched.name, searched.tracking_uri)):
+        pd.testing.assert_frame_equal(model.predict(convert(searched.frame)), expected)
