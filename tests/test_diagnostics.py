@@ -57,7 +57,7 @@ def test_every_plot_says_how_many_rows_it_rests_on(claims):
 
 
 def test_each_studys_winner_and_its_members_are_measured_on_a_whole_fold(claims):
-    runs = {run.info.run_name: run for run in runs_of(*claims)}
+    runs = {re.sub(r"^[\d.,]+ ", "", run.info.run_name): run for run in runs_of(*claims)}
     members = []
     for study in ("fold-1", "fold-2", "fold-3", "final"):
         winner = runs[f"{runs[f'study {study}'].data.params['winner']} in {study}"]

@@ -16,7 +16,9 @@ from automl.monitoring.fingerprints import FINGERPRINTS_FILE, OuterFold, RowFing
 from automl.monitoring.own_metric import own_metric_files
 from automl.monitoring.slicing import slice_files
 from automl.promotion.decision import judge
-from automl.promotion.version_tags import BY_HAND_TAG, UNOPPOSED, Gate, Registration
+from automl.promotion.description import describe_version
+from automl.promotion.standing import update_standings
+from automl.promotion.version_tags import BY_HAND_TAG, SETTLED_TAG, UNOPPOSED, Gate, Registration
 from automl.runtime.errors import AutoMLError
 from automl.serving.loading import MODEL_FORMAT, LoadedModel, load_from
 from automl.serving.saving import Package, save_checked
@@ -40,8 +42,6 @@ RENUMBERED = (
     "A new clustering numbers its clusters anew, so it never replaces the champion by itself."
 )
 Judge: TypeAlias = Callable[[LoadedModel], Gate]  # of the new version, given the champion
-
-_SETTLED_TAG = "automl.settled"  # the version has been given its alias
 
 
 def register_winner(store: Store, name: str, run_id: str, search: FinishedSearch) -> Registration:
@@ -126,7 +126,7 @@ def register(
         else:
             version, gate = _add_version(store, name, package, run_id, tags, judge)
         number = int(version.version)
-        if _SETTLED_TAG not in version.tags:
+        if SETTLED_TAG not in version.tags:
             link(store, version)
             gate = _assign_alias(store, name, number, gate, judge)
         champion = champion_of(store, name) or number
@@ -154,6 +154,7 @@ def promote(store: Store, name: str, version: int) -> int | None:
         if aliases.get(CHAMPION) != version:
             now = datetime.now(UTC).isoformat(timespec="seconds")
             store.client.set_model_version_tag(name, str(version), BY_HAND_TAG, now)
+        update_standings(store, name)
     return aliases.get(CHAMPION)
 
 
@@ -170,7 +171,7 @@ def _add_version(
     gate = _compare_with(store, name, champion_of(store, name), judge)
     tags |= {key: text for key, text in gate.to_tags().items() if text}
     with store.writing("register the model in"):
-        return create_version(store, name, logged, tags), gate
+        return create_version(store, name, logged, tags, describe_version(package, tags)), gate
 
 
 def _compare_with(store: Store, name: str, champion: int | None, judge: Judge) -> Gate:
@@ -194,7 +195,8 @@ def _assign_alias(store: Store, name: str, number: int, gate: Gate, judge: Judge
                 if champion != number:
                     alias = CHAMPION if gate.passed else CHALLENGER
                     store.client.set_registered_model_alias(name, alias, version)
-                store.client.set_model_version_tag(name, version, _SETTLED_TAG, "True")
+                update_standings(store, name, number)
+                store.client.set_model_version_tag(name, version, SETTLED_TAG, "True")
                 return gate
         gate = _compare_with(store, name, champion, judge)  # may be slow, so it is not locked
         with store.writing("register the model in"):

@@ -10,6 +10,7 @@ from automl.tracking.registry import finite
 _PREFIX = "automl.gate."
 _LONGEST_REASON = 2000
 BY_HAND_TAG = "automl.promoted_by_hand"  # when `automl promote` overrode the gate
+SETTLED_TAG = "automl.settled"  # the version has been given its alias
 
 
 @dataclass(frozen=True)

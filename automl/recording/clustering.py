@@ -12,11 +12,13 @@ from automl.data.writing import csv_text
 from automl.recording.common import (
     Description,
     close_study,
+    dataset_of,
     identity_from,
     input_files,
     log_trial,
     search_tags,
 )
+from automl.recording.progress import BestScore
 from automl.report.cluster_plots import clusters_svg
 from automl.report.clustering.result import ClusterResult
 from automl.report.plots import importance_svg
@@ -47,18 +49,32 @@ def open_log(
         "jobs": plan.jobs,
     }
     tags = {**search_tags(table), "automl.task": "clustering"}
-    return start_search(store, name, params=params, tags=tags, token=token)
+    return start_search(
+        store,
+        name,
+        params=params,
+        tags=tags,
+        token=token,
+        dataset=dataset_of(table, name, {}),
+        files=input_files(table, plan.families),
+    )
 
 
-def record_trial(log: SearchLog, table: FeatureTable, trial: Trial[ClusterFit]) -> None:
+def best_score(log: SearchLog) -> BestScore:
+    return BestScore(log, f"best_{SCORE}", higher_is_better=True)
+
+
+def record_trial(
+    log: SearchLog, table: FeatureTable, trial: Trial[ClusterFit], best: BestScore
+) -> None:
     def describe(fit: ClusterFit) -> Description:
         return _metrics(fit), _figures(table, fit, trial.title)
 
-    log_trial(log, STUDY, trial, trial.result and trial.result.score, describe)
+    log_trial(log, STUDY, trial, trial.result and trial.result.score, describe, best)
 
 
 def log_results(log: SearchLog, clustering: Clustering, result: ClusterResult, report: str) -> None:
-    plan, table, best = clustering.plan, clustering.plan.table, clustering.best
+    table, best = clustering.plan.table, clustering.best
     metrics = _metrics(clustering.outcome) if result.found else {SCORE: 0.0, "clusters": 1}
     winner = best.title if result.found else "no clusters"
     close_study(log, clustering.optuna_study, winner, {SCORE: metrics[SCORE]})
@@ -72,7 +88,6 @@ def log_results(log: SearchLog, clustering: Clustering, result: ClusterResult, r
             "clusters.csv": csv_text(
                 pd.DataFrame({"cluster": result.labels}).reset_index(names="row")
             ),
-            **input_files(table, plan.families),
         },
     )
     log.describe(
@@ -80,6 +95,7 @@ def log_results(log: SearchLog, clustering: Clustering, result: ClusterResult, r
         winner_run_id=log.trial_run_id(STUDY, best.number),
         name=result.name,
         version=result.version,
+        score_key=SCORE,
         ranking_key=SCORE,
         higher_is_better=True,
     )

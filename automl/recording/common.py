@@ -1,8 +1,10 @@
 """What the run of a search and the run of a clustering both record."""
 
 import json
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import asdict
+from typing import Protocol, TypeVar
 
 import optuna
 import pandas as pd
@@ -13,12 +15,23 @@ from automl.data.writing import csv_text
 from automl.execution.jobs import derive_seed
 from automl.execution.versions import installed_versions, learner_versions
 from automl.messages import for_command, option
+from automl.recording.progress import BestScore
+from automl.serving.inputs import inputs_of
 from automl.spaces.tunable import Tunable
+from automl.tracking.datasets import Dataset
 from automl.tracking.runs import SearchLog, TrialEntry
 from automl.tuning.optuna_records import as_journal
-from automl.tuning.trials import R, Trial
+from automl.tuning.trials import State, Trial
 
 Description = tuple[dict[str, float], dict[str, str]]  # a trial's metrics, and its files
+
+
+class _Scored(Protocol):
+    @property
+    def score(self) -> float: ...
+
+
+R = TypeVar("R", bound=_Scored)
 
 
 def identity_from(
@@ -41,16 +54,26 @@ def search_tags(table: FeatureTable) -> dict[str, str]:
     return {"automl.data_sha256": table.digest, "automl.version": automl.__version__, **warnings}
 
 
+def dataset_of(table: FeatureTable, name: str, target: Mapping[str, str]) -> Dataset:
+    """`name` stands in for that of a file. `target` has its column and type, if there is one."""
+    types = {each.name: each.mlflow_type for each in inputs_of(table.schema.columns)}
+    return Dataset(table.name or name, table.digest, len(table.features), {**target, **types})
+
+
 def log_trial(
     log: SearchLog,
     study: str,
     trial: Trial[R],
     scores: object,
     describe: Callable[[R], Description],
+    best: BestScore,
 ) -> None:
     """Log a trial, unless an interrupted attempt has already logged it with these `scores`."""
     seed = derive_seed(trial.family, trial.params, trial.state.value, scores, trial.error)
-    if log.has_trial(study, trial.number, fingerprint := f"{seed:08x}"):
+    is_replayed = log.has_trial(study, trial.number, fingerprint := f"{seed:08x}")
+    score = trial.result.score if trial.result and trial.state is State.COMPLETE else math.nan
+    best.update(study, score, is_replayed=is_replayed)
+    if is_replayed:
         return
     metrics, files = describe(trial.result) if trial.result else ({}, {})
     entry = TrialEntry(
@@ -66,6 +89,7 @@ def log_trial(
         started=trial.started,
         ended=trial.ended,
         fingerprint=fingerprint,
+        score=score,
     )
     log.log_trial(entry)
 

@@ -18,11 +18,13 @@ from automl.monitoring.held_out import HeldOutScore
 from automl.recording.common import (
     Description,
     close_study,
+    dataset_of,
     identity_from,
     input_files,
     log_trial,
     search_tags,
 )
+from automl.recording.progress import BestScore
 from automl.report.command import Repeat, chosen_options
 from automl.report.search import figures
 from automl.report.search.figures import (
@@ -63,7 +65,16 @@ def open_log(
     store: Store, name: str, table: Table, plan: SearchPlan, settings: Settings, token: str
 ) -> AbstractContextManager[SearchLog]:
     params = _params(table, plan, settings)
-    return start_search(store, name, params=params, tags=search_tags(table), token=token)
+    target = {str(table.target.name): "string" if table.target.classes else "double"}
+    return start_search(
+        store,
+        name,
+        params=params,
+        tags=search_tags(table),
+        token=token,
+        dataset=dataset_of(table, name, target),
+        files=input_files(table, plan.families),
+    )
 
 
 def _params(table: Table, plan: SearchPlan, settings: Settings) -> dict[str, object]:
@@ -122,7 +133,7 @@ def log_results(log: SearchLog, search: FinishedSearch) -> None:
             "automl.direction": nested.final.objective.direction,
             "automl.comparison": nested.comparison.basis,
         },
-        files=_outer_files(search) | input_files(search.table, plan.families),
+        files=_outer_files(search),
     )
 
 
@@ -146,6 +157,7 @@ def log_report(
         winner_run_id=log.trial_run_id(final.name, final.winner.number),
         name=result.name,
         version=result.version,
+        score_key=f"outer_{metric.name}",
         ranking_key=f"selection_{metric.name}",
         higher_is_better=metric.higher_is_better,
     )
@@ -213,17 +225,21 @@ def _by_study(values: dict[str, list[float]], key: str, studies: list[str]) -> s
 class TrialRecorder:
     """Is called with each trial that ends. It logs the trial, and times how long that takes."""
 
-    def __init__(self, log: SearchLog, table: Table, progress: Progress) -> None:
+    def __init__(self, log: SearchLog, table: Table, plan: SearchPlan, progress: Progress) -> None:
         self._log = log
         self._table = table
         self._progress = progress
         self._seconds = 0.0
+        key, is_higher = f"best_selection_{plan.metric.name}", plan.metric.higher_is_better
+        self._outer = BestScore(log, f"{key}_outer_studies", is_higher, len(plan.splits.outer))
+        self._final = BestScore(log, f"{key}_final_study", is_higher)
 
     def __call__(self, objective: Objective, trial: Trial) -> None:
         started = time.thread_time()
         scores = trial.result and trial.result.scores
         describe = partial(self._describe, objective, trial)
-        log_trial(self._log, objective.name, trial, scores, describe)
+        best = self._outer if objective.split.outer else self._final
+        log_trial(self._log, objective.name, trial, scores, describe, best)
         self._seconds += time.thread_time() - started
         self._progress.trial_ended(objective, trial)
 

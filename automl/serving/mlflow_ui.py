@@ -26,6 +26,29 @@ localStorage["mlflow.workflowType_v1"] ??= '"machine_learning"';
 localStorage["mlflow.assistant.fab.autoOpenedOnFirstLoad_v1"] ??= "true";
 </script>"""
 
+# MLflow adds a saved view's filter to the address, and then ignores the view at that address. After
+# Back or a reload it takes the columns that the browser has stored, so those are made the view's.
+_KEEP_COLUMNS = """<script>
+const storedItem = Storage.prototype.getItem;
+Storage.prototype.getItem = function (key) {
+  const stored = storedItem.call(this, key);
+  const experiment = key.match(/-ExperimentPage-\\["(\\d+)"\\]-/)?.[1];
+  const view = location.hash.match(/[?&]viewStateShareKey=([\\w-]+)/)?.[1];
+  if (!experiment || !view) return stored;
+  try {
+    const request = new XMLHttpRequest();
+    request.open("GET", `ajax-api/2.0/mlflow/experiments/get?experiment_id=${experiment}`, false);
+    request.send();
+    const tags = JSON.parse(request.responseText).experiment.tags;
+    const saved = tags.find((tag) => tag.key === `mlflow.sharedViewState.${view}`).value;
+    const { selectedColumns } = JSON.parse(JSON.parse(saved).state);
+    return JSON.stringify({ ...JSON.parse(stored), selectedColumns });
+  } catch {
+    return stored;  // a view that is gone, or that MLflow saved in its own compressed form
+  }
+};
+</script>"""
+
 
 def landing_page(store: Store) -> str:
     """The runs of the experiment that was searched last."""
@@ -63,7 +86,8 @@ def _for_runs(app: ASGIApp, index: Path) -> ASGIApp:
 
     The assistant would look for language models to call as soon as a page opens.
     """
-    page = index.read_text(encoding="utf-8").replace("</head>", f"{_FIRST_VISIT}</head>", 1)
+    head = f"{_FIRST_VISIT}{_KEEP_COLUMNS}</head>"
+    page = index.read_text(encoding="utf-8").replace("</head>", head, 1)
 
     async def adapted(scope: Scope, receive: Receive, send: Send) -> None:
         handler = app

@@ -1,6 +1,7 @@
 """Turns the store's errors into our own, and keeps its password out of errors and logs."""
 
 import logging
+import re
 import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,6 +15,7 @@ from automl.runtime.errors import AutoMLError
 from automl.text import without_passwords
 
 STORE_ERRORS = (MlflowException, SQLAlchemyError, sqlite3.Error, OSError)
+_WEB_PAGE = re.compile(r"(?s) Response body: '\s*<.*")
 
 # It prints the traceback of an error, such as a full disk's, that it then raises too.
 _DATABASE_LOG = logging.getLogger("mlflow.store.db.utils")
@@ -36,11 +38,18 @@ def explaining(problem: str, errors: tuple[type[Exception], ...] = STORE_ERRORS)
         _DATABASE_LOG.removeFilter(has_no_traceback)
 
 
+def chain_of(error: BaseException) -> Iterator[BaseException]:
+    """The error, and then each that led to it."""
+    yield error
+    if inner := error.__cause__ or (None if error.__suppress_context__ else error.__context__):
+        yield from chain_of(inner)
+
+
 def cause_of(error: BaseException) -> str:
     """The first line of the innermost error, which is the one that says what went wrong."""
-    while inner := error.__cause__ or (None if error.__suppress_context__ else error.__context__):
-        error = inner
-    lines = without_passwords(str(error)).strip().splitlines() or [type(error).__name__]
+    *_, error = chain_of(error)
+    text = _WEB_PAGE.sub(" The reply is a web page, not MLflow's API.", str(error))
+    lines = without_passwords(text).strip().splitlines() or [type(error).__name__]
     return " ".join(lines[: 2 if lines[0].endswith(":") else 1])[:300]
 
 

@@ -12,6 +12,8 @@ from urllib.parse import quote, urlencode
 
 from automl.text import printable
 
+STANDING_TAG = "automl.standing"  # on a search's run: whether its version is the champion, and why
+
 _MARKUP = re.compile(r"[\\`*_\[\]<>&#|~$@]|:(?=\S*[:/])|(?<=www)\.|^[-+=]|(?<=^\d)\.")
 _VIEW_TAG = "mlflow.sharedViewState."
 _SEARCHES_VIEW = "searches"
@@ -44,9 +46,9 @@ class View:
         return _VIEW_TAG + self.key, json.dumps(saved)
 
 
-def searches_view(metric: str) -> View:
-    """Each search with its estimate, and its studies beneath it."""
-    columns = (f"metrics.`outer_{metric}`", "attributes.`Models`")
+def searches_view(score_key: str) -> View:
+    """Each search with its score and its standing, and its studies beneath it."""
+    columns = (f"metrics.`{score_key}`", f"tags.`{STANDING_TAG}`", "attributes.`Models`")
     return View(_SEARCHES_VIEW, "Searches", _NOT_A_TRIAL, columns)
 
 

@@ -17,6 +17,7 @@ from mlflow.exceptions import MlflowException
 
 from automl.messages import message
 from automl.runtime.errors import AutoMLError
+from automl.tracking.artifact_stores import reaching
 from automl.tracking.names import alternatives, check_is_valid
 from automl.tracking.store import Store
 
@@ -218,19 +219,26 @@ def upload(store: Store, name: str, target: Hashable, folder: Path, run_id: str)
     logged = _logged_by(store, run.info.experiment_id, run_id) or client.create_logged_model(
         run.info.experiment_id, "model", source_run_id=run_id
     )
-    client.log_model_artifacts(logged.model_id, str(folder))
+    with reaching(logged.artifact_location):
+        client.log_model_artifacts(logged.model_id, str(folder))
     if not (run.outputs and run.outputs.model_outputs):
         client.log_outputs(run_id, [LoggedModelOutput(logged.model_id, step=0)])
     return client.finalize_logged_model(logged.model_id, "READY")
 
 
 def create_version(
-    store: Store, name: str, logged: LoggedModel, tags: dict[str, str]
+    store: Store, name: str, logged: LoggedModel, tags: dict[str, str], description: str
 ) -> ModelVersion:
     # Given models:/<id> as the source, a database store looks it up in the process's default store.
     source, run_id = logged.artifact_location, logged.source_run_id
     return store.client.create_model_version(
-        name, source, run_id, tags, await_creation_for=0, model_id=logged.model_id
+        name,
+        source,
+        run_id,
+        tags,
+        description=description,
+        await_creation_for=0,
+        model_id=logged.model_id,
     )
 
 

@@ -19,6 +19,7 @@ from mlflow.exceptions import MlflowException
 
 from automl.runtime.errors import AutoMLError
 from automl.text import with_password_encoded, without_password
+from automl.tracking.compatibility import check_can_log_models
 from automl.tracking.environment import environment, errors_only
 from automl.tracking.failures import STORE_ERRORS, cause_of, keep_passwords_out_of_logs
 from automl.tracking.migrations import check_is_current
@@ -45,6 +46,8 @@ class Remote:
         with _one_attempt(_PROBE_SECONDS), self._database_checked(create=create):
             self._client = MlflowClient(self.uri, registry_uri or self.uri)
         self._await_answer(time.monotonic(), OPENING_SECONDS)
+        if create and not self.uri.startswith(_DATABASES):
+            self.patiently(check_can_log_models, self._client, self.shown_uri)
 
     def patiently(self, call: Callable[..., T], /, *arguments: Any, **options: Any) -> T:
         """If the server fails the call, wait until it answers again, and repeat the call once."""

@@ -1,5 +1,6 @@
 """Records a search as MLflow runs: one for the search, with its studies and their trials nested."""
 
+import math
 import threading
 import time
 from collections import deque
@@ -10,7 +11,9 @@ from dataclasses import dataclass
 
 from mlflow.entities import Run
 
+from automl.text import number
 from automl.tracking import pages
+from automl.tracking.datasets import Dataset, log_dataset
 from automl.tracking.environment import environment
 from automl.tracking.journal import write_ahead_log
 from automl.tracking.mlflow_internals import MLFLOW_PARENT_RUN_ID, MLFLOW_RUN_NOTE
@@ -41,6 +44,7 @@ class TrialEntry:
     started: float
     ended: float
     fingerprint: str = ""  # differs if a resumed search has another trial or result at this place
+    score: float = math.nan  # by which a complete trial is ranked
 
 
 class SearchLog:
@@ -61,6 +65,7 @@ class SearchLog:
         self._writers = ThreadPoolExecutor(1 if store.file else SERVER_WRITERS, "automl-log")
         self._pending: deque[Future[float]] = deque()
         self._study_lock = threading.Lock()
+        self._progress: dict[str, float] = {}  # the latest value of each key
         self.seconds = 0.0  # that writing trials has taken from the search
 
     @property
@@ -86,6 +91,12 @@ class SearchLog:
         while self._pending and (self._pending[0].done() or len(self._pending) >= MOST_PENDING):
             self.seconds += self._pending.popleft().result()
         self._pending.append(self._writers.submit(self._write_trial, entry))
+
+    def log_progress(self, key: str, value: float, *, is_replayed: bool) -> None:
+        """Add a point to a metric of the search's run, unless an earlier attempt has done so."""
+        self._progress[key] = value
+        if not is_replayed:
+            self._pending.append(self._writers.submit(self._write_step, key, value, time.time()))
 
     def trial_run_id(self, study: str, number: int) -> str:
         self._wait_for_writes()
@@ -137,6 +148,7 @@ class SearchLog:
         winner_run_id: str,
         name: str,
         version: int,
+        score_key: str,
         ranking_key: str,
         higher_is_better: bool,
     ) -> None:
@@ -155,13 +167,15 @@ class SearchLog:
         menu = " · ".join(f"[{label}]({page})" for label, page in links.items())
         note = f"{menu}\n\n{pages.plain(headline)}"
         with self._store.writing():
-            for view in (pages.searches_view(metric), ranking, trials):
+            for view in (pages.searches_view(score_key), ranking, trials):
                 tag = view.experiment_tag(created=self._run.info.start_time)
                 self._store.client.set_experiment_tag(self.experiment_id, *tag)
             self._run.write(tags={MLFLOW_RUN_NOTE: note})
 
     def close(self, status: str) -> None:
         if status == "FINISHED":
+            for key, value in self._progress.items():  # so that each line runs to the end
+                self.log_progress(key, value, is_replayed=False)
             self._wait_for_writes()
         self._writers.shutdown(cancel_futures=not self._store.file)  # a server may be far behind
         # The store is asked, since a trial's run stays open too if writing it failed halfway.
@@ -187,6 +201,12 @@ class SearchLog:
             self._pending.popleft().result()
         self.seconds += done + time.perf_counter() - started
 
+    def _write_step(self, key: str, value: float, moment: float) -> float:
+        started = time.thread_time()
+        with self._store.writing():
+            self._run.write_step(key, value, moment)
+        return time.thread_time() - started
+
     def _write_trial(self, entry: TrialEntry) -> float:
         """Returns the processor time that it took, since waiting here costs the search nothing."""
         started = time.thread_time()
@@ -205,6 +225,8 @@ class SearchLog:
             tags[MLFLOW_RUN_NOTE] = pages.plain(f"Failed: {entry.error}")
         state = "" if entry.state == "complete" else f" ({entry.state})"
         name = f"{entry.family} #{entry.number} in {entry.study}{state}"
+        if math.isfinite(entry.score):  # first, since the name is the one column that always shows
+            name = f"{number(entry.score)} {name}"
         with self._store.writing():
             run = self._child(name, self._study(entry.study, entry.started), tags, entry.started)
             run.write(metrics=entry.metrics, params=entry.params, files=entry.files)
@@ -239,9 +261,14 @@ def start_search(
     params: Mapping[str, object],
     tags: Mapping[str, str],
     token: str | None = None,
+    dataset: Dataset | None = None,
+    files: Files | None = None,
 ) -> Iterator[SearchLog]:
     """Open a search's run in the experiment `name`, or reopen the one that was started with this
-    `token`. However the block ends, no run stays open."""
+    `token`. However the block ends, no run stays open.
+
+    The `files` are written at once, so an artifact store that cannot be used costs no fit.
+    """
     tags = {**tags, "automl.role": "search", "automl.format": RECORD_FORMAT}
     with store.held_in_place(), write_ahead_log(store), _no_urls():
         log = None
@@ -252,6 +279,9 @@ def start_search(
                 earlier = list(find_runs(store, run.info.experiment_id, children)) if known else []
                 log = SearchLog(store, run, earlier)
                 _write_params(run, params, known)
+                run.write(files=files)
+                if dataset:
+                    log_dataset(store, run.info.run_id, dataset)
             yield log
             log.close("FINISHED")
         except BaseException as error:

@@ -9,6 +9,7 @@ from datetime import datetime
 from mlflow.entities import Run
 
 from automl.runtime.errors import AutoMLError
+from automl.tracking.artifact_stores import reaching
 from automl.tracking.registry import list_versions
 from automl.tracking.store import Store
 from automl.tracking.writing import find_runs
@@ -77,6 +78,7 @@ def find_search(store: Store, name: str | None, version: int | None) -> Search:
 def read_artifact(store: Store, search: Search, name: str) -> bytes:
     with (
         store.explaining(f"read {name} of {search} from"),
+        reaching(search.run.info.artifact_uri),
         tempfile.TemporaryDirectory() as folder,
     ):
         logged = store.client.list_artifacts(search.run.info.run_id)

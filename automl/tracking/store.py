@@ -20,6 +20,8 @@ from sqlalchemy import URL, NullPool, create_engine, make_url
 from automl.messages import message
 from automl.runtime.errors import AutoMLError
 from automl.text import without_password
+from automl.tracking.artifact_stores import reaching
+from automl.tracking.compatibility import check_is_not_databricks
 from automl.tracking.environment import environment, errors_only
 from automl.tracking.failures import STORE_ERRORS, explaining
 from automl.tracking.interrupts import uninterrupted
@@ -92,7 +94,7 @@ class Store:
     def download(self, location: str, folder: str | Path) -> Path:
         """Copy the artifact at `location`, a file or a folder, into `folder`."""
         options = {"dst_path": str(folder), "tracking_uri": self.uri}
-        with environment(MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR="false"):
+        with environment(MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR="false"), reaching(location):
             return Path(self.patiently(download_artifacts, location, **options))
 
 
@@ -112,6 +114,7 @@ def open_store(tracking_uri: str | None, *, create: bool) -> Store:
         store = _open(uri, create=create)
         unused = None if registry_uri == store.uri else without_password(registry_uri)
         return replace(store, unused_registry_uri=unused)
+    check_is_not_databricks(uri)  # before the registry is made
     registry = _open(registry_uri, create=create)
     return _open(uri, create=create, registry=registry)
 
@@ -253,7 +256,8 @@ def _empty_store(artifacts: Path) -> bytes:
 
 def _open_remote(uri: str, registry: Store | None, *, create: bool) -> Store:
     shown = without_password(uri)
-    if ("://" if "@" in uri else ":") not in uri and uri != "databricks":
+    check_is_not_databricks(uri)
+    if ("://" if "@" in uri else ":") not in uri:
         raise AutoMLError(f"{shown!r} is not a tracking URI. {_URI_ADVICE}")
     # An ImportError here is a missing database driver, and a ValueError a malformed address.
     errors = (*STORE_ERRORS, ImportError, ValueError)

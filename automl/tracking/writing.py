@@ -11,6 +11,7 @@ from typing import Self
 from mlflow.entities import LifecycleStage, Metric, Param, Run, RunInfo, RunTag
 from mlflow.exceptions import MlflowException
 
+from automl.tracking.artifact_stores import reaching
 from automl.tracking.mlflow_internals import (
     MAX_PARAM_VAL_LENGTH,
     MAX_TAG_VAL_LENGTH,
@@ -55,7 +56,14 @@ class RunWriter:
                 synchronous=True,
             )
         if files:
-            _log_files(self.store, self.info, files)
+            with reaching(self.info.artifact_uri):
+                _log_files(self.store, self.info, files)
+
+    def write_step(self, key: str, value: float, moment: float) -> None:
+        """The step is the run's age in seconds, so that MLflow's charts draw it against time."""
+        step = max(_millis(moment) - self.info.start_time, 0) // 1000
+        point = Metric(key, value, _millis(moment), step)
+        self.store.client.log_batch(self.info.run_id, [point], synchronous=True)
 
     def end(self, status: str, ended: float | None = None) -> None:
         self.store.client.set_terminated(self.info.run_id, status, _millis(ended or time.time()))

@@ -138,9 +138,10 @@ def run_clustering(
         deadline = deadline_of(plan, checkpoint)
         progress.planned(plan)
         log = stack.enter_context(records.open_log(store, name, plan, checkpoint.token))
+        best = records.best_score(log)
 
         def record(trial: Trial[ClusterFit]) -> None:
-            records.record_trial(log, table, trial)
+            records.record_trial(log, table, trial, best)
             progress.trial_ended(trial)
 
         clustering = find_clusters(plan, executor, record, checkpoint, deadline)

@@ -205,7 +205,7 @@ def run_search(data: Data, settings: Settings, progress: Progress, started: floa
         log = stack.enter_context(open_log(store, name, table, plan, settings, checkpoint.token))
         progress.planned(table, plan)
 
-        recorder = TrialRecorder(log, table, progress)
+        recorder = TrialRecorder(log, table, plan, progress)
         nested = run_nested(plan, executor, recorder, checkpoint)
         finished = FinishedSearch.of(table, plan, nested)
         log_results(log, finished)

@@ -181,6 +181,7 @@ def test_the_description_links_to_the_winner_the_version_and_this_searchs_rankin
             winner_run_id=ranked[1],
             name="my houses",
             version=2,
+            score_key="outer_rmse",
             ranking_key="selection_rmse",
             higher_is_better=False,
         )
