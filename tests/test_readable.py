@@ -240,6 +240,8 @@ encodings = st.fixed_dictionaries(
         "select": st.sampled_from([0, 2]),
         "crosses": st.sampled_from([0, 2]),
         "ratios": st.sampled_from([0, 6]),
+        "arithmetic": st.sampled_from([0, 6]),
+        "group_means": st.sampled_from([0, 6]),
         "splines": st.sampled_from([0, 2]),
         "products": st.sampled_from([0, 3]),
         "powers": st.sampled_from([1, 2]),

@@ -23,6 +23,8 @@ PARAMS = [
     {"scaling": "robust"},
     {"scaling": "robust", "splines": 3},
     {"scaling": "robust", "splines": 3, "ratios": 2},
+    {"arithmetic": 2},
+    {"arithmetic": 2, "group_means": 2},
     {"select": 3},
     {"categories": "target"},
     {"categories": "target", "crosses": 2},
@@ -87,6 +89,7 @@ def test_trials_share_a_fitted_step_as_far_as_memory_allows(data, monkeypatch, m
     "params",
     [
         {"crosses": 2, "ratios": 2, "splines": 2, "powers": 2, "products": 2},
+        {"arithmetic": 4, "group_means": 4},
         {"imputation": "regression"},
         {"whiten": True, "max_correlation": 0.9},
         {"pca": 2},

@@ -30,7 +30,7 @@ def _combined(keys: Array, columns: tuple[int, ...]) -> Array:
     return combined
 
 
-def _positions(known: Array, keys: Array) -> Array:
+def level_positions(known: Array, keys: Array) -> Array:
     """Where each key stands in the sorted `known`, or len(known) if it is not there."""
     if not len(known):
         return np.zeros(len(keys), dtype=np.intp)
@@ -58,7 +58,7 @@ class CommonLevels:
     def codes(self, keys: Array) -> Array:
         codes = np.empty((len(keys), len(self.columns)), dtype=np.int32)
         for place, (column, levels) in enumerate(zip(self.columns, self.levels, strict=True)):
-            codes[:, place] = _positions(levels, keys[:, column])
+            codes[:, place] = level_positions(levels, keys[:, column])
         return codes
 
     def indicators(self, keys: Array) -> Array:
@@ -103,7 +103,7 @@ class TargetMeans:
         return cls(columns, levels[common], whole[np.append(common, True)]), crossed
 
     def transform(self, keys: Array) -> Array:
-        return np.asarray(self.table[_positions(self.levels, _combined(keys, self.columns))])
+        return np.asarray(self.table[level_positions(self.levels, _combined(keys, self.columns))])
 
 
 def _shrunken_means(codes: Array, size: int, targets: Array, weights: Array) -> Array:

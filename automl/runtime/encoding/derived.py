@@ -7,7 +7,7 @@ import numpy as np
 
 from ..features import Kind
 from ..task import Array
-from .screening import column_quantiles, level_share, subsample
+from .screening import binned_shares, column_quantiles, subsample
 from .terms import Term, derived_term, rounded
 from .transformer import Block, TableSize, Training, Transformer
 
@@ -76,8 +76,8 @@ class Ratios(Transformer):
         self.factors_ = (upper - lower)[left] / (upper - lower)[right]
 
         alone = np.zeros(X.shape[1])
-        alone[usable] = _binned_shares(X[:, usable], centred)
-        gains = _binned_shares(self.transform(X), centred) - np.maximum(alone[left], alone[right])
+        alone[usable] = binned_shares(X[:, usable], centred)
+        gains = binned_shares(self.transform(X), centred) - np.maximum(alone[left], alone[right])
         best = np.argsort(-gains, kind="stable")[: self.ratios]
         self.pairs_, self.factors_ = self.pairs_[best], self.factors_[best]
 
@@ -98,9 +98,3 @@ class Ratios(Transformer):
 
     def estimate_width(self, inputs: float, table: TableSize) -> float:
         return self.ratios
-
-
-def _binned_shares(values: Array, centred: Array) -> Array:
-    edges = column_quantiles(values, np.linspace(0, 1, 13)[1:-1])
-    bins = (values[:, None, :] > edges).sum(axis=1)
-    return np.array([level_share(column, centred) for column in bins.T])

@@ -6,9 +6,11 @@ from typing import Any, TypeVar
 
 from ..features import Kind
 from ..task import Array
+from .arithmetic import Arithmetic
 from .categories import OneHotEncoder, OrdinalEncoder, TargetEncoder
 from .derived import DateParts, Ratios
 from .embedded import EmbeddingScores
+from .group_means import GroupMeans
 from .imputation import MissingIndicator
 from .numbers import Scaler
 from .polynomials import Powers, Products, Splines
@@ -26,6 +28,8 @@ TRANSFORMERS: list[type[Transformer]] = [
     TargetEncoder,
     DateParts,
     Ratios,
+    Arithmetic,
+    GroupMeans,
     Scaler,
     Whitener,
     Products,

@@ -7,6 +7,7 @@ from ..task import Array
 from .bounds import Bounds
 
 SAMPLE_ROWS = 20_000
+BINS = 12  # enough to follow a curve, with dozens of rows in each on a small table
 CODE_CANDIDATES = 200
 MOST_CODES = 24  # each becomes dozens of columns, and hundreds of them are pixels or counts
 
@@ -42,6 +43,17 @@ def level_share(levels: Array, centred: Array) -> float:
     counts, sums = _totals(levels, centred)
     between = (sums**2 / counts[:, None]).sum() / max((centred**2).sum(), 1e-12)
     return float(between - (1 - between) * (len(counts) - 1) / max(len(levels) - len(counts), 1))
+
+
+def quantile_bins(values: Array) -> Array:
+    """Each cell's bin in its column. Missing values join the first."""
+    edges = column_quantiles(values, np.linspace(0, 1, BINS + 1)[1:-1])
+    return np.asarray((values[:, None, :] > edges).sum(axis=1))
+
+
+def binned_shares(values: Array, centred: Array) -> Array:
+    """For each column, the `level_share` of its quantile bins."""
+    return np.array([level_share(column, centred) for column in quantile_bins(values).T])
 
 
 def find_codes(features: Features, targets: Array, candidates: Array) -> Array:

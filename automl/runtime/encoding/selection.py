@@ -16,7 +16,9 @@ from .spelling import is_dirty
 from .terms import Term, rounded
 from .transformer import Block, Training
 
-BOUNDED = (Block.NUMBERS, Block.QUANTITIES)  # not DATES: even a far date has a weekday and a season
+# Not DATES: even a far date has a weekday and a season.
+BOUNDED = (Block.NUMBERS, Block.QUANTITIES, Block.MIXED)
+MIXED_COLUMNS = 24  # of each sort, so that a wide table is not copied whole
 
 
 @dataclass
@@ -57,11 +59,18 @@ class ColumnSelector:
             Block.QUANTITIES: kept[is_number & ~is_code],
             Block.NUMBERS: kept[is_number],
         }
+        sorts = (self.columns_[block] for block in (Block.CATEGORIES, Block.QUANTITIES))
+        self.columns_[Block.MIXED] = np.concatenate([each[:MIXED_COLUMNS] for each in sorts])
         return self
 
     def transform(self, features: Features, block: Block) -> Array:
         values = self.bounds_.transform(features.values) if block in BOUNDED else features.values
         values = values[:, self.columns_[block]]
+        if block is Block.MIXED:
+            mixed = np.empty(values.shape, [("value", float), ("is_category", bool)])
+            mixed["value"] = values
+            mixed["is_category"] = np.isin(self.columns_[block], self.columns_[Block.CATEGORIES])
+            return mixed
         if block is Block.TEXTS:
             return _look_up(values, lambda _, at: "" if at is None else features.texts[at])
         if block is Block.SPELLINGS:
@@ -73,7 +82,8 @@ class ColumnSelector:
 
     def cache_key(self, block: Block) -> Hashable:
         """Equal wherever the block is, so that families with other options share later steps."""
-        return block, self.columns_[block].tobytes(), self.impute and block in BOUNDED
+        categories = len(self.columns_[Block.CATEGORIES]) if block is Block.MIXED else None
+        return block, self.columns_[block].tobytes(), self.impute and block in BOUNDED, categories
 
     def get_feature_names_out(self, input_features: list[Term], block: Block) -> list[Term]:
         if block in BOUNDED:

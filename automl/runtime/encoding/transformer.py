@@ -27,6 +27,7 @@ class Block(StrEnum):
     CATEGORIES = auto()  # a 64-bit key for each level, of integer codes too
     DATES = auto()  # days since 1970
     QUANTITIES = auto()  # the numbers that are not integer codes
+    MIXED = auto()  # categories and quantities, as records of `value` and `is_category`
     NUMBERS = auto()  # all that is to be imputed and scaled
     SCALED = auto()
     MATRIX = auto()  # the learner's columns, in float32
