@@ -143,7 +143,9 @@ class Scheduler:
         else:
             shares = np.eye(len(configs))[0]  # the best trial comes first
         self._weights = {configs[i]: float(shares[i]) for i in np.flatnonzero(shares)}
-        self._loss = float(penalise(shares @ candidates.projections) @ candidates.weights)
+        self._loss = float(
+            penalise(np.tensordot(shares, candidates.projections, 1)) @ candidates.weights
+        )
         losses = penalise(candidates.projections) @ candidates.weights
         self._losses |= zip(configs, losses, strict=True)
         most_loss = constants.CONTENDER_LOSS * min(self._losses.values())
