@@ -11,6 +11,7 @@ from automl.execution.fitting import run_job
 from automl.execution.jobs import Config, EvaluationRequest, Job
 from automl.families.catalog import BUNDLED, FAMILIES
 from automl.model_selection.dataset import Dataset
+from automl.model_selection.metrics import METRICS
 from automl.model_selection.splits import Rows
 from automl.runtime.encoding.options import DEFAULTS
 
@@ -30,7 +31,7 @@ ABSOLUTE = {
 }
 
 
-def contrary_table(task):
+def contrary_table(kind):
     """Its target does the opposite of `SIGNS`, in waves, and `grade` behaves as codes."""
     rng = np.random.default_rng(0)
     age, grade = rng.uniform(18, 80, ROWS), rng.integers(0, 12, ROWS)
@@ -42,21 +43,23 @@ def contrary_table(task):
             "member": rng.random(ROWS) < 0.5,
             "income": 100 - age + rng.normal(size=ROWS),
             "plan": rng.choice(["basic", "plus", "max"], ROWS),
+            "town": [f"town {number}" for number in rng.integers(0, 60, ROWS)],
         }
     )
     y = 2 * np.sin(age / 6) + 2 * (grade % 2) - frame["member"] + np.arange(ROWS) / 100
     y += frame["income"] / 20 + (frame["plan"] == "max") + rng.normal(size=ROWS) / 3
     frame.loc[::5, "income"] = frame.loc[1::11, "age"] = np.nan
     frame.loc[[2, 3], "age"] = 1e7, -1e7
-    frame["y"] = y > y.median() if task == "binary" else np.exp(y / 3)
+    frame["y"] = y > y.median() if kind == "classification" else np.exp(y / 3)
     return load_table(frame, ReadOptions(target="y", time="day"))
 
 
-@pytest.fixture(scope="module", params=["binary", "regression"])
+@pytest.fixture(scope="module", params=["roc_auc", "rmse", "mape", "tweedie"])
 def data(request):
-    table = contrary_table(request.param)
+    metric = METRICS[request.param]
+    table = contrary_table(metric.kind)
     signs = {table.schema.names.index(name): sign for name, sign in SIGNS.items()}
-    return replace(Dataset.of(table), monotone=signs)
+    return replace(Dataset.of(table, metric.loss), monotone=signs)
 
 
 def worst_step(data, family, params):
