@@ -43,7 +43,7 @@ OPTIONS = {
     "jobs": [None, 1],
 }
 # `trials` is given wherever `budget` is not. The rest say where a search runs, not what it does.
-OTHERS = {"data", "trials", "cluster", "tracking_uri", "progress", "started"}
+OTHERS = {"data", "trials", "extend", "cluster", "tracking_uri", "progress", "started"}
 
 CLASSES = [("task", "classification"), ("metric", "balanced_accuracy"), ("positive", "stay")]
 VALUES = [("target", "regression"), ("task", "regression"), ("metric", "mae")]

@@ -25,6 +25,9 @@ from automl.messages import for_command
 )
 @shared.budget_option
 @shared.trials_option
+@click.option(
+    "--extend", is_flag=True, help="Add this time, or these trials, to the latest finished search."
+)
 @click.option("--families", metavar="A,B", help="See `automl families`.  [default: all]")
 @shared.space_option
 @click.option(

@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from enum import StrEnum
 from pathlib import Path
 
-from automl.recording.checkpoints import checkpoint_paths
+from automl.recording.checkpoints import checkpoint_paths, history_path
 from automl.runtime.errors import AutoMLError
 from automl.tracking.runs import close_abandoned
 from automl.tracking.search_runs import SearchRun, experiment_names, last_activity, search_runs
@@ -51,7 +51,7 @@ def find_leftovers(store: Store, name: str | None = None) -> list[Leftover]:
         found = [
             leftover
             for experiment, each in names.items()
-            if (paths := checkpoint_paths(store, each)) or experiment in open_in
+            if (paths := _files(store, each)) or experiment in open_in
             for leftover in _leftovers(store, each, experiment, paths)
         ]
     return sorted(found, key=lambda leftover: (leftover.name, leftover.started))
@@ -68,6 +68,11 @@ def remove(store: Store, leftover: Leftover) -> bool:
         file.discard()
         return True
     return False
+
+
+def _files(store: Store, name: str) -> set[Path]:
+    history = history_path(store, name)
+    return checkpoint_paths(store, name) | ({history} if history.exists() else set())
 
 
 def _leftovers(store: Store, name: str, experiment: str, paths: set[Path]) -> Iterator[Leftover]:

@@ -91,6 +91,7 @@ def _params(table: Table, plan: SearchPlan, settings: Settings) -> dict[str, obj
             if resources.budget is None
             else {"budget": f"{resources.budget:g}s"}
         ),
+        **({"extend": True} if settings.extend else {}),
         **({"space": settings.space} if settings.space else {}),
         "target": target.name,
         "task": target.task.name,

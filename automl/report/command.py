@@ -53,6 +53,7 @@ def chosen_options(table: Table, plan: SearchPlan, settings: Settings) -> Option
         if isinstance(plan.metric, OwnMetric)
         else plan.metric.name,
         "trials": settings.trials and int(settings.trials),
+        "extend": bool(settings.extend) or None,
         "families": ",".join(plan.families) if settings.families else None,
         "space": settings.space and str(settings.space),
         "no-ensemble": not settings.ensemble or None,

@@ -85,7 +85,12 @@ def with_time_left(
         + constants.GATE_SECONDS * has_champion
     )
     work = "judge one model on rows it has not seen, and register it"
-    setup, spent = end_setup(checkpoint, budget, plan.least_seconds + closing, work)
+    least = plan.least_seconds
+    if earlier := checkpoint.inherited.get():
+        work = f"log the {earlier.trials} earlier trials again, and refit their winners"
+        refits = constants.REFIT_SLACK * earlier.refit_seconds / plan.resources.cores
+        least = constants.TRIAL_OVERHEAD * earlier.trials + refits
+    setup, spent = end_setup(checkpoint, budget, least + closing, work)
     plan = replace(plan, splits=checkpoint.splits.setdefault(plan.splits))
     if budget is None:
         return plan

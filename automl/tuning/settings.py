@@ -32,6 +32,7 @@ class Settings:
     metric: str | OwnFunction | None = None
     budget: float | None = None
     trials: int | None = None
+    extend: bool = False
     families: tuple[str, ...] = ()
     space: Path | None = None
     ensemble: bool = True

@@ -10,7 +10,7 @@ from typing import Any
 from automl.data.table import Data, load_table
 from automl.monitoring.held_out import read_held_out, score_held_out, with_time_to_score
 from automl.promotion.registering import register_winner
-from automl.recording.resuming import open_checkpoint
+from automl.recording.extending import nothing_to_extend, open_extensible
 from automl.recording.search import (
     TrialRecorder,
     identity_of,
@@ -42,6 +42,7 @@ def search(
     metric: str | Callable[..., float] | None = None,
     budget: str | float | None = None,
     trials: int | None = None,
+    extend: bool = False,
     families: str | Iterable[str] = (),
     space: str | os.PathLike[str] | None = None,
     ensemble: bool = True,
@@ -98,6 +99,9 @@ def search(
         The wall time of the whole call, in seconds or as text such as "90s", "10m" or "1h".
     trials : int, optional
         Trials in each study, in place of `budget`. Such a search repeats exactly.
+    extend : bool, default=False
+        Whether to add `budget` or `trials` to the latest finished search of this `name`, whose
+        table and other options must be the same. The result is a new version.
     families : str or list of str, default=()
         The kinds of model to try, such as "linear,lightgbm". By default, all that suit the task.
     space : str or path, optional
@@ -191,6 +195,8 @@ def run_search(data: Data, settings: Settings, progress: Progress, started: floa
     plan = make_plan(table, settings)
     test = None if settings.test is None else read_held_out(table, plan, settings)
     if would_create(settings.tracking_uri):
+        if settings.extend:
+            raise nothing_to_extend(name)
         with_time_left(plan, Checkpoint(started=started))  # may refuse, before any writing
 
     with quiet_optuna(), start_executor(plan, settings) as executor, ExitStack() as stack:
@@ -198,7 +204,7 @@ def run_search(data: Data, settings: Settings, progress: Progress, started: floa
         check_name(store, name, table.target.name)
         identity = identity_of(table, plan, settings)
         checkpoint = stack.enter_context(
-            open_checkpoint(store, name, identity, started, progress.noted)
+            open_extensible(store, name, identity, settings.extend, started, progress.noted)
         )
         plan = with_time_left(plan, checkpoint, bool(champion_of(store, name)))
         plan = with_time_to_score(plan, table, test)
