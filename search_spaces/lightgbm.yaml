@@ -30,3 +30,5 @@ portfolio:
   - {tier: 3, params: {num_leaves: 4, learning_rate: 0.1, colsample_bytree: 0.3, categories: one_hot}, unless: [many_levels]}
   - {tier: 3, params: {num_leaves: 32, min_child_samples: 20, colsample_bytree: 0.25, reg_lambda: 5, ratios: 8}, unless: [large]}
   - {tier: 3, params: {num_leaves: 64, min_child_samples: 5, extra_trees: true, ratios: 20, learning_rate: 0.07}, for: [large], unless: [many_levels]}
+  - {tier: 4, params: {learning_rate: 0.018, num_leaves: 39, min_child_samples: 3, colsample_bytree: 0.46, subsample: 0.88, extra_trees: true, log_target: true}, unless: [huge]}
+  - {tier: 4, params: {learning_rate: 0.02, num_leaves: 16, colsample_bytree: 0.3, categories: target, crosses: 4, ratios: 8}, unless: [huge]}
