@@ -94,7 +94,8 @@ def _fit(data: Dataset, job: Job) -> Fitted:
     )
     matrix = encoder.fit_transform(training)
     del training  # it holds a copy of the rows
-    sample = _sample(weighted, rows, target, y, matrix, encoder, seed)
+    learner_seed = derive_seed(job.seed + job.requests[0].seed, job.config, train.key)
+    sample = _sample(weighted, rows, target, y, matrix, encoder, learner_seed)
 
     tests = [request.test for request in job.requests if request.rounds is None and family.rounds]
     validation_sets = {

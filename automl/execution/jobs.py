@@ -61,6 +61,7 @@ class EvaluationRequest:
     outer: Rows | None = None  # more rows to predict, whose labels the fit never reads
     sample_size: SampleSize | None = None  # asks for importances
     seen: Rows | None = None  # training rows to predict, for a training score
+    seed: int = 0  # numbers the fits that differ only in the learner's random draws
 
 
 @dataclass(frozen=True)

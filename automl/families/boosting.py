@@ -12,7 +12,8 @@ from automl.spaces.space import Params
 ROUNDS = Rounds(most=2000, patience=50, growth=0.5)
 STEP = 5  # rounds between looks at the validation loss
 ENCODING = Encoding(categories="native", scaling="none", impute=False)
-family = partial(Family, encoding=ENCODING, rounds=ROUNDS, takes_loss=True)
+SEED_NOISE = 0.015  # a judgement: row and column sampling matter less than a network's start
+family = partial(Family, encoding=ENCODING, rounds=ROUNDS, takes_loss=True, seed_noise=SEED_NOISE)
 
 _BY_EARLY_STOPPING = rules.refused("early stopping on the inner folds sets the number of rounds")
 _ROUNDS_NAMES = (

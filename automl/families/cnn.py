@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from automl.families.family import Family, Sample, Size, Trained
-from automl.families.grid_training import ROUNDS, fit_seconds, train_network
+from automl.families.grid_training import ROUNDS, SEED_NOISE, fit_seconds, train_network
 from automl.families.parameters import NETWORK
 from automl.families.stopping import EarlyStopping
 from automl.runtime.features import Shape, image_positions, sequence_positions
@@ -124,6 +124,7 @@ CNN = Family(
     seconds=seconds,
     parameters=NETWORK,
     rounds=ROUNDS,
+    seed_noise=SEED_NOISE,
     warm_up=7.0,
     axes=(2, 3),
     arrange=arrange,

@@ -78,6 +78,8 @@ class Family(Tunable):
     takes_weights: bool = True  # whether it uses `Sample.weights`
     most_rows: int | None = None  # a larger training set is sampled down to this
     round_seconds: float = 0.0  # to predict one output of one row, for each round trained
+    row_seconds: float | None = None  # to predict one row, where no number of rounds decides it
+    seed_noise: float = 0.0  # the share of its error that averaging over many seeds would remove
     warm_up: float = 0.0  # seconds that a worker spends once, on imports and compilation
     readable: Callable[[Member, Table], Pages] | None = None  # writes a member out for people
     axes: tuple[int, ...] = ()  # for a family that needs a shape, how many numbers it may have

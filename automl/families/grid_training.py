@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 
 # The loss falls most as the rate does, and a recurrent network may start on a long plateau.
 ROUNDS = Rounds(most=16, patience=10, growth=0.0, own_schedule=True)
+SEED_NOISE = 0.04  # of a network's error; a judgement from published gains of averaged seeds
 VALIDATION_ROWS = 2000
 WARMING, COOLING = 0.1, 0.7  # the shares of the schedule in which the rate rises and falls
 TRAINING_SHARE = 0.95  # of a time limit; the rest is for the last round's losses

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from automl.families.family import Family, Sample, Size, Trained
-from automl.families.grid_training import ROUNDS, fit_seconds, train_network
+from automl.families.grid_training import ROUNDS, SEED_NOISE, fit_seconds, train_network
 from automl.families.parameters import NETWORK
 from automl.families.stopping import EarlyStopping
 from automl.runtime.features import Shape, sequence_positions
@@ -85,6 +85,7 @@ LSTM = Family(
     seconds=seconds,
     parameters=NETWORK,
     rounds=ROUNDS,
+    seed_noise=SEED_NOISE,
     warm_up=5.0,
     axes=(2,),
     arrange=arrange,

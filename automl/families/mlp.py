@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from automl.families.family import Family, Sample, Size, Trained
-from automl.families.grid_training import batch_size, count_steps
+from automl.families.grid_training import SEED_NOISE, batch_size, count_steps
 from automl.families.parameters import NETWORK
 from automl.families.stopping import EarlyStopping, Rounds
 from automl.runtime.encoding.options import Encoding
@@ -99,5 +99,7 @@ MLP = Family(
     | {"frequency": rules.NUMBER.only_with("embedding", "periodic", default="none")},
     encoding=Encoding(scaling="robust"),
     rounds=ROUNDS,
+    row_seconds=1e-5,  # measured for two layers of 128 units, and for three of 256
+    seed_noise=SEED_NOISE,
     warm_up=3.5,
 )

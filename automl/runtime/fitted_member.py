@@ -45,7 +45,8 @@ class FittedMember(Member):
     def estimator(self) -> Any:
         """The fitted learner, as its own library made it. It learned from `transform`'s columns.
 
-        Where each quantile has a learner of its own, this is a list of them.
+        Where each quantile has a learner of its own, this is a list of them. Of a member that
+        averages several seeds, it is the first.
         """
         return _learner(self.predictor)
 

@@ -147,11 +147,18 @@ class Member:
     predictor: Predictor
     coding: Coding
     trend: Trend | None = None  # if set, the learner was fitted to the detrended target
+    other_seeds: tuple[Predictor, ...] = ()  # more fits on the same matrix; all are averaged
 
     def predict(self, features: Features) -> Array:
         step = max(CELLS_AT_ONCE // features.values.shape[1], 1)
         chunks = (features.take(slice(at, at + step)) for at in range(0, len(features), step))
-        output = np.concatenate([self.predictor(self.encoder.transform(each)) for each in chunks])
+        predictors = (self.predictor, *self.other_seeds)
+        matrices = map(self.encoder.transform, chunks)
+        outputs = zip(*([each(matrix) for each in predictors] for matrix in matrices), strict=True)
+        decoded = [self._decode(np.concatenate(each), features) for each in outputs]
+        return np.asarray(np.mean(decoded, axis=0))
+
+    def _decode(self, output: Array, features: Features) -> Array:
         if self.trend:
             output = output.reshape(len(output), -1) + self.trend(features)[:, None]
         predictions = self.coding.decode(output)

@@ -117,6 +117,10 @@ class Checkpoint:
         """What the study had left for refitting its winner."""
         return self._entry(f"study {study} refit seconds")
 
+    def seed_seconds(self, study: str) -> Entry[float]:
+        """What it had left after that, for more seeds of the winner's members."""
+        return self._entry(f"study {study} seed seconds")
+
     def save_fit(self, config: Config, request: EvaluationRequest, result: object) -> None:
         self._fit(config, request).set(result)
 
@@ -131,7 +135,7 @@ class Checkpoint:
     def _fit(self, config: Config, request: EvaluationRequest) -> Entry[Any]:
         parts = (request.train, request.test, request.outer)
         rows = [None if each is None else each.key for each in parts]
-        kind = "fit" if request.rounds is None else f"refit {request.rounds}"
+        kind = "fit" if request.rounds is None else f"refit {request.rounds} {request.seed}"
         return self._entry(f"{kind} {config.family} {config.params} {rows} {request.sample_size}")
 
     def _entry(self, key: str) -> Entry[Any]:

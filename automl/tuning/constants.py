@@ -54,6 +54,7 @@ CONTENDER_LOSS = 1.05  # times the best trial's loss, within which a family is a
 BASE_ODDS, CONTENDER_ODDS = 0.005, 0.05  # added to a family's weight when one is drawn for TPE
 SAMPLER_DRAWS = 12  # that may be repeats or unaffordable before the samplers give up
 REFIT_SHARE = 0.65  # of the seconds, at most, for refitting the winner
+SEED_SHARE = 0.25  # and at most this much more for other seeds, which go before sampled trials
 KEPT_RESERVE = 0.6  # of the members' refit cost, which remains when a new member joins
 JOINING_CHANCE = 0.5  # that a running trial joins the ensemble, and must be refitted
 WEIGHING_ROWS = 3000  # on which the ensemble is weighed after each trial

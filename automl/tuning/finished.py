@@ -31,6 +31,7 @@ class WeightedMember:
     family: str
     weight: float
     params: dict[str, Any]
+    seeds: int = 1  # how many fits of it are averaged
 
 
 @dataclass(frozen=True)
@@ -89,8 +90,10 @@ class FinishedSearch:
 def _winner(nested: NestedResult) -> Winner:
     weights = nested.refitted.blend.weights
     members = [
-        WeightedMember(each.config.family, round(weight / sum(weights), 4), each.config.params)
-        for each, weight in zip(nested.refitted.members, weights, strict=True)
+        WeightedMember(each.config.family, round(weight / sum(weights), 4), each.config.params, n)
+        for each, weight, n in zip(
+            nested.refitted.members, weights, nested.refitted.seeds, strict=True
+        )
     ]
     return Winner(members[0].family if len(members) == 1 else nested.final.winner.family, members)
 

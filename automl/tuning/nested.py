@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -92,16 +92,16 @@ def run_nested(
     )
     for study in outer:
         request_reference(study, fits)
-    run_studies(outer, fits, deadline, reserve=lambda: _outer_reserve(plan, outer))
-    fold_results = _test_winners(outer, fits, deadline)
+    spare = _run(plan, outer, fits, deadline, lambda: _outer_reserve(plan, outer))
+    fold_results = _test_winners(outer, fits, deadline, spare)
     affordable = _comparison_seconds(plan, deadline)
     comparison = compare_families(outer, fits, checkpoint, affordable, deadline.hard)
 
     # The final study starts from their picks, on all rows. Nothing flows back.
     seconds = deadline.start_final_study()
     [final] = studies_of(_final_scheduler(plan, outer, fold_results, fits, seconds, checkpoint))
-    run_studies([final], fits, deadline, reserve=lambda: _refit_seconds(plan, final))
-    chosen = final.conclude()
+    spare = _run(plan, [final], fits, deadline, lambda: _refit_seconds(plan, final))
+    chosen = final.conclude(spare)
     refitted, readable = _refit_on_all_rows(final, chosen, fits, deadline)
 
     checkpoint.history.set(_history([*outer, final], refitted))
@@ -110,6 +110,24 @@ def run_nested(
     return NestedResult(
         fold_results, comparison, chosen, refitted, per_row, readable, fits.diagnostic_seconds
     )
+
+
+def _run(
+    plan: SearchPlan,
+    studies: Sequence[SupervisedStudy],
+    fits: FitCache,
+    deadline: Deadline,
+    needed: Callable[[], float],
+) -> float:
+    """Run the studies, leaving the wall time `needed` after them, and that for more seeds. Returns
+    the core seconds that are then left to each study for those."""
+    cores = plan.resources.cores
+
+    def reserve() -> float:
+        return needed() + sum(study.scheduler.seed_reserve for study in studies) / cores
+
+    run_studies(studies, fits, deadline, reserve)
+    return (deadline.left - needed()) * cores / len(studies)
 
 
 def _history(studies: Sequence[SupervisedStudy], refitted: Refitted) -> History:
@@ -131,17 +149,19 @@ def _outer_scheduler(
 
 
 def _test_winners(
-    studies: Sequence[SupervisedStudy], fits: FitCache, deadline: Deadline
+    studies: Sequence[SupervisedStudy], fits: FitCache, deadline: Deadline, spare: float
 ) -> list[OuterFoldResult]:
     """Refit each study's winner on all of that study's rows, and predict its outer fold."""
     pending = []
     for study in studies:
-        result, outer = study.conclude(), study.objective.split.outer
+        result, outer = study.conclude(spare), study.objective.split.outer
         assert outer is not None
-        refit = Refit(result.best, outer.train, outer.test, THOROUGH)
+        refit = Refit(result.best, outer.train, outer.test, THOROUGH, result.seeds)
         refit.request(fits, study.costs, deadline.hard_left / 2)
         pending.append((result, outer.test, refit))
 
+    for study, (*_, refit) in zip(studies, pending, strict=True):
+        refit.request_seeds(fits, study.costs)
     for *_, refit in pending:
         refit.await_heaviest(fits)
 
@@ -206,11 +226,12 @@ def _refit_on_all_rows(
     """The winner, and after it each readable family's best."""
     rows, costs = Rows.of(np.arange(len(final.objective.data))), final.costs
     seconds = (deadline.left + deadline.hard_left) / 2
-    refit = Refit(chosen.best, rows)
+    refit = Refit(chosen.best, rows, seeds=chosen.seeds)
     refit.request(fits, costs, seconds)
     others = {family: Refit(best, rows) for family, best in _readable(final).items()}
     for other in others.values():
         other.request(fits, costs, seconds)
+    refit.request_seeds(fits, costs)
     refit.await_heaviest(fits)
     refitted, readable = refit.collect(fits, deadline.hard), {}
     for family, other in others.items():

@@ -14,7 +14,16 @@ from automl.tuning.budget import Budget
 from automl.tuning.convergence import Convergence, Stopped
 from automl.tuning.ensemble import Candidates, RefitBudget
 from automl.tuning.proposals import PICKED, SAMPLED, Proposal, SearchSpace, history_of
-from automl.tuning.trials import Objective, Origin, Trial, TrialResult, completed_results
+from automl.tuning.refits import row_seconds
+from automl.tuning.seeds import choose_seeds
+from automl.tuning.trials import (
+    EnsembleMember,
+    Objective,
+    Origin,
+    Trial,
+    TrialResult,
+    completed_results,
+)
 
 
 @dataclass(frozen=True)
@@ -47,6 +56,7 @@ class Scheduler:
         self._losses: dict[Config, float] = {}  # of the complete trials
         self._weights: dict[Config, float] = {}  # in the winner, were the study to end now
         self._loss = math.inf  # of that winner
+        self._seed_seconds = 0.0  # that the other seeds of its members would take
         self._contenders: set[str] = set()  # the families in the winner, or close to the best
         self._spare_seconds = constants.SPARE_SHARE * budget.limits.seconds
         self._convergence = Convergence(len(search_space.families))
@@ -60,6 +70,11 @@ class Scheduler:
     def reserve(self) -> float:
         """The seconds set aside for refitting the present winner."""
         return sum(self.budget.refit_cost(config) for config in self._weights)
+
+    @property
+    def seed_reserve(self) -> float:
+        """The seconds set aside for more seeds of its members, if the trials leave them."""
+        return min(self._seed_seconds, max(self.budget.left - self.reserve, 0.0))
 
     @property
     def members(self) -> list[Config]:
@@ -86,6 +101,16 @@ class Scheduler:
     def _converged(self) -> bool:
         may = self.timed and self.options.may_converge
         return may and self._convergence.reached and not self._untried
+
+    def seeds(
+        self, members: Sequence[EnsembleMember], weights: Sequence[float], seconds: float
+    ) -> tuple[int, ...]:
+        """How often to refit each member, given `seconds` for more seeds. By trials, once."""
+        if not self.timed:
+            return (1,) * len(members)
+        seconds = min(seconds, constants.SEED_SHARE * self.budget.limits.seconds)
+        latency = [row_seconds(each, self.objective.data, self.budget.costs) for each in members]
+        return choose_seeds(members, weights, latency, RefitBudget(self.budget.refit_cost, seconds))
 
     def propose(self, optuna_study: optuna.Study, idle: bool) -> Proposal | None:
         """The next trial, or None if none fits. `idle` says that no trial is running."""
@@ -143,6 +168,12 @@ class Scheduler:
         else:
             shares = np.eye(len(configs))[0]  # the best trial comes first
         self._weights = {configs[i]: float(shares[i]) for i in np.flatnonzero(shares)}
+        members = [candidates.trials[i].member for i in np.flatnonzero(shares)]
+        seeds = self.seeds(members, list(self._weights.values()), math.inf)
+        self._seed_seconds = sum(
+            (count - 1) * self.budget.refit_cost(config)
+            for config, count in zip(self._weights, seeds, strict=True)
+        )
         self._loss = float(
             penalise(np.tensordot(shares, candidates.projections, 1)) @ candidates.weights
         )
@@ -155,7 +186,7 @@ class Scheduler:
     def _short_of_time(self) -> bool:
         dearest = max((self._trial_seconds[config] for config in self._weights), default=math.inf)
         enough = min(self._spare_seconds, constants.SPARE_TRIALS * dearest)
-        return self.budget.left - self.reserve < enough
+        return self.budget.left - self.reserve - self._seed_seconds < enough
 
     def _from_portfolio(self, leave_for_tpe: bool) -> Proposal | None:
         """The first untried entry that is affordable and still promising."""
@@ -187,14 +218,17 @@ class Scheduler:
         return None
 
     def _from_samplers(self, optuna_study: optuna.Study, spare: float) -> Proposal | None:
-        """A family with little weight in the winner must leave `spare` seconds."""
+        """A family with little weight in the winner must leave `spare` seconds, and every
+        family the seconds for more seeds."""
         if self._converged:
             return None
         weights: dict[str, float] = defaultdict(float)
         for config, share in self._weights.items():
             weights[config.family] += share
         keep = {
-            family: spare if weights[family] < constants.MAJOR_WEIGHT else 0.0
+            family: max(
+                spare if weights[family] < constants.MAJOR_WEIGHT else 0.0, self._seed_seconds
+            )
             for family in self.search_space.families
         }
         families, odds = self._family_odds(weights, keep)

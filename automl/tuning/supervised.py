@@ -1,5 +1,6 @@
 """A study of predictors: it prunes trials, and ends with an ensemble and a winner."""
 
+import math
 import time
 from collections.abc import Callable
 from dataclasses import replace
@@ -46,12 +47,21 @@ class SupervisedStudy(Study[TrialResult | EnsembleResult]):
             objective, scheduler, fits, checkpoint, window=window, listener=told, pruner=pruner
         )
 
-    def conclude(self) -> StudyResult:
-        """Add the ensemble as a last trial, and choose the winner."""
+    def conclude(self, spare: float = math.inf) -> StudyResult:
+        """Add the ensemble as a last trial, and choose the winner. `spare` is the most seconds
+        that the wall clock leaves for more seeds of its members."""
         self.close(f"No trial of study {self.name} succeeded.")
         stopped = self._checkpoint.stopped(self.name).setdefault(self.scheduler.stopped)
         winner = self._choose_winner()
-        return StudyResult(self.objective, self.trials, winner, self.optuna_study, stopped)
+        assert winner.result is not None
+        seeds = self._choose_seeds(winner.result, spare)
+        return StudyResult(self.objective, self.trials, winner, self.optuna_study, stopped, seeds)
+
+    def _choose_seeds(self, winner: TrialResult | EnsembleResult, spare: float) -> tuple[int, ...]:
+        budget = self.scheduler.budget
+        left = budget.unspent - sum(budget.refit_cost(each.config) for each in winner.members)
+        seconds = self._checkpoint.seed_seconds(self.name).setdefault(min(left, spare))
+        return self.scheduler.seeds(winner.members, winner.blend.weights, seconds)
 
     def _choose_winner(self) -> Trial:
         finished = [trial for trial in self.trials if trial.state is State.COMPLETE]

@@ -196,6 +196,7 @@ class StudyResult:
     winner: Trial
     optuna_study: optuna.Study
     stopped: Stopped
+    seeds: tuple[int, ...]  # how often each of the winner's members is refitted
 
     @property
     def name(self) -> str:

@@ -159,6 +159,7 @@ def test_the_scheduler_does_not_see_the_fold_either(table, scramble, monkeypatch
     )
 
     assert study.stopped == "budget"
+    assert max(study.seeds) > 1
     assert {"portfolio", "tpe"} <= {trial.origin for trial in study.trials}
     assert before[0] == after[0]
 

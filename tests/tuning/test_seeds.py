@@ -1,0 +1,59 @@
+"""With time to spare, a winner's members are refitted with several seeds and averaged."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from automl.execution.jobs import Config
+from automl.families.catalog import FAMILIES
+from automl.tuning import refits
+from automl.tuning.budget import Resources
+from automl.tuning.ensemble import RefitBudget
+from automl.tuning.finished import FinishedSearch
+from automl.tuning.seeds import choose_seeds
+from automl.tuning.trials import EnsembleMember, Origin
+
+MEMBERS = [
+    EnsembleMember(Config.of(FAMILIES[name], {}), Origin.PORTFOLIO, rounds=10, rows=100)
+    for name in ("lightgbm", "mlp", "linear")
+]
+
+
+@pytest.mark.parametrize(
+    ("seconds", "row_seconds", "seeds"),
+    [(0.5, 0, (1, 1, 1)), (1, 0, (1, 2, 1)), (math.inf, 0, (4, 5, 1)), (9, 1.9e-5, (1, 2, 1))],
+)
+def test_networks_get_seeds_first_as_far_as_time_and_latency_allow(seconds, row_seconds, seeds):
+    budget = RefitBudget(lambda config: 1.0, seconds)
+    assert choose_seeds(MEMBERS, [1 / 3] * 3, [row_seconds] * 3, budget) == seeds
+
+
+def test_the_outer_winners_and_the_model_average_their_seeds(customers, planned, run, monkeypatch):
+    monkeypatch.setattr(Resources, "most_trials", 1)
+    frame = customers("regression", rows=120)
+    plan, table = planned(frame, families=("lightgbm",), budget=600, outer_folds=3, repeats=1)
+    search = FinishedSearch.of(table, plan, run(plan, seconds=600))
+
+    assert [each.seeds for each in search.winner.members] == [5]
+    [member], features = search.model.members, plan.data.features
+    alone = [
+        replace(member, predictor=each, other_seeds=()).predict(features)
+        for each in (member.predictor, *member.other_seeds)
+    ]
+    assert len({each.tobytes() for each in alone}) == 5
+    np.testing.assert_allclose(member.predict(features), np.mean(alone, axis=0))
+
+    monkeypatch.setattr("automl.tuning.seeds.MOST_SEEDS", 1)
+    once = FinishedSearch.of(table, plan, run(plan, seconds=600))
+    assert [fold.study.seeds for fold in search.nested.fold_results] == [(5,)] * 3
+    assert (search.predictions["prediction"] != once.predictions["prediction"]).all()
+
+
+def test_no_seed_is_kept_that_would_make_the_model_too_large(customers, planned, run, monkeypatch):
+    monkeypatch.setattr(Resources, "most_trials", 1)
+    monkeypatch.setattr(refits, "MOST_BYTES", 1000)
+    plan, _ = planned(customers(rows=90), families=("lightgbm",), budget=600, outer_folds=1)
+    nested = run(plan, seconds=600)
+    assert (nested.final.seeds, nested.refitted.seeds) == ((5,), [1])
