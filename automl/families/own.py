@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -16,6 +16,7 @@ from automl import pickling
 from automl.families.catalog import rules_for
 from automl.families.family import PREPARATION_PARAMETERS, Family, Sample, Size, Trained
 from automl.families.stopping import EarlyStopping
+from automl.messages import message
 from automl.runtime.errors import AutoMLError
 from automl.runtime.predictors import FromMargins, InDoublePrecision
 from automl.spaces import rules
@@ -116,6 +117,15 @@ def _space(family: Family, given: Mapping[str, Any] | str | os.PathLike[str]) ->
         for key, each in given.items()
     }
     return rules.checked(parse_space(listed), family.name, "The space", rules_for(family))
+
+
+def check_take_weights(families: Iterable[Family]) -> None:
+    for family in families:
+        if not family.takes_weights:
+            raise AutoMLError(
+                f"The family {family.name!r} takes no sample_weight in its fit, which "
+                + message("{weight}, {exposure} and a metric of relative errors all need.")
+            )
 
 
 def kind_of(estimator: object, subject: str) -> str:

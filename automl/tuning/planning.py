@@ -13,8 +13,9 @@ from automl.data.table import Table
 from automl.execution.fit_cache import Executor
 from automl.execution.fitting import run_job
 from automl.execution.workers import count_workers, start_workers
-from automl.families.catalog import choose_families, with_user_spaces
+from automl.families.catalog import ALL, choose_families, with_user_spaces
 from automl.families.family import Family
+from automl.families.own import check_take_weights
 from automl.model_selection.dataset import Dataset
 from automl.model_selection.metrics import Metric, metric_for_table
 from automl.model_selection.metrics.domains import check_targets
@@ -25,6 +26,7 @@ from automl.tuning.checkpoint import Checkpoint
 from automl.tuning.costs import Costs
 from automl.tuning.deadline import end_setup
 from automl.tuning.folds import ReferenceCost, choose_splits, training_sizes
+from automl.tuning.monotone import Monotone, constrain, signs_by_position
 from automl.tuning.profile import Profile
 from automl.tuning.proposals import SearchSpace
 from automl.tuning.scheduler import Options
@@ -45,6 +47,7 @@ class SearchPlan:
     seconds: float = math.inf  # of wall time, for the studies and refits
     spent: float = 0.0  # of those, before an interruption
     timer: Timer = measured_seconds
+    monotone: Monotone | None = None
 
 
 def make_plan(table: Table, settings: Settings) -> SearchPlan:
@@ -52,13 +55,19 @@ def make_plan(table: Table, settings: Settings) -> SearchPlan:
     metric = metric_for_table(settings.metric, table)
     check_targets(table, metric)
     suited = choose_families(settings.families, task, table.features.shape)
+    signs = signs_by_position(settings.monotone, table)
+    suited, monotone = constrain(suited, signs, table)
     families = with_user_spaces(suited, settings.space, task)
-    options = Options(settings.seed, settings.ensemble, bool(settings.families))
+    options = Options(
+        settings.seed, settings.ensemble, bool(settings.families) and ALL not in settings.families
+    )
     workers = count_workers(table.features, settings.jobs, settings.cluster)
     cores = workers if settings.cluster else min(workers, cpu_count())
     resources = Resources(cores, settings.seconds, settings.trials)
 
-    data = Dataset.of(table, metric.loss)
+    data = replace(Dataset.of(table, metric.loss), monotone=signs)
+    if data.as_rates().weights is not None:
+        check_take_weights(suited)
     reference_cost = _reference_cost(data, metric, families, options)
     splits = choose_splits(data, table.target.classes, settings, resources, reference_cost)
     least = (
@@ -67,7 +76,9 @@ def make_plan(table: Table, settings: Settings) -> SearchPlan:
         * reference_cost.cheapest_search(splits, len(data))
         / resources.cores
     )
-    return SearchPlan(data, splits, metric, families, resources, options, least_seconds=least)
+    return SearchPlan(
+        data, splits, metric, families, resources, options, least_seconds=least, monotone=monotone
+    )
 
 
 def with_time_left(

@@ -11,10 +11,13 @@ from typing import Any
 from automl.data.decision_options import check_rule_options, cost_text, is_matrix
 from automl.data.options import ReadOptions
 from automl.data.regression_options import check_regression_options, quantiles_text
+from automl.families.family import Family
 from automl.messages import message, parameter
 from automl.model_selection.metrics import METRICS
 from automl.model_selection.metrics.own import OwnFunction, parse_metric
 from automl.runtime.errors import AutoMLError
+from automl.tuning.competitors import Competitor, parse_competitors
+from automl.tuning.monotone import Signs, parse_monotone
 
 DEFAULT_BUDGET = 60.0
 MOST_FOLDS = 20  # nested fits grow with the square of this, and more folds add nothing
@@ -33,7 +36,9 @@ class Settings:
     budget: float | None = None
     trials: int | None = None
     extend: bool = False
-    families: tuple[str, ...] = ()
+    families: tuple[str | Family, ...] = ()
+    monotone: Signs = ()
+    competitors: tuple[Competitor, ...] = ()
     space: Path | None = None
     ensemble: bool = True
     outer_folds: int | None = None
@@ -114,9 +119,17 @@ def several(values: object) -> tuple[Any, ...]:
     return (values,)
 
 
-def parse_families(families: str | Iterable[str] | None) -> tuple[str, ...]:
-    listed = families.split(",") if isinstance(families, str) else families or ()
-    return tuple(family.strip().lower() for family in listed if family.strip())
+def parse_families(families: object) -> tuple[str | Family, ...]:
+    if isinstance(families, str):
+        families = families.split(",")
+    listed = [families] if hasattr(families, "fit") else several(families)  # a pipeline iterates
+    for each in listed:
+        if not isinstance(each, str | Family):
+            raise AutoMLError(
+                message("{families} takes names and families, ")
+                + f"not a {type(each).__name__}. automl.make_family makes one of an estimator."
+            )
+    return tuple(filter(None, (f.strip().lower() if isinstance(f, str) else f for f in listed)))
 
 
 _PARSERS: dict[str, Callable[[Any], Any]] = {
@@ -129,5 +142,7 @@ _PARSERS: dict[str, Callable[[Any], Any]] = {
     "metric": parse_metric,
     "quantiles": quantiles_text,
     "families": parse_families,
+    "monotone": parse_monotone,
+    "competitors": parse_competitors,
     "space": lambda path: Path(path).expanduser(),
 }
