@@ -1,7 +1,7 @@
 """The record of a finished search, from which it is reported, logged and registered."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
@@ -13,6 +13,7 @@ from automl.model_selection.predictions import LabelledPredictions
 from automl.model_selection.slices import ScoredRows, SliceScores, score_slices
 from automl.runtime.model import Model
 from automl.runtime.regression import Residuals, sign_bounds
+from automl.tuning.competitors import CompetitorScore
 from automl.tuning.members import fitted_members
 from automl.tuning.nested import NestedResult
 from automl.tuning.performance import PerformanceEstimate, estimate_performance
@@ -63,6 +64,7 @@ class FinishedSearch:
     predictions: pd.DataFrame  # each row's, by the outer study that never saw it
     warnings: list[str]
     slices: dict[str, SliceScores]  # by column
+    competitors: list[CompetitorScore] = field(default_factory=list)
 
     @classmethod
     def of(cls, table: Table, plan: SearchPlan, nested: NestedResult) -> Self:

@@ -7,7 +7,8 @@ from dataclasses import replace
 from time import monotonic
 from typing import Any
 
-from automl.data.table import Data, load_table
+from automl.data.table import Data, Table, load_table
+from automl.families.family import Family
 from automl.monitoring.held_out import read_held_out, score_held_out, with_time_to_score
 from automl.promotion.registering import register_winner
 from automl.recording.extending import nothing_to_extend, open_extensible
@@ -25,10 +26,12 @@ from automl.tracking.names import check_is_valid, usable_name
 from automl.tracking.registry import champion_of, check_name
 from automl.tracking.store import open_store, would_create
 from automl.tuning.checkpoint import Checkpoint
+from automl.tuning.competitors import Competition, Estimators
 from automl.tuning.finished import FinishedSearch
+from automl.tuning.monotone import Directions
 from automl.tuning.nested import run_nested
 from automl.tuning.optuna_records import quiet_optuna
-from automl.tuning.planning import make_plan, start_executor, with_time_left
+from automl.tuning.planning import SearchPlan, make_plan, start_executor, with_time_left
 from automl.tuning.progress import Progress
 from automl.tuning.settings import Settings
 
@@ -43,7 +46,9 @@ def search(
     budget: str | float | None = None,
     trials: int | None = None,
     extend: bool = False,
-    families: str | Iterable[str] = (),
+    families: str | Family | Iterable[str | Family] = (),
+    monotone: Directions = (),
+    competitors: Estimators = (),
     space: str | os.PathLike[str] | None = None,
     ensemble: bool = True,
     outer_folds: int | None = None,
@@ -102,8 +107,15 @@ def search(
     extend : bool, default=False
         Whether to add `budget` or `trials` to the latest finished search of this `name`, whose
         table and other options must be the same. The result is a new version.
-    families : str or list of str, default=()
+    families : str, Family or list of them, default=()
         The kinds of model to try, such as "linear,lightgbm". By default, all that suit the task.
+        `make_family` makes one of your own, and ["all", yours] adds it to the bundled ones.
+    monotone : dict, optional
+        Such as {"age": "+", "price": "-"}: on any row, the prediction never falls as age rises,
+        nor rises with price. Of two classes, that is the positive one's probability.
+    competitors : dict of str to estimator, optional
+        Your own scikit-learn estimators, each fitted to the raw columns and scored on the same
+        outer folds. They are never registered, and their time is no part of the budget.
     space : str or path, optional
         Your own search space: a YAML file, or a folder of them.
     ensemble : bool, default=True
@@ -193,6 +205,8 @@ def run_search(data: Data, settings: Settings, progress: Progress, started: floa
     name = settings.name or usable_name(table.name or str(table.target.name))
     check_is_valid(name)
     plan = make_plan(table, settings)
+    competition = _fit_competitors(data, table, plan, settings)
+    started += competition.seconds
     test = None if settings.test is None else read_held_out(table, plan, settings)
     if would_create(settings.tracking_uri):
         if settings.extend:
@@ -213,7 +227,7 @@ def run_search(data: Data, settings: Settings, progress: Progress, started: floa
 
         recorder = TrialRecorder(log, table, plan, progress)
         nested = run_nested(plan, executor, recorder, checkpoint)
-        finished = FinishedSearch.of(table, plan, nested)
+        finished = _with_competitors(FinishedSearch.of(table, plan, nested), competition)
         log_results(log, finished)
         tested = score_held_out(test, finished) if test else None
         log_held_out(log, tested)
@@ -231,7 +245,24 @@ def search_without_store(data: Data, target: Hashable, **options: Any) -> Finish
     started, settings = monotonic(), Settings.of(target=target, **options)
     table = load_table(data, settings.reading, settings.metric_task)
     plan = make_plan(table, settings)
+    competition = _fit_competitors(data, table, plan, settings)
+    started += competition.seconds
     with quiet_optuna(), start_executor(plan, settings) as executor:
         plan = with_time_left(plan, Checkpoint(started=started))
         nested = run_nested(plan, executor, Progress().trial_ended)
-    return FinishedSearch.of(table, plan, nested)
+    return _with_competitors(FinishedSearch.of(table, plan, nested), competition)
+
+
+def _fit_competitors(data: Data, table: Table, plan: SearchPlan, settings: Settings) -> Competition:
+    """Before the search, so that one that fails wastes none of it."""
+    competition = Competition.of(
+        settings.competitors, data, settings.reading, table, plan.data, settings.seed
+    )
+    competition.predictions(plan.splits)
+    return competition
+
+
+def _with_competitors(search: FinishedSearch, competition: Competition) -> FinishedSearch:
+    plan, estimate = search.plan, search.performance.estimate
+    scores = competition.scores(plan.splits, plan.metric, search.outer_folds, estimate)
+    return replace(search, competitors=scores)
