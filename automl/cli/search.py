@@ -31,6 +31,18 @@ from automl.messages import for_command
 @click.option("--families", metavar="A,B", help="See `automl families`.  [default: all]")
 @shared.space_option
 @click.option(
+    "--monotone",
+    metavar="COL:+",
+    multiple=True,
+    help="Predictions never fall as COL rises, or with COL:- never rise. Repeatable.",
+)
+@click.option(
+    "--competitor",
+    metavar="MODULE:OBJECT",
+    multiple=True,
+    help="Score your own scikit-learn estimator on the same folds. Repeatable.",
+)
+@click.option(
     "--ensemble/--no-ensemble", default=True, help="Whether the winner may blend several models."
 )
 @click.option(
@@ -92,6 +104,7 @@ def command(data: str, time_column: str | None, as_json: bool, **options: Any) -
     from automl.workflows.search import search
 
     options = without_overruled(options)
+    options["competitors"] = options.pop("competitor")
     with ticking(started) as ticker:
         progress = ProgressPrinter(ticker)
         result = search(data, time=time_column, progress=progress, started=started, **options)
