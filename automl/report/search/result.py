@@ -26,10 +26,13 @@ from automl.report.result import (
 )
 from automl.report.search.families import FamilyScore, family_scores
 from automl.report.search.leaderboard import leaderboard_of, ran_out_of_time
+from automl.report.search.own import competitor_sentences, labelled_lines, monotone_sentences
 from automl.runtime.model import Model
 from automl.text import count_of, number
+from automl.tuning.competitors import CompetitorScore
 from automl.tuning.decision_outcome import CostEstimate, FloorCheck
 from automl.tuning.finished import FinishedSearch, Winner
+from automl.tuning.monotone import Monotone
 
 _STOPPED = {
     "budget": "when the budget was spent",
@@ -86,6 +89,11 @@ class SearchResult(Result):
     slices : dict of str to SliceScores, or None
         For each slice column, its `levels` with their scores on the outer folds. For two classes,
         each level has its `rates` too, and `gaps` has the largest difference in each.
+    monotone : Monotone or None
+        The constrained `columns`, and the `families_left_out` because they cannot promise it.
+    competitors : list of CompetitorScore, or None
+        Each one's `name` and `score`, and the search's paired `lead` over it with an interval.
+        A positive lead is in the search's favour, for any metric.
     trials : dict of str to int
         How many trials were complete, pruned and failed. `out_of_time` of the failed ones were
         only stopped to keep to the budget.
@@ -142,6 +150,8 @@ class SearchResult(Result):
     seconds: Seconds
     test: HeldOutScore | None = field(default=None, metadata=IF_ASKED)
     slices: dict[str, SliceScores] | None = field(default=None, metadata=IF_ASKED)
+    monotone: Monotone | None = field(default=None, metadata=IF_ASKED)
+    competitors: list[CompetitorScore] | None = field(default=None, metadata=IF_ASKED)
     leaderboard: pd.DataFrame = field(compare=False)
     predictions: pd.DataFrame = field(compare=False)
     model: Model = field(compare=False)
@@ -184,6 +194,16 @@ class SearchResult(Result):
             return f"cost {figure} a row, against {number(least)} for always predicting {label!r}"
         nobody, everybody = map(number, found.always.values())
         return f"cost {figure} a row, against {nobody} flagging nobody and {everybody} everybody"
+
+    @property
+    def monotone_text(self) -> list[str]:
+        """`monotone` in sentences."""
+        return list(monotone_sentences(self.monotone, self.positive)) if self.monotone else []
+
+    @property
+    def competitor_texts(self) -> list[list[str]]:
+        """Each of `competitors` in sentences."""
+        return [list(competitor_sentences(each, self.metric)) for each in self.competitors or ()]
 
     def _sections(self) -> Iterable[Callable[[Any], Iterator[str]]]:
         return (
@@ -246,6 +266,8 @@ def make_result(
         warnings=search.warnings,
         seconds=seconds,
         slices=search.slices or None,
+        monotone=plan.monotone,
+        competitors=search.competitors or None,
         leaderboard=leaderboard_of(nested.final),
         predictions=search.predictions,
         model=search.model,
@@ -279,6 +301,9 @@ def _score_lines(result: SearchResult) -> Iterator[str]:
         if result.threshold_basis:
             yield f"           threshold {result.threshold_basis}"
         yield f"           {result.detection}"
+    yield from labelled_lines("Monotone", result.monotone_text)
+    for text in result.competitor_texts:
+        yield from labelled_lines("Competitor", text)
     yield from trial_lines(result.outcomes, result.seconds.total)
     yield f"Stopped    {_STOPPED[result.stopped]}"
 
