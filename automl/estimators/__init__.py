@@ -41,8 +41,14 @@ class AutoMLClassifier(ClassifierMixin, BaseAutoML):
         `predict` then gives the cheapest class, and the default metric is the cost per row.
     min_precision, min_recall, threshold : float, optional
         Of two classes: a floor that the threshold is chosen to keep, or the threshold itself.
-    families : str or sequence of str, optional
+    families : str, Family or sequence of them, optional
         The model families to try, such as ["linear", "lightgbm"]. The default is all that apply.
+        `automl.make_family` makes one of your own.
+    monotone : dict, optional
+        By a column's name or position: "+" or 1 if the prediction must never fall as it rises, and
+        "-" or -1 if it must never rise. Of two classes, that is the probability of `classes_[1]`.
+    competitors : dict of str to estimator, optional
+        Your own estimators, to be scored on the same outer folds.
     space : path-like, optional
         A YAML file, or a folder of them, to replace the bundled search spaces.
     ensemble : bool, default=True
@@ -88,6 +94,8 @@ class AutoMLClassifier(ClassifierMixin, BaseAutoML):
         The score on the outer folds: its `value`, the 95% interval `low` to `high`, and `folds`.
     slices_ : dict of str to SliceScores
         For each of `slices`, the score of each of its `levels` on the outer folds.
+    competitors_ : list of CompetitorScore
+        Each competitor's `name` and `score`, and the search's paired `lead` over it.
     threshold_ : float or None
         Of two classes, the probability from which `predict` answers `classes_[1]`. It is 0.5 unless
         a rule, the metric or a rare class called for another, as in `TunedThresholdClassifierCV`.

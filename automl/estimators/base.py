@@ -15,10 +15,13 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags, check_array, check_consistent_length, check_random_state
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
+from automl.families.family import Family
 from automl.messages import Parameter, message_of, spell
 from automl.runtime.errors import AutoMLError
 from automl.runtime.names import listing
 from automl.runtime.task import Array
+from automl.tuning.competitors import Estimators
+from automl.tuning.monotone import Directions, parse_monotone
 from automl.tuning.progress import Progress
 from automl.tuning.settings import Settings, several
 from automl.workflows.search import run_search, search_without_store
@@ -41,7 +44,9 @@ class BaseAutoML(BaseEstimator):
         min_precision: float | None = None,
         min_recall: float | None = None,
         threshold: float | None = None,
-        families: str | Sequence[str] | None = None,
+        families: str | Family | Sequence[str | Family] | None = None,
+        monotone: Directions | None = None,
+        competitors: Estimators | None = None,
         space: str | os.PathLike[str] | None = None,
         ensemble: bool = True,
         outer_folds: int | None = None,
@@ -66,6 +71,8 @@ class BaseAutoML(BaseEstimator):
         self.min_recall = min_recall
         self.threshold = threshold
         self.families = families
+        self.monotone = monotone
+        self.competitors = competitors
         self.space = space
         self.ensemble = ensemble
         self.outer_folds = outer_folds
@@ -117,12 +124,14 @@ class BaseAutoML(BaseEstimator):
                 finished = search_without_store(frame, **options)
                 self.model_, self.estimate_ = finished.model, finished.performance.estimate
                 self.slices_, found = finished.slices, finished.warnings
+                self.competitors_ = finished.competitors
             else:
                 self.result_ = run_search(
                     frame, Settings.of(**options), Progress(), time.monotonic()
                 )
                 self.model_, self.estimate_ = self.result_.model, self.result_.estimate
                 self.slices_, found = self.result_.slices or {}, self.result_.warnings
+                self.competitors_ = self.result_.competitors or []
         except AutoMLError as error:
             error.args = (spell(message_of(error), _spelling),)
             raise
@@ -142,6 +151,10 @@ class BaseAutoML(BaseEstimator):
             "categorical": [_column(each, features) for each in several(self.categorical)],
             "slices": [_column(each, features) for each in several(self.slices)],
             "time": _column(self.time, features),
+            "monotone": [
+                f"{_column(column, features)}:{sign}"
+                for column, sign in parse_monotone(self.monotone or ())
+            ],
             "exposure": _column(self.exposure, features),
         }
 
