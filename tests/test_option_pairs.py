@@ -34,6 +34,10 @@ OPTIONS = {
     "drop": [(), "d"],
     "categorical": [(), "c"],
     "positive": [None, "stay"],
+    "cost": [None, "fn=3,fp=1"],
+    "min_precision": [None, 0.6],
+    "min_recall": [None, 0.8],
+    "threshold": [None, 0.3],
     "missing": [(), "-999"],
     "shape": [None, "2x2"],
     "encoding": [None, "utf-8"],
@@ -47,7 +51,10 @@ OTHERS = {"data", "trials", "extend", "cluster", "tracking_uri", "progress", "st
 
 CLASSES = [("task", "classification"), ("metric", "balanced_accuracy"), ("positive", "stay")]
 VALUES = [("target", "regression"), ("task", "regression"), ("metric", "mae")]
+RULES = [(name, OPTIONS[name][1]) for name in ("cost", "min_precision", "min_recall", "threshold")]
 REFUSED = [
+    *map(dict, combinations(RULES, 2)),
+    *(dict([rule, other]) for rule in RULES for other in [*VALUES, ("target", "multiclass")]),
     *(dict([one, other]) for one in CLASSES for other in VALUES if one[0] != other[0]),
     *(dict([("target", kind), other]) for kind in ("binary", "multiclass") for other in VALUES[1:]),
     {"target": "multiclass", "positive": "stay"},

@@ -8,6 +8,7 @@ import pytest
 
 from automl.execution import fitting
 from automl.execution.jobs import Failure
+from automl.model_selection.metrics.own import parse_metric
 from automl.model_selection.splits import Rows
 from automl.tuning import trials
 
@@ -145,6 +146,23 @@ def test_the_threshold_for_a_rare_class_does_not_see_the_fold(customers, scrambl
     *_, threshold = before[1]
     assert threshold < 0.5
     assert before[1] == after[1]
+
+
+@pytest.mark.parametrize(
+    ("reading", "metric"),
+    [
+        ({"min_precision": 0.7}, None),
+        ({"min_recall": 0.8}, None),
+        ({"cost": "fn=5,fp=1"}, None),
+        ({}, parse_metric(lambda y_true, y_pred: np.mean(y_true == y_pred))),
+    ],
+)
+def test_decisions_and_an_own_metric_do_not_see_the_fold(customers, scramble, reading, metric):
+    options = {"families": ("linear", "tree"), "trials": 2, "metric": metric}
+    before, after, _ = scramble(customers(), 1, reading, **options)
+
+    assert before[1] == after[1]
+    assert before[0] != after[0]
 
 
 def test_the_scheduler_does_not_see_the_fold_either(table, scramble, monkeypatch):
