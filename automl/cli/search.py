@@ -78,6 +78,11 @@ from automl.messages import for_command
 @click.option(
     "--shape", metavar="AxB", help="Each row is an image (28x28, 32x32x3) or a sequence (50x4)."
 )
+@click.option(
+    "--embeddings",
+    metavar="MODEL",
+    help="Read free text with this sentence model: a folder, or a Hugging Face name to download.",
+)
 @shared.encoding_option
 @shared.delimiter_option
 @shared.seed_option

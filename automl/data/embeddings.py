@@ -8,6 +8,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
+from loky import cpu_count
 
 from automl.data.table import Table
 from automl.messages import message
@@ -30,7 +31,9 @@ SUGGESTION = message(
 )
 
 
-def with_embeddings(table: Table, model: str | None, threads: int, budget: float | None) -> Table:
+def with_embeddings(
+    table: Table, model: str | None, jobs: int | None, budget: float | None
+) -> Table:
     """The table with a vector for each text. Without a `model`, it gets a note that suggests one.
 
     The network is pretrained and each text is embedded alone, so this learns nothing from any fold.
@@ -41,7 +44,8 @@ def with_embeddings(table: Table, model: str | None, threads: int, budget: float
     if not texts:
         raise AutoMLError(message("No column is read as free text, so leave out {embeddings}."))
     embedder = load_embedder(model)
-    vectors = _embed(embedder, [*texts, ""], threads, BUDGET_SHARE * (budget or math.inf))
+    seconds = BUDGET_SHARE * (budget or math.inf)
+    vectors = _embed(embedder, [*texts, ""], jobs or cpu_count(), seconds)
     return replace(
         table,
         features=replace(table.features, vectors=vectors),

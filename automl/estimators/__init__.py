@@ -72,6 +72,9 @@ class AutoMLClassifier(ClassifierMixin, BaseAutoML):
         Columns for each of whose levels, or bands of values, the score is also given.
     shape : str or tuple of int, optional
         Each row is an image ("28x28", "32x32x3") or a sequence ("50x4").
+    embeddings : str or path, optional
+        A sentence-embedding model for free text: a folder, or a name on the Hugging Face Hub such
+        as "Xenova/all-MiniLM-L6-v2", which is then downloaded. The fitted model carries it.
     random_state : int, RandomState or None, default=0
         With `trials`, an integer makes the fit repeat exactly.
     n_jobs : int or None, default=-1

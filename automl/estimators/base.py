@@ -58,6 +58,7 @@ class BaseAutoML(BaseEstimator):
         quantiles: str | float | Sequence[float] | None = None,
         slices: str | int | Iterable[str | int] | None = None,
         shape: str | tuple[int, ...] | None = None,
+        embeddings: str | os.PathLike[str] | None = None,
         random_state: int | np.random.RandomState | None = 0,
         n_jobs: int | None = -1,
         name: str | None = None,
@@ -84,6 +85,7 @@ class BaseAutoML(BaseEstimator):
         self.quantiles = quantiles
         self.slices = slices
         self.shape = shape
+        self.embeddings = embeddings
         self.random_state = random_state
         self.n_jobs = n_jobs
         self.name = name

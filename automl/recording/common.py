@@ -40,6 +40,8 @@ def identity_from(
     """All that must be the same for one search to resume another."""
     if "space" in options:  # what the file says, and not where it lies
         options = {**options, "space": _spaces_json(families)}
+    if embedder := table.schema.embedder:  # likewise
+        options = {**options, "embeddings": embedder.digest}
     return {
         "the data": table.digest,
         **{option(key): str(value) for key, value in options.items()},

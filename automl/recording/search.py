@@ -92,6 +92,7 @@ def _params(table: Table, plan: SearchPlan, settings: Settings) -> dict[str, obj
             else {"budget": f"{resources.budget:g}s"}
         ),
         **({"extend": True} if settings.extend else {}),
+        **({"embeddings": settings.embeddings} if settings.embeddings else {}),
         **({"space": settings.space} if settings.space else {}),
         "target": target.name,
         "task": target.task.name,

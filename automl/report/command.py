@@ -49,6 +49,7 @@ def chosen_options(table: Table, plan: SearchPlan, settings: Settings) -> Option
         **reading,
         "target": str(table.target.name),
         "shape": "x".join(map(str, table.features.shape)) or None,
+        "embeddings": settings.embeddings,
         "metric": plan.metric.function.reference
         if isinstance(plan.metric, OwnMetric)
         else plan.metric.name,

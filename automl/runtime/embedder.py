@@ -1,5 +1,6 @@
 """Sentence embeddings, from a pretrained network that the saved model carries."""
 
+import hashlib
 import os
 import threading
 from collections.abc import Sequence
@@ -37,6 +38,10 @@ class Embedder:
         self._session = onnxruntime.InferenceSession(network, options, ["CPUExecutionProvider"])
         self._inputs = {each.name for each in self._session.get_inputs()}
         self._width = len(self._run(self._tokenizer.encode("text")))
+
+    @property
+    def digest(self) -> str:
+        return hashlib.sha256(self.network + self.tokenizer.encode()).hexdigest()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.network, self.tokenizer)

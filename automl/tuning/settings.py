@@ -40,6 +40,7 @@ class Settings:
     monotone: Signs = ()
     competitors: tuple[Competitor, ...] = ()
     space: Path | None = None
+    embeddings: str | None = None
     ensemble: bool = True
     outer_folds: int | None = None
     inner_folds: int | None = None
@@ -142,6 +143,7 @@ _PARSERS: dict[str, Callable[[Any], Any]] = {
     "metric": parse_metric,
     "quantiles": quantiles_text,
     "families": parse_families,
+    "embeddings": str,
     "monotone": parse_monotone,
     "competitors": parse_competitors,
     "space": lambda path: Path(path).expanduser(),

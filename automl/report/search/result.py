@@ -8,6 +8,7 @@ from typing import Any, Self
 import optuna
 import pandas as pd
 
+from automl.data.embeddings import SUGGESTION
 from automl.model_selection.decisions import recall_and_precision, threshold_basis
 from automl.model_selection.intervals import Estimate
 from automl.model_selection.metrics import METRICS
@@ -209,6 +210,7 @@ class SearchResult(Result):
         return (
             _score_lines,
             warning_lines,
+            _suggestion_lines,
             _test_lines,
             _slice_lines,
             _family_lines,
@@ -273,6 +275,10 @@ def make_result(
         model=search.model,
         studies={study.name: study.optuna_study for study in nested.studies},
     )
+
+
+def _suggestion_lines(result: SearchResult) -> Iterator[str]:
+    return (note for note in result.notes if note == SUGGESTION)
 
 
 def _score_lines(result: SearchResult) -> Iterator[str]:

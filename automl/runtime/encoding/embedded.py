@@ -51,7 +51,7 @@ class EmbeddingScores(Transformer):
         return [
             term
             for column, (_, projection) in zip(input_features, self.fits_, strict=True)
-            for term in projection.names(column, "embedding_score", "embedding", source)
+            for term in projection.names(column, source, "embedding_score", "embedding")
         ]
 
 

@@ -24,7 +24,12 @@ class Projection:
 
     @classmethod
     def fit_transform(
-        cls, learned: Matrix, applied: Matrix, places: Array, training: Training, directions: int
+        cls,
+        learned: Matrix,
+        applied: Matrix,
+        places: Array,
+        training: Training,
+        directions: int = 0,
     ) -> tuple[Self, Array]:
         """Learn from `learned`, and project `applied`, with scores from the other folds.
 
@@ -45,7 +50,7 @@ class Projection:
     def transform(self, features: Matrix) -> Array:
         return np.asarray(features @ self.weights + self.offsets)
 
-    def names(self, column: Term, score: str, direction: str, source: str) -> list[Term]:
+    def names(self, column: Term, source: str, score: str, direction: str = "") -> list[Term]:
         """Such as `score_1(column)`. `source` says what the features are."""
         kinds = (
             (score, self.scores, f"A ridge regression's prediction of the target from {source}."),

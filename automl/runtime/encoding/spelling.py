@@ -17,7 +17,6 @@ from .transformer import FEWEST_ROWS, Block, Training, Transformer
 LETTERS = r"[^\W\d_]+"  # digits are left out: numbers that look alike are seldom related
 NGRAMS = 20_000  # the commonest are kept, which limits a saved model's size
 LENGTHS = (2, 4)
-DIRECTIONS = 8
 # A category is dirty if this share of its rows have a level of under RARE_ROWS rows. Where all
 # levels are common, their target means say all that their spelling could.
 RARE_SHARE, RARE_ROWS = 0.01, 5
@@ -64,7 +63,7 @@ def is_dirty(codes: Array, levels: Sequence[str]) -> bool:
 
 @dataclass
 class SpellingScores(Transformer):
-    """For dirty categories: cross-fitted ridge scores and main directions of their n-grams."""
+    """For dirty categories: cross-fitted ridge scores of their levels' n-grams."""
 
     reads, writes = Block.SPELLINGS, (Block.NUMBERS,)
 
@@ -74,7 +73,7 @@ class SpellingScores(Transformer):
             places, levels = pd.factorize(column)
             ngrams = CharacterNgrams()
             matrices = ngrams.fit_transform(levels, np.bincount(places))
-            projection, output = Projection.fit_transform(*matrices, places, training, DIRECTIONS)
+            projection, output = Projection.fit_transform(*matrices, places, training)
             self.fits_.append((ngrams, projection))
             outputs.append(output)
         return np.hstack(outputs)
@@ -91,5 +90,5 @@ class SpellingScores(Transformer):
         return [
             term
             for column, (_, projection) in zip(input_features, self.fits_, strict=True)
-            for term in projection.names(column, "spelling_score", "spelling", source)
+            for term in projection.names(column, source, "spelling_score")
         ]

@@ -59,7 +59,7 @@ class TextScores(Transformer):
         return [
             term
             for text, model in zip(input_features, self.models_, strict=True)
-            for term in model.projection.names(text, "text_score", "topic", source)
+            for term in model.projection.names(text, source, "text_score", "topic")
         ]
 
     def estimate_width(self, inputs: float, table: TableSize) -> float:
