@@ -54,6 +54,7 @@ def register_winner(store: Store, name: str, run_id: str, search: FinishedSearch
         "automl.low": str(estimate.low),
         "automl.high": str(estimate.high),
         "automl.winner": winner.family,
+        **({"automl.monotone": ", ".join(plan.monotone.arguments)} if plan.monotone else {}),
     }
     families = {member.family: plan.families[member.family] for member in winner.members}
     package = Package(

@@ -8,10 +8,12 @@ from functools import partial
 
 import pandas as pd
 
+from automl import pickling
 from automl.data.json_values import json_ready
 from automl.data.table import Table
 from automl.data.writing import csv_text
 from automl.explain.permutation_importance import blend_importances
+from automl.families.catalog import FAMILIES
 from automl.model_selection.metrics import mean_scores
 from automl.model_selection.metrics.own import OwnMetric
 from automl.monitoring.held_out import HeldOutScore
@@ -58,6 +60,10 @@ def identity_of(table: Table, plan: SearchPlan, settings: Settings) -> dict[str,
     identity = identity_from(table, chosen_options(table, plan, settings), plan.families)
     if isinstance(plan.metric, OwnMetric):
         identity["the metric's code"] = plan.metric.function.digest
+    for name, family in plan.families.items():
+        if name not in FAMILIES:
+            parts = (family.train, family.encoding, family.space)
+            identity[f"the family {name}"] = pickling.fingerprint(parts)
     return identity
 
 
@@ -94,6 +100,7 @@ def _params(table: Table, plan: SearchPlan, settings: Settings) -> dict[str, obj
         **({"extend": True} if settings.extend else {}),
         **({"embeddings": settings.embeddings} if settings.embeddings else {}),
         **({"space": settings.space} if settings.space else {}),
+        **({"monotone": ", ".join(plan.monotone.arguments)} if plan.monotone else {}),
         "target": target.name,
         "task": target.task.name,
         "metric": plan.metric.name,
@@ -210,6 +217,7 @@ def _outer_files(search: FinishedSearch) -> dict[str, str]:
         **figures.confusion_figure(table, search.outer_folds, search.plan.splits.repeats, title),
         **figures.importance_figure(table, data, importances, "Outer models on their outer folds"),
         **residual_files(search),
+        **_competitor_files(search),
         **(
             {"slices.json": json.dumps(json_ready(search.slices), indent=1)} if table.slices else {}
         ),
@@ -270,3 +278,8 @@ class TrialRecorder:
                 self._table, data, [result.importance], f"{title}, first inner fold"
             ),
         }
+
+
+def _competitor_files(search: FinishedSearch) -> dict[str, str]:
+    scores = json_ready(search.competitors)
+    return {"competitors.json": json.dumps(scores, indent=1)} if scores else {}

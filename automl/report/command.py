@@ -8,6 +8,7 @@ from typing import Any
 import yaml
 
 from automl.data.table import Table
+from automl.families.catalog import ALL, FAMILIES
 from automl.messages import option
 from automl.model_selection.metrics.own import OwnMetric
 from automl.tuning.planning import SearchPlan
@@ -55,7 +56,9 @@ def chosen_options(table: Table, plan: SearchPlan, settings: Settings) -> Option
         else plan.metric.name,
         "trials": settings.trials and int(settings.trials),
         "extend": bool(settings.extend) or None,
-        "families": ",".join(plan.families) if settings.families else None,
+        "families": _families(plan, settings),
+        "monotone": plan.monotone and plan.monotone.arguments,
+        "competitor": [each.reference for each in settings.competitors if each.reference],
         "space": settings.space and str(settings.space),
         "no-ensemble": not settings.ensemble or None,
         "outer-folds": settings.outer_folds and int(settings.outer_folds),
@@ -65,6 +68,13 @@ def chosen_options(table: Table, plan: SearchPlan, settings: Settings) -> Option
         "seed": int(settings.seed),
     }
     return {key: value for key, value in options.items() if value not in (None, [])}
+
+
+def _families(plan: SearchPlan, settings: Settings) -> str | None:
+    """Families that are named each get an early trial, so "all" is not the same as their list."""
+    if ALL in settings.families:
+        return ",".join([ALL, *(name for name in plan.families if name not in FAMILIES)])
+    return ",".join(plan.families) if settings.families else None
 
 
 def _path_of(data: object, placeholder: str) -> str:
