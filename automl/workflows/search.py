@@ -7,6 +7,7 @@ from dataclasses import replace
 from time import monotonic
 from typing import Any
 
+from automl.data.embeddings import with_embeddings
 from automl.data.table import Data, Table, load_table
 from automl.families.family import Family
 from automl.monitoring.held_out import read_held_out, score_held_out, with_time_to_score
@@ -70,6 +71,7 @@ def search(
     threshold: float | None = None,
     missing: object = (),
     shape: str | tuple[int, ...] | None = None,
+    embeddings: str | os.PathLike[str] | None = None,
     encoding: str | None = None,
     delimiter: str | None = None,
     seed: int = 0,
@@ -162,6 +164,9 @@ def search(
         More values that mean "missing", such as -999.
     shape : str or tuple of int, optional
         Each row is an image, such as "28x28" or "32x32x3", or a sequence, such as "50x4".
+    embeddings : str or path, optional
+        A sentence-embedding model for free text: a folder, or a name on the Hugging Face Hub such
+        as "Xenova/all-MiniLM-L6-v2", which is then downloaded. The fitted model carries it.
     encoding, delimiter : str, optional
         Of a text file, such as "windows-1252" and ";". By default they are detected.
     seed : int, default=0
@@ -201,7 +206,7 @@ def search(
 
 
 def run_search(data: Data, settings: Settings, progress: Progress, started: float) -> SearchResult:
-    table = load_table(data, settings.reading, settings.metric_task)
+    table = _load(data, settings)
     name = settings.name or usable_name(table.name or str(table.target.name))
     check_is_valid(name)
     plan = make_plan(table, settings)
@@ -243,7 +248,7 @@ def run_search(data: Data, settings: Settings, progress: Progress, started: floa
 def search_without_store(data: Data, target: Hashable, **options: Any) -> FinishedSearch:
     """The same search, with nothing logged, registered or written to disk."""
     started, settings = monotonic(), Settings.of(target=target, **options)
-    table = load_table(data, settings.reading, settings.metric_task)
+    table = _load(data, settings)
     plan = make_plan(table, settings)
     competition = _fit_competitors(data, table, plan, settings)
     started += competition.seconds
@@ -266,3 +271,8 @@ def _with_competitors(search: FinishedSearch, competition: Competition) -> Finis
     plan, estimate = search.plan, search.performance.estimate
     scores = competition.scores(plan.splits, plan.metric, search.outer_folds, estimate)
     return replace(search, competitors=scores)
+
+
+def _load(data: Data, settings: Settings) -> Table:
+    table = load_table(data, settings.reading, settings.metric_task)
+    return with_embeddings(table, settings.embeddings, settings.jobs, settings.seconds)
