@@ -19,7 +19,7 @@ from automl import pickling
 from automl.data.training_profile import PROFILE_FILE, TrainingProfile
 from automl.execution.versions import running_build
 from automl.explain.background import draw_background
-from automl.runtime import entry
+from automl.runtime import embedder, entry
 from automl.runtime.clusters import ClusterModel
 from automl.runtime.encoding.transformer import FEWEST_ROWS
 from automl.runtime.model import Model
@@ -57,6 +57,7 @@ def save_checked(package: Package, folder: Path, run_id: str) -> None:
     """Save the model, load it back, and check that both predict alike on the sample."""
     model, sample = package.model, package.sample
     expected, inputs = model.predict(sample), inputs_of(model.schema.columns)
+    embedding = embedder.LIBRARIES if model.schema.embedder else ()
     with tempfile.TemporaryDirectory() as scratch:
         runtime = _copy_runtime(Path(scratch))
         pickled = Path(scratch, "model.pkl.zst")
@@ -75,7 +76,7 @@ def save_checked(package: Package, folder: Path, run_id: str) -> None:
                 code_paths=[str(runtime)],
                 mlflow_model=MlflowModel(run_id=run_id, signature=_signature(expected)),
                 input_example=pd.DataFrame([{each.name: each.example for each in inputs}]),
-                pip_requirements=_requirements(package.libraries),
+                pip_requirements=_requirements([*package.libraries, *embedding]),
                 metadata={
                     "automl_format": MODEL_FORMAT,
                     "target": package.target,
