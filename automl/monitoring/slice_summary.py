@@ -20,7 +20,7 @@ def slice_lines(slices: Mapping[str, SliceScores] | None) -> Iterator[str]:
             yield (
                 f"  Largest gap in {_title(rate).lower()}: {gap.value:.3f} (95% interval "
                 f"{gap.low:.3f} to {gap.high:.3f})"
-                + (f", {gap.highest!r} over {gap.lowest!r}" if gap.value else "")
+                + (f", {gap.highest!r} against {gap.lowest!r}" if gap.value else "")
             )
         if scores.pooled:
             yield f"  Levels too small to judge are pooled. A score needs {FEWEST_ROWS} rows."

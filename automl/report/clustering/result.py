@@ -177,8 +177,11 @@ def _clusters(clustering: Clustering, columns: list[Separator]) -> list[Cluster]
 def _warnings(plan: ClusterPlan, clusters: list[Cluster], trials: int) -> list[str]:
     warnings = []
     if len(faint := [each.number for each in clusters if each.separation < FAINT_SEPARATION]) > 1:
+        named = (
+            f"{listing(faint[:-1], 12)} and {faint[-1]}" if len(faint) <= 12 else listing(faint, 12)
+        )
         warnings.append(
-            f"Clusters {listing(faint, 12)} are each only faintly separated from a neighbour. "
+            f"Clusters {named} are each only faintly separated from a neighbour. "
             "Rows near the border could belong to either, and there may be fewer clusters."
         )
     if len(plan.sample) < FEW_ROWS:

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from automl.model_selection.intervals import ROUNDING
 from automl.model_selection.metrics import Metric, defined_mean
 from automl.report.search.leaderboard import ran_out_of_time
 from automl.report.svg import Scale
@@ -82,11 +81,11 @@ class Families:
 
     @property
     def ahead(self) -> int:
-        return sum(gain > ROUNDING for gain in self.gains)
+        return sum(gain > VISIBLE * self.size for gain in self.gains)
 
     @property
     def behind(self) -> int:
-        return sum(gain < -ROUNDING for gain in self.gains)
+        return sum(gain < -VISIBLE * self.size for gain in self.gains)
 
 
 def family_scores(nested: NestedResult) -> list[FamilyScore]:
