@@ -1,0 +1,53 @@
+"""Writes whether a version is the champion, and why, where MLflow's pages show it first: at the
+top of its description, and in the name and a tag of its search's run."""
+
+import re
+from enum import StrEnum
+
+from mlflow.entities.model_registry import ModelVersion
+from mlflow.exceptions import MlflowException
+
+from automl.text import number
+from automl.tracking.pages import STANDING_TAG, plain
+from automl.tracking.registry import finite
+from automl.tracking.store import Store
+
+
+class Status(StrEnum):
+    CHAMPION = "Champion"
+    FORMER = "Former champion"
+    REFUSED = "Not in use"
+
+
+_LONGEST_DESCRIPTION, _LONGEST_STANDING = 5_000, 1_400  # the first is MLflow's limit
+# What was written here before. Whatever a user has written or renamed is left as it is.
+_STATUS = "|".join(Status)
+_OWN_PARAGRAPH = re.compile(rf"\A({_STATUS}): .*(\n\n|\Z)")
+_OWN_NAME = re.compile(rf"search [\d-]+ [\d:]+|(\S+ )?({_STATUS.lower()}), v\d+( \(.*\))?")
+
+
+def show_standing(store: Store, version: ModelVersion, status: Status, reason: str) -> None:
+    """Writes nothing if it is shown already."""
+    sentence, old = f"{status}: {reason}", version.description or ""
+    new = f"{plain(sentence)[:_LONGEST_STANDING]}\n\n{_OWN_PARAGRAPH.sub('', old)}".strip()
+    if new != old.strip():
+        _label_run(store, version, status, sentence)
+        if len(new) <= max(_LONGEST_DESCRIPTION, len(old)):  # or a user's long text would be cut
+            store.client.update_model_version(version.name, version.version, new)
+
+
+def _label_run(store: Store, version: ModelVersion, status: Status, sentence: str) -> None:
+    try:
+        run = store.client.get_run(str(version.run_id)).info
+    except MlflowException as error:
+        if error.error_code == "RESOURCE_DOES_NOT_EXIST":  # a registry may serve several stores
+            return
+        raise
+    if run.lifecycle_stage != "active":
+        return
+    store.client.set_tag(run.run_id, STANDING_TAG, sentence, synchronous=True)
+    if _OWN_NAME.fullmatch(run.run_name or ""):
+        name = f"{status.lower()}, v{version.version}"
+        if (score := finite(version.tags.get("automl.estimate", ""))) is not None:
+            name = f"{number(score)} {name} ({version.tags['automl.metric']})"
+        store.client.update_run(run.run_id, name=name)
