@@ -35,9 +35,7 @@ OPTIONS = {
     "categorical": [(), "c"],
     "positive": [None, "stay"],
     "cost": [None, "fn=3,fp=1"],
-    "min_precision": [None, 0.6],
     "min_recall": [None, 0.8],
-    "threshold": [None, 0.3],
     "missing": [(), "-999"],
     "shape": [None, "2x2"],
     "encoding": [None, "utf-8"],
@@ -48,10 +46,12 @@ OPTIONS = {
 }
 # `trials` is given wherever `budget` is not. The rest say where a search runs, not what it does.
 OTHERS = {"data", "trials", "extend", "cluster", "tracking_uri", "progress", "started"}
+# Rules exclude each other, so each adds searches. These two take the same path as `min_recall`.
+OTHERS |= {"min_precision", "threshold"}
 
 CLASSES = [("task", "classification"), ("metric", "balanced_accuracy"), ("positive", "stay")]
 VALUES = [("target", "regression"), ("task", "regression"), ("metric", "mae")]
-RULES = [(name, OPTIONS[name][1]) for name in ("cost", "min_precision", "min_recall", "threshold")]
+RULES = [(name, OPTIONS[name][1]) for name in ("cost", "min_recall")]
 REFUSED = [
     *map(dict, combinations(RULES, 2)),
     *(dict([rule, other]) for rule in RULES for other in [*VALUES, ("target", "multiclass")]),
