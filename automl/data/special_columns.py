@@ -90,12 +90,13 @@ def _check_exposure(raw: RawTable, special: SpecialColumns) -> None:
 
 def read_weights(name: Hashable, cells: Cells, rows: Array, notation: Notation) -> Array:
     """The weights of `rows`."""
-    return _read_sizes("weight", name, cells, rows, notation).values
+    return read_sizes("weight", name, cells, rows, notation).values
 
 
-def _read_sizes(
+def read_sizes(
     given_as: str, name: Hashable, cells: Cells, rows: Array, notation: Notation
 ) -> Inferred:
+    """The weights or exposures of `rows`, and how they were read."""
     found = infer(name, cells.take(rows), notation, declared=False)
     wrong = ~(found.values >= 0) if found.column.kind is Kind.NUMBER else np.ones(len(rows), bool)
     if wrong.any():
@@ -195,7 +196,7 @@ def select_rows(
         weights[rows] = read_weights(raw.names[at], raw.cells(at), rows, notation)
         rows = keep(rows, weights[rows] > 0, "a weight of zero")
     if (at := special.exposure) is not None:
-        exposure = _read_sizes("exposure", raw.names[at], raw.cells(at), rows, notation)
+        exposure = read_sizes("exposure", raw.names[at], raw.cells(at), rows, notation)
         exposures = np.zeros(len(raw))
         exposures[rows] = exposure.values
         rows = keep(rows, exposures[rows] > 0, "an exposure of zero")

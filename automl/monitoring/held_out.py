@@ -10,7 +10,7 @@ from automl.data.limits import explaining_memory
 from automl.data.notation import Notation
 from automl.data.options import ReadOptions
 from automl.data.raw_table import RawTable
-from automl.data.special_columns import read_groups, read_times, read_weights
+from automl.data.special_columns import read_groups, read_sizes, read_times, read_weights
 from automl.data.streams import TextOptions
 from automl.data.table import Table, open_table
 from automl.data.target import refuse_sentinel
@@ -18,6 +18,7 @@ from automl.data.training_profile import is_shared
 from automl.messages import message, message_of
 from automl.model_selection.intervals import Interval, interval_of
 from automl.model_selection.metrics import mean_scores
+from automl.model_selection.metrics.domains import check_targets
 from automl.model_selection.metrics.own import OwnMetric
 from automl.model_selection.predictions import LabelledPredictions
 from automl.monitoring.fingerprints import Hasher, label_key
@@ -137,6 +138,11 @@ def _read(raw: RawTable, table: Table, plan: SearchPlan, options: ReadOptions) -
         rows = keep(y[rows] != UNKNOWN, "of a class that is not in training")
     elif not options.trusts_target:
         refuse_sentinel(table.target.name, *np.unique(y[rows], return_counts=True))
+    if options.exposure is not None:
+        column = cells(options.exposure, "exposure")
+        exposures = read_sizes("exposure", options.exposure, column, rows, notation).values
+        rows = keep(exposures > 0, "with an exposure of zero")
+    check_targets(plan.metric, table.target.name, y[rows], rows)
     if options.weight is not None:
         weights[rows] = read_weights(
             options.weight, cells(options.weight, "weight"), rows, notation

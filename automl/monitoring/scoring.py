@@ -118,6 +118,8 @@ def score_labelled(
     is_trained = _trained_on(fingerprints_of(model), features, scoring.notes)
     scoring = replace(scoring, trained_on=int(is_trained.sum()))
     rows, features = rows[~is_trained], features.take(~is_trained)
+    usable = can_be_scored(model, metric, y[rows], features, scoring.notes)
+    rows, features = rows[usable], features.take(usable)
     if not len(rows):
         return scoring
 
@@ -133,6 +135,23 @@ def score_labelled(
         score=score_against(reference, metric, labelled_rows, groups, inflation),
         slices=score_slices(columns, scored, metric, seed=0),
     )
+
+
+def can_be_scored(
+    model: LoadedModel, metric: Metric, y: Array, features: Features, notes: list[str]
+) -> Array:
+    """Which rows have a target that the metric takes, and an exposure if the model needs one."""
+    usable = metric.takes(y)
+    if metric.domain and not usable.all():
+        notes.append(
+            f"Left out {count_of((~usable).sum(), 'row')}, since {metric.name} needs a target "
+            f"that is {metric.domain.wanted}."
+        )
+    has_exposure = getattr(model.schema, "has_exposure", False)  # which older schemas lack
+    if has_exposure and (is_zero := usable & (features.exposures == 0)).any():
+        notes.append(f"Left out {count_of(is_zero.sum(), 'row')} with an exposure of zero.")
+        return np.asarray(usable & ~is_zero)
+    return usable
 
 
 def take_rows(raw: RawTable, rows: Array) -> RawTable:

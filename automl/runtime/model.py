@@ -46,11 +46,12 @@ class Model:
         else:
             threshold = checked_threshold(threshold, self.target.task.n_classes)
         rows = as_pandas(frame)
-        predictions = self.outputs(self.schema.read(rows))
+        features = self.schema.read(rows)
+        predictions = self.outputs(features)
         answers = pd.DataFrame(self.target.task.columns(predictions, threshold))
         if interval is not None and self.residuals is not None:
             answers["lower"], answers["upper"] = self.residuals.interval(
-                predictions[:, 0], interval
+                features, predictions, interval
             )
         return answers.set_axis(rows.index)
 

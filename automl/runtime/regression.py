@@ -5,7 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from .blend import Recentring
+from .error_scale import EVEN, ErrorScale
 from .errors import AutoMLError
+from .features import Features
 from .losses import Loss
 from .member import ValueCoding, log_shift
 from .task import Array, Calibrator, Task
@@ -100,11 +102,12 @@ def sign_bounds(y: Array) -> tuple[float, float]:
 
 @dataclass(frozen=True)
 class Residuals:
-    """Quantiles of the absolute error on rows that the predicting models never saw."""
+    """Quantiles of the absolute error over its scale, on rows that the models never saw."""
 
     quantiles: Array
     rows: int
     bounds: tuple[float, float] = (-np.inf, np.inf)  # that the target keeps within
+    scale: ErrorScale = EVEN
 
     @classmethod
     def fit(
@@ -114,13 +117,15 @@ class Residuals:
         quantiles = np.quantile(np.abs(errors), levels, weights=weights, method="inverted_cdf")
         return cls(quantiles, rows, bounds)
 
-    def interval(self, predictions: Array, coverage: float) -> tuple[Array, Array]:
-        half_width = self.half_width(coverage)
-        lower, upper = predictions - half_width, predictions + half_width
+    def interval(
+        self, features: Features, predictions: Array, coverage: float
+    ) -> tuple[Array, Array]:
+        half_width = self.half_width(coverage) * self.scale(features, predictions)
+        lower, upper = predictions[:, 0] - half_width, predictions[:, 0] + half_width
         return lower.clip(*self.bounds), upper.clip(*self.bounds)
 
     def half_width(self, coverage: float) -> float:
-        """The half-width that a new row's error stays within, with this probability."""
+        """The multiple of its scale that a new row's error stays within, with this probability."""
         if not 0 < coverage < 1:
             raise AutoMLError(f"The interval is {coverage:g}. Give a share such as 0.9.")
         level = coverage * (self.rows + 1) / self.rows

@@ -12,8 +12,8 @@ from automl.messages import message
 from automl.model_selection.predictions import LabelledPredictions
 from automl.model_selection.slices import ScoredRows, SliceScores, score_slices
 from automl.runtime.model import Model
-from automl.runtime.regression import Residuals, sign_bounds
 from automl.tuning.competitors import CompetitorScore
+from automl.tuning.conformal import fit_residuals
 from automl.tuning.members import fitted_members
 from automl.tuning.nested import NestedResult
 from automl.tuning.performance import PerformanceEstimate, estimate_performance
@@ -70,7 +70,10 @@ class FinishedSearch:
     def of(cls, table: Table, plan: SearchPlan, nested: NestedResult) -> Self:
         performance, refitted = estimate_performance(table, plan, nested), nested.refitted
         members = fitted_members(table, refitted)
-        residuals = None if table.target.classes else _residuals(table, performance)
+        residuals = None
+        if not table.target.classes:
+            counted, seed = performance.fold_results, plan.options.seed
+            residuals = fit_residuals(plan.data, counted, nested.fold_results, seed)
         return cls(
             table,
             plan,
@@ -98,15 +101,6 @@ def _winner(nested: NestedResult) -> Winner:
         )
     ]
     return Winner(members[0].family if len(members) == 1 else nested.final.winner.family, members)
-
-
-def _residuals(table: Table, performance: PerformanceEstimate) -> Residuals:
-    """The outer folds' errors, for prediction intervals. Under drift they are the latest
-    period's, scaled up by one more period's growth."""
-    outer = LabelledPredictions.pooled([fold.labelled for fold in performance.fold_results])
-    rows = np.unique(np.concatenate([fold.rows.index for fold in performance.fold_results]))
-    errors = (outer.predictions[:, 0] - outer.y) * performance.error_growth
-    return Residuals.fit(errors, outer.weights, len(rows), sign_bounds(table.y))
 
 
 def _slices(

@@ -32,7 +32,6 @@ class PerformanceEstimate:
     baseline_guess: str
     beats_baseline: bool
     worse_than_baseline: bool
-    error_growth: float  # from the latest period to the next; 1 without drift
     cost: CostEstimate | None
     floor: FloorCheck | None
     bundled: tuple[Metric, Estimate]  # the estimate again, or that of an own metric's stand-in
@@ -75,7 +74,6 @@ def estimate_performance(
         baseline_guess=baselines[counted][-1].describe(data, metric, table.schema.names),
         beats_baseline=overall > 0 and latest > 0,
         worse_than_baseline=latest < 0,
-        error_growth=_error_growth(nested.fold_results) if found.drifts else 1.0,
         cost=cost,
         floor=floor,
         bundled=(bundled, by_bundled),
@@ -85,14 +83,6 @@ def estimate_performance(
             *_few_rows_warning(table, outer),
         ],
     )
-
-
-def _error_growth(fold_results: list[OuterFoldResult]) -> float:
-    """The usual factor between one period's typical error and the next one's, if above 1."""
-    folds = (fold.labelled for fold in fold_results)
-    errors = np.array([fold.mean(abs(fold.predictions[:, 0] - fold.y)) for fold in folds])
-    logs = np.log(errors[errors > 0])
-    return float(np.exp(max(np.diff(logs).mean(), 0))) if len(logs) > 1 else 1.0
 
 
 def _drift_warning(metric: Metric, found: Estimate) -> Iterator[str]:

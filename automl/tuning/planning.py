@@ -53,7 +53,7 @@ class SearchPlan:
 def make_plan(table: Table, settings: Settings) -> SearchPlan:
     task = table.target.task
     metric = metric_for_table(settings.metric, table)
-    check_targets(table, metric)
+    check_targets(metric, table.target.name, table.y, table.source_rows)
     suited = choose_families(settings.families, task, table.features.shape)
     signs = signs_by_position(settings.monotone, table)
     suited, monotone = constrain(suited, signs, table)

@@ -11,6 +11,7 @@ from automl.report.plots import MAX_POINTS, class_colour, confusion_svg
 from automl.report.residual_checks import ResidualPlot, normal_quantiles, residuals_against_fitted
 from automl.report.search.figures import RATES, rankings_by_class, true_positive_rates
 from automl.runtime.encoding.screening import subsample
+from automl.runtime.quantiles import column_name
 from automl.runtime.task import Array
 
 MOST_CURVES = 6  # and classes in a confusion matrix that is set as a table
@@ -48,6 +49,7 @@ class ValueFit:
     median_error: float  # half of the predictions are nearer than this
     large_error: float  # and nine in ten nearer than this
     total_ratio: float  # predicted over actual; NaN for a target of both signs
+    below_quantiles: dict[float, tuple[float, float]]  # the shares below each, and at or below it
 
 
 def describe_classes(
@@ -134,7 +136,8 @@ def describe_values(folds: Sequence[LabelledPredictions]) -> ValueFit:
     usual, large = np.quantile(
         np.abs(truth - predicted), [0.5, 0.9], weights=weights, method="inverted_cdf"
     )
-    has_total = truth.any() and (truth.min() >= 0 or truth.max() <= 0)
+    has_one_sign = truth.any() and (truth.min() >= 0 or truth.max() <= 0)
+    has_total = has_one_sign and not labelled.task.quantiles  # which add up to no total
     return ValueFit(
         against_truth=panel(
             "Predicted against actual",
@@ -149,7 +152,15 @@ def describe_values(folds: Sequence[LabelledPredictions]) -> ValueFit:
         median_error=float(usual),
         large_error=float(large),
         total_ratio=predicted @ weights / (truth @ weights) if has_total else np.nan,
+        below_quantiles={
+            level: _shares_below(labelled, level) for level in labelled.task.quantiles
+        },
     )
+
+
+def _shares_below(labelled: LabelledPredictions, level: float) -> tuple[float, float]:
+    column = labelled.task.columns(labelled.predictions, labelled.threshold)[column_name(level)]
+    return labelled.mean(labelled.y < column), labelled.mean(labelled.y <= column)
 
 
 def _histogram(residuals: Array, weights: Array) -> str:

@@ -38,7 +38,7 @@ _SOURCES = {
 class Design:
     """The facts for the methods section."""
 
-    columns: dict[str, object]  # the names of the group, time and weight columns, by role
+    columns: dict[str, object]  # the names of the group, time, weight and exposure columns, by role
     groups: int  # of rows that stayed together; as many as the rows if there were none
     scored_rows: int
     inner_folds: tuple[int, int]  # the fewest and the most
@@ -80,7 +80,7 @@ def search_report(search: FinishedSearch, result: SearchResult, repeat: Repeat) 
 
 def _design(search: FinishedSearch) -> Design:
     table, plan, nested = search.table, search.plan, search.nested
-    roles = ("group", "time", "weight")
+    roles = ("group", "time", "weight", "exposure")
     inner = [len(split.inner) for split in plan.splits.outer]
     trials = [t for fold in nested.fold_results for t in fold.study.trials if t.result]
     origins = {trial.origin for trial in trials}
