@@ -1,5 +1,6 @@
 import gc
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -167,6 +168,32 @@ def searched(tmp_path_factory):
         tracking_uri=uri,
     )
     return Searched(folder, uri, file, frame, result)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    playwright = pytest.importorskip("playwright.sync_api")
+    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
+        pytest.skip("Chromium is not installed")
+    with playwright.sync_playwright() as driver:
+        yield driver.chromium.launch(executable_path=chromium)
+
+
+@pytest.fixture
+def cut_off(browser):
+    """Lists a page's plots and tables that are hidden, or wider than their box, at 390 px."""
+    script = """elements => elements.filter(each => {
+        const width = each.getBoundingClientRect().width;
+        return width == 0 || width > each.parentElement.clientWidth + 1;
+    }).map(each => each.outerHTML.slice(0, 200))"""
+
+    def look(html):
+        page = browser.new_page(viewport={"width": 390, "height": 800})
+        page.set_content(html)
+        assert page.locator("figure svg").count() > 0
+        return page.locator("svg, table").evaluate_all(script)
+
+    return look
 
 
 @pytest.fixture

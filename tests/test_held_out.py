@@ -68,7 +68,7 @@ def test_rows_that_are_equal_by_chance_are_kept(search):
         (lambda rows, train: rows.replace({"no": "maybe"}), "'maybe' in row"),
         (lambda rows, train: rows.assign(y="no"), "same in every row"),
         (lambda rows, train: rows[:0], "no rows"),
-        (lambda rows, train: train, "240 rows that training has too. No row is left"),
+        (lambda rows, train: train, "240 rows also found in training. No row is left"),
         (lambda rows, train: "absent.csv", "absent.csv"),
     ],
 )

@@ -103,15 +103,15 @@ def score_held_out(test: HeldOutRows, search: FinishedSearch) -> HeldOutScore:
             f"The test score is {side} than the estimate, by more than chance. The test rows may "
             "be unlike the training rows."
         )
+    scores = mean_scores([labelled], metric)
+    outer_scores = mean_scores([fold.labelled for fold in search.performance.fold_results], metric)
     return HeldOutScore(
         **vars(found),
         metric=metric.name,
         rows=len(test.y),
         in_training=test.in_training,
-        scores=mean_scores([labelled], metric),
-        outer_scores=mean_scores(
-            [fold.labelled for fold in search.performance.fold_results], metric
-        ),
+        scores={name: scores.get(name, np.nan) for name in outer_scores},
+        outer_scores=outer_scores,
         notes=notes,
     )
 
@@ -150,7 +150,7 @@ def _read(raw: RawTable, table: Table, plan: SearchPlan, options: ReadOptions) -
         rows = keep(weights[rows] > 0, "with a weight of zero")
 
     features, usable = table.schema.read(take_rows(raw, rows).to_frame()), rows
-    rows = keep(~_in_training(features, table, plan, notes), "that training has too")
+    rows = keep(~_in_training(features, table, plan, notes), "also found in training")
     if (trained := table.excerpt.group_cells) is not None:
         named = cells(options.group, "group")
         groups = read_groups(named, options.markers)[0]

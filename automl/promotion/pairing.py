@@ -14,6 +14,7 @@ from automl.model_selection.predictions import LabelledPredictions
 from automl.monitoring.fingerprints import OuterFold, class_codes, fingerprints_of
 from automl.monitoring.scoring import (
     UNKNOWN,
+    can_be_scored,
     read_group_codes,
     read_labels,
     read_row_weights,
@@ -60,11 +61,15 @@ def pair_on_table(
         notes.append(f"Left out {count_of(len(raw) - len(rows), 'row')} with no known label.")
     weights = read_row_weights(second, reference, raw, rows, notes)
     rows = rows[weights[rows] > 0]
+    features = second.read(take_rows(raw, rows).to_frame())
+    usable = can_be_scored(second, metric, y[rows], features, notes)
+    rows, features = rows[usable], features.take(usable)
+    if not len(rows):
+        raise AutoMLError(" ".join([*notes, "No row is left to score."]))
     raw, y, weights = take_rows(raw, rows), y[rows].astype(int if classes else float), weights[rows]
 
     if not (alike := _validated_alike(first, second)):
         notes.append("Their folds were drawn by different rules, so only rows new to both count.")
-    features = second.read(raw.to_frame())
     theirs, _ = _out_of_sample(first, first.read(raw.to_frame()), raw, y, second, alike)
     ours, fold_numbers = _out_of_sample(second, features, raw, y, second, alike)
     folds = []

@@ -96,6 +96,10 @@ def test_the_report_keeps_names_as_text_and_tells_no_rows_values(clustered):
     assert not [value for value in values if len(value) > 6 and value in logged]
 
 
+def test_nothing_in_the_report_is_cut_off_on_a_phone(clustered, cut_off):
+    assert cut_off((artifacts(clustered.run) / "report.html").read_text()) == []
+
+
 def test_the_other_commands_know_a_clustering(clustered):
     assert automl.load("rings", clustered.uri).target.task == "clustering"
     for command in ("leaderboard", "models"):

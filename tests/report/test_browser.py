@@ -1,11 +1,6 @@
 """The report in headless Chromium."""
 
-import shutil
-
 import pytest
-
-CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
-pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="Chromium is not installed")
 
 SCRIPT = "<script>document.title='ran'</script>"
 IMAGE = '"><img src=x onerror="alert(1)">'
@@ -18,17 +13,11 @@ NAMES = {
 }
 
 
-@pytest.fixture(scope="module")
-def browser():
-    playwright = pytest.importorskip("playwright.sync_api")
-    with playwright.sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=CHROMIUM)
-
-
 @pytest.fixture(scope="module", params=["multiclass", "regression"])
 def report(request, customers, reported):
     frame = customers(request.param).replace({"max": IMAGE, "high": SCRIPT, "low": "w" * 90})
-    return reported(frame.rename(columns=NAMES), families=("linear", "random_forest"))
+    reading = {"slices": (NAMES["plan"],)}
+    return reported(frame.rename(columns=NAMES), reading, families=("linear", "random_forest"))
 
 
 def opened(browser, html, tmp_path):
@@ -52,6 +41,10 @@ def test_it_loads_nothing_keeps_names_as_text_and_fits(browser, report, tmp_path
         page.emulate_media(media=media)
         page.set_viewport_size({"width": width, "height": 800})
         assert page.evaluate("document.documentElement.scrollWidth") == width
+
+
+def test_nothing_is_cut_off_on_a_phone(cut_off, report):
+    assert cut_off(report.page) == []
 
 
 def test_its_policy_would_stop_a_script_that_slipped_in(browser, report, tmp_path):

@@ -22,6 +22,7 @@ from automl.report.search.progress import describe_history
 from automl.report.search.recomputation import recomputation
 from automl.report.search.result import SearchResult
 from automl.report.search.thresholds import describe_thresholds
+from automl.report.status import with_status
 from automl.report.svg import Scale
 from automl.tuning.finished import FinishedSearch
 from automl.tuning.nested import NestedResult, OuterFoldResult
@@ -50,7 +51,7 @@ class Design:
 def search_report(search: FinishedSearch, result: SearchResult, repeat: Repeat) -> str:
     table, plan, performance = search.table, search.plan, search.performance
     labels = _labels(table.target.classes)
-    return render(
+    page = render(
         "search.html",
         table=table,
         plan=plan,
@@ -76,6 +77,7 @@ def search_report(search: FinishedSearch, result: SearchResult, repeat: Repeat) 
         widening=WIDENING,
         versions={name: version(name) for name in ("optuna", "scikit-learn")},
     )
+    return with_status(page, result.version, result.champion_version, result.gate)
 
 
 def _design(search: FinishedSearch) -> Design:

@@ -1,0 +1,57 @@
+"""What the first screen of a report says, and that it stays true."""
+
+import re
+from functools import partial
+
+import pytest
+from click.testing import CliRunner
+
+import automl
+from automl.cli.main import main
+from automl.report.search.figures import fit_figure
+
+
+def test_one_sentence_says_what_is_found_and_a_loss_to_the_plain_model_is_named(
+    reported, customers
+):
+    report = reported(customers(), families=("tree",), trials=1)
+    rows, opening = report.result.predictions, report.words.partition("How it was tested")[0]
+    is_right = rows["truth"] == rows["prediction"]
+    found, flagged = (is_right[rows[each] == "yes"].mean() for each in ("truth", "prediction"))
+    assert (
+        f"finds {found:.0%} of the rows where y is yes, and is right about {flagged:.0%}" in opening
+    )
+    assert f"not the share of answers that are right, which is {is_right.mean():.0%}" in opening
+    assert "A plain logistic regression did better" in opening
+    assert "The winner was behind on 3 of 3 folds, by 0." in report.words
+
+
+def test_a_class_keeps_its_colour_and_has_its_effect_when_missing(finished, report_of, customers):
+    frame = customers("multiclass").sort_values("y", ascending=False, kind="stable")
+    frame["signal"] = frame["signal"].where(frame.index % 8 > 0)
+    search = finished(frame, trials=1, families=("linear",), outer_folds=2)
+    report, trial = report_of(search), fit_figure(search.table, search.outer_folds, "")["roc.svg"]
+    in_trial = re.findall(r'stroke="(#\w+)" stroke-width="3"/><text[^>]*>(\w+)<', trial)
+    in_report = re.findall(
+        r'color: (#\w+)">●</span> <bdi class="name">(low|middle|high)<', report.page
+    )
+    assert set(in_report) == set(in_trial)
+    assert len({colour for colour, _ in in_trial}) == 3
+    [shares] = re.findall(r"is missing: high (\S+), low (\S+), middle (\S+)\.", report.words)[:1]
+    assert sum(map(float, shares)) == pytest.approx(1, abs=0.02)
+
+
+@pytest.mark.usefixtures("fits_in_this_process")
+def test_a_report_says_whether_its_version_is_in_use_now(customers, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    search = partial(automl.search, customers(), "y", trials=1, families="linear", outer_folds=2)
+    search(), search(drop="signal")
+
+    def notices():
+        commands = (["report", "--version", version, "--output", "-"] for version in "12")
+        pages = [CliRunner().invoke(main, words).stdout for words in commands]
+        return [re.findall(r"This version is (not in use|in use)", page) for page in pages]
+
+    assert notices() == [[], ["not in use"]]
+    CliRunner().invoke(main, ["promote", "y", "2"])
+    assert notices() == [["not in use"], ["in use"]]
