@@ -41,7 +41,7 @@ def shell(commands):
 
 
 def estimate_in(summary):
-    figures = re.search(r"Estimate +roc_auc (\S+) \(95% interval (\S+) to (\S+)\)", summary)
+    figures = re.search(r"Estimate +\w+ (\S+) \(95% interval (\S+) to (\S+)\)", summary)
     return tuple(map(float, figures.groups()))
 
 
@@ -59,9 +59,11 @@ def test_credit_scoring():
     summary = reader.shell("automl search")
     assert "forward" in summary
     assert "Warning" not in summary
+    assert "predicts 'default' at a probability of 0.2 or more" in summary
+    assert all(f"\n{line}" in summary for line in ("Decisions ", "Test ", "By 'sex'"))
 
     reader.shell("automl report")
-    recomputed = np.mean(reader.python("roc_auc_score")["scores"])
+    recomputed = np.mean(reader.python("np.average")["scores"])
     assert recomputed == pytest.approx(estimate_in(summary)[0], abs=5e-5)
     assert f"{recomputed:.4f}" in Path("credit.html").read_text(encoding="utf-8")
 
@@ -71,7 +73,7 @@ def test_credit_scoring():
     reader.shell("--explain")
     found = reader.python("refusals")
     refusals, decisions = found["refusals"], found["decisions"]
-    assert set(decisions.loc[list(refusals), "prediction"]) == {"default", "repaid"}
+    assert set(refusals) == set(decisions.index[decisions["probability_default"] >= 0.2])
     assert {next(iter(reasons), None) for reasons in refusals.values()} == {
         "debt_ratio",
         "income",
