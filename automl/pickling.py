@@ -22,7 +22,7 @@ import cloudpickle
 _PROTOCOL = 5
 
 
-class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+class _Pickler(cloudpickle.Pickler):
     def __init__(self, file: io.BytesIO, registrations: ExitStack) -> None:
         super().__init__(file, _PROTOCOL)
         self._registrations = registrations

@@ -48,14 +48,15 @@ class ClusterPlan:
             "delimiter": settings.reading.delimiter,
             "trials": settings.trials,
             "budget": settings.seconds and f"{settings.seconds:g}s",
-            "families": ",".join(settings.families),
+            "families": ",".join(map(str, settings.families)),
             "space": settings.space,
         }
         return {key: value for key, value in given.items() if value} | {"seed": settings.seed}
 
 
 def make_plan(table: FeatureTable, settings: Settings) -> ClusterPlan:
-    families = choose_methods(settings.families, settings.space)
+    names = [each if isinstance(each, str) else each.name for each in settings.families]
+    families = choose_methods(names, settings.space)
     sample = draw_sample(table.features, settings.seed)
     jobs = count_workers(sample.features, settings.jobs, settings.cluster)
     return ClusterPlan(

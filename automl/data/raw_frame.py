@@ -1,6 +1,7 @@
 """A table's rows as the DataFrame that a user's own pipeline expects."""
 
 import io
+import os
 
 import pandas as pd
 import pyarrow as pa
@@ -10,6 +11,7 @@ from automl.data.sources import read_raw_table
 from automl.data.table import Data, Table
 from automl.runtime.cells import is_text
 from automl.runtime.columns import NumberColumn
+from automl.runtime.frames import as_pandas
 
 
 def raw_frame(data: Data, options: ReadOptions, table: Table) -> pd.DataFrame:
@@ -21,10 +23,12 @@ def raw_frame(data: Data, options: ReadOptions, table: Table) -> pd.DataFrame:
     excerpt = table.excerpt
     hidden = {table.target.name, excerpt.group, excerpt.weight, *excerpt.dropped}
     shown = [at for at, name in enumerate(excerpt.raw.names) if name not in hidden]
-    if isinstance(data, pd.DataFrame):
-        return data.iloc[table.source_rows, shown]
+    if not isinstance(data, str | os.PathLike):
+        return as_pandas(data).iloc[table.source_rows, shown]
 
-    raw = read_raw_table(data, [options.target or table.target.name], options.text)
+    raw = read_raw_table(
+        data, [table.target.name if options.target is None else options.target], options.text
+    )
     numbers = {
         column.name: values
         for column, values in zip(table.schema.columns, table.features.values.T, strict=True)

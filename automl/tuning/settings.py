@@ -123,7 +123,8 @@ def several(values: object) -> tuple[Any, ...]:
 def parse_families(families: object) -> tuple[str | Family, ...]:
     if isinstance(families, str):
         families = families.split(",")
-    listed = [families] if hasattr(families, "fit") else several(families)  # a pipeline iterates
+    # A pipeline is iterable, and would be taken for a list.
+    listed: Iterable[Any] = [families] if hasattr(families, "fit") else several(families)
     for each in listed:
         if not isinstance(each, str | Family):
             raise AutoMLError(
