@@ -8,6 +8,7 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.dummy import DummyClassifier, DummyRegressor
 
 import automl
 from automl.execution.fit_cache import InlineExecutor
@@ -21,6 +22,8 @@ OPTIONS = {
     "metric": [None, "balanced_accuracy", "mae"],
     "budget": [None, "10m"],
     "families": ["linear", "tree,knn"],
+    "monotone": [(), "a:+"],
+    "competitors": [(), "dummy"],
     "space": [None, "tree.yaml"],
     "ensemble": [True, False],
     "outer_folds": [3, 1, 2, None],
@@ -59,6 +62,7 @@ REFUSED = [
     *(dict([("target", kind), other]) for kind in ("binary", "multiclass") for other in VALUES[1:]),
     {"target": "multiclass", "positive": "stay"},
     {"time": "day", "repeats": 2},
+    {"target": "multiclass", "monotone": "a:+"},
     {"shape": "2x2", "categorical": "c"},
     {"shape": "2x2", "drop": "d"},
 ]
@@ -124,6 +128,9 @@ def search(store, tmp_path, monkeypatch):
         table.to_csv(f"{target}.csv", index=False)
         table.assign(b=-table["b"], shop=rows + 100).to_csv("test.csv", index=False)
         options["name"] = options["name"] and f"{options['name']}-{target}"
+        if options["competitors"]:
+            dummy = DummyRegressor() if target == "regression" else DummyClassifier()
+            options["competitors"] = {"dummy": dummy}
         trials = None if options["budget"] else 2
         return automl.search(f"{target}.csv", trials=trials, tracking_uri=store, **options)
 

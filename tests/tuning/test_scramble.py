@@ -115,6 +115,7 @@ def fingerprint(fold_result):
             {"families": (*FAST, "xgboost", "catboost", "mlp"), "trials": 6, "metric": "f1"},
         ),
         ("multiclass", {"families": FAST, "trials": 6, "inner_folds": 3}),
+        ("binary", {"families": FAST, "trials": 2, "monotone": (("signal", 1), ("noise", -1))}),
         ("regression", {"families": (*FAST, "extra_trees"), "trials": 6}),
     ],
 )
