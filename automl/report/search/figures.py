@@ -144,9 +144,9 @@ def residual_files(search: FinishedSearch) -> dict[str, str]:
     where = with_row_count("outer folds", [fold.rows.index for fold in search.nested.fold_results])
     return {
         f"{FOLDER}/residuals_against_fitted.svg": residuals_against_fitted(
-            labelled.predictions, labelled.y
+            labelled.predictions[:, 0], labelled.y
         ).as_file(f"Residuals against fitted values, {where}"),
         f"{FOLDER}/normal_quantiles.svg": normal_quantiles(
-            labelled.predictions, labelled.y
+            labelled.predictions[:, 0], labelled.y
         ).as_file(f"Normal quantiles of the residuals, {where}"),
     }
