@@ -22,8 +22,10 @@ def errors_with_best_in_bold(errors):
 
 
 def ratio(ours, theirs):
+    """The geometric mean and the median over the tables that both ran."""
     ratios = (ours / theirs).dropna()
-    return f"{np.exp(np.log(ratios).mean()):.3f} ({(ratios < 1).sum()} of {len(ratios)} won)"
+    mean, median = np.exp(np.log(ratios).mean()), ratios.median()
+    return f"{mean:.3f}, median {median:.3f} ({(ratios < 1).sum()} of {len(ratios)} won)"
 
 
 @click.command(help=__doc__)
@@ -33,7 +35,7 @@ def main(scores, seed):
     results = pd.concat(map(pd.read_csv, scores)).query(f"seed == {seed}")
     results["entry"] = results["contender"] + " " + results["budget"].astype(str) + " s"
     errors = results.pivot_table("error", "table", "entry", sort=False)
-    ours = [entry for entry in errors if entry.startswith("automl")]
+    ours = [entry for entry in errors if entry.startswith("automl ")]
     click.echo(markdown(errors_with_best_in_bold(errors)))
     rivals = errors.drop(columns=[entry for entry in ours if entry != "automl 60 s"])
     ratios = {
