@@ -12,6 +12,10 @@ from .losses import Loss
 from .member import ValueCoding, log_shift
 from .task import Array, Calibrator, Task
 
+# Intervals aim this many standard errors above the coverage that is asked for, since their scale
+# was chosen on the same errors. Without it, 90% intervals from 200 simulated rows held 89.3%.
+COVERAGE_MARGIN = 0.5
+
 
 @dataclass(frozen=True)
 class Regression(Task):
@@ -135,4 +139,5 @@ class Residuals:
                 f"The model was checked on {self.rows} rows, too few for an interval of "
                 f"{coverage:g}. Ask for {most} or less."
             )
+        level = min(level + COVERAGE_MARGIN * (coverage * (1 - coverage) / self.rows) ** 0.5, 1)
         return float(self.quantiles[int(np.ceil(level * (len(self.quantiles) - 1)))])
