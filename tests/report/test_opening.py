@@ -45,7 +45,7 @@ def test_a_class_keeps_its_colour_and_has_its_effect_when_missing(finished, repo
 def test_a_report_says_whether_its_version_is_in_use_now(customers, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     search = partial(automl.search, customers(), "y", trials=1, families="linear", outer_folds=2)
-    search(), search(drop="signal")
+    search(), search(families="tree")
 
     def notices():
         commands = (["report", "--version", version, "--output", "-"] for version in "12")
