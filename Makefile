@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 # uv installs in seconds what takes pip minutes, so it is used where it is found.
 INSTALL := $(if $(shell uv --version 2>/dev/null),uv pip install --compile-bytecode --python $(BIN)/python,$(BIN)/python -m pip install)
 
-.PHONY: demo test lint
+.PHONY: demo test test-spark lint
 
 demo: $(VENV)/.installed
 	$(BIN)/automl search example:breast_cancer --budget 30s
@@ -18,6 +18,11 @@ demo: $(VENV)/.installed
 test: $(VENV)/.installed-dev
 	$(BIN)/python -m compileall -q automl
 	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
+
+# Apart, since PySpark is large and needs Java.
+test-spark: $(VENV)/.installed-dev
+	$(INSTALL) --quiet --constraint constraints.txt --editable '.[dev-spark]'
+	$(BIN)/python -m pytest -m spark tests/tracking/test_mlflow_tools.py
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .

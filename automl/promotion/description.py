@@ -8,7 +8,7 @@ from automl.runtime.model import Model
 from automl.runtime.names import listing
 from automl.serving.inputs import inputs_of
 from automl.serving.saving import Package
-from automl.text import count_of, number
+from automl.text import count_of, number, printable
 from automl.tracking.pages import plain
 from automl.tracking.registry import finite
 
@@ -21,12 +21,12 @@ def describe_version(package: Package, tags: Mapping[str, str]) -> str:
     inputs = inputs_of(package.model.schema.columns)
     summary = plain(f"{_purpose(package)} {_score(tags)}")[:_LONGEST_SUMMARY]
     text = (
-        f"{summary}\n\nIt reads {count_of(len(inputs), 'column')}, in any order. Any cell may be "
-        "empty, and the examples are made up.\n\n| Column | Type | Example |\n|---|---|---|\n"
+        f"{summary}\n\nIt reads {count_of(len(inputs), 'column')}, in any order. The examples "
+        "are made up.\n\n| Column | Type | Example |\n|---|---|---|\n"
     )
     for shown, each in enumerate(inputs):
-        cells = (shorten(each.name), each.type, shorten(json.dumps(each.example), 24))
-        row = f"| {' | '.join(plain(' '.join(cell.splitlines())) for cell in cells)} |\n"
+        name, example = plain(printable(shorten(each.name))), shorten(json.dumps(each.example), 24)
+        row = f"| {name} | {each.type} | `{example}` |\n"
         if len(text + row) > _LONGEST:
             return f"{text}\nThe model's `MLmodel` lists the other {len(inputs) - shown:,}."
         text += row

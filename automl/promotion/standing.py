@@ -20,7 +20,7 @@ def update_standings(store: Store, name: str, settling: int | None = None) -> No
 def _standing(tags: Mapping[str, str], is_champion: bool) -> tuple[Status, str]:
     """The list of versions shows only some 30 characters, so the reason comes in short first."""
     gate, by_hand = Gate.from_tags(tags), BY_HAND_TAG in tags
-    why = gate.reason + (f" It has a {gate.margin()}." if gate.metric else "")
+    why = f"{gate.reason.removesuffix('.')}: {gate.margin()}." if gate.metric else gate.reason
     if is_champion and (by_hand or not gate.passed):
         overruled = "" if gate.passed else f" The gate said: {why}"
         return Status.CHAMPION, f"promoted by hand.{overruled}"

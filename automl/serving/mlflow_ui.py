@@ -41,8 +41,8 @@ Storage.prototype.getItem = function (key) {
     request.send();
     const tags = JSON.parse(request.responseText).experiment.tags;
     const saved = tags.find((tag) => tag.key === `mlflow.sharedViewState.${view}`).value;
-    const { selectedColumns } = JSON.parse(JSON.parse(saved).state);
-    return JSON.stringify({ ...JSON.parse(stored), selectedColumns });
+    const { selectedColumns, columnOrder, columnWidths } = JSON.parse(JSON.parse(saved).state);
+    return JSON.stringify({ ...JSON.parse(stored), selectedColumns, columnOrder, columnWidths });
   } catch {
     return stored;  // a view that is gone, or that MLflow saved in its own compressed form
   }

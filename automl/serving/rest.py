@@ -1,7 +1,7 @@
 """A model behind MLflow's scoring protocol.
 
-MLflow's own server reads the code 007 in CSV as 7, and replaces a model's complaint with a general
-one. So its content types, replies and errors are used here, around our own reading of requests.
+MLflow's own server reads the code 007 in CSV as 7, and sets no limit on the size of a
+request. So its content types, replies and errors are used here, around our own reading of requests.
 """
 
 import asyncio

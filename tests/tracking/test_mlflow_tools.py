@@ -23,6 +23,7 @@ import automl
 from automl.cli.main import main
 from automl.data.table import ReadOptions, load_table
 from automl.serving.inputs import inputs_of
+from automl.tracking.environment import environment
 
 MANUAL = Path(__file__).parents[2] / "docs" / "mlflow-tools.md"
 
@@ -151,21 +152,40 @@ def test_the_manuals_way_to_evaluate(exported, model, customers, store, monkeypa
     assert metrics["roc_auc"] == pytest.approx(roc_auc_score(truth, answers["probability_yes"]))
 
 
-@pytest.mark.spark
-def test_spark_scores_a_table_as_the_manual_says(exported, model, customers, store, monkeypatch):
+@pytest.fixture(scope="module")
+def spark():
     from pyspark.sql import SparkSession
 
+    session = SparkSession.builder.master("local[1]").config("spark.ui.enabled", "false")
+    with (
+        environment(PYSPARK_PYTHON=sys.executable, SPARK_LOCAL_IP="127.0.0.1"),
+        session.config("spark.sql.execution.arrow.maxRecordsPerBatch", 64).getOrCreate() as spark,
+    ):
+        yield spark
+
+
+@pytest.mark.spark
+def test_spark_scores_a_table_as_the_manual_says(spark, exported, model, customers, monkeypatch):
     frame = customers(rows=300, seed=1).assign(id=range(300))
     frame.loc[::7, "plan"] = None
-    shutil.copytree(exported, "churn-model")
+    monkeypatch.chdir(exported.parent)
     frame.to_parquet("customers.parquet")
-    monkeypatch.setenv("PYSPARK_PYTHON", sys.executable)
-    monkeypatch.setenv("SPARK_LOCAL_IP", "127.0.0.1")
-    monkeypatch.setenv("MLFLOW_TRACKING_URI", store.uri)
-    session = SparkSession.builder.master("local[1]").config("spark.ui.enabled", "false")
-    with session.config("spark.sql.execution.arrow.maxRecordsPerBatch", 64).getOrCreate() as spark:
-        names = {"spark": spark}
-        exec(example_under("Spark"), names)
-        answers = pd.DataFrame([row.asDict() for row in names["scored"].sort("id").collect()])
+    code = example_under("Spark").replace(
+        "customers.parquet", str(Path("customers.parquet").absolute())
+    )
+    exec(code, names := {"spark": spark})
+    answers = pd.DataFrame([row.asDict() for row in names["scored"].sort("id").collect()])
     expected = model.predict(frame)
     pd.testing.assert_frame_equal(answers[expected.columns], expected)
+
+
+@pytest.mark.spark
+def test_spark_gives_a_registered_regressions_intervals(spark, store, register, monkeypatch):
+    from pyspark.sql.functions import struct
+
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", store.uri)
+    uri, table = register(store).model_uri, spark.createDataFrame([(5.0,)], "x double")
+    columns = "prediction double, lower double, upper double"
+    plain = mlflow.pyfunc.spark_udf(spark, uri)
+    wide = mlflow.pyfunc.spark_udf(spark, uri, columns, params={"interval": 0.9})
+    assert tuple(table.select(plain(struct("x")), wide(struct("x"))).first()) == (5, (5, 3, 7))
