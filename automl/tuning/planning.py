@@ -19,6 +19,7 @@ from automl.families.own import check_take_weights
 from automl.model_selection.dataset import Dataset
 from automl.model_selection.metrics import Metric, metric_for_table
 from automl.model_selection.metrics.domains import check_targets
+from automl.model_selection.metrics.own import OwnMetric
 from automl.model_selection.nesting import NestedSplits, StudySplit
 from automl.tuning import constants
 from automl.tuning.budget import Resources, StudyLimits, Timer, measured_seconds
@@ -94,6 +95,7 @@ def with_time_left(
         + constants.CLOSING_SECONDS_PER_ROW * rows
         + constants.CLOSING_SECONDS_PER_COLUMN * columns
         + constants.GATE_SECONDS * has_champion
+        + _own_metric_seconds(plan, has_champion)
     )
     work = "judge one model on rows it has not seen, and register it"
     least = plan.least_seconds
@@ -107,6 +109,15 @@ def with_time_left(
         return plan
     margin = constants.LONG_MARGIN * max(budget - DEFAULT_BUDGET, 0)
     return replace(plan, seconds=max(budget - setup - closing - margin, 1.0), spent=spent)
+
+
+def _own_metric_seconds(plan: SearchPlan, has_champion: bool) -> float:
+    """For the calls of the user's metric that bootstrap the winner and the baseline, and at the
+    gate the winner and the champion."""
+    if not isinstance(metric := plan.metric, OwnMetric):
+        return 0.0
+    calls = 2 * (1 + has_champion) * len(plan.splits.outer) * metric.most_resamples
+    return calls * metric.call_seconds
 
 
 def start_executor(plan: SearchPlan, settings: Settings) -> AbstractContextManager[Executor]:

@@ -4,10 +4,11 @@ import hashlib
 import inspect
 import re
 import sys
+import time
 import warnings
 from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Self
 
@@ -151,6 +152,7 @@ class OwnMetric(Metric):
     function: OwnFunction
     stand_in: Metric  # a bundled metric of the same loss, for whoever lacks the function
     is_total: bool  # whether it grows with the number of rows, as a sum does
+    call_seconds: float = 0.0  # that one call took, for which a budget must allow
 
     @property
     def in_sentence(self) -> str:
@@ -165,7 +167,9 @@ def own_metric(
     y = np.concatenate([y[subsample(len(y), TRIED_ROWS)], y[each_class]])
     shuffled = _answered(task, y, np.random.default_rng(0).permutation(y))
     score = function.strictly(shuffled)
+    started = time.thread_time()
     twice = function(LabelledPredictions.pooled([shuffled] * 2))
+    seconds = time.thread_time() - started
     higher_is_better = function.higher_is_better
     if higher_is_better is None:
         higher_is_better = _rises_with_skill(function, task, y)
@@ -174,7 +178,8 @@ def own_metric(
         stand_in = MAE
     name = f"custom_{function.name}" if function.name in taken else function.name
     is_total = bool(score and np.isclose(twice, 2 * score, atol=0))
-    return as_metric(function, name, stand_in, higher_is_better, is_total)
+    metric = as_metric(function, name, stand_in, higher_is_better, is_total)
+    return replace(metric, call_seconds=seconds)
 
 
 def as_metric(
