@@ -1,7 +1,7 @@
 """A timed search on simulated workers: how busy it keeps them, and whether it keeps its budget.
 
     python benchmarks/simulated_workers.py --workers 32 --fit-seconds 1
-    python benchmarks/simulated_workers.py --workers 2 --slowness 3
+    python benchmarks/simulated_workers.py --workers 2 --slowness 3 --interrupt-at 0.9
 
 The main process does all its real work: sampling, scoring, plots, the checkpoint and MLflow. The
 fits are made up, and take simulated time. The clock is the processor time of the main process plus
@@ -33,6 +33,7 @@ from automl.tuning import planning
 from automl.tuning.costs import Costs
 from automl.tuning.planning import SearchPlan
 from automl.tuning.profile import Profile
+from automl.tuning.progress import Progress
 from automl.workflows import search as workflow
 
 GUESS_ERROR = 0.4  # the standard deviation of the logarithm of a fit's time over its guess
@@ -109,6 +110,15 @@ class SimulatedWorkers(Pool[list[Outcome]]):
         return replace(plain, predictions=predictions, rounds=rounds, seconds=seconds)
 
 
+class Interrupting(Progress):
+    def __init__(self, clock: Clock, at: float) -> None:
+        self._clock, self._at = clock, at
+
+    def trial_ended(self, *_: object) -> None:
+        if self._clock() > self._at:
+            raise KeyboardInterrupt
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--workers", type=int, default=32)
@@ -116,11 +126,17 @@ def main() -> None:
     parser.add_argument("--rows", type=int, default=2000)
     parser.add_argument("--slowness", type=float, default=1, help="of the simulated machine")
     parser.add_argument("--fit-seconds", type=float, help="by default, about what is guessed")
+    parser.add_argument("--interrupt-at", type=float, default=math.inf, help="share of the budget")
     print(simulate(**vars(parser.parse_args())))
 
 
 def simulate(
-    workers: int, budget: float, rows: int, slowness: float, fit_seconds: float | None
+    workers: int,
+    budget: float,
+    rows: int,
+    slowness: float,
+    fit_seconds: float | None,
+    interrupt_at: float,
 ) -> str:
     X, y = make_classification(rows, 20, n_informative=8, random_state=0)
     clock, pools = Clock(slowness), []
@@ -134,7 +150,7 @@ def simulate(
             return fit_seconds or slowness * guess * math.exp(error)
 
         pools.append(SimulatedWorkers(plan, clock, seconds))
-        return nullcontext(pools[0])
+        return nullcontext(pools[-1])
 
     def timed_studies(*arguments: object) -> object:
         before = clock(), clock.worked
@@ -152,12 +168,17 @@ def simulate(
     ):
         options = {"budget": budget, "jobs": workers, "tracking_uri": f"sqlite:///{folder}/m.db"}
         frame = pd.DataFrame(X).add_prefix("x").assign(y=y)
-        result = automl.search(frame, "y", started=clock(), **options)
+        try:
+            progress = Interrupting(clock, clock() + interrupt_at * budget)
+            result = automl.search(frame, "y", started=clock(), progress=progress, **options)
+        except KeyboardInterrupt:
+            result = automl.search(frame, "y", started=clock(), **options)
     trials, (wall, worked) = sum(result.trials.values()), studies
     return (
         f"{trials} trials, {1000 * worked / trials:.0f} ms each in the main process. "
-        f"Workers {pools[0].busy_seconds / workers / wall:.0%} busy during the studies. "
-        f"Took {result.seconds.total / budget:.2f} of the budget. {len(result.untried)} untried."
+        f"Workers {pools[-1].busy_seconds / workers / wall:.0%} busy during the studies. "
+        f"Took {result.seconds.total / budget:.2f} of the budget, in {len(pools)} attempts. "
+        f"Stopped: {result.stopped}."
     )
 
 

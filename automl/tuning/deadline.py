@@ -54,14 +54,16 @@ class Deadline:
             allowed = constants.REFIT_SLACK * seconds + constants.RESUMED_REFIT_SECONDS
             self.hard = max(self.hard, time.monotonic() + allowed)
 
-    def start_final_study(self) -> float:
-        """The seconds that it may spend. A resumed search always gives it a share, or it would
-        register a weaker model than the one that the estimate describes."""
+    def start_final_study(self, tried_picks: bool = False) -> float:
+        """The seconds that it may spend. Until it has tried the outer studies' picks, a resumed
+        search always gives it a share, or the model would be weaker than the estimate says."""
         now = time.monotonic()
         left = self.seconds - self._checkpoint.outer_seconds.setdefault(now - self._begun)
         if not self._resumed:
             return left
         share = constants.LEAST_FINAL_SHARE * self.seconds
+        if tried_picks:
+            return max(left, share)
         self.end = max(self.end, now + share)
         self.hard = max(self.hard, self.end + constants.GRACE * self.seconds)
         return max(left, share)

@@ -98,7 +98,7 @@ def run_nested(
     comparison = compare_families(outer, fits, checkpoint, affordable, deadline.hard)
 
     # The final study starts from their picks, on all rows. Nothing flows back.
-    seconds = deadline.start_final_study()
+    seconds = deadline.start_final_study(_tried_picks(plan, fold_results, checkpoint))
     [final] = studies_of(_final_scheduler(plan, outer, fold_results, fits, seconds, checkpoint))
     spare = _run(plan, [final], fits, deadline, lambda: _refit_seconds(plan, final))
     chosen = final.conclude(spare)
@@ -177,6 +177,15 @@ def _test_winners(
             OuterFoldResult(result, rows, labelled, blend_importances(blend, raw), alone)
         )
     return fold_results
+
+
+def _tried_picks(
+    plan: SearchPlan, fold_results: Sequence[OuterFoldResult], checkpoint: Checkpoint
+) -> bool:
+    """Whether an interrupted final study has had a trial for each member of the largest winner."""
+    name, picks = plan.splits.final.name, max(len(each.study.best.members) for each in fold_results)
+    last = checkpoint.inherited_by(name).trials + picks - 1
+    return checkpoint.trial(name, last).get() is not None
 
 
 def _final_scheduler(

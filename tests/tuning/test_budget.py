@@ -61,6 +61,13 @@ def test_a_time_out_tells_how_slow_a_fit_is_and_a_crash_does_not(failure, predic
     assert budget.fit_seconds(OWN.config) == pytest.approx(predicted)
 
 
+def test_one_slow_fit_raises_the_predictions_for_other_families():
+    budget = budget_of()
+    budget.start(OWN)
+    budget.charge(OWN, fits(9, 9))
+    assert budget.fit_seconds(Config.of(FAMILIES["knn"], {})) == pytest.approx(3)
+
+
 def test_a_study_by_trials_learns_nothing_from_the_clock():
     budget = budget_of(seconds=math.inf, fit_limit=math.inf)
     budget.start(OWN)
@@ -90,5 +97,6 @@ def test_a_resumed_search_gives_its_final_study_a_share_past_the_deadline(monkey
     checkpoint = Checkpoint()
     checkpoint.outer_seconds.set(80)
     late = Deadline(checkpoint, seconds=100, spent=130)
+    late.start_final_study(tried_picks=True)
     assert (late.left, late.start_final_study()) == (-30, pytest.approx(20))
     assert late.hard_left > late.left == pytest.approx(100 * LEAST_FINAL_SHARE)

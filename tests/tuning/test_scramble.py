@@ -178,8 +178,16 @@ def test_the_scheduler_does_not_see_the_fold_either(table, scramble, monkeypatch
     )
 
     assert study.stopped == "budget"
-    assert max(study.seeds) > 1
     assert {"portfolio", "tpe"} <= {trial.origin for trial in study.trials}
+    assert before[0] == after[0]
+
+
+def test_more_seeds_do_not_see_the_fold(customers, scramble, monkeypatch):
+    monkeypatch.setattr("automl.tuning.budget.Resources.most_trials", 1)
+    options = {"families": ("lightgbm",), "budget": 600, "repeats": 1}
+    before, after, study = scramble(customers(rows=120), 0, changes={"seconds": 600}, **options)
+
+    assert study.seeds == (5,)
     assert before[0] == after[0]
 
 
