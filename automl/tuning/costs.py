@@ -58,5 +58,6 @@ class Costs:
         same_family = [ratio for other, ratio in seen if other == family]
         # A table that takes one booster many rounds will take the others many too.
         similar = [ratio for other, ratio in seen if other.rounds and other.rounds == family.rounds]
-        # Failing those, the other families' error is the machine's speed: half of it, after one fit.
+        # Failing those, the other families' error is the machine's speed, the more surely the
+        # more fits have shown it.
         return fmean(same_family or similar or [0.0, *self.log_ratios.values()])
