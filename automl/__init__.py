@@ -84,8 +84,10 @@ def load(name: str, tracking_uri: str | None = None) -> "LoadedModel":
     >>> model = automl.load("churn")
     >>> model.predict(new_customers)
     """
+    from automl.arguments import check_arguments
     from automl.serving.loading import load_registered
 
+    check_arguments(load, {"name": name, "tracking_uri": tracking_uri})
     return load_registered(name, tracking_uri)
 
 

@@ -44,3 +44,21 @@ def test_a_model_predicts_it(convert, searched):
     expected = searched.result.model.predict(searched.frame)
     for model in (searched.result.model, automl.load(searched.name, searched.tracking_uri)):
         pd.testing.assert_frame_equal(model.predict(convert(searched.frame)), expected)
+
+
+def test_it_is_searched_tested_on_and_evaluated(customers, tmp_path):
+    uri, new = f"sqlite:///{tmp_path}/mlflow.db", as_polars(customers(seed=1))
+    options = {"trials": 1, "families": "linear", "outer_folds": 2, "jobs": 1, "tracking_uri": uri}
+    result = automl.search(as_polars(customers()), "y", test=new.to_arrow(), **options)
+    assert result.test.value > 0.9
+    evaluation = automl.evaluate("y", new, tracking_uri=uri)
+    assert evaluation.score.value == pytest.approx(result.test.value)
+
+
+def test_an_estimator_keeps_its_columns_names_and_types(customers):
+    table = as_polars(customers())
+    X, y = table.drop("y"), table["y"]
+    model = automl.AutoMLClassifier(trials=1, families="linear", outer_folds=2, n_jobs=1).fit(X, y)
+    assert model.feature_names_in_.tolist() == X.columns
+    assert "plan is max" in model.model_.members[0].feature_names
+    assert model.predict(X.to_arrow()).tolist() == model.predict(X.to_pandas()).tolist()

@@ -15,9 +15,11 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags, check_array, check_consistent_length, check_random_state
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
+from automl.arguments import check_arguments
 from automl.families.family import Family
 from automl.messages import Parameter, message_of, spell
 from automl.runtime.errors import AutoMLError
+from automl.runtime.frames import as_pandas
 from automl.runtime.names import listing
 from automl.runtime.task import Array
 from automl.tuning.competitors import Estimators
@@ -143,6 +145,7 @@ class BaseAutoML(BaseEstimator):
     def _options(self, features: pd.DataFrame) -> dict[str, Any]:
         """The parameters, as the search knows them."""
         options = self.get_params(deep=False)
+        check_arguments(BaseAutoML.__init__, options)
         seed, jobs = options.pop("random_state"), options.pop("n_jobs")
         if not isinstance(seed, Integral):
             seed = check_random_state(seed).randint(2**31 - 1)
@@ -155,7 +158,7 @@ class BaseAutoML(BaseEstimator):
             "time": _column(self.time, features),
             "monotone": [
                 f"{_column(column, features)}:{sign}"
-                for column, sign in parse_monotone(self.monotone or ())
+                for column, sign in parse_monotone(() if self.monotone is None else self.monotone)
             ],
             "exposure": _column(self.exposure, features),
         }
@@ -164,7 +167,7 @@ class BaseAutoML(BaseEstimator):
         """A frame keeps its types. Columns with no names are called x0, x1 and so on."""
         if reset and self.__sklearn_is_fitted__():
             del self.model_  # or a failed fit would leave the old model under the new columns
-        if isinstance(X, pd.DataFrame):
+        if isinstance(X := as_pandas(X), pd.DataFrame):
             frame = X.reset_index(drop=True)
         else:
             # As objects, a list keeps None and numbers beside text.

@@ -13,6 +13,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
 from automl import pickling
+from automl.arguments import check_arguments
 from automl.families.catalog import rules_for
 from automl.families.family import PREPARATION_PARAMETERS, Family, Sample, Size, Trained
 from automl.families.stopping import EarlyStopping
@@ -75,6 +76,7 @@ def make_family(
     >>> huber = automl.make_family("huber", HuberRegressor(), space)
     >>> automl.search("houses.csv", "price", families=["all", huber])  # doctest: +SKIP
     """
+    check_arguments(make_family, {"name": name, "keeps_rows": keeps_rows})
     if not re.fullmatch(r"[a-z][a-z0-9_]*", str(name)):
         raise AutoMLError(f"Name the family in lower-case letters, digits and _, not {name!r}.")
     kind = kind_of(estimator, f"The family {name!r}")
@@ -83,7 +85,7 @@ def make_family(
     ):
         raise AutoMLError(f"The family {name!r} needs predict_proba or decision_function.")
     known = estimator.get_params()
-    if monotone is not None and monotone not in known:
+    if monotone is not None and str(monotone) not in known:
         raise AutoMLError(f"{type(estimator).__name__} has no parameter {monotone!r}.")
     try:
         libraries = pickling.libraries_of(estimator)
@@ -104,7 +106,7 @@ def make_family(
         monotone=monotone is not None,
         takes_weights=weight_keyword(estimator) is not None,
     )
-    return replace(family, own_space=_space(family, space or {}))
+    return replace(family, own_space=_space(family, {} if space is None else space))
 
 
 def _space(family: Family, given: Mapping[str, Any] | str | os.PathLike[str]) -> Space:

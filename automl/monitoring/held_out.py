@@ -1,5 +1,6 @@
 """The user's test file: read and checked before the search, and scored once after it."""
 
+import os
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, replace
 
@@ -73,7 +74,7 @@ def read_held_out(table: Table, plan: SearchPlan, settings: Settings) -> HeldOut
     """Read the rows as the table was read, and refuse them if they could not be scored."""
     data, options = settings.test, settings.reading
     try:
-        text = TextOptions() if isinstance(data, pd.DataFrame) else options.text
+        text = options.text if isinstance(data, str | os.PathLike) else TextOptions()
         raw = open_table(data, [table.target.name, *input_names(table.schema.columns)], text)
         return _read(raw, table, plan, options)
     except AutoMLError as error:

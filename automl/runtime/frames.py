@@ -39,8 +39,10 @@ def as_pandas(data: Any) -> Any:
 
 
 def _column(column: pa.ChunkedArray) -> Any:
-    """Arrow's own types keep whole numbers exact beside missing ones."""
-    if not pa.types.is_dictionary(column.type):
-        return pd.arrays.ArrowExtensionArray(simplify(column))
-    chunks = [simplify(chunk) for chunk in column.chunks] or [simplify(column)]
-    return pd.Categorical(pa.concat_arrays(chunks).to_pandas(integer_object_nulls=True))
+    if pa.types.is_dictionary(column.type):
+        chunks = [simplify(chunk) for chunk in column.chunks] or [simplify(column)]
+        return pd.Categorical(pa.concat_arrays(chunks).to_pandas(integer_object_nulls=True))
+    cells = simplify(column)
+    if pa.types.is_integer(cells.type) and cells.null_count:  # floats would round long ones
+        return pd.arrays.ArrowExtensionArray(cells)
+    return cells.to_pandas()

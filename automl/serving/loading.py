@@ -13,6 +13,7 @@ import pandas as pd
 from mlflow.models import Model as MlflowModel
 from mlflow.pyfunc import PyFuncModel, load_model
 
+from automl.arguments import check_arguments
 from automl.data.training_profile import PROFILE_FILE, TrainingProfile
 from automl.execution.versions import installed_builds
 from automl.explain.background import draw_background
@@ -151,6 +152,7 @@ class LoadedModel:
         AutoMLError
             If a column is absent, or a cell cannot be read as it was in training.
         """
+        check_arguments(LoadedModel.predict, locals())
         frame = as_pandas(frame)  # the saved code may know only pandas
         if threshold is not None:
             return self.with_threshold(threshold).predict(frame, interval, explain)

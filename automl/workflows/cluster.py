@@ -6,6 +6,8 @@ from contextlib import ExitStack
 from functools import partial
 from time import monotonic
 
+import automl
+from automl.arguments import check_arguments
 from automl.clustering.objective import ClusterFit, run_job
 from automl.clustering.planning import ClusterPlan, deadline_of, make_plan
 from automl.clustering.result import find_clusters
@@ -113,6 +115,7 @@ def cluster(
     >>> result = automl.cluster("customers.csv", drop="customer_id", budget="30s")
     >>> customers = pd.read_csv("customers.csv").assign(cluster=result.labels)
     """
+    check_arguments(automl.cluster, locals())  # `cluster` alone is the argument
     options = dict(locals())
     del options["data"], options["progress"], options["started"]
     settings, started = Settings.of(**options), started or monotonic()

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from automl.arguments import check_arguments
 from automl.data.limits import explaining_memory
 from automl.data.streams import TextOptions
 from automl.data.table import Data, open_table
@@ -73,6 +74,7 @@ def compare(
     >>> automl.compare("churn", "models:/churn@challenger", "last_month.csv").better
     'models:/churn/3'
     """
+    check_arguments(compare, locals())
     text, store = TextOptions(encoding, delimiter), open_store(tracking_uri, create=False)
     one, other = load_from(store, first), load_from(store, second)
     _check_comparable(one, other)

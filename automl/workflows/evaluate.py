@@ -5,16 +5,14 @@ import os
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import replace
 
-import pandas as pd
-
+from automl.arguments import check_arguments
 from automl.data.limits import explaining_memory
-from automl.data.raw_table import RawTable
-from automl.data.sources import check_text_options, read_raw_table, source_name
+from automl.data.sources import source_name
 from automl.data.streams import TextOptions
+from automl.data.table import Data, open_table
 from automl.messages import for_command
 from automl.model_selection.metrics.own import parse_function
 from automl.monitoring.evaluation import Evaluation, examine
-from automl.runtime.errors import AutoMLError
 from automl.serving.loading import load_from
 from automl.tracking.evaluations import log_evaluation
 from automl.tracking.store import open_store
@@ -24,7 +22,7 @@ from automl.tuning.settings import several
 @explaining_memory("evaluate the rows")
 def evaluate(
     model: str,
-    data: pd.DataFrame | str | os.PathLike[str],
+    data: Data,
     *,
     metric: str | Callable[..., float] | None = None,
     slices: Hashable | Iterable[Hashable] = (),
@@ -70,16 +68,12 @@ def evaluate(
     >>> if evaluation.retrain:
     ...     print(evaluation.reasons)
     """
-    if not isinstance(data, pd.DataFrame | str | os.PathLike):
-        raise AutoMLError(f"Pass a pandas DataFrame or a file's path, not {type(data).__name__}.")
+    check_arguments(evaluate, locals())
     text = TextOptions(encoding, delimiter)
     store = open_store(tracking_uri, create=False)
     loaded = load_from(store, model)
-    if isinstance(data, pd.DataFrame):
-        check_text_options(text, "a DataFrame")
-        rows, source = RawTable.from_frame(data), "DataFrame"
-    else:
-        rows, source = read_raw_table(data, loaded.columns, text), source_name(data)
+    rows = open_table(data, loaded.columns, text)
+    source = source_name(data) if isinstance(data, str | os.PathLike) else "DataFrame"
     result = examine(
         loaded, rows, several(slices), None if metric is None else parse_function(metric)
     )

@@ -7,6 +7,7 @@ from dataclasses import replace
 from time import monotonic
 from typing import Any
 
+from automl.arguments import check_arguments
 from automl.data.embeddings import with_embeddings
 from automl.data.table import Data, Table, load_table
 from automl.families.family import Family
@@ -23,6 +24,7 @@ from automl.recording.search import (
 )
 from automl.report.command import repeat_of
 from automl.report.search.result import SearchResult, Seconds, make_result
+from automl.runtime.frames import as_pandas
 from automl.tracking.names import check_is_valid, usable_name
 from automl.tracking.registry import champion_of, check_name
 from automl.tracking.store import open_store, would_create
@@ -200,12 +202,14 @@ def search(
     >>> result.estimate.low < result.estimate.value < result.estimate.high
     True
     """
+    check_arguments(search, locals())
     options = dict(locals())
     del options["data"], options["progress"], options["started"]
     return run_search(data, Settings.of(**options), progress or Progress(), started or monotonic())
 
 
 def run_search(data: Data, settings: Settings, progress: Progress, started: float) -> SearchResult:
+    data = as_pandas(data)  # a stream can be read only once
     table = _load(data, settings)
     name = settings.name or usable_name(table.name or str(table.target.name))
     check_is_valid(name)
