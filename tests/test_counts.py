@@ -1,6 +1,8 @@
 """Counts, amounts, exposures and quantiles, through the public names."""
 
+import html
 import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -126,7 +128,11 @@ def test_quantiles_are_scored_by_pinball_loss_everywhere(quantiles, store, monke
 
     runs = Path(store.removeprefix("sqlite:///")).parent / "mlruns"
     [page] = runs.glob(f"**/{quantiles.run_id}/**/report.html")
-    assert "--quantiles 0.1,0.9" in page.read_text(encoding="utf-8")
+    assert "quantiles: 0.1,0.9" in page.with_name("config.yaml").read_text(encoding="utf-8")
+    [script] = re.findall(r'id="recompute"><code>(.*?)</code>', page.read_text("utf-8"), re.DOTALL)
+    monkeypatch.chdir(page.parent)
+    exec(html.unescape(script), {"print": (printed := []).append})
+    assert printed == [pytest.approx(quantiles.estimate.value)]
     assert "At or below it" in page.read_text(encoding="utf-8")
 
 

@@ -98,6 +98,17 @@ def test_clinical_study():
     assert not reader.blocks
 
 
+def test_claim_counts():
+    reader = Reader("claim-counts.md")
+    reader.python("policies.csv")
+    summary = reader.shell("--exposure years")
+    assert re.search(r"Estimate +poisson", summary)
+    assert "than this baseline" not in summary
+    rates = reader.python("rates")["rates"]
+    assert rates.to_list() == pytest.approx([0.55, 0.36, 0.18], rel=0.1)
+    assert not reader.blocks
+
+
 def test_monthly_churn():
     reader = Reader("monthly-churn.md")
     reader.python("january")

@@ -32,6 +32,8 @@ OPTIONS = {
     "group": [None, "shop"],
     "time": [None, "day"],
     "weight": [None, "size"],
+    "exposure": [None, "years"],
+    "quantiles": [None, "0.2,0.8"],
     "test": [None, "test.csv"],
     "slices": [(), "c"],
     "drop": [(), "d"],
@@ -54,7 +56,9 @@ OTHERS |= {"min_precision", "threshold"}
 
 CLASSES = [("task", "classification"), ("metric", "balanced_accuracy"), ("positive", "stay")]
 VALUES = [("target", "regression"), ("task", "regression"), ("metric", "mae")]
+VALUES += [("exposure", "years"), ("quantiles", "0.2,0.8")]
 RULES = [(name, OPTIONS[name][1]) for name in ("cost", "min_recall")]
+NOT_WITH_QUANTILES = ("exposure", "metric", "monotone", "competitors")
 REFUSED = [
     *map(dict, combinations(RULES, 2)),
     *(dict([rule, other]) for rule in RULES for other in [*VALUES, ("target", "multiclass")]),
@@ -65,6 +69,8 @@ REFUSED = [
     {"target": "multiclass", "monotone": "a:+"},
     {"shape": "2x2", "categorical": "c"},
     {"shape": "2x2", "drop": "d"},
+    {"shape": "2x2", "exposure": "years"},
+    *({"quantiles": "0.2,0.8", name: OPTIONS[name][-1]} for name in NOT_WITH_QUANTILES),
 ]
 
 
@@ -115,10 +121,10 @@ def search(store, tmp_path, monkeypatch):
     targets = {
         "binary": np.where(rows % 6 > 2, "leave", "stay"),
         "multiclass": np.array(["low", "middle", "high"])[rows % 6 // 2],
-        "regression": rows % 6 + rng.normal(size=60),
+        "regression": 5 + rows % 6 + rng.normal(size=60),
     }
     days = pd.date_range("2024-01-01", periods=60)
-    roles = {"shop": rows // 2, "day": days, "size": 1 + rows % 5}
+    roles = {"shop": rows // 2, "day": days, "size": 1 + rows % 5, "years": 1 + rows % 3}
 
     def run(**chosen):
         options = {name: values[0] for name, values in OPTIONS.items()} | chosen

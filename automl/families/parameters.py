@@ -4,7 +4,7 @@ from automl.messages import message
 from automl.spaces import rules
 
 BALANCED = rules.by_task(dict.fromkeys(("binary", "multiclass"), rules.one_of("balanced", None)))
-CENTRED = "learners see a centred target; for a skewed one, set log_target"
+CENTRED = "learners see a centred target; for a skewed one, set log_target or another metric"
 NETWORK = {"learning_rate": rules.POSITIVE, "dropout": rules.numbers(0, 0.99)}
 
 _REASONS = {

@@ -73,6 +73,12 @@ def test_regression_metrics_equal_scikit_learns(seed):
         "rmse": reference.root_mean_squared_error(y, predicted, sample_weight=weights),
         "mae": reference.mean_absolute_error(y, predicted, sample_weight=weights),
         "r2": reference.r2_score(y, predicted, sample_weight=weights),
+        "poisson": reference.mean_poisson_deviance(y, predicted, sample_weight=weights),
+        "gamma": reference.mean_gamma_deviance(y, predicted, sample_weight=weights),
+        "tweedie": reference.mean_tweedie_deviance(y, predicted, sample_weight=weights, power=1.5),
+        "rmsle": reference.root_mean_squared_log_error(y, predicted, sample_weight=weights),
+        "mape": reference.mean_absolute_percentage_error(y, predicted, sample_weight=weights),
+        "wape": weights @ np.abs(y - predicted) / (weights @ y),
     }
     found = mean_scores([LabelledPredictions(Regression(), y, predicted[:, None], weights)])
     assert {name: found[name] for name in expected} == pytest.approx(expected)

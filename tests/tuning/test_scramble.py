@@ -166,6 +166,19 @@ def test_decisions_and_an_own_metric_do_not_see_the_fold(customers, scramble, re
     assert before[0] != after[0]
 
 
+@pytest.mark.parametrize("reading", [{"exposure": "years"}, {"quantiles": "0.2,0.8"}])
+def test_rates_and_quantiles_do_not_see_the_fold(customers, scramble, monkeypatch, reading):
+    def without_negatives(*arguments, signed=scrambled):
+        return signed(*arguments).eval("y = abs(y)")
+
+    monkeypatch.setitem(globals(), "scrambled", without_negatives)
+    frame = customers("regression").assign(years=np.arange(240) % 3 + 0.5)
+    before, after, _ = scramble(frame, 1, reading, families=("linear", "tree"), trials=2)
+
+    assert before[1] == after[1]
+    assert before[0] != after[0]
+
+
 def test_the_scheduler_does_not_see_the_fold_either(table, scramble, monkeypatch):
     monkeypatch.setattr("automl.tuning.constants.FINAL_CORE_USE", 0.05)  # which is not compared
 
