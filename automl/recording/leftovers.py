@@ -62,7 +62,11 @@ def remove(store: Store, leftover: Leftover) -> bool:
     if leftover.checkpoint is None:
         close_abandoned(store, leftover.name, leftover.token)
         return True
+    if not leftover.checkpoint.exists():
+        return False
     with suppress(CheckpointInUse), closing(CheckpointFile(leftover.checkpoint, timeout=0)) as file:
+        if file.get("token", "") != leftover.token:  # a later search has put its own here
+            return False
         if leftover.is_open:
             close_abandoned(store, leftover.name, leftover.token)
         file.discard()
@@ -90,7 +94,10 @@ def _leftovers(store: Store, name: str, experiment: str, paths: set[Path]) -> It
     runs = {run.token: run for run in search_runs(store, [experiment], only_open=not idle)}
     for path, token in idle.items():
         run, stat = runs.pop(token, None), path.stat()
-        state = State.FINISHED if run and run.is_finished else State.RESUMABLE
+        is_history = path == history_path(store, name)
+        if is_history and any_in_use:  # a running extension could not be resumed without it
+            continue
+        state = State.FINISHED if is_history else State.RESUMABLE
         started = run.started if run else datetime.fromtimestamp(stat.st_mtime)
         yield Leftover(name, state, started, token, bool(run and run.is_open), path, stat.st_size)
     for run in runs.values():

@@ -18,7 +18,6 @@ class SearchRun:
     token: str  # which its checkpoint holds too
     started: datetime
     is_open: bool
-    is_finished: bool
 
 
 def experiment_names(store: Store) -> dict[str, str]:
@@ -37,7 +36,6 @@ def search_runs(store: Store, experiments: list[str], *, only_open: bool) -> Ite
                 run.data.tags["automl.token"],
                 datetime.fromtimestamp(run.info.start_time / 1000),
                 is_open=run.info.status == "RUNNING",
-                is_finished=run.info.status == "FINISHED",
             )
 
 

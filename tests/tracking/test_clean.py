@@ -10,7 +10,7 @@ from click.testing import CliRunner
 
 import automl
 from automl.cli.main import main
-from automl.recording.checkpoints import checkpoint_path
+from automl.recording.checkpoints import checkpoint_path, history_path
 from automl.tracking.writing import RunWriter, experiment_id
 from automl.tuning.checkpoint import Checkpoint
 from automl.tuning.checkpoint_file import CheckpointFile
@@ -60,6 +60,20 @@ def test_a_killed_search_is_listed_and_removed_and_a_running_one_is_left(start):
     assert len(running["fits"]) == 2_000_000
     assert running.path.exists()
     assert "stopped" not in run("models").stdout
+
+
+def test_what_is_kept_to_extend_a_search_goes_unless_one_is_running(store, start):
+    finished, running, history = start("churn")[0], start("churn")[0], history_path(store, "churn")
+    for each in store.client.search_runs([experiment_id(store, "churn")])[-2:]:
+        store.client.set_terminated(each.info.run_id)
+    finished.close()
+    history.parent.mkdir(parents=True)
+    finished.path.rename(history)
+    assert "nothing to remove" in run("clean --yes").stdout
+    running.close()
+    assert "finished" not in run("models").stdout.replace("Unfinished", "")
+    assert "(finished, can be extended)" in run("clean --yes").stdout
+    assert not history.exists()
 
 
 def test_only_the_named_model_is_cleaned(start):
