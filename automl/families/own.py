@@ -164,7 +164,7 @@ def seeded_clone(estimator: BaseEstimator, seed: int) -> Any:
         for name, value in estimator.get_params().items()
         if value is None and name.rpartition("__")[2] == "random_state"
     ]
-    return clone(estimator).set_params(**dict.fromkeys(unset, seed))
+    return clone(estimator).set_params(**dict.fromkeys(unset, seed % 2**32))  # as NumPy allows
 
 
 @dataclass(frozen=True)
