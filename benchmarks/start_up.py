@@ -8,7 +8,6 @@ import resource
 import subprocess
 import sys
 
-REPEATS = 3  # the least is reported, since other work on the machine only adds
 QUIET = {"MLFLOW_DISABLE_TELEMETRY": "true", "MLFLOW_DISABLE_AGENT_HINT": "1"}
 
 
@@ -31,8 +30,7 @@ def main(name: str, rows: str) -> None:
         "automl models": (["-m", "automl", "models"], ["-c", listing]),
     }
     for label, commands in pairs.items():
-        times = [[cpu_seconds(command) for command in commands] for _ in range(REPEATS)]
-        ours, bare = map(min, zip(*times, strict=True))
+        ours, bare = map(cpu_seconds, commands)
         print(f"{label:16}{ours:5.2f} s, bare MLflow {bare:5.2f} s: {ours / bare:.2f} times")
 
 
