@@ -103,6 +103,11 @@ def _check_comparable(first: LoadedModel, second: LoadedModel) -> None:
         if sorted(class_codes(one.classes, other.classes)) == list(range(len(other.classes))):
             return
         predicted = [f"the classes {listing(each.classes)}" for each in (one, other)]
+    elif not one.classes and not other.classes and first.task.quantiles != second.task.quantiles:
+        levels = [each.task.quantiles for each in (first, second)]
+        predicted = [
+            f"the quantiles {listing(each)}" if each else "no quantiles" for each in levels
+        ]
     elif first.task.output_names == second.task.output_names:
         return
     else:
