@@ -10,6 +10,8 @@ categories: {type: choice, values: [native, target, one_hot], for: [categories]}
 min_data_per_group: {type: int, low: 5, high: 100, log: true, default: 20, when: {categories: [native]}}
 crosses: {type: int, low: 0, high: 10, default: 0, for: [categories]}
 ratios: {type: choice, values: [0, 8, 20], for: [numbers]}
+arithmetic: {type: choice, values: [0, 30], for: [numbers]}
+group_means: {type: choice, values: [0, 12]}
 select: {type: choice, values: [100, 20, 1000], for: [wide]}
 log_target: {type: choice, values: [false, true], for: [skewed]}
 least_squares: {type: choice, values: [false, true], for: [quantiles]}
@@ -24,6 +26,7 @@ portfolio:
   - {params: {num_leaves: 32, min_child_samples: 20, colsample_bytree: 0.35, reg_lambda: 10, ratios: 8}, for: [large], unless: [huge, many_levels]}
   - {params: {num_leaves: 48, min_child_samples: 50, learning_rate: 0.12, colsample_bytree: 0.7}, for: [huge]}
   - {params: {num_leaves: 24, min_child_samples: 30, colsample_bytree: 0.25, learning_rate: 0.04, categories: target, crosses: 10}, for: [many_levels]}
+  - {tier: 2, params: {num_leaves: 32, min_child_samples: 4, extra_trees: true, ratios: 20, arithmetic: 30, group_means: 12, learning_rate: 0.07}, for: [numbers], unless: [huge, wide, many_levels]}
   - {tier: 2, params: {num_leaves: 8, ratios: 8, log_target: true}, unless: [large]}
   - {tier: 2, params: {num_leaves: 12, learning_rate: 0.07, colsample_bytree: 0.3, categories: target, crosses: 8, ratios: 8}, for: [large, categories], unless: [many_levels]}
   - {tier: 2, params: {num_leaves: 48, min_child_samples: 20, colsample_bytree: 0.2, extra_trees: true, categories: target, crosses: 10}, for: [many_levels]}

@@ -51,6 +51,7 @@ OPTIONS = {
 }
 # `trials` is given wherever `budget` is not. The rest say where a search runs, not what it does.
 OTHERS = {"data", "trials", "extend", "cluster", "tracking_uri", "progress", "started"}
+OTHERS |= {"embeddings"}  # needs free text, and meets the others in test_text.py
 # Rules exclude each other, so each adds searches. These two take the same path as `min_recall`.
 OTHERS |= {"min_precision", "threshold"}
 

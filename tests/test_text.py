@@ -84,11 +84,16 @@ def test_a_saved_model_carries_its_embeddings_and_reads_new_words(folder, tmp_pa
     copy, uri = shutil.copytree(folder, tmp_path / "copy"), f"sqlite:///{tmp_path}/mlflow.db"
     frame, new = reviews(WORDS[:200]), reviews(WORDS[200:], rows=20)
     frame.loc[3, "review"] = None
-    result = automl.search(frame, "y", embeddings=copy, tracking_uri=uri, jobs=1, **ONE_TRIAL)
+    frame = frame.assign(shop=frame.index // 4, day=frame.index, w=frame.index % 3 + 1)
+    design = {"group": "shop", "time": "day", "drop": "day", "weight": "w", "test": new.assign(w=1)}
+    result = automl.search(
+        frame, "y", embeddings=copy, tracking_uri=uri, jobs=1, **design, **ONE_TRIAL
+    )
     shutil.rmtree(copy)
     answers = automl.load("y", tracking_uri=uri).predict(new)
 
     assert answers["prediction"].tolist() == new["y"].tolist()
+    assert result.test.value == 1
     assert "embeddings=" not in result.summary()
     [requirements] = tmp_path.rglob("requirements.txt")
     assert {"onnxruntime", "tokenizers"} <= {

@@ -14,6 +14,7 @@ from automl.data.table import Table
 from automl.messages import message
 from automl.runtime.embedder import LIBRARIES, Embedder
 from automl.runtime.errors import AutoMLError
+from automl.runtime.features import Features
 from automl.runtime.task import Array
 from automl.text import count_of
 
@@ -44,13 +45,17 @@ def with_embeddings(
     if not texts:
         raise AutoMLError(message("No column is read as free text, so leave out {embeddings}."))
     embedder = load_embedder(model)
+    features = with_vectors(table.features, embedder, jobs, budget)
+    return replace(table, features=features, schema=replace(table.schema, embedder=embedder))
+
+
+def with_vectors(
+    features: Features, embedder: Embedder, jobs: int | None, budget: float | None
+) -> Features:
+    """With every text embedded, so that workers need only the vectors."""
     seconds = BUDGET_SHARE * (budget or math.inf)
-    vectors = _embed(embedder, [*texts, ""], jobs or cpu_count(), seconds)
-    return replace(
-        table,
-        features=replace(table.features, vectors=vectors),
-        schema=replace(table.schema, embedder=embedder),
-    )
+    vectors = _embed(embedder, [*features.texts, ""], jobs or cpu_count(), seconds)
+    return replace(features, vectors=vectors)
 
 
 def load_embedder(model: str) -> Embedder:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from automl.data.embeddings import with_vectors
 from automl.data.limits import explaining_memory
 from automl.data.notation import Notation
 from automl.data.options import ReadOptions
@@ -76,7 +77,11 @@ def read_held_out(table: Table, plan: SearchPlan, settings: Settings) -> HeldOut
     try:
         text = options.text if isinstance(data, str | os.PathLike) else TextOptions()
         raw = open_table(data, [table.target.name, *input_names(table.schema.columns)], text)
-        return _read(raw, table, plan, options)
+        rows = _read(raw, table, plan, options)
+        if embedder := table.schema.embedder:  # now, so that the plan allows for its time
+            features = with_vectors(rows.features, embedder, settings.jobs, settings.seconds)
+            rows = replace(rows, features=features)
+        return rows
     except AutoMLError as error:
         raise AutoMLError(message("Cannot use {test}. ") + message_of(error)) from None
 

@@ -10,6 +10,7 @@ from automl.execution import fitting
 from automl.execution.jobs import Failure
 from automl.model_selection.metrics.own import parse_metric
 from automl.model_selection.splits import Rows
+from automl.runtime.schema import Schema
 from automl.tuning import trials
 
 FAST = ("linear", "lightgbm", "svm")
@@ -136,6 +137,25 @@ def test_scrambling_under_groups_time_and_weights(table, scramble, structure, ta
 
     assert before[1] == after[1]
     assert before[2] != after[2]
+
+
+def test_spellings_embeddings_and_generated_features_do_not_see_the_fold(
+    table, scramble, tmp_path, monkeypatch
+):
+    def with_made_up_embeddings(*arguments):
+        features = stack(*arguments)
+        vectors = [[text.count(letter) for letter in "aeiou"] for text in (*features.texts, "")]
+        return replace(features, vectors=np.array(vectors, dtype=np.float32))
+
+    stack = Schema.stack
+    monkeypatch.setattr(Schema, "stack", with_made_up_embeddings)
+    (tmp_path / "linear.yaml").write_text("arithmetic: 4\ngroup_means: 4\n")
+    letters = np.random.default_rng(0).choice(list("abcd"), (180, 3))
+    frame = table("regression").assign(town=["".join(each) for each in letters])
+    before, after, _ = scramble(frame, 1, families=("linear",), trials=1, space=tmp_path)
+
+    assert before[1] == after[1]
+    assert before[0] != after[0]
 
 
 def test_the_threshold_for_a_rare_class_does_not_see_the_fold(customers, scramble):
