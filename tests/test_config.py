@@ -24,6 +24,7 @@ def parsed(tmp_path, monkeypatch):
         with command.make_context("search", ["--config=search.yaml", *arguments]) as context:
             options = without_overruled(context.params)
         options["time"] = options.pop("time_column")
+        options["competitors"] = options.pop("competitor")
         return options
 
     return parse
@@ -45,6 +46,7 @@ def test_values_stay_as_they_are_written(parsed):
         "ensemble": False,
         "time": "2024",
         "seed": 0,
+        "extend": False,
         "as_json": True,
     }
 
