@@ -20,6 +20,9 @@ trend: {type: choice, values: [true, false], for: [time_feature, regression], ch
 
 portfolio:
   - {params: {num_leaves: 24, trend: true, half_life: 0.15}, for: [time_feature, regression]}
+  # Counts and costs are mostly chance, which small trees with large leaves fit least.
+  - {params: {num_leaves: 4, min_child_samples: 100, learning_rate: 0.06}, for: [deviance], unless: [small]}
+  - {params: {num_leaves: 4, min_child_samples: 30, learning_rate: 0.06}, for: [deviance, small]}
   - {params: {least_squares: true, num_leaves: 24, ratios: 8, log_target: true}, for: [quantiles]}
   - {tier: 2, params: {half_life: 0.2}, for: [time]}
   - {params: {num_leaves: 32, min_child_samples: 4, extra_trees: true, ratios: 20, learning_rate: 0.06}, unless: [large]}
