@@ -31,6 +31,7 @@ from automl.execution.pool import Pool
 from automl.families.catalog import PLAIN
 from automl.tuning import planning
 from automl.tuning.costs import Costs
+from automl.tuning.deadline import LoadMeter
 from automl.tuning.planning import SearchPlan
 from automl.tuning.profile import Profile
 from automl.tuning.progress import Progress
@@ -162,6 +163,7 @@ def simulate(
     with (
         tempfile.TemporaryDirectory() as folder,
         patch("time.monotonic", clock),
+        patch.object(LoadMeter, "slowdown", lambda _: 1.0),
         patch.object(planning, "cpu_count", lambda: workers),
         patch.object(workflow, "start_executor", start),
         patch.object(workflow, "run_nested", timed_studies),

@@ -2,11 +2,25 @@
 
 import math
 import time
+from dataclasses import dataclass, field
 
 from automl.messages import message
 from automl.runtime.errors import AutoMLError
 from automl.tuning import constants
 from automl.tuning.checkpoint import Checkpoint
+
+
+@dataclass(frozen=True)
+class LoadMeter:
+    """Compares this process's wall time with its processor time, from when it is made."""
+
+    wall: float = field(default_factory=time.perf_counter)
+    processor: float = field(default_factory=time.process_time)
+
+    def slowdown(self) -> float:
+        """How many times longer than usual work now takes. Under a second of work shows little."""
+        worked = max(time.process_time() - self.processor, 1.0)
+        return max((time.perf_counter() - self.wall) / worked / constants.USUAL_LOAD, 1.0)
 
 
 class Deadline:

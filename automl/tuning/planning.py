@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
@@ -25,7 +25,7 @@ from automl.tuning import constants
 from automl.tuning.budget import Resources, StudyLimits, Timer, measured_seconds
 from automl.tuning.checkpoint import Checkpoint
 from automl.tuning.costs import Costs
-from automl.tuning.deadline import end_setup
+from automl.tuning.deadline import LoadMeter, end_setup
 from automl.tuning.folds import ReferenceCost, choose_splits, training_sizes
 from automl.tuning.monotone import Monotone, constrain, signs_by_position
 from automl.tuning.profile import Profile
@@ -49,6 +49,7 @@ class SearchPlan:
     spent: float = 0.0  # of those, before an interruption
     timer: Timer = measured_seconds
     monotone: Monotone | None = None
+    load: LoadMeter = field(default_factory=LoadMeter)
 
 
 def make_plan(table: Table, settings: Settings) -> SearchPlan:
@@ -108,6 +109,7 @@ def with_time_left(
     if budget is None:
         return plan
     margin = constants.LONG_MARGIN * max(budget - DEFAULT_BUDGET, 0)
+    margin += min(closing * (plan.load.slowdown() - 1), constants.MOST_LOAD_SHARE * budget)
     return replace(plan, seconds=max(budget - setup - closing - margin, 1.0), spent=spent)
 
 

@@ -12,7 +12,8 @@ from automl.tuning.budget import Budget, StudyLimits
 from automl.tuning.checkpoint import Checkpoint
 from automl.tuning.constants import LEAST_FINAL_SHARE, TRIAL_OVERHEAD
 from automl.tuning.costs import Costs
-from automl.tuning.deadline import Deadline
+from automl.tuning.deadline import Deadline, LoadMeter
+from automl.tuning.planning import with_time_left
 from automl.tuning.proposals import Proposal
 from automl.tuning.trials import Origin
 
@@ -87,6 +88,19 @@ def test_over_the_fit_limit_only_a_learner_that_can_stop_early_is_tried():
     assert (tight.fits_limit(SHARED), tight.fits_limit(booster)) == (False, True)
     assert not hopeless.fits_limit(booster)
     assert hopeless.fits_limit(replace(booster, tier=1))
+
+
+def test_a_busy_machine_leaves_more_time_for_closing(customers, planned, monkeypatch):
+    plan, _ = planned(customers(), budget=60)
+    plan = replace(plan, load=LoadMeter(wall=0, processor=0))
+    monkeypatch.setattr(time, "monotonic", lambda: 1000.0)
+    monkeypatch.setattr(time, "process_time", lambda: 2.0)
+
+    def seconds_after(wall):
+        monkeypatch.setattr(time, "perf_counter", lambda: wall)
+        return with_time_left(plan, Checkpoint()).seconds
+
+    assert [seconds_after(wall) for wall in (2, 9, 900)] == pytest.approx([58, 54, 43], abs=0.1)
 
 
 def test_a_resumed_search_gives_its_final_study_a_share_past_the_deadline(monkeypatch):
