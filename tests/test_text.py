@@ -85,7 +85,13 @@ def test_a_saved_model_carries_its_embeddings_and_reads_new_words(folder, tmp_pa
     frame, new = reviews(WORDS[:200]), reviews(WORDS[200:], rows=20)
     frame.loc[3, "review"] = None
     frame = frame.assign(shop=frame.index // 4, day=frame.index, w=frame.index % 3 + 1)
-    design = {"group": "shop", "time": "day", "drop": "day", "weight": "w", "test": new.assign(w=1)}
+    design = {
+        "group": "shop",
+        "time": "day",
+        "drop": "day",
+        "weight": "w",
+        "test": new.assign(w=1, shop=99),
+    }
     result = automl.search(
         frame, "y", embeddings=copy, tracking_uri=uri, jobs=1, **design, **ONE_TRIAL
     )
