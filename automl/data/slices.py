@@ -67,7 +67,7 @@ def read_slice(
     if edges is None:
         levels, codes = _levels(found, cells)
     else:
-        levels = _band_names([_day(edge) if is_date else f"{edge:,.15g}" for edge in edges])
+        levels = _band_names([_day(edge) if is_date else _number(edge) for edge in edges])
         codes = np.searchsorted(edges, np.floor(found.values) if is_date else found.values)
     return SliceColumn(str(name), (*levels, MISSING), np.where(is_known, codes, len(levels)), edges)
 
@@ -99,6 +99,10 @@ def _edges(values: Array, is_date: bool) -> list[float]:
 def _band_names(edges: Sequence[str]) -> list[str]:
     middle = (f"over {low} to {high}" for low, high in pairwise(edges))
     return [f"up to {edges[0]}", *middle, f"over {edges[-1]}"]
+
+
+def _number(edge: float) -> str:
+    return f"{edge:,.15g}" if abs(edge) >= 10_000 else f"{edge:.15g}"  # a year has no comma
 
 
 def _day(days: float) -> str:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtri
+from scipy.special import ndtri, stdtrit
 
 from automl.data.slices import SliceColumn
 from automl.model_selection.intervals import Interval, Z, interval_of
@@ -74,7 +74,8 @@ def _score_slice(column: SliceColumn, scored: ScoredRows, metric: Metric, seed: 
     codes = column.codes[scored.rows]
     table = pd.DataFrame({"rows": scored.rows, "groups": scored.groups})
     sizes = table.groupby(codes).nunique()
-    if (sizes["groups"] == 1).all():  # the levels are the groups, so only rows can be resampled
+    if (sizes["groups"] == 1).all() and len(sizes) == table["groups"].nunique():
+        # The levels are the groups, so only rows can be resampled.
         scored = ScoredRows(scored.labelled, scored.rows, scored.repeats, scored.rows)
         sizes["groups"] = sizes["rows"]
     large = sizes[(sizes["rows"] >= FEWEST_ROWS) & (sizes["groups"] >= FEWEST_GROUPS)]
@@ -114,7 +115,7 @@ class Share:
     @classmethod
     def of(cls, part: ScoredRows) -> "Share":
         """Of the rows that are flagged. The size is Korn and Graubard's, from the variance between
-        groups, or Kish's where there is none."""
+        groups and their degrees of freedom. Where there is no variance, it is Kish's."""
         labelled = part.labelled
         flagged = labelled.task.decide(labelled.predictions, labelled.threshold)
         weights, value = labelled.weights / labelled.weights.sum(), labelled.mean(flagged)
@@ -122,7 +123,9 @@ class Share:
         is_mixed = variance > 0 and 0 < flagged.sum() < len(flagged)
         kish = 1 / (np.bincount(part.groups, weights) ** 2).sum()
         size = value * (1 - value) / variance if is_mixed else kish
-        return cls(value, min(size, len(np.unique(part.rows))) / part.inflation)
+        rows, groups = len(np.unique(part.rows)), len(np.unique(part.groups))
+        of_rows, of_groups = (stdtrit(max(count - 1, 1), 0.975) for count in (rows, groups))
+        return cls(value, float(min(size, rows) * (of_rows / of_groups) ** 2 / part.inflation))
 
     def interval(self, z: float) -> Interval:
         """Wilson's."""
