@@ -90,7 +90,7 @@ def test_a_saved_model_carries_its_embeddings_and_reads_new_words(folder, tmp_pa
         "time": "day",
         "drop": "day",
         "weight": "w",
-        "test": new.assign(w=1, shop=99),
+        "test": new.assign(w=1, shop=99, day=200),
     }
     result = automl.search(
         frame, "y", embeddings=copy, tracking_uri=uri, jobs=1, **design, **ONE_TRIAL
