@@ -175,7 +175,7 @@ def test_it_notes_far_values_and_unknown_categories(name, tmp_path):
 
 
 def test_its_export_does_not_claim_to_hold_no_rows(tmp_path):
-    said = run(f"export tier {tmp_path / 'tier'}")
+    said = run(f"export models:/tier/1 {tmp_path / 'tier'}")
     assert "may give back the target of a row" in said
     assert "no training rows" not in said
 

@@ -116,7 +116,7 @@ def test_the_table_keeps_its_columns_after_back_and_reload(searched):
             browser = driver.chromium.launch(executable_path=CHROMIUM)
             page = browser.new_page(viewport={"width": 1600, "height": 900})
             page.set_default_timeout(120_000)
-            score = page.get_by_role("columnheader").filter(has_text="outer_roc_auc")
+            score = page.get_by_role("columnheader").filter(has_text="outer_roc_auc").first
             page.goto(ui.stdout.readline().split()[-1])
             score.wait_for()
             page.get_by_role("link", name="champion, v1").click()
@@ -124,6 +124,6 @@ def test_the_table_keeps_its_columns_after_back_and_reload(searched):
             for leave in (page.go_back, page.reload):
                 leave()
                 score.wait_for()
-                page.get_by_role("gridcell").filter(has_text="Champion: the first").wait_for()
+                page.get_by_role("gridcell").filter(has_text="Champion: the first").first.wait_for()
         finally:
             ui.terminate()
