@@ -1,6 +1,7 @@
 """What the first screen of a report says, and that it stays true."""
 
 import re
+from dataclasses import replace
 from functools import partial
 
 import pytest
@@ -24,6 +25,15 @@ def test_one_sentence_says_what_is_found_and_a_loss_to_the_plain_model_is_named(
     assert f"not the share of answers that are right, which is {is_right.mean():.0%}" in opening
     assert "A plain logistic regression did better" in opening
     assert "The winner was behind on 3 of 3 folds, by 0." in report.words
+
+
+def test_a_kept_threshold_unlike_the_outer_folds_is_named(finished, report_of, customers):
+    search = finished(customers(), trials=1, families=("linear",), outer_folds=2)
+    assert "At this version's own" not in report_of(search).words
+    strict = replace(search.model, blend=replace(search.model.blend, threshold=0.95))
+    positives = search.predictions.query("truth == 'yes'")
+    recall = (positives["probability_yes"] >= 0.95).mean()
+    assert f"predictions find {recall:.0%}," in report_of(replace(search, model=strict)).words
 
 
 def test_a_class_keeps_its_colour_and_has_its_effect_when_missing(finished, report_of, customers):

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.metadata import version
 from numbers import Real
 from typing import Any
@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from automl.explain.partial_dependence import FEWEST_GROUPS, MOST_BANDS
+from automl.model_selection.decisions import recall_and_precision
 from automl.model_selection.intervals import WIDENING
 from automl.model_selection.metrics import mean_scores, metrics_for
 from automl.model_selection.slices import FEWEST_ROWS, RATES, SliceScores
@@ -28,6 +29,7 @@ from automl.tuning.finished import FinishedSearch
 from automl.tuning.nested import NestedResult, OuterFoldResult
 from automl.tuning.trials import Origin
 
+NOTABLE_RECALL = 0.1  # a smaller difference would not change what a reader makes of the model
 _SOURCES = {
     Origin.PORTFOLIO: "a fixed portfolio of configurations",
     Origin.RANDOM: "random draws",
@@ -63,6 +65,7 @@ def search_report(search: FinishedSearch, result: SearchResult, repeat: Repeat) 
         descriptions={name: family.description for name, family in plan.families.items()},
         scores=mean_scores([fold.labelled for fold in performance.fold_results], plan.metric),
         labels=list(labels.values()),
+        at_kept_threshold=_at_kept_threshold(search, result),
         fit=_fit(search, labels),
         thresholds=describe_thresholds(search),
         families=describe_families(search),
@@ -96,6 +99,16 @@ def _design(search: FinishedSearch) -> Design:
         sorted({trial.family for trial in trials if trial.origin is not Origin.ENSEMBLE}),
         {f.name: f.most_rows for f in members if f.most_rows and f.most_rows < len(plan.data)},
     )
+
+
+def _at_kept_threshold(search: FinishedSearch, result: SearchResult) -> tuple[float, float] | None:
+    """Recall and precision at the registered model's threshold, if the outer folds' own thresholds
+    give quite another recall."""
+    if result.recall is None:
+        return None
+    folds = (replace(fold, threshold=result.threshold) for fold in search.outer_folds)
+    recall, precision = recall_and_precision(folds)
+    return (recall, precision) if abs(recall - result.recall) > NOTABLE_RECALL else None
 
 
 def _scale(scores: SliceScores, result: SearchResult) -> Scale:
