@@ -9,6 +9,7 @@ the time that it would have waited, so other programs on the machine hardly chan
 """
 
 import argparse
+import gc
 import heapq
 import itertools
 import math
@@ -128,6 +129,7 @@ def main() -> None:
     parser.add_argument("--slowness", type=float, default=1, help="of the simulated machine")
     parser.add_argument("--fit-seconds", type=float, help="by default, about what is guessed")
     parser.add_argument("--interrupt-at", type=float, default=math.inf, help="share of the budget")
+    gc.set_threshold(50_000)  # as in the command
     print(simulate(**vars(parser.parse_args())))
 
 

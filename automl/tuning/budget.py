@@ -60,7 +60,11 @@ class Budget:
         costs: Costs,
         timer: Timer = measured_seconds,
         cached: Collection[tuple[Config, int]] = (),
+        wall: Callable[[], float] | None = None,
     ) -> None:
+        """`wall` gives the seconds that are really left. Only the final study may know them, and
+        gets back what it was charged too much."""
+        self._wall = wall
         self.limits = limits
         self.costs = costs
         self._timer = timer
@@ -132,6 +136,8 @@ class Budget:
         uncached = self._uncached(proposal.config)
         fitted = sum(each for fold, each in enumerate(seconds) if fold in uncached)
         self._spent += self._rate(proposal) * fitted + self._overhead(proposal)
+        if self._wall:
+            self._spent = min(self._spent, self.limits.seconds - self._wall())
         if all(isinstance(result, Outcome) or result.out_of_time for result in results):
             rows = round(median(self.limits.inner_rows[: len(results)]))
             self.costs.observe(proposal.config, rows, median(seconds))

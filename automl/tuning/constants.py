@@ -55,6 +55,7 @@ MAJOR_WEIGHT = 0.15  # in the winner, from which a family's trials count as like
 CONTENDER_LOSS = 1.05  # times the best trial's loss, within which a family is a contender
 BASE_ODDS, CONTENDER_ODDS = 0.005, 0.05  # added to a family's weight when one is drawn for TPE
 SAMPLER_DRAWS = 12  # that may be repeats or unaffordable before the samplers give up
+BUSY_DRAWS = 3  # in a timed study with trials running, which will soon be asked again
 REFIT_SHARE = 0.65  # of the seconds, at most, for refitting the winner
 SEED_SHARE = 0.25  # and at most this much more for other seeds, which go before sampled trials
 KEPT_RESERVE = 0.6  # of the members' refit cost, which remains when a new member joins

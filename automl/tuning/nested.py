@@ -15,7 +15,7 @@ from automl.model_selection.predictions import LabelledPredictions
 from automl.model_selection.splits import Rows
 from automl.runtime.member import Member
 from automl.tuning import constants
-from automl.tuning.budget import Budget
+from automl.tuning.budget import Budget, measured_seconds
 from automl.tuning.checkpoint import Checkpoint, History
 from automl.tuning.comparison import Comparison, compare_families, request_reference
 from automl.tuning.convergence import Stopped
@@ -98,8 +98,7 @@ def run_nested(
     comparison = compare_families(outer, fits, checkpoint, affordable, deadline.hard)
 
     # The final study starts from their picks, on all rows. Nothing flows back.
-    seconds = deadline.start_final_study(_tried_picks(plan, fold_results, checkpoint))
-    [final] = studies_of(_final_scheduler(plan, outer, fold_results, fits, seconds, checkpoint))
+    [final] = studies_of(_final_scheduler(plan, outer, fold_results, fits, deadline, checkpoint))
     spare = _run(plan, [final], fits, deadline, lambda: _refit_seconds(plan, final))
     chosen = final.conclude(spare)
     refitted, readable = _refit_on_all_rows(final, chosen, fits, deadline)
@@ -193,10 +192,15 @@ def _final_scheduler(
     studies: Sequence[SupervisedStudy],
     fold_results: Sequence[OuterFoldResult],
     fits: FitCache,
-    seconds: float,
+    deadline: Deadline,
     checkpoint: Checkpoint,
 ) -> Scheduler:
     """The final study is never tested, so it may use all that the outer studies found."""
+
+    def wall() -> float:
+        return deadline.left * plan.resources.cores * constants.FINAL_CORE_USE
+
+    seconds = deadline.start_final_study(_tried_picks(plan, fold_results, checkpoint))
     objective, rows = Objective(plan.data, plan.splits.final, plan.metric), len(plan.data)
     profile = Profile.of(plan.data, np.arange(rows), plan.metric)
     search_space = SearchSpace(plan.families, profile.traits)
@@ -206,6 +210,7 @@ def _final_scheduler(
         Costs(profile, [study.costs for study in studies]),
         plan.timer,
         cached=fits.answered(objective.requests) | earlier.fitted,
+        wall=wall if plan.timer is measured_seconds else None,  # another timer has its own time
     )
     picks = _picks(fold_results, search_space)
     # Where an outer study ran out of time, the search has not converged.

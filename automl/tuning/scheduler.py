@@ -233,7 +233,9 @@ class Scheduler:
         }
         families, odds = self._family_odds(weights, keep)
         self._exhausted = bool(families)
-        for attempt in range(constants.SAMPLER_DRAWS if families else 0):
+        busy = self.timed and self.budget.running
+        most = constants.BUSY_DRAWS if busy else constants.SAMPLER_DRAWS
+        for attempt in range(most if families else 0):
             seed = derive_seed(self.options.seed, self.objective.name, len(self._asked), attempt)
             family = families[np.random.default_rng(seed).choice(len(families), p=odds)]
             seen = len(history_of(family, optuna_study))

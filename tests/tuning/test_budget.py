@@ -62,6 +62,14 @@ def test_a_time_out_tells_how_slow_a_fit_is_and_a_crash_does_not(failure, predic
     assert budget.fit_seconds(OWN.config) == pytest.approx(predicted)
 
 
+@pytest.mark.parametrize(("really_left", "unspent"), [(58, 58), (10, 54 - TRIAL_OVERHEAD)])
+def test_the_final_study_gets_back_what_the_wall_clock_did_not_take(really_left, unspent):
+    budget = Budget(LIMITS, SecondPerHundredRows(None), wall=lambda: really_left)
+    budget.start(OWN)
+    budget.charge(OWN, fits(3, 3))
+    assert budget.unspent == pytest.approx(unspent)
+
+
 def test_one_slow_fit_raises_the_predictions_for_other_families():
     budget = budget_of()
     budget.start(OWN)
