@@ -14,9 +14,10 @@ from automl.runtime.decision_rule import DecisionRule
 from automl.runtime.task import Array
 
 DEFAULT_THRESHOLD = 0.5
-# The default is given up where a class has under a third of the rows, and it would find under a
-# quarter of them. On ordinary tables, such as churn and credit, it finds a third to a half.
-RARE_SHARE, LEAST_RECALL = 1 / 3, 0.25
+# The default is given up where a class has under the first share of the rows, and it would find
+# under the second share of them. On ordinary tables, such as churn and credit, it finds a quarter
+# to a half. Their limit lies well below that, so that all the studies of a search decide alike.
+MISSED_CLASS = ((0.2, 0.25), (1 / 3, 0.1))
 # A threshold that only just meets a floor misses it on new rows half of the time. This many
 # standard errors of margin make that about one time in six, and give up little of the other rate.
 FLOOR_MARGIN = 1.0
@@ -100,8 +101,11 @@ def _objective(labelled: LabelledPredictions, metric: Metric) -> Callable[[Array
     confusion = replace(labelled, threshold=DEFAULT_THRESHOLD).confusion
     totals = confusion.sum(axis=1)
     rare = int(totals.argmin())
-    is_missed = confusion[rare, rare] < LEAST_RECALL * totals[rare]
-    return partial(_f1_of, rare) if is_missed and totals[rare] < RARE_SHARE * totals.sum() else None
+    is_missed = any(
+        totals[rare] < share * totals.sum() and confusion[rare, rare] < recall * totals[rare]
+        for share, recall in MISSED_CLASS
+    )
+    return partial(_f1_of, rare) if is_missed else None
 
 
 def _squared_weights(labelled: LabelledPredictions) -> Array:
