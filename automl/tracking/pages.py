@@ -22,9 +22,8 @@ _SEARCHES_VIEW = "searches"
 # so without this filter the search itself is many clicks on "Load more" away.
 _NOT_A_TRIAL = "tags.`automl.role` != 'trial'"
 
-# In pixels: a name, a score and a standing's first words then fit a laptop's screen.
-_NAME = "tags.`mlflow.runName`"
-_USUAL_WIDTH, _WIDTHS = 140, {_NAME: 290, f"tags.`{STANDING_TAG}`": 460}
+# In pixels: a score, a standing's first words and a version then fit a laptop's screen.
+_USUAL_WIDTH, _WIDTHS = 140, {f"tags.`{STANDING_TAG}`": 400}
 
 
 @dataclass(frozen=True)
@@ -45,7 +44,7 @@ class View:
             "orderByKey": self.order,
             "orderByAsc": self.ascending,
             "selectedColumns": list(self.columns),
-            "columnOrder": [_NAME, *self.columns],
+            "columnOrder": list(self.columns),
             "columnWidths": {**dict.fromkeys(self.columns, _USUAL_WIDTH), **_WIDTHS},
         }
         saved = {"name": self.name, "createdAt": created, "state": json.dumps(state)}
