@@ -66,3 +66,20 @@ def test_a_pickle_predicts_in_another_process_without_the_store(searched, loaded
     answers = pd.read_pickle(tmp_path / "answers.pkl")
     pd.testing.assert_frame_equal(answers, loaded.predict(searched.frame, threshold=0.9))
     assert sorted(path.name for path in tmp_path.iterdir()) == ["answers.pkl", "model.pkl"]
+
+
+@pytest.mark.parametrize("family", ["lightgbm", "linear", "mars", "svm"])
+def test_every_column_is_named_whatever_the_table_holds(family, finished, customers):
+    frame = customers("regression", rows=80)
+    frame["joined"] = pd.date_range("2024-01-01", periods=80, freq="3D")
+    frame["review"] = [
+        f"the {plan} plan was {row % 9} of ten to me" for row, plan in frame["plan"].items()
+    ]
+    frame["tags"] = [["a", "b"][: row % 3] for row in range(80)]
+    [member] = finished(
+        frame, families=(family,), trials=1, outer_folds=1, inner_folds=2
+    ).model.members
+    names = member.transform(frame).columns
+    assert names.is_unique
+    for column in ("signal", "plan", "joined", "review", "tags"):
+        assert any(column in name for name in names)

@@ -2,6 +2,7 @@
 
 import io
 import json
+import pickle
 import subprocess
 import sys
 import tarfile
@@ -11,6 +12,7 @@ from urllib.request import ProxyHandler, Request, build_opener
 
 import mlflow
 import pandas as pd
+import pyarrow as pa
 import pytest
 from click.testing import CliRunner
 from sklearn.metrics import roc_auc_score
@@ -83,6 +85,13 @@ def test_its_trials_and_reports_open(name, family, words):
 def test_it_predicts_the_same_values(name):
     interval = "--interval 0.9" if name == "spend" else ""
     assert_as_released(table(run(f"predict {MODELS[name]} new.csv {interval}")), name)
+
+
+def test_it_pickles_takes_an_arrow_table_and_says_that_it_cannot_show_members():
+    model = pickle.loads(pickle.dumps(automl.load(MODELS["tier"])))
+    assert_as_released(model.predict(pa.Table.from_pandas(pd.read_csv("new.csv"))), "tier")
+    with pytest.raises(automl.AutoMLError, match=r"saved by automl 0\.1"):
+        _ = model.members
 
 
 def test_it_predicts_a_frame_in_python():
