@@ -101,4 +101,4 @@ def test_the_gate_knows_the_same_rows_from_a_csv_file(store, tmp_path):
 def test_a_metric_for_quantities_makes_ratings_one(store):
     frame = pd.DataFrame({"x": np.arange(30) % 7, "y": np.arange(30) % 5 + 1})
     result = automl.search(frame, target="y", metric="rmse", tracking_uri=store, **OPTIONS)
-    assert result.model.target.task == "regression"
+    assert result.task == "regression"
