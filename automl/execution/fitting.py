@@ -110,8 +110,17 @@ def _fit(data: Dataset, job: Job) -> Fitted:
     trained = train_with(learner_params(params), sample, stopping)
     # Refits are planned from this time, and on their new rows they will find nothing cached.
     seconds = time.perf_counter() - started - stopping.warm_up_seconds + step_cache.saved_seconds
+    # Only a fit that needs its training matrix again keeps it.
+    to_balance = sample if family.rounds and target.loss.power > 1 else None
+
+    @cache
+    def member_at(rounds: int) -> Member:
+        predictor = trained(rounds)
+        decoding = target.balanced(predictor, to_balance) if to_balance else coding
+        return Member(encoder, predictor, decoding, target.trend)
+
     return Fitted(
-        lambda rounds: Member(encoder, trained(rounds), coding, target.trend),
+        member_at,
         stopping,
         validation_sets,
         seconds,

@@ -4,10 +4,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from automl.families.family import Family
+from automl.families.family import Family, Sample
 from automl.model_selection.dataset import Dataset
+from automl.runtime.encoding.screening import subsample
 from automl.runtime.losses import SQUARED, Loss
 from automl.runtime.member import LogLinkCoding, Trend, ValueCoding
+from automl.runtime.predictors import Predictor
 from automl.runtime.regression import Regression
 from automl.runtime.task import Array, Coding, Task
 from automl.spaces.space import Params
@@ -15,6 +17,7 @@ from automl.spaces.space import Params
 # A deviance needs predictions above zero, which least squares does not promise. They stop at this
 # share of the mean, or at the least positive target if that is less.
 LEAST_PREDICTION = 0.01
+BALANCING_ROWS = 10_000  # give the mean prediction to about 1%
 
 
 @dataclass(frozen=True)
@@ -47,6 +50,21 @@ class LearnerTarget:
             return y
         line = self.trend(data.features.take(rows))
         return np.asarray(y / np.exp(line) if self.loss.power else y - line)
+
+    def balanced(self, predictor: Predictor, sample: Sample) -> Coding:
+        """The coding under which the predictions for the training rows add up to their total.
+
+        Poisson's deviance sees to that by itself. Under a higher power, a learner that stops early
+        falls short, and by less on more rows, so recentring alone would overshoot for a refit.
+        """
+        assert isinstance(self.coding, LogLinkCoding)
+        rows = subsample(len(sample.y), BALANCING_ROWS)
+        weights = np.ones(len(sample.y)) if sample.weights is None else sample.weights
+        predicted = self.coding.decode(predictor(sample.matrix[rows]))[:, 0] / self.coding.mean
+        factor = np.average(sample.y, weights=weights) / np.average(
+            predicted, weights=weights[rows]
+        )
+        return replace(self.coding, mean=self.coding.mean * float(factor))
 
     def for_preprocessing(self, encoded: Array) -> Array:
         """Steps that learn from a numeric target expect a standardised one."""

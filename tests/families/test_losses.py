@@ -54,6 +54,12 @@ def test_a_learner_aims_where_its_metric_does(family, metric, ratio):
     assert np.median(found) == pytest.approx(ratio, rel=0.13)
 
 
+def test_a_booster_that_stops_early_still_predicts_the_total():
+    y = RATE**2 * NOISE**3
+    found = predictions("lightgbm", y, "tweedie")[:, 0]
+    assert found.mean() == pytest.approx(y[TRAIN.index].mean(), rel=0.08)
+
+
 def test_mape_aims_below_the_median():
     y = RATE * np.exp(0.7 * np.random.default_rng(1).normal(size=1200))
     found = predictions("lightgbm", y, "mape")[:, 0] / RATE[TEST.index]
