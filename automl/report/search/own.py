@@ -31,7 +31,3 @@ def competitor_sentences(competitor: CompetitorScore, metric: str) -> Iterator[s
         yield "It decides by its own predict. FixedThresholdClassifier gives it another threshold."
     if competitor.ignored_weights:
         yield "It takes no sample_weight, so it was fitted without the weights that score it."
-
-
-def labelled_lines(label: str, sentences: list[str]) -> Iterator[str]:
-    return (f"{'' if at else label:<11}{text}" for at, text in enumerate(sentences))
