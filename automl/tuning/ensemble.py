@@ -78,7 +78,9 @@ class Candidates:
         """Each trial's weight. While the members cost too much to refit or to predict with, the
         one that gains least for its cost is excluded. The first trial is the best, and stays."""
         refits = [refit_budget.cost(trial.config) for trial in self.trials]
-        loads = np.array([np.divide(refits, max(refit_budget.seconds, 1e-9)), self.latency])
+        # A best trial that is too slow on its own is no reason to exclude those that take no time.
+        latency = np.divide(self.latency, max(self.latency[0], 1))
+        loads = np.array([np.divide(refits, max(refit_budget.seconds, 1e-9)), latency])
         allowed = loads.max(axis=0) <= 1
         allowed[0] = True
         while True:

@@ -106,6 +106,10 @@ def test_an_ensemble_leaves_out_members_that_would_be_slow_to_predict(tuned):
         len(build_ensemble(as_boosters(1000), study.objective, refit_budget, seed=0).members) == 2
     )
 
+    best = min(range(len(trials)), key=lambda i: study.objective.metric.error(trials[i].score))
+    trials[best] = as_boosters(5000)[best]  # too slow on its own, beside learners that are quick
+    assert len(build_ensemble(trials, study.objective, refit_budget, seed=0).members) > 2
+
 
 def test_an_ensemble_of_noise_is_not_scored_on_the_rows_that_chose_it(tuned):
     study, rng = tuned[1].final, np.random.default_rng(0)
