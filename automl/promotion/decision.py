@@ -11,10 +11,9 @@ import pandas as pd
 from automl.data.excerpt import Excerpt
 from automl.data.table import Table
 from automl.messages import message, parameter
-from automl.model_selection.metrics import Metric
 from automl.monitoring.fingerprints import OuterFold, RowFingerprints, class_codes, fingerprints_of
 from automl.promotion.comparison import ChampionPredictions, PairedPredictions
-from automl.promotion.output_meaning import changed_outputs, changed_settings
+from automl.promotion.output_meaning import changed_outputs, changed_settings, lost_promise
 from automl.promotion.version_tags import Gate
 from automl.runtime.cells import Cells, distinct
 from automl.runtime.columns import source_of
@@ -37,7 +36,7 @@ def judge(champion: LoadedModel, table: Table, plan: SearchPlan, folds: list[Out
     out-of-sample rows, or if its outputs mean something else. `Gate.reason` says which.
     """
     metric = plan.metric
-    if decision := _decide_from_settings(champion, table, metric):
+    if decision := _decide_from_settings(champion, table, plan):
         return decision
     features = _read(champion, table)
     paired = PairedPredictions.of(
@@ -67,7 +66,7 @@ def judge(champion: LoadedModel, table: Table, plan: SearchPlan, folds: list[Out
     return Gate(passed, reason, None, len(rows), metric.name, *figures)
 
 
-def _decide_from_settings(champion: LoadedModel, table: Table, metric: Metric) -> Gate | None:
+def _decide_from_settings(champion: LoadedModel, table: Table, plan: SearchPlan) -> Gate | None:
     excerpt, ours, theirs = table.excerpt, table.target.classes, champion.target.classes
     if bool(ours) != bool(theirs):
         tasks = f"from {champion.target.task} to {table.target.task}"
@@ -75,8 +74,10 @@ def _decide_from_settings(champion: LoadedModel, table: Table, metric: Metric) -
     if sorted(class_codes(ours, theirs)) != list(range(len(theirs))):
         change = f"from {listing(theirs)} to {listing(ours)}"
         return Gate(False, f"The classes changed {change}, so the two cannot be compared.")
-    if other_meaning := changed_settings(champion, table, metric):
+    if other_meaning := changed_settings(champion, table, plan.metric):
         return Gate(False, other_meaning)
+    if lost := lost_promise(champion, table, plan.monotone):
+        return Gate(False, lost)
 
     names, present = champion.columns, excerpt.raw.names
     positions = dict(zip(names, locate(names, present, champion.schema.unused), strict=True))

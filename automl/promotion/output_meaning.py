@@ -19,6 +19,7 @@ from automl.runtime.names import locate
 from automl.runtime.task import Array, Task
 from automl.serving.loading import LoadedModel
 from automl.text import number
+from automl.tuning.monotone import Monotone
 
 SHIFT = 0.1  # of the target's standard deviation: half of what Cohen calls a small effect
 # Drift that doubles or triples a rate is what retraining is for. Cents for dollars, or a table
@@ -69,6 +70,30 @@ def changed_settings(champion: LoadedModel, table: Table, metric: Metric) -> str
             + message("({metric})", metric=theirs.name)
             + ", so its outputs mean something else."
         )
+    return None
+
+
+def lost_promise(champion: LoadedModel, table: Table, monotone: Monotone | None) -> str | None:
+    """What the champion's predictions are sure to do on any row, and the new version's are not."""
+    names, ours = [str(name) for name in champion.schema.names], table.schema
+    has_exposure = getattr(champion.schema, "has_exposure", False)  # which older schemas lack
+    if has_exposure and not (ours.has_exposure and locate(names[-1:], ours.names[-1:]) == [0]):
+        return message(
+            "The champion was trained with {exposure!r} and this version was not, so its "
+            "predictions are not in proportion to that column.",
+            exposure=names[-1],
+        )
+    kept = monotone.columns if monotone else {}
+    for at, sign in champion.signs.items():
+        [position] = locate([names[at]], list(kept))
+        direction = "+" if sign > 0 else "-"
+        is_unused = locate([names[at]], ours.names) == [None]  # and so without any effect
+        if not is_unused and (position is None or list(kept.values())[position] != direction):
+            return message(
+                "The champion was trained with {monotone} and this version was not, so it may "
+                "break that constraint.",
+                monotone=f"{names[at]}:{direction}",
+            )
     return None
 
 

@@ -204,6 +204,13 @@ class LoadedModel:
         has_profile = PROFILE_FILE in self._files
         return bounds_from_quantiles(self.profile.quantiles) if has_profile else None
 
+    @property
+    def signs(self) -> dict[int, int]:
+        """The monotone features by position, each with its direction as 1 or -1."""
+        encoder = self._model.members[0].encoder  # all members have the same constraints
+        signs = getattr(encoder, "signs", ())
+        return dict(zip(encoder.columns, signs, strict=True)) if signs else {}
+
     def file(self, name: str) -> bytes:
         """One of the files that describe the training rows."""
         if name not in self._files:
