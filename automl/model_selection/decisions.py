@@ -32,12 +32,8 @@ def fit_threshold(labelled: LabelledPredictions, metric: Metric) -> float:
     rule = labelled.task.rule
     if not labelled.task.is_binary:
         return DEFAULT_THRESHOLD
-    if rule.threshold is not None:
-        return rule.threshold
-    if rule.cost is not None:
-        # On calibrated probabilities this is the best cut, and it has no noise from tuning.
-        (tn, fp), (fn, tp) = rule.cost
-        return (fp - tn) / (fp - tn + fn - tp)
+    if (given := given_threshold(rule)) is not None:
+        return given
     if _scores_own_decisions(metric) and not (rule.min_precision or rule.min_recall):
         return _best_of_few(labelled, metric)
     if (objective := _objective(labelled, metric)) is None:
@@ -49,6 +45,15 @@ def fit_threshold(labelled: LabelledPredictions, metric: Metric) -> float:
     scores = np.nan_to_num(objective(ranking.confusions), nan=-np.inf)
     best = thresholds[scores >= scores.max() - 1e-12]
     return float(best[np.abs(best - 0.5).argmin()])
+
+
+def given_threshold(rule: DecisionRule) -> float | None:
+    """The threshold that a rule for two classes sets without any rows."""
+    if rule.cost is None:
+        return rule.threshold
+    # On calibrated probabilities this is the best cut, and it has no noise from tuning.
+    (tn, fp), (fn, tp) = rule.cost
+    return (fp - tn) / (fp - tn + fn - tp)
 
 
 def threshold_basis(threshold: float, metric: Metric, rule: DecisionRule) -> str | None:

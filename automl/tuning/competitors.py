@@ -16,6 +16,7 @@ from automl.data.table import Data, ReadOptions, Table
 from automl.families.own import kind_of, seeded_clone, weight_keyword
 from automl.messages import message
 from automl.model_selection.dataset import Dataset
+from automl.model_selection.decisions import given_threshold
 from automl.model_selection.intervals import Estimate, OuterPredictions, gain
 from automl.model_selection.metrics import Metric, defined_mean
 from automl.model_selection.nesting import NestedSplits
@@ -144,10 +145,14 @@ class Competition:
         ours = ours.only(found.latest) if found.drifts else ours
         scores = []
         for each, theirs in zip(self.competitors, self.predictions(splits).values(), strict=True):
+            threshold = _threshold_for(each, theirs)
+            if threshold is not None:
+                theirs = [replace(fold, threshold=threshold) for fold in theirs]
             folds = [metric.score(fold) for fold in theirs]
             ignored = self.data.weights is not None and not weight_keyword(each.estimator)
             lead = gain(metric, ours, theirs[counted], self.seed)
-            score, cuts = defined_mean(folds[counted]), _reads_threshold(metric, theirs)
+            score = defined_mean(folds[counted])
+            cuts = threshold is None and _reads_threshold(metric, theirs)
             scores.append(CompetitorScore(each.name, score, folds, lead, ignored, cuts))
         return scores
 
@@ -198,6 +203,20 @@ class Competition:
         probabilities = np.zeros((len(rows), task.n_classes))
         probabilities[:, pd.Index(task.classes).get_indexer(estimator.classes_)] = output
         return probabilities
+
+
+def _threshold_for(competitor: Competitor, folds: Sequence[LabelledPredictions]) -> float | None:
+    """The threshold that the user's costs or option set, for a competitor that has none of its own.
+
+    One that answers its likelier class knows nothing of the costs, and would be beaten for that.
+    """
+    pooled = LabelledPredictions.pooled(folds)
+    task = pooled.task
+    if not task.is_binary or not hasattr(competitor.estimator, "predict_proba"):
+        return None
+    decided, probabilities = task.decide(pooled.predictions, pooled.threshold), pooled.predictions
+    is_likelier = probabilities[np.arange(len(decided)), decided] == probabilities.max(axis=1)
+    return given_threshold(task.rule) if is_likelier.all() else None
 
 
 def _reads_threshold(metric: Metric, folds: Sequence[LabelledPredictions]) -> bool:

@@ -214,12 +214,13 @@ def run_search(data: Data, settings: Settings, progress: Progress, started: floa
     name = settings.name or usable_name(table.name or str(table.target.name))
     check_is_valid(name)
     plan = make_plan(table, settings)
+    test = None if settings.test is None else read_held_out(table, plan, settings)
+    is_new_store = would_create(settings.tracking_uri)
+    if is_new_store and settings.extend:
+        raise nothing_to_extend(name)
     competition = _fit_competitors(data, table, plan, settings)
     started += competition.seconds
-    test = None if settings.test is None else read_held_out(table, plan, settings)
-    if would_create(settings.tracking_uri):
-        if settings.extend:
-            raise nothing_to_extend(name)
+    if is_new_store:
         with_time_left(plan, Checkpoint(started=started))  # may refuse, before any writing
 
     with quiet_optuna(), start_executor(plan, settings) as executor, ExitStack() as stack:
