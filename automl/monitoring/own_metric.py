@@ -32,6 +32,14 @@ def own_metric_files(metric: Metric, estimate: Estimate) -> dict[str, bytes]:
     return {OWN_METRIC_FILE: pack({}, facts)}
 
 
+def searched_function(model: LoadedModel) -> str | None:
+    """The name of the user's function that the model was searched by."""
+    try:
+        return str(unpack(model.file(OWN_METRIC_FILE))["function"])
+    except AutoMLError:  # its search had a bundled metric
+        return None
+
+
 def metric_of(
     model: LoadedModel, function: OwnFunction | None, notes: list[str]
 ) -> tuple[Metric, ReferenceScore]:

@@ -143,15 +143,20 @@ def can_be_scored(
     """Which rows have a target that the metric takes, and an exposure if the model needs one."""
     usable = metric.takes(y)
     if metric.domain and not usable.all():
-        notes.append(
-            f"Left out {count_of((~usable).sum(), 'row')}, since {metric.name} needs a target "
-            f"that is {metric.domain.wanted}."
-        )
+        notes.append(beyond_domain(metric, (~usable).sum()))
     has_exposure = getattr(model.schema, "has_exposure", False)  # which older schemas lack
     if has_exposure and (is_zero := usable & (features.exposures == 0)).any():
         notes.append(f"Left out {count_of(is_zero.sum(), 'row')} with an exposure of zero.")
         return np.asarray(usable & ~is_zero)
     return usable
+
+
+def beyond_domain(metric: Metric, rows: int) -> str:
+    assert metric.domain
+    return (
+        f"Left out {count_of(rows, 'row')}, since {metric.name} needs a target that is "
+        f"{metric.domain.wanted}."
+    )
 
 
 def take_rows(raw: RawTable, rows: Array) -> RawTable:

@@ -14,6 +14,7 @@ from automl.model_selection.predictions import LabelledPredictions
 from automl.monitoring.fingerprints import OuterFold, class_codes, fingerprints_of
 from automl.monitoring.scoring import (
     UNKNOWN,
+    beyond_domain,
     can_be_scored,
     read_group_codes,
     read_labels,
@@ -115,6 +116,10 @@ def pair_outer_folds(
     if not ((is_same_table or is_same_rows) and _validated_alike(first, second)):
         return None
 
+    notes = []
+    if metric.domain and not (usable := metric.takes(truths[1].to_numpy())).all():
+        ours = ours[ours["row"].isin(truths[1].index[usable])]
+        notes.append(beyond_domain(metric, (~usable).sum()))
     rows, repeats = np.unique(theirs["row"]), theirs["repeat"].max()
     predictions = np.full((repeats, len(rows), first.task.n_outputs), np.nan)
     thresholds = np.full((repeats, len(rows)), np.nan)
@@ -125,8 +130,8 @@ def pair_outer_folds(
         OuterFold(fold["repeat"].iloc[0] - 1, fold["row"].to_numpy(), _labelled(fold, second))
         for _, fold in ours.groupby(["repeat", "fold"])
     ]
-    groups = np.arange(ours["row"].max() + 1)
-    return Pairing(PairedPredictions.of(folds, champion, metric), groups, [])
+    groups = np.arange(truths[1].index.max() + 1)
+    return Pairing(PairedPredictions.of(folds, champion, metric), groups, notes)
 
 
 def _validated_alike(first: LoadedModel, second: LoadedModel) -> bool:

@@ -10,10 +10,16 @@ from automl.data.limits import explaining_memory
 from automl.data.streams import TextOptions
 from automl.data.table import Data, open_table
 from automl.model_selection.intervals import OuterPredictions
-from automl.model_selection.metrics import Metric, choose_metric
-from automl.model_selection.metrics.own import parse_metric
+from automl.model_selection.metrics import METRICS, Metric, choose_metric, metrics_for
+from automl.model_selection.metrics.own import (
+    TRIED_ROWS,
+    OwnFunction,
+    check_takes_weights,
+    own_metric,
+    parse_metric,
+)
 from automl.monitoring.fingerprints import class_codes, fingerprints_of
-from automl.monitoring.own_metric import metric_of
+from automl.monitoring.own_metric import metric_of, searched_function
 from automl.promotion.comparison import MOST_FRESH_ROWS
 from automl.promotion.decision import FEWEST_GROUPS, FEWEST_ROWS, TIE
 from automl.promotion.pairing import Pairing, pair_on_table, pair_outer_folds, reference_of
@@ -54,6 +60,7 @@ def compare(
         record of these two versions.
     metric : str or callable, optional
         By default it is that of the second version. If that is your own, give it again here.
+        Any other function of `(y_true, y_pred)`, or scorer, will do too.
     encoding, delimiter : str, optional
         Of a text file, such as "windows-1252" and ";". By default they are detected.
     tracking_uri : str, optional
@@ -81,8 +88,10 @@ def compare(
     given, notes = None if metric is None else parse_metric(metric), list[str]()
     if isinstance(given, str):
         chosen = choose_metric(given, other.task)
-    else:
+    elif given is None or given.name == searched_function(other):
         chosen, _ = metric_of(other, given, notes)
+    else:
+        chosen = _new_metric(given, other)
     if data is None:
         found = _from_records(store, one, other, chosen, any_metric=metric is None)
     else:
@@ -92,6 +101,17 @@ def compare(
             pairing.notes.append("The table is large, so a random sample of its rows is used.")
         found = _scored(one, other, pairing, chosen)
     return replace(found, notes=[*found.notes, *notes]) if found.metric == chosen.name else found
+
+
+def _new_metric(function: OwnFunction, model: LoadedModel) -> Metric:
+    """A function that the search did not use. The model keeps no targets on which to try it, so
+    its classes or its outer predictions serve for them."""
+    task = model.task
+    if reference_of(model).weight is not None:
+        check_takes_weights(function)
+    values = fingerprints_of(model).predictions[0, :, 0].astype(float)
+    y = np.arange(TRIED_ROWS) % task.n_classes if task.classes else values[np.isfinite(values)]
+    return own_metric(function, task, y, choose_metric(None, task), {*METRICS, *metrics_for(task)})
 
 
 def _check_comparable(first: LoadedModel, second: LoadedModel) -> None:
