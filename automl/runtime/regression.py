@@ -125,6 +125,8 @@ class Residuals:
         self, features: Features, predictions: Array, coverage: float
     ) -> tuple[Array, Array]:
         half_width = self.half_width(coverage) * self.scale(features, predictions)
+        if features.exposure is not None:  # with none, there is nothing to be unsure of
+            half_width = half_width * (features.exposures > 0)
         lower, upper = predictions[:, 0] - half_width, predictions[:, 0] + half_width
         return lower.clip(*self.bounds), upper.clip(*self.bounds)
 

@@ -90,11 +90,14 @@ class Schema:
         if absent := [name for name, at in zip(names, positions, strict=True) if at is None]:
             known = {*names, *self.unused}
             guess = nearest(absent[0], [name for name in present if name not in known])
+            advice = "A column whose values are unknown may be added with empty cells."
+            if self.has_exposure and names[-1] in absent:
+                advice = f"{names[-1]!r} is the exposure: give it as 1 to predict the rate."
             raise AutoMLError(
                 f"The data lacks {'a column' if len(absent) == 1 else 'columns'} that the model "
                 f"needs: {listing(absent)}. "
                 + (f"If {guess!r} is {absent[0]!r}, rename it. " if guess is not None else "")
-                + "A column whose values are unknown may be added with empty cells."
+                + advice
             )
         return {name: at for name, at in zip(names, positions, strict=True) if at is not None}
 

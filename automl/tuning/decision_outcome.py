@@ -18,6 +18,7 @@ class CostEstimate:
     low: float
     high: float
     always: dict[str, float]  # by class: the cost of predicting it for every row
+    drifts: bool  # whether the figures are the latest period's
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,7 @@ class FloorCheck:
     high: float
     held: int  # on so many of the `folds` where it is defined
     folds: int
+    drifts: bool  # whether `value` is the latest period's
 
     def warnings(self) -> Iterator[str]:
         if not self.held or self.high < self.minimum:
@@ -48,7 +50,7 @@ def estimate_cost(outer: OuterPredictions, seed: int) -> CostEstimate | None:
     counted = [outer.folds[found.latest]] if found.drifts else outer.folds
     always = np.mean([np.average(matrix[f.y], axis=0, weights=f.weights) for f in counted], axis=0)
     by_class = dict(zip(map(str, task.classes), always.tolist(), strict=True))
-    return CostEstimate(found.value, found.low, found.high, by_class)
+    return CostEstimate(found.value, found.low, found.high, by_class, found.drifts)
 
 
 def check_floor(outer: OuterPredictions, seed: int) -> FloorCheck | None:
@@ -59,4 +61,6 @@ def check_floor(outer: OuterPredictions, seed: int) -> FloorCheck | None:
     found = estimate(metrics_for(task)[key], outer, seed)
     scores = [score for score in found.folds if not np.isnan(score)]
     held = sum(score >= minimum - ROUNDING for score in scores)
-    return FloorCheck(name, minimum, found.value, found.low, found.high, held, len(scores))
+    return FloorCheck(
+        name, minimum, found.value, found.low, found.high, held, len(scores), found.drifts
+    )

@@ -171,7 +171,8 @@ class SearchResult(Result):
         if (found := self.cost or self.floor) is None:
             return None
         interval = f"95% interval {number(found.low)} to {number(found.high)}"
-        figure = f"{number(found.value)} ({interval})"
+        period = ", for the next period" if found.drifts else ""
+        figure = f"{number(found.value)} ({interval}{period})"
         if isinstance(found, FloorCheck):
             folds = count_of(found.folds, "outer fold")
             return f"{found.metric} {figure}; {found.minimum:g} held on {found.held} of {folds}"
