@@ -98,6 +98,10 @@ def _options(params: Mapping[str, Any]) -> dict[str, Any]:
             f"The param 'interval' is {shorten(repr(interval))}. Give a share of rows between 0 "
             "and 1, such as 0.9."
         )
+    if type(threshold := options.get("threshold", 0.5)) not in (int, float):
+        raise AutoMLError(
+            f"The param 'threshold' is {shorten(repr(threshold))}. Give a number, such as 0.2."
+        )
     if not isinstance(options.get("explain", False), bool):
         raise AutoMLError("The param 'explain' must be true or false.")
     return options
