@@ -165,7 +165,12 @@ def test_a_booster_carries_growth_on(finished, options):
     frame = pd.DataFrame({"month": month, "y": np.random.default_rng(0).poisson(means)})
     reading = {"time": "month", "quantiles": "0.2,0.8" if "quantiles" in options else None}
     model = finished(
-        frame[:400], reading, metric=options.get("metric"), trials=2, families=("lightgbm",)
+        frame[:400],
+        reading,
+        metric=options.get("metric"),
+        trials=2,
+        outer_folds=1,
+        families=("lightgbm",),
     ).model
     assert model.predict(frame[400:])["prediction"].to_numpy() == pytest.approx(
         means[400:], rel=0.06
