@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from automl.workflows.evaluate import evaluate
     from automl.workflows.search import search
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "AutoMLClassifier",
     "AutoMLError",
