@@ -1,1 +1,1 @@
-"""The steps of each command: search, cluster, evaluate and predict."""
+"""The steps of each command: search, cluster, evaluate, compare and predict."""
