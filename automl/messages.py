@@ -26,8 +26,9 @@ class Parameter:
         return f"`{self.name}`" if self.value is None else f"{self.name}={self.value!r}"
 
     def as_option(self) -> str:
-        option = "--" + _SINGULAR.get(self.name, self.name).replace("_", "-")
-        if self.value is None or self.value is True:
+        negation = "no-" if self.value is False else ""
+        option = "--" + negation + _SINGULAR.get(self.name, self.name).replace("_", "-")
+        if self.value is None or isinstance(self.value, bool):
             return option
         show = {"r": repr, "s": str}.get(self.conversion or "", lambda each: shlex.quote(str(each)))
         values = self.value if isinstance(self.value, list) else [self.value]
@@ -76,6 +77,14 @@ def for_command(text: str) -> str:
 def option(name: str, value: Any = None) -> str:
     """A parameter as it is typed, for a shell command that a summary or a report suggests."""
     return Parameter(name, value).as_option()
+
+
+def parameter_of(option: str) -> Message:
+    """The parameter that an option stands for: the reverse of `option`."""
+    name = option.removeprefix("--").replace("-", "_")
+    if name.startswith("no_"):
+        return parameter(name.removeprefix("no_"), False)
+    return parameter({one: many for many, one in _SINGULAR.items()}.get(name, name))
 
 
 def message_of(error: BaseException) -> str:

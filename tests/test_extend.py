@@ -49,7 +49,7 @@ def test_each_study_goes_on_from_its_own_trials(search, customers, monkeypatch):
 
     with pytest.raises(automl.AutoMLError, match="differs in the data"):
         search(customers(rows=120, seed=1), trials=2, extend=True)
-    with pytest.raises(automl.AutoMLError, match="differs in --outer-folds"):
+    with pytest.raises(automl.AutoMLError, match="differs in `outer_folds`"):
         search(trials=2, outer_folds=4, extend=True)
     with pytest.raises(automl.AutoMLError, match="log the 8 earlier trials again"):
         search(budget=1, extend=True)

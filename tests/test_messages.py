@@ -13,18 +13,20 @@ from click.testing import CliRunner
 
 import automl
 from automl.cli.main import COMMANDS, main
-from automl.messages import for_command, message
+from automl.messages import for_command, message, option
 
 PACKAGE = Path(automl.__file__).parent
 LIBRARY = [file for file in PACKAGE.rglob("*.py") if file.parent.name != "cli"]
 HELPERS = ("message", "parameter", "option")
 OF_OTHER_PROGRAMS = {"--memory-limit"}  # of `dask worker`
+WRITES_DOCKERFILE = PACKAGE / "serving" / "export.py"  # with the options of apt, pip and MLflow
 
 
 def test_no_line_outside_the_command_spells_an_option():
     found = [
         f"{file.relative_to(PACKAGE)}: {line.strip()}"
         for file in (*LIBRARY, *PACKAGE.rglob("*.html"))
+        if file != WRITES_DOCKERFILE
         for line in file.read_text().splitlines()
         # In a style sheet, var(--name) and `--name:` are colours.
         if set(re.findall(r"(?<![-\w])(?<!var\()--(?:[a-z][a-z-]*+(?!:)|\{)", line))
@@ -49,7 +51,7 @@ def test_messages_name_only_options_that_exist_and_take_no_text_as_a_template():
             elif isinstance(first, ast.Constant):
                 named.add(first.value)
     assert "outer_folds" in named
-    assert {"--" + name.replace("_", "-") for name in named} <= options
+    assert set(map(option, named)) <= options
 
 
 def test_one_mistake_is_worded_for_the_command_for_python_and_for_an_estimator():

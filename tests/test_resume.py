@@ -14,6 +14,7 @@ from mlflow import MlflowClient
 from mlflow.entities import ViewType
 
 import automl
+from automl.messages import for_command
 from automl.tuning.progress import Progress
 
 # The options of the `searched` fixture, which is the unbroken search.
@@ -147,7 +148,8 @@ def test_other_data_or_settings_start_a_new_search_and_say_so(search, customers,
     search(other, customers(rows=91), seed=1)
     [note] = other.notes
     assert "new search" in note
-    assert "the data, --seed" in note
+    assert "the data, `seed`." in note
+    assert "the data, --seed." in for_command(note)
     searches = [run for run in runs_in(tmp_path) if run.data.tags["automl.role"] == "search"]
     assert [run.info.status for run in searches] == ["FINISHED", "KILLED"]
     assert not (tmp_path / ".automl").exists()

@@ -9,7 +9,7 @@ from typing import Any
 
 from automl.messages import message, option
 from automl.recording.checkpoints import history_path
-from automl.recording.resuming import VERSION, Identity, open_checkpoint, with_version
+from automl.recording.resuming import VERSION, Identity, differs_in, open_checkpoint, with_version
 from automl.runtime.errors import AutoMLError
 from automl.tracking.store import Store
 from automl.tuning.checkpoint import Checkpoint, token_and_identity
@@ -64,9 +64,9 @@ def _check_is_same_search(name: str, earlier: Mapping[str, Any], identity: Ident
         changed = [key for key in keys if ours.get(key) != theirs.get(key)]
     if changed:
         raise AutoMLError(
-            f"The latest search for {name!r} cannot be extended by this one, which differs in "
-            f"{', '.join(changed)}. "
-            + message("Give the same table and options as before, or leave out {extend}.")
+            f"The latest search for {name!r} cannot be extended by this one, which "
+            + differs_in(changed)
+            + message(" Give the same table and options as before, or leave out {extend}.")
         )
 
 

@@ -1,11 +1,12 @@
 """Finds the interrupted search that a command resumes, and cleans up after a finished one."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import automl
+from automl.messages import parameter_of, sentences
 from automl.recording.checkpoints import checkpoint_path, checkpoint_paths
 from automl.runtime.errors import AutoMLError
 from automl.tracking.runs import close_abandoned
@@ -92,6 +93,13 @@ def _why_not_resumed(name: str, theirs: Identity, ours: Identity) -> str:
         )
     changed = [key for key in {**ours, **theirs} if ours.get(key) != theirs.get(key)]
     return (
-        f"Starting a new search: the unfinished one for {name!r} differs in "
-        f"{', '.join(changed)}. That one can be resumed until this one ends."
+        f"Starting a new search: the unfinished one for {name!r} "
+        + differs_in(changed)
+        + " That one can be resumed until this one ends."
     )
+
+
+def differs_in(keys: Sequence[str]) -> str:
+    """The end of a sentence that lists these keys of an identity, with options as parameters."""
+    *others, last = (parameter_of(key) if key.startswith("--") else key for key in keys)
+    return sentences(["differs in", *(each + "," for each in others), last + "."])
