@@ -4,6 +4,7 @@ import bz2
 import gzip
 import io
 import lzma
+import re
 import zipfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -28,6 +29,8 @@ _NAMED_DELIMITERS = {"tab": "\t", "\\t": "\t", "space": " "}  # hard to type as 
 
 _MEASURED_ROWS = 1_000  # of Parquet at a time: 131 MB a column if every cell is at its limit
 _WORKBOOK_GROWTH = 4  # a cell takes about 25 bytes of XML, and 100 in the workbook's reader
+_SHARED_STRING = re.compile(rb"<(?:\w+:)?si[\s/>]")
+_SHARED_CELL = re.compile(rb"""t=["']s["'][^<>]{0,200}>\s*<(?:\w+:)?v>([0-9]{1,9})<""")
 
 
 @dataclass(frozen=True)
@@ -207,15 +210,36 @@ def measure_parquet(file: Any, stream: IO[bytes], source: str, *, whole: bool) -
 def measure_workbook(stream: IO[bytes], source: str) -> None:
     """Check a workbook's unpacked size. All but .xls are zip archives."""
     size = packed = stream.seek(0, io.SEEK_END)
+    text = 0
     if zipfile.is_zipfile(stream):
         with zipfile.ZipFile(stream) as archive:
             size = sum(member.file_size for member in archive.infolist())
             _check_bytes(source, size, packed, whole=True)
             if damaged := archive.testzip():  # also if a part is larger than it declares
                 raise zipfile.BadZipFile(f"its part {damaged!r} is damaged")
+            text = _shared_text_bytes(archive)
+            _check_bytes(source, text, packed, whole=True)
     # The reader would end the process for want of memory, where this raises a MemoryError.
-    np.empty(_WORKBOOK_GROWTH * size, np.uint8)
+    np.empty(_WORKBOOK_GROWTH * size + text, np.uint8)
     stream.seek(0)
+
+
+def _shared_text_bytes(archive: zipfile.ZipFile) -> int:
+    """About how much text the cells hold. An .xlsx stores each text once, and its reader makes a
+    copy for every cell before it returns any."""
+    parts = [name for name in archive.namelist() if name.lower().endswith(".xml")]
+    strings = next((name for name in parts if name.lower().endswith("/sharedstrings.xml")), None)
+    if strings is None:
+        return 0
+    xml = archive.read(strings)
+    starts = np.fromiter((match.start() for match in _SHARED_STRING.finditer(xml)), np.int64)
+    lengths, size = np.diff(starts, append=len(xml)), 0
+    for name in set(parts) - {strings}:
+        with archive.open(name) as part:
+            for block in blocks_of(part):
+                used = np.array([*map(int, _SHARED_CELL.findall(block))], np.intp)
+                size += int(lengths[used[used < len(lengths)]].sum())
+    return size
 
 
 def _check_bytes(source: str, size: int, packed: int, *, whole: bool) -> None:

@@ -2,12 +2,14 @@
 
 import bz2
 import gzip
+import io
 import lzma
 import subprocess
 import sys
 import zipfile
 
 import numpy as np
+import openpyxl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -78,6 +80,28 @@ def test_every_container_has_the_limit(name, write, refusal, tmp_path, monkeypat
     write(tmp_path / name)
     for command in ("search", "predict"):
         assert "unpacks to more than 2,000,000 bytes" in refusal(command, tmp_path / name)
+
+
+def workbook_of_one_shared_text(path, text, rows):
+    """Excel stores a text once, and each cell that holds it gives its number."""
+    book = openpyxl.Workbook()
+    book.save(plain := io.BytesIO())
+    sheet = "".join(f'<row><c t="s"><v>{min(row, 1)}</v></c></row>' for row in range(rows + 1))
+    with zipfile.ZipFile(plain) as old, zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as new:
+        parts = {name: old.read(name) for name in old.namelist()}
+        parts["xl/worksheets/sheet1.xml"] = f"<worksheet><sheetData>{sheet}</sheetData></worksheet>"
+        parts["xl/sharedStrings.xml"] = f"<sst><si><t>y</t></si><si><t>{text}</t></si></sst>"
+        for name, part in parts.items():
+            new.writestr(name, part)
+    return path
+
+
+def test_a_workbook_s_shared_text_counts_once_for_each_cell(refusal, tmp_path):
+    small = workbook_of_one_shared_text(tmp_path / "small.xlsx", "x" * 30_000, rows=20)
+    assert read_raw_table(small, ["y"]).columns[0].to_pylist() == ["x" * 30_000] * 20
+    large = workbook_of_one_shared_text(tmp_path / "large.xlsx", "x" * 30_000, rows=10_000)
+    for command in ("search", "predict"):
+        assert "unpacks to more than 250,000,000 bytes" in refusal(command, large)
 
 
 @pytest.mark.parametrize("name", ["t.csv", "t.csv.gz"])
