@@ -48,7 +48,8 @@ from automl.runtime.task import Array
 _MOST = 0.9  # A column is numbers or dates if this share of its cells is.
 _PADDED_CODE = r"^\s*0[0-9]+\s*$"
 _NUMERALS = re.compile(r"[-+]?[0-9.,]+([eE][-+]?[0-9]+)?")
-_INTEGER = re.compile(r"[-+]?[0-9]+")
+_INTEGER = re.compile(r"[-+]?[0-9]+(\.0+)?")
+_ROUND = re.compile(r"(0|[-+]?[0-9]+000)(\.0+)?")
 _ONE_LETTER_UNIT = re.compile(r"[0-9.,]+ ?[A-Za-z]")
 _UPPER_CODE = re.compile(r"[A-Z]{2,5}")
 
@@ -154,7 +155,7 @@ def with_exact_codes(found: Inferred, cells: Cells) -> Inferred:
     if not all(map(_INTEGER.fullmatch, words.counts)):
         return found
     are_merged = len(np.unique(found.values[~np.isnan(found.values)])) < _MOST * len(words.counts)
-    are_round = all(text.endswith("000") or text == "0" for text in words.counts)
+    are_round = all(map(_ROUND.fullmatch, words.counts))
     if not (are_merged or (2 * len(words.counts) <= words.counts.total() and not are_round)):
         return found
     codes = category_column(column.name, words, missing)

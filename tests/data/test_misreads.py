@@ -110,6 +110,11 @@ def test_long_codes_in_new_rows(load_column):
             read(table, [rounded])
 
 
+def test_long_codes_written_with_a_point_stay_apart(load_column):
+    table = load_column([f"{code}.0" for code in CODES])
+    assert_array_equal(read(table, [f"{CODES[2]}.0", CODES[1]]), [2, 1])
+
+
 def test_timestamps_in_nanoseconds_stay_numbers(load_column):
     assert load_column([1_700_000_000 * 10**9, 1_700_086_400 * 10**9]).readings[0].role == "number"
 
