@@ -4,6 +4,7 @@ min_child_samples: {type: int, low: 2, high: 100, log: true, default: 10}
 colsample_bytree: {type: float, low: 0.15, high: 1, default: 0.5}
 subsample: {type: float, low: 0.6, high: 1, default: 0.8}
 reg_lambda: {type: float, low: 0.01, high: 30, log: true, default: 1}
+# LightGBM's random thresholds never part a column's two highest values, so keep trying false too.
 extra_trees: {type: choice, values: [false, true]}
 objective: {type: choice, values: [l1, l2], for: [absolute_error]}
 categories: {type: choice, values: [native, target, one_hot], for: [categories]}

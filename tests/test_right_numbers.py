@@ -107,3 +107,13 @@ def test_a_model_that_the_last_value_beats_is_called_worse(store):
     assert result.worse_than_baseline
     assert not result.beats_baseline
     assert "worse than this baseline" in str(result)
+
+
+def test_lightgbm_learns_a_category_from_a_small_table():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"shop": list("pqrs") * 30, "noise": rng.normal(size=120)})
+    y = np.tile([10, 40, 20, 30], 30) + 0.5 * rng.normal(size=120)
+    model = automl.AutoMLRegressor(
+        trials=1, outer_folds=3, repeats=1, families="lightgbm", n_jobs=1
+    )
+    assert model.fit(X, y).predict(X[:4]) == pytest.approx([10, 40, 20, 30], abs=2)

@@ -8,6 +8,7 @@ from automl.families import boosting
 from automl.families.family import Sample, Size, Trained
 from automl.families.parameters import BALANCED, CENTRED
 from automl.families.stopping import EarlyStopping
+from automl.runtime.encoding.categories import FEW_LEVELS
 from automl.runtime.predictors import FromMargins, Predictor, SideBySide
 from automl.runtime.task import Array
 from automl.spaces import rules
@@ -18,6 +19,10 @@ DEVIANCES = {1.0: "poisson", 2.0: "gamma"}
 LOSSES = ("l2", "regression", "mse", "rmse", "l1", "regression_l1", "mae", "huber", "fair")
 # These set each leaf anew once its tree is grown, past any monotone constraint.
 UNCONSTRAINED_LOSSES = ("l1", "regression_l1", "mae", "mape")
+# LightGBM groups levels only if they have 10 rows each and `min_data_per_group` together, so it may
+# never split a small table by a category. There it sets one level against the rest. From this many
+# rows, a subsample of 0.8 leaves over 20 for each of `FEW_LEVELS`.
+FEWEST_ROWS_TO_GROUP = 500
 PARAMETERS = boosting.PARAMETERS | {
     "objective": rules.by_task(
         {
@@ -65,6 +70,8 @@ def train(params: Params, sample: Sample, stopping: EarlyStopping) -> Trained:
         "verbosity": -1,
         **boosting.for_task(params, sample, objectives[0]),
     }
+    if len(sample.y) < FEWEST_ROWS_TO_GROUP:
+        options["max_cat_to_onehot"] = FEW_LEVELS + 2  # with the rare levels' code, and missing
     if sample.constraints:
         options["monotone_constraints"] = sample.constraints
         if options["objective"] in UNCONSTRAINED_LOSSES:
