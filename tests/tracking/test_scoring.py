@@ -126,6 +126,7 @@ def test_params_reach_the_model(port):
         ({"inputs": {**RECORD, "cut \ud83d": 1}}, JSON, 400, "not valid Unicode"),
         ([RECORD], JSON, 400, "dataframe_records"),
         ({"inputs": RECORD, "params": {"interval": 90}}, JSON, 400, "'interval' is 90"),
+        ({"inputs": RECORD, "params": {"threshold": "0.2"}}, JSON, 400, "'threshold' is '0.2'"),
         ({"inputs": RECORD, "params": {"intervall": 0.9}}, JSON, 400, "'intervall'"),
         ('{"inputs": ', JSON, 400, "not valid JSON"),
         pytest.param("[" * 100_000, JSON, 400, "not valid JSON", id="deep"),
