@@ -220,7 +220,7 @@ def test_more_seeds_do_not_see_the_fold(customers, scramble, monkeypatch):
     options = {"families": ("lightgbm",), "budget": 600, "repeats": 1}
     before, after, study = scramble(customers(rows=120), 0, changes={"seconds": 600}, **options)
 
-    assert study.seeds == (5,)
+    assert study.seeds[0] > 1  # as many as the time to predict allows
     assert before[0] == after[0]
 
 
