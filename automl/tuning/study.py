@@ -12,6 +12,7 @@ from typing import Any, Generic, Literal, Protocol, TypeVar
 
 import optuna
 from optuna.trial import TrialState
+from threadpoolctl import threadpool_limits
 
 from automl.execution.fit_cache import FitCache
 from automl.execution.jobs import Config, EvaluationRequest, Failure, NothingSucceeded
@@ -240,10 +241,12 @@ def run_studies(
     Their schedulers choose the trials. The deadline can only cut that sequence short, and only
     once every study has a result.
     """
-    while True:
-        for study in studies:
-            study.advance(lambda: deadline.left > reserve())
-        if all(study.done for study in studies):
-            return deadline.allow_refits(reserve())
-        may_cut = all(study.has_succeeded for study in studies)
-        fits.wait(deadline.trial_cutoff(reserve()) if may_cut else math.inf)
+    # Between our small matrix products, idle BLAS threads would spin on the workers' cores.
+    with threadpool_limits(1, user_api="blas"):
+        while True:
+            for study in studies:
+                study.advance(lambda: deadline.left > reserve())
+            if all(study.done for study in studies):
+                return deadline.allow_refits(reserve())
+            may_cut = all(study.has_succeeded for study in studies)
+            fits.wait(deadline.trial_cutoff(reserve()) if may_cut else math.inf)
