@@ -95,7 +95,6 @@ class Competition:
     frame: pd.DataFrame
     data: Dataset
     seed: int
-    seconds: float = 0.0  # spent so far
     _done: dict[tuple[str, Fold], LabelledPredictions] = field(default_factory=dict)
 
     @classmethod
@@ -121,14 +120,22 @@ class Competition:
         frame = raw_frame(source, reading, table) if competitors else pd.DataFrame()
         return cls(competitors, frame, data, seed)
 
+    def fit(self, splits: NestedSplits) -> float:
+        """Fit them before the search, so that one that fails wastes none of it.
+
+        Returns the seconds that it took, which are no part of the budget.
+        """
+        started = time.monotonic()
+        self.predictions(splits)
+        return time.monotonic() - started
+
     def predictions(self, splits: NestedSplits) -> dict[str, list[LabelledPredictions]]:
         """Each competitor's, on each outer fold. No fit is done twice."""
-        started, folds = time.monotonic(), [split.outer for split in splits.outer if split.outer]
+        folds = [split.outer for split in splits.outer if split.outer]
         for competitor in self.competitors:
             for fold in folds:
                 if (competitor.name, fold) not in self._done:
                     self._done[competitor.name, fold] = self._guarded(competitor, fold)
-        self.seconds += time.monotonic() - started
         return {each.name: [self._done[each.name, f] for f in folds] for each in self.competitors}
 
     def scores(

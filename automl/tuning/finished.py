@@ -1,7 +1,7 @@
 """The record of a finished search, from which it is reported, logged and registered."""
 
 from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -12,7 +12,7 @@ from automl.messages import message
 from automl.model_selection.predictions import LabelledPredictions
 from automl.model_selection.slices import ScoredRows, SliceScores, score_slices
 from automl.runtime.model import Model
-from automl.tuning.competitors import CompetitorScore
+from automl.tuning.competitors import Competition, CompetitorScore
 from automl.tuning.conformal import fit_residuals
 from automl.tuning.members import fitted_members
 from automl.tuning.nested import NestedResult
@@ -64,16 +64,28 @@ class FinishedSearch:
     predictions: pd.DataFrame  # each row's, by the outer study that never saw it
     warnings: list[str]
     slices: dict[str, SliceScores]  # by column
-    competitors: list[CompetitorScore] = field(default_factory=list)
+    competitors: list[CompetitorScore]
 
     @classmethod
-    def of(cls, table: Table, plan: SearchPlan, nested: NestedResult) -> Self:
+    def of(
+        cls,
+        table: Table,
+        plan: SearchPlan,
+        nested: NestedResult,
+        competition: Competition | None = None,
+    ) -> Self:
         performance, refitted = estimate_performance(table, plan, nested), nested.refitted
         members = fitted_members(table, refitted)
         residuals = None
         if not table.target.classes:
             counted, seed = performance.fold_results, plan.options.seed
             residuals = fit_residuals(plan.data, counted, nested.fold_results, seed)
+        competitors = []
+        if competition is not None:
+            winners = [fold.labelled for fold in nested.fold_results]
+            competitors = competition.scores(
+                plan.splits, plan.metric, winners, performance.estimate
+            )
         return cls(
             table,
             plan,
@@ -84,6 +96,7 @@ class FinishedSearch:
             predictions=_outer_predictions(table, nested),
             warnings=[*table.warnings, *performance.warnings, *[CURTAILED] * refitted.curtailed],
             slices=_slices(table, plan, performance) if table.slices else {},
+            competitors=competitors,
         )
 
     @property

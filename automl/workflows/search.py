@@ -210,16 +210,14 @@ def search(
 
 def run_search(data: Data, settings: Settings, progress: Progress, started: float) -> SearchResult:
     data = as_pandas(data)  # a stream can be read only once
-    table = _load(data, settings)
+    table, plan, competition = _prepare(data, settings)
     name = settings.name or usable_name(table.name or str(table.target.name))
     check_is_valid(name)
-    plan = make_plan(table, settings)
     test = None if settings.test is None else read_held_out(table, plan, settings)
     is_new_store = would_create(settings.tracking_uri)
     if is_new_store and settings.extend:
         raise nothing_to_extend(name)
-    competition = _fit_competitors(data, table, plan, settings)
-    started += competition.seconds
+    started += competition.fit(plan.splits)
     if is_new_store:
         with_time_left(plan, Checkpoint(started=started))  # may refuse, before any writing
 
@@ -237,15 +235,14 @@ def run_search(data: Data, settings: Settings, progress: Progress, started: floa
 
         recorder = TrialRecorder(log, table, plan, progress)
         nested = run_nested(plan, executor, recorder, checkpoint)
-        finished = _with_competitors(FinishedSearch.of(table, plan, nested), competition)
+        finished = FinishedSearch.of(table, plan, nested, competition)
         log_results(log, finished)
         tested = score_held_out(test, finished) if test else None
         log_held_out(log, tested)
         registration = register_winner(store, name, log.run_id, finished)
 
         seconds = Seconds.since(checkpoint.started, recorder.tracking_seconds(finished))
-        result = make_result(finished, registration, log.run_id, store.shown_uri, seconds)
-        result = replace(result, test=tested)
+        result = make_result(finished, registration, log.run_id, store.shown_uri, seconds, tested)
         log_report(log, finished, result, repeat_of(data, name, table, plan, settings))
     return replace(result, seconds=Seconds.since(checkpoint.started, seconds.tracking))
 
@@ -253,31 +250,20 @@ def run_search(data: Data, settings: Settings, progress: Progress, started: floa
 def search_without_store(data: Data, target: Hashable, **options: Any) -> FinishedSearch:
     """The same search, with nothing logged, registered or written to disk."""
     started, settings = monotonic(), Settings.of(target=target, **options)
-    table = _load(data, settings)
-    plan = make_plan(table, settings)
-    competition = _fit_competitors(data, table, plan, settings)
-    started += competition.seconds
+    table, plan, competition = _prepare(data, settings)
+    started += competition.fit(plan.splits)
     with quiet_optuna(), start_executor(plan, settings) as executor:
         plan = with_time_left(plan, Checkpoint(started=started))
         nested = run_nested(plan, executor, Progress().trial_ended)
-    return _with_competitors(FinishedSearch.of(table, plan, nested), competition)
+    return FinishedSearch.of(table, plan, nested, competition)
 
 
-def _fit_competitors(data: Data, table: Table, plan: SearchPlan, settings: Settings) -> Competition:
-    """Before the search, so that one that fails wastes none of it."""
+def _prepare(data: Data, settings: Settings) -> tuple[Table, SearchPlan, Competition]:
+    """Read the table, plan its search, and check that the competitors suit it."""
+    table = load_table(data, settings.reading, settings.metric_task)
+    table = with_embeddings(table, settings.embeddings, settings.jobs, settings.seconds)
+    plan = make_plan(table, settings)
     competition = Competition.of(
         settings.competitors, data, settings.reading, table, plan.data, settings.seed
     )
-    competition.predictions(plan.splits)
-    return competition
-
-
-def _with_competitors(search: FinishedSearch, competition: Competition) -> FinishedSearch:
-    plan, estimate = search.plan, search.performance.estimate
-    scores = competition.scores(plan.splits, plan.metric, search.outer_folds, estimate)
-    return replace(search, competitors=scores)
-
-
-def _load(data: Data, settings: Settings) -> Table:
-    table = load_table(data, settings.reading, settings.metric_task)
-    return with_embeddings(table, settings.embeddings, settings.jobs, settings.seconds)
+    return table, plan, competition

@@ -205,6 +205,7 @@ def make_result(
     run_id: str,
     tracking_uri: str | None,
     seconds: Seconds,
+    test: HeldOutScore | None = None,
 ) -> SearchResult:
     table, plan, nested, performance = search.table, search.plan, search.nested, search.performance
     trials = [trial for study in nested.studies for trial in study.trials]
@@ -244,6 +245,7 @@ def make_result(
         notes=list(table.notes),
         warnings=search.warnings,
         seconds=seconds,
+        test=test,
         slices=search.slices or None,
         monotone=plan.monotone,
         competitors=search.competitors or None,
