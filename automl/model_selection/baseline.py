@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -21,14 +22,48 @@ ROWS_PER_SERIES = 4  # on average, at least; a column with more values is a meas
 
 
 @dataclass(frozen=True)
+class TrainingRows:
+    """The rows that baselines average over, ranked by time once for all windows."""
+
+    data: Dataset
+    rows: Array
+    series: tuple[int, ...] = ()  # as in `Baseline`
+
+    @cached_property
+    def codes(self) -> Array:
+        """The series of every row of `data`."""
+        return _series_codes(self.data.features.values[:, self.series])
+
+    def latest(self, window: int | None) -> Array:
+        return self.rows if window is None else self.rows[self._ranks <= window]
+
+    def latest_by_series(self, window: int | None) -> Array:
+        return self.rows if window is None else self.rows[self._ranks_by_series <= window]
+
+    @cached_property
+    def _ranks(self) -> Array:
+        return self._rank(np.zeros(len(self.rows)))
+
+    @cached_property
+    def _ranks_by_series(self) -> Array:
+        return self._rank(self.codes[self.rows])
+
+    def _rank(self, series: Array) -> Array:
+        """1 for the latest time of each series, 2 for the one before, and so on."""
+        assert self.data.times is not None  # or no window is chosen
+        times = pd.Series(self.data.times[self.rows])
+        return np.asarray(times.groupby(series).rank("dense", ascending=False))
+
+
+@dataclass(frozen=True)
 class Baseline:
     """The training rows' class shares or mean (their median for MAE), as a prediction."""
 
     window: int | None = None  # only the rows at this many of the latest times count
     series: tuple[int, ...] = ()  # the columns that name a series, each of which gets its own mean
 
-    def predict(self, data: Dataset, train: Array, test: Array, metric: Metric) -> Array:
-        recent = train[self._is_recent(data, train, np.zeros(len(train)))]
+    def predict(self, train: TrainingRows, test: Array, metric: Metric) -> Array:
+        data, recent = train.data, train.latest(self.window)
         loss, exposures = metric.loss, data.features.exposures
         rates, weights = data.y, data.weights_of(recent)
         if data.features.exposure is not None:
@@ -37,8 +72,7 @@ class Baseline:
                 weights = loss.reweighted(data.y[recent], weights, exposures[recent])
         predictions = np.tile(data.task.baseline(rates[recent], weights, loss), (len(test), 1))
         if self.series:
-            codes = _series_codes(data.features.values[:, self.series])
-            recent = train[self._is_recent(data, train, codes[train])]
+            codes, recent = train.codes, train.latest_by_series(self.window)
             series = pd.Series(rates[recent]).groupby(codes[recent])
             own = (
                 [series.quantile(level) for level in data.task.levels]
@@ -50,9 +84,9 @@ class Baseline:
         return np.asarray(predictions * exposures[test, None])
 
     def labelled(self, data: Dataset, fold: Fold, metric: Metric) -> LabelledPredictions:
-        train, test = fold.train.index, fold.test.index
-        fitted = data.labelled(train, self.predict(data, train, train, metric))
-        predictions = self.predict(data, train, test, metric)
+        train, test = TrainingRows(data, fold.train.index, self.series), fold.test.index
+        fitted = data.labelled(train.rows, self.predict(train, train.rows, metric))
+        predictions = self.predict(train, test, metric)
         return data.labelled(test, predictions, fit_threshold(fitted, metric))
 
     def describe(self, data: Dataset, metric: Metric, names: Sequence[Hashable]) -> str:
@@ -68,12 +102,6 @@ class Baseline:
         times = f"{self.window:,} times" if self.window > 1 else "time"
         return f"{constant} at the latest {times}"
 
-    def _is_recent(self, data: Dataset, rows: Array, series: Array) -> Array:
-        if self.window is None or data.times is None:
-            return np.full(len(rows), True)
-        ages = pd.Series(data.times[rows]).groupby(series).rank("dense", ascending=False)
-        return np.asarray(ages <= self.window)
-
 
 def choose_baseline(data: Dataset, fold: Fold, metric: Metric) -> Baseline:
     """Under a time column, the one that best predicts the end of the fold's training rows."""
@@ -87,11 +115,13 @@ def choose_baseline(data: Dataset, fold: Fold, metric: Metric) -> Baseline:
         return Baseline()
     windows = [window for window in WINDOWS if window < len(np.unique(times))]
     candidates = [Baseline(), *map(Baseline, windows)]
-    if not data.task.is_classification and (series := _find_series(data, train, times)):
+    series = () if data.task.is_classification else _find_series(data, train, times)
+    if series:
         candidates += [Baseline(window, series) for window in windows]
+    earlier = TrainingRows(data, early, series)
 
     def loss(baseline: Baseline) -> float:
-        labelled = data.labelled(late, baseline.predict(data, early, late, metric))
+        labelled = data.labelled(late, baseline.predict(earlier, late, metric))
         return labelled.mean(metric.loss.per_row(labelled.y, labelled.predictions))
 
     return min(candidates, key=loss)
