@@ -78,12 +78,18 @@ class ClusterModel:
         self, frame: Frame, interval: float | None = None, threshold: float | None = None
     ) -> pd.DataFrame:
         """A column `prediction` with each row's cluster, under the index of `frame`."""
+        rows = as_pandas(frame)
+        return self.answers(self.schema.read(rows), interval, threshold).set_axis(rows.index)
+
+    def answers(
+        self, features: Features, interval: float | None = None, threshold: float | None = None
+    ) -> pd.DataFrame:
+        """As `predict`, for rows that the schema has read."""
         if interval is not None:
             raise AutoMLError("Intervals are for regression, and this model is a clustering.")
         if threshold is not None:
             raise AutoMLError("A threshold is for two classes, and this model is a clustering.")
-        rows = as_pandas(frame)
-        return pd.DataFrame({"prediction": self.assign(self.schema.read(rows))}, rows.index)
+        return pd.DataFrame({"prediction": self.assign(features)})
 
     def assign(self, features: Features) -> Array:
         clusters = np.empty(len(features), dtype=np.int64)

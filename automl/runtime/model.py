@@ -36,6 +36,13 @@ class Model:
         `interval=0.9` adds `lower` and `upper`, which hold the truth for about 90% of rows. Of two
         classes, `threshold` replaces the probability from which the positive one is predicted.
         """
+        rows = as_pandas(frame)
+        return self.answers(self.schema.read(rows), interval, threshold).set_axis(rows.index)
+
+    def answers(
+        self, features: Features, interval: float | None = None, threshold: float | None = None
+    ) -> pd.DataFrame:
+        """As `predict`, for rows that the schema has read."""
         if interval is not None and self.residuals is None:
             raise AutoMLError(
                 f"Intervals are for regression, and {self.target.name!r} has classes. "
@@ -45,15 +52,13 @@ class Model:
             threshold = self.blend.threshold
         else:
             threshold = checked_threshold(threshold, self.target.task.n_classes)
-        rows = as_pandas(frame)
-        features = self.schema.read(rows)
         predictions = self.outputs(features)
         answers = pd.DataFrame(self.target.task.columns(predictions, threshold))
         if interval is not None and self.residuals is not None:
             answers["lower"], answers["upper"] = self.residuals.interval(
                 features, predictions, interval
             )
-        return answers.set_axis(rows.index)
+        return answers
 
     def outputs(self, features: Features) -> Array:
         """A column for each of the task's `output_names`."""

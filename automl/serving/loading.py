@@ -156,15 +156,27 @@ class LoadedModel:
         frame = as_pandas(frame)  # the saved code may know only pandas
         if threshold is not None:
             return self.with_threshold(threshold).predict(frame, interval, explain)
-        if explain and self.is_clustering:
+        with _our_errors():
+            predictions = self._model.predict(frame, interval=interval)
+        return self._with_reasons(predictions, frame) if explain else predictions
+
+    def read_and_predict(
+        self, frame: pd.DataFrame, interval: float | None, explain: bool
+    ) -> tuple[Features, pd.DataFrame]:
+        """What `read` and `predict` give, from one parse of the cells."""
+        features = self.read(frame)
+        if not hasattr(self._model, "answers"):  # saved by 0.1, whose code takes only raw rows
+            return features, self.predict(frame, interval, explain)
+        with _our_errors():
+            predictions = self._model.answers(features, interval).set_axis(frame.index)
+        return features, self._with_reasons(predictions, frame) if explain else predictions
+
+    def _with_reasons(self, predictions: pd.DataFrame, frame: pd.DataFrame) -> pd.DataFrame:
+        if self.is_clustering:
             raise AutoMLError(
                 f"{self.uri} is a clustering, which has no prediction to explain. Its report says "
                 "what sets each cluster apart."
             )
-        with _our_errors():
-            predictions = self._model.predict(frame, interval=interval)
-        if not explain:
-            return predictions
         background = draw_background(self.profile, self.schema.columns)
         reasons = reason_columns(self._model, self.task, background, frame)
         return pd.concat([predictions, reasons], axis=1)

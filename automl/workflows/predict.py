@@ -37,8 +37,8 @@ def predict_chunks(
     def predict_chunk(chunk: RawTable, format_samples: FormatSamples) -> pd.DataFrame:
         kept = chunk.to_frame([chunk.find(name, "keep") for name in keep])
         frame = format_samples.below(chunk).to_frame()
-        predictions = model.predict(frame, interval, explain)
-        novelty.add(model.read(frame).take(slice(len(chunk))))
+        features, predictions = model.read_and_predict(frame, interval, explain)
+        novelty.add(features.take(slice(len(chunk))))
         if clashes := [name for name in kept.columns if name in predictions.columns]:
             raise AutoMLError(
                 parameter("keep") + f" cannot copy {listing(clashes)}, because the predictions "

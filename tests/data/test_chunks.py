@@ -31,20 +31,26 @@ SCHEMA = Schema(
         CategoryColumn("code", levels=("007", "7", "x")),
     )
 )
-# Answers with what it has read, so that any difference in reading shows.
+
+
+def echo(frame, *_):
+    """Answers with what it has read, so that any difference in reading shows."""
+    features = SCHEMA.read(frame)
+    return features, pd.DataFrame(features.values).add_prefix("read_")
+
+
 ECHO = SimpleNamespace(
     schema=SCHEMA,
     columns=SCHEMA.names,
     bounds=None,
-    read=SCHEMA.read,
-    predict=lambda frame, *_: pd.DataFrame(SCHEMA.read(frame).values).add_prefix("read_"),
+    read_and_predict=echo,
 )
 
 
 def whole(path, keep=()):
     raw = read_raw_table(path, SCHEMA.names)
     kept = raw.to_frame([raw.find(name, "keep") for name in keep])
-    return [pd.concat([kept, ECHO.predict(raw.to_frame())], axis=1)]
+    return [pd.concat([kept, echo(raw.to_frame())[1]], axis=1)]
 
 
 def chunked(path, rows, keep=()):
