@@ -27,7 +27,7 @@ _WORDS: dict[Any, str] = {
     Iterable: "a list of them",
     Mapping: "a dict",
     pd.DataFrame: "a pandas DataFrame",
-    ArrowTable: "a polars DataFrame, an Arrow table",
+    ArrowTable: "a polars DataFrame, an Arrow table",  # two items of the list
 }
 
 
@@ -42,9 +42,11 @@ def check_arguments(function: Callable[..., Any], given: Mapping[str, Any]) -> N
         if name not in given or name in _PARSED or declared.annotation is declared.empty:
             continue
         if not is_default and not any(_is(value, kind) for kind in kinds):
-            *others, last = (_in_words(kind) for kind in kinds if kind is not NoneType)
-            wanted = f"{', '.join(others)} or {last}" if others else last
-            raise AutoMLError(parameter(name) + f" cannot be {_found(value)}. Give {wanted}.")
+            listed = ", ".join(_in_words(kind) for kind in kinds if kind is not NoneType)
+            wanted = " or ".join(listed.rsplit(", ", 1))
+            raise AutoMLError(
+                parameter(name) + f" cannot be {type_in_words(value)}. Give {wanted}."
+            )
 
 
 def _alternatives(annotation: Any) -> tuple[Any, ...]:
@@ -75,7 +77,7 @@ def _in_words(kind: Any) -> str:
     return _WORDS.get(plain) or f"a {plain.__name__}"
 
 
-def _found(value: Any) -> str:
+def type_in_words(value: Any) -> str:
     """Its type and never its value, which may be a table or hold a password."""
     if value is None:
         return "None"

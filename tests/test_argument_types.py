@@ -82,6 +82,9 @@ def test_an_estimators_parameters(estimator, customers):
         ({"ensemble": "no"}, "`ensemble` cannot be a str. Give True or False."),
         ({"trials": True}, "`trials` cannot be a bool. Give a whole number."),
         ({"target": ["y"]}, "`target` cannot be a list of str. Give a column's name."),
+        ({"missing": {"age": -999}}, "`missing` cannot be a dict. Give a value such as -999, or"),
+        ({"missing": [[-999]]}, "`missing` cannot be a list of list. "),
+        ({"families": 3}, "`families` takes names and families, not an int."),
         ({"data": pd.Series([1])}, "`data` cannot be a pandas Series. Give a pandas DataFrame, "),
         ({"data": pl.LazyFrame({"y": [1]})}, "`data` cannot be a polars LazyFrame. Give "),
     ],
@@ -90,6 +93,12 @@ def test_the_message_names_what_was_found_and_what_to_give(options, text):
     with pytest.raises(AutoMLError) as raised:
         automl.search(**{"data": "example:iris", **options})
     assert str(raised.value).startswith(text)
+
+
+def test_the_kinds_of_frame_are_one_list(searched):
+    model = automl.load(searched.name, searched.tracking_uri)
+    with pytest.raises(AutoMLError, match="a pandas DataFrame, a polars DataFrame or an Arrow"):
+        model.predict("rows.csv")
 
 
 def test_numpy_scalars_and_any_iterable_pass(customers):

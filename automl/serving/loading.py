@@ -201,6 +201,8 @@ class LoadedModel:
     @property
     def threshold(self) -> float:
         """The probability from which the second of two classes is predicted."""
+        if self.is_clustering:
+            raise AutoMLError(f"{self.uri} is a clustering, which has no threshold.")
         return float(self._model.blend.threshold)
 
     @cached_property

@@ -2,12 +2,15 @@
 
 import math
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, fields
 from numbers import Integral
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
+from automl.arguments import type_in_words
 from automl.data.decision_options import check_rule_options, cost_text, is_matrix
 from automl.data.options import ReadOptions
 from automl.data.regression_options import check_regression_options, quantiles_text
@@ -120,6 +123,17 @@ def several(values: object) -> tuple[Any, ...]:
     return (values,)
 
 
+def parse_missing(missing: object) -> tuple[Any, ...]:
+    """A dict by column would otherwise be read as its keys, and its values kept as data."""
+    values = several(missing)
+    if isinstance(missing, Mapping | pd.DataFrame) or not all(map(pd.api.types.is_scalar, values)):
+        raise AutoMLError(
+            parameter("missing") + f" cannot be {type_in_words(missing)}. Give a value such as "
+            "-999, or a list of them. They apply to every column."
+        )
+    return values
+
+
 def parse_families(families: object) -> tuple[str | Family, ...]:
     if isinstance(families, str):
         families = families.split(",")
@@ -129,7 +143,7 @@ def parse_families(families: object) -> tuple[str | Family, ...]:
         if not isinstance(each, str | Family):
             raise AutoMLError(
                 message("{families} takes names and families, ")
-                + f"not a {type(each).__name__}. automl.make_family makes one of an estimator."
+                + f"not {type_in_words(each)}. automl.make_family makes one of an estimator."
             )
     return tuple(filter(None, (f.strip().lower() if isinstance(f, str) else f for f in listed)))
 
@@ -137,7 +151,7 @@ def parse_families(families: object) -> tuple[str | Family, ...]:
 _PARSERS: dict[str, Callable[[Any], Any]] = {
     "drop": several,
     "categorical": several,
-    "missing": several,
+    "missing": parse_missing,
     "slices": several,
     "budget": parse_budget,
     "cost": cost_text,
