@@ -9,6 +9,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from click.testing import CliRunner
+from mlflow import MlflowClient
+from mlflow.pyfunc import load_model
 from sklearn.metrics import mean_pinball_loss, mean_poisson_deviance
 
 import automl
@@ -47,6 +49,40 @@ def claims(store):
 def quantiles(store):
     options = QUICK | {"trials": 3, "quantiles": [0.9, 0.1], "tracking_uri": store}
     return automl.search(waits(600, 0), "y", name="waits", **options)
+
+
+def described(name, store):
+    """The version's description, and the words of its report."""
+    version = MlflowClient(store, store).get_model_version(name, "1")
+    page = CliRunner().invoke(main, ["report", name, "--output", "-", "--tracking-uri", store])
+    words = " ".join(re.sub("<[^>]*>", "", page.stdout).split())
+    return html.unescape(version.description), html.unescape(words)
+
+
+def test_the_registry_and_the_report_name_the_exposure(claims, store):
+    description, report = described("claims", store)
+    assert "It predicts 'y', a number, in proportion to 'years'." in description
+    assert "predicts the value of y, in proportion to years." in report
+
+
+def test_the_registry_and_the_report_name_the_quantiles(quantiles, store):
+    description, report = described("waits", store)
+    rows = quantiles.predictions.query("repeat == 1")
+    held = rows["truth"].between(rows["quantile_0.1"], rows["quantile_0.9"]).mean()
+    assert "It predicts the quantiles 0.1, 0.9 of 'y'." in description
+    assert "predicts the 0.1 and 0.9 quantiles of y." in report
+    assert f"to its 0.9 quantile for {held:.0%} of the rows. The aim is 80%." in report
+
+
+def test_mlflow_alone_predicts_exposures_and_quantiles(claims, quantiles, store, tmp_path):
+    for result, rows in ((claims, policies(5, 1)[0]), (quantiles, waits(5, 1))):
+        folder = str(tmp_path / result.name)
+        CliRunner().invoke(main, ["export", result.name, folder, "--tracking-uri", store])
+        model = load_model(folder)
+        answers = model.predict(rows.to_dict("records"), params={"interval": 0.8})
+        pd.testing.assert_frame_equal(answers, result.model.predict(rows, interval=0.8))
+        declared = model.metadata.get_output_schema().input_names()
+        assert model.predict(model.input_example).columns.tolist() == declared
 
 
 def test_the_prediction_is_the_rate_times_the_exposure(claims, store):

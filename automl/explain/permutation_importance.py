@@ -63,7 +63,7 @@ class PermutationImportance:
 def method_name(data: Dataset) -> str:
     part = "patch" if data.features.shape else "column"
     metric = choose_metric(data.task.importance_metric, data.task)
-    return f"Rise in {metric.title} when the {part} is shuffled"
+    return f"Rise in {metric.in_sentence} when the {part} is shuffled"
 
 
 def shuffle_columns(

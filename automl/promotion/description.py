@@ -34,11 +34,21 @@ def describe_version(package: Package, tags: Mapping[str, str]) -> str:
 
 
 def _purpose(package: Package) -> str:
-    if not isinstance(package.model, Model):
+    if not isinstance(model := package.model, Model):
         return "It assigns each row to a cluster."
-    classes = package.model.target.classes
-    answer = f"one of {listing(classes)}" if classes else "a number"
-    return f"It predicts {shorten(package.target)!r}, {answer}."
+    target, task = repr(shorten(package.target)), model.target.task
+    if task.is_classification:
+        text = f"It predicts {target}, one of {listing(task.classes)}."
+        if task.is_binary:
+            positive, threshold = listing(task.classes[1:]), model.blend.threshold
+            text += f" It answers {positive} at a probability of {threshold:.3g} or more."
+        return text
+    what = f"{target}, a number"
+    if levels := task.quantiles:
+        what = f"the quantile{'s' * (len(levels) > 1)} {', '.join(map(str, levels))} of {target}"
+    if model.schema.has_exposure:
+        what += f", in proportion to {listing(model.schema.names[-1:])}"
+    return f"It predicts {what}."
 
 
 def _score(tags: Mapping[str, str]) -> str:
@@ -51,6 +61,6 @@ def _score(tags: Mapping[str, str]) -> str:
     if low is None or high is None:
         return f"Its {metric} is {number(value)}."
     return (
-        f"Its {metric} on new rows is estimated at {number(value)} (95% interval {number(low)} to "
-        f"{number(high)})."
+        f"Its {metric} score on new rows is estimated at {number(value)} (95% interval "
+        f"{number(low)} to {number(high)})."
     )

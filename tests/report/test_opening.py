@@ -27,6 +27,31 @@ def test_one_sentence_says_what_is_found_and_a_loss_to_the_plain_model_is_named(
     assert "The winner was behind on 3 of 3 folds, by 0." in report.words
 
 
+def test_the_columns_are_not_blamed_where_a_plain_model_learns_from_them(
+    finished, report_of, customers
+):
+    def opening(frame):
+        search = finished(frame, trials=1, families=("tree",), outer_folds=3)
+        failed = replace(search, performance=replace(search.performance, beats_baseline=False))
+        return report_of(failed).words.partition("How it was tested")[0]
+
+    frame = customers("regression")
+    useful, useless = opening(frame), opening(frame.drop(columns=["signal", "plan"]))
+    assert "A plain model did better than guessing on every outer fold" in useful
+    assert "These columns may say little" not in useful
+    assert "These columns may say little" in useless
+
+
+def test_one_quantile_is_judged_by_the_rows_below_it(reported, customers):
+    report = reported(customers("regression"), {"quantiles": "0.9"}, trials=1, families=("linear",))
+    rows, opening = report.result.predictions, report.words.partition("How it was tested")[0]
+    below = (rows["truth"] < rows["prediction"])[rows["repeat"] == 1].mean()
+    assert "predicts the 0.9 quantile of y." in opening
+    assert f"below its prediction for {below:.0%} of the rows. The aim is 90% below." in opening
+    assert "Half of its predictions" not in opening
+    assert "Rise in pinball loss" in report.words
+
+
 def test_a_kept_threshold_unlike_the_outer_folds_is_named(finished, report_of, customers):
     search = finished(customers(), trials=1, families=("linear",), outer_folds=2)
     assert "At this version's own" not in report_of(search).words

@@ -29,6 +29,7 @@ def client(searched):
 def test_a_version_is_described_in_words(searched, client):
     text = html.unescape(client.get_model_version(searched.name, "1").description)
     assert text.startswith("Champion: the first version.\n\nIt predicts 'y', one of 'no', 'yes'.")
+    assert f"answers 'yes' at a probability of {searched.result.threshold:.3g} or more" in text
     assert f"estimated at {number(searched.result.estimate.value)}" in text
     assert "| age [years] | number | `1.0` |" in text
     assert '| plan | category | `"example"` |' in text

@@ -46,7 +46,7 @@ def cluster_report(data: Data, clustering: Clustering, result: ClusterResult) ->
         families=[(name, colour_of(at)) for at, name in enumerate(plan.families)],
         command=_command(data, result.name, plan),
         versions=installed_versions(),
-        made=time.strftime("%Y-%m-%d %H:%M"),
+        made=time.strftime("%Y-%m-%d %H:%M %Z"),
     )
     return with_status(page, result.version, result.champion_version, result.gate)
 

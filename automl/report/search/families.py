@@ -66,6 +66,7 @@ class Families:
     inner: list[InnerMeans]
     inner_scale: Scale
     gains: list[float]  # of the winner over the reference model, by fold; positive is better
+    plain_beats_baseline: bool  # on each of several folds
     refitted: bool
 
     @property
@@ -108,7 +109,9 @@ def describe_families(search: FinishedSearch) -> Families:
     shown = [*estimate.folds, *(score for each in outer for score in each.folds)]
     scale = _scale(shown, metric)
     plain = comparison.scores.get(REFERENCE, [math.nan] * len(estimate.folds))
-    gains = np.subtract(estimate.folds, plain) * (1 if metric.higher_is_better else -1)
+    sign = 1 if metric.higher_is_better else -1
+    gains = np.subtract(estimate.folds, plain) * sign
+    plain_leads = np.subtract(plain, performance.baseline_folds) * sign
     baseline = defined_mean(performance.baseline_folds)
     return Families(
         outer,
@@ -119,6 +122,7 @@ def describe_families(search: FinishedSearch) -> Families:
         inner,
         _scale((x for each in inner for x in (each.training, each.selection)), metric),
         _defined(gains),
+        len(plain_leads) > 1 and bool((plain_leads > VISIBLE * abs(baseline)).all()),
         comparison.refitted,
     )
 
