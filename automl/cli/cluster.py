@@ -43,6 +43,10 @@ def command(data: str, as_json: bool, **options: Any) -> None:
       automl cluster example:wine --trials 40
     """
     started = time.monotonic()
+    from automl.execution.processes import start_early
+
+    if not options["cluster"]:
+        start_early("automl.clustering.objective")
     from automl.cli.cluster_progress import ProgressPrinter
     from automl.cli.progress import ticking
     from automl.workflows.cluster import cluster

@@ -105,6 +105,10 @@ def command(data: str, time_column: str | None, as_json: bool, **options: Any) -
       automl search --config churn.yaml
     """
     started = time.monotonic()
+    from automl.execution.processes import start_early
+
+    if not options["cluster"]:
+        start_early("automl.execution.fitting")
     from automl.cli.progress import ProgressPrinter, ticking
     from automl.workflows.search import search
 

@@ -13,6 +13,7 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -44,11 +45,17 @@ _started: float
 
 def acquire(work: Callable[[Any], Any]) -> ProcessPoolExecutor:
     """A process, idle or new, in which `run` calls `work`."""
-    executor = _take_idle() or ProcessPoolExecutor(
-        1, initializer=_initialise, initargs=(os.getpid(), time.time()), env=LOKY_ENVIRONMENT
-    )
+    executor = _take_idle() or _start()
     executor.submit(_receive, work)
     return executor
+
+
+def start_early(module: str) -> None:
+    """Let the first worker import `module` on another core, while this process does its imports."""
+    if not _idle:
+        executor = _start()
+        executor.submit(_import, module)
+        release(executor)
 
 
 def release(executor: ProcessPoolExecutor) -> None:
@@ -71,6 +78,12 @@ def stop(executor: ProcessPoolExecutor) -> None:
 
 def run(job: object) -> Any:
     return _work(job)
+
+
+def _start() -> ProcessPoolExecutor:
+    return ProcessPoolExecutor(
+        1, initializer=_initialise, initargs=(os.getpid(), time.time()), env=LOKY_ENVIRONMENT
+    )
 
 
 def _expire(timer: threading.Timer) -> None:
@@ -103,6 +116,10 @@ def _die_with(parent: int) -> None:
     while os.getppid() == parent and psutil.pid_exists(parent):
         time.sleep(0.25)
     os._exit(1)
+
+
+def _import(module: str) -> None:
+    import_module(module)  # which is not returned, since it would be pickled
 
 
 def _receive(work: Callable[[Any], Any]) -> None:

@@ -180,6 +180,17 @@ def test_an_idle_worker_that_has_died_or_holds_edited_code_is_replaced(tmp_path,
     assert in_a_worker(answer) == 22
 
 
+def test_a_worker_that_was_started_early_has_done_its_import(monkeypatch):
+    monkeypatch.setattr(processes, "_idle", {})
+    for _ in range(2):  # as commands in one process would, which must not pile them up
+        processes.start_early("tabnanny")
+    [early] = processes._idle.values()
+    executor = processes.acquire(lambda job: "tabnanny" in sys.modules)
+    assert executor is early
+    assert executor.submit(processes.run, QUICK).result()
+    processes.stop(executor)
+
+
 def test_idle_workers_keep_no_process_from_ending():
     script = """
 import math, multiprocessing, os, types
