@@ -59,7 +59,7 @@ def client_for_new_run(client: MlflowClient) -> Iterator[MlflowClient]:
 
     store = copy.copy(client._tracking_client.store)
     with store.ManagedSessionMaker(read_only=False) as session:
-        session.expire_on_commit = False
+        session.autoflush = session.expire_on_commit = False
 
         def remember_run(*_: object) -> list[object]:
             """In place of the last step of `create_run`, a query for inputs that it cannot have."""

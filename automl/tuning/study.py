@@ -78,6 +78,7 @@ class _Running:
     essential: bool
     after: int  # how many trials had ended when it was asked
     started: float = field(default_factory=time.time)
+    pruned_result: Any = None
 
 
 class Study(Generic[R]):
@@ -196,6 +197,8 @@ class Study(Generic[R]):
         if result and not self._pruner.prunes(result.score, threshold):
             running.requests = self._requests
             self._request(running)
+        else:
+            running.pruned_result = result
 
     def _evaluate(self, proposal: Proposal, fits: list[Any]) -> R | None:
         if any(isinstance(fit, Failure) for fit in fits):
@@ -206,7 +209,7 @@ class Study(Generic[R]):
         proposal, asked, config = running.proposal, running.asked, running.proposal.config
         self._checkpoint.trial(self.name, asked.number).set((running.after, proposal))
         self._fitted |= {(config, i) for i, fit in enumerate(fits) if not isinstance(fit, Failure)}
-        result = self._evaluate(proposal, fits)
+        result = running.pruned_result or self._evaluate(proposal, fits)
         error = next((fit.cause for fit in fits if isinstance(fit, Failure)), None)
         if result and len(fits) < len(self._requests):
             state = State.PRUNED
