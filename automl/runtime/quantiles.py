@@ -55,6 +55,9 @@ class Quantiles(Regression):
     def baseline(self, y: Array, weights: Array, loss: Loss) -> Array:
         return np.array([pinball(level).best_constant(y, weights) for level in self.levels])
 
+    def describe_baseline(self, loss: Loss) -> str:
+        return "the quantiles" if len(self.quantiles) > 1 else f"the {self.quantiles[0]} quantile"
+
     def fit_calibration(
         self, y: Array, predictions: Array, weights: Array, loss: Loss, y_train: Array
     ) -> Calibrator:

@@ -33,9 +33,19 @@ class FloorCheck:
     held: int  # on so many of the `folds` where it is defined
     folds: int
     drifts: bool  # whether `value` is the latest period's
+    unflagged: int  # folds in which no row was flagged, whose precision counts as 0
+
+    @property
+    def flagged_none(self) -> bool:
+        return 0 < self.unflagged == self.folds
 
     def warnings(self) -> Iterator[str]:
-        if not self.held or self.high < self.minimum:
+        if self.flagged_none:
+            yield (
+                f"No row of the outer folds was flagged, so a {self.metric} of {self.minimum:g} "
+                "may be out of reach. Do not count on that floor."
+            )
+        elif not self.held or self.high < self.minimum:
             yield (
                 f"The {self.metric} on the outer folds is {number(self.value)}, short of the "
                 f"{self.minimum:g} that was asked for. Do not count on that floor."
@@ -61,6 +71,18 @@ def check_floor(outer: OuterPredictions, seed: int) -> FloorCheck | None:
     found = estimate(metrics_for(task)[key], outer, seed)
     scores = [score for score in found.folds if not np.isnan(score)]
     held = sum(score >= minimum - ROUNDING for score in scores)
+    unflagged = sum(
+        not np.isnan(score) and not fold.confusion[:, 1].any()
+        for fold, score in zip(outer.folds, found.folds, strict=True)
+    )
     return FloorCheck(
-        name, minimum, found.value, found.low, found.high, held, len(scores), found.drifts
+        name,
+        minimum,
+        found.value,
+        found.low,
+        found.high,
+        held,
+        len(scores),
+        found.drifts,
+        unflagged,
     )

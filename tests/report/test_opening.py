@@ -4,12 +4,15 @@ import re
 from dataclasses import replace
 from functools import partial
 
+import numpy as np
 import pytest
 from click.testing import CliRunner
 
 import automl
 from automl.cli.main import main
+from automl.model_selection.intervals import OuterPredictions
 from automl.report.search.figures import fit_figure
+from automl.tuning.decision_outcome import check_floor
 
 
 def test_one_sentence_says_what_is_found_and_a_loss_to_the_plain_model_is_named(
@@ -43,13 +46,41 @@ def test_the_columns_are_not_blamed_where_a_plain_model_learns_from_them(
 
 
 def test_one_quantile_is_judged_by_the_rows_below_it(reported, customers):
-    report = reported(customers("regression"), {"quantiles": "0.9"}, trials=1, families=("linear",))
+    report = reported(customers("regression"), {"quantiles": "0.8"}, trials=1, families=("linear",))
     rows, opening = report.result.predictions, report.words.partition("How it was tested")[0]
     below = (rows["truth"] < rows["prediction"])[rows["repeat"] == 1].mean()
-    assert "predicts the 0.9 quantile of y." in opening
-    assert f"below its prediction for {below:.0%} of the rows. The aim is 90% below." in opening
+    assert "predicts the 0.8 quantile of y." in opening
+    assert f"below its prediction for {below:.0%} of the rows. The aim is 80% below." in opening
     assert "Half of its predictions" not in opening
+    assert "by always guessing the 0.8 quantile" in opening
+    assert "The 0.8 quantile pays 0.8 for each unit that it is too low, and 0.2 for" in opening
     assert "Rise in pinball loss" in report.words
+
+
+@pytest.mark.parametrize(
+    ("silent", "words"),
+    [
+        (1, "held on 2 of 3 outer folds; 1 flagged no row, which counts as 0"),
+        (3, "no row was flagged, so a precision of 0.5 held on 0 of 3 outer folds"),
+    ],
+)
+def test_a_fold_that_flags_no_row_is_named(silent, words, finished, report_of, customers):
+    search = finished(
+        customers(),
+        {"min_precision": 0.5},
+        trials=1,
+        families=("linear",),
+        outer_folds=3,
+        repeats=1,
+    )
+    folds = [
+        replace(fold, threshold=2.0 if at < silent else 0.5)
+        for at, fold in enumerate(search.outer_folds)
+    ]
+    floor = check_floor(OuterPredictions(folds, [np.arange(len(f.y)) for f in folds], 3), seed=0)
+    changed = replace(search, performance=replace(search.performance, floor=floor))
+    assert words in report_of(changed).words
+    assert ("No row of the outer folds was flagged" in "".join(floor.warnings())) == (silent == 3)
 
 
 def test_a_kept_threshold_unlike_the_outer_folds_is_named(finished, report_of, customers):

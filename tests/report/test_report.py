@@ -45,7 +45,7 @@ def test_without_signal_it_says_so_and_names_no_leading_column(reported):
     words = reported(noise(80, 400).assign(y=np.arange(80) % 2)).words
     assert "It did no better than guessing" in words
     assert "may well be noise" in words
-    assert "which it did not clearly exceed" in words
+    assert "which it did not clearly beat" in words
     assert "relies most on" not in words
     assert "x29 and 370 more" in words
 

@@ -53,14 +53,14 @@ def _deviance(name: str, suits: str, power: float, domain: Domain) -> Metric:
 
 def pinball(task: Quantiles) -> Metric:
     """A median that is only fitted for the point prediction is left out of the score."""
-    asked = losses.pinball(*task.quantiles)
+    asked, top = losses.pinball(*task.quantiles), task.quantiles[-1]
     outputs = [task.levels.index(level) for level in task.quantiles]
     each = f"metrics.mean_pinball_loss(truth, fold[f'quantile_{{q}}'], alpha=q{WEIGHTED})"
     return Metric(
         "pinball",
         "Pinball loss",
-        "The mean loss of the quantiles. The 0.9 quantile pays 0.9 for each unit that it is too "
-        "low, and 0.1 for each that it is too high. Lower is better.",
+        f"The mean loss of the quantiles. The {top} quantile pays {top} for each unit that it is "
+        f"too low, and {1 - top:g} for each that it is too high. Lower is better.",
         kind="regression",
         score=lambda fold: fold.mean(asked.per_row(fold.y, fold.predictions[:, outputs])),
         loss=losses.pinball(*task.levels),

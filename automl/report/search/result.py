@@ -175,7 +175,12 @@ class SearchResult(Result):
         figure = f"{number(found.value)} ({interval}{period})"
         if isinstance(found, FloorCheck):
             folds = count_of(found.folds, "outer fold")
-            return f"{found.metric} {figure}; {found.minimum:g} held on {found.held} of {folds}"
+            held = f"{found.minimum:g} held on {found.held} of {folds}"
+            if found.flagged_none:
+                return f"no row was flagged, so a {found.metric} of {held}"
+            if found.unflagged:
+                held += f"; {found.unflagged} flagged no row, which counts as 0"
+            return f"{found.metric} {figure}; {held}"
         if self.threshold is None:
             label, least = min(found.always.items(), key=lambda item: item[1])
             return f"cost {figure} a row, against {number(least)} for always predicting {label!r}"
