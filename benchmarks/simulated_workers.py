@@ -31,14 +31,14 @@ from automl.execution.jobs import Config, EvaluationRequest, Failure, Job, Outco
 from automl.execution.pool import Pool
 from automl.families.catalog import PLAIN
 from automl.tuning import planning
-from automl.tuning.costs import Costs
 from automl.tuning.deadline import LoadMeter
 from automl.tuning.planning import SearchPlan
-from automl.tuning.profile import Profile
 from automl.tuning.progress import Progress
 from automl.workflows import search as workflow
 
-GUESS_ERROR = 0.4  # the standard deviation of the logarithm of a fit's time over its guess
+USUAL_SECONDS = 0.2  # of a fit on 1,000 rows
+# Standard deviations of the logarithm of a fit's time, which the search can only learn by timing.
+FAMILY_SPREAD, CONFIG_SPREAD = 1.0, 0.6
 
 
 class Clock:
@@ -127,7 +127,7 @@ def main() -> None:
     parser.add_argument("--budget", type=float, default=60)
     parser.add_argument("--rows", type=int, default=2000)
     parser.add_argument("--slowness", type=float, default=1, help="of the simulated machine")
-    parser.add_argument("--fit-seconds", type=float, help="by default, about what is guessed")
+    parser.add_argument("--fit-seconds", type=float, help="by default, they vary with the rows")
     parser.add_argument("--interrupt-at", type=float, default=math.inf, help="share of the budget")
     gc.set_threshold(50_000)  # as in the command
     print(simulate(**vars(parser.parse_args())))
@@ -145,12 +145,14 @@ def simulate(
     clock, pools = Clock(slowness), []
 
     def start(plan: SearchPlan, _: object) -> nullcontext[SimulatedWorkers]:
-        costs = Costs(Profile.of(plan.data, np.arange(rows), plan.metric))
-
         def seconds(job: Job) -> float:
-            error = np.random.default_rng(derive_seed(job.config)).normal(0, GUESS_ERROR)
-            guess = costs.guess(job.config, len(job.requests[0].train))
-            return fit_seconds or slowness * guess * math.exp(error)
+            family, trained = job.config.learner, len(job.requests[0].train)
+            usual = USUAL_SECONDS * (trained / 1000) ** family.time_growth
+            factors = (
+                np.random.default_rng(derive_seed(part)).lognormal(0, spread)
+                for part, spread in ((family.name, FAMILY_SPREAD), (job.config, CONFIG_SPREAD))
+            )
+            return fit_seconds or slowness * usual * math.prod(factors)
 
         pools.append(SimulatedWorkers(plan, clock, seconds))
         return nullcontext(pools[-1])

@@ -19,7 +19,8 @@ portfolio:
   - {tier: 2, params: {learning_rate: 0.12, trend: true}, for: [time_feature, regression]}
   - {params: {learning_rate: 0.12, rsm: 0.25, l2_leaf_reg: 1, ratios: 8, log_target: true}, unless: [large]}
   - {params: {learning_rate: 0.1, depth: 6, rsm: 0.4, ratios: 8, categories: native}, for: [large], unless: [many_levels]}
-  - {tier: 2, params: {learning_rate: 0.1, depth: 6, rsm: 0.2, crosses: 10}, for: [large, many_levels]}
+  - {tier: 2, params: {learning_rate: 0.1, depth: 6, rsm: 0.2, crosses: 10}, for: [large, many_levels], unless: [huge]}
+  - {tier: 2, params: {learning_rate: 0.2, depth: 8, rsm: 0.4}, for: [huge]}
   - {params: {least_squares: true, learning_rate: 0.1, depth: 6, ratios: 8, log_target: true}, for: [quantiles]}
   - {tier: 3, params: {depth: 6, categories: native}, for: [categories], unless: [large]}
   - {tier: 3, params: {depth: 6, categories: native, max_ctr_complexity: 2}, for: [categories, large]}

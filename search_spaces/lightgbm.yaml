@@ -1,5 +1,5 @@
 learning_rate: {type: float, low: 0.01, high: 0.2, log: true, default: 0.05}
-num_leaves: {type: int, low: 2, high: 200, log: true, default: 16}
+num_leaves: {type: int, low: 2, high: 255, log: true, default: 16}
 min_child_samples: {type: int, low: 2, high: 100, log: true, default: 10}
 colsample_bytree: {type: float, low: 0.15, high: 1, default: 0.5}
 subsample: {type: float, low: 0.6, high: 1, default: 0.8}
@@ -28,12 +28,16 @@ portfolio:
   - {tier: 2, params: {half_life: 0.2}, for: [time]}
   - {params: {num_leaves: 32, min_child_samples: 4, extra_trees: true, ratios: 20, learning_rate: 0.06}, unless: [large]}
   - {params: {num_leaves: 32, min_child_samples: 20, colsample_bytree: 0.35, reg_lambda: 10, ratios: 8}, for: [large], unless: [huge, many_levels]}
-  - {params: {num_leaves: 48, min_child_samples: 50, learning_rate: 0.12, colsample_bytree: 0.7}, for: [huge]}
-  - {params: {num_leaves: 24, min_child_samples: 30, colsample_bytree: 0.25, learning_rate: 0.04, categories: target, crosses: 10}, for: [many_levels]}
+  - {params: {num_leaves: 24, min_child_samples: 50, learning_rate: 0.12, colsample_bytree: 0.6, subsample: 1}, for: [huge]}
+  - {params: {num_leaves: 200, min_child_samples: 20, learning_rate: 0.08, colsample_bytree: 0.6, subsample: 1, reg_lambda: 5, categories: target}, for: [huge]}
+  - {tier: 2, params: {num_leaves: 128, min_child_samples: 20, learning_rate: 0.07, colsample_bytree: 0.6, subsample: 1, reg_lambda: 5, categories: target}, for: [large], unless: [huge]}
+  - {tier: 2, params: {num_leaves: 64, min_child_samples: 30, colsample_bytree: 0.3, learning_rate: 0.08, categories: target, crosses: 5}, for: [huge, categories]}
+  - {params: {num_leaves: 24, min_child_samples: 30, colsample_bytree: 0.25, learning_rate: 0.04, categories: target, crosses: 10}, for: [many_levels], unless: [huge]}
   - {tier: 2, params: {num_leaves: 32, min_child_samples: 4, extra_trees: true, ratios: 20, arithmetic: 30, group_means: 12, learning_rate: 0.07}, for: [numbers], unless: [huge, wide, many_levels]}
   - {tier: 2, params: {num_leaves: 8, ratios: 8, log_target: true}, unless: [large]}
-  - {tier: 2, params: {num_leaves: 12, learning_rate: 0.07, colsample_bytree: 0.3, categories: target, crosses: 8, ratios: 8}, for: [large, categories], unless: [many_levels]}
-  - {tier: 2, params: {num_leaves: 48, min_child_samples: 20, colsample_bytree: 0.2, extra_trees: true, categories: target, crosses: 10}, for: [many_levels]}
+  - {tier: 2, params: {num_leaves: 12, learning_rate: 0.07, colsample_bytree: 0.3, categories: target, crosses: 8, ratios: 8}, for: [large, categories], unless: [many_levels, huge]}
+  - {tier: 2, params: {num_leaves: 48, min_child_samples: 20, colsample_bytree: 0.2, extra_trees: true, categories: target, crosses: 10}, for: [many_levels], unless: [huge]}
+  - {tier: 3, params: {num_leaves: 3, extra_trees: true, learning_rate: 0.15, colsample_bytree: 0.3, categories: target, log_target: true}, unless: [many_levels]}
   - {tier: 3, params: {num_leaves: 4, learning_rate: 0.1, colsample_bytree: 0.3, categories: one_hot}, unless: [many_levels]}
   - {tier: 3, params: {num_leaves: 32, min_child_samples: 20, colsample_bytree: 0.25, reg_lambda: 5, ratios: 8}, unless: [large]}
   - {tier: 3, params: {num_leaves: 64, min_child_samples: 5, extra_trees: true, ratios: 20, learning_rate: 0.07}, for: [large], unless: [many_levels]}

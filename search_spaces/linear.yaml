@@ -31,7 +31,8 @@ portfolio:
   - {params: {penalty: lasso, sparsity: 1.5}, for: [wide]}
   - {params: {penalty: lasso, sparsity: 0.7}, for: [wide]}
   - {params: {penalty: lasso, sparsity: 0.2}, for: [wide]}
-  - {params: {alpha: 30, crosses: 10}, for: [many_levels]}
+  - {params: {alpha: 30, crosses: 10}, for: [many_levels], unless: [huge]}
+  - {tier: 2, params: {alpha: 30, crosses: 5}, for: [many_levels, huge]}
   - {tier: 2, params: {alpha: 10, select: 10}, for: [wide]}
   - {tier: 2, params: {alpha: 300}, for: [wide]}
   - {tier: 2, params: {alpha: 10, scaling: robust, splines: 6, log_target: true}, unless: [wide, large]}

@@ -19,5 +19,6 @@ portfolio:
   - {params: {max_depth: 8, min_child_weight: 3, ratios: 8, categories: native, learning_rate: 0.05}, unless: [large]}
   - {tier: 2, params: {max_depth: 4}, unless: [large]}
   - {tier: 2, params: {max_depth: 7, min_child_weight: 3, ratios: 8, categories: target, crosses: 4}, for: [large], unless: [many_levels]}
+  - {tier: 2, params: {max_depth: 10, min_child_weight: 5, learning_rate: 0.1, colsample_bytree: 0.6, categories: target}, for: [huge, many_levels]}
   - {tier: 3, params: {max_depth: 6, colsample_bytree: 0.25, categories: target, crosses: 10}, for: [many_levels]}
   - {tier: 4, params: {learning_rate: 0.02, max_depth: 6, subsample: 0.7, colsample_bytree: 0.4, log_target: true}, unless: [huge]}

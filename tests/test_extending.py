@@ -21,7 +21,6 @@ def test_a_new_family_is_searched_on_workers_by_a_new_metric(customers, tmp_path
         "huber",
         "Robust linear regression",
         train=FitEstimator(lambda params, sample: HuberRegressor(**params)),
-        seconds=lambda params, size: 0.01,
         tasks=("regression",),
         own_space=load_space(tmp_path / "huber.yaml"),
     )

@@ -52,7 +52,7 @@ class AutoMLClassifier(ClassifierMixin, BaseAutoML):
     space : path-like, optional
         A YAML file, or a folder of them, to replace the bundled search spaces.
     ensemble : bool, default=True
-        Whether the winner may be a weighted average of several models.
+        Whether the winner may be a blend of several models.
     outer_folds : int, optional
         Folds that estimate the score; 1 is a holdout. The default depends on the budget.
     inner_folds : int, optional

@@ -98,6 +98,7 @@ class FitCache(Generic[T]):
         *,
         share: bool,
         essential: bool = False,
+        threads: int = 1,
     ) -> None:
         """Start the fits not yet known. With `share`, they also answer what others may ask."""
         for request in requests:
@@ -111,7 +112,7 @@ class FitCache(Generic[T]):
             for each in new:
                 self._results[config, each] = self._store.load_fit(config, each)
             if unknown := tuple(each for each in new if self._results[config, each] is None):
-                self._executor.submit(Job(config, unknown, self._seed, limit, essential))
+                self._executor.submit(Job(config, unknown, self._seed, limit, essential, threads))
 
     def answered(self, requests: Sequence[EvaluationRequest]) -> frozenset[tuple[Config, int]]:
         """The configurations that have been asked any of these requests so far, and which."""

@@ -1,15 +1,26 @@
 """One fit: a pure function from a dataset and a job to an outcome for each request."""
 
+import math
 import time
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from importlib import import_module
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
-from automl.execution.jobs import Diagnostics, EvaluationRequest, Failure, Job, Outcome, derive_seed
+from automl.execution.jobs import (
+    Diagnostics,
+    EvaluationRequest,
+    Failure,
+    Job,
+    Latency,
+    Outcome,
+    derive_seed,
+)
 from automl.execution.step_cache import StepCache
 from automl.execution.targets import LearnerTarget
 from automl.explain.permutation_importance import (
@@ -36,6 +47,7 @@ from automl.spaces.space import Params
 # still end within the job's patience. A search by trials has no limit, so it reads no clock.
 IMPORTANCE_SHARE = 0.2
 VALIDATION_ROWS = 50_000
+TIMED_ROWS, MOST_TIMED_CELLS = 400, 200_000  # of the batch that measures latency
 
 AnyEncoder = Encoder | GridEncoder
 
@@ -46,20 +58,27 @@ class Fitted:
     stopping: EarlyStopping
     validation_sets: dict[Rows, ValidationSet]
     seconds: float
+    cores: float  # that were busy meanwhile, on average
 
 
 def run_job(data: Dataset, job: Job) -> list[Outcome] | Failure:
     """Whatever a learner raises is one failed trial, with its cause, and not the search's end."""
     started = time.perf_counter()
     try:
-        with warnings.catch_warnings(action="ignore"):  # poor convergence shows in the score
+        # Poor convergence shows in the score.
+        with warnings.catch_warnings(action="ignore"), _threads(job):
             fitted = _fit(data.as_rates(), job)
             predict = cache(partial(_predict, data, fitted))
-            return [_answer(data, fitted, request, predict, job.limit) for request in job.requests]
+            return [_answer(data, fitted, request, predict, job) for request in job.requests]
     except MemoryError:
         raise  # the executor tries again in a fresh process
     except Exception as error:
         return Failure(f"{type(error).__name__}: {error}", time.perf_counter() - started)
+
+
+def _threads(job: Job) -> AbstractContextManager[object]:
+    """Boosters predict on as many threads as OpenMP allows."""
+    return threadpool_limits(job.threads, "openmp") if job.threads > 1 else nullcontext()
 
 
 def _training(data: Dataset, rows: Array, y: Array, seed: int) -> tuple[Training, StepCache]:
@@ -77,7 +96,7 @@ def _fit(data: Dataset, job: Job) -> Fitted:
     family, params, train = job.config.learner, job.config.params, job.requests[0].train
     for library in family.libraries:
         import_module(library)
-    started = time.perf_counter()
+    started, worked = time.perf_counter(), time.process_time()
     seed = derive_seed(job.seed, job.config, train.key)
     rows = train.index
     if family.most_rows and len(rows) > family.most_rows:
@@ -107,9 +126,10 @@ def _fit(data: Dataset, job: Job) -> Fitted:
     )
     one_class = isinstance(coding, ClassCoding) and len(coding.present) == 1
     train_with = _train_on_one_class if one_class else family.train
-    trained = train_with(learner_params(params), sample, stopping)
+    trained = train_with(learner_params(params), replace(sample, threads=job.threads), stopping)
     # Refits are planned from this time, and on their new rows they will find nothing cached.
     seconds = time.perf_counter() - started - stopping.warm_up_seconds + step_cache.saved_seconds
+    cores = (time.process_time() - worked) / (time.perf_counter() - started)
     # Only a fit that needs its training matrix again keeps it.
     to_balance = sample if family.rounds and target.loss.power > 1 else None
 
@@ -119,12 +139,7 @@ def _fit(data: Dataset, job: Job) -> Fitted:
         decoding = target.balanced(predictor, to_balance) if to_balance else coding
         return Member(encoder, predictor, decoding, target.trend)
 
-    return Fitted(
-        member_at,
-        stopping,
-        validation_sets,
-        seconds,
-    )
+    return Fitted(member_at, stopping, validation_sets, seconds, max(min(cores, job.threads), 1))
 
 
 def _encoder(family: Family, params: Params, data: Dataset) -> AnyEncoder:
@@ -182,14 +197,14 @@ def _answer(
     fitted: Fitted,
     request: EvaluationRequest,
     predict: Callable[[Rows, int], Array],
-    limit: float,
+    job: Job,
 ) -> Outcome:
     started, stopping = time.perf_counter(), fitted.stopping
     rounds = needed = min(request.rounds or 0, stopping.round)
     if request.rounds is None and request.test in fitted.validation_sets:
         validation = fitted.validation_sets[request.test]
         rounds, needed = validation.best_round, stopping.last_round(validation)
-    seconds = fitted.seconds - stopping.seconds_after(needed)
+    seconds = fitted.cores * (fitted.seconds - stopping.seconds_after(needed))
     member = fitted.member_at(rounds)
     if request.test is None:
         return Outcome(np.empty((0, data.task.n_outputs)), rounds, seconds, member=member)
@@ -198,8 +213,23 @@ def _answer(
     outer = predict(request.outer, rounds) if request.outer else None
     seen = predict(request.seen, rounds) if request.seen else None
     seconds += time.perf_counter() - started
-    diagnostics = _diagnose(data, member, request, rounds, limit)
-    return Outcome(predictions, rounds, seconds, outer, diagnostics, training_predictions=seen)
+    diagnostics = _diagnose(data, member, request, rounds, job.limit)
+    is_timed = diagnostics and math.isfinite(job.limit)
+    latency = _latency(data, member, request.test, job.threads) if is_timed else None
+    return Outcome(
+        predictions, rounds, seconds, outer, diagnostics, training_predictions=seen, latency=latency
+    )
+
+
+def _latency(data: Dataset, member: Member, test: Rows, threads: int) -> Latency:
+    def seconds(rows: int) -> float:
+        features, started = data.features.take(np.resize(test.index, rows)), time.thread_time()
+        member.predict(features)
+        return time.thread_time() - started
+
+    rows = max(min(TIMED_ROWS, MOST_TIMED_CELLS // len(data.features.kinds)), 10)
+    batch, single = seconds(1 + rows), seconds(1)
+    return Latency(single, threads * max(batch - single, 0.0) / rows)
 
 
 def _diagnose(

@@ -71,6 +71,7 @@ class Job:
     seed: int
     limit: float  # seconds, after which a learner that can stop does so
     essential: bool = False  # otherwise, a learner that cannot stop is killed
+    threads: int = 1
 
     @property
     def patience(self) -> float:
@@ -91,14 +92,23 @@ class Diagnostics:
 
 
 @dataclass(frozen=True)
+class Latency:
+    """The processor seconds that a fitted member takes to predict."""
+
+    call: float  # a single row
+    row: float  # each further row of a batch
+
+
+@dataclass(frozen=True)
 class Outcome:
     predictions: Array
     rounds: int
-    seconds: float  # what the fit would have cost for this request alone
+    seconds: float  # of one core: what the fit would have cost for this request alone
     outer_predictions: Array | None = None
     diagnostics: Diagnostics | None = None
     member: Member | None = None
     training_predictions: Array | None = None  # of the request's `seen`
+    latency: Latency | None = None  # comes with the diagnostics, if the job has a time limit
 
 
 @dataclass(frozen=True)

@@ -32,7 +32,7 @@ class _Worker:
 
 
 class Workers(Pool[R]):
-    """Calls `work` on each job, with one thread for each call.
+    """Calls `work` on each job, with the threads that the job asks for.
 
     `work` is sent to each worker once, so it is the place for the table. A worker that
     crashes or runs out of memory is replaced by a fresh one.
@@ -96,6 +96,9 @@ class Workers(Pool[R]):
             if len(worker.jobs) >= (QUEUED_PER_WORKER if spare else 1):
                 return
             job = self._next_job(worker)
+            if not self._has_cores_for(job):
+                return
+            self._waiting.remove(job)
             if not worker.jobs:
                 worker.since = max(worker.since, time.monotonic())
             worker.warmed.add(job.warms)
@@ -113,6 +116,10 @@ class Workers(Pool[R]):
             warmed = any(job.warms in other.warmed for other in self._workers)
             return job.warms is not None and warmed and job.warms not in worker.warmed
 
-        job = next((job for job in self._waiting if not is_for_another(job)), self._waiting[0])
-        self._waiting.remove(job)
-        return job
+        return next((job for job in self._waiting if not is_for_another(job)), self._waiting[0])
+
+    def _has_cores_for(self, job: Job) -> bool:
+        """Threads that must take turns on a core wait for each other, and are slower than one."""
+        threads = [each.threads for worker in self._workers for each, _ in worker.jobs]
+        is_threaded = max([job.threads, *threads]) > 1
+        return not (is_threaded and threads) or sum(threads) + job.threads <= len(self._workers)

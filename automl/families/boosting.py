@@ -3,7 +3,7 @@
 from collections.abc import Container
 from functools import partial
 
-from automl.families.family import Family, Sample, Size
+from automl.families.family import Family, Sample
 from automl.families.stopping import Rounds
 from automl.runtime.encoding.options import Encoding
 from automl.spaces import rules
@@ -13,7 +13,15 @@ ROUNDS = Rounds(most=2000, patience=50, growth=0.5)
 STEP = 5  # rounds between looks at the validation loss
 ENCODING = Encoding(categories="native", scaling="none", impute=False)
 SEED_NOISE = 0.015  # a judgement: row and column sampling matter less than a network's start
-family = partial(Family, encoding=ENCODING, rounds=ROUNDS, takes_loss=True, seed_noise=SEED_NOISE)
+family = partial(
+    Family,
+    encoding=ENCODING,
+    rounds=ROUNDS,
+    takes_loss=True,
+    threaded=True,
+    time_growth=1.15,  # more rows make each round longer, and call for more rounds
+    seed_noise=SEED_NOISE,
+)
 
 _BY_EARLY_STOPPING = rules.refused("early stopping on the inner folds sets the number of rounds")
 _ROUNDS_NAMES = (
@@ -33,10 +41,9 @@ def for_native_categories(rule: rules.Rule) -> rules.Rule:
     return rule.only_with("categories", "native", default=ENCODING.options["categories"])
 
 
-def likely_rounds(params: Params, size: Size) -> float:
-    """Smaller steps and more rows both put off the round where early stopping ends a fit."""
-    best = 6 * (size.rows / 1000) ** ROUNDS.growth / params.get("learning_rate", 0.1)
-    return float(min(best + ROUNDS.patience, ROUNDS.most))
+def relative_rounds(params: Params) -> float:
+    """Smaller steps put off the round where early stopping ends a fit. Its patience stays."""
+    return float(params.get("learning_rate", 0.1) ** -0.8)
 
 
 def for_task(params: Params, sample: Sample, loss: Params, metrics: Container[str] = ()) -> Params:

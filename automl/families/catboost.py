@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from automl.families import boosting
-from automl.families.family import Sample, Size, Trained
+from automl.families.family import Sample, Trained
 from automl.families.parameters import CENTRED
 from automl.families.stopping import EarlyStopping
 from automl.runtime.predictors import FromMargins, Predictor, WithIntegerCodes, with_integer_codes
@@ -139,7 +139,7 @@ def train(params: Params, sample: Sample, stopping: EarlyStopping) -> Trained:
         "metric_period": boosting.STEP,
         "use_best_model": False,
         "random_seed": sample.seed,
-        "thread_count": 1,
+        "thread_count": sample.threads,
         "allow_writing_files": False,
         "logging_level": "Silent",
     }
@@ -163,11 +163,9 @@ def train(params: Params, sample: Sample, stopping: EarlyStopping) -> Trained:
     return at
 
 
-def seconds(params: Params, size: Size) -> float:
-    depth, columns = params.get("depth", 6), size.columns * params.get("rsm", 1.0)
-    per_tree = 3e-4 + 2**depth * columns * 6e-7 + size.rows * (2e-7 + 1.2e-9 * columns * depth)
-    rounds = 1.4 * boosting.likely_rounds(params, size)
-    return float(0.03 + 2e-7 * size.cells + rounds * size.outputs**0.8 * per_tree)
+def relative_cost(params: Params) -> float:
+    tree = 1.4 ** params.get("depth", 6) * params.get("rsm", 1.0) ** 0.6
+    return float(boosting.relative_rounds(params) * tree)
 
 
 # Not monotone: beside categorical features, CatBoost 1.2 can break its own constraints.
@@ -175,8 +173,8 @@ CATBOOST = boosting.family(
     name="catboost",
     description="Gradient boosting with symmetric trees",
     train=train,
-    seconds=seconds,
+    relative_cost=relative_cost,
     parameters=PARAMETERS,
-    round_seconds=2e-9,
+    round_seconds=3e-9,
     libraries=("catboost",),
 )

@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from automl.families.family import Family, Sample, Size, Trained
-from automl.families.grid_training import ROUNDS, SEED_NOISE, fit_seconds, train_network
+from automl.families.family import Family, Sample, Trained
+from automl.families.grid_training import ROUNDS, SEED_NOISE, TIME_GROWTH, train_network
 from automl.families.parameters import NETWORK
 from automl.families.stopping import EarlyStopping
 from automl.runtime.features import Shape, image_positions, sequence_positions
@@ -103,17 +103,8 @@ def train(params: Params, sample: Sample, stopping: EarlyStopping) -> Trained:
     return train_network(architecture, params, sample, stopping)
 
 
-def seconds(params: Params, size: Size) -> float:
-    height, width, channels = arrange(params, size.shape).shape
-    architecture = Convolutional.of(params, height, width)
-    weights = products = activations = 0
-    for stage in architecture.stages:
-        kernel, cells = math.prod(stage.window) * channels * stage.filters, math.prod(stage.sides)
-        weights, products = weights + kernel, products + cells * kernel
-        activations, channels = activations + cells * stage.filters, stage.filters
-    dense = (1 if architecture.pooled else cells) * channels * DENSE_WIDTH
-    step, row = 6e-4 + 4e-9 * (weights + dense), 1e-10 * (products + dense) + 1.1e-8 * activations
-    return fit_seconds(params, size.rows, step=step, row=row, prediction=0.65 * row)
+def relative_cost(params: Params) -> float:
+    return float(params.get("epochs", 30) * params.get("filters", 16) * params.get("depth", 2))
 
 
 CNN = Family(
@@ -121,7 +112,8 @@ CNN = Family(
     description="A convolutional network in Keras, for images and sequences",
     train=train,
     takes_loss=True,
-    seconds=seconds,
+    relative_cost=relative_cost,
+    time_growth=TIME_GROWTH,
     parameters=NETWORK,
     rounds=ROUNDS,
     seed_noise=SEED_NOISE,

@@ -34,6 +34,7 @@ class Sample:
     seed: int
     # For a numeric target. Under a deviance, `y` has a mean of one, and outputs are logarithms.
     loss: Loss = SQUARED
+    threads: int = 1  # more only for a family that is `threaded`
 
     @property
     def constraints(self) -> list[int] | None:
@@ -42,23 +43,12 @@ class Sample:
         return [*signs, *[0] * (self.matrix.shape[1] - len(signs))] if signs else None
 
 
-@dataclass(frozen=True)
-class Size:
-    """The size of a fit, for guessing its cost."""
-
-    rows: int
-    columns: int  # after encoding
-    outputs: int
-    shape: Shape = ()  # of a row, if the user gave one
-    by_squares: bool = True  # whether the metric's loss is a squared error, or one of classes
-
-    @property
-    def cells(self) -> int:
-        return self.rows * self.columns
-
-
 # Given a number of rounds, the learner as it stood then. Learners without rounds ignore it.
 Trained: TypeAlias = Callable[[int], Predictor]
+
+
+def _same_cost(params: Params) -> float:
+    return 1.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,7 +56,6 @@ class Family(Tunable):
     """A learner with its search space, its needs and its abilities. Jobs carry it to workers."""
 
     train: Callable[[Params, Sample, EarlyStopping], Trained]
-    seconds: Callable[[Params, Size], float]  # a rough guess, which measured fits then correct
     # What a user's space may set. A bundled parameter with no rule here takes values like its own.
     parameters: Rules = field(default_factory=dict)
     encoding: Encoding = field(default_factory=Encoding)
@@ -77,8 +66,12 @@ class Family(Tunable):
     monotone: bool = False  # whether `train` keeps to `Sample.constraints` on any row
     takes_weights: bool = True  # whether it uses `Sample.weights`
     most_rows: int | None = None  # a larger training set is sampled down to this
-    round_seconds: float = 0.0  # to predict one output of one row, for each round trained
-    row_seconds: float | None = None  # to predict one row, where no number of rounds decides it
+    threaded: bool = False  # whether `train` uses `Sample.threads`
+    # A study times its own fits. These two carry a timing over to other parameters and sizes.
+    relative_cost: Callable[[Params], float] = _same_cost  # among this family's configurations
+    time_growth: float = 1.1  # a fit on r times the rows takes r ** time_growth times as long
+    # To predict one output of one row, for each round trained, in a search that reads no clock.
+    round_seconds: float = 0.0
     seed_noise: float = 0.0  # the share of its error that averaging over many seeds would remove
     warm_up: float = 0.0  # seconds that a worker spends once, on imports and compilation
     readable: Callable[[Member, Table], Pages] | None = None  # writes a member out for people

@@ -14,7 +14,7 @@ from sklearn.ensemble import (
 
 from automl.families import tree
 from automl.families.estimators import FitEstimator
-from automl.families.family import Family, Sample, Size
+from automl.families.family import Family, Sample
 from automl.runtime.encoding.options import Encoding
 from automl.spaces import rules
 from automl.spaces.space import Params
@@ -33,11 +33,10 @@ def _build(regressor: type, classifier: type, params: Params, sample: Sample) ->
     return kind(**options, monotonic_cst=sample.constraints, random_state=sample.seed)
 
 
-def _seconds(per_cell: float, params: Params, size: Size) -> float:
+def _relative_cost(params: Params) -> float:
     share = params.get("max_features", 1.0)
-    considered = share if isinstance(share, float) else size.columns**-0.5
-    per_tree = 0.001 + size.rows * 5e-7 + size.cells * considered * per_cell
-    return float(params.get("n_estimators", 100) * per_tree)
+    considered = share if isinstance(share, float) else 0.25  # such as "sqrt"
+    return float(params.get("n_estimators", 100) * considered**0.7)
 
 
 def _parameters(bootstrap: bool) -> rules.Rules:
@@ -62,7 +61,7 @@ BAGGING = Family(
     name="bagging",
     description="Bagged decision trees, each free to split on any column",
     train=_fit_forest(partial(_build, RandomForestRegressor, RandomForestClassifier)),
-    seconds=partial(_seconds, 2.5e-7),
+    relative_cost=_relative_cost,
     parameters=_parameters(bootstrap=True),
     monotone=True,
     encoding=ENCODING,
@@ -73,7 +72,7 @@ EXTRA_TREES = Family(
     name="extra_trees",
     description="Extremely randomised trees",
     train=_fit_forest(partial(_build, ExtraTreesRegressor, ExtraTreesClassifier)),
-    seconds=partial(_seconds, 8e-8),
+    relative_cost=_relative_cost,
     parameters=_parameters(bootstrap=False),
     monotone=True,
     encoding=ENCODING,

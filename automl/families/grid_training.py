@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 # The loss falls most as the rate does, and a recurrent network may start on a long plateau.
 ROUNDS = Rounds(most=16, patience=10, growth=0.0, own_schedule=True)
 SEED_NOISE = 0.04  # of a network's error; a judgement from published gains of averaged seeds
+TIME_GROWTH = 0.65  # the steps of a fit grow with its rows to this power
 VALIDATION_ROWS = 2000
 WARMING, COOLING = 0.1, 0.7  # the shares of the schedule in which the rate rises and falls
 TRAINING_SHARE = 0.95  # of a time limit; the rest is for the last round's losses
@@ -69,20 +70,12 @@ def batch_size(params: Params) -> int:
 
 def count_steps(params: Params, rows: int, default_epochs: int) -> float:
     """`epochs` is meant for 1,000 rows. A larger table needs fewer passes, a smaller one more."""
-    passes: float = params.get("epochs", default_epochs) * (rows / 1000) ** -0.35
+    passes: float = params.get("epochs", default_epochs) * (rows / 1000) ** (TIME_GROWTH - 1)
     return passes * rows / batch_size(params)
 
 
 def steps_per_round(params: Params, rows: int) -> int:
     return math.ceil(count_steps(params, rows, default_epochs=30) / ROUNDS.most)
-
-
-def fit_seconds(params: Params, rows: int, *, step: float, row: float, prediction: float) -> float:
-    """A fit's cost, from the seconds for each step, each row trained on and each one predicted."""
-    steps = ROUNDS.most * steps_per_round(params, rows)
-    # Validation predicts in single precision, at half the cost.
-    validated = ROUNDS.most * min(rows, VALIDATION_ROWS) / 2
-    return steps * (step + batch_size(params) * row) + (validated + rows / 2) * prediction
 
 
 def schedule(steps: int, seconds: float) -> Iterator[float]:

@@ -3,7 +3,7 @@
 import numpy as np
 from sklearn.neighbors import NearestNeighbors
 
-from automl.families.family import Family, Sample, Size, Trained
+from automl.families.family import Family, Sample, Trained
 from automl.families.stopping import EarlyStopping
 from automl.runtime.predictors import NeighbourVote, as_points
 from automl.spaces import rules
@@ -38,16 +38,16 @@ def train(params: Params, sample: Sample, stopping: EarlyStopping) -> Trained:
     return lambda rounds: vote
 
 
-def seconds(params: Params, size: Size) -> float:
-    per_pair = 2e-9 + size.columns * (1e-9 if params.get("metric") == "manhattan" else 1e-10)
-    return 0.02 + size.rows * (size.rows + 2000) * per_pair
+def relative_cost(params: Params) -> float:
+    return 5 if params.get("metric") == "manhattan" else 1  # which is no matrix product
 
 
 KNN = Family(
     name="knn",
     description="Nearest neighbours, by Euclidean, Manhattan or Pearson distance",
     train=train,
-    seconds=seconds,
+    relative_cost=relative_cost,
+    time_growth=2.0,
     parameters=PARAMETERS,
     most_rows=20_000,
     keeps_rows=True,

@@ -7,7 +7,7 @@ from sklearn.base import BaseEstimator
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis, QuadraticDiscriminantAnalysis
 
 from automl.families.estimators import FitEstimator
-from automl.families.family import Family, Sample, Size, Trained
+from automl.families.family import Family, Sample, Trained
 from automl.families.readable.discriminants import read_lda
 from automl.families.stopping import EarlyStopping
 from automl.runtime.task import Array
@@ -44,15 +44,10 @@ def _with_the_same_moments(sample: Sample, weights: Array) -> Sample:
     return replace(sample, matrix=pairs, y=np.tile(sample.y, 2), weights=None)
 
 
-def seconds(params: Params, size: Size) -> float:
-    return 0.015 + 3e-8 * size.cells + 3e-10 * size.columns**2 * (size.rows + 10 * size.columns)
-
-
 LDA = Family(
     name="lda",
     description="Linear and quadratic discriminant analysis, with shrinkage",
     train=train,
-    seconds=seconds,
     parameters={"shrinkage": rules.SHARE},
     tasks=("classification",),
     readable=read_lda,

@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 
 from automl.families import boosting
-from automl.families.family import Sample, Size, Trained
+from automl.families.family import Sample, Trained
 from automl.families.parameters import BALANCED, CENTRED
 from automl.families.stopping import EarlyStopping
 from automl.runtime.encoding.categories import FEW_LEVELS
@@ -63,8 +63,9 @@ def train(params: Params, sample: Sample, stopping: EarlyStopping) -> Trained:
     options = {
         "num_class": sample.task.n_margins // len(objectives),
         "subsample_freq": 1,
+        "subsample_for_bin": 30_000,  # its own 200,000 take seconds, and give no better bins
         "seed": sample.seed,
-        "num_threads": 1,
+        "num_threads": sample.threads,
         "deterministic": True,
         "force_col_wise": True,
         "verbosity": -1,
@@ -114,20 +115,18 @@ def train(params: Params, sample: Sample, stopping: EarlyStopping) -> Trained:
     return at
 
 
-def seconds(params: Params, size: Size) -> float:
-    leaves = min(params.get("num_leaves", 31), size.rows / params.get("min_child_samples", 20))
-    columns = size.columns * params.get("colsample_bytree", 1.0)
-    per_tree = 5e-5 + leaves * (6e-6 + 7e-7 * columns) + size.rows * (9e-8 + 2.5e-9 * columns)
-    return float(2e-7 * size.cells + boosting.likely_rounds(params, size) * size.outputs * per_tree)
+def relative_cost(params: Params) -> float:
+    tree = params.get("num_leaves", 31) ** 0.4 * params.get("colsample_bytree", 1.0) ** 0.5
+    return float(boosting.relative_rounds(params) * tree)
 
 
 LIGHTGBM = boosting.family(
     name="lightgbm",
     description="Gradient boosting with leaf-wise trees",
     train=train,
-    seconds=seconds,
+    relative_cost=relative_cost,
     parameters=PARAMETERS,
     monotone=True,
-    round_seconds=2.5e-8,
+    round_seconds=4e-8,
     libraries=("lightgbm",),
 )

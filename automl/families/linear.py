@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator
 from sklearn.linear_model import ElasticNet, LinearRegression, LogisticRegression, Ridge
 
 from automl.families.estimators import FitEstimator, fitted_estimator
-from automl.families.family import Family, Sample, Size, Trained
+from automl.families.family import Family, Sample, Trained
 from automl.families.readable.coefficients import read_linear
 from automl.families.reweighting import fit_deviance, fit_quantiles
 from automl.families.stopping import EarlyStopping
@@ -92,13 +92,10 @@ def _least_squares(params: Params, sample: Sample) -> Any:
     return build(params, sample).fit(sample.matrix.astype(float), sample.y, sample.weights)
 
 
-def seconds(params: Params, size: Size) -> float:
-    penalty = params.get("penalty", "ridge")
-    by_saga = penalty == "elastic_net" or (penalty == "lasso" and size.outputs > 1)
-    # A reweighting costs less than a first fit.
-    usual = "squared" if size.by_squares or params.get("least_squares") else "other"
-    fits = 1 if params.get("loss", usual) == "squared" else 10
-    return fits * (0.01 + size.cells * size.outputs**0.7 * (1.5e-6 if by_saga else 1.2e-7))
+def relative_cost(params: Params) -> float:
+    """An L1 penalty needs many passes, and absolute deviations a series of reweighted fits."""
+    is_sparse = params.get("penalty") in ("lasso", "elastic_net")
+    return (5 if is_sparse else 1) * (5 if params.get("loss") == "absolute" else 1)
 
 
 LINEAR = Family(
@@ -106,7 +103,7 @@ LINEAR = Family(
     description="Least squares or absolute deviations, ridge, lasso, elastic net, logistic",
     train=train,
     takes_loss=True,
-    seconds=seconds,
+    relative_cost=relative_cost,
     parameters=PARAMETERS,
     encoding=Encoding(select=0),
     monotone=True,

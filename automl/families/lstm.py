@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from automl.families.family import Family, Sample, Size, Trained
-from automl.families.grid_training import ROUNDS, SEED_NOISE, fit_seconds, train_network
+from automl.families.family import Family, Sample, Trained
+from automl.families.grid_training import ROUNDS, SEED_NOISE, TIME_GROWTH, train_network
 from automl.families.parameters import NETWORK
 from automl.families.stopping import EarlyStopping
 from automl.runtime.features import Shape, sequence_positions
@@ -67,14 +67,9 @@ def train(params: Params, sample: Sample, stopping: EarlyStopping) -> Trained:
     return train_network(Recurrent.of(params), params, sample, stopping)
 
 
-def seconds(params: Params, size: Size) -> float:
-    steps, features = size.shape
+def relative_cost(params: Params) -> float:
     network = Recurrent.of(params)
-    width = network.gates * network.units
-    products = width * (features + network.units * (2 * network.layers - 1))
-    step = 2e-4 + 8e-6 * steps * network.layers
-    row = steps * (6e-11 * products + 8e-9 * width * network.layers)
-    return fit_seconds(params, size.rows, step=step, row=row, prediction=2.5 * row)
+    return float(params.get("epochs", 30) * network.gates * network.units * network.layers)
 
 
 LSTM = Family(
@@ -82,7 +77,8 @@ LSTM = Family(
     description="A recurrent network in Keras, with LSTM or plain cells, for sequences",
     train=train,
     takes_loss=True,
-    seconds=seconds,
+    relative_cost=relative_cost,
+    time_growth=TIME_GROWTH,
     parameters=NETWORK,
     rounds=ROUNDS,
     seed_noise=SEED_NOISE,

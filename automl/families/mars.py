@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from automl.families.family import Family, Sample, Size, Trained
+from automl.families.family import Family, Sample, Trained
 from automl.families.mars_estimators import MarsClassifier, MarsRegressor
 from automl.families.readable.equation import read_mars
 from automl.families.stopping import EarlyStopping
@@ -24,18 +24,16 @@ def train(params: Params, sample: Sample, stopping: EarlyStopping) -> Trained:
     return lambda rounds: FromMargins(HingeSum(model.terms_, model.coef_), sample.task)
 
 
-def seconds(params: Params, size: Size) -> float:
-    terms, rows = params.get("max_terms", 31), min(size.rows, MOST_ROWS)
-    parents = terms * 0.6 if params.get("max_degree", 2) > 1 else 1
-    per_parent = 1e-9 * rows * size.columns + 2e-7 * size.columns * (2 + size.outputs)
-    return float(0.01 + terms * (parents * per_parent + 2e-8 * rows * (terms + size.columns)))
+def relative_cost(params: Params) -> float:
+    terms = params.get("max_terms", 31)
+    return float(terms * (terms**0.5 if params.get("max_degree", 2) > 1 else 1))
 
 
 MARS = Family(
     name="mars",
     description="Multivariate adaptive regression splines",
     train=train,
-    seconds=seconds,
+    relative_cost=relative_cost,
     parameters={"n_knots": rules.COUNT},
     encoding=Encoding(scaling="none", select=200),
     readable=read_mars,

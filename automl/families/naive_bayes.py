@@ -9,6 +9,5 @@ NAIVE_BAYES = Family(
     name="naive_bayes",
     description="Gaussian naive Bayes",
     train=FitEstimator(lambda params, sample: GaussianNB(**params)),
-    seconds=lambda params, size: 0.01 + 2e-8 * size.cells * size.outputs,
     tasks=("classification",),
 )

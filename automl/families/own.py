@@ -15,7 +15,7 @@ from sklearn.utils.validation import has_fit_parameter
 from automl import pickling
 from automl.arguments import check_arguments
 from automl.families.catalog import rules_for
-from automl.families.family import PREPARATION_PARAMETERS, Family, Sample, Size, Trained
+from automl.families.family import PREPARATION_PARAMETERS, Family, Sample, Trained
 from automl.families.stopping import EarlyStopping
 from automl.messages import message
 from automl.runtime.errors import AutoMLError
@@ -97,7 +97,6 @@ def make_family(
         name,
         f"Your own {type(estimator).__name__}",
         train=_FitClone(clone(estimator), monotone),
-        seconds=_seconds,
         own_space=parse_space({}),
         parameters={key: _CLASH if key in PREPARATION_PARAMETERS else _PLAIN for key in known},
         tasks=(kind,),
@@ -186,8 +185,3 @@ class _FitClone:
         else:
             predict = FromMargins(estimator.decision_function, sample.task)
         return lambda rounds: InDoublePrecision(predict)
-
-
-def _seconds(params: Params, size: Size) -> float:
-    """About a small forest's, since nothing is known before the first fit."""
-    return 0.05 + 2e-6 * size.cells

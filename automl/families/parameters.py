@@ -18,7 +18,7 @@ _REASONS = {
     message("this learner takes no weights of classes, only those of rows from {weight}"): (
         "class_weight class_weights auto_class_weights scale_pos_weight is_unbalance priors"
     ),
-    message("each fit has one core, and {jobs} sets how many run at once"): (
+    message("{jobs} sets the cores, which the search divides among its fits"): (
         "n_jobs nthread num_threads thread_count"
     ),
     message("{seed} seeds every fit"): "random_state random_seed seed",

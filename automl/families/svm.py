@@ -7,7 +7,7 @@ respects groups and time and costs no further fit.
 import numpy as np
 from sklearn.svm import SVC, SVR
 
-from automl.families.family import Family, Sample, Size, Trained
+from automl.families.family import Family, Sample, Trained
 from automl.families.parameters import BALANCED
 from automl.families.stopping import EarlyStopping
 from automl.runtime.encoding.options import Encoding
@@ -55,18 +55,16 @@ def train(params: Params, sample: Sample, stopping: EarlyStopping) -> Trained:
     return lambda rounds: FromMargins(expansion, sample.task)
 
 
-def seconds(params: Params, size: Size) -> float:
-    hardness = 1 + params.get("C", 1.0) ** 0.7 * (2 if params.get("kernel") == "linear" else 0.1)
-    return float(
-        0.015 + size.rows**2 * (1.5e-8 + 1.5e-10 * size.columns) * size.outputs**0.7 * hardness
-    )
+def relative_cost(params: Params) -> float:
+    return float(1 + params.get("C", 1.0) ** 0.7 * (2 if params.get("kernel") == "linear" else 0.1))
 
 
 SVM = Family(
     name="svm",
     description="Support vector machines with linear, RBF and polynomial kernels",
     train=train,
-    seconds=seconds,
+    relative_cost=relative_cost,
+    time_growth=2.0,
     parameters=PARAMETERS,
     encoding=Encoding(scaling="robust"),
     most_rows=10_000,

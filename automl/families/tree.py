@@ -48,7 +48,6 @@ TREE = Family(
     name="tree",
     description="A single decision tree",
     train=FitEstimator(build, double=False, clear=clear_weights),
-    seconds=lambda params, size: 0.01 + 6e-7 * size.cells,
     parameters=PARAMETERS | {"splitter": rules.one_of("best", "random")},
     encoding=Encoding(scaling="none"),
     monotone=True,

@@ -3,7 +3,7 @@
 from functools import partial
 
 from automl.families import boosting
-from automl.families.family import Sample, Size, Trained
+from automl.families.family import Sample, Trained
 from automl.families.parameters import CENTRED
 from automl.families.stopping import EarlyStopping
 from automl.runtime.predictors import FromMargins
@@ -66,7 +66,7 @@ def train(params: Params, sample: Sample, stopping: EarlyStopping) -> Trained:
 
     task = sample.task
     options = boosting.for_task(params, sample, _objective(sample), METRICS[task.name])
-    options |= {"seed": sample.seed, "nthread": 1}
+    options |= {"seed": sample.seed, "nthread": sample.threads}
     if task.n_classes > 2:
         options["num_class"] = task.n_classes
     if sample.constraints:
@@ -76,7 +76,9 @@ def train(params: Params, sample: Sample, stopping: EarlyStopping) -> Trained:
     sign = -1 if options.get("eval_metric") in HIGHER_IS_BETTER else 1
     coded = sample.layout.coded
     kinds = ["q"] * (sample.matrix.shape[1] - coded) + ["c"] * coded
-    as_rows = partial(xgboost.DMatrix, feature_types=kinds, enable_categorical=True, nthread=1)
+    as_rows = partial(
+        xgboost.DMatrix, feature_types=kinds, enable_categorical=True, nthread=sample.threads
+    )
     rows = as_rows(sample.matrix, sample.y, weight=sample.weights)
     valid_sets = [
         as_rows(validation.matrix, validation.y, weight=validation.weights)
@@ -96,21 +98,18 @@ def train(params: Params, sample: Sample, stopping: EarlyStopping) -> Trained:
     return lambda rounds: FromMargins(partial(margins, iteration_range=(0, rounds)), sample.task)
 
 
-def seconds(params: Params, size: Size) -> float:
-    depth = params.get("max_depth", 6) or 10
-    nodes = min(2**depth, size.rows / 10) ** 0.9
-    columns = size.columns * params.get("colsample_bytree", 1.0)
-    per_tree = 2e-4 + nodes * (3e-6 + 6e-7 * columns) + size.rows * (9e-8 + 2.5e-9 * columns)
-    return float(2e-7 * size.cells + boosting.likely_rounds(params, size) * size.outputs * per_tree)
+def relative_cost(params: Params) -> float:
+    tree = 1.25 ** (params.get("max_depth", 6) or 10) * params.get("colsample_bytree", 1.0) ** 0.5
+    return float(boosting.relative_rounds(params) * tree)
 
 
 XGBOOST = boosting.family(
     name="xgboost",
     description="Gradient boosting with depth-wise trees",
     train=train,
-    seconds=seconds,
+    relative_cost=relative_cost,
     parameters=PARAMETERS,
     monotone=True,
-    round_seconds=2e-8,
+    round_seconds=3e-8,
     libraries=("xgboost",),
 )

@@ -1,7 +1,7 @@
 """The folds of a nested cross-validation, laid out so that studies can share their fits."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -55,6 +55,7 @@ class NestedSplits:
     outer: tuple[StudySplit, ...]
     final: StudySplit
     forward: bool = False
+    screening_rows: int | None = None  # to which the outer studies' inner folds are cut down
 
     @property
     def folds(self) -> int:
@@ -73,7 +74,8 @@ class NestedSplits:
         fewest, most = (f(len(study.inner) for study in self.outer) for f in (min, max))
         inner = f"{fewest} to {most}" if fewest < most else str(most)
         repeats = f", repeated {self.repeats} times" if self.repeats > 1 else ""
-        return f"{self.label} ({self.folds} outer, {inner} inner{repeats})"
+        sample = f", trials on {self.screening_rows:,} rows" if self.screening_rows else ""
+        return f"{self.label} ({self.folds} outer, {inner} inner{repeats}{sample})"
 
 
 def build_splits(
@@ -124,6 +126,23 @@ def _nested_folds(
         (fold, split(data, fold.train.index, inner or default, seed) if len(fold.train) else [])
         for fold in split(data, everything, outer, seed)
     ]
+
+
+def screened(splits: NestedSplits, rows: int, seed: int) -> NestedSplits:
+    """The outer studies' inner folds train and test on at most `rows` each.
+    Their winners are still refitted on all their rows."""
+
+    def sample(whole: Rows, most: int) -> Rows:
+        return Rows.of(np.random.default_rng(seed).permutation(whole.index)[:most])
+
+    def inner(study: StudySplit) -> tuple[Fold, ...]:
+        return tuple(Fold(sample(f.train, rows), sample(f.test, rows)) for f in study.inner)
+
+    outer = tuple(replace(study, inner=inner(study)) for study in splits.outer)
+    final = splits.final
+    if final.inner != tuple(study.outer for study in outer):  # then its fits are no outer refits
+        final = replace(final, inner=inner(final))
+    return replace(splits, outer=outer, final=final, screening_rows=rows)
 
 
 def find_flaw(splits: NestedSplits, data: Dataset, labels: Sequence[object]) -> str | None:

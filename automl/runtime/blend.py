@@ -1,12 +1,14 @@
 """How the members' predictions become one."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import softmax
 
 from .task import Array, Calibrator
+
+POOL_FLOOR = 1e-5  # added to a probability, so that no member's zero decides a pool
 
 
 @dataclass(frozen=True)
@@ -37,24 +39,53 @@ class Recentring:
         return np.asarray(moved.clip(*self.bounds))
 
 
+def log_probabilities(predictions: Array) -> Array:
+    return np.asarray(np.log(predictions + POOL_FLOOR))
+
+
 @dataclass(frozen=True)
 class Blend:
-    """A weighted mean of calibrated members, itself calibrated, and its decision threshold."""
+    """A weighted mean of calibrated members, itself calibrated, and its decision threshold.
+
+    With `exponents` it is a log-linear pool instead: the product of the members' probabilities,
+    each to its power, scaled to add up to one. The weights are then the exponents' absolute shares.
+    """
 
     weights: tuple[float, ...]
     calibrations: tuple[Calibrator, ...]
     calibration: Calibrator = Calibration()
     threshold: float = 0.5
+    exponents: tuple[float, ...] = ()
 
     def __call__(self, predictions: Sequence[Array]) -> Array:
-        parts = zip(self.weights, self.calibrations, predictions, strict=True)
-        total = sum(weight * calibrate(part) for weight, calibrate, part in parts)
+        parts = [f(part) for f, part in zip(self.calibrations, predictions, strict=True)]
+        if self.exponents:
+            logs = (e * log_probabilities(p) for e, p in zip(self.exponents, parts, strict=True))
+            return self.calibration(softmax(sum(logs), axis=1))
+        total = sum(weight * part for weight, part in zip(self.weights, parts, strict=True))
         return self.calibration(np.asarray(total) / sum(self.weights))
 
+    @property
+    def support(self) -> tuple[float, ...]:
+        """The weights, but next to none for a member that a pool moves away from."""
+        positive = np.maximum(self.exponents or self.weights, POOL_FLOOR)
+        return tuple((positive / positive.sum()).tolist())
+
     def of(self, members: Sequence[int]) -> "Blend":
-        """The same blend over some of its members."""
-        return replace(
-            self,
-            weights=tuple(self.weights[i] for i in members),
-            calibrations=tuple(self.calibrations[i] for i in members),
-        )
+        """The same blend over some of its members.
+
+        In a pool, the positive exponents change so that the sum of all stays as it was. Without
+        its first member, on which the negative ones rest, a pool becomes a plain mean.
+        """
+        calibrations = tuple(self.calibrations[i] for i in members)
+        if len(members) == len(self.weights):
+            return self
+        if not self.exponents or 0 not in members:
+            weights = tuple(self.support[i] for i in members)
+            calibration = Calibration() if self.exponents else self.calibration
+            return Blend(weights, calibrations, calibration, self.threshold)
+        kept = np.take(self.exponents, members)
+        positive = kept > 0
+        kept[positive] *= 1 + (sum(self.exponents) - kept.sum()) / kept[positive].sum()
+        weights = tuple((abs(kept) / abs(kept).sum()).tolist())
+        return Blend(weights, calibrations, self.calibration, self.threshold, tuple(kept.tolist()))

@@ -16,7 +16,7 @@ from .task import Array
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class FittedMember(Member):
-    """One of the learners whose predictions a model averages.
+    """One of the learners whose predictions a model blends.
 
     Attributes
     ----------
@@ -24,6 +24,9 @@ class FittedMember(Member):
         Such as "lightgbm".
     weight : float
         Its share of the average. The members' weights add up to 1.
+    exponent : float or None
+        With more than two classes, a model may multiply its members' probabilities, each raised to
+        this power, which may be negative. `weight` is then its share of the absolute exponents.
     params : dict
         The trial's parameters, those of its preprocessing too.
     feature_names : tuple of str
@@ -32,6 +35,7 @@ class FittedMember(Member):
 
     family: str
     weight: float
+    exponent: float | None
     params: dict[str, Any]
     feature_names: tuple[str, ...]
     schema: Schema = field(compare=False)

@@ -87,35 +87,6 @@ class KernelExpansion:
         return np.asarray(np.vstack([k @ self.coefficients for k in kernels]) + self.intercepts)
 
 
-@dataclass(frozen=True)
-class Network:
-    """The forward pass of a trained Keras network, so that predicting needs NumPy alone."""
-
-    embedding: list[Array]  # frequencies, phases and mixing weights; empty for none
-    dense: list[Array]  # a kernel and a bias for each layer
-    precision: type = np.float64
-
-    def __call__(self, matrix: Array) -> Array:
-        matrix = matrix.astype(self.precision, copy=False)
-        return np.vstack([self._forward(x) for x in np.array_split(matrix, len(matrix) // 512 + 1)])
-
-    def _forward(self, x: Array) -> Array:
-        x = np.pad(x, [(0, 0), (0, len(self.dense[0]) - self._embedded_width - x.shape[1])])
-        if self.embedding:
-            frequencies, phases, mixing = self.embedding
-            angles = x.T[: len(phases), :, None] * frequencies[:, None] + phases[:, None]
-            embedded = np.cos(angles.astype(np.float32)) @ mixing.astype(x.dtype)
-            x = np.hstack([x, embedded.transpose(1, 0, 2).reshape(len(x), -1)])
-        for kernel, bias in zip(self.dense[:-2:2], self.dense[1:-2:2], strict=True):
-            x = x @ kernel + bias
-            x *= (1 + np.tanh(x / 2)) / 2  # SiLU
-        return np.asarray(x @ self.dense[-2] + self.dense[-1])
-
-    @property
-    def _embedded_width(self) -> int:
-        return self.embedding[2].shape[0] * self.embedding[2].shape[2] if self.embedding else 0
-
-
 def as_points(matrix: Array, pearson: bool) -> Array:
     """Between standardised rows, the squared distance is in proportion to 1 - Pearson's r."""
     points = matrix.astype(float)

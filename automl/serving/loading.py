@@ -79,7 +79,7 @@ class LoadedModel:
 
     @property
     def members(self) -> tuple[FittedMember, ...]:
-        """The fitted learners whose predictions are averaged."""
+        """The fitted learners whose predictions are blended."""
         if self.is_clustering:
             raise AutoMLError(f"{self.uri} is a clustering, which has no members.")
         if not all(hasattr(member, "family") for member in self._model.members):

@@ -11,6 +11,7 @@ from operator import attrgetter
 from statistics import median
 
 from automl.execution.jobs import Config, Failure, Outcome
+from automl.families.family import Family
 from automl.tuning import constants
 from automl.tuning.costs import Costs
 from automl.tuning.proposals import SAMPLED, Proposal
@@ -40,10 +41,12 @@ class StudyLimits:
     trials: float
     inner_rows: tuple[int, ...]
     seconds: float = math.inf
-    fit_limit: float = math.inf
+    fit_limit: Callable[[Family], float] = lambda family: math.inf  # of an inner fit
+    cores: float = 1.0  # its even part of the search's
     shared_rate: float = 1.0  # the part it pays of a fit that other studies will want too
     warm_up_rate: float = 1.0
     refits: tuple[tuple[int, float], ...] = ()  # rows, and the part it pays, of a member's refits
+    shares: constants.Shares = constants.USUAL
     inherited: int = 0  # the first of its trials, which come from a search that is being extended
 
     def after(self, inherited: int) -> "StudyLimits":
@@ -97,31 +100,51 @@ class Budget:
         slack, since its first rounds gain the most, and more if it is in the first tier."""
         config = proposal.config
         slack = constants.FIRST_TIER_SLACK if proposal.tier <= 1 else constants.STOPPABLE_SLACK
-        most = self.limits.fit_limit * (slack if config.learner.rounds else 1)
+        most = self._fit_limit(config) * (slack if config.learner.rounds else 1)
         return self.fit_seconds(config) <= most
 
     def trial_cost(self, proposal: Proposal) -> float:
         """The seconds that this study is predicted to be charged for the trial."""
         config = proposal.config
         rows = [self.limits.inner_rows[fold] for fold in self._uncached(config)]
-        fits = sum(min(self.costs.predict(config, n), self.limits.fit_limit) for n in rows)
+        fits = sum(min(self.costs.predict(config, n), self._fit_limit(config)) for n in rows)
         return self._rate(proposal) * fits + self._overhead(proposal)
 
     def refit_cost(self, config: Config) -> float:
         """What it will cost to refit this configuration, should it be a member of the winner."""
-        stopped = min(self.limits.fit_limit / self.fit_seconds(config), 1.0)
-        cut = 1.0 if config in self.costs.log_ratios else stopped
+        stopped = min(self._fit_limit(config) / self.fit_seconds(config), 1.0)
+        cut = 1.0 if self.costs.has_timed(config) else stopped
         return cut * sum(part * self.costs.predict(config, n) for n, part in self.limits.refits)
 
-    def limit(self, proposal: Proposal, reserve: float) -> float:
-        """The seconds for each of the trial's fits. A shared fit gets the limit that all studies
-        have, or one study's history would change another's fits."""
+    def limit(self, proposal: Proposal, members: Collection[Config]) -> float:
+        """The seconds for each of the trial's fits, if `members` must still be refitted. A shared
+        fit gets the limit that all studies have, or one study's history would change another's."""
+        most = self._fit_limit(proposal.config)
         if not self.timed or self._rate(proposal) < 1:
-            return self.limits.fit_limit
-        expected = self.fit_seconds(proposal.config)
+            return most
+        expected, reserve = self.fit_seconds(proposal.config), sum(map(self.refit_cost, members))
         spare = max(self.left - reserve, 0.0) / len(self.limits.inner_rows)
         extra = min(spare, constants.EXTRA_FIT_SHARE * expected + constants.EXTRA_FIT_SECONDS)
-        return min(self.limits.fit_limit, constants.FIT_SLACK * expected + extra)
+        in_time = max(self._wall_before_refits(members) / constants.FIT_SLACK, expected)
+        return min(most, constants.FIT_SLACK * expected + extra, in_time)
+
+    def spend(self, seconds: float) -> None:
+        self._spent += seconds
+
+    def leaves_time_to_refit(self, proposal: Proposal, members: Collection[Config]) -> bool:
+        """In the final study, the refits wait for the last trial however many cores are idle."""
+        config, queued = proposal.config, sum(self._held.values())
+        if not (folds := len(self._uncached(config))):
+            return True
+        fit = constants.LAST_FIT_SLACK * self.fit_seconds(config)
+        needed = max(fit, (queued + folds * fit) / self.limits.cores) + self._overhead(proposal)
+        return needed <= self._wall_before_refits([config, *members])
+
+    def _wall_before_refits(self, members: Collection[Config]) -> float:
+        if not self._wall:
+            return math.inf
+        refits = [self.refit_cost(each) for each in members]
+        return self._wall() / self.limits.cores - max([sum(refits) / self.limits.cores, *refits])
 
     def start(self, proposal: Proposal) -> None:
         """Hold back the trial's predicted cost while it runs."""
@@ -141,6 +164,9 @@ class Budget:
         if all(isinstance(result, Outcome) or result.out_of_time for result in results):
             rows = round(median(self.limits.inner_rows[: len(results)]))
             self.costs.observe(proposal.config, rows, median(seconds))
+
+    def _fit_limit(self, config: Config) -> float:
+        return self.limits.fit_limit(config.learner)
 
     def _uncached(self, config: Config) -> list[int]:
         folds = range(len(self.limits.inner_rows))

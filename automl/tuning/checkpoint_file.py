@@ -12,7 +12,7 @@ import cloudpickle
 from automl.runtime.errors import AutoMLError
 
 # Of the keys, and of the records that are pickled under them. A search resumes only its own.
-FORMAT = 3
+FORMAT = 4
 
 
 class CheckpointInUse(AutoMLError):

@@ -39,7 +39,7 @@ class Comparison:
 
 def request_reference(study: SupervisedStudy, fits: FitCache) -> None:
     """The plain model is fitted whatever the families, and is no candidate for the winner."""
-    limit = study.scheduler.budget.limits.fit_limit
+    limit = study.scheduler.budget.limits.fit_limit(PLAIN)
     fits.request(_plain(study), study.objective.requests, 3 * limit, share=True)
 
 

@@ -1,63 +1,105 @@
-"""Predicts the seconds a fit will take, from each family's guess and the fits seen so far."""
+"""Predicts the seconds that a fit will take, from the fits that a study has timed."""
 
-import math
 from collections.abc import Iterable
-from statistics import fmean
+from dataclasses import dataclass
+from statistics import fmean, geometric_mean
 
 from automl.execution.jobs import Config
 from automl.families.family import Family
 from automl.tuning.profile import Profile
 
-ENCODING_SECONDS_PER_CELL = 6e-8
-GRID_SECONDS_PER_CELL = 2e-8
+SETUP_ROWS = 1000  # a fit's fixed work is about that of so many rows
+WIDTH_GROWTH = 0.7  # twice the columns take less than twice the time
+UNTIMED_SECONDS = 0.1  # of any fit, until one has been timed
+LEAST_SECONDS = 1e-3
+
+
+@dataclass(frozen=True)
+class Timing:
+    config: Config
+    rows: int
+    seconds: float
+
+
+def growth(family: Family, rows: float, more_rows: float) -> float:
+    """How many times as long a fit takes on `more_rows` as on `rows`."""
+
+    def work(rows: float) -> float:
+        fitted = min(rows, family.most_rows or rows)
+        # A family that samples its training rows still has all the others to predict.
+        return float((fitted + SETUP_ROWS) ** family.time_growth * max(rows / fitted / 2, 1))
+
+    return work(max(more_rows, 1)) / work(max(rows, 1))
 
 
 class Costs:
-    def __init__(self, profile: Profile, earlier: Iterable["Costs"] = ()) -> None:
+    """A configuration is predicted from its own fits, or else its family's, or else the family's
+    pilot fit on a subsample, or else the other families' fits."""
+
+    def __init__(self, profile: Profile, pilots: Iterable[Timing] = ()) -> None:
         self._profile = profile
-        self._guesses: dict[tuple[Config, int], float] = {}
-        # For each configuration seen, the logarithm of its measured cost over the guess.
-        self.log_ratios: dict[Config, float] = {}
-        self._corrections: dict[Family, float] = {}  # for configurations not seen yet
-        for other in earlier:
-            self.log_ratios |= other.log_ratios
+        self._pilots = {each.config.learner: each for each in pilots}
+        self._timings: dict[Config, Timing] = {}
+        self._work: dict[Config, float] = {}
+        self._predictions: dict[tuple[Config, int], float] = {}
 
-    def guess(self, config: Config, rows: int) -> float:
-        if (config, rows) not in self._guesses:
-            family, params = config.learner, config.params
-            size = self._profile.size(
-                family.encoding_for(params), min(rows, family.most_rows or rows)
-            )
-            encoding = ENCODING_SECONDS_PER_CELL * rows * (size.columns + len(self._profile.kinds))
-            if family.arrange:
-                encoding = GRID_SECONDS_PER_CELL * rows * len(self._profile.kinds)
-            # A family that samples its training rows still has all the others to predict.
-            unsampled = max(rows / size.rows / 2, 1)
-            self._guesses[config, rows] = encoding + unsampled * family.seconds(params, size)
-        return self._guesses[config, rows]
-
-    def predict(self, config: Config, rows: int) -> float:
-        return self.guess(config, rows) * math.exp(self._log_ratio(config))
+    @classmethod
+    def pooled(cls, profile: Profile, studies: Iterable["Costs"]) -> "Costs":
+        costs = cls(profile)
+        for study in studies:
+            costs._pilots |= study._pilots
+            costs._timings |= study._timings
+        return costs
 
     def observe(self, config: Config, rows: int, seconds: float) -> None:
-        self.log_ratios[config] = math.log(max(seconds, 1e-3) / self.guess(config, rows))
-        self._corrections.clear()
+        self._timings[config] = Timing(config, rows, seconds)
+        self._predictions.clear()
+
+    def has_timed(self, config: Config) -> bool:
+        return config in self._timings
 
     def knows(self, family: str) -> bool:
-        return any(config.family == family for config in self.log_ratios)
+        return any(config.family == family for config in self._timings)
 
-    def _log_ratio(self, config: Config) -> float:
-        if config in self.log_ratios:
-            return self.log_ratios[config]
-        if config.learner not in self._corrections:
-            self._corrections[config.learner] = self._correction(config.learner)
-        return self._corrections[config.learner]
+    def predict(self, config: Config, rows: int) -> float:
+        if (config, rows) not in self._predictions:
+            self._predictions[config, rows] = self._predict(config, rows)
+        return self._predictions[config, rows]
 
-    def _correction(self, family: Family) -> float:
-        seen = [(other.learner, ratio) for other, ratio in self.log_ratios.items()]
-        same_family = [ratio for other, ratio in seen if other == family]
-        # A table that takes one booster many rounds will take the others many too.
-        similar = [ratio for other, ratio in seen if other.rounds and other.rounds == family.rounds]
-        # Failing those, the other families' error is the machine's speed, the more surely the
-        # more fits have shown it.
-        return fmean(same_family or similar or [0.0, *self.log_ratios.values()])
+    def _predict(self, config: Config, rows: int) -> float:
+        family, timings = config.learner, self._timings.values()
+        if config in self._timings:
+            return self._scaled(self._timings[config], config, rows)
+        if own := [each for each in timings if each.config.learner == family]:
+            return geometric_mean(self._scaled(each, config, rows) for each in own)
+        if family in self._pilots:
+            return self._scaled(self._pilots[family], config, rows) * self._pilot_error(family)
+        others = [
+            self._scaled(each, each.config, rows)
+            for each in (*self._pilots.values(), *timings)
+            if each.config.learner.rounds or not family.rounds
+        ]
+        return fmean(others or [UNTIMED_SECONDS])
+
+    def _pilot_error(self, family: Family) -> float:
+        """A table that takes one booster more rounds than its pilot did will take the others
+        more too."""
+        errors = [
+            max(each.seconds, LEAST_SECONDS) / self._scaled(pilot, each.config, each.rows)
+            for each in self._timings.values()
+            if family.rounds and each.config.learner.rounds == family.rounds
+            if (pilot := self._pilots.get(each.config.learner))
+        ]
+        return geometric_mean(errors or [1.0])
+
+    def _scaled(self, timing: Timing, config: Config, rows: int) -> float:
+        """The timing, carried over to other rows and another configuration of its family."""
+        work = self._relative_work(config) / self._relative_work(timing.config)
+        return max(timing.seconds, LEAST_SECONDS) * work * growth(config.learner, timing.rows, rows)
+
+    def _relative_work(self, config: Config) -> float:
+        if config not in self._work:
+            family, params = config.learner, config.params
+            width = self._profile.width(family.encoding_for(params))
+            self._work[config] = family.relative_cost(params) * width**WIDTH_GROWTH
+        return self._work[config]

@@ -36,7 +36,9 @@ class Deadline:
         seconds: float = math.inf,
         spent: float = 0.0,
         grace: float = 0.0,
+        shares: constants.Shares = constants.USUAL,
     ) -> None:
+        self._shares = shares
         self._checkpoint = checkpoint
         self._resumed = spent > 0
         self._begun = time.monotonic() - spent
@@ -44,7 +46,7 @@ class Deadline:
         self.hard = self.end + grace
         # Resumed on a shorter budget, the studies can still afford to refit what they have found.
         outer_seconds = checkpoint.outer_seconds.get() or spent
-        self.seconds = max(seconds, outer_seconds / (1 - constants.FINAL_SHARE))
+        self.seconds = max(seconds, outer_seconds / (1 - shares.final))
 
     @property
     def left(self) -> float:
@@ -75,7 +77,7 @@ class Deadline:
         left = self.seconds - self._checkpoint.outer_seconds.setdefault(now - self._begun)
         if not self._resumed:
             return left
-        share = constants.LEAST_FINAL_SHARE * self.seconds
+        share = self._shares.least_final * self.seconds
         if tried_picks:
             return max(left, share)
         self.end = max(self.end, now + share)

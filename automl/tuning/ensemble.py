@@ -8,21 +8,24 @@ from scipy.special import ndtr, stdtrit
 
 from automl.execution.jobs import Config
 from automl.explain.permutation_importance import blend_importances
-from automl.model_selection.dataset import Dataset
 from automl.model_selection.metrics.own import OwnMetric
 from automl.model_selection.splits import cross_fits
-from automl.runtime.blend import Blend, Calibration
+from automl.runtime.blend import Blend, Calibration, log_probabilities
 from automl.runtime.encoding.screening import subsample
 from automl.runtime.losses import Loss
 from automl.runtime.task import Array
+from automl.tuning import pooling
+from automl.tuning.latency import latency_shares
 from automl.tuning.own_selection import OwnSelection
-from automl.tuning.trials import EnsembleMember, EnsembleResult, Objective, TrialResult
+from automl.tuning.trials import EnsembleResult, Objective, TrialResult
 
 STEPS = 25
-MOST_MEMBERS = 8
+MOST_MEMBERS = 10
 MOST_CANDIDATES = 40
 SELECTION_ROWS = 30_000
-ROW_SECONDS = 5e-5  # for all the boosted trees of an ensemble to predict one row of a batch
+SLOW_BEST_ROOM = 1.25  # times the best trial's time to predict, which an ensemble may always take
+# On few rows the selection follows chance, so it is averaged over random weightings of them.
+BAGS, BAGGED_ROWS = 8, 4000
 
 
 @dataclass(frozen=True)
@@ -40,9 +43,10 @@ class Candidates:
     trials: list[TrialResult]
     projections: Array  # (trials, rows), with a third axis for some losses
     rows: Array
+    places: Array  # of those rows, among all that the inner folds predict
     weights: Array
     loss: Loss
-    latency: list[float]  # each trial's part of the time that predicting a row may take
+    latency: Array  # (limits, trials): each trial's parts of the times that predicting may take
     own: OwnSelection | None  # chooses in place of the loss, if the metric is the user's
 
     @classmethod
@@ -55,32 +59,36 @@ class Candidates:
         kept = _shortlist(trials, objective)
         projections = [loss.project(y, np.concatenate(t.predictions)[sample]) for t in kept]
         weights = objective.data.weights_of(rows[sample])
-        latency = [_row_seconds(t.member, objective.data) / ROW_SECONDS for t in kept]
+        latency = np.transpose([latency_shares(t.member, objective.data) for t in kept])
         own = (
             OwnSelection.of(kept, objective, sample)
             if isinstance(objective.metric, OwnMetric)
             else None
         )
-        return cls(
-            kept, np.array(projections), rows[sample], weights / weights.sum(), loss, latency, own
-        )
+        weights = weights / weights.sum()
+        return cls(kept, np.array(projections), rows[sample], sample, weights, loss, latency, own)
 
     def at(self, places: Array) -> "Candidates":
         return replace(
             self,
             projections=self.projections[:, places],
             rows=self.rows[places],
+            places=self.places[places],
             weights=self.weights[places],
             own=self.own and self.own.at(places),
         )
 
-    def shares(self, refit_budget: RefitBudget) -> Array:
+    def loads(self, refit_budget: RefitBudget) -> Array:
+        """For each limit on an ensemble, every trial's share of it."""
+        refits = [refit_budget.cost(trial.config) for trial in self.trials]
+        # A best trial that is too slow on its own is no reason to exclude those that are fast.
+        latency = self.latency / np.maximum(SLOW_BEST_ROOM * self.latency[:, :1], 1)
+        return np.vstack([np.divide(refits, max(refit_budget.seconds, 1e-9)), latency])
+
+    def shares(self, refit_budget: RefitBudget, bags: int = 1) -> Array:
         """Each trial's weight. While the members cost too much to refit or to predict with, the
         one that gains least for its cost is excluded. The first trial is the best, and stays."""
-        refits = [refit_budget.cost(trial.config) for trial in self.trials]
-        # A best trial that is too slow on its own is no reason to exclude those that take no time.
-        latency = np.divide(self.latency, max(self.latency[0], 1))
-        loads = np.array([np.divide(refits, max(refit_budget.seconds, 1e-9)), latency])
+        loads = self.loads(refit_budget)
         allowed = loads.max(axis=0) <= 1
         allowed[0] = True
         while True:
@@ -88,7 +96,7 @@ class Candidates:
             if self.own:
                 shares = self.own.shares(allowed)
             else:
-                shares[allowed] = _greedy(self.projections[allowed], self.weights, self.loss)
+                shares[allowed] = _bagged(self.projections[allowed], self.weights, self.loss, bags)
             members = np.flatnonzero(shares)
             heaviest = max(loads[:, members], key=sum)
             if len(members) == 1 or heaviest.sum() <= 1:
@@ -103,11 +111,6 @@ class Candidates:
         own = shares[members].reshape(-1, *[1] * whole.ndim)
         without = (whole - own * self.projections[members]) / (1 - own)
         return np.asarray((self.loss.penalise(without) - self.loss.penalise(whole)) @ self.weights)
-
-
-def _row_seconds(member: EnsembleMember, data: Dataset) -> float:
-    outputs = data.task.n_margins
-    return member.config.learner.round_seconds * member.rounds_for(len(data)) * outputs
 
 
 def _shortlist(trials: Sequence[TrialResult], objective: Objective) -> list[TrialResult]:
@@ -134,26 +137,45 @@ def _greedy(projections: Array, weights: Array, loss: Loss) -> Array:
     return counts / STEPS
 
 
+def _bagged(projections: Array, weights: Array, loss: Loss, bags: int) -> Array:
+    """The heaviest trials of the mean selection over a Bayesian bootstrap of the rows."""
+    if bags == 1:
+        return _greedy(projections, weights, loss)
+    draws = np.random.default_rng(0).exponential(size=(bags, len(weights)))
+    shares = np.mean([_greedy(projections, weights * each, loss) for each in draws], axis=0)
+    shares[np.argsort(-shares, kind="stable")[MOST_MEMBERS:]] = 0
+    shares[shares < 0.5 / STEPS] = 0
+    return np.asarray(shares / shares.sum())
+
+
 def build_ensemble(
     trials: Sequence[TrialResult], objective: Objective, refit_budget: RefitBudget, seed: int
 ) -> EnsembleResult | None:
     """The ensemble of these trials, or None if one trial takes all the weight.
 
     An ensemble cannot lose on the rows that chose its weights, so it is scored, calibrated and
-    thresholded on predictions whose weights came from other rows.
+    thresholded on predictions whose weights came from other rows. With more than two classes, the
+    loss of those predictions also decides between a mean and a log-linear pool.
     """
     candidates = Candidates.of(trials, objective, SELECTION_ROWS)
-    shares = candidates.shares(refit_budget)
-    chosen = [i for i in np.argsort(-shares, kind="stable") if shares[i]]
+    selection = Selection(candidates, objective, refit_budget, seed)
+    pool, crossed = False, selection.cross_fitted(pool=False)
+    if objective.data.task.n_classes > 2 and not candidates.own:
+        pooled = selection.cross_fitted(pool=True)
+        if selection.loss(pooled) < selection.loss(crossed):
+            pool, crossed = True, pooled
+    bags = BAGS if len(candidates.rows) <= BAGGED_ROWS else 1
+    chosen, mixed = selection.blend(candidates, pool, bags)
     if len(chosen) == 1:
         return None
+
     members = [candidates.trials[i] for i in chosen]
-    weights = tuple(float(shares[i]) for i in chosen)
+    ends = np.cumsum([len(fold.test) for fold in objective.split.inner])
     blend, folds = objective.decide(
-        Blend(weights, tuple(member.blend.calibration for member in members)),
-        _cross_fitted(candidates, objective, refit_budget, seed),
+        replace(mixed, calibrations=tuple(member.blend.calibration for member in members)),
+        np.split(crossed, ends[:-1]),
     )
-    of_calibrated = replace(blend, calibrations=(Calibration(),) * len(members))
+    of_calibrated = replace(blend, calibrations=mixed.calibrations)
     seen = zip(*(member.training_predictions for member in members), strict=False)
     return EnsembleResult(
         members=tuple(trial.member for trial in members),
@@ -166,19 +188,53 @@ def build_ensemble(
     )
 
 
-def _cross_fitted(
-    candidates: Candidates, objective: Objective, refit_budget: RefitBudget, seed: int
-) -> list[Array]:
-    tests = [fold.test.index for fold in objective.split.inner]
-    rows = np.concatenate(tests)
-    stored = [np.concatenate(trial.predictions) for trial in candidates.trials]
-    blended = np.mean(stored[:MOST_MEMBERS], axis=0)  # for rows with no earlier ones to learn from
-    for learn, apply in cross_fits(objective.data, rows, seed):
-        shares = candidates.at(np.flatnonzero(np.isin(candidates.rows, rows[learn]))).shares(
-            refit_budget
-        )
-        blended[apply] = sum(shares[i] * stored[i][apply] for i in np.flatnonzero(shares))
-    return np.split(blended, np.cumsum([len(test) for test in tests])[:-1])
+class Selection:
+    """Chooses blends of a study's candidates, on all of their rows or on some."""
+
+    def __init__(
+        self, candidates: Candidates, objective: Objective, refit_budget: RefitBudget, seed: int
+    ) -> None:
+        self._candidates, self._objective, self._refit_budget = candidates, objective, refit_budget
+        self._rows = np.concatenate([fold.test.index for fold in objective.split.inner])
+        self._stored = [np.concatenate(trial.predictions) for trial in candidates.trials]
+        self._cross_fits = cross_fits(objective.data, self._rows, seed)
+
+    def blend(self, candidates: Candidates, pool: bool, bags: int = 1) -> tuple[list[int], Blend]:
+        """The positions of the members, heaviest first, and the blend of their predictions."""
+        signed = candidates.shares(self._refit_budget, bags)
+        if pool:
+            signed = self._exponents(candidates, signed)
+        chosen = [int(i) for i in np.argsort(-signed, kind="stable") if signed[i]]
+        weights = np.abs(signed[chosen]) / np.abs(signed).sum()
+        exponents = tuple(signed[chosen].tolist()) if pool else ()
+        unchanged = (Calibration(),) * len(chosen)
+        return chosen, Blend(tuple(weights.tolist()), unchanged, exponents=exponents)
+
+    def cross_fitted(self, pool: bool) -> Array:
+        # Rows with no earlier ones to learn from get a plain mean.
+        blended = np.mean(self._stored[:MOST_MEMBERS], axis=0)
+        for learn, apply in self._cross_fits:
+            places = np.flatnonzero(np.isin(self._candidates.rows, self._rows[learn]))
+            chosen, blend = self.blend(self._candidates.at(places), pool)
+            blended[apply] = blend([self._stored[i][apply] for i in chosen])
+        return np.asarray(blended)
+
+    def loss(self, predictions: Array) -> float:
+        """After calibration, which a mean needs more than a pool does."""
+        data, loss = self._objective.data, self._objective.metric.loss
+        y, weights = data.y[self._rows], data.weights_of(self._rows)
+        calibration = data.task.fit_calibration(y, predictions, weights, loss, y)
+        return float(weights @ loss.per_row(y, calibration(predictions)))
+
+    def _exponents(self, candidates: Candidates, shares: Array) -> Array:
+        most_rows = pooling.MOST_CELLS // (len(shares) * self._objective.data.task.n_classes)
+        some = candidates.at(subsample(len(candidates.rows), most_rows))
+        logs = log_probabilities(np.array([each[some.places] for each in self._stored]))
+        count = np.full(len(shares), 1 / MOST_MEMBERS)
+        loads = np.vstack([candidates.loads(self._refit_budget), count])
+        # Repeats predict a row several times, which is no more evidence than once.
+        weights = some.weights / some.weights.sum() * len(np.unique(some.rows))
+        return pooling.fit_pool(logs, self._objective.data.y[some.rows], weights, shares, loads)
 
 
 def clearly_beats(single: TrialResult, ensemble: EnsembleResult, objective: Objective) -> bool:

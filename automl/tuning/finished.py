@@ -33,6 +33,7 @@ class WeightedMember:
     weight: float
     params: dict[str, Any]
     seeds: int = 1  # how many fits of it are averaged
+    exponent: float | None = None  # of its probabilities, if the ensemble is a log-linear pool
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,18 @@ class Winner:
 
     family: str  # "ensemble" where there are several members
     members: list[WeightedMember]
+
+    @property
+    def is_pool(self) -> bool:
+        return self.members[0].exponent is not None
+
+    @property
+    def exponents(self) -> dict[str, float]:
+        """In a pool, the sum of each family's exponents, the largest first."""
+        sums: dict[str, float] = defaultdict(float)
+        for member in self.members:
+            sums[member.family] += member.exponent or 0.0
+        return dict(sorted(sums.items(), key=lambda item: -item[1]))
 
     @property
     def shares(self) -> dict[str, float]:
@@ -106,12 +119,16 @@ class FinishedSearch:
 
 
 def _winner(nested: NestedResult) -> Winner:
-    weights = nested.refitted.blend.weights
+    refitted, blend = nested.refitted, nested.refitted.blend
     members = [
-        WeightedMember(each.config.family, round(weight / sum(weights), 4), each.config.params, n)
-        for each, weight, n in zip(
-            nested.refitted.members, weights, nested.refitted.seeds, strict=True
+        WeightedMember(
+            each.config.family,
+            round(blend.weights[i] / sum(blend.weights), 4),
+            each.config.params,
+            refitted.seeds[i],
+            round(blend.exponents[i], 4) if blend.exponents else None,
         )
+        for i, each in enumerate(refitted.members)
     ]
     return Winner(members[0].family if len(members) == 1 else nested.final.winner.family, members)
 

@@ -18,17 +18,18 @@ NAMING_ROWS = 5_000  # enough to tell a column of two values, and quick on the w
 
 
 def fitted_members(table: Table, refitted: Refitted) -> tuple[FittedMember, ...]:
-    weights, sample = refitted.blend.weights, _sample_with_every_level(table)
+    blend, sample = refitted.blend, _sample_with_every_level(table)
     return tuple(
         FittedMember(
             **vars(outcome.member),
             family=trial.config.family,
-            weight=float(weight / sum(weights)),
+            weight=float(blend.weights[i] / sum(blend.weights)),
+            exponent=blend.exponents[i] if blend.exponents else None,
             params=dict(trial.config.params),
             feature_names=_names(outcome.member, sample),
             schema=table.schema,
         )
-        for trial, outcome, weight in zip(refitted.members, refitted.outcomes, weights, strict=True)
+        for i, (trial, outcome) in enumerate(zip(refitted.members, refitted.outcomes, strict=True))
         if outcome.member
     )
 

@@ -10,7 +10,6 @@ import numpy as np
 from automl.execution.fit_cache import Executor, FitCache, inner_requests
 from automl.execution.jobs import Config, Outcome
 from automl.explain.permutation_importance import THOROUGH, PermutationImportance, blend_importances
-from automl.model_selection.nesting import StudySplit
 from automl.model_selection.predictions import LabelledPredictions
 from automl.model_selection.splits import Rows
 from automl.runtime.member import Member
@@ -21,6 +20,7 @@ from automl.tuning.comparison import Comparison, compare_families, request_refer
 from automl.tuning.convergence import Stopped
 from automl.tuning.costs import Costs
 from automl.tuning.deadline import Deadline
+from automl.tuning.pilots import Pilots
 from automl.tuning.planning import SearchPlan, final_limits, outer_limits
 from automl.tuning.profile import Profile
 from automl.tuning.proposals import PICKED, Proposal, SearchSpace
@@ -58,7 +58,7 @@ class NestedResult:
     comparison: Comparison
     final: StudyResult
     refitted: Refitted
-    seconds_per_row: float  # a guess at the time that the refitted winner takes to predict
+    seconds_per_row: float  # the time that the refitted winner takes to predict
     readable: dict[str, Member]  # the final study's best of each family that people can read
     diagnostic_seconds: float
 
@@ -78,7 +78,7 @@ def run_nested(
     """Run the search that docs/method.md describes. Given a used checkpoint, resume it."""
     checkpoint = checkpoint or Checkpoint()
     grace = constants.GRACE * (plan.resources.budget or 0)
-    deadline = Deadline(checkpoint, plan.seconds, plan.spent, grace)
+    deadline = Deadline(checkpoint, plan.seconds, plan.spent, grace, plan.shares)
     inner = [r for split in (*plan.splits.outer, plan.splits.final) for r in inner_requests(split)]
     fits = FitCache(executor, checkpoint, plan.options.seed, inner)
 
@@ -87,13 +87,11 @@ def run_nested(
         return [SupervisedStudy(each, fits, checkpoint, window, listener) for each in schedulers]
 
     # Each outer fold has a study on the other folds, whose winner then predicts it, once.
-    outer = studies_of(
-        *(_outer_scheduler(plan, s, deadline.seconds, checkpoint) for s in plan.splits.outer)
-    )
+    outer = studies_of(*_outer_schedulers(plan, fits, deadline, checkpoint))
     for study in outer:
         request_reference(study, fits)
     spare = _run(plan, outer, fits, deadline, lambda: _outer_reserve(plan, outer))
-    fold_results = _test_winners(outer, fits, deadline, spare)
+    fold_results = _test_winners(plan, outer, fits, deadline, spare)
     affordable = _comparison_seconds(plan, deadline)
     comparison = compare_families(outer, fits, checkpoint, affordable, deadline.hard)
 
@@ -101,11 +99,11 @@ def run_nested(
     [final] = studies_of(_final_scheduler(plan, outer, fold_results, fits, deadline, checkpoint))
     spare = _run(plan, [final], fits, deadline, lambda: _refit_seconds(plan, final))
     chosen = final.conclude(spare)
-    refitted, readable = _refit_on_all_rows(final, chosen, fits, deadline)
+    refitted, readable = _refit_on_all_rows(plan, final, chosen, fits, deadline)
 
     checkpoint.history.set(_history([*outer, final], refitted))
     checkpoint.finished.set(True)
-    per_row = refitted.seconds_per_row(plan.data, final.costs)
+    per_row = refitted.seconds_per_row(plan.data)
     return NestedResult(
         fold_results, comparison, chosen, refitted, per_row, readable, fits.diagnostic_seconds
     )
@@ -135,28 +133,43 @@ def _history(studies: Sequence[SupervisedStudy], refitted: Refitted) -> History:
     return History({study.name: study.history for study in studies}, seconds)
 
 
-def _outer_scheduler(
-    plan: SearchPlan, split: StudySplit, seconds: float, checkpoint: Checkpoint
-) -> Scheduler:
-    assert split.outer is not None
-    objective = Objective(plan.data, split, plan.metric)
-    profile = Profile.of(plan.data, split.outer.train.index, plan.metric)
-    limits = outer_limits(split, plan.splits, len(plan.data), plan.resources, seconds)
-    earlier = checkpoint.inherited_by(split.name)
-    budget = Budget(limits.after(earlier.trials), Costs(profile), plan.timer, earlier.fitted)
-    return Scheduler(objective, SearchSpace(plan.families, profile.traits), budget, plan.options)
+def _outer_schedulers(
+    plan: SearchPlan, fits: FitCache, deadline: Deadline, checkpoint: Checkpoint
+) -> list[Scheduler]:
+    """All the studies' pilot fits are started before any is waited for."""
+    pilots = [Pilots.of(plan, split) for split in plan.splits.outer]
+    for each in pilots:
+        each.start(fits, outer_limits(plan, each.split, deadline.seconds).fit_limit)
+    shared_rate = len({each.request for each in pilots}) / len(pilots)
+
+    def scheduler(pilot: Pilots) -> Scheduler:
+        split, timings = pilot.split, pilot.timings(fits, plan.timer, deadline.hard)
+        earlier = checkpoint.inherited_by(split.name)
+        limits = outer_limits(plan, split, deadline.seconds).after(earlier.trials)
+        budget = Budget(limits, Costs(pilot.profile, timings), plan.timer, earlier.fitted)
+        if not earlier.trials:
+            budget.spend(shared_rate * sum(each.seconds for each in timings))
+        search_space = SearchSpace(plan.families, pilot.profile.traits)
+        objective = Objective(plan.data, split, plan.metric)
+        return Scheduler(objective, search_space, budget, plan.options)
+
+    return [scheduler(each) for each in pilots]
 
 
 def _test_winners(
-    studies: Sequence[SupervisedStudy], fits: FitCache, deadline: Deadline, spare: float
+    plan: SearchPlan,
+    studies: Sequence[SupervisedStudy],
+    fits: FitCache,
+    deadline: Deadline,
+    spare: float,
 ) -> list[OuterFoldResult]:
     """Refit each study's winner on all of that study's rows, and predict its outer fold."""
-    pending = []
+    pending, most = [], constants.OUTER_REFIT_SHARE * deadline.hard_left
     for study in studies:
         result, outer = study.conclude(spare), study.objective.split.outer
         assert outer is not None
         refit = Refit(result.best, outer.train, outer.test, THOROUGH, result.seeds)
-        refit.request(fits, study.costs, deadline.hard_left / 2)
+        refit.request(fits, study.costs, most, plan.threads / len(studies))
         pending.append((result, outer.test, refit))
 
     for study, (*_, refit) in zip(studies, pending, strict=True):
@@ -206,8 +219,8 @@ def _final_scheduler(
     search_space = SearchSpace(plan.families, profile.traits)
     earlier = checkpoint.inherited_by(objective.name)
     budget = Budget(
-        final_limits(plan.splits, rows, plan.resources, max(seconds, 1.0)).after(earlier.trials),
-        Costs(profile, [study.costs for study in studies]),
+        final_limits(plan, max(seconds, 1.0)).after(earlier.trials),
+        Costs.pooled(profile, [study.costs for study in studies]),
         plan.timer,
         cached=fits.answered(objective.requests) | earlier.fitted,
         wall=wall if plan.timer is measured_seconds else None,  # another timer has its own time
@@ -216,7 +229,8 @@ def _final_scheduler(
     # Where an outer study ran out of time, the search has not converged.
     converged = all(each.study.stopped is Stopped.CONVERGED for each in fold_results)
     options = replace(plan.options, may_converge=converged)
-    return Scheduler(objective, search_space, budget, options, picks)
+    laggards = set.intersection(*(study.scheduler.laggards for study in studies))
+    return Scheduler(objective, search_space, budget, options, picks, laggards)
 
 
 def _picks(fold_results: Sequence[OuterFoldResult], search_space: SearchSpace) -> list[Proposal]:
@@ -224,7 +238,7 @@ def _picks(fold_results: Sequence[OuterFoldResult], search_space: SearchSpace) -
     weights: dict[Config, float] = defaultdict(float)
     origins: dict[Config, Origin] = {}
     for result in (fold_result.study.best for fold_result in fold_results):
-        for member, weight in zip(result.members, result.blend.weights, strict=True):
+        for member, weight in zip(result.members, result.blend.support, strict=True):
             config = search_space.nearest(member.config.family, member.config.params)
             weights[config] += weight
             origins[config] = member.origin
@@ -235,13 +249,17 @@ def _picks(fold_results: Sequence[OuterFoldResult], search_space: SearchSpace) -
 
 
 def _refit_on_all_rows(
-    final: SupervisedStudy, chosen: StudyResult, fits: FitCache, deadline: Deadline
+    plan: SearchPlan,
+    final: SupervisedStudy,
+    chosen: StudyResult,
+    fits: FitCache,
+    deadline: Deadline,
 ) -> tuple[Refitted, dict[str, Member]]:
     """The winner, and after it each readable family's best."""
     rows, costs = Rows.of(np.arange(len(final.objective.data))), final.costs
     seconds = (deadline.left + deadline.hard_left) / 2
     refit = Refit(chosen.best, rows, seeds=chosen.seeds)
-    refit.request(fits, costs, seconds)
+    refit.request(fits, costs, seconds, plan.threads)
     others = {family: Refit(best, rows) for family, best in _readable(final).items()}
     for other in others.values():
         other.request(fits, costs, seconds)
@@ -277,15 +295,19 @@ def _outer_reserve(plan: SearchPlan, studies: Sequence[SupervisedStudy]) -> floa
     refits = sum(study.scheduler.reserve for study in studies) / plan.resources.cores
     # However many cores there are, a member's refit on all rows follows its outer refit.
     chains = (
-        sum(study.costs.predict(config, rows) for rows, _ in study.scheduler.budget.limits.refits)
+        sum(
+            study.costs.predict(config, rows) / plan.speedup(config.learner)
+            for rows, _ in study.scheduler.budget.limits.refits
+        )
         for study in studies
         for config in study.scheduler.members
     )
-    return max([refits, *chains]) + constants.LEAST_FINAL_SHARE * (plan.resources.budget or 0)
+    return max([refits, *chains]) + plan.shares.least_final * (plan.resources.budget or 0)
 
 
 def _refit_seconds(plan: SearchPlan, final: SupervisedStudy) -> float:
     readable = [result.config for result in _readable(final).values()]
     configs = dict.fromkeys([*final.scheduler.members, *readable])
-    seconds = [final.scheduler.budget.refit_cost(config) for config in configs]
-    return max([sum(seconds) / plan.resources.cores, *seconds])
+    seconds = {config: final.scheduler.budget.refit_cost(config) for config in configs}
+    alone = (each / plan.speedup(c.learner) for c, each in seconds.items())
+    return max([sum(seconds.values()) / plan.resources.cores, *alone])

@@ -6,7 +6,6 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 from functools import partial
 
-import numpy as np
 from loky import cpu_count
 
 from automl.data.table import Table
@@ -24,12 +23,10 @@ from automl.model_selection.nesting import NestedSplits, StudySplit
 from automl.tuning import constants
 from automl.tuning.budget import Resources, StudyLimits, Timer, measured_seconds
 from automl.tuning.checkpoint import Checkpoint
-from automl.tuning.costs import Costs
+from automl.tuning.costs import growth
 from automl.tuning.deadline import LoadMeter, end_setup
-from automl.tuning.folds import ReferenceCost, choose_splits, training_sizes
+from automl.tuning.folds import choose_splits, training_sizes
 from automl.tuning.monotone import Monotone, constrain, signs_by_position
-from automl.tuning.profile import Profile
-from automl.tuning.proposals import SearchSpace
 from automl.tuning.scheduler import Options
 from automl.tuning.settings import DEFAULT_BUDGET, Settings
 
@@ -44,12 +41,21 @@ class SearchPlan:
     families: Mapping[str, Family]
     resources: Resources
     options: Options
-    least_seconds: float = 0.0  # that the cheapest search of these folds would take
+    threads: int = 1  # that refits may share. Timed and local, one for each core.
     seconds: float = math.inf  # of wall time, for the studies and refits
     spent: float = 0.0  # of those, before an interruption
     timer: Timer = measured_seconds
     monotone: Monotone | None = None
     load: LoadMeter = field(default_factory=LoadMeter)
+
+    @property
+    def shares(self) -> constants.Shares:
+        return constants.SCREENED if self.splits.screening_rows else constants.USUAL
+
+    def speedup(self, family: Family) -> float:
+        """Of a long refit that has all the threads."""
+        threads = min(self.threads, constants.MOST_THREADS) if family.threaded else 1
+        return 1 + constants.THREAD_GAIN * (threads - 1)
 
 
 def make_plan(table: Table, settings: Settings) -> SearchPlan:
@@ -70,16 +76,10 @@ def make_plan(table: Table, settings: Settings) -> SearchPlan:
     data = replace(Dataset.of(table, metric.loss), monotone=signs)
     if data.as_rates().weights is not None:
         check_take_weights(suited)
-    reference_cost = _reference_cost(data, metric, families, options)
-    splits = choose_splits(data, table.target.classes, settings, resources, reference_cost)
-    least = (
-        constants.STUDY_SECONDS * len(splits.outer)
-        + constants.REFIT_SLACK
-        * reference_cost.cheapest_search(splits, len(data))
-        / resources.cores
-    )
+    splits = choose_splits(data, table.target.classes, settings, resources)
+    threads = 1 if settings.cluster or settings.trials else cores
     return SearchPlan(
-        data, splits, metric, families, resources, options, least_seconds=least, monotone=monotone
+        data, splits, metric, families, resources, options, threads, monotone=monotone
     )
 
 
@@ -99,7 +99,7 @@ def with_time_left(
         + _own_metric_seconds(plan, has_champion)
     )
     work = "judge one model on rows it has not seen, and register it"
-    least = plan.least_seconds
+    least = _least_seconds(plan)
     if earlier := checkpoint.inherited.get():
         work = f"log the {earlier.trials} earlier trials again, and refit their winners"
         refits = constants.REFIT_SLACK * earlier.refit_seconds / plan.resources.cores
@@ -108,9 +108,20 @@ def with_time_left(
     plan = replace(plan, splits=checkpoint.splits.setdefault(plan.splits))
     if budget is None:
         return plan
+    if plan.load.slowdown() > 1:  # other programs would take the threads' cores
+        plan = replace(plan, threads=1)
     margin = constants.LONG_MARGIN * max(budget - DEFAULT_BUDGET, 0)
     margin += min(closing * (plan.load.slowdown() - 1), constants.MOST_LOAD_SHARE * budget)
     return replace(plan, seconds=max(budget - setup - closing - margin, 1.0), spent=spent)
+
+
+def _least_seconds(plan: SearchPlan) -> float:
+    """No search of these folds could be faster. Nothing has been timed yet, so this is a bound."""
+    splits, features = plan.splits, plan.data.features
+    rows = sum(training_sizes((*splits.outer, splits.final))) + len(plan.data)
+    fitting = constants.LEAST_CELL_SECONDS * rows * len(features.kinds) / plan.resources.cores
+    warm_up = min(family.warm_up for family in plan.families.values())
+    return constants.STUDY_SECONDS * len(splits.outer) + warm_up + fitting
 
 
 def _own_metric_seconds(plan: SearchPlan, has_champion: bool) -> float:
@@ -127,63 +138,53 @@ def start_executor(plan: SearchPlan, settings: Settings) -> AbstractContextManag
     return start_workers(partial(run_job, plan.data), jobs, settings.cluster)
 
 
-def outer_limits(
-    split: StudySplit, splits: NestedSplits, rows: int, resources: Resources, seconds: float
-) -> StudyLimits:
+def outer_limits(plan: SearchPlan, split: StudySplit, seconds: float) -> StudyLimits:
     """An equal share, for each outer study, of the `seconds` of wall time that are left."""
     assert split.outer is not None
-    studies = len(splits.outer)
+    splits, resources, studies = plan.splits, plan.resources, len(plan.splits.outer)
     asked = sum(len(each.inner) for each in splits.outer)
     # The final study will fit a member on the other folds too, and then on all rows.
     refits = (
         (len(split.outer.train), constants.REFIT_RATE),
-        (rows, constants.FINAL_REFIT_RATE / studies),
+        (len(plan.data), constants.FINAL_REFIT_RATE / studies),
     )
     limits = StudyLimits(
         trials=resources.most_trials,
         inner_rows=tuple(len(fold.train) for fold in split.inner),
-        seconds=seconds * resources.cores * (1 - constants.FINAL_SHARE) / studies,
+        seconds=seconds * resources.cores * (1 - plan.shares.final) / studies,
+        cores=resources.cores / studies,
         shared_rate=min(
             constants.SHARED_FIT_MARGIN * len(training_sizes(splits.outer)) / asked, 1.0
         ),
         warm_up_rate=min(resources.cores, 2) / studies,
         refits=refits,
+        shares=plan.shares,
     )
-    return replace(limits, fit_limit=_fit_limit(limits, seconds))
+    return replace(limits, fit_limit=partial(_fit_limit, plan, limits, seconds))
 
 
-def final_limits(
-    splits: NestedSplits, rows: int, resources: Resources, seconds: float
-) -> StudyLimits:
+def final_limits(plan: SearchPlan, seconds: float) -> StudyLimits:
     """All the time that is left. Its fits were timed by the outer studies, so they have no
     limit of their own beyond a multiple of the prediction."""
     return StudyLimits(
-        trials=resources.most_trials,
-        inner_rows=tuple(len(fold.train) for fold in splits.final.inner),
-        seconds=seconds * resources.cores * constants.FINAL_CORE_USE,
-        fit_limit=constants.TRIAL_SHARE * seconds,
-        refits=((rows, constants.REFIT_RATE),),
+        trials=plan.resources.most_trials,
+        inner_rows=tuple(len(fold.train) for fold in plan.splits.final.inner),
+        seconds=seconds * plan.resources.cores * constants.FINAL_CORE_USE,
+        cores=plan.resources.cores,
+        fit_limit=lambda family: plan.shares.trial * seconds,
+        refits=((len(plan.data), constants.REFIT_RATE),),
+        shares=plan.shares,
     )
 
 
-def _fit_limit(limits: StudyLimits, seconds: float) -> float:
-    """Limit a fit so that one configuration with its refits takes at most half of the study's
+def _fit_limit(plan: SearchPlan, limits: StudyLimits, seconds: float, family: Family) -> float:
+    """Limit a fit so that one configuration with its refits keeps to its share of the study's
     time, and so that the three fits which must follow each other end in time."""
-    inner = max(max(limits.inner_rows), 1)
-    growth = [((rows / inner) ** constants.FIT_GROWTH, part) for rows, part in limits.refits]
-    all_fits = limits.shared_rate * len(limits.inner_rows) + sum(
-        each * part for each, part in growth
-    )
-    chain = 1 + sum(each for each, _ in growth)
+    all_fits, chain = limits.shared_rate * len(limits.inner_rows), 1.0
+    for rows, part in limits.refits:
+        longer = growth(family, max(limits.inner_rows), rows)
+        all_fits += part * longer
+        chain += longer / plan.speedup(family)
     return min(
-        constants.TRIAL_SHARE * limits.seconds / all_fits, constants.CHAIN_SHARE * seconds / chain
+        plan.shares.trial * limits.seconds / all_fits, constants.CHAIN_SHARE * seconds / chain
     )
-
-
-def _reference_cost(
-    data: Dataset, metric: Metric, families: Mapping[str, Family], options: Options
-) -> ReferenceCost:
-    profile = Profile.of(data, np.arange(len(data)), metric)
-    portfolio = SearchSpace(families, profile.traits).portfolio(options.every_family_first)
-    first_tier = min(entry.tier for entry in portfolio)
-    return ReferenceCost(Costs(profile), [e.config for e in portfolio if e.tier <= first_tier])

@@ -1,4 +1,4 @@
-"""A table's meta-features: the traits that search spaces test, and the size of a fit."""
+"""A table's meta-features: the traits that search spaces test, and the width of a fit."""
 
 from dataclasses import dataclass
 
@@ -6,23 +6,28 @@ import numpy as np
 from scipy.stats import skew
 
 from automl.execution.fitting import targets_of
-from automl.families.family import Size
 from automl.model_selection.dataset import Dataset
 from automl.model_selection.metrics import Metric
 from automl.runtime.encoding.options import Encoding
 from automl.runtime.encoding.screening import find_codes, subsample
-from automl.runtime.features import Kind, Shape, is_sequence
+from automl.runtime.features import Features, Kind, is_sequence
 from automl.runtime.task import Array
+
+TEXT_COLUMNS = 200  # of numbers, that take about as long to encode as one of free text
+
+
+def effective_columns(features: Features) -> int:
+    """The width of a table of numbers that would be as much work."""
+    return len(features.kinds) + (TEXT_COLUMNS - 1) * len(features.columns_of(Kind.TEXT))
 
 
 @dataclass(frozen=True)
 class Profile:
     traits: frozenset[str]
+    rows: int
     kinds: Array
     levels: Array  # of each categorical column, integer codes included
     outputs: int
-    shape: Shape
-    by_squares: bool = True
 
     @classmethod
     def of(cls, data: Dataset, rows: Array, metric: Metric) -> "Profile":
@@ -59,14 +64,12 @@ class Profile:
         outputs = data.task.n_margins
         return cls(
             frozenset(name for name, holds in traits.items() if holds),
+            len(rows),
             features.kinds,
             levels,
             outputs,
-            features.shape,
-            by_squares=not loss.power and not loss.levels,
         )
 
-    def size(self, encoding: Encoding, rows: int) -> Size:
-        """About how large the encoded matrix will be."""
-        columns = encoding.estimate_width(rows, self.kinds, self.levels, self.outputs)
-        return Size(rows, columns, self.outputs, self.shape, by_squares=self.by_squares)
+    def width(self, encoding: Encoding) -> int:
+        """About how many columns the encoded matrix will have."""
+        return encoding.estimate_width(self.rows, self.kinds, self.levels, self.outputs)

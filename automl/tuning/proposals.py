@@ -21,8 +21,8 @@ from automl.spaces.space import Choice, Parameter, Params
 from automl.spaces.tunable import Tunable
 from automl.tuning.trials import Origin
 
-# A portfolio entry's tier lies between these two.
 PICKED = 0  # by an outer study, for the final one
+LAST_TIER = 4  # the portfolio's tiers count from 1
 SAMPLED = 5
 
 RARE_CHANCE = 0.25  # that a draw keeps a rare value

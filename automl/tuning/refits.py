@@ -12,11 +12,11 @@ from automl.explain.permutation_importance import SampleSize
 from automl.model_selection.dataset import Dataset
 from automl.model_selection.splits import Rows
 from automl.runtime.blend import Blend
-from automl.tuning.constants import REFIT_SLACK
-from automl.tuning.costs import ENCODING_SECONDS_PER_CELL, Costs
+from automl.tuning.constants import LEAST_THREADED_SECONDS, MOST_THREADS, REFIT_SLACK, THREAD_GAIN
+from automl.tuning.costs import Costs
+from automl.tuning.latency import row_seconds
 from automl.tuning.trials import EnsembleMember, EnsembleResult, TrialResult
 
-FIT_TO_PREDICTION = 20  # how many rows most learners predict in the time that they fit one
 LEAST_WHOLE_WEIGHT = 0.7  # of members that got at least half their rounds, or users are warned
 MOST_BYTES = 40_000_000  # of the pickled members, beyond which no more seeds are kept
 
@@ -31,10 +31,10 @@ class Refitted:
     curtailed: bool  # whether time or a failure left it well short of what was chosen
     seeds: list[int]  # how many fits each outcome averages
 
-    def seconds_per_row(self, data: Dataset, costs: Costs) -> float:
-        """A guess, which reads no clock, at the time that all members take to predict one row."""
+    def seconds_per_row(self, data: Dataset) -> float:
+        """The time that all members take to predict one row."""
         return sum(
-            count * row_seconds(member, data, costs)
+            count * row_seconds(member, data)
             for member, count in zip(self.members, self.seeds, strict=True)
         )
 
@@ -70,15 +70,29 @@ class Refit:
     def seconds(self, costs: Costs) -> list[float]:
         return [costs.predict(config, len(self.train)) for config, _ in self.requests]
 
-    def request(self, fits: FitCache, costs: Costs, most: float) -> None:
+    def request(self, fits: FitCache, costs: Costs, most: float, cores: float = 1) -> None:
         """Start the fits: the heaviest member, then the longest. Each should end within `most`
-        seconds, but is given half its predicted time however late that is."""
-        heaviest, *others = zip(self.seconds(costs), self.requests, strict=True)
+        seconds, but is given half its predicted time however late that is.
+
+        A fit that would run on long after the others have ended gets more of the `cores`.
+        """
+        predicted = self.seconds(costs)
+        heaviest, *others = zip(predicted, self.requests, strict=True)
         for seconds, (config, request) in (heaviest, *sorted(others, key=lambda each: -each[0])):
-            limit = max(min(most, REFIT_SLACK * seconds + 1), seconds / 2)
-            limit = math.inf if math.isinf(most) else limit
-            essential = config == heaviest[1][0]
-            fits.request(config, [request], limit, share=self.test is not None, essential=essential)
+            threads = 1
+            if config.learner.threaded and seconds >= LEAST_THREADED_SECONDS:
+                # Its share of the cores is rounded up only where the thread gains what it takes.
+                share = cores * seconds / sum(predicted)
+                threads = int(np.clip(share + THREAD_GAIN, 1, MOST_THREADS))
+            limit = max(min(most, REFIT_SLACK * seconds + 1), seconds / threads / 2)
+            fits.request(
+                config,
+                [request],
+                math.inf if math.isinf(most) else limit,
+                share=self.test is not None,
+                essential=config == heaviest[1][0],
+                threads=threads,
+            )
 
     def request_seeds(self, fits: FitCache, costs: Costs) -> None:
         """Start the other seeds. The winner can do without them, so ask for them last."""
@@ -137,18 +151,3 @@ def _mean(seeds: list[Outcome]) -> Outcome:
         predictors = tuple(each.member.predictor for each in others if each.member)
         return replace(first, member=replace(first.member, other_seeds=predictors))
     return replace(first, predictions=np.mean([each.predictions for each in seeds], axis=0))
-
-
-def row_seconds(member: EnsembleMember, data: Dataset, costs: Costs) -> float:
-    """A guess at the time that one fit of the member takes to predict one row of a batch."""
-    family, rows = member.config.learner, len(data)
-    kept = family.encoding_for(member.config.params).columns_kept(rows, len(data.features.kinds))
-    encoding = ENCODING_SECONDS_PER_CELL * kept
-    if family.row_seconds is not None:
-        return encoding + family.row_seconds
-    if family.round_seconds:
-        outputs = data.task.n_margins
-        return encoding + family.round_seconds * member.rounds_for(rows) * outputs
-    # A family that limits its rows compares each new row with those that it keeps.
-    speed = 1 if family.most_rows else FIT_TO_PREDICTION
-    return encoding + costs.guess(member.config, rows) / rows / speed

@@ -2,8 +2,8 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 import optuna
@@ -13,8 +13,8 @@ from automl.tuning import constants
 from automl.tuning.budget import Budget
 from automl.tuning.convergence import Convergence, Stopped
 from automl.tuning.ensemble import Candidates, RefitBudget
-from automl.tuning.proposals import PICKED, SAMPLED, Proposal, SearchSpace, history_of
-from automl.tuning.refits import row_seconds
+from automl.tuning.latency import latency_shares
+from automl.tuning.proposals import LAST_TIER, PICKED, SAMPLED, Proposal, SearchSpace, history_of
 from automl.tuning.seeds import choose_seeds
 from automl.tuning.trials import (
     EnsembleMember,
@@ -42,12 +42,23 @@ class Scheduler:
         budget: Budget,
         options: Options,
         picks: Sequence[Proposal] = (),
+        laggards: Collection[Config] = (),
     ) -> None:
+        """The final study is told the outer studies' `picks`, which it tries first, and the
+        configurations that they found far behind, which wait for spare time unless they are cheap.
+        """
         self.search_space = search_space
         self.budget = budget
         self.options = options
         self.objective = objective
         portfolio = search_space.portfolio(options.every_family_first)
+        cheap = constants.CHEAP_SHARE * budget.limits.seconds
+        portfolio = [
+            replace(e, tier=LAST_TIER)
+            if e.config in laggards and budget.trial_cost(e) > cheap
+            else e
+            for e in portfolio
+        ]
         # Whoever gave a shape expects the families that use it to be tried.
         portfolio.sort(key=lambda e: (e.tier, not e.config.learner.axes, budget.trial_cost(e)))
         self._portfolio = [*picks, *portfolio]
@@ -81,8 +92,15 @@ class Scheduler:
         return list(self._weights)
 
     @property
+    def laggards(self) -> set[Config]:
+        """The complete trials that are neither in the winner nor close to the best."""
+        most = constants.CONTENDER_LOSS * min(self._losses.values(), default=math.inf)
+        return {config for config, loss in self._losses.items() if loss > most} - {*self._weights}
+
+    @property
     def refit_budget(self) -> RefitBudget:
-        return RefitBudget(self.budget.refit_cost, max(self.budget.unspent, self.reserve))
+        least = constants.LEAST_REFIT_SHARE * self.budget.limits.seconds
+        return RefitBudget(self.budget.refit_cost, max(self.budget.unspent, self.reserve, least))
 
     @property
     def stopped(self) -> Stopped:
@@ -109,7 +127,7 @@ class Scheduler:
         if not self.timed:
             return (1,) * len(members)
         seconds = min(seconds, constants.SEED_SHARE * self.budget.limits.seconds)
-        latency = [row_seconds(each, self.objective.data, self.budget.costs) for each in members]
+        latency = [latency_shares(each, self.objective.data).max() for each in members]
         return choose_seeds(members, weights, latency, RefitBudget(self.budget.refit_cost, seconds))
 
     def propose(self, optuna_study: optuna.Study, idle: bool) -> Proposal | None:
@@ -135,7 +153,7 @@ class Scheduler:
         self._asked[proposal.config] = proposal
         self._note_cost(proposal.config)
         self.budget.start(proposal)
-        return self.budget.limit(proposal, self.reserve)
+        return self.budget.limit(proposal, self.members)
 
     def learn(
         self, proposal: Proposal, results: Sequence[Outcome | Failure], trials: Sequence[Trial]
@@ -161,9 +179,8 @@ class Scheduler:
         candidates = Candidates.of(results, self.objective, constants.WEIGHING_ROWS)
         configs, penalise = [each.config for each in candidates.trials], candidates.loss.penalise
         if self.options.ensemble:
-            most = min(
-                self.refit_budget.seconds, constants.REFIT_SHARE * self.budget.limits.seconds
-            )
+            limits = self.budget.limits
+            most = min(self.refit_budget.seconds, limits.shares.refits * limits.seconds)
             shares = candidates.shares(RefitBudget(self.budget.refit_cost, most))
         else:
             shares = np.eye(len(configs))[0]  # the best trial comes first
@@ -179,11 +196,12 @@ class Scheduler:
         )
         losses = penalise(candidates.projections) @ candidates.weights
         self._losses |= zip(configs, losses, strict=True)
-        most_loss = constants.CONTENDER_LOSS * min(self._losses.values())
-        close = [config for config, loss in self._losses.items() if loss <= most_loss]
-        self._contenders = {config.family for config in (*close, *self._weights)}
+        self._contenders = {config.family for config in self._losses.keys() - self.laggards}
 
     def _short_of_time(self) -> bool:
+        """Never with many cores, whose time would be lost while one trial runs."""
+        if self.budget.limits.cores > constants.FEW_CORES:
+            return False
         dearest = max((self._trial_seconds[config] for config in self._weights), default=math.inf)
         enough = min(self._spare_seconds, constants.SPARE_TRIALS * dearest)
         return self.budget.left - self.reserve - self._seed_seconds < enough
@@ -211,7 +229,9 @@ class Scheduler:
             if proposal.tier > 2 and family in tried - self._contenders and self._weights:
                 continue
             keep = constants.TPE_SECONDS * limits.seconds if optional else 0.0
-            if proposal.tier > 3:  # these are slow, or seldom win and are there for the comparison
+            if (
+                proposal.tier >= LAST_TIER
+            ):  # these are slow, or seldom win and are there for the comparison
                 keep = self._spare_seconds
             if self._can_afford(proposal, keep):
                 return proposal
@@ -235,9 +255,12 @@ class Scheduler:
         self._exhausted = bool(families)
         busy = self.timed and self.budget.running
         most = constants.BUSY_DRAWS if busy else constants.SAMPLER_DRAWS
+        refused: set[str] = set()  # a busy study draws only once for a family that it cannot afford
         for attempt in range(most if families else 0):
             seed = derive_seed(self.options.seed, self.objective.name, len(self._asked), attempt)
             family = families[np.random.default_rng(seed).choice(len(families), p=odds)]
+            if busy and family in refused:
+                continue
             seen = len(history_of(family, optuna_study))
             if seen > 1 or (seen and self.budget.timed):
                 proposal = self.search_space.tpe(family, optuna_study, seed)
@@ -251,6 +274,7 @@ class Scheduler:
             self._exhausted = False
             if self._can_afford(proposal, keep[family]):
                 return proposal
+            refused.add(family)
         return None
 
     def _family_odds(
@@ -278,13 +302,12 @@ class Scheduler:
     def _can_afford(self, proposal: Proposal, keep: float = 0.0) -> bool:
         """Whether the trial and the refits leave `keep` seconds. Should it join the ensemble, it
         would take some weight, and so some of the refit cost, from the others."""
-        budget, config = self.budget, proposal.config
-        refits = max(
-            self.reserve, constants.KEPT_RESERVE * self.reserve + budget.refit_cost(config)
-        )
-        refits += constants.JOINING_CHANCE * sum(map(budget.refit_cost, budget.running))
+        budget, config, shares = self.budget, proposal.config, self.budget.limits.shares
+        refits = max(self.reserve, shares.kept * self.reserve + budget.refit_cost(config))
+        refits += shares.joining * sum(map(budget.refit_cost, budget.running))
         needed = budget.trial_cost(proposal) + refits + keep
-        return budget.fits_limit(proposal) and needed <= budget.left
+        in_time = budget.leaves_time_to_refit(proposal, self._weights)
+        return budget.fits_limit(proposal) and needed <= budget.left and in_time
 
     def _last_resort(self) -> Proposal | None:
         """A study with no complete trial tries its cheapest configuration, whatever it costs."""

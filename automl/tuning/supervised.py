@@ -88,9 +88,12 @@ class SupervisedStudy(Study[TrialResult | EnsembleResult]):
         numbers = {
             t.result.member: t.number for t in self.trials if isinstance(t.result, TrialResult)
         }
+        blend = ensemble.blend
         weights = {
             f"trial_{numbers[member]}_{member.config.family}": weight
-            for member, weight in zip(ensemble.members, ensemble.blend.weights, strict=True)
+            for member, weight in zip(
+                ensemble.members, blend.exponents or blend.weights, strict=True
+            )
         }
         attrs = {"origin": str(Origin.ENSEMBLE), "weights": weights}
         self.optuna_study.add_trial(optuna.create_trial(value=ensemble.score, user_attrs=attrs))

@@ -12,7 +12,7 @@ import optuna
 from typing_extensions import TypeVar
 
 from automl.execution.fit_cache import inner_requests
-from automl.execution.jobs import Config, EvaluationRequest, Outcome
+from automl.execution.jobs import Config, EvaluationRequest, Latency, Outcome
 from automl.explain.permutation_importance import PermutationImportance, blend_importances
 from automl.model_selection.dataset import Dataset
 from automl.model_selection.decisions import fit_threshold
@@ -47,6 +47,7 @@ class EnsembleMember:
     origin: Origin
     rounds: float
     rows: float
+    latency: Latency | None = field(default=None, compare=False)  # None in a search by trials
 
     def rounds_for(self, rows: int) -> int:
         rule = self.config.learner.rounds
@@ -88,7 +89,7 @@ class TrialResult(InnerScores):
 
 @dataclass(frozen=True)
 class EnsembleResult(InnerScores):
-    """How a weighted mean of several trials did. The weights are in `blend`, heaviest first."""
+    """How a blend of several trials did. Its members come in falling order of their effect."""
 
     members: tuple[EnsembleMember, ...]
 
@@ -174,7 +175,7 @@ class Objective:
         seen = [o.training_predictions for o in outcomes if o.training_predictions is not None]
         assert outcomes[0].diagnostics is not None
         return TrialResult(
-            member=EnsembleMember(config, origin, float(rounds), float(rows)),
+            member=EnsembleMember(config, origin, float(rounds), float(rows), outcomes[0].latency),
             blend=blend,
             predictions=tuple(fold.predictions for fold in folds),
             scores=tuple(self.metric.score(fold) for fold in folds),

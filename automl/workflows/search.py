@@ -123,7 +123,7 @@ def search(
     space : str or path, optional
         Your own search space: a YAML file, or a folder of them.
     ensemble : bool, default=True
-        Whether the winner may be a weighted mean of several trials.
+        Whether the winner may be a blend of several trials.
     outer_folds : int, optional
         1 holds out a fifth of the rows. By default the number suits the table and the budget.
     inner_folds : int, optional

@@ -190,7 +190,8 @@ def test_numpy_predicts_what_keras_does(architecture, grid):
     for _ in range(5):
         state = trainer.advance(state, (grids, mask, np.arange(8) % 3, np.ones(8)), 0.05, 0.1)
 
-    expected, _ = trainer.model.stateless_call(state.weights, state.statistics, [grids, mask])
+    weights = trainer.split(state.weights)
+    expected, _ = trainer.model.stateless_call(weights, state.statistics, [grids, mask])
     assert np.ptp(np.array(expected), axis=0).min() > 0.05
     np.testing.assert_allclose(trainer.network(state)(grids), expected, atol=1e-4)
 

@@ -7,7 +7,6 @@ from hypothesis import strategies as st
 
 from automl import AutoMLError
 from automl.families.catalog import FAMILIES, choose_families, with_user_spaces
-from automl.families.family import Size
 from automl.runtime.regression import Regression
 from automl.spaces.loading import bundled_folder
 from automl.spaces.space import TRAITS, Choice
@@ -106,7 +105,7 @@ def test_a_value_is_refused_or_its_cost_can_be_guessed(tmp_path, family):
         file.write_text(f"{parameter.name}: {text}")
         with suppress(AutoMLError):
             params = with_user_spaces([family], file)[family.name].space.nearest({}, frozenset())
-            assert family.seconds(params, Size(100, 64, 1, (8, 8))) > 0
+            assert family.relative_cost(params) > 0
             assert family.encoding_for(params).columns_kept(100, 64) > 0
 
 

@@ -19,7 +19,7 @@ from automl.tuning.trials import Objective, Origin
 
 
 class OneSecond(Costs):
-    def guess(self, config, rows):
+    def predict(self, config, rows):
         return 1.0
 
 

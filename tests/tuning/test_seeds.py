@@ -22,12 +22,12 @@ MEMBERS = [
 
 
 @pytest.mark.parametrize(
-    ("seconds", "row_seconds", "seeds"),
-    [(0.5, 0, (1, 1, 1)), (1, 0, (1, 2, 1)), (math.inf, 0, (4, 5, 1)), (9, 1.9e-5, (1, 2, 1))],
+    ("seconds", "latency", "seeds"),
+    [(0.5, 0, (1, 1, 1)), (1, 0, (1, 2, 1)), (math.inf, 0, (4, 5, 1)), (9, 0.24, (1, 2, 1))],
 )
-def test_networks_get_seeds_first_as_far_as_time_and_latency_allow(seconds, row_seconds, seeds):
+def test_networks_get_seeds_first_as_far_as_time_and_latency_allow(seconds, latency, seeds):
     budget = RefitBudget(lambda config: 1.0, seconds)
-    assert choose_seeds(MEMBERS, [1 / 3] * 3, [row_seconds] * 3, budget) == seeds
+    assert choose_seeds(MEMBERS, [1 / 3] * 3, [latency] * 3, budget) == seeds
 
 
 def test_the_outer_winners_and_the_model_average_their_seeds(customers, planned, run, monkeypatch):

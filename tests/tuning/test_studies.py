@@ -102,9 +102,7 @@ def test_an_ensemble_leaves_out_members_that_would_be_slow_to_predict(tuned):
 
     refit_budget = RefitBudget(lambda config: 1.0, np.inf)
     assert len(build_ensemble(as_boosters(10), study.objective, refit_budget, seed=0).members) > 2
-    assert (
-        len(build_ensemble(as_boosters(1000), study.objective, refit_budget, seed=0).members) == 2
-    )
+    assert len(build_ensemble(as_boosters(800), study.objective, refit_budget, seed=0).members) == 2
 
     best = min(range(len(trials)), key=lambda i: study.objective.metric.error(trials[i].score))
     trials[best] = as_boosters(5000)[best]  # too slow on its own, beside learners that are quick

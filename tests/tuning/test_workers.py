@@ -103,6 +103,32 @@ def test_at_the_deadline_every_job_ends(data):
 
 
 @dataclass(frozen=True)
+class Interval:
+    """A job that gives the times at which it began and ended."""
+
+    threads: int
+    patience = math.inf
+    warms = None
+
+    def __call__(self):
+        began = time.time()
+        time.sleep(0.1)
+        return began, time.time()
+
+
+def test_a_job_with_a_thread_for_each_core_runs_alone():
+    ended = []
+    with Workers(operator.call, 2) as workers:
+        for threads in (1, 2, 1):
+            workers.submit(Interval(threads))
+        while len(ended) < 3:
+            ended += workers.collect(math.inf)
+    assert [job.threads for job, _ in ended] == [1, 2, 1]
+    times = [each for _, interval in ended for each in interval]
+    assert times == sorted(times)
+
+
+@dataclass(frozen=True)
 class Fragile:
     """A job that counts its attempts in a file, and goes wrong in the first few."""
 
@@ -111,6 +137,7 @@ class Fragile:
     how: str
     patience = math.inf
     warms = None
+    threads = 1
 
     def __call__(self):
         with self.attempts.open("a") as file:
@@ -198,7 +225,7 @@ from automl.execution.local import Workers
 
 def search():
     with Workers(lambda job: os.getpid(), 1) as workers:
-        workers.submit(types.SimpleNamespace(patience=math.inf, warms=None))
+        workers.submit(types.SimpleNamespace(patience=math.inf, warms=None, threads=1))
         print(workers.collect(math.inf)[0][1], flush=True)
 
 import automl.execution.processes

@@ -150,8 +150,8 @@ def _inner(fold_results: Sequence[OuterFoldResult], metric: Metric) -> list[Inne
         for name, result in bests.items():
             scores[name].append((fold_result.study.objective.training_score(result), result.score))
         winner = fold_result.study.best
-        for member, weight in zip(winner.members, winner.blend.weights, strict=True):
-            weights[member.config.family] += weight / sum(winner.blend.weights) / len(fold_results)
+        for member, weight in zip(winner.members, winner.blend.support, strict=True):
+            weights[member.config.family] += weight / len(fold_results)
     rows = [
         InnerMeans(
             name,

@@ -40,6 +40,9 @@ def _score_lines(result: "SearchResult") -> Iterator[str]:
         yield f"Decisions  {result.rule_outcome}"
 
     mix = ", ".join(f"{name} {share:.0%}" for name, share in result.winner.shares.items())
+    if result.winner.is_pool:
+        powers = (f"{name} {each:.2f}" for name, each in result.winner.exponents.items())
+        mix = f"a pool with the exponents {', '.join(powers)}"
     count = len(result.winner.members)
     families = list(result.winner.shares)
     made_of = f"{count}: {mix}" if len(families) > 1 else f"{count} {families[0]} models"

@@ -63,10 +63,11 @@ class CommonLevels:
 
     def indicators(self, keys: Array) -> Array:
         sizes = [len(levels) for levels in self.levels]
-        columns = np.repeat(np.array(self.columns, dtype=np.intp), sizes)
-        return np.asarray(
-            keys[:, columns] == np.concatenate([np.empty(0, np.uint64), *self.levels])
-        )
+        indicators = np.empty((len(keys), sum(sizes)), dtype=bool)
+        parts = np.split(indicators, np.cumsum(sizes)[:-1], axis=1)
+        for column, levels, part in zip(self.columns, self.levels, parts, strict=False):
+            np.equal(keys[:, column, None], levels, out=part)
+        return indicators
 
 
 @dataclass(frozen=True)
