@@ -1,8 +1,9 @@
-# Each new combination of layers, width, embedding and batch size costs a compilation.
-layers: {type: choice, values: [2, 1, 3, 0], rare: [0]}  # Hidden ones. 0 is the perceptron.
-width: {type: choice, values: [128, 64, 256], when: {layers: [1, 2, 3]}}
-embedding: {type: choice, values: [periodic, none], when: {layers: [1, 2, 3]}}
-batch_size: {type: choice, values: [64, 256]}
+# Each new combination of layers, width, embedding and batch size costs a compilation, so
+# a sampled trial seldom leaves those of the best one.
+layers: {type: choice, values: [2, 1, 3, 0], rare: [0, 1, 3]}  # Hidden ones. 0 is the perceptron.
+width: {type: choice, values: [128, 64, 256], rare: [64, 256], when: {layers: [1, 2, 3]}}
+embedding: {type: choice, values: [periodic, none], rare: [none], when: {layers: [1, 2, 3]}}
+batch_size: {type: choice, values: [64, 256], rare: [64, 256]}
 frequency: {type: float, low: 0.1, high: 30, log: true, default: 1, when: {embedding: [periodic]}}
 learning_rate: {type: float, low: 0.0005, high: 0.04, log: true, default: 0.02}
 weight_decay: {type: float, low: 0.01, high: 2, log: true, default: 0.3}
@@ -24,9 +25,10 @@ pca: {type: float, low: 0.7, high: 0.999, chance: 0.05}
 half_life: {type: float, low: 0.02, high: 1, log: true, for: [time], chance: 0.5}
 
 portfolio:
-  - {params: {learning_rate: 0.003, dropout: 0.3, epochs: 30, frequency: 0.5, log_target: true}, unless: [large]}
-  - {params: {epochs: 80, whiten: true}, for: [numbers], unless: [large, wide, categories]}
+  - {params: {learning_rate: 0.003, dropout: 0.3, epochs: 30, frequency: 0.5, log_target: true}, for: [wide], unless: [large]}
+  - {tier: 2, params: {learning_rate: 0.003, dropout: 0.3, epochs: 30, frequency: 0.5, log_target: true}, unless: [large, wide]}
   - {tier: 2, params: {epochs: 80, frequency: 3, dropout: 0.15, scaling: quantile, log_target: true}, unless: [large, wide]}
   - {tier: 2, params: {batch_size: 256, epochs: 35, weight_decay: 1, dropout: 0.25, frequency: 0.5, crosses: 10}, for: [large, categories]}
   - {tier: 2, params: {batch_size: 256, epochs: 80, frequency: 3, scaling: quantile}, for: [large], unless: [categories]}
+  - {tier: 3, params: {epochs: 80, whiten: true}, for: [numbers], unless: [large, wide, categories]}
   - {tier: 3, params: {batch_size: 256, epochs: 80, whiten: true}, for: [large, numbers], unless: [many_levels]}

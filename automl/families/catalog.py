@@ -21,6 +21,7 @@ from automl.families.mars import MARS
 from automl.families.mlp import MLP
 from automl.families.naive_bayes import NAIVE_BAYES
 from automl.families.parameters import REFUSED
+from automl.families.realmlp import REALMLP
 from automl.families.svm import SVM
 from automl.families.tree import TREE
 from automl.families.xgboost import XGBOOST
@@ -47,6 +48,7 @@ BUNDLED = (
     LIGHTGBM,
     CATBOOST,
     MLP,
+    REALMLP,
     CNN,
     LSTM,
 )

@@ -20,12 +20,13 @@ FRAME = pd.DataFrame({"x": RNG.uniform(-1, 1, 1200), "years": RNG.uniform(0.1, 3
 RATE = np.exp(1 + FRAME["x"].to_numpy())
 NOISE = RNG.exponential(size=1200)
 TRAIN, TEST = Rows.of(np.arange(800)), Rows.of(np.arange(800, 1200))
-LEARNERS = ["linear", "lightgbm", "xgboost", "catboost", "mlp"]
+LEARNERS = ["linear", "lightgbm", "xgboost", "catboost", "mlp", "realmlp"]
 SMALL = {
     "lightgbm": {"num_leaves": 3, "learning_rate": 0.2, "min_child_samples": 50},
     "xgboost": {"max_depth": 1, "learning_rate": 0.3},
     "catboost": {"depth": 1, "learning_rate": 0.3},
     "mlp": {"layers": 1, "width": 8, "learning_rate": 0.02},
+    "realmlp": {"layers": 1, "width": 8},
 }
 
 

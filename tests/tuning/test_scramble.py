@@ -113,7 +113,7 @@ def fingerprint(fold_result):
     [
         (
             "binary",
-            {"families": (*FAST, "xgboost", "catboost", "mlp"), "trials": 6, "metric": "f1"},
+            {"families": (*FAST, "xgboost", "catboost", "realmlp"), "trials": 6, "metric": "f1"},
         ),
         ("multiclass", {"families": FAST, "trials": 6, "inner_folds": 3}),
         ("binary", {"families": FAST, "trials": 2, "monotone": (("signal", 1), ("noise", -1))}),
