@@ -34,7 +34,7 @@ class Trainer:
         self.model = keras.Model(inputs, self._dense(outputs)(hidden))
         variables = self.model.trainable_variables
         self._sizes = [math.prod(each.shape) for each in variables]
-        factors = np.float32([self._factors(each.name) for each in variables])
+        factors = np.array([self._factors(each.name) for each in variables], np.float32)
         self._rate_factors, self._decay_factors = np.repeat(factors, self._sizes, axis=0).T
         self._optimizer = keras.optimizers.Adam(**adam)
         self._optimizer.build([keras.Variable(np.zeros(sum(self._sizes), np.float32))])
