@@ -10,7 +10,7 @@ from typing import NamedTuple
 WORKER_START_SECONDS = 1.0  # until the workers have imported their libraries
 CLOSING_SECONDS = 2.0  # to log the results and the report, and to check and register the model
 CLOSING_SECONDS_PER_ROW = 1.3e-5
-CLOSING_SECONDS_PER_COLUMN = 2e-4
+CLOSING_SECONDS_PER_COLUMN = 3e-4
 USUAL_LOAD = 1.5  # wall time over processor time on an idle machine, while the workers start
 MOST_LOAD_SHARE = 0.25  # of the budget, for how much longer closing takes on a busy machine
 GATE_SECONDS = 1.0  # to load the champion and compare the two

@@ -16,6 +16,7 @@ from automl.model_selection.nesting import (
     scores_every_fold,
     screened,
 )
+from automl.runtime.encoding.selection import ColumnSelector
 from automl.runtime.errors import AutoMLError
 from automl.tuning.budget import Resources
 from automl.tuning.profile import effective_columns
@@ -29,6 +30,7 @@ FOLDS_BY_ROWS = {5000: 5, 200_000: 3}
 # each kind, the portfolio's first tier took about a third of the budget on public tables.
 FOLDS_BY_CELLS = {400: 5, 900: 4, 12_000: 3}
 ROW_CELLS = 15  # the work on each row, apart from its columns
+DROPPED_COLUMN = 0.02  # of the work on a column, for one that most learners rank and leave out
 CLASS_GROWTH = 0.6  # boosters grow a tree for each class, and other learners hardly slow down
 HOLDOUT_ROWS = 3000  # a smaller table has no rows to spare for a holdout
 REPEATED_ROWS, MOST_REPEATS = 1000, 3
@@ -58,7 +60,10 @@ def choose_splits(
 def _cells(data: Dataset, resources: Resources) -> float:
     """The table's size, for each second of a core that the budget has."""
     assert resources.budget is not None
-    row = (effective_columns(data.features) + ROW_CELLS) * data.task.n_margins**CLASS_GROWTH
+    columns = len(data.features.kinds)
+    dropped = columns - ColumnSelector().columns_kept(len(data), columns)
+    width = effective_columns(data.features) - (1 - DROPPED_COLUMN) * dropped
+    row = (width + ROW_CELLS) * data.task.n_margins**CLASS_GROWTH
     return float(len(data) * row / resources.budget / resources.cores)
 
 
