@@ -20,6 +20,7 @@ MOST_BANDS = 10
 FEWEST_GROUPS = 10  # rows in a band, or groups where there are any
 MOST_ROWS, FEWEST_ROWS = 50, 12  # that are predicted for each band
 BANDED_ROWS = 20_000
+MISSING_TOGETHER = 0.8  # how much larger a column's share of gaps is in rows that lack another
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,8 @@ def partial_dependence(
     stack = np.tile(data.features.values[rows], (len(layers), 1, 1))
     for layer, (column, band) in zip(stack, layers, strict=True):
         layer[:, column] = _evenly(band, count)
+        if np.isnan(band[0]):
+            layer[:, _missing_with(data, column)] = np.nan
 
     predicted = predict(replace(data.features, values=stack.reshape(-1, stack.shape[-1])))
     by_layer = predicted.reshape(len(layers), len(rows), -1)
@@ -60,6 +63,14 @@ def partial_dependence(
         )
         for column, bands in banded.items()
     ]
+
+
+def _missing_with(data: Dataset, column: int) -> Array:
+    """The columns that go missing with it. The model has seen no row that lacks it alone."""
+    gaps = np.isnan(data.features.values[subsample(len(data), BANDED_ROWS)])
+    lacking = gaps[:, column]
+    shares = gaps[lacking].mean(axis=0) - gaps[~lacking].mean(axis=0)
+    return np.flatnonzero(shares >= MISSING_TOGETHER)
 
 
 def _mean(band: Array) -> float:

@@ -30,6 +30,17 @@ def test_it_finds_known_effects():
     np.testing.assert_allclose(heights - heights[0], [0, 5, 0], atol=1e-9)
 
 
+def test_columns_that_go_missing_together_are_blanked_together():
+    rng = np.random.default_rng(0)
+    values = rng.normal(size=(1000, 3))
+    values[:100, :2] = np.nan
+    values[rng.random(1000) < 0.1, 2] = np.nan
+    data = dataset(values, ["number"] * 3)
+    [effect] = partial_dependence(lambda features: np.isnan(features.values), data, [0], most=5000)
+    [shares_missing] = effect.predictions[np.isnan(effect.places)]
+    assert shares_missing.tolist() == [1, 1, effect.predictions[0, 2]]
+
+
 def test_a_level_of_one_group_is_not_shown_however_many_rows_it_has():
     levels = np.repeat([0, 1, 2], 40)
     groups = np.where(levels == 2, 999, np.arange(120))

@@ -60,6 +60,8 @@ class Columns:
     legend: list[tuple[str, str]]  # for more than two classes
     importance_rows: int = 0
     effect_rows: int = 0
+    has_gaps: bool = False  # whether an effect is given for a missing value
+    has_words: bool = False  # whether the table has categories or free text
 
 
 def describe_columns(search: FinishedSearch, labels: Mapping[int, str]) -> Columns:
@@ -88,6 +90,8 @@ def describe_columns(search: FinishedSearch, labels: Mapping[int, str]) -> Colum
         legend=[(labels[at], colour) for at, colour in colours.items() if len(labels) > 2],
         importance_rows=count_rows([each.rows for each in by_fold]),
         effect_rows=effects[0].rows if effects else 0,
+        has_gaps=any(np.isnan(each.places).any() for each in effects),
+        has_words=len(data.features.columns_of(Kind.CATEGORY, Kind.TEXT)) > 0,
     )
 
 
