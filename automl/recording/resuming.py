@@ -73,7 +73,7 @@ def _kept_if_interrupted(checkpoint: Checkpoint, file: CheckpointFile) -> Iterat
     except (Exception, KeyboardInterrupt) as error:
         if checkpoint.setup_seconds.get() is None:  # it was refused before its first fit
             file.discard()
-        else:
+        elif checkpoint.has_fits:
             error.add_note(HOW_TO_RESUME)
         raise
 

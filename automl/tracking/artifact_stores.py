@@ -40,6 +40,8 @@ def _problem(error: Exception) -> str | None:
     status = reply.get("ResponseMetadata", {}).get("HTTPStatusCode")
     if kind in ("NoCredentialsError", "PartialCredentialsError"):
         return f"no credentials were found. {_CREDENTIALS}"
+    if kind == "ProfileNotFound":
+        return "the profile that AWS_PROFILE names does not exist. Create it, or name another."
     if reply.get("Error", {}).get("Code") == "NoSuchBucket":
         return f"the bucket does not exist. Create it. {_ENDPOINT}"
     advice = _CREDENTIALS if status == 403 else _ENDPOINT if status is None else ""

@@ -88,6 +88,10 @@ class Checkpoint:
         self.history: Entry[History] = self._entry("history")  # once it has finished
         self.inherited: Entry[History] = self._entry("inherited")  # from the search it extends
 
+    @property
+    def has_fits(self) -> bool:
+        return any(key.startswith("fit ") for key in self._values)
+
     def inherit(self, finished: Mapping[str, Any]) -> History:
         """Start from the values of a finished search's checkpoint."""
         for key in filter(_INHERITED_KEYS.fullmatch, finished):

@@ -65,7 +65,7 @@ def refusal(customers, monkeypatch):
     def search(**options):
         with pytest.raises(AutoMLError) as caught:
             automl.search(customers("regression", 60), "y", **QUICK, **options)
-        return str(caught.value)
+        return "\n".join([str(caught.value), *getattr(caught.value, "__notes__", [])])
 
     return search
 
@@ -89,7 +89,15 @@ def test_a_bucket_holds_the_plots_the_report_and_the_model(s3, store, customers,
 
 def test_a_missing_bucket(s3, store, refusal):
     store.client.create_experiment("houses", "s3://absent/houses")
-    assert "s3://absent: the bucket does not exist" in refusal()
+    message = refusal()
+    assert "s3://absent: the bucket does not exist" in message
+    assert "fits are kept" not in message
+
+
+def test_a_missing_profile(s3, store, refusal, monkeypatch):
+    store.client.create_experiment("houses", "s3://models/houses")
+    monkeypatch.setenv("AWS_PROFILE", "absent")
+    assert "AWS_PROFILE names does not exist" in refusal()
 
 
 def test_missing_credentials(s3, store, refusal, monkeypatch):
