@@ -22,7 +22,8 @@ def _standing(tags: Mapping[str, str], is_champion: bool) -> tuple[Status, str]:
     gate, by_hand = Gate.from_tags(tags), BY_HAND_TAG in tags
     why = f"{gate.reason.removesuffix('.')}: {gate.margin()}." if gate.metric else gate.reason
     if is_champion and (by_hand or not gate.passed):
-        overruled = "" if gate.passed else f" The gate said: {why}"
+        against = "" if gate.rival is None else f", against version {gate.rival}"
+        overruled = "" if gate.passed else f" The gate said{against}: {why}"
         return Status.CHAMPION, f"promoted by hand.{overruled}"
     if is_champion and gate.rival is None:
         return Status.CHAMPION, "the first version."

@@ -102,7 +102,7 @@ def residuals_svg(predicted: Array, truth: Array, title: str) -> str:
     shown = "" if len(xs) == total else f" ({len(xs):,} of {total:,} rows shown)"
     parts = [
         svg.x_axis(x, y.end, y.start, f"Predicted value{shown}"),
-        svg.y_axis(y, x.start, x.end, "Residual (true − predicted)"),
+        svg.y_axis(y, x.start, x.end, "Residual (actual − predicted)"),
         svg.line(x.start, y(0), x.end, y(0), INK, DASHED),
         svg.dots(x(xs), y(ys), COLOURS[0], size=5, opacity=0.7),
     ]

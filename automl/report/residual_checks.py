@@ -53,7 +53,7 @@ def residuals_against_fitted(predicted: Array, truth: Array) -> ResidualPlot:
     heights = np.concatenate([[0], residuals, means - spreads, means + spreads])
     return ResidualPlot(
         Axis(f"Fitted value{_share_shown(len(shown), len(fitted))}", fitted[0], fitted[-1]),
-        Axis("Residual (true − fitted)", heights.min(), heights.max()),
+        Axis("Residual (actual − fitted)", heights.min(), heights.max()),
         [
             Series(fitted[[0, -1]], [0, 0], Mark.GUIDE),
             Series(fitted[shown], residuals[shown], Mark.CLOUD, _DOTS),
@@ -78,7 +78,7 @@ def normal_quantiles(predicted: Array, truth: Array) -> ResidualPlot:
     ends = (lower + upper) / 2 + quantiles[[0, -1]] * (upper - lower) / (2 * ndtri(0.75))
     return ResidualPlot(
         Axis(f"Normal quantile{_share_shown(len(shown), rows)}", quantiles[0], quantiles[-1]),
-        Axis("Residual (true − fitted)", min(residuals[0], ends[0]), max(residuals[-1], ends[1])),
+        Axis("Residual (actual − fitted)", min(residuals[0], ends[0]), max(residuals[-1], ends[1])),
         [
             Series(quantiles[shown], residuals[shown], Mark.CLOUD, _DOTS),
             Series(quantiles[[0, -1]], ends, Mark.LINE, _TREND),

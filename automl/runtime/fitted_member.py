@@ -41,9 +41,9 @@ class FittedMember(Member):
     schema: Schema = field(compare=False)
 
     def __repr__(self) -> str:
-        return (
-            f"FittedMember(family={self.family!r}, weight={self.weight:.4g}, params={self.params})"
-        )
+        name = "weight" if self.exponent is None else "exponent"
+        part = f"{name}={getattr(self, name):.4g}"
+        return f"FittedMember(family={self.family!r}, {part}, params={self.params})"
 
     @property
     def estimator(self) -> Any:

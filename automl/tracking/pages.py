@@ -13,6 +13,7 @@ from urllib.parse import quote, urlencode
 from automl.text import printable
 
 STANDING_TAG = "automl.standing"  # on a search's run: whether its version is the champion, and why
+PROGRESS_HINT = "Under **Model metrics**, a step of the best score is a second of the search."
 
 _MARKUP = re.compile(r"[\\`*_\[\]<>&#|~$@]|:(?=\S*[:/])|(?<=www)\.|^[-+=]|(?<=^\d)\.")
 _VIEW_TAG = "mlflow.sharedViewState."

@@ -165,7 +165,7 @@ class SearchLog:
             "All trials": pages.view_page(self.experiment_id, trials.key),
         }
         menu = " · ".join(f"[{label}]({page})" for label, page in links.items())
-        note = f"{menu}\n\n{pages.plain(headline)}"
+        note = f"{menu}\n\n{pages.plain(headline)}\n\n{pages.PROGRESS_HINT}"
         with self._store.writing():
             for view in (pages.searches_view(score_key), ranking, trials):
                 tag = view.experiment_tag(created=self._run.info.start_time)

@@ -13,6 +13,7 @@ from automl.cli.main import main
 from automl.model_selection.intervals import OuterPredictions
 from automl.report.search.figures import fit_figure
 from automl.tuning.decision_outcome import check_floor
+from automl.tuning.finished import WeightedMember, Winner
 
 
 def test_one_sentence_says_what_is_found_and_a_loss_to_the_plain_model_is_named(
@@ -121,3 +122,14 @@ def test_a_report_says_whether_its_version_is_in_use_now(customers, tmp_path, mo
     assert notices() == [[], ["not in use"]]
     CliRunner().invoke(main, ["promote", "y", "2"])
     assert notices() == [["not in use"], ["in use"]]
+
+
+def test_a_pool_is_called_one_and_its_subtracted_members_are_named(finished, report_of, customers):
+    search = finished(customers("multiclass"), families=("linear", "tree"), trials=2, outer_folds=2)
+    members = [
+        WeightedMember("linear", 0.8, {}, exponent=1.2),
+        WeightedMember("tree", 0.2, {}, exponent=-0.3),
+    ]
+    words = report_of(replace(search, winner=Winner("ensemble", members))).words
+    assert "the probabilities of linear, corrected for the errors of tree" in words
+    assert "The final model (a log-linear pool of 2)" in words

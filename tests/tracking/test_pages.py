@@ -62,7 +62,10 @@ def test_the_standings_follow_the_alias_and_spare_a_users_words(store, register)
     store.client.update_run(first.run_id, name="audited")
     promote(store, "houses", 2)
     assert standings() == (
-        ["Former champion: since replaced.", "Champion: promoted by hand. The gate said: No."],
+        [
+            "Former champion: since replaced.",
+            "Champion: promoted by hand. The gate said, against version 1: No.",
+        ],
         ["audited", "3.000 champion, v2 (rmse)"],
     )
     assert store.client.get_model_version("houses", "1").description.endswith("Signed off in May.")

@@ -128,8 +128,8 @@ MAPE = Metric(
 WAPE = Metric(
     "wape",
     "WAPE",
-    "The weighted absolute percentage error: all misses as a share of the actual total. Guessing "
-    "zero scores 1. Lower is better.",
+    "The weighted absolute percentage error: all misses as a share of the total of the actual "
+    "values, ignoring signs. Guessing zero scores 1. Lower is better.",
     kind="regression",
     score=_wape,
     loss=ABSOLUTE,

@@ -203,7 +203,7 @@ def _result_lines(result: ClusterResult) -> Iterator[str]:
             yield f"           It cut {winner.pieces} pieces, and joined those with no gap between."
         yield f"Score      {winner.score:.2f} bits, a selection score; no clusters would score 0"
         if result.columns:
-            yield f"Columns    {listing(list(result.columns), 5)} separate them most"
+            yield f"Columns    {listing(list(result.columns)[:5], 5)} separate them most"
     else:
         yield "           No trial found groups with clearly thinner rows between them."
         yield "           The registered model puts every row in cluster 0."
