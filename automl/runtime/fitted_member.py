@@ -41,8 +41,8 @@ class FittedMember(Member):
     schema: Schema = field(compare=False)
 
     def __repr__(self) -> str:
-        name = "weight" if self.exponent is None else "exponent"
-        part = f"{name}={getattr(self, name):.4g}"
+        is_mean = self.exponent is None
+        part = f"weight={self.weight:.4g}" if is_mean else f"exponent={self.exponent:.4g}"
         return f"FittedMember(family={self.family!r}, {part}, params={self.params})"
 
     @property
