@@ -9,7 +9,7 @@ import automl
 LEARNERS = ("scikit-learn", "lightgbm", "xgboost", "catboost", "keras", "jax")
 OTHERS = ("mlflow", "optuna", "numpy", "pandas")
 # xgboost-cpu holds the same files as xgboost. With both installed, the later has overwritten the
-# other, whose metadata stays behind with a version that no longer runs.
+# other, whose metadata stays behind with a version that is not the one in use.
 _CPU_BUILD = "-cpu"
 
 
