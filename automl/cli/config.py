@@ -76,7 +76,8 @@ def _defaults(file: Path, command: click.Command) -> dict[str, Any]:
             advice = f"Did you mean {near[0]!r}?" if near else f"Use any of: {', '.join(known)}."
             raise AutoMLError(f"{file}: {written!r} is not an option. {advice}")
         if (name := str(known[key].name)) in defaults:
-            raise AutoMLError(f"{file}: {written!r} is set twice. Write several values as [a, b].")
+            advice = "Write several values as [a, b]." if known[key].multiple else "Set it once."
+            raise AutoMLError(f"{file}: {written!r} is set twice. {advice}")
         try:
             defaults[name] = _value(known[key], key, value)
         except click.BadParameter as error:
@@ -110,7 +111,13 @@ def _entries(file: Path) -> list[tuple[str, str | list[str] | None]]:
 
     def nested(node: yaml.Node, depth: int = 2) -> Any:
         if depth and isinstance(node, yaml.MappingNode):
-            return {text(key): nested(each, depth - 1) for key, each in node.value}
+            entries: dict[str, Any] = {}
+            for key, entry in node.value:
+                if text(key) in entries:
+                    place = f"{file}, line {key.start_mark.line + 1}"
+                    raise AutoMLError(f"{place}: {text(key)!r} is set twice. Set it once.")
+                entries[text(key)] = nested(entry, depth - 1)
+            return entries
         if depth and isinstance(node, yaml.SequenceNode):
             return [nested(each, depth - 1) for each in node.value]
         return text(node)

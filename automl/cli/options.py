@@ -1,6 +1,23 @@
-"""Options that several commands share."""
+"""Options that several commands share, and the rule that each option is given once."""
+
+from collections import Counter
 
 import click
+
+from automl.runtime.errors import AutoMLError
+
+
+def refuse_repeats(command: click.Command, arguments: list[str]) -> None:
+    """Refuse a single option that is given more than once, since click would keep the last."""
+    context = click.Context(command, resilient_parsing=True)  # other mistakes are reported later
+    _, _, given = command.make_parser(context).parse_args(list(arguments))
+    for parameter, count in Counter(given).items():
+        if count > 1 and not parameter.multiple:
+            name = " or ".join([parameter.opts[-1], *parameter.secondary_opts])
+            form = f", as {name} {parameter.metavar}" if parameter.metavar else ""
+            times = "twice" if count == 2 else f"{count} times"
+            raise AutoMLError(f"{name} is given {times}. Give it once{form}.")
+
 
 tracking_uri_option = click.option(
     "--tracking-uri",

@@ -52,8 +52,8 @@ def command(
     Example:
       automl report churn --output churn.html
     """
+    from automl.promotion.report_notice import with_notice
     from automl.promotion.version_tags import Gate
-    from automl.report.status import with_status
     from automl.tracking.registry import champion_of
     from automl.tracking.searches import find_search, read_artifact
     from automl.tracking.store import open_store
@@ -66,7 +66,7 @@ def command(
     wanted = {"report.html": output} | ({"predictions.csv": predictions} if predictions else {})
     contents = {artifact: read_artifact(store, search, artifact) for artifact in wanted}
     champion, gate = champion_of(store, search.name), Gate.from_tags(search.tags)
-    page = with_status(contents["report.html"].decode(), search.version, champion, gate)
+    page = with_notice(contents["report.html"].decode(), search.version, champion, gate)
     contents["report.html"] = page.encode()
     try:
         for artifact, path in wanted.items():

@@ -10,10 +10,12 @@ from dataclasses import dataclass
 from functools import partial
 from urllib.parse import quote, urlencode
 
+from automl.messages import for_command
 from automl.text import printable
 
 STANDING_TAG = "automl.standing"  # on a search's run: whether its version is the champion, and why
 PROGRESS_HINT = "Under **Model metrics**, a step of the best score is a second of the search."
+WARNING = "**Warning:** "  # opens a paragraph of a description
 
 _MARKUP = re.compile(r"[\\`*_\[\]<>&#|~$@]|:(?=\S*[:/])|(?<=www)\.|^[-+=]|(?<=^\d)\.")
 _VIEW_TAG = "mlflow.sharedViewState."
@@ -77,6 +79,18 @@ def plain(text: str) -> str:
     """Markdown that shows `text` as it is."""
     lines = (printable(line).strip() for line in text.splitlines())
     return "  \n".join(_MARKUP.sub(lambda match: f"&#{ord(match[0])};", line) for line in lines)
+
+
+def warning_paragraphs(warnings: Sequence[str]) -> str:
+    """Markdown to open a description with. Each warning is one line, and names options."""
+    lines = (plain(printable(for_command(warning))) for warning in warnings)
+    return "".join(f"{WARNING}{line}\n\n" for line in lines)
+
+
+def search_note(links: Mapping[str, str], headline: str, leaks: Sequence[str]) -> str:
+    """The description of a search's run. A leak comes first, since it voids the headline."""
+    menu = " · ".join(f"[{label}]({page})" for label, page in links.items())
+    return f"{warning_paragraphs(leaks)}{menu}\n\n{plain(headline)}\n\n{PROGRESS_HINT}"
 
 
 def searches_page(experiment_id: str, experiment_tags: Mapping[str, str]) -> str:

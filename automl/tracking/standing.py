@@ -1,14 +1,18 @@
 """Writes whether a version is the champion, and why, where MLflow's pages show it first: at the
-top of its description, and in the name and a tag of its search's run."""
+top of its description, and in the name and a tag of its search's run. A winning trial is marked
+in its run's name too.
+"""
 
 import re
+from collections.abc import Iterable
 from enum import StrEnum
 
+from mlflow.entities import RunInfo
 from mlflow.entities.model_registry import ModelVersion
 from mlflow.exceptions import MlflowException
 
 from automl.text import number
-from automl.tracking.pages import STANDING_TAG, plain
+from automl.tracking.pages import STANDING_TAG, WARNING, plain
 from automl.tracking.registry import finite
 from automl.tracking.store import Store
 
@@ -22,18 +26,35 @@ class Status(StrEnum):
 _LONGEST_DESCRIPTION, _LONGEST_STANDING = 5_000, 1_400  # the first is MLflow's limit
 # What was written here before. Whatever a user has written or renamed is left as it is.
 _STATUS = "|".join(Status)
-_OWN_PARAGRAPH = re.compile(rf"\A({_STATUS}): .*(\n\n|\Z)")
+_OPENING = re.compile(
+    rf"\A(?P<warnings>(?:{re.escape(WARNING)}.*\n\n)*)(?:(?:{_STATUS}): .*(?:\n\n|\Z))?"
+)
 _OWN_NAME = re.compile(rf"search [\d-]+ [\d:]+|(\S+ )?({_STATUS.lower()}), v\d+( \(.*\))?")
 
 
-def show_standing(store: Store, version: ModelVersion, status: Status, reason: str) -> None:
-    """Writes nothing if it is shown already."""
+def show_standing(store: Store, version: ModelVersion, status: Status, reason: str) -> bool:
+    """Write the standing below any warnings, and return whether it has changed."""
     sentence, old = f"{status}: {reason}", version.description or ""
-    new = f"{plain(sentence)[:_LONGEST_STANDING]}\n\n{_OWN_PARAGRAPH.sub('', old)}".strip()
-    if new != old.strip():
-        _label_run(store, version, status, sentence)
-        if len(new) <= max(_LONGEST_DESCRIPTION, len(old)):  # or a user's long text would be cut
-            store.client.update_model_version(version.name, version.version, new)
+    paragraph = plain(sentence)[:_LONGEST_STANDING]
+    new = _OPENING.sub(lambda opening: f"{opening['warnings']}{paragraph}\n\n", old).strip()
+    if new == old.strip():
+        return False
+    _label_run(store, version, status, sentence)
+    if len(new) <= max(_LONGEST_DESCRIPTION, len(old)):  # or a user's long text would be cut
+        store.client.update_model_version(version.name, version.version, new)
+    return True
+
+
+def mark_winner(store: Store, trials: Iterable[RunInfo], winner: str) -> None:
+    """Mark the trial titled `winner` in its run's name, the one column that a table always shows.
+
+    A trial that an interrupted attempt had marked loses its mark.
+    """
+    for trial in trials:
+        unmarked = trial.run_name.replace(" winner: ", " ")
+        name = unmarked.replace(f" {winner} in ", f" winner: {winner} in ")
+        if name != trial.run_name:
+            store.client.update_run(trial.run_id, name=name)
 
 
 def _label_run(store: Store, version: ModelVersion, status: Status, sentence: str) -> None:

@@ -14,12 +14,12 @@ from automl.clustering.result import Clustering
 from automl.clustering.sample import FOLDS
 from automl.data.table import Data
 from automl.execution.versions import installed_versions
+from automl.promotion.report_notice import with_notice
 from automl.report.cluster_plots import clusters_panel, colour_of
 from automl.report.clustering.result import FAINT_SEPARATION, ClusterResult
 from automl.report.command import as_arguments
 from automl.report.page import render
 from automl.report.panels import Axis, Mark, Series, panel
-from automl.report.status import with_status
 
 
 def cluster_report(data: Data, clustering: Clustering, result: ClusterResult) -> str:
@@ -48,7 +48,7 @@ def cluster_report(data: Data, clustering: Clustering, result: ClusterResult) ->
         versions=installed_versions(),
         made=time.strftime("%Y-%m-%d %H:%M %Z"),
     )
-    return with_status(page, result.version, result.champion_version, result.gate)
+    return with_notice(page, result.version, result.champion_version, result.gate)
 
 
 def _map(clustering: Clustering) -> str:

@@ -14,6 +14,7 @@ from automl.model_selection.decisions import recall_and_precision
 from automl.model_selection.intervals import WIDENING
 from automl.model_selection.metrics import mean_scores, metrics_for
 from automl.model_selection.slices import FEWEST_ROWS, RATES, SliceScores
+from automl.promotion.report_notice import with_notice
 from automl.report.command import Repeat
 from automl.report.page import render
 from automl.report.search.columns import describe_columns
@@ -23,7 +24,6 @@ from automl.report.search.progress import describe_history
 from automl.report.search.recomputation import recomputation
 from automl.report.search.result import SearchResult
 from automl.report.search.thresholds import describe_thresholds
-from automl.report.status import with_status
 from automl.report.svg import Scale
 from automl.tuning.finished import FinishedSearch
 from automl.tuning.nested import NestedResult, OuterFoldResult
@@ -80,7 +80,7 @@ def search_report(search: FinishedSearch, result: SearchResult, repeat: Repeat) 
         widening=WIDENING,
         versions={name: version(name) for name in ("optuna", "scikit-learn")},
     )
-    return with_status(page, result.version, result.champion_version, result.gate)
+    return with_notice(page, result.version, result.champion_version, result.gate)
 
 
 def _design(search: FinishedSearch) -> Design:
