@@ -4,12 +4,13 @@ Most rest on one idea. Sort the rows by a column: if neighbours then have far mo
 than two rows picked at random, the column predicts the target, linearly or not.
 """
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Literal, Self
 
 import numpy as np
 
-from automl.messages import message
+from automl.messages import Message, message
 from automl.runtime.encoding.bounds import Bounds
 from automl.runtime.features import Features, Kind
 from automl.runtime.names import listing
@@ -25,6 +26,25 @@ _ENTITIES = {
 }
 _KEY_WORDS = {"id", "key", "no", "nr", "#", "number", "code", "name"}
 _TIME_WORDS = {"time", "timestamp", "date", "year", "month", "week", "period"}
+
+
+class LeakWarning(Message):
+    """A warning that some columns make the estimate too good, and the option that mends it."""
+
+    columns: tuple[Hashable, ...]
+    remedy: Literal["drop", "group"]
+
+    @classmethod
+    def of(
+        cls, text: Message, columns: Iterable[Hashable], remedy: Literal["drop", "group"]
+    ) -> Self:
+        warning = cls(text)
+        warning.parts, warning.columns, warning.remedy = text.parts, tuple(columns), remedy
+        return warning
+
+
+def leaks_among(warnings: Iterable[str]) -> list[LeakWarning]:
+    return [warning for warning in warnings if isinstance(warning, LeakWarning)]
 
 
 @dataclass(frozen=True)
@@ -57,11 +77,12 @@ def find_warnings(
         by_value = _leaks(values, features.kinds, targets, task, neighbours) & ~by_gaps
         if group is not None:
             by_value[group] = False
-            warnings.append(
+            text = (
                 f"Rows that share a value of {names[group]!r} look like repeated records of one "
                 "person or thing. If the model will meet new ones, "
                 + message("pass {group}, or the estimate will be too good.", group=names[group])
             )
+            warnings.append(LeakWarning.of(text, [names[group]], "group"))
         warnings.extend(_leak_warnings(names, by_value, "gives the target away"))
         warnings.extend(_leak_warnings(names, by_gaps, "gives the target away by being missing"))
     if not has_times and (column := _time_order(features, names)) is not None:
@@ -76,10 +97,11 @@ def find_warnings(
 def _leak_warnings(names: Sequence[Hashable], leaks: Array, how: str) -> Iterator[str]:
     if leaking := list(dict.fromkeys(names[at] for at in np.flatnonzero(leaks).tolist())):
         subject = "alone" if len(leaking) == 1 else "each"
-        yield (
+        text = (
             f"{listing(leaking)} {subject} {how}. If it will not be known when you predict, "
             + message("pass {drop}.", drop=leaking[:8])
         )
+        yield LeakWarning.of(text, leaking, "drop")
 
 
 def _neighbours(values: Array, y: Array, task: Task) -> _Neighbours:
