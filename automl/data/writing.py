@@ -1,5 +1,6 @@
 """Writing a table so that it appears whole or not at all, and is safe to open in a spreadsheet."""
 
+import codecs
 import io
 import json
 import math
@@ -18,8 +19,6 @@ from typing import IO, Any
 import pandas as pd
 import pyarrow as pa
 
-from automl.data.sources import READERS
-from automl.data.streams import COMPRESSIONS
 from automl.messages import message, parameter
 from automl.runtime.errors import AutoMLError
 from automl.runtime.numbers import split_number
@@ -28,6 +27,8 @@ _FORMULA = re.compile(r"\s*(?:[=@]|[-+]+\s*[^-+\s])")
 # +ve, @ann and +44 20 7946 0958 call no function, and refer to no cell as -A17 and +R1C1 do.
 _SIGNED_WORD = re.compile(r"[-+@](?:[^\W\d]\w*|[0-9 ]+)")
 _SIGNED_REFERENCE = re.compile(r"(?i)[-+@](?:[a-z]{1,3}\d+|r\d*(?:c\d*)?|c)")
+_BINARY_SUFFIXES = (".parquet", ".xlsx")
+_WIDE_TEXT = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)  # text that has zero bytes starts so
 
 
 @dataclass(frozen=True)
@@ -81,12 +82,12 @@ def write_chunks(
             rows += len(frame)
             yield frame
 
-    guarded = _WRITERS.get(suffix, _write_delimited)(counted(), stream)
+    guarded = _WRITERS[suffix](counted(), stream)
     return Written(rows, guarded or 0)
 
 
 def check_destination(path: Path, source: Path) -> None:
-    """Refuse what `write_file` would, before any work is spent."""
+    """Refuse a path that `write_file` cannot write, or where it would destroy something else."""
     if path.exists() and source.exists() and path.samefile(source):
         raise AutoMLError(parameter("output") + f" {path} is the input file. Choose another name.")
     if path.exists() and not path.is_file():
@@ -95,11 +96,29 @@ def check_destination(path: Path, source: Path) -> None:
         raise AutoMLError(
             f"There is no folder {path.parent}" + message(" for {output}. Create it first.")
         )
-    if (suffix := path.suffix.lower()) in {*READERS, *COMPRESSIONS} and suffix not in _WRITERS:
+    if (suffix := _suffix(path)) not in _WRITERS:
         raise AutoMLError(
             parameter("output") + f" cannot write {suffix}. End the name in .csv, .tsv, .xlsx, "
             ".jsonl or .parquet."
         )
+    if suffix not in _BINARY_SUFFIXES and _is_binary(path):
+        raise AutoMLError(
+            parameter("output") + f" {path} exists, and is not a text file. Choose another name."
+        )
+
+
+def _suffix(path: Path) -> str:
+    """The ending that chooses the format. Unlike `Path.suffix`, a name such as .env has one."""
+    _, dot, ending = path.name.lower().rpartition(".")
+    return dot + ending if dot else ".csv"
+
+
+def _is_binary(path: Path) -> bool:
+    """Whether a file is there that starts as a database or an archive does, with a zero byte."""
+    with suppress(OSError), path.open("rb") as file:
+        opening = file.read(io.DEFAULT_BUFFER_SIZE)
+        return b"\0" in opening and not opening.startswith(_WIDE_TEXT)
+    return False
 
 
 def write_file(frames: Iterable[pd.DataFrame], path: Path) -> Written:
@@ -110,7 +129,7 @@ def write_file(frames: Iterable[pd.DataFrame], path: Path) -> Written:
         with unfinished.open("xb") as stream:
             if final.exists():
                 unfinished.chmod(final.stat().st_mode)
-            written = write_chunks(frames, stream, path.suffix.lower())
+            written = write_chunks(frames, stream, _suffix(path))
             stream.flush()
             os.fsync(stream.fileno())
         unfinished.replace(final)
