@@ -28,7 +28,7 @@ def command(name: str | None, keep: int | None, yes: bool, tracking_uri: str | N
 
     That is the fits which they keep to be resumed or extended. The runs that a killed search left
     open are ended. It shows what it would free, and asks first. It never touches a running search,
-    a champion, a challenger or a version with any other alias, and it deletes no run.
+    a version with an alias, or one whose files another version shares, and it deletes no run.
 
     \b
     Example:
@@ -62,7 +62,9 @@ def command(name: str | None, keep: int | None, yes: bool, tracking_uri: str | N
         return
 
     freed = [each.size for each in searches if remove(store, each)]
-    freed += [each.size for each in versions if delete_version(store, each)]
+    # A version may have been copied or staged while the question waited for its answer.
+    unused = find_old_versions(store, name, keep or 0) if versions else []
+    freed += [old.size for old in versions if old in unused and delete_version(store, old)]
     spared = "" if len(freed) == len(rows) else " What came into use meanwhile was left."
     click.echo(f"Freed {byte_size(sum(freed))}.{spared}")
 

@@ -1,5 +1,6 @@
 """Finds and deletes the registered versions that nothing refers to any more."""
 
+import re
 import uuid
 from collections import Counter, defaultdict
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ from automl.tracking.search_runs import all_pages
 from automl.tracking.store import Store
 
 _NO_STAGE = (None, "", "None", "Archived")
+_ID = re.compile(r"(?:m-)?[0-9a-f]{32}")  # of a logged model, or of a run
 
 
 @dataclass(frozen=True)
@@ -28,8 +30,8 @@ class OldVersion:
 def find_old_versions(store: Store, name: str | None, keep: int) -> list[OldVersion]:
     """All but the newest `keep` of each model, and but those that are in use.
 
-    A version is in use if it has an alias or a stage, if its search is still running, or if it
-    has been copied to another registered model, since the copy shares its files.
+    A version is in use if it has an alias or a stage, if its search is still running, or if any
+    other version of any model refers to its files or to its run.
     """
     by_name = defaultdict[str, list[Version]](list)
     for version in list_versions(store, name):
@@ -40,17 +42,19 @@ def find_old_versions(store: Store, name: str | None, keep: int) -> list[OldVers
     found = []
     with store.explaining("read"):
         registered = list(all_pages(store.client.search_model_versions))
-        sharing = Counter(key for each in registered for key in (each.run_id, each.source))
-        unused = {
-            (each.name, int(each.version)): each
-            for each in registered
-            if each.current_stage in _NO_STAGE and sharing[each.run_id] == sharing[each.source] == 1
+        references = Counter(key for other in registered for key in _referred_ids(store, other))
+        unstaged = {
+            (other.name, int(other.version)): other
+            for other in registered
+            if other.current_stage in _NO_STAGE
         }
         for version in older:
-            each = unused.get((version.name, version.number))
-            if each and not version.aliases and (logged := _logged_model(store, each)):
-                size = _size(store, each.source)
-                found.append(OldVersion(version.name, version.number, each.source, logged, size))
+            entry = unstaged.get((version.name, version.number))
+            if not entry or version.aliases or not (logged := _logged_model(store, entry)):
+                continue
+            if references[logged] == references[entry.run_id] == 1:
+                size = _size(store, entry.source)
+                found.append(OldVersion(version.name, version.number, entry.source, logged, size))
     return found
 
 
@@ -66,17 +70,37 @@ def delete_version(store: Store, version: OldVersion) -> bool:
     return True
 
 
+def _referred_ids(store: Store, version: ModelVersion) -> set[str]:
+    """The runs and logged models that a version depends on.
+
+    One folder can be named by a path, a URL, `runs:/ID` or `models:/ID`, but each holds its id.
+    Only a source such as `models:/churn/1` does not, and the registry knows where that leads.
+    """
+    places = [version.run_id, version.model_id, version.source]
+    if str(version.source).startswith("models:"):
+        places.append(store.client.get_model_version_download_uri(version.name, version.version))
+    return {key for place in places for key in _ID.findall(place or "")}
+
+
 def _logged_model(store: Store, version: ModelVersion) -> str | None:
     """The id of the model that holds its files, if a search in this store made it and has ended."""
+    if not version.run_id:
+        return None
     try:
-        run = store.client.get_run(str(version.run_id))
+        run = store.client.get_run(version.run_id)
         outputs = run.outputs.model_outputs if run.outputs else []
         logged = [store.client.get_logged_model(output.model_id) for output in outputs]
     except MlflowException as error:
         if error.error_code == "RESOURCE_DOES_NOT_EXIST":
             return None
         raise
-    own = (each.model_id for each in logged if each.artifact_location == version.source)
+    own = (
+        model.model_id
+        for model in logged
+        # A store from elsewhere could name any folder on this machine as a model's.
+        if model.artifact_location == version.source
+        and version.source.endswith(f"/{model.model_id}/artifacts")
+    )
     return None if run.info.status == "RUNNING" else next(own, None)
 
 

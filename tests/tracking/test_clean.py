@@ -3,6 +3,7 @@
 import time
 from contextlib import ExitStack, closing
 from pathlib import Path
+from unittest.mock import patch
 
 import pandas as pd
 import pytest
@@ -114,3 +115,31 @@ def test_keep_deletes_old_versions_but_none_that_is_in_use(store, register):
     assert kept() == [1, 2, 3, 6]
     assert automl.load("houses").predict(pd.DataFrame({"x": [4]}))["prediction"].tolist() == [4]
     assert register(store).version == 7
+
+
+def test_keep_spares_files_that_another_version_names_in_any_way(store, register):
+    for _ in range(8):
+        register(store)
+    client = store.client
+    made = {number: client.get_model_version("houses", str(number)) for number in range(1, 9)}
+    client.create_registered_model("production")
+    for source in (
+        "models:/houses/2",
+        "models:/houses/3",
+        "models:/production/2",  # a copy of a copy, which outlives the first
+        f"runs:/{made[4].run_id}/model",
+        made[5].source.removeprefix("file://") + "/",
+    ):
+        client.create_model_version("production", source)
+    client.delete_model_version("production", "2")
+
+    def copy_while_asking(question):
+        return bool(client.create_model_version("production", "models:/houses/6"))
+
+    with patch("click.confirm", copy_while_asking):
+        run("clean --keep 1")
+    left = client.search_model_versions("name = 'houses'")
+    assert sorted(int(version.version) for version in left) == [1, 2, 3, 4, 5, 6, 8]
+    for number in (1, 3, 5, 6):
+        location = client.get_model_version_download_uri("production", str(number))
+        assert Path(location.removeprefix("file://"), "MLmodel").exists()
