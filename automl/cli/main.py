@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from automl import __version__
+from automl.cli.options import refuse_repeats
 from automl.data.limits import explaining_memory
 from automl.messages import for_command, message_of
 from automl.runtime.errors import AutoMLError
@@ -36,6 +37,14 @@ class _Commands(click.Group):
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         return import_module(f"automl.cli.{cmd_name}").command if cmd_name in COMMANDS else None
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        name, command, arguments = super().resolve_command(ctx, args)
+        if command and not ctx.resilient_parsing:
+            refuse_repeats(command, arguments)
+        return name, command, arguments
 
     def invoke(self, ctx: click.Context) -> Any:
         try:

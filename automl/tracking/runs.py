@@ -17,6 +17,7 @@ from automl.tracking.datasets import Dataset, log_dataset
 from automl.tracking.environment import environment
 from automl.tracking.journal import write_ahead_log
 from automl.tracking.mlflow_internals import MLFLOW_PARENT_RUN_ID, MLFLOW_RUN_NOTE
+from automl.tracking.standing import mark_winner
 from automl.tracking.store import Store
 from automl.tracking.writing import Files, RunWriter, experiment_id, find_runs, for_new_run
 
@@ -121,6 +122,8 @@ class SearchLog:
         with self._store.writing():
             run = self._study(study, time.time())
             run.write(metrics=metrics, params=params, files=files)
+            trials = (child.info for place, child in self._children.items() if place[0] == study)
+            mark_winner(self._store, trials, str(params.get("winner")))
             run.end("FINISHED")
 
     def log_results(
@@ -151,6 +154,7 @@ class SearchLog:
         score_key: str,
         ranking_key: str,
         higher_is_better: bool,
+        leaks: Sequence[str] = (),
     ) -> None:
         """Put the headline and the links that a reader wants first on the search's page."""
         metric = ranking_key.removeprefix("selection_")
@@ -164,8 +168,7 @@ class SearchLog:
             "Ranking of the final study": pages.view_page(self.experiment_id, ranking.key),
             "All trials": pages.view_page(self.experiment_id, trials.key),
         }
-        menu = " · ".join(f"[{label}]({page})" for label, page in links.items())
-        note = f"{menu}\n\n{pages.plain(headline)}\n\n{pages.PROGRESS_HINT}"
+        note = pages.search_note(links, headline, leaks)
         with self._store.writing():
             for view in (pages.searches_view(score_key), ranking, trials):
                 tag = view.experiment_tag(created=self._run.info.start_time)
