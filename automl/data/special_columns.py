@@ -14,7 +14,7 @@ from automl.data.target import encode_target, read_target
 from automl.data.type_inference import Inferred, infer
 from automl.messages import message, parameter, sentences
 from automl.runtime.cells import BLANKS, Cells, distinct, normalise, shorten
-from automl.runtime.columns import DateColumn
+from automl.runtime.columns import DateColumn, NumberColumn
 from automl.runtime.dates import read_moments
 from automl.runtime.errors import AutoMLError
 from automl.runtime.features import Kind
@@ -164,6 +164,7 @@ class Rows:
     times: Array | None
     notes: tuple[str, ...]
     exposure: Inferred | None = None
+    target_column: NumberColumn | None = None
 
 
 def select_rows(
@@ -213,7 +214,9 @@ def select_rows(
     )
     weights = None if weights is None else weights[rows]
     exposure = exposure and replace(exposure, values=exposures[rows])
-    return Rows(rows, target, y, weights, groups, times, (*notes, *remarks), exposure)
+    return Rows(
+        rows, target, y, weights, groups, times, (*notes, *remarks), exposure, outcomes.column
+    )
 
 
 def require_rows(count: int, notes: Sequence[str] = ()) -> None:

@@ -33,7 +33,7 @@ from automl.data.special_columns import (
 from automl.data.streams import TextOptions
 from automl.data.type_inference import Inferred
 from automl.messages import message
-from automl.runtime.columns import source_of
+from automl.runtime.columns import NumberColumn, source_of
 from automl.runtime.encoding.screening import subsample
 from automl.runtime.errors import AutoMLError
 from automl.runtime.features import Features, Kind, Shape
@@ -71,6 +71,7 @@ class Table(FeatureTable):
     groups: Array | None  # codes from 0
     times: Array | None
     target: Target
+    target_column: NumberColumn | None  # how a target of numbers was written
     source_rows: Array  # each row's position among the input's data rows
     excerpt: Excerpt
     slices: tuple[SliceColumn, ...]
@@ -140,6 +141,7 @@ def load_table(data: Data, options: ReadOptions, metric_task: str | None = None)
         times=rows.times,
         schema=schema,
         target=with_decision_rule(with_regression_task(rows.target, options), options),
+        target_column=rows.target_column,
         source_rows=rows.positions,
         sample=sample,
         excerpt=excerpt,

@@ -51,6 +51,7 @@ class TargetValues:
     name: Hashable
     values: Array
     notes: tuple[str, ...] = ()
+    column: NumberColumn | None = None  # how a target of numbers was written
 
 
 def read_target(
@@ -82,7 +83,7 @@ def read_target(
         note = f"The target {name!r} holds durations, which are predicted in seconds."
         return TargetValues(name, (found.values * HOUR).round(6), (note,))
     if isinstance(found.column, NumberColumn):
-        return TargetValues(name, found.values)
+        return TargetValues(name, found.values, column=found.column)
     if options.task == "regression":
         return TargetValues(name, _forced_numbers(name, cells, notation))
     if isinstance(found.column, DateColumn) and options.task is None:
