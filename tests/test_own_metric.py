@@ -100,20 +100,23 @@ def test_it_scores_as_the_bundled_metric_of_the_same_meaning(customers, task, ow
 
 
 def test_a_scorer_chooses_the_winner_and_the_ensemble(customers):
-    """Asked for the largest error, it must want the worst model alone."""
-    frame = customers("regression")
+    """Asked for the predictions that vary least, it must want the smoothest model alone."""
+
+    def spread(y_true, y_pred):
+        return 2.0 if np.ptp(y_pred) == 0 else np.std(y_pred) / np.std(y_true)
+
     options = {"trials": 2, "families": "linear,knn", "outer_folds": 1}
-    shares = {
-        perverse: search_without_store(
-            frame,
+    by_error, by_spread = (
+        search_without_store(
+            customers("regression"),
             "y",
-            metric=metrics.make_scorer(metrics.mean_squared_error, greater_is_better=perverse),
+            metric=metrics.make_scorer(function, greater_is_better=False),
             **options,
         ).winner.shares
-        for perverse in (False, True)
-    }
-    assert shares[False]["linear"] > 0.5
-    assert shares[True] == {"knn": 1}
+        for function in (metrics.mean_squared_error, spread)
+    )
+    assert by_error["linear"] > 0.5
+    assert by_spread == {"knn": 1}
 
 
 def test_a_classifier_shows_it_the_labels_of_y(customers):
@@ -160,6 +163,7 @@ def picky(y_true, y_pred):
         ({"metric": lambda y, p: y - p}, "Return one number"),
         ({"metric": lambda y, p: 1.0}, "neither above nor below"),
         ({"metric": lambda model, X, y: 1.0}, r"a function of \(y_true, y_pred\)"),
+        ({"metric": metrics.make_scorer(metrics.mean_squared_error)}, "greater_is_better=False"),
         ({"metric": picky, "quantiles": [0.1, 0.9]}, "not both"),
         ({"metric": picky, "weight": "w"}, "needs a parameter sample_weight"),
     ],

@@ -1,25 +1,17 @@
 """The user's own metric: a function of `(y_true, y_pred)`, or a scikit-learn scorer."""
 
-import hashlib
-import inspect
-import re
-import sys
 import time
-import warnings
-from collections.abc import Callable, Collection, Iterator
-from contextlib import suppress
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
-from functools import partial
-from typing import Any, Self
 
 import numpy as np
 
-from automl.messages import message, parameter
+from automl.messages import message
 from automl.model_selection.metrics.metric import Metric
+from automl.model_selection.metrics.own_function import OwnFunction as OwnFunction
 from automl.model_selection.metrics.regression import MAE, RMSE
 from automl.model_selection.predictions import LabelledPredictions
 from automl.references import is_reference, resolve
-from automl.runtime.cells import shorten
 from automl.runtime.encoding.screening import subsample
 from automl.runtime.errors import AutoMLError
 from automl.runtime.task import Array, Task
@@ -28,111 +20,9 @@ TRIED_ROWS = 500  # on which the function is tried before the search: enough to 
 # A call of one of scikit-learn's metrics takes a millisecond or more, fifty times as long as ours.
 # So many bootstrap draws give the standard error to within a tenth.
 RESAMPLES = 50
-
-
-@dataclass(frozen=True, eq=False)
-class OwnFunction:
-    """Calls the user's function on one fold, with the labels as the user wrote them."""
-
-    function: Callable[..., Any]
-    name: str
-    reference: str  # as the command line names it
-    takes_weights: bool
-    takes_probabilities: bool
-    higher_is_better: bool | None = None  # only a scorer says
-    labels: Array | None = None  # where the task's classes are positions among the user's labels
-
-    @classmethod
-    def of(cls, given: Any, reference: str | None = None) -> Self:
-        function, says_higher, methods = given, None, None
-        if hasattr(given, "_score_func"):  # a scorer has no public way to score stored predictions
-            function = partial(given._score_func, **given._kwargs)
-            says_higher, methods = given._sign > 0, given._response_method
-        try:
-            signature = inspect.signature(function)
-            signature.bind("y_true", "y_pred")
-        except (TypeError, ValueError):
-            raise AutoMLError(
-                parameter("metric") + f" is {shorten(reference or repr(given))}. Give a metric's "
-                "name, a function of (y_true, y_pred), or a scorer from make_scorer."
-            ) from None
-        plain, names = _unwrapped(function), list(signature.parameters)
-        name = getattr(plain, "__name__", type(plain).__name__)
-        if not re.fullmatch(r"\w{1,100}", name, re.ASCII):  # it becomes part of MLflow's keys
-            name = "custom"
-        if reference is None:
-            module = getattr(given, "__module__", "")
-            is_named = (
-                module != "__main__" and getattr(sys.modules.get(module), name, None) is given
-            )
-            reference = f"{module if is_named else 'MODULE'}:{name}"
-        asked = "".join(names[1:2]) if methods is None else str(methods)
-        takes_probabilities = bool(re.search("prob|score|decision_function", asked))
-        return cls(
-            function, name, reference, "sample_weight" in names, takes_probabilities, says_higher
-        )
-
-    @property
-    def digest(self) -> str:
-        """Changes when the function's source or its fixed arguments do."""
-        text = repr(getattr(self.function, "keywords", {}))
-        with suppress(OSError, TypeError):
-            text += inspect.getsource(_unwrapped(self.function))
-        return hashlib.sha256(text.encode()).hexdigest()[:16]
-
-    def __call__(self, labelled: LabelledPredictions) -> float:
-        """Folds, resamples and the baseline can lack a class or be constant, which many functions
-        reject. The score is then undefined. Any other error stops the search."""
-        try:
-            score = self.strictly(labelled)
-        except AutoMLError:
-            if not _is_degenerate(labelled):
-                raise
-            return np.nan
-        return score if np.isfinite(score) else np.nan
-
-    def strictly(self, labelled: LabelledPredictions) -> float:
-        weights = {}
-        if (labelled.weights != 1).any():
-            if self.takes_weights:
-                weights = {"sample_weight": labelled.weights.copy()}
-            else:
-                labelled = _repeated(labelled)
-        arguments = self._arguments(labelled)
-        try:
-            with warnings.catch_warnings(action="ignore"):  # each would come thousands of times
-                score = self.function(*arguments, **weights)
-        except (Exception, SystemExit) as error:
-            raise AutoMLError(
-                f"The metric {self.name} raised {type(error).__name__}: {error}"
-            ) from error
-        if np.ndim(score) or np.asarray(score).dtype.kind not in "fiu":
-            raise AutoMLError(
-                f"The metric {self.name} returned {shorten(repr(score))}. Return one number."
-            )
-        return float(score)
-
-    def _arguments(self, labelled: LabelledPredictions) -> tuple[Array, Array]:
-        """Copies, so that the function can change nothing of ours."""
-        task = labelled.task
-        decided = task.decide(labelled.predictions, labelled.threshold)
-        if not task.is_classification:
-            return labelled.y.copy(), decided.copy()
-        labels = np.array(task.classes)
-        labels = labels if self.labels is None else self.labels[labels]
-        if not self.takes_probabilities:
-            return labels[labelled.y], labels[decided]
-        columns = self._positive(labels) if task.is_binary else labels.argsort()
-        return labels[labelled.y], labelled.predictions[:, columns].copy()
-
-    def _positive(self, labels: Array) -> int:
-        """The class whose probability the function expects."""
-        stated = inspect.signature(self.function).parameters.get("pos_label")
-        if stated is not None and stated.default in labels.tolist():
-            return int(labels.tolist().index(stated.default))
-        # Without `pos_label`, scikit-learn's metrics take the greater label for the positive one.
-        is_sklearns = getattr(_unwrapped(self.function), "__module__", "").startswith("sklearn.")
-        return int(labels.argsort()[-1]) if is_sklearns else 1
+# A stated direction is refused if wrong predictions beat right ones by this many times more than
+# they ever lose. Against an inverted ranking, shuffled predictions may lose a little by chance.
+CONTRADICTION = 4
 
 
 def parse_metric(given: object) -> str | OwnFunction:
@@ -173,6 +63,8 @@ def own_metric(
     higher_is_better = function.higher_is_better
     if higher_is_better is None:
         higher_is_better = _rises_with_skill(function, task, y)
+    elif _contradicts(function, task, y, higher_is_better):
+        raise _contradiction(function, task, higher_is_better)
     stand_in = default
     if default is RMSE and _prefers_the_median(function, task, y, higher_is_better):
         stand_in = MAE
@@ -212,6 +104,50 @@ def check_takes_weights(function: OwnFunction) -> None:
         )
 
 
+def check_direction(function: OwnFunction, task: Task, higher_is_better: bool, uri: str) -> None:
+    """Refuse a function that does not run the way that the model at `uri` recorded for it."""
+    rows = np.arange(TRIED_ROWS)
+    y = rows % task.n_classes if task.is_classification else (rows + 1.0) / (TRIED_ROWS + 1)
+    is_stated_otherwise = function.higher_is_better not in (None, higher_is_better)
+    if is_stated_otherwise or _contradicts(function, task, y, higher_is_better):
+        raise AutoMLError(
+            f"{uri} was searched for a {'higher' if higher_is_better else 'lower'} "
+            f"{function.name}, and this function runs the other way. "
+            + message("Leave out {metric}, or search again with this function.")
+        )
+
+
+def _contradicts(function: OwnFunction, task: Task, y: Array, higher_is_better: bool) -> bool:
+    """Tell whether wrong predictions clearly beat right ones. In doubt, the direction stands."""
+    distinct, ranks = np.unique(y, return_inverse=True)
+    scores = []
+    for answers in (y, *_wrong_answers(y), np.roll(distinct, len(distinct) // 2)[ranks]):
+        try:
+            scores.append(function(_answered(task, y, answers)))
+        except AutoMLError:  # an odds ratio, say, has no value for perfect predictions
+            scores.append(np.nan)
+    right, wrong = scores[0], np.array(scores[1:])
+    differ = np.isfinite(wrong - right) & ~np.isclose(wrong, right, atol=1e-12)
+    leads = (right - wrong[differ]) * (1 if higher_is_better else -1)
+    return bool(-leads.min(initial=0) > CONTRADICTION * leads.max(initial=0))
+
+
+def _contradiction(function: OwnFunction, task: Task, higher_is_better: bool) -> AutoMLError:
+    stated, found = ("higher", "lower") if higher_is_better else ("lower", "higher")
+    remedy = f"Give make_scorer greater_is_better={not higher_is_better}."
+    if task.is_binary and function.takes_probabilities:
+        labels = function.labels_of(task)
+        given = function.positive(labels)
+        remedy += (
+            f" Or, if it expects the probability of {labels.tolist()[1 - given]!r} rather than "
+            f"of {labels.tolist()[given]!r}, give it that class as pos_label."
+        )
+    return AutoMLError(
+        f"The scorer of {function.name} says that {stated} is better, but it scores right "
+        f"predictions {found} than wrong ones, so the worst model would win. {remedy}"
+    )
+
+
 def _rises_with_skill(function: OwnFunction, task: Task, y: Array) -> bool:
     right = function.strictly(_answered(task, y, y))
     scores = [function(_answered(task, y, answers)) for answers in _wrong_answers(y)]
@@ -248,19 +184,3 @@ def _answered(task: Task, y: Array, answers: Array) -> LabelledPredictions:
     else:
         predictions = np.tile(answers[:, None], task.n_outputs)
     return LabelledPredictions(task, y, predictions, np.ones(len(y)))
-
-
-def _repeated(labelled: LabelledPredictions) -> LabelledPredictions:
-    """Each row as often as its weight says. Fractions are carried over to the next rows."""
-    counts = np.diff(np.rint(labelled.weights.cumsum()), prepend=0).astype(int)
-    return labelled.take(np.repeat(np.arange(len(counts)), counts))
-
-
-def _is_degenerate(labelled: LabelledPredictions) -> bool:
-    rows = labelled.take(labelled.weights > 0)
-    decided = rows.task.decide(rows.predictions, rows.threshold)
-    return min(len(np.unique(each)) for each in (rows.y, decided)) < max(rows.task.n_classes, 2)
-
-
-def _unwrapped(function: Any) -> Any:
-    return _unwrapped(function.func) if isinstance(function, partial) else function
