@@ -75,7 +75,9 @@ def _gate(version: "Version") -> str:
     if gate.rival is None:
         text = "unopposed"
     else:
-        grounds = gate.reason if gate.difference is None else gate.margin()
+        # The margin is the reason only where it agrees with the outcome.
+        by_margin = gate.difference is not None and gate.passed == (gate.difference >= 0)
+        grounds = gate.margin() if by_margin else gate.reason
         text = f"{'passed' if gate.passed else 'refused'} against {gate.rival}: {grounds}"
     return f"promoted by hand; {text}" if BY_HAND_TAG in version.tags else text
 
