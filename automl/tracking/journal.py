@@ -5,7 +5,6 @@ With a write-ahead log they need not wait, and a power cut loses the last few bu
 """
 
 import sqlite3
-import tempfile
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from functools import partial
@@ -13,14 +12,15 @@ from pathlib import Path
 
 from sqlalchemy import event
 
+from automl.execution.file_systems import is_local
 from automl.tracking.mlflow_internals import registry_engine, tracking_engine
 from automl.tracking.store import ARTIFACTS, Store
 
 
 @contextmanager
 def write_ahead_log(store: Store) -> Iterator[None]:
-    """Keep a SQLite store in WAL mode for the block. At rest, it is one ordinary file again."""
-    if store.file is None or not _allows_log(store.file.parent):
+    """Keep a store on a local disk in WAL mode for the block. At rest, it is one file again."""
+    if store.file is None or not is_local(store.file):
         yield
         return
     with store.explaining("open"):
@@ -48,18 +48,3 @@ def _try_journal(file: Path, mode: str) -> None:
     with suppress(sqlite3.Error), closing(sqlite3.connect(file, timeout=0.2)) as connection:
         connection.execute("PRAGMA wal_checkpoint")
         connection.execute(f"PRAGMA journal_mode = {mode}")
-
-
-def _allows_log(folder: Path) -> bool:
-    """Try on a spare file, since some network file systems accept the mode and then fail."""
-    try:
-        with (
-            tempfile.TemporaryDirectory(dir=folder, prefix=".automl-") as scratch,
-            closing(sqlite3.connect(Path(scratch, "probe.db"))) as probe,
-        ):
-            probe.executescript(
-                "PRAGMA synchronous = off; PRAGMA journal_mode = wal; CREATE TABLE probe (x)"
-            )
-    except (OSError, sqlite3.Error):
-        return False
-    return True

@@ -17,6 +17,7 @@ from mlflow import MlflowClient
 from mlflow.artifacts import download_artifacts
 from sqlalchemy import URL, NullPool, create_engine, make_url
 
+from automl.execution.file_systems import is_local
 from automl.messages import message
 from automl.runtime.errors import AutoMLError
 from automl.text import without_password
@@ -168,6 +169,7 @@ def _open_sqlite(
     with explaining(f"Cannot open the MLflow store at {file}"):
         if file.exists():
             _check_is_store(file, without_password(uri))
+            _leave_write_ahead_log(file)
         elif create:
             _create_database(file)
         else:
@@ -223,6 +225,23 @@ def _check_is_store(file: Path, shown_uri: str) -> None:
     url = URL.create("sqlite", database=file.as_posix())
     with create_engine(url, poolclass=NullPool, connect_args={"timeout": 20}).connect() as database:
         check_is_current(database, shown_uri)
+
+
+def _leave_write_ahead_log(file: Path) -> None:
+    """A search that was killed leaves its store in WAL mode, which is unsafe off a local disk."""
+    if is_local(file):
+        return
+    try:
+        with closing(sqlite3.connect(file, timeout=20)) as connection:
+            if connection.execute("PRAGMA journal_mode").fetchone() == ("wal",):
+                connection.execute("PRAGMA journal_mode = delete")
+    except sqlite3.OperationalError as error:  # one that is only read-only can do no harm
+        if error.sqlite_errorcode == sqlite3.SQLITE_BUSY:
+            raise AutoMLError(
+                f"The MLflow store at {file} is open elsewhere in SQLite's WAL mode, in which "
+                "using it through a shared folder could corrupt it. Stop the other program, or "
+                "share the store through a tracking server."
+            ) from None
 
 
 def _create_database(file: Path) -> None:
