@@ -2,11 +2,13 @@
 
 import gc
 import signal
-
-from automl.cli.main import main
+import sys
+from pathlib import Path
 
 
 def run() -> None:
+    from automl.cli.main import main
+
     # MLflow and the learning libraries load a million objects that live until the exit. Left to
     # its defaults, the collector walks them again and again during start-up and once more after.
     gc.set_threshold(50_000)
@@ -18,4 +20,7 @@ def run() -> None:
 
 
 if __name__ == "__main__":
+    # `python -m` looks in the current folder first, where any file could stand in for a library.
+    if Path(sys.path[0]) == Path.cwd() != Path(__file__).parents[1]:
+        del sys.path[0]
     run()

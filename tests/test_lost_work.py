@@ -1,16 +1,21 @@
 """No failure discards a search's fits, and a resume tries the failed ones again."""
 
+import json
+import os
 import pickle
 import sqlite3
 from contextlib import closing, nullcontext
 from importlib import import_module
 
 import pytest
+from click.testing import CliRunner
 from mlflow import MlflowClient
 
 import automl
+from automl.cli.main import main
 from automl.execution.fit_cache import InlineExecutor
 from automl.execution.jobs import Failure
+from automl.tuning import checkpoint_history
 from automl.tuning.progress import Progress
 
 
@@ -120,6 +125,8 @@ def test_a_checkpoint_of_another_version_is_never_loaded_and_its_runs_are_closed
         db.execute("PRAGMA user_version = 1")
         db.execute("UPDATE shelf SET value = ? WHERE key != 'token'", [b"cgone\nOutcome\n."])
         db.execute("REPLACE INTO shelf VALUES ('identity', ?)", [pickle.dumps({"--seed": "0"})])
+        [(token,)] = db.execute("SELECT value FROM shelf WHERE key = 'token'")
+        db.execute("REPLACE INTO shelf VALUES ('token', ?)", [pickle.dumps(json.loads(token))])
     file.rename(file.with_stem(file.stem[:-4] + "0old"))
 
     assert search().version == 1
@@ -128,3 +135,48 @@ def test_a_checkpoint_of_another_version_is_never_loaded_and_its_runs_are_closed
         "KILLED"
     ] * len(killed)
     assert not (store / ".automl").exists()
+
+
+class Trap:
+    """Whoever unpickles it makes a folder."""
+
+    def __init__(self, folder):
+        self.folder = folder
+
+    def __reduce__(self):
+        return os.mkdir, (str(self.folder),)
+
+
+def test_no_command_runs_code_from_a_checkpoint(search, tmp_path):
+    store, sprung = tmp_path / "store", tmp_path / "sprung"
+    search()
+    with pytest.raises(automl.AutoMLError):
+        search(is_last_refit)
+    files = [*store.glob(".automl/*.sqlite"), *store.glob("mlruns/.fits/*.sqlite")]
+    assert len(files) == 2
+    foreign = json.dumps(["record", "subprocess", "Popen", ["dict"]]).encode()
+    for content in (foreign, pickle.dumps(Trap(sprung))):
+        for file in files:
+            with closing(sqlite3.connect(file, isolation_level=None)) as db:
+                db.execute("UPDATE shelf SET value = ?", [content])
+        for extend in (False, True):
+            with pytest.raises(automl.AutoMLError, match="is damaged"):
+                search(extend=extend)
+
+    for command in ("models", "clean --yes"):
+        arguments = [*command.split(), "--tracking-uri", f"sqlite:///{store / 'mlflow.db'}"]
+        assert "stopped" in CliRunner().invoke(main, arguments, catch_exceptions=False).stdout
+    assert not sprung.exists()
+    assert not any(file.exists() for file in files)
+
+
+def test_fits_too_large_to_keep_are_done_again_by_an_extension(search, tmp_path, monkeypatch):
+    search(folder="whole")
+    whole, new_fits = search(folder="whole", extend=True), len(search.fitted)
+    monkeypatch.setattr(checkpoint_history, "MAX_BYTES_PER_SECOND", 0)
+    monkeypatch.setattr(checkpoint_history, "MAX_QUICK_BYTES", 0)
+    search()
+    assert search(extend=True).predictions.equals(whole.predictions)
+    assert len(search.fitted) > new_fits
+    [reduced], [full] = (tmp_path.glob(f"{name}/mlruns/.fits/*") for name in ("store", "whole"))
+    assert reduced.stat().st_size < full.stat().st_size / 2

@@ -5,14 +5,14 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 from automl.messages import message, option
 from automl.recording.checkpoints import history_path
 from automl.recording.resuming import VERSION, Identity, differs_in, open_checkpoint, with_version
 from automl.runtime.errors import AutoMLError
+from automl.spaces.tunable import Tunable
 from automl.tracking.store import Store
-from automl.tuning.checkpoint import Checkpoint, token_and_identity
+from automl.tuning.checkpoint import Checkpoint
 from automl.tuning.checkpoint_file import CheckpointFile
 
 WAIT_SECONDS = 10.0  # for another extension to finish copying the same history
@@ -30,6 +30,7 @@ def open_extensible(
     store: Store,
     name: str,
     identity: Identity,
+    learners: Mapping[str, Tunable],
     extend: bool,
     started: float,
     note: Callable[[str], None],
@@ -42,21 +43,21 @@ def open_extensible(
             raise nothing_to_extend(name)
         with closing(CheckpointFile(path, WAIT_SECONDS)) as earlier:
             _check_is_same_search(name, earlier, identity)
-            identity = {**identity, option("extend"): token_and_identity(earlier)[0]}
+            identity = {**identity, option("extend"): earlier.token}
     keep = partial(_keep, path)
-    with open_checkpoint(store, name, identity, started, note, keep) as checkpoint:
+    with open_checkpoint(store, name, identity, learners, started, note, keep) as checkpoint:
         if extend and not checkpoint.inherited.get():
-            with closing(CheckpointFile(path, WAIT_SECONDS)) as earlier:
+            with closing(CheckpointFile(path, WAIT_SECONDS, learners)) as earlier:
                 inherited = checkpoint.inherit(earlier)
             note(f"Extending the latest search for {name!r}, from its {inherited.trials} trials.")
         yield checkpoint
 
 
-def _check_is_same_search(name: str, earlier: Mapping[str, Any], identity: Identity) -> None:
+def _check_is_same_search(name: str, earlier: CheckpointFile, identity: Identity) -> None:
     """Only its length may differ. Its folds may be left unstated, or be stated as they were."""
-    theirs, ours = dict(token_and_identity(earlier)[1]), with_version(identity)
+    theirs, ours = dict(earlier.identity), with_version(identity)
     changed = [VERSION]
-    if theirs[VERSION] == ours[VERSION]:  # otherwise its folds may not load
+    if theirs.get(VERSION) == ours[VERSION]:  # otherwise its folds may not load
         splits = earlier["splits"]
         folds = {option("outer-folds"): str(splits.folds), option("repeats"): str(splits.repeats)}
         theirs, ours = theirs | folds, folds | ours
@@ -74,7 +75,8 @@ def _keep(path: Path, checkpoint: Checkpoint, file: CheckpointFile) -> None:
     """The model is registered by now, so a full disk only means that there is nothing to extend."""
     with suppress(AutoMLError, OSError):
         path.unlink(missing_ok=True)
-        checkpoint.drop_refits()
+        checkpoint.reduce_to_history(file.size_of)
+        file.shrink()
         file.close()
         path.parent.mkdir(mode=0o700, exist_ok=True)
         shutil.move(file.path, path)

@@ -65,7 +65,7 @@ def remove(store: Store, leftover: Leftover) -> bool:
     if not leftover.checkpoint.exists():
         return False
     with suppress(CheckpointInUse), closing(CheckpointFile(leftover.checkpoint, timeout=0)) as file:
-        if file.get("token", "") != leftover.token:  # a later search has put its own here
+        if file.token != leftover.token:  # a later search has put its own here
             return False
         if leftover.is_open:
             close_abandoned(store, leftover.name, leftover.token)
@@ -85,7 +85,7 @@ def _leftovers(store: Store, name: str, experiment: str, paths: set[Path]) -> It
     for path in paths:
         try:
             with closing(CheckpointFile(path, timeout=0)) as file:
-                idle[path] = file.get("token", "")
+                idle[path] = file.token
         except CheckpointInUse:
             any_in_use = True
         except AutoMLError:

@@ -9,9 +9,10 @@ import automl
 from automl.messages import parameter_of, sentences
 from automl.recording.checkpoints import checkpoint_path, checkpoint_paths
 from automl.runtime.errors import AutoMLError
+from automl.spaces.tunable import Tunable
 from automl.tracking.runs import close_abandoned
 from automl.tracking.store import Store
-from automl.tuning.checkpoint import Checkpoint, token_and_identity
+from automl.tuning.checkpoint import Checkpoint
 from automl.tuning.checkpoint_file import FORMAT, CheckpointFile
 
 HOW_TO_RESUME = "The finished fits are kept. Run the same command again to resume."
@@ -36,6 +37,7 @@ def open_checkpoint(
     store: Store,
     name: str,
     identity: Identity,
+    learners: Mapping[str, Tunable],
     started: float,
     note: Callable[[str], None],
     keep: Callable[[Checkpoint, CheckpointFile], None] | None = None,
@@ -46,7 +48,7 @@ def open_checkpoint(
     """
     identity = with_version(identity)
     path = checkpoint_path(store, name, identity)
-    with closing(CheckpointFile(path, timeout=1.0)) as file:
+    with closing(CheckpointFile(path, 1.0, learners)) as file:
         checkpoint = Checkpoint(file, started)
         checkpoint.identity.set(identity)
         others = list(_unfinished(checkpoint_paths(store, name) - {path}))
@@ -81,8 +83,9 @@ def _kept_if_interrupted(checkpoint: Checkpoint, file: CheckpointFile) -> Iterat
 def _unfinished(paths: set[Path]) -> Iterator[_Unfinished]:
     """The interrupted searches among these checkpoints. A running one is locked, and skipped."""
     for path in sorted(paths):
-        with suppress(AutoMLError, KeyError), closing(CheckpointFile(path, timeout=0)) as file:
-            yield _Unfinished(path, *token_and_identity(file))
+        with suppress(AutoMLError), closing(CheckpointFile(path, timeout=0)) as file:
+            if file.token:
+                yield _Unfinished(path, file.token, file.identity)
 
 
 def _why_not_resumed(name: str, theirs: Identity, ours: Identity) -> str:

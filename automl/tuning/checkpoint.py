@@ -8,18 +8,23 @@ checkpoint that starts with a copy of its folds, trials and inner fits.
 import re
 import time
 import uuid
-from collections.abc import Mapping, MutableMapping
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Callable, Mapping, MutableMapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from typing import Any, Generic, TypeVar
 
 from automl.execution.jobs import Config, EvaluationRequest, Failure
 from automl.model_selection.nesting import NestedSplits
+from automl.tuning.checkpoint_history import StoredFits, not_worth_keeping
+from automl.tuning.checkpoint_records import NotARecord
 from automl.tuning.convergence import Stopped
 from automl.tuning.proposals import Proposal
 
 T = TypeVar("T")
 
 _INHERITED_KEYS = re.compile(r"splits|fit .*|study .* trial \d+", re.DOTALL)
+_INNER_FIT_KEY = re.compile(r"fit (?P<config>.*) on (?P<train>\w+) for .*", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -35,7 +40,7 @@ class History:
     """Of a finished search."""
 
     studies: Mapping[str, StudyHistory]
-    refit_seconds: float  # of one core, for all the studies' winners
+    refit_seconds: float  # of one core, for the studies' winners and the fits that were not kept
 
     @property
     def trials(self) -> int:
@@ -102,10 +107,28 @@ class Checkpoint:
         history = self.inherited.get()
         return history.studies[study] if history else StudyHistory()
 
-    def drop_refits(self) -> None:
-        """An extension has other winners. And only refits hold models, so training rows."""
-        for key in [key for key in self._values if key.startswith("refit ")]:
-            del self._values[key]
+    def reduce_to_history(self, size_of: Callable[[str], int]) -> None:
+        """Drop the refits, since an extension has other winners, and the inner fits that are not
+        worth their bytes. An extension does those again, and is told that it must pay for them."""
+        stored = defaultdict[str, StoredFits](StoredFits)
+        for key in list(self._values):
+            if key.startswith("refit "):
+                del self._values[key]
+            elif fit := _INNER_FIT_KEY.fullmatch(key):
+                seconds = self._values[key].seconds
+                stored[fit["config"]].add(key, size_of(key), fit["train"], seconds)
+        dropped, history = not_worth_keeping(stored), self._values["history"]
+
+        def without_dropped(study: StudyHistory) -> StudyHistory:
+            kept = (fit for fit in study.fitted if _config_key(fit[0]) not in dropped)
+            return replace(study, fitted=frozenset(kept))
+
+        studies = {name: without_dropped(study) for name, study in history.studies.items()}
+        seconds = history.refit_seconds + sum(fits.seconds for fits in dropped.values())
+        self.history.set(History(studies, seconds))
+        for fits in dropped.values():
+            for key in fits.keys:
+                del self._values[key]
 
     def trial(self, study: str, number: int) -> Entry[tuple[int, Proposal]]:
         """How many of the study's trials had ended when this one was asked, and its proposal."""
@@ -126,7 +149,9 @@ class Checkpoint:
         return self._entry(f"study {study} seed seconds")
 
     def save_fit(self, config: Config, request: EvaluationRequest, result: object) -> None:
-        self._fit(config, request).set(result)
+        """A file takes no fitted model, since loading one could run code. It is fitted again."""
+        with suppress(NotARecord):
+            self._fit(config, request).set(result)
 
     def load_fit(self, config: Config, request: EvaluationRequest) -> Any:
         """A failure may have been for want of memory or time, so it is forgotten and the fit is
@@ -137,15 +162,14 @@ class Checkpoint:
         return found
 
     def _fit(self, config: Config, request: EvaluationRequest) -> Entry[Any]:
-        parts = (request.train, request.test, request.outer)
-        rows = [None if each is None else each.key for each in parts]
+        predicted = [None if rows is None else rows.key for rows in (request.test, request.outer)]
         kind = "fit" if request.rounds is None else f"refit {request.rounds} {request.seed}"
-        return self._entry(f"{kind} {config.family} {config.params} {rows} {request.sample_size}")
+        fit = f"{kind} {_config_key(config)} on {request.train.key}"
+        return self._entry(f"{fit} for {predicted} {request.sample_size}")
 
     def _entry(self, key: str) -> Entry[Any]:
         return Entry(self._values, key, self.started)
 
 
-def token_and_identity(values: Mapping[str, Any]) -> tuple[str, Mapping[str, str]]:
-    """Of another search's checkpoint. These are plain text, so any version's can be read."""
-    return values["token"], values["identity"]
+def _config_key(config: Config) -> str:
+    return f"{config.family} {config.params}"

@@ -1,18 +1,21 @@
 """A checkpoint's values on disk: one SQLite file, which is also its lock."""
 
-import pickle
+import re
 import sqlite3
-from collections.abc import Iterator, MutableMapping
+from collections.abc import Iterator, Mapping, MutableMapping
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-import cloudpickle
-
+from automl.execution.file_systems import is_local
 from automl.runtime.errors import AutoMLError
+from automl.spaces.tunable import Tunable
+from automl.tuning.checkpoint_records import from_bytes, to_bytes
 
-# Of the keys, and of the records that are pickled under them. A search resumes only its own.
-FORMAT = 4
+# Of the keys, and of the records that are stored under them. A search resumes only its own.
+FORMAT = 5
+
+_TOKEN = re.compile(rb"[0-9a-f]{32}")
 
 
 class CheckpointInUse(AutoMLError):
@@ -20,13 +23,19 @@ class CheckpointInUse(AutoMLError):
 
 
 class CheckpointFile(MutableMapping[str, Any]):
-    """Pickled values, each written whole or not at all. While it is open, the operating system
-    keeps every other process out, and it lets go when this one dies."""
+    """Plain records, each written whole or not at all. While it is open, the operating system
+    keeps every other process out, and it lets go when this one dies.
 
-    def __init__(self, path: Path, timeout: float) -> None:
+    `learners` are the search's, by name. Without them, its trials cannot be read.
+    """
+
+    def __init__(
+        self, path: Path, timeout: float, learners: Mapping[str, Tunable] | None = None
+    ) -> None:
         self.path = path
+        self._learners = learners or {}
         with self._explaining(), ExitStack() as unless_opened:
-            path.parent.mkdir(mode=0o700, exist_ok=True)  # some fits hold training rows
+            path.parent.mkdir(mode=0o700, exist_ok=True)  # a clustering's fits hold rows
             self._db = sqlite3.connect(path, timeout=timeout, isolation_level=None)
             unless_opened.callback(self._db.close)
             self._db.execute("PRAGMA locking_mode = exclusive")
@@ -36,23 +45,39 @@ class CheckpointFile(MutableMapping[str, Any]):
                     f"{path} holds an unfinished search in format {found}, from a newer automl. "
                     "Upgrade to resume it, or delete the file to start again."
                 )
+            self.format: int = found or FORMAT
             self._db.executescript(
-                "PRAGMA journal_mode = wal; PRAGMA synchronous = normal;"
-                f"BEGIN EXCLUSIVE; PRAGMA user_version = {found or FORMAT};"
+                f"PRAGMA journal_mode = {'wal' if is_local(path) else 'delete'};"
+                "PRAGMA synchronous = normal;"
+                f"BEGIN EXCLUSIVE; PRAGMA user_version = {self.format};"
                 "CREATE TABLE IF NOT EXISTS shelf (key TEXT PRIMARY KEY, value BLOB); COMMIT"
             )
             unless_opened.pop_all()
 
+    @property
+    def token(self) -> str:
+        """What marks its search's run. Every format spells it out, so nothing need be decoded."""
+        rows = self._run("SELECT CAST(value AS BLOB) FROM shelf WHERE key = 'token'")
+        found = _TOKEN.search(b"".join(value or b"" for (value,) in rows))
+        return found[0].decode() if found else ""
+
+    @property
+    def identity(self) -> Mapping[str, str]:
+        """The data and settings of its search. Those of another format are unknown."""
+        return self.get("identity", {}) if self.format == FORMAT else {}
+
     def __getitem__(self, key: str) -> Any:
         for (value,) in self._run("SELECT value FROM shelf WHERE key = ?", key):
-            return pickle.loads(value)
+            try:
+                return from_bytes(value, self._learners)
+            except (ValueError, TypeError, LookupError, AttributeError, EOFError):
+                raise self._damaged(f"{key!r} is no record of a search") from None
         raise KeyError(key)
 
     def __setitem__(self, key: str, value: Any) -> None:
-        self._run("REPLACE INTO shelf VALUES (?, ?)", key, cloudpickle.dumps(value, protocol=5))
+        self._run("REPLACE INTO shelf VALUES (?, ?)", key, to_bytes(value))
 
     def __delitem__(self, key: str) -> None:
-        self._run("PRAGMA secure_delete = on")  # or its bytes would stay in the file
         self._run("DELETE FROM shelf WHERE key = ?", key)
 
     def __iter__(self) -> Iterator[str]:
@@ -60,6 +85,13 @@ class CheckpointFile(MutableMapping[str, Any]):
 
     def __len__(self) -> int:
         return int(self._run("SELECT count(*) FROM shelf")[0][0])
+
+    def size_of(self, key: str) -> int:
+        return int(self._run("SELECT length(value) FROM shelf WHERE key = ?", key)[0][0])
+
+    def shrink(self) -> None:
+        """Give the room of deleted values back to the disk."""
+        self._run("VACUUM")
 
     def close(self) -> None:
         self._db.close()
@@ -89,6 +121,7 @@ class CheckpointFile(MutableMapping[str, Any]):
                 "Check that the folder can be written to, and that its disk has room."
             ) from None
         except sqlite3.DatabaseError as error:
-            raise AutoMLError(
-                f"{self.path} is damaged ({error}). Delete it to start again."
-            ) from None
+            raise self._damaged(str(error)) from None
+
+    def _damaged(self, cause: str) -> AutoMLError:
+        return AutoMLError(f"{self.path} is damaged ({cause}). Delete it to start again.")

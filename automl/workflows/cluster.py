@@ -136,7 +136,7 @@ def run_clustering(
         check_name(store, name, NO_TARGET)
         identity = records.identity_of(plan)
         checkpoint = stack.enter_context(
-            open_checkpoint(store, name, identity, started, progress.noted)
+            open_checkpoint(store, name, identity, plan.families, started, progress.noted)
         )
         deadline = deadline_of(plan, checkpoint)
         progress.planned(plan)

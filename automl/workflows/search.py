@@ -226,7 +226,9 @@ def run_search(data: Data, settings: Settings, progress: Progress, started: floa
         check_name(store, name, table.target.name)
         identity = identity_of(table, plan, settings)
         checkpoint = stack.enter_context(
-            open_extensible(store, name, identity, settings.extend, started, progress.noted)
+            open_extensible(
+                store, name, identity, plan.families, settings.extend, started, progress.noted
+            )
         )
         plan = with_time_left(plan, checkpoint, bool(champion_of(store, name)))
         plan = with_time_to_score(plan, table, test)

@@ -44,7 +44,7 @@ def cluster(planted, tmp_path, monkeypatch):
         return nullcontext(run.executor)
 
     def run(progress, **options):
-        options |= {"families": "kmeans", "tracking_uri": run.uri}
+        options = {"families": "kmeans", "tracking_uri": run.uri} | options
         return automl.cluster(run.frame, progress=progress, **options)
 
     run.frame, _ = planted.blobs(np.random.default_rng(0), 3, rows=120)
@@ -75,3 +75,11 @@ def test_with_its_budget_used_up_it_ends_on_the_trials_that_it_has(cluster):
         cluster(Interrupting(at=2), budget="1h")
     result = cluster(Interrupting(), budget="1s")
     assert (result.trials["complete"], cluster.executor.fits, result.version) == (3, 0, 1)
+
+
+@pytest.mark.parametrize("method", ["gaussian_mixture", "hierarchical", "density"])
+def test_the_fit_of_every_method_is_kept(cluster, method):
+    with pytest.raises(KeyboardInterrupt):
+        cluster(Interrupting(at=0), trials=1, families=method)
+    result = cluster(Interrupting(), trials=1, families=method)
+    assert (cluster.executor.fits, result.version) == (0, 1)
