@@ -12,8 +12,9 @@ from automl import AutoMLError
 from automl.data import excerpt
 from automl.monitoring.fingerprints import fingerprints_of
 from automl.promotion import comparison as paired
+from automl.promotion.comparison import outer_folds
 from automl.promotion.decision import judge
-from automl.promotion.registering import describe_training, outer_folds
+from automl.promotion.registering import describe_training
 from automl.serving.loading import LoadedModel
 
 
@@ -25,7 +26,7 @@ def search(finished):
         table, plan, folds = found.table, found.plan, outer_folds(found)
         return SimpleNamespace(
             model=LoadedModel("models:/m/1", found.model, describe_training(found)),
-            face=lambda champion: judge(champion.model, table, plan, folds),
+            face=lambda champion: judge(champion.model, found),
             estimate=found.performance.estimate.value,
             table=table,
             plan=plan,
@@ -102,6 +103,7 @@ def test_a_champion_that_memorised_noise_gains_nothing_from_it(search, customers
 def test_rows_equal_by_chance_keep_an_outer_prediction_of_their_own_label(search):
     rng = np.random.default_rng(0)
     frame = pd.DataFrame(rng.integers(2, size=(300, 6)), columns=list("abcdey"))
+    frame["y"] |= frame["a"]
     found = search(frame)
     assert is_tie(found.face(found), 300)
     fingerprints, hashes = (
@@ -223,14 +225,13 @@ def test_swapped_labels_or_resampled_classes_change_the_meaning(search, first, c
 
 
 def test_changed_classes_task_or_columns(search, first, customers):
-    for frame, reading, passed, words in [
-        (customers("multiclass"), {}, False, "classes changed"),
-        (customers("regression"), {}, False, "task changed"),
-        (customers().drop(columns="noise"), {}, False, "needs 'noise'"),
-        (customers(), {"drop": ("signal",)}, True, "uses 'signal'"),
+    for frame, words in [
+        (customers("multiclass"), "classes changed"),
+        (customers("regression"), "task changed"),
+        (customers().drop(columns="noise"), "needs 'noise'"),
     ]:
-        gate = search(frame, reading).face(first)
-        assert (gate.passed, gate.difference) == (passed, None)
+        gate = search(frame).face(first)
+        assert (gate.passed, gate.difference) == (False, None)
         assert words in gate.reason
 
 

@@ -23,6 +23,7 @@ class Excerpt:
     dropped: tuple[Hashable, ...]  # the columns that the user dropped
     group: Hashable | None
     group_cells: Cells | None  # for all of the table's rows
+    time: Hashable | None
     weight: Hashable | None
     missing: frozenset[str]  # the cells declared missing, folded
 
@@ -45,6 +46,7 @@ class Excerpt:
             dropped=tuple(map(name, sorted(special.dropped))),
             group=name(special.group),
             group_cells=None if special.group is None else raw.cells(special.group, positions),
+            time=name(special.time),
             weight=name(special.weight),
             missing=missing,
         )

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Literal, Self
 
 import numpy as np
+from scipy.stats import rankdata
 
 from automl.messages import Message, message
 from automl.runtime.encoding.bounds import Bounds
@@ -19,6 +20,9 @@ from automl.text import words_in
 
 _SAMPLE_CELLS = 1_000_000
 _MIN_PAIRS = 30
+_MIN_CHANGES = 15  # that chance would give along a sorted column, for their absence to be a sign
+_MIN_CORRELATION = 0.94
+_MIN_FILLED = 0.5  # of a column with gaps, for its other cells to be judged alone
 
 _ENTITIES = {
     *("subject", "patient", "participant", "person", "individual", "customer", "client", "user"),
@@ -74,7 +78,9 @@ def find_warnings(
         neighbours = _neighbours(values, targets, task)
         group = None if has_groups else _forgotten_group(features, names, neighbours)
         by_gaps = _leaks_by_missing(values, targets)
-        by_value = _leaks(values, features.kinds, targets, task, neighbours) & ~by_gaps
+        by_value = _leaks(values, features.kinds, targets, task, neighbours)
+        by_value |= _leaks_where_filled(values, features.kinds, targets, task)
+        by_value &= ~by_gaps
         if group is not None:
             by_value[group] = False
             text = (
@@ -124,14 +130,36 @@ def _leaks(values: Array, kinds: Array, y: Array, task: Task, neighbours: _Neigh
     differences = neighbours.differences
     if not task.is_classification:
         bounded = (Bounds.fit(each).transform(each) for each in (values, y))
-        linear = (kinds == Kind.NUMBER) & (np.abs(_correlations(*bounded)) >= 0.94)
-        leaks: Array = linear | (differences.mean(axis=0) <= 0.02)
+        ranks = rankdata(values, axis=0, nan_policy="omit")
+        correlations = np.fmax(abs(_correlations(*bounded)), abs(_correlations(ranks, _ranks(y))))
+        follows = np.isin(kinds, (Kind.NUMBER, Kind.DATE)) & (correlations >= _MIN_CORRELATION)
+        leaks: Array = follows | (differences.mean(axis=0) <= 0.02) | _are_bands(values, y)
         return leaks
     # Even a perfect column changes class once between each two classes.
     unavoidable = (len(np.unique(y)) - 1) / neighbours.chance
     room = len(differences) - unavoidable
-    is_telling = room * neighbours.chance >= 15
+    is_telling = room * neighbours.chance >= _MIN_CHANGES
     return np.logical_and(is_telling, differences.sum(axis=0) - unavoidable <= 0.04 * room)
+
+
+def _leaks_where_filled(values: Array, kinds: Array, y: Array, task: Task) -> Array:
+    """Whether a column with gaps gives the target away in the rows where it has a value."""
+    leaks, is_filled = np.zeros(len(kinds), bool), ~np.isnan(values)
+    for at in np.flatnonzero((is_filled.mean(axis=0) >= _MIN_FILLED) & ~is_filled.all(axis=0)):
+        column, targets = values[is_filled[:, at], at, None], y[is_filled[:, at]]
+        if len(targets) > _MIN_PAIRS and np.ptp(targets) > 0:
+            neighbours = _neighbours(column, targets, task)
+            (leaks[at],) = _leaks(column, kinds[[at]], targets, task, neighbours)
+    return leaks
+
+
+def _are_bands(values: Array, y: Array) -> Array:
+    """Whether each of a column's values stands for one unbroken range of a numeric target."""
+    ordered, by_target = np.sort(values, axis=0), values[np.argsort(y, kind="stable")]
+    unavoidable, changes, by_chance = (
+        np.count_nonzero(np.diff(rows, axis=0), axis=0) for rows in (ordered, by_target, values)
+    )
+    return np.asarray((changes == unavoidable) & (by_chance >= unavoidable + 2 * _MIN_CHANGES))
 
 
 def _correlations(values: Array, y: Array) -> Array:
@@ -149,7 +177,7 @@ def _leaks_by_missing(values: Array, y: Array) -> Array:
     share = missing.mean(axis=0)
     by_chance = 2 * share * (1 - share) * len(y)
     changes = np.count_nonzero(missing[1:] != missing[:-1], axis=0)
-    leaks: Array = (by_chance >= 15) & (changes <= 0.2 * by_chance)
+    leaks: Array = (by_chance >= _MIN_CHANGES) & (changes <= 0.2 * by_chance)
     return leaks
 
 

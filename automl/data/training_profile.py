@@ -10,10 +10,11 @@ import numpy as np
 
 from automl.runtime.errors import AutoMLError
 from automl.runtime.features import UNSEEN, Features, Kind
+from automl.runtime.numbers import NumberFormat
 from automl.runtime.task import Array
 
 PROFILE_FILE = "profile.npz"
-FORMAT = 2  # of the files that `pack` writes; format 1 lacks some facts, which have defaults
+FORMAT = 3  # of the files that `pack` writes; earlier formats lack some facts, which have defaults
 
 MOST_ROWS, FEWEST_ROWS, MOST_CELLS = 50_000, 1_000, 2_000_000
 MOST_QUANTILES, FEWEST_QUANTILES, ROWS_PER_QUANTILE = 20, 4, 10
@@ -60,6 +61,8 @@ class TrainingProfile:
     tallied_group_size: float  # of the group that a row is in, on average
     group_size: float  # the same over all rows, where only some were tallied
     reference: ReferenceScore | None = None  # None for a clustering
+    # How a target of numbers was written. It is None before format 3.
+    target_format: NumberFormat | None = None
 
     @classmethod
     def of(
@@ -67,6 +70,7 @@ class TrainingProfile:
         features: Features,
         groups: Array | None = None,
         reference: ReferenceScore | None = None,
+        target_format: NumberFormat | None = None,
     ) -> "TrainingProfile":
         """`groups` has each row's group, where duplicate rows count as one group."""
         groups = np.arange(len(features)) if groups is None else groups
@@ -83,6 +87,7 @@ class TrainingProfile:
             typical_size(groups[rows]),
             typical_size(groups),
             reference,
+            target_format,
         )
 
     def to_bytes(self) -> bytes:
@@ -96,6 +101,8 @@ class TrainingProfile:
         fields = unpack(content)
         tally = Tally(*map(fields.pop, ("rows", "missing", "unseen", "cumulative")))
         reference = fields.pop("promise")
+        if spelling := fields.get("target_format"):
+            fields["target_format"] = NumberFormat(**spelling)
         return cls(**fields, tally=tally, reference=reference and ReferenceScore(**reference))
 
 

@@ -1,7 +1,7 @@
 """The score to beat: a constant prediction, or under a time column one from recent rows."""
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -11,8 +11,8 @@ from automl.model_selection.dataset import Dataset
 from automl.model_selection.decisions import fit_threshold
 from automl.model_selection.metrics import Metric
 from automl.model_selection.predictions import LabelledPredictions
-from automl.model_selection.splits import Fold
-from automl.runtime.features import Kind
+from automl.model_selection.splits import Fold, Rows
+from automl.runtime.features import Features, Kind
 from automl.runtime.names import listing
 from automl.runtime.quantiles import Quantiles
 from automl.runtime.task import Array
@@ -125,6 +125,22 @@ def choose_baseline(data: Dataset, fold: Fold, metric: Metric) -> Baseline:
         return labelled.mean(metric.loss.per_row(labelled.y, labelled.predictions))
 
     return min(candidates, key=loss)
+
+
+def held_out_baseline(
+    data: Dataset, features: Features, test: LabelledPredictions, metric: Metric
+) -> tuple[Baseline, LabelledPredictions]:
+    """The baseline that all of `data` gives, and its predictions for the rows of a test file."""
+    rows = np.arange(len(data) + len(features))
+    fold = Fold(Rows.of(rows[: len(data)]), Rows.of(rows[len(data) :]))
+    joined = replace(
+        data,
+        features=replace(features, values=np.vstack([data.features.values, features.values])),
+        y=np.append(data.y, test.y),
+        weights=None if data.weights is None else np.append(data.weights, test.weights),
+    )
+    baseline = choose_baseline(data, fold, metric)
+    return baseline, baseline.labelled(joined, fold, metric)
 
 
 def _find_series(data: Dataset, rows: Array, times: Array) -> tuple[int, ...]:

@@ -2,9 +2,8 @@
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
+from automl.model_selection.near_copies import group_near_copies, merge_groups, target_edges
 from automl.runtime.encoding.categories import level_keys
 from automl.runtime.features import Features
 from automl.runtime.task import Array
@@ -15,7 +14,13 @@ AGREEING_SHARE = 0.75  # of the sets of equal rows, that must share one target
 
 
 def group_duplicates(features: Features, y: Array, groups: Array) -> Array:
-    """`groups`, merged so that the copies of a row share one."""
+    """`groups`, merged so that the copies of a row share one, even if a column or two differ."""
+    are_codes = np.issubdtype(y.dtype, np.integer)
+    outcomes = y if are_codes else np.searchsorted(target_edges(y), y)
+    return group_near_copies(features, outcomes, _group_equal_rows(features, y, groups))
+
+
+def _group_equal_rows(features: Features, y: Array, groups: Array) -> Array:
     duplicates = pd.factorize(_row_keys(features.values))[0]
     rows = np.flatnonzero(np.bincount(duplicates)[duplicates] > 1)
     if not len(rows):
@@ -27,12 +32,8 @@ def group_duplicates(features: Features, y: Array, groups: Array) -> Array:
     rows = rows[rare]
     if not len(rows) or not _targets_agree(duplicates[rows], y, rows):
         return groups
-    nodes = groups.max() + duplicates.max() + 2
-    links = coo_array(
-        (np.ones(len(rows)), (groups[rows], groups.max() + 1 + duplicates[rows])),
-        shape=(nodes, nodes),
-    )
-    return np.asarray(pd.factorize(connected_components(links, directed=False)[1][groups])[0])
+    firsts = np.unique(duplicates, return_index=True)[1]
+    return merge_groups(groups, rows, firsts[duplicates[rows]])
 
 
 def _row_keys(values: Array) -> Array:

@@ -4,27 +4,32 @@ A row is hashed as the model's own schema reads it, so that neither the file's f
 columns matter. The hashes are salted, and so short that many possible rows share each one.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 from pandas.util import hash_array
 
+from automl.data.leakage import leaks_among
 from automl.data.table import Table
 from automl.data.target import spelling_key
-from automl.data.training_profile import is_shared, pack, rounded, unpack
+from automl.data.training_profile import is_shared, pack, unpack
+from automl.model_selection.dataset import Dataset
+from automl.model_selection.near_copies import bits_of, hash_blocks, hash_texts
 from automl.model_selection.predictions import LabelledPredictions
+from automl.monitoring.near_index import NearIndex
 from automl.runtime.cells import BLANKS, Cells, distinct, normalise, text_of
-from automl.runtime.features import UNSEEN, Features, Kind
+from automl.runtime.features import Features
 from automl.runtime.task import Array
 from automl.serving.loading import LoadedModel
 
 FINGERPRINTS_FILE = "ledger.npz"
 _STORED_SHARE = "twin_share"  # that file's key for `duplicate_share`
+_NEAR = "near_"  # starts its keys for the fields of `near`
 
 MOST_PREDICTIONS = 40_000  # numbers, over all rows, classes and repeats
-BLOCK_CELLS = 500_000
+MAX_INDEXED_ROWS = 20_000  # each takes about 100 bytes in a `NearIndex`
 
 
 @dataclass(frozen=True)
@@ -41,33 +46,37 @@ class Hasher:
     salt: int
 
     def rows(self, features: Features) -> Array:
-        count, width = features.values.shape
-        factors = hash_array(np.arange(width, dtype=np.uint64) + np.uint64(self.salt))
-        texts = np.append(_hash_texts(features.texts), np.uint64(0))
-        is_text, step = features.kinds == Kind.TEXT, BLOCK_CELLS // width + 1
-        sums = np.empty(count, np.uint64)
-        for start in range(0, count, step):
-            values = features.values[start : start + step]
-            # The codes of unseen levels depend on the other rows, so they count as one.
-            is_unseen = (values < UNSEEN) & (features.kinds == Kind.CATEGORY)
-            cells = _bits(np.where(is_unseen, UNSEEN, values))
-            cells[:, is_text] = texts[np.nan_to_num(values[:, is_text], nan=-1).astype(int)]
-            mixed = hash_array((cells ^ factors).ravel()).reshape(cells.shape)
-            sums[start : start + step] = mixed.sum(axis=1)
-        return self._short(sums)
+        return self.whole(hash_blocks(features, self.salt))
+
+    def whole(self, blocks: Array) -> Array:
+        return self._short(blocks.sum(axis=1))
 
     def labelled(self, rows: Array, y: Array, classes: Sequence[object]) -> Array:
         """The hashes of `rows` together with their labels."""
-        labels = _hash_texts(map(label_key, classes))[y] if classes else _bits(y)
+        labels = hash_texts(map(label_key, classes))[y] if classes else bits_of(y)
         return self._short(hash_array(labels) + rows)
 
     def groups(self, cells: Cells) -> Array:
         texts, positions = distinct(cells)
         names = ("" if name in BLANKS else name.lstrip("0") for name in map(label_key, texts))
-        return self._short(_hash_texts(names))[positions]
+        return self._short(hash_texts(names))[positions]
 
     def _short(self, hashes: Array) -> Array:
         return np.asarray(hash_array(hashes ^ np.uint64(self.salt)).astype(np.uint32))
+
+
+@dataclass(frozen=True)
+class Recognition:
+    """Which of some rows a model learned from."""
+
+    hashes: Array  # of a near copy, that of the training row which it was made from
+    is_equal: Array  # to a training row
+    is_near: Array  # a training row of which a column or two have changed
+    is_doubtful: Array  # possibly such a row, where only a sample of them can be recognised
+
+    @property
+    def is_known(self) -> Array:
+        return np.asarray(self.is_equal | self.is_near | self.is_doubtful)
 
 
 @dataclass(frozen=True)
@@ -87,13 +96,18 @@ class RowFingerprints:
     thresholds: Array  # by repeat and entry
     weighting: Array | None = None  # None without weights, and in the first release's models
     folds: Array | None = None  # by repeat and entry: the outer fold, or -1; None in those too
+    # These are None before format 3.
+    time: str | None = None  # the column that ordered the folds
+    near: NearIndex | None = None  # its rows are positions in `seen_rows`
+    warned: Mapping[str, Sequence[str]] | None = None  # the leaking columns, by their remedy
 
     @classmethod
-    def of(cls, table: Table, groups: Array, folds: Sequence[OuterFold]) -> "RowFingerprints":
+    def of(cls, table: Table, data: Dataset, folds: Sequence[OuterFold]) -> "RowFingerprints":
         """Outer predictions are kept for the table's excerpt, or as many as there is room for."""
         features, excerpt, cells = table.features, table.excerpt, table.excerpt.group_cells
         hasher = Hasher(int(table.digest[:14], 16))
-        hashes = hasher.rows(features)
+        blocks, groups = hash_blocks(features, hasher.salt), data.groups
+        hashes = hasher.whole(blocks)
         repeats, width = max(each.repeat for each in folds) + 1, table.target.task.n_outputs
         tested = excerpt.rows[np.isin(excerpt.rows, np.concatenate([each.rows for each in folds]))]
         room = max(MOST_PREDICTIONS // (repeats * width), 500)
@@ -106,14 +120,17 @@ class RowFingerprints:
             predictions[outer.repeat, ours] = outer.labelled.predictions[theirs]
             thresholds[outer.repeat, ours] = outer.labelled.threshold
             numbers[outer.repeat, ours] = number % (len(folds) // repeats)
-        codes, seen = pd.factorize(hashes)
+        seen, firsts, codes = np.unique(hashes, return_index=True, return_inverse=True)
+        warned: dict[str, list[str]] = {}
+        for warning in leaks_among(table.warnings):
+            warned.setdefault(warning.remedy, []).extend(map(str, warning.columns))
         seen_groups = np.empty(0, np.uint32) if cells is None else np.unique(hasher.groups(cells))
         weights, classes = table.weights, table.target.classes
         return cls(
             salt=hasher.salt,
             group=None if cells is None else str(excerpt.group),
             is_forward=table.times is not None,
-            seen_rows=np.sort(seen),
+            seen_rows=seen,
             seen_groups=seen_groups,
             duplicate_share=float(is_shared(codes, groups).mean()),
             rows=hashes[entries],
@@ -122,6 +139,9 @@ class RowFingerprints:
             thresholds=thresholds,
             weighting=None if weights is None else weighting(table.y, weights, len(classes)),
             folds=numbers,
+            near=NearIndex.of(table, blocks, firsts, groups, data.time_column, MAX_INDEXED_ROWS),
+            warned=warned,
+            time=None if excerpt.time is None else str(excerpt.time),
         )
 
     @property
@@ -130,6 +150,17 @@ class RowFingerprints:
 
     def has_seen(self, rows: Array) -> Array:
         return _is_among(rows, self.seen_rows)
+
+    def recognise(self, features: Features, y: Array) -> Recognition:
+        """`features` are as the model reads them, and `y` has its class codes, or values."""
+        blocks = hash_blocks(features, self.salt)
+        hashes = self.hasher.whole(blocks)
+        is_equal = self.has_seen(hashes)
+        if self.near is None:
+            return Recognition(hashes, is_equal, *np.zeros((2, len(y)), bool))
+        originals, is_doubtful = self.near.find(blocks, features.values, y, ~is_equal)
+        hashes = np.where(originals < 0, hashes, self.seen_rows[originals])
+        return Recognition(hashes, is_equal, originals >= 0, is_doubtful)
 
     def has_seen_groups(self, cells: Cells) -> Array:
         return _is_among(self.hasher.groups(cells), self.seen_groups)
@@ -144,10 +175,13 @@ class RowFingerprints:
         return np.where(exact >= 0, exact, _pair_up(rows, self.rows))
 
     def to_bytes(self) -> bytes:
-        arrays = {key: each for key, each in vars(self).items() if isinstance(each, np.ndarray)}
+        fields = dict(vars(self))
+        if near := fields.pop("near"):
+            fields |= {_NEAR + key: value for key, value in near.to_fields().items()}
+        arrays = {key: value for key, value in fields.items() if isinstance(value, np.ndarray)}
         for key in ("seen_rows", "seen_groups"):  # gaps are small numbers, which compress
             arrays[key] = np.diff(arrays[key], prepend=np.uint32(0))
-        facts = {key: each for key, each in vars(self).items() if key not in arrays}
+        facts = {key: value for key, value in fields.items() if key not in arrays}
         facts[_STORED_SHARE] = facts.pop("duplicate_share")
         return pack(arrays, facts)
 
@@ -156,11 +190,22 @@ class RowFingerprints:
         fields = unpack(content)
         for key in ("seen_rows", "seen_groups"):
             fields[key] = fields[key].cumsum(dtype=np.uint32)
+        stored = [key for key in fields if key.startswith(_NEAR)]
+        if near := {key.removeprefix(_NEAR): fields.pop(key) for key in stored}:
+            fields["near"] = NearIndex.from_fields(near)
         return cls(duplicate_share=fields.pop(_STORED_SHARE), **fields)
 
 
 def fingerprints_of(model: LoadedModel) -> RowFingerprints:
     return RowFingerprints.from_bytes(model.file(FINGERPRINTS_FILE))
+
+
+def recognise(
+    model: LoadedModel, features: Features, y: Array, classes: Sequence[object]
+) -> Recognition:
+    """Which rows the model learned from, where `y` has codes of the same classes in any order."""
+    y = class_codes(classes, model.target.classes)[y.astype(int)] if classes else y
+    return fingerprints_of(model).recognise(features, y)
 
 
 def weighting(y: Array, weights: Array, classes: int) -> Array:
@@ -203,12 +248,3 @@ def _pair_up(keys: Array, known: Array) -> Array:
     nth = pd.Series(keys).groupby(keys).cumcount().to_numpy()
     at = np.minimum(first + nth % np.maximum(last - first, 1), len(known) - 1)
     return np.where(last > first, order[at], -1)
-
-
-def _bits(values: Array) -> Array:
-    canonical = np.where(np.isnan(values), np.float32(np.nan), rounded(values) + np.float32(0))
-    return canonical.view(np.uint32).astype(np.uint64)
-
-
-def _hash_texts(texts: Iterable[str]) -> Array:
-    return np.asarray(hash_array(np.array(list(texts), dtype=object), categorize=False))

@@ -18,20 +18,25 @@ from automl.data.table import Table, open_table
 from automl.data.target import refuse_sentinel
 from automl.data.training_profile import is_shared
 from automl.messages import message, message_of
+from automl.model_selection.baseline import held_out_baseline
 from automl.model_selection.intervals import Interval, interval_of
 from automl.model_selection.metrics import mean_scores
 from automl.model_selection.metrics.domains import check_targets
 from automl.model_selection.metrics.own import OwnMetric
+from automl.model_selection.near_copies import hash_blocks
 from automl.model_selection.predictions import LabelledPredictions
 from automl.monitoring.fingerprints import Hasher, label_key
+from automl.monitoring.near_index import NearIndex
 from automl.monitoring.scoring import (
     ABOVE_CHANCE,
     FEW_DUPLICATES,
     MATERIAL_UNKNOWN,
+    NEAR_COPY,
     UNKNOWN,
     is_enough,
     read_labels,
     take_rows,
+    target_format,
 )
 from automl.runtime.cells import BLANKS, Cells, distinct, shorten
 from automl.runtime.errors import AutoMLError
@@ -67,6 +72,9 @@ class HeldOutScore(Interval):
     in_training: int  # rows that were left out, since they or their group are in training
     scores: dict[str, float]  # by every metric
     outer_scores: dict[str, float]  # the same on the outer folds
+    baseline: float  # by the search's metric, on the same test rows
+    baseline_guess: str  # what the baseline predicts, in words
+    baseline_scores: dict[str, float]  # by every metric
     notes: list[str]
 
 
@@ -111,6 +119,8 @@ def score_held_out(test: HeldOutRows, search: FinishedSearch) -> HeldOutScore:
         )
     scores = mean_scores([labelled], metric)
     outer_scores = mean_scores([fold.labelled for fold in search.performance.fold_results], metric)
+    baseline, naive = held_out_baseline(search.plan.data, test.features, labelled, metric)
+    baseline_scores = mean_scores([naive], metric)
     return HeldOutScore(
         **vars(found),
         metric=metric.name,
@@ -118,6 +128,9 @@ def score_held_out(test: HeldOutRows, search: FinishedSearch) -> HeldOutScore:
         in_training=test.in_training,
         scores={name: scores.get(name, np.nan) for name in outer_scores},
         outer_scores=outer_scores,
+        baseline=metric.score(naive),
+        baseline_guess=baseline.describe(search.plan.data, metric, search.table.schema.names),
+        baseline_scores={name: baseline_scores.get(name, np.nan) for name in outer_scores},
         notes=notes,
     )
 
@@ -137,7 +150,8 @@ def _read(raw: RawTable, table: Table, plan: SearchPlan, options: ReadOptions) -
         raise AutoMLError("It has no rows.")
     labels, notes = cells(table.target.name, "target"), list(raw.notes)
     notation, rows = Notation.of(raw, options.markers), np.arange(len(raw))
-    y, weights, groups = read_labels(table.target, options.markers, raw), np.ones(len(raw)), rows
+    y = read_labels(table.target, target_format(table), options.markers, raw)
+    weights, groups = np.ones(len(raw)), rows
     rows = keep(~np.isnan(y), "with no target")
     if table.target.classes:
         _check_classes(table, labels, y)
@@ -156,7 +170,9 @@ def _read(raw: RawTable, table: Table, plan: SearchPlan, options: ReadOptions) -
         rows = keep(weights[rows] > 0, "with a weight of zero")
 
     features, usable = table.schema.read(take_rows(raw, rows).to_frame()), rows
-    rows = keep(~_in_training(features, table, plan, notes), "also found in training")
+    is_equal = _in_training(features, table, plan, notes)
+    rows = keep(~is_equal, "also found in training")
+    rows = keep(~_are_near_copies(features.take(~is_equal), y[rows], table, plan), NEAR_COPY)
     if (trained := table.excerpt.group_cells) is not None:
         named = cells(options.group, "group")
         groups = read_groups(named, options.markers)[0]
@@ -214,6 +230,14 @@ def _in_training(features: Features, table: Table, plan: SearchPlan, notes: list
     return np.zeros_like(is_seen)
 
 
+def _are_near_copies(features: Features, y: Array, table: Table, plan: SearchPlan) -> Array:
+    trained, blocks = hash_blocks(table.features), hash_blocks(features)
+    seen, rows = np.unique(trained.sum(axis=1), return_index=True)
+    index = NearIndex.of(table, trained, rows, plan.data.groups, plan.data.time_column)
+    originals, _ = index.find(blocks, features.values, y, ~np.isin(blocks.sum(axis=1), seen))
+    return np.asarray(originals >= 0)
+
+
 def _in_groups(cells: Cells, trained: Cells, markers: frozenset[str]) -> Array:
     """Groups match as 007 does 7, since two files may store them differently."""
     keys = {label_key(text) for text in distinct(trained)[0]} - BLANKS - markers
@@ -228,7 +252,9 @@ def held_out_lines(test: HeldOutScore | None) -> Iterator[str]:
     interval = f"95% interval {number(test.low)} to {number(test.high)}"
     rows = count_of(test.rows, "row")
     yield f"Test       {test.metric} {number(test.value)} ({interval}), on {rows}"
+    yield f"           Baseline {number(test.baseline)}, by always guessing {test.baseline_guess}"
     yield from (f"           {note}" for note in test.notes)
-    yield f"  {'':<19}{'Test':>11}{'Outer folds':>13}"
+    yield f"  {'':<19}{'Test':>11}{'Baseline':>11}{'Outer folds':>13}"
     for name, score in test.scores.items():
-        yield f"  {name:<19}{number(score):>11}{number(test.outer_scores[name]):>13}"
+        baseline, outer = number(test.baseline_scores[name]), number(test.outer_scores[name])
+        yield f"  {name:<19}{number(score):>11}{baseline:>11}{outer:>13}"

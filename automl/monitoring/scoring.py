@@ -11,6 +11,7 @@ from automl.data.options import ReadOptions
 from automl.data.raw_table import RawTable
 from automl.data.slices import find_slices
 from automl.data.special_columns import read_groups, read_weights
+from automl.data.table import Table
 from automl.data.target import read_target
 from automl.data.training_profile import ReferenceScore, some_rows
 from automl.model_selection.intervals import interval_of
@@ -19,11 +20,18 @@ from automl.model_selection.metrics.own import OwnMetric
 from automl.model_selection.predictions import LabelledPredictions
 from automl.model_selection.slices import ScoredRows, SliceScores, score_slices
 from automl.monitoring.drift import FALSE_ALARMS, Share
-from automl.monitoring.fingerprints import RowFingerprints, class_codes, fingerprints_of
+from automl.monitoring.fingerprints import (
+    Recognition,
+    RowFingerprints,
+    class_codes,
+    fingerprints_of,
+)
 from automl.monitoring.slicing import slices_of
 from automl.runtime.cells import GAPS, distinct, normalise
 from automl.runtime.features import Features
 from automl.runtime.names import locate
+from automl.runtime.numbers import NumberFormat, decimal_marks_shown
+from automl.runtime.schema import reading
 from automl.runtime.task import Array, Target
 from automl.serving.loading import LoadedModel
 from automl.text import count_of
@@ -33,6 +41,7 @@ UNKNOWN = -1  # the code of a label that is none of the model's classes
 MATERIAL_UNKNOWN = 0.02
 FEW_DUPLICATES = 0.05  # of the rows; leaving out so many cannot cause an alarm
 ABOVE_CHANCE = 1.5  # times the share of rows that equal a training row by chance
+NEAR_COPY = "found in training with a change in a column or two"
 
 
 @dataclass(frozen=True)
@@ -98,7 +107,7 @@ def score_labelled(
     slices: Sequence[Hashable] = (),
 ) -> Scoring:
     find_slices(raw, slices, find_column(raw, model.target.name))  # refused even with no labels
-    y = read_labels(Target(model.target.name, model.task), _markers(model), raw)
+    y = labels_for(model, raw)
     is_labelled = ~np.isnan(y)
     if not is_labelled.any():
         return Scoring(notes=[f"No row has a label in {model.target.name!r}, so none is scored."])
@@ -115,9 +124,12 @@ def score_labelled(
     rows = rows[weights[rows] > 0]
     rows = rows[some_rows(len(rows), len(raw.names))]
     features = model.read(take_rows(raw, rows).to_frame())
-    is_trained = _trained_on(fingerprints_of(model), features, scoring.notes)
+    fingerprints = fingerprints_of(model)
+    recognition = fingerprints.recognise(features, y[rows])
+    is_trained = _trained_on(fingerprints, recognition, scoring.notes)
     scoring = replace(scoring, trained_on=int(is_trained.sum()))
-    rows, features = rows[~is_trained], features.take(~is_trained)
+    is_new = ~is_trained & ~recognition.is_doubtful
+    rows, features = rows[is_new], features.take(is_new)
     usable = can_be_scored(model, metric, y[rows], features, scoring.notes)
     rows, features = rows[usable], features.take(usable)
     if not len(rows):
@@ -130,11 +142,16 @@ def score_labelled(
     groups, inflation = _bootstrap_groups(model, reference, take_rows(raw, rows), scoring.notes)
     columns = slices_of(model, raw, rows, slices, scoring.notes)
     scored = ScoredRows(labelled_rows, np.arange(len(rows)), np.zeros(len(rows)), groups, inflation)
-    return replace(
-        scoring,
-        score=score_against(reference, metric, labelled_rows, groups, inflation),
-        slices=score_slices(columns, scored, metric, seed=0),
+    score = score_against(reference, metric, labelled_rows, groups, inflation)
+    is_better = (
+        score.low > reference.high if metric.higher_is_better else score.high < reference.low
     )
+    if is_better and fingerprints.near is None:
+        scoring.notes.append(
+            "The score is better than promised. If these are training rows with a cleaned column, "
+            "it is too good: a model from automl 0.2 or earlier cannot recognise such rows."
+        )
+    return replace(scoring, score=score, slices=score_slices(columns, scored, metric, seed=0))
 
 
 def can_be_scored(
@@ -178,14 +195,32 @@ def _markers(model: LoadedModel) -> frozenset[str]:
     return frozenset(reference.missing if reference else ())
 
 
-def read_labels(target: Target, markers: frozenset[str], raw: RawTable) -> Array:
-    """Class codes or values, with NaN where there is no label."""
+def target_format(table: Table) -> NumberFormat | None:
+    return None if table.target_column is None else table.target_column.spelling
+
+
+def labels_for(model: LoadedModel, raw: RawTable) -> Array:
+    target = Target(model.target.name, model.task)
+    return read_labels(target, model.profile.target_format, _markers(model), raw)
+
+
+def read_labels(
+    target: Target, spelling: NumberFormat | None, markers: frozenset[str], raw: RawTable
+) -> Array:
+    """Class codes or values, with NaN where there is no label.
+
+    Numbers are read by the `spelling` of training, as a feature's are, where that is on record.
+    """
     if (position := find_column(raw, target.name)) is None:
         return np.full(len(raw), np.nan)
     cells = raw.cells(position)
     if not target.classes:
         notation, options = Notation.of(raw, markers), ReadOptions(task="regression")
-        return read_target(target.name, cells, notation, options, declared=False).values
+        if spelling is None:
+            return read_target(target.name, cells, notation, options, declared=False).values
+        with reading(target.name):
+            column = notation.number_column(target.name, spelling)
+            return column.read(cells, decimal_marks_shown([cells]))
     texts, positions = distinct(cells)
     codes = class_codes(texts, target.classes)
     is_gap = np.array([normalise(text) in GAPS or normalise(text) in markers for text in texts])
@@ -210,9 +245,21 @@ def read_row_weights(
     return weights
 
 
-def _trained_on(fingerprints: RowFingerprints, features: Features, notes: list[str]) -> Array:
-    """Which rows to leave out as training rows. None are, if chance duplicates explain them."""
-    is_seen = fingerprints.has_seen(fingerprints.hasher.rows(features))
+def _trained_on(fingerprints: RowFingerprints, found: Recognition, notes: list[str]) -> Array:
+    """Which rows to leave out as training rows."""
+    is_equal = _equal_beyond_chance(fingerprints, found.is_equal, notes)
+    if near := found.is_near.sum():
+        notes.append(f"Left out {count_of(near, 'row')} {NEAR_COPY}.")
+    if doubtful := found.is_doubtful.sum():
+        notes.append(
+            f"Left out {count_of(doubtful, 'more row')}, taken at random, since the model can "
+            "check only a sample of the rows for such a change."
+        )
+    return np.asarray(is_equal | found.is_near)
+
+
+def _equal_beyond_chance(fingerprints: RowFingerprints, is_seen: Array, notes: list[str]) -> Array:
+    """The rows that equal a training row, or none if chance duplicates explain them."""
     if not is_seen.any():
         return is_seen
     seen = count_of(is_seen.sum(), "row")

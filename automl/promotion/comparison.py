@@ -10,8 +10,14 @@ from automl.model_selection.metrics import Metric
 from automl.model_selection.predictions import LabelledPredictions
 from automl.monitoring.fingerprints import OuterFold, RowFingerprints
 from automl.runtime.task import Array
+from automl.tuning.finished import FinishedSearch
 
 MOST_FRESH_ROWS = 10_000  # that the champion is asked to predict
+
+
+def outer_folds(search: FinishedSearch) -> list[OuterFold]:
+    folds = search.nested.fold_results
+    return [OuterFold(fold.repeat - 1, fold.rows.index, fold.labelled) for fold in folds]
 
 
 @dataclass(frozen=True)
@@ -40,7 +46,8 @@ class ChampionPredictions:
         draws = np.random.default_rng(0).random(len(rows))
         is_drawn = draws * is_fresh.sum() < MOST_FRESH_ROWS
         fresh = np.flatnonzero(is_fresh & is_drawn)
-        predictions[:, fresh], thresholds[:, fresh] = predict(fresh), threshold
+        if len(fresh):
+            predictions[:, fresh], thresholds[:, fresh] = predict(fresh), threshold
         return cls(rows[is_drawn], predictions[:, is_drawn], thresholds[:, is_drawn])
 
     def recoded(self, codes: Array) -> "ChampionPredictions":

@@ -1,6 +1,6 @@
 """The champion gate: compares a new version with the champion on rows that neither learned from."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any, cast
@@ -10,10 +10,19 @@ import pandas as pd
 
 from automl.data.excerpt import Excerpt
 from automl.data.table import Table
-from automl.messages import message, parameter
-from automl.monitoring.fingerprints import OuterFold, RowFingerprints, class_codes, fingerprints_of
-from automl.promotion.comparison import ChampionPredictions, PairedPredictions
+from automl.messages import message
+from automl.monitoring.fingerprints import (
+    OuterFold,
+    Recognition,
+    RowFingerprints,
+    class_codes,
+    fingerprints_of,
+    recognise,
+)
+from automl.promotion.comparison import ChampionPredictions, PairedPredictions, outer_folds
+from automl.promotion.leaks import new_leak, shed_leak, unexcused
 from automl.promotion.output_meaning import changed_outputs, changed_settings, lost_promise
+from automl.promotion.swapped_labels import swapped_labels
 from automl.promotion.version_tags import Gate
 from automl.runtime.cells import Cells, distinct
 from automl.runtime.columns import source_of
@@ -23,107 +32,125 @@ from automl.runtime.names import listing, locate
 from automl.runtime.task import Array
 from automl.serving.loading import LoadedModel
 from automl.text import count_of
+from automl.tuning.finished import FinishedSearch
 from automl.tuning.planning import SearchPlan
 
 FEWEST_ROWS, FEWEST_GROUPS = 30, 5
 TIE = 1e-9  # of the score: sums taken in another order differ by less
+NO_SKILL = "It does not clearly beat the baseline, so check its labels and columns."
 
 
-def judge(champion: LoadedModel, table: Table, plan: SearchPlan, folds: list[OuterFold]) -> Gate:
-    """Pass the new version if it scores at least as well as the champion.
+def judge(champion: LoadedModel, search: FinishedSearch) -> Gate:
+    """Pass the new version if it beats the baseline, and scores at least as well as the champion.
 
-    It is refused without a score if the two cannot be compared, if they share too few
-    out-of-sample rows, or if its outputs mean something else. `Gate.reason` says which.
+    The guards come first: it is refused if its outputs mean something else, if it was validated
+    less strictly, or if it has a new leak or swapped labels. Only then does giving up the
+    champion's own leak excuse the comparison. `Gate.reason` says what decided.
     """
-    metric = plan.metric
-    if decision := _decide_from_settings(champion, table, plan):
-        return decision
-    features = _read(champion, table)
-    paired = PairedPredictions.of(
-        folds, _champion_predictions(champion, table, features, folds), metric
-    )
-    rows = paired.distinct_rows
-    groups = len(np.unique(plan.data.groups[rows]))
-    # A table smaller than the limit must still be able to win on itself.
-    needed = min(FEWEST_ROWS, len(np.unique(np.concatenate([fold.rows for fold in folds]))))
-    if len(rows) < needed or groups < min(FEWEST_GROUPS, plan.data.groups.max() + 1):
-        return Gate(
-            False, _too_few(fingerprints_of(champion), table, len(rows), groups), rows=len(rows)
-        )
-    if change := changed_outputs(champion, table, features, paired):
-        return Gate(False, change, rows=len(rows))
+    table, plan, folds = search.table, search.plan, outer_folds(search)
+    excuse, absent = shed_leak(champion, table), _absent_columns(champion, table)
+    if refusal := (
+        _changed_target(champion, table)
+        or changed_settings(champion, table, plan.metric)
+        or lost_promise(champion, table, plan.monotone)
+        or _laxer_validation(champion, table)
+        or new_leak(champion, table)
+    ):
+        return Gate(False, refusal)
+    if absent and not excuse:
+        lacks = f"The champion needs {listing(absent)}, which this table lacks."
+        return Gate(False, lacks + unexcused(champion, table))
+
+    features = _read(champion, table, absent)
+    recognition = recognise(champion, features, table.y[table.excerpt.rows], table.target.classes)
+    entries, is_fresh = _sources(champion, table, recognition, folds)
+    if excuse and (pd.DataFrame(features.values).nunique() < 2).any():
+        is_fresh[:] = False  # without its leak, the champion's answers say nothing of the labels
+    answers = _champion_predictions(champion, table, features, entries, is_fresh)
+    paired = PairedPredictions.of(folds, answers, plan.metric)
+    rows, fresh_rows = len(paired.distinct_rows), table.excerpt.rows[is_fresh]
+    if not excuse and (shortage := _too_few(fingerprints_of(champion), search, paired)):
+        return Gate(False, shortage, rows=rows)
+    if refusal := (
+        (rows and changed_outputs(champion, table, recognition, paired))
+        or swapped_labels(paired, table.target.classes, plan.data.groups, fresh_rows)
+    ):
+        return Gate(False, refusal, rows=rows)
+
+    gate = Gate(True, excuse) if excuse else _compare(paired, plan)
+    if not search.performance.beats_baseline:
+        return replace(gate, passed=False, reason=NO_SKILL)
+    return gate if gate.passed else replace(gate, reason=gate.reason + unexcused(champion, table))
+
+
+def _compare(paired: PairedPredictions, plan: SearchPlan) -> Gate:
+    metric, rows = plan.metric, len(paired.distinct_rows)
     gain = paired.gain(metric, plan.data.groups, plan.options.seed)
     is_tie = abs(gain.value) <= TIE * abs(metric.score(paired.challenger[0]))
     passed = is_tie or gain.value > 0
     outcome = "the same as" if is_tie else "better than" if passed else "worse than"
     reason = (
-        f"It scores {outcome} the champion on {count_of(len(rows), 'row')} that both predicted "
+        f"It scores {outcome} the champion on {count_of(rows, 'row')} that both predicted "
         "out of sample."
     )
     figures = (
         (0.0, 0.0, 0.0) if is_tie and not any(gain.folds) else (gain.value, gain.low, gain.high)
     )
-    return Gate(passed, reason, None, len(rows), metric.name, *figures)
+    return Gate(passed, reason, None, rows, metric.name, *figures)
 
 
-def _decide_from_settings(champion: LoadedModel, table: Table, plan: SearchPlan) -> Gate | None:
-    excerpt, ours, theirs = table.excerpt, table.target.classes, champion.target.classes
+def _changed_target(champion: LoadedModel, table: Table) -> str | None:
+    ours, theirs = table.target.classes, champion.target.classes
     if bool(ours) != bool(theirs):
         tasks = f"from {champion.target.task} to {table.target.task}"
-        return Gate(False, f"The task changed {tasks}, so the two cannot be compared.")
+        return f"The task changed {tasks}, so the two cannot be compared."
     if sorted(class_codes(ours, theirs)) != list(range(len(theirs))):
         change = f"from {listing(theirs)} to {listing(ours)}"
-        return Gate(False, f"The classes changed {change}, so the two cannot be compared.")
-    if other_meaning := changed_settings(champion, table, plan.metric):
-        return Gate(False, other_meaning)
-    if lost := lost_promise(champion, table, plan.monotone):
-        return Gate(False, lost)
+        return f"The classes changed {change}, so the two cannot be compared."
+    return None
 
-    names, present = champion.columns, excerpt.raw.names
-    positions = dict(zip(names, locate(names, present, champion.schema.unused), strict=True))
-    dropped, reference = set(excerpt.dropped), champion.profile.reference
-    if reference and table.times is None:  # giving up the order of time is refused below
-        dropped = {name for name in dropped if str(name) != reference.time}
-    for given_as, banned in (("drop", dropped), ("group", {excerpt.group})):
-        used = [name for name, at in positions.items() if at is not None and present[at] in banned]
-        if used:
-            uses = f"The champion uses {listing(used)}, which "
-            return Gate(True, uses + parameter(given_as) + " has now ruled out.")
-    if absent := [name for name, at in positions.items() if at is None]:
-        return Gate(False, f"The champion needs {listing(absent)}, which this table lacks.")
-    if (group := fingerprints_of(champion).group) is not None and not _keeps_groups(group, excerpt):
-        reason = message(
+
+def _absent_columns(champion: LoadedModel, table: Table) -> list[Hashable]:
+    positions = locate(champion.columns, table.excerpt.raw.names, champion.schema.unused)
+    return [name for name, at in zip(champion.columns, positions, strict=True) if at is None]
+
+
+def _laxer_validation(champion: LoadedModel, table: Table) -> str | None:
+    """How the new version's folds let through what the champion's kept apart, if they do."""
+    fingerprints, excerpt = fingerprints_of(champion), table.excerpt
+    if (group := fingerprints.group) is not None and not _keeps(group, excerpt.group, excerpt):
+        return message(
             "The champion was validated with {group!r} and this search was not, so its outer "
             "predictions may have learned from the groups that they judge.",
             group=group,
         )
-        return Gate(False, reason)
-    if fingerprints_of(champion).is_forward and table.times is None:
-        reason = message(
-            "The champion was validated with {time} and this search was not, so its outer "
-            "predictions have learned from later rows."
+    reference = champion.profile.reference
+    time = fingerprints.time or (reference.time if reference else None)
+    if fingerprints.is_forward and not _keeps(time, excerpt.time, excerpt):
+        return message(
+            "The champion was validated with {time!r} and this search was not, so its outer "
+            "predictions have learned from later rows.",
+            time=None if excerpt.time is None else time,
         )
-        return Gate(False, reason)
     return None
 
 
-def _keeps_groups(group: str, excerpt: Excerpt) -> bool:
-    """Whether the search is grouped by that column, or by one that has replaced it."""
-    (position,) = locate([group], excerpt.raw.names)
-    return excerpt.group is not None and (
-        position is None or excerpt.raw.names[position] == excerpt.group
-    )
+def _keeps(theirs: str | None, ours: Hashable | None, excerpt: Excerpt) -> bool:
+    """Whether the search is split by the champion's column, or by one that has replaced it."""
+    position = None if theirs is None else locate([theirs], excerpt.raw.names)[0]
+    return ours is not None and (position is None or excerpt.raw.names[position] == ours)
 
 
-def _champion_predictions(
-    champion: LoadedModel, table: Table, features: Features, folds: list[OuterFold]
-) -> ChampionPredictions:
+def _sources(
+    champion: LoadedModel, table: Table, recognition: Recognition, folds: list[OuterFold]
+) -> tuple[Array, Array]:
+    """For each row of the excerpt, the entry of the champion's stored outer prediction or -1, and
+    whether the row is so new that the champion may predict it now."""
     excerpt, fingerprints = table.excerpt, fingerprints_of(champion)
-    rows, hashes = excerpt.rows, fingerprints.hasher.rows(features)
+    rows, hashes, is_known = excerpt.rows, recognition.hashes, recognition.is_known
     entries = fingerprints.find(
         hashes, fingerprints.hasher.labelled(hashes, table.y[rows], table.target.classes)
     )
-    is_known = fingerprints.has_seen(hashes)
     if table.times is not None and not fingerprints.is_forward:
         entries = np.full_like(entries, -1)  # its outer predictions have learned from later rows
     if excerpt.group_cells is not None:
@@ -133,10 +160,15 @@ def _champion_predictions(
         elif (is_split := _shares_a_group(cells, is_known)).any():
             # The champion's own folds cut through these groups.
             entries, is_known = np.where(is_split, -1, entries), is_known | is_split
-    is_fresh = ~is_known & np.isin(rows, np.concatenate([fold.rows for fold in folds]))
+    return entries, ~is_known & np.isin(rows, np.concatenate([fold.rows for fold in folds]))
+
+
+def _champion_predictions(
+    champion: LoadedModel, table: Table, features: Features, entries: Array, is_fresh: Array
+) -> ChampionPredictions:
     found = ChampionPredictions.of(
-        fingerprints,
-        rows,
+        fingerprints_of(champion),
+        table.excerpt.rows,
         entries,
         is_fresh,
         lambda positions: champion.outputs(features.take(positions)),
@@ -146,10 +178,12 @@ def _champion_predictions(
     return found.recoded(class_codes(classes, champion.target.classes)) if classes else found
 
 
-def _read(champion: LoadedModel, table: Table) -> Features:
+def _read(champion: LoadedModel, table: Table, absent: Sequence[Hashable]) -> Features:
     """The excerpt as the champion reads it. In a column that it cannot read, the new search's
-    markers of missing values apply too."""
+    markers of missing values apply too. The `absent` columns count as empty."""
     frame, schema = table.excerpt.raw.to_frame(), champion.schema
+    for name in absent:
+        frame[name] = None
     with suppress(AutoMLError):
         return champion.read(frame)
     ours = locate(schema.names, table.schema.names)
@@ -182,7 +216,15 @@ def _shares_a_group(cells: Cells, is_seen: Array) -> Array:
     return np.asarray(np.bincount(groups, is_seen)[groups] > is_seen)
 
 
-def _too_few(fingerprints: RowFingerprints, table: Table, rows: int, groups: int) -> str:
+def _too_few(
+    fingerprints: RowFingerprints, search: FinishedSearch, paired: PairedPredictions
+) -> str | None:
+    table, codes = search.table, search.plan.data.groups
+    rows, groups = len(paired.distinct_rows), len(np.unique(codes[paired.distinct_rows]))
+    # A table smaller than the limit must still be able to win on itself.
+    tested = len(np.unique(np.concatenate([fold.rows for fold in outer_folds(search)])))
+    if rows >= min(FEWEST_ROWS, tested) and groups >= min(FEWEST_GROUPS, codes.max() + 1):
+        return None
     grouped = table.groups is not None
     found = count_of(rows, "row") + (f" in {count_of(groups, 'group')}" if grouped and rows else "")
     needed = f"{FEWEST_ROWS} rows" + (f" in {FEWEST_GROUPS} groups" if grouped else "")

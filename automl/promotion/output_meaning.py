@@ -12,9 +12,8 @@ from automl.data.decision_options import describe_rule
 from automl.data.table import Table
 from automl.messages import message
 from automl.model_selection.metrics import Metric, metrics_for
-from automl.monitoring.fingerprints import class_codes, fingerprints_of, weighting
+from automl.monitoring.fingerprints import Recognition, class_codes, fingerprints_of, weighting
 from automl.promotion.comparison import PairedPredictions
-from automl.runtime.features import Features
 from automl.runtime.names import locate
 from automl.runtime.task import Array, Task
 from automl.serving.loading import LoadedModel
@@ -98,11 +97,11 @@ def lost_promise(champion: LoadedModel, table: Table, monotone: Monotone | None)
 
 
 def changed_outputs(
-    champion: LoadedModel, table: Table, features: Features, paired: PairedPredictions
+    champion: LoadedModel, table: Table, recognition: Recognition, paired: PairedPredictions
 ) -> str | None:
     """Why the outputs mean something else, if the predictions show that they do.
 
-    `features` is the excerpt as the champion reads it.
+    `recognition` is that of the table's excerpt, by the champion.
     """
     classes = table.target.classes
     y = np.concatenate([each.y for each in paired.challenger])
@@ -124,7 +123,7 @@ def changed_outputs(
             f"{number(theirs[at])}."
         )
 
-    if (classes or is_shifted.any()) and _is_relabelled(champion, table, features):
+    if (classes or is_shifted.any()) and _is_relabelled(champion, table, recognition):
         return (
             "Most rows that the champion learned from have another value of the target now, as "
             "when its unit or its definition changes, so its outputs mean something else."
@@ -162,10 +161,10 @@ def _changed_rule(theirs: Task, ours: Task) -> str | None:
     return change + ", so its decisions mean something else."
 
 
-def _is_relabelled(champion: LoadedModel, table: Table, features: Features) -> bool:
+def _is_relabelled(champion: LoadedModel, table: Table, recognition: Recognition) -> bool:
     fingerprints, classes = fingerprints_of(champion), table.target.classes
     y = table.y[table.excerpt.rows]
-    hashes = fingerprints.hasher.rows(features)
+    hashes = recognition.hashes
     is_known = np.isin(hashes, fingerprints.rows)
     is_by_chance = fingerprints.has_seen(hashes).mean() <= 2 * fingerprints.duplicate_share
     if is_by_chance or is_known.sum() < FEWEST_KNOWN_ROWS:

@@ -11,20 +11,20 @@ from automl.data.training_profile import ReferenceScore
 from automl.model_selection.duplicates import group_duplicates
 from automl.model_selection.metrics import Metric
 from automl.model_selection.predictions import LabelledPredictions
-from automl.monitoring.fingerprints import OuterFold, class_codes, fingerprints_of
+from automl.monitoring.fingerprints import OuterFold, class_codes, fingerprints_of, recognise
 from automl.monitoring.scoring import (
     UNKNOWN,
     beyond_domain,
     can_be_scored,
+    labels_for,
     read_group_codes,
-    read_labels,
     read_row_weights,
     take_rows,
 )
 from automl.promotion.comparison import ChampionPredictions, PairedPredictions
 from automl.runtime.errors import AutoMLError
 from automl.runtime.features import Features
-from automl.runtime.task import Array, Target
+from automl.runtime.task import Array
 from automl.serving.loading import LoadedModel
 from automl.text import count_of
 
@@ -52,7 +52,7 @@ def pair_on_table(
 ) -> Pairing:
     """A row that a version learned from counts by its outer prediction, as in the gate."""
     reference, classes, notes = reference_of(second), second.target.classes, list(raw.notes)
-    y = read_labels(Target(second.target.name, second.task), frozenset(reference.missing), raw)
+    y = labels_for(second, raw)
     rows = np.flatnonzero(~np.isnan(y) & ~((y == UNKNOWN) & bool(classes)))
     if not len(rows):
         raise AutoMLError(
@@ -150,10 +150,10 @@ def _out_of_sample(
 ) -> tuple[ChampionPredictions, Array]:
     """The model's predictions, and by repeat each row's outer fold. New rows are dealt to those."""
     fingerprints = fingerprints_of(model)
-    hashes = fingerprints.hasher.rows(features)
+    recognition = recognise(model, features, y, coded_as.target.classes)
+    hashes, is_known = recognition.hashes, recognition.is_known
     labelled = fingerprints.hasher.labelled(hashes, y, coded_as.target.classes)
     entries = fingerprints.find(hashes, labelled) if use_outer else np.full(len(y), -1)
-    is_known = fingerprints.has_seen(hashes)
     if fingerprints.group is not None:
         is_known |= fingerprints.has_seen_groups(raw.cells(raw.find(fingerprints.group, "group")))
     found = ChampionPredictions.of(

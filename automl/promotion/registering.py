@@ -11,10 +11,13 @@ from typing import Any, TypeAlias
 
 from automl.clustering.planning import METRIC
 from automl.clustering.result import Clustering
+from automl.data.rare_levels import without_rare_levels
 from automl.data.training_profile import PROFILE_FILE, ReferenceScore, TrainingProfile
-from automl.monitoring.fingerprints import FINGERPRINTS_FILE, OuterFold, RowFingerprints
+from automl.monitoring.fingerprints import FINGERPRINTS_FILE, RowFingerprints
 from automl.monitoring.own_metric import own_metric_files
+from automl.monitoring.scoring import target_format
 from automl.monitoring.slicing import slice_files
+from automl.promotion.comparison import outer_folds
 from automl.promotion.decision import judge
 from automl.promotion.description import describe_version
 from automl.promotion.standing import update_standings
@@ -64,7 +67,7 @@ def register_winner(store: Store, name: str, run_id: str, search: FinishedSearch
         rows_kept_by=sorted(key for key, family in families.items() if family.keeps_rows),
         files=describe_training(search),
     )
-    gate = partial(judge, table=table, plan=plan, folds=outer_folds(search))
+    gate = partial(judge, search=search)
     return register(store, name, package, run_id=run_id, tags=tags, judge=gate)
 
 
@@ -86,11 +89,6 @@ def register_clustering(
     return register(store, name, package, run_id=run_id, tags=tags, judge=lambda champion: gate)
 
 
-def outer_folds(search: FinishedSearch) -> list[OuterFold]:
-    folds = search.nested.fold_results
-    return [OuterFold(fold.repeat - 1, fold.rows.index, fold.labelled) for fold in folds]
-
-
 def describe_training(search: FinishedSearch) -> dict[str, bytes]:
     """The files with which new rows, and later versions, are compared with this model."""
     table, plan = search.table, search.plan
@@ -105,9 +103,11 @@ def describe_training(search: FinishedSearch) -> dict[str, bytes]:
     figures = (estimate.value, estimate.low, estimate.high)
     time = None if (at := plan.data.time_column) is None else str(table.schema.names[at])
     reference = ReferenceScore(metric.name, *figures, group, weight, sorted(excerpt.missing), time)
+    profile = TrainingProfile.of(table.features, groups, reference, target_format(table))
+    fingerprints = RowFingerprints.of(without_rare_levels(table), plan.data, outer_folds(search))
     return {
-        PROFILE_FILE: TrainingProfile.of(table.features, groups, reference).to_bytes(),
-        FINGERPRINTS_FILE: RowFingerprints.of(table, groups, outer_folds(search)).to_bytes(),
+        PROFILE_FILE: profile.to_bytes(),
+        FINGERPRINTS_FILE: fingerprints.to_bytes(),
         **slice_files(table.slices),
         **own_metric_files(plan.metric, search.performance.estimate),
     }
@@ -183,7 +183,7 @@ def _compare_with(store: Store, name: str, champion: int | None, judge: Judge) -
     except Exception as error:  # Old code and old pickles fail in any way. The search must not.
         cause = str(error) if isinstance(error, AutoMLError) else f"{type(error).__name__}: {error}"
         gate = Gate(False, f"The champion could not be scored. {cause}")
-    return replace(gate, rival=champion).as_stored()
+    return replace(gate, rival=champion).with_override().as_stored()
 
 
 def _assign_alias(store: Store, name: str, number: int, gate: Gate, judge: Judge) -> Gate:

@@ -9,6 +9,7 @@ from automl.tracking.registry import finite
 
 _PREFIX = "automl.gate."
 _LONGEST_REASON = 2000
+_OVERRIDE = " To use this version all the same, run `automl promote`."
 BY_HAND_TAG = "automl.promoted_by_hand"  # when `automl promote` overrode the gate
 SETTLED_TAG = "automl.settled"  # the version has been given its alias
 
@@ -26,6 +27,15 @@ class Gate:
     low: float | None = None  # the difference's 95% interval
     high: float | None = None
 
+    @property
+    def grounds(self) -> str:
+        """The reason, without the advice on how to override a refusal."""
+        return self.reason.removesuffix(_OVERRIDE)
+
+    def with_override(self) -> "Gate":
+        """A refusal whose reason ends by saying how to override it, or a pass as it is."""
+        return self if self.passed else replace(self, reason=self.reason + _OVERRIDE)
+
     def margin(self) -> str:
         """The difference and its interval in words, where the two were compared."""
         difference, low, high = (
@@ -36,7 +46,8 @@ class Gate:
 
     def to_tags(self) -> dict[str, str]:
         """Tags are written one by one, so `rival` comes last and marks the others as complete."""
-        reason = printable(for_command(self.reason))[:_LONGEST_REASON]
+        grounds, advice, _ = printable(for_command(self.reason)).partition(_OVERRIDE)
+        reason = grounds[:_LONGEST_REASON] + advice
         values = {key: each for key, each in vars(self).items() if key != "rival"}
         values |= {"reason": reason, "rival": self.rival}
         return {_PREFIX + key: "" if each is None else str(each) for key, each in values.items()}

@@ -1,0 +1,126 @@
+"""Recognises a training row of which a column or two have changed, from hashes alone."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pandas.util import hash_array
+
+from automl.data.table import Table
+from automl.model_selection.near_copies import (
+    Pattern,
+    are_copies,
+    collision_rates,
+    partial_hashes,
+    patterns_of,
+    target_edges,
+)
+from automl.runtime.task import Array
+
+HASHES = 2**32
+MIN_CHANGED_SHARE = 0.02  # of the rows; fewer unrecognised ones hardly move a score
+
+
+@dataclass(frozen=True)
+class NearIndex:
+    """For each pattern, the partial hashes that belong to one training row and its copies.
+
+    A large table keeps only the hashes below `limit`, which are a random sample of its rows.
+    """
+
+    hashes: Array  # pattern after pattern, ascending within each
+    rows: Array  # the training row of each hash
+    starts: Array  # where each pattern's hashes start, and the last one's end
+    chances: Array  # by pattern: the probability that a new row has one of its hashes
+    outcomes: Array  # by training row: the class, or the bin of the target
+    edges: Array  # of those bins; empty for classes
+    limit: int
+    time_column: int | None  # a row later than `last_time` in this feature is new
+    last_time: float | None
+
+    @classmethod
+    def of(
+        cls,
+        table: Table,
+        blocks: Array,
+        rows: Array,
+        groups: Array,
+        time_column: int | None,
+        max_rows: int | None = None,
+    ) -> "NearIndex":
+        """`rows` has one position for each distinct row, and `groups` are those of the folds."""
+        blocks, y = blocks[rows], table.y[rows]
+        # The rows of a user's group are alike, but they are not copies.
+        owners = groups[rows] if table.groups is None else np.arange(len(rows))
+        limit = HASHES * min(max_rows or len(rows), len(rows)) // len(rows)
+        rates, hashes, holders, chances = collision_rates(blocks, owners), [], [], []
+        for pattern in patterns_of(blocks):
+            own, holder, chance = _unshared(_short(blocks, pattern), owners, limit)
+            hashes.append(own)
+            holders.append(holder)
+            if_independent = len(rows) * (np.delete(rates, pattern).prod() + 1 / HASHES)
+            chances.append(max(chance, if_independent * len(own) * HASHES / limit / len(rows)))
+        edges = np.empty(0) if table.target.classes else target_edges(y)
+        times = None if time_column is None else table.features.values[:, time_column]
+        return cls(
+            hashes=np.concatenate([np.empty(0, np.uint32), *hashes]),
+            rows=np.concatenate([np.empty(0, int), *holders]).astype(np.uint32),
+            starts=np.cumsum([0, *map(len, hashes)]),
+            chances=np.array(chances),
+            outcomes=_outcomes(y, edges).astype(np.uint16),
+            edges=edges,
+            limit=limit,
+            time_column=time_column,
+            last_time=None if times is None else float(np.nanmax(times)),
+        )
+
+    def find(self, blocks: Array, values: Array, y: Array, is_open: Array) -> tuple[Array, Array]:
+        """Each row's training row or -1, and whether the sample leaves that in doubt.
+
+        Only the rows where `is_open` are looked up. `y` is coded as in training.
+        """
+        if self.time_column is not None:
+            is_open = is_open & ~(values[:, self.time_column] > self.last_time)
+        outcomes, found = _outcomes(y, self.edges), np.full(len(y), -1)
+        is_doubtful, largest_share = np.zeros(len(y), bool), MIN_CHANGED_SHARE
+        for number, pattern in enumerate(patterns_of(blocks)):
+            part, hashes = slice(*self.starts[number : number + 2]), _short(blocks, pattern)
+            at = pd.Index(self.hashes[part]).get_indexer(hashes)
+            is_sampled = is_open & (hashes.astype(np.int64) < self.limit)
+            is_asked = is_sampled & (found < 0)
+            matched = np.flatnonzero(is_asked & (at >= 0))
+            originals = self.rows[part][at[matched]]
+            expected = self.chances[number] * is_asked.sum()
+            if are_copies(outcomes[matched], self.outcomes[originals], expected):
+                found[matched] = originals
+                if (share := np.mean(at[is_sampled] >= 0)) > largest_share:
+                    is_doubtful, largest_share = is_open & ~is_sampled, share
+        return found, is_doubtful & (found < 0)
+
+    def to_fields(self) -> dict[str, object]:
+        """Gaps between hashes are small numbers, which compress. They wrap around at 32 bits."""
+        return vars(self) | {"hashes": np.diff(self.hashes, prepend=np.uint32(0))}
+
+    @classmethod
+    def from_fields(cls, fields: Mapping[str, Any]) -> "NearIndex":
+        return cls(**{**fields, "hashes": fields["hashes"].cumsum(dtype=np.uint32)})
+
+
+def _short(blocks: Array, pattern: Pattern) -> Array:
+    return np.asarray(hash_array(partial_hashes(blocks, pattern)).astype(np.uint32))
+
+
+def _outcomes(y: Array, edges: Array) -> Array:
+    return np.asarray(np.searchsorted(edges, y) if len(edges) else y.astype(int))
+
+
+def _unshared(hashes: Array, owners: Array, limit: int) -> tuple[Array, Array, float]:
+    """The sampled hashes that have one owner, a row of each, and the probability that a new row has
+    one of them. By Good and Turing, that is the share of hashes' owners that are one of two."""
+    sampled = pd.DataFrame({"hash": hashes, "owner": owners})[hashes.astype(np.int64) < limit]
+    held = sampled.drop_duplicates()["hash"]
+    unique, first, counts = np.unique(held, return_index=True, return_counts=True)
+    chance = 2 * np.count_nonzero(counts == 2) / max(len(held), 1)
+    return unique[counts == 1], held.index.to_numpy()[first[counts == 1]], chance

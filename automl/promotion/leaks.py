@@ -1,0 +1,74 @@
+"""What the warnings of leaks, in the champion's search and the new one, mean for the gate."""
+
+from collections.abc import Hashable, Iterable, Sequence
+
+from automl.data.leakage import leaks_among
+from automl.data.table import Table
+from automl.messages import message, parameter
+from automl.monitoring.fingerprints import fingerprints_of
+from automl.runtime.names import listing, locate
+from automl.runtime.schema import input_names
+from automl.serving.loading import LoadedModel
+
+
+def new_leak(champion: LoadedModel, table: Table) -> str | None:
+    """Why the new version's score cannot be trusted, if it owes more to a leak than the champion's.
+
+    A forgotten group is new only if the champion lacks its column, since in a table that grows
+    the same people come to have several rows.
+    """
+    warned = fingerprints_of(champion).warned or {}
+    for warning in leaks_among(table.warnings):
+        if warning.remedy == "group":
+            if new := _others(warning.columns, champion.columns):
+                return (
+                    f"The new column {listing(new)} seems to name repeated records, which flatters "
+                    + message("its score. Search again with {group}.", group=new[0])
+                )
+        elif new := _others(warning.columns, warned.get("drop", [])):
+            return (
+                f"The target is given away by {listing(new)}, and the champion has no record of "
+                + message("such a leak. Search again with {drop}.", drop=new[:8])
+            )
+    return None
+
+
+def shed_leak(champion: LoadedModel, table: Table) -> str | None:
+    """Why the champion's score is no bar, if the new version gives up only columns that the
+    champion's own search warned about."""
+    unused = _unused(champion, table)
+    if not unused or _unwarned(champion, unused):
+        return None
+    if not _others(unused, table.excerpt.dropped):
+        fate = parameter("drop") + " has now ruled out"
+    elif not _others(unused, [table.excerpt.group]):
+        fate = parameter("group") + " has now ruled out"
+    else:
+        fate = message("this version does without")
+    return (
+        f"The champion uses {listing(unused)}, which "
+        + fate
+        + ". The champion's search warned of that leak, so the two scores are not compared."
+    )
+
+
+def unexcused(champion: LoadedModel, table: Table) -> str:
+    """A sentence on the champion's columns whose loss does not excuse the comparison, if any."""
+    if not (names := _unwarned(champion, _unused(champion, table))):
+        return ""
+    return f" It does without {listing(names)}, of which the champion records no warning."
+
+
+def _unused(champion: LoadedModel, table: Table) -> list[Hashable]:
+    return _others(champion.columns, input_names(table.schema.columns))
+
+
+def _unwarned(champion: LoadedModel, names: Sequence[Hashable]) -> list[Hashable]:
+    warned = fingerprints_of(champion).warned or {}
+    return _others(names, [name for columns in warned.values() for name in columns])
+
+
+def _others(names: Sequence[Hashable], known: Iterable[Hashable]) -> list[Hashable]:
+    """The names that are not among the `known`, however those are spelt."""
+    positions = locate([str(name) for name in names], [str(name) for name in known])
+    return [name for name, at in zip(names, positions, strict=True) if at is None]
