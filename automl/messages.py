@@ -30,7 +30,9 @@ class Parameter:
         option = "--" + negation + _SINGULAR.get(self.name, self.name).replace("_", "-")
         if self.value is None or isinstance(self.value, bool):
             return option
-        show = {"r": repr, "s": str}.get(self.conversion or "", lambda each: shlex.quote(str(each)))
+        show = {"r": repr, "s": str}.get(
+            self.conversion or "", lambda value: shell_word(str(value))
+        )
         values = self.value if isinstance(self.value, list) else [self.value]
         return " ".join(f"{option} {show(each)}" for each in values)
 
@@ -77,6 +79,17 @@ def for_command(text: str) -> str:
 def option(name: str, value: Any = None) -> str:
     """A parameter as it is typed, for a shell command that a summary or a report suggests."""
     return Parameter(name, value).as_option()
+
+
+def shell_word(text: str) -> str:
+    """Quote the text for a shell on one line, with any control character spelled as its bytes."""
+    if text.isprintable():
+        return shlex.quote(text)
+    spelled = (
+        char if char.isprintable() else repr(char.encode(errors="surrogatepass"))[2:-1]
+        for char in text.replace("\\", r"\\").replace("'", r"\'")
+    )
+    return f"$'{''.join(spelled)}'"
 
 
 def parameter_of(option: str) -> Message:

@@ -85,6 +85,8 @@ def test_the_latest_finished_search_is_taken_unless_a_version_is_named(invoke, s
         (["report", "customer"], "Did you mean 'customers'?"),
         (["report", "--version", "7"], "has no version 7. Use one of: 1."),
         (["report", "--output", "no/where.html"], "Cannot write"),
+        (["report", "--output", "report.pdf"], "End the name in .html."),
+        (["report", "--predictions", "p.xlsx"], "End the name in .csv."),
         (["report", "--output", "a", "--predictions", "./a"], "Give two names."),
         (["leaderboard", "--study", "x' or 1"], "Use one of: final, fold-1, fold-2, fold-3."),
     ],

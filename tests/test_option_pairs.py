@@ -73,6 +73,8 @@ REFUSED = [
     {"shape": "2x2", "exposure": "years"},
     *({"quantiles": "0.2,0.8", name: OPTIONS[name][-1]} for name in NOT_WITH_QUANTILES),
 ]
+# One test must find this advice, so the other, which must not, cannot pass through a rewording.
+ADVISED_FOLDS = re.compile(r"outer_folds=(\d+) inner_folds=(\d+)")
 
 
 def is_allowed(options):
@@ -170,17 +172,15 @@ def test_refused_pairs_end_in_a_message(pair, search):
 @pytest.mark.parametrize("folds", [None, 1, 3])
 def test_no_folds_are_advised_for_a_class_of_one_row(folds, store):
     frame = pd.DataFrame({"x": range(20), "y": ["rare"] + ["common"] * 19})
-    with pytest.raises(
-        automl.AutoMLError, match=r"'rare' has 1 row.*Add rows of 'rare'"
-    ) as refusal:
+    with pytest.raises(automl.AutoMLError, match=r"'rare' has 1 row.*Add rows of") as refusal:
         automl.search(frame, "y", trials=2, outer_folds=folds, tracking_uri=store)
-    assert "fewer folds" not in str(refusal.value)
+    assert not ADVISED_FOLDS.search(str(refusal.value))
 
 
 def test_the_advised_folds_work(search):
     with pytest.raises(automl.AutoMLError) as refusal:
         search(time="day", outer_folds=20, inner_folds=20)
-    outer, inner = re.search(r"outer_folds=(\d) inner_folds=(\d)", str(refusal.value)).groups()
+    outer, inner = ADVISED_FOLDS.search(str(refusal.value)).groups()
     assert len(search(time="day", outer_folds=int(outer), inner_folds=int(inner)).predictions)
 
 

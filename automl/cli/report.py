@@ -12,6 +12,7 @@ _SIGNATURES = {
     "report.html": b'<meta name="generator" content="automl',
     "predictions.csv": b"row,repeat,fold,truth,",
 }
+_SUFFIXES = {"report.html": (".html", ".htm"), "predictions.csv": (".csv", ".txt")}
 
 version_option = click.option(
     "--version",
@@ -71,6 +72,7 @@ def command(
     try:
         for artifact, path in wanted.items():
             _check_replaceable(path, artifact)
+            _check_suffix(path, artifact)
         for artifact, path in wanted.items():
             with click.open_file(path, "wb") as file:
                 file.write(contents[artifact])
@@ -88,3 +90,10 @@ def _check_replaceable(path: Path, artifact: str) -> None:
         opening = file.read(1000)
     if opening and _SIGNATURES[artifact] not in opening:
         raise AutoMLError(f"{path} exists, and is no earlier {artifact}. Choose another name.")
+
+
+def _check_suffix(path: Path, artifact: str) -> None:
+    if path.suffix.lower() not in ("", *_SUFFIXES[artifact]):
+        raise AutoMLError(
+            f"Cannot write {artifact} as {path.suffix}. End the name in {_SUFFIXES[artifact][0]}."
+        )

@@ -1,7 +1,7 @@
 """A version in words, for MLflow's registry: what it predicts, how well, and from what."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from automl.runtime.cells import shorten
 from automl.runtime.model import Model
@@ -9,18 +9,18 @@ from automl.runtime.names import listing
 from automl.serving.inputs import inputs_of
 from automl.serving.saving import Package
 from automl.text import count_of, number, printable
-from automl.tracking.pages import plain
+from automl.tracking.pages import plain, warning_paragraphs
 from automl.tracking.registry import finite
 
 # MLflow's column holds 5,000 characters. The rest is left for the version's standing.
 _LONGEST, _LONGEST_SUMMARY = 3_400, 1_500
 
 
-def describe_version(package: Package, tags: Mapping[str, str]) -> str:
-    """Markdown. A wide table's first columns are listed, as many as fit."""
+def describe_version(package: Package, tags: Mapping[str, str], leaks: Sequence[str] = ()) -> str:
+    """Markdown that opens with the warnings of `leaks`. A wide table's first columns are listed."""
     inputs = inputs_of(package.model.schema.columns)
     summary = plain(f"{_purpose(package)} {_score(tags)}")[:_LONGEST_SUMMARY]
-    text = (
+    text = warning_paragraphs(leaks) + (
         f"{summary}\n\nIt reads {count_of(len(inputs), 'column')}, in any order. The examples "
         "are made up.\n\n| Column | Type | Example |\n|---|---|---|\n"
     )

@@ -10,6 +10,7 @@ import pandas as pd
 
 from automl import pickling
 from automl.data.json_values import json_ready
+from automl.data.leakage import leaks_among
 from automl.data.table import Table
 from automl.data.writing import csv_text
 from automl.explain.permutation_importance import blend_importances
@@ -169,6 +170,7 @@ def log_report(
         score_key=f"outer_{metric.name}",
         ranking_key=f"selection_{metric.name}",
         higher_is_better=metric.higher_is_better,
+        leaks=leaks_among(result.warnings),
     )
 
 

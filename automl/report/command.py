@@ -3,14 +3,16 @@
 import os
 import shlex
 from dataclasses import asdict, dataclass
+from functools import partial
 from typing import Any
 
 import yaml
 
 from automl.data.table import Table
 from automl.families.catalog import ALL, FAMILIES
-from automl.messages import option
+from automl.messages import option, shell_word
 from automl.model_selection.metrics.own import OwnMetric
+from automl.text import printable
 from automl.tuning.planning import SearchPlan
 from automl.tuning.settings import Settings
 
@@ -33,9 +35,19 @@ def repeat_of(
         if table.times is None:  # the same folds, whatever another machine could afford
             options |= {"outer-folds": plan.splits.folds, "repeats": plan.splits.repeats}
     source = {"data": os.fspath(data)} if isinstance(data, str | os.PathLike) else {}
-    words = ["automl", "search", source.get("data", "DATA"), *as_arguments(options)]
-    config = yaml.safe_dump({**source, **options}, sort_keys=False, allow_unicode=True)
-    return Repeat(shlex.join(words), config)
+    dump = partial(yaml.safe_dump, {**source, **options}, sort_keys=False)
+    config = dump(allow_unicode=_can_be_shown(dump(allow_unicode=True)))
+    return Repeat(command_line("search", data, options), config)
+
+
+def command_line(command: str, data: object, options: Options) -> str:
+    """Return the command as a page shows it. A line break stays one, which every shell reads."""
+    words = ["automl", command, _path_of(data, "DATA"), *_arguments(options)]
+    return " ".join((shlex.quote if _can_be_shown(word) else shell_word)(word) for word in words)
+
+
+def _can_be_shown(text: str) -> bool:
+    return all(printable(line) == line for line in text.split("\n"))
 
 
 def chosen_options(table: Table, plan: SearchPlan, settings: Settings) -> Options:
@@ -81,7 +93,7 @@ def _path_of(data: object, placeholder: str) -> str:
     return os.fspath(data) if isinstance(data, str | os.PathLike) else placeholder
 
 
-def as_arguments(options: Options) -> list[str]:
+def _arguments(options: Options) -> list[str]:
     words = []
     for key, value in options.items():
         for each in value if isinstance(value, list) else [value]:

@@ -11,6 +11,8 @@ import automl
 from automl.messages import for_command, option, sentences
 from automl.text import number, printable
 
+MAX_NAME_LENGTH = 300  # long enough for a survey's question
+
 
 def render(template: str, /, **context: object) -> str:
     """`template` is a file in `templates/`. A report extends `page.html`."""
@@ -39,6 +41,7 @@ def _environment() -> Environment:
     environment.filters |= {
         "amount": _amount,
         "assignments": assignments,
+        "brief": _brief,
         "counted": _counted,
         "duration": _duration,
         "like": _like,
@@ -63,10 +66,10 @@ def _counted(count: int, noun: str = "", plural: str = "") -> str:
     return f"{count:,} {noun if count == 1 else plural or (noun and f'{noun}s')}".rstrip()
 
 
-def _shortened(name: object, most: int) -> str:
+def _shortened(name: object) -> str:
     """Cut from the middle, because long names tend to differ at one end or the other."""
-    text = str(name)
-    return text if len(text) <= most else f"{text[: most // 2]}…{text[1 - most // 2 :]}"
+    text, half = str(name), MAX_NAME_LENGTH // 2
+    return text if len(text) <= MAX_NAME_LENGTH else f"{text[:half]}…{text[1 - half :]}"
 
 
 def _shortest_first(groups: list[tuple[str, object]]) -> list[tuple[str, object]]:
@@ -82,6 +85,14 @@ def _percent(share: float) -> str:
 def _amount(value: float) -> str:
     """A count, which weights or repeats may have made a fraction."""
     return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+
+
+def _brief(value: float) -> str:
+    """An amount in about three characters, for a narrow cell."""
+    for size, unit in ((1e9, "G"), (1e6, "M"), (1e3, "k"), (1, "")):
+        if value >= 0.9995 * size:
+            return f"{round(value / size, int(value < 10 * size)):g}{unit}"
+    return f"{value:.1g}"
 
 
 def _like(value: float, size: float, digits: int = 3) -> str:

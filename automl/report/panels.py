@@ -7,6 +7,7 @@ import html
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
+from functools import partial
 
 import numpy as np
 
@@ -19,7 +20,7 @@ from automl.text import printable
 WIDTH, HEIGHT = 360, 270
 
 _TOP, _BOTTOM, _RIGHT = 8, HEIGHT - 44, WIDTH - 10
-_NAME_ROOM = 130
+_NAME_ROOM, _NAME_LINES = 170, 4
 
 
 class Mark(Enum):
@@ -60,22 +61,26 @@ class Axis:
 
 def panel(description: str, x: Axis, y: Axis, series: Sequence[Series]) -> str:
     """`description` is for those who cannot see the plot. Names on `y` run downwards, and points
-    beyond the axes are left out."""
-    ys = Scale.around(y.low, y.high, *((_TOP, _BOTTOM) if y.names else (_BOTTOM, _TOP)))
+    beyond the axes are left out. Long names wrap, and the plot grows taller to hold them."""
+    pitch = svg.text_height(y.names, _NAME_ROOM, _NAME_LINES) + 8
+    bottom = max(_BOTTOM, _TOP + round(pitch * len(y.names)))
+    ys = Scale.around(y.low, y.high, *((_TOP, bottom) if y.names else (bottom, _TOP)))
     y_ticks = y.ticks(ys)
     room = min(max((svg.text_width(label) for _, label in y_ticks), default=0), _NAME_ROOM)
     left = room + (30 if y.label else 10)
     xs = Scale.around(x.low, x.high, left, _RIGHT)
+    footer = round(svg.text_height([x.label], _RIGHT - left, _NAME_LINES))
+    name = partial(svg.text, lines=_NAME_LINES)
     parts = [
         *(svg.line(left, at, _RIGHT, at, GRID) for at, _ in y_ticks),
-        *(svg.text(left - 6, at, label, anchor="end", room=room) for at, label in y_ticks),
-        *(_x_tick(at, label) for at, label in _spaced(x.ticks(xs))),
-        svg.line(left, _BOTTOM, _RIGHT, _BOTTOM, FAINT),
-        svg.text((left + _RIGHT) / 2, HEIGHT - 9, x.label, room=WIDTH - left),
-        svg.text(8, (_TOP + _BOTTOM) / 2, y.label, room=_BOTTOM, turn=-90),
+        *(name(left - 6, at, label, anchor="end", room=room) for at, label in y_ticks),
+        *(_x_tick(at, label, bottom) for at, label in _spaced(x.ticks(xs))),
+        svg.line(left, bottom, _RIGHT, bottom, FAINT),
+        name((left + _RIGHT) / 2, bottom + 28 + footer / 2, x.label, room=_RIGHT - left),
+        svg.text(8, (_TOP + bottom) / 2, y.label, room=bottom, turn=-90),
         *(draw(each, xs, ys) for each in series),
     ]
-    return frame(description, parts)
+    return frame(description, parts, bottom + 30 + footer)
 
 
 def frame(description: str, parts: Sequence[str], height: int = HEIGHT) -> str:
@@ -86,9 +91,9 @@ def frame(description: str, parts: Sequence[str], height: int = HEIGHT) -> str:
     )
 
 
-def _x_tick(at: float, label: str) -> str:
+def _x_tick(at: float, label: str, bottom: float) -> str:
     inside = min(at, WIDTH - svg.text_width(label) / 2)
-    return svg.line(at, _TOP, at, _BOTTOM, GRID) + svg.text(inside, _BOTTOM + 13, label)
+    return svg.line(at, _TOP, at, bottom, GRID) + svg.text(inside, bottom + 13, label)
 
 
 def _spaced(ticks: list[tuple[float, str]]) -> list[tuple[float, str]]:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -16,6 +17,8 @@ MAX_CLASSES = 20  # in a confusion matrix
 MAX_POINTS = 500
 
 _TOP = 46
+_NAME_LINES = 3
+_LEGEND_ROOM = 160  # for a class, beside its AUC
 _GOLDEN_ANGLE = 137.5  # between hues, which keeps any number of them apart
 _GREY = "#c4c4c4"
 COLOURS = (  # Okabe and Ito's, which colour-blind readers tell apart, then four of Paul Tol's
@@ -56,15 +59,17 @@ def roc_svg(curves: Sequence[Curve], title: str) -> str:
         svg.line(x(0), y(0), x(1), y(1), FAINT, DASHED),
         *(_roc_line(curve, x, y, _GREY, points) for curve in others),
     ]
+    pitch = svg.text_height((curve.label for curve in named), _LEGEND_ROOM, _NAME_LINES) + 8
+    top = _TOP + pitch / 2
     for row, curve in enumerate(named):
         auc = "undefined" if math.isnan(curve.auc) else f"{curve.auc:.3f}"
         parts.append(_roc_line(curve, x, y, curve.colour, points))
-        parts.append(_legend(row, curve.colour, curve.label, f"AUC {auc}"))
+        parts.append(_legend(top + pitch * row, curve.colour, curve.label, f"AUC {auc}"))
     if others:
-        parts.append(_legend(len(named), _GREY, f"{len(others)} other classes", ""))
+        parts.append(_legend(top + pitch * len(named), _GREY, f"{len(others)} other classes", ""))
     if not curves:
         parts.append(svg.text(x(0.5), y(0.6), "No curve is defined on these rows", fill=FAINT))
-    return svg.document(title, y.start + 56, parts)
+    return svg.document(title, max(y.start + 56, _TOP + pitch * (len(named) + 1)), parts)
 
 
 def _roc_line(curve: Curve, x: Scale, y: Scale, colour: str, points: int) -> str:
@@ -80,11 +85,10 @@ def _roc_line(curve: Curve, x: Scale, y: Scale, colour: str, points: int) -> str
     return svg.polyline(x(fpr), y(tpr), colour)
 
 
-def _legend(row: int, colour: str, label: str, score: str) -> str:
-    y = _TOP + 10 + 22 * row
+def _legend(y: float, colour: str, label: str, score: str) -> str:
     return (
         svg.line(450, y, 468, y, colour, 'stroke-width="3"')
-        + svg.text(474, y, label, anchor="start", room=228 - svg.text_width(score))
+        + svg.text(474, y, label, anchor="start", room=_LEGEND_ROOM, lines=_NAME_LINES)
         + svg.text(WIDTH - 10, y, score, anchor="end", fill=FAINT)
     )
 
@@ -121,13 +125,16 @@ def importance_svg(
     low, high = (known - whiskers).min(initial=0), (known + whiskers).max(initial=0)
     room = min(240, max((svg.text_width(printable(names[i])) for i in top), default=0))
     x = Scale.around(low, high if high > low else 1, room + 46, WIDTH - 36)
-    bottom = _TOP + max(22 * len(top) + 8, 150)
+    tallest = svg.text_height((names[i] for i in top), room, _NAME_LINES)
+    bottom = _TOP + max((tallest + 8) * len(top) + 8, 150)
     pitch = (bottom - _TOP - 8) / max(1, len(top))
     which = "Column" if len(top) == len(values) else f"Column (top {len(top)} of {len(values):,})"
     parts = [svg.x_axis(x, _TOP, bottom, axis), svg.text(18, (_TOP + bottom) / 2, which, turn=-90)]
     for row, (column, whisker) in enumerate(zip(top.tolist(), whiskers.tolist(), strict=True)):
         y = _TOP + 4 + pitch * (row + 0.5)
-        parts.append(svg.text(x.start - 6, y, names[column], anchor="end", room=room))
+        parts.append(
+            svg.text(x.start - 6, y, names[column], anchor="end", room=room, lines=_NAME_LINES)
+        )
         parts.append(_bar(x, y, float(values[column]), whisker))
     parts.append(svg.line(x(0), _TOP, x(0), bottom, FAINT))
     return svg.document(title, bottom + 56, parts)
@@ -143,10 +150,13 @@ def _bar(x: Scale, y: float, value: float, whisker: float) -> str:
 
 def confusion_svg(matrix: Array, labels: Sequence[str], title: str) -> str:
     """Rows are the truth. A cell's shade is its share of the row, so rare classes show too."""
-    matrix, labels = _commonest_classes(np.asarray(matrix, dtype=float), labels)
+    matrix, labels = commonest_classes(np.asarray(matrix, dtype=float), labels)
     count = len(labels)
     room = min(170, max(svg.text_width(printable(label)) for label in labels))
-    width, height = min(130, (WIDTH - room - 66) / count), max(22, min(80, 320 / count))
+    width = min(130, (WIDTH - room - 66) / count)
+    height = max(svg.text_height(labels, room, _NAME_LINES) + 8, min(80, 320 / count))
+    across = min(max(int(width // svg.LINE_HEIGHT), 1), _NAME_LINES)  # lines under a column
+    name = partial(svg.text, anchor="end", room=room)
     left = (WIDTH + room + 40 - width * count) / 2
     bottom = _TOP + height * count
     turned = room > width - 6
@@ -159,9 +169,9 @@ def confusion_svg(matrix: Array, labels: Sequence[str], title: str) -> str:
     ]
     for i, label in enumerate(labels):
         x, y = left + width * (i + 0.5), _TOP + height * (i + 0.5)
-        parts.append(svg.text(left - 6, y, label, anchor="end", room=room))
+        parts.append(name(left - 6, y, label, lines=_NAME_LINES))
         if turned:
-            parts.append(svg.text(x, bottom + 6, label, anchor="end", room=room, turn=-90))
+            parts.append(name(x, bottom + 6, label, lines=across, turn=-90))
         else:
             parts.append(svg.text(x, bottom + 14, label))
     parts.append(f'<g font-size="{13 if width > 44 else 9}">')
@@ -172,7 +182,7 @@ def confusion_svg(matrix: Array, labels: Sequence[str], title: str) -> str:
     return svg.document(title, footer + 22, [*parts, "</g>"])
 
 
-def _commonest_classes(matrix: Array, labels: Sequence[str]) -> tuple[Array, Sequence[str]]:
+def commonest_classes(matrix: Array, labels: Sequence[str]) -> tuple[Array, Sequence[str]]:
     """Pool the rarest classes, so that the matrix stays legible."""
     if len(labels) <= MAX_CLASSES:
         return matrix, labels

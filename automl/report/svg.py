@@ -5,9 +5,12 @@ Matplotlib takes 60 to 90 ms for each of these plots, several times the cost of 
 
 import html
 import math
+import re
 import unicodedata
+from bisect import bisect
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -21,10 +24,13 @@ FAINT = "#666"
 GRID = "#e6e6e6"
 DASHED = 'stroke-dasharray="5 4"'
 
+LINE_HEIGHT = 14
+
 _FONT_SIZE = 13
 _FARTHEST = 1e290  # of a scale's ends, so that their difference is a number
 _NARROW = frozenset("fijlrt.,:;'|!()[] ")
 _BROAD = frozenset("mwMW@%")
+_UP_TO_LAST_BREAK = re.compile(r".+[ _/,-]")
 
 
 @dataclass(frozen=True)
@@ -83,15 +89,23 @@ def text(
     *,
     anchor: str = "middle",
     room: float = WIDTH - 40,
+    lines: int = 1,
     turn: int = 0,
     fill: str = INK,
 ) -> str:
-    """Text centred vertically on `y`, and shortened to about `room` pixels."""
+    """Text centred vertically on `y`, in up to `lines` lines of about `room` pixels."""
+    rows = [html.escape(row, quote=False) for row in wrapped(printable(content), room, lines)]
+    if len(rows) > 1:
+        top = y - LINE_HEIGHT * (len(rows) - 1) / 2
+        rows = [
+            f'<tspan x="{x:.0f}" y="{top + LINE_HEIGHT * at:.0f}" dy=".35em">{row}</tspan>'
+            for at, row in enumerate(rows)
+        ]
     turned = f' transform="rotate({turn} {x:.0f} {y:.0f})"' if turn else ""
     coloured = "" if fill == INK else f' fill="{fill}"'
     return (
         f'<text x="{x:.0f}" y="{y:.0f}" dy=".35em" text-anchor="{anchor}"{turned}{coloured}>'
-        f"{html.escape(_shortened(printable(content), room), quote=False)}</text>"
+        f"{''.join(rows)}</text>"
     )
 
 
@@ -164,6 +178,23 @@ def _character_width(character: str) -> float:
     if character.isascii() and not character.isupper():
         return 0.57 * _FONT_SIZE
     return 0 if unicodedata.combining(character) else 0.72 * _FONT_SIZE
+
+
+def wrapped(content: str, room: float, lines: int) -> list[str]:
+    """Break the text into lines, between words where it can. Only the last line may be cut."""
+    rows: list[str] = []
+    while len(rows) < lines - 1 and text_width(content) > room:
+        fitting = max(bisect(list(accumulate(map(_character_width, content))), room), 1)
+        words = _UP_TO_LAST_BREAK.match(content[:fitting])
+        rows.append(words[0] if words else content[:fitting])
+        content = content[len(rows[-1]) :]
+    return [*rows, _shortened(content, room)]
+
+
+def text_height(contents: Iterable[object], room: float, lines: int) -> float:
+    """The height in pixels of the tallest of these texts, as `text` would wrap them."""
+    counts = (len(wrapped(printable(content), room, lines)) for content in contents)
+    return LINE_HEIGHT * max(counts, default=1)
 
 
 def _shortened(content: str, room: float) -> str:

@@ -11,11 +11,15 @@ from functools import partial
 from urllib.parse import quote, urlencode
 
 from automl.messages import for_command
+from automl.runtime.cells import shorten
 from automl.text import printable
 
 STANDING_TAG = "automl.standing"  # on a search's run: whether its version is the champion, and why
+RESULT_TAG = "automl.result"  # "winner", on the trial that won its study
+WINNER_HINT = "The ranking marks the winner, which need not have the top selection score."
 PROGRESS_HINT = "Under **Model metrics**, a step of the best score is a second of the search."
 WARNING = "**Warning:** "  # opens a paragraph of a description
+MAX_WARNINGS, MAX_WARNING_LENGTH = 3, 550  # which leave room for the rest of one
 
 _MARKUP = re.compile(r"[\\`*_\[\]<>&#|~$@]|:(?=\S*[:/])|(?<=www)\.|^[-+=]|(?<=^\d)\.")
 _VIEW_TAG = "mlflow.sharedViewState."
@@ -65,10 +69,11 @@ def trial_views(
 ) -> tuple[View, View]:
     """The complete trials of a search's final study, and all of its trials, each best first."""
     keys = (f"selection_{metric}", f"training_{metric}", "fit_seconds")
-    columns = [*(f"metrics.`{key}`" for key in keys), "tags.`automl.origin`"]
+    scores = [f"metrics.`{key}`" for key in keys]
+    columns = [f"tags.`{RESULT_TAG}`", *scores, "tags.`automl.origin`"]
     trials = f"tags.`automl.search` = '{search_id}' and tags.`automl.role` = 'trial'"
     final = f"{trials} and tags.`automl.study` = 'final' and tags.`automl.state` = 'complete'"
-    table = partial(View, columns=columns, order=columns[0], ascending=not higher_is_better)
+    table = partial(View, columns=columns, order=scores[0], ascending=not higher_is_better)
     return (
         table(f"ranking-{search_id}", f"Version {version}: ranking", final),
         table(f"trials-{search_id}", f"Version {version}: all trials", trials),
@@ -83,14 +88,16 @@ def plain(text: str) -> str:
 
 def warning_paragraphs(warnings: Sequence[str]) -> str:
     """Markdown to open a description with. Each warning is one line, and names options."""
-    lines = (plain(printable(for_command(warning))) for warning in warnings)
-    return "".join(f"{WARNING}{line}\n\n" for line in lines)
+    lines = (plain(printable(for_command(warning))) for warning in warnings[:MAX_WARNINGS])
+    return "".join(f"{WARNING}{shorten(line, MAX_WARNING_LENGTH)}\n\n" for line in lines)
 
 
 def search_note(links: Mapping[str, str], headline: str, leaks: Sequence[str]) -> str:
     """The description of a search's run. A leak comes first, since it voids the headline."""
     menu = " · ".join(f"[{label}]({page})" for label, page in links.items())
-    return f"{warning_paragraphs(leaks)}{menu}\n\n{plain(headline)}\n\n{PROGRESS_HINT}"
+    return (
+        f"{warning_paragraphs(leaks)}{menu}\n\n{plain(headline)}\n\n{WINNER_HINT} {PROGRESS_HINT}"
+    )
 
 
 def searches_page(experiment_id: str, experiment_tags: Mapping[str, str]) -> str:

@@ -1,6 +1,6 @@
 """Writes whether a version is the champion, and why, where MLflow's pages show it first: at the
-top of its description, and in the name and a tag of its search's run. A winning trial is marked
-in its run's name too.
+top of its description, and in the name and a tag of its search's run. A study's winning trial is
+tagged as such.
 """
 
 import re
@@ -12,9 +12,11 @@ from mlflow.entities.model_registry import ModelVersion
 from mlflow.exceptions import MlflowException
 
 from automl.text import number
-from automl.tracking.pages import STANDING_TAG, WARNING, plain
+from automl.tracking.mlflow_internals import MLFLOW_PARENT_RUN_ID
+from automl.tracking.pages import RESULT_TAG, STANDING_TAG, WARNING, plain
 from automl.tracking.registry import finite
 from automl.tracking.store import Store
+from automl.tracking.writing import find_runs
 
 
 class Status(StrEnum):
@@ -46,15 +48,14 @@ def show_standing(store: Store, version: ModelVersion, status: Status, reason: s
 
 
 def mark_winner(store: Store, trials: Iterable[RunInfo], winner: str) -> None:
-    """Mark the trial titled `winner` in its run's name, the one column that a table always shows.
-
-    A trial that an interrupted attempt had marked loses its mark.
-    """
+    """Tag the trial that is titled `winner`, and untag one that an interrupted attempt chose."""
     for trial in trials:
-        unmarked = trial.run_name.replace(" winner: ", " ")
-        name = unmarked.replace(f" {winner} in ", f" winner: {winner} in ")
-        if name != trial.run_name:
-            store.client.update_run(trial.run_id, name=name)
+        if f" {winner} in " in f" {trial.run_name}":
+            study = store.client.get_run(trial.run_id).data.tags[MLFLOW_PARENT_RUN_ID]
+            marked = f"tags.`{MLFLOW_PARENT_RUN_ID}` = '{study}' and tags.`{RESULT_TAG}` = 'winner'"
+            for run in list(find_runs(store, trial.experiment_id, marked)):
+                store.client.delete_tag(run.info.run_id, RESULT_TAG)
+            store.client.set_tag(trial.run_id, RESULT_TAG, "winner", synchronous=True)
 
 
 def _label_run(store: Store, version: ModelVersion, status: Status, sentence: str) -> None:

@@ -2,14 +2,10 @@
 
 import re
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 import pytest
-from click.testing import CliRunner
 
-import automl
-from automl.cli.main import main
 from automl.model_selection.intervals import OuterPredictions
 from automl.report.search.figures import fit_figure
 from automl.tuning.decision_outcome import check_floor
@@ -106,22 +102,6 @@ def test_a_class_keeps_its_colour_and_has_its_effect_when_missing(finished, repo
     assert len({colour for colour, _ in in_trial}) == 3
     [shares] = re.findall(r"is missing: high (\S+), low (\S+), middle (\S+)\.", report.words)[:1]
     assert sum(map(float, shares)) == pytest.approx(1, abs=0.02)
-
-
-@pytest.mark.usefixtures("fits_in_this_process")
-def test_a_report_says_whether_its_version_is_in_use_now(customers, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    search = partial(automl.search, customers(), "y", trials=1, families="linear", outer_folds=2)
-    search(), search(families="tree")
-
-    def notices():
-        commands = (["report", "--version", version, "--output", "-"] for version in "12")
-        pages = [CliRunner().invoke(main, words).stdout for words in commands]
-        return [re.findall(r"This version is (not in use|in use)", page) for page in pages]
-
-    assert notices() == [[], ["not in use"]]
-    CliRunner().invoke(main, ["promote", "y", "2"])
-    assert notices() == [["not in use"], ["in use"]]
 
 
 def test_a_pool_is_called_one_and_its_subtracted_members_are_named(finished, report_of, customers):

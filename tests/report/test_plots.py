@@ -19,7 +19,7 @@ def elements(svg, tag):
 
 
 def texts(svg):
-    return [element.text for element in elements(svg, "text")]
+    return ["".join(element.itertext()) for element in elements(svg, "text")]
 
 
 def read_axis(svg, coordinate):
@@ -28,7 +28,7 @@ def read_axis(svg, coordinate):
     ticks = [
         (float(element.get(coordinate)), float(element.text.replace(",", "")))
         for element in elements(svg, "text")
-        if element.get("text-anchor") == anchor and re.fullmatch(r"-?[\d,.]+", element.text)
+        if element.get("text-anchor") == anchor and re.fullmatch(r"-?[\d,.]+", element.text or "")
     ]
     return np.polynomial.Polynomial.fit(*zip(*ticks, strict=True), deg=1)
 

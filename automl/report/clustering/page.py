@@ -1,14 +1,11 @@
 """The `report.html` of a clustering."""
 
-import os
-import shlex
 import time
 
 import numpy as np
 
 from automl.clustering import criterion
 from automl.clustering.methods import METHODS
-from automl.clustering.planning import ClusterPlan
 from automl.clustering.projection import plane
 from automl.clustering.result import Clustering
 from automl.clustering.sample import FOLDS
@@ -17,7 +14,7 @@ from automl.execution.versions import installed_versions
 from automl.promotion.report_notice import with_notice
 from automl.report.cluster_plots import clusters_panel, colour_of
 from automl.report.clustering.result import FAINT_SEPARATION, ClusterResult
-from automl.report.command import as_arguments
+from automl.report.command import command_line
 from automl.report.page import render
 from automl.report.panels import Axis, Mark, Series, panel
 
@@ -44,7 +41,7 @@ def cluster_report(data: Data, clustering: Clustering, result: ClusterResult) ->
         by_count=_by_count(clustering, list(plan.families)),
         by_trial=_by_trial(clustering),
         families=[(name, colour_of(at)) for at, name in enumerate(plan.families)],
-        command=_command(data, result.name, plan),
+        command=command_line("cluster", data, {"name": result.name, **plan.options}),
         versions=installed_versions(),
         made=time.strftime("%Y-%m-%d %H:%M %Z"),
     )
@@ -85,8 +82,3 @@ def _by_trial(clustering: Clustering) -> str:
 
 def _score_axis(clustering: Clustering) -> Axis:
     return Axis("Score, in bits", 0, max(clustering.ranking[0][1].quality.score, 1))
-
-
-def _command(data: Data, name: str, plan: ClusterPlan) -> str:
-    source = os.fspath(data) if isinstance(data, str | os.PathLike) else "DATA"
-    return shlex.join(["automl", "cluster", source, *as_arguments({"name": name, **plan.options})])

@@ -13,7 +13,7 @@ from automl.report.svg import Scale
 from automl.text import number
 from automl.tuning.comparison import REFERENCE
 from automl.tuning.finished import FinishedSearch
-from automl.tuning.nested import NestedResult, OuterFoldResult
+from automl.tuning.nested import OuterFoldResult
 from automl.tuning.trials import best_by_family
 
 VISIBLE = 5e-4  # of a figure: a smaller difference may round to nothing in its fourth digit
@@ -24,13 +24,14 @@ class FamilyScore:
     """A line of the summary's comparison."""
 
     family: str
-    score: float  # the mean over the outer folds whose study tried the family
+    score: float  # as the estimate is: `mean`, or where the folds drift the latest one's score
+    mean: float  # over the outer folds whose study tried the family
     folds: int
     out_of_time: bool = False  # whether it has no score because all its trials ran out of time
 
     @property
     def shown(self) -> str:
-        if self.folds:
+        if not math.isnan(self.score):
             return number(self.score)
         return "out of time" if self.out_of_time else "no score"
 
@@ -39,8 +40,6 @@ class FamilyScore:
 class OuterScores:
     """A family's scores, or the linear reference model's, on the outer folds where it has one."""
 
-    name: str
-    score: float
     folds: list[float]
     wins: int  # folds on which no other scored better
 
@@ -58,14 +57,14 @@ class InnerMeans:
 
 @dataclass(frozen=True)
 class Families:
-    outer: list[OuterScores]
+    outer: dict[str, OuterScores]
     outer_scale: Scale
     winner: float  # like the next, a mean over all the folds
     baseline: float
-    baseline_fits: bool  # on that scale
     inner: list[InnerMeans]
     inner_scale: Scale
     gains: list[float]  # of the winner over the reference model, by fold; positive is better
+    latest_gain: float  # the same on the latest fold, or NaN unless the folds drift
     plain_beats_baseline: bool  # on each of several folds
     refitted: bool
 
@@ -89,24 +88,30 @@ class Families:
         return sum(gain < -VISIBLE * self.size for gain in self.gains)
 
 
-def family_scores(nested: NestedResult) -> list[FamilyScore]:
-    comparison = nested.comparison
+def family_scores(search: FinishedSearch) -> list[FamilyScore]:
+    """Score and rank the families on the folds that the estimate rests on."""
+    nested, estimate = search.nested, search.performance.estimate
     trials = [trial for fold_result in nested.fold_results for trial in fold_result.study.trials]
     late = {trial.family for trial in trials if ran_out_of_time(trial)}
     late -= {trial.family for trial in trials if not ran_out_of_time(trial)}
-    return [
+    scores = (
         FamilyScore(
-            name, comparison.means[name], sum(not math.isnan(x) for x in folds), name in late
+            name,
+            folds[estimate.latest] if estimate.drifts else defined_mean(folds),
+            defined_mean(folds),
+            sum(not math.isnan(score) for score in folds),
+            name in late,
         )
-        for name, folds in comparison.scores.items()
-    ]
+        for name, folds in nested.comparison.scores.items()
+    )
+    return sorted(scores, key=lambda family: search.plan.metric.error(family.score))
 
 
 def describe_families(search: FinishedSearch) -> Families:
     nested, performance, metric = search.nested, search.performance, search.plan.metric
     comparison, estimate = nested.comparison, performance.estimate
     outer, inner = _outer(comparison.scores, metric), _inner(nested.fold_results, metric)
-    shown = [*estimate.folds, *(score for each in outer for score in each.folds)]
+    shown = [*estimate.folds, *(score for family in outer.values() for score in family.folds)]
     scale = _scale(shown, metric)
     plain = comparison.scores.get(REFERENCE, [math.nan] * len(estimate.folds))
     sign = 1 if metric.higher_is_better else -1
@@ -118,26 +123,24 @@ def describe_families(search: FinishedSearch) -> Families:
         scale,
         defined_mean(estimate.folds),
         baseline,
-        scale.low <= baseline <= scale.high,
         inner,
         _scale((x for each in inner for x in (each.training, each.selection)), metric),
         _defined(gains),
+        float(gains[estimate.latest]) if estimate.drifts else math.nan,
         len(plain_leads) > 1 and bool((plain_leads > VISIBLE * abs(baseline)).all()),
         comparison.refitted,
     )
 
 
-def _outer(scores: dict[str, list[float]], metric: Metric) -> list[OuterScores]:
+def _outer(scores: dict[str, list[float]], metric: Metric) -> dict[str, OuterScores]:
     bests = [min(map(metric.error, fold)) for fold in zip(*scores.values(), strict=True)]
-    return [
-        OuterScores(
-            name,
-            defined_mean(folds),
+    return {
+        name: OuterScores(
             _defined(folds),
             sum(metric.error(x) == best < math.inf for x, best in zip(folds, bests, strict=True)),
         )
         for name, folds in scores.items()
-    ]
+    }
 
 
 def _inner(fold_results: Sequence[OuterFoldResult], metric: Metric) -> list[InnerMeans]:

@@ -7,14 +7,15 @@ import numpy as np
 
 from automl.model_selection.predictions import LabelledPredictions, Ranking
 from automl.report.panels import Axis, Mark, Series, panel
-from automl.report.plots import MAX_POINTS, class_colour, confusion_svg
+from automl.report.plots import MAX_POINTS, class_colour
 from automl.report.residual_checks import ResidualPlot, normal_quantiles, residuals_against_fitted
+from automl.report.search.confusion import ConfusionTable
 from automl.report.search.figures import RATES, rankings_by_class, true_positive_rates
 from automl.runtime.encoding.screening import subsample
 from automl.runtime.quantiles import column_name
 from automl.runtime.task import Array
 
-MOST_CURVES = 6  # and classes in a confusion matrix that is set as a table
+MOST_CURVES = 6
 CALIBRATION_BINS, BIN_ROWS = 10, 20
 
 _DIAGONAL = Series([0, 1], [0, 1], Mark.GUIDE)
@@ -27,7 +28,7 @@ class ClassFit:
     legend: list[tuple[str, str]]  # each curve's class and colour
     calibration: str
     confusion: Array
-    large_confusion: str | None  # a plot, where the classes are too many for a table
+    confusion_table: ConfusionTable
 
     @property
     def accuracy(self) -> float:
@@ -69,7 +70,6 @@ def describe_classes(
 
     chance = [Series([0, 1], [pooled.mean(pooled.y == 1)] * 2, Mark.GUIDE)] * (len(labels) == 2)
     confusion = np.sum([fold.confusion for fold in folds], axis=0)[np.ix_(order, order)] / repeats
-    is_large = len(labels) > MOST_CURVES
     return ClassFit(
         roc=panel(
             "ROC curve",
@@ -86,7 +86,7 @@ def describe_classes(
         legend=[(labels[at], colour) for at, colour in colours.items()],
         calibration=_calibration(pooled, repeats),
         confusion=confusion,
-        large_confusion=confusion_svg(confusion, names, "Confusion matrix") if is_large else None,
+        confusion_table=ConfusionTable.of(confusion, names),
     )
 
 

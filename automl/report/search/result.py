@@ -8,6 +8,7 @@ from typing import Any, Self
 import optuna
 import pandas as pd
 
+from automl.data.leakage import leaks_among
 from automl.model_selection.decisions import recall_and_precision, threshold_basis
 from automl.model_selection.intervals import Estimate
 from automl.model_selection.slices import SliceScores
@@ -15,6 +16,7 @@ from automl.monitoring.held_out import HeldOutScore
 from automl.promotion.version_tags import Registration
 from automl.report.page import render
 from automl.report.result import IF_ASKED, Result, count_states
+from automl.report.search.costs import cost_sentences
 from automl.report.search.families import FamilyScore, family_scores
 from automl.report.search.leaderboard import leaderboard_of, ran_out_of_time
 from automl.report.search.own import competitor_sentences, monotone_sentences
@@ -67,7 +69,8 @@ class SearchResult(Result):
         With `min_precision` or `min_recall`: that `metric`'s `value`, `low` and `high` on the outer
         folds, and on how many of the `folds` its `minimum` `held`.
     families : list of FamilyScore
-        Each family's score on the outer folds, the best first. `families_basis` says how they
+        Each family's `score` on the outer folds, the best first. Where the estimate is the latest
+        fold's, so is that score, and `mean` is over all the folds. `families_basis` says how they
         were fitted, and `untried` names those that had no trial.
     test : HeldOutScore or None
         The registered model's score on the test rows: its `value`, `low` and `high`, its `scores`
@@ -148,8 +151,8 @@ class SearchResult(Result):
         """The estimate in one line."""
         estimate = self.estimate
         interval = f"95% interval {number(estimate.low)} to {number(estimate.high)}"
-        period = ", for the next period" if estimate.drifts else ""
-        return f"{self.metric} {number(estimate.value)} ({interval}), by {self.validation}{period}"
+        headline = f"{self.metric} {number(estimate.value)} ({interval}), by {self.validation}"
+        return headline + ", for the next period, from the latest fold" * estimate.drifts
 
     @property
     def outcomes(self) -> dict[str, int]:
@@ -186,6 +189,11 @@ class SearchResult(Result):
             return f"cost {figure} a row, against {number(least)} for always predicting {label!r}"
         nobody, everybody = map(number, found.always.values())
         return f"cost {figure} a row, against {nobody} flagging nobody and {everybody} everybody"
+
+    @property
+    def cost_text(self) -> list[str]:
+        """The costs that were given, in sentences."""
+        return list(cost_sentences(self.model.target.task))
 
     @property
     def monotone_text(self) -> list[str]:
@@ -241,14 +249,14 @@ def make_result(
         beats_baseline=performance.beats_baseline,
         worse_than_baseline=performance.worse_than_baseline,
         winner=search.winner,
-        families=family_scores(nested),
+        families=family_scores(search),
         families_basis=nested.comparison.basis,
         untried=[name for name in plan.families if all(trial.family != name for trial in trials)],
         trials=count_states(trial.state for trial in trials),
         out_of_time=sum(map(ran_out_of_time, trials)),
         stopped=nested.stopped.value,
         notes=list(table.notes),
-        warnings=search.warnings,
+        warnings=list(dict.fromkeys([*leaks_among(search.warnings), *search.warnings])),
         seconds=seconds,
         test=test,
         slices=search.slices or None,

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from automl.data.embeddings import SUGGESTION
-from automl.model_selection.metrics import METRICS
+from automl.model_selection.metrics import METRICS, defined_mean
 from automl.monitoring.held_out import held_out_lines
 from automl.monitoring.slice_summary import slice_lines
 from automl.report.result import next_steps, trial_lines, warning_lines
@@ -36,6 +36,7 @@ def _score_lines(result: "SearchResult") -> Iterator[str]:
         yield "           The winner is worse than this baseline, beyond the uncertainty."
     elif not result.beats_baseline:
         yield "           The winner is no better than this baseline, within the uncertainty."
+    yield from _labelled_lines("Costs", result.cost_text)
     if result.rule_outcome:
         yield f"Decisions  {result.rule_outcome}"
 
@@ -70,10 +71,17 @@ def _slice_lines(result: "SearchResult") -> Iterator[str]:
 
 def _family_lines(result: "SearchResult") -> Iterator[str]:
     yield f"Families on the outer folds ({result.families_basis})"
-    folds = len(result.estimate.folds)
+    estimate = result.estimate
+    folds = len(estimate.folds)
+    if estimate.drifts:
+        yield "  The folds drift, so the estimate and this ranking are those of the latest one."
+        yield f"  {'':<19}{'Latest fold':>11}{'Mean':>11}"
+        mean = number(defined_mean(estimate.folds))
+        yield f"  {'the winner':<19}{number(estimate.value):>11}{mean:>11}"
     for each in result.families:
         partly = f"  on {each.folds} of {folds} folds" if 0 < each.folds < folds else ""
-        yield f"  {each.family:<19}{each.shown:>11}{partly}"
+        mean = f"{number(each.mean):>11}" if estimate.drifts and each.folds else ""
+        yield f"  {each.family:<19}{each.shown:>11}{mean}{partly}"
     if result.untried:
         yield f"  Never tried: {', '.join(result.untried)}"
 
