@@ -199,9 +199,8 @@ def test_a_mistake_gets_one_message_and_writes_nothing(search_here, tmp_path, ar
 
 def test_a_search_without_a_successful_trial_registers_nothing(search_here, tmp_path):
     Path("tree.yaml").write_text(f"max_depth: {10**20}")  # more than C can hold
-    done = search_here(
-        "table.csv", "--target", "y", *SMALL, "--families", "tree", "--space", "tree.yaml"
-    )
+    options = "--target y --families tree --space tree.yaml --trials 2 --outer-folds 3 --jobs 1"
+    done = search_here("table.csv", *options.split())
     assert done.exit_code == 1
     assert "OverflowError" in done.stderr
     client = MlflowClient(f"sqlite:///{tmp_path / 'mlflow.db'}")

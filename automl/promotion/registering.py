@@ -2,7 +2,7 @@
 
 import tempfile
 import uuid
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
@@ -11,6 +11,7 @@ from typing import Any, TypeAlias
 
 from automl.clustering.planning import METRIC
 from automl.clustering.result import Clustering
+from automl.data.leakage import leaks_among
 from automl.data.rare_levels import without_rare_levels
 from automl.data.training_profile import PROFILE_FILE, ReferenceScore, TrainingProfile
 from automl.monitoring.fingerprints import FINGERPRINTS_FILE, RowFingerprints
@@ -68,7 +69,8 @@ def register_winner(store: Store, name: str, run_id: str, search: FinishedSearch
         files=describe_training(search),
     )
     gate = partial(judge, search=search)
-    return register(store, name, package, run_id=run_id, tags=tags, judge=gate)
+    leaks = leaks_among(table.warnings)
+    return register(store, name, package, run_id=run_id, tags=tags, judge=gate, leaks=leaks)
 
 
 def register_clustering(
@@ -114,7 +116,14 @@ def describe_training(search: FinishedSearch) -> dict[str, bytes]:
 
 
 def register(
-    store: Store, name: str, package: Package, *, run_id: str, tags: Mapping[str, str], judge: Judge
+    store: Store,
+    name: str,
+    package: Package,
+    *,
+    run_id: str,
+    tags: Mapping[str, str],
+    judge: Judge,
+    leaks: Sequence[str] = (),
 ) -> Registration:
     """Give the model a version, once a saved copy has predicted as the model does, and an alias.
 
@@ -125,7 +134,7 @@ def register(
         if version := next((each for each in found if each.name == name), None):
             gate = Gate.from_tags(version.tags)
         else:
-            version, gate = _add_version(store, name, package, run_id, tags, judge)
+            version, gate = _add_version(store, name, package, run_id, tags, judge, leaks)
         number = int(version.version)
         if SETTLED_TAG not in version.tags:
             link(store, version)
@@ -160,7 +169,13 @@ def promote(store: Store, name: str, version: int) -> int | None:
 
 
 def _add_version(
-    store: Store, name: str, package: Package, run_id: str, tags: Mapping[str, str], judge: Judge
+    store: Store,
+    name: str,
+    package: Package,
+    run_id: str,
+    tags: Mapping[str, str],
+    judge: Judge,
+    leaks: Sequence[str],
 ) -> tuple[Any, Gate]:
     target = package.target
     tags = {**tags, TARGET_TAG: target, "automl.format": str(MODEL_FORMAT)}
@@ -172,7 +187,8 @@ def _add_version(
     gate = _compare_with(store, name, champion_of(store, name), judge)
     tags |= {key: text for key, text in gate.to_tags().items() if text}
     with store.writing("register the model in"):
-        return create_version(store, name, logged, tags, describe_version(package, tags)), gate
+        description = describe_version(package, tags, leaks)
+        return create_version(store, name, logged, tags, description), gate
 
 
 def _compare_with(store: Store, name: str, champion: int | None, judge: Judge) -> Gate:

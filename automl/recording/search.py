@@ -151,6 +151,7 @@ def log_held_out(log: SearchLog, test: HeldOutScore | None) -> None:
     if test:
         metrics = {f"test_{name}": score for name, score in test.scores.items()}
         metrics |= {f"test_{test.metric}_low": test.low, f"test_{test.metric}_high": test.high}
+        metrics[f"test_baseline_{test.metric}"] = test.baseline
         metrics |= {"test_rows": test.rows, "test_rows_in_training": test.in_training}
         log.log_results(metrics=metrics, fold_metrics={}, tags={}, files={})
 

@@ -84,6 +84,17 @@ def test_a_leak_comes_first_on_every_page(customers):
     assert re.findall(r"(?m)^(Champion|Not in use):", of_version) == ["Champion"]
 
 
+def test_the_test_rows_are_shown_with_their_own_baseline(customers):
+    frame, later = customers("regression"), customers("regression", seed=1)
+    later["y"] += 50
+    result = search(frame, "y", test=later)
+    expected = ((later["y"] - frame["y"].mean()) ** 2).mean() ** 0.5
+    logged = client().get_run(result.run_id).data.metrics["test_baseline_rmse"]
+    assert logged == pytest.approx(expected)
+    for page in (stored_report(result).read_text(), result._repr_html_(), result.summary()):
+        assert number(expected) in page
+
+
 def test_the_winner_of_each_study_is_marked_in_its_ranking(searched):
     own = MlflowClient(searched.tracking_uri)
     experiment = own.get_run(searched.result.run_id).info.experiment_id

@@ -74,7 +74,8 @@ class SearchResult(Result):
         were fitted, and `untried` names those that had no trial.
     test : HeldOutScore or None
         The registered model's score on the test rows: its `value`, `low` and `high`, its `scores`
-        by every metric, the `rows` that were scored, and how many were left out as `in_training`.
+        by every metric, the `baseline` on the same rows, the `rows` that were scored, and how many
+        were left out as `in_training`.
     slices : dict of str to SliceScores, or None
         For each slice column, its `levels` with their scores on the outer folds. For two classes,
         each level has its `rates` too, and `gaps` has the largest difference in each.
