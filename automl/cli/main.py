@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from automl import __version__
+from automl.cli.memory_guard import guarding_memory
 from automl.cli.options import refuse_repeats
 from automl.data.limits import explaining_memory
 from automl.messages import for_command, message_of
@@ -48,7 +49,7 @@ class _Commands(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            with explaining_memory("finish the command"):
+            with explaining_memory("finish the command"), guarding_memory():
                 return super().invoke(ctx)
         except AutoMLError as error:
             lines = map(printable, [*for_command(message_of(error)).split("\n"), *_notes(error)])

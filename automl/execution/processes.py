@@ -20,6 +20,8 @@ from typing import Any
 import psutil
 from loky import BrokenProcessPool, ProcessPoolExecutor
 
+from automl.data.memory import has_reached_ulimit
+
 ENVIRONMENT = {
     "OMP_NUM_THREADS": "1",
     "OPENBLAS_NUM_THREADS": "1",
@@ -112,8 +114,11 @@ def _initialise(parent: int, started: float) -> None:
 
 
 def _die_with(parent: int) -> None:
-    """A main process that is killed outright cannot stop its workers. It may be gone already."""
-    while os.getppid() == parent and psutil.pid_exists(parent):
+    """A main process that is killed outright cannot stop its workers. It may be gone already.
+
+    A worker also ends at its `ulimit`, where it might hang. Its job is retried in a fresh one.
+    """
+    while os.getppid() == parent and psutil.pid_exists(parent) and not has_reached_ulimit():
         time.sleep(0.25)
     os._exit(1)
 

@@ -8,9 +8,9 @@ from types import ModuleType
 from typing import Any
 
 import numpy as np
-import psutil
 from loky import cpu_count
 
+from automl.data.memory import available_bytes
 from automl.execution.fit_cache import Executor
 from automl.execution.jobs import Job
 from automl.execution.local import Workers
@@ -27,9 +27,7 @@ def count_workers(features: Features, jobs: int | None, cluster: str | None) -> 
     """By default, one for each core, as far as memory holds them."""
     if cluster:
         return int(_dask().count_workers(cluster))
-    fitting = psutil.virtual_memory().available // (
-        WORKER_BYTES + TABLE_COPIES * features.values.nbytes
-    )
+    fitting = available_bytes() // (WORKER_BYTES + TABLE_COPIES * features.values.nbytes)
     return jobs or int(np.clip(fitting, 1, min(MOST_DEFAULT_JOBS, cpu_count())))
 
 
