@@ -1,5 +1,6 @@
 import gc
 import os
+import pickle
 import shutil
 import signal
 import subprocess
@@ -12,6 +13,7 @@ from pathlib import Path
 import numpy as np
 import optuna
 import pandas as pd
+import pyarrow as pa
 import pytest
 from hypothesis import settings
 from threadpoolctl import threadpool_limits
@@ -20,6 +22,8 @@ import automl
 from automl.data.table import ReadOptions, load_table
 from automl.execution.fit_cache import InlineExecutor
 from automl.execution.processes import ENVIRONMENT
+from automl.runtime.storage.unpickling import Source
+from automl.serving.records import RECORDS_FILE, write_model
 from automl.tracking import store as stores
 from automl.tuning.finished import FinishedSearch
 from automl.tuning.nested import run_nested
@@ -118,6 +122,30 @@ def finished(planned, run):
         return FinishedSearch.of(table, plan, run(plan))
 
     return search
+
+
+@pytest.fixture(scope="session")
+def saved_copy(tmp_path_factory):
+    """Saves any part of a model and loads it back. It fails if a library's object was pickled."""
+
+    class Strict(pickle.Unpickler):
+        def persistent_load(self, name):
+            assert not name.endswith(".pkl.zst")
+            return self.source.load(name)
+
+        def find_class(self, module, name):
+            assert module.startswith("automl.runtime.") or module in sys.stdlib_module_names
+            return super().find_class(module, name)
+
+    def save_and_load(part):
+        source = Source(tmp_path_factory.mktemp("saved"), "automl.runtime", sys.version)
+        write_model(part, source.folder)
+        with pa.input_stream(source.folder / RECORDS_FILE, compression="zstd") as stream:
+            unpickler = Strict(stream)
+            unpickler.source = source
+            return unpickler.load()
+
+    return save_and_load
 
 
 @pytest.fixture(scope="module")

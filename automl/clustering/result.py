@@ -10,6 +10,7 @@ from automl.clustering.methods import KMEANS
 from automl.clustering.objective import ClusterFit, ClusterObjective, fit_partition
 from automl.clustering.planning import ClusterPlan
 from automl.clustering.scheduler import ClusterScheduler
+from automl.data.rare_levels import without_rare_levels
 from automl.execution.fit_cache import Executor, FitCache
 from automl.execution.jobs import Config
 from automl.messages import message
@@ -75,7 +76,7 @@ def find_clusters(
 
 
 def _conclude(plan: ClusterPlan, study: Study[ClusterFit]) -> Clustering:
-    table, sample = plan.table, plan.sample
+    table, sample = without_rare_levels(plan.table), plan.sample
     complete = [(trial, trial.result) for trial in study.trials if trial.result]
     ranking = sorted(complete, key=lambda pair: pair[1].quality.rank, reverse=True)
     if found := any(fit.quality.convincing for _, fit in ranking):

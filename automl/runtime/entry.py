@@ -1,9 +1,7 @@
-"""Writes a model to one file, and is the module through which MLflow loads it again."""
+"""The module through which MLflow loads a saved model."""
 
-import pickle
 import pkgutil
-import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from importlib import import_module
 from importlib.util import find_spec
@@ -12,38 +10,21 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 from mlflow.exceptions import MlflowException
+from mlflow.models import Model as MlflowModel
 
 from .errors import AutoMLError
 from .pyfunc_input import as_table
 from .reason_columns import reason_columns
 from .schema import input_names
+from .storage.answers import StoredAnswers
+from .storage.refusal import refusing
+from .storage.unpickling import Source
 from .task import Array
 
 BACKGROUND_FILE = "background.npy"  # beside the model: the rows that its reasons compare with
 
-_ORIGINAL = "automl.runtime"  # this package's name when the model was pickled
-_CURRENT = __name__.rpartition(".")[0]
-_COMPRESSION = "zstd"
-
-
-def dump(model: object, path: Path, dumps: Callable[[object], bytes] = pickle.dumps) -> None:
-    with pa.output_stream(str(path), compression=_COMPRESSION) as stream:
-        stream.write(dumps(model))
-
-
-class _RenamingUnpickler(pickle.Unpickler):
-    """Finds the runtime's classes in this copy of it, whether or not automl is installed."""
-
-    def find_class(self, module: str, name: str) -> Any:
-        if f"{module}.".startswith(f"{_ORIGINAL}."):
-            module = _CURRENT + module.removeprefix(_ORIGINAL)
-        elif module.partition(".")[0] in ("automl", "optuna"):
-            raise pickle.UnpicklingError(
-                f"The model refers to {module}.{name}, which a saved model does not carry."
-            )
-        return super().find_class(module, name)
+_RUNTIME = __name__.rpartition(".")[0]
 
 
 class InputError(MlflowException, AutoMLError):
@@ -86,11 +67,19 @@ class _Pyfunc:
         return reasons.assign(**texts.where(texts.notna(), None))  # JSON has no NaN
 
 
-def _load_pyfunc(path: str) -> _Pyfunc:
+def open_source(data: Path, runtime: str) -> Source:
+    """Import a model's copy of the runtime. `data` is the model's folder of that name."""
     # Models with the same runtime share its first import, whose folder may be a temporary one.
-    for module in pkgutil.walk_packages(sys.modules[_CURRENT].__path__, f"{_CURRENT}."):
+    for module in pkgutil.walk_packages(import_module(runtime).__path__, f"{runtime}."):
         import_module(module.name)
-    file = Path(path).with_name(BACKGROUND_FILE)
-    background = np.load(file) if file.exists() else None
-    with pa.input_stream(path, compression=_COMPRESSION) as stream:
-        return _Pyfunc(_RenamingUnpickler(stream).load(), background)
+    flavor = MlflowModel.load(data.parent).flavors["python_function"]
+    return Source(data, runtime, flavor["python_version"])
+
+
+def _load_pyfunc(path: str) -> _Pyfunc:
+    data = Path(path).parent
+    with refusing(data.parent):
+        model = open_source(data, _RUNTIME).load(Path(path).name)
+        StoredAnswers.load(data).check(model)
+    file = data / BACKGROUND_FILE
+    return _Pyfunc(model, np.load(file) if file.exists() else None)

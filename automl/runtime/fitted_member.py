@@ -11,6 +11,7 @@ from .frames import Frame, as_pandas
 from .member import Member
 from .predictors import FromMargins, InDoublePrecision, SideBySide, WithIntegerCodes
 from .schema import Schema
+from .storage.trees import Forest
 from .task import Array
 
 
@@ -95,4 +96,5 @@ def _learner(predictor: Any) -> Any:
     if isinstance(inner, SideBySide):
         learners = [_learner(part) for part in inner.parts]
         return learners if len(learners) > 1 else learners[0]
-    return inner.__self__ if isinstance(inner, MethodType) else inner
+    learner = inner.__self__ if isinstance(inner, MethodType) else inner
+    return learner.estimator if isinstance(learner, Forest) else learner

@@ -1,26 +1,28 @@
 """Loads a registered model, and predicts with it."""
 
+import io
 import sys
 import tempfile
 from collections.abc import Hashable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple, cast
 
+import numpy as np
 import pandas as pd
 from mlflow.models import Model as MlflowModel
 from mlflow.pyfunc import PyFuncModel, load_model
 
 from automl.arguments import check_arguments
 from automl.data.training_profile import PROFILE_FILE, TrainingProfile
-from automl.execution.versions import installed_builds
 from automl.explain.background import draw_background
 from automl.runtime.classification import classification
 from automl.runtime.clusters import ClusterModel
 from automl.runtime.decision_rule import checked_threshold
 from automl.runtime.encoding.bounds import Bounds
+from automl.runtime.entry import BACKGROUND_FILE
 from automl.runtime.errors import AutoMLError
 from automl.runtime.features import Features
 from automl.runtime.fitted_member import FittedMember
@@ -28,12 +30,14 @@ from automl.runtime.frames import Frame, as_pandas
 from automl.runtime.reason_columns import reason_columns
 from automl.runtime.regression import Regression
 from automl.runtime.schema import input_names
+from automl.runtime.storage.refusal import changed_libraries
 from automl.runtime.task import Array, Task
+from automl.serving.first_format import migrated
 from automl.serving.novelty import bounds_from_quantiles
 from automl.tracking.registry import downloaded
 from automl.tracking.store import Store, open_store
 
-MODEL_FORMAT = 1
+MODEL_FORMAT = 2
 
 
 class TargetInfo(NamedTuple):
@@ -177,8 +181,7 @@ class LoadedModel:
                 f"{self.uri} is a clustering, which has no prediction to explain. Its report says "
                 "what sets each cluster apart."
             )
-        background = draw_background(self.profile, self.schema.columns)
-        reasons = reason_columns(self._model, self.task, background, frame)
+        reasons = reason_columns(self._model, self.task, self.background, frame)
         return pd.concat([predictions, reasons], axis=1)
 
     def with_threshold(self, threshold: float | None) -> "LoadedModel":
@@ -210,6 +213,13 @@ class LoadedModel:
         return TrainingProfile.from_bytes(self.file(PROFILE_FILE))
 
     @cached_property
+    def background(self) -> Array:
+        """The synthetic rows that a row's reasons compare it with."""
+        if content := self._files.get(f"data/{BACKGROUND_FILE}"):
+            return cast(Array, np.load(io.BytesIO(content)))
+        return draw_background(self.profile, self.schema.columns)  # release 0.1.0 saved none
+
+    @cached_property
     def bounds(self) -> Bounds | None:
         """The limits beyond which a value is an outlier: a member's, or else the profile's."""
         for member in getattr(self._model, "members", ()):
@@ -233,12 +243,12 @@ class LoadedModel:
 
 
 @contextmanager
-def _our_errors() -> Iterator[None]:
+def _our_errors(prefix: str = "") -> Iterator[None]:
     try:
         yield
     except ValueError as error:
         if type(error).__name__ == AutoMLError.__name__:  # the copy's class is not ours
-            raise AutoMLError(str(error)) from None
+            raise AutoMLError(f"{prefix}{error}") from None
         raise
 
 
@@ -265,12 +275,10 @@ def load_saved(folder: Path, uri: str) -> LoadedModel:
         )
     paths = filter(Path.is_file, folder.rglob("*"))
     files = {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths}
-    pins = (folder / "requirements.txt").read_text().split()
-    try:
-        loaded = load_pyfunc(folder, check_versions=not all(map(_is_installed, pins)))
-    except ImportError as error:
-        saved_with = " ".join(pins)
-        raise AutoMLError(f"Cannot load {uri}: {error}. It was saved with {saved_with}.") from None
+    is_first = saved_format == 1  # which holds no answers to check, so MLflow warns of versions
+    readable = migrated(folder) if is_first else nullcontext(folder)
+    with readable as copy, _our_errors(f"Cannot load {uri}. "):
+        loaded = load_pyfunc(copy, check_versions=is_first and bool(changed_libraries(folder)))
     return LoadedModel(uri, loaded.get_raw_model(), files)
 
 
@@ -295,9 +303,3 @@ def load_pyfunc(folder: Path, *, check_versions: bool) -> PyFuncModel:
         return load_model(str(folder), suppress_warnings=not check_versions)
     finally:
         sys.path, sys.dont_write_bytecode = path, write_bytecode  # MLflow extends a copy of path
-
-
-def _is_installed(pin: str) -> bool:
-    """Whether the pinned version is installed, counting xgboost and xgboost-cpu as one."""
-    name, _, version = pin.partition("==")
-    return set(installed_builds(name).values()) == {version}

@@ -15,16 +15,20 @@ from mlflow.models import ModelSignature
 from mlflow.pyfunc import save_model
 from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema, TensorSpec
 
-from automl import pickling
 from automl.data.training_profile import PROFILE_FILE, TrainingProfile
 from automl.execution.versions import running_build
 from automl.explain.background import draw_background
+from automl.families.catalog import FAMILIES
 from automl.runtime import embedder, entry
 from automl.runtime.clusters import ClusterModel
 from automl.runtime.encoding.transformer import FEWEST_ROWS
+from automl.runtime.fitted_member import FittedMember
 from automl.runtime.model import Model
+from automl.runtime.storage.answers import StoredAnswers
+from automl.runtime.task import Array
 from automl.serving.inputs import inputs_of
 from automl.serving.loading import MODEL_FORMAT, load_pyfunc
+from automl.serving.records import RECORDS_FILE, write_model
 from automl.tracking.environment import environment, errors_only
 from automl.tracking.registry import NO_TARGET
 
@@ -60,8 +64,7 @@ def save_checked(package: Package, folder: Path, run_id: str) -> None:
     embedding = embedder.LIBRARIES if model.schema.embedder else ()
     with tempfile.TemporaryDirectory() as scratch:
         runtime = _copy_runtime(Path(scratch))
-        pickled = Path(scratch, "model.pkl.zst")
-        entry.dump(model, pickled, pickling.dumps)
+        (records := Path(scratch, RECORDS_FILE)).touch()  # written below, beside its other files
         # MLflow would copy the uv project of the current folder, which is not the model's, and
         # warn that an environment made by uv has no pip. It saves the example in a deprecated way.
         with (
@@ -72,7 +75,7 @@ def save_checked(package: Package, folder: Path, run_id: str) -> None:
             save_model(
                 str(folder),
                 loader_module=f"{runtime.name}.entry",
-                data_path=str(pickled),
+                data_path=str(records),
                 code_paths=[str(runtime)],
                 mlflow_model=MlflowModel(run_id=run_id, signature=_signature(expected)),
                 input_example=pd.DataFrame([{each.name: each.example for each in inputs}]),
@@ -89,12 +92,39 @@ def save_checked(package: Package, folder: Path, run_id: str) -> None:
             )
     for name, content in package.files.items():
         (folder / name).write_bytes(content)
-    if isinstance(model, Model) and PROFILE_FILE in package.files:
-        profile = TrainingProfile.from_bytes(package.files[PROFILE_FILE])
-        background = draw_background(profile, model.schema.columns)
-        np.save(folder / "data" / entry.BACKGROUND_FILE, background)
+    _write_data(package, folder / "data")
+    _use_forward_slashes(folder)
     reloaded = load_pyfunc(folder, check_versions=False).predict(sample)
     pd.testing.assert_frame_equal(reloaded, expected, rtol=1e-9, obj="Reloaded model's predictions")
+
+
+def _write_data(package: Package, data: Path) -> None:
+    model, background = package.model, _background(package)
+    own = [
+        member.estimator
+        for member in getattr(model, "members", ())
+        if isinstance(member, FittedMember) and member.family not in FAMILIES
+    ]
+    write_model(model, data, own)
+    if isinstance(model, Model) and len(background):
+        np.save(data / entry.BACKGROUND_FILE, background)
+    example = [column.example for column in inputs_of(model.schema.columns)]
+    has_ties = isinstance(model, ClusterModel) or bool(package.rows_kept_by)
+    StoredAnswers.of(model, example, background, has_ties).save(data)
+
+
+def _background(package: Package) -> Array:
+    columns = package.model.schema.columns
+    if PROFILE_FILE not in package.files:
+        return np.empty((0, len(columns)))
+    return draw_background(TrainingProfile.from_bytes(package.files[PROFILE_FILE]), columns)
+
+
+def _use_forward_slashes(folder: Path) -> None:
+    """On Windows, MLflow writes the path of the data in a form that no other system follows."""
+    saved = MlflowModel.load(folder)
+    saved.flavors["python_function"]["data"] = f"data/{RECORDS_FILE}"
+    saved.save(str(folder / "MLmodel"))
 
 
 def _copy_runtime(parent: Path) -> Path:

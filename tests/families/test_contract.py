@@ -32,7 +32,7 @@ def fit(data, config, *requests):
 
 
 @pytest.mark.parametrize(("family", "task"), PAIRS)
-def test_a_family_learns_explains_saves_and_predicts(customers, planned, family, task):
+def test_a_family_learns_explains_saves_and_predicts(customers, planned, saved_copy, family, task):
     plan, table = planned(customers(task, rows=300), families=(family,), trials=1)
     data, config = plan.data, search_space_of(plan).portfolio(True)[0].config
     [tried] = fit(data, config, EvaluationRequest(TRAIN, TEST, sample_size=THOROUGH))
@@ -44,7 +44,7 @@ def test_a_family_learns_explains_saves_and_predicts(customers, planned, family,
     assert shuffles.names(table.schema.names)[shuffles.importances(data).argmax()] == "signal"
     assert (tried.rounds > 0) == (FAMILIES[family].rounds is not None)
 
-    member, rows = pickle.loads(pickle.dumps(refitted.member)), data.features.take(TEST.index)
+    member, rows = saved_copy(refitted.member), data.features.take(TEST.index)
     np.testing.assert_allclose(member.predict(rows), tried.predictions, rtol=1e-9)
     np.testing.assert_allclose(member.predict(rows.take([3])), tried.predictions[[3]], rtol=1e-9)
 

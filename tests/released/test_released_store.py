@@ -6,7 +6,6 @@ import pickle
 import subprocess
 import sys
 import tarfile
-from importlib import metadata
 from pathlib import Path
 from urllib.request import ProxyHandler, Request, build_opener
 
@@ -19,11 +18,6 @@ from sklearn.metrics import roc_auc_score
 
 import automl
 from automl.cli.main import main
-
-pytestmark = pytest.mark.skipif(
-    not metadata.version("scikit-learn").startswith("1.9."),
-    reason="The stored models are pickles of scikit-learn 1.9.",
-)
 
 MODELS = {
     "churn-1": "models:/churn/1",

@@ -1,6 +1,5 @@
 """The contract of `cnn` and `lstm`. Each architecture costs a compilation, so tests share a few."""
 
-import pickle
 from dataclasses import replace
 
 import numpy as np
@@ -71,7 +70,7 @@ def ordered(shaped):
     return shaped(events(), "12x2")
 
 
-def test_cnn_reads_digits_and_predicts_the_same_once_saved(shaped):
+def test_cnn_reads_digits_and_predicts_the_same_once_saved(shaped, saved_copy):
     cells, y = load_digits(return_X_y=True)
     order = np.random.default_rng(0).permutation(len(y))[:600]
     data, config = (
@@ -83,7 +82,7 @@ def test_cnn_reads_digits_and_predicts_the_same_once_saved(shaped):
     )
 
     assert scores(data, tried)["accuracy"] > 0.93
-    member, rows = pickle.loads(pickle.dumps(refitted.member)), data.features.take(TEST.index)
+    member, rows = saved_copy(refitted.member), data.features.take(TEST.index)
     np.testing.assert_allclose(member.predict(rows), tried.predictions, rtol=1e-9)
     np.testing.assert_allclose(member.predict(rows.take([3])), tried.predictions[[3]], rtol=1e-9)
 

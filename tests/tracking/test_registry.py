@@ -1,4 +1,3 @@
-import pickle
 import shutil
 import subprocess
 import sys
@@ -112,12 +111,12 @@ class ChangesWhenSaved:
 @pytest.mark.parametrize(
     ("member", "error"),
     [
-        (ChangesWhenSaved(), AssertionError),
-        (SimpleNamespace(predict=attrgetter("values"), ours=printable), pickle.UnpicklingError),
+        (ChangesWhenSaved(), "other answers"),
+        (SimpleNamespace(predict=attrgetter("values"), ours=printable), "automl.text"),
     ],
 )
 def test_a_model_that_does_not_survive_saving_gets_no_version(store, register, member, error):
-    with pytest.raises(error):
+    with pytest.raises(ValueError, match=error):
         register(store, member=member)
     assert store.client.search_registered_models() == []
     assert saved_folders(store) == []
@@ -129,7 +128,7 @@ def test_a_model_that_does_not_survive_saving_gets_no_version(store, register, m
 def test_an_unknown_format_is_refused(store, register, replacement, message):
     register(store)
     file = saved_folders(store)[0] / "MLmodel"
-    file.write_text(file.read_text().replace("automl_format: 1", replacement))
+    file.write_text(file.read_text().replace("automl_format: 2", replacement))
     with pytest.raises(AutoMLError, match=message):
         automl.load("houses")
 

@@ -1,0 +1,120 @@
+"""Reads a model's records, and the pickles that hold a library's objects.
+
+Those are a user's own estimator, and all of a model in format 1. scikit-learn's objects in them
+are brought up to date for the installed version.
+"""
+
+import pickle
+import sys
+import warnings
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+from sklearn.base import BaseEstimator
+from sklearn.tree import DecisionTreeRegressor
+
+from ..errors import AutoMLError
+from .trees import fill_gaps, stump, tree_like
+
+COMPRESSION = "zstd"
+PICKLE_SUFFIX = ".pkl.zst"
+
+_ORIGINAL = "automl.runtime"  # the runtime's name when the model was saved
+
+
+@dataclass(frozen=True)
+class Source:
+    """Where a saved model comes from."""
+
+    folder: Path  # holds its records, and the files that they name
+    runtime: str  # the name of its copy of the runtime
+    python: str  # the version that saved it
+
+    def load(self, name: str) -> Any:
+        """The object in a pickle, or the content of any other file."""
+        with pa.input_stream(str(self.folder / name), compression=COMPRESSION) as stream:
+            if not name.endswith(PICKLE_SUFFIX):
+                return stream.read()
+            unpickler = _Unpickler(stream, self)
+            # scikit-learn and XGBoost warn of any other version, for each object.
+            with warnings.catch_warnings(action="ignore", category=UserWarning):
+                loaded = unpickler.load()
+        _migrate(list(unpickler.memo.copy().values()))
+        return loaded
+
+
+class _Unpickler(pickle.Unpickler):
+    """Finds the runtime's classes in the model's copy of it, whether or not automl is installed."""
+
+    def __init__(self, stream: Any, source: Source) -> None:
+        super().__init__(stream)
+        self._source = source
+
+    def persistent_load(self, name: str) -> Any:
+        return self._source.load(name)
+
+    def find_class(self, module: str, name: str) -> Any:
+        if f"{module}.".startswith(f"{_ORIGINAL}."):
+            module = self._source.runtime + module.removeprefix(_ORIGINAL)
+        elif module.partition(".")[0] in ("automl", "optuna"):
+            raise pickle.UnpicklingError(
+                f"The model refers to {module}.{name}, which a saved model does not carry"
+            )
+        elif (module, name) == ("sklearn.tree._tree", "Tree"):
+            return _PickledTree
+        elif module.startswith("cloudpickle") and name == "_make_function":
+            _check_python(self._source.python)
+        return super().find_class(module, name)
+
+
+def _check_python(saved_by: str) -> None:
+    """Another version would crash on the bytecode that cloudpickle copies."""
+    needed = ".".join(saved_by.split(".")[:2])
+    if needed != "{}.{}".format(*sys.version_info):
+        raise AutoMLError(f"it holds a copy of your own code, which runs only on Python {needed}")
+
+
+class _PickledTree:
+    """Stands in for a `tree_`, whose constructor and nodes differ between versions."""
+
+    def __init__(self, *arguments: Any) -> None:
+        self.arguments = arguments
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.state = state
+
+    def rebuilt(self, template: Any) -> Any:
+        nodes, (kind, _, installed) = self.state["nodes"], template.__reduce__()
+        if nodes.dtype.names != installed["nodes"].dtype.names:
+            fields = {name: nodes[name] for name in nodes.dtype.names}
+            return tree_like(template, fields, self.state["values"])
+        tree = kind(*self.arguments)
+        tree.__setstate__(self.state)
+        return tree
+
+
+def _migrate(loaded: list[Any]) -> None:
+    """Rebuild the trees, and give each estimator the attributes that newer versions have added."""
+
+    @cache
+    def fitted(kind: type, n_features: int) -> Any:
+        return stump(kind(), n_features)
+
+    for obj in loaded:
+        if not isinstance(obj, BaseEstimator):
+            continue
+        if isinstance(tree := vars(obj).get("tree_"), _PickledTree):
+            obj.tree_ = tree.rebuilt(fitted(DecisionTreeRegressor, tree.arguments[0]).tree_)
+        if not (module := type(obj).__module__).startswith("sklearn."):
+            continue
+        if module.startswith(("sklearn.tree.", "sklearn.ensemble._forest")) and (
+            n_features := getattr(obj, "n_features_in_", 0)
+        ):
+            fill_gaps(obj, fitted(type(obj), n_features))
+        else:
+            with suppress(TypeError):  # it has no defaults, as a pipeline has none for its steps
+                fill_gaps(obj, type(obj)())
