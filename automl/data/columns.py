@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Hashable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -13,7 +13,9 @@ from automl.data.limits import check_size
 from automl.data.notation import Notation
 from automl.data.raw_table import RawTable
 from automl.data.shapes import check_fills, read_cell_column
-from automl.data.type_inference import Inferred, Words, infer, with_exact_codes
+from automl.data.strays import Strays, check_is_not_numeric, counted_as_missing
+from automl.data.type_inference import Inferred, infer, with_exact_codes, with_numeric_dates
+from automl.data.words import Words
 from automl.messages import message
 from automl.runtime.cells import GAPS, Cells, is_text, normalise
 from automl.runtime.columns import (
@@ -39,6 +41,7 @@ from automl.text import count_of, words_in
 _IDENTIFIER_WORDS = {"id", "key", "index", "idx", "row", "unnamed", "no", "nr", "#", "number"}
 # Names that mean an identifier only if the column also counts the rows without a gap.
 _COUNTED = re.compile(r"id$|^(row|record|obs|case|sample|serial|customer|patient|subject)")
+_PADDED = re.compile(r"0[0-9]+")
 
 # Each tag is a dense column. These keep a long tail of rare tags to about 400 MB.
 MOST_TAGS, MOST_TAG_CELLS = 1_000, 50_000_000
@@ -77,6 +80,8 @@ def describe(found: Inferred) -> Reading:
 
 def _spelling_facts(column: Column) -> list[str]:
     match column:
+        case CategoryColumn(levels=levels) if levels and _PADDED.fullmatch(levels[0]):
+            return [count_of(len(levels), "level"), "codes with leading zeros"]
         case CategoryColumn(levels=levels):
             return [count_of(len(levels), "level")]
         case NumberColumn(spelling=spelling) if spelling.decimal == ",":
@@ -137,7 +142,8 @@ def read_columns(
             features += varying
             continue
         found = infer(name, cells, notation, declared=declared and not is_time, forced=forced)
-        found = with_exact_codes(found, cells)
+        found = with_numeric_dates(with_exact_codes(found, cells), cells, notation, is_time=is_time)
+        found = _as_declared(found, raw, cells)
         reason = reason_to_drop(found, declared=forced or keep_identifiers or is_time)
         if is_time:
             is_feature = not reason and found.column.kind in (Kind.DATE, Kind.NUMBER)
@@ -150,6 +156,44 @@ def read_columns(
         if is_feature:
             features.append(found)
     return readings, features
+
+
+def _as_declared(found: Inferred, raw: RawTable, cells: Cells) -> Inferred:
+    """Keep what the format says of a column: the order of its levels, or that 0.1 is 10%."""
+    column = found.column
+    if isinstance(column, CategoryColumn) and (order := raw.orders.get(column.name)):
+        ranks = {level: rank for rank, level in enumerate(order)}
+        levels = tuple(sorted(column.levels, key=lambda level: ranks.get(level, len(ranks))))
+        blank = column.blank if np.isnan(column.blank) else levels.index("NA")
+        column = replace(column, levels=levels, blank=blank)
+        return replace(found, column=column, values=column.read(cells))
+    if isinstance(column, NumberColumn) and column.name in raw.percentages:
+        spelling = replace(column.spelling, has_fractions=not column.spelling.unit)
+        return replace(found, column=replace(column, spelling=spelling))
+    return found
+
+
+def find_strays(
+    raw: RawTable,
+    rows: Array,
+    notation: Notation,
+    readings: Sequence[Reading],
+    features: Sequence[Inferred],
+    categorical: Collection[int],
+) -> Iterator[Strays]:
+    """The cells that do not fit, in each column that mostly holds numbers or dates."""
+    with_strays = {found.column.name: found for found in features if found.strays}
+    for at, (name, read) in enumerate(zip(raw.names, readings, strict=True)):
+        is_declared = at in categorical or name in raw.categorical
+        if found := with_strays.get(name):
+            kind = found.column.kind.value
+            yield counted_as_missing(name, kind, raw.cells(at, rows), found.strays, rows)
+        elif read.role in (Kind.CATEGORY, Kind.TEXT, "identifier") and not is_declared:
+            cells = raw.cells(at, rows)
+            if is_text(cells) and (
+                strays := check_is_not_numeric(name, cells, notation.missing, rows)
+            ):
+                yield strays
 
 
 def read_shaped(
@@ -202,18 +246,6 @@ def _read_lists(
             "too. Rename the column."
         )
     return reading, parts
-
-
-def stray_warnings(features: Sequence[Inferred]) -> Iterator[str]:
-    for found in features:
-        if found.strays:
-            name, kind = found.column.name, found.column.kind.value
-            yield (
-                f"{name!r} holds {kind}s, and {count_of(len(found.strays), 'other value')} that "
-                + message(
-                    "will count as missing. If its values are codes, pass it to {categorical}."
-                )
-            )
 
 
 def holds_lists(name: Hashable, cells: Cells, missing: frozenset[str]) -> bool:

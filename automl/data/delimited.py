@@ -12,6 +12,7 @@ import pyarrow as pa
 
 from automl.data.headers import (
     HEAD_ROWS,
+    Header,
     count_named,
     find_header,
     name_columns,
@@ -38,8 +39,7 @@ _SNIFFED_LINES, _SNIFFED_LENGTH = 40, 2_000
 class _Scan:
     """A text whose header is found, and whose rows are yet to be read."""
 
-    header: Row
-    lines_above: int
+    header: Header
     delimiter: str
     chunks: Iterator[list[pa.Array]]  # the columns of some rows at a time
 
@@ -64,14 +64,14 @@ def parse_delimited(
         check_size(rows, len(chunk))
         chunks.append(chunk)
     columns = [pa.chunked_array(parts, TEXT) for parts in zip(*chunks, strict=True)]
-    return replace(name_columns(scan.header, columns, scan.lines_above), delimiter=scan.delimiter)
+    return replace(name_columns(scan.header, columns), delimiter=scan.delimiter)
 
 
 def delimited_chunks(file: TableFile, wanted: Collection[Hashable]) -> Chunks:
     def read() -> Iterator[RawTable]:
         with open_text(file) as stream:
             scan = _scan(stream, str(file.path), wanted, file.options.separator)
-            first = with_header(scan.header, next(scan.chunks), scan.lines_above)
+            first = with_header(scan.header, next(scan.chunks))
             first = replace(first, delimiter=scan.delimiter)
             yield first
             yield from (replace(first, columns=tuple(columns)) for columns in scan.chunks)
@@ -91,12 +91,14 @@ def _scan(stream: TextIO, path: str, wanted: Collection[Hashable], delimiter: st
     if not head:
         raise AutoMLError(f"{path} holds only empty cells.")
     check_size(0, max(len(row) for _, row in head))
-    at = find_header([row for _, row in head], wanted)
-    header_line, header = head[at]
-    usual = Counter(len(row) for _, row in head[at + 1 :] or head).most_common(1)[0][0]
+    rows = [row for _, row in head]
+    header = find_header(rows, wanted)
+    header_line, titles = head[header.stop - 1][0], list(header.titles)
+    usual = Counter(map(len, rows[header.stop :] or rows)).most_common(1)[0][0]
     body = dropwhile(lambda line: line[0] <= header_line, _lines(path, lines_of(stream), delimiter))
-    chunks = _chunks(_aligned(path, body, header, usual), len(header))
-    return _Scan(header, at, delimiter, chunks)
+    repeats = rows[header.start : header.stop]  # Files that were joined end to end repeat these.
+    data = (line for line in body if line[1] not in repeats)
+    return _Scan(header, delimiter, _chunks(_aligned(path, data, titles, usual), len(titles)))
 
 
 def _delimiter_of_header(line: str, wanted: Collection[Hashable]) -> str | None:
@@ -152,8 +154,6 @@ def _aligned(path: str, lines: Iterable[Line], header: Row, usual: int) -> Itera
         if empty_rows:
             yield from repeat([""] * width, empty_rows)
             empty_rows = 0
-        if row == header:  # Files that were joined end to end repeat it.
-            continue
         if len(row) == width:
             yield row
         elif named <= len(row) <= max(width, usual) and not "".join(row[width:]).strip():

@@ -1,6 +1,5 @@
-"""Formats whose cells have types: Excel, Parquet, JSON Lines and ARFF."""
+"""Formats whose cells have types: Parquet, JSON Lines and ARFF."""
 
-import datetime as dt
 import json
 import re
 from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
@@ -11,7 +10,6 @@ from typing import IO, Any
 import pandas as pd
 import pyarrow as pa
 
-from automl.data.headers import HEAD_ROWS, count_named, find_header, name_columns
 from automl.data.limits import check_size, chunk_rows
 from automl.data.raw_table import Chunks, RawTable
 from automl.data.streams import (
@@ -19,15 +17,13 @@ from automl.data.streams import (
     in_chunks,
     lines_of,
     measure_parquet,
-    measure_workbook,
     open_bytes,
     open_text,
 )
 from automl.runtime.cells import TEXT, Cells, as_text, cells_of
 from automl.runtime.errors import AutoMLError
-from automl.runtime.frames import PANDAS_INDEX
+from automl.runtime.frames import declared_order, with_named_index
 
-_WORKSHEET_DAY_ZERO = pd.Timestamp("1899-12-31")
 # liac-arff refuses dates and truncates an "integer" of 1.5. As strings, both reach our own reader.
 _ARFF_TYPE = re.compile(r"""(?i)^(\s*@attribute)\s+('.*?'|".*?"|\S+)\s+(?:integer|date)\b.*""")
 # It would also round a long code in a numeric column, so those are converted here.
@@ -60,8 +56,10 @@ def parquet_chunks(file: TableFile, wanted: Collection[Hashable]) -> Chunks:
         with open_bytes(file.path) as stream, _open_parquet(stream) as parquet:
             if not parquet.metadata.num_rows:
                 yield _from_arrow(parquet.read(use_threads=False), source)
+            rows_above = 0
             for batch in parquet.iter_batches(chunk_rows(width), use_threads=False):
-                yield _from_arrow(batch, source)
+                yield _from_arrow(batch, source, rows_above)
+                rows_above += len(batch)
 
     return read
 
@@ -71,35 +69,8 @@ def _open_parquet(stream: IO[bytes]) -> Any:
     starts threads that abort the process if memory is short."""
     import pyarrow.parquet as pq
 
+    pa.array(pd.array([], dtype="period[D]"))  # Until pandas registers periods, they are integers.
     return pq.ParquetFile(stream, pre_buffer=False, buffer_size=1 << 16)
-
-
-def read_excel(file: TableFile, wanted: Collection[Hashable]) -> RawTable:
-    """Read the first worksheet that names the most `wanted` columns."""
-    from python_calamine import CalamineError, CalamineWorkbook
-
-    path = file.path
-    try:
-        with open_bytes(path) as stream:
-            measure_workbook(stream, str(path))
-            workbook = CalamineWorkbook.from_filelike(stream)
-        with workbook:
-            pages = {}
-            for title in workbook.sheet_names:
-                page = workbook.get_sheet_by_name(title, load_merged_cells=False)
-                check_size(page.height, page.width)
-                if rows := [row for row in page.to_python() if any(map(_is_filled, row))]:
-                    pages[title] = rows
-    except CalamineError as error:
-        raise AutoMLError(f"Cannot read {path}: {error}. Save it again as .xlsx or CSV.") from None
-    if not pages:
-        raise AutoMLError(f"{path} is empty.")
-    headers = {title: find_header(rows[:HEAD_ROWS], wanted) for title, rows in pages.items()}
-    title = max(pages, key=lambda title: count_named(pages[title][headers[title]], wanted))
-    header, *body = pages[title][headers[title] :]
-    columns = [_worksheet_cells([row[at] for row in body]) for at in range(len(header))]
-    raw = name_columns(header, columns, lines_above=headers[title])
-    return raw if len(pages) == 1 else raw.noting(f"Read the worksheet {title!r}.")
 
 
 def read_json_lines(file: TableFile, wanted: Collection[Hashable]) -> RawTable:
@@ -164,16 +135,15 @@ def _arff_number(text: str | None) -> float | str | None:
         return text
 
 
-def _from_arrow(table: pa.Table | pa.RecordBatch, source: str) -> RawTable:
+def _from_arrow(table: pa.Table | pa.RecordBatch, source: str, rows_above: int = 0) -> RawTable:
     table.validate(full=True)  # Parquet does not check that its text is UTF-8.
-    table = table.select(
-        [at for at, name in enumerate(table.column_names) if not PANDAS_INDEX.fullmatch(name)]
-    )
+    table = with_named_index(table, rows_above)
     names = tuple(table.column_names)
     if len(set(names)) < len(names):
         raise AutoMLError(f"{source} has several columns of one name. Rename them.")
     categorical = [field.name for field in table.schema if pa.types.is_dictionary(field.type)]
-    return RawTable(names, tuple(table.columns), frozenset(categorical))
+    orders = {name: order for name in categorical if (order := declared_order(table.column(name)))}
+    return RawTable(names, tuple(table.columns), frozenset(categorical), orders=orders)
 
 
 def _record_chunks(file: TableFile, width: int = 0) -> Iterator[list[dict[str, Any]]]:
@@ -211,27 +181,3 @@ def _record(line: str, path: Path, number: int) -> dict[str, Any]:
     if not isinstance(record, dict):
         raise AutoMLError(f"{path}, line {number} is not an object. {advice}")
     return record
-
-
-def _is_filled(cell: object) -> bool:
-    return not isinstance(cell, str) or bool(cell.strip())
-
-
-def _worksheet_cells(values: Sequence[Any]) -> Cells:
-    if any(isinstance(value, dt.time) for value in values):
-        values = [_elapsed(value) for value in values]
-    return _cells([_worksheet_value(value) for value in values])
-
-
-def _elapsed(value: Any) -> Any:
-    """Among cells formatted as times, one of a day or more comes as a date early in 1900."""
-    if isinstance(value, dt.date) and value.year == 1900:
-        return pd.Timestamp(value) - _WORKSHEET_DAY_ZERO
-    return value
-
-
-def _worksheet_value(value: Any) -> Any:
-    """A workbook stores every number as a float, so whole ones become integers again."""
-    if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
-        return int(value)
-    return value if _is_filled(value) else None

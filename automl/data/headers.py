@@ -1,19 +1,21 @@
 """Finding the table among the rows of a text file or a worksheet.
 
-People put titles above a table, empty rows inside it, and a row of totals below.
+People put titles above a table, units or questions under its header, empty rows inside it, and a
+row of totals below.
 """
 
 from collections import Counter
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
-from dataclasses import replace
-from itertools import pairwise
+from dataclasses import dataclass, replace
+from itertools import pairwise, zip_longest
 from typing import Any
 
 import numpy as np
 import pyarrow.compute as pc
 
 from automl.data.raw_table import RawTable
-from automl.runtime.cells import Cells, distinct, is_text, normalise, text_of, tidy
+from automl.runtime.cells import GAPS, Cells, distinct, is_text, normalise, text_of, tidy
+from automl.runtime.dates import split_date
 from automl.runtime.errors import AutoMLError
 from automl.runtime.names import listing
 from automl.runtime.numbers import split_number
@@ -21,31 +23,54 @@ from automl.runtime.task import Array
 from automl.text import count_of
 
 HEAD_ROWS = 50  # The header is among this many rows that are not empty.
+MAX_HEADER_ROWS = 3  # as in a survey's export: names, questions and identifiers
+MIN_ROWS_BELOW = 5  # to tell what a column holds
 
 _TOTALS = {"total", "totals", "sum", "grand total"}
 
 
-def find_header(rows: Sequence[Sequence[Any]], wanted: Collection[Hashable]) -> int:
-    """The first full row that names the most `wanted` columns, or else the first full row."""
-    filled = [sum(cell != "" for cell in row) for row in rows]
-    usual = Counter(filled).most_common(1)[0][0]
-    full = [at for at, count in enumerate(filled) if 2 * count > usual]
-    first = rows[full[0]]
-    if count_named(first, wanted) == len(wanted) and filled[full[0]] >= usual:
-        return full[0]
-    return max(full, key=lambda at: (count_named(rows[at], wanted), -at))
+@dataclass(frozen=True)
+class Header:
+    titles: Sequence[Any]
+    start: int  # its first row, counting those that are not empty
+    stop: int  # the first row of data
+
+
+def find_header(rows: Sequence[Sequence[Any]], wanted: Collection[Hashable]) -> Header:
+    """The header, which may have further rows of units, questions or the parts of a wide title."""
+    start = _names_row(rows, wanted)
+    stop = start + 1 + count_header_rows(rows[start], rows[start + 1 :])
+    if start and _adds_names(rows[start - 1], rows[start], wanted):
+        start -= 1
+    if stop == start + 1:
+        return Header(rows[start], start, stop)
+    return Header(_joined(rows[start], rows[start + 1], wanted), start, stop)
+
+
+def count_header_rows(titles: Sequence[Any], rows: Sequence[Sequence[Any]]) -> int:
+    """How many of the first rows under the `titles` describe the columns, and are no data."""
+    if not rows or any(_is_value(cell) for cell in _texts(rows[0])):
+        return 0
+    texts = [_texts(row) for row in rows]
+    below = list(zip_longest(*texts[MAX_HEADER_ROWS - 1 :], fillvalue=""))
+    shared, count = _under_wide_titles(_texts(titles)), 0
+    while count < MAX_HEADER_ROWS - 1 <= len(rows) - MIN_ROWS_BELOW:
+        if not _describes(texts[count], below, shared):
+            break
+        count += 1
+    return count
 
 
 def count_named(row: Sequence[Any], wanted: Collection[Hashable]) -> int:
     return len({normalise(name) for name in wanted} & {normalise(text_of(cell)) for cell in row})
 
 
-def name_columns(header: Sequence[Any], columns: Sequence[Cells], lines_above: int) -> RawTable:
+def name_columns(header: Header, columns: Sequence[Cells]) -> RawTable:
     """The whole table, less its totals and the columns that have neither name nor values."""
-    raw = with_header(header, columns, lines_above)
+    raw = with_header(header, columns)
     kept = [
         at
-        for at, title in enumerate(header)
+        for at, title in enumerate(header.titles)
         if tidy(text_of(title)) or any(distinct(raw.cells(at))[0])
     ]
     named = replace(
@@ -57,9 +82,9 @@ def name_columns(header: Sequence[Any], columns: Sequence[Cells], lines_above: i
     return table
 
 
-def with_header(header: Sequence[Any], columns: Sequence[Cells], lines_above: int) -> RawTable:
+def with_header(header: Header, columns: Sequence[Cells]) -> RawTable:
     """Name the columns as pandas would."""
-    titles = [tidy(text_of(cell)) for cell in header]
+    titles = _texts(header.titles)
     if _is_data(titles, columns):
         raise AutoMLError(
             f"The table has no header: its first row, {listing(titles, limit=4)}, looks like data. "
@@ -76,8 +101,10 @@ def with_header(header: Sequence[Any], columns: Sequence[Cells], lines_above: in
             renamed.append(name)
         names[name] = None
     raw = RawTable(tuple(names), tuple(columns))
-    if lines_above:
-        raw = raw.noting(f"Skipped {count_of(lines_above, 'line')} above the header.")
+    if header.start:
+        raw = raw.noting(f"Skipped {count_of(header.start, 'line')} above the header.")
+    if header.stop > header.start + 1:
+        raw = raw.noting(f"The header has {header.stop - header.start} rows.")
     if renamed:
         raw = raw.noting(f"Columns that repeat a name are called {listing(renamed)}.")
     return raw
@@ -98,6 +125,68 @@ def without_totals(read: Callable[[], Iterable[RawTable]]) -> Iterator[RawTable]
         last = replace(last, columns=tuple(cells[:-1] for cells in last.columns))
         last = last.noting("Set aside the last row, which holds totals.")
     yield last
+
+
+def _names_row(rows: Sequence[Sequence[Any]], wanted: Collection[Hashable]) -> int:
+    """The first full row that names the most `wanted` columns, or else the first full row."""
+    filled = [sum(cell != "" for cell in row) for row in rows]
+    usual = Counter(filled).most_common(1)[0][0]
+    full = [at for at, count in enumerate(filled) if 2 * count > usual]
+    first = rows[full[0]]
+    if count_named(first, wanted) == len(wanted) and filled[full[0]] >= usual:
+        return full[0]
+    return max(full, key=lambda at: (count_named(rows[at], wanted), -at))
+
+
+def _adds_names(above: Sequence[Any], row: Sequence[Any], wanted: Collection[Hashable]) -> bool:
+    """Whether the row above names a wanted column that this one lacks, and is no mere title."""
+    has_several = sum(map(bool, _texts(above))) > 1
+    return has_several and count_named([*above, *row], wanted) > count_named(row, wanted)
+
+
+def _joined(top: Sequence[Any], bottom: Sequence[Any], wanted: Collection[Hashable]) -> list[str]:
+    """One title a column: the wanted one, else the lower under a wide title, else the upper."""
+    pairs = list(zip_longest(_texts(top), _texts(bottom), fillvalue=""))
+    shared = _under_wide_titles([upper for upper, _ in pairs])
+    keys = {normalise(name) for name in wanted}
+    return [
+        upper
+        if normalise(upper or f"Unnamed: {at}") in keys
+        or not (lower and (at in shared or normalise(lower) in keys))
+        else lower
+        for at, (upper, lower) in enumerate(pairs)
+    ]
+
+
+def _under_wide_titles(titles: Sequence[str]) -> set[int]:
+    """The columns without a title of their own, and those whose title runs on over them."""
+    return {at + step for at, title in enumerate(titles) if not title for step in (-1, 0)}
+
+
+def _describes(row: Sequence[str], below: Sequence[Sequence[str]], shared: set[int]) -> bool:
+    """Whether a row has words where its columns hold numbers, or other words than they repeat.
+
+    Under a wide title, the name of a choice is also the cell of each row that made that choice.
+    """
+    over_numbers = over_levels = 0
+    for at, (cell, column) in enumerate(zip(row, below, strict=False)):
+        values = [text for text in column if normalise(text) not in GAPS]
+        if _is_value(cell) or (cell in values and at not in shared):
+            return False
+        if values and normalise(cell) not in GAPS and cell not in values:
+            if all(map(_is_value, values)):
+                over_numbers += 1
+            elif 2 * len(set(values)) <= len(values):
+                over_levels += 1
+    return over_numbers + over_levels >= (2 if over_numbers else 3)
+
+
+def _is_value(text: str) -> bool:
+    return bool(split_number(text) or split_date(text))
+
+
+def _texts(row: Sequence[Any]) -> list[str]:
+    return [tidy(text_of(cell)) for cell in row]
 
 
 def _is_data(titles: Sequence[str], columns: Sequence[Cells]) -> bool:

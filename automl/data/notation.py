@@ -55,7 +55,9 @@ class Notation:
     def number_column(self, name: Hashable, spelling: NumberFormat) -> NumberColumn:
         declared = filter(None, map(split_number, sorted(self.missing)))
         sentinels = tuple(
-            number.values.get(spelling.decimal, min(number.values.values())) for number in declared
+            number.values.get(spelling.decimal, min(number.values.values()))
+            for number in declared
+            if not number.bound
         )
         return NumberColumn(name, self.missing, spelling, sentinels)
 
@@ -77,7 +79,9 @@ class Notation:
             raise ambiguous_number(ambiguous, numbers[ambiguous])
         else:
             decimal = self._decide_decimal(ambiguous, numbers)
-        return NumberFormat(decimal, any(OTHER_MARK[decimal] in text for text in numbers), unit)
+        grouped = any(OTHER_MARK[decimal] in text for text in numbers)
+        abbreviated = any(cell.is_abbreviated for cell in numbers.values())
+        return NumberFormat(decimal, grouped, unit, abbreviated)
 
     def _decide_decimal(self, ambiguous: str, numbers: Mapping[str, Written]) -> str:
         """The decimal mark of a column in which three digits follow every mark."""

@@ -35,6 +35,13 @@ class ReadOptions:
     def text(self) -> TextOptions:
         return TextOptions(self.encoding, self.delimiter)
 
+    @property
+    def named(self) -> list[Hashable]:
+        """The columns that the options name."""
+        single = (self.target, self.group, self.time, self.weight, self.exposure)
+        names = (*single, *self.drop, *self.categorical, *self.slices)
+        return [name for name in names if name is not None]
+
     @cached_property
     def markers(self) -> frozenset[str]:
         """The cells declared missing, normalised."""

@@ -22,9 +22,9 @@ def raw_frame(data: Data, options: ReadOptions, table: Table) -> pd.DataFrame:
     """
     excerpt = table.excerpt
     hidden = {table.target.name, excerpt.group, excerpt.weight, *excerpt.dropped}
-    shown = [at for at, name in enumerate(excerpt.raw.names) if name not in hidden]
     if not isinstance(data, str | os.PathLike):
-        return as_pandas(data).iloc[table.source_rows, shown]
+        frame = as_pandas(data)
+        return frame.iloc[table.source_rows, [name not in hidden for name in frame.columns]]
 
     raw = read_raw_table(
         data, [table.target.name if options.target is None else options.target], options.text
@@ -35,7 +35,7 @@ def raw_frame(data: Data, options: ReadOptions, table: Table) -> pd.DataFrame:
         if isinstance(column, NumberColumn)
     }
     columns = {}
-    for at in shown:
+    for at in (at for at, name in enumerate(raw.names) if name not in hidden):
         name, cells = raw.names[at], raw.cells(at, table.source_rows)
         if not is_text(cells):
             columns[name] = raw.columns[at].take(table.source_rows).to_pandas()

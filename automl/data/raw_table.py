@@ -1,8 +1,8 @@
 """A table's named columns of raw cells, before any of them is given a meaning."""
 
 import re
-from collections.abc import Callable, Hashable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import TypeAlias
 
 import pandas as pd
@@ -12,7 +12,9 @@ from automl.data.limits import check_size
 from automl.messages import parameter
 from automl.runtime.cells import Cells, cells_of, simplify
 from automl.runtime.errors import AutoMLError
+from automl.runtime.frames import declared_order, index_as_columns
 from automl.runtime.names import listing, locate, nearest
+from automl.runtime.schema import PERCENTAGES
 from automl.runtime.task import Array
 
 _SURROGATE = re.compile(r"[\ud800-\udfff]")
@@ -25,12 +27,15 @@ class RawTable:
     categorical: frozenset[Hashable] = frozenset()  # columns that the format itself calls so
     delimiter: str | None = None  # None for the formats whose cells have types
     notes: tuple[str, ...] = ()
+    orders: Mapping[Hashable, tuple[str, ...]] = field(default_factory=dict)  # of ordered levels
+    percentages: frozenset[Hashable] = frozenset()  # columns whose 0.1 a workbook shows as 10%
 
     def __len__(self) -> int:
         return len(self.columns[0]) if self.columns else 0
 
     @classmethod
     def from_frame(cls, frame: pd.DataFrame) -> "RawTable":
+        frame = index_as_columns(frame)
         check_size(*frame.shape)
         if frame.columns.has_duplicates:
             repeated = frame.columns[frame.columns.duplicated()].unique().tolist()
@@ -45,7 +50,11 @@ class RawTable:
             for name, dtype in zip(names, frame.dtypes, strict=True)
             if isinstance(dtype, pd.CategoricalDtype)
         )
-        return cls(names, tuple(cells_of(series) for _, series in frame.items()), categorical)
+        orders = {
+            name: order for name, series in frame.items() if (order := declared_order(series))
+        }
+        columns = tuple(cells_of(series) for _, series in frame.items())
+        return cls(names, columns, categorical, orders=orders)
 
     def cells(self, position: int, rows: Array | None = None) -> Cells:
         cells = simplify(self.columns[position])
@@ -76,11 +85,14 @@ class RawTable:
     def to_frame(self, positions: Sequence[int] | None = None) -> pd.DataFrame:
         """The columns as they are, without a copy."""
         positions = range(len(self.names)) if positions is None else positions
-        return pd.DataFrame(
+        frame = pd.DataFrame(
             {self.names[at]: pd.arrays.ArrowExtensionArray(self.columns[at]) for at in positions},
             index=pd.RangeIndex(len(self)),
             copy=False,
         )
+        if self.percentages:
+            frame.attrs[PERCENTAGES] = self.percentages
+        return frame
 
 
 # Reads a table from its top, in one or more chunks that have the same names and types.

@@ -18,7 +18,6 @@ from automl.data.formats import (
     json_lines_chunks,
     parquet_chunks,
     read_arff,
-    read_excel,
     read_json_lines,
     read_parquet,
 )
@@ -32,6 +31,7 @@ from automl.data.streams import (
     measured_blocks,
     measured_lines,
 )
+from automl.data.worksheets import read_excel
 from automl.messages import message, parameter
 from automl.runtime.errors import AutoMLError
 from automl.runtime.names import nearest

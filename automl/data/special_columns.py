@@ -11,11 +11,11 @@ from automl.data.notation import Notation
 from automl.data.options import ReadOptions
 from automl.data.raw_table import RawTable
 from automl.data.target import encode_target, read_target
-from automl.data.type_inference import Inferred, infer
+from automl.data.type_inference import Inferred, infer, with_numeric_dates
 from automl.messages import message, parameter, sentences
 from automl.runtime.cells import BLANKS, Cells, distinct, normalise, shorten
 from automl.runtime.columns import DateColumn, NumberColumn
-from automl.runtime.dates import read_moments
+from automl.runtime.dates import read_moments, split_date
 from automl.runtime.errors import AutoMLError
 from automl.runtime.features import Kind
 from automl.runtime.names import listing
@@ -114,15 +114,19 @@ def read_times(name: Hashable, cells: Cells, rows: Array, notation: Notation) ->
     """The times of `rows`, with NaN where there is none."""
     cells = cells.take(rows)
     found = infer(name, cells, notation, declared=False)
+    found = with_numeric_dates(found, cells, notation, is_time=True)
     if isinstance(found.column, DateColumn):
         return _instants(found.column, cells)
     if found.column.kind is Kind.NUMBER:
         return found.values
     if _is_padded_number(found):  # Periods such as 01, 02 and 03.
         return notation.number_column(name, notation.spelling_of({}, "")).read(cells)
+    texts = [text for text in distinct(cells)[0] if text]
+    odd = [text for text in texts if not split_date(text)] or texts
     raise AutoMLError(
         parameter("time") + f" needs dates or numbers, but column {name!r} holds "
-        f"{found.column.kind.value} values. Write its times as 2024-01-31 or 2024-01-31 18:30."
+        f"{found.column.kind.value} values, such as {listing(odd[:3]) or 'none'}. Write its times "
+        "as 2024-01-31 or 2024-01-31 18:30."
     )
 
 
@@ -210,7 +214,13 @@ def select_rows(
             notes.append(f"Kept {count_of(unnamed, 'row')} with no group together, as one group.")
     is_typed = raw.delimiter is None
     target, y, remarks = encode_target(
-        outcomes, cells, rows, options, metric_task, is_typed=is_typed
+        outcomes,
+        cells,
+        rows,
+        options,
+        metric_task,
+        is_typed=is_typed,
+        order=raw.orders.get(name, ()),
     )
     weights = None if weights is None else weights[rows]
     exposure = exposure and replace(exposure, values=exposures[rows])

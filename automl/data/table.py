@@ -10,12 +10,15 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from automl.data.columns import Reading, read_columns, read_shaped, stray_warnings
+from automl.data.censoring import censoring_warnings
+from automl.data.columns import Reading, find_strays, read_columns, read_shaped
 from automl.data.decision_options import with_decision_rule
 from automl.data.excerpt import Excerpt
 from automl.data.far_cells import find_far_cells
+from automl.data.headers import HEAD_ROWS, count_header_rows
 from automl.data.leakage import find_warnings
 from automl.data.limits import explaining_memory
+from automl.data.nested import flattened, with_fields
 from automl.data.notation import Notation
 from automl.data.options import ReadOptions
 from automl.data.raw_table import RawTable
@@ -33,6 +36,7 @@ from automl.data.special_columns import (
 from automl.data.streams import TextOptions
 from automl.data.type_inference import Inferred
 from automl.messages import message
+from automl.runtime.cells import is_text
 from automl.runtime.columns import NumberColumn, source_of
 from automl.runtime.encoding.screening import subsample
 from automl.runtime.errors import AutoMLError
@@ -61,7 +65,9 @@ class FeatureTable:
     readings: tuple[Reading, ...]
     notes: tuple[str, ...]
     warnings: tuple[str, ...]
-    far_values: Sequence[str]  # the outliers' values, for the terminal and never to be logged
+    far_values: Sequence[
+        str
+    ]  # those of outliers and strays, for the terminal and never to be logged
 
 
 @dataclass(frozen=True)
@@ -85,7 +91,9 @@ def load_table(data: Data, options: ReadOptions, metric_task: str | None = None)
     """
     if options.target is None and isinstance(data, str):
         options = replace(options, target=preset_target(data))
-    raw = open_table(data, [] if options.target is None else [options.target], options.text)
+    raw = _open(data, [] if options.target is None else [options.target], options.text)
+    raw, skipped = _below_header(raw, data)
+    raw = flattened(raw, options.named, options.markers)
     shape, special = parse_shape(options.shape), find_special_columns(raw, options)
     notation = Notation.of(raw, options.markers)
     rows = select_rows(raw, special, notation, options, metric_task)
@@ -104,6 +112,7 @@ def load_table(data: Data, options: ReadOptions, metric_task: str | None = None)
             special.time,
             options.keep_identifiers,
         )
+    strays = list(find_strays(raw, rows.positions, notation, readings, found, special.categorical))
     learned = slice(len(found))  # the columns before the exposure
     if found and rows.exposure:
         found = [*found, rows.exposure]
@@ -129,6 +138,7 @@ def load_table(data: Data, options: ReadOptions, metric_task: str | None = None)
         has_groups=rows.groups is not None or bool(shape),  # a pixel is no forgotten group
         has_times=rows.times is not None or bool(shape),
     )
+    censoring = censoring_warnings(features, schema.names, rows.target, rows.y)
     numeric_target = None if rows.target.classes else (rows.target.name, rows.y)
     far, far_values = find_far_cells(features, schema.names, rows.positions, numeric_target)
     design = (rows.y, rows.weights, rows.groups, rows.times)
@@ -142,22 +152,22 @@ def load_table(data: Data, options: ReadOptions, metric_task: str | None = None)
         schema=schema,
         target=with_decision_rule(with_regression_task(rows.target, options), options),
         target_column=rows.target_column,
-        source_rows=rows.positions,
+        source_rows=rows.positions + skipped,
         sample=sample,
         excerpt=excerpt,
         slices=slices,
         digest=_digest(schema, features, rows.target, design),
         readings=tuple(readings),
         notes=notes,
-        warnings=(*stray_warnings(found), *far, *warnings),
-        far_values=far_values,
+        warnings=(*(stray.warning for stray in strays), *far, *warnings, *censoring),
+        far_values=[*(stray.values for stray in strays), *far_values],
     )
 
 
 @explaining_memory("read the table")
 def load_features(data: Data, options: ReadOptions) -> FeatureTable:
     """Read every row for clustering, which has no use for free text or an example's target."""
-    raw = open_table(data, [*options.drop, *options.categorical], options.text)
+    raw = flattened(_open(data, options.named, options.text), options.named, options.markers)
     require_rows(len(raw))
     given: list[Reading | None] = [None] * len(raw.names)
     if isinstance(data, str) and (target := preset_target(data)):
@@ -167,6 +177,7 @@ def load_features(data: Data, options: ReadOptions) -> FeatureTable:
     categorical = {raw.find(name, "categorical") for name in options.categorical}
     rows, notation = np.arange(len(raw)), Notation.of(raw, options.markers)
     readings, found = read_columns(raw, rows, notation, given, categorical)
+    strays = list(find_strays(raw, rows, notation, readings, found, categorical))
     found = [inferred for inferred in found if inferred.column.kind is not Kind.TEXT]
     readings = [
         Reading(each.name, "dropped", "free text is not clustered")
@@ -180,13 +191,33 @@ def load_features(data: Data, options: ReadOptions) -> FeatureTable:
     features = _stack(schema, found, len(rows))
     far, far_values = find_far_cells(features, schema.names, rows)
     digest = _digest(schema, features)
-    warnings = (*stray_warnings(found), *far)
+    warnings = (*(stray.warning for stray in strays), *far)
+    far_values = [*(stray.values for stray in strays), *far_values]
     return FeatureTable(
         _name(data), features, schema, sample, digest, tuple(readings), notes, warnings, far_values
     )
 
 
 def open_table(data: Data, wanted: Sequence[Hashable], text: TextOptions) -> RawTable:
+    """New rows for a model whose columns are `wanted`, with the fields that it needs of objects."""
+    return with_fields(_below_header(_open(data, wanted, text), data)[0], wanted)
+
+
+def _below_header(raw: RawTable, data: Data) -> tuple[RawTable, int]:
+    """A frame without the further header rows that its file had, and how many those are."""
+    if isinstance(data, str | os.PathLike) or not any(map(is_text, raw.columns)):
+        return raw, 0
+    tops = (raw.head(at, HEAD_ROWS).to_pylist() for at in range(len(raw.names)))
+    titles = ["" if str(name).startswith("Unnamed: ") else name for name in raw.names]
+    if not (count := count_header_rows(titles, list(zip(*tops, strict=True)))):
+        return raw, 0
+    raw = replace(raw, columns=tuple(cells[count:] for cells in raw.columns))
+    return raw.noting(
+        f"Set aside the first {count_of(count, 'row')}, as part of the header."
+    ), count
+
+
+def _open(data: Data, wanted: Sequence[Hashable], text: TextOptions) -> RawTable:
     if isinstance(data, str | os.PathLike):
         return read_raw_table(data, wanted, text)
     if not isinstance(frame := as_pandas(data), pd.DataFrame):

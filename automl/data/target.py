@@ -2,9 +2,9 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -14,8 +14,10 @@ from automl.data.columns import holds_lists
 from automl.data.limits import MAX_CLASSES
 from automl.data.notation import Notation
 from automl.data.options import ReadOptions
+from automl.data.strays import MAX_LEVELS, check_is_not_numeric
 from automl.data.task_inference import guess_task
-from automl.data.type_inference import Inferred, Words, infer, with_exact_codes
+from automl.data.type_inference import Inferred, infer, with_exact_codes
+from automl.data.words import Words
 from automl.messages import message, parameter, sentences
 from automl.runtime.cells import Cells, distinct, is_text, normalise, shorten, text_of, tidy
 from automl.runtime.classification import Binary, Multiclass
@@ -73,6 +75,7 @@ def read_target(
             "column for each item, "
             + message("or pass it to {categorical} if each whole list is a class.")
         )
+    as_labels = as_labels or (options.task != "regression" and _holds_bands(cells))
     found = infer(name, cells, notation, declared=as_labels)
     if options.task != "regression":
         found = with_exact_codes(found, cells)
@@ -91,8 +94,13 @@ def read_target(
             f"The target {name!r} holds dates. Turn them into numbers, such as days since an "
             + message("event, or pass {task} to treat each date as a class.", task="classification")
         )
-    return _labels(
-        name, cells, options, are_booleans=isinstance(found.column, BooleanColumn), forced=forced
+    are_booleans = isinstance(found.column, BooleanColumn)
+    labels = _labels(name, cells, options, are_booleans=are_booleans, forced=forced)
+    if as_labels or options.task or not is_text(cells):
+        return labels
+    strays = check_is_not_numeric(name, cells, notation.missing, np.arange(len(cells)))
+    return (
+        replace(labels, notes=(*labels.notes, strays.warning, strays.values)) if strays else labels
     )
 
 
@@ -104,8 +112,12 @@ def encode_target(
     metric_task: str | None,
     *,
     is_typed: bool,
+    order: Sequence[str] = (),
 ) -> tuple[Target, Array, list[str]]:
-    """The target, its values or class codes in `rows`, and notes for the user."""
+    """The target, its values or class codes in `rows`, and notes for the user.
+
+    `order` has the levels of an ordered category, from the lowest.
+    """
     name, values = outcomes.name, outcomes.values[rows]
     codes, found = pd.factorize(values)
     if len(found) == 1:
@@ -135,7 +147,11 @@ def encode_target(
         )
     if len(classes) > 2:
         _refuse_positive(options, f"has {len(classes)} classes")
-        return Target(name, Multiclass(classes)), codes, notes
+        if order:
+            ranks = {level: rank for rank, level in enumerate(order)}
+            ranking = np.argsort([ranks.get(tidy(text_of(label)), len(ranks)) for label in classes])
+            classes, codes = tuple(classes[at] for at in ranking), ranking.argsort()[codes]
+        return Target(name, Multiclass(classes, is_ordered=bool(order))), codes, notes
     if _positive(classes, counts, options.positive) == 0:
         classes, codes = classes[::-1], 1 - codes
     return Target(name, Binary(classes)), codes, notes
@@ -145,6 +161,14 @@ def spelling_key(label: object) -> str:
     """What is left of a label without letter case, spacing, hyphens and a final point."""
     key = normalise(_BETWEEN_WORDS.sub(" ", text_of(label).translate(_INVISIBLE)))
     return (key.removesuffix(".") or key).removesuffix(".0")
+
+
+def _holds_bands(cells: Cells) -> bool:
+    """Whether a few labels such as 3+, <5 or 4K are among the cells, which makes classes of all."""
+    if not is_text(cells) or len(cells.unique()) > MAX_LEVELS:
+        return False
+    numbers = filter(None, map(split_number, distinct(cells)[0]))
+    return any(written.bound or written.is_abbreviated for written in numbers)
 
 
 def _holds_durations(found: Inferred, task: str | None) -> bool:

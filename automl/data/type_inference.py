@@ -2,10 +2,8 @@
 
 import datetime as dt
 import re
-from collections import Counter
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
@@ -13,10 +11,10 @@ import pyarrow.compute as pc
 
 from automl.data.limits import MAX_CELL_LENGTH
 from automl.data.notation import Notation
+from automl.data.words import Words, are_bands, lack_years, numbers_in_one_unit
 from automl.messages import message
-from automl.runtime.cells import BLANKS, Cells, distinct, is_numeric, is_text, normalise
+from automl.runtime.cells import Cells, is_numeric, is_text, normalise
 from automl.runtime.columns import (
-    BOOLEAN_PAIRS,
     LONG_CODE,
     BooleanColumn,
     CategoryColumn,
@@ -41,17 +39,26 @@ from automl.runtime.dates import (
 from automl.runtime.durations import HOUR, MINUTE, split_duration
 from automl.runtime.encoding.screening import subsample
 from automl.runtime.errors import AutoMLError
-from automl.runtime.numbers import NOT_NUMBERS, NumberFormat, read_plain, split_number
+from automl.runtime.numbers import (
+    NOT_NUMBERS,
+    NumberFormat,
+    read_plain,
+    split_number,
+)
 from automl.runtime.schema import reading
 from automl.runtime.task import Array
+from automl.text import words_in
 
-_MOST = 0.9  # A column is numbers or dates if this share of its cells is.
+MIN_DISTINCT_SHARE = 0.9  # of long codes that must stay apart as floats, or they are categories
+# About one number in eight between 190001 and 209912 is a month, so this many are no accident.
+MIN_NUMERIC_DATES = 6
+
+_DATE_WORDS = {"date", "day", "month", "period", "time", "yearmonth", "yyyymm", "yyyymmdd", "ym"}
 _PADDED_CODE = r"^\s*0[0-9]+\s*$"
 _NUMERALS = re.compile(r"[-+]?[0-9.,]+([eE][-+]?[0-9]+)?")
 _INTEGER = re.compile(r"[-+]?[0-9]+(\.0+)?")
 _ROUND = re.compile(r"(0|[-+]?[0-9]+000)(\.0+)?")
 _ONE_LETTER_UNIT = re.compile(r"[0-9.,]+ ?[A-Za-z]")
-_UPPER_CODE = re.compile(r"[A-Z]{2,5}")
 
 
 @dataclass(frozen=True)
@@ -59,52 +66,6 @@ class Inferred:
     column: Column
     values: Array
     strays: tuple[str, ...] = ()  # cells that do not fit the column and were read as missing
-
-
-@dataclass(frozen=True)
-class Words:
-    """A column's different cells with their counts, leaving out those that are surely missing."""
-
-    counts: Counter[str]
-    has_blanks: bool
-
-    @classmethod
-    def of(cls, cells: Cells, missing: frozenset[str]) -> "Words":
-        texts, positions = distinct(cells)
-        counts: Counter[str] = Counter()
-        for text, count in zip(texts, np.bincount(positions).tolist(), strict=True):
-            if (normalised := normalise(text)) not in BLANKS and normalised not in missing:
-                counts[text] += count
-        return cls(counts, has_blanks=counts.total() < len(cells))
-
-    @cached_property
-    def values(self) -> list[str]:
-        """Without words such as NA, which are missing unless the column holds categories."""
-        return [text for text in self.counts if len(text) > 9 or normalise(text) not in NOT_NUMBERS]
-
-    @cached_property
-    def sample(self) -> list[str]:
-        return [self.values[at] for at in subsample(len(self.values), 200)]
-
-    @property
-    def are_codes(self) -> bool:
-        """Whether NA is a code here, among others such as US and DE."""
-        codes = sum(bool(_UPPER_CODE.fullmatch(text)) for text in self.sample)
-        return 2 * codes > len(self.sample)
-
-    @property
-    def are_booleans(self) -> bool:
-        words = {normalise(text) for text in self.sample}
-        return any(words == set(pair) for pair in BOOLEAN_PAIRS)
-
-    def strays_among(self, fitting: set[str]) -> tuple[str, ...] | None:
-        """The few cells that do not fit the type, or None if they are too many to be typos."""
-        strays = tuple(text for text in self.values if text not in fitting)
-        if not strays:
-            return () if fitting else None
-        rows = sum(self.counts[text] for text in self.values)
-        are_few = sum(self.counts[text] for text in strays) <= (1 - _MOST) * rows
-        return strays if are_few and len(fitting) > 10 else None
 
 
 def infer(
@@ -125,8 +86,8 @@ def infer(
         elif declared:
             column = category_column(name, words, notation.missing)
         elif found := (
-            _number_column(name, cells, words, notation)
-            or _date_column(name, cells, words, notation)
+            _date_column(name, cells, words, notation)  # first, or 2024 Q1 would have a unit
+            or _number_column(name, cells, words, notation)
         ):
             return found
         elif words.sample and all(split_clock(text) is not None for text in words.values):
@@ -154,12 +115,39 @@ def with_exact_codes(found: Inferred, cells: Cells) -> Inferred:
     words = Words.of(cells, missing)
     if not all(map(_INTEGER.fullmatch, words.counts)):
         return found
-    are_merged = len(np.unique(found.values[~np.isnan(found.values)])) < _MOST * len(words.counts)
+    are_merged = len(np.unique(found.values[~np.isnan(found.values)])) < MIN_DISTINCT_SHARE * len(
+        words.counts
+    )
     are_round = all(map(_ROUND.fullmatch, words.counts))
     if not (are_merged or (2 * len(words.counts) <= words.counts.total() and not are_round)):
         return found
     codes = category_column(column.name, words, missing)
     return replace(found, column=codes, values=codes.read(cells))
+
+
+def with_numeric_dates(
+    found: Inferred, cells: Cells, notation: Notation, *, is_time: bool
+) -> Inferred:
+    """Read numbers such as 202401, 20240131 and 03.2024 as dates, if nearly all are such."""
+    name = found.column.name
+    if not isinstance(found.column, NumberColumn):
+        return found
+    screened = Words.of(cells.take(subsample(len(cells), 50)), notation.missing)
+    if screened.values and not any(map(split_date, screened.values)):
+        return found
+    words = Words.of(cells, notation.missing)
+    dates = [text for text in words.values if split_date(text)]
+    is_named = is_time or not _DATE_WORDS.isdisjoint(words_in(name))
+    # A few fillers such as 0 and 99999999 may be among them, but not weeks such as 202413.
+    others = set(words.values).difference(dates, found.strays)
+    are_fillers = all(len(set(text.removesuffix(".0").lstrip("-"))) == 1 for text in others)
+    if not (dates and are_fillers and (is_named or len(dates) >= MIN_NUMERIC_DATES)):
+        return found
+    if not is_named and not words.are_most(dates):
+        return found
+    strays = (*found.strays, *sorted(others))
+    column = DateColumn(name, notation.missing | {normalise(text) for text in strays})
+    return replace(_dates(column, cells, read_moments(cells, None, column.missing)), strays=strays)
 
 
 def category_column(name: Hashable, words: Words, missing: frozenset[str]) -> CategoryColumn:
@@ -221,24 +209,31 @@ def _number_column(
 ) -> Inferred | None:
     if 2 * sum(split_number(text) is not None for text in words.sample) <= len(words.sample):
         return None
-    numbers = {text: written for text in words.values if (written := split_number(text))}
-    units = Counter(written.unit for written in numbers.values() if written.unit)
-    unit = max(units, key=lambda unit: units[unit], default="")
-    numbers = {text: written for text, written in numbers.items() if written.unit in ("", unit)}
+    numbers, unit = numbers_in_one_unit(words)
     strays = words.strays_among(set(numbers))
     if strays is None or (all(map(str.isdigit, numbers)) and _has_padded_codes(cells)):
         return None
+    if are_bands(numbers.values()) or (strays and all(map(split_duration, words.values))):
+        return None
     column = notation.number_column(name, notation.spelling_of(numbers, unit))
     column = replace(column, missing=column.missing | {normalise(text) for text in strays})
-    return replace(_with_thousands(column, column.read(cells)), strays=strays)
+    values = column.read(cells)
+    if unit == "%" and len(sizes := np.abs(values[np.abs(values) > 0])):
+        # As fractions, these and even twice these would be smaller than most of the percentages.
+        column = replace(
+            column, max_fraction=float(min(sizes.max() / 50, np.quantile(sizes, 0.25)))
+        )
+    return replace(_with_thousands(column, values), strays=strays)
 
 
 def _date_column(name: Hashable, cells: Cells, words: Words, notation: Notation) -> Inferred | None:
-    if 2 * sum(bool(split_date(text)) for text in words.sample) <= len(words.sample):
+    sampled = [text for text in words.sample if split_date(text)]
+    are_numeric = not any(split_date(text, numeric=False) for text in sampled)
+    if are_numeric or 2 * len(sampled) <= len(words.sample):
         return None
     dates = {text: date for text in words.values if (date := split_date(text))}
     strays = words.strays_among(set(dates))
-    if strays is None:
+    if strays is None or lack_years(dates):
         return None
     orders = orders_shown(dates.values())
     if not orders and any(len(set(date.values())) > 1 for date in dates.values()):

@@ -60,7 +60,9 @@ def cells_of(series: pd.Series) -> Cells:
         array = pa.array(series.array, from_pandas=True)
     except (pa.ArrowException, TypeError, OverflowError, UnicodeEncodeError):
         return as_text(series)
-    return as_text(series) if isinstance(array.type, pa.ExtensionType) else simplify(array)
+    if isinstance(array.type, pa.ExtensionType) and not isinstance(series.dtype, pd.ArrowDtype):
+        return as_text(series)
+    return simplify(array)
 
 
 def simplify(array: pa.Array | pa.ChunkedArray) -> Cells:
@@ -83,6 +85,8 @@ def simplify(array: pa.Array | pa.ChunkedArray) -> Cells:
     if kind in (pa.string(), pa.string_view(), pa.null()) or types.is_decimal(kind):
         with suppress(pa.ArrowNotImplementedError):  # PyArrow 17 cannot cast a string view
             return array.cast(TEXT)
+    if getattr(kind, "extension_name", None) == "pandas.period":
+        return as_text(kind.to_pandas_dtype().__from_arrow__(array))
     if types.is_date(kind):
         return array.cast(pa.timestamp("us"))
     is_list = types.is_list(kind) or types.is_large_list(kind) or types.is_fixed_size_list(kind)
@@ -124,6 +128,8 @@ def text_of(value: Any) -> str:
     """Write a value as a file would hold it. A missing value is the empty string."""
     if isinstance(value, str):
         return value
+    if isinstance(value, bytes | bytearray):
+        return value.decode(errors="backslashreplace")
     if value is None or (pd.api.types.is_scalar(value) and pd.isna(value)):
         return ""
     if isinstance(value, float | np.floating):
@@ -148,13 +154,27 @@ def _as_list(value: Any, depth: int = 0) -> Any:
     """Tuples, sets and arrays print as lists do. NumPy's own printing rounds, and omits items."""
     if isinstance(value, np.ndarray) and value.dtype != object:
         return value.tolist()
+    if isinstance(value, dict):
+        return _as_object(value)
     if isinstance(value, set | frozenset):
         value = sorted(value, key=str)
     if isinstance(value, list | tuple | np.ndarray) and depth < _DEEPEST_LIST:
         return [item if type(item) in _PLAIN else _as_list(item, depth + 1) for item in value]
+    if depth and isinstance(value, bytes):
+        return text_of(value)
     if depth and isinstance(value, Decimal):
         return float(value)
     return value.item() if depth and isinstance(value, np.generic) else value
+
+
+def _as_object(value: Any) -> Any:
+    """A dictionary whose values Python prints as literals, so that it can be parsed again."""
+    if isinstance(value, dict):
+        return {text_of(key): _as_object(field) for key, field in value.items()}
+    value = _as_list(value, 1)
+    if isinstance(value, list | int | str) or (isinstance(value, float) and np.isfinite(value)):
+        return value
+    return text_of(value) or None
 
 
 def tidy(text: str) -> str:
@@ -196,11 +216,11 @@ def map_distinct(cells: Cells, parse: Callable[[str], float]) -> Array:
 
 def as_text(values: Iterable[Any]) -> Cells:
     """The values as text cells. A lone surrogate, which UTF-8 cannot encode, is escaped."""
-    encoded = (_unambiguous_text(value).encode(errors="backslashreplace") for value in values)
+    encoded = (unambiguous_text(value).encode(errors="backslashreplace") for value in values)
     return pa.array([text or None for text in encoded], TEXT)
 
 
-def _unambiguous_text(value: Any) -> str:
+def unambiguous_text(value: Any) -> str:
     """The float 1.234 gets a fourth decimal, or a reader of decimal commas would see 1234."""
     text = text_of(value)
     return text + "0" if isinstance(value, float) and _LIKE_THOUSANDS.fullmatch(text) else text

@@ -23,6 +23,9 @@ CALIBRATION_ROWS = 10_000  # ample for two parameters
 class Classification(Task):
     classes: tuple[Any, ...]
     rule: DecisionRule = field(default=DecisionRule(), repr=False)
+    is_ordered: bool = field(
+        default=False, repr=False
+    )  # whether `classes` rise as the user declared
 
     kind = "classification"
     importance_metric = "brier"
@@ -86,14 +89,17 @@ class Classification(Task):
         return classes[np.asarray(y, dtype=np.intp)]
 
     def columns(self, predictions: Array, threshold: float) -> dict[str, Array]:
-        """`prediction`, then `probability_<label>` for each label in sorted order."""
+        """`prediction`, then `probability_<label>` for each label, sorted or as declared."""
         names = self.output_names
-        try:
-            codes = sorted(range(self.n_classes), key=lambda code: self.classes[code])
-        except TypeError:  # Labels of mixed types have no order of their own.
-            codes = sorted(range(self.n_classes), key=lambda code: str(self.classes[code]))
-        probabilities = {names[code]: predictions[:, code] for code in codes}
+        probabilities = {names[code]: predictions[:, code] for code in self._sorted_codes()}
         return super().columns(predictions, threshold) | probabilities
+
+    def _sorted_codes(self) -> list[int]:
+        codes = list(range(self.n_classes))
+        try:
+            return codes if self.is_ordered else sorted(codes, key=lambda code: self.classes[code])
+        except TypeError:  # Labels of mixed types have no order of their own.
+            return sorted(codes, key=lambda code: str(self.classes[code]))
 
 
 @dataclass(frozen=True)

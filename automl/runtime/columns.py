@@ -18,6 +18,7 @@ from .cells import (
     distinct,
     is_gap,
     is_numeric,
+    is_text,
     map_distinct,
     normalise,
 )
@@ -25,7 +26,7 @@ from .dates import AS_WRITTEN, Order, local_days, parse_clock, read_moments
 from .durations import HOUR, read_seconds
 from .features import UNSEEN, Kind
 from .lists import Lists
-from .numbers import NumberFormat, read_numbers
+from .numbers import NumberFormat, contains, read_numbers
 from .task import Array
 
 LONG_CODE = 10**15  # Spreadsheets keep 15 digits of a number, and floats hardly more.
@@ -54,11 +55,25 @@ class NumberColumn(_Named):
     kind: ClassVar = Kind.NUMBER
     spelling: NumberFormat = field(default_factory=NumberFormat)
     sentinels: tuple[float, ...] = ()
+    max_fraction: float = 0.0  # among percentages, bare numbers up to this may be fractions
 
     def read(self, cells: Cells, shown: frozenset[str] = frozenset()) -> Array:
         """`shown` holds the decimal marks that the table at hand is seen to use."""
         marks = self.spelling.resolve_marks(shown)
-        return self.clean(read_numbers(cells, marks, self.spelling.unit, self.missing))
+        values = self.clean(read_numbers(cells, marks, self.spelling, self.missing))
+        if self.max_fraction and not (is_text(cells) and contains(cells, "%")):
+            self._refuse_fractions(values[~np.isnan(values)])
+        return values
+
+    def _refuse_fractions(self, values: Array) -> None:
+        """pandas, and any program that reads a workbook, gives 0.1 for a cell that shows 10%."""
+        if (values % 1).any() and np.abs(values).max() <= self.max_fraction:
+            value = values[np.argmax(values % 1 > 0)]
+            raise UnreadableCell(
+                f"{value:g}",
+                f"could mean {value:g}% or {100 * value:g}%, since the model learned percentages. "
+                "Write the cells with their % sign",
+            )
 
     def clean(self, values: Array) -> Array:
         """Replace infinities and sentinels with NaN."""

@@ -6,6 +6,7 @@ converted on the way, so it is moved to the zone of the training rows, where the
 
 import datetime as dt
 import re
+from collections import defaultdict
 from collections.abc import Iterable
 from enum import StrEnum
 from typing import NamedTuple
@@ -43,14 +44,28 @@ AS_WRITTEN = ""  # in place of a zone: take the hour as written, even from a tim
 _EPOCH = dt.datetime(1970, 1, 1)
 _MICROSECOND = dt.timedelta(microseconds=1)
 _MICROSECONDS_A_DAY = 86_400e6
-_MONTH_NAMES = (
-    "january february march april may june july august september october november december"
+_MONTH_NAMES = (  # in English, German, French, Spanish, Italian, Portuguese and Dutch
+    "january januar jänner janvier enero gennaio janeiro januari",
+    "february februar février febrero febbraio fevereiro februari",
+    "march märz mrz mars marzo março maart mrt",
+    "april avril abril aprile",
+    "may mai mayo maggio maio mei",
+    "june juni juin junio giugno junho",
+    "july juli juillet julio luglio julho",
+    "august août agosto augustus",
+    "september septembre septiembre settembre setembro",
+    "october oktober octobre octubre ottobre outubro",
+    "november novembre noviembre novembro",
+    "december dezember décembre diciembre dicembre dezembro",
 )
 _MONTHS = {
     name[:length]: number
-    for number, name in enumerate(_MONTH_NAMES.split(), 1)
+    for number, names in enumerate(_MONTH_NAMES, 1)
+    for name in names.split()
     for length in (3, 4, None)
+    if name[:length] != "jui"  # juin or juillet
 }
+_MONTHS_IN = {"q": 3, "h": 6}  # a quarter, and half a year
 
 _CLOCK = r"(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d(?:[.,]\d+)?))? ?(?P<half>[ap]m)?"
 _ZONE = r" ?(?P<utc>z|utc|gmt)?(?:(?P<east>[-+])(?P<hours>\d\d):?(?P<minutes>\d\d)?)?"
@@ -58,38 +73,63 @@ _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
 _YEAR, _DAY, _NAME = (
     r"(?P<year>\d{4}|\d\d)",
     r"(?P<day>\d\d?)(?:st|nd|rd|th)?",
-    r"(?P<month>[a-z]+)",
+    r"(?P<month>[^\W\d_]+)",
 )
+_FULL_YEAR, _PART = r"(?P<year>(?:19|20)\d\d)", r"(?P<span>[qh])(?P<part>[1-4])"
 _LAYOUTS = [
-    re.compile(f"{_WEEKDAY}{date}(?:(?:t|,? ){_CLOCK}{_ZONE})?")
+    re.compile(f"{_WEEKDAY}{date}(?:(?:[t:_]|,? (?:at )?){_CLOCK}{_ZONE})?")
     for date in (
         r"(?P<year>\d{4})(?P<mark>[-/.])(?P<month>\d\d?)(?P=mark)(?P<day>\d\d?)",
         rf"(?P<first>\d\d?)(?P<mark>[-/])(?P<next>\d\d?)(?P=mark){_YEAR}",
         r"(?P<first>\d\d?)\. ?(?P<next>\d\d?)\. ?(?P<year>\d{4})",
         r"(?P<first>\d\d)\.(?P<next>\d\d)\.(?P<year>\d\d)",
-        rf"{_DAY}\.?[- /]?{_NAME}[.,]?[- /]?{_YEAR}",
+        rf"{_DAY}\.?(?:[- /]| de )?{_NAME}[.,]?(?:[- /]| de )?{_YEAR}",
         rf"{_NAME}\.?[- ]{_DAY},?[- ]{_YEAR}",
-        r"(?P<year>(?:19|20)\d\d)-(?P<month>\d\d)",
-        rf"{_NAME}[- ](?P<year>\d{{4}})",
+        rf"(?P<year>\d{{4}})[-/ ]{_NAME}(?:[-/ ]{_DAY})?",
+        r"(?P<year>\d{4}) ?[年년] ?(?P<month>\d\d?) ?[月월](?: ?(?P<day>\d\d?) ?[日일])?",
+        # A week, a month or a quarter is read as its first day.
+        r"(?P<year>\d{4})-(?P<month>\d\d)-(?P<day>\d\d)/\d{4}-\d\d-\d\d",
+        rf"{_FULL_YEAR}[- ]?w(?P<week>\d\d?)(?:-(?P<weekday>[1-7]))?",
+        rf"(?:w|week )(?P<week>\d\d?)[-/ ]{_FULL_YEAR}",
+        rf"{_FULL_YEAR}(?:[-/_]|[- ]m(?=\d\d)|m)(?P<month>\d\d?)",
+        rf"(?P<month>\d\d?)[-/]{_FULL_YEAR}",
+        rf"{_NAME}[.,]?[-/ ]?(?P<year>\d{{4}})",
+        rf"{_NAME}(?:-| ?')(?P<year>\d\d)",
+        rf"{_FULL_YEAR}[-/ .:]?{_PART}",
+        rf"{_PART}[-/ ]?{_FULL_YEAR}",
+        r"(?P<span>q)(?P<part>[1-4])(?:[-/ ]| ?')(?P<year>\d\d)",
+        rf"(?P<part>[1-4])(?P<span>q) ?{_YEAR}",
     )
+]
+# These are numbers too, so it takes a whole column of them to make dates.
+_NUMERIC_LAYOUTS = [
+    re.compile(
+        rf"{_FULL_YEAR}(?P<month>\d\d)(?:(?P<day>\d\d)"
+        r"(?:[t ]?(?P<hour>\d\d)(?::?(?P<minute>\d\d)(?::?(?P<second>\d\d))?)?)?)?(?:\.0)?"
+    ),
+    re.compile(rf"(?P<month>\d\d?)\.{_FULL_YEAR}"),
 ]
 _ISO = re.compile(r"\d{4}-\d\d-\d\d")
 _TIME_OF_DAY = re.compile(_CLOCK)
 
 
-def split_date(text: str) -> dict[Order, dt.datetime]:
-    """The cell's date under each order that it allows. Empty if it is no date."""
-    if _ISO.match(text):
+def split_date(text: str, *, numeric: bool = True) -> dict[Order, dt.datetime]:
+    """The cell's date under each order that it allows. Empty if it is no date.
+
+    `numeric` says whether a number such as 202401 or 20240131 may be a date.
+    """
+    if _ISO.match(text) and "/" not in text:
         try:
             return dict.fromkeys(Order, dt.datetime.fromisoformat(text))
         except ValueError:
             pass
     normalised = normalise(text)
-    match = next(filter(None, (layout.fullmatch(normalised) for layout in _LAYOUTS)), None)
-    if match is None:
-        return {}
-    moments = {order: _moment(match.groupdict(""), order) for order in Order}
-    return {order: moment for order, moment in moments.items() if moment}
+    for layout in _NUMERIC_LAYOUTS + _LAYOUTS if numeric else _LAYOUTS:
+        if match := layout.fullmatch(normalised):
+            parts = defaultdict(str, match.groupdict(""))
+            if dates := {order: moment for order in Order if (moment := _moment(parts, order))}:
+                return dates
+    return {}
 
 
 def orders_shown(dates: Iterable[dict[Order, dt.datetime]]) -> frozenset[Order]:
@@ -181,24 +221,35 @@ def _choose(text: str, date: dict[Order, dt.datetime], orders: frozenset[Order])
 
 
 def _moment(parts: dict[str, str], order: Order) -> dt.datetime | None:
-    day, month = parts.get("day", "1"), parts.get("month", "")
-    if "first" in parts:
-        day, month = parts["first"], parts["next"]
-        if order is Order.MONTH_FIRST:
-            day, month = month, day
-    year = int(parts["year"])
-    if len(parts["year"]) == 2:
-        year += 2000 if year < 69 else 1900  # as strptime does
     elapsed = _since_midnight(parts)
     if elapsed is None:
         return None
     offset = dt.timedelta(hours=int(parts["hours"] or 0), minutes=int(parts["minutes"] or 0))
     try:
         zone = dt.timezone(-offset if parts["east"] == "-" else offset)
-        moment = dt.datetime(year, _MONTHS.get(month) or int(month), int(day)) + elapsed
+        moment = _midnight(parts, order) + elapsed
         return moment.replace(tzinfo=zone) if parts["utc"] or parts["east"] else moment
     except (ValueError, OverflowError):
         return None
+
+
+def _midnight(parts: dict[str, str], order: Order) -> dt.datetime:
+    year = int(parts["year"])
+    if len(parts["year"]) == 2:
+        year += 2000 if year < 69 else 1900  # as strptime does
+    if parts["week"]:  # Counting on, since some calendars give every year a week 53.
+        first = dt.datetime.fromisocalendar(year, 1, int(parts["weekday"] or 1))
+        if int(parts["week"]) > 53:
+            raise ValueError("A year has at most 53 weeks.")
+        return first + dt.timedelta(weeks=int(parts["week"]) - 1)
+    if parts["span"]:
+        return dt.datetime(year, _MONTHS_IN[parts["span"]] * (int(parts["part"]) - 1) + 1, 1)
+    day, month = parts["day"] or "1", parts["month"]
+    if parts["first"]:
+        day, month = parts["first"], parts["next"]
+        if order is Order.MONTH_FIRST:
+            day, month = month, day
+    return dt.datetime(year, _MONTHS.get(month) or int(month), int(day))
 
 
 def _since_midnight(parts: dict[str, str]) -> dt.timedelta | None:

@@ -1,4 +1,4 @@
-"""Numbers as people write them: 1234.5, 1.234,5, (1,234.50), $12 or 12 kg.
+"""Numbers as people write them: 1234.5, 1.234,5, (1,234.50), $12, €1.5M, 12 kg or <0.5.
 
 Nearly every cell can mean only one number. The exceptions look like 1,234 or 1.234, and are read
 only when something else has settled what their mark means.
@@ -7,7 +7,7 @@ only when something else has settled what their mark means.
 import re
 import unicodedata
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -20,11 +20,13 @@ from .cells import (
     Cells,
     UnreadableCell,
     as_text,
+    distinct,
     is_text,
     map_distinct,
     normalise,
     simplify,
     try_cast,
+    unambiguous_text,
 )
 from .durations import HOUR, split_duration
 from .task import Array
@@ -33,11 +35,37 @@ OTHER_MARK = {".": ",", ",": "."}
 NOT_NUMBERS = GAPS | {sign + word for sign in ("", "+", "-") for word in ("inf", "infinity", "∞")}
 
 _SAME_DIGIT = bytes.maketrans(b"23456789", b"11111111")
-_NUMBER = re.compile(
-    r"(?P<sign>[-+]?)(?:(?P<currency>[$€£¥₹]) ?(?P<inner_sign>-?))?"
-    r"(?P<digits>[.,]?[0-9](?:[0-9.,' ]{0,400}[0-9])?\.?)(?P<exponent>[eE][-+]?[0-9]+)?"
-    r"(?:(?P<last_sign>-)| ?(?P<symbol>[%$€£¥₹])| (?P<word>(?:[^\W\d_]|°)[\w/]{0,9}))?"
+EXPONENTS = {
+    "k": 3,
+    "thousand": 3,
+    "b": 9,
+    "bn": 9,
+    "billion": 9,
+    "t": 12,
+    "tn": 12,
+    "trillion": 12,
+}
+EXPONENTS |= dict.fromkeys(("m", "mm", "mn", "mio", "million"), 6)
+_CURRENCY = r"(?:US|[ACR])?\$|[€£¥₹₩₽₺]|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|Rs\.?"
+# Other letters that touch a number make a code of it, as in 12A, 4G and 1st.
+_TOUCHING_UNIT = (
+    r"°[CF]?|[mglx]|(?i:[kmμ]g|lbs?|oz|[kcm]m|ft|[mc]l|cc|hp|kwh?|mph|km/h|[kmgt]b|yrs?)"
 )
+# Without a currency, 5m may be metres and 300 K a temperature.
+_MAGNITUDE = (
+    rf"(?(currency) ?(?i:{'|'.join(EXPONENTS)})"
+    rf"|(?:[kKMB]| ?(?i:bn|thousand|[mb]illion|trillion)| ?(?i:[km]|mio)(?= ?(?:{_CURRENCY}))))"
+    r"(?![^\W\d_])"
+)
+_NUMBER = re.compile(
+    r"(?:(?P<bound>[<>]=?|[≤≥~≈]) ?)?"
+    rf"(?P<sign>[-+]?)(?:(?P<currency>{_CURRENCY}) ?(?P<inner_sign>-?))?"
+    r"(?P<digits>[.,]?[0-9](?:[0-9.,' ]{0,400}[0-9])?\.?)"
+    rf"(?:(?P<exponent>[eE][-+]?[0-9]+)|(?P<magnitude>{_MAGNITUDE}))?(?P<or_more>\+)?"
+    rf"(?:(?P<last_sign>-)| ?(?P<symbol>[%$€£¥₹₩₽₺]|{_TOUCHING_UNIT})"
+    r"| (?P<word>(?:[^\W\d_]|°)[\w/]{0,9}))?"
+)
+_CASELESS = {"kg", "km", "cm", "lb", "oz", "ft", "ml", "cc", "hp", "gb", "yr"}
 _DIGITS = {
     ".": re.compile(r"(\d*|[1-9]\d{0,2}([,' ]\d{3})+|[1-9]\d?(,\d\d)+,\d{3})(\.\d*)?"),
     ",": re.compile(r"(\d*|[1-9]\d{0,2}([.' ]\d{3})+)(,\d+)?"),
@@ -51,6 +79,8 @@ class Written(NamedTuple):
 
     values: dict[str, float]
     unit: str
+    bound: str = ""  # such as the < of <0.5, whose value is then the bound itself
+    is_abbreviated: bool = False  # as 500K is
 
     @property
     def is_ambiguous(self) -> bool:
@@ -64,6 +94,14 @@ class NumberFormat:
     decimal: str = "."
     grouped: bool = False  # whether the other mark is known to separate thousands
     unit: str = ""
+    abbreviated: bool = False  # whether some were written as 500K or 1.5M
+    has_fractions: bool = False  # whether 10% is 0.1, as in a workbook, rather than 10
+
+    def allows(self, written: Written) -> bool:
+        """Whether a cell is in the column's unit. A bare 6M may be months, among plain numbers."""
+        if written.unit:
+            return unit_key(written.unit) == unit_key(self.unit)
+        return self.abbreviated or not written.is_abbreviated
 
     def resolve_marks(self, shown: frozenset[str]) -> dict[str, bool]:
         """Whether each mark is a decimal mark, given those that the data at hand `shown` uses.
@@ -87,16 +125,25 @@ def split_number(text: str) -> Written | None:
     match = _NUMBER.fullmatch(text)
     if match is None:
         return None
-    sign, currency, inner_sign, digits, exponent, last_sign, symbol, word = match.groups("")
-    sign += inner_sign + last_sign
+    parts = match.groupdict("")
+    digits, exponent, magnitude = parts["digits"], parts["exponent"], parts["magnitude"].strip()
+    sign = parts["sign"] + parts["inner_sign"] + parts["last_sign"]
     if len(sign) > 1:
         return None
+    scale = f"e{EXPONENTS[magnitude.casefold()]}" if magnitude else exponent
     values = {
-        mark: float(sign + digits.translate(_TO_PYTHON[mark]) + exponent)
+        mark: float(sign + digits.translate(_TO_PYTHON[mark]) + scale)
         for mark in ".,"
         if _DIGITS[mark].fullmatch(digits) and not (exponent and OTHER_MARK[mark] in digits)
     }
-    return Written(values, currency + symbol + word) if values else None
+    unit = parts["currency"] + parts["symbol"] + parts["word"]
+    bound = parts["bound"] + parts["or_more"]
+    return Written(values, unit, bound, bool(magnitude)) if values else None
+
+
+def unit_key(unit: str) -> str:
+    """The form in which units are compared: Years is year, but mW is not MW, and ms is not m."""
+    return unit.casefold().removesuffix("s") if len(unit) > 2 or unit.lower() in _CASELESS else unit
 
 
 def decimal_marks_shown(columns: Sequence[Cells]) -> frozenset[str]:
@@ -124,23 +171,46 @@ def contains(cells: Cells, mark: str) -> bool:
     return bool(pc.any(pc.match_substring(cells, mark)).as_py())
 
 
-def read_numbers(cells: Cells, marks: dict[str, bool], unit: str, missing: frozenset[str]) -> Array:
+def read_numbers(
+    cells: Cells, marks: dict[str, bool], spelling: NumberFormat, missing: frozenset[str]
+) -> Array:
     """Read cells as numbers. `marks` comes from `NumberFormat.resolve_marks`."""
+
+    def parse(text: str) -> float:
+        if spelling.has_fractions and text.endswith("%"):
+            return parse_number(text, marks, replace(spelling, unit="%"), missing) / 100
+        return parse_number(text, marks, spelling, missing)
+
     if pa.types.is_temporal(cells.type):
         cells = as_text(cells.to_pylist())
     values = read_plain(cells, marks, missing) if is_text(cells) else _to_floats(cells)
-    if values is None:
-        values = map_distinct(cells, lambda text: parse_number(text, marks, unit, missing))
-    return values
+    return map_distinct(cells, parse) if values is None else values
 
 
-def parse_number(text: str, marks: dict[str, bool], unit: str, missing: frozenset[str]) -> float:
+def as_percentages(fractions: Cells) -> Cells:
+    """The cells as a workbook shows them, with 10% for 0.1. Other text stays as it is."""
+
+    def shown(text: str) -> str:
+        try:
+            return unambiguous_text(float(f"{float(text) * 100:.15g}")) + "%"
+        except ValueError:
+            return text
+
+    texts, positions = distinct(fractions)
+    return as_text(text if normalise(text) in NOT_NUMBERS else shown(text) for text in texts).take(
+        positions
+    )
+
+
+def parse_number(
+    text: str, marks: dict[str, bool], spelling: NumberFormat, missing: frozenset[str]
+) -> float:
     normalised = normalise(text)
     if normalised in NOT_NUMBERS or normalised in missing:
         return np.nan
     written = split_number(text)
-    if written is None or written.unit not in ("", unit):
-        if (amount := _in_time_unit(text, unit)) is not None:
+    if written is None or not spelling.allows(written):
+        if (amount := _in_time_unit(text, spelling.unit)) is not None:
             return amount
         raise UnreadableCell(text, "is not a plain number. Correct it, or leave the cell empty")
     if not written.is_ambiguous:

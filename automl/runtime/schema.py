@@ -1,7 +1,7 @@
 """How each feature column was read in training, so that new rows are read the same way."""
 
 from collections.abc import Hashable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -14,10 +14,14 @@ from .embedder import Embedder, LazyVectors
 from .encoding.categories import FEW_LEVELS
 from .errors import AutoMLError
 from .features import UNSEEN, Features, Kind, Shape
+from .frames import index_as_columns
 from .lists import Lists
 from .names import listing, locate, nearest
-from .numbers import contains, decimal_marks_shown
+from .numbers import as_percentages, contains, decimal_marks_shown
+from .objects import Objects
 from .task import Array
+
+PERCENTAGES = "automl.percentages"  # in `DataFrame.attrs`: the columns whose 0.1 was shown as 10%
 
 
 @dataclass(frozen=True)
@@ -40,6 +44,7 @@ class Schema:
                 "Pass a pandas DataFrame, a polars one or an Arrow table with the model's columns, "
                 f"not {type(frame).__name__}."
             )
+        frame = as_in_training(frame, self.columns)
         inputs = {name: cells_of(frame.iloc[:, at]) for name, at in self._locate(frame).items()}
         cells = [inputs[source_of(column)] for column in self.columns]
         lists: dict[Hashable, Lists] = {}
@@ -117,6 +122,45 @@ class Schema:
 def input_names(columns: Iterable[Column]) -> tuple[Hashable, ...]:
     """The columns that a table needs. Not a method, since older models' schemas would lack it."""
     return tuple(dict.fromkeys(map(source_of, columns)))
+
+
+def as_in_training(frame: pd.DataFrame, columns: Sequence[Column]) -> pd.DataFrame:
+    """The frame with what `columns` need from its index, its objects and its percentages.
+
+    The columns may be those of a model that carries an older copy of this code.
+    """
+    shown, names = list(frame.attrs.get(PERCENTAGES, ())), input_names(columns)
+    added: dict[Hashable, Cells] = {}
+    if None in locate(names, frame.columns.tolist()):
+        frame = index_as_columns(frame)
+        found = locate(names, frame.columns.tolist())
+        added |= _fields(frame, [name for name, at in zip(names, found, strict=True) if at is None])
+    if shown:
+        learned = [
+            column.name
+            for column in columns
+            if hasattr(column, "spelling") and column.spelling.unit == "%"
+        ]
+        for at in locate(learned, shown):
+            if at is not None and shown[at] in frame.columns:
+                added[shown[at]] = as_percentages(cells_of(frame[shown[at]]))
+    if added:
+        frame = frame.copy(deep=False)
+        for name, cells in added.items():
+            frame[name] = pd.arrays.ArrowExtensionArray(cells)
+    return frame
+
+
+def _fields(frame: pd.DataFrame, absent: Sequence[Hashable]) -> dict[Hashable, Cells]:
+    """The absent columns, such as `user.age`, that are fields of the objects in another."""
+    fields: dict[Hashable, Cells] = {}
+    for source, series in frame.items():
+        if inside := [name for name in absent if str(name).startswith(f"{source}.")]:
+            # pandas calls a second column a.1, so a column without objects is no source of that.
+            with suppress(UnreadableCell):
+                objects = Objects(cells_of(series))
+                fields |= {name: objects.field(str(name)[len(f"{source}.") :]) for name in inside}
+    return fields
 
 
 @contextmanager

@@ -40,6 +40,7 @@ class Task(ABC):
     is_binary: ClassVar[bool] = False  # if so, it has a positive class and a decision threshold
 
     classes: tuple[Any, ...] = ()  # the labels, in the order of their codes 0, 1, 2...
+    is_ordered: bool = False  # whether the classes rise in an order that the user declared
     quantiles: tuple[float, ...] = ()  # the levels that are predicted, if any
     rule: DecisionRule = DecisionRule()
 

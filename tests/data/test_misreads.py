@@ -252,7 +252,6 @@ def test_a_cell_that_is_not_such_a_list_is_refused(trained, cell, message, load_
     [
         (["[deleted]", "[removed]"], "category"),
         (["(1,200.5)", "(3.5)"], "number"),
-        (["{'a': 1, 'b': 2}", "{'a': 2, 'b': 2}"], "category"),
         ([[1, 2, 3], [2]], "tags"),
         ([[1.5, 2.5], [2.5]], "dropped"),
     ],

@@ -13,7 +13,7 @@ from automl.data.sources import read_raw_table
 from automl.data.table import ReadOptions, load_table
 from automl.runtime.cells import TEXT, tidy
 from automl.runtime.errors import AutoMLError
-from automl.runtime.numbers import parse_number, read_plain
+from automl.runtime.numbers import NumberFormat, parse_number, read_plain
 
 quick = settings(derandomize=True, max_examples=100, deadline=None, database=None)
 
@@ -65,7 +65,9 @@ def test_numbers_survive_any_spelling(cents, marks):
 def test_the_fast_path_agrees_with_the_careful_one(text, decimal):
     fast = read_plain(pa.array([text], TEXT), {decimal: True}, frozenset())
     if fast is not None:
-        assert_array_equal(fast, [parse_number(tidy(text), {decimal: True}, "", frozenset())])
+        assert_array_equal(
+            fast, [parse_number(tidy(text), {decimal: True}, NumberFormat(), frozenset())]
+        )
 
 
 @quick

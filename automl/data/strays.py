@@ -1,0 +1,155 @@
+"""Names the cells that do not fit a column of numbers or dates.
+
+A few such cells count as missing. Many turn the column into a category or text, which is never
+done in silence.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Hashable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from automl.data.words import Words
+from automl.messages import message
+from automl.runtime.cells import Cells, distinct, shorten
+from automl.runtime.dates import split_date
+from automl.runtime.durations import split_duration
+from automl.runtime.encoding.screening import subsample
+from automl.runtime.errors import AutoMLError
+from automl.runtime.numbers import split_number, unit_key
+from automl.runtime.task import Array
+from automl.text import count_of
+
+MAX_LEVELS = 20  # So few numbers lose little by being the levels of a category.
+MAX_UNITS = 10  # More words than these after a number are names, as in 12 Broadway.
+MAX_NAMED = 3
+SCREENED_CELLS = 1_000
+
+_DATE, _DURATION = "<date>", "<duration>"
+_NUMERAL = re.compile(r"[0-9]+(?:[.,][0-9]+)?")
+# Spellings that we cannot read, such as 6 maja 2020, FY2020, 5'11", 10-20 and ca. 1.5.
+_LIKE_DATE = re.compile(r"(?:\D{0,20}\d\d?\D)*\D{0,20}(?:19|20)\d\d(?:\D{1,20}\d\d?)*\D{0,10}")
+_LIKE_NUMBER = re.compile(
+    r"(?!\d+[A-Z]$)(?:\W{0,3}|\D{1,10}(?=\d+[.,]\d))\d{1,6}(?:[.,]\d+)?"
+    r"(?:[^\d.]{1,5}\d{1,3}(?:[.,]\d+)?)?\D{0,12}"
+)
+
+
+@dataclass(frozen=True)
+class Strays:
+    """A warning that names a column and rows, and a line with the cells, which is never logged."""
+
+    warning: str
+    values: str
+
+
+def counted_as_missing(
+    name: Hashable, kind: str, cells: Cells, strays: Collection[str], positions: Array
+) -> Strays:
+    """`positions` are the rows of `cells` in the input."""
+    places = _first_places(cells, strays, positions)
+    return Strays(
+        f"{name!r} holds {kind}s, and {count_of(len(strays), 'other value')} that will count as "
+        f"missing, as in {_rows(places)}. "
+        + message("If its values are codes, pass it to {categorical}."),
+        f"Counted as missing in {name!r}: {_cells(places)}.",
+    )
+
+
+def check_is_not_numeric(
+    name: Hashable, cells: Cells, missing: frozenset[str], positions: Array
+) -> Strays | None:
+    """Check a column that was read as words, in case most of its cells are numbers or dates.
+
+    Quantities with many values are refused. What may well be codes or bands gets a warning.
+    """
+    screened = Words.of(cells.take(subsample(len(cells), SCREENED_CELLS)), missing)
+    if not screened.are_most([text for text in screened.values if _looks_numeric(text)]):
+        return None
+    words = Words.of(cells, missing)
+    forms = {text: form for text in words.values if (form := _form(text)) is not None}
+    if words.are_most(forms):
+        strays = _unlike_most(words, forms)
+        are_many = len(forms) > MAX_LEVELS and not all(map(str.isdigit, forms))
+        are_quantities = are_many and bool(strays)
+        if are_many and len(set(forms.values())) == 1:  # all alike, as days without a year are
+            strays = strays or set(forms)
+    else:
+        strays, are_quantities = _unreadable(words, forms), False
+    if not strays:
+        return None
+    places = _first_places(cells, strays, positions)
+    if are_quantities:
+        usual = next(text for text in forms if text not in strays)
+        raise AutoMLError(
+            f"Column {name!r} mostly holds numbers or dates such as {shorten(usual)!r}, but also "
+            f"{_cells(places)}, which cannot be read in the same way. Write all its cells alike, "
+            + message("in one unit, or pass it to {categorical} if its values are codes.")
+        )
+    return Strays(
+        f"{name!r} seems to hold numbers or dates, but is read as words because of cells such as "
+        f"in {_rows(places)}. Write them as 1234.5 or 2024-01-31, "
+        + message("or pass the column to {categorical} if its values are codes."),
+        f"Not read as numbers or dates in {name!r}: {_cells(places)}.",
+    )
+
+
+def _form(text: str) -> str | None:
+    """What a cell must share with others to be read with them, such as its unit."""
+    if split_date(text, numeric=False):
+        return _DATE
+    if written := split_number(text):
+        return unit_key(written.unit)
+    return _DURATION if split_duration(text) else None
+
+
+def _looks_numeric(text: str) -> bool:
+    return bool(_NUMERAL.search(text)) and (_form(text) is not None or _is_like_numeric(text))
+
+
+def _is_like_numeric(text: str) -> bool:
+    is_short = len(text) <= 40
+    return is_short and bool(_LIKE_DATE.fullmatch(text) or _LIKE_NUMBER.fullmatch(text))
+
+
+def _unlike_most(words: Words, forms: dict[str, str]) -> set[str]:
+    """The cells of another form than the commonest. Bands and addresses have none."""
+    rows = Counter[str]()
+    for text, form in forms.items():
+        rows[form] += words.counts[text]
+    are_bands = all((written := split_number(text)) and written.bound for text in forms)
+    if are_bands or len(rows) > MAX_UNITS:
+        return set()
+    ((usual, _),) = rows.most_common(1)
+    return {text for text in words.values if forms.get(text) != usual}
+
+
+def _unreadable(words: Words, forms: dict[str, str]) -> set[str]:
+    """Cells in an unknown spelling. Unlike names and codes, they differ mainly in their digits."""
+    texts = {text for text in words.values if text not in forms and _is_like_numeric(text)}
+    patterns = {_NUMERAL.sub("0", text) for text in texts}
+    return texts if len(texts) > max(MAX_LEVELS, 2 * len(patterns)) else set()
+
+
+def _first_places(cells: Cells, strays: Collection[str], positions: Array) -> list[tuple[str, int]]:
+    """The first few different strays, each with the number of its first row."""
+    texts, codes = distinct(cells)
+    found, firsts = np.unique(codes, return_index=True)
+    wanted = set(strays)
+
+    def places() -> Iterator[tuple[str, int]]:
+        for at in firsts.argsort().tolist():
+            if texts[found[at]] in wanted:
+                yield texts[found[at]], int(positions[firsts[at]]) + 1
+
+    return list(places())[:MAX_NAMED]
+
+
+def _rows(places: Sequence[tuple[str, int]]) -> str:
+    return ", ".join(f"row {row:,}" for _, row in places)
+
+
+def _cells(places: Sequence[tuple[str, int]]) -> str:
+    return ", ".join(f"{shorten(text)!r} in row {row:,}" for text, row in places)

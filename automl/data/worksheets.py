@@ -1,0 +1,124 @@
+"""Reading a workbook's cells as they appear on the screen."""
+
+import datetime as dt
+import re
+import warnings
+from collections import Counter
+from collections.abc import Collection, Hashable, Sequence
+from contextlib import closing, suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from automl.data.headers import HEAD_ROWS, count_named, find_header, name_columns, with_header
+from automl.data.limits import check_size
+from automl.data.raw_table import RawTable
+from automl.data.streams import TableFile, measure_workbook, open_bytes
+from automl.runtime.cells import Cells, cells_of, is_text
+from automl.runtime.errors import AutoMLError
+from automl.runtime.numbers import as_percentages, contains
+
+FORMAT_ROWS = 500  # whose formats are looked at, since that is many times slower than the values
+
+_DAY_ZERO = pd.Timestamp("1899-12-31")
+_LITERAL = re.compile(r'"[^"]*"|[\\_*].|\[[^]]*]')  # in a format, where a % scales nothing
+
+
+def read_excel(file: TableFile, wanted: Collection[Hashable]) -> RawTable:
+    """Read the first worksheet that names the most `wanted` columns."""
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    path = file.path
+    try:
+        with open_bytes(path) as stream:
+            measure_workbook(stream, str(path))
+            workbook = CalamineWorkbook.from_filelike(stream)
+        with workbook:
+            pages, lefts = {}, {}
+            for title in workbook.sheet_names:
+                page = workbook.get_sheet_by_name(title, load_merged_cells=True)
+                check_size(page.height, page.width)
+                if rows := _filled_rows(page):
+                    pages[title], lefts[title] = rows, page.start[1]
+    except CalamineError as error:
+        raise AutoMLError(f"Cannot read {path}: {error}. Save it again as .xlsx or CSV.") from None
+    if not pages:
+        raise AutoMLError(f"{path} is empty.")
+    headers = {title: find_header(rows[:HEAD_ROWS], wanted) for title, rows in pages.items()}
+    title = max(pages, key=lambda title: count_named(headers[title].titles, wanted))
+    header = headers[title]
+    body = pages[title][header.stop :]
+    columns = [_cells([row[at] for row in body]) for at in range(len(header.titles))]
+    percentages = [at - lefts[title] for at in _percentage_columns(path, title)]
+    for at in percentages:
+        if is_text(columns[at]) and contains(columns[at], "%"):  # Some were typed as text.
+            columns[at] = as_percentages(columns[at])
+    names = with_header(header, columns).names
+    raw = replace(
+        name_columns(header, columns), percentages=frozenset(names[at] for at in percentages)
+    )
+    return raw if len(pages) == 1 else raw.noting(f"Read the worksheet {title!r}.")
+
+
+def _filled_rows(page: Any) -> list[list[Any]]:
+    """The rows that are not empty. A cell that is merged down a column is in each of its rows."""
+    from python_calamine import MergedCellsNotSupported
+
+    rows = page.to_python()
+    filled = [row for row in rows if any(map(_is_filled, row))]
+    with suppress(MergedCellsNotSupported):
+        for (top, left), (bottom, _) in page.merged_cell_ranges if filled else ():
+            first, at = top - page.start[0], left - page.start[1]
+            if 0 <= first < len(rows) and 0 <= at < page.width:
+                for row in rows[first + 1 : first + 1 + bottom - top]:
+                    row[at] = rows[first][at]
+    return filled
+
+
+def _percentage_columns(path: Path, title: str) -> list[int]:
+    """The columns, counted from A, in which most numbers are formatted as percentages.
+
+    Calamine does not give formats, and openpyxl opens only .xlsx and .xlsm.
+    """
+    from openpyxl import load_workbook
+
+    votes = Counter[int]()
+    with (
+        suppress(Exception),
+        warnings.catch_warnings(action="ignore"),
+        open_bytes(path) as stream,
+        closing(load_workbook(stream, read_only=True, data_only=True, keep_links=False)) as book,
+    ):
+        book[title].reset_dimensions()  # Some programs state the size of a worksheet wrongly.
+        for row in book[title].iter_rows(max_row=FORMAT_ROWS):
+            for cell in row:
+                if type(cell.value) in (int, float):
+                    is_percentage = "%" in _LITERAL.sub("", cell.number_format)
+                    votes[cell.column - 1] += 1 if is_percentage else -1
+    return [at for at, lead in votes.items() if lead > 0]
+
+
+def _is_filled(cell: object) -> bool:
+    return not isinstance(cell, str) or bool(cell.strip())
+
+
+def _cells(values: Sequence[Any]) -> Cells:
+    if any(isinstance(value, dt.time) for value in values):
+        values = [_elapsed(value) for value in values]
+    return cells_of(pd.Series([_value(value) for value in values], dtype=object))
+
+
+def _elapsed(value: Any) -> Any:
+    """Among cells formatted as times, one of a day or more comes as a date early in 1900."""
+    if isinstance(value, dt.date) and value.year == 1900:
+        return pd.Timestamp(value) - _DAY_ZERO
+    return value
+
+
+def _value(value: Any) -> Any:
+    """A workbook stores every number as a float, so whole ones become integers again."""
+    if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
+        return int(value)
+    return value if _is_filled(value) else None
