@@ -10,6 +10,7 @@ from sklearn.metrics import roc_auc_score
 
 from automl import AutoMLError
 from automl.data import excerpt
+from automl.monitoring import fingerprints as records
 from automl.monitoring.fingerprints import fingerprints_of
 from automl.promotion import comparison as paired
 from automl.promotion.comparison import outer_folds
@@ -233,6 +234,99 @@ def test_changed_classes_task_or_columns(search, first, customers):
         gate = search(frame).face(first)
         assert (gate.passed, gate.difference) == (False, None)
         assert words in gate.reason
+
+
+def test_only_a_column_that_the_champion_was_warned_about_excuses_the_comparison(
+    search, first, customers
+):
+    gate = search(customers(), {"drop": ("noise", "plan")}).face(first)
+    assert (gate.rows, gate.passed) == (240, gate.difference >= 0)
+    assert not search(customers(), {"drop": ("signal",)}).face(first).passed
+
+    frame = customers().assign(paid=customers()["y"] == "yes")
+    leaky = search(frame)
+    assert search(frame, {"drop": ("paid",)}).face(leaky).passed
+    assert search(customers(seed=1).assign(paid=False)).face(leaky).passed
+    assert search(frame).face(leaky).passed  # the leak is not new
+    assert not search(frame, {"drop": ("paid", "plan")}).face(leaky).passed
+    shuffled = customers(seed=1).assign(y=customers(seed=2)["y"])
+    assert "baseline" in search(shuffled).face(leaky).reason
+
+
+def test_a_drop_never_excuses_laxer_validation(search, customers):
+    frame = customers().assign(g=np.arange(240) // 4, t=np.arange(240))
+    frame["paid"] = frame["y"] == "yes"
+    for given, laxer in [({"group": "g"}, {}), ({"time": "t"}, {}), ({"time": "t"}, {"time": "g"})]:
+        gate = search(frame, {"drop": ("paid",), **laxer}).face(search(frame, given))
+        assert not gate.passed
+        assert "and this search was not" in gate.reason
+
+
+def test_a_version_without_skill_is_refused_whatever_its_gain(search, customers):
+    useless = search(customers().assign(y=customers(seed=2)["y"]))
+    gate = useless.face(useless)
+    assert (gate.passed, gate.difference) == (False, 0)
+
+
+@pytest.mark.parametrize(
+    ("task", "swap"),
+    [
+        ("binary", lambda y: y.replace({"yes": "no", "no": "yes"})),
+        ("multiclass", lambda y: y.replace({"low": "middle", "middle": "low"})),
+        ("regression", lambda y: 200 - y),
+    ],
+)
+def test_new_rows_with_swapped_labels_keep_the_champion(search, customers, task, swap):
+    old, new = customers(task, rows=600), customers(task, seed=1)
+    champion, swapped = search(old, family="linear"), new.assign(y=swap(new["y"]))
+    for frame in (swapped, pd.concat([old, swapped])):
+        gate = search(frame, family="linear").face(champion)
+        assert not gate.passed
+        assert "swapped" in gate.reason
+    assert search(new, family="linear").face(champion).metric
+
+
+def test_an_export_and_its_rounded_copy_share_their_folds(search, customers):
+    noise = customers().assign(y=customers(seed=2)["y"])
+    twice = pd.concat([noise, noise.round({"noise": 1}).assign(member=~noise["member"])])
+    assert search(twice, family="extra_trees").estimate < 0.65
+
+
+@pytest.mark.parametrize(("columns", "levels"), [(3, 8), (5, 6), (6, 10), (16, 2)])
+def test_rows_of_coarse_columns_are_not_taken_for_copies(search, columns, levels):
+    values = np.random.default_rng(0).integers(levels, size=(1200, columns))
+    frame = pd.DataFrame(values).rename(columns=str).drop_duplicates()
+    frame["y"] = frame["0"] + frame["1"] >= levels - 1
+    old, new = frame[::2], frame[1::2]
+    champion = search(old)
+    assert len(set(champion.plan.data.groups)) == len(old)
+    y = new["y"].to_numpy(int)
+    assert not fingerprints_of(champion.model).recognise(champion.model.read(new), y).is_known.any()
+
+
+def test_later_rows_of_the_same_customers_are_new(search, customers):
+    def is_known(champion, rows):
+        features, y = champion.model.read(rows), (rows["y"] == "yes").to_numpy(int)
+        return fingerprints_of(champion.model).recognise(features, y).is_known
+
+    frame = customers().assign(t=np.arange(240) // 10)
+    later = frame.assign(t=frame["t"] + 24)
+    assert not is_known(search(frame, {"time": "t"}), later).any()
+    champion = search(frame)
+    assert is_known(champion, later).all()
+    assert not is_known(champion, later.assign(y=customers(seed=1)["y"])).any()
+
+
+def test_a_large_table_is_compared_on_the_sample_that_can_be_recognised(
+    search, customers, monkeypatch
+):
+    monkeypatch.setattr(records, "MAX_INDEXED_ROWS", 100)
+    frame = customers(rows=600)
+    champion = search(frame, family="extra_trees")
+    better = search(frame.round({"noise": 0}), family="linear")
+    gate = better.face(champion)
+    assert 60 < gate.rows < 600
+    assert gate.difference == pytest.approx(better.estimate - champion.estimate, abs=0.04)
 
 
 def test_the_champion_reads_columns_that_the_new_search_set_aside(search, first, customers):

@@ -8,7 +8,7 @@ target.
 """
 
 from collections.abc import Iterable, Iterator
-from itertools import combinations
+from itertools import chain, combinations
 from typing import TypeAlias
 
 import numpy as np
@@ -27,7 +27,10 @@ Pattern: TypeAlias = tuple[int, ...]  # the blocks that a partial hash leaves ou
 MAX_BLOCKS = 6  # which gives 21 patterns, each with two thirds of the columns or more
 CHUNK_CELLS = 500_000
 MAX_FALSE_SHARE = 0.2  # of a pattern's matches, that chance may explain
-SIGNIFICANCE = 1e-4  # for each pattern, so about 0.2% for a table
+# Rows with a row's partial hash by chance. Commoner rows, such as those that are mostly zeros, are
+# set aside, or their chance matches would hide the copies of the others.
+MAX_EXPECTED, MAX_EXPECTED_IF_CROWDED = 0.5, 0.1
+SIGNIFICANCE = 1e-6  # strict, since there are many patterns, and chance is itself an estimate
 MIN_KAPPA = 0.5  # Cohen's, of the matched rows' targets: copies give 1, and strangers 0
 TARGET_BINS = 8  # wide enough that rounding a target seldom moves it to another
 MAX_COPIES = 10  # A larger set is a chain of similar rows, and not one row exported many times.
@@ -72,10 +75,15 @@ def partial_hashes(blocks: Array, pattern: Pattern) -> Array:
     return np.asarray(np.delete(blocks, pattern, axis=1).sum(axis=1))
 
 
-def collision_rates(blocks: Array, owners: Array) -> Array:
-    """For each block, the probability that rows of two different owners agree on it."""
-    pairs = _pairs_across(np.zeros(len(owners)), owners)
-    return np.array([(_pairs_across(block, owners) + 1) / (pairs + 2) for block in blocks.T])
+def block_shares(blocks: Array) -> Array:
+    """For each row and block, the share of the rows that agree with it on that block."""
+    codes = (pd.factorize(block)[0] for block in blocks.T)
+    return np.column_stack([np.bincount(block)[block] for block in codes]) / len(blocks)
+
+
+def expected_matches(shares: Array, pattern: Pattern) -> Array:
+    """How many rows would share each row's partial hash, if the blocks were independent."""
+    return np.asarray(len(shares) * np.delete(shares, pattern, axis=1).prod(axis=1))
 
 
 def target_edges(y: Array) -> Array:
@@ -103,13 +111,12 @@ def group_near_copies(features: Features, outcomes: Array, groups: Array) -> Arr
     blocks = hash_blocks(features)
     rows = np.flatnonzero(~pd.Series(blocks.sum(axis=1)).duplicated())
     blocks, outcomes, merged = blocks[rows], outcomes[rows], groups
-    rates = collision_rates(blocks, groups[rows])
+    shares = block_shares(blocks)
     for pattern in patterns_of(blocks):
-        owners = merged[rows]
-        left, right = _matches(partial_hashes(blocks, pattern), owners)
-        estimates = _chance_matches(blocks, pattern, owners, rates)
-        if len(left) and all(are_copies(outcomes[left], outcomes[right], n) for n in estimates):
-            merged = merge_groups(merged, rows[left], rows[right])
+        for limit in (MAX_EXPECTED, MAX_EXPECTED_IF_CROWDED):
+            if pairs := _copies(blocks, pattern, merged[rows], outcomes, shares, limit):
+                merged = merge_groups(merged, rows[pairs[0]], rows[pairs[1]])
+                break
     if merged is groups:
         return groups
     parts = pd.Series(groups).groupby(merged).transform("nunique").to_numpy()
@@ -124,6 +131,19 @@ def merge_groups(groups: Array, left: Array, right: Array) -> Array:
     return np.asarray(pd.factorize(connected_components(links, directed=False)[1][groups])[0])
 
 
+def _copies(
+    blocks: Array, pattern: Pattern, owners: Array, outcomes: Array, shares: Array, limit: float
+) -> tuple[Array, Array] | None:
+    """The pattern's matches among the rows that expect under `limit`, if they are copies."""
+    expected = expected_matches(shares, pattern)
+    rare = np.flatnonzero(expected < limit)
+    blocks, owners = blocks[rare], owners[rare]
+    left, right = (rare[side] for side in _matches(partial_hashes(blocks, pattern), owners))
+    counts = chain([expected[rare].sum() / 2], _from_near_misses(blocks, pattern, owners, shares))
+    is_sure = all(are_copies(outcomes[left], outcomes[right], count) for count in counts)
+    return (left, right) if is_sure else None
+
+
 def _matches(hashes: Array, owners: Array) -> tuple[Array, Array]:
     """Pairs of rows of different owners, enough to link all the owners that share a hash."""
     rows = np.flatnonzero(pd.Series(hashes).duplicated(keep=False))
@@ -133,18 +153,16 @@ def _matches(hashes: Array, owners: Array) -> tuple[Array, Array]:
     return left[is_match], right[is_match]
 
 
-def _chance_matches(
-    blocks: Array, pattern: Pattern, owners: Array, rates: Array
+def _from_near_misses(
+    blocks: Array, pattern: Pattern, owners: Array, shares: Array
 ) -> Iterator[float]:
-    """Estimates of how many pairs of different rows share a partial hash, the cheapest first.
+    """Estimates of how many pairs share a partial hash by chance, where the blocks are dependent.
 
-    The first takes the blocks to be independent. Where they are not, many pairs also miss by just
-    one more block, and each later estimate scales up from those.
+    Many pairs then miss by just one more block, and each estimate scales up from those.
     """
-    yield _pairs_across(np.zeros(len(owners)), owners) * np.delete(rates, pattern).prod()
     matches = _pairs_across(partial_hashes(blocks, pattern), owners)
-    for block, rate in enumerate(rates):
-        if block not in pattern:
+    for block, rate in enumerate(shares.mean(axis=0)):
+        if block not in pattern and rate < 1:
             misses = _pairs_across(partial_hashes(blocks, (*pattern, block)), owners) - matches
             yield misses * rate / (1 - rate)
 

@@ -10,9 +10,11 @@ from pandas.util import hash_array
 
 from automl.data.table import Table
 from automl.model_selection.near_copies import (
+    MAX_EXPECTED,
     Pattern,
     are_copies,
-    collision_rates,
+    block_shares,
+    expected_matches,
     partial_hashes,
     patterns_of,
     target_edges,
@@ -55,20 +57,23 @@ class NearIndex:
         # The rows of a user's group are alike, but they are not copies.
         owners = groups[rows] if table.groups is None else np.arange(len(rows))
         limit = HASHES * min(max_rows or len(rows), len(rows)) // len(rows)
-        rates, hashes, holders, chances = collision_rates(blocks, owners), [], [], []
-        for pattern in patterns_of(blocks):
-            own, holder, chance = _unshared(_short(blocks, pattern), owners, limit)
-            hashes.append(own)
-            holders.append(holder)
-            if_independent = len(rows) * (np.delete(rates, pattern).prod() + 1 / HASHES)
-            chances.append(max(chance, if_independent * len(own) * HASHES / limit / len(rows)))
+        shares, patterns = block_shares(blocks), patterns_of(blocks)
+        hashes, holders, counts = [], [], np.zeros((3, len(patterns)))
+        for number, pattern in enumerate(patterns):
+            short, expected = _short(blocks, pattern), expected_matches(shares, pattern)
+            is_sampled = short.astype(np.int64) < limit
+            own, paired = _unshared(short, owners, is_sampled & (expected < MAX_EXPECTED))
+            hashes.append(short[own])
+            holders.append(own)
+            if_independent = (expected[own] + len(rows) / HASHES).sum()
+            counts[:, number] = is_sampled.sum(), paired, if_independent
         edges = np.empty(0) if table.target.classes else target_edges(y)
         times = None if time_column is None else table.features.values[:, time_column]
         return cls(
             hashes=np.concatenate([np.empty(0, np.uint32), *hashes]),
             rows=np.concatenate([np.empty(0, int), *holders]).astype(np.uint32),
             starts=np.cumsum([0, *map(len, hashes)]),
-            chances=np.array(chances),
+            chances=_chances(*counts),
             outcomes=_outcomes(y, edges).astype(np.uint16),
             edges=edges,
             limit=limit,
@@ -116,11 +121,20 @@ def _outcomes(y: Array, edges: Array) -> Array:
     return np.asarray(np.searchsorted(edges, y) if len(edges) else y.astype(int))
 
 
-def _unshared(hashes: Array, owners: Array, limit: int) -> tuple[Array, Array, float]:
-    """The sampled hashes that have one owner, a row of each, and the probability that a new row has
-    one of them. By Good and Turing, that is the share of hashes' owners that are one of two."""
-    sampled = pd.DataFrame({"hash": hashes, "owner": owners})[hashes.astype(np.int64) < limit]
-    held = sampled.drop_duplicates()["hash"]
-    unique, first, counts = np.unique(held, return_index=True, return_counts=True)
-    chance = 2 * np.count_nonzero(counts == 2) / max(len(held), 1)
-    return unique[counts == 1], held.index.to_numpy()[first[counts == 1]], chance
+def _chances(rows: Array, paired: Array, if_independent: Array) -> Array:
+    """By pattern, the probability that a new row has the hash of one training row.
+
+    Good and Turing estimate it by the share of rows that are `paired`. Those are often too few to
+    go by, so it is at least what independent columns give, scaled up as all patterns together ask
+    with one more pair.
+    """
+    dependence = max((paired.sum() + 2) / max(if_independent.sum(), 1 / HASHES), 1)
+    return np.asarray(np.maximum(paired, dependence * if_independent) / np.maximum(rows, 1))
+
+
+def _unshared(hashes: Array, owners: Array, is_kept: Array) -> tuple[Array, int]:
+    """A row for each kept hash that has one owner, by ascending hash, and the number of owners
+    that share a hash with just one other."""
+    held = pd.DataFrame({"hash": hashes, "owner": owners})[is_kept].drop_duplicates()["hash"]
+    _, first, counts = np.unique(held, return_index=True, return_counts=True)
+    return held.index.to_numpy()[first[counts == 1]], 2 * np.count_nonzero(counts == 2)

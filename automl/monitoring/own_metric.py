@@ -10,6 +10,7 @@ from automl.model_selection.metrics.own import (
     OwnFunction,
     OwnMetric,
     as_metric,
+    check_direction,
     check_takes_weights,
 )
 from automl.runtime.errors import AutoMLError
@@ -68,6 +69,7 @@ def metric_of(
         raise _other_metric(model, own.metric, function)
     if reference.weight is not None:
         check_takes_weights(function)
+    check_direction(function, model.task, facts["higher_is_better"], model.uri)
     if facts["is_total"]:
         notes.append(f"{own.metric} grows with the rows, so no change in it counts as decay.")
     metric = as_metric(function, own.metric, bundled, facts["higher_is_better"], facts["is_total"])

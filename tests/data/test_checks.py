@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from automl.data.leakage import leaks_among
 from automl.data.table import ReadOptions, load_table
 
 ROWS = 400
@@ -39,6 +40,42 @@ def test_a_column_that_follows_the_target(frame):
     (warning,) = warnings_of(frame)
     assert "drop=['paid out']" in warning
     assert warnings_of(frame, drop=("paid out",)) == ()
+
+
+@pytest.mark.parametrize(
+    "copy",
+    [
+        lambda y, noise: np.exp(-4 * (y + 0.25 * noise)),
+        lambda y, noise: np.exp(4 * y).where(noise < 0.5),
+        lambda y, noise: (y > 1).astype(int),
+        lambda y, noise: pd.cut(y, [-9, -1, 1, 9], labels=["low", "fair", "high"]).astype(str),
+    ],
+    ids=["noisy", "with gaps", "a flag", "bands"],
+)
+def test_a_monotone_copy_of_the_target(copy, frame):
+    noise = np.random.default_rng(1).normal(size=ROWS)
+    frame["y"] = np.random.default_rng(2).normal(size=ROWS)
+    (warning,) = leaks_among(warnings_of(frame.assign(copy=copy(frame["y"], noise))))
+    assert warning.columns == ("copy",)
+
+
+@pytest.mark.parametrize(
+    ("time", "event", "target", "warns"),
+    [
+        ("survival_months", "died", "survival_months", True),
+        ("time", "status", "time", True),
+        ("days_to_event", "event", "event", True),
+        ("tenure", "churned", "tenure", True),
+        ("tenure", "churned", "churned", False),
+        ("age_years", "died", "died", False),
+        ("duration", "marital_status", "duration", False),
+    ],
+)
+def test_a_time_and_its_event(time, event, target, warns):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({time: rng.exponential(size=ROWS), event: rng.integers(2, size=ROWS)})
+    warnings = load_table(frame, ReadOptions(target=target)).warnings
+    assert any("Censoring" in warning for warning in warnings) == warns
 
 
 def test_a_column_that_is_missing_by_target(frame):
