@@ -137,4 +137,4 @@ def _unshared(hashes: Array, owners: Array, is_kept: Array) -> tuple[Array, int]
     that share a hash with just one other."""
     held = pd.DataFrame({"hash": hashes, "owner": owners})[is_kept].drop_duplicates()["hash"]
     _, first, counts = np.unique(held, return_index=True, return_counts=True)
-    return held.index.to_numpy()[first[counts == 1]], 2 * np.count_nonzero(counts == 2)
+    return held.index.to_numpy()[first[counts == 1]], 2 * int((counts == 2).sum())

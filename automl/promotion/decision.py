@@ -47,6 +47,10 @@ def judge(champion: LoadedModel, search: FinishedSearch) -> Gate:
     less strictly, or if it has a new leak or swapped labels. Only then does giving up the
     champion's own leak excuse the comparison. `Gate.reason` says what decided.
     """
+    return _decide(champion, search).with_override()
+
+
+def _decide(champion: LoadedModel, search: FinishedSearch) -> Gate:
     table, plan, folds = search.table, search.plan, outer_folds(search)
     excuse, absent = shed_leak(champion, table), _absent_columns(champion, table)
     if refusal := (

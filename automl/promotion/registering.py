@@ -87,7 +87,7 @@ def register_clustering(
     package = Package(
         clustering.model, table.sample, rows_kept_by=clustering.rows_kept_by, files=files
     )
-    gate = Gate(False, RENUMBERED)
+    gate = Gate(False, RENUMBERED).with_override()
     return register(store, name, package, run_id=run_id, tags=tags, judge=lambda champion: gate)
 
 
@@ -198,8 +198,8 @@ def _compare_with(store: Store, name: str, champion: int | None, judge: Judge) -
         gate = judge(load_from(store, version_uri(name, champion)))
     except Exception as error:  # Old code and old pickles fail in any way. The search must not.
         cause = str(error) if isinstance(error, AutoMLError) else f"{type(error).__name__}: {error}"
-        gate = Gate(False, f"The champion could not be scored. {cause}")
-    return replace(gate, rival=champion).with_override().as_stored()
+        gate = Gate(False, f"The champion could not be scored. {cause}").with_override()
+    return replace(gate, rival=champion).as_stored()
 
 
 def _assign_alias(store: Store, name: str, number: int, gate: Gate, judge: Judge) -> Gate:

@@ -40,4 +40,4 @@ def _standing(tags: Mapping[str, str], is_champion: bool) -> tuple[Status, str]:
         outcome = "not compared"
     else:
         outcome = f"lost to version {gate.rival}" if (gate.difference or 0) < 0 else "held back"
-    return Status.REFUSED, f"{outcome}. {why}{gate.reason.removeprefix(gate.grounds)}"
+    return Status.REFUSED, f"{outcome}. {why}"
