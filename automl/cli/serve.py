@@ -2,29 +2,37 @@
 
 import contextlib
 import ipaddress
+from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 import click
 
 from automl.cli.options import threshold_option, tracking_uri_option
 from automl.text import printable
 
+if TYPE_CHECKING:
+    from automl.serving.loading import LoadedModel
 
-@click.command("serve", short_help="Answer HTTP requests with a registered model.")
-@click.argument("model")
-@click.option(
+port_option = click.option(
     "--port",
     type=click.IntRange(0, 65535),
     default=5001,
     show_default=True,
     help="The port to listen on; 0 takes any free one.",
 )
-@click.option(
+host_option = click.option(
     "--host",
     default="127.0.0.1",
     show_default=True,
     metavar="ADDRESS",
     help="The address to listen on. The server asks for no password, so think before 0.0.0.0.",
 )
+
+
+@click.command("serve", short_help="Answer HTTP requests with a registered model.")
+@click.argument("model")
+@port_option
+@host_option
 @threshold_option
 @tracking_uri_option
 def command(
@@ -40,12 +48,18 @@ def command(
       automl serve churn --port 5001
       curl localhost:5001/invocations -H 'Content-Type: text/csv' --data-binary @customers.csv
     """
-    from automl.serving import listening
     from automl.serving.loading import load_registered
+
+    serve(lambda: load_registered(model, tracking_uri).with_threshold(threshold), host, port)
+
+
+def serve(load: Callable[[], "LoadedModel"], host: str, port: int) -> None:
+    """Take the port, then load the model, and answer requests until interrupted."""
+    from automl.serving import listening
     from automl.serving.rest import scoring_app
 
     with listening.listen(host, port) as listener, contextlib.suppress(KeyboardInterrupt):
-        loaded = load_registered(model, tracking_uri).with_threshold(threshold)
+        loaded = load()
 
         def announce(address: str) -> None:
             click.echo(f"Serving {printable(loaded.uri)} at {address}/invocations")

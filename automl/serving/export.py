@@ -1,15 +1,25 @@
 """Copies a registered model out of the store, as a folder that needs only MLflow to load."""
 
+import io
 import shutil
 import uuid
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
+import numpy as np
 from mlflow.models import Model as MlflowModel
 
+from automl.clustering.methods import METHODS
+from automl.families.catalog import choose_families
+from automl.messages import message
+from automl.runtime.entry import BACKGROUND_FILE
 from automl.runtime.errors import AutoMLError
-from automl.serving.loading import load_saved
-from automl.tracking.registry import NO_TARGET, downloaded
+from automl.serving.held_rows import columns_with_rare_levels, keeps_single_rows, rows_kept_by
+from automl.serving.loading import LoadedModel, load_saved
+from automl.serving.server_copy import server_files
+from automl.spaces.tunable import Tunable
+from automl.tracking.registry import downloaded
 from automl.tracking.store import Store
 
 # What predicting needs. The records of the training rows that lie beside these stay in the store.
@@ -18,31 +28,13 @@ _EXPORTED = {
     *("input_example.json", "serving_input_example.json"),
 }
 
-# The one that MLflow generates has libgomp1 only for models of its own LightGBM flavor.
-_DOCKERFILE = """\
-FROM python:{python}-slim
-# OpenMP, without which LightGBM does not load.
-RUN apt-get update \\
-    && apt-get install --yes --no-install-recommends libgomp1 \\
-    && rm -rf /var/lib/apt/lists/*
-COPY requirements.txt /model/
-RUN pip install --no-cache-dir --requirement /model/requirements.txt
-COPY . /model
-RUN chmod --recursive a+rX /model && useradd --create-home model
-USER model
-WORKDIR /home/model
-ENV MLFLOW_DISABLE_TELEMETRY=true
-EXPOSE 8080
-CMD ["mlflow", "models", "serve", "--model-uri", "/model", "--env-manager", "local", \\
-     "--host", "0.0.0.0", "--port", "8080"]
-"""
-
 
 @dataclass(frozen=True)
 class Export:
     uri: str
-    rows_kept_by: tuple[str, ...]  # the parts of the model that hold training rows
+    rows_kept_by: list[str]  # the parts of the model that hold training rows
     keeps_single_rows: bool  # release 0.1.0 kept their targets and weights in any predictor
+    rare_levels_in: list[str]  # releases up to 0.2.0 kept the names of levels of one row
 
 
 def check_is_free(folder: Path) -> None:
@@ -56,22 +48,62 @@ def check_is_free(folder: Path) -> None:
         raise AutoMLError(f"{folder} {what}. Name a new folder for the model.")
 
 
-def export_model(store: Store, model: str, folder: Path) -> Export:
+def export_model(
+    store: Store, model: str, folder: Path, *, with_training_rows: bool = False
+) -> Export:
     """Write the model to `folder`, which must be new or empty. It appears whole or not at all."""
     with downloaded(store, model) as (source, uri):
-        load_saved(source, uri)  # refuses a model that is damaged, or not made by automl
+        loaded = load_saved(source, uri)  # refuses a model that is damaged, or not made by automl
         saved = MlflowModel.load(source)
         metadata = saved.metadata or {}
-        python = ".".join(saved.flavors["python_function"]["python_version"].split(".")[:2])
+        export = Export(
+            uri,
+            rows_kept_by(loaded, metadata),
+            keeps_single_rows(loaded, metadata),
+            columns_with_rare_levels(loaded, metadata),
+        )
+        if export.rows_kept_by and not with_training_rows:
+            raise _refusal(loaded, export.rows_kept_by)
+        added = _server_and_repairs(loaded, saved)
         try:
-            _publish(source, folder.resolve(), _DOCKERFILE.format(python=python))
+            _publish(source, folder.resolve(), added)
         except OSError as error:
             raise AutoMLError(f"Cannot export to {folder}: {error.strerror or error}.") from None
-    is_unpooled = "fewest_rows_per_level" not in metadata and metadata["target"] != NO_TARGET
-    return Export(uri, tuple(metadata["rows_kept_by"]), is_unpooled)
+    return export
 
 
-def _publish(source: Path, folder: Path, dockerfile: str) -> None:
+def _server_and_repairs(model: LoadedModel, saved: MlflowModel) -> dict[str, bytes]:
+    """Return the files that the export adds or replaces, by path."""
+    flavor = saved.flavors["python_function"]
+    texts = server_files(".".join(flavor["python_version"].split(".")[:2]))
+    if "\\" in flavor["data"]:  # an earlier release saved it on Windows
+        flavor["data"] = PureWindowsPath(flavor["data"]).as_posix()
+        texts["MLmodel"] = saved.to_yaml()
+    files = {path: text.encode() for path, text in texts.items()}
+    if keeps_single_rows(model, saved.metadata or {}):  # that release saved no background
+        np.save(background := io.BytesIO(), model.background)
+        files[f"data/{BACKGROUND_FILE}"] = background.getvalue()
+    return files
+
+
+def _refusal(model: LoadedModel, keepers: Sequence[str]) -> AutoMLError:
+    families: Sequence[Tunable]
+    if model.is_clustering:
+        command, families = "cluster", list(METHODS.values())
+    else:
+        command, families = "search", choose_families(None, model.task)
+    without = ",".join(family.name for family in families if not family.keeps_rows)
+    fills_gaps = model.is_clustering and not set(keepers) <= METHODS.keys()
+    return AutoMLError(
+        f"{model.uri} holds training rows, kept by {' and '.join(keepers)}, so nothing was "
+        f"exported. For a model that has none, {command} again with "
+        + message("{families}", families=without)
+        + (", on a table whose numbers have no gaps" if fills_gaps else "")
+        + message(". To export this one, pass {with_training_rows}.", with_training_rows=True)
+    )
+
+
+def _publish(source: Path, folder: Path, added: Mapping[str, bytes]) -> None:
     partial = folder.with_name(f".{uuid.uuid4().hex}.partial")
     try:
         partial.mkdir(parents=True)
@@ -82,7 +114,9 @@ def _publish(source: Path, folder: Path, dockerfile: str) -> None:
             if file.is_file() and name.parts[0] in _EXPORTED:
                 (partial / name).parent.mkdir(parents=True, exist_ok=True)
                 shutil.copyfile(file, partial / name)
-        (partial / "Dockerfile").write_text(dockerfile)
+        for path, content in added.items():
+            (partial / path).parent.mkdir(parents=True, exist_ok=True)
+            (partial / path).write_bytes(content)
         partial.rename(folder)  # fails if something has been put there meanwhile
     finally:
         shutil.rmtree(partial, ignore_errors=True)

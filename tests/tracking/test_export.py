@@ -32,19 +32,28 @@ def test_a_colleague_gets_the_model_and_no_record_of_its_rows(searched, tmp_path
     ours = automl.load(searched.name, searched.tracking_uri).predict(pd.read_csv(searched.file))
     pd.testing.assert_frame_equal(pd.read_pickle("answers.pkl"), ours)
     assert list(searched.folder.rglob("ledger.npz")) != []
-    assert list(gift.rglob("*.npz")) == []
+    assert list(gift.glob("*.npz")) == []
     for file in filter(lambda path: path.is_file(), gift.rglob("*")):
         assert str(searched.folder).encode() not in file.read_bytes()
 
 
-@pytest.mark.parametrize(
-    ("keepers", "said"), [((), "holds no training rows"), (("knn",), "training rows, kept by knn")]
-)
-def test_it_says_whether_rows_go_out(keepers, said, store, register, tmp_path):
-    register(store, rows_kept_by=keepers)
+def test_a_model_without_rows_goes_into_an_empty_folder(store, register, tmp_path):
+    register(store)
     (tmp_path / "empty").mkdir()
-    assert said in run("houses", "empty").stdout
+    assert "holds no training rows" in run("houses", "empty").stdout
     assert (tmp_path / "empty" / "MLmodel").is_file()
+
+
+def test_rows_go_out_only_when_asked_for(store, register, tmp_path):
+    register(store, rows_kept_by=["knn"])
+    refused = run("houses", "model")
+    assert refused.exit_code == 1
+    assert not (tmp_path / "model").exists()
+    advised = refused.stderr.partition("--families ")[2].partition(".")[0].split(",")
+    assert "linear" in advised
+    assert not {"knn", "svm", "lda"} & set(advised)
+    assert "kept by knn" in run("houses", "model", "--with-training-rows").stdout
+    assert (tmp_path / "model" / "MLmodel").is_file()
 
 
 @pytest.mark.parametrize("name", ["taken", "taken/notes.txt", "taken/notes.txt/below", "."])

@@ -48,12 +48,11 @@ def exported(searched, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def post(exported):
-    """Calls the server that the exported Dockerfile starts, here on loopback."""
+    """Calls MLflow's own server."""
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = str(free.getsockname()[1])
-    dockerfile = (exported / "Dockerfile").read_text().replace("\\\n", "")
-    here = {"/model": str(exported), "0.0.0.0": "127.0.0.1", "8080": port}
-    command = [here.get(word, word) for word in json.loads(dockerfile.partition("\nCMD ")[2])]
+    command = ["mlflow", "models", "serve", "--model-uri", exported, "--env-manager", "local"]
+    command += ["--host", "127.0.0.1", "--port", port]
     path = {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
     options = {"stderr": subprocess.PIPE, "text": True, "start_new_session": True}
     with subprocess.Popen(command, cwd=exported.parent, env=os.environ | path, **options) as server:
