@@ -48,8 +48,9 @@ def test_the_standings_follow_the_alias_and_spare_a_users_words(store, register)
     def standings():
         versions = [store.client.get_model_version("houses", each) for each in "12"]
         runs = [store.client.get_run(version.run_id) for version in versions]
-        firsts = [version.description.splitlines()[0] for version in versions]
+        firsts = [html.unescape(version.description).splitlines()[0] for version in versions]
         assert firsts == [run.data.tags["automl.standing"] for run in runs]
+        firsts = [re.sub(r" [^.]*`automl promote`.", "", first) for first in firsts]
         return firsts, [run.info.run_name for run in runs]
 
     for estimate in ("2.5", "3"):

@@ -94,11 +94,12 @@ def family_scores(search: FinishedSearch) -> list[FamilyScore]:
     trials = [trial for fold_result in nested.fold_results for trial in fold_result.study.trials]
     late = {trial.family for trial in trials if ran_out_of_time(trial)}
     late -= {trial.family for trial in trials if not ran_out_of_time(trial)}
+    means = nested.comparison.means
     scores = (
         FamilyScore(
             name,
-            folds[estimate.latest] if estimate.drifts else defined_mean(folds),
-            defined_mean(folds),
+            folds[estimate.latest] if estimate.drifts else means[name],
+            means[name],
             sum(not math.isnan(score) for score in folds),
             name in late,
         )
