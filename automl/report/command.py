@@ -3,7 +3,6 @@
 import os
 import shlex
 from dataclasses import asdict, dataclass
-from functools import partial
 from typing import Any
 
 import yaml
@@ -35,8 +34,9 @@ def repeat_of(
         if table.times is None:  # the same folds, whatever another machine could afford
             options |= {"outer-folds": plan.splits.folds, "repeats": plan.splits.repeats}
     source = {"data": os.fspath(data)} if isinstance(data, str | os.PathLike) else {}
-    dump = partial(yaml.safe_dump, {**source, **options}, sort_keys=False)
-    config = dump(allow_unicode=_can_be_shown(dump(allow_unicode=True)))
+    config = yaml.safe_dump(source | options, sort_keys=False, allow_unicode=True)
+    if not _can_be_shown(config):
+        config = yaml.safe_dump(source | options, sort_keys=False)  # which escapes it
     return Repeat(command_line("search", data, options), config)
 
 
