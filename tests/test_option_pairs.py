@@ -135,7 +135,8 @@ def search(store, tmp_path, monkeypatch):
         named = {name: cells for name, cells in roles.items() if name in chosen.values()}
         table = frame.assign(**named, **{target: targets[target]})
         table.to_csv(f"{target}.csv", index=False)
-        table.assign(b=-table["b"], shop=rows + 100).to_csv("test.csv", index=False)
+        measured_anew = table.select_dtypes(float).map(lambda value: value + rng.normal() / 10)
+        table.assign(**measured_anew, shop=rows + 100).to_csv("test.csv", index=False)
         options["name"] = options["name"] and f"{options['name']}-{target}"
         if options["competitors"]:
             dummy = DummyRegressor() if target == "regression" else DummyClassifier()
