@@ -13,6 +13,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from automl.data.ordered_labels import in_declared_order
 from automl.messages import parameter
 from automl.model_selection.predictions import LabelledPredictions
 from automl.runtime.cells import shorten
@@ -118,6 +119,7 @@ class OwnFunction:
             return labelled.y.copy(), decided.copy()
         labels = self.labels_of(task)
         if not self.takes_probabilities:
+            labels = in_declared_order(labels) if task.is_ordered else labels
             return labels[labelled.y], labels[decided]
         responses = _FROM_PROBABILITIES[self.response_method](labelled.predictions)
         columns = self.positive(labels) if task.is_binary else labels.argsort()
