@@ -74,7 +74,7 @@ def make_family(
     >>> from sklearn.linear_model import HuberRegressor
     >>> space = {"epsilon": {"type": "float", "low": 1.1, "high": 3}}
     >>> huber = automl.make_family("huber", HuberRegressor(), space)
-    >>> automl.search("houses.csv", "price", families=["all", huber])  # doctest: +SKIP
+    >>> automl.search("houses.csv", "price", families=["all", huber])
     """
     check_arguments(make_family, {"name": name, "keeps_rows": keeps_rows})
     if not re.fullmatch(r"[a-z][a-z0-9_]*", str(name)):

@@ -68,8 +68,8 @@ class LoadedModel:
 
     Examples
     --------
-    >>> model = automl.load("churn")  # doctest: +SKIP
-    >>> model.predict(new_rows)["prediction"]  # doctest: +SKIP
+    >>> model = automl.load("churn")
+    >>> model.predict(new_rows)["prediction"]
     """
 
     uri: str

@@ -42,7 +42,7 @@ class StoredAnswers:
             return cls(example, saved["background"], saved["answers"], has_ties)
 
     def save(self, folder: Path) -> None:
-        fields = vars(self) | {"example": json.dumps(self.example)}
+        fields: dict[str, Any] = vars(self) | {"example": json.dumps(self.example)}
         np.savez_compressed(folder / ANSWERS_FILE, **fields)
 
     def check(self, model: Any) -> None:

@@ -7,6 +7,7 @@ are brought up to date for the installed version.
 import pickle
 import sys
 import warnings
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
@@ -100,10 +101,7 @@ class _PickledTree:
 def _migrate(loaded: list[Any]) -> None:
     """Rebuild the trees, and give each estimator the attributes that newer versions have added."""
 
-    @cache
-    def fitted(kind: type, n_features: int) -> Any:
-        return stump(kind(), n_features)
-
+    fitted: Callable[[type, int], Any] = cache(lambda kind, n_features: stump(kind(), n_features))
     for obj in loaded:
         if not isinstance(obj, BaseEstimator):
             continue
