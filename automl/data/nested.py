@@ -25,7 +25,7 @@ def flattened(
 ) -> RawTable:
     """The columns in `kept`, which an option or a model names, stay whole."""
     whole, names = set(locate(list(kept), raw.names)), set(raw.names)
-    columns = {}
+    columns: dict[Hashable, Cells] = {}
     for at, name in enumerate(raw.names):
         fields = {} if at in whole else _fields(name, raw.cells(at), missing)
         if taken := sorted(names & fields.keys(), key=str):

@@ -40,7 +40,7 @@ def read_excel(file: TableFile, wanted: Collection[Hashable]) -> RawTable:
             for title in workbook.sheet_names:
                 page = workbook.get_sheet_by_name(title, load_merged_cells=True)
                 check_size(page.height, page.width)
-                if rows := _filled_rows(page):
+                if page.start and (rows := _filled_rows(page)):
                     pages[title], lefts[title] = rows, page.start[1]
     except CalamineError as error:
         raise AutoMLError(f"Cannot read {path}: {error}. Save it again as .xlsx or CSV.") from None
@@ -69,7 +69,7 @@ def _filled_rows(page: Any) -> list[list[Any]]:
     rows = page.to_python()
     filled = [row for row in rows if any(map(_is_filled, row))]
     with suppress(MergedCellsNotSupported):
-        for (top, left), (bottom, _) in page.merged_cell_ranges if filled else ():
+        for (top, left), (bottom, _) in page.merged_cell_ranges:
             first, at = top - page.start[0], left - page.start[1]
             if 0 <= first < len(rows) and 0 <= at < page.width:
                 for row in rows[first + 1 : first + 1 + bottom - top]:

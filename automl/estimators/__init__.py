@@ -147,8 +147,8 @@ class AutoMLClassifier(ClassifierMixin, BaseAutoML):
         target = pd.Series(labels[codes], name=_name_of(y))
         if self.name is not None:
             _check_labels_survive(target)
-        if getattr(dtype := getattr(y, "dtype", None), "ordered", False):
-            order = labels[pd.Index(dtype.categories).get_indexer(self.classes_).argsort()]
+        if isinstance(dtype := getattr(y, "dtype", None), pd.CategoricalDtype) and dtype.ordered:
+            order = labels[dtype.categories.get_indexer(self.classes_).argsort()]
             target = target.astype(pd.CategoricalDtype(order, ordered=True))
         positive = labels.tolist()[1] if len(labels) == 2 else None
         self._labels = labels

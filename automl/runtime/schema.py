@@ -1,5 +1,6 @@
 """How each feature column was read in training, so that new rows are read the same way."""
 
+import re
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
@@ -8,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from .cells import TEXT, Cells, UnreadableCell, cells_of, distinct, is_text, shorten
+from .cells import TEXT, Cells, UnreadableCell, as_text, cells_of, distinct, is_text, shorten
 from .columns import CategoryColumn, Column, ElementColumn, NumberColumn, TagColumn, source_of
 from .embedder import Embedder, LazyVectors
 from .encoding.categories import FEW_LEVELS
@@ -22,6 +23,8 @@ from .objects import Objects
 from .task import Array
 
 PERCENTAGES = "automl.percentages"  # in `DataFrame.attrs`: the columns whose 0.1 was shown as 10%
+
+_PRINTED_BYTES = re.compile(r"""b('.*'|".*")""")
 
 
 @dataclass(frozen=True)
@@ -144,11 +147,26 @@ def as_in_training(frame: pd.DataFrame, columns: Sequence[Column]) -> pd.DataFra
         for at in locate(learned, shown):
             if at is not None and shown[at] in frame.columns:
                 added[shown[at]] = as_percentages(cells_of(frame[shown[at]]))
+    printed = [column.name for column in columns if _has_printed_bytes(column)]
+    for at in locate(printed, frame.columns.tolist()) if printed else ():
+        if at is not None:
+            texts, positions = distinct(cells_of(frame.iloc[:, at]))
+            added[frame.columns[at]] = as_text(map(_as_printed_bytes, texts)).take(positions)
     if added:
         frame = frame.copy(deep=False)
         for name, cells in added.items():
             frame[name] = pd.arrays.ArrowExtensionArray(cells)
     return frame
+
+
+def _has_printed_bytes(column: Column) -> bool:
+    """Whether the levels are such as b'no', which is how pandas writes bytes into a CSV file."""
+    levels = getattr(column, "levels", ())
+    return bool(levels) and all(map(_PRINTED_BYTES.fullmatch, levels))
+
+
+def _as_printed_bytes(text: str) -> str:
+    return text if not text or _PRINTED_BYTES.fullmatch(text) else repr(text.encode())
 
 
 def _fields(frame: pd.DataFrame, absent: Sequence[Hashable]) -> dict[Hashable, Cells]:

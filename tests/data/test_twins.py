@@ -8,7 +8,9 @@ import pandas as pd
 import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.metrics import cohen_kappa_score
 
+import automl
 from automl.data import limits
 from automl.data.sources import open_chunks
 from automl.data.streams import TextOptions
@@ -266,6 +268,9 @@ def test_bytes_are_text(tmp_path):
     frame.to_parquet(tmp_path / "t.parquet")
     twin = load(frame.map(bytes.decode))
     assert load(frame).digest == load(tmp_path / "t.parquet").digest == twin.digest
+    frame.to_csv(tmp_path / "t.csv", index=False)
+    printed = load(tmp_path / "t.csv")
+    assert_array_equal(first_column(printed, frame), first_column(printed))
 
 
 def test_a_declared_order_is_kept(tmp_path):
@@ -278,3 +283,23 @@ def test_a_declared_order_is_kept(tmp_path):
         assert table.target.classes == table.schema.columns[0].levels == order
         assert_array_equal(table.y, levels.codes)
         assert_array_equal(first_column(table), levels.codes)
+
+
+def test_a_weighted_kappa_counts_distances_in_the_declared_order():
+    order = ["low", "medium", "high", "very high"]
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"x": rng.normal(size=200)})
+    y = pd.qcut(X["x"] + rng.normal(0, 0.5, 200), 4, labels=order)
+    agree = []
+
+    def kappa(y_true, y_pred):
+        score = cohen_kappa_score(y_true, y_pred, weights="quadratic")
+        ranks = ([order.index(label) for label in labels] for labels in (y_true, y_pred))
+        agree.append(np.isclose(score, cohen_kappa_score(*ranks, weights="quadratic")))
+        return score
+
+    options = {"trials": 1, "outer_folds": 2, "inner_folds": 2, "families": "linear", "n_jobs": 1}
+    model = automl.AutoMLClassifier(metric=kappa, **options).fit(X, y)
+    assert all(agree)
+    assert model.estimate_.value > 0.7
+    assert list(model.predict(pd.DataFrame({"x": [-3, 3]}))) == ["low", "very high"]
