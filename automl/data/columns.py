@@ -142,7 +142,9 @@ def read_columns(
             features += varying
             continue
         found = infer(name, cells, notation, declared=declared and not is_time, forced=forced)
-        found = with_numeric_dates(with_exact_codes(found, cells), cells, notation, is_time=is_time)
+        found = with_exact_codes(found, cells)
+        if is_time or not declared:
+            found = with_numeric_dates(found, cells, notation, is_time=is_time)
         found = _as_declared(found, raw, cells)
         reason = reason_to_drop(found, declared=forced or keep_identifiers or is_time)
         if is_time:

@@ -28,12 +28,12 @@ MAX_NAMED = 3
 SCREENED_CELLS = 1_000
 
 _DATE, _DURATION = "<date>", "<duration>"
-_NUMERAL = re.compile(r"[0-9]+(?:[.,][0-9]+)?")
+_NUMERAL = re.compile(r"\d+(?:[.,]\d+)?")
 # Spellings that we cannot read, such as 6 maja 2020, FY2020, 5'11", 10-20 and ca. 1.5.
 _LIKE_DATE = re.compile(r"(?:\D{0,20}\d\d?\D)*\D{0,20}(?:19|20)\d\d(?:\D{1,20}\d\d?)*\D{0,10}")
 _LIKE_NUMBER = re.compile(
-    r"(?!\d+[A-Z]$)(?:\W{0,3}|\D{1,10}(?=\d+[.,]\d))\d{1,6}(?:[.,]\d+)?"
-    r"(?:[^\d.]{1,5}\d{1,3}(?:[.,]\d+)?)?\D{0,12}"
+    r"(?!\d+[A-Z]$)(?:\W{0,3}|\D{1,10} (?=\d+[.,]\d)|FY ?|(?i:kr|rp|rm|zł)\.? ?)"
+    r"\d{1,6}(?:[.,]\d+)?(?:[^\d.]{1,5}\d{1,3}(?:[.,]\d+)?){0,2}\D{0,12}"
 )
 
 

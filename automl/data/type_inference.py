@@ -54,6 +54,7 @@ MIN_DISTINCT_SHARE = 0.9  # of long codes that must stay apart as floats, or the
 MIN_NUMERIC_DATES = 6
 
 _DATE_WORDS = {"date", "day", "month", "period", "time", "yearmonth", "yyyymm", "yyyymmdd", "ym"}
+_FILLER = re.compile(r"-?([019])\1*(\.0)?")
 _PADDED_CODE = r"^\s*0[0-9]+\s*$"
 _NUMERALS = re.compile(r"[-+]?[0-9.,]+([eE][-+]?[0-9]+)?")
 _INTEGER = re.compile(r"[-+]?[0-9]+(\.0+)?")
@@ -130,24 +131,21 @@ def with_numeric_dates(
 ) -> Inferred:
     """Read numbers such as 202401, 20240131 and 03.2024 as dates, if nearly all are such."""
     name = found.column.name
-    if not isinstance(found.column, NumberColumn):
+    if not isinstance(found.column, NumberColumn | CategoryColumn):  # 01022024 looks like a code
         return found
     screened = Words.of(cells.take(subsample(len(cells), 50)), notation.missing)
     if screened.values and not any(map(split_date, screened.values)):
         return found
     words = Words.of(cells, notation.missing)
-    dates = [text for text in words.values if split_date(text)]
+    dates = {text: date for text in words.values if (date := split_date(text))}
     is_named = is_time or not _DATE_WORDS.isdisjoint(words_in(name))
     # A few fillers such as 0 and 99999999 may be among them, but not weeks such as 202413.
     others = set(words.values).difference(dates, found.strays)
-    are_fillers = all(len(set(text.removesuffix(".0").lstrip("-"))) == 1 for text in others)
-    if not (dates and are_fillers and (is_named or len(dates) >= MIN_NUMERIC_DATES)):
+    are_fillers = all(map(_FILLER.fullmatch, others))
+    are_enough = is_named or (len(dates) >= MIN_NUMERIC_DATES and words.are_most(dates))
+    if not (dates and are_fillers and are_enough) or lack_years(dates):
         return found
-    if not is_named and not words.are_most(dates):
-        return found
-    strays = (*found.strays, *sorted(others))
-    column = DateColumn(name, notation.missing | {normalise(text) for text in strays})
-    return replace(_dates(column, cells, read_moments(cells, None, column.missing)), strays=strays)
+    return _read_dates(name, cells, dates, (*found.strays, *sorted(others)), notation)
 
 
 def category_column(name: Hashable, words: Words, missing: frozenset[str]) -> CategoryColumn:
@@ -235,6 +233,16 @@ def _date_column(name: Hashable, cells: Cells, words: Words, notation: Notation)
     strays = words.strays_among(set(dates))
     if strays is None or lack_years(dates):
         return None
+    return _read_dates(name, cells, dates, strays, notation)
+
+
+def _read_dates(
+    name: Hashable,
+    cells: Cells,
+    dates: dict[str, dict[Order, dt.datetime]],
+    strays: tuple[str, ...],
+    notation: Notation,
+) -> Inferred:
     orders = orders_shown(dates.values())
     if not orders and any(len(set(date.values())) > 1 for date in dates.values()):
         orders = notation.date_orders

@@ -101,12 +101,15 @@ _LAYOUTS = [
         rf"(?P<part>[1-4])(?P<span>q) ?{_YEAR}",
     )
 ]
+_LAYOUTS.append(re.compile(rf"{_WEEKDAY}{_NAME} {_DAY} {_CLOCK}{_ZONE} {_FULL_YEAR}"))  # as in C
 # These are numbers too, so it takes a whole column of them to make dates.
 _NUMERIC_LAYOUTS = [
     re.compile(
         rf"{_FULL_YEAR}(?P<month>\d\d)(?:(?P<day>\d\d)"
-        r"(?:[t ]?(?P<hour>\d\d)(?::?(?P<minute>\d\d)(?::?(?P<second>\d\d))?)?)?)?(?:\.0)?"
+        r"(?:[t ]?(?P<hour>\d\d)(?::?(?P<minute>\d\d)(?::?(?P<second>\d\d))?)?"
+        r"(?P<utc>z)?)?)?(?:\.0)?"
     ),
+    re.compile(rf"(?P<first>\d\d?)(?P<next>\d\d){_FULL_YEAR}(?:\.0)?"),
     re.compile(rf"(?P<month>\d\d?)\.{_FULL_YEAR}"),
 ]
 _ISO = re.compile(r"\d{4}-\d\d-\d\d")

@@ -153,6 +153,7 @@ def test_numbers_and_dates_that_stay_words_are_named(cells):
         *((DAYS.strftime(form), "M") for form in ("%b-%y", "%Y %b")),
         *((DAYS.strftime(form), "W") for form in ("%G-W%V", "%G W%V")),
         *((DAYS.strftime(form), "D") for form in ("%d%b%Y:00:00:00", "%Y年%m月%d日")),
+        *((DAYS.strftime(form), "D") for form in ("%d%m%Y", "%a %b %d 00:00:00 %Y")),
         *((DAYS.to_period("Q").strftime(form), "Q") for form in ("%Y Q%q", "Q%q %Y", "%qQ%y")),
         *((DAYS.to_period(period), period) for period in "DWMQ"),
     ],
