@@ -8,7 +8,7 @@ import pandas as pd
 from .cells import text_of
 from .features import Kind
 from .names import locate
-from .schema import input_names
+from .schema import as_in_training, input_names
 from .shapley import shapley_values
 from .task import Array, Task
 
@@ -22,6 +22,7 @@ def reason_columns(model: Any, task: Task, background: Array, frame: pd.DataFram
     `model` is a saved model's copy of `runtime.model.Model`. For classes, the effects are on the
     probability of the predicted one, so that a positive effect is a reason for the decision.
     """
+    frame = as_in_training(frame, model.schema.columns)
     features = model.schema.read(frame)
     outputs = model.outputs(features)
     chosen = np.zeros(len(outputs), dtype=int)

@@ -16,6 +16,7 @@ from automl.data.sources import open_chunks
 from automl.data.streams import TextOptions
 from automl.data.table import ReadOptions, load_table, open_table
 from automl.runtime.errors import AutoMLError
+from automl.workflows.predict import predict_chunks
 
 ROWS = 60
 SIZES = np.arange(1, ROWS + 1) / 4
@@ -304,3 +305,21 @@ def test_a_weighted_kappa_counts_distances_in_the_declared_order():
     assert all(agree)
     assert model.estimate_.value > 0.7
     assert list(model.predict(pd.DataFrame({"x": [-3, 3]}))) == ["low", "very high"]
+
+
+def test_a_registered_model_reads_new_rows_as_training_did(tmp_path):
+    shares, ages = np.arange(20, 20 + ROWS), np.arange(ROWS) * 7 % 50
+    users = [{"age": age} for age in ages.tolist()]
+    frame = pd.DataFrame({"usage": [f"{share}%" for share in shares], "user": users})
+    frame = frame.assign(y=2.0 * shares + ages).set_axis(pd.Index(SIZES % 3, name="shift"))
+    store = f"sqlite:///{tmp_path}/mlflow.db"
+    options = {"trials": 1, "outer_folds": 2, "inner_folds": 2, "families": "linear", "jobs": 1}
+    automl.search(frame, target="y", name="twins", tracking_uri=store, **options)
+    model = automl.load("twins", tracking_uri=store)
+
+    explained = model.predict(frame.head(1), explain=True).iloc[0]
+    reasons = {explained[f"reason_{rank}"]: explained[f"reason_{rank}_value"] for rank in (1, 2)}
+    assert reasons == {"usage": "20%", "user.age": "0"}
+    rows = [["usage", "user.age", "shift"], [0.2, 0, 0.25]]
+    (predicted,) = predict_chunks(model, save_workbook(tmp_path / "new.xlsx", rows, {"A": "0%"}))
+    assert predicted["prediction"][0] == pytest.approx(explained["prediction"])
