@@ -27,10 +27,10 @@ from sklearn.datasets import make_classification
 
 import automl
 from automl.execution.fitting import run_job
-from automl.execution.jobs import Config, EvaluationRequest, Failure, Job, Outcome, derive_seed
+from automl.execution.jobs import EvaluationRequest, Failure, Job, Outcome, derive_seed
 from automl.execution.pool import Pool
-from automl.families.catalog import PLAIN
 from automl.tuning import planning
+from automl.tuning.comparison import PLAIN
 from automl.tuning.deadline import LoadMeter
 from automl.tuning.planning import SearchPlan
 from automl.tuning.progress import Progress
@@ -98,8 +98,7 @@ class SimulatedWorkers(Pool[list[Outcome]]):
             yield job, Failure.late(seconds) if late else outcomes
 
     def _fit_plain(self, request: EvaluationRequest) -> Outcome:
-        config = Config.of(PLAIN, PLAIN.space.nearest({}, frozenset()))
-        outcomes = run_job(self._plan.data, Job(config, (request,), 0, 0.0))
+        outcomes = run_job(self._plan.data, Job(PLAIN, (request,), 0, 0.0))
         assert not isinstance(outcomes, Failure), outcomes
         return outcomes[0]
 

@@ -38,3 +38,14 @@ def test_the_width_follows_a_column_that_does_not_move_the_prediction(finished):
 def test_even_noise_gets_an_even_width(finished):
     new = answers(finished, lambda f, noise: 10 + 2 * f["x"] + noise, 1000)
     assert new["width"].quantile([0.05, 0.95]).to_list() == pytest.approx([3.29] * 2, rel=0.1)
+
+
+def test_one_calm_period_does_not_set_the_width_for_the_next(finished):
+    """Calm and rough periods take turns, and the last one that was seen is calm."""
+    day = np.arange(1200)
+    x, noise = np.random.default_rng(0).normal(size=(2, len(day)))
+    frame = pd.DataFrame({"day": day, "x": x, "y": x + np.where(day // 200 % 2, 1.6, 1) * noise})
+    found = finished(frame[:1000], {"time": "day"}, trials=1, families=("linear",), outer_folds=3)
+    answers = found.model.predict(frame[1000:], interval=0.9)
+    assert found.performance.estimate.drifts
+    assert 0.8 < frame["y"][1000:].between(answers["lower"], answers["upper"]).mean() < 0.95

@@ -102,7 +102,7 @@ def test_a_booster_carries_a_trend_on(store, time):
 
 
 def test_a_model_that_the_last_value_beats_is_called_worse(store):
-    options = QUICK | {"families": "knn", "trials": 1}
+    options = QUICK | {"families": "knn", "trials": 1, "drop": "date"}  # so it cannot follow growth
     result = automl.search(shops(84), "y", name="knn", time="date", tracking_uri=store, **options)
     assert result.worse_than_baseline
     assert not result.beats_baseline

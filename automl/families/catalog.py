@@ -54,7 +54,6 @@ BUNDLED = (
 )
 FAMILIES = {family.name: family for family in BUNDLED}
 ALL = "all"  # among the names of families, stands for each bundled one that suits the table
-PLAIN = LINEAR  # at its bundled defaults, the model that every search is compared with
 
 
 def choose_families(

@@ -7,7 +7,7 @@ import numpy as np
 from .blend import Recentring
 from .losses import Loss, pinball
 from .member import ValueCoding
-from .regression import Regression, recentring, sign_bounds
+from .regression import Regression, recentring
 from .task import Array, Calibrator
 
 
@@ -67,7 +67,7 @@ class Quantiles(Regression):
         predicts a single value.
         """
         corrections = (
-            recentring(y, column, weights, pinball(level), sign_bounds(y_train))
+            recentring(y, column, weights, pinball(level), self.bounds(y_train))
             for level, column in zip(self.levels, predictions.T, strict=True)
         )
         return QuantileRecentring(tuple(corrections), self.ranks)

@@ -38,7 +38,19 @@ class Regression(Task):
     def fit_calibration(
         self, y: Array, predictions: Array, weights: Array, loss: Loss, y_train: Array
     ) -> Calibrator:
-        return recentring(y, predictions[:, 0], weights, loss, sign_bounds(y_train))
+        return recentring(y, predictions[:, 0], weights, loss, self.bounds(y_train))
+
+    def bounds(self, y: Array) -> tuple[float, float]:
+        """The limits of predictions and intervals, given the training targets.
+
+        A target from 0 to 1 is taken for a share. It is taken for a percentage only if several
+        rows reach 100, since many other quantities happen to lie below that.
+        """
+        if y.min() >= 0 and y.max() <= 1:
+            return 0.0, 1.0
+        if y.min() >= 0 and y.max() == 100 and np.count_nonzero(y == 100) > 1:
+            return 0.0, 100.0
+        return _sign_bounds(y)
 
     def decide(self, predictions: Array, threshold: float) -> Array:
         return predictions[:, 0]
@@ -56,7 +68,11 @@ class Rate(Regression):
         self, y: Array, predictions: Array, weights: Array, loss: Loss, y_train: Array
     ) -> Calibrator:
         """A factor alone, since a constant would not grow with the exposure."""
-        return _rescaling(y, predictions[:, 0], weights, loss, sign_bounds(y_train))
+        return _rescaling(y, predictions[:, 0], weights, loss, self.bounds(y_train))
+
+    def bounds(self, y: Array) -> tuple[float, float]:
+        """A larger exposure can take the target beyond any ceiling."""
+        return _sign_bounds(y)
 
 
 def recentring(
@@ -99,7 +115,7 @@ def _rescaling(
     return Recentring(factor, 0.0, bounds)
 
 
-def sign_bounds(y: Array) -> tuple[float, float]:
+def _sign_bounds(y: Array) -> tuple[float, float]:
     """A target that is never negative is not predicted to be. Nor is one that is never positive."""
     return 0.0 if y.min() >= 0 else -np.inf, 0.0 if y.min() < 0 and y.max() <= 0 else np.inf
 

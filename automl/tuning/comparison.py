@@ -9,7 +9,7 @@ import numpy as np
 
 from automl.execution.fit_cache import FitCache
 from automl.execution.jobs import Config, NothingSucceeded, Outcome
-from automl.families.catalog import PLAIN
+from automl.families.linear import LINEAR
 from automl.model_selection.metrics import defined_mean
 from automl.tuning.checkpoint import Checkpoint
 from automl.tuning.refits import Refit
@@ -17,6 +17,9 @@ from automl.tuning.supervised import SupervisedStudy
 from automl.tuning.trials import Objective, Origin, State, TrialResult, best_by_family
 
 REFERENCE = "plain linear model"
+# The textbook GLM. Its penalty is that of a hundredth of a row: too light to move a coefficient
+# that the rows determine, and enough to keep the others finite.
+PLAIN = Config.of(LINEAR, {"plain": True, "alpha": 0.01})
 
 
 @dataclass(frozen=True)
@@ -39,8 +42,8 @@ class Comparison:
 
 def request_reference(study: SupervisedStudy, fits: FitCache) -> None:
     """The plain model is fitted whatever the families, and is no candidate for the winner."""
-    limit = study.scheduler.budget.limits.fit_limit(PLAIN)
-    fits.request(_plain(study), study.objective.requests, 3 * limit, share=True)
+    limit = study.scheduler.budget.limits.fit_limit(PLAIN.learner)
+    fits.request(PLAIN, study.objective.requests, 3 * limit, share=True)
 
 
 def compare_families(
@@ -76,17 +79,14 @@ def compare_families(
     return Comparison(dict(ranked), refitted)
 
 
-def _plain(study: SupervisedStudy) -> Config:
-    return Config.of(PLAIN, PLAIN.space.nearest({}, study.scheduler.search_space.traits))
-
-
 def _contenders(study: SupervisedStudy, fits: FitCache, deadline: float) -> dict[str, TrialResult]:
     contenders = best_by_family(study.trials, study.objective.metric)
-    config = _plain(study)
-    results = [fits.result(config, request, deadline) for request in study.objective.requests]
+    results = [fits.result(PLAIN, request, deadline) for request in study.objective.requests]
     outcomes = [result for result in results if isinstance(result, Outcome)]
     if len(outcomes) == len(results):
-        contenders[REFERENCE] = study.objective.evaluate(config, Origin.PORTFOLIO, outcomes)
+        contenders[REFERENCE] = study.objective.evaluate(
+            PLAIN, Origin.PORTFOLIO, outcomes, calibrate=False
+        )
     return contenders
 
 

@@ -18,13 +18,14 @@ from automl.runtime.encoding.screening import rank_columns, subsample
 from automl.runtime.error_scale import ErrorScale
 from automl.runtime.features import Kind
 from automl.runtime.losses import pinball
-from automl.runtime.regression import Residuals, sign_bounds
+from automl.runtime.regression import Regression, Residuals
 from automl.runtime.task import Array
 from automl.tuning.nested import OuterFoldResult
 
 LEVEL = 0.9  # the coverage for which a scale is chosen, as the one most asked for
 OFFSET_SHARE = 0.1  # of the median prediction's size, or of the mean error if that is more
 EXPONENTS = np.linspace(0, 1.25, 26)  # 0 for even noise, 0.5 for counts, 1 for amounts
+MAX_GROWTH = 3  # of errors in one period; a larger step is a break, and is not expected again
 ZERO = 1e-3  # of the mean error, which an error of zero counts as
 MOST_ROWS = 10_000  # to learn a scale from, which keeps that to a fraction of a second
 # A leaf's mean error is known to about a seventh from 30 rows, and the forests need a few leaves.
@@ -33,21 +34,46 @@ PARTS, TREES, MOST_LEAVES, MOST_COLUMNS = 3, 16, 100, 20
 
 
 def fit_residuals(
-    data: Dataset, counted: Sequence[OuterFoldResult], folds: Sequence[OuterFoldResult], seed: int
+    data: Dataset, folds: Sequence[OuterFoldResult], drifts: bool, seed: int
 ) -> Residuals:
-    """From the `counted` folds. Under drift that is the latest of `folds` alone, and its errors
-    are scaled up by one more period's growth."""
-    outer = LabelledPredictions.pooled([fold.labelled for fold in counted])
-    rows = np.concatenate([fold.rows.index for fold in counted])
+    """Where the folds' scores drift, each fold is a period whose errors have a size of their own.
+
+    All periods then teach the scale and the tail of the errors, which one alone would leave to
+    chance, and their errors are brought to the size that the next period's may have.
+    """
+    assert isinstance(data.task, Regression)
+    outer = LabelledPredictions.pooled([fold.labelled for fold in folds])
+    rows = np.concatenate([fold.rows.index for fold in folds])
+    periods = np.repeat(np.arange(len(folds)) * drifts, [len(fold.rows) for fold in folds])
     scale, ratios, count = ErrorScale(), _errors(outer), len(np.unique(rows))
     if ratios.any():
-        scale = _fit_power(outer.take(subsample(len(rows), MOST_ROWS)), count)
-        ratios = ratios / scale.of_size(outer.predictions)
+        sample = subsample(len(rows), MOST_ROWS)
+        scale = _fit_power(outer.take(sample), periods[sample], count)
+        ratios, means = _by_period(ratios / scale.of_size(outer.predictions), outer, periods)
         if count >= FEWEST_ROWS:
             scale, ratios = _with_forests(scale, ratios, data, rows, outer.predictions, seed)
-    growth = _growth(scale, folds) if len(counted) < len(folds) else 1.0
-    residuals = Residuals.fit(growth * ratios, outer.weights, count, sign_bounds(data.y))
+        ratios = ratios * _next_means(means)[periods]
+    checked = len(folds[-1].rows) if drifts else count  # the errors' size rests on these
+    residuals = Residuals.fit(ratios, outer.weights, checked, data.task.bounds(data.y))
     return replace(residuals, scale=scale)
+
+
+def _by_period(ratios: Array, outer: LabelledPredictions, periods: Array) -> tuple[Array, Array]:
+    """Each ratio over the mean of its period, and those means. A faultless period keeps zeros."""
+    totals = np.bincount(periods, outer.weights)
+    means = np.bincount(periods, outer.weights * ratios) / np.where(totals > 0, totals, 1)
+    return ratios / np.where(means > 0, means, 1)[periods], means
+
+
+def _next_means(means: Array) -> Array:
+    """For each period, the next one's mean error if it grows from the latest as that period's did.
+
+    The first is given the usual growth. Errors that fell are not counted on to fall again.
+    """
+    logs = np.log(np.where(means > 0, means, np.nan))
+    steps = np.nan_to_num(np.diff(logs))
+    usual = steps.mean() if len(steps) else 0.0
+    return np.asarray(means[-1] * np.exp([usual, *steps]).clip(1, MAX_GROWTH))
 
 
 def _errors(labelled: LabelledPredictions) -> Array:
@@ -60,16 +86,15 @@ def _misfits(ratios: Array) -> Array:
     return pinball(LEVEL).per_row(logs, np.full((len(logs), 1), np.quantile(logs, LEVEL)))
 
 
-def _fit_power(outer: LabelledPredictions, count: int) -> ErrorScale:
+def _fit_power(outer: LabelledPredictions, periods: Array, count: int) -> ErrorScale:
     """The best exponent, or none unless it gains more than one parameter would by chance."""
     errors = _errors(outer)
     if not errors.any():
         return ErrorScale()
     offset = OFFSET_SHARE * float(max(np.median(np.abs(outer.predictions[:, 0])), errors.mean()))
     scales = [ErrorScale(offset, float(exponent)) for exponent in EXPONENTS]
-    losses = np.array(
-        [_misfits(errors / each.of_size(outer.predictions)).mean() for each in scales]
-    )
+    ratios = (errors / scale.of_size(outer.predictions) for scale in scales)
+    losses = np.array([_misfits(_by_period(ratio, outer, periods)[0]).mean() for ratio in ratios])
     return scales[losses.argmin() if losses.min() < losses[0] * (1 - 1 / count) else 0]
 
 
@@ -114,14 +139,3 @@ def _columns(data: Dataset, rows: Array, sizes: Array) -> tuple[int, ...]:
     ranked = rank_columns(data.features.take(rows[sample]), sizes[sample, None])
     usable = (data.features.kinds[ranked] != Kind.TEXT) & (ranked != data.time_column)
     return tuple(ranked[usable][:MOST_COLUMNS].tolist())
-
-
-def _growth(scale: ErrorScale, folds: Sequence[OuterFoldResult]) -> float:
-    """The usual factor between one period's errors and the next one's, if above 1. What follows
-    from larger predictions is left out, since the scale adds that."""
-    periods = (fold.labelled for fold in folds)
-    errors = np.array(
-        [each.mean(_errors(each) / scale.of_size(each.predictions)) for each in periods]
-    )
-    logs = np.log(errors[errors > 0])
-    return float(np.exp(max(np.diff(logs).mean(), 0))) if len(logs) > 1 else 1.0

@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from automl.data.rare_levels import without_rare_levels
 from automl.data.table import Table
 from automl.messages import message
 from automl.model_selection.predictions import LabelledPredictions
@@ -88,11 +89,12 @@ class FinishedSearch:
         competition: Competition | None = None,
     ) -> Self:
         performance, refitted = estimate_performance(table, plan, nested), nested.refitted
-        members = fitted_members(table, refitted)
+        stored = without_rare_levels(table)
+        members = fitted_members(stored, refitted)
         residuals = None
         if not table.target.classes:
-            counted, seed = performance.fold_results, plan.options.seed
-            residuals = fit_residuals(plan.data, counted, nested.fold_results, seed)
+            drifts, seed = performance.estimate.drifts, plan.options.seed
+            residuals = fit_residuals(plan.data, nested.fold_results, drifts, seed)
         competitors = []
         if competition is not None:
             winners = [fold.labelled for fold in nested.fold_results]
@@ -105,7 +107,7 @@ class FinishedSearch:
             nested,
             performance,
             winner=_winner(nested),
-            model=Model(table.schema, table.target, members, refitted.blend, residuals),
+            model=Model(stored.schema, table.target, members, refitted.blend, residuals),
             predictions=_outer_predictions(table, nested),
             warnings=[*table.warnings, *performance.warnings, *[CURTAILED] * refitted.curtailed],
             slices=_slices(table, plan, performance) if table.slices else {},

@@ -20,7 +20,7 @@ from automl.model_selection.metrics import Metric, defined_mean
 from automl.model_selection.nesting import StudySplit
 from automl.model_selection.predictions import LabelledPredictions
 from automl.runtime.blend import Blend, Calibration
-from automl.runtime.task import Array
+from automl.runtime.task import Array, Calibrator
 from automl.spaces.space import Params
 from automl.tuning.convergence import Stopped
 
@@ -151,13 +151,11 @@ class Objective:
             for rows, part in folds
         )
 
-    def decide(self, blend: Blend, raw: Sequence[Array]) -> tuple[Blend, list[LabelledPredictions]]:
+    def decide(
+        self, blend: Blend, raw: Sequence[Array], calibrate: bool = True
+    ) -> tuple[Blend, list[LabelledPredictions]]:
         """Give `blend` the calibration and threshold that its out-of-fold predictions call for."""
-        pooled = LabelledPredictions.pooled(self.labelled(raw))
-        seen = self.split.outer.train.index if self.split.outer else slice(None)
-        calibration = self.data.task.fit_calibration(
-            pooled.y, pooled.predictions, pooled.weights, self.metric.loss, self.data.y[seen]
-        )
+        calibration = self._calibration(raw) if calibrate else Calibration()
         calibrated = [calibration(part) for part in raw]
         threshold = fit_threshold(
             LabelledPredictions.pooled(self.labelled(calibrated)), self.metric
@@ -165,10 +163,18 @@ class Objective:
         decided = replace(blend, calibration=calibration, threshold=threshold)
         return decided, self.labelled(calibrated, threshold)
 
-    def evaluate(self, config: Config, origin: Origin, outcomes: Sequence[Outcome]) -> TrialResult:
-        blend, folds = self.decide(
-            Blend((1.0,), (Calibration(),)), [outcome.predictions for outcome in outcomes]
+    def _calibration(self, raw: Sequence[Array]) -> Calibrator:
+        pooled = LabelledPredictions.pooled(self.labelled(raw))
+        seen = self.split.outer.train.index if self.split.outer else slice(None)
+        return self.data.task.fit_calibration(
+            pooled.y, pooled.predictions, pooled.weights, self.metric.loss, self.data.y[seen]
         )
+
+    def evaluate(
+        self, config: Config, origin: Origin, outcomes: Sequence[Outcome], calibrate: bool = True
+    ) -> TrialResult:
+        raw = [outcome.predictions for outcome in outcomes]
+        blend, folds = self.decide(Blend((1.0,), (Calibration(),)), raw, calibrate)
         rounds = np.mean([outcome.rounds for outcome in outcomes])
         rows = np.mean([len(fold.train) for fold in self.split.inner[: len(outcomes)]])
         outer = [o.outer_predictions for o in outcomes if o.outer_predictions is not None]

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.model_selection import KFold
 
-from automl.runtime.encoding.derived import DateParts
+from automl.runtime.encoding.cycles import DateParts
 from automl.runtime.encoding.encoder import Encoder
 from automl.runtime.encoding.options import Encoding
 from automl.runtime.encoding.screening import find_codes
@@ -69,12 +69,14 @@ def test_any_encoding_is_finite_and_the_same_for_a_row_alone(encoding):
 @pytest.mark.parametrize("kind", [Kind.CATEGORY, Kind.TEXT])
 def test_a_training_row_never_sees_its_own_target(kind):
     y = np.random.default_rng(0).normal(size=ROWS)
-    known = training([np.arange(ROWS) // 2], [kind], y, tuple(f"word{i}" for i in range(ROWS)))
+    known = training(
+        [np.arange(ROWS) % (ROWS // 3)], [kind], y, tuple(f"word{i}" for i in range(ROWS))
+    )
     encoder = Encoder(Encoding(categories="target"))
     crossed, leaky = encoder.fit_transform(known)[:, 0], encoder.transform(known.features)[:, 0]
 
     assert abs(np.nan_to_num(np.corrcoef(crossed + 1e-6 * np.arange(ROWS), y)[0, 1])) < 0.15
-    assert np.corrcoef(leaky, y)[0, 1] > 0.5
+    assert np.corrcoef(leaky, y)[0, 1] > 0.45
 
 
 def test_integer_codes_are_told_from_counts():
@@ -95,5 +97,6 @@ def test_hundreds_of_rough_integer_columns_do_not_each_become_dozens():
 
 def test_a_date_gives_its_hour_weekday_day_and_season():
     wednesday_noon = np.datetime64("2025-02-05", "D").astype(float) + 0.5
-    turns = DateParts().transform(np.array([[wednesday_noon]]))[0, :4]
+    days = wednesday_noon - np.arange(0, 800, 0.5)
+    turns = DateParts().fit_transform(days[:, None], training([days], [Kind.DATE], days))[0, :4]
     np.testing.assert_allclose(turns, [0.5, 2 / 7, 4 / 31, 35 / 366])

@@ -273,8 +273,8 @@ def impute_so_in_the_refit_alone(monkeypatch):
 def calibrate_on_the_outer_fold(monkeypatch):
     honest = trials.Objective.evaluate
 
-    def leaky(objective, config, origin, outcomes):
-        result = honest(objective, config, origin, outcomes)
+    def leaky(objective, *arguments, **options):
+        result = honest(objective, *arguments, **options)
         if objective.split.outer is None:
             return result
         outer = objective.data.labelled(objective.split.outer.test.index, result.outer_predictions)

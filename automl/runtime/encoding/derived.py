@@ -1,49 +1,17 @@
-"""Numbers computed from the table's columns: parts of dates, and arithmetic on pairs."""
+"""Numbers computed from the table's columns: arithmetic on pairs."""
 
 from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
 
-from ..features import Kind
 from ..task import Array
 from .screening import binned_shares, column_quantiles, subsample
 from .terms import Term, derived_term, rounded
 from .transformer import Block, TableSize, Training, Transformer
 
 PAIRED_COLUMNS = 10
-CYCLES = {
-    "time_of_day": "the share of the day gone",
-    "weekday": "days since Monday / 7",
-    "day_of_month": "days since the first of the month / 31",
-    "day_of_year": "days since 1 January / 366",
-}
 DIVIDE, ADD, SUBTRACT = OPERATIONS = range(3)
-
-
-@dataclass
-class DateParts(Transformer):
-    """The place of each date in its day, week, month and year, and the sine and cosine of each."""
-
-    reads, writes = Block.DATES, (Block.NUMBERS,)
-
-    def transform(self, X: Array) -> Array:
-        dates = np.clip(np.nan_to_num(np.floor(X)), -1e7, 1e7).astype("int64").astype("M8[D]")
-        in_month = (dates - dates.astype("M8[M]")).astype(float) + 0 * X  # NaN stays NaN
-        in_year = (dates - dates.astype("M8[Y]")).astype(float) + 0 * X
-        parts = np.hstack([X % 1, (np.floor(X) + 3) % 7 / 7, in_month / 31, in_year / 366])
-        return np.hstack([parts, np.sin(2 * np.pi * parts), np.cos(2 * np.pi * parts)])
-
-    def get_feature_names_out(self, input_features: list[Term], targets: list[Term]) -> list[Term]:
-        return [
-            Term(form.format(f"{cycle}({date.name})"), f"{cycle} is {how}.", date.sources)
-            for form in ("{}", "sin(2 * pi * {})", "cos(2 * pi * {})")
-            for cycle, how in CYCLES.items()
-            for date in input_features
-        ]
-
-    def estimate_width(self, inputs: float, table: TableSize) -> float:
-        return float(3 * len(CYCLES) * (table.kinds == Kind.DATE).sum())
 
 
 @dataclass

@@ -11,6 +11,7 @@ import numpy as np
 from ..features import Features
 from ..task import Array
 from .options import Encoding
+from .restraint import Restraint
 from .selection import ColumnSelector
 from .terms import Term
 from .transformer import Block, Training, Transformer
@@ -45,15 +46,18 @@ class Encoder:
         )
         self.bounds_ = self.selector_.bounds_
         self.transformers_: list[Transformer] = []
+        self.restraints_: list[Restraint | None] = []  # one for each transformer
         blocks = self._start(steps, partial(self.selector_.transform, training.features))
         keys = self._start(steps, self.selector_.cache_key)
         for step in steps:
             if not _width(blocks[step.reads]):
                 continue
             key: Hashable = (repr(step), *keys[step.reads])  # by repr, since 1 == 1.0
-            fitted, output = training.cached(key, partial(_fit, step, blocks[step.reads], training))
+            fit = partial(_fit, step, blocks[step.reads], training)
+            fitted, restraint, output = training.cached(key, fit)
             if output.shape[1]:
                 self.transformers_.append(fitted)
+                self.restraints_.append(restraint)
                 _write(blocks, step, [output])
                 _write(keys, step, [key])
 
@@ -65,8 +69,9 @@ class Encoder:
 
     def transform(self, features: Features) -> Array:
         blocks = self._start(self.transformers_, partial(self.selector_.transform, features))
-        for step in self.transformers_:
-            _write(blocks, step, [step.transform(_joined(blocks[step.reads]))])
+        for step, restraint in zip(self.transformers_, self.restraints_, strict=True):
+            output = step.transform(_joined(blocks[step.reads]))
+            _write(blocks, step, [restraint.transform(output) if restraint else output])
         return _matrix(blocks, len(features))
 
     def get_feature_names_out(self, input_features: list[Term], targets: list[Term]) -> list[Term]:
@@ -75,8 +80,9 @@ class Encoder:
         blocks = defaultdict[Block, list[Term]](list)
         for block in self.selector_.columns_:
             blocks[block] = self.selector_.get_feature_names_out(inputs, block)
-        for step in self.transformers_:
-            _write(blocks, step, step.get_feature_names_out(blocks[step.reads], targets))
+        for step, restraint in zip(self.transformers_, self.restraints_, strict=True):
+            terms = step.get_feature_names_out(blocks[step.reads], targets)
+            _write(blocks, step, [terms[j] for j in restraint.kept] if restraint else terms)
         return blocks[Block.MATRIX] + blocks[Block.CODES]
 
     def _start(
@@ -87,10 +93,15 @@ class Encoder:
         return {block: [select(block)] if block in wanted else [] for block in Block}
 
 
-def _fit(step: Transformer, parts: list[Array], training: Training) -> tuple[Transformer, Array]:
-    output = step.fit_transform(_joined(parts), training)
+def _fit(
+    step: Transformer, parts: list[Array], training: Training
+) -> tuple[Transformer, Restraint | None, Array]:
+    output, restraint = step.fit_transform(_joined(parts), training), None
+    if Block.NUMBERS in step.writes:
+        restraint = Restraint.fit(output)
+        output = restraint.transform(output)
     output.flags.writeable = False  # later fits may share it
-    return step, output
+    return step, restraint, output
 
 
 def _write(blocks: dict[Block, list[Any]], step: Transformer, output: list[Any]) -> None:

@@ -8,6 +8,7 @@ from scipy.special import ndtri
 
 from ..task import Array
 from .imputation import Imputer
+from .restraint import is_nearly_constant, value_range
 from .screening import column_quantiles, subsample
 from .terms import Term, derived_term, rounded, sources_of
 from .transformer import Block, Training, Transformer
@@ -18,7 +19,7 @@ LARGEST = 1e6  # in units of a column's spread; keeps float32 learners from over
 
 @dataclass
 class Scaler(Transformer):
-    """Imputes, then scales.
+    """Imputes, then scales. A nearly constant column is clipped to its training range.
 
     Even under "none" columns are centred and divided, which costs trees nothing and keeps the
     digits of very large or very small numbers in float32. scikit-learn's `StandardScaler`
@@ -37,8 +38,8 @@ class Scaler(Transformer):
         centre, spread = median, np.where(upper > lower, upper - lower, highest - lowest)
         unit = np.where(highest > lowest, highest - lowest, 1.0)
         if self.scaling == "minmax":
-            centre = np.nan_to_num(np.fmin.reduce(X, axis=0))
-            spread = np.nan_to_num(np.fmax.reduce(X, axis=0)) - centre
+            centre, top = value_range(X)
+            spread = top - centre
         if self.scaling == "standard":
             sample = np.nan_to_num((X[subsample(len(X))] - median) / unit)
             centre, spread = median + sample.mean(axis=0) * unit, sample.std(axis=0) * unit
@@ -48,8 +49,13 @@ class Scaler(Transformer):
         self.quantiles_ = quantiles if self.scaling == "quantile" else None
         self.imputer_ = Imputer.fit(X, median, unit, self.imputation)
         self.imputed_ = np.asarray(np.isnan(X).any(axis=0) & self.impute)
+        self.clipped_ = np.flatnonzero(is_nearly_constant(X, median))
+        self.range_ = value_range(X[:, self.clipped_])
 
     def transform(self, X: Array) -> Array:
+        if len(self.clipped_):
+            X = X.copy()
+            X[:, self.clipped_] = X[:, self.clipped_].clip(*self.range_)
         if self.impute:
             X = self.imputer_.transform(X)
         if self.quantiles_ is not None:
@@ -76,8 +82,12 @@ class Scaler(Transformer):
                 scaled = scaled.with_note(f"A missing {term.factor} {how}.")
             if line := lines.get(j):
                 terms.append(replace(scaled, centre=line[0], spread=line[1]))
-            else:
-                terms.append(self._nonlinear_term(scaled))
+                continue
+            if j in self.clipped_:
+                scaled = scaled.with_note(
+                    f"Few rows vary in {term.factor}, and beyond their range it stays level."
+                )
+            terms.append(self._nonlinear_term(scaled))
         return terms
 
     def _two_valued(self, terms: list[Term]) -> dict[int, tuple[float, float]]:

@@ -8,10 +8,12 @@ from ..features import Kind
 from ..task import Array
 from .arithmetic import Arithmetic
 from .categories import OneHotEncoder, OrdinalEncoder, TargetEncoder
-from .derived import DateParts, Ratios
+from .cycles import DateParts
+from .derived import Ratios
 from .embedded import EmbeddingScores
 from .group_means import GroupMeans
 from .imputation import MissingIndicator
+from .levels import LevelIndicators
 from .numbers import Scaler
 from .polynomials import Powers, Products, Splines
 from .reduction import Reduction, Whitener
@@ -37,6 +39,7 @@ TRANSFORMERS: list[type[Transformer]] = [
     Powers,
     MissingIndicator,
     OneHotEncoder,
+    LevelIndicators,
     Reduction,
     OrdinalEncoder,
 ]

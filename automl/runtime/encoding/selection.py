@@ -30,6 +30,7 @@ class ColumnSelector:
 
     select: int | None = None  # columns to keep: 0 for all, None for one per training row
     impute: bool = True
+    plain: bool = False  # numbers, dates and levels go to no step that derives others from them
 
     def columns_kept(self, rows: int, columns: int) -> int:
         if self.select is None:
@@ -46,8 +47,15 @@ class ColumnSelector:
         ranked = rank_columns(features, training.targets)
         kept = ranked[ranked != features.exposure][: self.columns_kept(*features.values.shape)]
         kinds = features.kinds[kept]
-        is_code = np.isin(kept, find_codes(features, training.targets, kept[kinds == Kind.NUMBER]))
         is_number = (kinds != Kind.CATEGORY) & (kinds != Kind.TEXT)
+        if self.plain:
+            self.columns_ = {
+                Block.TEXTS: kept[kinds == Kind.TEXT],
+                Block.LEVELS: kept[kinds == Kind.CATEGORY],
+                Block.NUMBERS: kept[is_number],
+            }
+            return self
+        is_code = np.isin(kept, find_codes(features, training.targets, kept[kinds == Kind.NUMBER]))
         spelt = features.spellings
         dirty = [j for j in kept if j in spelt and is_dirty(features.values[:, j], spelt[j])]
         self.columns_ = {
@@ -78,7 +86,7 @@ class ColumnSelector:
             return _look_up(values, lambda j, at: "" if at in (None, UNSEEN) else levels[j][at])
         if block is Block.EMBEDDINGS and (vectors := features.vectors) is not None:
             return _look_up(values, lambda _, at: Embedding(vectors[-1 if at is None else at]))
-        return level_keys(values) if block is Block.CATEGORIES else values
+        return level_keys(values) if block in (Block.CATEGORIES, Block.LEVELS) else values
 
     def cache_key(self, block: Block) -> Hashable:
         """Equal wherever the block is, so that families with other options share later steps."""

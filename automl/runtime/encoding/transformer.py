@@ -25,6 +25,7 @@ class Block(StrEnum):
     EMBEDDINGS = auto()  # of the texts, if the user asked for them
     SPELLINGS = auto()  # the levels of dirty categories as strings, empty where missing
     CATEGORIES = auto()  # a 64-bit key for each level, of integer codes too
+    LEVELS = auto()  # the keys of a plain model's categories, from which nothing is derived
     DATES = auto()  # days since 1970
     QUANTITIES = auto()  # the numbers that are not integer codes
     MIXED = auto()  # categories and quantities, as records of `value` and `is_category`
