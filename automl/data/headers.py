@@ -55,7 +55,8 @@ def count_header_rows(titles: Sequence[Any], rows: Sequence[Sequence[Any]]) -> i
     below = list(zip_longest(*texts[MAX_HEADER_ROWS - 1 :], fillvalue=""))
     shared, count = _under_wide_titles(_texts(titles)), 0
     while count < MAX_HEADER_ROWS - 1 <= len(rows) - MIN_ROWS_BELOW:
-        if not _describes(texts[count], below, shared):
+        is_likely = count > 0 or any(len(cell) > 1 and cell[-1] == "?" for cell in texts[count])
+        if not _describes(texts[count], below, shared, is_likely=is_likely):
             break
         count += 1
     return count
@@ -163,10 +164,13 @@ def _under_wide_titles(titles: Sequence[str]) -> set[int]:
     return {at + step for at, title in enumerate(titles) if not title for step in (-1, 0)}
 
 
-def _describes(row: Sequence[str], below: Sequence[Sequence[str]], shared: set[int]) -> bool:
+def _describes(
+    row: Sequence[str], below: Sequence[Sequence[str]], shared: set[int], *, is_likely: bool
+) -> bool:
     """Whether a row has words where its columns hold numbers, or other words than they repeat.
 
     Under a wide title, the name of a choice is also the cell of each row that made that choice.
+    Less evidence will do for a row that `is_likely`, such as one of questions.
     """
     over_numbers = over_levels = 0
     for at, (cell, column) in enumerate(zip(row, below, strict=False)):
@@ -178,7 +182,7 @@ def _describes(row: Sequence[str], below: Sequence[Sequence[str]], shared: set[i
                 over_numbers += 1
             elif 2 * len(set(values)) <= len(values):
                 over_levels += 1
-    return over_numbers + over_levels >= (2 if over_numbers else 3)
+    return over_numbers + over_levels >= (2 if over_numbers or is_likely else 3)
 
 
 def _is_value(text: str) -> bool:

@@ -221,6 +221,11 @@ def test_further_header_rows_are_no_data(header, ticked, tmp_path):
     assert from_frame.source_rows[0] == header.count("\n") - 1
 
 
+def test_questions_under_the_header_need_no_column_of_numbers(load_text):
+    table = load_text("kind,y\nWhich kind?,Again?\nQID1,QID2\n" + "a,no\nb,yes\n" * 10, target="y")
+    assert (len(table.y), table.target.classes) == (20, ("no", "yes"))
+
+
 def test_a_first_row_with_a_stray_is_data(tmp_path):
     frame = with_target(x=["unknown", *SIZES[1:]], kind=["a", "b"] * 30).assign(
         y=["no", "yes"] * 30
