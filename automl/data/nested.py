@@ -23,18 +23,22 @@ SCREENED_CELLS = 200
 def flattened(
     raw: RawTable, kept: Collection[Hashable], missing: frozenset[str] = frozenset()
 ) -> RawTable:
-    """The columns in `kept`, which an option or a model names, stay whole."""
+    """The columns in `kept`, which an option names, stay whole.
+
+    A field of only one row is left out, since it is useless and its name may be a person's.
+    """
     whole, names = set(locate(list(kept), raw.names)), set(raw.names)
     columns: dict[Hashable, Cells] = {}
     for at, name in enumerate(raw.names):
-        fields = {} if at in whole else _fields(name, raw.cells(at), missing)
+        found = {} if at in whole else _fields(name, raw.cells(at), missing)
+        fields = {key: cells for key, cells in found.items() if len(cells) - cells.null_count > 1}
         if taken := sorted(names & fields.keys(), key=str):
             raise AutoMLError(
                 f"The objects in {name!r} give a column {taken[0]!r}, and another has that name "
                 + message("too. Rename it, or pass {drop}.", drop=[name])
             )
         names |= fields.keys()
-        columns |= fields or {name: raw.columns[at]}
+        columns |= fields if found else {name: raw.columns[at]}
         check_size(len(raw), len(columns))
     return replace(raw, names=tuple(columns), columns=tuple(columns.values()))
 

@@ -239,6 +239,7 @@ def test_each_field_of_an_object_is_a_column(tmp_path):
         {"age": size, "home": {"city": "ab"[at % 2]}, "since": day}
         for at, (size, day) in enumerate(zip(SIZES.tolist(), DAYS.to_pydatetime(), strict=True))
     ]
+    users[0]["private"] = 1
     frame = with_target(user=users)
     twin = pd.json_normalize(frame.to_dict("records"))
     twin = twin[["user.age", "user.home.city", "user.since", "y"]]
@@ -248,6 +249,7 @@ def test_each_field_of_an_object_is_a_column(tmp_path):
     for data in (frame, tmp_path / "t.jsonl", tmp_path / "t.parquet"):
         assert load(data).digest == load(twin).digest
     table = load(frame)
+    assert "private" not in repr(table.schema)
     assert_array_equal(table.schema.read(frame).values, table.features.values)
     assert_array_equal(table.schema.read(twin).values, table.features.values)
     assert np.isnan(table.schema.read(pd.DataFrame({"user": [{}, None]})).values).all()
