@@ -154,6 +154,7 @@ def test_heeding_the_warning_of_a_forgotten_group_replaces_the_champion(search, 
     gate = search(frame, {"group": "patient"}).face(forgetful)
     assert gate.passed
     assert "uses 'patient', which `group` has now ruled out" in gate.reason
+    assert search(frame, {"drop": ("patient",)}).face(forgetful).rows == 240
 
 
 def test_a_changed_positive_class_or_metric_is_compared_fairly(search, customers):

@@ -91,7 +91,7 @@ def test_clinical_study():
     _, low, high = estimate_in(summary)
     assert low < 0.5 < high
     assert "no better than this baseline" in summary
-    assert "Registered version 2 of 'visits' as champion" in summary
+    assert "Registered version 2 of 'visits' as challenger" in summary
 
     reader.shell("automl report")
     assert "no better than guessing" in Path("study.html").read_text(encoding="utf-8")

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from automl.runtime.columns import NumberColumn
 from automl.runtime.errors import AutoMLError
 from automl.runtime.features import UNSEEN, Features, Kind
 from automl.runtime.numbers import NumberFormat
@@ -62,7 +63,7 @@ class TrainingProfile:
     group_size: float  # the same over all rows, where only some were tallied
     reference: ReferenceScore | None = None  # None for a clustering
     # How a target of numbers was written. It is None before format 3.
-    target_format: NumberFormat | None = None
+    target_column: NumberColumn | None = None
 
     @classmethod
     def of(
@@ -70,7 +71,7 @@ class TrainingProfile:
         features: Features,
         groups: Array | None = None,
         reference: ReferenceScore | None = None,
-        target_format: NumberFormat | None = None,
+        target_column: NumberColumn | None = None,
     ) -> "TrainingProfile":
         """`groups` has each row's group, where duplicate rows count as one group."""
         groups = np.arange(len(features)) if groups is None else groups
@@ -87,12 +88,14 @@ class TrainingProfile:
             typical_size(groups[rows]),
             typical_size(groups),
             reference,
-            target_format,
+            target_column,
         )
 
     def to_bytes(self) -> bytes:
         fields = asdict(self)
         fields |= fields.pop("tally") | {"promise": fields.pop("reference")}  # as models store it
+        if column := fields["target_column"]:
+            column |= {"name": str(column["name"]), "missing": sorted(column["missing"])}
         arrays = {key: each for key, each in fields.items() if isinstance(each, np.ndarray)}
         return pack(arrays, {key: each for key, each in fields.items() if key not in arrays})
 
@@ -101,8 +104,13 @@ class TrainingProfile:
         fields = unpack(content)
         tally = Tally(*map(fields.pop, ("rows", "missing", "unseen", "cumulative")))
         reference = fields.pop("promise")
-        if spelling := fields.get("target_format"):
-            fields["target_format"] = NumberFormat(**spelling)
+        if column := fields.get("target_column"):
+            column |= {
+                "missing": frozenset(column["missing"]),
+                "sentinels": (*column["sentinels"],),
+            }
+            spelling = NumberFormat(**column.pop("spelling"))
+            fields["target_column"] = NumberColumn(**column, spelling=spelling)
         return cls(**fields, tally=tally, reference=reference and ReferenceScore(**reference))
 
 

@@ -36,7 +36,6 @@ from automl.monitoring.scoring import (
     is_enough,
     read_labels,
     take_rows,
-    target_format,
 )
 from automl.runtime.cells import BLANKS, Cells, distinct, shorten
 from automl.runtime.errors import AutoMLError
@@ -150,7 +149,7 @@ def _read(raw: RawTable, table: Table, plan: SearchPlan, options: ReadOptions) -
         raise AutoMLError("It has no rows.")
     labels, notes = cells(table.target.name, "target"), list(raw.notes)
     notation, rows = Notation.of(raw, options.markers), np.arange(len(raw))
-    y = read_labels(table.target, target_format(table), options.markers, raw)
+    y = read_labels(table.target, table.target_column, options.markers, raw)
     weights, groups = np.ones(len(raw)), rows
     rows = keep(~np.isnan(y), "with no target")
     if table.target.classes:

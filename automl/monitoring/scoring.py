@@ -11,7 +11,6 @@ from automl.data.options import ReadOptions
 from automl.data.raw_table import RawTable
 from automl.data.slices import find_slices
 from automl.data.special_columns import read_groups, read_weights
-from automl.data.table import Table
 from automl.data.target import read_target
 from automl.data.training_profile import ReferenceScore, some_rows
 from automl.model_selection.intervals import interval_of
@@ -28,10 +27,10 @@ from automl.monitoring.fingerprints import (
 )
 from automl.monitoring.slicing import slices_of
 from automl.runtime.cells import GAPS, distinct, normalise
+from automl.runtime.columns import NumberColumn
 from automl.runtime.features import Features
 from automl.runtime.names import locate
-from automl.runtime.numbers import NumberFormat, decimal_marks_shown
-from automl.runtime.schema import reading
+from automl.runtime.schema import Schema
 from automl.runtime.task import Array, Target
 from automl.serving.loading import LoadedModel
 from automl.text import count_of
@@ -195,35 +194,32 @@ def _markers(model: LoadedModel) -> frozenset[str]:
     return frozenset(reference.missing if reference else ())
 
 
-def target_format(table: Table) -> NumberFormat | None:
-    return None if table.target_column is None else table.target_column.spelling
-
-
 def labels_for(model: LoadedModel, raw: RawTable) -> Array:
     target = Target(model.target.name, model.task)
-    return read_labels(target, model.profile.target_format, _markers(model), raw)
+    return read_labels(target, model.profile.target_column, _markers(model), raw)
 
 
 def read_labels(
-    target: Target, spelling: NumberFormat | None, markers: frozenset[str], raw: RawTable
+    target: Target, column: NumberColumn | None, markers: frozenset[str], raw: RawTable
 ) -> Array:
     """Class codes or values, with NaN where there is no label.
 
-    Numbers are read by the `spelling` of training, as a feature's are, where that is on record.
+    Numbers are read by the `column` of training, as a feature's are, where that is on record.
     """
     if (position := find_column(raw, target.name)) is None:
         return np.full(len(raw), np.nan)
     cells = raw.cells(position)
+    if not target.classes and column:
+        schema = Schema((replace(column, name=raw.names[position]),))
+        return schema.read(raw.to_frame([position])).values[:, 0]
     if not target.classes:
         notation, options = Notation.of(raw, markers), ReadOptions(task="regression")
-        if spelling is None:
-            return read_target(target.name, cells, notation, options, declared=False).values
-        with reading(target.name):
-            column = notation.number_column(target.name, spelling)
-            return column.read(cells, decimal_marks_shown([cells]))
+        return read_target(target.name, cells, notation, options, declared=False).values
     texts, positions = distinct(cells)
     codes = class_codes(texts, target.classes)
-    is_gap = np.array([normalise(text) in GAPS or normalise(text) in markers for text in texts])
+    is_gap = np.array(
+        [normalise(text) in GAPS or normalise(text) in markers for text in texts], bool
+    )
     return np.where(is_gap & (codes == UNKNOWN), np.nan, codes)[positions]
 
 

@@ -37,7 +37,7 @@ def shed_leak(champion: LoadedModel, table: Table) -> str | None:
     """Why the champion's score is no bar, if the new version gives up only columns that the
     champion's own search warned about."""
     unused = _unused(champion, table)
-    if not unused or _unwarned(champion, unused):
+    if not unused or _unwarned(champion, table):
         return None
     if not _others(unused, table.excerpt.dropped):
         fate = parameter("drop") + " has now ruled out"
@@ -54,18 +54,25 @@ def shed_leak(champion: LoadedModel, table: Table) -> str | None:
 
 def unexcused(champion: LoadedModel, table: Table) -> str:
     """A sentence on the champion's columns whose loss does not excuse the comparison, if any."""
-    if not (names := _unwarned(champion, _unused(champion, table))):
+    if not (names := _unwarned(champion, table)):
         return ""
-    return f" It does without {listing(names)}, of which the champion records no warning."
+    return f" It does without {listing(names)}, which the champion has no record of as a leak."
 
 
 def _unused(champion: LoadedModel, table: Table) -> list[Hashable]:
     return _others(champion.columns, input_names(table.schema.columns))
 
 
-def _unwarned(champion: LoadedModel, names: Sequence[Hashable]) -> list[Hashable]:
+def _unwarned(champion: LoadedModel, table: Table) -> list[Hashable]:
+    """The champion's columns that the new version gives up without heeding a warning.
+
+    Only grouping cures a forgotten group, since its other columns name its members too.
+    """
     warned = fingerprints_of(champion).warned or {}
-    return _others(names, [name for columns in warned.values() for name in columns])
+    names = _others(_unused(champion, table), warned.get("drop", []))
+    group = table.excerpt.group
+    is_heeded = group is not None and not _others([group], warned.get("group", []))
+    return _others(names, [group]) if is_heeded else names
 
 
 def _others(names: Sequence[Hashable], known: Iterable[Hashable]) -> list[Hashable]:

@@ -16,7 +16,6 @@ from automl.data.rare_levels import without_rare_levels
 from automl.data.training_profile import PROFILE_FILE, ReferenceScore, TrainingProfile
 from automl.monitoring.fingerprints import FINGERPRINTS_FILE, RowFingerprints
 from automl.monitoring.own_metric import own_metric_files
-from automl.monitoring.scoring import target_format
 from automl.monitoring.slicing import slice_files
 from automl.promotion.comparison import outer_folds
 from automl.promotion.decision import judge
@@ -105,7 +104,7 @@ def describe_training(search: FinishedSearch) -> dict[str, bytes]:
     figures = (estimate.value, estimate.low, estimate.high)
     time = None if (at := plan.data.time_column) is None else str(table.schema.names[at])
     reference = ReferenceScore(metric.name, *figures, group, weight, sorted(excerpt.missing), time)
-    profile = TrainingProfile.of(table.features, groups, reference, target_format(table))
+    profile = TrainingProfile.of(table.features, groups, reference, table.target_column)
     fingerprints = RowFingerprints.of(without_rare_levels(table), plan.data, outer_folds(search))
     return {
         PROFILE_FILE: profile.to_bytes(),
