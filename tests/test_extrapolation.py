@@ -92,3 +92,11 @@ def test_other_targets_have_no_ceiling():
     events = shares(ROWS).round().assign(x=np.linspace(0, 5, ROWS), years=np.linspace(1, 2, ROWS))
     model = search(events, exposure="years", task="regression").model
     assert model.predict(new)["prediction"].item() > 2
+
+
+def test_a_flag_of_a_few_rows_in_one_class_leaves_naive_bayes_open_to_the_other():
+    x, noise = np.random.default_rng(0).normal(size=(2, ROWS))
+    frame = pd.DataFrame({"x": x, "y": np.where(x + 0.3 * noise > 0, "yes", "no")})
+    frame["flag"] = frame.index.isin(frame.index[frame["y"] == "yes"][:2])
+    model = search(frame, families="naive_bayes").model
+    assert model.predict(pd.DataFrame({"x": [-2.0], "flag": [True]}))["prediction"].item() == "no"
