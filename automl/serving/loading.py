@@ -29,7 +29,7 @@ from automl.runtime.fitted_member import FittedMember
 from automl.runtime.frames import Frame, as_pandas
 from automl.runtime.reason_columns import reason_columns
 from automl.runtime.regression import Regression
-from automl.runtime.schema import input_names
+from automl.runtime.schema import as_in_training, input_names
 from automl.runtime.storage.refusal import changed_libraries
 from automl.runtime.task import Array, Task
 from automl.serving.first_format import migrated
@@ -160,6 +160,7 @@ class LoadedModel:
         frame = as_pandas(frame)  # the saved code may know only pandas
         if threshold is not None:
             return self.with_threshold(threshold).predict(frame, interval, explain)
+        frame = self._as_in_training(frame)
         with _our_errors():
             predictions = self._model.predict(frame, interval=interval)
         return self._with_reasons(predictions, frame) if explain else predictions
@@ -168,12 +169,18 @@ class LoadedModel:
         self, frame: pd.DataFrame, interval: float | None, explain: bool
     ) -> tuple[Features, pd.DataFrame]:
         """What `read` and `predict` give, from one parse of the cells."""
+        frame = self._as_in_training(frame)
         features = self.read(frame)
         if not hasattr(self._model, "answers"):  # saved by 0.1, whose code takes only raw rows
             return features, self.predict(frame, interval, explain)
         with _our_errors():
             predictions = self._model.answers(features, interval).set_axis(frame.index)
         return features, self._with_reasons(predictions, frame) if explain else predictions
+
+    def _as_in_training(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """The saved code may be too old to do this itself."""
+        is_frame = isinstance(frame, pd.DataFrame)  # or else that code refuses it
+        return as_in_training(frame, self.schema.columns) if is_frame else frame
 
     def _with_reasons(self, predictions: pd.DataFrame, frame: pd.DataFrame) -> pd.DataFrame:
         if self.is_clustering:
@@ -195,7 +202,7 @@ class LoadedModel:
     def read(self, frame: pd.DataFrame) -> Features:
         """The rows as the model reads them."""
         with _our_errors():
-            return cast(Features, self.schema.read(frame))
+            return cast(Features, self.schema.read(self._as_in_training(frame)))
 
     def outputs(self, features: Features) -> Array:
         """Probabilities in the order of `target.classes`, or one column of values."""
