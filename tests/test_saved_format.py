@@ -65,6 +65,7 @@ def test_every_transformer_is_saved_as_arrays(customers, saved_copy):
         {"ratios": 2, "arithmetic": 2, "group_means": 2, "whiten": True, "categories": "native"},
         {"products": 2, "splines": 3, "powers": 2, "pca": 0.9, "lda_projection": True},
         {"scaling": "quantile", "categories": "target", "crosses": 2},
+        {"plain": True},
     ):
         encoder = Encoder(Encoding(**options))
         encoder.fit_transform(training)
@@ -72,6 +73,7 @@ def test_every_transformer_is_saved_as_arrays(customers, saved_copy):
         np.testing.assert_array_equal(matrix, encoder.transform(features))
         unused -= set(map(type, encoder.transformers_))
     assert not unused
+    assert saved_copy(table.schema) == table.schema
 
 
 @pytest.mark.parametrize("method", METHODS)

@@ -93,7 +93,7 @@ def save_checked(package: Package, folder: Path, run_id: str) -> None:
     for name, content in package.files.items():
         (folder / name).write_bytes(content)
     _write_data(package, folder / "data")
-    _use_forward_slashes(folder)
+    _describe_data(folder)
     reloaded = load_pyfunc(folder, check_versions=False).predict(sample)
     pd.testing.assert_frame_equal(reloaded, expected, rtol=1e-9, obj="Reloaded model's predictions")
 
@@ -120,10 +120,11 @@ def _background(package: Package) -> Array:
     return draw_background(TrainingProfile.from_bytes(package.files[PROFILE_FILE]), columns)
 
 
-def _use_forward_slashes(folder: Path) -> None:
-    """On Windows, MLflow writes the path of the data in a form that no other system follows."""
+def _describe_data(folder: Path) -> None:
+    """Correct the size in MLmodel, and the data's path, which has a backslash on Windows."""
     saved = MlflowModel.load(folder)
     saved.flavors["python_function"]["data"] = f"data/{RECORDS_FILE}"
+    saved.model_size_bytes = sum(file.stat().st_size for file in folder.rglob("*.*"))
     saved.save(str(folder / "MLmodel"))
 
 

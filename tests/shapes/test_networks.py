@@ -88,19 +88,22 @@ def test_cnn_reads_digits_and_predicts_the_same_once_saved(shaped, saved_copy):
 
 
 @pytest.mark.parametrize(("family", "params"), [("cnn", {}), ("lstm", {"cell": "plain"})])
-def test_a_tiny_shape_with_gaps_is_regressed_and_mapped(shaped, family, params):
+def test_a_tiny_shape_with_gaps_is_regressed_and_mapped(shaped, saved_copy, family, params):
     rng = np.random.default_rng(0)
     cells = rng.normal(size=(600, 2, 2))
     gaps = rng.random(600) < 0.3
     cells[gaps, 0, 0] = np.nan
     data = shaped(framed(cells, 100 + 3 * cells[:, 1, 0] + 4 * gaps), "2x2")
-    [outcome] = fit(
+    outcome, refitted = fit(
         data,
         Config.of(FAMILIES[family], params),
         EvaluationRequest(TRAIN, TEST, sample_size=THOROUGH),
+        EvaluationRequest(TRAIN, None, 2),
     )
 
     assert scores(data, outcome)["r2"] > 0.9
+    member, rows = refitted.member, data.features.take(TEST.index)
+    np.testing.assert_array_equal(saved_copy(member).predict(rows), member.predict(rows))
     shuffles = outcome.diagnostics.shuffles
     ranked = np.array(shuffles.names(()))[np.argsort(-shuffles.importances(data))]
     assert list(ranked[:2]) == ["row 2, column 1", "row 1, column 1"]
