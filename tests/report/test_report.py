@@ -106,7 +106,7 @@ def test_running_out_of_time_is_not_told_as_a_fault(reported, customers, monkeyp
     late = report.result.trials["failed"]
     assert f"{late} were stopped to keep to the time budget, and none failed" in report.words
     assert "within one family (linear)" in report.words
-    assert "was the same. The search found nothing better." in report.words
+    assert "Against that plain model, the winner" in report.words
     for text in (report.words, str(report.result), report.result._repr_html_()):
         assert re.search(r"tree\D*out of time|tree</td><td[^>]*>out of time", text)
         assert not re.search(r"undefined|\d failed|automl\.error", text)
