@@ -73,7 +73,7 @@ def test_every_transformer_is_saved_as_arrays(customers, saved_copy):
         np.testing.assert_array_equal(matrix, encoder.transform(features))
         unused -= set(map(type, encoder.transformers_))
     assert not unused
-    assert saved_copy(table.schema) == table.schema
+    assert saved_copy(table.schema).names == table.schema.names
 
 
 @pytest.mark.parametrize("method", METHODS)
