@@ -263,6 +263,32 @@ def test_a_drop_never_excuses_laxer_validation(search, customers):
         assert "and this search was not" in gate.reason
 
 
+def linear_table(seed, slope=1.0, hint=None):
+    x, z, noise, error = np.random.default_rng(seed).normal(size=(4, 400))
+    frame = pd.DataFrame({"x": x, "z": z, "y": x + slope * z + noise})
+    return frame if hint is None else frame.assign(hint=frame["y"] + hint * error)
+
+
+def test_partly_shuffled_labels_are_refused_and_real_drift_is_not(search):
+    old, new = linear_table(0), linear_table(1)
+    champion = search(old, family="linear")
+    half = new.assign(y=new["y"].where(new.index < 200, linear_table(2)["y"]))
+    for frame in (half, pd.concat([old, new.assign(y=linear_table(2)["y"])])):
+        gate = search(frame, family="linear").face(champion)
+        assert gate.difference > 0 and not gate.passed
+    drifted = linear_table(1, slope=-0.5)
+    for frame in (drifted, pd.concat([old, drifted]), new.assign(y=new["y"] + 3)):
+        assert search(frame, family="linear").face(champion).passed
+
+
+def test_a_strong_column_of_the_champions_is_a_new_leak_only_if_the_estimate_jumps(search):
+    champion = search(linear_table(0, hint=0.67), family="linear")
+    later, leaky = (search(linear_table(1, hint=hint), family="linear") for hint in (0.55, 0.01))
+    assert later.table.warnings and not champion.table.warnings
+    assert later.face(champion).rows == 400
+    assert "'hint'" in leaky.face(champion).reason
+
+
 def test_a_version_without_skill_is_refused_whatever_its_gain(search, customers):
     useless = search(customers().assign(y=customers(seed=2)["y"]))
     gate = useless.face(useless)

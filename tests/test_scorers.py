@@ -34,6 +34,16 @@ def precision_of_bad(y_true, y_score):
     return metrics.average_precision_score(y_true == "bad", y_score)
 
 
+def top_five(y_true, y_score):
+    return np.mean(y_true[np.argsort(-y_score)[:5]] == "bad")
+
+
+def test_a_function_that_counts_a_named_label_gets_the_positive_probability():
+    model, X, y, labelled = fitted(("good", "bad"))
+    unweighted = LabelledPredictions(labelled.task, labelled.y, labelled.predictions, np.ones(90))
+    assert parse_function(top_five)(unweighted) == top_five(y, model.predict_proba(X)[:, 0]) == 1
+
+
 def fitted(classes):
     """Return a model of scikit-learn's, its rows, and its predictions as a search holds them."""
     rng = np.random.default_rng(0)

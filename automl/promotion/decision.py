@@ -21,6 +21,7 @@ from automl.monitoring.fingerprints import (
 )
 from automl.promotion.comparison import ChampionPredictions, PairedPredictions, outer_folds
 from automl.promotion.leaks import new_leak, shed_leak, unexcused
+from automl.promotion.misjoined_labels import misjoined_labels
 from automl.promotion.output_meaning import changed_outputs, changed_settings, lost_promise
 from automl.promotion.swapped_labels import swapped_labels
 from automl.promotion.version_tags import Gate
@@ -58,7 +59,7 @@ def _decide(champion: LoadedModel, search: FinishedSearch) -> Gate:
         or changed_settings(champion, table, plan.metric)
         or lost_promise(champion, table, plan.monotone)
         or _laxer_validation(champion, table)
-        or new_leak(champion, table)
+        or new_leak(champion, search)
     ):
         return Gate(False, refusal)
     if absent and not excuse:
@@ -72,18 +73,21 @@ def _decide(champion: LoadedModel, search: FinishedSearch) -> Gate:
         is_fresh[:] = False  # without its leak, the champion's answers say nothing of the labels
     answers = _champion_predictions(champion, table, features, entries, is_fresh)
     paired = PairedPredictions.of(folds, answers, plan.metric)
+    groups = plan.data.groups
     rows, fresh_rows = len(paired.distinct_rows), table.excerpt.rows[is_fresh]
     if not excuse and (shortage := _too_few(fingerprints_of(champion), search, paired)):
         return Gate(False, shortage, rows=rows)
     if refusal := (
         (rows and changed_outputs(champion, table, recognition, paired))
-        or swapped_labels(paired, table.target.classes, plan.data.groups, fresh_rows)
+        or swapped_labels(paired, table.target.classes, groups, fresh_rows)
     ):
         return Gate(False, refusal, rows=rows)
 
     gate = Gate(True, excuse) if excuse else _compare(paired, plan)
     if not search.performance.beats_baseline:
         return replace(gate, passed=False, reason=NO_SKILL)
+    if gate.passed and not excuse and (doubt := misjoined_labels(paired, groups, fresh_rows)):
+        return replace(gate, passed=False, reason=doubt)
     return gate if gate.passed else replace(gate, reason=gate.reason + unexcused(champion, table))
 
 

@@ -9,23 +9,26 @@ from automl.monitoring.fingerprints import fingerprints_of
 from automl.runtime.names import listing, locate
 from automl.runtime.schema import input_names
 from automl.serving.loading import LoadedModel
+from automl.tuning.finished import FinishedSearch
 
 
-def new_leak(champion: LoadedModel, table: Table) -> str | None:
+def new_leak(champion: LoadedModel, search: FinishedSearch) -> str | None:
     """Why the new version's score cannot be trusted, if it owes more to a leak than the champion's.
 
     A forgotten group is new only if the champion lacks its column, since in a table that grows
-    the same people come to have several rows.
+    the same people come to have several rows. A column that the champion uses too is a new leak
+    only if the estimate has jumped, since a strong column may draw the warning only now and then.
     """
-    warned = fingerprints_of(champion).warned or {}
-    for warning in leaks_among(table.warnings):
+    known = (fingerprints_of(champion).warned or {}).get("drop", [])
+    is_as_before = not _has_jumped(champion, search)
+    for warning in leaks_among(search.table.warnings):
         if warning.remedy == "group":
             if new := _others(warning.columns, champion.columns):
                 return (
                     f"The new column {listing(new)} seems to name repeated records, which flatters "
                     + message("its score. Search again with {group}.", group=new[0])
                 )
-        elif new := _others(warning.columns, warned.get("drop", [])):
+        elif new := _others(warning.columns, champion.columns if is_as_before else known):
             return (
                 f"The target is given away by {listing(new)}, and the champion has no record of "
                 + message("such a leak. Search again with {drop}.", drop=new[:8])
@@ -57,6 +60,16 @@ def unexcused(champion: LoadedModel, table: Table) -> str:
     if not (names := _unwarned(champion, table)):
         return ""
     return f" It does without {listing(names)}, which the champion has no record of as a leak."
+
+
+def _has_jumped(champion: LoadedModel, search: FinishedSearch) -> bool:
+    """Tell whether the estimate may be of another order than the champion's own was."""
+    (metric, estimate), reference = search.performance.bundled, champion.profile.reference
+    if reference is None or reference.metric != metric.name:
+        return True
+    ours = max(metric.error(estimate.low), metric.error(estimate.high))
+    theirs = min(metric.error(reference.low), metric.error(reference.high))
+    return not ours > theirs
 
 
 def _unused(champion: LoadedModel, table: Table) -> list[Hashable]:

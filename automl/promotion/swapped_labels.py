@@ -63,10 +63,15 @@ def _reversed_classes(y: Array, predictions: Array, groups: Array) -> Iterator[t
 
 
 def _p_value(truth: Array, scores: Array, groups: Array) -> float:
-    """The one-sided p-value of a negative rank correlation, where each group counts once."""
+    """The one-sided p-value of a negative rank correlation."""
     middle = (len(truth) + 1) / 2
     products = (rankdata(truth) - middle) * (rankdata(scores.round(9)) - middle)
-    sums = np.bincount(np.unique(groups, return_inverse=True)[1], products)
+    return p_value_of_sum(-products, groups)
+
+
+def p_value_of_sum(terms: Array, groups: Array) -> float:
+    """Return the one-sided p-value of a positive sum of terms, where each group counts once."""
+    sums = np.bincount(np.unique(groups, return_inverse=True)[1], terms)
     if len(sums) < 2 or not sums.std() > 0:
         return 1.0
-    return float(stdtr(len(sums) - 1, sums.mean() / sums.std(ddof=1) * len(sums) ** 0.5))
+    return float(stdtr(len(sums) - 1, -sums.mean() / sums.std(ddof=1) * len(sums) ** 0.5))

@@ -180,7 +180,8 @@ def _pos_label(function: Callable[..., Any]) -> Any:
 def _goes_by_order(own: OwnFunction, labels: tuple[Any, ...]) -> bool:
     """Tell whether a function knows two labels only by their order, as `roc_auc_score` does.
 
-    It then gives the same score when they are renamed.
+    It then gives the same scores when they are renamed. Both rankings are tried, since one that
+    counts the hits of a named label may find none in either case.
     """
     if getattr(_unwrapped(own.function), "__module__", "").startswith("sklearn."):
         return True
@@ -189,9 +190,10 @@ def _goes_by_order(own: OwnFunction, labels: tuple[Any, ...]) -> bool:
     y = (np.random.default_rng(0).random(100) < probabilities).astype(np.intp)
     with suppress(Exception), warnings.catch_warnings(action="ignore"):  # it needs its own labels
         before, after = (
-            own.function(np.array(names)[y], probabilities.copy()) for names in (labels, renamed)
+            [own.function(np.array(names)[codes], probabilities.copy()) for codes in (y, 1 - y)]
+            for names in (labels, renamed)
         )
-        return bool(before == after)
+        return bool(before == after and before[0] != before[1])
     return False
 
 
