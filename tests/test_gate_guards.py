@@ -1,5 +1,7 @@
 """What must not get past the gate, and rows that only look new, through the public names."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,6 +10,7 @@ from sklearn.metrics import log_loss, roc_auc_score, root_mean_squared_error
 
 import automl
 from automl.cli.main import main
+from automl.monitoring.fingerprints import RowFingerprints
 
 pytestmark = pytest.mark.usefixtures("fits_in_this_process")
 
@@ -56,6 +59,20 @@ def test_cleaned_rows_are_not_new_to_a_champion_that_memorised_them(search, uri,
     versions = (champion.model_uri, better.model_uri)
     compared = automl.compare(*versions, cleaned(frame), tracking_uri=uri)
     assert (compared.rows, compared.difference) == (240, pytest.approx(gain))
+
+
+def test_a_champion_whose_record_lacks_warnings_and_near_copies(search, customers, monkeypatch):
+    frame, record = customers(), RowFingerprints.of
+    leaky = frame.assign(paid=frame["y"] == "yes")
+    with monkeypatch.context() as patch:
+        patch.setattr(
+            RowFingerprints, "of", lambda *given: replace(record(*given), near=None, warned=None)
+        )
+        search(leaky, "old-leak")
+        search(frame, "old-rows", "extra_trees")
+    assert not search(leaky, "old-leak", drop=["paid", "plan"]).promoted
+    assert search(leaky, "old-leak", drop=["paid"]).promoted
+    assert "unfair" in search(cleaned(frame), "old-rows").gate.reason
 
 
 def test_the_test_file_loses_its_near_copies_and_gets_a_baseline(search, customers):

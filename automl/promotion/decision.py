@@ -1,6 +1,6 @@
 """The champion gate: compares a new version with the champion on rows that neither learned from."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any, cast
@@ -20,8 +20,9 @@ from automl.monitoring.fingerprints import (
     recognise,
 )
 from automl.promotion.comparison import ChampionPredictions, PairedPredictions, outer_folds
-from automl.promotion.leaks import new_leak, shed_leak, unexcused
+from automl.promotion.leaks import Warned, new_leak, shed_leak, unexcused
 from automl.promotion.misjoined_labels import misjoined_labels
+from automl.promotion.old_records import unrecognised_rows
 from automl.promotion.output_meaning import changed_outputs, changed_settings, lost_promise
 from automl.promotion.swapped_labels import swapped_labels
 from automl.promotion.version_tags import Gate
@@ -41,30 +42,34 @@ TIE = 1e-9  # of the score: sums taken in another order differ by less
 NO_SKILL = "It does not clearly beat the baseline, so check its labels and columns."
 
 
-def judge(champion: LoadedModel, search: FinishedSearch) -> Gate:
+def judge(
+    champion: LoadedModel, search: FinishedSearch, look_up_warned: Callable[[], Warned] = dict
+) -> Gate:
     """Pass the new version if it beats the baseline, and scores at least as well as the champion.
 
     The guards come first: it is refused if its outputs mean something else, if it was validated
     less strictly, or if it has a new leak or swapped labels. Only then does giving up the
     champion's own leak excuse the comparison. `Gate.reason` says what decided.
+    `look_up_warned` is asked only about a champion whose training record holds no warnings.
     """
-    return _decide(champion, search).with_override()
+    warned = fingerprints_of(champion).warned
+    return _decide(champion, search, look_up_warned() if warned is None else warned).with_override()
 
 
-def _decide(champion: LoadedModel, search: FinishedSearch) -> Gate:
+def _decide(champion: LoadedModel, search: FinishedSearch, warned: Warned) -> Gate:
     table, plan, folds = search.table, search.plan, outer_folds(search)
-    excuse, absent = shed_leak(champion, table), _absent_columns(champion, table)
+    excuse, absent = shed_leak(champion, table, warned), _absent_columns(champion, table)
     if refusal := (
         _changed_target(champion, table)
         or changed_settings(champion, table, plan.metric)
         or lost_promise(champion, table, plan.monotone)
         or _laxer_validation(champion, table)
-        or new_leak(champion, search)
+        or new_leak(champion, search, warned)
     ):
         return Gate(False, refusal)
     if absent and not excuse:
         lacks = f"The champion needs {listing(absent)}, which this table lacks."
-        return Gate(False, lacks + unexcused(champion, table))
+        return Gate(False, lacks + unexcused(champion, table, warned))
 
     features = _read(champion, table, absent)
     recognition = recognise(champion, features, table.y[table.excerpt.rows], table.target.classes)
@@ -86,9 +91,12 @@ def _decide(champion: LoadedModel, search: FinishedSearch) -> Gate:
     gate = Gate(True, excuse) if excuse else _compare(paired, plan)
     if not search.performance.beats_baseline:
         return replace(gate, passed=False, reason=NO_SKILL)
-    if gate.passed and not excuse and (doubt := misjoined_labels(paired, groups, fresh_rows)):
+    if not gate.passed:
+        caution = unrecognised_rows(champion, paired, plan.metric) if len(fresh_rows) else ""
+        return replace(gate, reason=gate.reason + caution + unexcused(champion, table, warned))
+    if not excuse and (doubt := misjoined_labels(paired, groups, fresh_rows)):
         return replace(gate, passed=False, reason=doubt)
-    return gate if gate.passed else replace(gate, reason=gate.reason + unexcused(champion, table))
+    return gate
 
 
 def _compare(paired: PairedPredictions, plan: SearchPlan) -> Gate:

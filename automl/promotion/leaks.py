@@ -1,26 +1,27 @@
 """What the warnings of leaks, in the champion's search and the new one, mean for the gate."""
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from typing import TypeAlias
 
 from automl.data.leakage import leaks_among
 from automl.data.table import Table
 from automl.messages import message, parameter
-from automl.monitoring.fingerprints import fingerprints_of
 from automl.runtime.names import listing, locate
 from automl.runtime.schema import input_names
 from automl.serving.loading import LoadedModel
 from automl.tuning.finished import FinishedSearch
 
+Warned: TypeAlias = Mapping[str, Sequence[str]]  # the champion's leaking columns, by their remedy
 
-def new_leak(champion: LoadedModel, search: FinishedSearch) -> str | None:
+
+def new_leak(champion: LoadedModel, search: FinishedSearch, warned: Warned) -> str | None:
     """Why the new version's score cannot be trusted, if it owes more to a leak than the champion's.
 
     A forgotten group is new only if the champion lacks its column, since in a table that grows
     the same people come to have several rows. A column that the champion uses too is a new leak
     only if the estimate has jumped, since a strong column may draw the warning only now and then.
     """
-    known = (fingerprints_of(champion).warned or {}).get("drop", [])
-    is_as_before = not _has_jumped(champion, search)
+    known = warned.get("drop", []) if _has_jumped(champion, search) else champion.columns
     for warning in leaks_among(search.table.warnings):
         if warning.remedy == "group":
             if new := _others(warning.columns, champion.columns):
@@ -28,7 +29,7 @@ def new_leak(champion: LoadedModel, search: FinishedSearch) -> str | None:
                     f"The new column {listing(new)} seems to name repeated records, which flatters "
                     + message("its score. Search again with {group}.", group=new[0])
                 )
-        elif new := _others(warning.columns, champion.columns if is_as_before else known):
+        elif new := _others(warning.columns, known):
             return (
                 f"The target is given away by {listing(new)}, and the champion has no record of "
                 + message("such a leak. Search again with {drop}.", drop=new[:8])
@@ -36,11 +37,11 @@ def new_leak(champion: LoadedModel, search: FinishedSearch) -> str | None:
     return None
 
 
-def shed_leak(champion: LoadedModel, table: Table) -> str | None:
+def shed_leak(champion: LoadedModel, table: Table, warned: Warned) -> str | None:
     """Why the champion's score is no bar, if the new version gives up only columns that the
     champion's own search warned about."""
     unused = _unused(champion, table)
-    if not unused or _unwarned(champion, table):
+    if not unused or _unwarned(champion, table, warned):
         return None
     if not _others(unused, table.excerpt.dropped):
         fate = parameter("drop") + " has now ruled out"
@@ -55,9 +56,9 @@ def shed_leak(champion: LoadedModel, table: Table) -> str | None:
     )
 
 
-def unexcused(champion: LoadedModel, table: Table) -> str:
+def unexcused(champion: LoadedModel, table: Table, warned: Warned) -> str:
     """A sentence on the champion's columns whose loss does not excuse the comparison, if any."""
-    if not (names := _unwarned(champion, table)):
+    if not (names := _unwarned(champion, table, warned)):
         return ""
     return f" It does without {listing(names)}, which the champion has no record of as a leak."
 
@@ -76,12 +77,11 @@ def _unused(champion: LoadedModel, table: Table) -> list[Hashable]:
     return _others(champion.columns, input_names(table.schema.columns))
 
 
-def _unwarned(champion: LoadedModel, table: Table) -> list[Hashable]:
+def _unwarned(champion: LoadedModel, table: Table, warned: Warned) -> list[Hashable]:
     """The champion's columns that the new version gives up without heeding a warning.
 
     Only grouping cures a forgotten group, since its other columns name its members too.
     """
-    warned = fingerprints_of(champion).warned or {}
     names = _others(_unused(champion, table), warned.get("drop", []))
     group = table.excerpt.group
     is_heeded = group is not None and not _others([group], warned.get("group", []))

@@ -20,6 +20,7 @@ from automl.monitoring.slicing import slice_files
 from automl.promotion.comparison import outer_folds
 from automl.promotion.decision import judge
 from automl.promotion.description import describe_version
+from automl.promotion.old_records import warned_in_run
 from automl.promotion.standing import update_standings
 from automl.promotion.version_tags import BY_HAND_TAG, SETTLED_TAG, UNOPPOSED, Gate, Registration
 from automl.runtime.errors import AutoMLError
@@ -67,7 +68,10 @@ def register_winner(store: Store, name: str, run_id: str, search: FinishedSearch
         rows_kept_by=sorted(key for key, family in families.items() if family.keeps_rows),
         files=describe_training(search),
     )
-    gate = partial(judge, search=search)
+
+    def gate(champion: LoadedModel) -> Gate:
+        return judge(champion, search, partial(warned_in_run, store, name, champion))
+
     leaks = leaks_among(table.warnings)
     return register(store, name, package, run_id=run_id, tags=tags, judge=gate, leaks=leaks)
 
