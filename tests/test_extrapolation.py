@@ -100,3 +100,17 @@ def test_a_flag_of_a_few_rows_in_one_class_leaves_naive_bayes_open_to_the_other(
     frame["flag"] = frame.index.isin(frame.index[frame["y"] == "yes"][:2])
     model = search(frame, families="naive_bayes").model
     assert model.predict(pd.DataFrame({"x": [-2.0], "flag": [True]}))["prediction"].item() == "no"
+
+
+@pytest.mark.parametrize("family", ["knn", "svm"])
+def test_distances_count_a_rare_column_only_if_it_matters(family):
+    x, noise = np.random.default_rng(0).normal(size=(2, ROWS))
+    frame = pd.DataFrame({"x": x, "y": 10 * x + noise})
+    notes = rarely(None, [f"customer called about order {letter}" for letter in "ABCDEFGHIJKLMNO"])
+    without, idle = (
+        errors(search(rows, families=family).model, rows)
+        for rows in (frame, frame.assign(note=notes))
+    )
+    assert idle.to_numpy() == pytest.approx(without.to_numpy())
+    telling = frame.assign(note=notes, y=frame["y"] + 40 * notes.notna())
+    assert errors(search(telling, families=family).model, telling)[:15].abs().mean() < 20

@@ -169,9 +169,8 @@ def _as_declared(found: Inferred, raw: RawTable, cells: Cells) -> Inferred:
         blank = column.blank if np.isnan(column.blank) else levels.index("NA")
         column = replace(column, levels=levels, blank=blank)
         return replace(found, column=column, values=column.read(cells))
-    if isinstance(column, NumberColumn) and column.name in raw.percentages:
-        spelling = replace(column.spelling, has_fractions=not column.spelling.unit)
-        return replace(found, column=replace(column, spelling=spelling))
+    if isinstance(column, NumberColumn):
+        return replace(found, column=raw.as_formatted(column))
     return found
 
 

@@ -4,6 +4,7 @@ People put titles above a table, units or questions under its header, empty rows
 row of totals below.
 """
 
+import re
 from collections import Counter
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -26,6 +27,7 @@ HEAD_ROWS = 50  # The header is among this many rows that are not empty.
 MAX_HEADER_ROWS = 3  # as in a survey's export: names, questions and identifiers
 MIN_ROWS_BELOW = 5  # to tell what a column holds
 
+_YEAR = re.compile(r"(19|20)\d\d(\.0)?")
 _TOTALS = {"total", "totals", "sum", "grand total"}
 
 
@@ -49,11 +51,14 @@ def find_header(rows: Sequence[Sequence[Any]], wanted: Collection[Hashable]) -> 
 
 def count_header_rows(titles: Sequence[Any], rows: Sequence[Sequence[Any]]) -> int:
     """How many of the first rows under the `titles` describe the columns, and are no data."""
-    if not rows or any(_is_value(cell) for cell in _texts(rows[0])):
+    if not rows:
+        return 0
+    shared, count = _under_wide_titles(_texts(titles)), 0
+    values = sum(_is_value(cell) for at, cell in enumerate(_texts(rows[0])) if at not in shared)
+    if 3 * values > len(rows[0]):
         return 0
     texts = [_texts(row) for row in rows]
     below = list(zip_longest(*texts[MAX_HEADER_ROWS - 1 :], fillvalue=""))
-    shared, count = _under_wide_titles(_texts(titles)), 0
     while count < MAX_HEADER_ROWS - 1 <= len(rows) - MIN_ROWS_BELOW:
         is_likely = count > 0 or any(len(cell) > 1 and cell[-1] == "?" for cell in texts[count])
         if not _describes(texts[count], below, shared, is_likely=is_likely):
@@ -170,19 +175,25 @@ def _describes(
     """Whether a row has words where its columns hold numbers, or other words than they repeat.
 
     Under a wide title, the name of a choice is also the cell of each row that made that choice.
-    Less evidence will do for a row that `is_likely`, such as one of questions.
+    Less evidence will do for a row that `is_likely`, such as one of questions. A few cells may look
+    like data, as the unit 1 does, if over twice as many different ones do not.
     """
-    over_numbers = over_levels = 0
+    over_numbers, over_levels, like_data = list[str](), list[str](), 0
     for at, (cell, column) in enumerate(zip(row, below, strict=False)):
         values = [text for text in column if normalise(text) not in GAPS]
-        if _is_value(cell) or (cell in values and at not in shared):
-            return False
-        if values and normalise(cell) not in GAPS and cell not in values:
+        names_year = at in shared and _YEAR.fullmatch(cell) and not any(map(_YEAR.match, values))
+        if (_is_value(cell) and not names_year) or (cell in values and at not in shared):
+            like_data += 1
+        elif values and normalise(cell) not in GAPS and cell not in values:
             if all(map(_is_value, values)):
-                over_numbers += 1
+                over_numbers.append(cell)
             elif 2 * len(set(values)) <= len(values):
-                over_levels += 1
-    return over_numbers + over_levels >= (2 if over_numbers or is_likely else 3)
+                over_levels.append(cell)
+    unlike = over_numbers + over_levels
+    if like_data and not is_likely and len(set(over_numbers)) <= like_data:
+        return False  # A sorted table's first row may well have levels of its own.
+    are_enough = len(unlike) >= (2 if over_numbers or is_likely else 3)
+    return are_enough and len(set(unlike)) > 2 * like_data
 
 
 def _is_value(text: str) -> bool:

@@ -11,6 +11,7 @@ import pyarrow as pa
 from automl.data.limits import check_size
 from automl.messages import parameter
 from automl.runtime.cells import Cells, cells_of, simplify
+from automl.runtime.columns import NumberColumn
 from automl.runtime.errors import AutoMLError
 from automl.runtime.frames import declared_order, index_as_columns
 from automl.runtime.names import listing, locate, nearest
@@ -75,6 +76,11 @@ class RawTable:
             else f"The columns are {listing(self.names, limit=20)}."
         )
         raise AutoMLError(f"There is no column {name!r} for " + parameter(given_as) + f". {advice}")
+
+    def as_formatted(self, column: NumberColumn) -> NumberColumn:
+        """The column, which reads a later 10% as 0.1 if this table showed its numbers so."""
+        has_fractions = column.name in self.percentages and not column.spelling.unit
+        return replace(column, spelling=replace(column.spelling, has_fractions=has_fractions))
 
     def without_rows(self) -> "RawTable":
         return replace(self, columns=tuple(cells[:0] for cells in self.columns))

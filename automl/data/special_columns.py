@@ -140,7 +140,7 @@ def read_groups(cells: Cells, missing: frozenset[str]) -> tuple[Array, int]:
 
 def _instants(column: DateColumn, cells: Cells) -> Array:
     """Days since 1970 in UTC, which keep their order across zones and summer time."""
-    moments = read_moments(cells, column.order, column.missing)
+    moments = read_moments(cells, column.order, column.missing, column.period)
     is_zoned = ~np.isnan(moments.offsets)
     offsets, is_bare = np.unique(moments.offsets[is_zoned]), ~is_zoned & ~np.isnan(moments.local)
     if len(offsets) > 1 and is_bare.any():
@@ -224,9 +224,8 @@ def select_rows(
     )
     weights = None if weights is None else weights[rows]
     exposure = exposure and replace(exposure, values=exposures[rows])
-    return Rows(
-        rows, target, y, weights, groups, times, (*notes, *remarks), exposure, outcomes.column
-    )
+    column = outcomes.column and raw.as_formatted(outcomes.column)
+    return Rows(rows, target, y, weights, groups, times, (*notes, *remarks), exposure, column)
 
 
 def require_rows(count: int, notes: Sequence[str] = ()) -> None:

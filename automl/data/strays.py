@@ -23,13 +23,14 @@ from automl.runtime.task import Array
 from automl.text import count_of
 
 MAX_LEVELS = 20  # So few numbers lose little by being the levels of a category.
+MAX_PERIODS = 3
 MAX_UNITS = 10  # More words than these after a number are names, as in 12 Broadway.
 MAX_NAMED = 3
 SCREENED_CELLS = 1_000
 
 _DATE, _DURATION = "<date>", "<duration>"
 _NUMERAL = re.compile(r"\d+(?:[.,]\d+)?")
-# Spellings that we cannot read, such as 6 maja 2020, FY2020, 5'11", 10-20 and ca. 1.5.
+# Spellings that we cannot read, such as 6 maja 2020, 2020-P01, 5'11", 10-20 and ca. 1.5.
 _LIKE_DATE = re.compile(r"(?:\D{0,20}\d\d?\D)*\D{0,20}(?:19|20)\d\d(?:\D{1,20}\d\d?)*\D{0,10}")
 _LIKE_NUMBER = re.compile(
     r"(?!\d+[A-Z]$)(?:\W{0,3}|\D{1,10} (?=\d+[.,]\d)|FY ?|(?i:kr|rp|rm|zł)\.? ?)"
@@ -69,7 +70,7 @@ def check_is_not_numeric(
     if not screened.are_most([text for text in screened.values if _looks_numeric(text)]):
         return None
     words = Words.of(cells, missing)
-    forms = {text: form for text in words.values if (form := _form(text)) is not None}
+    forms = {text: form for text in words.without_codes if (form := _form(text)) is not None}
     if words.are_most(forms):
         strays = _unlike_most(words, forms)
         are_many = len(forms) > MAX_LEVELS and not all(map(str.isdigit, forms))
@@ -111,7 +112,9 @@ def _looks_numeric(text: str) -> bool:
 
 def _is_like_numeric(text: str) -> bool:
     is_short = len(text) <= 40
-    return is_short and bool(_LIKE_DATE.fullmatch(text) or _LIKE_NUMBER.fullmatch(text))
+    return is_short and bool(
+        _LIKE_DATE.fullmatch(text) or _LIKE_NUMBER.fullmatch(text) or _lacks_year(text)
+    )
 
 
 def _unlike_most(words: Words, forms: dict[str, str]) -> set[str]:
@@ -130,7 +133,16 @@ def _unreadable(words: Words, forms: dict[str, str]) -> set[str]:
     """Cells in an unknown spelling. Unlike names and codes, they differ mainly in their digits."""
     texts = {text for text in words.values if text not in forms and _is_like_numeric(text)}
     patterns = {_NUMERAL.sub("0", text) for text in texts}
-    return texts if len(texts) > max(MAX_LEVELS, 2 * len(patterns)) else set()
+    # Even a few periods lose much as levels, since new rows come from a later one.
+    if len(texts) > MAX_PERIODS and all(map(_lacks_year, texts)):
+        return texts
+    limit = MAX_PERIODS if all(map(_LIKE_DATE.fullmatch, texts)) else MAX_LEVELS
+    return texts if len(texts) > max(limit, 2 * len(patterns)) else set()
+
+
+def _lacks_year(text: str) -> bool:
+    """Whether a cell is a month and a day or a short year, as 01/21 and Jan 21 are."""
+    return len(text) > 4 and any(split_date(f"{text}{mark}2000", numeric=False) for mark in "/ ")
 
 
 def _first_places(cells: Cells, strays: Collection[str], positions: Array) -> list[tuple[str, int]]:

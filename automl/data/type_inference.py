@@ -33,6 +33,7 @@ from automl.runtime.dates import (
     orders_shown,
     read_iso,
     read_moments,
+    spell_period,
     split_clock,
     split_date,
 )
@@ -54,6 +55,10 @@ MIN_DISTINCT_SHARE = 0.9  # of long codes that must stay apart as floats, or the
 MIN_NUMERIC_DATES = 6
 
 _DATE_WORDS = {"date", "day", "month", "period", "time", "yearmonth", "yyyymm", "yyyymmdd", "ym"}
+_PERIOD_WORDS = {
+    "w": {"week", "wk", "kw", "yearweek", "yyyyww"},
+    "q": {"quarter", "qtr", "yearquarter", "yyyyq"},
+}
 _FILLER = re.compile(r"-?([019])\1*(\.0)?")
 _PADDED_CODE = r"^\s*0[0-9]+\s*$"
 _NUMERALS = re.compile(r"[-+]?[0-9.,]+([eE][-+]?[0-9]+)?")
@@ -134,6 +139,10 @@ def with_numeric_dates(
     if not isinstance(found.column, NumberColumn | CategoryColumn):  # 01022024 looks like a code
         return found
     screened = Words.of(cells.take(subsample(len(cells), 50)), notation.missing)
+    if any(spell_period(text, "w") != text for text in screened.values) and (
+        column := _period_column(name, Words.of(cells, notation.missing), notation, is_time=is_time)
+    ):
+        return Inferred(column, column.read(cells))
     if screened.values and not any(map(split_date, screened.values)):
         return found
     words = Words.of(cells, notation.missing)
@@ -146,6 +155,21 @@ def with_numeric_dates(
     if not (dates and are_fillers and are_enough) or lack_years(dates):
         return found
     return _read_dates(name, cells, dates, (*found.strays, *sorted(others)), notation)
+
+
+def _period_column(
+    name: Hashable, words: Words, notation: Notation, *, is_time: bool
+) -> DateColumn | None:
+    """Weeks such as 202405 or quarters such as 20241, in a time column or one so named."""
+    named = [letter for letter, names in _PERIOD_WORDS.items() if names & set(words_in(name))]
+    may_be_months = all(map(split_date, words.values))
+    for letter in named or ("qw" if is_time and not may_be_months else ""):
+        spelled = {spell_period(text, letter) for text in words.values}
+        # With a single digit, 20245 is sooner a count than a week.
+        is_padded = letter == "q" or all(text[-2].isdigit() for text in spelled if text[1:])
+        if is_padded and spelled.isdisjoint(words.values) and all(map(split_date, spelled)):
+            return DateColumn(name, notation.missing, period=letter)
+    return None
 
 
 def category_column(name: Hashable, words: Words, missing: frozenset[str]) -> CategoryColumn:

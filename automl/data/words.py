@@ -43,6 +43,13 @@ class Words:
         return [text for text in self.counts if len(text) > 9 or normalise(text) not in NOT_NUMBERS]
 
     @cached_property
+    def without_codes(self) -> list[str]:
+        """The values that may be numbers. Beside 12A, 12B is no billion."""
+        if all(map(split_number, filter(_LETTERED.fullmatch, self.values))):
+            return self.values
+        return [text for text in self.values if not _LETTERED.fullmatch(text)]
+
+    @cached_property
     def sample(self) -> list[str]:
         return [self.values[at] for at in subsample(len(self.values), 200)]
 
@@ -80,10 +87,7 @@ class Words:
 
 def numbers_in_one_unit(words: Words) -> tuple[dict[str, Written], str]:
     """The cells that are bare numbers or in the commonest unit, and that unit."""
-    numbers = {text: written for text in words.values if (written := split_number(text))}
-    if any(_LETTERED.fullmatch(text) for text in words.values if text not in numbers):
-        # Beside 12A, 12B is no billion.
-        numbers = {text: cell for text, cell in numbers.items() if not _LETTERED.fullmatch(text)}
+    numbers = {text: written for text in words.without_codes if (written := split_number(text))}
     units = Counter(written.unit for written in numbers.values() if written.unit)
     unit = max(units, key=lambda unit: units[unit], default="")
     return {text: cell for text, cell in numbers.items() if _is_in(cell, unit)}, unit

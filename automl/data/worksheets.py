@@ -9,18 +9,20 @@ from contextlib import closing, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
+from xml.etree.ElementTree import ParseError
 
 import pandas as pd
 
 from automl.data.headers import HEAD_ROWS, count_named, find_header, name_columns, with_header
 from automl.data.limits import check_size
+from automl.data.open_document import Range, read_layout
 from automl.data.raw_table import RawTable
 from automl.data.streams import TableFile, measure_workbook, open_bytes
 from automl.runtime.cells import Cells, cells_of, is_text
 from automl.runtime.errors import AutoMLError
 from automl.runtime.numbers import as_percentages, contains
 
-FORMAT_ROWS = 500  # whose formats are looked at, since that is many times slower than the values
+FORMAT_ROWS = 500  # Formats are slow to read, so beyond these they are read only for late numbers.
 
 _DAY_ZERO = pd.Timestamp("1899-12-31")
 _LITERAL = re.compile(r'"[^"]*"|[\\_*].|\[[^]]*]')  # in a format, where a % scales nothing
@@ -28,7 +30,7 @@ _LITERAL = re.compile(r'"[^"]*"|[\\_*].|\[[^]]*]')  # in a format, where a % sca
 
 def read_excel(file: TableFile, wanted: Collection[Hashable]) -> RawTable:
     """Read the first worksheet that names the most `wanted` columns."""
-    from python_calamine import CalamineError, CalamineWorkbook
+    from python_calamine import CalamineError, CalamineWorkbook, MergedCellsNotSupported
 
     path = file.path
     try:
@@ -36,13 +38,18 @@ def read_excel(file: TableFile, wanted: Collection[Hashable]) -> RawTable:
             measure_workbook(stream, str(path))
             workbook = CalamineWorkbook.from_filelike(stream)
         with workbook:
-            pages, lefts = {}, {}
+            pages, lefts, formatted = {}, {}, {}
             for title in workbook.sheet_names:
-                page = workbook.get_sheet_by_name(title, load_merged_cells=True)
+                try:
+                    page = workbook.get_sheet_by_name(title, load_merged_cells=True)
+                    merged = page.merged_cell_ranges
+                except MergedCellsNotSupported:  # in .ods alone
+                    page = workbook.get_sheet_by_name(title, load_merged_cells=False)
+                    merged, formatted[title] = read_layout(path, title)
                 check_size(page.height, page.width)
-                if page.start and (rows := _filled_rows(page)):
+                if page.start and (rows := _filled_rows(page, merged)):
                     pages[title], lefts[title] = rows, page.start[1]
-    except CalamineError as error:
+    except (CalamineError, ParseError) as error:
         raise AutoMLError(f"Cannot read {path}: {error}. Save it again as .xlsx or CSV.") from None
     if not pages:
         raise AutoMLError(f"{path} is empty.")
@@ -51,7 +58,14 @@ def read_excel(file: TableFile, wanted: Collection[Hashable]) -> RawTable:
     header = headers[title]
     body = pages[title][header.stop :]
     columns = [_cells([row[at] for row in body]) for at in range(len(header.titles))]
-    percentages = [at - lefts[title] for at in _percentage_columns(path, title)]
+    if title not in formatted:
+        numeric = {
+            at + lefts[title]
+            for at in range(len(columns))
+            if any(type(row[at]) in (int, float) for row in body)
+        }
+        formatted[title] = _percentage_columns(path, title, numeric)
+    percentages = [at - lefts[title] for at in formatted[title]]
     for at in percentages:
         if is_text(columns[at]) and contains(columns[at], "%"):  # Some were typed as text.
             columns[at] = as_percentages(columns[at])
@@ -62,25 +76,23 @@ def read_excel(file: TableFile, wanted: Collection[Hashable]) -> RawTable:
     return raw if len(pages) == 1 else raw.noting(f"Read the worksheet {title!r}.")
 
 
-def _filled_rows(page: Any) -> list[list[Any]]:
+def _filled_rows(page: Any, merged: Sequence[Range]) -> list[list[Any]]:
     """The rows that are not empty. A cell that is merged down a column is in each of its rows."""
-    from python_calamine import MergedCellsNotSupported
-
     rows = page.to_python()
     filled = [row for row in rows if any(map(_is_filled, row))]
-    with suppress(MergedCellsNotSupported):
-        for (top, left), (bottom, _) in page.merged_cell_ranges:
-            first, at = top - page.start[0], left - page.start[1]
-            if 0 <= first < len(rows) and 0 <= at < page.width:
-                for row in rows[first + 1 : first + 1 + bottom - top]:
-                    row[at] = rows[first][at]
+    for (top, left), (bottom, _) in merged:
+        first, at = top - page.start[0], left - page.start[1]
+        if 0 <= first < len(rows) and 0 <= at < page.width:
+            for row in rows[first + 1 : first + 1 + bottom - top]:
+                row[at] = rows[first][at]
     return filled
 
 
-def _percentage_columns(path: Path, title: str) -> list[int]:
+def _percentage_columns(path: Path, title: str, numeric: set[int]) -> list[int]:
     """The columns, counted from A, in which most numbers are formatted as percentages.
 
-    Calamine does not give formats, and openpyxl opens only .xlsx and .xlsm.
+    `numeric` are those that hold any number. Calamine does not give formats, and openpyxl opens
+    only .xlsx and .xlsm.
     """
     from openpyxl import load_workbook
 
@@ -92,7 +104,9 @@ def _percentage_columns(path: Path, title: str) -> list[int]:
         closing(load_workbook(stream, read_only=True, data_only=True, keep_links=False)) as book,
     ):
         book[title].reset_dimensions()  # Some programs state the size of a worksheet wrongly.
-        for row in book[title].iter_rows(max_row=FORMAT_ROWS):
+        for at, row in enumerate(book[title].iter_rows()):
+            if at >= FORMAT_ROWS and numeric <= votes.keys():
+                break
             for cell in row:
                 if type(cell.value) in (int, float):
                     is_percentage = "%" in _LITERAL.sub("", cell.number_format)

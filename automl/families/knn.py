@@ -5,6 +5,7 @@ from sklearn.neighbors import NearestNeighbors
 
 from automl.families.family import Family, Sample, Trained
 from automl.families.stopping import EarlyStopping
+from automl.runtime.encoding.options import Encoding
 from automl.runtime.predictors import NeighbourVote, as_points
 from automl.spaces import rules
 from automl.spaces.space import Params
@@ -49,6 +50,7 @@ KNN = Family(
     relative_cost=relative_cost,
     time_growth=2.0,
     parameters=PARAMETERS,
+    encoding=Encoding(screen_rare=True),
     most_rows=20_000,
     keeps_rows=True,
 )

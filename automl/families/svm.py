@@ -66,7 +66,7 @@ SVM = Family(
     relative_cost=relative_cost,
     time_growth=2.0,
     parameters=PARAMETERS,
-    encoding=Encoding(scaling="robust"),
+    encoding=Encoding(scaling="robust", screen_rare=True),
     most_rows=10_000,
     keeps_rows=True,
 )

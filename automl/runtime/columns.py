@@ -107,9 +107,11 @@ class DateColumn(_Named):
     kind: ClassVar = Kind.DATE
     order: Order | None = None
     zone: str | None = AS_WRITTEN  # to which times in UTC are converted; None refuses them
+    period: str = ""  # w where 202405 is a week, and q where 20241 is a quarter
 
     def read(self, cells: Cells) -> Array:
-        return local_days(cells, read_moments(cells, self.order, self.missing), self.zone)
+        moments = read_moments(cells, self.order, self.missing, self.period)
+        return local_days(cells, moments, self.zone)
 
 
 @dataclass(frozen=True)

@@ -65,7 +65,7 @@ _MONTHS = {
     for length in (3, 4, None)
     if name[:length] != "jui"  # juin or juillet
 }
-_MONTHS_IN = {"q": 3, "h": 6}  # a quarter, and half a year
+_MONTHS_IN = {"q": 3, "qtr": 3, "quarter": 3, "h": 6}  # h is half a year
 
 _CLOCK = r"(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d(?:[.,]\d+)?))? ?(?P<half>[ap]m)?"
 _ZONE = r" ?(?P<utc>z|utc|gmt)?(?:(?P<east>[-+])(?P<hours>\d\d):?(?P<minutes>\d\d)?)?"
@@ -75,7 +75,10 @@ _YEAR, _DAY, _NAME = (
     r"(?P<day>\d\d?)(?:st|nd|rd|th)?",
     r"(?P<month>[^\W\d_]+)",
 )
-_FULL_YEAR, _PART = r"(?P<year>(?:19|20)\d\d)", r"(?P<span>[qh])(?P<part>[1-4])"
+_FULL_YEAR = r"(?P<year>(?:19|20)\d\d)"
+_FISCAL_YEAR = r"[fc]y[- ]?'?(?P<year>(?:19|20)?\d\d)"
+_PART = r"(?P<span>q|h|qtr|quarter)\.? ?(?P<part>[1-4])"
+_WEEK = r"(?:w|wk|cw|kw|week)\.? ?(?P<week>\d\d?)"
 _LAYOUTS = [
     re.compile(f"{_WEEKDAY}{date}(?:(?:[t:_]|,? (?:at )?){_CLOCK}{_ZONE})?")
     for date in (
@@ -89,14 +92,19 @@ _LAYOUTS = [
         r"(?P<year>\d{4}) ?[年년] ?(?P<month>\d\d?) ?[月월](?: ?(?P<day>\d\d?) ?[日일])?",
         # A week, a month or a quarter is read as its first day.
         r"(?P<year>\d{4})-(?P<month>\d\d)-(?P<day>\d\d)/\d{4}-\d\d-\d\d",
-        rf"{_FULL_YEAR}[- ]?w(?P<week>\d\d?)(?:-(?P<weekday>[1-7]))?",
-        rf"(?:w|week )(?P<week>\d\d?)[-/ ]{_FULL_YEAR}",
+        rf"{_FULL_YEAR},?[-/_ ]?{_WEEK}(?:-(?P<weekday>[1-7]))?",
+        rf"{_WEEK},?[-/_ ]{_FULL_YEAR}",
         rf"{_FULL_YEAR}(?:[-/_]|[- ]m(?=\d\d)|m)(?P<month>\d\d?)",
         rf"(?P<month>\d\d?)[-/]{_FULL_YEAR}",
         rf"{_NAME}[.,]?[-/ ]?(?P<year>\d{{4}})",
         rf"{_NAME}(?:-| ?')(?P<year>\d\d)",
-        rf"{_FULL_YEAR}[-/ .:]?{_PART}",
-        rf"{_PART}[-/ ]?{_FULL_YEAR}",
+        rf"{_FULL_YEAR},?[-/_ .:]?{_PART}",
+        rf"{_PART},?[-/_ ]?{_FULL_YEAR}",
+        rf"(?:[fc]y ?)?{_FULL_YEAR}[-/](?:19|20)?(?P<next_year>\d\d)",  # a season, as 2023/24
+        # A fiscal year is read as the calendar year, which keeps its order and its seasons.
+        rf"{_FISCAL_YEAR}(?:,?[-/_ ]?{_PART})?",
+        rf"{_PART},?[-/_ ]?{_FISCAL_YEAR}",
+        r"(?P<year>\d\d)[- ]?(?P<span>q)(?P<part>[1-4])",
         r"(?P<span>q)(?P<part>[1-4])(?:[-/ ]| ?')(?P<year>\d\d)",
         rf"(?P<part>[1-4])(?P<span>q) ?{_YEAR}",
     )
@@ -112,6 +120,7 @@ _NUMERIC_LAYOUTS = [
     re.compile(rf"(?P<first>\d\d?)(?P<next>\d\d){_FULL_YEAR}(?:\.0)?"),
     re.compile(rf"(?P<month>\d\d?)\.{_FULL_YEAR}"),
 ]
+_YEAR_AND_COUNT = re.compile(r"((?:19|20)\d\d)[-/_]?(0?[1-9]|[1-5]\d)(?:\.0)?")
 _ISO = re.compile(r"\d{4}-\d\d-\d\d")
 _TIME_OF_DAY = re.compile(_CLOCK)
 
@@ -135,17 +144,27 @@ def split_date(text: str, *, numeric: bool = True) -> dict[Order, dt.datetime]:
     return {}
 
 
+def spell_period(text: str, letter: str) -> str:
+    """Write 202405 as 2024w05 or 20241 as 2024q1, by the `letter`. Other text stays as it is."""
+    match = _YEAR_AND_COUNT.fullmatch(text) if letter else None
+    return f"{match[1]}{letter}{match[2]}" if match else text
+
+
 def orders_shown(dates: Iterable[dict[Order, dt.datetime]]) -> frozenset[Order]:
     """The orders that some cell proves to be in use, as 31/01/2024 does."""
     return frozenset(next(iter(date)) for date in dates if len(date) == 1)
 
 
-def read_moments(cells: Cells, order: Order | None, missing: frozenset[str]) -> Moments:
-    """`order` is the one that training used, if it used any."""
+def read_moments(
+    cells: Cells, order: Order | None, missing: frozenset[str], period: str = ""
+) -> Moments:
+    """`order` is the one that training used, if it used any. See `spell_period` for `period`."""
     if not missing and (moments := read_iso(cells)) is not None:
         return moments
     texts, positions = distinct(cells)
-    dates = {text: split_date(text) for text in texts if not is_gap(text, missing)}
+    dates = {
+        text: split_date(spell_period(text, period)) for text in texts if not is_gap(text, missing)
+    }
     orders = orders_shown(dates.values()) | ({order} if order else set())
     chosen = {text: _microseconds(_choose(text, date, orders)) for text, date in dates.items()}
     pairs = np.array([chosen.get(text, (np.nan, np.nan)) for text in texts]).reshape(-1, 2)
@@ -240,6 +259,8 @@ def _midnight(parts: dict[str, str], order: Order) -> dt.datetime:
     year = int(parts["year"])
     if len(parts["year"]) == 2:
         year += 2000 if year < 69 else 1900  # as strptime does
+    if parts["next_year"] and int(parts["next_year"]) != (year + 1) % 100:
+        raise ValueError("A season ends in the year after its start.")
     if parts["week"]:  # Counting on, since some calendars give every year a week 53.
         first = dt.datetime.fromisocalendar(year, 1, int(parts["weekday"] or 1))
         if int(parts["week"]) > 53:
@@ -247,7 +268,7 @@ def _midnight(parts: dict[str, str], order: Order) -> dt.datetime:
         return first + dt.timedelta(weeks=int(parts["week"]) - 1)
     if parts["span"]:
         return dt.datetime(year, _MONTHS_IN[parts["span"]] * (int(parts["part"]) - 1) + 1, 1)
-    day, month = parts["day"] or "1", parts["month"]
+    day, month = parts["day"] or "1", parts["month"] or "1"
     if parts["first"]:
         day, month = parts["first"], parts["next"]
         if order is Order.MONTH_FIRST:

@@ -1,6 +1,7 @@
 """A table in an awkward spelling is read as its clean twin is, or a message names the cells."""
 
 import json
+import zipfile
 
 import numpy as np
 import openpyxl
@@ -81,6 +82,9 @@ def test_bounds_magnitudes_and_units_are_numbers(cells, expected, load_column):
         [f"{row}{seat}" for row in range(1, 20) for seat in "ABC"] * 2,
         [f"555-01{at:02}-{at * 37:04}" for at in range(30)] * 2,
         [f"SKU_{at}" for at in range(30)] * 2,
+        ["1A", "1B", "2A", "2B", "3"],
+        ["L", "XL", "2XL", "3XL", "4XL"],
+        ["50/50", "60/40", "70/30", "80/20"],
     ],
 )
 def test_bands_and_codes_are_levels_without_a_warning(cells, load_column):
@@ -137,6 +141,7 @@ def test_quantities_that_cannot_be_read_alike_are_refused(cells, named):
         [f"{day.day} maja {day.year}" for day in DAYS],
         [f"{5 + at % 2}'{at // 2}\"" for at in range(ROWS)],
         list(DAYS.strftime("%b-%d")),
+        *(list(DAYS[:6].strftime(form)) * 10 for form in ("%Y-P%m", "%m/%y", "%b %y")),
     ],
 )
 def test_numbers_and_dates_that_stay_words_are_named(cells):
@@ -156,6 +161,10 @@ def test_numbers_and_dates_that_stay_words_are_named(cells):
         *((DAYS.strftime(form), "D") for form in ("%d%b%Y:00:00:00", "%Y年%m月%d日")),
         *((DAYS.strftime(form), "D") for form in ("%d%m%Y", "%a %b %d 00:00:00 %Y")),
         *((DAYS.to_period("Q").strftime(form), "Q") for form in ("%Y Q%q", "Q%q %Y", "%qQ%y")),
+        *((DAYS.to_period("Q").strftime(form), "Q") for form in ("FY%y Q%q", "Q%q FY%Y", "%yQ%q")),
+        (DAYS.strftime("%G Week %V"), "W"),
+        (DAYS.strftime("FY%y"), "Y"),
+        ([f"{year}-{year + 1}" for year in DAYS.year], "Y"),
         *((DAYS.to_period(period), period) for period in "DWMQ"),
     ],
 )
@@ -165,6 +174,22 @@ def test_a_period_is_its_first_day(cells, period, time):
     twin = load(with_target(x=DAYS.to_period(period).start_time), time=time)
     assert table.digest == twin.digest
     assert_array_equal(first_column(table, table.sample.head(1)), first_column(twin)[:1])
+
+
+@pytest.mark.parametrize(
+    ("name", "cells", "period"),
+    [
+        ("week", DAYS.strftime("%G%V").astype(int), "W"),
+        ("year_week", DAYS.strftime("%G-%V"), "W"),
+        ("quarter", DAYS.year * 10 + DAYS.quarter, "Q"),
+    ],
+)
+def test_numbered_weeks_and_quarters_are_dates_by_name_or_as_the_time(name, cells, period):
+    starts = DAYS.to_period(period).start_time
+    for column, time in ((name, None), ("x", "x")):
+        table, twin = (load(with_target(**{column: days}), time=time) for days in (cells, starts))
+        assert table.digest == twin.digest
+        assert_array_equal(first_column(table, table.sample.head(1)), first_column(twin)[:1])
 
 
 def test_numbers_are_dates_only_if_all_of_them_are(load_column):
@@ -198,6 +223,67 @@ def test_a_cell_merged_down_a_column_is_in_each_row(tmp_path):
     assert load(book).digest == load(twin).digest
 
 
+def test_percentages_that_start_far_down_a_workbook_are_seen(tmp_path):
+    shares = np.arange(20, 20 + ROWS)
+    rows = [["x", "y"], *[[None, 0]] * 600, *([share / 100, 1] for share in shares)]
+    book = save_workbook(tmp_path / "t.xlsx", rows, {"A": "0%"})
+    table = load(with_target(x=[f"{share}%" for share in shares]))
+    assert_array_equal(first_column(table, book)[600:], shares)
+
+
+def test_an_ods_file_has_merged_cells_and_percentages(tmp_path):
+    def cell(value, kind="string", span=1):
+        stored = "" if kind == "string" else f'office:value="{value}"'
+        return (
+            f'<table:table-cell office:value-type="{kind}" {stored} '
+            f'table:number-rows-spanned="{span}"><text:p>{value}</text:p></table:table-cell>'
+        )
+
+    shares = np.arange(20, 20 + ROWS)
+    twin = with_target(x=[f"{share}%" for share in shares], region=np.repeat(["n", "s"], 30))
+    rows = ["".join(map(cell, twin))] + [
+        cell(shares[at] / 100, "percentage")
+        + ("<table:covered-table-cell/>" if at % 30 else cell(region, span=30))
+        + cell(y, "float")
+        for at, (_, region, y) in enumerate(twin.itertuples(index=False))
+    ]
+    margin = '<table:table-cell table:number-columns-repeated="2"/>'
+    spaces = " ".join(
+        f'xmlns:{name}="urn:oasis:names:tc:opendocument:xmlns:{name}:1.0"'
+        for name in ("office", "table", "text")
+    )
+    with zipfile.ZipFile(path := tmp_path / "t.ods", "w") as archive:
+        archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        archive.writestr("META-INF/manifest.xml", "<manifest/>")
+        archive.writestr(
+            "content.xml",
+            f"<office:document-content {spaces}><office:body><office:spreadsheet>"
+            '<table:table table:name="t">'
+            f'<table:table-row table:number-rows-repeated="3">{margin}</table:table-row>'
+            + "".join(f"<table:table-row>{margin}{row}</table:table-row>" for row in rows)
+            + "</table:table></office:spreadsheet></office:body></office:document-content>",
+        )
+    assert_array_equal(load(path).features.values[:, 1], load(twin).features.values[:, 1])
+    assert_array_equal(first_column(load(twin), path), shares)
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        "a,b,c,kind,y\nkg,1,cm,text,label\n",
+        "a,b,c,kind,y\nkg,mm,cm,other,label\n",
+        "Sales,,,kind,y\n2021,2022,2023,,\n",
+    ],
+)
+def test_a_second_header_row_may_hold_a_number_or_a_level(header, load_text):
+    body = "".join(
+        f"{at},{at % 7},{at % 5},{'other' if at % 3 else 'main'},{'ny'[at % 2]}\n"
+        for at in range(ROWS)
+    )
+    table = load_text(header + body, target="y")
+    assert (len(table.y), table.target.classes, len(table.notes)) == (ROWS, ("n", "y"), 1)
+
+
 @pytest.mark.parametrize("ticked", [0.3, 0.95])
 @pytest.mark.parametrize(
     "header",
@@ -224,6 +310,12 @@ def test_further_header_rows_are_no_data(header, ticked, tmp_path):
 def test_questions_under_the_header_need_no_column_of_numbers(load_text):
     table = load_text("kind,y\nWhich kind?,Again?\nQID1,QID2\n" + "a,no\nb,yes\n" * 10, target="y")
     assert (len(table.y), table.target.classes) == (20, ("no", "yes"))
+
+
+def test_a_first_row_with_levels_of_its_own_is_data(load_text):
+    body = "".join(f"Chile,CL,Santiago,{at}\n" for at in range(ROWS))
+    table = load_text("country,code,capital,y\nBenin,BJ,Porto-Novo,7\n" + body, target="y")
+    assert len(table.y) == ROWS + 1
 
 
 def test_a_first_row_with_a_stray_is_data(tmp_path):
@@ -330,3 +422,24 @@ def test_a_registered_model_reads_new_rows_as_training_did(tmp_path):
     rows = [["usage", "user.age", "shift"], [0.2, 0, 0.25]]
     (predicted,) = predict_chunks(model, save_workbook(tmp_path / "new.xlsx", rows, {"A": "0%"}))
     assert predicted["prediction"][0] == pytest.approx(explained["prediction"])
+
+
+@pytest.mark.usefixtures("fits_in_this_process")
+def test_a_percentage_target_is_evaluated_alike_in_a_workbook_and_in_text(tmp_path):
+    def as_text(sizes):
+        return pd.DataFrame({"x": sizes, "y": [f"{4 * size + 10:g}%" for size in sizes]})
+
+    def as_book(sizes):
+        rows = [["x", "y"], *([size, (4 * size + 10) / 100] for size in sizes)]
+        return save_workbook(tmp_path / "t.xlsx", rows, {"B": "0%"})
+
+    store = f"sqlite:///{tmp_path}/mlflow.db"
+    options = {"trials": 1, "outer_folds": 2, "inner_folds": 2, "families": "linear", "jobs": 1}
+    for name, trained, new, point in (("a", as_text, as_book, 1), ("b", as_book, as_text, 0.01)):
+        automl.search(trained(SIZES), target="y", name=name, tracking_uri=store, **options)
+        scores = [
+            automl.evaluate(name, rows(SIZES + 0.125), tracking_uri=store).score.value
+            for rows in (trained, new)
+        ]
+        assert scores[1] == pytest.approx(scores[0], abs=1e-6)
+        assert scores[1] < point

@@ -11,6 +11,7 @@ from ..task import Array
 from .bounds import Bounds
 from .categories import level_keys
 from .embedded import Embedding
+from .rare_columns import find_idle_columns
 from .screening import find_codes, rank_columns
 from .spelling import is_dirty
 from .terms import Term, rounded
@@ -31,6 +32,7 @@ class ColumnSelector:
     select: int | None = None  # columns to keep: 0 for all, None for one per training row
     impute: bool = True
     plain: bool = False  # numbers, dates and levels go to no step that derives others from them
+    screen_rare: bool = False  # drop nearly constant columns that the target does not follow
 
     def columns_kept(self, rows: int, columns: int) -> int:
         if self.select is None:
@@ -45,6 +47,8 @@ class ColumnSelector:
             # values they do not, and their indicator learns whatever they have in common.
             self.bounds_ = self.bounds_.with_missing_for(features.values)
         ranked = rank_columns(features, training.targets)
+        if self.screen_rare:
+            ranked = ranked[~np.isin(ranked, find_idle_columns(features, training.targets))]
         kept = ranked[ranked != features.exposure][: self.columns_kept(*features.values.shape)]
         kinds = features.kinds[kept]
         is_number = (kinds != Kind.CATEGORY) & (kinds != Kind.TEXT)
