@@ -281,12 +281,33 @@ def test_partly_shuffled_labels_are_refused_and_real_drift_is_not(search):
         assert search(frame, family="linear").face(champion).passed
 
 
+def test_a_fall_in_the_targets_level_is_not_taken_for_a_bad_join(search):
+    old, new = (frame.assign(y=frame["y"] + 10) for frame in map(linear_table, (0, 1)))
+    fallen = search(new.assign(y=new["y"] / 2), family="linear")
+    assert fallen.face(search(old, family="linear")).passed
+
+
 def test_a_strong_column_of_the_champions_is_a_new_leak_only_if_the_estimate_jumps(search):
     champion = search(linear_table(0, hint=0.67), family="linear")
     later, leaky = (search(linear_table(1, hint=hint), family="linear") for hint in (0.55, 0.01))
     assert later.table.warnings and not champion.table.warnings
     assert later.face(champion).rows == 400
     assert "'hint'" in leaky.face(champion).reason
+
+
+def test_a_leak_that_no_single_column_shows_is_refused(search):
+    frame, part = linear_table(0), 3 * linear_table(1)["x"]
+    champion = search(frame, family="linear")
+    leaky = search(frame.assign(net=part, tax=frame["y"] - part), family="linear")
+    assert not leaky.table.warnings and not leaky.face(champion).passed
+    assert search(linear_table(0, hint=1), family="linear").face(champion).passed
+
+
+def test_a_rounded_export_shares_its_originals_folds_however_many_columns_differ(search):
+    frame = linear_table(0).assign(w=linear_table(1)["x"] * 1000)
+    groups = search(pd.concat([frame, frame.round({"x": 1, "z": 2, "w": -1})])).plan.data.groups
+    assert np.mean(groups[:400] == groups[400:]) > 0.95
+    assert len(np.unique(groups)) >= 400
 
 
 def test_a_version_without_skill_is_refused_whatever_its_gain(search, customers):

@@ -22,7 +22,7 @@ _SAMPLE_CELLS = 1_000_000
 _MIN_PAIRS = 30
 _MIN_CHANGES = 15  # that chance would give along a sorted column, for their absence to be a sign
 _MIN_CORRELATION = 0.94
-_MIN_FILLED = 0.5  # of a column with gaps, for its other cells to be judged alone
+_MIN_FILLED = 0.2  # of a column with gaps, for its other cells to be judged alone
 
 _ENTITIES = {
     *("subject", "patient", "participant", "person", "individual", "customer", "client", "user"),

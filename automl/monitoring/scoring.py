@@ -145,10 +145,10 @@ def score_labelled(
     is_better = (
         score.low > reference.high if metric.higher_is_better else score.high < reference.low
     )
-    if is_better and fingerprints.near is None:
+    if is_better:
         scoring.notes.append(
-            "The score is better than promised. If these are training rows with a cleaned column, "
-            "it is too good: a model from automl 0.2 or earlier cannot recognise such rows."
+            "The score is better than promised. If these are training rows that changed too much "
+            "for the model to recognise them, it is too good."
         )
     return replace(scoring, score=score, slices=score_slices(columns, scored, metric, seed=0))
 

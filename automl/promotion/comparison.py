@@ -89,6 +89,12 @@ class PairedPredictions:
     def distinct_rows(self) -> Array:
         return np.unique(np.concatenate([np.empty(0, int), *self.rows]))
 
+    @property
+    def truth(self) -> Array:
+        """What perfect predictions would be, fold after fold."""
+        y, task = np.concatenate([fold.y for fold in self.champion]), self.champion[0].task
+        return np.eye(task.n_classes)[y] if task.is_classification else y[:, None]
+
     def gain(self, metric: Metric, groups: Array, seed: int) -> Estimate:
         """How much better the challenger scores, with each fold weighted by its rows."""
         present, sizes = self.distinct_rows, [len(rows) for rows in self.rows]

@@ -20,9 +20,8 @@ from automl.monitoring.fingerprints import (
     recognise,
 )
 from automl.promotion.comparison import ChampionPredictions, PairedPredictions, outer_folds
-from automl.promotion.leaks import Warned, new_leak, shed_leak, unexcused
+from automl.promotion.leaks import Warned, hidden_leak, new_leak, shed_leak, unexcused
 from automl.promotion.misjoined_labels import misjoined_labels
-from automl.promotion.old_records import unrecognised_rows
 from automl.promotion.output_meaning import changed_outputs, changed_settings, lost_promise
 from automl.promotion.swapped_labels import swapped_labels
 from automl.promotion.version_tags import Gate
@@ -92,9 +91,12 @@ def _decide(champion: LoadedModel, search: FinishedSearch, warned: Warned) -> Ga
     if not search.performance.beats_baseline:
         return replace(gate, passed=False, reason=NO_SKILL)
     if not gate.passed:
-        caution = unrecognised_rows(champion, paired, plan.metric) if len(fresh_rows) else ""
+        caution = _suspicion(champion, paired, plan) if len(fresh_rows) else ""
         return replace(gate, reason=gate.reason + caution + unexcused(champion, table, warned))
-    if not excuse and (doubt := misjoined_labels(paired, groups, fresh_rows)):
+    if not excuse and (
+        doubt := hidden_leak(champion, table, paired)
+        or misjoined_labels(paired, groups, fresh_rows)
+    ):
         return replace(gate, passed=False, reason=doubt)
     return gate
 
@@ -113,6 +115,20 @@ def _compare(paired: PairedPredictions, plan: SearchPlan) -> Gate:
         (0.0, 0.0, 0.0) if is_tie and not any(gain.folds) else (gain.value, gain.low, gain.high)
     )
     return Gate(passed, reason, None, rows, metric.name, *figures)
+
+
+def _suspicion(champion: LoadedModel, paired: PairedPredictions, plan: SearchPlan) -> str:
+    """Return a sentence of caution if the champion may have been scored on its training rows."""
+    reference, metric = champion.profile.reference, plan.metric
+    if reference is None or reference.metric != metric.name:
+        return ""
+    error = np.mean([metric.error(metric.score(fold)) for fold in paired.champion])
+    if not metric.error(reference.value) - error > reference.high - reference.low:
+        return ""
+    return (
+        " But the champion scores far better than it promised. If these are its training rows, "
+        "changed too much for it to recognise them, the comparison is unfair."
+    )
 
 
 def _changed_target(champion: LoadedModel, table: Table) -> str | None:

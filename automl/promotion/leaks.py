@@ -3,15 +3,19 @@
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import TypeAlias
 
+import numpy as np
+
 from automl.data.leakage import leaks_among
 from automl.data.table import Table
 from automl.messages import message, parameter
+from automl.promotion.comparison import PairedPredictions
 from automl.runtime.names import listing, locate
 from automl.runtime.schema import input_names
 from automl.serving.loading import LoadedModel
 from automl.tuning.finished import FinishedSearch
 
 Warned: TypeAlias = Mapping[str, Sequence[str]]  # the champion's leaking columns, by their remedy
+MIN_ERROR_LEFT = 0.05  # of the champion's squared error, that honest new columns leave
 
 
 def new_leak(champion: LoadedModel, search: FinishedSearch, warned: Warned) -> str | None:
@@ -35,6 +39,22 @@ def new_leak(champion: LoadedModel, search: FinishedSearch, warned: Warned) -> s
                 + message("such a leak. Search again with {drop}.", drop=new[:8])
             )
     return None
+
+
+def hidden_leak(champion: LoadedModel, table: Table, paired: PairedPredictions) -> str | None:
+    """Say so if new columns remove nearly all error, as a leak in a text or in two columns does."""
+    if not (new := _others(input_names(table.schema.columns), champion.columns)):
+        return None
+    ours, theirs = (
+        np.square(np.concatenate([fold.predictions for fold in folds]) - paired.truth).sum()
+        for folds in (paired.challenger, paired.champion)
+    )
+    if ours >= MIN_ERROR_LEFT * theirs:
+        return None
+    return (
+        f"Nearly all of the champion's error is gone with {listing(new)}, which suggests a leak. "
+        + message("If that is not known when you predict, search again with {drop}.", drop=new[:8])
+    )
 
 
 def shed_leak(champion: LoadedModel, table: Table, warned: Warned) -> str | None:

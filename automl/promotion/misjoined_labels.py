@@ -6,7 +6,6 @@ Real drift looks different: the new version then follows the labels more closely
 
 import numpy as np
 
-from automl.model_selection.predictions import LabelledPredictions
 from automl.promotion.comparison import PairedPredictions
 from automl.promotion.swapped_labels import p_value_of_sum
 from automl.runtime.task import Array
@@ -21,7 +20,7 @@ def misjoined_labels(paired: PairedPredictions, groups: Array, fresh_rows: Array
         return None
     rows = np.concatenate(paired.rows)
     weights = np.concatenate([fold.weights for fold in paired.champion])[:, None]
-    truth = np.concatenate([_truth(fold) for fold in paired.champion])
+    truth, promised = paired.truth, np.concatenate([fold.predictions for fold in paired.champion])
     # A fold's mean prediction falls as its mean target rises, so each fold is centred.
     theirs, ours = (
         np.concatenate([fold.predictions - fold.predictions.mean(axis=0) for fold in folds])
@@ -35,7 +34,8 @@ def misjoined_labels(paired: PairedPredictions, groups: Array, fresh_rows: Array
             y, old, new = (
                 _centred(values[part], weights[part]) for values in (truth, theirs, ours)
             )
-            shortfall = old * (MIN_SLOPE * usual * old - y)
+            slope = usual * _level(truth[part], promised[part], weights[part])
+            shortfall = old * (MIN_SLOPE * slope * old - y)
             lead = y * (new / np.linalg.norm(new) - old / np.linalg.norm(old))
             owners = groups[rows[part]]
             loss, gain = (p_value_of_sum(terms.sum(axis=1), owners) for terms in (shortfall, lead))
@@ -47,10 +47,13 @@ def misjoined_labels(paired: PairedPredictions, groups: Array, fresh_rows: Array
     return None
 
 
-def _truth(fold: LabelledPredictions) -> Array:
-    if fold.task.is_classification:
-        return np.asarray(fold.y[:, None] == np.arange(fold.task.n_classes), float)
-    return fold.y[:, None]
+def _level(truth: Array, predictions: Array, weights: Array) -> float:
+    """Return the share to which an amount or a class has fallen, which lowers the slope too."""
+    if (truth < 0).any():
+        return 1.0
+    return float(
+        np.min((truth * weights).sum(axis=0) / (predictions * weights).sum(axis=0), initial=1)
+    )
 
 
 def _centred(values: Array, weights: Array) -> Array:
