@@ -37,7 +37,8 @@ def group_duplicates(features: Features, y: Array, groups: Array) -> Array:
 
 def _rounded_digits(features: Features) -> dict[int, int]:
     """Find the columns of which many cells, but not all, are rounded, and to how many digits."""
-    sample, digits = features.values[:: len(features.values) // SAMPLE_ROWS + 1], {}
+    sample = features.values[:: len(features.values) // SAMPLE_ROWS + 1]
+    digits: dict[int, int] = {}
     for at in features.columns_of(Kind.NUMBER):
         column = sample[:, at].astype(float)
         column = column[np.isfinite(column) & (column != 0)]

@@ -123,10 +123,10 @@ def _suspicion(champion: LoadedModel, paired: PairedPredictions, plan: SearchPla
     if reference is None or reference.metric != metric.name:
         return ""
     error = np.mean([metric.error(metric.score(fold)) for fold in paired.champion])
-    if not metric.error(reference.value) - error > reference.high - reference.low:
+    if not error < min(metric.error(reference.low), metric.error(reference.high)):
         return ""
     return (
-        " But the champion scores far better than it promised. If these are its training rows, "
+        " But the champion scores better than it promised. If these are its training rows, "
         "changed too much for it to recognise them, the comparison is unfair."
     )
 
