@@ -2,8 +2,6 @@
 
 import re
 
-from mlflow.exceptions import MlflowException
-
 from automl.runtime.names import listing
 from automl.serving.loading import LoadedModel
 from automl.tracking.store import Store
@@ -20,7 +18,7 @@ def warned_in_run(store: Store, name: str, champion: LoadedModel) -> dict[str, l
     try:
         version = store.client.get_model_version(name, champion.uri.rpartition("/")[2])
         text = store.client.get_run(str(version.run_id)).data.tags.get("automl.warnings", "")
-    except MlflowException:
+    except Exception:  # Each store fails in its own way, and the comparison can do without.
         return {}
     warned = {}
     for remedy, pattern in _WARNINGS.items():
