@@ -9,6 +9,7 @@ import io
 import pickle
 import sys
 import sysconfig
+import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cache
@@ -20,6 +21,8 @@ from typing import Any
 import cloudpickle
 
 _PROTOCOL = 5
+# cloudpickle has one registry of modules for all threads, and Dask pickles in several.
+_registry_lock = threading.RLock()
 
 
 class _Pickler(cloudpickle.Pickler):
@@ -79,7 +82,7 @@ def fingerprint(value: object) -> str:
 
 
 def _dump(value: object) -> tuple[bytes, set[str]]:
-    with ExitStack() as registrations:
+    with _registry_lock, ExitStack() as registrations:
         pickler = _Pickler(file := io.BytesIO(), registrations)
         pickler.dump(value)
     return file.getvalue(), pickler.modules

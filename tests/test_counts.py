@@ -177,7 +177,7 @@ def test_the_gate_compares_only_the_same_quantiles(quantiles, store, tmp_path, l
     waits(600, 0).to_csv(tmp_path / "waits.csv", index=False)
     (tmp_path / "waits.yaml").write_text(f"target: y\nquantiles: {levels}\nfamilies: knn")
     arguments = ["search", str(tmp_path / "waits.csv"), "--config", str(tmp_path / "waits.yaml")]
-    arguments += ["--trials", "1", "--outer-folds", "1", "--jobs", "1", "--tracking-uri", store]
+    arguments += ["--trials", "1", "--outer-folds", "5", "--jobs", "1", "--tracking-uri", store]
     done = CliRunner().invoke(main, [*arguments, "--json"])
     gate = json.loads(done.stdout)["gate"]
     assert not gate["passed"]

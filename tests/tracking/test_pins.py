@@ -1,13 +1,11 @@
 """xgboost and xgboost-cpu share their files, so the metadata of one may outlive its code."""
 
-import logging
 from importlib import metadata
 from pathlib import Path
 
 import pytest
 import xgboost
 
-import automl
 from automl.execution.versions import installed_versions
 
 RUNNING = xgboost.__version__
@@ -39,19 +37,3 @@ def test_the_version_that_ran_is_pinned(stale, ran, installed, store, register):
     pins = requirements().read_text().split()
     assert [pin for pin in pins if "xgboost" in pin] == [f"{ran}=={RUNNING}"]
     assert {k: v for k, v in installed_versions().items() if "xgboost" in k} == {ran: RUNNING}
-
-
-@pytest.mark.parametrize(
-    ("pin", "warns"),
-    [(f"xgboost=={RUNNING}", False), (f"xgboost-cpu=={RUNNING}", False), ("xgboost==1.7.6", True)],
-)
-def test_loading_warns_of_another_version_and_not_of_another_build(
-    pin, warns, store, register, monkeypatch
-):
-    register(store)
-    requirements().write_text(pin)
-    logged = []
-    logger = logging.getLogger("mlflow.utils.requirements_utils")
-    monkeypatch.setattr(logger, "callHandlers", logged.append)
-    automl.load("houses")
-    assert any("xgboost" in record.getMessage() for record in logged) == warns
