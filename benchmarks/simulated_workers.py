@@ -80,8 +80,7 @@ class SimulatedWorkers(Pool[list[Outcome]]):
     def _dispatch(self) -> None:
         while self._waiting and len(self._running) < self._plan.resources.cores:
             job, now = self._waiting.popleft(), self._clock()
-            most = job.limit if job.config.learner.rounds else job.patience
-            end = now + min(self._seconds(job), most)
+            end = now + min(self._seconds(job), job.limit)
             heapq.heappush(self._running, (end, next(self._order), now, job))
 
     def _poll(self, deadline: float) -> Iterator[tuple[Job, list[Outcome] | Failure]]:
@@ -92,10 +91,9 @@ class SimulatedWorkers(Pool[list[Outcome]]):
             end, _, start, job = heapq.heappop(self._running)
             seconds = min(end, now) - start
             self.busy_seconds += seconds
-            late = end > now or seconds >= job.patience - 1e-9
             with self._clock.stopped():
                 outcomes = [self._outcome(job, each, seconds) for each in job.requests]
-            yield job, Failure.late(seconds) if late else outcomes
+            yield job, Failure.late(seconds) if end > now else outcomes
 
     def _fit_plain(self, request: EvaluationRequest) -> Outcome:
         outcomes = run_job(self._plan.data, Job(PLAIN, (request,), 0, 0.0))
@@ -108,7 +106,13 @@ class SimulatedWorkers(Pool[list[Outcome]]):
         noisy = plain.predictions * np.exp(0.5 * rng.normal(size=plain.predictions.shape))
         predictions = noisy / noisy.sum(axis=1, keepdims=True)
         rounds = request.rounds or (20 if job.config.learner.rounds else 0)
-        return replace(plain, predictions=predictions, rounds=rounds, seconds=seconds)
+        return replace(
+            plain,
+            predictions=predictions,
+            rounds=rounds,
+            seconds=seconds,
+            completeness=min(job.limit / self._seconds(job), 1),
+        )
 
 
 class Interrupting(Progress):

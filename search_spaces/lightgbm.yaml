@@ -16,6 +16,9 @@ group_means: {type: choice, values: [0, 12]}
 select: {type: choice, values: [100, 20, 1000], for: [wide]}
 log_target: {type: choice, values: [false, true], for: [skewed]}
 least_squares: {type: choice, values: [false, true], for: [quantiles]}
+smoothing: {type: choice, values: [0, 11, 25], for: [spectrum]}
+derivative: {type: choice, values: [0, 1, 2], when: {smoothing: [11, 25]}}
+random_effects: {type: choice, values: [true, false], for: [codes], unless: [multiclass, huge]}
 half_life: {type: float, low: 0.02, high: 1, log: true, for: [time], chance: 0.5}
 trend: {type: choice, values: [true, false], for: [time_feature, regression], chance: 0.7}
 
@@ -26,6 +29,8 @@ portfolio:
   - {params: {num_leaves: 4, min_child_samples: 30, learning_rate: 0.06}, for: [deviance, small]}
   - {params: {least_squares: true, num_leaves: 24, ratios: 8, log_target: true}, for: [quantiles]}
   - {tier: 2, params: {half_life: 0.2}, for: [time]}
+  - {params: {num_leaves: 32, min_child_samples: 20, categories: target}, for: [codes], unless: [multiclass, small, huge, many_levels]}
+  - {tier: 2, params: {smoothing: 11, derivative: 1, colsample_bytree: 0.2, extra_trees: true}, for: [spectrum]}
   - {params: {num_leaves: 32, min_child_samples: 4, extra_trees: true, ratios: 20, learning_rate: 0.06}, unless: [large]}
   - {params: {num_leaves: 32, min_child_samples: 20, colsample_bytree: 0.35, reg_lambda: 10, ratios: 8}, for: [large], unless: [huge, many_levels]}
   - {params: {num_leaves: 24, min_child_samples: 50, learning_rate: 0.12, colsample_bytree: 0.6, subsample: 1}, for: [huge]}

@@ -22,14 +22,21 @@ imputation: {type: choice, values: [regression, mean], for: [missing], chance: 0
 near_zero_variance: {type: choice, values: [19, 99], chance: 0.05}
 max_correlation: {type: float, low: 0.75, high: 0.99, unless: [wide], chance: 0.05}
 pca: {type: float, low: 0.7, high: 0.999, chance: 0.05}
+smoothing: {type: choice, values: [0, 11, 25], for: [spectrum]}
+derivative: {type: choice, values: [0, 1, 2], when: {smoothing: [11, 25]}}
+random_effects: {type: choice, values: [false, true], for: [codes], unless: [multiclass, huge]}
 half_life: {type: float, low: 0.02, high: 1, log: true, for: [time], chance: 0.5}
 
 portfolio:
+  - {params: {penalty: lasso, sparsity: 0.7}, for: [wide], unless: [spectrum]}
   - {params: {alpha: 1}}
+  - {params: {alpha: 3, smoothing: 11}, for: [spectrum]}
+  - {params: {alpha: 3, smoothing: 11, derivative: 1}, for: [spectrum]}
+  - {params: {alpha: 1, random_effects: true}, for: [codes], unless: [multiclass, huge]}
   - {params: {alpha: 1, half_life: 0.04}, for: [time, regression], unless: [wide]}
   - {tier: 2, params: {alpha: 1, half_life: 0.15, log_target: true}, for: [time], unless: [wide]}
   - {params: {penalty: lasso, sparsity: 1.5}, for: [wide]}
-  - {params: {penalty: lasso, sparsity: 0.7}, for: [wide]}
+  - {params: {penalty: lasso, sparsity: 0.7}, for: [wide, spectrum]}
   - {params: {penalty: lasso, sparsity: 0.2}, for: [wide]}
   - {params: {alpha: 30, crosses: 10}, for: [many_levels], unless: [huge]}
   - {tier: 2, params: {alpha: 30, crosses: 5}, for: [many_levels, huge]}

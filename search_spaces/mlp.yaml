@@ -22,13 +22,17 @@ log_target: {type: choice, values: [false, true], for: [skewed]}
 least_squares: {type: choice, values: [false, true], for: [quantiles]}
 imputation: {type: choice, values: [regression, mean], for: [missing], chance: 0.3}
 pca: {type: float, low: 0.7, high: 0.999, chance: 0.05}
+smoothing: {type: choice, values: [0, 11, 25], for: [spectrum]}
+derivative: {type: choice, values: [0, 1, 2], when: {smoothing: [11, 25]}}
+random_effects: {type: choice, values: [true, false], for: [codes], unless: [multiclass, huge]}
 half_life: {type: float, low: 0.02, high: 1, log: true, for: [time], chance: 0.5}
 
 portfolio:
-  - {params: {learning_rate: 0.003, dropout: 0.3, epochs: 30, frequency: 0.5, log_target: true}, for: [wide], unless: [large]}
-  - {tier: 2, params: {learning_rate: 0.003, dropout: 0.3, epochs: 30, frequency: 0.5, log_target: true}, unless: [large, wide]}
-  - {tier: 2, params: {epochs: 80, frequency: 3, dropout: 0.15, scaling: quantile, log_target: true}, unless: [large, wide]}
-  - {tier: 2, params: {batch_size: 256, epochs: 35, weight_decay: 1, dropout: 0.25, frequency: 0.5, crosses: 10}, for: [large, categories]}
-  - {tier: 2, params: {batch_size: 256, epochs: 80, frequency: 3, scaling: quantile}, for: [large], unless: [categories]}
-  - {tier: 3, params: {epochs: 80, whiten: true}, for: [numbers], unless: [large, wide, categories]}
-  - {tier: 3, params: {batch_size: 256, epochs: 80, whiten: true}, for: [large, numbers], unless: [many_levels]}
+  - {params: {learning_rate: 0.003, dropout: 0.3, epochs: 30, frequency: 0.5, log_target: true}, for: [wide], unless: [large, spectrum]}
+  - {tier: 2, params: {epochs: 80, whiten: true}, for: [numbers, small], unless: [wide, categories]}
+  - {tier: 2, params: {learning_rate: 0.003, dropout: 0.3, epochs: 30, frequency: 0.5, log_target: true}, for: [small], unless: [wide]}
+  - {tier: 2, params: {epochs: 80, frequency: 3, dropout: 0.15, scaling: quantile, log_target: true}, for: [small], unless: [wide]}
+  - {tier: 2, params: {batch_size: 256, epochs: 35, weight_decay: 1, dropout: 0.25, frequency: 0.5, crosses: 10}, for: [categories], unless: [small]}
+  - {tier: 2, params: {batch_size: 256, epochs: 120}, for: [multiclass], unless: [small, categories]}
+  - {tier: 2, params: {batch_size: 256, epochs: 80, frequency: 3, scaling: quantile}, unless: [small, categories]}
+  - {tier: 3, params: {batch_size: 256, epochs: 80, whiten: true}, for: [numbers], unless: [small, many_levels]}

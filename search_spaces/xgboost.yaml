@@ -11,12 +11,13 @@ ratios: {type: choice, values: [0, 8, 20], for: [numbers]}
 select: {type: choice, values: [100, 20, 1000], for: [wide]}
 log_target: {type: choice, values: [false, true], for: [skewed]}
 least_squares: {type: choice, values: [false, true], for: [quantiles]}
+random_effects: {type: choice, values: [true, false], for: [codes], unless: [multiclass, huge]}
 half_life: {type: float, low: 0.02, high: 1, log: true, for: [time], chance: 0.5}
 trend: {type: choice, values: [true, false], for: [time_feature, regression], chance: 0.7}
 
 portfolio:
-  - {params: {max_depth: 3, min_child_weight: 20}, for: [deviance]}
-  - {params: {max_depth: 8, min_child_weight: 3, ratios: 8, categories: native, learning_rate: 0.05}, unless: [large]}
+  - {tier: 2, params: {max_depth: 3, min_child_weight: 20}, for: [deviance]}
+  - {tier: 2, params: {max_depth: 8, min_child_weight: 3, ratios: 8, categories: native, learning_rate: 0.05}, unless: [large]}
   - {tier: 2, params: {max_depth: 4}, unless: [large]}
   - {tier: 2, params: {max_depth: 7, min_child_weight: 3, ratios: 8, categories: target, crosses: 4}, for: [large], unless: [many_levels]}
   - {tier: 2, params: {max_depth: 10, min_child_weight: 5, learning_rate: 0.1, colsample_bytree: 0.6, categories: target}, for: [huge, many_levels]}

@@ -116,7 +116,7 @@ def search(store, tmp_path, monkeypatch):
     monkeypatch.setattr(
         workflow, "start_executor", lambda plan, _: nullcontext(InlineExecutor(plan.data))
     )
-    monkeypatch.setattr(Resources, "most_trials", 2)  # so that a budget is not spent
+    monkeypatch.setattr(Resources, "max_trials", 2)  # so that a budget is not spent
     (tmp_path / "tree.yaml").write_text("max_depth: {type: int, low: 1, high: 3}\n")
     rng, rows = np.random.default_rng(0), np.arange(60)
     frame = pd.DataFrame({"a": rows % 6 + rng.normal(size=60), "b": rng.normal(size=60)})

@@ -55,6 +55,8 @@ def test_every_transformer_is_saved_as_arrays(customers, saved_copy):
         area=rng.lognormal(size=len(frame)),
     )
     frame["y"] += 30 * np.log(frame["price"] / frame["area"])
+    bands = np.cumsum(rng.normal(size=(len(frame), 50)), axis=1)
+    frame = frame.join(pd.DataFrame(bands).add_prefix("nm"))
     table = load_table(frame, ReadOptions(target="y"))
     vectors = rng.normal(size=(len(table.features.texts) + 1, 3))
     features, rows = replace(table.features, vectors=vectors), np.arange(len(frame))
@@ -66,6 +68,7 @@ def test_every_transformer_is_saved_as_arrays(customers, saved_copy):
         {"products": 2, "splines": 3, "powers": 2, "pca": 0.9, "lda_projection": True},
         {"scaling": "quantile", "categories": "target", "crosses": 2},
         {"plain": True},
+        {"smoothing": 11, "random_effects": True},
     ):
         encoder = Encoder(Encoding(**options))
         encoder.fit_transform(training)

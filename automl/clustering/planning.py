@@ -9,8 +9,7 @@ from automl.clustering.sample import Sample, draw_sample
 from automl.data.table import FeatureTable
 from automl.execution.workers import count_workers
 from automl.tuning.checkpoint import Checkpoint
-from automl.tuning.constants import CLOSING_SECONDS
-from automl.tuning.deadline import Deadline, end_setup
+from automl.tuning.deadline import CLOSING_SECONDS, Deadline, end_setup
 from automl.tuning.settings import Settings
 
 METRIC = "cluster_score"

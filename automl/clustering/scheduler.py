@@ -36,13 +36,7 @@ class ClusterScheduler:
         self._usual_seconds = -math.inf  # of a trial. The first ones start however late it is.
         self._tried: set[Config[Method]] = set()
         self._promising: list[tuple[Config[Method], Quality]] = []
-        # Within a tier, the families take turns.
-        portfolio = search_space.portfolio(every_family_first=True)
-        families = [each.config.family for each in portfolio]
-        turns = [
-            (each.tier, families[:i].count(families[i]), i) for i, each in enumerate(portfolio)
-        ]
-        self._portfolio = [portfolio[i] for *_, i in sorted(turns)]
+        self._portfolio = search_space.portfolio(every_family_first=True)
 
     def propose(self, optuna_study: optuna.Study, idle: bool) -> Proposal | None:
         if len(self._tried) >= self._most_trials or self._deadline.left <= self._usual_seconds:

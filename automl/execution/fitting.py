@@ -30,6 +30,7 @@ from automl.explain.permutation_importance import (
     shuffle_patches,
 )
 from automl.families.family import Family, Sample, Trained, learner_params
+from automl.families.sizing import train_in_time
 from automl.families.stopping import EarlyStopping, ValidationSet
 from automl.model_selection.dataset import Dataset
 from automl.model_selection.splits import Rows, cross_fits
@@ -121,11 +122,12 @@ def _fit(data: Dataset, job: Job) -> Fitted:
         test: _validation_set(data, test, target, encoder, sample) for test in tests if test
     }
     at_least = max(request.rounds or 0 for request in job.requests)
-    stopping = EarlyStopping(
-        family.rounds, list(validation_sets.values()), at_least, started + job.limit
-    )
+    # A trial's learner gets its time however long preprocessing took. A refit must end in time.
+    is_refit, now = job.requests[0].rounds is not None, time.perf_counter()
+    deadline = max(started + job.limit, now + (job.limit / 4 if is_refit else job.limit))
+    stopping = EarlyStopping(family.rounds, list(validation_sets.values()), at_least, deadline)
     one_class = isinstance(coding, ClassCoding) and len(coding.present) == 1
-    train_with = _train_on_one_class if one_class else family.train
+    train_with = _train_on_one_class if one_class else partial(train_in_time, family)
     trained = train_with(learner_params(params), replace(sample, threads=job.threads), stopping)
     # Refits are planned from this time, and on their new rows they will find nothing cached.
     seconds = time.perf_counter() - started - stopping.warm_up_seconds + step_cache.saved_seconds
@@ -207,7 +209,8 @@ def _answer(
     seconds = fitted.cores * (fitted.seconds - stopping.seconds_after(needed))
     member = fitted.member_at(rounds)
     if request.test is None:
-        return Outcome(np.empty((0, data.task.n_outputs)), rounds, seconds, member=member)
+        nothing = np.empty((0, data.task.n_outputs))
+        return Outcome(nothing, rounds, seconds, member=member, completeness=stopping.completeness)
 
     predictions = predict(request.test, rounds)
     outer = predict(request.outer, rounds) if request.outer else None
@@ -217,7 +220,14 @@ def _answer(
     is_timed = diagnostics and math.isfinite(job.limit)
     latency = _latency(data, member, request.test, job.threads) if is_timed else None
     return Outcome(
-        predictions, rounds, seconds, outer, diagnostics, training_predictions=seen, latency=latency
+        predictions,
+        rounds,
+        seconds,
+        outer,
+        diagnostics,
+        training_predictions=seen,
+        latency=latency,
+        completeness=stopping.completeness,
     )
 
 

@@ -69,15 +69,15 @@ class Job:
     config: Config[Any]
     requests: tuple[EvaluationRequest, ...]  # all on the same training rows
     seed: int
-    limit: float  # seconds, after which a learner that can stop does so
-    essential: bool = False  # otherwise, a learner that cannot stop is killed
+    limit: float  # seconds, to which the learner's work is sized
+    essential: bool = False  # otherwise it is killed if it runs far past its limit
     threads: int = 1
 
     @property
     def patience(self) -> float:
-        """The seconds until it is killed: well past its limit, at which some learners stop."""
+        """The seconds until it is killed: well past its limit, since preprocessing comes on top."""
         warm_up: float = self.config.learner.warm_up
-        return math.inf if self.essential else 1.5 * self.limit + 1 + 4 * warm_up
+        return math.inf if self.essential else 3 * self.limit + 5 + 4 * warm_up
 
     @property
     def warms(self) -> str | None:
@@ -109,6 +109,7 @@ class Outcome:
     member: Member | None = None
     training_predictions: Array | None = None  # of the request's `seen`
     latency: Latency | None = None  # comes with the diagnostics, if the job has a time limit
+    completeness: float = 1.0  # the share of the configuration's work that the limit allowed
 
 
 @dataclass(frozen=True)

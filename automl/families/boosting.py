@@ -1,26 +1,30 @@
 """What the three gradient boosting libraries have in common."""
 
-from collections.abc import Container
+from collections.abc import Container, Sequence
 from functools import partial
 
+import numpy as np
+
 from automl.families.family import Family, Sample
-from automl.families.stopping import Rounds
+from automl.families.stopping import EarlyStopping, Rounds
 from automl.runtime.encoding.options import Encoding
 from automl.spaces import rules
 from automl.spaces.space import Params
 
 ROUNDS = Rounds(most=2000, patience=50, growth=0.5)
 STEP = 5  # rounds between looks at the validation loss
+USUAL_SHRINKAGE = 25  # rounds times learning rate, by which most boosters have stopped
+MAX_LEARNING_RATE = 0.3  # beyond which larger steps gain nothing
 ENCODING = Encoding(categories="native", scaling="none", impute=False)
-SEED_NOISE = 0.015  # a judgement: row and column sampling matter less than a network's start
 family = partial(
     Family,
+    kind="booster",
+    keeps_time=True,
     encoding=ENCODING,
     rounds=ROUNDS,
     takes_loss=True,
     threaded=True,
     time_growth=1.15,  # more rows make each round longer, and call for more rounds
-    seed_noise=SEED_NOISE,
 )
 
 _BY_EARLY_STOPPING = rules.refused("early stopping on the inner folds sets the number of rounds")
@@ -37,13 +41,44 @@ PARAMETERS = {
 ADDITIVE = "early stopping needs a booster that leaves its earlier trees as they are"
 
 
+class Pace:
+    """Raises a booster's learning rate where its time allows too few trees for the stated one.
+
+    A tree then counts as several rounds. So a number of rounds means the same in every fit of a
+    configuration, and a refit that has more time takes the smaller steps.
+    """
+
+    def __init__(self, stopping: EarlyStopping, learning_rate: float) -> None:
+        self.learning_rate = learning_rate
+        self._stopping = stopping
+        self._rounds, self._trees = [0], [0]
+
+    @property
+    def trees(self) -> int:
+        return self._trees[-1]
+
+    def adjust(self, tree_seconds: float) -> bool:
+        """Set the pace from the time of a tree, and say whether the learning rate has changed."""
+        stopping, rate = self._stopping, self.learning_rate
+        wanted = stopping.at_least or min(USUAL_SHRINKAGE / rate, stopping.most)
+        needed = (wanted - stopping.round) * tree_seconds
+        stride = min(needed / max(stopping.seconds_left, tree_seconds), MAX_LEARNING_RATE / rate)
+        if stride > 1:
+            self.learning_rate, stopping.completeness = rate * stride, 1 / stride
+        return stride > 1
+
+    def record(self, trees: int, losses: Sequence[float]) -> None:
+        """Take each validation set's loss after so many more trees."""
+        self._stopping.record(round(trees / self._stopping.completeness), losses)
+        self._rounds.append(self._stopping.round)
+        self._trees.append(self.trees + trees)
+
+    def trees_at(self, rounds: int) -> int:
+        return max(round(float(np.interp(rounds, self._rounds, self._trees))), 1)
+
+
 def for_native_categories(rule: rules.Rule) -> rules.Rule:
     return rule.only_with("categories", "native", default=ENCODING.options["categories"])
-
-
-def relative_rounds(params: Params) -> float:
-    """Smaller steps put off the round where early stopping ends a fit. Its patience stays."""
-    return float(params.get("learning_rate", 0.1) ** -0.8)
 
 
 def for_task(params: Params, sample: Sample, loss: Params, metrics: Container[str] = ()) -> Params:

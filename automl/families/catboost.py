@@ -1,9 +1,13 @@
 """CatBoost."""
 
+import math
 import re
 from dataclasses import dataclass
 from functools import partial
+from time import perf_counter
 from typing import Any
+
+import numpy as np
 
 from automl.families import boosting
 from automl.families.family import Sample, Trained
@@ -92,6 +96,7 @@ class _Reporter:
     """CatBoost's callback protocol: return whether to go on."""
 
     stopping: EarlyStopping
+    pace: boosting.Pace
     metric: str | None  # None for the loss itself
 
     def after_iteration(self, info: Any) -> bool:
@@ -101,8 +106,19 @@ class _Reporter:
             sign = -1 if self.metric in HIGHER_IS_BETTER else 1
             scores = [info.metrics[name] for name in valid_sets]
             losses = [sign * each[self.metric or next(iter(each))][-1] for each in scores]
-            self.stopping.record(info.iteration - self.stopping.round, losses)
+            self.pace.record(info.iteration - self.pace.trees, losses)
         return not self.stopping.done
+
+
+@dataclass
+class _Timer:
+    """A callback that notes when each tree is done."""
+
+    times: list[float]
+
+    def after_iteration(self, info: Any) -> bool:
+        self.times.append(perf_counter())
+        return True
 
 
 def _objective(params: Params, sample: Sample) -> Params:
@@ -146,26 +162,29 @@ def train(params: Params, sample: Sample, stopping: EarlyStopping) -> Trained:
     if len(sample.y) < FEWEST_ROWS_SAMPLED and options["bootstrap_type"] in SUBSAMPLING:
         options["subsample"] = 1.0
     metric = options.get("eval_metric")
-    model = catboost.CatBoost(options).fit(
+    rows, pace = (
         pool(sample.matrix, sample.y, sample.weights),
+        boosting.Pace(stopping, options["learning_rate"]),
+    )
+    if math.isfinite(stopping.seconds_left):  # CatBoost cannot change its rate during a fit
+        timer = _Timer([])
+        catboost.CatBoost(options | {"iterations": boosting.STEP}).fit(rows, callbacks=[timer])
+        pace.adjust(float(np.diff(timer.times).mean()))
+    model = catboost.CatBoost(options | {"learning_rate": pace.learning_rate}).fit(
+        rows,
         eval_set=[
             pool(validation.matrix, validation.y, validation.weights)
             for validation in stopping.validation_sets
         ]
         or None,
-        callbacks=[_Reporter(stopping, metric)],
+        callbacks=[_Reporter(stopping, pace, metric)],
     )
 
     def at(rounds: int) -> Predictor:
-        margins = partial(model.predict, ntree_end=rounds, thread_count=1)
+        margins = partial(model.predict, ntree_end=pace.trees_at(rounds), thread_count=1)
         return FromMargins(WithIntegerCodes(margins, coded), sample.task)
 
     return at
-
-
-def relative_cost(params: Params) -> float:
-    tree = 1.4 ** params.get("depth", 6) * params.get("rsm", 1.0) ** 0.6
-    return float(boosting.relative_rounds(params) * tree)
 
 
 # Not monotone: beside categorical features, CatBoost 1.2 can break its own constraints.
@@ -173,7 +192,6 @@ CATBOOST = boosting.family(
     name="catboost",
     description="Gradient boosting with symmetric trees",
     train=train,
-    relative_cost=relative_cost,
     parameters=PARAMETERS,
     round_seconds=3e-9,
     libraries=("catboost",),

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from automl.families.family import Family, Sample, Trained
-from automl.families.grid_training import ROUNDS, SEED_NOISE, TIME_GROWTH, train_network
+from automl.families.grid_training import ROUNDS, TIME_GROWTH, train_network
 from automl.families.parameters import NETWORK
 from automl.families.stopping import EarlyStopping
 from automl.runtime.features import Shape, image_positions, sequence_positions
@@ -103,20 +103,15 @@ def train(params: Params, sample: Sample, stopping: EarlyStopping) -> Trained:
     return train_network(architecture, params, sample, stopping)
 
 
-def relative_cost(params: Params) -> float:
-    return float(params.get("epochs", 30) * params.get("filters", 16) * params.get("depth", 2))
-
-
 CNN = Family(
     name="cnn",
     description="A convolutional network in Keras, for images and sequences",
     train=train,
     takes_loss=True,
-    relative_cost=relative_cost,
     time_growth=TIME_GROWTH,
     parameters=NETWORK,
     rounds=ROUNDS,
-    seed_noise=SEED_NOISE,
+    keeps_time=True,
     warm_up=7.0,
     axes=(2, 3),
     arrange=arrange,

@@ -1,15 +1,16 @@
 """The training loop of `mlp` and `realmlp`. A round is a fixed share of its schedules."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
+from time import perf_counter
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from automl.families.family import Family, Sample, Trained
-from automl.families.grid_training import SEED_NOISE, TIME_GROWTH, batch_size, count_steps
+from automl.families.grid_training import TIME_GROWTH, batch_size, count_steps
 from automl.families.stopping import EarlyStopping
 from automl.runtime.encoding.options import Encoding
 from automl.runtime.losses import SQUARED, Loss
@@ -23,7 +24,7 @@ if TYPE_CHECKING:
 STEPS_PER_CALL = 8  # since single steps are too short to repay a call of compiled code
 EPOCHS = 60  # where the search space sets none
 EMBEDDED_COLUMNS = 32
-VALIDATION_ROWS = 4000
+VALIDATION_ROWS = 2000
 
 Schedule = Callable[[Array], Array]  # from the share of training that is done, to a factor
 
@@ -87,31 +88,40 @@ def train_dense(
     rows, columns = sample.matrix.shape
     matrix = np.pad(sample.matrix, [(0, 0), (0, Architecture.of(params, sample).inputs - columns)])
     weights = np.ones(rows) if sample.weights is None else sample.weights
-    calls = math.ceil(count_steps(params, rows, EPOCHS) / (stopping.most * STEPS_PER_CALL))
-    shape = (stopping.most, calls, STEPS_PER_CALL)
-    order = _epochs(rows, math.prod(shape) * batch, rng).reshape(*shape, batch)
-    progress = (np.arange(math.prod(shape)).reshape(shape) + 0.5) / math.prod(shape)
+    wanted = math.ceil(count_steps(params, rows, EPOCHS) / (stopping.most * STEPS_PER_CALL))
+    orders = _orders(rows, (STEPS_PER_CALL, batch), rng)
+    last_round = stopping.most if stopping.validation_sets else stopping.at_least
 
     state = trainer.initial_state(rng, params.get("frequency", 1.0), matrix, columns)
-    snapshots = []
+    snapshots, all_calls, call_seconds, other_seconds = [], 0, trainer.call_seconds, 0.0
     while not stopping.done:
-        for some, done in zip(order[stopping.round], progress[stopping.round], strict=True):
-            rate = params.get("learning_rate", 0.003) * schedules.learning_rate(done)
-            strength = float(schedules.regularisation(done)[0])
+        # Short of time, a round has fewer steps, so that the schedules still run to their end.
+        seconds = stopping.seconds_left / (last_round - stopping.round) - other_seconds
+        calls, started = int(np.clip(seconds / call_seconds, 1, wanted)), perf_counter()
+        steps = (np.arange(calls * STEPS_PER_CALL) + 0.5) / (calls * STEPS_PER_CALL)
+        for progress in ((stopping.round + steps) / stopping.most).reshape(calls, -1):
+            rate = params.get("learning_rate", 0.003) * schedules.learning_rate(progress)
+            strength = float(schedules.regularisation(progress)[0])
             rates = Rates(
                 params.get("weight_decay", 0.01) * strength,
                 params.get("dropout", 0.1) * strength,
                 params.get("label_smoothing", 0.0),
                 schedules.averaging / calls,
             )
-            batches = (matrix[some], sample.y[some], weights[some], rate)
-            state = trainer.advance(state, batches, rates)
+            some = next(orders)
+            state = trainer.advance(
+                state, (matrix[some], sample.y[some], weights[some], rate), rates
+            )
         snapshots.append(trainer.network(state))
+        trained = perf_counter()
         network = replace(snapshots[-1], precision=np.float32)
         stopping.record(
             1,
             [each.loss(network, VALIDATION_ROWS, sample.loss) for each in stopping.validation_sets],
         )
+        call_seconds, other_seconds = (trained - started) / calls, perf_counter() - trained
+        all_calls += calls
+    stopping.completeness = all_calls / (wanted * stopping.round)
     return lambda rounds: FromMargins(snapshots[rounds - 1], sample.task)
 
 
@@ -119,21 +129,22 @@ def _rounded_up(number: int, step: int) -> int:
     return math.ceil(number / step) * step
 
 
-def _epochs(rows: int, length: int, rng: np.random.Generator) -> Array:
-    return np.concatenate([rng.permutation(rows) for _ in range(length // rows + 1)])[:length]
-
-
-def _relative_cost(params: Params) -> float:
-    per_row = 0.6 + (params.get("width", 128) / 128) ** 1.5 * params.get("layers", 2)
-    return float(params.get("epochs", EPOCHS) * per_row * batch_size(params) ** -0.4)
+def _orders(rows: int, shape: tuple[int, int], rng: np.random.Generator) -> Iterator[Array]:
+    """The rows of each call's batches, from one random pass over them after another."""
+    waiting, size = np.empty(0, np.intp), math.prod(shape)
+    while True:
+        while len(waiting) < size:
+            waiting = np.concatenate([waiting, rng.permutation(rows)])
+        order, waiting = waiting[:size], waiting[size:]
+        yield order.reshape(shape)
 
 
 family = partial(
     Family,
+    kind="network",
+    keeps_time=True,
     takes_loss=True,
     encoding=Encoding(scaling="robust"),
-    relative_cost=_relative_cost,
     time_growth=TIME_GROWTH,
-    seed_noise=SEED_NOISE,
     warm_up=3.5,
 )

@@ -1,7 +1,7 @@
 """The `Family` record, and the training data that its learner is given."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TypeAlias
 
 from automl.data.table import Table
@@ -18,6 +18,8 @@ from automl.spaces.rules import Rules
 from automl.spaces.space import Params
 from automl.spaces.tunable import Tunable
 
+# The kinds of model, in the order in which a study first looks at them.
+KINDS = ("linear", "booster", "network", "forest", "kernel")
 ENCODING_PARAMETERS = frozenset(DEFAULTS)
 PREPARATION_PARAMETERS = ENCODING_PARAMETERS | {"log_target", "least_squares", "trend", "half_life"}
 
@@ -36,6 +38,10 @@ class Sample:
     loss: Loss = SQUARED
     threads: int = 1  # more only for a family that is `threaded`
 
+    def take(self, rows: Array) -> "Sample":
+        weights = None if self.weights is None else self.weights[rows]
+        return replace(self, matrix=self.matrix[rows], y=self.y[rows], weights=weights)
+
     @property
     def constraints(self) -> list[int] | None:
         """For each column: 1 if the output must not fall with it, -1 if not rise, or else 0."""
@@ -47,37 +53,37 @@ class Sample:
 Trained: TypeAlias = Callable[[int], Predictor]
 
 
-def _same_cost(params: Params) -> float:
-    return 1.0
-
-
 @dataclass(frozen=True, eq=False)
 class Family(Tunable):
     """A learner with its search space, its needs and its abilities. Jobs carry it to workers."""
 
     train: Callable[[Params, Sample, EarlyStopping], Trained]
+    kind: str = ""  # one of `KINDS`, within which families share a look; otherwise it has its own
     # What a user's space may set. A bundled parameter with no rule here takes values like its own.
     parameters: Rules = field(default_factory=dict)
     encoding: Encoding = field(default_factory=Encoding)
     tasks: tuple[str, ...] = ("classification", "regression")  # the `Task.kind` it can do
     takes_loss: bool = False  # whether it minimises `Sample.loss`; others fit least squares
     rounds: Rounds | None = None  # for learners that can stop early
+    keeps_time: bool = False  # whether `train` sizes its work to the time; others get fewer rows
     libraries: tuple[str, ...] = ()  # what a saved member imports, besides scikit-learn
     monotone: bool = False  # whether `train` keeps to `Sample.constraints` on any row
     takes_weights: bool = True  # whether it uses `Sample.weights`
     most_rows: int | None = None  # a larger training set is sampled down to this
     threaded: bool = False  # whether `train` uses `Sample.threads`
-    # A study times its own fits. These two carry a timing over to other parameters and sizes.
-    relative_cost: Callable[[Params], float] = _same_cost  # among this family's configurations
     time_growth: float = 1.1  # a fit on r times the rows takes r ** time_growth times as long
     # To predict one output of one row, for each round trained, in a search that reads no clock.
     round_seconds: float = 0.0
-    seed_noise: float = 0.0  # the share of its error that averaging over many seeds would remove
     warm_up: float = 0.0  # seconds that a worker spends once, on imports and compilation
     readable: Callable[[Member, Table], Pages] | None = None  # writes a member out for people
     axes: tuple[int, ...] = ()  # for a family that needs a shape, how many numbers it may have
     # Such a family is given grids, not a matrix: this lays out the columns' positions as one.
     arrange: Callable[[Params, Shape], Array] | None = None
+
+    def growth(self, rows: float, more_rows: float) -> float:
+        """How many times as long a fit takes on `more_rows` as on `rows`."""
+        before, after = (min(count, self.most_rows or count) for count in (rows, more_rows))
+        return float((after / before) ** self.time_growth)
 
     def encoding_for(self, params: Params) -> Encoding:
         tuned = {name: value for name, value in params.items() if name in ENCODING_PARAMETERS}

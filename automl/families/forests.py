@@ -2,9 +2,9 @@
 
 from dataclasses import replace
 from functools import partial
+from time import perf_counter
 from typing import Any
 
-from sklearn.base import BaseEstimator
 from sklearn.ensemble import (
     ExtraTreesClassifier,
     ExtraTreesRegressor,
@@ -13,30 +13,25 @@ from sklearn.ensemble import (
 )
 
 from automl.families import tree
-from automl.families.estimators import FitEstimator
-from automl.families.family import Family, Sample
+from automl.families.family import Family, Sample, Trained
+from automl.families.stopping import EarlyStopping
 from automl.runtime.encoding.options import Encoding
 from automl.spaces import rules
 from automl.spaces.space import Params
 
-MOST_BYTES = 40_000_000
+MAX_BYTES = 100_000_000  # of a saved forest's arrays, before compression
+FIRST_TREES = 2  # which are timed, to tell how many more there is time for
 ENCODING = Encoding(categories="target", scaling="none")
 
 
-def _build(regressor: type, classifier: type, params: Params, sample: Sample) -> BaseEstimator:
+def _build(regressor: type, classifier: type, params: Params, sample: Sample) -> Any:
     trees = params.get("n_estimators", 100)
-    leaf_bytes = 2 * (64 + 8 * (sample.task.n_margins + 1))
-    most_leaves = max(MOST_BYTES // (trees * leaf_bytes), 2)
-    bounded = {"max_leaf_nodes": most_leaves} if len(sample.y) > most_leaves else {}
+    leaf_bytes = 2 * (13 + 8 * sample.task.n_outputs)
+    max_leaves = max(MAX_BYTES // (trees * leaf_bytes), 2)
+    bounded = {"max_leaf_nodes": max_leaves} if len(sample.y) > max_leaves else {}
     kind = classifier if sample.task.is_classification else regressor
     options = {"max_features": 1.0, **bounded, **params}
     return kind(**options, monotonic_cst=sample.constraints, random_state=sample.seed)
-
-
-def _relative_cost(params: Params) -> float:
-    share = params.get("max_features", 1.0)
-    considered = share if isinstance(share, float) else 0.25  # such as "sqrt"
-    return float(params.get("n_estimators", 100) * considered**0.7)
 
 
 def _parameters(bootstrap: bool) -> rules.Rules:
@@ -48,21 +43,35 @@ def _parameters(bootstrap: bool) -> rules.Rules:
     }
 
 
-def _clear_weights(forest: Any) -> None:
-    """scikit-learn keeps every row's weight, to draw the trees' samples again on request."""
-    forest._sample_weight = None
-    for each in forest.estimators_:
-        tree.clear_weights(each)
+def _train(
+    regressor: type, classifier: type, params: Params, sample: Sample, stopping: EarlyStopping
+) -> Trained:
+    """Grow the forest's trees, or as many of them as there is time for."""
+    forest, started = _build(regressor, classifier, params, sample), perf_counter()
+    wanted, first = forest.n_estimators, min(FIRST_TREES, forest.n_estimators)
+    forest.set_params(n_estimators=first, warm_start=True).fit(
+        sample.matrix, sample.y, sample.weights
+    )
+    more = min(first * stopping.seconds_left / (perf_counter() - started), wanted - first)
+    if more >= 1:
+        forest.set_params(n_estimators=first + int(more)).fit(
+            sample.matrix, sample.y, sample.weights
+        )
+    stopping.completeness = forest.set_params(warm_start=False).n_estimators / wanted
+    forest._sample_weight = None  # which scikit-learn keeps, to draw the samples again on request
+    for estimator in forest.estimators_:
+        tree.clear_weights(estimator)
+    predict = forest.predict_proba if sample.task.is_classification else forest.predict
+    return lambda rounds: predict
 
-
-_fit_forest = partial(FitEstimator, double=False, clear=_clear_weights)
 
 BAGGING = Family(
     name="bagging",
     description="Bagged decision trees, each free to split on any column",
-    train=_fit_forest(partial(_build, RandomForestRegressor, RandomForestClassifier)),
-    relative_cost=_relative_cost,
+    train=partial(_train, RandomForestRegressor, RandomForestClassifier),
     parameters=_parameters(bootstrap=True),
+    kind="forest",
+    keeps_time=True,
     monotone=True,
     encoding=ENCODING,
 )
@@ -71,9 +80,10 @@ RANDOM_FOREST = replace(BAGGING, name="random_forest", description="Random fores
 EXTRA_TREES = Family(
     name="extra_trees",
     description="Extremely randomised trees",
-    train=_fit_forest(partial(_build, ExtraTreesRegressor, ExtraTreesClassifier)),
-    relative_cost=_relative_cost,
+    train=partial(_train, ExtraTreesRegressor, ExtraTreesClassifier),
     parameters=_parameters(bootstrap=False),
+    kind="forest",
+    keeps_time=True,
     monotone=True,
     encoding=ENCODING,
 )

@@ -26,7 +26,6 @@ if TYPE_CHECKING:
 
 # The loss falls most as the rate does, and a recurrent network may start on a long plateau.
 ROUNDS = Rounds(most=16, patience=10, growth=0.0, own_schedule=True)
-SEED_NOISE = 0.04  # of a network's error; a judgement from published gains of averaged seeds
 TIME_GROWTH = 0.65  # the steps of a fit grow with its rows to this power
 VALIDATION_ROWS = 2000
 WARMING, COOLING = 0.1, 0.7  # the shares of the schedule in which the rate rises and falls

@@ -39,15 +39,11 @@ def train(params: Params, sample: Sample, stopping: EarlyStopping) -> Trained:
     return lambda rounds: vote
 
 
-def relative_cost(params: Params) -> float:
-    return 5 if params.get("metric") == "manhattan" else 1  # which is no matrix product
-
-
 KNN = Family(
     name="knn",
+    kind="kernel",
     description="Nearest neighbours, by Euclidean, Manhattan or Pearson distance",
     train=train,
-    relative_cost=relative_cost,
     time_growth=2.0,
     parameters=PARAMETERS,
     encoding=Encoding(screen_rare=True),

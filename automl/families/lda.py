@@ -46,6 +46,7 @@ def _with_the_same_moments(sample: Sample, weights: Array) -> Sample:
 
 LDA = Family(
     name="lda",
+    kind="linear",
     description="Linear and quadratic discriminant analysis, with shrinkage",
     train=train,
     parameters={"shrinkage": rules.SHARE},

@@ -1,6 +1,7 @@
 """LightGBM."""
 
 from functools import partial
+from time import perf_counter
 
 import numpy as np
 
@@ -99,32 +100,34 @@ def train(params: Params, sample: Sample, stopping: EarlyStopping) -> Trained:
         for booster in boosters:
             booster.add_valid(valid_set, str(number))
 
+    pace = boosting.Pace(stopping, options.get("learning_rate", 0.1))
     while not stopping.done:
+        started = perf_counter()
         for booster in boosters * boosting.STEP:
             booster.update()
         losses = [[result[2] for result in booster.eval_valid()] for booster in boosters]
-        stopping.record(boosting.STEP, np.sum(losses, axis=0).tolist())
+        pace.record(boosting.STEP, np.sum(losses, axis=0).tolist())
+        if pace.trees == 2 * boosting.STEP and pace.adjust(
+            (perf_counter() - started) / boosting.STEP
+        ):
+            for booster in boosters:
+                booster.reset_parameter({"learning_rate": pace.learning_rate})
 
     for booster in boosters:
         booster.free_dataset()
 
     def at(rounds: int) -> Predictor:
-        parts = [partial(each.predict, raw_score=True, num_iteration=rounds) for each in boosters]
+        trees = pace.trees_at(rounds)
+        parts = [partial(each.predict, raw_score=True, num_iteration=trees) for each in boosters]
         return FromMargins(SideBySide(parts) if len(parts) > 1 else parts[0], sample.task)
 
     return at
-
-
-def relative_cost(params: Params) -> float:
-    tree = params.get("num_leaves", 31) ** 0.4 * params.get("colsample_bytree", 1.0) ** 0.5
-    return float(boosting.relative_rounds(params) * tree)
 
 
 LIGHTGBM = boosting.family(
     name="lightgbm",
     description="Gradient boosting with leaf-wise trees",
     train=train,
-    relative_cost=relative_cost,
     parameters=PARAMETERS,
     monotone=True,
     round_seconds=4e-8,

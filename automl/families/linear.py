@@ -92,18 +92,12 @@ def _least_squares(params: Params, sample: Sample) -> Any:
     return build(params, sample).fit(sample.matrix.astype(float), sample.y, sample.weights)
 
 
-def relative_cost(params: Params) -> float:
-    """An L1 penalty needs many passes, and absolute deviations a series of reweighted fits."""
-    is_sparse = params.get("penalty") in ("lasso", "elastic_net")
-    return (5 if is_sparse else 1) * (5 if params.get("loss") == "absolute" else 1)
-
-
 LINEAR = Family(
     name="linear",
+    kind="linear",
     description="Least squares or absolute deviations, ridge, lasso, elastic net, logistic",
     train=train,
     takes_loss=True,
-    relative_cost=relative_cost,
     parameters=PARAMETERS,
     encoding=Encoding(select=0),
     monotone=True,

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from automl.families.family import Family, Sample, Trained
-from automl.families.grid_training import ROUNDS, SEED_NOISE, TIME_GROWTH, train_network
+from automl.families.grid_training import ROUNDS, TIME_GROWTH, train_network
 from automl.families.parameters import NETWORK
 from automl.families.stopping import EarlyStopping
 from automl.runtime.features import Shape, sequence_positions
@@ -67,21 +67,15 @@ def train(params: Params, sample: Sample, stopping: EarlyStopping) -> Trained:
     return train_network(Recurrent.of(params), params, sample, stopping)
 
 
-def relative_cost(params: Params) -> float:
-    network = Recurrent.of(params)
-    return float(params.get("epochs", 30) * network.gates * network.units * network.layers)
-
-
 LSTM = Family(
     name="lstm",
     description="A recurrent network in Keras, with LSTM or plain cells, for sequences",
     train=train,
     takes_loss=True,
-    relative_cost=relative_cost,
     time_growth=TIME_GROWTH,
     parameters=NETWORK,
     rounds=ROUNDS,
-    seed_noise=SEED_NOISE,
+    keeps_time=True,
     warm_up=5.0,
     axes=(2,),
     arrange=arrange,

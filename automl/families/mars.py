@@ -24,16 +24,11 @@ def train(params: Params, sample: Sample, stopping: EarlyStopping) -> Trained:
     return lambda rounds: FromMargins(HingeSum(model.terms_, model.coef_), sample.task)
 
 
-def relative_cost(params: Params) -> float:
-    terms = params.get("max_terms", 31)
-    return float(terms * (terms**0.5 if params.get("max_degree", 2) > 1 else 1))
-
-
 MARS = Family(
     name="mars",
+    kind="linear",
     description="Multivariate adaptive regression splines",
     train=train,
-    relative_cost=relative_cost,
     parameters={"n_knots": rules.COUNT},
     encoding=Encoding(scaling="none", select=200),
     readable=read_mars,

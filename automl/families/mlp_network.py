@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
+from time import perf_counter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -53,7 +54,10 @@ class MLPTrainer(Trainer):
         rows = np.zeros((STEPS_PER_CALL, architecture.batch))
         matrix = np.zeros((*rows.shape, architecture.inputs))
         state = self.initial_state(np.random.default_rng(0), 1.0, matrix[0], 1)
-        self.network(self.advance(state, (matrix, rows, rows, rows[:, 0]), Rates(0, 0, 0, 0)))
+        for _ in range(2):  # the first call compiles
+            started = perf_counter()
+            self.network(self.advance(state, (matrix, rows, rows, rows[:, 0]), Rates(0, 0, 0, 0)))
+        self.call_seconds = perf_counter() - started
 
     def initial_state(
         self, rng: np.random.Generator, frequency: float, matrix: Array, columns: int

@@ -27,6 +27,7 @@ def train(params: Params, sample: Sample, stopping: EarlyStopping) -> Trained:
 
 NAIVE_BAYES = Family(
     name="naive_bayes",
+    kind="linear",
     description="Gaussian naive Bayes",
     train=train,
     tasks=("classification",),

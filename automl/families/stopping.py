@@ -12,6 +12,9 @@ from automl.runtime.encoding.screening import subsample
 from automl.runtime.losses import Loss
 from automl.runtime.task import Array
 
+# A network grows overconfident long before it stops improving, and calibration mends that later.
+TEMPERATURES = np.array([0.7, 1.0, 1.4, 2.0, 2.8], dtype=np.float32)
+
 
 @dataclass(frozen=True)
 class Rounds:
@@ -37,7 +40,7 @@ class ValidationSet:
     stopped: bool = False
 
     def loss(self, network: Callable[[Array], Array], most_rows: int, loss: Loss) -> float:
-        """The `loss` of a numeric target, or the log loss of classes, on some of the rows."""
+        """The `loss` of a numeric target, or the log loss of classes at their best temperature."""
         if self.stopped:
             return math.inf
         rows = subsample(len(self.y), most_rows)
@@ -45,13 +48,14 @@ class ValidationSet:
         if output.shape[1] == 1 or loss.levels:
             losses = loss.of_margins(y, output)
         else:
-            losses = -log_softmax(output, axis=1)[np.arange(len(y)), y]
+            logs = log_softmax(output / TEMPERATURES[:, None, None], axis=2)
+            losses = -logs[:, np.arange(len(y)), y]
         weights = None if self.weights is None else self.weights[rows]
-        return float(np.average(losses, weights=weights))
+        return float(np.min(np.average(losses, axis=-1, weights=weights)))
 
 
 class EarlyStopping:
-    """Tells a learner when to stop.
+    """Tells a learner how much time it has, and when to stop.
 
     A validation set stops when its own patience runs out, so its best round is the same however
     long the others keep the learner going. That lets studies share a fit.
@@ -68,6 +72,7 @@ class EarlyStopping:
         self.round = 0
         self.done = False
         self.warm_up_seconds = 0.0
+        self.completeness = 1.0  # a learner that does less for lack of time says so here
         self._rounds = rounds
         self.at_least = at_least
         self._deadline = deadline

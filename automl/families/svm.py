@@ -55,15 +55,11 @@ def train(params: Params, sample: Sample, stopping: EarlyStopping) -> Trained:
     return lambda rounds: FromMargins(expansion, sample.task)
 
 
-def relative_cost(params: Params) -> float:
-    return float(1 + params.get("C", 1.0) ** 0.7 * (2 if params.get("kernel") == "linear" else 0.1))
-
-
 SVM = Family(
     name="svm",
+    kind="kernel",
     description="Support vector machines with linear, RBF and polynomial kernels",
     train=train,
-    relative_cost=relative_cost,
     time_growth=2.0,
     parameters=PARAMETERS,
     encoding=Encoding(scaling="robust", screen_rare=True),

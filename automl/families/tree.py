@@ -46,6 +46,7 @@ def clear_weights(estimator: BaseDecisionTree) -> None:
 
 TREE = Family(
     name="tree",
+    kind="forest",
     description="A single decision tree",
     train=FitEstimator(build, double=False, clear=clear_weights),
     parameters=PARAMETERS | {"splitter": rules.one_of("best", "random")},

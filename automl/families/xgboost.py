@@ -1,6 +1,7 @@
 """XGBoost."""
 
 from functools import partial
+from time import perf_counter
 
 from automl.families import boosting
 from automl.families.family import Sample, Trained
@@ -87,27 +88,29 @@ def train(params: Params, sample: Sample, stopping: EarlyStopping) -> Trained:
     # Seeding each round anew keeps the trees the same whatever else is evaluated between rounds.
     booster = xgboost.Booster({**options, "seed_per_iteration": True}, [rows, *valid_sets])
 
+    pace = boosting.Pace(stopping, options.get("learning_rate", 0.3))
     while not stopping.done:
+        started = perf_counter()
         for step in range(boosting.STEP):
-            booster.update(rows, stopping.round + step)
+            booster.update(rows, pace.trees + step)
         reports = [booster.eval(each) for each in valid_sets]
-        stopping.record(boosting.STEP, [sign * float(report.rsplit(":")[-1]) for report in reports])
+        pace.record(boosting.STEP, [sign * float(report.rsplit(":")[-1]) for report in reports])
+        if pace.trees == 2 * boosting.STEP and pace.adjust(
+            (perf_counter() - started) / boosting.STEP
+        ):
+            booster.set_param({"learning_rate": pace.learning_rate})
 
     booster.set_param("nthread", "0")  # predict on as many threads as the process may use
     margins = partial(booster.inplace_predict, predict_type="margin")
-    return lambda rounds: FromMargins(partial(margins, iteration_range=(0, rounds)), sample.task)
-
-
-def relative_cost(params: Params) -> float:
-    tree = 1.25 ** (params.get("max_depth", 6) or 10) * params.get("colsample_bytree", 1.0) ** 0.5
-    return float(boosting.relative_rounds(params) * tree)
+    return lambda rounds: FromMargins(
+        partial(margins, iteration_range=(0, pace.trees_at(rounds))), sample.task
+    )
 
 
 XGBOOST = boosting.family(
     name="xgboost",
     description="Gradient boosting with depth-wise trees",
     train=train,
-    relative_cost=relative_cost,
     parameters=PARAMETERS,
     monotone=True,
     round_seconds=3e-8,

@@ -46,7 +46,8 @@ class StudySplit:
             train = fold.train.index
             tests = (self.inner[number - back].test.index for back in range(1, len(self.inner)))
             rows = next((test for test in tests if np.isin(test, train).all()), train)
-            scored.append(Rows.of(rows[subsample(len(rows), TRAINING_SCORE_ROWS)]))
+            most = min(TRAINING_SCORE_ROWS, max(len(fold.test), TRAINING_SCORE_ROWS // 5))
+            scored.append(Rows.of(rows[subsample(len(rows), most)]))
         return tuple(scored)
 
 

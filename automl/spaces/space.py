@@ -24,6 +24,8 @@ TRAITS = {
     "numbers": "at least two numeric columns",
     "categories": "at least two categorical columns",
     "many_levels": "a quarter of the columns, and at least two, are categories of over 50 levels",
+    "codes": "a category has over 50 levels, or rows share their dates",
+    "spectrum": "a long run of numeric columns each move with their neighbours",
     "missing": "a numeric column has missing values",
     "time": "a time column",
     "time_feature": "a time column that is also a feature",
@@ -112,7 +114,7 @@ class Parameter:
 
 @dataclass(frozen=True)
 class Entry:
-    """A portfolio entry. Lower tiers are tried first, and within a tier the cheapest."""
+    """A portfolio entry. Within a kind of model, lower tiers are tried first."""
 
     params: Params
     tier: int = 1

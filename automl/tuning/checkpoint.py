@@ -144,10 +144,6 @@ class Checkpoint:
         """What the study had left for refitting its winner."""
         return self._entry(f"study {study} refit seconds")
 
-    def seed_seconds(self, study: str) -> Entry[float]:
-        """What it had left after that, for more seeds of the winner's members."""
-        return self._entry(f"study {study} seed seconds")
-
     def save_fit(self, config: Config, request: EvaluationRequest, result: object) -> None:
         """A file takes no fitted model, since loading one could run code. It is fitted again."""
         with suppress(NotARecord):

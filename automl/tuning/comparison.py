@@ -14,7 +14,7 @@ from automl.model_selection.metrics import defined_mean
 from automl.tuning.checkpoint import Checkpoint
 from automl.tuning.refits import Refit
 from automl.tuning.supervised import SupervisedStudy
-from automl.tuning.trials import Objective, Origin, State, TrialResult, best_by_family
+from automl.tuning.trials import Allowance, Objective, Origin, State, TrialResult, best_by_family
 
 REFERENCE = "plain linear model"
 # The textbook GLM. Its penalty is that of a hundredth of a row: too light to move a coefficient
@@ -42,7 +42,7 @@ class Comparison:
 
 def request_reference(study: SupervisedStudy, fits: FitCache) -> None:
     """The plain model is fitted whatever the families, and is no candidate for the winner."""
-    limit = study.scheduler.budget.limits.fit_limit(PLAIN.learner)
+    limit = study.scheduler.look_seconds
     fits.request(PLAIN, study.objective.requests, 3 * limit, share=True)
 
 
@@ -55,15 +55,20 @@ def compare_families(
 ) -> Comparison:
     """Refit the contenders if all of them take no more than `affordable` seconds."""
     entries = [
-        (fold, name, study, _refit(study, result))
+        (fold, name, study, _refit(study, result, affordable))
         for fold, study in enumerate(studies)
         for name, result in _contenders(study, fits, deadline).items()
     ]
-    seconds = sum(sum(refit.seconds(study.costs)) for *_, study, refit in entries)
+    seconds = sum(
+        study.scheduler.budget.fit_seconds(
+            refit.result.members[0].config, len(refit.train), complete=True
+        )
+        for *_, study, refit in entries
+    )
     refitted = checkpoint.families_refitted.setdefault(seconds <= affordable)
     if refitted:
-        for *_, study, refit in entries:
-            refit.request(fits, study.costs, affordable)
+        for *_, refit in entries:
+            refit.request(fits)
 
     scores: dict[str, list[float]] = defaultdict(lambda: [np.nan] * len(studies))
     for fold, name, study, refit in entries:
@@ -84,16 +89,18 @@ def _contenders(study: SupervisedStudy, fits: FitCache, deadline: float) -> dict
     results = [fits.result(PLAIN, request, deadline) for request in study.objective.requests]
     outcomes = [result for result in results if isinstance(result, Outcome)]
     if len(outcomes) == len(results):
+        budget = study.scheduler.budget
+        budget.observe(PLAIN, max(budget.limits.inner_rows), outcomes)
         contenders[REFERENCE] = study.objective.evaluate(
             PLAIN, Origin.PORTFOLIO, outcomes, calibrate=False
         )
     return contenders
 
 
-def _refit(study: SupervisedStudy, result: TrialResult) -> Refit:
+def _refit(study: SupervisedStudy, result: TrialResult, seconds: float) -> Refit:
     outer = study.objective.split.outer
     assert outer is not None
-    return Refit(result, outer.train, outer.test)
+    return Refit(result, (Allowance(seconds),), outer.train, outer.test)
 
 
 def _score(objective: Objective, refit: Refit, fits: FitCache | None, deadline: float) -> float:

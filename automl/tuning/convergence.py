@@ -3,7 +3,8 @@
 import math
 from enum import StrEnum
 
-from automl.tuning import constants
+MIN_GAIN = 0.001  # of the winner's inner loss: a smaller fall is no improvement
+PATIENCE = 40  # sampled trials without one, after which a study may end
 
 
 class Stopped(StrEnum):
@@ -15,8 +16,7 @@ class Stopped(StrEnum):
 class Convergence:
     """Counts the sampled trials since the winner's inner loss last fell by a useful amount."""
 
-    def __init__(self, families: int) -> None:
-        self._patience = constants.PATIENCE + constants.PATIENCE_PER_FAMILY * families
+    def __init__(self) -> None:
         self._loss = math.inf
         self._sampled = 0
         self._sampled_at_gain = 0
@@ -24,10 +24,10 @@ class Convergence:
     @property
     def reached(self) -> bool:
         """The later the last gain came, the longer the next one is waited for."""
-        return self._sampled - self._sampled_at_gain >= max(self._patience, self._sampled_at_gain)
+        return self._sampled - self._sampled_at_gain >= max(PATIENCE, self._sampled_at_gain)
 
     def record(self, loss: float, sampled: bool) -> None:
         """Take the winner's loss after a trial."""
         self._sampled += sampled
-        if loss < (1 - constants.LEAST_GAIN) * self._loss:
+        if loss < (1 - MIN_GAIN) * self._loss:
             self._loss, self._sampled_at_gain = loss, self._sampled

@@ -6,8 +6,12 @@ from dataclasses import dataclass, field
 
 from automl.messages import message
 from automl.runtime.errors import AutoMLError
-from automl.tuning import constants
 from automl.tuning.checkpoint import Checkpoint
+
+CLOSING_SECONDS = 2.0  # to log the results and the report, and to check and register a small model
+USUAL_LOAD = 1.5  # wall time over processor time on an idle machine, while the workers start
+GRACE = 0.06  # of the budget: how far past its end a fit may run before it is given up
+FINAL_SHARE = 0.2  # of the time, for what the final study adds to the outer studies' picks
 
 
 @dataclass(frozen=True)
@@ -20,7 +24,7 @@ class LoadMeter:
     def slowdown(self) -> float:
         """How many times longer than usual work now takes. Under a second of work shows little."""
         worked = max(time.process_time() - self.processor, 1.0)
-        return max((time.perf_counter() - self.wall) / worked / constants.USUAL_LOAD, 1.0)
+        return max((time.perf_counter() - self.wall) / worked / USUAL_LOAD, 1.0)
 
 
 class Deadline:
@@ -36,9 +40,9 @@ class Deadline:
         seconds: float = math.inf,
         spent: float = 0.0,
         grace: float = 0.0,
-        shares: constants.Shares = constants.USUAL,
+        final_share: float = FINAL_SHARE,
     ) -> None:
-        self._shares = shares
+        self._final_share = final_share
         self._checkpoint = checkpoint
         self._resumed = spent > 0
         self._begun = time.monotonic() - spent
@@ -46,29 +50,22 @@ class Deadline:
         self.hard = self.end + grace
         # Resumed on a shorter budget, the studies can still afford to refit what they have found.
         outer_seconds = checkpoint.outer_seconds.get() or spent
-        self.seconds = max(seconds, outer_seconds / (1 - shares.final))
+        self.seconds = max(seconds, outer_seconds / (1 - final_share))
 
     @property
     def left(self) -> float:
         return self.end - time.monotonic()
 
-    @property
-    def hard_left(self) -> float:
-        return self.hard - time.monotonic()
-
     def trial_cutoff(self, reserve: float) -> float:
-        """When running trials are given up, if `reserve` seconds of work must follow them."""
-        closes = self.end - reserve
-        if math.isinf(closes):
-            return closes
-        overrun = constants.OVERRUN_SHARE * (self.hard - closes)
-        return closes + min(overrun, constants.MOST_OVERRUN_SECONDS)
+        """When running trials are given up, if `reserve` seconds of work should follow them. That
+        work is sized to the time that it gets, and loses less than a stopped worker would."""
+        return self.end - reserve / 3
 
     def allow_refits(self, seconds: float) -> None:
-        """An interruption loses the running refits. They are redone, even past the budget."""
+        """An interruption loses the running refits. New workers redo them, even past the budget."""
         if self._resumed:
-            allowed = constants.REFIT_SLACK * seconds + constants.RESUMED_REFIT_SECONDS
-            self.hard = max(self.hard, time.monotonic() + allowed)
+            self.end = max(self.end, time.monotonic() + seconds / 2)
+            self.hard = max(self.hard, self.end + seconds + 2 * CLOSING_SECONDS)
 
     def start_final_study(self, tried_picks: bool = False) -> float:
         """The seconds that it may spend. Until it has tried the outer studies' picks, a resumed
@@ -77,11 +74,11 @@ class Deadline:
         left = self.seconds - self._checkpoint.outer_seconds.setdefault(now - self._begun)
         if not self._resumed:
             return left
-        share = self._shares.least_final * self.seconds
+        share = self._final_share * self.seconds
         if tried_picks:
             return max(left, share)
         self.end = max(self.end, now + share)
-        self.hard = max(self.hard, self.end + constants.GRACE * self.seconds)
+        self.hard = max(self.hard, self.end + GRACE * self.seconds)
         return max(left, share)
 
 
@@ -93,7 +90,7 @@ def end_setup(
     A new search is refused if its budget does not leave the `needed` seconds to do `work`.
     """
     elapsed = time.monotonic() - checkpoint.started
-    needed += elapsed + constants.WORKER_START_SECONDS
+    needed += elapsed + 1  # for the workers to start
     if budget is not None and budget < needed and checkpoint.setup_seconds.get() is None:
         enough = 5 * math.ceil(1.5 * needed / 5)  # a round number, with room to spare
         raise AutoMLError(

@@ -7,9 +7,9 @@ from automl.runtime.task import Array
 from automl.tuning.profile import effective_columns
 from automl.tuning.trials import EnsembleMember
 
-# On one core. They leave time to read the rows within 10 s for 100,000, and 50 ms for one.
-MOST_ROW_SECONDS = 7e-5
-MOST_CALL_SECONDS = 0.035
+# On one core. They leave time to read the rows within 20 s for 100,000, and 50 ms for one.
+MAX_ROW_SECONDS = 1.5e-4
+MAX_CALL_SECONDS = 0.035
 USUAL_COLUMNS = 100  # a wider table is allowed more time, in proportion
 
 # A search by trials reads no clock, so it goes by these and each family's `round_seconds`.
@@ -34,5 +34,5 @@ def row_seconds(member: EnsembleMember, data: Dataset) -> float:
 def latency_shares(member: EnsembleMember, data: Dataset) -> Array:
     """Its parts of the time allowed for a row of a batch, and for a single row."""
     call = member.latency.call if member.latency else 0.0
-    shares = np.array([row_seconds(member, data) / MOST_ROW_SECONDS, call / MOST_CALL_SECONDS])
+    shares = np.array([row_seconds(member, data) / MAX_ROW_SECONDS, call / MAX_CALL_SECONDS])
     return shares / max(effective_columns(data.features) / USUAL_COLUMNS, 1)

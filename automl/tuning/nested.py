@@ -10,31 +10,32 @@ import numpy as np
 from automl.execution.fit_cache import Executor, FitCache, inner_requests
 from automl.execution.jobs import Config, Outcome
 from automl.explain.permutation_importance import THOROUGH, PermutationImportance, blend_importances
+from automl.model_selection.nesting import StudySplit
 from automl.model_selection.predictions import LabelledPredictions
 from automl.model_selection.splits import Rows
 from automl.runtime.member import Member
-from automl.tuning import constants
 from automl.tuning.budget import Budget, measured_seconds
 from automl.tuning.checkpoint import Checkpoint, History
 from automl.tuning.comparison import Comparison, compare_families, request_reference
 from automl.tuning.convergence import Stopped
-from automl.tuning.costs import Costs
-from automl.tuning.deadline import Deadline
-from automl.tuning.pilots import Pilots
+from automl.tuning.deadline import GRACE, Deadline
 from automl.tuning.planning import SearchPlan, final_limits, outer_limits
-from automl.tuning.profile import Profile
+from automl.tuning.profile import traits_of
 from automl.tuning.proposals import PICKED, Proposal, SearchSpace
 from automl.tuning.refits import Refit, Refitted
 from automl.tuning.scheduler import Scheduler
 from automl.tuning.study import run_studies
 from automl.tuning.supervised import Listener, SupervisedStudy
 from automl.tuning.trials import (
+    Allowance,
     Objective,
     Origin,
     StudyResult,
     TrialResult,
     best_by_family,
 )
+
+COMPARISON_SHARE = 0.05  # of the time, at most, for refitting each family's best trial
 
 
 @dataclass(frozen=True)
@@ -77,29 +78,29 @@ def run_nested(
 ) -> NestedResult:
     """Run the search that docs/method.md describes. Given a used checkpoint, resume it."""
     checkpoint = checkpoint or Checkpoint()
-    grace = constants.GRACE * (plan.resources.budget or 0)
-    deadline = Deadline(checkpoint, plan.seconds, plan.spent, grace, plan.shares)
+    grace = GRACE * (plan.resources.budget or 0)
+    deadline = Deadline(checkpoint, plan.seconds, plan.spent, grace, plan.final_share)
     inner = [r for split in (*plan.splits.outer, plan.splits.final) for r in inner_requests(split)]
     fits = FitCache(executor, checkpoint, plan.options.seed, inner)
 
-    def studies_of(*schedulers: Scheduler) -> list[SupervisedStudy]:
-        window = _window(plan, len(schedulers))
-        return [SupervisedStudy(each, fits, checkpoint, window, listener) for each in schedulers]
-
     # Each outer fold has a study on the other folds, whose winner then predicts it, once.
-    outer = studies_of(*_outer_schedulers(plan, fits, deadline, checkpoint))
+    schedulers = [
+        _outer_scheduler(plan, split, deadline, checkpoint) for split in plan.splits.outer
+    ]
+    outer = [SupervisedStudy(scheduler, fits, checkpoint, listener) for scheduler in schedulers]
     for study in outer:
         request_reference(study, fits)
-    spare = _run(plan, outer, fits, deadline, lambda: _outer_reserve(plan, outer))
-    fold_results = _test_winners(plan, outer, fits, deadline, spare)
-    affordable = _comparison_seconds(plan, deadline)
+    for_final = plan.final_share * deadline.seconds if plan.resources.budget else 0.0
+    results = _run(plan, outer, fits, deadline, lambda: for_final)
+    fold_results = _test_winners(outer, results, fits, deadline)
+    affordable = plan.resources.cores * min(COMPARISON_SHARE * deadline.seconds, deadline.left / 5)
     comparison = compare_families(outer, fits, checkpoint, affordable, deadline.hard)
 
     # The final study starts from their picks, on all rows. Nothing flows back.
-    [final] = studies_of(_final_scheduler(plan, outer, fold_results, fits, deadline, checkpoint))
-    spare = _run(plan, [final], fits, deadline, lambda: _refit_seconds(plan, final))
-    chosen = final.conclude(spare)
-    refitted, readable = _refit_on_all_rows(plan, final, chosen, fits, deadline)
+    scheduler = _final_scheduler(plan, outer, fold_results, fits, deadline, checkpoint)
+    final = SupervisedStudy(scheduler, fits, checkpoint, listener)
+    [chosen] = _run(plan, [final], fits, deadline, lambda: _readable_seconds(final))
+    refitted, readable = _refit_on_all_rows(final, chosen, fits, deadline)
 
     checkpoint.history.set(_history([*outer, final], refitted))
     checkpoint.finished.set(True)
@@ -114,17 +115,19 @@ def _run(
     studies: Sequence[SupervisedStudy],
     fits: FitCache,
     deadline: Deadline,
-    needed: Callable[[], float],
-) -> float:
-    """Run the studies, leaving the wall time `needed` after them, and that for more seeds. Returns
-    the core seconds that are then left to each study for those."""
-    cores = plan.resources.cores
+    later: Callable[[], float],
+) -> list[StudyResult]:
+    """Run the studies and conclude them, leaving time to refit and `later()` seconds more."""
+    cores, count = plan.resources.cores, len(studies)
 
     def reserve() -> float:
-        return needed() + sum(study.scheduler.seed_reserve for study in studies) / cores
+        return later() + sum(study.scheduler.reserve for study in studies) / cores
 
     run_studies(studies, fits, deadline, reserve)
-    return (deadline.left - needed()) * cores / len(studies)
+    return [
+        study.conclude((deadline.left - later() / 2) * cores / count, plan.threads / count)
+        for study in studies
+    ]
 
 
 def _history(studies: Sequence[SupervisedStudy], refitted: Refitted) -> History:
@@ -133,53 +136,42 @@ def _history(studies: Sequence[SupervisedStudy], refitted: Refitted) -> History:
     return History({study.name: study.history for study in studies}, seconds)
 
 
-def _outer_schedulers(
-    plan: SearchPlan, fits: FitCache, deadline: Deadline, checkpoint: Checkpoint
-) -> list[Scheduler]:
-    """All the studies' pilot fits are started before any is waited for."""
-    pilots = [Pilots.of(plan, split) for split in plan.splits.outer]
-    for each in pilots:
-        each.start(fits, outer_limits(plan, each.split, deadline.seconds).fit_limit)
-    shared_rate = len({each.request for each in pilots}) / len(pilots)
-
-    def scheduler(pilot: Pilots) -> Scheduler:
-        split, timings = pilot.split, pilot.timings(fits, plan.timer, deadline.hard)
-        earlier = checkpoint.inherited_by(split.name)
-        limits = outer_limits(plan, split, deadline.seconds).after(earlier.trials)
-        budget = Budget(limits, Costs(pilot.profile, timings), plan.timer, earlier.fitted)
-        if not earlier.trials:
-            budget.spend(shared_rate * sum(each.seconds for each in timings))
-        search_space = SearchSpace(plan.families, pilot.profile.traits)
-        objective = Objective(plan.data, split, plan.metric)
-        return Scheduler(objective, search_space, budget, plan.options)
-
-    return [scheduler(each) for each in pilots]
+def _outer_scheduler(
+    plan: SearchPlan, split: StudySplit, deadline: Deadline, checkpoint: Checkpoint
+) -> Scheduler:
+    assert split.outer is not None
+    earlier = checkpoint.inherited_by(split.name)
+    limits = outer_limits(plan, split, deadline.seconds).after(earlier.trials)
+    return Scheduler(
+        Objective(plan.data, split, plan.metric),
+        SearchSpace(plan.families, traits_of(plan.data, split.outer.train.index, plan.metric)),
+        Budget(limits, plan.timer, earlier.fitted),
+        replace(plan.options, window=_window(plan, len(plan.splits.outer))),
+    )
 
 
 def _test_winners(
-    plan: SearchPlan,
     studies: Sequence[SupervisedStudy],
+    results: Sequence[StudyResult],
     fits: FitCache,
     deadline: Deadline,
-    spare: float,
 ) -> list[OuterFoldResult]:
     """Refit each study's winner on all of that study's rows, and predict its outer fold."""
-    pending, most = [], constants.OUTER_REFIT_SHARE * deadline.hard_left
-    for study in studies:
-        result, outer = study.conclude(spare), study.objective.split.outer
+    refits = []
+    for result in results:
+        outer = result.objective.split.outer
         assert outer is not None
-        refit = Refit(result.best, outer.train, outer.test, THOROUGH, result.seeds)
-        refit.request(fits, study.costs, most, plan.threads / len(studies))
-        pending.append((result, outer.test, refit))
-
-    for study, (*_, refit) in zip(studies, pending, strict=True):
-        refit.request_seeds(fits, study.costs)
-    for *_, refit in pending:
-        refit.await_heaviest(fits)
+        refits.append(Refit(result.best, result.allowances, outer.train, outer.test, THOROUGH))
+    for step in (Refit.request, Refit.request_seeds, Refit.await_heaviest):
+        for refit in refits:
+            step(refit, fits)
 
     fold_results = []
-    for result, rows, refit in pending:
-        refitted = refit.collect(fits, deadline.hard)
+    for study, result, refit in zip(studies, results, refits, strict=True):
+        refitted, rows = refit.collect(fits, deadline.hard), refit.test
+        assert rows is not None
+        for member, outcome in zip(refitted.members, refitted.outcomes, strict=True):
+            study.scheduler.budget.observe(member.config, len(refit.train), [outcome])
         blend, outcomes = refitted.blend, refitted.outcomes
         predictions = blend([outcome.predictions for outcome in outcomes])
         labelled = result.objective.data.labelled(rows.index, predictions, blend.threshold)
@@ -209,39 +201,38 @@ def _final_scheduler(
     checkpoint: Checkpoint,
 ) -> Scheduler:
     """The final study is never tested, so it may use all that the outer studies found."""
-
-    def wall() -> float:
-        return deadline.left * plan.resources.cores * constants.FINAL_CORE_USE
-
     seconds = deadline.start_final_study(_tried_picks(plan, fold_results, checkpoint))
     objective, rows = Objective(plan.data, plan.splits.final, plan.metric), len(plan.data)
-    profile = Profile.of(plan.data, np.arange(rows), plan.metric)
-    search_space = SearchSpace(plan.families, profile.traits)
+    search_space = SearchSpace(plan.families, traits_of(plan.data, np.arange(rows), plan.metric))
     earlier = checkpoint.inherited_by(objective.name)
+    timings = [item for study in studies for item in study.scheduler.budget.timings.items()]
     budget = Budget(
         final_limits(plan, max(seconds, 1.0)).after(earlier.trials),
-        Costs.pooled(profile, [study.costs for study in studies]),
         plan.timer,
         cached=fits.answered(objective.requests) | earlier.fitted,
-        wall=wall if plan.timer is measured_seconds else None,  # another timer has its own time
+        timings=dict(sorted(timings, key=lambda item: item[1].rows)),  # a refit's, if there is one
+        # Another timer has its own time.
+        wall=(lambda: deadline.left) if plan.timer is measured_seconds else None,
     )
-    picks = _picks(fold_results, search_space)
+    picks = _picks(fold_results)
     # Where an outer study ran out of time, the search has not converged.
     converged = all(each.study.stopped is Stopped.CONVERGED for each in fold_results)
-    options = replace(plan.options, may_converge=converged)
-    laggards = set.intersection(*(study.scheduler.laggards for study in studies))
-    return Scheduler(objective, search_space, budget, options, picks, laggards)
+    options = replace(plan.options, may_converge=converged, window=_window(plan, 1))
+    outer = studies[0].scheduler
+    more_rows = max(budget.limits.inner_rows) / max(outer.budget.limits.inner_rows)
+    return Scheduler(
+        objective, search_space, budget, options, picks, outer.look_seconds * more_rows
+    )
 
 
-def _picks(fold_results: Sequence[OuterFoldResult], search_space: SearchSpace) -> list[Proposal]:
+def _picks(fold_results: Sequence[OuterFoldResult]) -> list[Proposal]:
     """The members of the outer studies' winners: each family's heaviest, then the others."""
     weights: dict[Config, float] = defaultdict(float)
     origins: dict[Config, Origin] = {}
     for result in (fold_result.study.best for fold_result in fold_results):
         for member, weight in zip(result.members, result.blend.support, strict=True):
-            config = search_space.nearest(member.config.family, member.config.params)
-            weights[config] += weight
-            origins[config] = member.origin
+            weights[member.config] += weight
+            origins[member.config] = member.origin
     ranked = sorted(weights, key=weights.__getitem__, reverse=True)
     heaviest = {config.family: config for config in reversed(ranked)}.values()
     ranked.sort(key=lambda config: config not in heaviest)
@@ -249,25 +240,20 @@ def _picks(fold_results: Sequence[OuterFoldResult], search_space: SearchSpace) -
 
 
 def _refit_on_all_rows(
-    plan: SearchPlan,
-    final: SupervisedStudy,
-    chosen: StudyResult,
-    fits: FitCache,
-    deadline: Deadline,
+    final: SupervisedStudy, chosen: StudyResult, fits: FitCache, deadline: Deadline
 ) -> tuple[Refitted, dict[str, Member]]:
     """The winner, and after it each readable family's best."""
-    rows, costs = Rows.of(np.arange(len(final.objective.data))), final.costs
-    seconds = (deadline.left + deadline.hard_left) / 2
-    refit = Refit(chosen.best, rows, seeds=chosen.seeds)
-    refit.request(fits, costs, seconds, plan.threads)
-    others = {family: Refit(best, rows) for family, best in _readable(final).items()}
+    rows, rest = Rows.of(np.arange(len(final.objective.data))), Allowance(max(deadline.left, 1))
+    refit = Refit(chosen.best, chosen.allowances, rows)
+    others = {family: Refit(best, (rest,), rows) for family, best in _readable(final).items()}
+    refit.request(fits)
     for other in others.values():
-        other.request(fits, costs, seconds)
-    refit.request_seeds(fits, costs)
+        other.request(fits)
+    refit.request_seeds(fits)
     refit.await_heaviest(fits)
     refitted, readable = refit.collect(fits, deadline.hard), {}
     for family, other in others.items():
-        result = fits.result(*other.requests[0], deadline.hard)
+        result = fits.result(*other.requests[0], (deadline.end + deadline.hard) / 2)
         if isinstance(result, Outcome) and result.member:
             readable[family] = result.member
     return refitted, readable
@@ -278,36 +264,13 @@ def _readable(final: SupervisedStudy) -> dict[str, TrialResult]:
     return {family: result for family, result in best.items() if result.config.learner.readable}
 
 
+def _readable_seconds(final: SupervisedStudy) -> float:
+    budget = final.scheduler.budget
+    seconds = sum(budget.refit_cost(result.config) for result in _readable(final).values())
+    return seconds / budget.limits.cores
+
+
 def _window(plan: SearchPlan, studies: int) -> int:
     """Enough trials at once to keep the cores busy. A search by trials must not depend on them."""
     cores = 2 if plan.resources.budget is None else plan.resources.cores
-    return max(math.ceil(constants.TRIALS_PER_CORE * cores / studies), 2)
-
-
-def _comparison_seconds(plan: SearchPlan, deadline: Deadline) -> float:
-    """The core seconds that refitting each family's best trial may take."""
-    of_all = constants.COMPARISON_SHARE * deadline.seconds
-    return plan.resources.cores * min(of_all, constants.COMPARISON_SHARE_OF_REST * deadline.left)
-
-
-def _outer_reserve(plan: SearchPlan, studies: Sequence[SupervisedStudy]) -> float:
-    """The seconds of wall time for the outer refits and the shortest final study."""
-    refits = sum(study.scheduler.reserve for study in studies) / plan.resources.cores
-    # However many cores there are, a member's refit on all rows follows its outer refit.
-    chains = (
-        sum(
-            study.costs.predict(config, rows) / plan.speedup(config.learner)
-            for rows, _ in study.scheduler.budget.limits.refits
-        )
-        for study in studies
-        for config in study.scheduler.members
-    )
-    return max([refits, *chains]) + plan.shares.least_final * (plan.resources.budget or 0)
-
-
-def _refit_seconds(plan: SearchPlan, final: SupervisedStudy) -> float:
-    readable = [result.config for result in _readable(final).values()]
-    configs = dict.fromkeys([*final.scheduler.members, *readable])
-    seconds = {config: final.scheduler.budget.refit_cost(config) for config in configs}
-    alone = (each / plan.speedup(c.learner) for c, each in seconds.items())
-    return max([sum(seconds.values()) / plan.resources.cores, *alone])
+    return max(math.ceil(1.5 * cores / studies), 2)

@@ -20,15 +20,16 @@ from automl.model_selection.metrics import Metric, metric_for_table
 from automl.model_selection.metrics.domains import check_targets
 from automl.model_selection.metrics.own import OwnMetric
 from automl.model_selection.nesting import NestedSplits, StudySplit
-from automl.tuning import constants
-from automl.tuning.budget import Resources, StudyLimits, Timer, measured_seconds
+from automl.tuning.budget import TRIAL_SECONDS, Resources, StudyLimits, Timer, measured_seconds
 from automl.tuning.checkpoint import Checkpoint
-from automl.tuning.costs import growth
-from automl.tuning.deadline import LoadMeter, end_setup
+from automl.tuning.deadline import CLOSING_SECONDS, FINAL_SHARE, GRACE, LoadMeter, end_setup
 from automl.tuning.folds import choose_splits, training_sizes
 from automl.tuning.monotone import Monotone, constrain, signs_by_position
 from automl.tuning.scheduler import Options
 from automl.tuning.settings import DEFAULT_BUDGET, Settings
+
+CLOSING_SECONDS_PER_ROW, CLOSING_SECONDS_PER_COLUMN = 1.3e-5, 5e-4  # measured on two cores
+MIN_CELL_SECONDS = 1e-7  # that any fit takes, for each cell of its rows
 
 
 @dataclass(frozen=True)
@@ -49,13 +50,9 @@ class SearchPlan:
     load: LoadMeter = field(default_factory=LoadMeter)
 
     @property
-    def shares(self) -> constants.Shares:
-        return constants.SCREENED if self.splits.screening_rows else constants.USUAL
-
-    def speedup(self, family: Family) -> float:
-        """Of a long refit that has all the threads."""
-        threads = min(self.threads, constants.MOST_THREADS) if family.threaded else 1
-        return 1 + constants.THREAD_GAIN * (threads - 1)
+    def final_share(self) -> float:
+        """Where trials need a sample, the final study can afford few of its own."""
+        return FINAL_SHARE / 3 if self.splits.screening_rows else FINAL_SHARE
 
 
 def make_plan(table: Table, settings: Settings) -> SearchPlan:
@@ -92,26 +89,22 @@ def with_time_left(
     """
     budget, (rows, columns) = plan.resources.budget, plan.data.features.values.shape
     closing = (
-        constants.CLOSING_SECONDS
-        + constants.CLOSING_SECONDS_PER_ROW * rows
-        + constants.CLOSING_SECONDS_PER_COLUMN * columns
-        + constants.GATE_SECONDS * has_champion
-        + _own_metric_seconds(plan, has_champion)
+        CLOSING_SECONDS + CLOSING_SECONDS_PER_ROW * rows + CLOSING_SECONDS_PER_COLUMN * columns
     )
+    closing += CLOSING_SECONDS / 2 * has_champion + _own_metric_seconds(plan, has_champion)
     work = "judge one model on rows it has not seen, and register it"
     least = _least_seconds(plan)
     if earlier := checkpoint.inherited.get():
         work = f"log the {earlier.trials} earlier trials again, and refit their winners"
-        refits = constants.REFIT_SLACK * earlier.refit_seconds / plan.resources.cores
-        least = constants.TRIAL_OVERHEAD * earlier.trials + refits
+        least = TRIAL_SECONDS * earlier.trials + earlier.refit_seconds / plan.resources.cores
     setup, spent = end_setup(checkpoint, budget, least + closing, work)
     plan = replace(plan, splits=checkpoint.splits.setdefault(plan.splits))
     if budget is None:
         return plan
     if plan.load.slowdown() > 1:  # other programs would take the threads' cores
         plan = replace(plan, threads=1)
-    margin = constants.LONG_MARGIN * max(budget - DEFAULT_BUDGET, 0)
-    margin += min(closing * (plan.load.slowdown() - 1), constants.MOST_LOAD_SHARE * budget)
+    margin = GRACE * max(budget - DEFAULT_BUDGET, 0)
+    margin += min(closing * (plan.load.slowdown() - 1), budget / 4)
     return replace(plan, seconds=max(budget - setup - closing - margin, 1.0), spent=spent)
 
 
@@ -119,9 +112,9 @@ def _least_seconds(plan: SearchPlan) -> float:
     """No search of these folds could be faster. Nothing has been timed yet, so this is a bound."""
     splits, features = plan.splits, plan.data.features
     rows = sum(training_sizes((*splits.outer, splits.final))) + len(plan.data)
-    fitting = constants.LEAST_CELL_SECONDS * rows * len(features.kinds) / plan.resources.cores
+    fitting = MIN_CELL_SECONDS * rows * len(features.kinds) / plan.resources.cores
     warm_up = min(family.warm_up for family in plan.families.values())
-    return constants.STUDY_SECONDS * len(splits.outer) + warm_up + fitting
+    return TRIAL_SECONDS * len(splits.outer) + warm_up + fitting
 
 
 def _own_metric_seconds(plan: SearchPlan, has_champion: bool) -> float:
@@ -139,52 +132,30 @@ def start_executor(plan: SearchPlan, settings: Settings) -> AbstractContextManag
 
 
 def outer_limits(plan: SearchPlan, split: StudySplit, seconds: float) -> StudyLimits:
-    """An equal share, for each outer study, of the `seconds` of wall time that are left."""
+    """An equal share, for each outer study, of the `seconds` of wall time that are left.
+
+    The workers' imports and first compilation come off the top, so that no trial pays for them.
+    """
     assert split.outer is not None
-    splits, resources, studies = plan.splits, plan.resources, len(plan.splits.outer)
-    asked = sum(len(each.inner) for each in splits.outer)
-    # The final study will fit a member on the other folds too, and then on all rows.
-    refits = (
-        (len(split.outer.train), constants.REFIT_RATE),
-        (len(plan.data), constants.FINAL_REFIT_RATE / studies),
-    )
-    limits = StudyLimits(
-        trials=resources.most_trials,
+    outer, cores = plan.splits.outer, plan.resources.cores / len(plan.splits.outer)
+    warm_up = max(family.warm_up for family in plan.families.values())
+    return StudyLimits(
+        trials=plan.resources.max_trials,
         inner_rows=tuple(len(fold.train) for fold in split.inner),
-        seconds=seconds * resources.cores * (1 - plan.shares.final) / studies,
-        cores=resources.cores / studies,
-        shared_rate=min(
-            constants.SHARED_FIT_MARGIN * len(training_sizes(splits.outer)) / asked, 1.0
-        ),
-        warm_up_rate=min(resources.cores, 2) / studies,
-        refits=refits,
-        shares=plan.shares,
+        seconds=max(seconds - warm_up, seconds / 2) * cores * (1 - plan.final_share),
+        cores=cores,
+        shared_rate=len(training_sizes(outer)) / sum(len(study.inner) for study in outer),
+        # The studies also pay for the final refit between them, since it follows their choices.
+        refits=((len(split.outer.train), 1.0), (len(plan.data), 1 / len(outer))),
     )
-    return replace(limits, fit_limit=partial(_fit_limit, plan, limits, seconds))
 
 
 def final_limits(plan: SearchPlan, seconds: float) -> StudyLimits:
-    """All the time that is left. Its fits were timed by the outer studies, so they have no
-    limit of their own beyond a multiple of the prediction."""
+    """All the time that is left."""
     return StudyLimits(
-        trials=plan.resources.most_trials,
+        trials=plan.resources.max_trials,
         inner_rows=tuple(len(fold.train) for fold in plan.splits.final.inner),
-        seconds=seconds * plan.resources.cores * constants.FINAL_CORE_USE,
+        seconds=seconds * plan.resources.cores,
         cores=plan.resources.cores,
-        fit_limit=lambda family: plan.shares.trial * seconds,
-        refits=((len(plan.data), constants.REFIT_RATE),),
-        shares=plan.shares,
-    )
-
-
-def _fit_limit(plan: SearchPlan, limits: StudyLimits, seconds: float, family: Family) -> float:
-    """Limit a fit so that one configuration with its refits keeps to its share of the study's
-    time, and so that the three fits which must follow each other end in time."""
-    all_fits, chain = limits.shared_rate * len(limits.inner_rows), 1.0
-    for rows, part in limits.refits:
-        longer = growth(family, max(limits.inner_rows), rows)
-        all_fits += part * longer
-        chain += longer / plan.speedup(family)
-    return min(
-        plan.shares.trial * limits.seconds / all_fits, constants.CHAIN_SHARE * seconds / chain
+        refits=((len(plan.data), 1.0),),
     )

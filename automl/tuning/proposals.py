@@ -53,18 +53,20 @@ class SearchSpace:
         return Config.of(learner, learner.space.nearest(dict(params), self.traits))
 
     def portfolio(self, every_family_first: bool) -> list[Proposal]:
-        """Each family's entries, moved inside its space."""
+        """The families' entries, moved inside their spaces. In a tier, the families take turns."""
         proposals = []
         for family, learner in self.families.items():
             space = learner.space
             entries = [entry for entry in space.portfolio if entry.scope.covers(self.traits)]
             entries = sorted(entries or space.portfolio[:1], key=lambda entry: entry.tier)
-            for number, entry in enumerate(entries):
-                tier = 1 if every_family_first and not number else entry.tier
-                proposals.append(
-                    Proposal(self.nearest(family, entry.params), Origin.PORTFOLIO, tier)
-                )
-        return proposals
+            tiers = [entry.tier for entry in entries]
+            if every_family_first:
+                tiers[0] = 1
+            for number, (entry, tier) in enumerate(zip(entries, tiers, strict=True)):
+                proposal = Proposal(self.nearest(family, entry.params), Origin.PORTFOLIO, tier)
+                proposals.append((tiers[:number].count(tier), proposal))
+        proposals.sort(key=lambda pair: (pair[1].tier, pair[0]))
+        return [proposal for _, proposal in proposals]
 
     def ask(self, study: optuna.Study, proposal: Proposal) -> optuna.Trial:
         """Start the proposal as the next trial of `study`."""

@@ -12,13 +12,11 @@ from automl.explain.permutation_importance import SampleSize
 from automl.model_selection.dataset import Dataset
 from automl.model_selection.splits import Rows
 from automl.runtime.blend import Blend
-from automl.tuning.constants import LEAST_THREADED_SECONDS, MOST_THREADS, REFIT_SLACK, THREAD_GAIN
-from automl.tuning.costs import Costs
 from automl.tuning.latency import row_seconds
-from automl.tuning.trials import EnsembleMember, EnsembleResult, TrialResult
+from automl.tuning.trials import Allowance, EnsembleMember, EnsembleResult, TrialResult
 
-LEAST_WHOLE_WEIGHT = 0.7  # of members that got at least half their rounds, or users are warned
-MOST_BYTES = 40_000_000  # of the pickled members, beyond which no more seeds are kept
+MIN_WHOLE_WEIGHT = 0.7  # of members that got half as far as their trials, or users are warned
+MAX_BYTES = 100_000_000  # of the pickled members, beyond which no more seeds are kept
 
 
 @dataclass(frozen=True)
@@ -44,10 +42,10 @@ class Refit:
     """Its rounds are fixed beforehand, so the test rows' labels play no part in the fit."""
 
     result: TrialResult | EnsembleResult
+    allowances: tuple[Allowance, ...]  # one for each member
     train: Rows
     test: Rows | None = None
     sample_size: SampleSize | None = None
-    seeds: tuple[int, ...] = ()  # for each member; by default, one
 
     @property
     def requests(self) -> list[tuple[Config, EvaluationRequest]]:
@@ -62,43 +60,31 @@ class Refit:
         """The fits after each member's first, with its position. All second seeds come first."""
         return [
             (i, config, replace(request, sample_size=None, seed=seed))
-            for seed in range(1, max(self.seeds, default=1))
+            for seed in range(1, max(allowance.seeds for allowance in self.allowances))
             for i, (config, request) in enumerate(self.requests)
-            if seed < self.seeds[i]
+            if seed < self.allowances[i].seeds
         ]
 
-    def seconds(self, costs: Costs) -> list[float]:
-        return [costs.predict(config, len(self.train)) for config, _ in self.requests]
-
-    def request(self, fits: FitCache, costs: Costs, most: float, cores: float = 1) -> None:
-        """Start the fits: the heaviest member, then the longest. Each should end within `most`
-        seconds, but is given half its predicted time however late that is.
-
-        A fit that would run on long after the others have ended gets more of the `cores`.
-        """
-        predicted = self.seconds(costs)
-        heaviest, *others = zip(predicted, self.requests, strict=True)
-        for seconds, (config, request) in (heaviest, *sorted(others, key=lambda each: -each[0])):
-            threads = 1
-            if config.learner.threaded and seconds >= LEAST_THREADED_SECONDS:
-                # Its share of the cores is rounded up only where the thread gains what it takes.
-                share = cores * seconds / sum(predicted)
-                threads = int(np.clip(share + THREAD_GAIN, 1, MOST_THREADS))
-            limit = max(min(most, REFIT_SLACK * seconds + 1), seconds / threads / 2)
+    def request(self, fits: FitCache) -> None:
+        """Start the fits: the heaviest member, which is never given up, and then the longest."""
+        heaviest, *others = zip(self.allowances, self.requests, strict=True)
+        for allowance, (config, request) in (
+            heaviest,
+            *sorted(others, key=lambda pair: -pair[0].seconds),
+        ):
             fits.request(
                 config,
                 [request],
-                math.inf if math.isinf(most) else limit,
+                allowance.seconds,
                 share=self.test is not None,
                 essential=config == heaviest[1][0],
-                threads=threads,
+                threads=allowance.threads,
             )
 
-    def request_seeds(self, fits: FitCache, costs: Costs) -> None:
+    def request_seeds(self, fits: FitCache) -> None:
         """Start the other seeds. The winner can do without them, so ask for them last."""
-        seconds = self.seconds(costs)
         for i, config, request in self.seed_requests:
-            fits.request(config, [request], REFIT_SLACK * seconds[i] + 1, share=False)
+            fits.request(config, [request], self.allowances[i].seconds, share=False)
 
     def await_heaviest(self, fits: FitCache) -> None:
         """Wait for the heaviest member, past any deadline: a late answer is better than none."""
@@ -119,8 +105,9 @@ class Refit:
             i
             for i, each in outcomes.items()
             if 2 * each.rounds >= (self.requests[i][1].rounds or 0)
+            and 4 * each.completeness >= self.result.members[i].completeness
         ]
-        curtailed = sum(self.result.blend.weights[i] for i in whole) < LEAST_WHOLE_WEIGHT
+        curtailed = sum(self.result.blend.weights[i] for i in whole) < MIN_WHOLE_WEIGHT
         seeded = self._collect_seeds(outcomes, fits, deadline)
         averaged = [_mean(each) for each in seeded]
         return Refitted(members, averaged, blend, curtailed, [len(each) for each in seeded])
@@ -135,7 +122,7 @@ class Refit:
             result = fits.result(config, request, deadline)
             if i in firsts and isinstance(result, Outcome) and result.rounds >= firsts[i].rounds:
                 size += _bytes(result.member.predictor) if result.member else 0
-                if size <= MOST_BYTES:
+                if size <= MAX_BYTES:
                     seeded[i].append(result)
         return list(seeded.values())
 

@@ -3,15 +3,16 @@
 import math
 import time
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
 import optuna
 
 from automl.execution.fit_cache import FitCache
+from automl.tuning.allowances import allot, refit_budget
 from automl.tuning.checkpoint import Checkpoint
 from automl.tuning.ensemble import build_ensemble, clearly_beats
+from automl.tuning.latency import latency_shares
 from automl.tuning.pruning import MedianPruner
 from automl.tuning.scheduler import Scheduler
 from automl.tuning.study import Study
@@ -34,36 +35,46 @@ class SupervisedStudy(Study[TrialResult | EnsembleResult]):
     scheduler: Scheduler
 
     def __init__(
-        self,
-        scheduler: Scheduler,
-        fits: FitCache,
-        checkpoint: Checkpoint,
-        window: int,
-        listener: Listener,
+        self, scheduler: Scheduler, fits: FitCache, checkpoint: Checkpoint, listener: Listener
     ) -> None:
-        objective, self.costs = scheduler.objective, scheduler.budget.costs
+        objective = scheduler.objective
         told, pruner = partial(listener, objective), MedianPruner(objective.metric)
+        window = scheduler.options.window + len(scheduler.search_space.families)  # with the looks
         super().__init__(
             objective, scheduler, fits, checkpoint, window=window, listener=told, pruner=pruner
         )
 
-    def conclude(self, spare: float = math.inf) -> StudyResult:
-        """Add the ensemble as a last trial, and choose the winner. `spare` is the most seconds
-        that the wall clock leaves for more seeds of its members."""
+    def conclude(self, seconds: float = math.inf, threads: float = 1) -> StudyResult:
+        """Add the ensemble as a last trial, choose the winner, and allot its refit's time.
+
+        `seconds` is the most core time that the wall clock leaves for the study's refits.
+        """
         self.close(f"No trial of study {self.name} succeeded.")
-        stopped = self._checkpoint.stopped(self.name).setdefault(self.scheduler.stopped)
-        winner = self._choose_winner()
+        scheduler, budget, data = self.scheduler, self.scheduler.budget, self.objective.data
+        stopped = self._checkpoint.stopped(self.name).setdefault(scheduler.stopped)
+        seconds = min(seconds, max(budget.unspent, scheduler.reserve))
+        seconds = max(seconds, scheduler.reserve / 2, 1)  # a late winner is better than a poor one
+        planned = self._checkpoint.refit_seconds(self.name).setdefault(seconds)
+        winner = self._choose_winner(planned)
+        # A resumed search finds its outer refits done. Its last one must fit the time now left,
+        # unless the results have been logged.
+        is_settled = self.objective.split.outer or self._checkpoint.finished.get()
+        seconds = planned if is_settled else min(planned, seconds)
         assert winner.result is not None
-        seeds = self._choose_seeds(winner.result, spare)
-        return StudyResult(self.objective, self.trials, winner, self.optuna_study, stopped, seeds)
+        members, refits = winner.result.members, budget.limits.refits
+        own_part = refits[0][0] / sum(rows * part for rows, part in refits)
+        allowances = allot(
+            {m.config: w for m, w in zip(members, winner.result.blend.weights, strict=True)},
+            {member.config: latency_shares(member, data).max() for member in members},
+            budget,
+            own_part * seconds,
+            threads,
+        )
+        return StudyResult(
+            self.objective, self.trials, winner, self.optuna_study, stopped, allowances
+        )
 
-    def _choose_seeds(self, winner: TrialResult | EnsembleResult, spare: float) -> tuple[int, ...]:
-        budget = self.scheduler.budget
-        left = budget.unspent - sum(budget.refit_cost(each.config) for each in winner.members)
-        seconds = self._checkpoint.seed_seconds(self.name).setdefault(min(left, spare))
-        return self.scheduler.seeds(winner.members, winner.blend.weights, seconds)
-
-    def _choose_winner(self) -> Trial:
+    def _choose_winner(self, refit_seconds: float) -> Trial:
         finished = [trial for trial in self.trials if trial.state is State.COMPLETE]
         errors = [
             self.objective.metric.error(result.score) for result in completed_results(finished)
@@ -71,12 +82,8 @@ class SupervisedStudy(Study[TrialResult | EnsembleResult]):
         best, options, started = finished[np.argmin(errors)], self.scheduler.options, time.time()
         if not options.ensemble:
             return best
-        refit_budget = self.scheduler.refit_budget
-        seconds = self._checkpoint.refit_seconds(self.name).setdefault(refit_budget.seconds)
-        refit_budget = replace(refit_budget, seconds=seconds)
-        ensemble = build_ensemble(
-            completed_results(finished), self.objective, refit_budget, options.seed
-        )
+        refits = refit_budget(self.scheduler.standings.best, self.scheduler.budget, refit_seconds)
+        ensemble = build_ensemble(completed_results(finished), self.objective, refits, options.seed)
         if ensemble is None:
             return best
         trial = self._add_ensemble(ensemble, started)

@@ -1,5 +1,6 @@
 """The records of a finished trial, ensemble and study, and how fits become a trial's scores."""
 
+import math
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -48,10 +49,20 @@ class EnsembleMember:
     rounds: float
     rows: float
     latency: Latency | None = field(default=None, compare=False)  # None in a search by trials
+    completeness: float = field(default=1.0, compare=False)  # as in `Outcome`
 
     def rounds_for(self, rows: int) -> int:
         rule = self.config.learner.rounds
         return max(round(self.rounds * (rows / self.rows) ** rule.growth), 1) if rule else 0
+
+
+@dataclass(frozen=True)
+class Allowance:
+    """What the refit of one member may use."""
+
+    seconds: float = math.inf  # of wall time, for each seed
+    threads: int = 1
+    seeds: int = 1
 
 
 @dataclass(frozen=True)
@@ -177,11 +188,14 @@ class Objective:
         blend, folds = self.decide(Blend((1.0,), (Calibration(),)), raw, calibrate)
         rounds = np.mean([outcome.rounds for outcome in outcomes])
         rows = np.mean([len(fold.train) for fold in self.split.inner[: len(outcomes)]])
+        completeness = min(outcome.completeness for outcome in outcomes)
         outer = [o.outer_predictions for o in outcomes if o.outer_predictions is not None]
         seen = [o.training_predictions for o in outcomes if o.training_predictions is not None]
         assert outcomes[0].diagnostics is not None
         return TrialResult(
-            member=EnsembleMember(config, origin, float(rounds), float(rows), outcomes[0].latency),
+            member=EnsembleMember(
+                config, origin, float(rounds), float(rows), outcomes[0].latency, completeness
+            ),
             blend=blend,
             predictions=tuple(fold.predictions for fold in folds),
             scores=tuple(self.metric.score(fold) for fold in folds),
@@ -203,7 +217,7 @@ class StudyResult:
     winner: Trial
     optuna_study: optuna.Study
     stopped: Stopped
-    seeds: tuple[int, ...]  # how often each of the winner's members is refitted
+    allowances: tuple[Allowance, ...]  # for the refit of each of the winner's members
 
     @property
     def name(self) -> str:

@@ -12,7 +12,7 @@ from automl.families import catalog
 from automl.model_selection.metrics import mean_scores
 from automl.model_selection.splits import Rows
 from automl.spaces.space import TRAITS
-from automl.tuning.profile import Profile
+from automl.tuning.profile import traits_of
 from automl.tuning.proposals import SearchSpace
 
 FAMILIES = {name: family for name, family in catalog.FAMILIES.items() if not family.axes}
@@ -22,7 +22,7 @@ TRAIN, TEST = Rows.of(np.arange(200)), Rows.of(np.arange(200, 300))
 
 
 def search_space_of(plan):
-    return SearchSpace(plan.families, Profile.of(plan.data, TRAIN.index, plan.metric).traits)
+    return SearchSpace(plan.families, traits_of(plan.data, TRAIN.index, plan.metric))
 
 
 def fit(data, config, *requests):

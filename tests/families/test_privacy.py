@@ -12,7 +12,7 @@ from automl.execution.fitting import run_job
 from automl.execution.jobs import EvaluationRequest, Job
 from automl.families.catalog import FAMILIES
 from automl.model_selection.splits import Rows
-from automl.tuning.profile import Profile
+from automl.tuning.profile import traits_of
 from automl.tuning.proposals import SearchSpace
 
 ROWS = 214  # even, which a tree's number of nodes never is
@@ -63,7 +63,7 @@ def test_a_member_keeps_no_array_of_its_rows_and_no_weight(customers, planned, f
     frame = customers("binary", rows=ROWS).assign(w=np.random.default_rng(0).uniform(1, 9, ROWS))
     plan, _ = planned(frame, {"weight": "w"}, families=(family,), trials=1)
     rows = Rows.of(np.arange(ROWS))
-    traits = Profile.of(plan.data, rows.index, plan.metric).traits
+    traits = traits_of(plan.data, rows.index, plan.metric)
     config = SearchSpace(plan.families, traits).portfolio(True)[0].config
     [outcome] = run_job(
         plan.data, Job(config, (EvaluationRequest(rows, None, rounds=5),), 0, np.inf)

@@ -28,7 +28,7 @@ from automl.runtime.encoding.transformer import Training
 from automl.runtime.errors import AutoMLError
 from automl.runtime.features import Features, image_positions, sequence_positions
 from automl.tuning.checkpoint import Checkpoint
-from automl.tuning.profile import Profile
+from automl.tuning.profile import traits_of
 from automl.tuning.proposals import SearchSpace
 
 TRAIN, TEST = Rows.of(np.arange(400)), Rows.of(np.arange(400, 600))
@@ -261,7 +261,7 @@ def test_every_table_gets_one_first_configuration_from_inside_the_space(name, tr
 
 def test_a_convolution_over_a_sequence_runs_along_its_steps(planned):
     plan, _ = planned(events(), {"shape": "12x2"}, families=("cnn",), trials=1)
-    traits = Profile.of(plan.data, TRAIN.index, plan.metric).traits
+    traits = traits_of(plan.data, TRAIN.index, plan.metric)
     params = SearchSpace(plan.families, traits).portfolio(True)[0].config.params
     assert FAMILIES["cnn"].arrange(params, (12, 2)).shape == (12, 1, 2)
 

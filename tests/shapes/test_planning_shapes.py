@@ -11,8 +11,9 @@ from automl.families.catalog import FAMILIES
 from automl.model_selection.splits import Rows
 from automl.runtime.encoding.screening import find_codes
 from automl.runtime.features import Features
+from automl.tuning.comparison import PLAIN
 from automl.tuning.nested import run_nested
-from automl.tuning.profile import Profile
+from automl.tuning.profile import traits_of
 from automl.tuning.proposals import SearchSpace
 
 
@@ -27,7 +28,7 @@ def images():
 def test_every_other_family_learns_from_shaped_rows_and_gets_a_map(planned, images, name):
     plan, _ = planned(images, {"shape": "3x3"}, families=(name,), trials=1)
     train, test = Rows.of(np.arange(150)), Rows.of(np.arange(150, 200))
-    traits = Profile.of(plan.data, train.index, plan.metric).traits
+    traits = traits_of(plan.data, train.index, plan.metric)
     config = SearchSpace(plan.families, traits).portfolio(True)[0].config
     [outcome] = run_job(
         plan.data, Job(config, (EvaluationRequest(train, test, sample_size=QUICK),), 0, np.inf)
@@ -50,7 +51,8 @@ def test_the_networks_are_tried_first_when_no_family_is_named(planned, images):
     jobs = Recorder()
     with pytest.raises(Asked):
         run_nested(planned(images, {"shape": "3x3"}, trials=4)[0], jobs, lambda *_: None)
-    assert {job.config.family for job in jobs} == {"linear", "cnn", "lstm"}  # and the plain model
+    trials = dict.fromkeys(job.config.family for job in jobs if job.config != PLAIN)
+    assert list(trials) == ["cnn", "lstm", "linear", "lightgbm"]
 
 
 def test_pixels_are_never_taken_for_codes():

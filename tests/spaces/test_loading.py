@@ -99,13 +99,12 @@ def test_a_list_is_a_choice_and_a_lone_value_is_fixed(tmp_path):
 
 
 @pytest.mark.parametrize("family", FAMILIES.values(), ids=FAMILIES)
-def test_a_value_is_refused_or_its_cost_can_be_guessed(tmp_path, family):
+def test_a_value_is_refused_or_its_columns_can_be_counted(tmp_path, family):
     file = tmp_path / f"{family.name}.yaml"
     for parameter, text in product(family.space.parameters, ("auto", "null", "0", "-1")):
         file.write_text(f"{parameter.name}: {text}")
         with suppress(AutoMLError):
             params = with_user_spaces([family], file)[family.name].space.nearest({}, frozenset())
-            assert family.relative_cost(params) > 0
             assert family.encoding_for(params).columns_kept(100, 64) > 0
 
 

@@ -28,7 +28,7 @@ class Counting(InlineExecutor):
 
 @pytest.fixture
 def five_trials(monkeypatch):
-    monkeypatch.setattr(Resources, "most_trials", 5)
+    monkeypatch.setattr(Resources, "max_trials", 5)
 
 
 def search(plan, values):

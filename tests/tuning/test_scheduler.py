@@ -4,12 +4,12 @@ import math
 from collections import Counter
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from automl.execution.fit_cache import FitCache, InlineExecutor
 from automl.tuning.budget import Budget, StudyLimits
 from automl.tuning.checkpoint import Checkpoint
-from automl.tuning.costs import Costs
 from automl.tuning.deadline import Deadline
 from automl.tuning.proposals import PICKED, Proposal, SearchSpace
 from automl.tuning.scheduler import Options, Scheduler
@@ -18,26 +18,21 @@ from automl.tuning.supervised import SupervisedStudy
 from automl.tuning.trials import Objective, Origin
 
 
-class OneSecond(Costs):
-    def predict(self, config, rows):
-        return 1.0
-
-
 @pytest.fixture(scope="module")
 def plan(customers, planned):
     families = ("linear", "tree", "naive_bayes")
     return planned(customers(rows=90), trials=1, families=families, outer_folds=3)[0]
 
 
-def schedule(plan, trials=50, seconds=math.inf, picks=()):
-    """Runs a study of three inner folds, in which each fit and each refit counts as a second."""
+def schedule(plan, trials=50, seconds=math.inf, picks=(), named=True):
+    """Runs a study of three inner folds, in which each fit counts as a second."""
     objective = Objective(plan.data, plan.splits.final, plan.metric)
-    limits = StudyLimits(trials, (60, 60, 60), seconds, refits=((90, 1.0),))
-    budget = Budget(limits, OneSecond(None), timer=lambda fit: 1.0)
-    space, options = SearchSpace(plan.families, frozenset()), Options(0, every_family_first=True)
+    limits = StudyLimits(trials, (60, 60, 60), seconds, refits=((60, 1.0),))
+    budget = Budget(limits, timer=lambda fit: 1.0)
+    space, options = SearchSpace(plan.families, frozenset()), Options(0, every_family_first=named)
     scheduler, checkpoint = Scheduler(objective, space, budget, options, picks), Checkpoint()
     fits = FitCache(InlineExecutor(plan.data), checkpoint, seed=0)
-    study = SupervisedStudy(scheduler, fits, checkpoint, window=2, listener=lambda *_: None)
+    study = SupervisedStudy(scheduler, fits, checkpoint, listener=lambda *_: None)
     run_studies([study], fits, Deadline(checkpoint))
     return study
 
@@ -53,7 +48,7 @@ def test_each_named_family_comes_first_and_the_samplers_get_the_last_trials(plan
 
 def test_a_timed_study_spends_its_seconds_but_keeps_enough_to_refit_the_winner(plan):
     scheduler = schedule(plan, seconds=30).scheduler
-    assert 1 <= scheduler.reserve <= scheduler.budget.unspent < scheduler.reserve + 4
+    assert 1 <= scheduler.reserve <= scheduler.budget.unspent < scheduler.reserve + 5
     assert scheduler.stopped == "budget"
 
 
@@ -61,7 +56,7 @@ def test_with_time_to_spare_a_study_ends_once_its_winner_has_stopped_improving(p
     study = schedule(plan, trials=math.inf, seconds=1e6)
     assert study.scheduler.stopped == "converged"
     assert {trial.family for trial in study.trials} == set(plan.families)
-    assert sum(trial.origin is not Origin.PORTFOLIO for trial in study.trials) >= 16
+    assert sum(trial.origin is not Origin.PORTFOLIO for trial in study.trials) >= 40
 
 
 def test_the_sampled_trials_go_to_the_family_that_fits_the_table(plan):
@@ -70,9 +65,21 @@ def test_the_sampled_trials_go_to_the_family_that_fits_the_table(plan):
     assert sampled["linear"] > sampled["tree"]  # the target is linear in its columns
 
 
-def test_a_study_that_can_afford_nothing_still_tries_one_configuration(plan):
-    [trial] = schedule(plan, seconds=0.1).trials
-    assert np.isfinite(trial.result.score)
+def test_a_study_that_can_afford_nothing_still_looks_at_each_family(plan):
+    trials = schedule(plan, seconds=0.1).trials
+    assert sorted(trial.family for trial in trials) == sorted(plan.families)
+    assert all(np.isfinite(trial.result.score) for trial in trials)
+
+
+def test_each_kind_is_looked_at_before_any_gets_a_second_trial(planned):
+    x = np.random.default_rng(0).normal(size=(150, 2))
+    frame = pd.DataFrame(x).assign(y=np.hypot(*x.T) > 1.2)  # a circle, which no line can draw
+    families = ("linear", "lda", "lightgbm", "xgboost", "extra_trees", "tree", "svm", "knn")
+    plan = planned(frame, trials=1, families=families, outer_folds=3)[0]
+    kinds = [plan.families[t.family].kind for t in schedule(plan, trials=14, named=False).trials]
+    assert kinds[:4] == ["linear", "booster", "forest", "kernel"]
+    assert len(kinds) == 14
+    assert kinds.count("linear") == 1
 
 
 def test_the_final_study_tries_the_outer_studies_favourite_whatever_it_costs(plan):

@@ -149,7 +149,7 @@ def test_spellings_embeddings_and_generated_features_do_not_see_the_fold(
 
     stack = Schema.stack
     monkeypatch.setattr(Schema, "stack", with_made_up_embeddings)
-    (tmp_path / "linear.yaml").write_text("arithmetic: 4\ngroup_means: 4\n")
+    (tmp_path / "linear.yaml").write_text("arithmetic: 4\ngroup_means: 4\nrandom_effects: true\n")
     letters = np.random.default_rng(0).choice(list("abcd"), (180, 3))
     frame = table("regression").assign(town=["".join(each) for each in letters])
     before, after, _ = scramble(frame, 1, families=("linear",), trials=1, space=tmp_path)
@@ -199,9 +199,7 @@ def test_rates_and_quantiles_do_not_see_the_fold(customers, scramble, monkeypatc
     assert before[0] != after[0]
 
 
-def test_the_scheduler_does_not_see_the_fold_either(table, scramble, monkeypatch):
-    monkeypatch.setattr("automl.tuning.constants.FINAL_CORE_USE", 0.05)  # which is not compared
-
+def test_the_scheduler_does_not_see_the_fold_either(table, scramble):
     def charge(result):  # a clock that runs on each study's own fits and rounds
         return 1.0 if isinstance(result, Failure) else 4.0 + 0.02 * result.rounds
 
@@ -216,11 +214,11 @@ def test_the_scheduler_does_not_see_the_fold_either(table, scramble, monkeypatch
 
 
 def test_more_seeds_do_not_see_the_fold(customers, scramble, monkeypatch):
-    monkeypatch.setattr("automl.tuning.budget.Resources.most_trials", 1)
+    monkeypatch.setattr("automl.tuning.budget.Resources.max_trials", 1)
     options = {"families": ("lightgbm",), "budget": 600, "repeats": 1}
     before, after, study = scramble(customers(rows=120), 0, changes={"seconds": 600}, **options)
 
-    assert study.seeds[0] > 1  # as many as the time to predict allows
+    assert study.allowances[0].seeds > 1  # as many as the time to predict allows
     assert before[0] == after[0]
 
 

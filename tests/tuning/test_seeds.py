@@ -1,37 +1,16 @@
 """With time to spare, a winner's members are refitted with several seeds and averaged."""
 
-import math
 from dataclasses import replace
 
 import numpy as np
-import pytest
 
-from automl.execution.jobs import Config
-from automl.families.catalog import FAMILIES
 from automl.tuning import refits
 from automl.tuning.budget import Resources
-from automl.tuning.ensemble import RefitBudget
 from automl.tuning.finished import FinishedSearch
-from automl.tuning.seeds import choose_seeds
-from automl.tuning.trials import EnsembleMember, Origin
-
-MEMBERS = [
-    EnsembleMember(Config.of(FAMILIES[name], {}), Origin.PORTFOLIO, rounds=10, rows=100)
-    for name in ("lightgbm", "mlp", "linear")
-]
-
-
-@pytest.mark.parametrize(
-    ("seconds", "latency", "seeds"),
-    [(0.5, 0, (1, 1, 1)), (1, 0, (1, 2, 1)), (math.inf, 0, (4, 5, 1)), (9, 0.24, (1, 2, 1))],
-)
-def test_networks_get_seeds_first_as_far_as_time_and_latency_allow(seconds, latency, seeds):
-    budget = RefitBudget(lambda config: 1.0, seconds)
-    assert choose_seeds(MEMBERS, [1 / 3] * 3, [latency] * 3, budget) == seeds
 
 
 def test_the_outer_winners_and_the_model_average_their_seeds(customers, planned, run, monkeypatch):
-    monkeypatch.setattr(Resources, "most_trials", 1)
+    monkeypatch.setattr(Resources, "max_trials", 1)
     frame = customers("regression", rows=120)
     plan, table = planned(frame, families=("lightgbm",), budget=600, outer_folds=3, repeats=1)
     search = FinishedSearch.of(table, plan, run(plan, seconds=600))
@@ -45,15 +24,15 @@ def test_the_outer_winners_and_the_model_average_their_seeds(customers, planned,
     assert len({each.tobytes() for each in alone}) == 5
     np.testing.assert_allclose(member.predict(features), np.mean(alone, axis=0))
 
-    monkeypatch.setattr("automl.tuning.seeds.MOST_SEEDS", 1)
+    monkeypatch.setattr("automl.tuning.allowances.MAX_SEEDS", 1)
     once = FinishedSearch.of(table, plan, run(plan, seconds=600))
-    assert [fold.study.seeds for fold in search.nested.fold_results] == [(5,)] * 3
+    assert [fold.study.allowances[0].seeds for fold in search.nested.fold_results] == [5] * 3
     assert (search.predictions["prediction"] != once.predictions["prediction"]).all()
 
 
 def test_no_seed_is_kept_that_would_make_the_model_too_large(customers, planned, run, monkeypatch):
-    monkeypatch.setattr(Resources, "most_trials", 1)
-    monkeypatch.setattr(refits, "MOST_BYTES", 1000)
+    monkeypatch.setattr(Resources, "max_trials", 1)
+    monkeypatch.setattr(refits, "MAX_BYTES", 1000)
     plan, _ = planned(customers(rows=90), families=("lightgbm",), budget=600, outer_folds=1)
     nested = run(plan, seconds=600)
-    assert (nested.final.seeds, nested.refitted.seeds) == ((5,), [1])
+    assert (nested.final.allowances[0].seeds, nested.refitted.seeds) == (5, [1])

@@ -56,8 +56,8 @@ def test_families_are_compared_beside_a_plain_model_that_cannot_win(tuned):
 
 
 def test_where_refits_are_too_dear_the_inner_models_stand_in(customers, planned, run, monkeypatch):
-    monkeypatch.setattr("automl.tuning.constants.COMPARISON_SHARE", 0)
-    monkeypatch.setattr("automl.tuning.budget.Resources.most_trials", 5)
+    monkeypatch.setattr("automl.tuning.nested.COMPARISON_SHARE", 0)
+    monkeypatch.setattr("automl.tuning.budget.Resources.max_trials", 5)
     plan, _ = planned(customers(), families=("knn", "lda", "tree"), budget=15, outer_folds=3)
     nested = run(plan, seconds=600)
     assert "ensemble" in {fold_result.study.winner.family for fold_result in nested.fold_results}
@@ -102,10 +102,12 @@ def test_an_ensemble_leaves_out_members_that_would_be_slow_to_predict(tuned):
 
     refit_budget = RefitBudget(lambda config: 1.0, np.inf)
     assert len(build_ensemble(as_boosters(10), study.objective, refit_budget, seed=0).members) > 2
-    assert len(build_ensemble(as_boosters(800), study.objective, refit_budget, seed=0).members) == 2
+    assert (
+        len(build_ensemble(as_boosters(1700), study.objective, refit_budget, seed=0).members) == 2
+    )
 
     best = min(range(len(trials)), key=lambda i: study.objective.metric.error(trials[i].score))
-    trials[best] = as_boosters(5000)[best]  # too slow on its own, beside learners that are quick
+    trials[best] = as_boosters(10_000)[best]  # too slow on its own, beside learners that are quick
     assert len(build_ensemble(trials, study.objective, refit_budget, seed=0).members) > 2
 
 

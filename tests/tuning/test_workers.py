@@ -6,7 +6,7 @@ import sys
 import time
 import weakref
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from importlib import import_module
 from pathlib import Path
@@ -29,7 +29,7 @@ QUICK = Job(Config.of(FAMILIES["tree"], {}), (PROBE,), seed=0, limit=math.inf)
 
 def endless(limit):
     return Job(
-        Config.of(FAMILIES["random_forest"], {"n_estimators": 150_000}),
+        Config.of(replace(FAMILIES["tree"], train=lambda *_: time.sleep(600)), {}),
         (PROBE,),
         seed=0,
         limit=limit,

@@ -10,7 +10,7 @@ from .interactions import most_telling, screened_rows
 from .numbers import LARGEST
 from .screening import column_quantiles
 from .terms import Term, derived_term, rounded, signed
-from .transformer import Block, TableSize, Training, Transformer
+from .transformer import Block, Training, Transformer
 
 COLUMNS = 20  # the most telling are combined, and the first of them most often
 DRAWS = 400  # of formulas; scoring them takes about a tenth of a second
@@ -81,9 +81,6 @@ class Arithmetic(Transformer):
                 name += f" {operator} {part(j, each.form)}"
             terms.append(derived_term(f"({name})", "", *(input_features[j] for j in each.columns)))
         return terms
-
-    def estimate_width(self, inputs: float, table: TableSize) -> float:
-        return self.arithmetic
 
 
 def _draw(usable: Array, lowest: Array) -> list[Formula]:

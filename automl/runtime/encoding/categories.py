@@ -9,7 +9,7 @@ from pandas.util import hash_array
 
 from ..task import Array
 from .terms import Term, sources_of
-from .transformer import ENCODED_CLASSES, FEWEST_ROWS, Block, TableSize, Training, Transformer
+from .transformer import FEWEST_ROWS, Block, Training, Transformer
 
 FEW_LEVELS = 16  # a column with more also gets target means
 LEVELS_KEPT = {"one_hot": 32, "native": 250, "target": 2}
@@ -161,11 +161,6 @@ class TargetEncoder(Transformer):
             terms.append(Term(f"log_count({names})", f"log(1 + {rows}), {rare}", sources))
         return terms
 
-    def estimate_width(self, inputs: float, table: TableSize) -> float:
-        crossed = min(self.crosses, len(table.levels))
-        encoded = table.kept * (table.levels > self._few).sum() + crossed * (crossed - 1) / 2
-        return float(encoded * (min(table.outputs, ENCODED_CLASSES) + 1))
-
 
 @dataclass
 class OneHotEncoder(Transformer):
@@ -195,10 +190,6 @@ class OneHotEncoder(Transformer):
             for label in _labels(input_features[j], keys)
         ]
 
-    def estimate_width(self, inputs: float, table: TableSize) -> float:
-        widest = LEVELS_KEPT["one_hot"] if self.categories == "one_hot" else 1
-        return float(table.kept * np.minimum(table.levels, widest).sum())
-
 
 @dataclass
 class OrdinalEncoder(Transformer):
@@ -225,9 +216,6 @@ class OrdinalEncoder(Transformer):
             meaning = f"{codes}, and {len(keys)} for any other level."
             terms.append(Term(f"code({term.name})", meaning, term.sources))
         return terms
-
-    def estimate_width(self, inputs: float, table: TableSize) -> float:
-        return table.kept * len(table.levels)
 
 
 def _labels(term: Term, keys: Array) -> list[str]:

@@ -6,12 +6,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import fdtrc
 
-from ..features import Kind
 from ..task import Array
 from .bounds import Bounds
 from .screening import subsample
 from .terms import Term
-from .transformer import Block, TableSize, Training, Transformer
+from .transformer import Block, Training, Transformer
 
 
 class Cycle(NamedTuple):
@@ -65,9 +64,6 @@ class DateParts(Transformer):
         return [
             part(FORMS[form], CYCLES[cycle], input_features[j]) for form, cycle, j in self.parts_
         ]
-
-    def estimate_width(self, inputs: float, table: TableSize) -> float:
-        return float(len(FORMS) * len(CYCLES) * (table.kinds == Kind.DATE).sum())
 
 
 def _places(days: Array) -> Array:

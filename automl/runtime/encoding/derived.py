@@ -8,7 +8,7 @@ import numpy as np
 from ..task import Array
 from .screening import binned_shares, column_quantiles, subsample
 from .terms import Term, derived_term, rounded
-from .transformer import Block, TableSize, Training, Transformer
+from .transformer import Block, Training, Transformer
 
 PAIRED_COLUMNS = 10
 DIVIDE, ADD, SUBTRACT = OPERATIONS = range(3)
@@ -63,6 +63,3 @@ class Ratios(Transformer):
             note = "An angle that rises with the ratio of the two." if operation == DIVIDE else ""
             terms.append(derived_term(name, note, left, right))
         return terms
-
-    def estimate_width(self, inputs: float, table: TableSize) -> float:
-        return self.ratios

@@ -9,7 +9,7 @@ from ..task import Array
 from .categories import level_keys, level_positions
 from .interactions import most_telling, screened_rows
 from .terms import Term, derived_term
-from .transformer import FEWEST_ROWS, Block, TableSize, Training, Transformer
+from .transformer import FEWEST_ROWS, Block, Training, Transformer
 
 COLUMNS = 6  # the most telling categories are paired with as many numbers
 # A split on a category of two levels, or on a number of few values, is easy for a tree as it is.
@@ -73,9 +73,6 @@ class GroupMeans(Transformer):
             name = f"({number.factor} - {name})" if is_distance else name
             terms.append(derived_term(name, note, number, category))
         return terms
-
-    def estimate_width(self, inputs: float, table: TableSize) -> float:
-        return self.group_means if len(table.levels) else 0
 
 
 def _means_by(values: Array, category: int, numbers: Array, weights: Array) -> list[GroupMean]:

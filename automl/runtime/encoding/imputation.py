@@ -7,7 +7,7 @@ import numpy as np
 from ..task import Array
 from .screening import subsample
 from .terms import Term
-from .transformer import Block, TableSize, Training, Transformer
+from .transformer import Block, Training, Transformer
 
 REGRESSED_COLUMNS = 128
 RIDGE = 0.05  # in units of a column's variance
@@ -75,6 +75,3 @@ class MissingIndicator(Transformer):
 
     def get_feature_names_out(self, input_features: list[Term], targets: list[Term]) -> list[Term]:
         return [input_features[j].indicator("missing") for j in self.columns_]
-
-    def estimate_width(self, inputs: float, table: TableSize) -> float:
-        return 0

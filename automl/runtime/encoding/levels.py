@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from ..task import Array
 from .categories import LEVELS_KEPT, CommonLevels, OneHotEncoder
-from .transformer import Block, TableSize, Training
+from .transformer import Block, Training
 
 # Levels are pooled, the rarest first, where their indicators would have more cells than this. A
 # logistic regression on so many takes a second or two.
@@ -26,6 +26,3 @@ class LevelIndicators(OneHotEncoder):
     def fit(self, X: Array, training: Training) -> None:
         room = max(MAX_CELLS // X.size, LEVELS_KEPT["one_hot"])
         self.levels_ = CommonLevels.fit(X, list(range(X.shape[1])), room)
-
-    def estimate_width(self, inputs: float, table: TableSize) -> float:
-        return 0  # those of `OneHotEncoder` stand for them

@@ -1,11 +1,8 @@
 """The list of preprocessing steps, and the options by which a family or a trial chooses them."""
 
-from collections import defaultdict
 from dataclasses import dataclass, fields
 from typing import Any, TypeVar
 
-from ..features import Kind
-from ..task import Array
 from .arithmetic import Arithmetic
 from .categories import OneHotEncoder, OrdinalEncoder, TargetEncoder
 from .cycles import DateParts
@@ -16,11 +13,13 @@ from .imputation import MissingIndicator
 from .levels import LevelIndicators
 from .numbers import Scaler
 from .polynomials import Powers, Products, Splines
+from .random_effects import RandomEffects
 from .reduction import Reduction, Whitener
 from .selection import ColumnSelector
+from .spectra import SavitzkyGolay
 from .spelling import SpellingScores
 from .text import TextScores
-from .transformer import Block, TableSize, Transformer
+from .transformer import Transformer
 
 # In the order in which they run. To add a step, write its class and list it here.
 TRANSFORMERS: list[type[Transformer]] = [
@@ -32,6 +31,8 @@ TRANSFORMERS: list[type[Transformer]] = [
     Ratios,
     Arithmetic,
     GroupMeans,
+    RandomEffects,
+    SavitzkyGolay,
     Scaler,
     Whitener,
     Products,
@@ -74,14 +75,3 @@ class Encoding:
 
     def columns_kept(self, rows: int, columns: int) -> int:
         return self.build(ColumnSelector).columns_kept(rows, columns)
-
-    def estimate_width(self, rows: int, kinds: Array, levels: Array, outputs: int) -> int:
-        """About how many columns the matrix will have. See `TableSize` for the arguments."""
-        table = TableSize(kinds, levels, outputs, self.columns_kept(rows, len(kinds)) / len(kinds))
-        widths = defaultdict[Block, float](float)
-        widths[Block.NUMBERS] = table.kept * ((kinds != Kind.CATEGORY) & (kinds != Kind.TEXT)).sum()
-        for step in self.transformers():
-            width = step.estimate_width(widths[step.reads], table)
-            for block in step.writes:
-                widths[block] = width if step.replaces else widths[block] + width
-        return max(round(widths[Block.MATRIX] + widths[Block.CODES]), 1)

@@ -7,7 +7,7 @@ import numpy as np
 from ..task import Array
 from .screening import column_quantiles
 from .terms import Term, derived_term, rounded
-from .transformer import Block, TableSize, Training, Transformer
+from .transformer import Block, Training, Transformer
 
 EXPANDED_COLUMNS = 64  # only this many of the best numbers get splines and powers
 PRODUCT_LIMIT, PRODUCT_SPREAD = 4, 3  # in units of the scaled columns
@@ -47,9 +47,6 @@ class Splines(Transformer):
         pieces = zip(self.columns_, self.starts_, self.widths_, strict=True)
         return [ramp(input_features[j], start, width) for j, start, width in pieces]
 
-    def estimate_width(self, inputs: float, table: TableSize) -> float:
-        return min(inputs, EXPANDED_COLUMNS) * self.splines
-
 
 @dataclass
 class Powers(Transformer):
@@ -85,9 +82,6 @@ class Powers(Transformer):
         powers = zip(self.columns_, self.exponents_, self.spreads_, strict=True)
         return [raised(input_features[j], power, spread) for j, power, spread in powers]
 
-    def estimate_width(self, inputs: float, table: TableSize) -> float:
-        return min(inputs, EXPANDED_COLUMNS) * (self.powers - 1)
-
 
 @dataclass
 class Products(Transformer):
@@ -109,9 +103,6 @@ class Products(Transformer):
     def get_feature_names_out(self, input_features: list[Term], targets: list[Term]) -> list[Term]:
         paired = input_features[: self.products]
         return [_product(left, right) for j, left in enumerate(paired) for right in paired[j:]]
-
-    def estimate_width(self, inputs: float, table: TableSize) -> float:
-        return min(inputs, self.products) ** 2 / 2
 
 
 def _product(left: Term, right: Term) -> Term:

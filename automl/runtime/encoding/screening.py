@@ -9,6 +9,7 @@ from .bounds import Bounds
 SAMPLE_ROWS = 20_000
 BINS = 12  # enough to follow a curve, with dozens of rows in each on a small table
 CODE_CANDIDATES = 200
+ROWS_PER_DATE = 3  # with fewer, a cross-fitting fold leaves most dates no other row to learn from
 MOST_CODES = 24  # each becomes dozens of columns, and hundreds of them are pixels or counts
 
 
@@ -71,6 +72,13 @@ def find_codes(features: Features, targets: Array, candidates: Array) -> Array:
     # Where many such columns are shown to be codes, the others are codes with too few rows to show.
     codes = repeating if len(rough) >= max(3, len(repeating) / 2) else rough
     return candidates[codes[:MOST_CODES]]
+
+
+def find_shared_dates(features: Features) -> Array:
+    """The date columns whose values are each shared by several rows, as a code's levels are."""
+    dates, rows = features.columns_of(Kind.DATE), subsample(len(features))
+    distinct = np.array([len(np.unique(features.values[rows, j])) for j in dates])
+    return dates[distinct * ROWS_PER_DATE <= len(rows)]
 
 
 def _is_rough(levels: Array, centred: Array) -> bool:

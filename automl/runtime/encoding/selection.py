@@ -12,7 +12,8 @@ from .bounds import Bounds
 from .categories import level_keys
 from .embedded import Embedding
 from .rare_columns import find_idle_columns
-from .screening import find_codes, rank_columns
+from .screening import find_codes, find_shared_dates, rank_columns
+from .spectra import find_bands
 from .spelling import is_dirty
 from .terms import Term, rounded
 from .transformer import Block, Training
@@ -33,6 +34,8 @@ class ColumnSelector:
     impute: bool = True
     plain: bool = False  # numbers, dates and levels go to no step that derives others from them
     screen_rare: bool = False  # drop nearly constant columns that the target does not follow
+    smoothing: int = 0  # if set, a spectrum's bands go to their filter, and to no other step
+    random_effects: bool = False  # a date that rows share is then a code too
 
     def columns_kept(self, rows: int, columns: int) -> int:
         if self.select is None:
@@ -49,6 +52,8 @@ class ColumnSelector:
         ranked = rank_columns(features, training.targets)
         if self.screen_rare:
             ranked = ranked[~np.isin(ranked, find_idle_columns(features, training.targets))]
+        bands = find_bands(features) if self.smoothing and not self.plain else ranked[:0]
+        ranked = ranked[~np.isin(ranked, bands)]
         kept = ranked[ranked != features.exposure][: self.columns_kept(*features.values.shape)]
         kinds = features.kinds[kept]
         is_number = (kinds != Kind.CATEGORY) & (kinds != Kind.TEXT)
@@ -60,6 +65,8 @@ class ColumnSelector:
             }
             return self
         is_code = np.isin(kept, find_codes(features, training.targets, kept[kinds == Kind.NUMBER]))
+        if self.random_effects:
+            is_code |= np.isin(kept, find_shared_dates(features))
         spelt = features.spellings
         dirty = [j for j in kept if j in spelt and is_dirty(features.values[:, j], spelt[j])]
         self.columns_ = {
@@ -67,6 +74,7 @@ class ColumnSelector:
             Block.EMBEDDINGS: kept[(kinds == Kind.TEXT) & (features.vectors is not None)],
             Block.SPELLINGS: np.array(dirty, dtype=np.intp),
             Block.CATEGORIES: kept[(kinds == Kind.CATEGORY) | is_code],
+            Block.BANDS: bands,
             Block.DATES: kept[kinds == Kind.DATE],
             Block.QUANTITIES: kept[is_number & ~is_code],
             Block.NUMBERS: kept[is_number],

@@ -7,12 +7,11 @@ import pandas as pd
 from scipy import sparse
 from sklearn.feature_extraction.text import TfidfVectorizer
 
-from ..features import Kind
 from ..task import Array
 from .projection import Projection
 from .spelling import CharacterNgrams
 from .terms import Term
-from .transformer import FEWEST_ROWS, Block, TableSize, Training, Transformer
+from .transformer import FEWEST_ROWS, Block, Training, Transformer
 
 TOPICS = 8
 TERMS = 30_000
@@ -61,9 +60,6 @@ class TextScores(Transformer):
             for text, model in zip(input_features, self.models_, strict=True)
             for term in model.projection.names(text, source, "text_score", "topic")
         ]
-
-    def estimate_width(self, inputs: float, table: TableSize) -> float:
-        return float((table.kept + TOPICS) * (table.kinds == Kind.TEXT).sum())
 
 
 def _fit_column(texts: Array, training: Training) -> tuple[TextModel, Array]:

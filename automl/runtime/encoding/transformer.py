@@ -26,6 +26,7 @@ class Block(StrEnum):
     SPELLINGS = auto()  # the levels of dirty categories as strings, empty where missing
     CATEGORIES = auto()  # a 64-bit key for each level, of integer codes too
     LEVELS = auto()  # the keys of a plain model's categories, from which nothing is derived
+    BANDS = auto()  # the columns of a spectrum, in the table's order
     DATES = auto()  # days since 1970
     QUANTITIES = auto()  # the numbers that are not integer codes
     MIXED = auto()  # categories and quantities, as records of `value` and `is_category`
@@ -49,16 +50,6 @@ class Training:
     folds: list[tuple[Array, Array]]  # (fit on, apply to), to cross-fit what uses the targets
     # Calls `fit`, or returns what it gave an earlier fit on the same rows under this key.
     cached: Callable[[Hashable, Callable[[], Any]], Any] = _uncached
-
-
-@dataclass(frozen=True)
-class TableSize:
-    """What is known of a table before any fit, to estimate how wide its matrix will be."""
-
-    kinds: Array
-    levels: Array  # the number of levels of each categorical column, integer codes included
-    outputs: int
-    kept: float  # the share of the columns that selection keeps
 
 
 class Transformer(ABC):
@@ -91,10 +82,6 @@ class Transformer(ABC):
     @abstractmethod
     def get_feature_names_out(self, input_features: list[Term], targets: list[Term]) -> list[Term]:
         """Name the output's columns, given the names of `X` and of `Training.targets`."""
-
-    def estimate_width(self, inputs: float, table: TableSize) -> float:
-        """Before fitting: about how many columns it will give for this many."""
-        return inputs
 
     def count_continuous(self, before: int) -> int:
         """How many of the matrix's first columns are scaled numbers after this step."""

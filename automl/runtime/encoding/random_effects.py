@@ -1,0 +1,150 @@
+"""A mixed model's prediction as a column, for codes that have too few rows each for a tree.
+
+Each level of each code has an effect, and the levels of one code each have a curve in one number,
+such as a product's course through the years. All are fitted at once, under a ridge penalty.
+"""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.linalg import lsqr
+
+from ..task import Array
+from .categories import FEW_LEVELS, level_keys, level_positions
+from .screening import column_quantiles
+from .terms import Term, sources_of
+from .transformer import FEWEST_ROWS, Block, Training, Transformer
+
+QUANTILES = np.linspace(0, 1, 33)
+KNOTS = (2, 5, 17)  # a level's curve is a line, plus a broad and a fine departure from it
+PENALTIES = (0.25, 1.0, 4.0, 16.0)  # in rows of no effect; one cross-fitting fold chooses
+SCREENED_COLUMNS = 6  # codes and numbers, the most telling, among which the curves are sought
+ITERATIONS = 40
+
+
+@dataclass(frozen=True)
+class Effects:
+    """For each level of one code: a constant, or a piecewise linear curve in one number."""
+
+    code: int
+    levels: Array
+    number: int = 0
+    knots: int = 1
+    penalty: float = 1.0
+
+    def basis(self, values: Array, ranks: Array) -> sparse.csr_array:
+        """A column for each level and knot, scaled so that a penalty of one suits them all."""
+        levels = level_positions(self.levels, level_keys(values[:, self.code]))
+        rows = np.flatnonzero(levels < len(self.levels))
+        place = ranks[rows, self.number] * (self.knots - 1)
+        knots = np.stack([np.floor(place), np.ceil(place)]).astype(np.intp)
+        shares = np.stack([1 - place % 1, place % 1]) / np.sqrt(self.penalty)
+        cells = np.tile(rows, 2), (levels[rows] * self.knots + knots).ravel()
+        shape = len(values), len(self.levels) * self.knots
+        return sparse.csr_array((shares.ravel(), cells), shape)
+
+
+@dataclass
+class RandomEffects(Transformer):
+    """Adds the mixed model's prediction, which is cross-fitted on the training rows."""
+
+    random_effects: bool = False
+
+    reads, writes = Block.MIXED, (Block.NUMBERS,)
+
+    @property
+    def enabled(self) -> bool:
+        return self.random_effects
+
+    def fit_transform(self, X: Array, training: Training) -> Array:
+        values, self.is_category_ = X["value"], X["is_category"][0]
+        self.quantiles_ = column_quantiles(values, QUANTILES)
+        self.effects_ = []
+        for code in np.flatnonzero(self.is_category_):
+            levels, counts = np.unique(level_keys(values[:, code]), return_counts=True)
+            self.effects_.append(Effects(int(code), levels[counts >= FEWEST_ROWS]))
+        if not training.folds or all(len(e.levels) <= FEW_LEVELS for e in self.effects_):
+            return np.empty((len(X), 0))
+
+        ranks = self._ranks(values)
+        centred = training.targets - np.average(training.targets, 0, training.weights)
+        solve = partial(_solve, targets=centred, weights=training.weights)
+        learn, apply = training.folds[-1]
+
+        def residuals(effects: list[Effects], rows: Array) -> Array:
+            design = self._design(effects, values, ranks)
+            return np.asarray(centred[rows] - design[rows] @ solve(design, learn))
+
+        def best_of(choices: list[list[Effects]]) -> list[Effects]:
+            return min(choices, key=lambda effects: (residuals(effects, apply) ** 2).sum())
+
+        constants = best_of([[replace(e, penalty=p) for e in self.effects_] for p in PENALTIES])
+        curves = self._curves(values[learn], ranks[learn], residuals(constants, learn))
+        with_curves = [constants + [replace(c, penalty=p) for c in curves] for p in PENALTIES[1:]]
+        self.effects_ = best_of([constants, *with_curves]) if curves else constants
+
+        design, crossed = self._design(self.effects_, values, ranks), np.zeros(centred.shape)
+        for learn, apply in training.folds:
+            crossed[apply] = design[apply] @ solve(design, learn)
+        self.coefficients_ = solve(design, np.arange(len(X))).astype(np.float32)
+        return crossed
+
+    def transform(self, X: Array) -> Array:
+        design = self._design(self.effects_, X["value"], self._ranks(X["value"]))
+        return np.asarray(design @ self.coefficients_)
+
+    def get_feature_names_out(self, input_features: list[Term], targets: list[Term]) -> list[Term]:
+        note = (
+            "as a mixed model predicts it, less its mean: from the ranks of the numbers, and from "
+            "an effect for each level that is shrunk towards 0 where its rows are few."
+        )
+        sources = sources_of(*input_features)
+        return [
+            Term(f"mixed_model({t.name})", f"The {t.meaning} {note}", sources, spread=t.spread)
+            for t in targets
+        ]
+
+    def _ranks(self, values: Array) -> Array:
+        """From 0 to 1 for a number, and 0.5 for a category or a gap."""
+        ranks = np.full(values.shape, 0.5)
+        for j in np.flatnonzero(~self.is_category_):
+            ranks[:, j] = np.interp(values[:, j], self.quantiles_[:, j], QUANTILES)
+        return np.nan_to_num(ranks, nan=0.5)
+
+    def _design(self, effects: list[Effects], values: Array, ranks: Array) -> sparse.csr_array:
+        fixed = sparse.csr_array(ranks[:, ~self.is_category_] - 0.5)
+        return sparse.hstack([fixed, *(e.basis(values, ranks) for e in effects)], format="csr")
+
+    def _curves(self, values: Array, ranks: Array, residuals: Array) -> list[Effects]:
+        """For the code and the number whose slopes, one for each level, explain the most."""
+        gains = {}
+        codes = [e for e in self.effects_ if len(e.levels) > FEW_LEVELS][:SCREENED_COLUMNS]
+        for at, effects in enumerate(codes):
+            levels = level_positions(effects.levels, level_keys(values[:, effects.code]))
+            counts = np.maximum(np.bincount(levels), 1)
+            for number in np.flatnonzero(~self.is_category_)[:SCREENED_COLUMNS]:
+                x = ranks[:, number] - (np.bincount(levels, ranks[:, number]) / counts)[levels]
+                squares = np.bincount(levels, x**2)
+                varies = squares > 1e-9
+                explained = [
+                    np.bincount(levels, x * r)[varies] ** 2 / squares[varies] for r in residuals.T
+                ]
+                gains[at, int(number)] = (
+                    np.sum(explained) - varies.sum() * residuals.var(axis=0).sum()
+                )
+        if not gains:
+            return []
+        at, number = max(gains, key=gains.__getitem__)
+        return [replace(codes[at], number=number, knots=knots) for knots in KNOTS]
+
+
+def _solve(design: sparse.csr_array, rows: Array, targets: Array, weights: Array) -> Array:
+    """Ridge coefficients. One that would rest on a single row, and so give it away, stays zero."""
+    part, roots = design[rows], np.sqrt(weights[rows] / weights[rows].mean())
+    is_common = np.asarray((part != 0).sum(axis=0)) >= FEWEST_ROWS
+    part = sparse.diags_array(roots) @ part @ sparse.diags_array(is_common.astype(float))
+    return np.column_stack(
+        [lsqr(part, roots * y, damp=1.0, iter_lim=ITERATIONS)[0] for y in targets[rows].T]
+    )

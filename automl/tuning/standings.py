@@ -1,0 +1,62 @@
+"""How a study stands after each trial: its winner so far, and its ranking of the kinds of model."""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+
+import numpy as np
+
+from automl.execution.jobs import Config
+from automl.tuning.ensemble import Candidates, RefitBudget
+from automl.tuning.trials import Objective, TrialResult
+
+REDUCTION_FACTOR = 2  # of successive halving: between one place's time and the next's
+WEIGHING_ROWS = 3000  # on which an ensemble is chosen in a few milliseconds
+
+
+class Standings:
+    """The winner that the study would have, were it to end now."""
+
+    def __init__(self, objective: Objective, ensemble: bool) -> None:
+        self.weights: dict[Config, float] = {}
+        self.loss = math.inf
+        self.best: Config | None = None  # the best single trial
+        self._losses: dict[Config, float] = {}
+        self._objective, self._ensemble = objective, ensemble
+
+    def update(self, results: Sequence[TrialResult], refits: RefitBudget) -> None:
+        """Weigh the last of `results` against the members and the best single trial."""
+        metric = self._objective.metric
+        self.best = min(results, key=lambda result: metric.error(result.score)).config
+        kept = {*self.weights, self.best, results[-1].config}
+        candidates = Candidates.of(
+            [result for result in results if result.config in kept], self._objective, WEIGHING_ROWS
+        )
+        configs, penalise = [trial.config for trial in candidates.trials], candidates.loss.penalise
+        shares = candidates.shares(refits) if self._ensemble else np.eye(len(configs))[0]
+        self.weights = {configs[i]: float(shares[i]) for i in np.flatnonzero(shares)}
+        blended = np.tensordot(shares, candidates.projections, 1)
+        self.loss = float(penalise(blended) @ candidates.weights)
+        self._losses |= zip(
+            configs, penalise(candidates.projections) @ candidates.weights, strict=True
+        )
+
+    def handicaps(self, arms: Iterable[str], arm_of: Callable[[Config], str]) -> dict[str, float]:
+        """For each arm, how many times as much time the leader deserves.
+
+        Arms are ranked by their weight in the winner, and then by their best trial's loss. Each
+        place doubles the handicap, and a loss above the best one multiplies it by their ratio.
+        """
+        weights, losses = defaultdict[str, float](float), dict.fromkeys(arms, math.inf)
+        for config, loss in self._losses.items():
+            if (arm := arm_of(config)) in losses:
+                weights[arm] += self.weights.get(config, 0.0)
+                losses[arm] = min(losses[arm], loss)
+        ranking, best = (
+            sorted(losses, key=lambda arm: (-weights[arm], losses[arm])),
+            min(losses.values()),
+        )
+        return {
+            arm: REDUCTION_FACTOR**place * (losses[arm] / best if 0 < best < math.inf else 1)
+            for place, arm in enumerate(ranking)
+        }

@@ -1,0 +1,71 @@
+"""A fit that is short of time does less work, and still gives a whole model.
+
+The clocks are simulated: each reading is a fixed time after the one before.
+"""
+
+import itertools
+import math
+import time
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from automl.execution.fitting import run_job
+from automl.execution.jobs import Config, EvaluationRequest, Job
+from automl.families.catalog import FAMILIES
+from automl.model_selection.splits import Rows
+
+TRAIN, TEST = Rows.of(np.arange(2400)), Rows.of(np.arange(2400, 3000))
+MODULES = ("lightgbm", "xgboost", "catboost", "forests", "dense_training", "sizing")
+
+
+@pytest.fixture(scope="module")
+def data(planned):
+    x = np.random.default_rng(0).normal(size=(3000, 3))
+    frame = pd.DataFrame(x).assign(y=np.sin(x[:, 0]) + x[:, 1])
+    return planned(frame, trials=1, families=("linear",))[0].data
+
+
+@pytest.fixture
+def fit(data, monkeypatch):
+    """Fits on a clock that goes on by a second whenever it is read."""
+
+    def fit_within(family, limit, **params):
+        clock = map(float, itertools.count()).__next__
+        monkeypatch.setattr(time, "perf_counter", clock)
+        for module in MODULES:
+            monkeypatch.setattr(f"automl.families.{module}.perf_counter", clock)
+        config = Config.of(FAMILIES[family], params)
+        [outcome] = run_job(data, Job(config, (EvaluationRequest(TRAIN, TEST),), 0, limit))
+        errors = outcome.predictions[:, 0] - data.y[TEST.index]
+        return outcome, math.sqrt(np.mean(errors**2))
+
+    return fit_within
+
+
+@pytest.mark.parametrize("family", ["lightgbm", "xgboost", "catboost"])
+def test_a_booster_takes_larger_steps_rather_than_stop_half_way(fit, family):
+    outcome, error = fit(family, limit=60, learning_rate=0.002)
+    assert outcome.completeness < 0.2
+    assert error < 0.3  # the hundred trees that there is time for would leave 1.0 at that rate
+
+
+def test_a_forest_grows_the_trees_that_it_has_time_for(fit):
+    outcome, error = fit("extra_trees", limit=12, n_estimators=100)
+    assert 0.1 < outcome.completeness < 0.3
+    assert error < 0.1
+
+
+def test_a_network_runs_its_whole_schedule_in_fewer_steps(fit):
+    outcome, error = fit("mlp", limit=70, epochs=600, learning_rate=0.02)
+    assert outcome.completeness < 0.5
+    assert outcome.rounds > 10
+    assert error < 0.1
+
+
+def test_another_learner_gets_fewer_rows(fit):
+    (short, rough), (whole, fine) = fit("knn", limit=10), fit("knn", limit=1000)
+    assert short.completeness < 0.2
+    assert whole.completeness == 1
+    assert fine < rough < 0.4
