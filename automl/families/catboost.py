@@ -162,10 +162,8 @@ def train(params: Params, sample: Sample, stopping: EarlyStopping) -> Trained:
     if len(sample.y) < FEWEST_ROWS_SAMPLED and options["bootstrap_type"] in SUBSAMPLING:
         options["subsample"] = 1.0
     metric = options.get("eval_metric")
-    rows, pace = (
-        pool(sample.matrix, sample.y, sample.weights),
-        boosting.Pace(stopping, options["learning_rate"]),
-    )
+    rows = pool(sample.matrix, sample.y, sample.weights)
+    pace = boosting.Pace(stopping, options["learning_rate"])
     if math.isfinite(stopping.seconds_left):  # CatBoost cannot change its rate during a fit
         timer = _Timer([])
         catboost.CatBoost(options | {"iterations": boosting.STEP}).fit(rows, callbacks=[timer])

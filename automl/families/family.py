@@ -85,6 +85,11 @@ class Family(Tunable):
         before, after = (min(count, self.most_rows or count) for count in (rows, more_rows))
         return float((after / before) ** self.time_growth)
 
+    def rows_used(self, rows: int, completeness: float = 1.0) -> int:
+        """On how many of so many rows a fit learns, if it has time for this share of its work."""
+        share = 1.0 if self.keeps_time else completeness ** (1 / self.time_growth)
+        return int(share * min(rows, self.most_rows or rows))
+
     def encoding_for(self, params: Params) -> Encoding:
         tuned = {name: value for name, value in params.items() if name in ENCODING_PARAMETERS}
         return Encoding(**self.encoding.options | tuned)

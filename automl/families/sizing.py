@@ -30,7 +30,7 @@ def train_in_time(
     share = float(np.clip(stopping.seconds_left / needed, family.growth(rows, probed), 1))
     if share < 1:
         stopping.completeness = share
-        sample = _part(sample, int(rows * share ** (1 / family.time_growth)))
+        sample = _part(sample, family.rows_used(rows, share))
     return family.train(params, sample, stopping)
 
 

@@ -254,7 +254,8 @@ def _refit_on_all_rows(
     refitted, readable = refit.collect(fits, deadline.hard), {}
     for family, other in others.items():
         result = fits.result(*other.requests[0], (deadline.end + deadline.hard) / 2)
-        if isinstance(result, Outcome) and result.member:
+        # A page of coefficients or rules speaks for all the rows, so a fit on fewer gets none.
+        if isinstance(result, Outcome) and result.member and result.completeness == 1:
             readable[family] = result.member
     return refitted, readable
 

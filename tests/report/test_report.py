@@ -118,6 +118,19 @@ def test_the_methods_tell_of_a_member_that_learned_from_a_sample(reported, custo
     assert "on all of them, except that tree learned from a random 200. The" in words
 
 
+def test_the_methods_tell_of_a_member_that_had_time_for_fewer_rows(
+    reported, customers, monkeypatch
+):
+    def train_in_a_hurry(params, sample, stopping, train=FAMILIES["knn"].train):
+        stopping.completeness = 0.25  # its time grows with the square of its rows
+        return train(params, sample, stopping)
+
+    monkeypatch.setitem(FAMILIES, "knn", replace(FAMILIES["knn"], train=train_in_a_hurry))
+    assert (
+        "knn learned from a random 120." in reported(customers(), families=("knn",), trials=1).words
+    )
+
+
 def test_the_hyperparameter_that_decides_comes_first(reported, tmp_path):
     space = tmp_path / "tree.yaml"
     space.write_text(

@@ -89,7 +89,11 @@ def _design(search: FinishedSearch) -> Design:
     inner = [len(split.inner) for split in plan.splits.outer]
     trials = [t for fold in nested.fold_results for t in fold.study.trials if t.result]
     origins = {trial.origin for trial in trials}
-    members = (member.config.learner for member in nested.refitted.members)
+    refits = zip(nested.refitted.members, nested.refitted.outcomes, strict=True)
+    rows_used = [
+        (member.config.family, member.config.learner.rows_used(len(plan.data), fit.completeness))
+        for member, fit in refits
+    ]
     return Design(
         {each.role: each.name for each in table.readings if each.role in roles},
         int(np.count_nonzero(np.bincount(plan.data.groups))),
@@ -97,7 +101,7 @@ def _design(search: FinishedSearch) -> Design:
         (min(inner), max(inner)),
         [words for origin, words in _SOURCES.items() if origin in origins],
         sorted({trial.family for trial in trials if trial.origin is not Origin.ENSEMBLE}),
-        {f.name: f.most_rows for f in members if f.most_rows and f.most_rows < len(plan.data)},
+        {family: rows for family, rows in rows_used if rows < len(plan.data)},
     )
 
 
