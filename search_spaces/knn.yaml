@@ -10,6 +10,5 @@ pca: {type: float, low: 0.7, high: 0.999, chance: 0.2}
 lda_projection: {type: choice, values: [true], for: [classification], chance: 0.3}
 
 portfolio:
-  - {params: {n_neighbors: 10}, for: [large]}
   - {tier: 3, params: {n_neighbors: 10, scaling: quantile}}
   - {tier: 4, params: {n_neighbors: 30, scaling: quantile, metric: manhattan}, for: [small]}

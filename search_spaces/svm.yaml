@@ -27,10 +27,11 @@ half_life: {type: float, low: 0.02, high: 1, log: true, for: [time], chance: 0.5
 trend: {type: choice, values: [true, false], for: [time_feature, regression], chance: 0.7}
 
 portfolio:
-  - {params: {C: 15, gamma: 0.3, epsilon: 0.04, smoothing: 25, derivative: 2, log_target: true}, for: [spectrum, regression], unless: [large]}
-  - {params: {C: 3, gamma: 0.5, smoothing: 11}, for: [spectrum, classification], unless: [large]}
-  - {params: {C: 1.5, gamma: 0.5, log_target: true}, unless: [large]}
+  - {params: {C: 15, gamma: 0.3, epsilon: 0.04, smoothing: 25, derivative: 2, log_target: true}, for: [spectrum, regression]}
+  - {params: {C: 3, gamma: 0.5, smoothing: 11}, for: [spectrum, classification]}
+  - {params: {C: 1.5, gamma: 0.5, log_target: true}, for: [wide]}
+  - {tier: 2, params: {C: 1.5, gamma: 0.5, log_target: true}, unless: [large, wide]}
   - {params: {C: 100, gamma: 0.1, epsilon: 0.04, smoothing: 11, derivative: 1}, for: [spectrum], unless: [large]}
-  - {tier: 2, params: {C: 5, gamma: 1.2, scaling: standard}, for: [numbers]}
+  - {tier: 3, params: {C: 5, gamma: 1.2, scaling: standard}, for: [numbers], unless: [large]}
   - {tier: 3, params: {C: 20, gamma: 0.4, whiten: true}, for: [numbers, small], unless: [categories]}
   - {tier: 4, for: [large]}

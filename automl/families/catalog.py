@@ -12,6 +12,7 @@ from automl.families.catboost import CATBOOST
 from automl.families.cnn import CNN
 from automl.families.family import Family
 from automl.families.forests import BAGGING, EXTRA_TREES, RANDOM_FOREST
+from automl.families.gaussian_process import GAUSSIAN_PROCESS
 from automl.families.knn import KNN
 from automl.families.lda import LDA
 from automl.families.lightgbm import LIGHTGBM
@@ -20,6 +21,7 @@ from automl.families.lstm import LSTM
 from automl.families.mars import MARS
 from automl.families.mlp import MLP
 from automl.families.naive_bayes import NAIVE_BAYES
+from automl.families.nca import NCA
 from automl.families.parameters import REFUSED
 from automl.families.realmlp import REALMLP
 from automl.families.svm import SVM
@@ -37,9 +39,11 @@ BUNDLED = (
     LINEAR,
     MARS,
     KNN,
+    NCA,
     NAIVE_BAYES,
     LDA,
     SVM,
+    GAUSSIAN_PROCESS,
     TREE,
     BAGGING,
     RANDOM_FOREST,
