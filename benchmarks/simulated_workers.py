@@ -31,7 +31,6 @@ from automl.execution.jobs import EvaluationRequest, Failure, Job, Outcome, deri
 from automl.execution.pool import Pool
 from automl.tuning import planning
 from automl.tuning.comparison import PLAIN
-from automl.tuning.deadline import LoadMeter
 from automl.tuning.planning import SearchPlan
 from automl.tuning.progress import Progress
 from automl.workflows import search as workflow
@@ -170,7 +169,6 @@ def simulate(
     with (
         tempfile.TemporaryDirectory() as folder,
         patch("time.monotonic", clock),
-        patch.object(LoadMeter, "slowdown", lambda _: 1.0),
         patch.object(planning, "cpu_count", lambda: workers),
         patch.object(workflow, "start_executor", start),
         patch.object(workflow, "run_nested", timed_studies),

@@ -18,6 +18,7 @@ log_target: {type: choice, values: [false, true], for: [skewed]}
 least_squares: {type: choice, values: [false, true], for: [quantiles]}
 smoothing: {type: choice, values: [0, 11, 25], for: [spectrum]}
 derivative: {type: choice, values: [0, 1, 2], when: {smoothing: [11, 25]}}
+coordinates: {type: choice, values: [true, false], for: [coordinates]}
 random_effects: {type: choice, values: [true, false], for: [codes], unless: [multiclass, huge]}
 half_life: {type: float, low: 0.02, high: 1, log: true, for: [time], chance: 0.5}
 trend: {type: choice, values: [true, false], for: [time_feature, regression], chance: 0.7}

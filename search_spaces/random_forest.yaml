@@ -1,4 +1,4 @@
-n_estimators: {type: choice, values: [100]}
+n_estimators: {type: choice, values: [50, 100]}
 max_features: {type: float, low: 0.05, high: 0.9, default: 0.3}
 min_samples_leaf: {type: int, low: 1, high: 30, log: true, default: 2}
 categories: {type: choice, values: [target, one_hot], for: [categories]}

@@ -11,6 +11,7 @@ ratios: {type: choice, values: [0, 8, 20], for: [numbers]}
 select: {type: choice, values: [100, 20, 1000], for: [wide]}
 log_target: {type: choice, values: [false, true], for: [skewed]}
 least_squares: {type: choice, values: [false, true], for: [quantiles]}
+coordinates: {type: choice, values: [true, false], for: [coordinates]}
 random_effects: {type: choice, values: [true, false], for: [codes], unless: [multiclass, huge]}
 half_life: {type: float, low: 0.02, high: 1, log: true, for: [time], chance: 0.5}
 trend: {type: choice, values: [true, false], for: [time_feature, regression], chance: 0.7}

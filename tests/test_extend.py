@@ -65,7 +65,7 @@ def test_each_study_goes_on_from_its_own_trials(search, customers, monkeypatch):
         assert len(tried(study)) == 4
         assert tried(study)[:2] == tried(first.studies[name])
 
-    monkeypatch.setattr("automl.tuning.budget.Resources.max_trials", 1)
+    monkeypatch.setattr("automl.tuning.settings.Resources.max_trials", 1)
     third = search(budget="10m", extend=True)
     for name, study in third.studies.items():
         assert tried(study)[:-1] == tried(second.studies[name])

@@ -12,7 +12,7 @@ from sklearn.dummy import DummyClassifier, DummyRegressor
 
 import automl
 from automl.execution.fit_cache import InlineExecutor
-from automl.tuning.budget import Resources
+from automl.tuning.settings import Resources
 from automl.workflows import search as workflow
 
 # The values of each option. The first is that of a search that does not mention it.

@@ -59,7 +59,9 @@ def test_every_transformer_is_saved_as_arrays(customers, saved_copy):
     frame = frame.join(pd.DataFrame(bands).add_prefix("nm"))
     table = load_table(frame, ReadOptions(target="y"))
     vectors = rng.normal(size=(len(table.features.texts) + 1, 3))
-    features, rows = replace(table.features, vectors=vectors), np.arange(len(frame))
+    place = table.schema.names.index("price"), table.schema.names.index("area")
+    features = replace(table.features, vectors=vectors, coordinates=(place,))
+    rows = np.arange(len(frame))
     targets = ((table.y - table.y.mean()) / table.y.std())[:, None]
     folds = [(rows[::2], rows[1::2]), (rows[1::2], rows[::2])]
     training, unused = Training(features, targets, np.ones(len(rows)), folds), set(TRANSFORMERS)
@@ -68,7 +70,7 @@ def test_every_transformer_is_saved_as_arrays(customers, saved_copy):
         {"products": 2, "splines": 3, "powers": 2, "pca": 0.9, "lda_projection": True},
         {"scaling": "quantile", "categories": "target", "crosses": 2},
         {"plain": True},
-        {"smoothing": 11, "random_effects": True},
+        {"smoothing": 11, "random_effects": True, "coordinates": True},
     ):
         encoder = Encoder(Encoding(**options))
         encoder.fit_transform(training)

@@ -15,7 +15,7 @@ from automl.text import printable
 @click.option(
     "--with-training-rows",
     is_flag=True,
-    help="Export the model even if it holds training rows, as svm and knn do.",
+    help="Export the model even if it holds training rows, as neighbour and kernel models do.",
 )
 @tracking_uri_option
 def command(model: str, folder: Path, with_training_rows: bool, tracking_uri: str | None) -> None:

@@ -44,9 +44,9 @@ from automl.runtime.predictors import only_class_probability
 from automl.runtime.task import Array
 from automl.spaces.space import Params
 
-# Of a fit's time limit, for more rows of thorough importances. Two requests may each take it, and
-# still end within the job's patience. A search by trials has no limit, so it reads no clock.
-IMPORTANCE_SHARE = 0.2
+# Of a fit's time limit, for more rows of thorough importances. A search by trials has no limit,
+# so it reads no clock.
+IMPORTANCE_SHARE = 0.08
 VALIDATION_ROWS = 50_000
 TIMED_ROWS, MOST_TIMED_CELLS = 400, 200_000  # of the batch that measures latency
 
@@ -70,7 +70,10 @@ def run_job(data: Dataset, job: Job) -> list[Outcome] | Failure:
         with warnings.catch_warnings(action="ignore"), _threads(job):
             fitted = _fit(data.as_rates(), job)
             predict = cache(partial(_predict, data, fitted))
-            return [_answer(data, fitted, request, predict, job) for request in job.requests]
+            diagnose = cache(partial(_diagnose, data, fitted, job))
+            return [
+                _answer(data, fitted, request, predict, diagnose, job) for request in job.requests
+            ]
     except MemoryError:
         raise  # the executor tries again in a fresh process
     except Exception as error:
@@ -199,6 +202,7 @@ def _answer(
     fitted: Fitted,
     request: EvaluationRequest,
     predict: Callable[[Rows, int], Array],
+    diagnose: Callable[[Rows, int, SampleSize], Diagnostics],
     job: Job,
 ) -> Outcome:
     started, stopping = time.perf_counter(), fitted.stopping
@@ -216,7 +220,8 @@ def _answer(
     outer = predict(request.outer, rounds) if request.outer else None
     seen = predict(request.seen, rounds) if request.seen else None
     seconds += time.perf_counter() - started
-    diagnostics = _diagnose(data, member, request, rounds, job.limit)
+    size = request.sample_size
+    diagnostics = diagnose(request.test, rounds, size) if size else None
     is_timed = diagnostics and math.isfinite(job.limit)
     latency = _latency(data, member, request.test, job.threads) if is_timed else None
     return Outcome(
@@ -243,14 +248,12 @@ def _latency(data: Dataset, member: Member, test: Rows, threads: int) -> Latency
 
 
 def _diagnose(
-    data: Dataset, member: Member, request: EvaluationRequest, rounds: int, limit: float
-) -> Diagnostics | None:
-    if request.sample_size is None or request.test is None:
-        return None
-    started = time.perf_counter()
-    train, test = request.train.index, request.test.index
-    sample_size = request.sample_size.for_trees(rounds * max(data.task.n_outputs - 1, 1))
-    seconds = IMPORTANCE_SHARE * limit if request.sample_size == THOROUGH else 0.0
+    data: Dataset, fitted: Fitted, job: Job, rows: Rows, rounds: int, asked: SampleSize
+) -> Diagnostics:
+    started, member = time.perf_counter(), fitted.member_at(rounds)
+    train, test = job.requests[0].train.index, rows.index
+    sample_size = asked.for_trees(rounds * max(data.task.n_outputs - 1, 1))
+    seconds = IMPORTANCE_SHARE * job.limit if asked == THOROUGH else 0.0
     if data.features.shape:
         shuffles = shuffle_patches(member.predict, data, test, sample_size, seconds)
     else:

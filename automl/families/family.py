@@ -74,6 +74,7 @@ class Family(Tunable):
     time_growth: float = 1.1  # a fit on r times the rows takes r ** time_growth times as long
     # To predict one output of one row, for each round trained, in a search that reads no clock.
     round_seconds: float = 0.0
+    kept_row_seconds: float = 3e-9  # the same for each training row, where it `keeps_rows`
     warm_up: float = 0.0  # seconds that a worker spends once, on imports and compilation
     readable: Callable[[Member, Table], Pages] | None = None  # writes a member out for people
     axes: tuple[int, ...] = ()  # for a family that needs a shape, how many numbers it may have

@@ -69,7 +69,7 @@ class LeaveOneOut:
         return through_distances(slopes, distances, points)
 
     def factorise(self, rows: Array, points: Array) -> Array:
-        """The Cholesky factor of the covariance. Where rounding allows none, the noise is raised."""
+        """The covariance's Cholesky factor. Where rounding allows none, the noise is raised."""
         covariance = np.empty((len(rows), len(rows)), np.float32)
         while True:
             for start in range(0, len(rows), BATCH):  # in blocks, to hold only one such matrix

@@ -94,7 +94,7 @@ def learn_space(
     batch: int,
     usual_distance: float,
 ) -> LearnedSpace:
-    """Start with the rows at a median of `usual_distance`, and take a step for each of `factors`."""
+    """Start with rows at a median of `usual_distance`, and take a step for each of `factors`."""
     rng, columns = np.random.default_rng(sample.seed), sample.matrix.shape[1]
     ramps = _ramps(sample, params.get("ramps", 8))
     inputs = ramps(sample.matrix)
@@ -160,6 +160,7 @@ family = partial(
     kind="kernel",
     keeps_time=True,
     keeps_rows=True,
+    kept_row_seconds=6e-9,
     encoding=Encoding(scaling="robust", screen_rare=True),
     parameters={
         "steps": rules.COUNT,

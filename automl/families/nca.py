@@ -13,7 +13,13 @@ from automl.families import metric_learning
 from automl.families.family import Sample, Trained
 from automl.families.metric_learning import learn_space, schedule, targets_of, through_distances
 from automl.families.stopping import EarlyStopping
-from automl.runtime.learned_spaces import KernelSum, SoftNeighbours, distances_to, kernel, local_rate
+from automl.runtime.learned_spaces import (
+    KernelSum,
+    SoftNeighbours,
+    distances_to,
+    kernel,
+    local_rate,
+)
 from automl.runtime.task import Array
 from automl.spaces.space import Params
 

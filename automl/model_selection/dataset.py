@@ -8,6 +8,7 @@ import numpy as np
 from automl.data.table import Table
 from automl.model_selection.duplicates import group_duplicates
 from automl.model_selection.predictions import LabelledPredictions
+from automl.runtime.encoding.coordinates import find_coordinates
 from automl.runtime.features import Features
 from automl.runtime.losses import SQUARED, Loss
 from automl.runtime.task import Array, Task
@@ -38,8 +39,9 @@ class Dataset:
         time_column = next(
             (at for at, name in enumerate(table.schema.names) if name in timed), None
         )
+        coordinates = find_coordinates(table.schema.names, table.features.kinds)
         return cls(
-            table.features,
+            replace(table.features, coordinates=coordinates),
             table.y,
             table.target.task,
             groups,

@@ -129,6 +129,11 @@ def _nested_folds(
     ]
 
 
+def training_sizes(splits: Sequence[StudySplit]) -> list[int]:
+    """The size of each distinct training set of these studies' inner folds."""
+    return [len(rows) for rows in {fold.train for split in splits for fold in split.inner}]
+
+
 def screened(splits: NestedSplits, rows: int, seed: int) -> NestedSplits:
     """The outer studies' inner folds train and test on at most `rows` each.
     Their winners are still refitted on all their rows."""

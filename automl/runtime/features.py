@@ -42,6 +42,7 @@ class Features:
     # If embeddings were asked for: one for each of `texts`, and a last one for a missing text.
     vectors: Array | LazyVectors | None = None
     has_exposure: bool = False  # if so, the last column scales predictions and is not learned from
+    coordinates: tuple[tuple[int, int], ...] = ()  # the columns of each latitude and its longitude
 
     def __len__(self) -> int:
         return len(self.values)

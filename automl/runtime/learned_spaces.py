@@ -45,7 +45,8 @@ def distances_to(points: Array) -> Callable[[Array], Array]:
     scikit-learn's would check its input and pass over the result several times, which takes
     longer than the rest of a prediction.
     """
-    right = np.column_stack([-2 * points, np.square(points).sum(axis=1), np.ones_like(points[:, 0])])
+    norms = np.square(points).sum(axis=1)
+    right = np.column_stack([-2 * points, norms, np.ones_like(norms)])
 
     def distances(others: Array) -> Array:
         left = np.column_stack([others, np.ones_like(others[:, 0]), np.square(others).sum(axis=1)])

@@ -26,6 +26,7 @@ TRAITS = {
     "many_levels": "a quarter of the columns, and at least two, are categories of over 50 levels",
     "codes": "a category has over 50 levels, or rows share their dates",
     "spectrum": "a long run of numeric columns each move with their neighbours",
+    "coordinates": "two numeric columns are named as a latitude and its longitude",
     "missing": "a numeric column has missing values",
     "time": "a time column",
     "time_feature": "a time column that is also a feature",

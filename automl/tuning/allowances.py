@@ -6,19 +6,18 @@ from collections.abc import Mapping
 import numpy as np
 
 from automl.execution.jobs import Config
-from automl.tuning.budget import Budget
+from automl.tuning.budget import MARGIN, Budget
 from automl.tuning.ensemble import RefitBudget
 from automl.tuning.trials import Allowance
 
 # These are judgements, which the race in docs/benchmarks.md checks.
 REFIT_SHARE = 0.6  # of a study's time for its refits, and of that for the best trial's, if wanted
 MAX_SEEDS = 5  # of a member that has all the weight; they remove four fifths of what any would
-SLACK = 2.0  # times its predicted seconds, which a refit that should end by itself may take
 
 
 def wanted_seeds(config: Config, weight: float) -> int:
-    """A learner that trains in rounds depends on its seed, which matters as much as its weight."""
-    return math.ceil(round(MAX_SEEDS * weight, 6)) if config.learner.rounds else 1
+    """The learners that keep time are randomised. A seed matters as much as its member's weight."""
+    return math.ceil(round(MAX_SEEDS * weight, 6)) if config.learner.keeps_time else 1
 
 
 def reserve(weights: Mapping[Config, float], budget: Budget) -> float:
@@ -77,6 +76,6 @@ def allot(
             and latency + latencies[config] <= 1
         ):
             seeds, spare, latency = seeds + 1, spare - share, latency + latencies[config]
-        limit = SLACK * share + 1 if share >= needed else share
+        limit = MARGIN * share + 1 if share >= needed else share
         allowances.append(Allowance(min(limit, wall), max(round(share / wall), 1), seeds))
     return tuple(allowances)

@@ -14,23 +14,10 @@ from automl.execution.jobs import Config, Failure, Outcome
 from automl.tuning.proposals import Proposal
 
 TRIAL_SECONDS = 0.05  # for a trial's scores, importances and logging, as measured on small tables
+MARGIN = 1.5  # on a predicted cost, where running out of time would lose the work
 
 Timer = Callable[[Outcome | Failure], float]
 measured_seconds: Timer = attrgetter("seconds")
-
-
-@dataclass(frozen=True)
-class Resources:
-    """What the search has to spend: seconds of wall time on some cores, or trials per study."""
-
-    cores: int
-    budget: float | None = None
-    trials: int | None = None
-
-    @property
-    def max_trials(self) -> float:
-        """The limit on each study's trials. A timed search has none."""
-        return self.trials or math.inf
 
 
 @dataclass(frozen=True)

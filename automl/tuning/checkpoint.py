@@ -18,8 +18,8 @@ from automl.execution.jobs import Config, EvaluationRequest, Failure
 from automl.model_selection.nesting import NestedSplits
 from automl.tuning.checkpoint_history import StoredFits, not_worth_keeping
 from automl.tuning.checkpoint_records import NotARecord
-from automl.tuning.convergence import Stopped
 from automl.tuning.proposals import Proposal
+from automl.tuning.trials import Stopped
 
 T = TypeVar("T")
 

@@ -2,29 +2,14 @@
 
 import math
 import time
-from dataclasses import dataclass, field
 
 from automl.messages import message
 from automl.runtime.errors import AutoMLError
 from automl.tuning.checkpoint import Checkpoint
 
 CLOSING_SECONDS = 2.0  # to log the results and the report, and to check and register a small model
-USUAL_LOAD = 1.5  # wall time over processor time on an idle machine, while the workers start
 GRACE = 0.06  # of the budget: how far past its end a fit may run before it is given up
 FINAL_SHARE = 0.2  # of the time, for what the final study adds to the outer studies' picks
-
-
-@dataclass(frozen=True)
-class LoadMeter:
-    """Compares this process's wall time with its processor time, from when it is made."""
-
-    wall: float = field(default_factory=time.perf_counter)
-    processor: float = field(default_factory=time.process_time)
-
-    def slowdown(self) -> float:
-        """How many times longer than usual work now takes. Under a second of work shows little."""
-        worked = max(time.process_time() - self.processor, 1.0)
-        return max((time.perf_counter() - self.wall) / worked / USUAL_LOAD, 1.0)
 
 
 class Deadline:

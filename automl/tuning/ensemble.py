@@ -20,12 +20,14 @@ from automl.tuning.own_selection import OwnSelection
 from automl.tuning.trials import EnsembleResult, Objective, TrialResult
 
 STEPS = 25
+MIN_GAIN = 0.001  # of the inner loss: a smaller fall is no improvement
 MOST_MEMBERS = 10
 MOST_CANDIDATES = 40
 SELECTION_ROWS = 30_000
+FULL_WEIGHT = 0.16  # from which a member may take all the time for refits
 SLOW_BEST_ROOM = 1.25  # times the best trial's time to predict, which an ensemble may always take
-# On few rows the selection follows chance, so it is averaged over random weightings of them.
-BAGS, BAGGED_ROWS = 8, 4000
+# On few rows a selection is quick but follows chance, so it is averaged over random weightings.
+BAGS, FEW_ROWS = 8, 4000
 
 
 @dataclass(frozen=True)
@@ -99,10 +101,15 @@ class Candidates:
                 shares[allowed] = _bagged(self.projections[allowed], self.weights, self.loss, bags)
             members = np.flatnonzero(shares)
             heaviest = max(loads[:, members], key=sum)
-            if len(members) == 1 or heaviest.sum() <= 1:
+            # What a light member adds falls with the square of its weight.
+            dear = [i for i in members if i and loads[0, i] > (shares[i] / FULL_WEIGHT) ** 2]
+            if dear:
+                allowed[min(dear, key=shares.__getitem__)] = False
+            elif len(members) > 1 and heaviest.sum() > 1:
+                gain_per_cost = self._gains(shares) / (heaviest + 1e-9)
+                allowed[members[np.where(members, gain_per_cost, np.inf).argmin()]] = False
+            else:
                 return shares
-            gain_per_cost = np.where(members == 0, np.inf, self._gains(shares) / (heaviest + 1e-9))
-            allowed[members[gain_per_cost.argmin()]] = False
 
     def _gains(self, shares: Array) -> Array:
         """For each member, the rise in loss were the others to take over its weight."""
@@ -151,7 +158,7 @@ def _bagged(projections: Array, weights: Array, loss: Loss, bags: int) -> Array:
 def build_ensemble(
     trials: Sequence[TrialResult], objective: Objective, refit_budget: RefitBudget, seed: int
 ) -> EnsembleResult | None:
-    """The ensemble of these trials, or None if one trial takes all the weight.
+    """The ensemble of these trials, or None if it adds nothing to its best member.
 
     An ensemble cannot lose on the rows that chose its weights, so it is scored, calibrated and
     thresholded on predictions whose weights came from other rows. With more than two classes, the
@@ -164,9 +171,9 @@ def build_ensemble(
         pooled = selection.cross_fitted(pool=True)
         if selection.loss(pooled) < selection.loss(crossed):
             pool, crossed = True, pooled
-    bags = BAGS if len(candidates.rows) <= BAGGED_ROWS else 1
+    bags = BAGS if len(candidates.rows) <= FEW_ROWS else 1
     chosen, mixed = selection.blend(candidates, pool, bags)
-    if len(chosen) == 1:
+    if len(chosen) == 1 or not selection.adds_to_best(chosen, mixed):
         return None
 
     members = [candidates.trials[i] for i in chosen]
@@ -218,6 +225,12 @@ class Selection:
             chosen, blend = self.blend(self._candidates.at(places), pool)
             blended[apply] = blend([self._stored[i][apply] for i in chosen])
         return np.asarray(blended)
+
+    def adds_to_best(self, chosen: Sequence[int], blend: Blend) -> bool:
+        """Whether it gains usefully on every member, if only on the rows that chose it."""
+        members = [self._stored[i] for i in chosen]
+        best = min(map(self.loss, members))
+        return bool(self._candidates.own) or self.loss(blend(members)) < (1 - MIN_GAIN) * best
 
     def loss(self, predictions: Array) -> float:
         """After calibration, which a mean needs more than a pool does."""

@@ -11,24 +11,20 @@ from automl.tuning.trials import EnsembleMember
 MAX_ROW_SECONDS = 1.5e-4
 MAX_CALL_SECONDS = 0.035
 USUAL_COLUMNS = 100  # a wider table is allowed more time, in proportion
-
-# A search by trials reads no clock, so it goes by these and each family's `round_seconds`.
-CELL_SECONDS = 6e-8  # to encode
-KEPT_ROW_SECONDS = 3e-9  # to compare a new row with one that the learner has kept
-LEARNER_SECONDS = 3e-6
+CELL_SECONDS = 6e-8  # to encode, in a search by trials, which reads no clock
 
 
 def row_seconds(member: EnsembleMember, data: Dataset) -> float:
     """To predict one row of a batch, by one fit of the member on all of `data`."""
     family, rows = member.config.learner, len(data)
-    kept = min(rows, family.most_rows or rows) if family.keeps_rows else 0
+    kept = family.rows_used(rows) * family.keeps_rows
     if member.latency:
         more_rounds = member.rounds_for(rows) / member.rounds if member.rounds else 1
         measured = max(member.latency.row, CELL_SECONDS)  # a coarse clock may have read zero
         return measured * max(more_rounds, kept / member.rows, 1)
     columns = family.encoding_for(member.config.params).columns_kept(rows, len(data.features.kinds))
     trees = family.round_seconds * member.rounds_for(rows) * data.task.n_margins
-    return CELL_SECONDS * columns + KEPT_ROW_SECONDS * kept + (trees or LEARNER_SECONDS)
+    return CELL_SECONDS * columns + family.kept_row_seconds * kept + trees
 
 
 def latency_shares(member: EnsembleMember, data: Dataset) -> Array:

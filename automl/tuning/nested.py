@@ -17,9 +17,9 @@ from automl.runtime.member import Member
 from automl.tuning.budget import Budget, measured_seconds
 from automl.tuning.checkpoint import Checkpoint, History
 from automl.tuning.comparison import Comparison, compare_families, request_reference
-from automl.tuning.convergence import Stopped
 from automl.tuning.deadline import GRACE, Deadline
-from automl.tuning.planning import SearchPlan, final_limits, outer_limits
+from automl.tuning.limits import final_limits, outer_limits
+from automl.tuning.planning import SearchPlan
 from automl.tuning.profile import traits_of
 from automl.tuning.proposals import PICKED, Proposal, SearchSpace
 from automl.tuning.refits import Refit, Refitted
@@ -30,6 +30,7 @@ from automl.tuning.trials import (
     Allowance,
     Objective,
     Origin,
+    Stopped,
     StudyResult,
     TrialResult,
     best_by_family,

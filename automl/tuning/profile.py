@@ -48,6 +48,7 @@ def traits_of(data: Dataset, rows: Array, metric: Metric) -> frozenset[str]:
         "many_levels": (levels > 50).sum() > 1 and (levels > 50).sum() >= columns / 4,
         "codes": (levels > 50).any() or shares_dates,
         "spectrum": len(find_bands(features)) > 0,
+        "coordinates": bool(features.coordinates),
         "missing": np.isnan(features.values[:, features.columns_of(Kind.NUMBER)]).any(),
         "time": data.times is not None,
         "time_feature": data.time_column is not None,

@@ -15,18 +15,15 @@ import optuna
 from automl.execution.jobs import Config, Failure, Outcome, derive_seed
 from automl.families.family import KINDS
 from automl.tuning.allowances import REFIT_SHARE, refit_budget, reserve
-from automl.tuning.budget import TRIAL_SECONDS, Budget
-from automl.tuning.convergence import Convergence, Stopped
+from automl.tuning.budget import MARGIN, TRIAL_SECONDS, Budget
 from automl.tuning.proposals import LAST_TIER, SAMPLED, Proposal, SearchSpace, history_of
 from automl.tuning.pruning import LAST_UNPRUNED_TIER
 from automl.tuning.standings import REDUCTION_FACTOR, Standings
-from automl.tuning.trials import Objective, Origin, Trial, completed_results
+from automl.tuning.trials import Objective, Origin, Stopped, Trial, completed_results
 
 # These are judgements, which the race in docs/benchmarks.md checks.
 LOOK_SHARE = 0.25  # of a study's time, for all its looks together
-MAX_FIT_SHARE = 0.15  # of the wall time, for one inner fit, since two longer refits must follow it
 SAMPLED_SHARE = 0.25  # of a number of trials: the last, which TPE gets whatever the portfolio
-MARGIN = 1.5  # on a trial's predicted cost, which leaves out its importances
 MAX_DRAWS = 4  # that may be repeats before an arm's search spaces count as used up
 
 
@@ -62,7 +59,7 @@ class Scheduler:
         self.standings = Standings(objective, options.ensemble)
         self._picks = picks
         self._asked: dict[Config, Proposal] = {}
-        self._convergence = Convergence()
+        self._sampled = 0  # trials that have ended, but for those of a search that this one extends
         self._used_up: set[str] = set()  # the arms whose samplers last drew nothing but repeats
 
         self._portfolios: dict[str, list[Proposal]] = defaultdict(list)
@@ -77,7 +74,9 @@ class Scheduler:
         # Fits are shared between the outer studies, so their limits must be the same in all.
         limits = budget.limits
         fits = len(self._looks) * len(limits.inner_rows) * limits.shared_rate
-        longest = max(MAX_FIT_SHARE * limits.wall_seconds, look_seconds)
+        # However many cores there are, a look and a longer trial must end before the refits.
+        longest = (1 - REFIT_SHARE) * limits.wall_seconds / (1 + REDUCTION_FACTOR)
+        longest = max(longest, look_seconds)
         self.look_seconds = min(max(LOOK_SHARE * limits.seconds / fits, look_seconds), longest)
         self._fit_seconds = min(REDUCTION_FACTOR * self.look_seconds, longest)
 
@@ -126,13 +125,11 @@ class Scheduler:
     ) -> None:
         """Note that the trial has ended. It is the last of `trials`."""
         self.budget.charge(proposal, fits)
+        self._sampled += proposal.tier == SAMPLED and len(trials) > self.budget.limits.inherited
         if completed_results(trials[-1:]):
             seconds = REFIT_SHARE * self.budget.limits.seconds
             refits = refit_budget(self.standings.best, self.budget, seconds)
-            self.standings.update(completed_results(trials), refits)
-        # Whoever extends a search wants more trials, even if it had converged.
-        is_new = len(trials) > self.budget.limits.inherited
-        self._convergence.record(self.standings.loss, sampled=is_new and proposal.tier == SAMPLED)
+            self.standings.update(completed_results(trials), refits, self._sampled)
 
     @property
     def _untried(self) -> set[str]:
@@ -140,7 +137,8 @@ class Scheduler:
 
     @property
     def _converged(self) -> bool:
-        return self.timed and self.options.may_converge and self._convergence.reached
+        may_converge = self.timed and self.options.may_converge
+        return may_converge and self.standings.has_converged(self._sampled)
 
     def _arm(self, config: Config) -> str:
         is_alone = self.options.every_family_first or not config.learner.kind
@@ -197,11 +195,8 @@ class Scheduler:
         handicaps = self.standings.handicaps(self._portfolios, self._arm)
         due = sorted(handicaps, key=lambda arm: spent[arm] * handicaps[arm])
         can_save = self.timed and self.objective.split.outer and self.standings.weights
-        return (
-            [arm for arm in due if arm not in self._used_up][:2]
-            if can_save and not self._converged
-            else due
-        )
+        first_two = [arm for arm in due if arm not in self._used_up][:2]
+        return first_two if can_save and not self._converged else due
 
     def _proposals(self, arm: str, optuna_study: optuna.Study) -> Iterator[Proposal]:
         """The arm's affordable trials. After its portfolio's first tiers, TPE takes turns with the

@@ -32,6 +32,20 @@ _UNITS = {
 
 
 @dataclass(frozen=True)
+class Resources:
+    """What the search has to spend: seconds of wall time on some cores, or trials per study."""
+
+    cores: int
+    budget: float | None = None
+    trials: int | None = None
+
+    @property
+    def max_trials(self) -> float:
+        """The limit on each study's trials. A timed search has none."""
+        return self.trials or math.inf
+
+
+@dataclass(frozen=True)
 class Settings:
     reading: ReadOptions
     name: str | None = None

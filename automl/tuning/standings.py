@@ -7,11 +7,11 @@ from collections.abc import Callable, Iterable, Sequence
 import numpy as np
 
 from automl.execution.jobs import Config
-from automl.tuning.ensemble import Candidates, RefitBudget
+from automl.tuning.ensemble import FEW_ROWS, MIN_GAIN, Candidates, RefitBudget
 from automl.tuning.trials import Objective, TrialResult
 
 REDUCTION_FACTOR = 2  # of successive halving: between one place's time and the next's
-WEIGHING_ROWS = 3000  # on which an ensemble is chosen in a few milliseconds
+PATIENCE = 40  # sampled trials without an improvement, after which a study may end
 
 
 class Standings:
@@ -19,24 +19,30 @@ class Standings:
 
     def __init__(self, objective: Objective, ensemble: bool) -> None:
         self.weights: dict[Config, float] = {}
-        self.loss = math.inf
         self.best: Config | None = None  # the best single trial
         self._losses: dict[Config, float] = {}
         self._objective, self._ensemble = objective, ensemble
+        self._loss, self._sampled = math.inf, 0  # both as of the winner's last improvement
 
-    def update(self, results: Sequence[TrialResult], refits: RefitBudget) -> None:
+    def has_converged(self, sampled: int) -> bool:
+        """The later the last improvement came, the longer the next one is waited for."""
+        return sampled - self._sampled >= max(PATIENCE, self._sampled)
+
+    def update(self, results: Sequence[TrialResult], refits: RefitBudget, sampled: int) -> None:
         """Weigh the last of `results` against the members and the best single trial."""
         metric = self._objective.metric
         self.best = min(results, key=lambda result: metric.error(result.score)).config
         kept = {*self.weights, self.best, results[-1].config}
         candidates = Candidates.of(
-            [result for result in results if result.config in kept], self._objective, WEIGHING_ROWS
+            [result for result in results if result.config in kept], self._objective, FEW_ROWS
         )
         configs, penalise = [trial.config for trial in candidates.trials], candidates.loss.penalise
         shares = candidates.shares(refits) if self._ensemble else np.eye(len(configs))[0]
         self.weights = {configs[i]: float(shares[i]) for i in np.flatnonzero(shares)}
         blended = np.tensordot(shares, candidates.projections, 1)
-        self.loss = float(penalise(blended) @ candidates.weights)
+        loss = float(penalise(blended) @ candidates.weights)
+        if loss < (1 - MIN_GAIN) * self._loss:
+            self._loss, self._sampled = loss, sampled
         self._losses |= zip(
             configs, penalise(candidates.projections) @ candidates.weights, strict=True
         )
@@ -52,10 +58,8 @@ class Standings:
             if (arm := arm_of(config)) in losses:
                 weights[arm] += self.weights.get(config, 0.0)
                 losses[arm] = min(losses[arm], loss)
-        ranking, best = (
-            sorted(losses, key=lambda arm: (-weights[arm], losses[arm])),
-            min(losses.values()),
-        )
+        ranking = sorted(losses, key=lambda arm: (-weights[arm], losses[arm]))
+        best = min(losses.values())
         return {
             arm: REDUCTION_FACTOR**place * (losses[arm] / best if 0 < best < math.inf else 1)
             for place, arm in enumerate(ranking)

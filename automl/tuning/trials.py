@@ -23,7 +23,6 @@ from automl.model_selection.predictions import LabelledPredictions
 from automl.runtime.blend import Blend, Calibration
 from automl.runtime.task import Array, Calibrator
 from automl.spaces.space import Params
-from automl.tuning.convergence import Stopped
 
 
 class Origin(StrEnum):
@@ -38,6 +37,14 @@ class State(StrEnum):
     COMPLETE = "complete"
     PRUNED = "pruned"
     FAILED = "failed"
+
+
+class Stopped(StrEnum):
+    """Why a study ended."""
+
+    BUDGET = "budget"
+    TRIALS = "trials"
+    CONVERGED = "converged"
 
 
 @dataclass(frozen=True)

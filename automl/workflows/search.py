@@ -31,10 +31,11 @@ from automl.tracking.store import open_store, would_create
 from automl.tuning.checkpoint import Checkpoint
 from automl.tuning.competitors import Competition, Estimators
 from automl.tuning.finished import FinishedSearch
+from automl.tuning.limits import with_time_left
 from automl.tuning.monotone import Directions
 from automl.tuning.nested import run_nested
 from automl.tuning.optuna_records import quiet_optuna
-from automl.tuning.planning import SearchPlan, make_plan, start_executor, with_time_left
+from automl.tuning.planning import SearchPlan, make_plan, start_executor
 from automl.tuning.progress import Progress
 from automl.tuning.settings import Settings
 

@@ -18,6 +18,7 @@ from automl.model_selection.splits import Rows
 
 TRAIN, TEST = Rows.of(np.arange(2400)), Rows.of(np.arange(2400, 3000))
 MODULES = ("lightgbm", "xgboost", "catboost", "forests", "dense_training", "sizing")
+MODULES += ("metric_learning", "gaussian_process")
 
 
 @pytest.fixture(scope="module")
@@ -62,6 +63,13 @@ def test_a_network_runs_its_whole_schedule_in_fewer_steps(fit):
     assert outcome.completeness < 0.5
     assert outcome.rounds > 10
     assert error < 0.1
+
+
+@pytest.mark.parametrize("family", ["nca", "gaussian_process"])
+def test_a_space_is_learned_in_fewer_steps(fit, family):
+    outcome, error = fit(family, limit=100, steps=300)
+    assert outcome.completeness < 0.6
+    assert error < 0.15
 
 
 def test_another_learner_gets_fewer_rows(fit):

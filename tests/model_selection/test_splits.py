@@ -172,7 +172,7 @@ def test_a_large_table_on_a_short_budget_gets_a_nested_holdout(planned):
     values = np.random.default_rng(0).normal(size=(150_000, 12))
     frame = pd.DataFrame(values).add_prefix("x").assign(y=values[:, 0] + values[:, 1] ** 2)
     assert planned(frame, budget=40, jobs=1)[0].splits.label == "nested holdout"
-    assert planned(frame, budget=36_000, jobs=1)[0].splits.folds == 5
+    assert planned(frame, budget=36_000, jobs=1)[0].splits.folds == 3
 
 
 def test_columns_that_most_learners_leave_out_do_not_cost_a_short_table_its_folds(planned):

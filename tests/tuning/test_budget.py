@@ -13,8 +13,7 @@ from automl.families.catalog import FAMILIES
 from automl.tuning.allowances import allot
 from automl.tuning.budget import TRIAL_SECONDS, Budget, StudyLimits, Timing
 from automl.tuning.checkpoint import Checkpoint
-from automl.tuning.deadline import FINAL_SHARE, Deadline, LoadMeter
-from automl.tuning.planning import with_time_left
+from automl.tuning.deadline import FINAL_SHARE, Deadline
 from automl.tuning.proposals import Proposal
 from automl.tuning.trials import Origin
 
@@ -95,19 +94,6 @@ def test_members_that_all_want_more_use_the_time_and_no_more(seconds, completene
     total = 0.9 * min(seconds) / completeness
     given = allowances(timings, [0.5, 0.3, 0.2], total)
     assert sum(allowance.seconds for allowance in given) == pytest.approx(total)
-
-
-def test_a_busy_machine_leaves_more_time_for_closing(customers, planned, monkeypatch):
-    plan, _ = planned(customers(), budget=60)
-    plan = replace(plan, load=LoadMeter(wall=0, processor=0))
-    monkeypatch.setattr(time, "monotonic", lambda: 1000.0)
-    monkeypatch.setattr(time, "process_time", lambda: 2.0)
-
-    def seconds_after(wall):
-        monkeypatch.setattr(time, "perf_counter", lambda: wall)
-        return with_time_left(plan, Checkpoint()).seconds
-
-    assert [seconds_after(wall) for wall in (2, 9, 900)] == pytest.approx([58, 54, 43], abs=0.1)
 
 
 def test_a_resumed_search_gives_its_final_study_a_share_past_the_deadline(monkeypatch):

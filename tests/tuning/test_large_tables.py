@@ -32,9 +32,9 @@ def search(plan):
 def test_a_large_table_is_screened_on_a_sample_and_refitted_with_threads(
     customers, planned, monkeypatch
 ):
-    monkeypatch.setattr("automl.tuning.budget.Resources.max_trials", 1)
-    monkeypatch.setattr("automl.tuning.folds.SCREENING_CELLS", 1)
-    monkeypatch.setattr("automl.tuning.folds.FEWEST_SCREENING_ROWS", 1000)
+    monkeypatch.setattr("automl.tuning.settings.Resources.max_trials", 1)
+    monkeypatch.setattr("automl.tuning.folds.CELLS_PER_SECOND", 1)
+    monkeypatch.setattr("automl.tuning.folds.MIN_SCREENING_ROWS", 1000)
     frame = customers("regression", rows=5200).assign(key=np.arange(5200) // 4)
     options = {"families": ("lightgbm",), "outer_folds": 1}
     plan, _ = planned(frame, {"group": "key"}, budget=600, **options)
@@ -56,7 +56,7 @@ def test_a_large_table_is_screened_on_a_sample_and_refitted_with_threads(
 
 @pytest.mark.parametrize(("limit", "is_timed"), [({"budget": 600}, True), ({"trials": 1}, False)])
 def test_only_a_timed_search_measures_predictions(customers, planned, monkeypatch, limit, is_timed):
-    monkeypatch.setattr("automl.tuning.budget.Resources.max_trials", 1)
+    monkeypatch.setattr("automl.tuning.settings.Resources.max_trials", 1)
     plan, _ = planned(customers(), families=("tree",), outer_folds=3, repeats=1, **limit)
     nested, _ = search(replace(plan, seconds=limit.get("budget", math.inf)))
     [result] = completed_results(nested.final.trials)

@@ -10,10 +10,10 @@ import pytest
 
 from automl import AutoMLError
 from automl.execution.fit_cache import InlineExecutor
-from automl.tuning.budget import Resources
 from automl.tuning.checkpoint import Checkpoint
 from automl.tuning.checkpoint_file import FORMAT, CheckpointFile
 from automl.tuning.nested import run_nested
+from automl.tuning.settings import Resources
 
 FAMILIES = ("linear", "tree", "naive_bayes")
 

@@ -149,9 +149,11 @@ def test_spellings_embeddings_and_generated_features_do_not_see_the_fold(
 
     stack = Schema.stack
     monkeypatch.setattr(Schema, "stack", with_made_up_embeddings)
-    (tmp_path / "linear.yaml").write_text("arithmetic: 4\ngroup_means: 4\nrandom_effects: true\n")
+    space = "{arithmetic: 4, group_means: 4, random_effects: true, coordinates: true}"
+    (tmp_path / "linear.yaml").write_text(space)
     letters = np.random.default_rng(0).choice(list("abcd"), (180, 3))
     frame = table("regression").assign(town=["".join(each) for each in letters])
+    frame[["lat", "lon"]] = np.random.default_rng(0).normal(size=(180, 2))
     before, after, _ = scramble(frame, 1, families=("linear",), trials=1, space=tmp_path)
 
     assert before[1] == after[1]
@@ -214,7 +216,7 @@ def test_the_scheduler_does_not_see_the_fold_either(table, scramble):
 
 
 def test_more_seeds_do_not_see_the_fold(customers, scramble, monkeypatch):
-    monkeypatch.setattr("automl.tuning.budget.Resources.max_trials", 1)
+    monkeypatch.setattr("automl.tuning.settings.Resources.max_trials", 1)
     options = {"families": ("lightgbm",), "budget": 600, "repeats": 1}
     before, after, study = scramble(customers(rows=120), 0, changes={"seconds": 600}, **options)
 

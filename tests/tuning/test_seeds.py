@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from automl.tuning import refits
-from automl.tuning.budget import Resources
 from automl.tuning.finished import FinishedSearch
+from automl.tuning.settings import Resources
 
 
 def test_the_outer_winners_and_the_model_average_their_seeds(customers, planned, run, monkeypatch):

@@ -57,7 +57,7 @@ def test_families_are_compared_beside_a_plain_model_that_cannot_win(tuned):
 
 def test_where_refits_are_too_dear_the_inner_models_stand_in(customers, planned, run, monkeypatch):
     monkeypatch.setattr("automl.tuning.nested.COMPARISON_SHARE", 0)
-    monkeypatch.setattr("automl.tuning.budget.Resources.max_trials", 5)
+    monkeypatch.setattr("automl.tuning.settings.Resources.max_trials", 5)
     plan, _ = planned(customers(), families=("knn", "lda", "tree"), budget=15, outer_folds=3)
     nested = run(plan, seconds=600)
     assert "ensemble" in {fold_result.study.winner.family for fold_result in nested.fold_results}

@@ -77,12 +77,10 @@ class MonotoneEncoder(Encoder):
 
     def _free(self, features: Features) -> Features:
         values, kinds = features.values[:, self.free_], features.kinds[self.free_]
-        spellings = {
-            at: features.spellings[column]
-            for at, column in enumerate(self.free_.tolist())
-            if column in features.spellings
-        }
-        return replace(features, values=values, kinds=kinds, spellings=spellings)
+        at = {column: at for at, column in enumerate(self.free_.tolist())}
+        spellings = {at[j]: levels for j, levels in features.spellings.items() if j in at}
+        pairs = tuple((at[i], at[j]) for i, j in features.coordinates if i in at and j in at)
+        return replace(features, values=values, kinds=kinds, spellings=spellings, coordinates=pairs)
 
     def _clipped(self, features: Features) -> Array:
         """`Bounds.transform` would move a far value back past nearer ones, or make it missing."""

@@ -5,6 +5,7 @@ from typing import Any, TypeVar
 
 from .arithmetic import Arithmetic
 from .categories import OneHotEncoder, OrdinalEncoder, TargetEncoder
+from .coordinates import Neighbourhoods
 from .cycles import DateParts
 from .derived import Ratios
 from .embedded import EmbeddingScores
@@ -32,6 +33,7 @@ TRANSFORMERS: list[type[Transformer]] = [
     Arithmetic,
     GroupMeans,
     RandomEffects,
+    Neighbourhoods,
     SavitzkyGolay,
     Scaler,
     Whitener,

@@ -19,7 +19,7 @@ from .terms import Term, rounded
 from .transformer import Block, Training
 
 # Not DATES: even a far date has a weekday and a season.
-BOUNDED = (Block.NUMBERS, Block.QUANTITIES, Block.MIXED)
+BOUNDED = (Block.NUMBERS, Block.QUANTITIES, Block.MIXED, Block.COORDINATES)
 MIXED_COLUMNS = 24  # of each sort, so that a wide table is not copied whole
 
 
@@ -69,12 +69,14 @@ class ColumnSelector:
             is_code |= np.isin(kept, find_shared_dates(features))
         spelt = features.spellings
         dirty = [j for j in kept if j in spelt and is_dirty(features.values[:, j], spelt[j])]
+        places = [pair for pair in features.coordinates if np.isin(pair, kept).all()]
         self.columns_ = {
             Block.TEXTS: kept[kinds == Kind.TEXT],
             Block.EMBEDDINGS: kept[(kinds == Kind.TEXT) & (features.vectors is not None)],
             Block.SPELLINGS: np.array(dirty, dtype=np.intp),
             Block.CATEGORIES: kept[(kinds == Kind.CATEGORY) | is_code],
             Block.BANDS: bands,
+            Block.COORDINATES: np.array(places, dtype=np.intp).ravel(),
             Block.DATES: kept[kinds == Kind.DATE],
             Block.QUANTITIES: kept[is_number & ~is_code],
             Block.NUMBERS: kept[is_number],

@@ -27,6 +27,7 @@ class Block(StrEnum):
     CATEGORIES = auto()  # a 64-bit key for each level, of integer codes too
     LEVELS = auto()  # the keys of a plain model's categories, from which nothing is derived
     BANDS = auto()  # the columns of a spectrum, in the table's order
+    COORDINATES = auto()  # each latitude, followed by its longitude
     DATES = auto()  # days since 1970
     QUANTITIES = auto()  # the numbers that are not integer codes
     MIXED = auto()  # categories and quantities, as records of `value` and `is_category`

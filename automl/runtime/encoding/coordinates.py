@@ -1,0 +1,136 @@
+"""Places on a map: oblique axes, along which a tree can cut, and the target's mean nearby.
+
+A neighbourhood is the cells that hold the place in several grids, each turned and shifted a
+little. Nearest neighbours gained no more, and would keep the training rows.
+"""
+
+import re
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..features import Kind
+from ..task import Array
+from .categories import level_keys, level_positions
+from .screening import column_quantiles
+from .terms import Term, derived_term, rounded, signed
+from .transformer import FEWEST_ROWS, Block, Training, Transformer
+
+NORTH = {"lat", "latitude", "northing"}
+EAST = {"lon", "long", "lng", "longitude", "easting"}
+_WORD = re.compile(r"[A-Z]?[^\W\dA-Z_]+|[A-Z]+|\d+")
+AXES = np.radians([30, 60, 120, 150])
+WIDTHS = 3.0 ** -np.arange(1, 7)  # of the cells, in interquartile ranges of the places
+REPORTED = slice(1, None, 2)  # the widths whose means become columns
+GRIDS = 6  # of each width
+
+
+def find_coordinates(names: Sequence[Hashable], kinds: Array) -> tuple[tuple[int, int], ...]:
+    """The pairs of numeric columns that are named alike, as `home_lat` and `home_lon` are."""
+    north, east = {}, {}
+    for column in np.flatnonzero(kinds == Kind.NUMBER).tolist():
+        words = {word.lower() for word in _WORD.findall(str(names[column]))}
+        if words & NORTH:
+            north[frozenset(words - NORTH)] = column
+        elif words & EAST:
+            east[frozenset(words - EAST)] = column
+    return tuple((north[rest], east[rest]) for rest in north if rest in east)
+
+
+@dataclass(frozen=True)
+class Grid:
+    """For each cell of at least `FEWEST_ROWS` rows: the sums of their targets, and their weight."""
+
+    cells: Array
+    sums: Array  # with a last row of zeros, for all other cells
+
+    @classmethod
+    def fit_transform(cls, keys: Array, terms: Array, training: Training) -> tuple["Grid", Array]:
+        """Training rows get the sums of other folds, so none sees its own target."""
+        cells, codes = np.unique(keys, return_inverse=True)
+
+        def sums(rows: Array) -> Array:
+            table = [np.bincount(codes[rows], each, len(cells) + 1) for each in terms[rows].T]
+            is_common = np.bincount(codes[rows], minlength=len(cells) + 1) >= FEWEST_ROWS
+            return np.asarray(np.transpose(table * is_common), np.float32)
+
+        crossed = np.zeros(terms.shape, np.float32)
+        for learn, apply in training.folds:
+            crossed[apply] = sums(learn)[codes[apply]]
+        common = np.bincount(codes) >= FEWEST_ROWS
+        return cls(cells[common], sums(np.arange(len(keys)))[np.append(common, True)]), crossed
+
+    def transform(self, keys: Array) -> Array:
+        return np.asarray(self.sums[level_positions(self.cells, keys)])
+
+
+@dataclass
+class Neighbourhoods(Transformer):
+    """Reads the coordinates in pairs. Each width's mean is shrunk towards the next wider one's."""
+
+    coordinates: bool = False
+
+    reads, writes = Block.COORDINATES, (Block.NUMBERS,)
+
+    @property
+    def enabled(self) -> bool:
+        return self.coordinates
+
+    def fit_transform(self, X: Array, training: Training) -> Array:
+        lower, self.centres_, upper = column_quantiles(X, np.array([0.25, 0.5, 0.75]))
+        spreads = np.hypot((upper - lower)[::2], (upper - lower)[1::2])
+        self.spreads_ = np.where(spreads > 0, spreads, 1.0)
+        centred = training.targets - np.average(training.targets, 0, training.weights)
+        terms = np.column_stack([centred, np.ones(len(X))]) * training.weights[:, None]
+        self.grids_: list[Grid] = []
+
+        def fitted(keys: Array) -> Array:
+            grid, crossed = Grid.fit_transform(keys, terms, training)
+            self.grids_.append(grid)
+            return crossed
+
+        return self._columns(X, map(fitted, self._keys(X)))
+
+    def transform(self, X: Array) -> Array:
+        return self._columns(X, map(Grid.transform, self.grids_, self._keys(X)))
+
+    def get_feature_names_out(self, input_features: list[Term], targets: list[Term]) -> list[Term]:
+        terms = []
+        pairs = zip(input_features[::2], input_features[1::2], self.spreads_, strict=True)
+        for north, east, spread in pairs:
+            for angle in AXES:
+                name = f"{rounded(np.cos(angle))} * {north.factor} {signed(np.sin(angle))}"
+                terms.append(derived_term(f"({name} * {east.factor})", "", north, east))
+            for width in WIDTHS[REPORTED] * spread:
+                for target in targets:
+                    of = f"; {target.name}" if target.name else ""
+                    name = f"local_mean({north.name}, {east.name}, {width:.2g}{of})"
+                    note = (
+                        f"The {target.meaning} among the training rows within about {width:.2g}, "
+                        "less that among all rows, shrunk towards a wider area's if they are few."
+                    )
+                    terms.append(derived_term(name, note, north, east, spread=target.spread))
+        return terms
+
+    def _keys(self, X: Array) -> Iterator[Array]:
+        """Each row's cell, for each pair, width and grid in turn."""
+        centred = X - self.centres_
+        places = (centred[:, ::2] + 1j * centred[:, 1::2]) / self.spreads_
+        shifts = np.arange(GRIDS) / GRIDS
+        for place in places.T:
+            turned = place[:, None] * np.exp(0.5j * np.pi * shifts)
+            for width in WIDTHS:
+                north, east = np.floor(np.array([turned.real, turned.imag]) / width + shifts)
+                yield from level_keys(north * 2**24 + east).T
+
+    def _columns(self, X: Array, sums: Iterator[Array]) -> Array:
+        columns = []
+        for north, east in zip(X.T[::2], X.T[1::2], strict=True):
+            means = [np.zeros((len(X), 1))]
+            for _ in WIDTHS:
+                total = np.mean([next(sums) for _ in range(GRIDS)], axis=0)
+                means.append((total[:, :-1] + means[-1]) / (total[:, -1:] + 1))
+            columns += [np.outer(north, np.cos(AXES)) + np.outer(east, np.sin(AXES))]
+            columns += means[1:][REPORTED]
+        return np.hstack(columns)
