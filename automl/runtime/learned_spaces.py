@@ -2,8 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from .task import Array
 
@@ -11,6 +13,8 @@ BLOCK_CELLS = 100_000  # of distances that are worked on at once, so that they s
 SQUARINGS = 4
 TAIL = 2**SQUARINGS  # the power by which a kernel falls far away
 LINK_SLOPE, LINK_KNEE = 10.0, 0.2
+
+_thread_pools = cache(ThreadpoolController)
 
 
 @dataclass(frozen=True)
@@ -93,9 +97,10 @@ class KernelSum:
         distances = distances_to(self.points.astype(float))
         rows = max(BLOCK_CELLS // len(self.points), 16)
         blocks = np.split(self.space(matrix.astype(float)), range(rows, len(matrix), rows))
-        return np.vstack(
-            [kernel(distances(block), self.smoothness) @ self.coefficients for block in blocks]
-        )
+        # Threads gain nothing on such small products, and on a busy machine they lose tenfold.
+        with _thread_pools().limit(limits=1, user_api="blas"):
+            sums = [kernel(distances(each), self.smoothness) @ self.coefficients for each in blocks]
+        return np.vstack(sums)
 
 
 @dataclass(frozen=True)

@@ -186,17 +186,17 @@ class Scheduler:
     def _arms_due(self) -> list[str]:
         """The arms, starting with the one that is furthest short of its share of the time.
 
-        An outer study that cannot afford the first two leaves its time to the final study, which
-        has better uses for it than a laggard's cheap trials.
+        What the first two and the leader cannot use is left to the refits and the final study,
+        which have better uses for it than a laggard's cheap trials.
         """
         spent = dict.fromkeys(self._portfolios, TRIAL_SECONDS)
         for config in self._asked:
             spent[self._arm(config)] += self.budget.spent_on(config)
         handicaps = self.standings.handicaps(self._portfolios, self._arm)
         due = sorted(handicaps, key=lambda arm: spent[arm] * handicaps[arm])
-        can_save = self.timed and self.objective.split.outer and self.standings.weights
-        first_two = [arm for arm in due if arm not in self._used_up][:2]
-        return first_two if can_save and not self._converged else due
+        if not self.timed or not self.standings.weights or self._converged:
+            return due
+        return [*[arm for arm in due if arm not in self._used_up][:2], next(iter(handicaps))]
 
     def _proposals(self, arm: str, optuna_study: optuna.Study) -> Iterator[Proposal]:
         """The arm's affordable trials. After its portfolio's first tiers, TPE takes turns with the

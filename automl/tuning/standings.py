@@ -48,7 +48,7 @@ class Standings:
         )
 
     def handicaps(self, arms: Iterable[str], arm_of: Callable[[Config], str]) -> dict[str, float]:
-        """For each arm, how many times as much time the leader deserves.
+        """For each arm, the leader first, how many times as much time the leader gets.
 
         Arms are ranked by their weight in the winner, and then by their best trial's loss. Each
         place doubles the handicap, and a loss above the best one multiplies it by their ratio.

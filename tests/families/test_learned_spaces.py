@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from scipy.optimize import approx_fprime
 from scipy.spatial.distance import cdist
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from automl.families import gaussian_process, nca
 from automl.families.catalog import FAMILIES
@@ -88,3 +89,18 @@ def test_equal_training_rows_and_far_new_ones_get_finite_answers(family):
     predictions = trained(family, x, x[:, 0])(np.vstack([POINTS[:4], [[1e6, -1e6, 0]]]))
     np.testing.assert_allclose(predictions[:4, 0], POINTS[:4, 0], atol=0.1)
     assert abs(predictions[4, 0]) <= abs(x[:, 0]).max()
+
+
+def test_predictions_use_one_thread_and_leave_the_callers_setting(monkeypatch):
+    def threads():
+        return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+
+    predict, seen = trained("nca", POINTS, POINTS[:, 0]), set()
+    monkeypatch.setattr(
+        "automl.runtime.learned_spaces.kernel",
+        lambda *given: seen.update(threads()) or kernel(*given),
+    )
+    with threadpool_limits(2, "blas"):
+        before = threads()
+        predict(POINTS)
+        assert (seen, threads()) == ({1}, before)

@@ -88,6 +88,31 @@ def test_an_ensemble_keeps_within_what_refits_may_cost(tuned):
     assert sum(free.blend.weights) == pytest.approx(1)
 
 
+def test_a_light_member_stays_only_while_it_is_cheap(tuned):
+    study = tuned[1].final
+    trials = completed_results(study.trials)
+
+    def members(dear=None):
+        refit_budget = RefitBudget(lambda config: 0.7 * (config == dear), 1.0)
+        ensemble = build_ensemble(trials, study.objective, refit_budget, seed=0)
+        return [member.config for member in ensemble.members]
+
+    heaviest, *_, lightest = members()
+    assert heaviest in members(dear=heaviest)
+    assert lightest not in members(dear=lightest)
+
+
+def test_an_ensemble_that_adds_nothing_to_its_best_member_is_not_built(tuned):
+    study, rng = tuned[1].final, np.random.default_rng(0)
+    trial = completed_results(study.trials)[0]
+
+    def jittered(p):
+        return p + rng.normal(0, 1e-3, (len(p), 1)) * p.min(axis=1, keepdims=True) * [1, -1]
+
+    twins = [replace(trial, predictions=tuple(map(jittered, trial.predictions))) for _ in range(5)]
+    assert build_ensemble(twins, study.objective, RefitBudget(lambda _: 0.0, 1.0), seed=0) is None
+
+
 def test_an_ensemble_leaves_out_members_that_would_be_slow_to_predict(tuned):
     study = tuned[1].final
     trials = completed_results(study.trials)
