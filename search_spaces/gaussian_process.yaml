@@ -17,5 +17,6 @@ portfolio:
   - {for: [regression], unless: [wide, spectrum]}
   - {params: {ramps: 16, steps: 80, log_target: true}, for: [regression], unless: [wide, spectrum]}
   - {tier: 2, params: {smoothing: 11, derivative: 1, log_target: true}, for: [regression, spectrum]}
-  - {tier: 2, params: {ramps: 0, whiten: true}, for: [classification, numbers], unless: [wide, spectrum]}
+  - {tier: 2, params: {ramps: 0, whiten: true}, for: [classification, numbers], unless: [small, wide, spectrum]}
+  - {tier: 2, params: {ramps: 0, whiten: true, steps: 25, dropout: 0.1}, for: [classification, numbers, small], unless: [wide, spectrum]}
   - {tier: 3, params: {ramps: 4, dropout: 0.05, weight_decay: 0.01, log_target: true}}

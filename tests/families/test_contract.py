@@ -78,6 +78,8 @@ def test_a_family_says_whether_its_members_hold_rows(customers, planned, family)
     matrix = outcome.member.encoder.transform(plan.data.features.take(TRAIN.index))[:, :4]
     saved = pickle.dumps(outcome.member)
     held = any(row.tobytes() in saved for row in (*matrix, *matrix.astype(float)))
+    if sums := getattr(outcome.member.predictor, "sums", None):  # as points of a learned space
+        held = len(sums.points) == len(TRAIN)
     assert held == FAMILIES[family].keeps_rows
 
 

@@ -23,6 +23,13 @@ def tuned(customers, planned, run):
     return plan, run(plan)
 
 
+@pytest.fixture
+def study(tuned, monkeypatch):
+    """The final study, whose ensembles are built however little they gain."""
+    monkeypatch.setattr("automl.tuning.ensemble.MIN_GAIN", -np.inf)
+    return tuned[1].final
+
+
 def all_trials(nested):
     return [trial for study in nested.studies for trial in study.trials]
 
@@ -79,8 +86,7 @@ def test_out_of_time_the_final_model_is_still_the_outer_studies_favourite(planne
     assert nested.refitted.members[0].config.family == "knn"
 
 
-def test_an_ensemble_keeps_within_what_refits_may_cost(tuned):
-    study = tuned[1].final
+def test_an_ensemble_keeps_within_what_refits_may_cost(study):
     trials = completed_results(study.trials)
     free = build_ensemble(trials, study.objective, RefitBudget(lambda config: 1.0, np.inf), seed=0)
     tight = build_ensemble(trials, study.objective, RefitBudget(lambda config: 1.0, 2.0), seed=0)
@@ -88,8 +94,7 @@ def test_an_ensemble_keeps_within_what_refits_may_cost(tuned):
     assert sum(free.blend.weights) == pytest.approx(1)
 
 
-def test_a_light_member_stays_only_while_it_is_cheap(tuned):
-    study = tuned[1].final
+def test_a_light_member_stays_only_while_it_is_cheap(study):
     trials = completed_results(study.trials)
 
     def members(dear=None):
@@ -113,8 +118,7 @@ def test_an_ensemble_that_adds_nothing_to_its_best_member_is_not_built(tuned):
     assert build_ensemble(twins, study.objective, RefitBudget(lambda _: 0.0, 1.0), seed=0) is None
 
 
-def test_an_ensemble_leaves_out_members_that_would_be_slow_to_predict(tuned):
-    study = tuned[1].final
+def test_an_ensemble_leaves_out_members_that_would_be_slow_to_predict(study):
     trials = completed_results(study.trials)
 
     def as_boosters(rounds):
