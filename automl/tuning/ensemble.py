@@ -228,9 +228,10 @@ class Selection:
 
     def adds_to_best(self, chosen: Sequence[int], blend: Blend) -> bool:
         """Whether it gains usefully on every member, if only on the rows that chose it."""
+        if self._candidates.own:  # the user's metric chose it, and not this loss
+            return True
         members = [self._stored[i] for i in chosen]
-        best = min(map(self.loss, members))
-        return bool(self._candidates.own) or self.loss(blend(members)) < (1 - MIN_GAIN) * best
+        return self.loss(blend(members)) < (1 - MIN_GAIN) * min(map(self.loss, members))
 
     def loss(self, predictions: Array) -> float:
         """After calibration, which a mean needs more than a pool does."""

@@ -196,7 +196,8 @@ class Scheduler:
         due = sorted(handicaps, key=lambda arm: spent[arm] * handicaps[arm])
         if not self.timed or not self.standings.weights or self._converged:
             return due
-        return [*[arm for arm in due if arm not in self._used_up][:2], next(iter(handicaps))]
+        first_two = [arm for arm in due if arm not in self._used_up][:2]
+        return list(dict.fromkeys([*first_two, next(iter(handicaps))]))
 
     def _proposals(self, arm: str, optuna_study: optuna.Study) -> Iterator[Proposal]:
         """The arm's affordable trials. After its portfolio's first tiers, TPE takes turns with the

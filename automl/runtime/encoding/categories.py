@@ -1,5 +1,6 @@
 """Categories as codes, as indicators, and as cross-fitted target means and counts."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import combinations
 from typing import Literal, TypeAlias
@@ -70,6 +71,30 @@ class CommonLevels:
         return indicators
 
 
+def cross_fit_levels(
+    keys: Array, training: Training, statistics: Callable[[Array, Array, Array], Array]
+) -> tuple[Array, Array, Array]:
+    """The common levels, their table with a last row of zeros, and the training rows' entries.
+
+    `statistics` makes a table from some rows, their codes and each code's count. Training rows get
+    entries learned from other folds, so none sees its own target.
+    """
+    levels, codes = np.unique(keys, return_inverse=True)
+
+    def table(rows: Array) -> Array:
+        counts = np.bincount(codes[rows], minlength=len(levels) + 1)
+        entries = statistics(rows, codes[rows], counts)
+        entries[counts < FEWEST_ROWS] = 0
+        return entries.astype(np.float32)
+
+    whole = table(np.arange(len(codes)))
+    crossed = np.zeros((len(codes), whole.shape[1]), dtype=np.float32)
+    for learn, apply in training.folds:
+        crossed[apply] = table(learn)[codes[apply]]
+    common = np.bincount(codes) >= FEWEST_ROWS
+    return levels[common], whole[np.append(common, True)], crossed
+
+
 @dataclass(frozen=True)
 class TargetMeans:
     """For one column or a cross of several: each level's shrunken target mean, and its count.
@@ -85,23 +110,13 @@ class TargetMeans:
     def fit_transform(
         cls, keys: Array, columns: tuple[int, ...], training: Training
     ) -> tuple["TargetMeans", Array]:
-        """Training rows get values learned from other folds, so none sees its own target."""
-        levels, codes = np.unique(_combined(keys, columns), return_inverse=True)
-
-        def table(rows: Array) -> Array:
+        def statistics(rows: Array, codes: Array, counts: Array) -> Array:
             targets, weights = training.targets[rows], training.weights[rows]
-            means = _shrunken_means(codes[rows], len(levels) + 1, targets, weights)
-            counts = np.bincount(codes[rows], minlength=len(levels) + 1)
-            entries = np.column_stack([means, np.log1p(counts * len(codes) / len(rows))])
-            entries[counts < FEWEST_ROWS] = 0
-            return entries.astype(np.float32)
+            means = _shrunken_means(codes, len(counts), targets, weights)
+            return np.column_stack([means, np.log1p(counts * len(keys) / len(rows))])
 
-        whole = table(np.arange(len(codes)))
-        crossed = np.zeros((len(codes), whole.shape[1]), dtype=np.float32)
-        for learn, apply in training.folds:
-            crossed[apply] = table(learn)[codes[apply]]
-        common = np.bincount(codes) >= FEWEST_ROWS
-        return cls(columns, levels[common], whole[np.append(common, True)]), crossed
+        levels, table, crossed = cross_fit_levels(_combined(keys, columns), training, statistics)
+        return cls(columns, levels, table), crossed
 
     def transform(self, keys: Array) -> Array:
         return np.asarray(self.table[level_positions(self.levels, _combined(keys, self.columns))])

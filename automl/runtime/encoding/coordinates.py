@@ -12,10 +12,10 @@ import numpy as np
 
 from ..features import Kind
 from ..task import Array
-from .categories import level_keys, level_positions
+from .categories import cross_fit_levels, level_keys, level_positions
 from .screening import column_quantiles
 from .terms import Term, derived_term, rounded, signed
-from .transformer import FEWEST_ROWS, Block, Training, Transformer
+from .transformer import Block, Training, Transformer
 
 NORTH = {"lat", "latitude", "northing"}
 EAST = {"lon", "long", "lng", "longitude", "easting"}
@@ -45,22 +45,6 @@ class Grid:
     cells: Array
     sums: Array  # with a last row of zeros, for all other cells
 
-    @classmethod
-    def fit_transform(cls, keys: Array, terms: Array, training: Training) -> tuple["Grid", Array]:
-        """Training rows get the sums of other folds, so none sees its own target."""
-        cells, codes = np.unique(keys, return_inverse=True)
-
-        def sums(rows: Array) -> Array:
-            table = [np.bincount(codes[rows], each, len(cells) + 1) for each in terms[rows].T]
-            is_common = np.bincount(codes[rows], minlength=len(cells) + 1) >= FEWEST_ROWS
-            return np.asarray(np.transpose(table * is_common), np.float32)
-
-        crossed = np.zeros(terms.shape, np.float32)
-        for learn, apply in training.folds:
-            crossed[apply] = sums(learn)[codes[apply]]
-        common = np.bincount(codes) >= FEWEST_ROWS
-        return cls(cells[common], sums(np.arange(len(keys)))[np.append(common, True)]), crossed
-
     def transform(self, keys: Array) -> Array:
         return np.asarray(self.sums[level_positions(self.cells, keys)])
 
@@ -85,9 +69,12 @@ class Neighbourhoods(Transformer):
         terms = np.column_stack([centred, np.ones(len(X))]) * training.weights[:, None]
         self.grids_: list[Grid] = []
 
+        def sums(rows: Array, codes: Array, counts: Array) -> Array:
+            return np.column_stack([np.bincount(codes, t, len(counts)) for t in terms[rows].T])
+
         def fitted(keys: Array) -> Array:
-            grid, crossed = Grid.fit_transform(keys, terms, training)
-            self.grids_.append(grid)
+            cells, table, crossed = cross_fit_levels(keys, training, sums)
+            self.grids_.append(Grid(cells, table))
             return crossed
 
         return self._columns(X, map(fitted, self._keys(X)))
