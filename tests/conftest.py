@@ -21,7 +21,11 @@ from threadpoolctl import threadpool_limits
 import automl
 from automl.data.table import ReadOptions, load_table
 from automl.execution.fit_cache import InlineExecutor
+from automl.execution.fitting import run_job
+from automl.execution.jobs import Config, EvaluationRequest, Job
 from automl.execution.processes import ENVIRONMENT
+from automl.families.catalog import FAMILIES
+from automl.model_selection.splits import Rows
 from automl.runtime.storage.unpickling import Source
 from automl.serving.records import RECORDS_FILE, write_model
 from automl.tracking import store as stores
@@ -100,6 +104,21 @@ def planned():
         return make_plan(table, Settings(ReadOptions(), **options)), table
 
     return build
+
+
+@pytest.fixture(scope="session")
+def member_of(planned):
+    """Fits one configuration on a frame, and returns a function from frames to its predictions."""
+
+    def fit(frame, family, **params):
+        plan, table = planned(frame, families=(family,), trials=1)
+        request = EvaluationRequest(Rows.of(np.arange(len(frame))), None, rounds=40)
+        [outcome] = run_job(
+            plan.data, Job(Config.of(FAMILIES[family], params), (request,), 0, np.inf)
+        )
+        return lambda rows: outcome.member.predict(table.schema.read(rows))[:, -1]
+
+    return fit
 
 
 @pytest.fixture(scope="session")

@@ -31,21 +31,6 @@ def run(*arguments):
     return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
 
 
-@pytest.fixture
-def member_of(planned):
-    """Fits one configuration on a frame, and returns a function from frames to its predictions."""
-
-    def fit(frame, family, **params):
-        plan, table = planned(frame, families=(family,), trials=1)
-        request = EvaluationRequest(Rows.of(np.arange(len(frame))), None, rounds=40)
-        [outcome] = run_job(
-            plan.data, Job(Config.of(FAMILIES[family], params), (request,), 0, np.inf)
-        )
-        return lambda rows: outcome.member.predict(table.schema.read(rows))[:, -1]
-
-    return fit
-
-
 @pytest.mark.parametrize(
     ("family", "params"),
     [

@@ -88,7 +88,8 @@ def _threads(job: Job) -> AbstractContextManager[object]:
 def _training(data: Dataset, rows: Array, y: Array, seed: int) -> tuple[Training, StepCache]:
     inputs = data.task.as_columns(y), data.weights_of(rows), cross_fits(data, rows, seed)
     step_cache = StepCache(data.features, rows, *inputs)
-    return Training(data.features.take(rows), *inputs, step_cache), step_cache
+    training = Training(data.features.take(rows), *inputs, step_cache, data.times is not None)
+    return training, step_cache
 
 
 def targets_of(data: Dataset, rows: Array) -> Array:

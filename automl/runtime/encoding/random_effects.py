@@ -59,7 +59,7 @@ class RandomEffects(Transformer):
         return self.random_effects
 
     def fit_transform(self, X: Array, training: Training) -> Array:
-        values, self.is_category_ = X["value"], X["is_category"][0]
+        values, self.is_category_ = X["value"], X["is_category"][0].copy()
         self.quantiles_ = column_quantiles(values, QUANTILES)
         self.effects_ = []
         for code in np.flatnonzero(self.is_category_):
@@ -77,13 +77,15 @@ class RandomEffects(Transformer):
             design = self._design(effects, values, ranks)
             return np.asarray(centred[rows] - design[rows] @ solve(design, learn))
 
-        def best_of(choices: list[list[Effects]]) -> list[Effects]:
-            return min(choices, key=lambda effects: (residuals(effects, apply) ** 2).sum())
+        def loss(effects: list[Effects]) -> float:
+            return float(training.weights[apply] @ (residuals(effects, apply) ** 2).sum(axis=1))
 
-        constants = best_of([[replace(e, penalty=p) for e in self.effects_] for p in PENALTIES])
-        curves = self._curves(values[learn], ranks[learn], residuals(constants, learn))
+        penalised = ([replace(e, penalty=p) for e in self.effects_] for p in PENALTIES)
+        constants = min(penalised, key=loss)
+        weighted = residuals(constants, learn) * np.sqrt(training.weights[learn, None])
+        curves = self._curves(values[learn], ranks[learn], weighted, training.weights[learn])
         with_curves = [constants + [replace(c, penalty=p) for c in curves] for p in PENALTIES[1:]]
-        self.effects_ = best_of([constants, *with_curves]) if curves else constants
+        self.effects_ = min([constants, *with_curves], key=loss) if curves else constants
 
         design, crossed = self._design(self.effects_, values, ranks), np.zeros(centred.shape)
         for learn, apply in training.folds:
@@ -117,15 +119,21 @@ class RandomEffects(Transformer):
         fixed = sparse.csr_array(ranks[:, ~self.is_category_] - 0.5)
         return sparse.hstack([fixed, *(e.basis(values, ranks) for e in effects)], format="csr")
 
-    def _curves(self, values: Array, ranks: Array, residuals: Array) -> list[Effects]:
-        """For the code and the number whose slopes, one for each level, explain the most."""
+    def _curves(
+        self, values: Array, ranks: Array, residuals: Array, weights: Array
+    ) -> list[Effects]:
+        """For the code and the number whose slopes, one for each level, explain the most.
+
+        The residuals come multiplied by the roots of the weights.
+        """
         gains = {}
         codes = [e for e in self.effects_ if len(e.levels) > FEW_LEVELS][:SCREENED_COLUMNS]
         for at, effects in enumerate(codes):
             levels = level_positions(effects.levels, level_keys(values[:, effects.code]))
-            counts = np.maximum(np.bincount(levels), 1)
+            totals = np.maximum(np.bincount(levels, weights), 1e-12)
             for number in np.flatnonzero(~self.is_category_)[:SCREENED_COLUMNS]:
-                x = ranks[:, number] - (np.bincount(levels, ranks[:, number]) / counts)[levels]
+                means = np.bincount(levels, weights * ranks[:, number]) / totals
+                x = (ranks[:, number] - means[levels]) * np.sqrt(weights)
                 squares = np.bincount(levels, x**2)
                 varies = squares > 1e-9
                 explained = [

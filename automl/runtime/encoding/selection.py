@@ -19,7 +19,7 @@ from .terms import Term, rounded
 from .transformer import Block, Training
 
 # Not DATES: even a far date has a weekday and a season.
-BOUNDED = (Block.NUMBERS, Block.QUANTITIES, Block.MIXED, Block.COORDINATES)
+BOUNDED = (Block.NUMBERS, Block.QUANTITIES, Block.MIXED, Block.COORDINATES, Block.BANDS)
 MIXED_COLUMNS = 24  # of each sort, so that a wide table is not copied whole
 
 
@@ -65,7 +65,7 @@ class ColumnSelector:
             }
             return self
         is_code = np.isin(kept, find_codes(features, training.targets, kept[kinds == Kind.NUMBER]))
-        if self.random_effects:
+        if self.random_effects and not training.predicts_later_rows:  # whose dates are all new
             is_code |= np.isin(kept, find_shared_dates(features))
         spelt = features.spellings
         dirty = [j for j in kept if j in spelt and is_dirty(features.values[:, j], spelt[j])]

@@ -5,6 +5,8 @@ from typing import Literal
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
+from scipy.stats import rankdata
+from sklearn.preprocessing import normalize
 
 from ..features import Features, Kind
 from ..task import Array
@@ -18,18 +20,20 @@ CORRELATED_ROWS = 500
 
 
 def find_bands(features: Features) -> Array:
-    """The longest stretch of numeric columns that mostly move with their neighbours, if any."""
+    """The stretch of numeric columns that most clearly move with their neighbours, if any."""
     numbers = features.columns_of(Kind.NUMBER)
+    numbers = numbers[numbers != features.exposure]
     if features.shape or len(numbers) < MIN_BANDS:
         return numbers[:0]
     values = features.values[np.ix_(subsample(len(features), CORRELATED_ROWS), numbers)]
-    ranks = values.argsort(axis=0, kind="stable").argsort(axis=0) - (len(values) - 1) / 2
-    varies = np.ptp(np.nan_to_num(values), axis=0) > 0
-    correlations = (ranks[:, 1:] * ranks[:, :-1]).sum(axis=0) / max((ranks[:, 0] ** 2).sum(), 1)
-    close = np.flatnonzero((correlations > MIN_CORRELATION) & varies[1:] & varies[:-1])
-    if len(close) < MIN_BANDS or 2 * len(close) < close[-1] - close[0]:
-        return numbers[:0]
-    return numbers[close[0] : close[-1] + 2]
+    is_known = ~np.isnan(values)
+    ranks = rankdata(np.where(is_known, values, np.inf), axis=0) - (is_known.sum(axis=0) + 1) / 2
+    ranks = normalize(ranks * is_known, axis=0)
+    is_close = (ranks[:, 1:] * ranks[:, :-1]).sum(axis=0) > MIN_CORRELATION
+    leads = np.cumsum([0, *np.where(is_close, 1, -1)])  # of the close pairs over the others
+    last = int(np.argmax(leads - np.minimum.accumulate(leads)))
+    first = last - int(np.argmin(leads[last::-1]))
+    return numbers[first : last + 1] if is_close[first:last].sum() >= MIN_BANDS else numbers[:0]
 
 
 @dataclass

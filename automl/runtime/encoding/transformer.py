@@ -51,6 +51,7 @@ class Training:
     folds: list[tuple[Array, Array]]  # (fit on, apply to), to cross-fit what uses the targets
     # Calls `fit`, or returns what it gave an earlier fit on the same rows under this key.
     cached: Callable[[Hashable, Callable[[], Any]], Any] = _uncached
+    predicts_later_rows: bool = False
 
 
 class Transformer(ABC):
