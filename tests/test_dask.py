@@ -131,6 +131,18 @@ def test_a_paused_workers_jobs_move_and_with_all_paused_the_search_says_so(monke
             dask_workers.count_workers(cluster.scheduler_address)
 
 
+def test_a_fit_that_is_far_past_its_limit_is_given_up_without_a_deadline(monkeypatch):
+    monkeypatch.setattr(Job, "patience", 0.1)
+    local = {"processes": False, "protocol": "tcp", "host": "127.0.0.1", "scheduler_port": 0}
+    with (
+        LocalCluster(n_workers=1, dashboard_address="127.0.0.1:0", **local) as cluster,
+        dask_workers.open_cluster(cluster.scheduler_address, lambda _: time.sleep(4)) as workers,
+    ):
+        workers.submit(Job(Config.of(FAMILIES["tree"], {}), (), seed=0, limit=0.1))
+        [(_, result)] = workers.collect(math.inf)
+    assert result.out_of_time
+
+
 def test_an_address_where_no_scheduler_answers_is_one_message(searched, monkeypatch, tmp_path):
     monkeypatch.setattr(dask_workers, "CONNECT_SECONDS", 0.3)
     monkeypatch.chdir(tmp_path)

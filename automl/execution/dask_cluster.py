@@ -101,6 +101,7 @@ class _WorkerStatus:
     paused: int
     executing: set[Any]  # the keys of the tasks that paused workers are still running
     queued: set[Any]  # and of those that wait there
+    seconds: dict[Any, float]  # for which each task, by its key, has been running on any worker
 
 
 def _status_there(search: str, dask_scheduler: Scheduler) -> _WorkerStatus:
@@ -108,7 +109,9 @@ def _status_there(search: str, dask_scheduler: Scheduler) -> _WorkerStatus:
     paused = [each for each in dask_scheduler.workers.values() if each.status is Status.paused]
     executing = {task.key for worker in paused for task in worker.executing}
     assigned = {task.key for worker in paused for task in worker.processing}
-    return _WorkerStatus(len(dask_scheduler.running), len(paused), executing, assigned - executing)
+    workers, queued = dask_scheduler.workers.values(), assigned - executing
+    seconds = {task.key: since for worker in workers for task, since in worker.executing.items()}
+    return _WorkerStatus(len(dask_scheduler.running), len(paused), executing, queued, seconds)
 
 
 def _worker_status(client: Client, address: str) -> _WorkerStatus:
@@ -139,7 +142,9 @@ class DaskWorkers(Pool[list[Any]]):
         except Empty:
             if time.monotonic() >= deadline:
                 yield from ((job, Failure.late()) for job in self._cancel(list(self._running)))
-            self._check_workers()
+            status = _worker_status(self._client, self._address)
+            yield from ((job, Failure.late(job.patience)) for job in self._overdue(status))
+            self._check_workers(status)
         else:
             self._last_able = time.monotonic()
             yield from self._finished(future)
@@ -172,9 +177,15 @@ class DaskWorkers(Pool[list[Any]]):
             self._client.cancel(futures)
         return [self._running.pop(future) for future in futures]
 
-    def _check_workers(self) -> None:
+    def _overdue(self, status: _WorkerStatus) -> list[Job]:
+        """Give up the fits that are far past their limits, even had each waited for another."""
+        patience = max((job.patience for job in self._running.values()), default=0)
+        seconds = {future: status.seconds.get(future.key, 0) for future in self._running}
+        late = [future for future in seconds if seconds[future] > QUEUED_PER_WORKER * patience]
+        return self._cancel(late) if late else []
+
+    def _check_workers(self, status: _WorkerStatus) -> None:
         """Move the jobs that wait on paused workers, and stop if for long no worker can fit."""
-        status = _worker_status(self._client, self._address)
         self._workers = status.running
         queued = [future for future in self._running if future.key in status.queued]
         if status.running and queued:
