@@ -1,7 +1,7 @@
 """The training loop of `cnn` and `lstm`, whose learning rate falls to zero however short the fit.
 
-A round is a fixed number of steps. A refit lays the whole schedule over the rounds it is given,
-and a fit that would overrun its time limit lays it over that time.
+A round is a fixed share of the schedule. A refit lays the whole schedule over the rounds it is
+given, and a fit that would overrun its time limit lays it over that time, in fewer steps.
 """
 
 import math
@@ -46,21 +46,25 @@ def train_network(
     batches = _batches(params, sample, trainer.mask_shape, rng)
     peak, decay = params.get("learning_rate", 0.01), params.get("weight_decay", 0.1)
     steps = steps_per_round(params, len(sample.y))
-    shares = schedule(steps * (stopping.at_least or ROUNDS.most), stopping.seconds_left)
-    snapshots: list[GridNetwork] = []
-    while not stopping.done:
-        before = state
-        for share in islice(shares, steps):
-            state = trainer.advance(state, next(batches), peak * share, decay)
-        if state is before:
-            break
-        snapshots.append(trainer.network(state))
-        network = replace(snapshots[-1], precision=np.float32)
+    last_round = stopping.at_least or ROUNDS.most
+    progresses = schedule(steps * last_round, stopping.seconds_left)
+    snapshots: dict[int, GridNetwork] = {}
+    taken, progress = 0, 0.0
+    while not stopping.done and taken < steps * last_round and progress < 1:
+        for progress in islice(progresses, steps):
+            state = trainer.advance(state, next(batches), peak * rate_at(progress), decay)
+            taken += 1
+        reached = math.ceil(progress * last_round)
+        snapshots[reached] = trainer.network(state)
+        network = replace(snapshots[reached], precision=np.float32)
         stopping.record(
-            1,
+            reached - stopping.round,
             [each.loss(network, VALIDATION_ROWS, sample.loss) for each in stopping.validation_sets],
         )
-    return lambda rounds: FromMargins(snapshots[rounds - 1], sample.task)
+    stopping.completeness = taken / (steps * stopping.round)
+    return lambda rounds: FromMargins(
+        snapshots[min(each for each in snapshots if each >= rounds)], sample.task
+    )
 
 
 def batch_size(params: Params) -> int:
@@ -78,13 +82,18 @@ def steps_per_round(params: Params, rows: int) -> int:
 
 
 def schedule(steps: int, seconds: float) -> Iterator[float]:
-    """Each step's share of the peak learning rate, until the steps or the seconds are used up."""
+    """At each step, the share that is used up of the steps or, if larger, of the seconds."""
     started, allowed = perf_counter(), max(TRAINING_SHARE * seconds, 1e-3)
     for step in range(steps):
         progress = max((step + 0.5) / steps, (perf_counter() - started) / allowed)
-        yield max(min(progress / WARMING, 1, (1 - progress) / COOLING), 0)
+        yield min(progress, 1.0)
         if progress >= 1:
             return
+
+
+def rate_at(progress: float) -> float:
+    """The share of the peak learning rate."""
+    return min(progress / WARMING, 1, (1 - progress) / COOLING)
 
 
 def _batches(

@@ -23,9 +23,15 @@ def train_in_time(
     probed = int(PROBE_SHARE * rows)
     if family.keeps_time or math.isinf(stopping.seconds_left) or probed < MIN_PROBE_ROWS:
         return family.train(params, sample, stopping)
-    probe, started = _part(sample, probed), perf_counter()
-    # A trial also predicts its test rows, its outer fold and some training rows.
-    family.train(params, probe, stopping)(0)(sample.matrix[: 3 * probed])
+    probe = _part(sample, probed)
+    if 2 * len(probe.y) > rows:  # its classes are so many that a part would save little
+        return family.train(params, sample, stopping)
+    probed, started = len(probe.y), perf_counter()
+    try:
+        # A trial also predicts its test rows, its outer fold and some training rows.
+        family.train(params, probe, stopping)(0)(sample.matrix[: 3 * probed])
+    except ValueError:  # as from a learner that wants more neighbours than the probe has rows
+        return family.train(params, sample, stopping)
     needed = (perf_counter() - started) * family.growth(probed, rows)
     share = float(np.clip(stopping.seconds_left / needed, family.growth(rows, probed), 1))
     if share < 1:

@@ -76,6 +76,8 @@ def allot(
             and latency + latencies[config] <= 1
         ):
             seeds, spare, latency = seeds + 1, spare - share, latency + latencies[config]
-        limit = MARGIN * share + 1 if share >= needed else share
+        # A learner that cannot keep time would lose rows to a limit that was guessed too low.
+        ample = MARGIN * share + 1 if config.learner.keeps_time else wall
+        limit = ample if share >= needed else share
         allowances.append(Allowance(min(limit, wall), max(round(share / wall), 1), seeds))
     return tuple(allowances)

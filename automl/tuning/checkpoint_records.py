@@ -27,7 +27,6 @@ _RECORD_MODULES = (
     "automl.model_selection.splits",
     "automl.runtime.clusters",
     "automl.tuning.checkpoint",
-    "automl.tuning.convergence",
     "automl.tuning.proposals",
     "automl.tuning.trials",
     "sklearn.cluster._kmeans",

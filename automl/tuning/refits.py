@@ -84,7 +84,8 @@ class Refit:
     def request_seeds(self, fits: FitCache) -> None:
         """Start the other seeds. The winner can do without them, so ask for them last."""
         for i, config, request in self.seed_requests:
-            fits.request(config, [request], self.allowances[i].seconds, share=False)
+            seconds, threads = self.allowances[i].seconds, self.allowances[i].threads
+            fits.request(config, [request], seconds, share=False, threads=threads)
 
     def await_heaviest(self, fits: FitCache) -> None:
         """Wait for the heaviest member, past any deadline: a late answer is better than none."""
@@ -120,11 +121,15 @@ class Refit:
         size = sum(_bytes(first.member) for first in firsts.values()) if self.seed_requests else 0
         for i, config, request in self.seed_requests:
             result = fits.result(config, request, deadline)
-            if i in firsts and isinstance(result, Outcome) and result.rounds >= firsts[i].rounds:
+            if i in firsts and isinstance(result, Outcome) and _is_as_whole(result, firsts[i]):
                 size += _bytes(result.member.predictor) if result.member else 0
                 if size <= MAX_BYTES:
                     seeded[i].append(result)
         return list(seeded.values())
+
+
+def _is_as_whole(seed: Outcome, first: Outcome) -> bool:
+    return seed.rounds >= first.rounds and 2 * seed.completeness >= first.completeness
 
 
 def _bytes(value: object) -> int:

@@ -10,7 +10,9 @@ import time
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.neighbors import KNeighborsRegressor
 
+import automl
 from automl.execution.fitting import run_job
 from automl.execution.jobs import Config, EvaluationRequest, Job
 from automl.families.catalog import FAMILIES
@@ -77,3 +79,20 @@ def test_another_learner_gets_fewer_rows(fit):
     assert short.completeness < 0.2
     assert whole.completeness == 1
     assert fine < rough < 0.4
+
+
+def test_a_learner_that_needs_more_rows_than_are_timed_first_gets_them_all(data):
+    family = automl.make_family("wide", KNeighborsRegressor(), {"n_neighbors": [500]})
+    config = Config.of(family, {"n_neighbors": 500})
+    [outcome] = run_job(data, Job(config, (EvaluationRequest(TRAIN, TEST),), 0, limit=60))
+    assert outcome.completeness == 1
+
+
+def test_many_small_classes_are_fitted_once_and_whole(planned, monkeypatch):
+    rng, classes = np.random.default_rng(0), np.arange(3000) % 250
+    frame = pd.DataFrame({"x": classes + rng.normal(size=3000), "y": [f"c{c}" for c in classes]})
+    data = planned(frame, trials=1, families=("knn",))[0].data
+    monkeypatch.setattr("automl.families.sizing.perf_counter", itertools.count(step=100).__next__)
+    job = Job(Config.of(FAMILIES["knn"], {}), (EvaluationRequest(TRAIN, TEST),), 0, limit=200)
+    [outcome] = run_job(data, job)
+    assert outcome.completeness == 1

@@ -159,7 +159,7 @@ def test_a_fit_with_no_time_or_a_handful_of_rows_still_predicts(ordered):
     [late] = fit(ordered, QUICK_LSTM, EvaluationRequest(TRAIN, TEST, rounds=16), limit=0.0)
     [small] = fit(ordered, QUICK_LSTM, EvaluationRequest(few, TEST))
 
-    assert late.rounds == 1
+    assert late.rounds == 16 and late.completeness < 0.1  # so that more time gives more steps
     for outcome in (late, small):
         np.testing.assert_allclose(outcome.predictions.sum(axis=1), 1)
 
@@ -168,7 +168,7 @@ def test_a_fit_with_no_time_or_a_handful_of_rows_still_predicts(ordered):
 def test_the_rate_falls_to_zero_by_the_last_step_or_second(monkeypatch, seconds, steps):
     clock = iter(range(10_000))
     monkeypatch.setattr(grid_training, "perf_counter", lambda: next(clock))
-    shares = list(grid_training.schedule(1000, seconds))
+    shares = list(map(grid_training.rate_at, grid_training.schedule(1000, seconds)))
 
     assert len(shares) == steps
     assert shares[0] < 0.1 and max(shares) == 1 and 0 <= shares[-1] < 0.01
