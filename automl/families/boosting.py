@@ -24,6 +24,7 @@ family = partial(
     rounds=ROUNDS,
     takes_loss=True,
     threaded=True,
+    effort=("learning_rate", 0.5),
     time_growth=1.15,  # more rows make each round longer, and call for more rounds
 )
 

@@ -144,6 +144,7 @@ family = partial(
     kind="network",
     keeps_time=True,
     takes_loss=True,
+    effort=("epochs", 2),
     encoding=Encoding(scaling="robust"),
     time_growth=TIME_GROWTH,
     warm_up=3.5,

@@ -70,6 +70,8 @@ class Family(Tunable):
     monotone: bool = False  # whether `train` keeps to `Sample.constraints` on any row
     takes_weights: bool = True  # whether it uses `Sample.weights`
     most_rows: int | None = None  # a larger training set is sampled down to this
+    # A parameter, and the factor on it that makes a fit twice as long and usually a little better.
+    effort: tuple[str, float] | None = None
     threaded: bool = False  # whether `train` uses `Sample.threads`
     time_growth: float = 1.1  # a fit on r times the rows takes r ** time_growth times as long
     # To predict one output of one row, for each round trained, in a search that reads no clock.

@@ -160,6 +160,7 @@ family = partial(
     kind="kernel",
     keeps_time=True,
     keeps_rows=True,
+    effort=("steps", 2),
     kept_row_seconds=6e-9,
     encoding=Encoding(scaling="robust", screen_rare=True),
     parameters={

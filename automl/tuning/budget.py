@@ -68,16 +68,13 @@ class Budget:
         that are really left.
         """
         self.limits = limits
+        self.timed = math.isfinite(limits.seconds)
         self.timings = dict(timings or {})
         self._timer = timer
         self._cached = cached
         self._wall = wall
         self._charged: dict[Config, float] = {}
         self._held: dict[Config, float] = {}
-
-    @property
-    def timed(self) -> bool:
-        return math.isfinite(self.limits.seconds)
 
     @property
     def running(self) -> int:

@@ -52,6 +52,13 @@ class SearchSpace:
         learner = self.families[family]
         return Config.of(learner, learner.space.nearest(dict(params), self.traits))
 
+    def longer(self, config: Config) -> Proposal:
+        """The same configuration with twice the effort, as far as its family and space allow."""
+        params, (name, factor) = config.params, config.learner.effort or ("", 1)
+        if name in params:
+            config = self.nearest(config.family, params | {name: factor * params[name]})
+        return Proposal(config, Origin.FOLLOW_UP)
+
     def portfolio(self, every_family_first: bool) -> list[Proposal]:
         """The families' entries, moved inside their spaces. In a tier, the families take turns."""
         proposals = []

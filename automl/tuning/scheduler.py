@@ -6,8 +6,9 @@ which started badly can come back.
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 
 import numpy as np
 import optuna
@@ -24,7 +25,7 @@ from automl.tuning.trials import Objective, Origin, Stopped, Trial, completed_re
 # These are judgements, which the race in docs/benchmarks.md checks.
 LOOK_SHARE = 0.25  # of a study's time, for all its looks together
 SAMPLED_SHARE = 0.25  # of a number of trials: the last, which TPE gets whatever the portfolio
-MAX_DRAWS = 4  # that may be repeats before an arm's search spaces count as used up
+MAX_DRAWS = 20  # that may be repeats before an arm's search spaces count as used up
 
 
 @dataclass(frozen=True)
@@ -55,11 +56,13 @@ class Scheduler:
         self.objective = objective
         self.search_space = search_space
         self.budget = budget
+        self.timed = budget.timed
         self.options = options
         self.standings = Standings(objective, options.ensemble)
         self._picks = picks
         self._asked: dict[Config, Proposal] = {}
-        self._sampled = 0  # trials that have ended, but for those of a search that this one extends
+        self._sampled = 0  # trials of the leading arm, since this search began or was extended
+        self._second_looks: list[Proposal] = []  # at another family, where a look has failed
         self._used_up: set[str] = set()  # the arms whose samplers last drew nothing but repeats
 
         self._portfolios: dict[str, list[Proposal]] = defaultdict(list)
@@ -81,10 +84,6 @@ class Scheduler:
         self._fit_seconds = min(REDUCTION_FACTOR * self.look_seconds, longest)
 
     @property
-    def timed(self) -> bool:
-        return self.budget.timed
-
-    @property
     def reserve(self) -> float:
         """The seconds set aside for refitting the present winner."""
         return reserve(self.standings.weights, self.budget)
@@ -95,9 +94,9 @@ class Scheduler:
         if len(self._asked) >= self.budget.limits.trials:
             return Stopped.TRIALS
         has_nothing_new = self._converged or self._used_up >= self._portfolios.keys()
-        if not self.timed or (has_nothing_new and not self._untried):
-            return Stopped.CONVERGED
-        return Stopped.BUDGET
+        untried = self._of_untried_families(chain(*self._portfolios.values()))
+        is_done = not self.timed or (has_nothing_new and not untried)
+        return Stopped.CONVERGED if is_done else Stopped.BUDGET
 
     def propose(self, optuna_study: optuna.Study, idle: bool) -> Proposal | None:
         """The next trial, or None if there is none for now. `idle` says that none is running."""
@@ -125,20 +124,24 @@ class Scheduler:
     ) -> None:
         """Note that the trial has ended. It is the last of `trials`."""
         self.budget.charge(proposal, fits)
-        self._sampled += proposal.tier == SAMPLED and len(trials) > self.budget.limits.inherited
+        arm, is_own = self._arm(proposal.config), len(trials) > self.budget.limits.inherited
+        leader = next(iter(self.standings.handicaps(self._portfolios, self._arm)))
+        self._sampled += proposal.tier == SAMPLED and arm == leader and is_own
         if completed_results(trials[-1:]):
             seconds = REFIT_SHARE * self.budget.limits.seconds
             refits = refit_budget(self.standings.best, self.budget, seconds)
             self.standings.update(completed_results(trials), refits, self._sampled)
-
-    @property
-    def _untried(self) -> set[str]:
-        return self.search_space.families.keys() - {config.family for config in self._asked}
+        elif proposal in self._looks:
+            self._second_looks += self._of_untried_families(self._portfolios[arm])[:1]
 
     @property
     def _converged(self) -> bool:
         may_converge = self.timed and self.options.may_converge
         return may_converge and self.standings.has_converged(self._sampled)
+
+    def _of_untried_families(self, entries: Iterable[Proposal]) -> list[Proposal]:
+        tried = {config.family for config in self._asked}
+        return [entry for entry in entries if entry.config.family not in tried]
 
     def _arm(self, config: Config) -> str:
         is_alone = self.options.every_family_first or not config.learner.kind
@@ -178,7 +181,7 @@ class Scheduler:
             elif not refits or is_free or self._can_afford(pick, refits + refit):
                 yield pick
         refits = max(self.reserve, refits)
-        for look in self._looks:
+        for look in self._looks + self._second_looks:
             is_cheap = self._cost(look) <= self.look_seconds and self._can_afford(look, refits)
             if look.config not in self._asked and (not self._picks or is_cheap):
                 yield look
@@ -206,16 +209,27 @@ class Scheduler:
         if self.standings.weights or self.budget.running:  # or else it needs a result at any cost
             entries = list(filter(self._can_afford, entries))
         if self._converged:
-            yield from (entry for entry in entries if entry.config.family in self._untried)
+            yield from self._of_untried_families(entries)
             return
         asked = [proposal for config, proposal in self._asked.items() if self._arm(config) == arm]
         if asked and (not entries or self._is_samplers_turn(asked[-1], entries[0])):
+            yield from self._promotions(arm)
             yield from self._samples(arm, [proposal.config for proposal in asked], optuna_study)
         yield from entries
 
     def _is_samplers_turn(self, last: Proposal, entry: Proposal) -> bool:
         is_late = len(self._asked) >= (1 - SAMPLED_SHARE) * self.budget.limits.trials
         return is_late or (entry.tier > LAST_UNPRUNED_TIER and last.tier < SAMPLED)
+
+    def _promotions(self, arm: str) -> Iterator[Proposal]:
+        """The arm's heaviest member with twice the effort, if a fit has the time for that."""
+        weights, rows = self.standings.weights, max(self.budget.limits.inner_rows)
+        members = [config for config in weights if self._arm(config) == arm]
+        if self.timed and (heaviest := max(members, key=weights.__getitem__, default=None)):
+            longer = self.search_space.longer(heaviest)
+            has_time = 2 * self.budget.fit_seconds(heaviest, rows, True) <= self._fit_seconds
+            if longer.config not in self._asked and has_time and self._can_afford(longer):
+                yield longer
 
     def _samples(
         self, arm: str, tried: Sequence[Config], optuna_study: optuna.Study
@@ -232,9 +246,9 @@ class Scheduler:
             unknown = Config.of(self.search_space.families[family], {})
             if not self._can_afford(Proposal(unknown, Origin.TPE)):
                 return
-            if len(history_of(family, optuna_study)) > 1:
+            if not draw and len(history_of(family, optuna_study)) > 1:
                 proposal = self.search_space.tpe(family, optuna_study, seed)
-            else:  # all studies make this draw, and share its fits
+            else:  # all studies share this draw, which also finds what TPE has passed over
                 seed = derive_seed(self.options.seed, family, names.count(family) + draw)
                 proposal = self.search_space.random(family, seed)
             if proposal.config not in self._asked:

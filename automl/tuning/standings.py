@@ -11,7 +11,7 @@ from automl.tuning.ensemble import FEW_ROWS, MIN_GAIN, Candidates, RefitBudget
 from automl.tuning.trials import Objective, TrialResult
 
 REDUCTION_FACTOR = 2  # of successive halving: between one place's time and the next's
-PATIENCE = 40  # sampled trials without an improvement, after which a study may end
+PATIENCE = 40  # sampled trials of the leader without a gain, after which a study may end
 
 
 class Standings:

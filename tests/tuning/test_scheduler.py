@@ -2,11 +2,14 @@
 
 import math
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.neighbors import KNeighborsClassifier
 
+import automl
 from automl.execution.fit_cache import FitCache, InlineExecutor
 from automl.tuning.budget import Budget, StudyLimits
 from automl.tuning.checkpoint import Checkpoint
@@ -56,7 +59,8 @@ def test_with_time_to_spare_a_study_ends_once_its_winner_has_stopped_improving(p
     study = schedule(plan, trials=math.inf, seconds=1e6)
     assert study.scheduler.stopped == "converged"
     assert {trial.family for trial in study.trials} == set(plan.families)
-    assert sum(trial.origin is not Origin.PORTFOLIO for trial in study.trials) >= 40
+    sampled = Counter(t.family for t in study.trials if t.origin is not Origin.PORTFOLIO)
+    assert max(sampled.values()) >= 30  # the laggards' trials have not used up its patience
 
 
 def test_the_sampled_trials_go_to_the_family_that_fits_the_table(plan):
@@ -86,3 +90,34 @@ def test_the_final_study_tries_the_outer_studies_favourite_whatever_it_costs(pla
     config = SearchSpace(plan.families, frozenset()).nearest("tree", {"min_samples_leaf": 7})
     [trial] = schedule(plan, seconds=0.1, picks=[Proposal(config, Origin.TPE, PICKED)]).trials
     assert (trial.family, trial.params, trial.origin) == ("tree", config.params, Origin.TPE)
+
+
+def test_a_kind_whose_look_fails_is_looked_at_through_its_next_family(customers, planned):
+    def fail(params, sample, stopping):
+        raise RuntimeError
+
+    plan = planned(customers(rows=90), trials=1, families=("linear", "svm", "knn"))[0]
+    looked_at = schedule(plan, trials=2, named=False).trials[1].family
+    broken = replace(plan.families[looked_at], train=fail)
+    plan = replace(plan, families={**plan.families, looked_at: broken})
+    trials = schedule(plan, trials=5, named=False).trials
+    assert {trial.family for trial in trials if trial.result} == plan.families.keys() - {looked_at}
+
+
+def test_with_time_to_spare_the_best_trial_is_followed_up_with_twice_the_effort(customers, planned):
+    space = {"n_neighbors": {"type": "int", "low": 1, "high": 40, "default": 2}}
+    family = automl.make_family("votes", KNeighborsClassifier(), space)
+    family = replace(family, effort=("n_neighbors", 2))
+    plan = planned(customers(rows=90), trials=1, families=(family,), outer_folds=3)[0]
+    trials = schedule(plan, trials=6, seconds=1000).trials
+    doubled = {min(2 * trial.params["n_neighbors"], 40) for trial in trials}
+    followed = {t.params["n_neighbors"] for t in trials if t.origin is Origin.FOLLOW_UP}
+    assert followed and followed <= doubled
+    for limits in ({"seconds": 12}, {"trials": 6}):
+        assert Origin.FOLLOW_UP not in {trial.origin for trial in schedule(plan, **limits).trials}
+
+
+def test_a_small_grid_is_tried_whole_before_it_counts_as_used_up(customers, planned):
+    family = automl.make_family("votes", KNeighborsClassifier(), {"n_neighbors": [1, 3, 5, 9, 15]})
+    plan = planned(customers(rows=90), trials=1, families=(family,), outer_folds=3)[0]
+    assert len(schedule(plan, trials=20).trials) == 5

@@ -32,6 +32,7 @@ from automl.tuning.trials import Origin
 NOTABLE_RECALL = 0.1  # a smaller difference would not change what a reader makes of the model
 _SOURCES = {
     Origin.PORTFOLIO: "a fixed portfolio of configurations",
+    Origin.FOLLOW_UP: "longer fits of the best ones",
     Origin.RANDOM: "random draws",
     Origin.TPE: "a tree-structured Parzen estimator",
 }
