@@ -14,6 +14,7 @@ from automl.spaces.space import Params
 ROUNDS = Rounds(most=2000, patience=50, growth=0.5)
 STEP = 5  # rounds between looks at the validation loss
 USUAL_SHRINKAGE = 25  # rounds times learning rate, by which most boosters have stopped
+MAX_TREES = 6000  # of all outputs, to grow past that shrinkage; more are too slow to predict with
 MAX_LEARNING_RATE = 0.3  # beyond which larger steps gain nothing
 ENCODING = Encoding(categories="native", scaling="none", impute=False)
 family = partial(
@@ -49,7 +50,9 @@ class Pace:
     configuration, and a refit that has more time takes the smaller steps.
     """
 
-    def __init__(self, stopping: EarlyStopping, learning_rate: float) -> None:
+    def __init__(self, stopping: EarlyStopping, learning_rate: float, outputs: int = 1) -> None:
+        """`outputs` counts the trees of one round, where each class or quantile has its own."""
+        stopping.limit_rounds(max(round(USUAL_SHRINKAGE / learning_rate), MAX_TREES // outputs))
         self.learning_rate = learning_rate
         self._stopping = stopping
         self._rounds, self._trees = [0], [0]

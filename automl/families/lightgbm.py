@@ -100,7 +100,7 @@ def train(params: Params, sample: Sample, stopping: EarlyStopping) -> Trained:
         for booster in boosters:
             booster.add_valid(valid_set, str(number))
 
-    pace = boosting.Pace(stopping, options.get("learning_rate", 0.1))
+    pace = boosting.Pace(stopping, options.get("learning_rate", 0.1), sample.task.n_margins)
     while not stopping.done:
         started = perf_counter()
         for booster in boosters * boosting.STEP:

@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import log_softmax
@@ -87,6 +87,11 @@ class EarlyStopping:
     @property
     def seconds_left(self) -> float:
         return self._deadline + self.warm_up_seconds - time.perf_counter()
+
+    def limit_rounds(self, most: int) -> None:
+        """Stop every validation set by this round. A refit still gets the rounds it asks for."""
+        if self._rounds and most < self._rounds.most:
+            self._rounds = replace(self._rounds, most=most)
 
     def exclude_warm_up(self) -> None:
         """Leave the time so far, spent on compilation, out of the fit's cost and of its limit."""

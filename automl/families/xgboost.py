@@ -88,7 +88,7 @@ def train(params: Params, sample: Sample, stopping: EarlyStopping) -> Trained:
     # Seeding each round anew keeps the trees the same whatever else is evaluated between rounds.
     booster = xgboost.Booster({**options, "seed_per_iteration": True}, [rows, *valid_sets])
 
-    pace = boosting.Pace(stopping, options.get("learning_rate", 0.3))
+    pace = boosting.Pace(stopping, options.get("learning_rate", 0.3), sample.task.n_margins)
     while not stopping.done:
         started = perf_counter()
         for step in range(boosting.STEP):

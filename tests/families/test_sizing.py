@@ -96,3 +96,13 @@ def test_many_small_classes_are_fitted_once_and_whole(planned, monkeypatch):
     job = Job(Config.of(FAMILIES["knn"], {}), (EvaluationRequest(TRAIN, TEST),), 0, limit=200)
     [outcome] = run_job(data, job)
     assert outcome.completeness == 1
+
+
+@pytest.mark.parametrize("family", ["lightgbm", "xgboost"])
+def test_many_classes_end_a_booster_that_is_still_improving(planned, monkeypatch, family):
+    monkeypatch.setattr("automl.families.boosting.MAX_TREES", 400)
+    classes = np.arange(3000) % 8
+    data = planned(pd.DataFrame({"x": classes, "y": [f"c{c}" for c in classes]}), trials=1)[0].data
+    config = Config.of(FAMILIES[family], {"learning_rate": 0.5, "reg_lambda": 1000})
+    [outcome] = run_job(data, Job(config, (EvaluationRequest(TRAIN, TEST),), 0, math.inf))
+    assert outcome.rounds == 50

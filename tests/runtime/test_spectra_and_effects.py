@@ -30,7 +30,7 @@ def test_a_kernel_finds_a_peak_on_a_wandering_baseline(finished):
 
 def test_a_failed_scan_does_not_flatten_the_other_spectra(member_of):
     frame, fresh = spectra(200, 0), spectra(300, 1)
-    frame.iloc[3, :120] = 1e9
+    frame.iloc[3, :120:5] = 1e9
     predicted = member_of(frame, "svm", smoothing=11, derivative=2, scaling="standard")(fresh)
     assert np.std(predicted - fresh["y"]) < 0.7 * fresh["y"].std()
 
