@@ -28,7 +28,6 @@ PEER_COMMANDS = {
     "autogluon-best": ("autogluon", "best_quality_v150"),
     "flaml": ("flaml",),
 }
-ONE_JOB = "automl-one-job"
 KEY = ["table", "contender", "budget", "seed"]
 COLUMNS = [*KEY, "error", "seconds", "tracking", "trials", "megabytes", "row_ms", "bulk_seconds"]
 
@@ -89,10 +88,10 @@ def run_peer(contender, table, budget, folder, environments):
     return {"seconds": seconds}
 
 
-def run_automl(table, budget, folder, jobs, env):
+def run_automl(table, budget, folder, env):
     search = [sys.executable, "-m", "automl", "search", "train.csv", "--target", table.target]
     task = "regression" if table.task == "regression" else "classification"
-    options = ["--task", task, "--budget", f"{budget}s", "--jobs", str(jobs), "--json"]
+    options = ["--task", task, "--budget", f"{budget}s", "--jobs", "2", "--json"]
     output, seconds = timed([*search, *options], folder, env)
     summary = json.loads(output)
     serving, _ = timed([sys.executable, PEERS.parent / "serving_cost.py", "train"], folder, env)
@@ -133,8 +132,8 @@ def heat(run, table, rows, budget, seed):
 @click.argument("scores", type=click.Path(path_type=Path))
 @click.option(
     "--contenders",
-    help=f"Comma-separated, of automl, {', '.join(PEER_COMMANDS)} and the checkouts' names, which "
-    f"are the default, and {ONE_JOB}.",
+    help=f"Comma-separated, of automl, {', '.join(PEER_COMMANDS)} and the checkouts' names. "
+    "Default: all of them.",
 )
 @click.option(
     "--checkout",
@@ -150,14 +149,13 @@ def heat(run, table, rows, budget, seed):
 @click.option("--environments", type=click.Path(path_type=Path), default=PEERS / "environments")
 @click.pass_context
 def main(context, index, scores, contenders, checkouts, tables, budget, seed, environments):
-    runs = {"automl": partial(run_automl, jobs=2, env=None)}
+    runs = {"automl": partial(run_automl, env=None)}
     for name in PEER_COMMANDS:
         runs[name] = partial(run_peer, name, environments=environments.resolve())
     for name, checkout in checkouts:
         folder = Path(context.with_resource(tempfile.TemporaryDirectory()))
-        runs[name] = partial(run_automl, jobs=2, env=install_checkout(checkout, folder))
+        runs[name] = partial(run_automl, env=install_checkout(checkout, folder))
     contenders = contenders.split(",") if contenders else list(runs)
-    runs[ONE_JOB] = partial(run_automl, jobs=1, env=None)
     if unknown := set(contenders) - runs.keys():
         raise click.UsageError(f"No contender is named {', '.join(sorted(unknown))}.")
 
