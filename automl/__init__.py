@@ -12,15 +12,15 @@ from typing import TYPE_CHECKING
 from automl.runtime.errors import AutoMLError
 
 if TYPE_CHECKING:
+    from automl.clustering.api import cluster
     from automl.estimators import AutoMLClassifier, AutoMLRegressor
     from automl.families.family import Family
     from automl.families.own import make_family
-    from automl.report.search.result import SearchResult
     from automl.serving.loading import LoadedModel
-    from automl.workflows.cluster import cluster
-    from automl.workflows.compare import compare
+    from automl.supervised.api import search
+    from automl.supervised.gate.compare import compare
+    from automl.supervised.report.result import SearchResult
     from automl.workflows.evaluate import evaluate
-    from automl.workflows.search import search
 
 __version__ = "0.2.0"
 __all__ = [
@@ -43,12 +43,12 @@ _LAZY = {
     "AutoMLClassifier": "automl.estimators",
     "AutoMLRegressor": "automl.estimators",
     "Family": "automl.families.family",
-    "SearchResult": "automl.report.search.result",
-    "cluster": "automl.workflows.cluster",
-    "compare": "automl.workflows.compare",
+    "SearchResult": "automl.supervised.report.result",
+    "cluster": "automl.clustering.api",
+    "compare": "automl.supervised.gate.compare",
     "evaluate": "automl.workflows.evaluate",
     "make_family": "automl.families.own",
-    "search": "automl.workflows.search",
+    "search": "automl.supervised.api",
 }
 
 # MLflow reads these as it is imported.

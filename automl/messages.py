@@ -17,7 +17,7 @@ _SINGULAR = {"slices": "slice", "competitors": "competitor"}  # as repeated opti
 
 
 @dataclass(frozen=True)
-class Parameter:
+class NamedOption:
     name: str  # as in Python
     value: Any = None  # a list where the command repeats its option
     conversion: str | None = None  # "r" or "s" shows the value on the command line by repr or str
@@ -40,7 +40,7 @@ class Parameter:
 class Message(str):
     """A string in Python's spelling that keeps its parameters apart from the rest of its text."""
 
-    parts: tuple[str | Parameter, ...]
+    parts: tuple[str | NamedOption, ...]
 
     def __add__(self, other: str) -> "Message":
         return _joined(*self.parts, *_parts_of(other))
@@ -51,15 +51,15 @@ class Message(str):
 
 def message(template: LiteralString, /, **values: Any) -> Message:
     """Each `{field}` of the template is a parameter, shown with its value if one is given."""
-    parts: list[str | Parameter] = []
+    parts: list[str | NamedOption] = []
     for text, name, _, conversion in Formatter().parse(template):
-        parts += [text, Parameter(name, values.get(name), conversion)] if name else [text]
+        parts += [text, NamedOption(name, values.get(name), conversion)] if name else [text]
     return _joined(*parts)
 
 
 def parameter(name: str, value: Any = None) -> Message:
     """A message of one parameter, for where its name is a variable."""
-    return _joined(Parameter(name, value))
+    return _joined(NamedOption(name, value))
 
 
 def sentences(texts: Iterable[str]) -> Message:
@@ -67,18 +67,18 @@ def sentences(texts: Iterable[str]) -> Message:
     return _joined(*[part for text in texts for part in (" ", *_parts_of(text))][1:])
 
 
-def spell(text: str, spelling: Callable[[Parameter], str]) -> str:
+def spell(text: str, spelling: Callable[[NamedOption], str]) -> str:
     return "".join(part if isinstance(part, str) else spelling(part) for part in _parts_of(text))
 
 
 def for_command(text: str) -> str:
     """The text as the command prints it, and as the report and the store keep it."""
-    return spell(text, Parameter.as_option)
+    return spell(text, NamedOption.as_option)
 
 
 def option(name: str, value: Any = None) -> str:
     """A parameter as it is typed, for a shell command that a summary or a report suggests."""
-    return Parameter(name, value).as_option()
+    return NamedOption(name, value).as_option()
 
 
 def shell_word(text: str) -> str:
@@ -105,11 +105,11 @@ def message_of(error: BaseException) -> str:
     return next((each for each in error.args if isinstance(each, Message)), str(error))
 
 
-def _parts_of(text: str) -> tuple[str | Parameter, ...]:
+def _parts_of(text: str) -> tuple[str | NamedOption, ...]:
     return text.parts if isinstance(text, Message) else (text,)
 
 
-def _joined(*parts: str | Parameter) -> Message:
+def _joined(*parts: str | NamedOption) -> Message:
     joined = Message("".join(p if isinstance(p, str) else p.as_keyword() for p in parts))
     joined.parts = parts
     return joined

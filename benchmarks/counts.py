@@ -14,7 +14,7 @@ from sklearn.metrics import mean_tweedie_deviance
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from automl.workflows.search import search_without_store
+from automl.supervised.search import search_without_store
 
 TABLES = {"DoctorContacts": ("mdu", "poisson", 1.0), "MedExp": ("med", "tweedie", 1.5)}
 

@@ -20,10 +20,10 @@ from automl.model_selection.intervals import OuterPredictions, estimate
 from automl.model_selection.metrics import metrics_for
 from automl.model_selection.predictions import LabelledPredictions
 from automl.monitoring.drift import find_drift
-from automl.monitoring.scoring import score_against
 from automl.runtime.classification import Binary
 from automl.runtime.features import UNSEEN, Features
 from automl.runtime.regression import Regression
+from automl.supervised.monitoring.scoring import score_against
 
 # Training rows, new rows, columns, rows in a group, and repetitions.
 DRIFT = (
@@ -66,7 +66,7 @@ def known_answers(rng, task, rows, signal_kept=1.0):
     """A model that was right in training, and now meets only part of its signal."""
     signal, other = rng.normal(size=(2, rows))
     truth = 2 * (signal_kept * signal + (1 - signal_kept**2) ** 0.5 * other)
-    if not task.is_classification:
+    if not task.classes:
         return LabelledPredictions(
             task, truth + rng.standard_t(5, rows), 2 * signal[:, None], np.ones(rows)
         )

@@ -44,9 +44,9 @@ def held_out_error(data, params, seed):
         data, Job(config, (EvaluationRequest(train, stop, outer=test),), seed, np.inf)
     )
     truth, predictions = data.y[test.index], outcome.outer_predictions
-    if not data.task.is_classification:
+    if not data.task.classes:
         return root_mean_squared_error(truth, predictions[:, 0])
-    if data.task.is_binary:
+    if data.task.has_threshold:
         return 1 - roc_auc_score(truth, predictions[:, 1])
     return log_loss(truth, predictions, labels=range(predictions.shape[1]))
 

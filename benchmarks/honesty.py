@@ -16,10 +16,10 @@ from standings import markdown
 
 from automl.data.table import ReadOptions, load_table
 from automl.execution.fit_cache import InlineExecutor
-from automl.tuning.finished import FinishedSearch
+from automl.supervised.finished import FinishedSearch
+from automl.supervised.planning import make_plan
+from automl.supervised.settings import SearchSettings
 from automl.tuning.nested import run_nested
-from automl.tuning.planning import make_plan
-from automl.tuning.settings import Settings
 
 SEARCH = {"trials": 10, "families": ("linear", "svm", "lightgbm")}
 
@@ -41,8 +41,8 @@ def one_table(kind, number, seed):
     simulation = kind(np.random.default_rng([seed, KINDS.index(kind), number]))
     reading = ReadOptions(target="y", **simulation.reading)
     table = load_table(simulation.train, reading)
-    plan = make_plan(table, Settings(reading, seed=number, **SEARCH))
-    nested = run_nested(plan, InlineExecutor(plan.data), lambda objective, trial: None)
+    plan = make_plan(table, SearchSettings(reading, seed=number, **SEARCH))
+    nested = run_nested(plan, InlineExecutor(plan.work), lambda objective, trial: None)
     search = FinishedSearch.of(table, plan, nested)
     performance = search.performance
     return {

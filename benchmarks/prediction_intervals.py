@@ -7,7 +7,7 @@ import click
 import pandas as pd
 from sklearn.model_selection import train_test_split
 
-from automl.workflows.search import search_without_store
+from automl.supervised.search import search_without_store
 
 
 @click.command(help=__doc__)

@@ -26,14 +26,12 @@ import pandas as pd
 from sklearn.datasets import make_classification
 
 import automl
-from automl.execution.fitting import run_job
 from automl.execution.jobs import EvaluationRequest, Failure, Job, Outcome, derive_seed
 from automl.execution.pool import Pool
-from automl.tuning import planning
+from automl.supervised import planning
+from automl.supervised import search as workflow
 from automl.tuning.comparison import PLAIN
-from automl.tuning.planning import SearchPlan
-from automl.tuning.progress import Progress
-from automl.workflows import search as workflow
+from automl.workflows.progress import Progress
 
 USUAL_SECONDS = 0.2  # of a fit on 1,000 rows
 # Standard deviations of the logarithm of a fit's time, which the search can only learn by timing.
@@ -65,10 +63,12 @@ class Clock:
 class SimulatedWorkers(Pool[list[Outcome]]):
     """Every fit is a plain linear model's, with noise that depends on its configuration."""
 
-    def __init__(self, plan: SearchPlan, clock: Clock, seconds: Callable[[Job], float]) -> None:
+    def __init__(
+        self, work: Callable, cores: int, clock: Clock, seconds: Callable[[Job], float]
+    ) -> None:
         super().__init__()
         self.busy_seconds = 0.0
-        self._plan, self._clock, self._seconds = plan, clock, seconds
+        self._work, self._cores, self._clock, self._seconds = work, cores, clock, seconds
         self._running: list[tuple[float, int, float, Job]] = []  # a heap, by the time they end
         self._order = itertools.count()
         self._plain = cache(self._fit_plain)
@@ -77,7 +77,7 @@ class SimulatedWorkers(Pool[list[Outcome]]):
         return bool(self._running)
 
     def _dispatch(self) -> None:
-        while self._waiting and len(self._running) < self._plan.resources.cores:
+        while self._waiting and len(self._running) < self._cores:
             job, now = self._waiting.popleft(), self._clock()
             end = now + min(self._seconds(job), job.limit)
             heapq.heappush(self._running, (end, next(self._order), now, job))
@@ -95,7 +95,7 @@ class SimulatedWorkers(Pool[list[Outcome]]):
             yield job, Failure.late(seconds) if end > now else outcomes
 
     def _fit_plain(self, request: EvaluationRequest) -> Outcome:
-        outcomes = run_job(self._plan.data, Job(PLAIN, (request,), 0, 0.0))
+        outcomes = self._work(Job(PLAIN, (request,), 0, 0.0))
         assert not isinstance(outcomes, Failure), outcomes
         return outcomes[0]
 
@@ -146,7 +146,7 @@ def simulate(
     X, y = make_classification(rows, 20, n_informative=8, random_state=0)
     clock, pools = Clock(slowness), []
 
-    def start(plan: SearchPlan, _: object) -> nullcontext[SimulatedWorkers]:
+    def start(work: Callable, cores: int) -> nullcontext[SimulatedWorkers]:
         def seconds(job: Job) -> float:
             family, trained = job.config.learner, len(job.requests[0].train)
             usual = USUAL_SECONDS * (trained / 1000) ** family.time_growth
@@ -156,7 +156,7 @@ def simulate(
             )
             return fit_seconds or slowness * usual * math.prod(factors)
 
-        pools.append(SimulatedWorkers(plan, clock, seconds))
+        pools.append(SimulatedWorkers(work, cores, clock, seconds))
         return nullcontext(pools[-1])
 
     def timed_studies(*arguments: object) -> object:
@@ -170,7 +170,7 @@ def simulate(
         tempfile.TemporaryDirectory() as folder,
         patch("time.monotonic", clock),
         patch.object(planning, "cpu_count", lambda: workers),
-        patch.object(workflow, "start_executor", start),
+        patch("automl.execution.workers.Workers", start),
         patch.object(workflow, "run_nested", timed_studies),
     ):
         options = {"budget": budget, "jobs": workers, "tracking_uri": f"sqlite:///{folder}/m.db"}

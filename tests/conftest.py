@@ -27,13 +27,13 @@ from automl.execution.processes import ENVIRONMENT
 from automl.families.catalog import FAMILIES
 from automl.model_selection.splits import Rows
 from automl.runtime.storage.unpickling import Source
+from automl.serving.module_copies import is_portable
 from automl.serving.records import RECORDS_FILE, write_model
+from automl.supervised.finished import FinishedSearch
+from automl.supervised.planning import make_plan
+from automl.supervised.settings import SearchSettings
 from automl.tracking import store as stores
-from automl.tuning.finished import FinishedSearch
 from automl.tuning.nested import run_nested
-from automl.tuning.planning import make_plan
-from automl.tuning.settings import Settings
-from automl.workflows import search as workflow
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
 settings.load_profile("seeded")
@@ -101,7 +101,7 @@ def planned():
 
     def build(frame, reading=None, **options):
         table = load_table(frame, ReadOptions(target="y", **(reading or {})))
-        return make_plan(table, Settings(ReadOptions(), **options)), table
+        return make_plan(table, SearchSettings(ReadOptions(), **options)), table
 
     return build
 
@@ -127,7 +127,7 @@ def run():
 
     def run_inline(plan, **changes):
         plan = replace(plan, **changes)
-        return run_nested(plan, InlineExecutor(plan.data), lambda objective, trial: None)
+        return run_nested(plan, InlineExecutor(plan.work), lambda objective, trial: None)
 
     return run_inline
 
@@ -153,11 +153,11 @@ def saved_copy(tmp_path_factory):
             return self.source.load(name)
 
         def find_class(self, module, name):
-            assert module.startswith("automl.runtime.") or module in sys.stdlib_module_names
+            assert is_portable(module) or module in sys.stdlib_module_names
             return super().find_class(module, name)
 
     def save_and_load(part):
-        source = Source(tmp_path_factory.mktemp("saved"), "automl.runtime", sys.version)
+        source = Source(tmp_path_factory.mktemp("saved"), "automl", "automl", sys.version)
         write_model(part, source.folder)
         with pa.input_stream(source.folder / RECORDS_FILE, compression="zstd") as stream:
             unpickler = Strict(stream)
@@ -172,7 +172,7 @@ def fits_in_this_process():
     """Saves a module's searches the start of their workers."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(
-            workflow, "start_executor", lambda plan, _: nullcontext(InlineExecutor(plan.data))
+            "automl.execution.workers.Workers", lambda work, _: nullcontext(InlineExecutor(work))
         )
         yield
 

@@ -7,7 +7,7 @@ import pytest
 from click.testing import CliRunner
 
 from automl.cli.main import main
-from automl.report.search.leaderboard import ranked
+from automl.report.leaderboard import ranked
 from automl.text import number
 from automl.tracking.searches import LeaderboardRow
 from automl.tracking.store import open_store

@@ -6,12 +6,10 @@ from click.testing import CliRunner
 
 from automl.cli.config import without_overruled
 from automl.cli.main import main
-from automl.cli.search import command
-from automl.data.table import load_table
-from automl.recording.search import identity_of
+from automl.recording.inputs import identity_of
 from automl.report.command import repeat_of
-from automl.tuning.planning import make_plan
-from automl.tuning.settings import Settings
+from automl.supervised.search import SupervisedSearch
+from automl.supervised.settings import SearchSettings
 
 
 @pytest.fixture
@@ -21,9 +19,10 @@ def parsed(tmp_path, monkeypatch):
 
     def parse(text, *arguments):
         Path("search.yaml").write_text(text, encoding="utf-8")
-        with command.make_context("search", ["--config=search.yaml", *arguments]) as context:
+        with main.get_command(None, "search").make_context(
+            "search", ["--config=search.yaml", *arguments]
+        ) as context:
             options = without_overruled(context.params)
-        options["time"] = options.pop("time_column")
         options["competitors"] = options.pop("competitor")
         return options
 
@@ -89,10 +88,9 @@ def test_the_logged_file_and_command_repeat_the_search(parsed, customers):
 
     def identity(options):
         options = {key: value for key, value in options.items() if key != "as_json"}
-        data, settings = options.pop("data"), Settings.of(**options)
-        table = load_table(data, settings.reading)
-        plan = make_plan(table, settings)
-        return identity_of(table, plan, settings), repeat_of(data, "m", table, plan, settings)
+        search = SupervisedSearch(options.pop("data"), SearchSettings.of(**options))
+        repeat = repeat_of("search", search.data, search.repeat_options())
+        return identity_of(search.kind, search.table, search.families, search.options()), repeat
 
     typed = ["my data.csv", "--target=y", "--positive=no", "--trials=3", "--no-ensemble"]
     original, repeat = identity(parsed("", *typed, *(f"--drop={name}" for name in odd)))
@@ -102,17 +100,17 @@ def test_the_logged_file_and_command_repeat_the_search(parsed, customers):
 
 
 def test_a_home_folder_and_a_budget_in_words_are_understood():
-    settings = Settings.of(space="~/spaces", budget="10 minutes")
+    settings = SearchSettings.of(space="~/spaces", budget="10 minutes")
     assert (settings.space, settings.budget) == (Path.home() / "spaces", 600)
 
 
 def test_a_learners_upgrade_makes_it_another_search(planned, customers, tmp_path, monkeypatch):
     plan, table = planned(customers(), trials=1)
-    before = identity_of(table, plan, Settings.of())
+    before = identity_of("", table, plan.families, {})
     (tmp_path / "lightgbm-99.dist-info").mkdir()
     (tmp_path / "lightgbm-99.dist-info" / "METADATA").write_text("Name: lightgbm\nVersion: 99\n")
     monkeypatch.syspath_prepend(tmp_path)
-    assert identity_of(table, plan, Settings.of()) != before
+    assert identity_of("", table, plan.families, {}) != before
 
 
 def test_a_search_logs_that_file(searched):

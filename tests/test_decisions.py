@@ -33,8 +33,8 @@ def in_process():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("automl.model_selection.intervals.RESAMPLED_CELLS", 1)  # the fewest draws
         patch.setattr(
-            "automl.workflows.search.start_executor",
-            lambda plan, *_: nullcontext(InlineExecutor(plan.data)),
+            "automl.execution.workers.Workers",
+            lambda work, _: nullcontext(InlineExecutor(work)),
         )
         yield
 

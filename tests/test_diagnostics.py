@@ -28,8 +28,8 @@ def claims(tmp_path_factory):
     uri = f"sqlite:///{tmp_path_factory.mktemp('claims')}/mlflow.db"
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(
-            "automl.workflows.search.start_executor",
-            lambda plan, *_: nullcontext(InlineExecutor(plan.data)),
+            "automl.execution.workers.Workers",
+            lambda work, _: nullcontext(InlineExecutor(work)),
         )
         result = automl.search(
             frame, "y", trials=2, families="linear,lightgbm", outer_folds=3, tracking_uri=uri

@@ -13,10 +13,10 @@ import pytest
 from mlflow import MlflowClient
 
 import automl
+from automl.clustering.report.result import ClusterResult
 from automl.monitoring.evaluation import Evaluation
-from automl.report.clustering.result import ClusterResult
-from automl.report.comparison import Comparison
-from automl.workflows import cluster, search
+from automl.supervised.gate.comparison_result import Comparison
+from automl.tuning.settings import Settings
 
 PACKAGE = Path(automl.__file__).parent
 BRIEF = {"trials": 1, "budget": None, "jobs": 1}
@@ -51,9 +51,12 @@ class ShownOutput(doctest.OutputChecker):
         return not want or super().check_output(want, got, optionflags)
 
 
-def shorten_searches(patch, workflow, **options):
-    real = workflow.Settings.of
-    patch.setattr(workflow.Settings, "of", lambda **given: real(**given | BRIEF | options))
+def shorten_searches(patch):
+    def shortened(cls, **given):
+        return real(cls, **given | BRIEF | ({"outer_folds": 2} if "target" in given else {}))
+
+    real = Settings.of.__func__
+    patch.setattr(Settings, "of", classmethod(shortened))
 
 
 @pytest.fixture(scope="module")
@@ -79,8 +82,7 @@ def project(customers, tmp_path_factory, fits_in_this_process):
 def test_the_examples_run_and_show_their_output(docstring, project, tmp_path, monkeypatch):
     shutil.copytree(project, tmp_path, dirs_exist_ok=True)
     monkeypatch.chdir(tmp_path)
-    shorten_searches(monkeypatch, search, outer_folds=2)
-    shorten_searches(monkeypatch, cluster)
+    shorten_searches(monkeypatch)
     rows = pd.read_csv("last_month.csv")
     public = {name: getattr(automl, name) for name in automl.__all__}
     docstring.globs = public | {"automl": automl, "pd": pd, "new_customers": rows, "new_rows": rows}

@@ -28,8 +28,8 @@ def in_process(monkeypatch):
     """The same fits without starting workers, which would take most of each test's time."""
     monkeypatch.setattr("automl.model_selection.intervals.RESAMPLED_CELLS", 1)  # the fewest draws
     monkeypatch.setattr(
-        "automl.workflows.search.start_executor",
-        lambda plan, *_: nullcontext(InlineExecutor(plan.data)),
+        "automl.execution.workers.Workers",
+        lambda work, _: nullcontext(InlineExecutor(work)),
     )
 
 

@@ -16,9 +16,9 @@ from automl.data.table import ReadOptions, load_table
 from automl.data.training_profile import TrainingProfile
 from automl.monitoring.drift import find_drift
 from automl.monitoring.evaluation import examine
-from automl.promotion.registering import describe_training
 from automl.runtime.features import Features
-from automl.serving.loading import LoadedModel
+from automl.supervised.findings import SupervisedFindings
+from automl.supervised.loaded import LoadedPredictor
 from automl.tracking.store import open_store
 
 WORDS = ["the", "parcel", "came", "late", "early", "broken", "and", "support", "was", "kind"]
@@ -120,7 +120,9 @@ def test_rows_of_a_group_count_for_less():
 def trained(finished):
     def trained(frame, reading=None):
         search = finished(frame, reading, families=("linear",), trials=1, outer_folds=3)
-        model = LoadedModel("models:/m/1", search.model, describe_training(search))
+        model = LoadedPredictor(
+            "models:/m/1", search.model, SupervisedFindings(search).package().files, {"task": ""}
+        )
         return lambda rows: examine(model, RawTable.from_frame(rows))
 
     return trained

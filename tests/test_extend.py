@@ -6,8 +6,7 @@ import pytest
 
 import automl
 from automl.execution.fit_cache import InlineExecutor
-from automl.tuning.progress import Progress
-from automl.workflows import search as workflow
+from automl.workflows.progress import Progress
 
 
 class Interrupting(Progress):
@@ -31,7 +30,9 @@ def search(customers, tmp_path, monkeypatch):
         return automl.search(frame, "y", **{"families": "linear,knn"} | options)
 
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(workflow, "start_executor", lambda plan, _: nullcontext(Noting(plan.data)))
+    monkeypatch.setattr(
+        "automl.execution.workers.Workers", lambda work, _: nullcontext(Noting(work))
+    )
     return run
 
 

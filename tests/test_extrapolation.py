@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from automl.workflows.search import search_without_store
+from automl.supervised.search import search_without_store
 
 pytestmark = pytest.mark.usefixtures("fits_in_this_process")
 ROWS = 300

@@ -10,13 +10,13 @@ from sklearn.metrics import roc_auc_score
 
 from automl import AutoMLError
 from automl.data import excerpt
-from automl.monitoring import fingerprints as records
-from automl.monitoring.fingerprints import fingerprints_of
-from automl.promotion import comparison as paired
-from automl.promotion.comparison import outer_folds
-from automl.promotion.decision import judge
-from automl.promotion.registering import describe_training
-from automl.serving.loading import LoadedModel
+from automl.supervised.findings import SupervisedFindings
+from automl.supervised.gate import paired_predictions as paired
+from automl.supervised.gate.decision import judge
+from automl.supervised.gate.paired_predictions import outer_folds
+from automl.supervised.loaded import LoadedPredictor
+from automl.supervised.monitoring import fingerprints as records
+from automl.supervised.monitoring.fingerprints import fingerprints_of
 
 
 @pytest.fixture(scope="module")
@@ -26,7 +26,9 @@ def search(finished):
         found = finished(frame, reading, families=(family,), **options)
         table, plan, folds = found.table, found.plan, outer_folds(found)
         return SimpleNamespace(
-            model=LoadedModel("models:/m/1", found.model, describe_training(found)),
+            model=LoadedPredictor(
+                "models:/m/1", found.model, SupervisedFindings(found).package().files, {"task": ""}
+            ),
             face=lambda champion: judge(champion.model, found),
             estimate=found.performance.estimate.value,
             table=table,
@@ -389,8 +391,8 @@ def test_the_champion_reads_columns_that_the_new_search_set_aside(search, first,
 
 
 def test_the_cost_is_bounded_on_a_large_table(search, first, customers, monkeypatch):
-    monkeypatch.setattr(excerpt, "MOST_ROWS", 150)
-    monkeypatch.setattr(paired, "MOST_FRESH_ROWS", 60)
+    monkeypatch.setattr(excerpt, "MAX_ROWS", 150)
+    monkeypatch.setattr(paired, "MAX_FRESH_ROWS", 60)
     large = search(customers(rows=500, seed=1))
     assert is_tie(large.face(large), 150)
     assert len(fingerprints_of(large.model).rows) == 150

@@ -10,7 +10,7 @@ from sklearn.metrics import log_loss, roc_auc_score, root_mean_squared_error
 
 import automl
 from automl.cli.main import main
-from automl.monitoring.fingerprints import RowFingerprints
+from automl.supervised.monitoring.fingerprints import RowFingerprints
 
 pytestmark = pytest.mark.usefixtures("fits_in_this_process")
 

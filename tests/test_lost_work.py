@@ -5,7 +5,6 @@ import os
 import pickle
 import sqlite3
 from contextlib import closing, nullcontext
-from importlib import import_module
 
 import pytest
 from click.testing import CliRunner
@@ -16,14 +15,14 @@ from automl.cli.main import main
 from automl.execution.fit_cache import InlineExecutor
 from automl.execution.jobs import Failure
 from automl.tuning import checkpoint_history
-from automl.tuning.progress import Progress
+from automl.workflows.progress import Progress
 
 
 class Faulty(InlineExecutor):
     """Gives `failure` for the jobs that `fails` picks, and lists the jobs that it has fitted."""
 
-    def __init__(self, data, fails, failure, fitted):
-        super().__init__(data)
+    def __init__(self, work, fails, failure, fitted):
+        super().__init__(work)
         self.fails, self.failure, self.fitted = fails, failure, fitted
 
     def collect(self, deadline):
@@ -50,10 +49,9 @@ def search(customers, tmp_path, monkeypatch):
     def run(fails=lambda job: False, failure=None, folder="store", **options):
         run.fitted, run.progress = [], Notes()
         monkeypatch.setattr(
-            import_module("automl.workflows.search"),
-            "start_executor",
-            lambda plan, _: nullcontext(
-                Faulty(plan.data, fails, failure or Failure.crash(), run.fitted)
+            "automl.execution.workers.Workers",
+            lambda work, _: nullcontext(
+                Faulty(work, fails, failure or Failure.crash(), run.fitted)
             ),
         )
         (tmp_path / folder).mkdir(exist_ok=True)

@@ -16,7 +16,7 @@ from automl.cli.main import COMMANDS, main
 from automl.messages import for_command, message, option
 
 PACKAGE = Path(automl.__file__).parent
-LIBRARY = [file for file in PACKAGE.rglob("*.py") if file.parent.name != "cli"]
+LIBRARY = [file for file in PACKAGE.rglob("*.py") if "import click" not in file.read_text()]
 HELPERS = ("message", "parameter", "option")
 OF_OTHER_PROGRAMS = {"--memory-limit"}  # of `dask worker`
 WRITES_DOCKERFILE = PACKAGE / "serving" / "server_copy.py"  # with the options of apt and pip

@@ -13,7 +13,7 @@ from sklearn.dummy import DummyClassifier, DummyRegressor
 import automl
 from automl.execution.fit_cache import InlineExecutor
 from automl.tuning.settings import Resources
-from automl.workflows import search as workflow
+from automl.workflows.progress import Progress
 
 # The values of each option. The first is that of a search that does not mention it.
 OPTIONS = {
@@ -114,7 +114,7 @@ def search(store, tmp_path, monkeypatch):
     """Searches 60 rows, with the fits in this process to save starting workers."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(
-        workflow, "start_executor", lambda plan, _: nullcontext(InlineExecutor(plan.data))
+        "automl.execution.workers.Workers", lambda work, _: nullcontext(InlineExecutor(work))
     )
     monkeypatch.setattr(Resources, "max_trials", 2)  # so that a budget is not spent
     (tmp_path / "tree.yaml").write_text("max_depth: {type: int, low: 1, high: 3}\n")
@@ -189,9 +189,9 @@ def test_a_holdout_is_planned_for_a_budget_with_every_family(store):
     class Planned(Exception):
         pass
 
-    class Watcher(workflow.Progress):
-        def planned(self, table, plan):
-            raise Planned(str(plan.splits))
+    class Watcher(Progress):
+        def planned(self, search, started):
+            raise Planned(str(search.plan.splits))
 
     with pytest.raises(Planned, match=r"holdout \(1 outer, 3 inner\)"):
         automl.search("example:iris", outer_folds=1, jobs=1, tracking_uri=store, progress=Watcher())

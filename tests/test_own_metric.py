@@ -14,7 +14,7 @@ import automl
 from automl import AutoMLClassifier, AutoMLError, AutoMLRegressor
 from automl.cli.main import main
 from automl.execution.fit_cache import InlineExecutor
-from automl.workflows.search import search_without_store
+from automl.supervised.search import search_without_store
 
 QUICK = {"trials": 1, "families": "linear", "outer_folds": 3}
 MODULE = """
@@ -32,8 +32,8 @@ def in_process(monkeypatch, tmp_path):
     monkeypatch.setattr(sys, "path", list(sys.path))
     monkeypatch.setattr("automl.model_selection.intervals.RESAMPLED_CELLS", 1)  # the fewest draws
     monkeypatch.setattr(
-        "automl.workflows.search.start_executor",
-        lambda plan, *_: nullcontext(InlineExecutor(plan.data)),
+        "automl.execution.workers.Workers",
+        lambda work, _: nullcontext(InlineExecutor(work)),
     )
 
 

@@ -6,7 +6,7 @@ import pytest
 from sklearn.linear_model import LinearRegression, LogisticRegression, PoissonRegressor
 from sklearn.metrics import log_loss, mean_poisson_deviance, root_mean_squared_error
 
-from automl.workflows.search import search_without_store
+from automl.supervised.search import search_without_store
 
 pytestmark = pytest.mark.usefixtures("fits_in_this_process")
 ROWS = 2400

@@ -22,7 +22,7 @@ from automl.families.readable.terms import Response
 from automl.model_selection.dataset import Dataset
 from automl.model_selection.splits import Rows
 from automl.report.residual_checks import normal_quantiles, residuals_against_fitted
-from automl.report.search.figures import member_files, residual_files
+from automl.supervised.report.figures import member_files, residual_files
 
 TASKS = ["regression", "binary", "multiclass"]
 READABLE = [name for name, family in FAMILIES.items() if family.readable]
@@ -170,7 +170,7 @@ def test_the_rules_give_the_predictions(frames, task, params):
 
 
 def test_a_tree_too_large_to_read_is_cut_and_says_so(frames, monkeypatch):
-    monkeypatch.setattr(rules, "MOST_LINES", 8)
+    monkeypatch.setattr(rules, "MAX_LINES", 8)
     text = written(frames["regression"], "tree")[0]["rules.txt"]
     assert "Only the first 2 of the tree's" in text
     assert sum(map(int, re.findall(r"n = (\d+)", text))) == len(frames["regression"])

@@ -20,20 +20,19 @@ from sklearn.tree import DecisionTreeClassifier, export_text
 import automl
 from automl.clustering.methods import METHODS
 from automl.data.table import ReadOptions, load_table
-from automl.promotion.registering import describe_training
 from automl.runtime.encoding.encoder import Encoder
 from automl.runtime.encoding.options import TRANSFORMERS, Encoding
 from automl.runtime.encoding.transformer import Training
 from automl.runtime.storage import trees
 from automl.serving.loading import load_saved
-from automl.serving.saving import Package, save_checked
+from automl.serving.saving import save_checked
+from automl.supervised.findings import SupervisedFindings
 
 QUICK = {"trials": 1, "outer_folds": 2, "inner_folds": 2}
 
 
 def save(search, folder):
-    package = Package(search.model, search.table.sample, files=describe_training(search))
-    save_checked(package, folder, "run")
+    save_checked(SupervisedFindings(search).package(), folder, "run")
     return folder
 
 

@@ -9,7 +9,7 @@ from click.testing import CliRunner
 
 import automl
 from automl.cli.main import main
-from automl.workflows.cluster import ClusterProgress
+from automl.workflows.progress import Progress
 
 # Neither is among those that are detected.
 GIVEN = {"encoding": "cp850", "delimiter": "~"}
@@ -58,9 +58,9 @@ def test_cluster_takes_them(file, tmp_path):
     class Planned(Exception):
         pass
 
-    class Watcher(ClusterProgress):
-        def planned(self, plan):
-            raise Planned(plan)
+    class Watcher(Progress):
+        def planned(self, search, started):
+            raise Planned(search)
 
     with pytest.raises(Planned) as planned:
         automl.cluster(
@@ -68,7 +68,7 @@ def test_cluster_takes_them(file, tmp_path):
         )
     (plan,) = planned.value.args
     assert plan.table.readings[-1].name == "größe"
-    assert GIVEN.items() <= plan.options.items()
+    assert GIVEN.items() <= plan.options().items()
 
 
 @pytest.mark.parametrize("delimiter", ["tab", "\\t", "\t"])

@@ -21,8 +21,8 @@ QUICK = {"trials": 1, "families": "linear", "outer_folds": 3}
 def in_process(monkeypatch):
     monkeypatch.setattr("automl.model_selection.intervals.RESAMPLED_CELLS", 1)  # the fewest draws
     monkeypatch.setattr(
-        "automl.workflows.search.start_executor",
-        lambda plan, *_: nullcontext(InlineExecutor(plan.data)),
+        "automl.execution.workers.Workers",
+        lambda work, _: nullcontext(InlineExecutor(work)),
     )
 
 

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING
 
 import click
 
-from automl.cli.options import tracking_uri_option
 from automl.runtime.errors import AutoMLError
 from automl.text import aligned, byte_size, printable
+from automl.workflows.options import tracking_uri_option
 
 if TYPE_CHECKING:
     from automl.recording.leftovers import Leftover

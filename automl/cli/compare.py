@@ -4,8 +4,13 @@ import json
 
 import click
 
-from automl.cli.options import delimiter_option, encoding_option, json_option, tracking_uri_option
 from automl.messages import for_command
+from automl.workflows.options import (
+    delimiter_option,
+    encoding_option,
+    json_option,
+    tracking_uri_option,
+)
 
 
 @click.command("compare", short_help="Score two versions on the same rows.")
@@ -31,7 +36,7 @@ def command(
       automl compare models:/churn/1 models:/churn/3
       automl compare churn models:/churn@challenger march.csv
     """
-    from automl.workflows.compare import compare
+    from automl.supervised.gate.compare import compare
 
     result = compare(first, second, data, **options)
     click.echo(json.dumps(result.to_dict(), indent=2) if as_json else result.summary(for_command))

@@ -5,8 +5,8 @@ from typing import Any
 
 import click
 
-from automl.cli import options as shared
 from automl.messages import for_command
+from automl.workflows import options as shared
 
 RETRAIN = 3
 

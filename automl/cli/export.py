@@ -5,8 +5,8 @@ from pathlib import Path
 
 import click
 
-from automl.cli.options import tracking_uri_option
 from automl.text import printable
+from automl.workflows.options import tracking_uri_option
 
 
 @click.command("export", short_help="Write a registered model to a folder that stands alone.")

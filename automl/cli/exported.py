@@ -4,11 +4,11 @@ from pathlib import Path
 
 import click
 
-from automl.cli.options import threshold_option
 from automl.cli.serve import host_option, port_option, serve
 from automl.messages import for_command, message_of
 from automl.runtime.errors import AutoMLError
 from automl.serving.loading import load_saved
+from automl.workflows.options import threshold_option
 
 
 @click.command()

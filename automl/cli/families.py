@@ -2,7 +2,8 @@
 
 import click
 
-from automl.cli.options import tracking_uri_option
+from automl.problems import PROBLEMS, resolve
+from automl.workflows.options import tracking_uri_option
 
 
 @click.command("families", short_help="List the model families and where their spaces are.")
@@ -14,7 +15,6 @@ def command(tracking_uri: str | None) -> None:
     Example:
       automl families
     """
-    from automl.clustering.methods import METHODS
     from automl.families.catalog import FAMILIES
     from automl.spaces.loading import bundled_folder
     from automl.text import aligned
@@ -23,11 +23,11 @@ def command(tracking_uri: str | None) -> None:
         (
             name,
             "both" if len(family.tasks) > 1 else family.tasks[0],
-            family.description + ("; needs --shape" if family.axes else ""),
+            family.description + (f"; needs --{family.needs}" if family.needs else ""),
         )
-        for name, family in FAMILIES.items()
+        for problem in PROBLEMS.values()
+        for name, family in resolve(problem.families).items()
     ]
-    rows += [(name, "clustering", method.description) for name, method in METHODS.items()]
     click.echo(aligned([("Family", "Tasks", "Model"), *rows]))
     readable = ", ".join(name for name, family in FAMILIES.items() if family.readable)
     click.echo("\n'both' is classification and regression. `automl cluster` does the clustering.")

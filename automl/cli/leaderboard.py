@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING
 
 import click
 
-from automl.cli.options import tracking_uri_option
 from automl.cli.report import version_option
 from automl.text import aligned, number, printable
+from automl.workflows.options import tracking_uri_option
 
 if TYPE_CHECKING:
-    from automl.tracking.searches import LeaderboardRow, Search
+    from automl.tracking.searches import LeaderboardRow, LoggedSearch
 
 
 @click.command("leaderboard", short_help="Rank a search's trials by their selection scores.")
@@ -46,7 +46,7 @@ def command(
     Example:
       automl leaderboard churn --top 5 --params
     """
-    from automl.report.search.leaderboard import higher_is_better, ranked
+    from automl.report.leaderboard import higher_is_better, ranked
     from automl.tracking.searches import find_search, read_leaderboard
     from automl.tracking.store import open_store
 
@@ -73,8 +73,8 @@ def command(
 
 
 def _row(rank: int, trial: "LeaderboardRow", params: bool) -> dict[str, str]:
+    from automl.report.leaderboard import ran_out_of_time
     from automl.report.page import assignments
-    from automl.report.search.leaderboard import ran_out_of_time
 
     failure = "out of time" if ran_out_of_time(trial) else f"failed: {trial.error}"
     notes = {"pruned": "pruned after one fold", "failed": failure}
@@ -91,10 +91,10 @@ def _row(rank: int, trial: "LeaderboardRow", params: bool) -> dict[str, str]:
     }
 
 
-def _caution(search: "Search") -> str:
+def _caution(search: "LoggedSearch") -> str:
     caution = "Selection scores chose the winner, so they are optimistic."
     key, metrics = f"outer_{search.metric}", search.run.data.metrics
-    if key not in metrics:  # a clustering has no outer folds
+    if key not in metrics:  # a single study has no outer folds
         return caution
     value, low, high = (number(metrics.get(key + end, math.nan)) for end in ("", "_low", "_high"))
     return f"{caution}\nThe score to quote is the estimate: {value} (95% interval {low} to {high})."

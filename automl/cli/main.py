@@ -1,5 +1,6 @@
 """The `automl` command: finds the subcommands and turns a user's mistake into one message."""
 
+from collections import Counter
 from importlib import import_module
 from typing import Any
 
@@ -7,15 +8,16 @@ import click
 
 from automl import __version__
 from automl.cli.memory_guard import guarding_memory
-from automl.cli.options import refuse_repeats
+from automl.cli.searching import search_command
 from automl.data.limits import explaining_memory
 from automl.messages import for_command, message_of
+from automl.problems import PROBLEMS
 from automl.runtime.errors import AutoMLError
 from automl.text import printable
 
+SEARCHES = {problem.command: kind for kind, problem in PROBLEMS.items()}
 COMMANDS = (
-    "search",
-    "cluster",
+    *SEARCHES,
     "predict",
     "evaluate",
     "compare",
@@ -37,6 +39,8 @@ class _Commands(click.Group):
         return list(COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name in SEARCHES:
+            return search_command(SEARCHES[cmd_name])
         return import_module(f"automl.cli.{cmd_name}").command if cmd_name in COMMANDS else None
 
     def resolve_command(
@@ -44,7 +48,7 @@ class _Commands(click.Group):
     ) -> tuple[str | None, click.Command | None, list[str]]:
         name, command, arguments = super().resolve_command(ctx, args)
         if command and not ctx.resilient_parsing:
-            refuse_repeats(command, arguments)
+            _refuse_repeats(command, arguments)
         return name, command, arguments
 
     def invoke(self, ctx: click.Context) -> Any:
@@ -57,6 +61,18 @@ class _Commands(click.Group):
         except KeyboardInterrupt as interrupt:
             click.echo(" ".join(["\nInterrupted.", *_notes(interrupt)]), err=True)
             ctx.exit(INTERRUPTED)
+
+
+def _refuse_repeats(command: click.Command, arguments: list[str]) -> None:
+    """Refuse a single option that is given more than once, since click would keep the last."""
+    context = click.Context(command, resilient_parsing=True)  # other mistakes are reported later
+    _, _, given = command.make_parser(context).parse_args(list(arguments))
+    for parameter, count in Counter(given).items():
+        if count > 1 and not parameter.multiple:
+            name = " or ".join([parameter.opts[-1], *parameter.secondary_opts])
+            form = f", as {name} {parameter.metavar}" if parameter.metavar else ""
+            times = "twice" if count == 2 else f"{count} times"
+            raise AutoMLError(f"{name} is given {times}. Give it once{form}.")
 
 
 def _notes(error: BaseException) -> list[str]:

@@ -4,15 +4,15 @@ from typing import TYPE_CHECKING
 
 import click
 
-from automl.cli.options import tracking_uri_option
 from automl.text import aligned, byte_size, number
+from automl.workflows.options import tracking_uri_option
 
 if TYPE_CHECKING:
     from automl.recording.leftovers import Leftover
     from automl.tracking.registry import Version
 
 _HEADINGS = ("Name", "Version", "Alias", "Target", "Score", "Winner", "Registered", "Gate")
-_UNFINISHED = ("Unfinished search", "Started", "State", "Fits kept")
+_UNFINISHED = ("Unfinished search", "Started", "SearchState", "Fits kept")
 _ADVICE = "Run a stopped search's command again to resume it, or `automl clean` to give it up."
 
 
@@ -31,12 +31,14 @@ def command(name: str | None, tracking_uri: str | None) -> None:
     Example:
       automl models churn
     """
-    from automl.recording.leftovers import State, find_leftovers
+    from automl.recording.leftovers import SearchState, find_leftovers
     from automl.tracking.registry import list_versions
     from automl.tracking.store import open_store
 
     store = open_store(tracking_uri, create=False)
-    unfinished = [each for each in find_leftovers(store, name) if each.state != State.FINISHED]
+    unfinished = [
+        each for each in find_leftovers(store, name) if each.state != SearchState.FINISHED
+    ]
     # An unknown name is refused, but that of an unfinished first search has no model yet.
     listed = list_versions(store, None if unfinished else name)
     versions = [version for version in listed if name in (None, version.name)]

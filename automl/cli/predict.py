@@ -5,14 +5,14 @@ from typing import Any
 
 import click
 
-from automl.cli.options import (
+from automl.messages import for_command
+from automl.text import count_of, printable
+from automl.workflows.options import (
     delimiter_option,
     encoding_option,
     threshold_option,
     tracking_uri_option,
 )
-from automl.messages import for_command
-from automl.text import count_of, printable
 
 
 @click.command("predict", short_help="Predict the rows of a file with a registered model.")

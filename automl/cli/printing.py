@@ -8,12 +8,12 @@ from contextlib import contextmanager, suppress
 
 import pandas as pd
 
-from automl.data.writing import Written, write_chunks
+from automl.data.writing import WriteCounts, write_chunks
 from automl.runtime.errors import AutoMLError
 from automl.tracking.interrupts import uninterrupted
 
 
-def print_whole(frames: Iterable[pd.DataFrame]) -> Written:
+def print_whole(frames: Iterable[pd.DataFrame]) -> WriteCounts:
     place = f"the temporary folder {tempfile.gettempdir()}, where the output waits"
     try:
         with tempfile.TemporaryFile() as waiting:

@@ -2,8 +2,8 @@
 
 import click
 
-from automl.cli.options import tracking_uri_option
 from automl.text import printable
+from automl.workflows.options import tracking_uri_option
 
 
 @click.command("promote", short_help="Make a version the champion.")

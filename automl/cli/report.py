@@ -4,9 +4,9 @@ from pathlib import Path
 
 import click
 
-from automl.cli.options import tracking_uri_option
 from automl.runtime.errors import AutoMLError
 from automl.text import printable
+from automl.workflows.options import tracking_uri_option
 
 _SIGNATURES = {
     "report.html": b'<meta name="generator" content="automl',

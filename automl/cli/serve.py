@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from automl.cli.options import threshold_option, tracking_uri_option
 from automl.text import printable
+from automl.workflows.options import threshold_option, tracking_uri_option
 
 if TYPE_CHECKING:
     from automl.serving.loading import LoadedModel

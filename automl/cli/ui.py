@@ -4,7 +4,7 @@ import contextlib
 
 import click
 
-from automl.cli.options import tracking_uri_option
+from automl.workflows.options import tracking_uri_option
 
 
 @click.command("ui", short_help="Browse searches, trials and models in MLflow.")

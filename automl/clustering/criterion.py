@@ -15,18 +15,18 @@ from scipy.stats import entropy
 from sklearn.metrics import euclidean_distances
 
 from automl.clustering.density_gaps import DensityGap, gap_between
-from automl.clustering.sample import FOLDS, Sample
-from automl.runtime.clusters import Partition, Projection
+from automl.clustering.model import LinearMap, Partition
+from automl.clustering.sample import FOLDS, PointSample
 from automl.runtime.task import Array
 
 FALSE_SPLIT = 0.7  # the factor on the score for each split with no density gap
 # A gap's depth, in standard errors, that hundreds of trials seldom reach by chance. Few of those
 # trials are stable and free of false splits, so one that is needs less: still less if it has
 # several splits, each of which had to show a gap. They were set on simulated tables.
-LEAST_Z, LEAST_Z_OF_TWO, LEAST_Z_OF_MORE = 5.5, 3.8, 3.2
+MIN_Z, MIN_Z_OF_TWO, MIN_Z_OF_MORE = 5.5, 3.8, 3.2
 STABLE = 0.9
-LEAST_STABILITY = 0.6  # below this mean Jaccard index, clusters are commonly held to be spurious
-LEAST_MATCH = 0.4  # the Jaccard index at which a fold has found a piece, if only half of it
+MIN_STABILITY = 0.6  # below this mean Jaccard index, clusters are commonly held to be spurious
+MIN_MATCH = 0.4  # the Jaccard index at which a fold has found a piece, if only half of it
 NEIGHBOURS = 3
 LOCAL_DIMENSIONS = 5  # in more, a row's neighbours reach right across a gap
 WINDING_Z = 4.5  # a winding line can follow chance gaps, so it gets no benefit of the doubt
@@ -57,15 +57,15 @@ class Quality:
     def convincing(self) -> bool:
         """Whether this shows that the table has clusters."""
         if self.stability >= STABLE and self.clusters == len(self.joined):
-            return self.z_score >= (LEAST_Z_OF_TWO if self.clusters == 2 else LEAST_Z_OF_MORE)
-        return self.stability >= LEAST_STABILITY and self.z_score >= LEAST_Z
+            return self.z_score >= (MIN_Z_OF_TWO if self.clusters == 2 else MIN_Z_OF_MORE)
+        return self.stability >= MIN_STABILITY and self.z_score >= MIN_Z
 
     @property
     def rank(self) -> tuple[float, float]:
         return self.score, self.z_score
 
 
-def score_clustering(sample: Sample, labels: Array, refits: Sequence[Partition]) -> Quality:
+def score_clustering(sample: PointSample, labels: Array, refits: Sequence[Partition]) -> Quality:
     """`refits[i]` is the configuration that gave `labels`, fitted without fold i."""
     refit_labels = [refit(sample.points) for refit in refits]
     overlaps = [_jaccard(own, labels) for own in refit_labels]
@@ -148,14 +148,14 @@ class _Fold:
     """A clustering of the other folds, and what it makes of this fold's rows."""
 
     def __init__(
-        self, sample: Sample, projection: Projection, labels: Array, named: Array, fold: int
+        self, sample: PointSample, projection: LinearMap, labels: Array, named: Array, fold: int
     ) -> None:
         """`named` has its clusters, under the numbers of their best matches among `labels`."""
         held = sample.folds == fold
         members = {int(each): (named == each) & ~held for each in np.unique(named[~held])}
 
         matches = _jaccard(named[~held], labels[~held]).max(axis=1)
-        self._found = {each for each in members if matches[each] >= LEAST_MATCH}
+        self._found = {each for each in members if matches[each] >= MIN_MATCH}
         self._labels, self._seen = labels[held], named[held]
         self._common = sample.common[held]
         self._moments = {each: _Moments.of(sample.common[rows]) for each, rows in members.items()}

@@ -14,11 +14,11 @@ from automl.runtime.task import Array
 BINS = 32
 # In bins, of a gap's window and of its peaks'. The last two find a few rows, packed tightly.
 WIDTHS = ((2, 2), (4, 4), (6, 6), (8, 8), (10, 5), (12, 3))
-LEAST_DEPTH = 0.3  # two equal normal clusters leave this at about three deviations apart
-LEAST_AGREEMENT = 0.8  # a cut with less runs through a cluster, and not between the two
+MIN_DEPTH = 0.3  # two equal normal clusters leave this at about three deviations apart
+MIN_AGREEMENT = 0.8  # a cut with less runs through a cluster, and not between the two
 # A gap counts for nothing at the first number of standard errors, and in full at the second.
 DOUBTFUL, CERTAIN = 2.5, 4.0
-LEAST_BRIDGE = 8  # rows
+MIN_BRIDGE = 8  # rows
 
 
 @dataclass(frozen=True, order=True)
@@ -48,7 +48,7 @@ def gap_between(
     centres, depth, z_score = _windows(_cumulated(bins)[None, :-1])
     depth, z_score, agreement = depth[0], z_score[0], agreement[centres]
     between = np.abs(centres - BINS / 2) < BINS / 4
-    z_score = z_score * (between & (depth >= LEAST_DEPTH) & (agreement >= LEAST_AGREEMENT))
+    z_score = z_score * (between & (depth >= MIN_DEPTH) & (agreement >= MIN_AGREEMENT))
     trust = ((z_score - DOUBTFUL) / (CERTAIN - DOUBTFUL)).clip(0, 1)
     separation = depth * agreement.clip(0) * trust
     place = centres[z_score.argmax()]  # the middle of the widest gap, not a cluster's edge
@@ -65,10 +65,10 @@ def _is_bridged(offsets: Array, log_density: Array) -> bool:
         log_density[offsets < -2],
         log_density[offsets > 2],
     )
-    if min(map(len, (inside, *sides))) < LEAST_BRIDGE:
+    if min(map(len, (inside, *sides))) < MIN_BRIDGE:
         return False
     at_least = inside.mean() - 1.5 * inside.std() / np.sqrt(len(inside))
-    return bool(at_least - min(side.mean() for side in sides) > np.log(1 - LEAST_DEPTH))
+    return bool(at_least - min(side.mean() for side in sides) > np.log(1 - MIN_DEPTH))
 
 
 def z_scores_by_column(points: Array) -> Array:

@@ -8,8 +8,8 @@ import numpy as np
 
 from automl.runtime.task import Array
 
-MOST_PILES = 50
-MOST_COMPARED = 2000  # two-valued columns, each with every other
+MAX_PILES = 50
+MAX_COMPARED = 2000  # two-valued columns, each with every other
 
 
 def jittered(points: Array, rng: np.random.Generator) -> Array:
@@ -17,7 +17,7 @@ def jittered(points: Array, rng: np.random.Generator) -> Array:
     tied = (np.diff(np.sort(points, axis=0), axis=0) == 0).any(axis=0)
     for column in np.flatnonzero(tied):
         steps[:, column] = _steps(points[:, column])
-    paired = np.flatnonzero(is_two_valued(points))[:MOST_COMPARED]
+    paired = np.flatnonzero(is_two_valued(points))[:MAX_COMPARED]
     # The indicators of one category change in pairs, so its levels lie √2 apart.
     steps[:, paired[_are_bound(points[:, paired])]] *= np.sqrt(2)
     return np.asarray(points + steps / 2 * rng.standard_normal(points.shape))
@@ -43,7 +43,7 @@ def _steps(column: Array) -> Array:
     if len(values) == 1:
         return np.zeros(len(column))
     steps = np.full(len(values), np.median(np.diff(values)))
-    piles = np.argsort(-counts, kind="stable")[: min(MOST_PILES, (counts > 3).sum())]
+    piles = np.argsort(-counts, kind="stable")[: min(MAX_PILES, (counts > 3).sum())]
     distances = np.abs(values - values[piles, None])
     peers = (distances > 0) & (3 * counts >= counts[piles, None])
     steps[piles] = np.where(peers, distances, np.inf).min(axis=1)

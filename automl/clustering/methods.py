@@ -1,9 +1,8 @@
 """The families of clustering methods. Each fits points, and returns what assigns new ones."""
 
 import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from pathlib import Path
+from collections.abc import Callable
+from dataclasses import dataclass, field
 
 import numpy as np
 from scipy.cluster import hierarchy
@@ -13,21 +12,26 @@ from sklearn.mixture import GaussianMixture
 from sklearn.neighbors import KNeighborsClassifier
 
 from automl.clustering.jitter import untied
-from automl.runtime.errors import AutoMLError
 from automl.runtime.task import Array
-from automl.spaces.loading import space_files
-from automl.spaces.rules import load_checked, rule_like
 from automl.spaces.tunable import Tunable
 
-LEAST_ROWS, LEAST_SHARE = 3, 0.01  # a smaller branch of a hierarchy is taken for outliers
+MIN_ROWS, MIN_SHARE = 3, 0.01  # a smaller branch of a hierarchy is taken for outliers
 
 
 @dataclass(frozen=True, eq=False)
 class Method(Tunable):
     fit: Callable[..., BaseEstimator]  # (points, seed, **parameters)
+    tasks: tuple[str, ...] = field(default=("clustering",), kw_only=True)
 
     subfolder = "clustering"
-    warm_up = 0.0  # no method has a library that is slow to import
+    record_modules = (
+        "automl.clustering.criterion",
+        "automl.clustering.model",
+        "automl.clustering.objective",
+        "sklearn.cluster._kmeans",
+        "sklearn.mixture._gaussian_mixture",
+        "sklearn.neighbors._classification",
+    )
 
 
 def _kmeans(points: Array, seed: int, *, n_clusters: int = 2) -> BaseEstimator:
@@ -60,7 +64,7 @@ def _hierarchical(
     """Cuts the tree where it has `n_clusters` large branches, so outliers take up none."""
     tree = hierarchy.linkage(points, linkage)
     sizes = np.concatenate([np.ones(len(points)), tree[:, 3]])
-    least = max(LEAST_ROWS, LEAST_SHARE * len(points))
+    least = max(MIN_ROWS, MIN_SHARE * len(points))
     forks = np.flatnonzero(sizes[tree[:, :2].astype(np.intp)].min(axis=1) >= least)
     lowest = forks[::-1][: n_clusters - 1].min(initial=len(tree))
     labels = hierarchy.fcluster(tree, len(points) - lowest, "maxclust")
@@ -70,7 +74,7 @@ def _hierarchical(
 def _density(
     points: Array, seed: int, *, min_cluster_share: float = 0.03, min_samples: int = 5
 ) -> BaseEstimator:
-    least = max(LEAST_ROWS, math.ceil(min_cluster_share * len(points)))
+    least = max(MIN_ROWS, math.ceil(min_cluster_share * len(points)))
     found = HDBSCAN(least, min(min_samples, least), copy=True).fit(points)
     return _nearest_members(points, found.labels_)
 
@@ -93,17 +97,3 @@ METHODS = {
         Method("density", "HDBSCAN", _density, keeps_rows=True),
     )
 }
-
-
-def choose_methods(names: Sequence[str], custom: Path | None) -> dict[str, Method]:
-    """The named methods, or all, each with the user's space where `custom` holds one."""
-    for name in names:
-        if name not in METHODS:
-            raise AutoMLError(
-                f"{name!r} is not a clustering family. Use any of: {', '.join(METHODS)}."
-            )
-    methods = dict(METHODS)
-    for name, file in (space_files(custom, METHODS) if custom else {}).items():
-        rules = {each.name: rule_like(each) for each in METHODS[name].space.parameters}
-        methods[name] = replace(METHODS[name], own_space=load_checked(file, rules))
-    return {name: method for name, method in methods.items() if not names or name in names}

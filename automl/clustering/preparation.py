@@ -12,8 +12,8 @@ from sklearn.feature_selection import f_classif
 from sklearn.utils.extmath import randomized_svd
 
 from automl.clustering.density_gaps import CERTAIN, z_scores_by_column
-from automl.clustering.sample import MOST_DIMENSIONS, Sample
-from automl.runtime.clusters import Projection
+from automl.clustering.model import LinearMap
+from automl.clustering.sample import MAX_DIMENSIONS, PointSample
 from automl.runtime.task import Array
 
 CELLS = 8  # into which the lumpy columns are cut, to see which others differ between them
@@ -27,7 +27,7 @@ class Preparation:
     pca: int = 0  # components to keep; 0 for no PCA
     whiten: bool = False
 
-    def fit(self, sample: Sample, rows: Array) -> Projection:
+    def fit(self, sample: PointSample, rows: Array) -> LinearMap:
         columns = self._columns(sample, rows)
         points = sample.points[np.ix_(rows, columns)]
         numbers = ~sample.indicators[columns]
@@ -35,9 +35,9 @@ class Preparation:
         if numbers.any():
             units = sample.coordinates.spread[columns[numbers]]
             weights[numbers] = self._weights(points[:, numbers], units)
-        return Projection(columns, weights, self._axes(points * weights))
+        return LinearMap(columns, weights, self._axes(points * weights))
 
-    def _columns(self, sample: Sample, rows: Array) -> Array:
+    def _columns(self, sample: PointSample, rows: Array) -> Array:
         if self.columns == "lumpy":
             return _lumpy(sample.jittered[rows])
         if self.columns == "numbers" and not sample.indicators.all():
@@ -56,7 +56,7 @@ class Preparation:
         return np.asarray(np.median(spreads) / spreads)
 
     def _axes(self, points: Array) -> Array | None:
-        kept = min(self.pca or MOST_DIMENSIONS, MOST_DIMENSIONS, points.shape[1])
+        kept = min(self.pca or MAX_DIMENSIONS, MAX_DIMENSIONS, points.shape[1])
         if kept == points.shape[1] and not self.whiten:
             return None
         _, spreads, axes = randomized_svd(points - points.mean(axis=0), kept, random_state=0)

@@ -11,9 +11,9 @@ from automl.runtime.features import Kind
 from automl.runtime.task import Array
 from automl.text import number
 
-MOST_COLUMNS = 12
-LEAST_ROWS = 5
-LEAST_SHARE = 0.05  # of the cluster labels that a column must explain, to be described
+MAX_COLUMNS = 12
+MIN_ROWS = 5
+MIN_SHARE = 0.05  # of the cluster labels that a column must explain, to be described
 
 
 @dataclass(frozen=True)
@@ -36,9 +36,9 @@ def separators(table: FeatureTable, labels: Array, shares: Array) -> list[Separa
     """The columns that best separate the clusters, the best first."""
     members = [labels == cluster for cluster in range(labels.max() + 1)]
     found = []
-    for at in np.argsort(-shares, kind="stable")[:MOST_COLUMNS]:
+    for at in np.argsort(-shares, kind="stable")[:MAX_COLUMNS]:
         column, values = table.schema.columns[at], table.features.values[:, at]
-        if shares[at] >= LEAST_SHARE:
+        if shares[at] >= MIN_SHARE:
             known = ~np.isnan(values)
             if column.kind in (Kind.NUMBER, Kind.DATE):  # an outlier would dominate a mean
                 known &= ~Bounds.fit(values).is_far(values)
@@ -53,12 +53,12 @@ def standing_out(columns: list[Separator], cluster: int, most: int = 3) -> list[
 
 
 def _trait(column: Column, values: Array, inside: Array) -> Trait:
-    if inside.sum() < LEAST_ROWS:
+    if inside.sum() < MIN_ROWS:
         return Trait()
     if isinstance(column, CategoryColumn):
         code = np.bincount(values[inside].astype(np.intp)).argmax()
         level, has_level = column.levels[code], values == code
-        if has_level[inside].sum() < LEAST_ROWS:
+        if has_level[inside].sum() < MIN_ROWS:
             return Trait()
         typical = f"{level} ({has_level[inside].mean():.0%})"
         return Trait(typical, f"{column.name} = {level}", max(_contrast(has_level, inside), 0))

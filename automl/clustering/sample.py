@@ -8,8 +8,8 @@ from sklearn.impute import KNNImputer
 from sklearn.utils.extmath import randomized_svd
 
 from automl.clustering.jitter import is_two_valued, jittered, untied
+from automl.clustering.model import Coordinates
 from automl.data.limits import MIN_ROWS
-from automl.runtime.clusters import Coordinates
 from automl.runtime.encoding.bounds import Bounds
 from automl.runtime.encoding.categories import CommonLevels, level_keys
 from automl.runtime.encoding.numbers import Scaler
@@ -17,16 +17,16 @@ from automl.runtime.encoding.screening import subsample
 from automl.runtime.features import Features, Kind
 from automl.runtime.task import Array
 
-MOST_ROWS = 4000  # hierarchical and density clustering take time with the square of this
-MOST_CELLS = 4_000_000
-MOST_DIMENSIONS = 50
+MAX_ROWS = 4000  # hierarchical and density clustering take time with the square of this
+MAX_CELLS = 4_000_000
+MAX_DIMENSIONS = 50
 FOLDS = 4
 LEVELS_KEPT = 16
 DONORS = 500  # rows from which missing values are imputed
 
 
 @dataclass(frozen=True)
-class Sample:
+class PointSample:
     features: Features
     coordinates: Coordinates
     points: Array  # what is clustered
@@ -39,10 +39,10 @@ class Sample:
         return len(self.points)
 
 
-def draw_sample(features: Features, seed: int) -> Sample:
+def draw_sample(features: Features, seed: int) -> PointSample:
     rng = np.random.default_rng(seed)
     width = np.where(features.kinds == Kind.CATEGORY, LEVELS_KEPT, 1).sum()
-    most = int(np.clip(MOST_CELLS // width, 200, MOST_ROWS))
+    most = int(np.clip(MAX_CELLS // width, 200, MAX_ROWS))
     features = _without_copies(features.take(rng.permutation(len(features))[:most]))
     coordinates = _coordinates(features)
     numbers = drawn = coordinates.numbers(features)
@@ -56,7 +56,7 @@ def draw_sample(features: Features, seed: int) -> Sample:
     smooth = jittered(filled, rng)
     folds = np.arange(len(features)) % FOLDS
     points = coordinates(features)
-    return Sample(
+    return PointSample(
         features, coordinates, points, smooth, _reduced(smooth), is_two_valued(filled), folds
     )
 
@@ -106,6 +106,6 @@ def _order_statistics(values: Array) -> Array:
 
 def _reduced(points: Array) -> Array:
     centred = points - points.mean(axis=0)
-    if points.shape[1] <= 2 * MOST_DIMENSIONS:
+    if points.shape[1] <= 2 * MAX_DIMENSIONS:
         return np.asarray(centred)
-    return np.asarray(centred @ randomized_svd(centred, MOST_DIMENSIONS, random_state=0)[2].T)
+    return np.asarray(centred @ randomized_svd(centred, MAX_DIMENSIONS, random_state=0)[2].T)

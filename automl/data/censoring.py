@@ -28,7 +28,7 @@ def censoring_warnings(
 ) -> Iterator[str]:
     time: Hashable | None
     event: Hashable | None
-    if target.task.is_binary:
+    if target.task.positive is not None:
         time, event = _time_of(features, names, target.name), target.name
     elif not target.classes and y.min() >= 0:
         time, event = target.name, _event_of(features, names, target.name, y)

@@ -44,7 +44,7 @@ _COUNTED = re.compile(r"id$|^(row|record|obs|case|sample|serial|customer|patient
 _PADDED = re.compile(r"0[0-9]+")
 
 # Each tag is a dense column. These keep a long tail of rare tags to about 400 MB.
-MOST_TAGS, MOST_TAG_CELLS = 1_000, 50_000_000
+MAX_TAGS, MAX_TAG_CELLS = 1_000, 50_000_000
 _SAMPLE_CELLS = 2_000
 _TOP_CELLS = 20  # enough to rule out nearly every column without reading all of it
 
@@ -302,7 +302,7 @@ def _tags(name: Hashable, lists: Lists, missing: frozenset[str]) -> tuple[Readin
     for items, rows in zip(lists.items, np.bincount(lists.positions).tolist(), strict=True):
         counts.update(dict.fromkeys(tags_in(items or []), rows))
     shared = sorted((tag for tag in counts if counts[tag] > 1), key=lambda tag: (-counts[tag], tag))
-    kept = sorted(shared[: min(MOST_TAGS, MOST_TAG_CELLS // len(lists.positions))])
+    kept = sorted(shared[: min(MAX_TAGS, MAX_TAG_CELLS // len(lists.positions))])
     if not kept:
         return Reading(name, "identifier", "no tag is in more than one row"), []
     columns = (TagColumn(f"{name}[{tag}]", missing, source=name, tag=tag) for tag in kept)

@@ -83,7 +83,7 @@ def with_decision_rule(target: Target, options: ReadOptions) -> Target:
         raise AutoMLError(
             parameter(name) + f" is for classes, and the target {target.name!r} is a quantity."
         )
-    if not task.is_binary and not (name == "cost" and is_matrix(value)):
+    if not task.has_threshold and not (name == "cost" and is_matrix(value)):
         raise AutoMLError(
             parameter(name, value)
             + f" is for two classes, and the target {target.name!r} has {task.n_classes}: "

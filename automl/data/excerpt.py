@@ -11,7 +11,7 @@ from automl.data.special_columns import SpecialColumns
 from automl.runtime.cells import Cells
 from automl.runtime.task import Array
 
-MOST_ROWS, FEWEST_ROWS, MOST_CELLS = 30_000, 1_000, 2_000_000
+MAX_ROWS, MIN_ROWS, MAX_CELLS = 30_000, 1_000, 2_000_000
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class Excerpt:
         def name(position: int | None) -> Hashable | None:
             return None if position is None else raw.names[position]
 
-        count = int(np.clip(MOST_CELLS // len(raw.names), FEWEST_ROWS, MOST_ROWS))
+        count = int(np.clip(MAX_CELLS // len(raw.names), MIN_ROWS, MAX_ROWS))
         # Sampled by a hash of the position, so that a file that has grown keeps the same rows.
         rows = np.sort(np.argsort(pd.util.hash_array(positions))[:count])
         columns = tuple(raw.cells(at, positions[rows]) for at in range(len(raw.names)))

@@ -113,11 +113,17 @@ def _leak_warnings(names: Sequence[Hashable], leaks: Array, how: str) -> Iterato
 def _neighbours(values: Array, y: Array, task: Task) -> _Neighbours:
     order = np.argsort(values, axis=0, kind="stable")
     steps = np.diff(np.take_along_axis(values, order, axis=0), axis=0)
-    if not task.is_classification:
-        ranks = _ranks(y)  # One outlier would otherwise decide everything.
-        return _Neighbours(np.diff(ranks[order], axis=0) ** 2 / (2 * ranks.var()), steps, 1.0)
+    return task.choose(classification=_class_changes, regression=_rank_changes)(y, order, steps)
+
+
+def _class_changes(y: Array, order: Array, steps: Array) -> _Neighbours:
     chance = 1 - np.square(np.bincount(y) / len(y)).sum()
     return _Neighbours((np.diff(y[order], axis=0) != 0) / chance, steps, chance)
+
+
+def _rank_changes(y: Array, order: Array, steps: Array) -> _Neighbours:
+    ranks = _ranks(y)  # One outlier would otherwise decide everything.
+    return _Neighbours(np.diff(ranks[order], axis=0) ** 2 / (2 * ranks.var()), steps, 1.0)
 
 
 def _ranks(y: Array) -> Array:
@@ -127,14 +133,21 @@ def _ranks(y: Array) -> Array:
 
 
 def _leaks(values: Array, kinds: Array, y: Array, task: Task, neighbours: _Neighbours) -> Array:
+    test = task.choose(classification=_gives_class_away, regression=_gives_value_away)
+    return test(values, kinds, y, neighbours)
+
+
+def _gives_value_away(values: Array, kinds: Array, y: Array, neighbours: _Neighbours) -> Array:
+    bounded = (Bounds.fit(each).transform(each) for each in (values, y))
+    ranks = rankdata(values, axis=0, nan_policy="omit")
+    correlations = np.fmax(abs(_correlations(*bounded)), abs(_correlations(ranks, _ranks(y))))
+    follows = np.isin(kinds, (Kind.NUMBER, Kind.DATE)) & (correlations >= _MIN_CORRELATION)
+    leaks: Array = follows | (neighbours.differences.mean(axis=0) <= 0.02) | _are_bands(values, y)
+    return leaks
+
+
+def _gives_class_away(values: Array, kinds: Array, y: Array, neighbours: _Neighbours) -> Array:
     differences = neighbours.differences
-    if not task.is_classification:
-        bounded = (Bounds.fit(each).transform(each) for each in (values, y))
-        ranks = rankdata(values, axis=0, nan_policy="omit")
-        correlations = np.fmax(abs(_correlations(*bounded)), abs(_correlations(ranks, _ranks(y))))
-        follows = np.isin(kinds, (Kind.NUMBER, Kind.DATE)) & (correlations >= _MIN_CORRELATION)
-        leaks: Array = follows | (differences.mean(axis=0) <= 0.02) | _are_bands(values, y)
-        return leaks
     # Even a perfect column changes class once between each two classes.
     unavoidable = (len(np.unique(y)) - 1) / neighbours.chance
     room = len(differences) - unavoidable

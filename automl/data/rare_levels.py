@@ -8,7 +8,7 @@ import numpy as np
 from automl.data.table import FeatureTable
 from automl.runtime.cells import UnreadableCell, as_text
 from automl.runtime.columns import CategoryColumn
-from automl.runtime.encoding.transformer import FEWEST_ROWS
+from automl.runtime.encoding.transformer import MIN_ROWS
 from automl.runtime.features import UNSEEN
 from automl.runtime.task import Array
 
@@ -30,7 +30,7 @@ def without_rare_levels(table: AnyTable) -> AnyTable:
             continue
         codes = values[:, position]
         counts = np.bincount(codes[codes >= 0].astype(np.intp), minlength=len(column.levels))
-        if len(withheld := _unneeded(column, np.flatnonzero(counts < FEWEST_ROWS))):
+        if len(withheld := _unneeded(column, np.flatnonzero(counts < MIN_ROWS))):
             columns[position] = _withholding(column, withheld)
             values = values.copy() if values is table.features.values else values
             values[np.isin(codes, withheld), position] = UNSEEN

@@ -10,17 +10,17 @@ from automl.runtime.quantiles import Quantiles
 from automl.runtime.regression import Rate
 from automl.runtime.task import Target
 
-MOST_QUANTILES = 25  # each costs LightGBM and the linear models a fit of its own
+MAX_QUANTILES = 25  # each costs LightGBM and the linear models a fit of its own
 # CatBoost reads a level from text, where Python would write a smaller one with an exponent.
-LEAST_LEVEL = 0.0001
+MIN_LEVEL = 0.0001
 
 
 def quantiles_text(quantiles: object) -> str | None:
     """The levels as the command takes them, rising, from text, a number or several."""
     listed = quantiles.replace(",", " ").split() if isinstance(quantiles, str) else quantiles
     levels = sorted(set(map(_level, listed if isinstance(listed, Iterable) else [listed])))
-    if len(levels) > MOST_QUANTILES:
-        raise AutoMLError(parameter("quantiles") + f" takes at most {MOST_QUANTILES} levels.")
+    if len(levels) > MAX_QUANTILES:
+        raise AutoMLError(parameter("quantiles") + f" takes at most {MAX_QUANTILES} levels.")
     return ",".join(map(str, levels)) or None
 
 
@@ -29,7 +29,7 @@ def _level(written: object) -> float:
         level = round(float(str(written)), 6)  # so that 3 * 0.1 names the column quantile_0.3
     except ValueError:
         level = 0
-    if not LEAST_LEVEL <= level <= 1 - LEAST_LEVEL:
+    if not MIN_LEVEL <= level <= 1 - MIN_LEVEL:
         raise AutoMLError(
             parameter("quantiles") + f" holds {str(written)!r}. Give levels between 0 and 1, "
             "such as 0.1,0.5,0.9."

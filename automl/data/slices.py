@@ -18,8 +18,8 @@ from automl.runtime.features import Kind
 from automl.runtime.task import Array
 
 MISSING = "(missing)"
-MOST_VALUES = 12  # numbers with no more different values, such as months or grades, are levels
-MOST_BANDS = 5
+MAX_VALUES = 12  # numbers with no more different values, such as months or grades, are levels
+MAX_BANDS = 5
 ROWS_PER_BAND = 60  # twice what a score needs, since ties and rounded edges make bands uneven
 
 Edges = Sequence[float]
@@ -62,7 +62,7 @@ def read_slice(
     is_known, is_date = pd.notna(found.values), found.column.kind is Kind.DATE
     if as_levels or found.column.kind not in (Kind.NUMBER, Kind.DATE):
         edges = None
-    elif edges is None and len(np.unique(found.values[is_known])) > MOST_VALUES:
+    elif edges is None and len(np.unique(found.values[is_known])) > MAX_VALUES:
         edges = _edges(found.values[is_known], is_date)
     if edges is None:
         levels, codes = _levels(found, cells)
@@ -86,7 +86,7 @@ def _levels(found: Inferred, cells: Cells) -> tuple[list[str], Array]:
 
 def _edges(values: Array, is_date: bool) -> list[float]:
     """Quantiles, rounded to whole days or to as few digits as keep them apart."""
-    bands = int(np.clip(len(values) // ROWS_PER_BAND, 2, MOST_BANDS))
+    bands = int(np.clip(len(values) // ROWS_PER_BAND, 2, MAX_BANDS))
     quantiles = np.unique(np.quantile(values, np.arange(1, bands) / bands, method="lower"))
     if is_date:
         return np.unique(np.floor(quantiles)).tolist()

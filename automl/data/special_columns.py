@@ -159,7 +159,7 @@ def _is_padded_number(found: Inferred) -> bool:
 
 
 @dataclass(frozen=True)
-class Rows:
+class UsableRows:
     positions: Array  # in the raw table
     target: Target
     y: Array
@@ -177,7 +177,7 @@ def select_rows(
     notation: Notation,
     options: ReadOptions,
     metric_task: str | None,
-) -> Rows:
+) -> UsableRows:
     """Set aside the rows with no target, no weight, no exposure or no time, and read the rest."""
     require_rows(len(raw))
     name = raw.names[special.target]
@@ -225,7 +225,7 @@ def select_rows(
     weights = None if weights is None else weights[rows]
     exposure = exposure and replace(exposure, values=exposures[rows])
     column = outcomes.column and raw.as_formatted(outcomes.column)
-    return Rows(rows, target, y, weights, groups, times, (*notes, *remarks), exposure, column)
+    return UsableRows(rows, target, y, weights, groups, times, (*notes, *remarks), exposure, column)
 
 
 def require_rows(count: int, notes: Sequence[str] = ()) -> None:

@@ -27,8 +27,8 @@ from automl.data.shapes import parse_shape
 from automl.data.slices import SliceColumn, find_slices, read_slice
 from automl.data.sources import check_text_options, preset_target, read_raw_table, source_name
 from automl.data.special_columns import (
-    Rows,
     SpecialColumns,
+    UsableRows,
     find_special_columns,
     require_rows,
     select_rows,
@@ -166,7 +166,7 @@ def load_table(data: Data, options: ReadOptions, metric_task: str | None = None)
 
 @explaining_memory("read the table")
 def load_features(data: Data, options: ReadOptions) -> FeatureTable:
-    """Read every row for clustering, which has no use for free text or an example's target."""
+    """Read a table that has no target. Free text and an example's target are left out."""
     raw = flattened(_open(data, options.named, options.text), options.named, options.markers)
     require_rows(len(raw))
     given: list[Reading | None] = [None] * len(raw.names)
@@ -180,7 +180,7 @@ def load_features(data: Data, options: ReadOptions) -> FeatureTable:
     strays = list(find_strays(raw, rows, notation, readings, found, categorical))
     found = [inferred for inferred in found if inferred.column.kind is not Kind.TEXT]
     readings = [
-        Reading(each.name, "dropped", "free text is not clustered")
+        Reading(each.name, "dropped", "free text needs a target")
         if each.role == Kind.TEXT
         else each
         for each in readings
@@ -230,7 +230,7 @@ def _open(data: Data, wanted: Sequence[Hashable], text: TextOptions) -> RawTable
 
 
 def _given_role(
-    name: Hashable, position: int, special: SpecialColumns, rows: Rows
+    name: Hashable, position: int, special: SpecialColumns, rows: UsableRows
 ) -> Reading | None:
     """The reading of a column that an option keeps out of the features."""
     if position == special.target:

@@ -17,8 +17,8 @@ from automl.runtime.task import Array
 PROFILE_FILE = "profile.npz"
 FORMAT = 3  # of the files that `pack` writes; earlier formats lack some facts, which have defaults
 
-MOST_ROWS, FEWEST_ROWS, MOST_CELLS = 50_000, 1_000, 2_000_000
-MOST_QUANTILES, FEWEST_QUANTILES, ROWS_PER_QUANTILE = 20, 4, 10
+MAX_ROWS, MIN_ROWS, MAX_CELLS = 50_000, 1_000, 2_000_000
+MAX_QUANTILES, MIN_QUANTILES, ROWS_PER_QUANTILE = 20, 4, 10
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ class TrainingProfile:
     likeness: Array  # each column's intraclass correlation: how alike the rows of a group are
     tallied_group_size: float  # of the group that a row is in, on average
     group_size: float  # the same over all rows, where only some were tallied
-    reference: ReferenceScore | None = None  # None for a clustering
+    reference: ReferenceScore | None = None  # None for a model without a target
     # How a target of numbers was written. It is None before format 3.
     target_column: NumberColumn | None = None
 
@@ -137,7 +137,7 @@ def unpack(content: bytes) -> dict[str, Any]:
 
 def some_rows(rows: int, columns: int) -> Array:
     """All positions, or a seeded sample that is enough to describe a column."""
-    count = int(np.clip(MOST_CELLS // columns, FEWEST_ROWS, MOST_ROWS))
+    count = int(np.clip(MAX_CELLS // columns, MIN_ROWS, MAX_ROWS))
     return np.sort(np.random.default_rng(0).choice(rows, min(count, rows), replace=False))
 
 
@@ -171,7 +171,7 @@ def is_shared(codes: Array, groups: Array) -> Array:
 
 
 def _quantiles(values: Array) -> Array:
-    count = int(np.clip(len(values) // ROWS_PER_QUANTILE, FEWEST_QUANTILES, MOST_QUANTILES))
+    count = int(np.clip(len(values) // ROWS_PER_QUANTILE, MIN_QUANTILES, MAX_QUANTILES))
     ranks = np.outer((np.arange(count) + 0.5) / count, (~np.isnan(values)).sum(axis=0))
     return np.take_along_axis(np.sort(values, axis=0), ranks.astype(int), axis=0)
 

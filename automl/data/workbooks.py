@@ -15,8 +15,8 @@ from automl.runtime.cells import shorten
 from automl.runtime.errors import AutoMLError
 
 # Excel's own limits.
-MOST_ROWS, MOST_COLUMNS, MOST_CHARACTERS = 1_048_576, 16_384, 32_767
-MOST_DIGITS = 15
+MAX_ROWS, MAX_COLUMNS, MAX_CHARACTERS = 1_048_576, 16_384, 32_767
+MAX_DIGITS = 15
 FIRST_YEAR = 1901  # its calendar starts in 1900, which it takes for a leap year
 
 # A workbook spells as _x001B_ what XML cannot hold, and so also the start of such a spelling.
@@ -28,8 +28,8 @@ def write_workbook(rows: Iterable[Sequence[Any]], stream: IO[bytes]) -> None:
     workbook = Workbook(write_only=True)
     with closing(workbook.create_sheet("predictions")) as worksheet:
         for number, row in enumerate(rows, 1):
-            if number > MOST_ROWS or len(row) > MOST_COLUMNS:
-                raise _too_large(f"{MOST_ROWS:,} rows of {MOST_COLUMNS:,} columns")
+            if number > MAX_ROWS or len(row) > MAX_COLUMNS:
+                raise _too_large(f"{MAX_ROWS:,} rows of {MAX_COLUMNS:,} columns")
             worksheet.append([_cell(worksheet, value) for value in row])
     workbook.save(stream)
 
@@ -40,8 +40,8 @@ def _cell(worksheet: Any, value: Any) -> Cell | dt.date | bool | None:
     if value is None or isinstance(value, bool) or _fits_as_date(value):
         return value
     text = _ESCAPED.sub(lambda match: f"_x{ord(match[0]):04X}_", str(value))
-    if len(text) > MOST_CHARACTERS:
-        raise _too_large(f"{MOST_CHARACTERS:,} characters in a cell, and {shorten(text)!r} is more")
+    if len(text) > MAX_CHARACTERS:
+        raise _too_large(f"{MAX_CHARACTERS:,} characters in a cell, and {shorten(text)!r} is more")
     # Left to itself, openpyxl takes =A1 for a formula, and rounds a float to 16 digits.
     cell = WriteOnlyCell(worksheet, text)
     cell.data_type = "n" if _fits_as_number(value) else "s"
@@ -50,7 +50,7 @@ def _cell(worksheet: Any, value: Any) -> Cell | dt.date | bool | None:
 
 def _fits_as_number(value: Any) -> bool:
     if isinstance(value, int):
-        return bool(abs(value) < 10**MOST_DIGITS)
+        return bool(abs(value) < 10**MAX_DIGITS)
     return isinstance(value, float) and math.isfinite(value)
 
 

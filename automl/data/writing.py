@@ -32,7 +32,7 @@ _WIDE_TEXT = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)  # text that has zero by
 
 
 @dataclass(frozen=True)
-class Written:
+class WriteCounts:
     rows: int
     guarded: int = 0  # the cells that got an apostrophe
 
@@ -72,7 +72,7 @@ def could_run(cell: Any) -> bool:
 
 def write_chunks(
     frames: Iterable[pd.DataFrame], stream: IO[bytes], suffix: str = ".csv"
-) -> Written:
+) -> WriteCounts:
     """Write one table from its chunks, in the format of `suffix`."""
     rows = 0
 
@@ -83,7 +83,7 @@ def write_chunks(
             yield frame
 
     guarded = _WRITERS[suffix](counted(), stream)
-    return Written(rows, guarded or 0)
+    return WriteCounts(rows, guarded or 0)
 
 
 def check_destination(path: Path, source: Path) -> None:
@@ -101,7 +101,7 @@ def check_destination(path: Path, source: Path) -> None:
             parameter("output") + f" cannot write {suffix}. End the name in .csv, .tsv, .xlsx, "
             ".jsonl or .parquet."
         )
-    if suffix not in _BINARY_SUFFIXES and _is_binary(path):
+    if suffix not in _BINARY_SUFFIXES and _holds_no_text(path):
         raise AutoMLError(
             parameter("output") + f" {path} exists, and is not a text file. Choose another name."
         )
@@ -113,7 +113,7 @@ def _suffix(path: Path) -> str:
     return dot + ending if dot else ".csv"
 
 
-def _is_binary(path: Path) -> bool:
+def _holds_no_text(path: Path) -> bool:
     """Whether a file is there that starts as a database or an archive does, with a zero byte."""
     with suppress(OSError), path.open("rb") as file:
         opening = file.read(io.DEFAULT_BUFFER_SIZE)
@@ -121,7 +121,7 @@ def _is_binary(path: Path) -> bool:
     return False
 
 
-def write_file(frames: Iterable[pd.DataFrame], path: Path) -> Written:
+def write_file(frames: Iterable[pd.DataFrame], path: Path) -> WriteCounts:
     """As `write_chunks`, to a file that appears only once it is whole."""
     final = path.resolve()
     unfinished = final.with_name(f".{uuid.uuid4().hex}.partial")

@@ -177,7 +177,7 @@ class AutoMLClassifier(ClassifierMixin, BaseAutoML):
     @property
     def threshold_(self) -> float | None:
         check_is_fitted(self)
-        return self.model_.blend.threshold if self.model_.target.task.is_binary else None
+        return self.model_.blend.threshold if self.model_.target.task.has_threshold else None
 
     def predict_proba(self, X: Any) -> Array:
         """Predict a probability for each of `classes_`. A class of zero total weight gets 0."""

@@ -1,7 +1,6 @@
 """What the classifier and the regressor share: parameters, input checks and the search."""
 
 import os
-import time
 import warnings
 from collections.abc import Callable, Iterable, Sequence
 from numbers import Integral
@@ -17,16 +16,16 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 
 from automl.arguments import check_arguments
 from automl.families.family import Family
-from automl.messages import Parameter, message_of, spell
+from automl.messages import NamedOption, message_of, spell
 from automl.runtime.errors import AutoMLError
 from automl.runtime.frames import as_pandas
 from automl.runtime.names import listing
 from automl.runtime.task import Array
-from automl.tuning.competitors import Estimators
+from automl.supervised.competitors import Estimators
+from automl.supervised.search import SupervisedSearch, search_without_store
 from automl.tuning.monotone import Directions, parse_monotone
-from automl.tuning.progress import Progress
-from automl.tuning.settings import Settings, several
-from automl.workflows.search import run_search, search_without_store
+from automl.tuning.settings import several
+from automl.workflows.life_cycle import run_search
 
 # The caller has prepared X and y, so nothing is taken for a missing-value code or an identifier.
 AS_GIVEN = {"missing": "none", "keep_identifiers": True}
@@ -130,9 +129,7 @@ class BaseAutoML(BaseEstimator):
                 self.slices_, found = finished.slices, finished.warnings
                 self.competitors_ = finished.competitors
             else:
-                self.result_ = run_search(
-                    frame, Settings.of(**options), Progress(), time.monotonic()
-                )
+                self.result_ = run_search(SupervisedSearch, frame, **options)
                 self.model_, self.estimate_ = self.result_.model, self.result_.estimate
                 self.slices_, found = self.result_.slices or {}, self.result_.warnings
                 self.competitors_ = self.result_.competitors or []
@@ -192,7 +189,7 @@ class BaseAutoML(BaseEstimator):
         return np.asarray(column_or_1d(checked, warn=True))
 
 
-def _spelling(parameter: Parameter) -> str:
+def _spelling(parameter: NamedOption) -> str:
     """A parameter of the search, as the caller of an estimator would give it."""
     match parameter.name, parameter.value:
         case "drop", None:
@@ -206,7 +203,7 @@ def _spelling(parameter: Parameter) -> str:
         case "task", "regression":
             return "AutoMLRegressor"
         case name, value:
-            return Parameter(_RENAMED.get(name, name), value).as_keyword()
+            return NamedOption(_RENAMED.get(name, name), value).as_keyword()
 
 
 def _free_name(name: str, features: pd.DataFrame) -> str:

@@ -1,15 +1,13 @@
 """The cache of fits that studies share."""
 
 from collections import defaultdict, deque
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Generic, Protocol
 
 from typing_extensions import TypeVar
 
-from automl.execution.fitting import run_job
 from automl.execution.jobs import Config, EvaluationRequest, Failure, Job, Outcome
 from automl.explain.permutation_importance import QUICK, THOROUGH
-from automl.model_selection.dataset import Dataset
 from automl.model_selection.nesting import StudySplit
 from automl.model_selection.splits import Rows
 
@@ -31,19 +29,19 @@ class FitStore(Protocol):
         """None if the fit must be done."""
 
 
-class InlineExecutor:
+class InlineExecutor(Generic[T]):
     """Fits in the calling process, where a debugger or a profiler can follow. It keeps no time."""
 
-    def __init__(self, data: Dataset) -> None:
-        self._data = data
+    def __init__(self, work: Callable[[Job], list[T] | Failure]) -> None:
+        self._work = work
         self._jobs: deque[Job] = deque()
 
     def submit(self, job: Job) -> None:
         self._jobs.append(job)
 
-    def collect(self, deadline: float) -> list[tuple[Job, list[Outcome] | Failure]]:
+    def collect(self, deadline: float) -> list[tuple[Job, list[T] | Failure]]:
         job = self._jobs.popleft()
-        return [(job, run_job(self._data, job))]
+        return [(job, self._work(job))]
 
 
 def inner_requests(split: StudySplit) -> list[EvaluationRequest]:

@@ -2,7 +2,6 @@
 
 import math
 import time
-import warnings
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
@@ -19,6 +18,7 @@ from automl.execution.jobs import (
     Job,
     Latency,
     Outcome,
+    attempt,
     derive_seed,
 )
 from automl.execution.step_cache import StepCache
@@ -48,7 +48,7 @@ from automl.spaces.space import Params
 # so it reads no clock.
 IMPORTANCE_SHARE = 0.08
 VALIDATION_ROWS = 50_000
-TIMED_ROWS, MOST_TIMED_CELLS = 400, 200_000  # of the batch that measures latency
+TIMED_ROWS, MAX_TIMED_CELLS = 400, 200_000  # of the batch that measures latency
 
 AnyEncoder = Encoder | GridEncoder
 
@@ -63,21 +63,16 @@ class Fitted:
 
 
 def run_job(data: Dataset, job: Job) -> list[Outcome] | Failure:
-    """Whatever a learner raises is one failed trial, with its cause, and not the search's end."""
-    started = time.perf_counter()
-    try:
-        # Poor convergence shows in the score.
-        with warnings.catch_warnings(action="ignore"), _threads(job):
-            fitted = _fit(data.as_rates(), job)
-            predict = cache(partial(_predict, data, fitted))
-            diagnose = cache(partial(_diagnose, data, fitted, job))
-            return [
-                _answer(data, fitted, request, predict, diagnose, job) for request in job.requests
-            ]
-    except MemoryError:
-        raise  # the executor tries again in a fresh process
-    except Exception as error:
-        return Failure(f"{type(error).__name__}: {error}", time.perf_counter() - started)
+    """Fit the job's configuration once, and answer each of its requests."""
+    return attempt(partial(_outcomes, data, job))
+
+
+def _outcomes(data: Dataset, job: Job) -> list[Outcome]:
+    with _threads(job):
+        fitted = _fit(data.as_rates(), job)
+        predict = cache(partial(_predict, data, fitted))
+        diagnose = cache(partial(_diagnose, data, fitted, job))
+        return [_answer(data, fitted, request, predict, diagnose, job) for request in job.requests]
 
 
 def _threads(job: Job) -> AbstractContextManager[object]:
@@ -104,8 +99,8 @@ def _fit(data: Dataset, job: Job) -> Fitted:
     started, worked = time.perf_counter(), time.process_time()
     seed = derive_seed(job.seed, job.config, train.key)
     rows = train.index
-    if family.most_rows and len(rows) > family.most_rows:
-        rows = np.sort(np.random.default_rng(seed).choice(rows, family.most_rows, replace=False))
+    if family.max_rows and len(rows) > family.max_rows:
+        rows = np.sort(np.random.default_rng(seed).choice(rows, family.max_rows, replace=False))
 
     encoder = _encoder(family, params, data)
     half_life = data.times is not None and params.get("half_life")
@@ -243,7 +238,7 @@ def _latency(data: Dataset, member: Member, test: Rows, threads: int) -> Latency
         member.predict(features)
         return time.thread_time() - started
 
-    rows = max(min(TIMED_ROWS, MOST_TIMED_CELLS // len(data.features.kinds)), 10)
+    rows = max(min(TIMED_ROWS, MAX_TIMED_CELLS // len(data.features.kinds)), 10)
     batch, single = seconds(1 + rows), seconds(1)
     return Latency(single, threads * max(batch - single, 0.0) / rows)
 

@@ -2,8 +2,10 @@
 
 import hashlib
 import math
+import time
+import warnings
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, Generic
 
@@ -19,6 +21,7 @@ from automl.spaces.space import Params
 from automl.spaces.tunable import Tunable
 
 Learner = TypeVar("Learner", bound=Tunable, default=Family)
+T = TypeVar("T")
 
 
 def derive_seed(*parts: object) -> int:
@@ -28,7 +31,7 @@ def derive_seed(*parts: object) -> int:
 
 @dataclass(frozen=True)
 class Config(Generic[Learner]):
-    """A model family, or a clustering method, with a value for each of its parameters."""
+    """A model family, with a value for each of its parameters."""
 
     learner: Learner
     items: tuple[tuple[str, Any], ...]
@@ -125,6 +128,18 @@ class Failure:
     @classmethod
     def crash(cls, seconds: float = 0.0) -> "Failure":
         return cls("The worker died on this fit and on its retry, perhaps out of memory", seconds)
+
+
+def attempt(fit: Callable[[], T]) -> T | Failure:
+    """Run a fit. Whatever it raises is one failed trial with its cause, and the search goes on."""
+    started = time.perf_counter()
+    try:
+        with warnings.catch_warnings(action="ignore"):  # poor convergence shows in the score
+            return fit()
+    except MemoryError:
+        raise  # the executor tries again in a fresh process
+    except Exception as error:
+        return Failure(f"{type(error).__name__}: {error}", time.perf_counter() - started)
 
 
 class NothingSucceeded(AutoMLError):

@@ -14,7 +14,7 @@ from cachetools import LRUCache
 from automl.runtime.features import Features
 
 # For each table in each worker. Chosen to be small beside the libraries that a worker imports.
-MOST_BYTES = 128 * 2**20
+MAX_BYTES = 128 * 2**20
 
 
 class _Entry(NamedTuple):
@@ -35,7 +35,7 @@ class StepCache:
         self.saved_seconds = 0.0
         with _lock:
             if id(features) not in _caches:
-                _caches[id(features)] = LRUCache(MOST_BYTES, getsizeof=lambda entry: entry.size)
+                _caches[id(features)] = LRUCache(MAX_BYTES, getsizeof=lambda entry: entry.size)
                 weakref.finalize(features, _caches.pop, id(features))
             self._entries = _caches[id(features)]
 

@@ -1,6 +1,7 @@
 """The target as a learner sees it: the loss that it minimises, the coding and the time trend."""
 
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
@@ -16,7 +17,7 @@ from automl.spaces.space import Params
 
 # A deviance needs predictions above zero, which least squares does not promise. They stop at this
 # share of the mean, or at the least positive target if that is less.
-LEAST_PREDICTION = 0.01
+MIN_PREDICTION = 0.01
 BALANCING_ROWS = 10_000  # give the mean prediction to about 1%
 
 
@@ -28,12 +29,18 @@ class LearnerTarget:
     trend: Trend | None = None
 
     @classmethod
-    def fit(cls, data: Dataset, rows: Array, family: Family, params: Params) -> "LearnerTarget":
-        y, weights = data.y[rows], data.weights_of(rows)
-        if data.task.is_classification:
-            coding = data.task.fit_coding(y)
-            return cls(data.task.for_learner(coding.encode(y)), data.loss, coding)
+    def fit(cls, data: Dataset, rows: Array, family: Family, params: Params) -> Self:
+        fit = data.task.choose(classification=cls._of_classes, regression=cls._of_values)
+        return fit(data, rows, family, params)
 
+    @classmethod
+    def _of_classes(cls, data: Dataset, rows: Array, family: Family, params: Params) -> Self:
+        coding = data.task.fit_coding(data.y[rows])
+        return cls(data.task.for_learner(coding.encode(data.y[rows])), data.loss, coding)
+
+    @classmethod
+    def _of_values(cls, data: Dataset, rows: Array, family: Family, params: Params) -> Self:
+        y, weights = data.y[rows], data.weights_of(rows)
         takes_loss = family.takes_loss and not params.get("least_squares")
         task, loss = (data.task, data.loss) if takes_loss else (Regression(), SQUARED)
         coding = LogLinkCoding.fit(y, weights) if loss.power else _value_coding(data, y, params)
@@ -76,5 +83,5 @@ def _value_coding(data: Dataset, y: Array, params: Params) -> Coding:
         return ValueCoding.shifted(y, 1.0)
     coding = data.task.fit_coding(y, params.get("log_target", False))
     if data.loss.power and isinstance(coding, ValueCoding):
-        return replace(coding, lowest=y[y > 0].min(initial=LEAST_PREDICTION * y.mean()))
+        return replace(coding, lowest=y[y > 0].min(initial=MIN_PREDICTION * y.mean()))
     return coding

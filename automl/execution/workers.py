@@ -20,7 +20,7 @@ from automl.runtime.features import Features
 
 WORKER_BYTES = 800_000_000  # with all the libraries imported
 TABLE_COPIES = 5  # that a worker holds during a fit
-MOST_DEFAULT_JOBS = 16
+MAX_DEFAULT_JOBS = 16
 
 
 def count_workers(features: Features, jobs: int | None, cluster: str | None) -> int:
@@ -28,7 +28,7 @@ def count_workers(features: Features, jobs: int | None, cluster: str | None) -> 
     if cluster:
         return int(_dask().count_workers(cluster))
     fitting = available_bytes() // (WORKER_BYTES + TABLE_COPIES * features.values.nbytes)
-    return jobs or int(np.clip(fitting, 1, min(MOST_DEFAULT_JOBS, cpu_count())))
+    return jobs or int(np.clip(fitting, 1, min(MAX_DEFAULT_JOBS, cpu_count())))
 
 
 def start_workers(

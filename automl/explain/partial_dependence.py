@@ -16,9 +16,9 @@ from automl.runtime.encoding.screening import subsample
 from automl.runtime.features import Features, Kind
 from automl.runtime.task import Array
 
-MOST_BANDS = 10
-FEWEST_GROUPS = 10  # rows in a band, or groups where there are any
-MOST_ROWS, FEWEST_ROWS = 50, 12  # that are predicted for each band
+MAX_BANDS = 10
+MIN_GROUPS = 10  # rows in a band, or groups where there are any
+MAX_ROWS, MIN_ROWS = 50, 12  # that are predicted for each band
 BANDED_ROWS = 20_000
 MISSING_TOGETHER = 0.8  # how much larger a column's share of gaps is in rows that lack another
 
@@ -36,12 +36,12 @@ def partial_dependence(
 ) -> list[PartialDependence]:
     """The effects of the first of `columns`, as many as `most` predicted rows allow."""
     banded = {column: bands for column in columns if len(bands := _bands(data, column)) > 1}
-    while banded and FEWEST_ROWS * sum(map(len, banded.values())) > most:
+    while banded and MIN_ROWS * sum(map(len, banded.values())) > most:
         banded.popitem()
     if not banded:
         return []
     layers = [(column, band) for column, bands in banded.items() for band in bands]
-    rng, count = np.random.default_rng(0), min(most // len(layers), MOST_ROWS)
+    rng, count = np.random.default_rng(0), min(most // len(layers), MAX_ROWS)
     sample = rng.choice(len(data), min(len(data), BANDED_ROWS), replace=False)
     by_target = sample[np.argsort(data.y[sample], kind="stable")]
     rows = rng.permutation(_evenly(by_target, count))  # a sample stratified by the target
@@ -101,17 +101,17 @@ def _bands(data: Dataset, column: int) -> list[Array]:
     def banded(numbers: Array) -> list[Array]:
         band_of = np.full(len(values), -1)
         band_of[known] = numbers[positions]
-        members = (band_of == number for number in (*range(MOST_BANDS), -1))
-        return [np.sort(values[m]) for m in members if len(np.unique(groups[m])) >= FEWEST_GROUPS]
+        members = (band_of == number for number in (*range(MAX_BANDS), -1))
+        return [np.sort(values[m]) for m in members if len(np.unique(groups[m])) >= MIN_GROUPS]
 
     if kind in (Kind.CATEGORY, Kind.BOOLEAN):
-        is_scattered = 2 * np.sort(counts)[-MOST_BANDS:].sum() <= counts.sum()
+        is_scattered = 2 * np.sort(counts)[-MAX_BANDS:].sum() <= counts.sum()
         return [] if is_scattered else banded(np.argsort(np.argsort(-counts, kind="stable")))
     # By the root of its count, one very common value leaves bands for the others too.
     middles = (np.sqrt(counts).cumsum() - np.sqrt(counts) / 2) / np.sqrt(counts).sum()
     # A group whose rows differ can count in several bands.
     fewest, most = (
-        min(count // (FEWEST_GROUPS + 2), MOST_BANDS)
+        min(count // (MIN_GROUPS + 2), MAX_BANDS)
         for count in (len(np.unique(groups[known])), known.sum())
     )
     return max((banded((middles * n).astype(int)) for n in range(fewest, most + 1)), key=len)

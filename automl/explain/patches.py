@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from automl.runtime.features import Shape, image_positions, is_sequence
 from automl.runtime.task import Array
 
-MOST_PATCHES = 64
+MAX_PATCHES = 64
 
 
 @dataclass(frozen=True)
@@ -21,9 +21,9 @@ class Patches:
     def of(cls, shape: Shape) -> "Patches":
         height, width, _ = image_positions(shape).shape
         # Neighbouring steps are alike, but neighbouring features need not be.
-        most = MOST_PATCHES // 4 if is_sequence(shape) else math.isqrt(MOST_PATCHES)
-        across = _bands(width, max(most, MOST_PATCHES // height))
-        return cls(shape, _bands(height, MOST_PATCHES // len(across)), across)
+        most = MAX_PATCHES // 4 if is_sequence(shape) else math.isqrt(MAX_PATCHES)
+        across = _bands(width, max(most, MAX_PATCHES // height))
+        return cls(shape, _bands(height, MAX_PATCHES // len(across)), across)
 
     @property
     def axes(self) -> tuple[str, str]:

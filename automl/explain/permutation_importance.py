@@ -12,11 +12,11 @@ from automl.model_selection.metrics import choose_metric
 from automl.runtime.features import Features
 from automl.runtime.task import Array
 
-MOST_CELLS = 1_000_000
-FEWEST_ROWS = 24
+MAX_CELLS = 1_000_000
+MIN_ROWS = 24
 # An importance's standard error is then small beside the gaps between the leading columns.
 ENOUGH_ROWS = 1000
-MOST_EXTRA_CELLS = 20_000_000  # limits the rows added for a wide table to a few seconds
+MAX_EXTRA_CELLS = 20_000_000  # limits the rows added for a wide table to a few seconds
 MAPPED_ROWS = 3000  # a larger fold gets more predictions for its map, up to four times as many
 
 
@@ -81,7 +81,7 @@ def shuffle_columns(
     """
     alone, rest = np.split(ranked, [sample_size.columns])
     groups = [*alone[:, None], *([rest] if len(rest) else [])]
-    affordable = min(sample_size.predictions, MOST_CELLS // len(ranked)) // (len(groups) + 1)
+    affordable = min(sample_size.predictions, MAX_CELLS // len(ranked)) // (len(groups) + 1)
     return _shuffle(predict, data, rows, groups, affordable, seconds)
 
 
@@ -110,12 +110,12 @@ def _shuffle(
 ) -> PermutationImportance:
     order = np.random.default_rng(0).permutation(rows)
     donors, started = np.roll(order, -1), time.perf_counter()
-    count = min(max(affordable, FEWEST_ROWS), len(order))
+    count = min(max(affordable, MIN_ROWS), len(order))
     parts = [_predict_shuffled(predict, data, order[:count], donors[:count], groups)]
 
     in_time = count * seconds / max(time.perf_counter() - started, 1e-6)
     row_cells = (len(groups) + 1) * len(data.features.kinds)
-    end = int(min(len(order), ENOUGH_ROWS, count + MOST_EXTRA_CELLS / row_cells, count + in_time))
+    end = int(min(len(order), ENOUGH_ROWS, count + MAX_EXTRA_CELLS / row_cells, count + in_time))
     if end > count:
         parts.append(_predict_shuffled(predict, data, order[count:end], donors[count:end], groups))
     return PermutationImportance(order[: max(count, end)], groups, np.concatenate(parts, axis=1))
@@ -137,7 +137,7 @@ def _predict_shuffled(
             layer[:, group] = donated[:, group]
         return predict(replace(data.features, values=stack.reshape(-1, values.shape[1])))
 
-    layers, step = [np.empty(0, np.intp), *groups], max(MOST_CELLS // values.size, 1)
+    layers, step = [np.empty(0, np.intp), *groups], max(MAX_CELLS // values.size, 1)
     predictions = [predict_with(layers[at : at + step]) for at in range(0, len(layers), step)]
     return np.concatenate(predictions).reshape(len(layers), len(rows), -1)
 

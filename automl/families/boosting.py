@@ -93,5 +93,5 @@ def for_task(params: Params, sample: Sample, loss: Params, metrics: Container[st
     """
     if sample.loss.power or sample.task.quantiles:
         params, metrics = params | loss, ()
-    options = params | loss if sample.task.is_classification else loss | params
+    options = sample.task.choose(classification=params | loss, regression=loss | params)
     return {k: value for k, value in options.items() if k != "eval_metric" or value in metrics}

@@ -18,8 +18,8 @@ from automl.runtime.task import Array
 from automl.spaces import rules
 from automl.spaces.space import Params
 
-FEWEST_ROWS_SAMPLED = 30  # CatBoost gives up when a sample comes out empty
-HIGHEST_POWER = 1.99  # CatBoost has no gamma deviance, which is Tweedie's with a power of 2
+MIN_ROWS_SAMPLED = 30  # CatBoost gives up when a sample comes out empty
+MAX_POWER = 1.99  # CatBoost has no gamma deviance, which is Tweedie's with a power of 2
 LOSSES = {"binary": "Logloss", "multiclass": "MultiClass", "regression": "RMSE"}
 METRICS = {
     "binary": ("Logloss", "AUC", "Accuracy"),
@@ -128,7 +128,7 @@ def _objective(params: Params, sample: Sample) -> Params:
         loss = f"{name}:alpha={','.join(map(str, levels))}"
         return {"loss_function": loss, "leaf_estimation_method": "Exact"}
     if power:
-        tweedie = f"Tweedie:variance_power={min(power, HIGHEST_POWER)}"
+        tweedie = f"Tweedie:variance_power={min(power, MAX_POWER)}"
         return {"loss_function": "Poisson" if power == 1 else tweedie}
     is_absolute = levels and "leaf_estimation_method" not in params  # which is for smooth losses
     return {"loss_function": "MAE" if is_absolute else LOSSES[sample.task.name]}
@@ -159,7 +159,7 @@ def train(params: Params, sample: Sample, stopping: EarlyStopping) -> Trained:
         "allow_writing_files": False,
         "logging_level": "Silent",
     }
-    if len(sample.y) < FEWEST_ROWS_SAMPLED and options["bootstrap_type"] in SUBSAMPLING:
+    if len(sample.y) < MIN_ROWS_SAMPLED and options["bootstrap_type"] in SUBSAMPLING:
         options["subsample"] = 1.0
     metric = options.get("eval_metric")
     rows = pool(sample.matrix, sample.y, sample.weights)

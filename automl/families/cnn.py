@@ -19,7 +19,7 @@ from automl.runtime.grid_networks import Convolution, Layer, Summary
 from automl.runtime.task import Array
 from automl.spaces.space import Params
 
-SMALLEST_SIDE = 4  # an axis is halved until its length is at most this
+MIN_SIDE = 4  # an axis is halved until its length is at most this
 LONG_SIDE = 16  # from which the first convolution may already halve an axis
 DENSE_WIDTH = 128
 EPSILON = 1e-3  # of batch normalisation
@@ -56,10 +56,10 @@ class Convolutional:
         filters = params.get("filters", 16)
         window = 5 if max(height, width) >= LONG_SIDE else 3
         stages = [Stage.on((height, width), filters, window, LONG_SIDE - 1)]
-        while max(stages[-1].sides) > SMALLEST_SIDE:
+        while max(stages[-1].sides) > MIN_SIDE:
             wider = min(2 * stages[-1].filters, 4 * filters)
-            stages.append(Stage.on(stages[-1].sides, wider, 3, SMALLEST_SIDE))
-            if max(stages[-1].sides) > SMALLEST_SIDE:
+            stages.append(Stage.on(stages[-1].sides, wider, 3, MIN_SIDE))
+            if max(stages[-1].sides) > MIN_SIDE:
                 same_size = Stage.on(stages[-1].sides, wider, 3, math.inf)
                 stages += [same_size] * (params.get("depth", 2) - 1)
         return cls(tuple(stages), params.get("pooling") == "max")

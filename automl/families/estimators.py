@@ -28,7 +28,7 @@ class FitEstimator:
         estimator.fit(matrix, sample.y, **weights)
         if self.clear:
             self.clear(estimator)
-        predict = estimator.predict_proba if sample.task.is_classification else estimator.predict
+        predict = getattr(estimator, sample.task.response_method)
         return lambda rounds: InDoublePrecision(predict) if self.double else predict
 
 

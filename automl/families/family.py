@@ -62,14 +62,14 @@ class Family(Tunable):
     # What a user's space may set. A bundled parameter with no rule here takes values like its own.
     parameters: Rules = field(default_factory=dict)
     encoding: Encoding = field(default_factory=Encoding)
-    tasks: tuple[str, ...] = ("classification", "regression")  # the `Task.kind` it can do
+    tasks: tuple[str, ...] = field(default=("classification", "regression"), kw_only=True)
     takes_loss: bool = False  # whether it minimises `Sample.loss`; others fit least squares
     rounds: Rounds | None = None  # for learners that can stop early
     keeps_time: bool = False  # whether `train` sizes its work to the time; others get fewer rows
     libraries: tuple[str, ...] = ()  # what a saved member imports, besides scikit-learn
     monotone: bool = False  # whether `train` keeps to `Sample.constraints` on any row
     takes_weights: bool = True  # whether it uses `Sample.weights`
-    most_rows: int | None = None  # a larger training set is sampled down to this
+    max_rows: int | None = None  # a larger training set is sampled down to this
     # A parameter, and the factor on it that makes a fit twice as long and usually a little better.
     effort: tuple[str, float] | None = None
     threaded: bool = False  # whether `train` uses `Sample.threads`
@@ -77,21 +77,24 @@ class Family(Tunable):
     # To predict one output of one row, for each round trained, in a search that reads no clock.
     round_seconds: float = 0.0
     kept_row_seconds: float = 3e-9  # the same for each training row, where it `keeps_rows`
-    warm_up: float = 0.0  # seconds that a worker spends once, on imports and compilation
     readable: Callable[[Member, Table], Pages] | None = None  # writes a member out for people
     axes: tuple[int, ...] = ()  # for a family that needs a shape, how many numbers it may have
     # Such a family is given grids, not a matrix: this lays out the columns' positions as one.
     arrange: Callable[[Params, Shape], Array] | None = None
 
+    @property
+    def needs(self) -> str:
+        return "shape" if self.axes else ""
+
     def growth(self, rows: float, more_rows: float) -> float:
         """How many times as long a fit takes on `more_rows` as on `rows`."""
-        before, after = (min(count, self.most_rows or count) for count in (rows, more_rows))
+        before, after = (min(count, self.max_rows or count) for count in (rows, more_rows))
         return float((after / before) ** self.time_growth)
 
     def rows_used(self, rows: int, completeness: float = 1.0) -> int:
         """On how many of so many rows a fit learns, if it has time for this share of its work."""
         share = 1.0 if self.keeps_time else completeness ** (1 / self.time_growth)
-        return int(share * min(rows, self.most_rows or rows))
+        return int(share * min(rows, self.max_rows or rows))
 
     def encoding_for(self, params: Params) -> Encoding:
         tuned = {name: value for name, value in params.items() if name in ENCODING_PARAMETERS}

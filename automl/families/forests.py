@@ -29,7 +29,7 @@ def _build(regressor: type, classifier: type, params: Params, sample: Sample) ->
     leaf_bytes = 2 * (13 + 8 * sample.task.n_outputs)
     max_leaves = max(MAX_BYTES // (trees * leaf_bytes), 2)
     bounded = {"max_leaf_nodes": max_leaves} if len(sample.y) > max_leaves else {}
-    kind = classifier if sample.task.is_classification else regressor
+    kind = sample.task.choose(classification=classifier, regression=regressor)
     options = {"max_features": 1.0, **bounded, **params}
     return kind(**options, monotonic_cst=sample.constraints, random_state=sample.seed)
 
@@ -61,7 +61,7 @@ def _train(
     forest._sample_weight = None  # which scikit-learn keeps, to draw the samples again on request
     for estimator in forest.estimators_:
         tree.clear_weights(estimator)
-    predict = forest.predict_proba if sample.task.is_classification else forest.predict
+    predict = getattr(forest, sample.task.response_method)
     return lambda rounds: predict
 
 

@@ -111,5 +111,5 @@ GAUSSIAN_PROCESS = metric_learning.family(
     description="A Gaussian process with a Matérn kernel, in a learned space",
     train=train,
     time_growth=1.3,
-    most_rows=10_000,
+    max_rows=10_000,
 )

@@ -47,6 +47,6 @@ KNN = Family(
     time_growth=2.0,
     parameters=PARAMETERS,
     encoding=Encoding(screen_rare=True),
-    most_rows=20_000,
+    max_rows=20_000,
     keeps_rows=True,
 )

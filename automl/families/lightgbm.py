@@ -23,7 +23,7 @@ UNCONSTRAINED_LOSSES = ("l1", "regression_l1", "mae", "mape")
 # LightGBM groups levels only if they have 10 rows each and `min_data_per_group` together, so it may
 # never split a small table by a category. There it sets one level against the rest. From this many
 # rows, a subsample of 0.8 leaves over 20 for each of `FEW_LEVELS`.
-FEWEST_ROWS_TO_GROUP = 500
+MIN_ROWS_TO_GROUP = 500
 PARAMETERS = boosting.PARAMETERS | {
     "objective": rules.by_task(
         {
@@ -72,7 +72,7 @@ def train(params: Params, sample: Sample, stopping: EarlyStopping) -> Trained:
         "verbosity": -1,
         **boosting.for_task(params, sample, objectives[0]),
     }
-    if len(sample.y) < FEWEST_ROWS_TO_GROUP:
+    if len(sample.y) < MIN_ROWS_TO_GROUP:
         options["max_cat_to_onehot"] = FEW_LEVELS + 2  # with the rare levels' code, and missing
     if sample.constraints:
         options["monotone_constraints"] = sample.constraints

@@ -29,22 +29,26 @@ PARAMETERS = {
 def build(params: Params, sample: Sample) -> BaseEstimator:
     penalty = params.get("penalty", "ridge")
     l1_ratio = {"lasso": 1.0, "elastic_net": params.get("l1_ratio", 0.5)}.get(penalty, 0.0)
-    rows = len(sample.y)
-    alpha = _l1_strength(params, rows) if l1_ratio else params.get("alpha", 1.0)
-    if penalty == "none" or not alpha:
-        logistic = LogisticRegression(C=np.inf, max_iter=300)
-        return logistic if sample.task.is_classification else LinearRegression()
+    alpha = _l1_strength(params, len(sample.y)) if l1_ratio else params.get("alpha", 1.0)
+    make = sample.task.choose(classification=_classifier, regression=_regressor)
+    return make(0.0 if penalty == "none" else alpha, l1_ratio, sample)
 
-    if not sample.task.is_classification:
-        if l1_ratio:
-            total = rows if sample.weights is None else sample.weights.sum()
-            return ElasticNet(alpha / total, l1_ratio=l1_ratio, tol=1e-3, max_iter=500)
-        return Ridge(alpha)
+
+def _regressor(alpha: float, l1_ratio: float, sample: Sample) -> BaseEstimator:
+    if not alpha:
+        return LinearRegression()
     if not l1_ratio:
-        return LogisticRegression(C=1 / alpha, max_iter=300)
+        return Ridge(alpha)
+    total = len(sample.y) if sample.weights is None else sample.weights.sum()
+    return ElasticNet(alpha / total, l1_ratio=l1_ratio, tol=1e-3, max_iter=500)
+
+
+def _classifier(alpha: float, l1_ratio: float, sample: Sample) -> BaseEstimator:
+    if not (alpha and l1_ratio):
+        return LogisticRegression(C=1 / alpha if alpha else np.inf, max_iter=300)
     # A class indicator has about half the spread of a standardised target.
     sparse = LogisticRegression(C=2 / alpha, l1_ratio=l1_ratio, tol=1e-3, random_state=sample.seed)
-    if sample.task.is_binary and l1_ratio == 1:
+    if sample.task.n_margins == 1 and l1_ratio == 1:  # which is all that liblinear solves
         return sparse.set_params(solver="liblinear", intercept_scaling=10)
     return sparse.set_params(solver="saga")
 
@@ -77,7 +81,7 @@ def train(params: Params, sample: Sample, stopping: EarlyStopping) -> Trained:
 
 def _unconstrained(params: Params, sample: Sample, stopping: EarlyStopping) -> Trained:
     levels = sample.loss.levels
-    if not sample.task.is_classification and not sample.task.quantiles:
+    if sample.task.choose(classification=False, regression=not sample.task.quantiles):
         levels = {"absolute": (0.5,), "squared": ()}.get(params.get("loss", ""), levels)
     if sample.loss.power:
         estimator = fit_deviance(partial(_least_squares, params), sample)

@@ -11,13 +11,13 @@ from automl.runtime.predictors import FromMargins, HingeSum
 from automl.spaces import rules
 from automl.spaces.space import Params
 
-MOST_ROWS = 50_000  # ample for a few dozen coefficients
+MAX_ROWS = 50_000  # ample for a few dozen coefficients
 
 
 def train(params: Params, sample: Sample, stopping: EarlyStopping) -> Trained:
-    kind = MarsClassifier if sample.task.is_classification else MarsRegressor
-    rows = np.random.default_rng(sample.seed).permutation(len(sample.y))[:MOST_ROWS]
-    if sample.task.is_classification:  # no class may be left out
+    kind = sample.task.choose(classification=MarsClassifier, regression=MarsRegressor)
+    rows = np.random.default_rng(sample.seed).permutation(len(sample.y))[:MAX_ROWS]
+    if sample.task.classes:  # no class may be left out
         rows = np.union1d(rows, np.unique(sample.y, return_index=True)[1])
     weights = None if sample.weights is None else sample.weights[rows]
     model = kind(**params).fit(sample.matrix[rows], sample.y[rows], weights)

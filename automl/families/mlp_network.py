@@ -9,7 +9,7 @@ import numpy as np
 
 from automl.families.dense_training import STEPS_PER_CALL, Architecture, Rates
 from automl.families.keras_on_jax import jax, keras, ops
-from automl.families.network import State, Trainer, draw, float32
+from automl.families.network import Trainer, TrainingState, draw, float32
 from automl.runtime.dense_networks import Network, silu
 from automl.runtime.task import Array
 
@@ -18,7 +18,7 @@ EMBEDDING_WIDTH = 4
 
 
 class MLPState(NamedTuple):
-    current: State
+    current: TrainingState
     average: Any  # the weights' moving average, which is what predicts
     rng: np.random.Generator  # for dropout
 
@@ -101,11 +101,11 @@ class MLPTrainer(Trainer):
         return Network(embedding, layers, [silu] * len(self._architecture.hidden))
 
     def _steps(
-        self, state: State, average: Any, batches: Any, masks: Any, rates: Any
-    ) -> tuple[State, Any]:
+        self, state: TrainingState, average: Any, batches: Any, masks: Any, rates: Any
+    ) -> tuple[TrainingState, Any]:
         decay, _, smoothing, averaging = rates
 
-        def step(current: State, batch: Any) -> tuple[State, None]:
+        def step(current: TrainingState, batch: Any) -> tuple[TrainingState, None]:
             x, y, row_weights, rate = batch
             return self._step(current, (x, *masks, y, row_weights), rate, decay, smoothing), None
 

@@ -57,5 +57,5 @@ NCA = metric_learning.family(
     description="Neighbourhood components analysis: soft neighbours in a learned space",
     train=train,
     time_growth=0.8,
-    most_rows=20_000,
+    max_rows=20_000,
 )

@@ -18,7 +18,7 @@ from automl.runtime.losses import SQUARED, Loss
 from automl.runtime.task import Array
 
 
-class State(NamedTuple):
+class TrainingState(NamedTuple):
     weights: Any  # all in one vector, since Adam then compiles to one loop and not one for each
     statistics: list[Any]  # batch normalisation's moving means and variances
     moments: list[Any]  # the optimizer's variables
@@ -46,9 +46,9 @@ class Trainer:
         """On the learning rate and on the weight decay, for the variables of this name."""
         return 1.0, float(name.endswith("kernel"))
 
-    def _state(self, weights: list[Array]) -> State:
+    def _state(self, weights: list[Array]) -> TrainingState:
         weights[-2] *= 0.1  # the last kernel, so that the first predictions are near zero
-        return State(
+        return TrainingState(
             np.concatenate([weight.ravel() for weight in weights], dtype=np.float32),
             [np.array(variable) for variable in self.model.non_trainable_variables],
             [np.zeros(variable.shape, variable.dtype) for variable in self._optimizer.variables],
@@ -62,8 +62,13 @@ class Trainer:
         return [weights[end - size : end].reshape(each.shape) for end, size, each in parts]
 
     def _step(
-        self, state: State, batch: Sequence[Any], rate: Any, decay: Any, smoothing: Any = 0.0
-    ) -> State:
+        self,
+        state: TrainingState,
+        batch: Sequence[Any],
+        rate: Any,
+        decay: Any,
+        smoothing: Any = 0.0,
+    ) -> TrainingState:
         """A batch is the model's inputs, then the targets and the row weights."""
         differentiate, old = jax.grad(self._loss, has_aux=True), state.weights
         parts, statistics = differentiate(self.split(old), state.statistics, batch, smoothing)
@@ -74,7 +79,7 @@ class Trainer:
         ]
         [new], moments = self._optimizer.stateless_apply(moments, [gradient], [old])
         step = new - old - rate * decay * self._decay_factors * old
-        return State(old + self._rate_factors * step, statistics, moments)
+        return TrainingState(old + self._rate_factors * step, statistics, moments)
 
     def _loss(
         self, weights: list[Any], statistics: list[Any], batch: Sequence[Any], smoothing: Any
@@ -139,16 +144,20 @@ class GridTrainer(Trainer):
         batch = [np.zeros(each) for each in (shape, self.mask_shape, shape[0], shape[0])]
         self.advance(self.initial_state(np.random.default_rng(0)), batch, 0.0, 0.0)
 
-    def initial_state(self, rng: np.random.Generator) -> State:
+    def initial_state(self, rng: np.random.Generator) -> TrainingState:
         return self._state(float32([draw(each, rng) for each in self.model.trainable_variables]))
 
-    def advance(self, state: State, batch: Sequence[Array], rate: float, decay: float) -> State:
+    def advance(
+        self, state: TrainingState, batch: Sequence[Array], rate: float, decay: float
+    ) -> TrainingState:
         """One step on a batch: its grids, dropout mask, targets and row weights."""
         stepped = self._compiled(state, float32(batch), np.float32(rate), np.float32(decay))
-        advanced: State = jax.block_until_ready(stepped)  # the schedule may be reading the clock
+        advanced: TrainingState = jax.block_until_ready(
+            stepped
+        )  # the schedule may be reading the clock
         return advanced
 
-    def network(self, state: State) -> GridNetwork:
+    def network(self, state: TrainingState) -> GridNetwork:
         *weights, kernel, bias = self.split(np.array(state.weights))
         layers = self._architecture.export(weights, list(map(np.array, state.statistics)))
         return GridNetwork(layers, kernel, bias)

@@ -178,10 +178,7 @@ class _FitClone:
         keyword = weight_keyword(estimator) or "sample_weight"
         weights = {} if sample.weights is None else {keyword: sample.weights}
         estimator.fit(sample.matrix.astype(float), sample.y, **weights)
-        if not sample.task.is_classification:
-            predict = estimator.predict
-        elif hasattr(estimator, "predict_proba"):
-            predict = estimator.predict_proba
-        else:
-            predict = FromMargins(estimator.decision_function, sample.task)
+        predict = getattr(estimator, sample.task.response_method, None) or FromMargins(
+            estimator.decision_function, sample.task
+        )
         return lambda rounds: InDoublePrecision(predict)

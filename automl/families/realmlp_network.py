@@ -27,7 +27,7 @@ INITIAL_ROWS = 1000  # on which the initial weights are scaled
 BIAS_ROWS = 5  # each unit starts with its bend among this many random rows
 
 
-class Scale(keras.layers.Layer):
+class InputScaling(keras.layers.Layer):
     """A learned factor for each input, by which the network soon mutes the useless ones."""
 
     def build(self, shape: tuple[int, int]) -> None:
@@ -67,7 +67,7 @@ class RealMLPTrainer(MLPTrainer):
         return NormalisedDense(units, kernel_initializer="zeros")
 
     def _hidden_layers(self, x: Any, masks: Sequence[Any]) -> Any:
-        x = Scale()(x)
+        x = InputScaling()(x)
         for width, mask in zip(self._architecture.hidden, masks, strict=True):
             x = ParametricActivation(self._activation)(self._dense(width)(x)) * mask
         return x

@@ -17,9 +17,9 @@ LeastSquares: TypeAlias = Callable[[Sample], Any]  # gives a fitted linear estim
 
 REWEIGHTINGS = 50  # at most
 TOLERANCE = 1e-5  # they end when the mean loss moves less than this share of a typical one
-LEAST_DEVIATION = 1e-7  # or a row that is fitted exactly would take all the weight
-LONGEST_STEP = 3.0  # in logarithms; Newton's step for one far target would overflow
-MOST_MARGIN = 30.0  # beyond any ratio of a prediction to the mean
+MIN_DEVIATION = 1e-7  # or a row that is fitted exactly would take all the weight
+MAX_STEP = 3.0  # in logarithms; Newton's step for one far target would overflow
+MAX_MARGIN = 30.0  # beyond any ratio of a prediction to the mean
 
 
 def fit_quantiles(fit: LeastSquares, sample: Sample, levels: Sequence[float]) -> Any:
@@ -39,9 +39,9 @@ def _fit_quantile(fit: LeastSquares, sample: Sample, level: float) -> Any:
         errors = sample.y - estimator.predict(sample.matrix.astype(float))
         deviations, sides = np.abs(errors), 2 * np.where(errors > 0, level, 1 - level)
         loss = np.average(sides * deviations, weights=_weights(sample))
-        if abs(previous - loss) <= TOLERANCE * max(np.median(deviations), LEAST_DEVIATION):
+        if abs(previous - loss) <= TOLERANCE * max(np.median(deviations), MIN_DEVIATION):
             break
-        weights = _weights(sample) * sides / np.maximum(deviations, LEAST_DEVIATION)
+        weights = _weights(sample) * sides / np.maximum(deviations, MIN_DEVIATION)
         reweighted, previous = replace(sample, weights=weights), loss
     return estimator
 
@@ -55,11 +55,11 @@ def fit_deviance(fit: LeastSquares, sample: Sample) -> Any:
         slope = observed - expected
         # A higher curvature shortens the step, and leaves the solution where it is.
         curvature = np.maximum(
-            (power - 1) * observed + (2 - power) * expected, np.abs(slope) / LONGEST_STEP
+            (power - 1) * observed + (2 - power) * expected, np.abs(slope) / MAX_STEP
         )
         working = margins + slope / curvature
         estimator = fit(replace(sample, y=working, weights=_weights(sample) * curvature))
-        margins = estimator.predict(sample.matrix.astype(float)).clip(-MOST_MARGIN, MOST_MARGIN)
+        margins = estimator.predict(sample.matrix.astype(float)).clip(-MAX_MARGIN, MAX_MARGIN)
         losses = sample.loss.per_row(y, np.exp(margins)[:, None])
         loss = np.average(losses, weights=_weights(sample))
         if abs(previous - loss) <= TOLERANCE * loss:

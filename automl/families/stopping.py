@@ -39,11 +39,11 @@ class ValidationSet:
     best_loss: float = float("inf")
     stopped: bool = False
 
-    def loss(self, network: Callable[[Array], Array], most_rows: int, loss: Loss) -> float:
+    def loss(self, network: Callable[[Array], Array], max_rows: int, loss: Loss) -> float:
         """The `loss` of a numeric target, or the log loss of classes at their best temperature."""
         if self.stopped:
             return math.inf
-        rows = subsample(len(self.y), most_rows)
+        rows = subsample(len(self.y), max_rows)
         output, y = network(self.matrix[rows]), self.y[rows]
         if output.shape[1] == 1 or loss.levels:
             losses = loss.of_margins(y, output)

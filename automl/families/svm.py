@@ -33,12 +33,10 @@ def train(params: Params, sample: Sample, stopping: EarlyStopping) -> Trained:
     # `gamma` is relative to the columns' total variance, so that one range suits any table.
     gamma = params.get("gamma", 1.0) / (matrix.var(axis=0).sum() or 1.0)
     options = {"coef0": 1.0, "max_iter": 100 * len(matrix), **params, "gamma": gamma}
-    if not sample.task.is_classification:
-        models = [SVR(**options).fit(matrix, sample.y, sample.weights)]
-    else:
-        options.pop("epsilon", None)
-        classes = [1] if sample.task.is_binary else range(sample.task.n_classes)
-        models = [SVC(**options).fit(matrix, sample.y == c, sample.weights) for c in classes]
+    kind = sample.task.choose(classification=SVC, regression=SVR)
+    options = {name: value for name, value in options.items() if name in kind().get_params()}
+    targets = [sample.y == code for code in sample.task.scored_classes] or [sample.y]
+    models = [kind(**options).fit(matrix, y, sample.weights) for y in targets]
 
     coefficients = np.zeros((len(matrix), len(models)))
     for column, model in enumerate(models):
@@ -63,6 +61,6 @@ SVM = Family(
     time_growth=2.0,
     parameters=PARAMETERS,
     encoding=Encoding(scaling="robust", screen_rare=True),
-    most_rows=10_000,
+    max_rows=10_000,
     keeps_rows=True,
 )

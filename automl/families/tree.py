@@ -34,7 +34,9 @@ PARAMETERS = {  # of any of scikit-learn's trees, alone or in a forest
 
 
 def build(params: Params, sample: Sample) -> BaseEstimator:
-    kind = DecisionTreeClassifier if sample.task.is_classification else DecisionTreeRegressor
+    kind = sample.task.choose(
+        classification=DecisionTreeClassifier, regression=DecisionTreeRegressor
+    )
     return kind(**params, monotonic_cst=sample.constraints, random_state=sample.seed)
 
 

@@ -115,7 +115,7 @@ def choose_baseline(data: Dataset, fold: Fold, metric: Metric) -> Baseline:
         return Baseline()
     windows = [window for window in WINDOWS if window < len(np.unique(times))]
     candidates = [Baseline(), *map(Baseline, windows)]
-    series = () if data.task.is_classification else _find_series(data, train, times)
+    series = () if data.task.classes else _find_series(data, train, times)
     if series:
         candidates += [Baseline(window, series) for window in windows]
     earlier = TrainingRows(data, early, series)

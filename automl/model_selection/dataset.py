@@ -13,7 +13,7 @@ from automl.runtime.features import Features
 from automl.runtime.losses import SQUARED, Loss
 from automl.runtime.task import Array, Task
 
-LEAST_WEIGHT = 1e-6  # of the oldest rows, so that none is quite dropped
+MIN_WEIGHT = 1e-6  # of the oldest rows, so that none is quite dropped
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,7 @@ class Dataset:
         assert self.times is not None
         times = np.sort(self.times[rows])
         ages = (len(rows) - np.searchsorted(times, self.times, side="right")) / len(self)
-        decay = np.maximum(0.5 ** (ages / half_life), LEAST_WEIGHT)
+        decay = np.maximum(0.5 ** (ages / half_life), MIN_WEIGHT)
         return replace(self, weights=decay if self.weights is None else decay * self.weights)
 
     def labelled(

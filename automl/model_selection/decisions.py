@@ -30,7 +30,7 @@ def fit_threshold(labelled: LabelledPredictions, metric: Metric) -> float:
     """The threshold that best serves the user's rule, or else the metric. Of equals, the nearest
     to 0.5."""
     rule = labelled.task.rule
-    if not labelled.task.is_binary:
+    if not labelled.task.has_threshold:
         return DEFAULT_THRESHOLD
     if (given := given_threshold(rule)) is not None:
         return given

@@ -21,7 +21,7 @@ WIDENING = 1.15
 REFIT_GAIN = 0.5
 Z = 1.96  # the normal quantile of a 95% interval
 # An end is at most e to this power times as far from a perfect score as the estimate is.
-MOST_STRETCH = 2.0
+MAX_STRETCH = 2.0
 ROUNDING = 1e-9  # scores that differ by less are equal
 DRIFT_LEVEL = 0.01  # strict, since a false alarm rests the estimate on one fold
 
@@ -78,20 +78,19 @@ class OuterPredictions:
 
     def groups_by_class(self) -> dict[int, int]:
         """For each class that was scored, the number of its groups. Empty for regression."""
-        if not self.folds[0].task.is_classification:
-            return {}
         y, groups = np.concatenate([fold.y for fold in self.folds]), np.concatenate(self.groups)
-        return {int(label): len(np.unique(groups[y == label])) for label in np.unique(y)}
+        codes = [code for code in range(self.folds[0].task.n_classes) if code in y]
+        return {code: len(np.unique(groups[y == code])) for code in codes}
 
     @property
-    def fewest_groups(self) -> int:
+    def min_groups(self) -> int:
         """The effective sample size: the groups of the rarest class, or in regression all."""
         total = len(np.unique(np.concatenate(self.groups)))
         return min(self.groups_by_class().values(), default=total)
 
     def _resample(self, metric: Metric, seed: int) -> Array:
         cells = sum(labelled.predictions.size for labelled in self.folds)
-        draws = int(np.clip(RESAMPLED_CELLS // cells, 30, metric.most_resamples))
+        draws = int(np.clip(RESAMPLED_CELLS // cells, 30, metric.max_resamples))
         rng, size = np.random.default_rng(seed), max(groups.max() for groups in self.groups) + 1
         folds = list(zip(self.folds, self.groups, strict=True))
         resamples = chain([np.ones(size)], (rng.poisson(1.0, size) for _ in range(draws)))
@@ -113,7 +112,7 @@ def estimate(metric: Metric, outer: OuterPredictions, seed: int) -> Estimate:
     if outer.forward and (next_period := _next_period(metric, resampled)):
         found, outer = next_period, outer.only(next_period.latest)
     else:
-        columns_share = outer.columns / (outer.columns + outer.fewest_groups)
+        columns_share = outer.columns / (outer.columns + outer.min_groups)
         # The future is one more period, and varies as a single fold does.
         found = _interval(resampled, metric, outer, 1 if outer.forward else outer.partitions)
         found = _within_bounds(metric, found, REFIT_GAIN * columns_share)
@@ -209,7 +208,7 @@ def _within_bounds(metric: Metric, found: Estimate, allowance: float) -> Estimat
     if not 0 < distance < span:
         return _at_distances(metric, found, distance - half_width, distance + half_width)
     odds = distance / (1 - distance / span)
-    step = min(half_width / (distance * (1 - distance / span)), MOST_STRETCH)
+    step = min(half_width / (distance * (1 - distance / span)), MAX_STRETCH)
     ends = odds * np.exp([-step * (1 + allowance), step])
     nearest, farthest = ends / (1 + ends / span)
     return _at_distances(metric, found, nearest, max(farthest, distance + half_width))
@@ -274,5 +273,5 @@ def _next_period(metric: Metric, resampled: Array) -> Estimate | None:
     found = Estimate(value, value - half_width, value + half_width, tuple(scores.tolist()), True)
     if is_unbounded:
         return found
-    distance, stretch = abs(value - metric.perfect), np.exp(min(half_width, MOST_STRETCH))
+    distance, stretch = abs(value - metric.perfect), np.exp(min(half_width, MAX_STRETCH))
     return _at_distances(metric, found, distance / stretch, distance * stretch)

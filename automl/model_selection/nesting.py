@@ -20,7 +20,7 @@ from automl.model_selection.splits import (
 from automl.runtime.encoding.screening import subsample
 from automl.runtime.errors import AutoMLError
 
-FEWEST_OF_A_CLASS = 3  # one each for an inner fold's training, its test, and the outer test
+MIN_OF_A_CLASS = 3  # one each for an inner fold's training, its test, and the outer test
 TRAINING_SCORE_ROWS = 10_000  # of each fold; more would slow a large table's trials to little use
 
 
@@ -158,12 +158,12 @@ def find_flaw(splits: NestedSplits, data: Dataset, labels: Sequence[object]) -> 
     empty = not splits.outer or not all(study.inner for study in studies)
     if empty or any(len(fold.train) < 2 or not len(fold.test) for fold in folds):
         return f"{_describe_rows(data)} cannot fill the folds"
-    if not data.task.is_binary:
+    if not data.task.required_classes:
         return None
 
     scored = [_outer_folds(splits), *(study.inner for study in studies)]
-    scorable = all(any(_has_both_classes(fold.test, data) for fold in group) for group in scored)
-    if scorable and all(_has_both_classes(fold.train, data) for fold in folds):
+    scorable = all(any(_can_be_scored(fold.test, data) for fold in group) for group in scored)
+    if scorable and all(_can_be_scored(fold.train, data) for fold in folds):
         return None
     counts = np.bincount(data.y)
     rare = int(counts.argmin())
@@ -177,36 +177,35 @@ def find_flaw(splits: NestedSplits, data: Dataset, labels: Sequence[object]) -> 
 
 def missing_rows(data: Dataset, labels: Sequence[object]) -> str:
     """What to add to a table that no folds suit."""
-    if len(np.unique(data.groups)) < FEWEST_OF_A_CLASS:
-        return f"It takes {FEWEST_OF_A_CLASS} groups or more. " + message(
+    if len(np.unique(data.groups)) < MIN_OF_A_CLASS:
+        return f"It takes {MIN_OF_A_CLASS} groups or more. " + message(
             "Add some, or check {group}."
         )
-    if data.task.is_binary:
+    if data.task.required_classes:
         rare = int(np.bincount(data.y).argmin())
-        if len(np.unique(data.groups[data.y == rare])) < FEWEST_OF_A_CLASS:
+        if len(np.unique(data.groups[data.y == rare])) < MIN_OF_A_CLASS:
             return (
-                f"A class needs {FEWEST_OF_A_CLASS} independent rows or more: one to learn from, "
+                f"A class needs {MIN_OF_A_CLASS} independent rows or more: one to learn from, "
                 f"one to tune on and one to test on. Add rows of {labels[rare]!r}, or check that "
                 + message("the label and {target} are right.")
             )
     if data.times is not None:
-        mixed = ", with both classes early and late" if data.task.is_binary else ""
+        mixed = ", with both classes early and late" if data.task.required_classes else ""
         return f"Add rows from more times{mixed}, " + message("or leave out {time}.")
     return message("Add more rows, from more groups if there is a {group}.")
 
 
 def scores_every_fold(splits: NestedSplits, data: Dataset) -> bool:
-    """Whether both classes of a binary task are in every outer fold."""
-    mixed = (_has_both_classes(fold.test, data) for fold in _outer_folds(splits))
-    return not data.task.is_binary or all(mixed)
+    """Tell whether every outer fold has the classes that a score needs."""
+    return all(_can_be_scored(fold.test, data) for fold in _outer_folds(splits))
 
 
 def _outer_folds(splits: NestedSplits) -> tuple[Fold, ...]:
     return tuple(study.outer for study in splits.outer if study.outer)
 
 
-def _has_both_classes(rows: Rows, data: Dataset) -> bool:
-    return bool(np.ptp(data.y[rows.index]))
+def _can_be_scored(rows: Rows, data: Dataset) -> bool:
+    return all(code in data.y[rows.index] for code in data.task.required_classes)
 
 
 def _describe_rows(data: Dataset) -> str:

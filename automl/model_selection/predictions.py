@@ -91,16 +91,11 @@ class LabelledPredictions:
             threshold=self.threshold[rows] if np.ndim(self.threshold) else self.threshold,
         )
 
-    @property
-    def scored_classes(self) -> list[int]:
-        """The classes that a metric averages over: of two, the positive one alone."""
-        return [1] if self.task.is_binary else list(range(self.task.n_classes))
-
     @cached_property
     def rankings(self) -> list[Ranking]:
         return [
             Ranking.of(self.y == label, self.predictions[:, label], self.weights)
-            for label in self.scored_classes
+            for label in self.task.scored_classes
         ]
 
     @cached_property

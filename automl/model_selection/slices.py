@@ -16,8 +16,8 @@ from automl.text import count_of
 
 # With fewer rows, a rate's 95% interval is over 0.34 wide. With fewer groups there is too little to
 # resample.
-FEWEST_ROWS, FEWEST_GROUPS = 30, 5
-MOST_LEVELS = 20  # that a table can show; the smaller ones are pooled
+MIN_ROWS, MIN_GROUPS = 30, 5
+MAX_LEVELS = 20  # that a table can show; the smaller ones are pooled
 # Each is the share that the model flags, of the rows of these classes.
 RATES = {"selection_rate": (0, 1), "recall": (1,), "false_positive_rate": (0,)}
 
@@ -78,8 +78,8 @@ def _score_slice(column: SliceColumn, scored: ScoredRows, metric: Metric, seed: 
         # The levels are the groups, so only rows can be resampled.
         scored = ScoredRows(scored.labelled, scored.rows, scored.repeats, scored.rows)
         sizes["groups"] = sizes["rows"]
-    large = sizes[(sizes["rows"] >= FEWEST_ROWS) & (sizes["groups"] >= FEWEST_GROUPS)]
-    kept = sorted(large["rows"].nlargest(MOST_LEVELS).index)
+    large = sizes[(sizes["rows"] >= MIN_ROWS) & (sizes["groups"] >= MIN_GROUPS)]
+    kept = sorted(large["rows"].nlargest(MAX_LEVELS).index)
     parts = [(column.levels[code], scored.take(codes == code)) for code in kept]
     if pooled := len(sizes) - len(kept):
         parts.append((f"({count_of(pooled, 'small level')})", scored.take(~np.isin(codes, kept))))
@@ -88,7 +88,7 @@ def _score_slice(column: SliceColumn, scored: ScoredRows, metric: Metric, seed: 
     for level, part in parts:
         rows = len(np.unique(part.rows))
         score, rates = Interval(np.nan, np.nan, np.nan), {}
-        if rows >= FEWEST_ROWS and len(np.unique(part.groups)) >= FEWEST_GROUPS:
+        if rows >= MIN_ROWS and len(np.unique(part.groups)) >= MIN_GROUPS:
             score = _score(part, metric, seed)
             for name, share in _shares(part).items():
                 rates[name], shares[name][level] = share.interval(Z), share
@@ -137,7 +137,7 @@ class Share:
 
 
 def _shares(part: ScoredRows) -> dict[str, Share]:
-    if not part.labelled.task.is_binary:
+    if not part.labelled.task.has_threshold:
         return {}
     among = {name: np.isin(part.labelled.y, classes) for name, classes in RATES.items()}
     return {name: Share.of(part.take(at)) for name, at in among.items() if at.any()}

@@ -29,13 +29,13 @@ class ColumnDrift:
 
 
 @dataclass(frozen=True)
-class Share:
+class Proportion:
     """A proportion of rows, and its effective sample size."""
 
     value: Array
     rows: Array
 
-    def p_value(self, other: "Share") -> Array:
+    def p_value(self, other: "Proportion") -> Array:
         """The p-value of the two being equal, by a G-test with Yates's correction."""
         total = np.maximum(self.rows + other.rows, 1e-12)
         pooled = (self.value * self.rows + other.value * other.rows) / total
@@ -63,18 +63,18 @@ def find_drift(
     # Kish's design effect: a row counts for less when the rows of its group resemble it.
     weights = [1 / (1 + (m - 1) * profile.likeness) for m in (profile.tallied_group_size, size)]
     pairs = list(zip(tallies, weights, strict=True))
-    missing = [Share(t.missing / t.rows, t.rows * weight) for t, weight in pairs]
+    missing = [Proportion(t.missing / t.rows, t.rows * weight) for t, weight in pairs]
     # An estimate of unseen levels varies up to twice as much as a plain share.
     weights[0] = weights[0] / np.where(old.unseen > 0, 2, 1)
     pairs = list(zip(tallies, weights, strict=True))
-    unseen = [Share(t.unseen / t.rows, t.rows * weight) for t, weight in pairs]
+    unseen = [Proportion(t.unseen / t.rows, t.rows * weight) for t, weight in pairs]
     before, after = _most_changed_range(old, new)
     # Returning rows and groups have known rare levels where fresh ones would have unseen levels.
     # That is no drift, so the shift is reduced by the shortfall in unseen levels.
     shortfall = np.maximum(_of_present(old.unseen, old) - _of_present(new.unseen, new), 0)
     after += np.clip(before - after, -shortfall, shortfall)
     moved = [
-        Share(share, (t.rows - t.missing) * weight)
+        Proportion(share, (t.rows - t.missing) * weight)
         for share, (t, weight) in zip((before, after), pairs, strict=True)
     ]
 
@@ -117,7 +117,7 @@ def _of_present(counts: Array, tally: Tally) -> Array:
     return np.asarray(counts / np.maximum(tally.rows - tally.missing, 1))
 
 
-def _differ(before: Share, after: Share, level: float) -> Array:
+def _differ(before: Proportion, after: Proportion, level: float) -> Array:
     is_material = abs(after.value - before.value) >= MATERIAL - 1e-9
     return np.asarray(is_material & (before.p_value(after) < level))
 

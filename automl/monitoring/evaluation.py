@@ -1,7 +1,7 @@
 """Measures drift and degradation on new rows, and says whether they call for retraining."""
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -13,17 +13,8 @@ from automl.messages import for_command, message, option
 from automl.model_selection.metrics.own import OwnFunction
 from automl.model_selection.slices import SliceScores
 from automl.monitoring.drift import ColumnDrift, find_drift
-from automl.monitoring.fingerprints import fingerprints_of
-from automl.monitoring.own_metric import metric_of
-from automl.monitoring.scoring import (
-    FEW_DUPLICATES,
-    Score,
-    Scoring,
-    read_group_codes,
-    score_labelled,
-    take_rows,
-)
 from automl.monitoring.slice_summary import slice_lines
+from automl.problems import problem_of, resolve
 from automl.runtime.cells import shorten
 from automl.runtime.errors import AutoMLError
 from automl.runtime.features import Features
@@ -33,6 +24,52 @@ from automl.serving.loading import LoadedModel
 from automl.text import count_of, number, paragraphs
 
 SHOWN_ALARMS, SHOWN_OTHERS = 20, 5
+
+
+@dataclass(frozen=True)
+class Score:
+    metric: str
+    value: float
+    low: float
+    high: float
+    rows: int
+    conclusive: bool  # whether there were rows enough to trust the interval
+    decayed: bool  # whether all of its interval is worse than all of the reference
+
+
+@dataclass(frozen=True)
+class Scoring:
+    score: Score | None = None
+    labelled: int = 0
+    trained_on: int = 0  # labelled rows that were left out because the model learned from them
+    unknown_labels: int = 0  # labelled rows of no class that the model knows
+    new_classes: bool = False  # whether those are too many to be typos or rare classes
+    notes: list[str] = field(default_factory=list)
+    slices: dict[str, SliceScores] = field(default_factory=dict)
+    promise: ReferenceScore | None = None
+
+
+class Monitor:
+    """How a kind of problem has its models judged on new rows. This one measures drift alone."""
+
+    def __init__(self, model: LoadedModel) -> None:
+        self.model = model
+
+    def rows_to_compare(self, features: Features) -> Array:
+        """Return the positions of the rows on which drift is measured."""
+        return np.arange(len(features))
+
+    def groups(self, table: RawTable) -> Array | None:
+        """Return a code for each row, where rows that share one are not independent."""
+        return None
+
+    def score(
+        self, table: RawTable, slices: Sequence[Hashable], function: OwnFunction | None
+    ) -> Scoring:
+        """Score the model on the table, by the user's metric and slices if there are any."""
+        if slices or function:
+            raise self.model.lacks(message("score for {slices} or {metric}"))
+        return Scoring()
 
 
 @dataclass(frozen=True, repr=False)
@@ -55,7 +92,7 @@ class Evaluation:
     score : Score or None
         The model's score on the labelled rows, with its interval. None without labels.
     promise : ReferenceScore or None
-        The estimate of the model's search. None for a clustering.
+        The estimate of the model's search. None for a model without a target.
     columns : list of ColumnDrift
         Each column's drift: those with an alarm first, then by the size of the change.
     notes : list of str
@@ -136,23 +173,14 @@ def examine(
     """The evaluation of these rows. It has no `run_id` until it is logged."""
     if not len(table):
         raise AutoMLError("The data has no rows, so there is nothing to evaluate. Check the file.")
-    profile = model.profile
-    if (slices or function) and not profile.reference:
-        raise AutoMLError(
-            f"{model.uri} is a clustering, "
-            + message("which has no score for {slices} or {metric}.")
-        )
+    monitor: Monitor = resolve(problem_of(model.kind).monitor)(model)
     sample = take_rows(table, some_rows(len(table), len(table.names)))
-    features, groups = model.read(sample.to_frame()), read_group_codes(model, sample)
-    compared = _rows_to_compare(model, features)
+    features, groups = model.read(sample.to_frame()), monitor.groups(sample)
+    compared = monitor.rows_to_compare(features)
     groups = None if groups is None else groups[compared]
-    columns = find_drift(profile, model.schema.names, features.take(compared), groups)
-    reference, scoring, notes = profile.reference, Scoring(), list(table.notes)
-    if reference:
-        metric, reference = metric_of(model, function, notes)
-        scoring = score_labelled(model, metric, reference, table, slices)
-
-    notes += scoring.notes
+    columns = find_drift(model.profile, model.schema.names, features.take(compared), groups)
+    scoring = monitor.score(table, slices, function)
+    notes = [*table.notes, *scoring.notes]
     if len(sample) < len(table):
         notes.append(f"The figures are from random samples of up to {len(sample):,} rows.")
     if len(compared) < len(sample):
@@ -171,22 +199,15 @@ def examine(
         trained_on=scoring.trained_on,
         unknown_labels=scoring.unknown_labels,
         score=scoring.score,
-        promise=reference,
+        promise=scoring.promise,
         columns=columns,
         notes=notes,
         slices=scoring.slices or None,
     )
 
 
-def _rows_to_compare(model: LoadedModel, features: Features) -> Array:
-    """Leave out the training rows, which would hide drift in a file that grows by the month.
-    Keep them if no others remain, or if duplicates are so common that new rows would go too."""
-    rows = np.arange(len(features))
-    fingerprints = model.profile.reference and fingerprints_of(model)  # a clustering has none
-    if not fingerprints or fingerprints.duplicate_share > FEW_DUPLICATES:
-        return rows
-    fresh = rows[~fingerprints.has_seen(fingerprints.hasher.rows(features))]
-    return fresh if len(fresh) else rows
+def take_rows(raw: RawTable, rows: Array) -> RawTable:
+    return replace(raw, columns=tuple(raw.cells(at, rows) for at in range(len(raw.names))))
 
 
 def _reasons(columns: list[ColumnDrift], scoring: Scoring) -> list[str]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from automl.model_selection.slices import FEWEST_ROWS, RATES, LevelScore, SliceScores
+from automl.model_selection.slices import MIN_ROWS, RATES, LevelScore, SliceScores
 from automl.runtime.cells import shorten
 from automl.text import aligned, number
 
@@ -23,7 +23,7 @@ def slice_lines(slices: Mapping[str, SliceScores] | None) -> Iterator[str]:
                 + (f", {gap.highest!r} against {gap.lowest!r}" if gap.value else "")
             )
         if scores.pooled:
-            yield f"  Levels too small to judge are pooled. A score needs {FEWEST_ROWS} rows."
+            yield f"  Levels too small to judge are pooled. A score needs {MIN_ROWS} rows."
 
 
 def _title(rate: str) -> str:

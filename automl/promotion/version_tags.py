@@ -8,7 +8,7 @@ from automl.text import number, printable
 from automl.tracking.registry import finite
 
 _PREFIX = "automl.gate."
-_LONGEST_REASON = 2000
+_MAX_REASON_LENGTH = 2000
 _OVERRIDE = " To use this version all the same, run `automl promote`."
 BY_HAND_TAG = "automl.promoted_by_hand"  # when `automl promote` overrode the gate
 SETTLED_TAG = "automl.settled"  # the version has been given its alias
@@ -47,7 +47,7 @@ class Gate:
     def to_tags(self) -> dict[str, str]:
         """Tags are written one by one, so `rival` comes last and marks the others as complete."""
         grounds, advice, _ = printable(for_command(self.reason)).partition(_OVERRIDE)
-        reason = grounds[:_LONGEST_REASON] + advice
+        reason = grounds[:_MAX_REASON_LENGTH] + advice
         values = {key: each for key, each in vars(self).items() if key != "rival"}
         values |= {"reason": reason, "rival": self.rival}
         return {_PREFIX + key: "" if each is None else str(each) for key, each in values.items()}

@@ -1,1 +1,1 @@
-"""What a search or a clustering logs to MLflow, and how an unfinished one is found again."""
+"""What every search logs to MLflow, and how one is found again to resume, extend or clean."""

@@ -58,9 +58,12 @@ def _check_is_same_search(name: str, earlier: CheckpointFile, identity: Identity
     theirs, ours = dict(earlier.identity), with_version(identity)
     changed = [VERSION]
     if theirs.get(VERSION) == ours[VERSION]:  # otherwise its folds may not load
-        splits = earlier["splits"]
-        folds = {option("outer-folds"): str(splits.folds), option("repeats"): str(splits.repeats)}
-        theirs, ours = theirs | folds, folds | ours
+        if splits := earlier.get("splits"):
+            folds = {
+                option("outer-folds"): str(splits.folds),
+                option("repeats"): str(splits.repeats),
+            }
+            theirs, ours = theirs | folds, folds | ours
         keys = [key for key in ours | theirs if key not in (option("trials"), option("extend"))]
         changed = [key for key in keys if ours.get(key) != theirs.get(key)]
     if changed:

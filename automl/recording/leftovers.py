@@ -15,10 +15,10 @@ from automl.tracking.store import Store
 from automl.tuning.checkpoint_file import CheckpointFile, CheckpointInUse
 
 # A search on another machine shows that it lives only by logging trials. No fit takes this long.
-LONGEST_SILENCE = timedelta(days=1)
+MAX_SILENCE = timedelta(days=1)
 
 
-class State(StrEnum):
+class SearchState(StrEnum):
     RUNNING = "running"
     UNKNOWN = "running elsewhere, or killed"  # its run is open, and its checkpoint is not here
     ABANDONED = "stopped"  # as above, but silent for too long
@@ -31,7 +31,7 @@ class Leftover:
     """A search that has an open run, a checkpoint, or both."""
 
     name: str
-    state: State
+    state: SearchState
     started: datetime
     token: str
     is_open: bool  # MLflow shows its run as RUNNING
@@ -40,7 +40,7 @@ class Leftover:
 
     @property
     def may_be_running(self) -> bool:
-        return self.state in (State.RUNNING, State.UNKNOWN)
+        return self.state in (SearchState.RUNNING, SearchState.UNKNOWN)
 
 
 def find_leftovers(store: Store, name: str | None = None) -> list[Leftover]:
@@ -97,15 +97,15 @@ def _leftovers(store: Store, name: str, experiment: str, paths: set[Path]) -> It
         is_history = path == history_path(store, name)
         if is_history and any_in_use:  # a running extension could not be resumed without it
             continue
-        state = State.FINISHED if is_history else State.RESUMABLE
+        state = SearchState.FINISHED if is_history else SearchState.RESUMABLE
         started = run.started if run else datetime.fromtimestamp(stat.st_mtime)
         yield Leftover(name, state, started, token, bool(run and run.is_open), path, stat.st_size)
     for run in runs.values():
         if run.is_open:
-            state = State.RUNNING if any_in_use else _state_without_checkpoint(store, run)
+            state = SearchState.RUNNING if any_in_use else _state_without_checkpoint(store, run)
             yield Leftover(name, state, run.started, run.token, is_open=True)
 
 
-def _state_without_checkpoint(store: Store, run: SearchRun) -> State:
-    is_silent = datetime.now() - last_activity(store, run) > LONGEST_SILENCE
-    return State.ABANDONED if is_silent else State.UNKNOWN
+def _state_without_checkpoint(store: Store, run: SearchRun) -> SearchState:
+    is_silent = datetime.now() - last_activity(store, run) > MAX_SILENCE
+    return SearchState.ABANDONED if is_silent else SearchState.UNKNOWN

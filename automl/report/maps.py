@@ -14,7 +14,7 @@ _TOP = 46
 _ROOM = (580, 380)
 _NEUTRAL, _RISE, _FALL = np.array([(247, 247, 247), (8, 81, 156), (213, 94, 0)])
 _SHADES = 60
-_MOST_LABELS = 16
+_MAX_LABELS = 16
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ def _shade(share: float) -> str:
 
 def _labels(side: Side, scale: Scale) -> list[tuple[float, str]]:
     """The first cell of some bands, counted from 1."""
-    bands = side.bands[:: -(-len(side.bands) // _MOST_LABELS)]
+    bands = side.bands[:: -(-len(side.bands) // _MAX_LABELS)]
     return [(scale(band.start + 0.5), f"{band.start + 1:,}") for band in bands]
 
 

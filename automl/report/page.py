@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 from functools import cache
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 import automl
@@ -14,9 +14,9 @@ from automl.text import number, printable
 MAX_NAME_LENGTH = 300  # long enough for a survey's question
 
 
-def render(template: str, /, **context: object) -> str:
-    """`template` is a file in `templates/`. A report extends `page.html`."""
-    return _environment().get_template(template).render(context)
+def render(package: str, template: str, /, **context: object) -> str:
+    """Fill in a template of the package's, which may use ours. A report extends `page.html`."""
+    return _environment(package).get_template(template).render(context)
 
 
 def assignments(params: Mapping[str, object]) -> str:
@@ -28,9 +28,9 @@ def assignments(params: Mapping[str, object]) -> str:
 
 
 @cache
-def _environment() -> Environment:
+def _environment(package: str) -> Environment:
     environment = Environment(
-        loader=PackageLoader(__package__),
+        loader=ChoiceLoader([PackageLoader(package), PackageLoader(__package__)]),
         autoescape=True,
         finalize=_shown,
         undefined=StrictUndefined,

@@ -11,7 +11,7 @@ from automl.report.svg import WIDTH, Scale
 from automl.runtime.task import Array
 
 MAX_POINTS = 600
-MOST_BANDS = 12
+MAX_BANDS = 12
 BAND_ROWS = 15  # at least, for each point of a trend
 
 _TOP, _BOTTOM, _LEFT, _RIGHT = 66, 416, 104, WIDTH - 36
@@ -44,7 +44,7 @@ def residuals_against_fitted(predicted: Array, truth: Array) -> ResidualPlot:
     fitted, residuals = _finite(predicted, truth)
     order = np.argsort(fitted, kind="stable")
     fitted, residuals = fitted[order], residuals[order]
-    bands = np.array_split(np.arange(len(fitted)), np.clip(len(fitted) // BAND_ROWS, 1, MOST_BANDS))
+    bands = np.array_split(np.arange(len(fitted)), np.clip(len(fitted) // BAND_ROWS, 1, MAX_BANDS))
     centres = np.array([np.median(fitted[band]) for band in bands])
     means = np.array([residuals[band].mean() for band in bands])
     spreads = np.array([residuals[band].std() for band in bands])

@@ -1,22 +1,26 @@
-"""What the results of a search and of a clustering have in common."""
+"""What the results of all kinds of search have in common."""
 
 import shlex
+from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from typing import Any
 
 from automl.data.json_values import json_ready
 from automl.messages import option
 from automl.promotion.version_tags import Registration
-from automl.text import paragraphs
+from automl.runtime.saved_model import SavedModel
+from automl.text import number, paragraphs
 from automl.tuning.trials import State
 
 IF_ASKED = {"json": "if asked"}  # the metadata of a field that the JSON has only where it is set
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
-class Result(Registration):
+class Result(Registration, ABC):
+    """A problem's subclass adds its fields. Those with `compare=False` stay out of the JSON."""
+
     run_id: str
     tracking_uri: str | None  # None for the default store; never holds a password
     task: str
@@ -25,6 +29,12 @@ class Result(Registration):
     trials: dict[str, int]
     notes: list[str]
     warnings: list[str]
+    seconds: Any
+
+    @property
+    @abstractmethod
+    def headline(self) -> str:
+        """The result in one line."""
 
     def to_dict(self) -> dict[str, Any]:
         """The object that the command prints as JSON. An undefined number is None."""
@@ -41,8 +51,30 @@ class Result(Registration):
     def __repr__(self) -> str:
         return self.summary()
 
+    @abstractmethod
     def _sections(self) -> Iterable[Callable[[Any], Iterator[str]]]:
-        raise NotImplementedError
+        """Return the functions that each give the lines of one paragraph of the summary."""
+
+
+@dataclass(frozen=True, repr=False, kw_only=True)
+class BestTrialResult(Result):
+    """The result of a single study: its best trial, and the model that was made of it."""
+
+    family: str
+    params: dict[str, Any]
+    score: float
+    model: SavedModel = field(compare=False)
+
+    @property
+    def headline(self) -> str:
+        return f"{self.metric} {number(self.score)} on {self.rows:,} rows, by {self.family}"
+
+    def _sections(self) -> Iterable[Callable[[Any], Iterator[str]]]:
+        def best_lines(result: BestTrialResult) -> Iterator[str]:
+            yield f"Result     {result.headline}"
+            yield from trial_lines(result.trials, result.seconds["total"])
+
+        return best_lines, remark_lines, next_steps
 
 
 def count_states(states: Iterable[State]) -> dict[str, int]:
@@ -59,6 +91,12 @@ def trial_lines(counts: Mapping[str, int], seconds: float) -> Iterator[str]:
 
 def warning_lines(result: Result) -> Iterator[str]:
     return ("Warning: " + warning for warning in result.warnings)
+
+
+def remark_lines(result: Result) -> Iterator[str]:
+    yield from warning_lines(result)
+    if not result.promoted:
+        yield result.gate.reason
 
 
 def next_steps(result: Result) -> Iterator[str]:

@@ -1,5 +1,5 @@
 """All that a saved model needs, and nothing else.
 
-Every registered model carries a copy of this package under another name, so its modules import
-each other relatively and never import the rest of automl.
+Every registered model carries the modules that it needs, under another package's name. So their
+imports of each other are relative, and they import nothing else of automl.
 """

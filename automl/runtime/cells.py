@@ -34,7 +34,7 @@ GAPS = BLANKS | {"na", "n.a.", "nat", "none", "nil", "missing", "-", "--", "\u20
 # What pandas calls the object columns that Arrow converts without changing a value.
 _UNIFORM = {"string", "integer", "floating", "mixed-integer-float", "boolean", "timedelta", "empty"}
 _PLAIN = {str, int, float}
-_DEEPEST_LIST = 3  # as an image in colour is
+_MAX_LIST_DEPTH = 3  # as an image in colour is
 _LIKE_THOUSANDS = re.compile(r"-?[1-9][0-9]{0,2}\.[0-9]{3}")
 
 
@@ -158,7 +158,7 @@ def _as_list(value: Any, depth: int = 0) -> Any:
         return _as_object(value)
     if isinstance(value, set | frozenset):
         value = sorted(value, key=str)
-    if isinstance(value, list | tuple | np.ndarray) and depth < _DEEPEST_LIST:
+    if isinstance(value, list | tuple | np.ndarray) and depth < _MAX_LIST_DEPTH:
         return [item if type(item) in _PLAIN else _as_list(item, depth + 1) for item in value]
     if depth and isinstance(value, bytes):
         return text_of(value)

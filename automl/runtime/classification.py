@@ -1,7 +1,7 @@
 """The tasks whose target is a class. Their predictions are a probability for each class."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -14,7 +14,8 @@ from .encoding.screening import subsample
 from .encoding.transformer import class_indicators
 from .losses import Loss
 from .member import ClassCoding
-from .task import Array, Task
+from .names import listing
+from .task import Array, T, Task
 
 CALIBRATION_ROWS = 10_000  # ample for two parameters
 
@@ -23,12 +24,15 @@ CALIBRATION_ROWS = 10_000  # ample for two parameters
 class Classification(Task):
     classes: tuple[Any, ...]
     rule: DecisionRule = field(default=DecisionRule(), repr=False)
-    is_ordered: bool = field(
-        default=False, repr=False
-    )  # whether `classes` rise as the user declared
+    is_ordered: bool = field(default=False, repr=False)
 
     kind = "classification"
     importance_metric = "brier"
+    response_method = "predict_proba"
+    max_shift: ClassVar[float] = 0.0  # by which calibration may move the last class's log-odds
+
+    def choose(self, *, classification: T, regression: T) -> T:
+        return classification
 
     @property
     def output_names(self) -> list[str]:
@@ -79,10 +83,19 @@ class Classification(Task):
             return value, np.array([(errors * logs).sum(), errors[-1].sum()])
 
         unchanged = np.array([1.0, 0.0])
-        shifts, parameters = ((-10.0, 10.0), 2) if self.is_binary else ((0.0, 0.0), 1)
+        shifts, parameters = (-self.max_shift, self.max_shift), 1 + bool(self.max_shift)
         best = minimize(log_loss, unchanged, jac=True, bounds=[(0.05, 20.0), shifts], tol=1e-6)
         gain = (log_loss(unchanged)[0] - best.fun) / (weights**2).sum()
         return Calibration(*map(float, best.x)) if gain > parameters else Calibration()
+
+    def certain(self, y: Array) -> Array:
+        return np.asarray(np.eye(self.n_classes)[y])
+
+    def decisive_outputs(self, predictions: Array, threshold: float) -> Array:
+        return self.decide(predictions, threshold)
+
+    def describe(self, target: str, threshold: float) -> str:
+        return f"{target}, one of {listing(self.classes)}"
 
     def labels(self, y: Array) -> Array:
         classes: Array = pd.Series(self.classes).to_numpy()
@@ -110,7 +123,17 @@ class Binary(Classification):
 
     name = "binary"
     default_metric = "roc_auc"
-    is_binary = True
+    has_threshold = True
+    required_classes = (0, 1)
+    max_shift = 10.0
+
+    @property
+    def positive(self) -> Any:
+        return self.classes[1]
+
+    @property
+    def scored_classes(self) -> list[int]:
+        return [1]
 
     @property
     def n_margins(self) -> int:
@@ -118,6 +141,10 @@ class Binary(Classification):
 
     def decide(self, predictions: Array, threshold: float) -> Array:
         return (predictions[:, 1] >= threshold).astype(np.intp)
+
+    def describe(self, target: str, threshold: float) -> str:
+        rule = f"It answers {listing([self.positive])} at a probability of {threshold:.3g} or more"
+        return f"{super().describe(target, threshold)}. {rule}"
 
 
 class Multiclass(Classification):

@@ -12,7 +12,7 @@ from .task import Array
 
 LIBRARIES = ("onnxruntime", "tokenizers")
 # Unless the tokenizer has a limit of its own. Small sentence models are trained on about this many.
-MOST_TOKENS = 128
+MAX_TOKENS = 128
 
 
 class Embedder:
@@ -30,7 +30,7 @@ class Embedder:
         self.network, self.tokenizer = network, tokenizer
         settings = Tokenizer.from_str(tokenizer)
         settings.padding = None
-        settings.truncation = settings.truncation or Truncation(MOST_TOKENS)
+        settings.truncation = settings.truncation or Truncation(MAX_TOKENS)
         self._tokenizer = settings.compile()
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1

@@ -2,7 +2,7 @@
 
 import pkgutil
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
@@ -15,7 +15,7 @@ from mlflow.models import Model as MlflowModel
 
 from .errors import AutoMLError
 from .pyfunc_input import as_table
-from .reason_columns import reason_columns
+from .saved_model import SavedModel
 from .schema import input_names
 from .storage.answers import StoredAnswers
 from .storage.refusal import refusing
@@ -24,7 +24,7 @@ from .task import Array
 
 BACKGROUND_FILE = "background.npy"  # beside the model: the rows that its reasons compare with
 
-_RUNTIME = __name__.rpartition(".")[0]
+_COPY = __name__.partition(".")[0]
 
 
 class InputError(MlflowException, AutoMLError):
@@ -35,7 +35,7 @@ class InputError(MlflowException, AutoMLError):
 class _Pyfunc:
     """The two methods that MLflow's generic model calls."""
 
-    model: Any
+    model: SavedModel
     background: Array | None = None
 
     def predict(self, data: Any, params: Mapping[str, Any] | None = None) -> pd.DataFrame:
@@ -47,39 +47,36 @@ class _Pyfunc:
             answers = self.model.predict(frame, **options)
             if not explain:
                 return answers
-            return pd.concat([answers, self._reasons(frame, options.get("threshold"))], axis=1)
+            return pd.concat([answers, self._reasons(frame, options)], axis=1)
         except AutoMLError as error:
             raise InputError.invalid_parameter_value(str(error)) from None
 
     def get_raw_model(self) -> Any:
         return self.model
 
-    def _reasons(self, frame: pd.DataFrame, threshold: float | None) -> pd.DataFrame:
+    def _reasons(self, frame: pd.DataFrame, options: Mapping[str, Any]) -> pd.DataFrame:
         if self.background is None:
             raise AutoMLError("This model has no prediction to explain. Leave out 'explain'.")
         if not find_spec("shap"):
             raise AutoMLError("'explain' needs the package shap. Install it beside the model.")
-        model = self.model
-        if threshold is not None:  # the reasons are those for the class that was predicted
-            model = replace(model, blend=replace(model.blend, threshold=threshold))
-        reasons = reason_columns(model, model.target.task, self.background, frame)
+        reasons = self.model.reasons(frame, self.background, **options)
         texts = reasons.select_dtypes(exclude="number").astype(object)
         return reasons.assign(**texts.where(texts.notna(), None))  # JSON has no NaN
 
 
-def open_source(data: Path, runtime: str) -> Source:
-    """Import a model's copy of the runtime. `data` is the model's folder of that name."""
-    # Models with the same runtime share its first import, whose folder may be a temporary one.
-    for module in pkgutil.walk_packages(import_module(runtime).__path__, f"{runtime}."):
+def open_source(data: Path, copy: str, original: str = "automl") -> Source:
+    """Import a model's `copy` of the package `original`. `data` is the model's folder of data."""
+    # Models with the same code share its first import, whose folder may be a temporary one.
+    for module in pkgutil.walk_packages(import_module(copy).__path__, f"{copy}."):
         import_module(module.name)
     flavor = MlflowModel.load(data.parent).flavors["python_function"]
-    return Source(data, runtime, flavor["python_version"])
+    return Source(data, copy, original, flavor["python_version"])
 
 
 def _load_pyfunc(path: str) -> _Pyfunc:
     data = Path(path).parent
     with refusing(data.parent):
-        model = open_source(data, _RUNTIME).load(Path(path).name)
+        model = open_source(data, _COPY).load(Path(path).name)
         StoredAnswers.load(data).check(model)
     file = data / BACKGROUND_FILE
     return _Pyfunc(model, np.load(file) if file.exists() else None)

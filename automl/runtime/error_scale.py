@@ -8,7 +8,7 @@ import numpy as np
 from .features import Features
 from .task import Array
 
-LARGEST = 1e30  # that trees are given, since they work in float32
+MAX_MAGNITUDE = 1e30  # that trees are given, since they work in float32
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class ErrorScale:
         first = predictions[:, :1]
         spreads = (predictions[:, 1:] - first) / self.of_size(predictions)[:, None]
         inputs = np.hstack([first / self.offset, spreads / self.offset, columns])
-        return np.asarray(inputs.clip(-LARGEST, LARGEST))
+        return np.asarray(inputs.clip(-MAX_MAGNITUDE, MAX_MAGNITUDE))
 
 
 EVEN = ErrorScale()

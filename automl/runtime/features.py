@@ -16,7 +16,7 @@ UNSEEN = -1.0  # a level that training lacked; one whose spelling is kept has a 
 # The sizes of the image or sequence that each row holds, last axis fastest. Empty for a table.
 Shape: TypeAlias = tuple[int, ...]
 
-MOST_COLOURS = 4
+MAX_COLOURS = 4
 
 
 class Kind(StrEnum):
@@ -69,7 +69,7 @@ def image_positions(shape: Shape) -> Array:
     positions = np.arange(math.prod(shape)).reshape(shape)
     if len(shape) == 2:
         return positions[:, :, None]
-    return positions.transpose(1, 2, 0) if shape[0] <= MOST_COLOURS < shape[2] else positions
+    return positions.transpose(1, 2, 0) if shape[0] <= MAX_COLOURS < shape[2] else positions
 
 
 def sequence_positions(shape: Shape) -> Array:

@@ -55,6 +55,10 @@ class Quantiles(Regression):
     def baseline(self, y: Array, weights: Array, loss: Loss) -> Array:
         return np.array([pinball(level).best_constant(y, weights) for level in self.levels])
 
+    def describe(self, target: str, threshold: float) -> str:
+        levels = ", ".join(map(str, self.quantiles))
+        return f"the quantile{'s' * (len(self.quantiles) > 1)} {levels} of {target}"
+
     def describe_baseline(self, loss: Loss) -> str:
         return "the quantiles" if len(self.quantiles) > 1 else f"the {self.quantiles[0]} quantile"
 

@@ -25,9 +25,7 @@ def reason_columns(model: Any, task: Task, background: Array, frame: pd.DataFram
     frame = as_in_training(frame, model.schema.columns)
     features = model.schema.read(frame)
     outputs = model.outputs(features)
-    chosen = np.zeros(len(outputs), dtype=int)
-    if task.is_classification:
-        chosen = task.decide(outputs, model.blend.threshold)
+    chosen = task.decisive_outputs(outputs, model.blend.threshold)
     found = shapley_values(model.outputs, features, chosen, background)
 
     explained = task.output_names

@@ -10,7 +10,7 @@ from .errors import AutoMLError
 from .features import Features
 from .losses import Loss
 from .member import ValueCoding, log_shift
-from .task import Array, Calibrator, Task
+from .task import Array, Calibrator, T, Task
 
 # Intervals aim this many standard errors above the coverage that is asked for, since their scale
 # was chosen on the same errors. Without it, 90% intervals from 200 simulated rows held 89.3%.
@@ -21,6 +21,9 @@ COVERAGE_MARGIN = 0.5
 class Regression(Task):
     name = kind = "regression"
     default_metric = importance_metric = "rmse"
+
+    def choose(self, *, classification: T, regression: T) -> T:
+        return regression
 
     @property
     def output_names(self) -> list[str]:
@@ -54,6 +57,9 @@ class Regression(Task):
 
     def decide(self, predictions: Array, threshold: float) -> Array:
         return predictions[:, 0]
+
+    def describe(self, target: str, threshold: float) -> str:
+        return f"{target}, a number"
 
 
 class Rate(Regression):

@@ -14,7 +14,7 @@ import numpy as np
 from .features import Features
 from .task import Array
 
-MOST_PLAYERS = 24  # in a wider table, the row's other columns play as one
+MAX_PLAYERS = 24  # in a wider table, the row's other columns play as one
 SCREENED_BLOCKS = 400
 COALITIONS = 100  # about so many for each row: two permutations of the most players, both ways
 CELLS_AT_ONCE = 4_000_000
@@ -45,7 +45,7 @@ def shapley_values(
         return np.asarray(found[np.arange(len(values)), :, output].reshape(values.shape[:-1]))
 
     classes, width = outputs(features.take(slice(0))).shape[1], background.shape[1]
-    players = min(width, MOST_PLAYERS)
+    players = min(width, MAX_PLAYERS)
     base, effects = np.empty(len(features)), np.empty((len(features), players))
     columns = np.empty((len(features), players), dtype=np.intp)
     step = max(CELLS_AT_ONCE // (2 * players * background.size), 1)
@@ -75,7 +75,7 @@ class _Game:
         candidates = np.arange(len(values))
         quarter = len(self.background) // 4
         quartiles = np.sort(self.background, axis=0)[[quarter, -quarter]]
-        while len(candidates) > MOST_PLAYERS:
+        while len(candidates) > MAX_PLAYERS:
             blocks = np.array_split(candidates, min(len(candidates), SCREENED_BLOCKS))
             replaced = np.zeros((len(blocks) + 1, 1, len(values)), dtype=bool)
             for at, block in enumerate(blocks, start=1):
@@ -83,7 +83,7 @@ class _Game:
             found = self.predict(np.where(replaced, quartiles, values)[None], chosen)[0].mean(
                 axis=1
             )
-            best = np.argsort(-abs(found[1:] - found[0]).round(12), kind="stable")[:MOST_PLAYERS]
+            best = np.argsort(-abs(found[1:] - found[0]).round(12), kind="stable")[:MAX_PLAYERS]
             candidates = np.concatenate([blocks[at] for at in np.sort(best)])
         return candidates
 

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
-from typing import Any, ClassVar, Protocol, TypeAlias
+from typing import Any, ClassVar, Protocol, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +13,7 @@ from .losses import Loss
 
 Array: TypeAlias = NDArray[Any]
 Calibrator: TypeAlias = Callable[[Array], Array]  # from predictions to calibrated predictions
+T = TypeVar("T")
 
 
 class Coding(Protocol):
@@ -37,7 +38,9 @@ class Task(ABC):
     kind: ClassVar[str]  # "classification" or "regression", by which metrics and families apply
     default_metric: ClassVar[str]
     importance_metric: ClassVar[str]  # whose rise measures a permutation importance
-    is_binary: ClassVar[bool] = False  # if so, it has a positive class and a decision threshold
+    response_method: ClassVar[str] = "predict"  # by which an estimator gives its predictions
+    has_threshold: ClassVar[bool] = False  # whether `decide` reads one
+    required_classes: ClassVar[tuple[int, ...]] = ()  # without which rows cannot be scored
 
     classes: tuple[Any, ...] = ()  # the labels, in the order of their codes 0, 1, 2...
     is_ordered: bool = False  # whether the classes rise in an order that the user declared
@@ -47,9 +50,19 @@ class Task(ABC):
     def __str__(self) -> str:
         return self.name
 
+    @abstractmethod
+    def choose(self, *, classification: T, regression: T) -> T:
+        """Return the one of a pair that suits this task, such as a classifier or a regressor."""
+
     @property
-    def is_classification(self) -> bool:
-        return self.kind == "classification"
+    def positive(self) -> Any:
+        """The label that a threshold decides for, or None if the task has no threshold."""
+        return None
+
+    @property
+    def scored_classes(self) -> list[int]:
+        """The codes of the classes that are each ranked against the rest."""
+        return list(range(self.n_classes))
 
     @property
     def n_classes(self) -> int:
@@ -103,6 +116,18 @@ class Task(ABC):
     @abstractmethod
     def decide(self, predictions: Array, threshold: float) -> Array:
         """The decision rule: one class code or value for each row."""
+
+    def certain(self, y: Array) -> Array:
+        """Return the predictions of a model that is sure of these targets."""
+        return np.tile(y[:, None], self.n_outputs)
+
+    def decisive_outputs(self, predictions: Array, threshold: float) -> Array:
+        """Return, for each row, the position of the output that its decision rests on."""
+        return np.zeros(len(predictions), dtype=int)
+
+    @abstractmethod
+    def describe(self, target: str, threshold: float) -> str:
+        """Say what a model of `target` predicts, to follow the words "It predicts"."""
 
     def labels(self, y: Array) -> Array:
         """Targets or decisions as the user wrote them."""

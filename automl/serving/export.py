@@ -1,21 +1,22 @@
 """Copies a registered model out of the store, as a folder that needs only MLflow to load."""
 
-import io
 import shutil
 import uuid
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
 
-import numpy as np
 from mlflow.models import Model as MlflowModel
 
-from automl.clustering.methods import METHODS
-from automl.families.catalog import choose_families
 from automl.messages import message
-from automl.runtime.entry import BACKGROUND_FILE
+from automl.problems import problem_of, resolve
 from automl.runtime.errors import AutoMLError
-from automl.serving.held_rows import columns_with_rare_levels, keeps_single_rows, rows_kept_by
+from automl.serving.held_rows import (
+    IMPUTER,
+    columns_with_rare_levels,
+    keeps_single_rows,
+    rows_kept_by,
+)
 from automl.serving.loading import LoadedModel, load_saved
 from automl.serving.server_copy import server_files
 from automl.spaces.tunable import Tunable
@@ -54,17 +55,12 @@ def export_model(
     """Write the model to `folder`, which must be new or empty. It appears whole or not at all."""
     with downloaded(store, model) as (source, uri):
         loaded = load_saved(source, uri)  # refuses a model that is damaged, or not made by automl
-        saved = MlflowModel.load(source)
-        metadata = saved.metadata or {}
         export = Export(
-            uri,
-            rows_kept_by(loaded, metadata),
-            keeps_single_rows(loaded, metadata),
-            columns_with_rare_levels(loaded, metadata),
+            uri, rows_kept_by(loaded), keeps_single_rows(loaded), columns_with_rare_levels(loaded)
         )
         if export.rows_kept_by and not with_training_rows:
             raise _refusal(loaded, export.rows_kept_by)
-        added = _server_and_repairs(loaded, saved)
+        added = _server_and_repairs(loaded, MlflowModel.load(source))
         try:
             _publish(source, folder.resolve(), added)
         except OSError as error:
@@ -75,30 +71,27 @@ def export_model(
 def _server_and_repairs(model: LoadedModel, saved: MlflowModel) -> dict[str, bytes]:
     """Return the files that the export adds or replaces, by path."""
     flavor = saved.flavors["python_function"]
-    texts = server_files(".".join(flavor["python_version"].split(".")[:2]))
+    texts = server_files(".".join(flavor["python_version"].split(".")[:2]), model.kind)
     if "\\" in flavor["data"]:  # an earlier release saved it on Windows
         flavor["data"] = PureWindowsPath(flavor["data"]).as_posix()
         texts["MLmodel"] = saved.to_yaml()
-    files = {path: text.encode() for path, text in texts.items()}
-    if keeps_single_rows(model, saved.metadata or {}):  # that release saved no background
-        np.save(background := io.BytesIO(), model.background)
-        files[f"data/{BACKGROUND_FILE}"] = background.getvalue()
-    return files
+    return {path: text.encode() for path, text in texts.items()} | model.missing_files()
 
 
 def _refusal(model: LoadedModel, keepers: Sequence[str]) -> AutoMLError:
-    families: Sequence[Tunable]
-    if model.is_clustering:
-        command, families = "cluster", list(METHODS.values())
-    else:
-        command, families = "search", choose_families(None, model.task)
-    without = ",".join(family.name for family in families if not family.keeps_rows)
-    fills_gaps = model.is_clustering and not set(keepers) <= METHODS.keys()
+    problem, task = problem_of(model.kind), model.target.task
+    families: Mapping[str, Tunable] = resolve(problem.families) if problem.families else {}
+    without = ",".join(
+        name
+        for name, family in families.items()
+        if ("classification" if model.target.classes else task) in family.tasks
+        and not (family.keeps_rows or family.needs)
+    )
     return AutoMLError(
         f"{model.uri} holds training rows, kept by {' and '.join(keepers)}, so nothing was "
-        f"exported. For a model that has none, {command} again with "
-        + message("{families}", families=without)
-        + (", on a table whose numbers have no gaps" if fills_gaps else "")
+        f"exported. For a model that has none, {problem.command} again with "
+        + message("{families}", families=without or None)
+        + (", on a table whose numbers have no gaps" if IMPUTER in keepers else "")
         + message(". To export this one, pass {with_training_rows}.", with_training_rows=True)
     )
 

@@ -41,7 +41,7 @@ def _load_pyfunc(path: str) -> Any:
     with refusing(folder):
         _check_xgboost(folder)
         [runtime] = (copy.name for copy in folder.glob("code/automl_runtime_*"))
-        model = open_source(file.parent, runtime).load(file.name)
+        model = open_source(file.parent, runtime, "automl.runtime").load(file.name)
         return import_module(f"{runtime}.entry")._Pyfunc(model)
 
 

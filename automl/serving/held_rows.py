@@ -1,9 +1,7 @@
 """Finds what a registered model holds of its training rows."""
 
 import io
-from collections.abc import Mapping
 from contextlib import suppress
-from typing import Any
 
 import cloudpickle
 from sklearn.kernel_approximation import Nystroem
@@ -13,14 +11,15 @@ from automl.runtime.errors import AutoMLError
 from automl.runtime.features import Kind
 from automl.serving.loading import LoadedModel
 
+IMPUTER = "the filling of gaps"  # as a keeper of rows
 # The attributes in which scikit-learn's estimators keep rows.
 _ROW_ATTRIBUTES = frozenset({"support_vectors_", "_fit_X", "X_fit_", "X_train_", "X_"})
 
 
-def rows_kept_by(model: LoadedModel, metadata: Mapping[str, Any]) -> list[str]:
+def rows_kept_by(model: LoadedModel) -> list[str]:
     """Name the parts that hold rows. A user's family may hold them without having said so."""
-    parts = set(metadata["rows_kept_by"])
-    with suppress(AutoMLError):  # a clustering lists no members, nor does a model of release 0.1.0
+    parts = set(model.metadata["rows_kept_by"])
+    with suppress(AutoMLError):  # some kinds have no members, and release 0.1.0 listed none
         own = [member for member in model.members if member.family not in FAMILIES]
         parts |= {
             member.family
@@ -30,14 +29,14 @@ def rows_kept_by(model: LoadedModel, metadata: Mapping[str, Any]) -> list[str]:
     return sorted(parts)
 
 
-def keeps_single_rows(model: LoadedModel, metadata: Mapping[str, Any]) -> bool:
+def keeps_single_rows(model: LoadedModel) -> bool:
     """Tell whether release 0.1.0 made it, which kept rows' targets and weights in any predictor."""
-    return "fewest_rows_per_level" not in metadata and not model.is_clustering
+    return "fewest_rows_per_level" not in model.metadata and model.target.name is not None
 
 
-def columns_with_rare_levels(model: LoadedModel, metadata: Mapping[str, Any]) -> list[str]:
+def columns_with_rare_levels(model: LoadedModel) -> list[str]:
     """Name the columns in which a model of the first format may keep a level of one row."""
-    if metadata["automl_format"] > 1:
+    if model.metadata["automl_format"] > 1:
         return []
     return [
         str(column.name)

@@ -1,48 +1,40 @@
-"""Loads a registered model, and predicts with it."""
+"""Loads a registered model of any kind, and predicts with it."""
 
-import io
 import sys
 import tempfile
 from collections.abc import Hashable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple, Self, cast
 
-import numpy as np
 import pandas as pd
 from mlflow.models import Model as MlflowModel
 from mlflow.pyfunc import PyFuncModel, load_model
 
 from automl.arguments import check_arguments
 from automl.data.training_profile import PROFILE_FILE, TrainingProfile
-from automl.explain.background import draw_background
-from automl.runtime.classification import classification
-from automl.runtime.clusters import ClusterModel
-from automl.runtime.decision_rule import checked_threshold
+from automl.problems import kind_of, problem_of, resolve
 from automl.runtime.encoding.bounds import Bounds
-from automl.runtime.entry import BACKGROUND_FILE
 from automl.runtime.errors import AutoMLError
 from automl.runtime.features import Features
 from automl.runtime.fitted_member import FittedMember
 from automl.runtime.frames import Frame, as_pandas
-from automl.runtime.reason_columns import reason_columns
-from automl.runtime.regression import Regression
+from automl.runtime.saved_model import given_params
 from automl.runtime.schema import as_in_training, input_names
 from automl.runtime.storage.refusal import changed_libraries
-from automl.runtime.task import Array, Task
 from automl.serving.first_format import migrated
 from automl.serving.novelty import bounds_from_quantiles
 from automl.tracking.registry import downloaded
 from automl.tracking.store import Store, open_store
 
-MODEL_FORMAT = 2
+MODEL_FORMAT = 3
 
 
 class TargetInfo(NamedTuple):
-    name: Hashable
-    task: str  # "binary", "multiclass", "regression", or "clustering", which has no name
+    name: Hashable  # None where the model has no target
+    task: str  # such as "binary", "multiclass" or "regression"
     classes: tuple[Any, ...]  # of two, the positive one comes last
 
 
@@ -57,6 +49,10 @@ class LoadedModel:
     ----------
     uri : str
         The `models:/` URI of this very version, even if it was loaded by name or alias.
+    kind : str
+        The kind of problem that it solves, such as "supervised" or "clustering".
+    params : mapping of str to str
+        The keywords that its `predict` takes, with their types.
     columns : tuple
         The columns that new rows must have.
     target : TargetInfo
@@ -75,23 +71,25 @@ class LoadedModel:
     uri: str
     _model: Any = field(repr=False)
     _files: Mapping[str, bytes] = field(repr=False)  # all of its folder, by relative path
+    metadata: Mapping[str, Any] = field(repr=False)  # what its MLmodel states
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """As its saved files, since another process could not import the classes of its code."""
+        """Pickle its saved files, since no other process could import the classes of its code."""
         threshold = self.threshold if len(self.target.classes) == 2 else None
         return _from_files, (dict(self._files), self.uri, threshold)
 
     @property
-    def members(self) -> tuple[FittedMember, ...]:
-        """The fitted learners whose predictions are blended."""
-        if self.is_clustering:
-            raise AutoMLError(f"{self.uri} is a clustering, which has no members.")
-        if not all(hasattr(member, "family") for member in self._model.members):
-            raise AutoMLError(
-                f"{self.uri} was saved by automl 0.1, without its members' families and column "
-                "names. `automl report` lists its members, and a new search saves them."
-            )
-        return tuple(self._model.members)
+    def kind(self) -> str:
+        return kind_of(self.metadata)
+
+    @property
+    def params(self) -> Mapping[str, str]:
+        return getattr(self._model, "params", {})  # formats before 3 state none
+
+    @property
+    def is_rowwise(self) -> bool:
+        """Whether it gives one answer for each row, from that row alone."""
+        return bool(self.metadata.get("is_rowwise", True))
 
     @property
     def schema(self) -> Any:
@@ -104,24 +102,25 @@ class LoadedModel:
         return input_names(self.schema.columns)
 
     @property
-    def is_clustering(self) -> bool:
-        return type(self._model).__name__ == ClusterModel.__name__  # the copy's class is not ours
-
-    @property
     def target(self) -> TargetInfo:
         """What is predicted: its `name`, `task` and `classes`."""
-        if self.is_clustering:
-            return TargetInfo(None, "clustering", ())
-        target = self._model.target
-        return TargetInfo(target.name, str(target.task), target.classes)
+        return TargetInfo(None, self.kind, ())
 
     @property
-    def task(self) -> Task:
-        """The task as an object. Models of the first release store only its name."""
-        task, classes = self._model.target.task, self._model.target.classes
-        if isinstance(task, str):
-            return classification(classes) if classes else Regression()
-        return cast(Task, task)
+    def members(self) -> tuple[FittedMember, ...]:
+        """The fitted learners whose predictions are blended."""
+        raise self.lacks("members")
+
+    @property
+    def threshold(self) -> float:
+        """The probability from which the second of two classes is predicted."""
+        raise self.lacks("threshold")
+
+    def with_threshold(self, threshold: float | None) -> Self:
+        """Return the same model, predicting the positive class from another probability."""
+        if threshold is not None:
+            raise self.lacks("threshold")
+        return self
 
     def predict(
         self,
@@ -129,8 +128,9 @@ class LoadedModel:
         interval: float | None = None,
         explain: bool = False,
         threshold: float | None = None,
+        **params: Any,
     ) -> pd.DataFrame:
-        """Predict each row.
+        """Predict from a table of new rows.
 
         Parameters
         ----------
@@ -145,6 +145,8 @@ class LoadedModel:
         threshold : float, optional
             Of two classes, the probability from which the positive one is predicted, in place of
             the model's own. The probabilities stay as they are.
+        **params
+            Any other of the model's `params`.
 
         Returns
         -------
@@ -156,97 +158,59 @@ class LoadedModel:
         AutoMLError
             If a column is absent, or a cell cannot be read as it was in training.
         """
-        check_arguments(LoadedModel.predict, locals())
-        frame = as_pandas(frame)  # the saved code may know only pandas
-        if threshold is not None:
-            return self.with_threshold(threshold).predict(frame, interval, explain)
-        frame = self._as_in_training(frame)
-        with _our_errors():
-            predictions = self._model.predict(frame, interval=interval)
-        return self._with_reasons(predictions, frame) if explain else predictions
+        params |= {"interval": interval, "explain": explain, "threshold": threshold}
+        check_arguments(LoadedModel.predict, {"frame": frame, **params})
+        return self._answer(self._as_in_training(as_pandas(frame)), None, **self._given(params))
 
-    def read_and_predict(
-        self, frame: pd.DataFrame, interval: float | None, explain: bool
-    ) -> tuple[Features, pd.DataFrame]:
-        """What `read` and `predict` give, from one parse of the cells."""
-        frame = self._as_in_training(frame)
-        features = self.read(frame)
-        if not hasattr(self._model, "answers"):  # saved by 0.1, whose code takes only raw rows
-            return features, self.predict(frame, interval, explain)
-        with _our_errors():
-            predictions = self._model.answers(features, interval).set_axis(frame.index)
-        return features, self._with_reasons(predictions, frame) if explain else predictions
-
-    def _as_in_training(self, frame: pd.DataFrame) -> pd.DataFrame:
-        """The saved code may be too old to do this itself."""
-        is_frame = isinstance(frame, pd.DataFrame)  # or else that code refuses it
-        return as_in_training(frame, self.schema.columns) if is_frame else frame
-
-    def _with_reasons(self, predictions: pd.DataFrame, frame: pd.DataFrame) -> pd.DataFrame:
-        if self.is_clustering:
-            raise AutoMLError(
-                f"{self.uri} is a clustering, which has no prediction to explain. Its report says "
-                "what sets each cluster apart."
-            )
-        reasons = reason_columns(self._model, self.task, self.background, frame)
-        return pd.concat([predictions, reasons], axis=1)
-
-    def with_threshold(self, threshold: float | None) -> "LoadedModel":
-        """The same model, predicting the positive class from another probability."""
-        if threshold is None:
-            return self
-        threshold = checked_threshold(threshold, len(self.target.classes))
-        blend = replace(self._model.blend, threshold=threshold)
-        return replace(self, _model=replace(self._model, blend=blend))
+    def read_and_predict(self, frame: pd.DataFrame, **params: Any) -> tuple[Features, pd.DataFrame]:
+        """Return what `read` and `predict` give, from one parse of the cells if it can."""
+        features = self.read(frame := self._as_in_training(frame))
+        return features, self._answer(frame, features, **self._given(params))
 
     def read(self, frame: pd.DataFrame) -> Features:
-        """The rows as the model reads them."""
+        """Return the rows as the model reads them."""
         with _our_errors():
             return cast(Features, self.schema.read(self._as_in_training(frame)))
-
-    def outputs(self, features: Features) -> Array:
-        """Probabilities in the order of `target.classes`, or one column of values."""
-        return cast(Array, self._model.outputs(features))
-
-    @property
-    def threshold(self) -> float:
-        """The probability from which the second of two classes is predicted."""
-        if self.is_clustering:
-            raise AutoMLError(f"{self.uri} is a clustering, which has no threshold.")
-        return float(self._model.blend.threshold)
 
     @cached_property
     def profile(self) -> TrainingProfile:
         return TrainingProfile.from_bytes(self.file(PROFILE_FILE))
 
-    @cached_property
-    def background(self) -> Array:
-        """The synthetic rows that a row's reasons compare it with."""
-        if content := self._files.get(f"data/{BACKGROUND_FILE}"):
-            return cast(Array, np.load(io.BytesIO(content)))
-        return draw_background(self.profile, self.schema.columns)  # release 0.1.0 saved none
-
-    @cached_property
+    @property
     def bounds(self) -> Bounds | None:
-        """The limits beyond which a value is an outlier: a member's, or else the profile's."""
-        for member in getattr(self._model, "members", ()):
-            if bounds := getattr(getattr(member, "encoder", None), "bounds_", None):
-                return cast(Bounds, bounds)
+        """The limits beyond which a value is an outlier."""
         has_profile = PROFILE_FILE in self._files
         return bounds_from_quantiles(self.profile.quantiles) if has_profile else None
 
-    @property
-    def signs(self) -> dict[int, int]:
-        """The monotone features by position, each with its direction as 1 or -1."""
-        encoder = self._model.members[0].encoder  # all members have the same constraints
-        signs = getattr(encoder, "signs", ())
-        return dict(zip(encoder.columns, signs, strict=True)) if signs else {}
+    def missing_files(self) -> dict[str, bytes]:
+        """Return the files that an export needs and that its release did not save, by path."""
+        return {}
 
     def file(self, name: str) -> bytes:
-        """One of the files that describe the training rows."""
+        """Return one of the files that describe the training rows."""
         if name not in self._files:
             raise AutoMLError(f"{self.uri} has no {name} in its folder. Search again to make one.")
         return self._files[name]
+
+    def lacks(self, what: str) -> AutoMLError:
+        """Return the error for something that its kind of model does not have."""
+        return AutoMLError(f"{self.uri} is a {self.kind} model, which has no " + what + ".")
+
+    def _given(self, params: Mapping[str, Any]) -> dict[str, Any]:
+        return given_params(params, self.params, f"{self.uri} is a {self.kind} model, which")
+
+    def _answer(
+        self, frame: pd.DataFrame, features: Features | None, **params: Any
+    ) -> pd.DataFrame:
+        with _our_errors():
+            if features is not None and self.is_rowwise and hasattr(self._model, "answers"):
+                return self._model.answers(features, **params).set_axis(frame.index)
+            return self._model.predict(frame, **params)  # all that release 0.1.0 saved
+
+    def _as_in_training(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """Convert the columns' types here, since the saved code may be too old to do so."""
+        is_frame = isinstance(frame, pd.DataFrame)  # or else that code refuses it
+        return as_in_training(frame, self.schema.columns) if is_frame else frame
 
 
 @contextmanager
@@ -254,9 +218,15 @@ def _our_errors(prefix: str = "") -> Iterator[None]:
     try:
         yield
     except ValueError as error:
-        if type(error).__name__ == AutoMLError.__name__:  # the copy's class is not ours
+        if _is_refusal(error):
             raise AutoMLError(f"{prefix}{error}") from None
         raise
+
+
+def _is_refusal(error: Exception) -> bool:
+    """Tell whether a model's own code has refused its input. That code has its own classes."""
+    module = sys.modules.get(type(error).__module__)
+    return isinstance(error, getattr(module, "AutoMLError", ()))
 
 
 def load_registered(model: str, tracking_uri: str | None = None) -> LoadedModel:
@@ -272,8 +242,8 @@ def load_from(store: Store, model: str) -> LoadedModel:
 
 def load_saved(folder: Path, uri: str) -> LoadedModel:
     """Load the model in `folder`, which may be removed afterwards. `uri` names it in errors."""
-    saved_format = (MlflowModel.load(folder).metadata or {}).get("automl_format")
-    if saved_format is None:
+    metadata = MlflowModel.load(folder).metadata or {}
+    if (saved_format := metadata.get("automl_format")) is None:
         raise AutoMLError(f"{uri} was not made by automl. Load it with mlflow.pyfunc.load_model.")
     if saved_format > MODEL_FORMAT:
         raise AutoMLError(
@@ -286,7 +256,8 @@ def load_saved(folder: Path, uri: str) -> LoadedModel:
     readable = migrated(folder) if is_first else nullcontext(folder)
     with readable as copy, _our_errors(f"Cannot load {uri}. "):
         loaded = load_pyfunc(copy, check_versions=is_first and bool(changed_libraries(folder)))
-    return LoadedModel(uri, loaded.get_raw_model(), files)
+    kind: type[LoadedModel] = resolve(problem_of(kind_of(metadata)).model)
+    return kind(uri, loaded.get_raw_model(), files, metadata)
 
 
 def _from_files(files: Mapping[str, bytes], uri: str, threshold: float | None) -> LoadedModel:
@@ -296,11 +267,7 @@ def _from_files(files: Mapping[str, bytes], uri: str, threshold: float | None) -
             Path(scratch, name).parent.mkdir(parents=True, exist_ok=True)
             Path(scratch, name).write_bytes(content)
         model = load_saved(Path(scratch), uri)
-    return (
-        model
-        if threshold is None or threshold == model.threshold
-        else model.with_threshold(threshold)
-    )
+    return model.with_threshold(threshold)
 
 
 def load_pyfunc(folder: Path, *, check_versions: bool) -> PyFuncModel:

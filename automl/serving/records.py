@@ -6,6 +6,7 @@ estimator, gets a pickle of its own. `automl.runtime.storage` reads it all back.
 """
 
 import pkgutil
+import re
 import sys
 import tempfile
 from collections.abc import Callable, Iterable
@@ -27,15 +28,20 @@ from automl.runtime.storage.unpickling import COMPRESSION, PICKLE_SUFFIX
 
 RECORDS_FILE = f"model{PICKLE_SUFFIX}"
 _PROTOCOL = 5
+_MODULE_NAME = re.compile(rb"automl(?:\.\w+)+")
 
 Reduction: TypeAlias = tuple[Callable[..., Any], tuple[Any, ...]]  # as `__reduce__` gives it
 
 
-def write_model(model: object, folder: Path, own: Iterable[object] = ()) -> None:
-    """Write its files into `folder`. `own` are the user's estimators, which stay as they are."""
-    records = BytesIO()
-    _Writer(records, folder, own).dump(model)
-    _write(folder / RECORDS_FILE, records.getvalue())
+def write_model(model: object, folder: Path, own: Iterable[object] = ()) -> set[str]:
+    """Write its files into `folder`, and return the names of automl's modules that they mention.
+
+    `own` are the user's estimators, which stay as they are.
+    """
+    writer = _Writer(records := BytesIO(), folder, own)
+    writer.dump(model)
+    writer.write(RECORDS_FILE, records.getvalue())
+    return writer.modules
 
 
 @dataclass(frozen=True)
@@ -52,13 +58,20 @@ class _Writer(cloudpickle.Pickler):
         super().__init__(records, _PROTOCOL)
         self._folder, self._files = folder, 0
         self._own = {id(estimator): estimator for estimator in own}
+        self.modules: set[str] = set()
+
+    def write(self, name: str, content: bytes) -> None:
+        if name.endswith(PICKLE_SUFFIX):
+            self.modules.update(map(bytes.decode, _MODULE_NAME.findall(content)))
+        with pa.output_stream(str(self._folder / name), compression=COMPRESSION) as stream:
+            stream.write(content)
 
     def persistent_id(self, obj: object) -> str | None:
         if not isinstance(obj, _File):
             return None
         self._files += 1
         name = f"{obj.stem}-{self._files}{obj.suffix}"
-        _write(self._folder / name, obj.content)
+        self.write(name, obj.content)
         return name
 
     def reducer_override(self, obj: Any) -> Any:
@@ -72,11 +85,6 @@ class _Writer(cloudpickle.Pickler):
         return (reducer and reducer(obj)) or _same(
             _File("estimator", PICKLE_SUFFIX, pickling.dumps(obj))
         )
-
-
-def _write(file: Path, content: bytes) -> None:
-    with pa.output_stream(str(file), compression=COMPRESSION) as stream:
-        stream.write(content)
 
 
 def _same(value: object) -> Reduction:

@@ -35,6 +35,12 @@ _READERS = {
     "text/csv": payloads.read_csv,
     "application/vnd.apache.parquet": payloads.read_parquet,
 }
+_PARAM_TYPES = {
+    "double": ((int, float), "a number, such as 0.9"),
+    "long": ((int,), "a whole number"),
+    "boolean": ((bool,), "true or false"),
+    "string": ((str,), "text"),
+}
 _AT_ONCE = 4  # so that a long request holds up no short one, and memory stays bounded
 _LINGER_SECONDS = 4  # less than the wait for open requests at shutdown
 
@@ -70,7 +76,7 @@ def scoring_app(model: LoadedModel) -> Starlette:
 
 def _score(model: LoadedModel, body: bytes, kind: str, charset: str | None) -> str:
     payload = _READERS[kind](body, charset, model.schema.columns)
-    predictions = _predict(model, payload.raw.to_frame(), _options(payload.params))
+    predictions = _predict(model, payload.raw.to_frame(), _options(payload.params, model.params))
     gaps = predictions.isna()
     if gaps.any(axis=None):  # JSON has no NaN
         predictions = predictions.astype(object).mask(gaps, None)
@@ -86,24 +92,17 @@ def _predict(model: LoadedModel, frame: pd.DataFrame, options: Mapping[str, Any]
     return model.predict(frame, **options)
 
 
-def _options(params: Mapping[str, Any]) -> dict[str, Any]:
+def _options(params: Mapping[str, Any], types: Mapping[str, str]) -> dict[str, Any]:
+    """Check each param against the type that the model states. The model checks their ranges."""
     options = {name: value for name, value in params.items() if value is not None}
-    if unknown := sorted(options.keys() - {"interval", "threshold", "explain"}):
+    if unknown := sorted(options.keys() - types.keys()):
         raise AutoMLError(
-            f"'params' takes 'interval', 'threshold' and 'explain', not {listing(unknown)}."
+            f"'params' takes {listing(list(types)) or 'nothing here'}, not {listing(unknown)}."
         )
-    interval = options.get("interval", 0.5)
-    if not (isinstance(interval, float) and 0 < interval < 1):
-        raise AutoMLError(
-            f"The param 'interval' is {shorten(repr(interval))}. Give a share of rows between 0 "
-            "and 1, such as 0.9."
-        )
-    if type(threshold := options.get("threshold", 0.5)) not in (int, float):
-        raise AutoMLError(
-            f"The param 'threshold' is {shorten(repr(threshold))}. Give a number, such as 0.2."
-        )
-    if not isinstance(options.get("explain", False), bool):
-        raise AutoMLError("The param 'explain' must be true or false.")
+    for name, value in options.items():
+        kinds, wanted = _PARAM_TYPES[types[name]]
+        if type(value) not in kinds:
+            raise AutoMLError(f"The param {name!r} is {shorten(repr(value))}. Give {wanted}.")
     return options
 
 

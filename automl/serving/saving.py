@@ -1,9 +1,10 @@
-"""Saves a model as an MLflow pyfunc folder that carries its own copy of `runtime`."""
+"""Saves a model as an MLflow pyfunc folder that carries its own copy of the code that it needs."""
 
 import hashlib
+import shutil
 import tempfile
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib import metadata
 from pathlib import Path
@@ -18,19 +19,16 @@ from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema, TensorSpec
 from automl.data.training_profile import PROFILE_FILE, TrainingProfile
 from automl.execution.versions import running_build
 from automl.explain.background import draw_background
-from automl.families.catalog import FAMILIES
 from automl.runtime import embedder, entry
-from automl.runtime.clusters import ClusterModel
-from automl.runtime.encoding.transformer import FEWEST_ROWS
-from automl.runtime.fitted_member import FittedMember
-from automl.runtime.model import Model
+from automl.runtime.encoding.transformer import MIN_ROWS
+from automl.runtime.saved_model import RowwiseModel, SavedModel
 from automl.runtime.storage.answers import StoredAnswers
 from automl.runtime.task import Array
 from automl.serving.inputs import inputs_of
 from automl.serving.loading import MODEL_FORMAT, load_pyfunc
+from automl.serving.module_copies import is_portable, sources_of
 from automl.serving.records import RECORDS_FILE, write_model
 from automl.tracking.environment import environment, errors_only
-from automl.tracking.registry import NO_TARGET
 
 _ALWAYS_REQUIRED = ("numpy", "pandas", "pyarrow", "scikit-learn", "scipy")
 # MLflow's types for what pandas infers. Any other column of answers is declared as text.
@@ -41,30 +39,26 @@ _OUTPUT_TYPES = {"floating": "double", "integer": "long", "boolean": "boolean"}
 class Package:
     """A model, and all that is saved with it."""
 
-    model: Model | ClusterModel
+    model: SavedModel
     sample: pd.DataFrame  # raw rows on which the saved copy is checked; never saved
+    task: str
+    target: str  # as the registry names it; all versions of a name have the same
+    purpose: str  # a sentence for the registry, such as "It assigns each row to a cluster."
+    tags: Mapping[str, str]  # of its version
+    files: Mapping[str, bytes] = field(default_factory=dict)  # such as the training profile
     libraries: Sequence[str] = ()  # the import names of what it needs beside scikit-learn
-    rows_kept_by: Sequence[str] = ()  # the families in it that hold training rows
-    files: Mapping[str, bytes] = field(default_factory=dict)  # training profile and fingerprints
-
-    @property
-    def target(self) -> str:
-        """As the registry and the model's metadata name it."""
-        return str(self.model.target.name) if isinstance(self.model, Model) else NO_TARGET
-
-    @property
-    def task(self) -> str:
-        return str(self.model.target.task) if isinstance(self.model, Model) else "clustering"
+    rows_kept_by: Sequence[str] = ()  # the parts of it that hold training rows
+    own_estimators: Sequence[object] = ()  # the user's, which are pickled as they are
 
 
-def save_checked(package: Package, folder: Path, run_id: str) -> None:
+def save_checked(package: Package, folder: Path, run_id: str | None = None) -> None:
     """Save the model, load it back, and check that both predict alike on the sample."""
     model, sample = package.model, package.sample
     expected, inputs = model.predict(sample), inputs_of(model.schema.columns)
     embedding = embedder.LIBRARIES if model.schema.embedder else ()
     with tempfile.TemporaryDirectory() as scratch:
-        runtime = _copy_runtime(Path(scratch))
-        (records := Path(scratch, RECORDS_FILE)).touch()  # written below, beside its other files
+        (data := Path(scratch, "data")).mkdir()
+        code = _copy_modules(_write_data(package, data), Path(scratch))
         # MLflow would copy the uv project of the current folder, which is not the model's, and
         # warn that an environment made by uv has no pip. It saves the example in a deprecated way.
         with (
@@ -74,43 +68,41 @@ def save_checked(package: Package, folder: Path, run_id: str) -> None:
         ):
             save_model(
                 str(folder),
-                loader_module=f"{runtime.name}.entry",
-                data_path=str(records),
-                code_paths=[str(runtime)],
-                mlflow_model=MlflowModel(run_id=run_id, signature=_signature(expected)),
+                loader_module=f"{code.name}.runtime.entry",
+                data_path=str(data / RECORDS_FILE),
+                code_paths=[str(code)],
+                mlflow_model=MlflowModel(run_id=run_id, signature=_signature(model, expected)),
                 input_example=pd.DataFrame([{each.name: each.example for each in inputs}]),
                 pip_requirements=_requirements([*package.libraries, *embedding]),
                 metadata={
                     "automl_format": MODEL_FORMAT,
+                    "kind": model.kind,
+                    "is_rowwise": isinstance(model, RowwiseModel),
                     "target": package.target,
                     "task": package.task,
                     "columns": [each.name for each in inputs],
                     "column_types": [each.type for each in inputs],
                     "rows_kept_by": list(package.rows_kept_by),
-                    "fewest_rows_per_level": FEWEST_ROWS,
+                    "fewest_rows_per_level": MIN_ROWS,
                 },
             )
+        shutil.copytree(data, folder / "data", dirs_exist_ok=True)
     for name, content in package.files.items():
         (folder / name).write_bytes(content)
-    _write_data(package, folder / "data")
     _describe_data(folder)
     reloaded = load_pyfunc(folder, check_versions=False).predict(sample)
     pd.testing.assert_frame_equal(reloaded, expected, rtol=1e-9, obj="Reloaded model's predictions")
 
 
-def _write_data(package: Package, data: Path) -> None:
+def _write_data(package: Package, data: Path) -> set[str]:
+    """Write the model and its stored answers, and return the modules that it refers to."""
     model, background = package.model, _background(package)
-    own = [
-        member.estimator
-        for member in getattr(model, "members", ())
-        if isinstance(member, FittedMember) and member.family not in FAMILIES
-    ]
-    write_model(model, data, own)
-    if isinstance(model, Model) and len(background):
+    if "explain" in model.params and len(background):
         np.save(data / entry.BACKGROUND_FILE, background)
     example = [column.example for column in inputs_of(model.schema.columns)]
-    has_ties = isinstance(model, ClusterModel) or bool(package.rows_kept_by)
+    has_ties = model.has_ties or bool(package.rows_kept_by)
     StoredAnswers.of(model, example, background, has_ties).save(data)
+    return write_model(model, data, package.own_estimators)
 
 
 def _background(package: Package) -> Array:
@@ -128,32 +120,30 @@ def _describe_data(folder: Path) -> None:
     saved.save(str(folder / "MLmodel"))
 
 
-def _copy_runtime(parent: Path) -> Path:
+def _copy_modules(modules: Iterable[str], parent: Path) -> Path:
     """Name the copy after its content, so that models of different ages load side by side."""
-    root = Path(entry.__file__).parent
-    modules = {file.relative_to(root).as_posix(): file.read_bytes() for file in root.rglob("*.py")}
-    digest = hashlib.sha256(repr(sorted(modules.items())).encode()).hexdigest()
+    sources = sources_of([entry.__name__, *filter(is_portable, modules)]) | {"__init__.py": ""}
+    digest = hashlib.sha256(repr(sorted(sources.items())).encode()).hexdigest()
     copy = parent / f"automl_runtime_{digest[:12]}"
-    for name, source in modules.items():
-        (copy / name).parent.mkdir(parents=True, exist_ok=True)
-        (copy / name).write_bytes(source)
+    for path, source in sources.items():
+        (copy / path).parent.mkdir(parents=True, exist_ok=True)
+        (copy / path).write_text(source, encoding="utf-8")
     return copy
 
 
-def _signature(predictions: pd.DataFrame) -> ModelSignature:
+def _signature(model: SavedModel, predictions: pd.DataFrame) -> ModelSignature:
     """No input schema: MLflow would reject ordinary tables by it, or convert their columns."""
     outputs: list[ColSpec | TensorSpec] = [
         ColSpec(_OUTPUT_TYPES.get(pd.api.types.infer_dtype(column), "string"), str(name))
         for name, column in predictions.items()
     ]
-    params = ParamSchema(
-        [
-            ParamSpec("interval", "double", None),
-            ParamSpec("threshold", "double", None),
-            ParamSpec("explain", "boolean", False),
-        ]
-    )
-    return ModelSignature(outputs=Schema(outputs), params=params)
+    params = [
+        ParamSpec(name, kind, False if kind == "boolean" else None)
+        for name, kind in model.params.items()
+    ]
+    signature = ModelSignature(outputs=Schema(outputs))
+    signature.params = ParamSchema(params) if params else signature.params
+    return signature
 
 
 def _requirements(libraries: Sequence[str]) -> list[str]:

@@ -3,18 +3,14 @@
 The copy has another package name, and so neither needs nor disturbs an installed automl.
 """
 
-import ast
 import re
-from collections.abc import Iterator
 from importlib import metadata
-from importlib.util import resolve_name
-from pathlib import Path
 
-import automl
+from automl.problems import problem_of
+from automl.serving.module_copies import sources_of
 
 PACKAGE = "automl_server"
 
-_ROOT = Path(automl.__file__).parent
 _ENTRY = "automl.cli.exported"
 # What the server needs beside MLflow and the model's own requirements. shap gives reasons.
 _LIBRARIES = ("chardet", "clevercsv", "click", "psutil", "shap", "starlette", "uvicorn")
@@ -48,47 +44,16 @@ CMD ["python", "/model", "--host", "0.0.0.0", "--port", "8080"]
 """
 
 
-def server_files(python: str) -> dict[str, str]:
+def server_files(python: str, kind: str) -> dict[str, str]:
     """Return the server's files by path, with a Dockerfile for this minor version of Python."""
+    modules = [_ENTRY, "automl." + problem_of(kind).model.partition(":")[0]]
     pins = [f"{name}=={metadata.version(name)}\n" for name in _LIBRARIES]
     return {
         "Dockerfile": _DOCKERFILE.format(python=python),
         "requirements-server.txt": "".join(["--requirement requirements.txt\n", *pins]),
         "__main__.py": _MAIN,
-        **{
-            f"{PACKAGE}/{file.relative_to(_ROOT).as_posix()}": _renamed(source)
-            for file, source in _sources().items()
-        },
+        **{f"{PACKAGE}/{path}": _renamed(source) for path, source in sources_of(modules).items()},
     }
-
-
-def _sources() -> dict[Path, str]:
-    """Read the entry point and each of our modules that it imports, directly or not."""
-    sources: dict[Path, str] = {}
-    waiting = [_ENTRY]
-    while waiting:
-        name = waiting.pop()
-        if (file := _file_of(name)) is None or file in sources:
-            continue
-        sources[file] = file.read_text(encoding="utf-8")
-        if name != automl.__name__:  # which names the whole package, and imports none of it
-            package = name if file.stem == "__init__" else name.rpartition(".")[0]
-            waiting += [name.rpartition(".")[0], *_imports(sources[file], package)]
-    return sources
-
-
-def _file_of(name: str) -> Path | None:
-    top, *parts = name.split(".")
-    path = _ROOT.joinpath(*parts)
-    files = (path / "__init__.py", path.with_suffix(".py")) if top == automl.__name__ else ()
-    return next(filter(Path.is_file, files), None)
-
-
-def _imports(source: str, package: str) -> Iterator[str]:
-    for node in ast.walk(ast.parse(source)):
-        if isinstance(node, ast.ImportFrom):
-            module = resolve_name("." * node.level + (node.module or ""), package)
-            yield from (module, *(f"{module}.{alias.name}" for alias in node.names))
 
 
 def _renamed(source: str) -> str:

@@ -10,7 +10,7 @@ from typing import Any
 import yaml
 
 from automl.runtime.errors import AutoMLError
-from automl.spaces.space import TRAITS, Choice, Entry, Parameter, Range, Scope, Space
+from automl.spaces.space import TRAITS, Choice, Parameter, PortfolioEntry, Range, Scope, Space
 
 SCOPE_KEYS = ("for", "unless")
 COMMON_KEYS = ("type", "default", "when", "chance", *SCOPE_KEYS)
@@ -58,7 +58,7 @@ def parse_space(document: Any) -> Space:
     for name, description in described.items():
         parameters[str(name)] = _parameter(str(name), description, parameters)
     portfolio = tuple(_entry(entry) for entry in entries)
-    return Space(tuple(parameters.values()), portfolio or (Entry({}),))
+    return Space(tuple(parameters.values()), portfolio or (PortfolioEntry({}),))
 
 
 def _parameter(name: str, description: Any, earlier: dict[str, Parameter]) -> Parameter:
@@ -125,13 +125,13 @@ def _condition(
     return wanted
 
 
-def _entry(entry: Any) -> Entry:
+def _entry(entry: Any) -> PortfolioEntry:
     where = "a portfolio entry"
     _check_known(_mapping(entry, where), ("params", "tier", *SCOPE_KEYS), f"{where} has the key")
     params = _mapping(entry.get("params", {}), f"'params' of {where}")
     tier = entry.get("tier", 1)
     _check_known([tier], (1, 2, 3, 4), f"{where} has the tier")
-    return Entry(
+    return PortfolioEntry(
         {name: _scalar(value) for name, value in params.items()}, tier, _scope(entry, where)
     )
 

@@ -114,7 +114,7 @@ class Parameter:
 
 
 @dataclass(frozen=True)
-class Entry:
+class PortfolioEntry:
     """A portfolio entry. Within a kind of model, lower tiers are tried first."""
 
     params: Params
@@ -125,7 +125,7 @@ class Entry:
 @dataclass(frozen=True)
 class Space:
     parameters: tuple[Parameter, ...]
-    portfolio: tuple[Entry, ...]
+    portfolio: tuple[PortfolioEntry, ...]
 
     def draw(
         self,

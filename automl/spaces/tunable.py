@@ -1,4 +1,4 @@
-"""What a model family and a clustering method have in common: a name and a search space."""
+"""What the families of every problem have in common: a name and a search space."""
 
 from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
@@ -17,8 +17,17 @@ class Tunable:
     _: KW_ONLY
     own_space: Space | None = None  # searched in place of the bundled <name>.yaml
     keeps_rows: bool = False  # whether the fitted model holds training rows, or some of them
+    tasks: tuple[str, ...] = ()  # the kinds of task that it can do
+    warm_up: float = 0.0  # seconds that a worker spends once, on imports and compilation
 
     subfolder: ClassVar[str] = ""  # of the bundled search spaces
+    # The modules whose dataclasses and estimators make up its fits, for a checkpoint to store them.
+    record_modules: ClassVar[tuple[str, ...]] = ()
+
+    @property
+    def needs(self) -> str:
+        """The option without which it sits out of a search, if there is one."""
+        return ""
 
     @cached_property
     def space(self) -> Space:

@@ -16,7 +16,7 @@ from automl.tracking.store import Store
 # The lock is held for three requests. A tag that stays longer than a server may be absent for
 # (`remote.PATIENCE_SECONDS`), twice over, was left by a process that was killed.
 ABANDONED_SECONDS = 60.0
-_LONGEST_PAUSE_SECONDS = 0.5  # long against one attempt, so that two retries seldom overlap
+_MAX_PAUSE_SECONDS = 0.5  # long against one attempt, so that two retries seldom overlap
 
 _PREFIX = "automl.lock."
 
@@ -39,7 +39,7 @@ def alias_lock(store: Store, name: str, holder: str) -> Iterator[None]:
                 for other, attempt in others.items():
                     if now - first_seen.setdefault((other, attempt), now) > ABANDONED_SECONDS:
                         client.delete_registered_model_tag(name, other)
-            time.sleep(SystemRandom().uniform(0, _LONGEST_PAUSE_SECONDS))
+            time.sleep(SystemRandom().uniform(0, _MAX_PAUSE_SECONDS))
         yield
     finally:
         with store.writing():

@@ -11,20 +11,20 @@ from automl.runtime.cells import shorten
 from automl.tracking.store import Store
 
 _DIGEST_LENGTH = 32  # MLflow keeps up to 36 characters
-_MOST_COLUMNS = 1_000  # with shortened names, these fit the megabyte that MLflow allows a schema
+_MAX_COLUMNS = 1_000  # with shortened names, these fit the megabyte that MLflow allows a schema
 
 
 @dataclass(frozen=True)
-class Dataset:
+class DatasetRecord:
     name: str
     digest: str
     rows: int
     columns: Mapping[str, str]  # each one's type, as MLflow names it
 
 
-def log_dataset(store: Store, run_id: str, dataset: Dataset) -> None:
+def log_dataset(store: Store, run_id: str, dataset: DatasetRecord) -> None:
     """Safe to repeat. `mlflow.data.from_pandas` would guess the types again, from the cells."""
-    columns = islice(dataset.columns.items(), _MOST_COLUMNS)
+    columns = islice(dataset.columns.items(), _MAX_COLUMNS)
     specs = [{"name": shorten(name), "type": kind, "required": False} for name, kind in columns]
     profile = {"num_rows": dataset.rows, "num_elements": dataset.rows * len(dataset.columns)}
     entity = entities.Dataset(

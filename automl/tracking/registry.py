@@ -25,7 +25,6 @@ CHAMPION = "champion"
 CHALLENGER = "challenger"
 
 TARGET_TAG = "automl.target"
-NO_TARGET = "(clusters)"  # that tag's value for a clustering
 _VERSION_URI = re.compile(r"models:/+(?P<name>[^/@]+)(?:@(?P<alias>[^/]+)|/(?P<version>[^/]+))/?")
 _LOGGED_MODEL_URI = re.compile(r"models:/(m-[0-9a-f]{32})")
 
@@ -157,10 +156,6 @@ def _conflict(store: Store, name: str, target: str) -> str | None:
         return None
     if TARGET_TAG not in model.tags:
         return f"The name {name!r} belongs to a registered model that automl did not make."
-    if model.tags[TARGET_TAG] == NO_TARGET:
-        return f"The model {name!r} is a clustering, not a model of {target!r}."
-    if target == NO_TARGET:
-        return f"The model {name!r} predicts {model.tags[TARGET_TAG]!r}, and is no clustering."
     return f"The model {name!r} predicts {model.tags[TARGET_TAG]!r}, not {target!r}."
 
 

@@ -13,7 +13,7 @@ from mlflow.entities import Run
 
 from automl.text import number
 from automl.tracking import pages
-from automl.tracking.datasets import Dataset, log_dataset
+from automl.tracking.datasets import DatasetRecord, log_dataset
 from automl.tracking.environment import environment
 from automl.tracking.journal import write_ahead_log
 from automl.tracking.mlflow_internals import MLFLOW_PARENT_RUN_ID, MLFLOW_RUN_NOTE
@@ -23,7 +23,7 @@ from automl.tracking.writing import Files, RunWriter, experiment_id, find_runs, 
 
 RECORD_FORMAT = "1"
 SERVER_WRITERS = 8  # trials in flight to a server. SQLite takes one writer at a time.
-MOST_PENDING = 64  # trials that wait to be written: a second or two of work at the search's end
+MAX_PENDING = 64  # trials that wait to be written: a second or two of work at the search's end
 
 _TOKEN = "automl.token"
 _FINGERPRINT = "automl.fingerprint"
@@ -89,7 +89,7 @@ class SearchLog:
     def log_trial(self, entry: TrialEntry) -> None:
         """Record a trial under its study. A failure to do so is raised by a later call."""
         self._earlier.pop((entry.study, str(entry.number)), None)
-        while self._pending and (self._pending[0].done() or len(self._pending) >= MOST_PENDING):
+        while self._pending and (self._pending[0].done() or len(self._pending) >= MAX_PENDING):
             self.seconds += self._pending.popleft().result()
         self._pending.append(self._writers.submit(self._write_trial, entry))
 
@@ -267,7 +267,7 @@ def start_search(
     params: Mapping[str, object],
     tags: Mapping[str, str],
     token: str | None = None,
-    dataset: Dataset | None = None,
+    dataset: DatasetRecord | None = None,
     files: Files | None = None,
 ) -> Iterator[SearchLog]:
     """Open a search's run in the experiment `name`, or reopen the one that was started with this

@@ -16,8 +16,8 @@ from automl.tracking.writing import find_runs
 
 
 @dataclass(frozen=True)
-class Search:
-    """A finished search or clustering, and the version that it registered."""
+class LoggedSearch:
+    """A finished search, and the version that it registered."""
 
     name: str
     version: int
@@ -49,7 +49,7 @@ class LeaderboardRow:
     error: str | None
 
 
-def find_search(store: Store, name: str | None, version: int | None) -> Search:
+def find_search(store: Store, name: str | None, version: int | None) -> LoggedSearch:
     """The search that registered `version`, or else the latest. Without `name`, of any model."""
     versions = sorted(list_versions(store, name), key=lambda each: each.created, reverse=True)
     if not versions:
@@ -68,14 +68,14 @@ def find_search(store: Store, name: str | None, version: int | None) -> Search:
             run_id = store.client.get_model_version(each.name, str(each.number)).run_id
             run = store.client.get_run(str(run_id))
             if run.info.status == "FINISHED" and run.info.lifecycle_stage == "active":
-                return Search(each.name, each.number, each.created, run, each.tags)
+                return LoggedSearch(each.name, each.number, each.created, run, each.tags)
     raise AutoMLError(
         f"The search that made version {versions[0].number} of {versions[0].name!r} has not "
         "finished, or its run was deleted. Run it again, or restore the run in MLflow."
     )
 
 
-def read_artifact(store: Store, search: Search, name: str) -> bytes:
+def read_artifact(store: Store, search: LoggedSearch, name: str) -> bytes:
     with (
         store.explaining(f"read {name} of {search} from"),
         reaching(search.run.info.artifact_uri),
@@ -90,7 +90,7 @@ def read_artifact(store: Store, search: Search, name: str) -> bytes:
         return store.download(f"{search.run.info.artifact_uri}/{name}", folder).read_bytes()
 
 
-def read_leaderboard(store: Store, search: Search, study: str) -> list[LeaderboardRow]:
+def read_leaderboard(store: Store, search: LoggedSearch, study: str) -> list[LeaderboardRow]:
     """The trials of one of the search's studies, in no order."""
     info = search.run.info
 

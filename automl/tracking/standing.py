@@ -25,7 +25,7 @@ class Status(StrEnum):
     REFUSED = "Not in use"
 
 
-_LONGEST_DESCRIPTION, _LONGEST_STANDING = 5_000, 1_400  # the first is MLflow's limit
+_MAX_DESCRIPTION_LENGTH, _MAX_STANDING_LENGTH = 5_000, 1_400  # the first is MLflow's limit
 # What was written here before. Whatever a user has written or renamed is left as it is.
 _STATUS = "|".join(Status)
 _OPENING = re.compile(
@@ -37,12 +37,12 @@ _OWN_NAME = re.compile(rf"search [\d-]+ [\d:]+|(\S+ )?({_STATUS.lower()}), v\d+(
 def show_standing(store: Store, version: ModelVersion, status: Status, reason: str) -> bool:
     """Write the standing below any warnings, and return whether it has changed."""
     sentence, old = f"{status}: {reason}", version.description or ""
-    paragraph = plain(sentence)[:_LONGEST_STANDING]
+    paragraph = plain(sentence)[:_MAX_STANDING_LENGTH]
     new = _OPENING.sub(lambda opening: f"{opening['warnings']}{paragraph}\n\n", old).strip()
     if new == old.strip():
         return False
     _label_run(store, version, status, sentence)
-    if len(new) <= max(_LONGEST_DESCRIPTION, len(old)):  # or a user's long text would be cut
+    if len(new) <= max(_MAX_DESCRIPTION_LENGTH, len(old)):  # or a user's long text would be cut
         store.client.update_model_version(version.name, version.version, new)
     return True
 

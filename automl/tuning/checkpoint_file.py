@@ -13,7 +13,7 @@ from automl.spaces.tunable import Tunable
 from automl.tuning.checkpoint_records import from_bytes, to_bytes
 
 # Of the keys, and of the records that are stored under them. A search resumes only its own.
-FORMAT = 5
+FORMAT = 6
 
 _TOKEN = re.compile(rb"[0-9a-f]{32}")
 
@@ -35,7 +35,7 @@ class CheckpointFile(MutableMapping[str, Any]):
         self.path = path
         self._learners = learners or {}
         with self._explaining(), ExitStack() as unless_opened:
-            path.parent.mkdir(mode=0o700, exist_ok=True)  # a clustering's fits hold rows
+            path.parent.mkdir(mode=0o700, exist_ok=True)  # some fits hold rows
             self._db = sqlite3.connect(path, timeout=timeout, isolation_level=None)
             unless_opened.callback(self._db.close)
             self._db.execute("PRAGMA locking_mode = exclusive")
@@ -75,7 +75,7 @@ class CheckpointFile(MutableMapping[str, Any]):
         raise KeyError(key)
 
     def __setitem__(self, key: str, value: Any) -> None:
-        self._run("REPLACE INTO shelf VALUES (?, ?)", key, to_bytes(value))
+        self._run("REPLACE INTO shelf VALUES (?, ?)", key, to_bytes(value, self._learners))
 
     def __delitem__(self, key: str) -> None:
         self._run("DELETE FROM shelf WHERE key = ?", key)

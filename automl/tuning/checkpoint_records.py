@@ -16,22 +16,17 @@ import numpy as np
 
 from automl.spaces.tunable import Tunable
 
-# The modules whose classes may be stored. They are loaded by the time a search reads its fits.
+# The modules whose classes may be stored, besides each family's `record_modules`. They are loaded
+# by the time a search reads its fits.
 _RECORD_MODULES = (
-    "automl.clustering.criterion",
-    "automl.clustering.objective",
     "automl.execution.jobs",
     "automl.explain.patches",
     "automl.explain.permutation_importance",
     "automl.model_selection.nesting",
     "automl.model_selection.splits",
-    "automl.runtime.clusters",
     "automl.tuning.checkpoint",
     "automl.tuning.proposals",
     "automl.tuning.trials",
-    "sklearn.cluster._kmeans",
-    "sklearn.mixture._gaussian_mixture",
-    "sklearn.neighbors._classification",
 )
 _COLLECTIONS = {kind.__name__: kind for kind in (list, tuple, frozenset)}
 
@@ -40,10 +35,10 @@ class NotARecord(TypeError):
     """The value holds something other than plain data, such as a fitted model."""
 
 
-def to_bytes(value: object) -> bytes:
+def to_bytes(value: object, learners: Mapping[str, Tunable]) -> bytes:
     arrays: list[Any] = []
     stream = io.BytesIO()
-    stream.write(json.dumps(_encode(value, arrays)).encode() + b"\n")
+    stream.write(json.dumps(_encode(value, arrays, _modules(learners))).encode() + b"\n")
     for array in arrays:
         np.save(stream, array, allow_pickle=False)
     return stream.getvalue()
@@ -51,7 +46,7 @@ def to_bytes(value: object) -> bytes:
 
 def from_bytes(content: bytes, learners: Mapping[str, Tunable]) -> Any:
     """A learner is stored as its name, which stands for the one among `learners`."""
-    stream = io.BytesIO(content)
+    stream, modules = io.BytesIO(content), _modules(learners)
 
     def decode(node: Any) -> Any:
         match node:
@@ -68,9 +63,9 @@ def from_bytes(content: bytes, learners: Mapping[str, Tunable]) -> Any:
             case ["dict", *pairs]:
                 return {decode(key): decode(item) for key, item in pairs}
             case ["enum", module, name, member]:
-                return _record_class(module, name).__members__[member]
+                return _record_class(module, name, modules).__members__[member]
             case ["record", module, name, state]:
-                record = object.__new__(_record_class(module, name))
+                record = object.__new__(_record_class(module, name, modules))
                 vars(record).update(decode(state))
                 return record
             case [kind, *items]:
@@ -80,7 +75,11 @@ def from_bytes(content: bytes, learners: Mapping[str, Tunable]) -> Any:
     return decode(json.loads(stream.readline()))
 
 
-def _encode(value: Any, arrays: list[Any]) -> Any:
+def _modules(learners: Mapping[str, Tunable]) -> set[str]:
+    return set(_RECORD_MODULES).union(*(learner.record_modules for learner in learners.values()))
+
+
+def _encode(value: Any, arrays: list[Any], modules: set[str]) -> Any:
     """The value as JSON can hold it. Its arrays are appended to `arrays`, in reading order."""
     kind = type(value)
     if isinstance(value, np.ndarray | np.generic) and not value.dtype.hasobject:
@@ -88,27 +87,30 @@ def _encode(value: Any, arrays: list[Any]) -> Any:
         return ["array" if isinstance(value, np.ndarray) else "scalar"]
     if isinstance(value, Tunable):
         return ["learner", value.name]
-    if kind.__module__ in _RECORD_MODULES:
+    if kind.__module__ in modules:
         if isinstance(value, Enum):
             return ["enum", kind.__module__, kind.__name__, value.name]
         names = [field.name for field in fields(value)] if is_dataclass(value) else vars(value)
         state = {name: getattr(value, name) for name in names}
-        return ["record", kind.__module__, kind.__name__, _encode(state, arrays)]
+        return ["record", kind.__module__, kind.__name__, _encode(state, arrays, modules)]
     if value is None or isinstance(value, str | int | float):
         return value
     if isinstance(value, bytes):
-        return ["bytes", _encode(np.frombuffer(value, np.uint8), arrays)]
+        return ["bytes", _encode(np.frombuffer(value, np.uint8), arrays, modules)]
     if isinstance(value, range):
         return ["range", value.start, value.stop, value.step]
     if isinstance(value, dict):
-        return ["dict", *([_encode(part, arrays) for part in pair] for pair in value.items())]
+        return [
+            "dict",
+            *([_encode(part, arrays, modules) for part in pair] for pair in value.items()),
+        ]
     if kind in _COLLECTIONS.values():
-        return [kind.__name__, *(_encode(item, arrays) for item in value)]
+        return [kind.__name__, *(_encode(item, arrays, modules) for item in value)]
     raise NotARecord(f"A checkpoint cannot hold a {kind.__module__}.{kind.__name__}.")
 
 
-def _record_class(module: str, name: str) -> Any:
-    found = vars(sys.modules[module])[name] if module in _RECORD_MODULES else None
+def _record_class(module: str, name: str, modules: set[str]) -> Any:
+    found = vars(sys.modules[module])[name] if module in modules else None
     if not isinstance(found, type) or found.__module__ != module:
         raise NotARecord(f"A checkpoint cannot hold a {module}.{name}.")
     return found

@@ -12,8 +12,8 @@ from automl.execution.jobs import Config, NothingSucceeded, Outcome
 from automl.families.linear import LINEAR
 from automl.model_selection.metrics import defined_mean
 from automl.tuning.checkpoint import Checkpoint
+from automl.tuning.ensemble_study import SupervisedStudy
 from automl.tuning.refits import Refit
-from automl.tuning.supervised import SupervisedStudy
 from automl.tuning.trials import Allowance, Objective, Origin, State, TrialResult, best_by_family
 
 REFERENCE = "plain linear model"
@@ -23,7 +23,7 @@ PLAIN = Config.of(LINEAR, {"plain": True, "alpha": 0.01})
 
 
 @dataclass(frozen=True)
-class Comparison:
+class FamilyComparison:
     """Each contender's score on each outer fold: NaN where its study has no trial of it."""
 
     scores: dict[str, list[float]]
@@ -52,7 +52,7 @@ def compare_families(
     checkpoint: Checkpoint,
     affordable: float,
     deadline: float,
-) -> Comparison:
+) -> FamilyComparison:
     """Refit the contenders if all of them take no more than `affordable` seconds."""
     entries = [
         (fold, name, study, _refit(study, result, affordable))
@@ -81,7 +81,7 @@ def compare_families(
             scores.setdefault(trial.family, [np.nan] * len(studies))
     metric = studies[0].objective.metric
     ranked = sorted(scores.items(), key=lambda item: metric.error(defined_mean(item[1])))
-    return Comparison(dict(ranked), refitted)
+    return FamilyComparison(dict(ranked), refitted)
 
 
 def _contenders(study: SupervisedStudy, fits: FitCache, deadline: float) -> dict[str, TrialResult]:

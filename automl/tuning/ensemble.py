@@ -21,8 +21,8 @@ from automl.tuning.trials import EnsembleResult, Objective, TrialResult
 
 STEPS = 25
 MIN_GAIN = 0.001  # of the inner loss: a smaller fall is no improvement
-MOST_MEMBERS = 10
-MOST_CANDIDATES = 40
+MAX_MEMBERS = 10
+MAX_CANDIDATES = 40
 SELECTION_ROWS = 30_000
 FULL_WEIGHT = 0.16  # from which a member may take all the time for refits
 SLOW_BEST_ROOM = 1.25  # times the best trial's time to predict, which an ensemble may always take
@@ -52,11 +52,9 @@ class Candidates:
     own: OwnSelection | None  # chooses in place of the loss, if the metric is the user's
 
     @classmethod
-    def of(
-        cls, trials: Sequence[TrialResult], objective: Objective, most_rows: int
-    ) -> "Candidates":
+    def of(cls, trials: Sequence[TrialResult], objective: Objective, max_rows: int) -> "Candidates":
         rows = np.concatenate([fold.test.index for fold in objective.split.inner])
-        sample = subsample(len(rows), most_rows)
+        sample = subsample(len(rows), max_rows)
         loss, y = objective.metric.loss, objective.data.y[rows[sample]]
         kept = _shortlist(trials, objective)
         projections = [loss.project(y, np.concatenate(t.predictions)[sample]) for t in kept]
@@ -128,7 +126,7 @@ def _shortlist(trials: Sequence[TrialResult], objective: Objective) -> list[Tria
         family = trial.config.family
         turns.append((seen.count(family), len(seen), trial))
         seen.append(family)
-    return [trial for *_, trial in sorted(turns)[:MOST_CANDIDATES]]
+    return [trial for *_, trial in sorted(turns)[:MAX_CANDIDATES]]
 
 
 def _greedy(projections: Array, weights: Array, loss: Loss) -> Array:
@@ -136,7 +134,7 @@ def _greedy(projections: Array, weights: Array, loss: Loss) -> Array:
     counts, total = np.zeros(len(projections)), np.zeros(projections.shape[1:])
     for step in range(1, STEPS + 1):
         losses = loss.penalise((total + projections) / step) @ weights
-        if np.count_nonzero(counts) == MOST_MEMBERS:
+        if np.count_nonzero(counts) == MAX_MEMBERS:
             losses[counts == 0] = np.inf
         best = losses.argmin()
         counts[best] += 1
@@ -150,7 +148,7 @@ def _bagged(projections: Array, weights: Array, loss: Loss, bags: int) -> Array:
         return _greedy(projections, weights, loss)
     draws = np.random.default_rng(0).exponential(size=(bags, len(weights)))
     shares = np.mean([_greedy(projections, weights * each, loss) for each in draws], axis=0)
-    shares[np.argsort(-shares, kind="stable")[MOST_MEMBERS:]] = 0
+    shares[np.argsort(-shares, kind="stable")[MAX_MEMBERS:]] = 0
     shares[shares < 0.5 / STEPS] = 0
     return np.asarray(shares / shares.sum())
 
@@ -219,7 +217,7 @@ class Selection:
 
     def cross_fitted(self, pool: bool) -> Array:
         # Rows with no earlier ones to learn from get a plain mean.
-        blended = np.mean(self._stored[:MOST_MEMBERS], axis=0)
+        blended = np.mean(self._stored[:MAX_MEMBERS], axis=0)
         for learn, apply in self._cross_fits:
             places = np.flatnonzero(np.isin(self._candidates.rows, self._rows[learn]))
             chosen, blend = self.blend(self._candidates.at(places), pool)
@@ -241,10 +239,10 @@ class Selection:
         return float(weights @ loss.per_row(y, calibration(predictions)))
 
     def _exponents(self, candidates: Candidates, shares: Array) -> Array:
-        most_rows = pooling.MOST_CELLS // (len(shares) * self._objective.data.task.n_classes)
-        some = candidates.at(subsample(len(candidates.rows), most_rows))
+        max_rows = pooling.MAX_CELLS // (len(shares) * self._objective.data.task.n_classes)
+        some = candidates.at(subsample(len(candidates.rows), max_rows))
         logs = log_probabilities(np.array([each[some.places] for each in self._stored]))
-        count = np.full(len(shares), 1 / MOST_MEMBERS)
+        count = np.full(len(shares), 1 / MAX_MEMBERS)
         loads = np.vstack([candidates.loads(self._refit_budget), count])
         # Repeats predict a row several times, which is no more evidence than once.
         weights = some.weights / some.weights.sum() * len(np.unique(some.rows))

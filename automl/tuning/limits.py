@@ -24,7 +24,7 @@ def with_time_left(
     closing = CLOSING_SECONDS * (1 + has_champion / 2)
     closing += ROW_SECONDS * rows + COLUMN_SECONDS * columns
     if isinstance(metric := plan.metric, OwnMetric):  # it bootstraps the winner and its rivals
-        calls = 2 * (1 + has_champion) * len(plan.splits.outer) * metric.most_resamples
+        calls = 2 * (1 + has_champion) * len(plan.splits.outer) * metric.max_resamples
         closing += calls * metric.call_seconds
     work = "judge one model on rows it has not seen, and register it"
     least = TRIAL_SECONDS * len(plan.splits.outer) + min(f.warm_up for f in plan.families.values())

@@ -16,8 +16,9 @@ from automl.model_selection.splits import Rows
 from automl.runtime.member import Member
 from automl.tuning.budget import Budget, measured_seconds
 from automl.tuning.checkpoint import Checkpoint, History
-from automl.tuning.comparison import Comparison, compare_families, request_reference
+from automl.tuning.comparison import FamilyComparison, compare_families, request_reference
 from automl.tuning.deadline import GRACE, Deadline
+from automl.tuning.ensemble_study import Listener, SupervisedStudy
 from automl.tuning.limits import final_limits, outer_limits
 from automl.tuning.planning import SearchPlan
 from automl.tuning.profile import traits_of
@@ -25,7 +26,6 @@ from automl.tuning.proposals import PICKED, Proposal, SearchSpace
 from automl.tuning.refits import Refit, Refitted
 from automl.tuning.scheduler import Scheduler
 from automl.tuning.study import run_studies
-from automl.tuning.supervised import Listener, SupervisedStudy
 from automl.tuning.trials import (
     Allowance,
     Objective,
@@ -57,7 +57,7 @@ class OuterFoldResult:
 @dataclass(frozen=True)
 class NestedResult:
     fold_results: list[OuterFoldResult]
-    comparison: Comparison
+    comparison: FamilyComparison
     final: StudyResult
     refitted: Refitted
     seconds_per_row: float  # the time that the refitted winner takes to predict

@@ -14,7 +14,7 @@ from automl.tuning.trials import Objective, TrialResult
 
 # Fewer than for a bundled loss, since each candidate of each step is a call of the user's function.
 # A study then makes about 250 calls, of a few milliseconds each.
-STEPS, MOST_CANDIDATES, MOST_ROWS = 5, 8, 5000
+STEPS, MAX_CANDIDATES, MAX_ROWS = 5, 8, 5000
 
 
 @dataclass(frozen=True)
@@ -35,8 +35,8 @@ class OwnSelection:
 
     def shares(self, allowed: Array) -> Array:
         """Each trial's weight, by forward selection with replacement, as of its best step."""
-        few = self.at(subsample(len(self.truth.y), MOST_ROWS))
-        candidates, chosen, errors = np.flatnonzero(allowed)[:MOST_CANDIDATES], list[int](), []
+        few = self.at(subsample(len(self.truth.y), MAX_ROWS))
+        candidates, chosen, errors = np.flatnonzero(allowed)[:MAX_CANDIDATES], list[int](), []
         for _ in range(STEPS if len(candidates) > 1 else 1):
             error, best = min((few._error([*chosen, each]), each) for each in candidates)
             chosen.append(best)

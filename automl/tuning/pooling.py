@@ -15,7 +15,7 @@ from automl.runtime.task import Array
 # Draws the exponents towards the weights of the best mean, in units of log-likelihood. Chosen on
 # public tables, where anything from 15 to 50 did about as well.
 PENALTY = 25.0
-MOST_CELLS = 1_500_000  # of trials, rows and classes together, since the workers wait meanwhile
+MAX_CELLS = 1_500_000  # of trials, rows and classes together, since the workers wait meanwhile
 
 
 @dataclass(frozen=True)

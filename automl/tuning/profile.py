@@ -27,9 +27,9 @@ def traits_of(data: Dataset, rows: Array, metric: Metric) -> frozenset[str]:
     codes = find_codes(features, targets, features.columns_of(Kind.NUMBER))
     discrete = [*features.columns_of(Kind.CATEGORY), *codes]
     levels = np.array([len(np.unique(features.values[:, column])) for column in discrete])
-    regression, columns = not data.task.is_classification, len(features.kinds)
-    loss, has_quantiles = metric.loss, bool(data.task.quantiles)
-    may_log = regression and not loss.power and not loss.logarithmic  # those always do
+    loss, has_quantiles, columns = metric.loss, bool(data.task.quantiles), len(features.kinds)
+    is_logged = loss.power or loss.logarithmic  # whatever a trial says
+    may_log = data.task.choose(classification=False, regression=not is_logged)
     shares_dates = data.times is None and len(find_shared_dates(features)) > 0
     traits = {
         data.task.name: True,

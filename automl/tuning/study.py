@@ -1,6 +1,6 @@
 """The study runner: Optuna's ask and tell, in an order that no timing can change.
 
-A search for a predictor and a clustering differ only in the objective and the scheduler.
+The studies of all kinds of problem differ only in their objective and their scheduler.
 """
 
 import math
@@ -130,6 +130,14 @@ class Study(Generic[R]):
     @property
     def has_succeeded(self) -> bool:
         return any(trial.state is State.COMPLETE for trial in self.trials)
+
+    @property
+    def ranking(self) -> list[Trial[R]]:
+        """The complete trials, the best first."""
+        complete = self.optuna_study.get_trials(deepcopy=False, states=[TrialState.COMPLETE])
+        sign = -1 if self.objective.direction == "maximize" else 1
+        complete = sorted(complete, key=lambda trial: sign * trial.values[0])
+        return [self.trials[trial.number] for trial in complete]
 
     @property
     def history(self) -> StudyHistory:

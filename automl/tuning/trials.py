@@ -30,7 +30,7 @@ class Origin(StrEnum):
     RANDOM = "random"
     TPE = "tpe"
     ENSEMBLE = "ensemble"
-    FOLLOW_UP = "follow_up"  # an earlier trial with more effort, or another number of clusters
+    FOLLOW_UP = "follow_up"  # an earlier trial with more effort, or with a parameter moved on
 
 
 class State(StrEnum):

@@ -1,1 +1,1 @@
-"""The steps of each command: search, cluster, evaluate, compare and predict."""
+"""The life cycle that all kinds of problem share, and the workflows that use their models."""

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
+from typing import Any
 
 import pandas as pd
 
@@ -10,7 +11,8 @@ from automl.data.format_samples import FormatSamples
 from automl.data.raw_table import RawTable
 from automl.data.sources import open_chunks
 from automl.data.streams import TextOptions
-from automl.messages import parameter
+from automl.data.table import open_table
+from automl.messages import message, parameter
 from automl.runtime.errors import AutoMLError
 from automl.runtime.names import listing
 from automl.serving.loading import LoadedModel
@@ -22,22 +24,30 @@ def predict_chunks(
     data: str | os.PathLike[str],
     *,
     keep: Sequence[str] = (),
-    interval: float | None = None,
-    explain: bool = False,
     encoding: str | None = None,
     delimiter: str | None = None,
     on_note: Callable[[str], None] = lambda note: None,
+    **params: Any,
 ) -> Iterator[pd.DataFrame]:
-    """The `keep` columns and the predictions for each row.
+    """Yield the model's answers, after the `keep` columns. `params` are those of its `predict`.
 
     `on_note` is told how the file was read, and how many rows hold outliers or unknown categories.
     """
+    text = TextOptions(encoding, delimiter)
+    if not model.is_rowwise:
+        if keep:
+            raise model.lacks(message("answer for each row, to which {keep} could add a column"))
+        table = open_table(data, model.columns, text)
+        yield model.predict(table.to_frame(), **params)
+        for note in table.notes:
+            on_note(note)
+        return
     novelty = NoveltyCounter(model.schema.names, model.bounds)
 
     def predict_chunk(chunk: RawTable, format_samples: FormatSamples) -> pd.DataFrame:
         kept = chunk.to_frame([chunk.find(name, "keep") for name in keep])
         frame = format_samples.below(chunk).to_frame()
-        features, predictions = model.read_and_predict(frame, interval, explain)
+        features, predictions = model.read_and_predict(frame, **params)
         novelty.add(features.take(slice(len(chunk))))
         if clashes := [name for name in kept.columns if name in predictions.columns]:
             raise AutoMLError(
@@ -46,7 +56,7 @@ def predict_chunks(
             )
         return pd.concat([kept, predictions[: len(chunk)]], axis=1)
 
-    read = open_chunks(data, model.columns, TextOptions(encoding, delimiter))
+    read = open_chunks(data, model.columns, text)
     chunks, format_samples = iter(start := list(islice(read(), 2))), FormatSamples({})
     if len(start) > 1:
         # Report a missing column now, before the whole file is read for its formats.

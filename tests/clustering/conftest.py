@@ -1,6 +1,5 @@
 import math
 import runpy
-from collections import deque
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -8,11 +7,11 @@ import pytest
 from threadpoolctl import threadpool_limits
 
 from automl.clustering.methods import METHODS
-from automl.clustering.objective import fit_and_score, run_job
-from automl.clustering.planning import make_plan
-from automl.clustering.result import find_clusters
+from automl.clustering.objective import fit_and_score
 from automl.clustering.sample import draw_sample
+from automl.clustering.search import ClusterSearch
 from automl.data.table import ReadOptions, load_features
+from automl.execution.fit_cache import InlineExecutor
 from automl.execution.jobs import Config
 from automl.tuning.checkpoint import Checkpoint
 from automl.tuning.deadline import Deadline
@@ -26,19 +25,11 @@ def planted():
     return SimpleNamespace(**runpy.run_path(str(file)))
 
 
-class Inline:
-    """Runs jobs in this process: the oldest first, or with `backwards` the newest."""
-
-    def __init__(self, sample, backwards):
-        self.sample, self.backwards, self.jobs = sample, backwards, deque()
+class Backwards(InlineExecutor):
+    """Runs the newest job first."""
 
     def submit(self, job):
-        self.jobs.append(job)
-
-    def collect(self, deadline):
-        job = self.jobs.pop() if self.backwards else self.jobs.popleft()
-        with threadpool_limits(1):
-            return [(job, run_job(self.sample, job))]
+        self._jobs.appendleft(job)
 
 
 @pytest.fixture(scope="session")
@@ -46,10 +37,11 @@ def find():
     """Clusters a frame in this process, without MLflow."""
 
     def run(frame, trials=10, families=(), space=None, backwards=False, seconds=math.inf):
-        settings = Settings.of(trials=trials, families=families, space=space)
-        plan, checkpoint = make_plan(load_features(frame, ReadOptions()), settings), Checkpoint()
-        executor, deadline = Inline(plan.sample, backwards), Deadline(checkpoint, seconds)
-        return find_clusters(plan, executor, lambda _: None, checkpoint, deadline)
+        search = ClusterSearch(frame, Settings.of(trials=trials, families=families, space=space))
+        checkpoint = Checkpoint()
+        search.deadline = Deadline(checkpoint, seconds)
+        executor = (Backwards if backwards else InlineExecutor)(search.work)
+        return search.run(executor, checkpoint, lambda objective, trial: None)
 
     return run
 

@@ -3,9 +3,10 @@ import pandas as pd
 import pytest
 from sklearn.metrics import adjusted_rand_score
 
+import automl
 from automl import AutoMLError
 from automl.clustering import sample
-from automl.clustering.methods import METHODS, choose_methods
+from automl.clustering.methods import METHODS
 from automl.clustering.profiles import separators, standing_out
 from automl.data.table import ReadOptions, load_features
 from automl.execution.jobs import Failure
@@ -40,7 +41,7 @@ def test_pieces_with_no_gap_between_them_are_joined(planted, find, tmp_path):
     file.write_text("n_clusters: {type: choice, values: [4]}")
     frame, truth = planted.blobs(rng(), 3, gap=10)
     clustering = find(frame, families=["hierarchical"], space=file)
-    assert len(clustering.outcome.quality.joined) == 4
+    assert len(clustering.winner.result.quality.joined) == 4
     assert adjusted_rand_score(truth, clustering.labels) == 1
 
 
@@ -61,7 +62,8 @@ def test_every_family_assigns_new_rows_and_keeps_the_old(planted, find, family):
     assert adjusted_rand_score(truth[300:], predicted[300:]) > 0.9
     assert predicted[:300].tolist() == clustering.labels.tolist()
     assert (
-        np.bincount(clustering.outcome.labels).tolist() == np.bincount(clustering.labels).tolist()
+        np.bincount(clustering.winner.result.labels).tolist()
+        == np.bincount(clustering.labels).tolist()
     )
     alone = [clustering.model.predict(frame[at : at + 1]).iloc[0, 0] for at in range(300, 310)]
     assert alone == predicted[300:310].tolist()
@@ -75,19 +77,19 @@ def test_the_order_in_which_trials_end_changes_nothing(planted, find):
         find(frame, trials=24, families=["hierarchical"], backwards=backwards)
         for backwards in (False, True)
     )
-    assert {trial.origin for trial in first.trials} >= {"portfolio", "follow_up"}
-    assert [(t.params, t.value) for t in first.optuna_study.trials] == [
-        (t.params, t.value) for t in second.optuna_study.trials
+    assert {trial.origin for trial in first.study.trials} >= {"portfolio", "follow_up"}
+    assert [(t.params, t.value) for t in first.study.optuna_study.trials] == [
+        (t.params, t.value) for t in second.study.optuna_study.trials
     ]
 
 
 def test_rows_beyond_the_sample_are_assigned_too(planted, find, monkeypatch):
-    monkeypatch.setattr(sample, "MOST_ROWS", 200)
+    monkeypatch.setattr(sample, "MAX_ROWS", 200)
     frame, truth = planted.blobs(rng(), 3, rows=5000)
     frame["almost constant"], frame["almost empty"] = 1.0, np.nan
     frame.loc[0, "almost constant"], frame.loc[:1, "almost empty"] = 2.0, [1.0, 2.0]
     clustering = find(frame.sort_values("x0"), trials=5)
-    assert len(clustering.outcome.labels) == 200
+    assert len(clustering.winner.result.labels) == 200
     assert adjusted_rand_score(truth[frame["x0"].argsort()], clustering.labels) > 0.95
 
 
@@ -105,7 +107,7 @@ ODD = {
 def test_odd_tables_get_an_answer(find, name):
     clustering = find(ODD[name], trials=12)
     assert not clustering.found
-    assert [trial.error for trial in clustering.trials] == [None] * 12
+    assert [trial.error for trial in clustering.study.trials] == [None] * 12
 
 
 def test_clusters_are_described_in_the_users_terms():
@@ -132,20 +134,22 @@ def test_a_space_that_is_used_up_ends_the_study(planted, find, tmp_path):
     file.write_text("n_clusters: {type: int, low: 2, high: 4}")
     frame, _ = planted.blobs(rng(), 3, rows=120)
     clustering = find(frame, trials=50, families=["kmeans"], space=file)
-    assert sorted(trial.params["n_clusters"] for trial in clustering.trials) == [
+    assert sorted(trial.params["n_clusters"] for trial in clustering.study.trials) == [
         2,
         3,
         4,
     ]
-    assert clustering.best.params == {"n_clusters": 3}
+    assert clustering.winner.params == {"n_clusters": 3}
 
 
 def test_a_study_without_time_ends_on_one_trial(find):
-    assert [trial.state for trial in find(ODD["twelve rows"], seconds=0).trials] == ["complete"]
+    assert [trial.state for trial in find(ODD["twelve rows"], seconds=0).study.trials] == [
+        "complete"
+    ]
 
 
 def test_a_study_whose_trials_run_out_of_time_says_what_to_do(find, monkeypatch):
-    monkeypatch.setattr("automl.clustering.objective.fit_and_score", lambda *_: Failure.late())
+    monkeypatch.setattr("automl.workflows.single_study.attempt", lambda _: Failure.late())
     with pytest.raises(AutoMLError, match=r"(?s)longer `budget`.*within the time budget"):
         find(ODD["twelve rows"], seconds=0)
 
@@ -162,7 +166,7 @@ def test_a_study_whose_trials_run_out_of_time_says_what_to_do(find, monkeypatch)
 def test_a_mistake_in_a_space_is_named(tmp_path, line, message):
     (tmp_path / "kmeans.yaml").write_text(line)
     with pytest.raises(AutoMLError, match=message):
-        choose_methods((), tmp_path)
+        automl.cluster("example:wine", space=tmp_path)
 
 
 def test_reading_leaves_out_what_cannot_be_clustered():

@@ -43,6 +43,7 @@ ECHO = SimpleNamespace(
     schema=SCHEMA,
     columns=SCHEMA.names,
     bounds=None,
+    is_rowwise=True,
     read_and_predict=echo,
 )
 

@@ -88,7 +88,7 @@ def test_a_constant_target_gets_an_intercept_alone(y):
 
 
 def test_the_familys_sample_of_a_large_table_holds_every_class(monkeypatch):
-    monkeypatch.setattr(mars, "MOST_ROWS", 20)
+    monkeypatch.setattr(mars, "MAX_ROWS", 20)
     X, y = np.random.default_rng(0).normal(size=(1000, 2)), np.append(np.arange(999) % 2, 2)
     sample = Sample(X, y, np.ones(1000), Multiclass((0, 1, 2)), Layout(2, 0), seed=0)
     assert mars.train({}, sample, None)(0)(X).shape == (1000, 3)

@@ -83,7 +83,7 @@ def worst_step(data, family, params):
 def test_no_sweep_goes_against_a_constraint(data, name):
     family = FAMILIES[name]
     small = {"n_estimators": 8} if "n_estimators" in family.space.nearest({}, frozenset()) else {}
-    regression = {"trend": True, "log_target": True} if not data.task.is_classification else {}
+    regression = {"trend": True, "log_target": True} if not data.task.classes else {}
     configurations = [
         {"impute": name == "linear"},
         DERIVING | regression | {"impute": True, "imputation": "regression", "scaling": "quantile"},

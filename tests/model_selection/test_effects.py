@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from automl.explain.partial_dependence import FEWEST_GROUPS, partial_dependence
+from automl.explain.partial_dependence import MIN_GROUPS, partial_dependence
 from automl.model_selection.dataset import Dataset
 from automl.runtime.features import Features
 from automl.runtime.regression import Regression
@@ -75,5 +75,5 @@ def test_it_predicts_real_values_within_its_allowance_and_shows_no_extreme(rows,
     assert np.isin(asked, values).all()
     for effect in effects:
         ordered = np.sort(values[:, effect.column])
-        assert effect.places.min() * (1 + 1e-12) >= ordered[:FEWEST_GROUPS].mean()
-        assert effect.places.max() * (1 - 1e-12) <= ordered[-FEWEST_GROUPS:].mean()
+        assert effect.places.min() * (1 + 1e-12) >= ordered[:MIN_GROUPS].mean()
+        assert effect.places.max() * (1 - 1e-12) <= ordered[-MIN_GROUPS:].mean()

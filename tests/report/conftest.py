@@ -6,8 +6,8 @@ import pytest
 
 from automl.promotion.version_tags import Registration
 from automl.report.command import Repeat
-from automl.report.search.page import search_report
-from automl.report.search.result import SearchResult, Seconds, make_result
+from automl.supervised.report.page import search_report
+from automl.supervised.report.result import SearchResult, Seconds, make_result
 
 
 @dataclass(frozen=True)
@@ -27,8 +27,17 @@ def report_of():
     """Makes the report of a search that ran without MLflow."""
 
     def make(search):
-        registration = Registration("m", 1, "models:/m/1", True, 1)
-        result = make_result(search, registration, "0" * 32, None, Seconds(9.0, 1.0))
+        target = search.table.target
+        result = make_result(
+            search,
+            None,
+            **vars(Registration("m", 1, "models:/m/1", True, 1)),
+            run_id="0" * 32,
+            tracking_uri=None,
+            task=target.task.name,
+            metric=search.plan.metric.name,
+            seconds=Seconds(9.0, 1.0),
+        )
         repeat = Repeat("automl search DATA --target '<y>'", "target: <y>\n")
         return Report(search_report(search, result, repeat), result)
 

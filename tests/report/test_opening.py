@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 from automl.model_selection.intervals import OuterPredictions
-from automl.report.search.figures import fit_figure
-from automl.tuning.decision_outcome import check_floor
-from automl.tuning.finished import WeightedMember, Winner
+from automl.supervised.decision_outcome import check_floor
+from automl.supervised.finished import WeightedMember, Winner
+from automl.supervised.report.figures import fit_figure
 
 
 def test_one_sentence_says_what_is_found_and_a_loss_to_the_plain_model_is_named(

@@ -10,7 +10,7 @@ import pytest
 
 from automl.data.writing import write_csv
 from automl.model_selection.metrics import metrics_for
-from automl.tuning.finished import FinishedSearch
+from automl.supervised.finished import FinishedSearch
 
 # scikit-learn warns of folds that lack a class. Any other warning is a fault in the script.
 pytestmark = pytest.mark.filterwarnings("error::DeprecationWarning", "ignore:::sklearn")

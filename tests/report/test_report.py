@@ -10,8 +10,8 @@ import pytest
 from automl.execution.fitting import run_job
 from automl.execution.jobs import Failure
 from automl.families.catalog import FAMILIES
+from automl.supervised.finished import FinishedSearch
 from automl.text import number
-from automl.tuning.finished import FinishedSearch
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning:automl")
 
@@ -101,7 +101,7 @@ def test_running_out_of_time_is_not_told_as_a_fault(reported, customers, monkeyp
     def run(data, job):
         return Failure.late() if job.config.family == "tree" else run_job(data, job)
 
-    monkeypatch.setattr("automl.execution.fit_cache.run_job", run)
+    monkeypatch.setattr("automl.tuning.planning.run_job", run)
     report = reported(customers())
     late = report.result.trials["failed"]
     assert f"{late} were stopped to keep to the time budget, and none failed" in report.words
@@ -113,7 +113,7 @@ def test_running_out_of_time_is_not_told_as_a_fault(reported, customers, monkeyp
 
 
 def test_the_methods_tell_of_a_member_that_learned_from_a_sample(reported, customers, monkeypatch):
-    monkeypatch.setitem(FAMILIES, "tree", replace(FAMILIES["tree"], most_rows=200))
+    monkeypatch.setitem(FAMILIES, "tree", replace(FAMILIES["tree"], max_rows=200))
     words = reported(customers(), families=("tree",), trials=1).words
     assert "on all of them, except that tree learned from a random 200. The" in words
 

@@ -74,11 +74,11 @@ def test_a_fit_is_the_same_whatever_is_cached(data):
         np.testing.assert_array_equal(fit(table, *job).predictions, expected)
 
 
-@pytest.mark.parametrize(("most_bytes", "fits"), [(step_cache.MOST_BYTES, 1), (1000, 3)])
+@pytest.mark.parametrize(("most_bytes", "fits"), [(step_cache.MAX_BYTES, 1), (1000, 3)])
 def test_trials_share_a_fitted_step_as_far_as_memory_allows(data, monkeypatch, most_bytes, fits):
     calls, fit_column = [], text._fit_column
     monkeypatch.setattr(text, "_fit_column", lambda *args: calls.append(1) or fit_column(*args))
-    monkeypatch.setattr(step_cache, "MOST_BYTES", most_bytes)
+    monkeypatch.setattr(step_cache, "MAX_BYTES", most_bytes)
     fit(data, {})
     fit(data, {"scaling": "robust"})
     fit(data, {"impute": False}, "tree")

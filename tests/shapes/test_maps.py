@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from automl.explain import permutation_importance as importance
-from automl.explain.patches import MOST_PATCHES, Patches
+from automl.explain.patches import MAX_PATCHES, Patches
 from automl.explain.permutation_importance import (
     QUICK,
     THOROUGH,
@@ -15,7 +15,7 @@ from automl.explain.permutation_importance import (
     shuffle_patches,
 )
 from automl.report.maps import Side, map_svg
-from automl.report.search.figures import importance_figure, importances_by_name
+from automl.supervised.report.figures import importance_figure, importances_by_name
 
 SHAPES = st.lists(st.integers(1, 90), min_size=2, max_size=3).map(tuple)
 DARKEST = "#08519c"
@@ -29,7 +29,7 @@ def boxes(svg):
 @given(SHAPES)
 def test_patches_are_few_and_cover_every_column_once(shape):
     patches = Patches.of(shape)
-    assert len(set(patches.names)) == len(patches.columns) <= MOST_PATCHES
+    assert len(set(patches.names)) == len(patches.columns) <= MAX_PATCHES
     np.testing.assert_array_equal(np.sort(np.concatenate(patches.columns)), range(np.prod(shape)))
 
 
@@ -55,7 +55,7 @@ def test_a_map_stays_on_its_page(shape, size):
     ],
 )
 def test_the_map_is_darkest_where_a_blend_looks(planned, monkeypatch, shape, column, name, box):
-    monkeypatch.setattr(importance, "MOST_CELLS", 50_000)  # so that predicting takes several calls
+    monkeypatch.setattr(importance, "MAX_CELLS", 50_000)  # so that predicting takes several calls
     cells = np.random.default_rng(0).normal(size=(100, np.prod([*map(int, shape.split("x"))])))
     frame = pd.DataFrame(cells).assign(y=cells[:, column])
     plan, table = planned(frame, {"shape": shape}, trials=1)

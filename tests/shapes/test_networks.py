@@ -1,6 +1,7 @@
 """The contract of `cnn` and `lstm`. Each architecture costs a compilation, so tests share a few."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -131,7 +132,9 @@ def test_a_trial_gets_the_same_fit_whether_or_not_a_refit_came_first(ordered):
     [trial] = inner_requests(final)
 
     def predictions(*earlier):
-        fits = FitCache(InlineExecutor(ordered), Checkpoint(), 0, inner_requests(final))
+        fits = FitCache(
+            InlineExecutor(partial(run_job, ordered)), Checkpoint(), 0, inner_requests(final)
+        )
         fits.request(QUICK_LSTM, [*earlier, trial], np.inf, share=True)
         return fits.result(QUICK_LSTM, trial, np.inf).predictions
 

@@ -17,11 +17,11 @@ from automl.promotion import registering
 from automl.promotion.version_tags import Gate
 from automl.runtime.blend import Blend, Calibration
 from automl.runtime.columns import NumberColumn
-from automl.runtime.model import Model
 from automl.runtime.regression import Regression, Residuals
 from automl.runtime.schema import Schema
 from automl.runtime.task import Target
 from automl.serving.saving import Package
+from automl.supervised.model import Model
 from automl.tracking.runs import start_search
 from automl.tracking.store import open_store
 from automl.tracking.writing import RunWriter, experiment_id
@@ -49,7 +49,7 @@ def store(blank_database, tmp_path):
 def package():
     """A regression model that answers with its one column, give or take 2."""
 
-    def package(column="x", target="price", member=None, **options):
+    def package(column="x", target="price", member=None, tags=None, **options):
         model = Model(
             Schema((NumberColumn(column),)),
             Target(target, Regression()),
@@ -57,7 +57,11 @@ def package():
             Blend((1.0,), (Calibration(),)),
             Residuals(np.full(11, 2.0), rows=100),
         )
-        return Package(model, pd.DataFrame({column: [1.5, 31337.25]}), **options)
+        sample, purpose = (
+            pd.DataFrame({column: [1.5, 31337.25]}),
+            f"It predicts {target!r}, a number.",
+        )
+        return Package(model, sample, "regression", target, purpose, tags or {}, **options)
 
     return package
 
@@ -66,14 +70,13 @@ def package():
 def register(package):
     """Registers such a model, which never passes the gate."""
 
-    def register(store, name="houses", *, tags=None, **options):
+    def register(store, name="houses", **options):
         with start_search(store, name, params={}, tags={}) as log:
             return registering.register(
                 store,
                 name,
                 package(**options),
                 run_id=log.run_id,
-                tags=tags or {},
                 judge=lambda champion: Gate(False, "No."),
             )
 
@@ -88,7 +91,7 @@ def race(package):
     def register(store, name):
         run = RunWriter.start(store, experiment_id(store, name), name, {}, 1).info.run_id
         return registering.register(
-            store, name, package(), run_id=run, tags={}, judge=lambda champion: Gate(True, "Yes.")
+            store, name, package(), run_id=run, judge=lambda champion: Gate(True, "Yes.")
         )
 
     def before(method, action, store):

@@ -38,7 +38,7 @@ def test_a_version_is_described_in_words(searched, client):
 def test_a_wide_tables_description_fits_the_registry(package):
     columns = tuple(NumberColumn(f"<b>|{at}" + "_" * 99) for at in range(500))
     wide = replace(package(), model=replace(package().model, schema=Schema(columns)))
-    text = describe_version(wide, {})
+    text = describe_version(wide)
     assert len(text) < 3_600
     assert "<" not in text
     assert f"lists the other {500 - text.count('| number |')}." in text

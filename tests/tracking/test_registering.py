@@ -44,7 +44,7 @@ def attempt(store, package):
     def attempt(name, run_id, gate, after=lambda write: None):
         mortal = replace(store, client=Mortal(store.client, after))
         return registering.register(
-            mortal, name, package(), run_id=run_id, tags={}, judge=lambda champion: gate
+            mortal, name, package(), run_id=run_id, judge=lambda champion: gate
         )
 
     return attempt

@@ -14,10 +14,9 @@ from hypothesis import strategies as st
 
 import automl
 from automl import AutoMLError
+from automl.arguments import check_arguments
 from automl.promotion.registering import promote
 from automl.promotion.version_tags import Gate, Registration
-from automl.runtime import entry
-from automl.text import printable
 from automl.tracking import registry
 from automl.tracking.names import check_is_valid, usable_name
 from automl.tracking.registry import check_name
@@ -81,10 +80,10 @@ def test_the_folder_holds_its_requirements_and_nothing_stray(store, register):
 
 def test_models_with_different_runtimes_load_side_by_side(store, register, tmp_path, monkeypatch):
     register(store, "old")
-    newer = shutil.copytree(Path(entry.__file__).parent, tmp_path / "newer")
-    with (newer / "model.py").open("a") as source:
+    newer = shutil.copytree(Path(automl.__file__).parent, tmp_path / "newer")
+    with (newer / "supervised" / "model.py").open("a") as source:
         source.write("Model.is_newer = True\n")
-    monkeypatch.setattr(entry, "__file__", str(newer / "entry.py"))
+    monkeypatch.setattr("automl.serving.module_copies._ROOT", newer)
     register(store, "new", column="z")
 
     code = """
@@ -112,7 +111,7 @@ class ChangesWhenSaved:
     ("member", "error"),
     [
         (ChangesWhenSaved(), "other answers"),
-        (SimpleNamespace(predict=attrgetter("values"), ours=printable), "automl.text"),
+        (SimpleNamespace(predict=attrgetter("values"), ours=check_arguments), "automl.arguments"),
     ],
 )
 def test_a_model_that_does_not_survive_saving_gets_no_version(store, register, member, error):
@@ -128,7 +127,7 @@ def test_a_model_that_does_not_survive_saving_gets_no_version(store, register, m
 def test_an_unknown_format_is_refused(store, register, replacement, message):
     register(store)
     file = saved_folders(store)[0] / "MLmodel"
-    file.write_text(file.read_text().replace("automl_format: 2", replacement))
+    file.write_text(file.read_text().replace("automl_format: 3", replacement))
     with pytest.raises(AutoMLError, match=message):
         automl.load("houses")
 

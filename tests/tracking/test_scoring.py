@@ -24,6 +24,7 @@ from automl.runtime.columns import BooleanColumn, CategoryColumn, DateColumn, Nu
 from automl.runtime.schema import Schema
 from automl.serving.listening import LOOPBACK, listen
 from automl.serving.rest import scoring_app
+from automl.supervised.model import Model
 
 JSON, CSV, PARQUET = "application/json", "text/csv", "application/vnd.apache.parquet"
 BIG = 2**60 + 1
@@ -66,7 +67,7 @@ def port():
     def predict(frame, **options):
         return pd.DataFrame(SCHEMA.read(frame).values, columns=NAMES).assign(**options)
 
-    app = scoring_app(SimpleNamespace(schema=SCHEMA, predict=predict))
+    app = scoring_app(SimpleNamespace(schema=SCHEMA, params=Model.params, predict=predict))
     server = uvicorn.Server(uvicorn.Config(app, lifespan="off", log_config=None))
     with listen(LOOPBACK, 0) as listener:
         thread = threading.Thread(target=server.run, args=[[listener]])
@@ -125,7 +126,7 @@ def test_params_reach_the_model(port):
         ({"inputs": RECORD, "instances": [RECORD]}, JSON, 400, "exactly one"),
         ({"inputs": {**RECORD, "cut \ud83d": 1}}, JSON, 400, "not valid Unicode"),
         ([RECORD], JSON, 400, "dataframe_records"),
-        ({"inputs": RECORD, "params": {"interval": 90}}, JSON, 400, "'interval' is 90"),
+        ({"inputs": RECORD, "params": {"interval": True}}, JSON, 400, "'interval' is True"),
         ({"inputs": RECORD, "params": {"threshold": "0.2"}}, JSON, 400, "'threshold' is '0.2'"),
         ({"inputs": RECORD, "params": {"intervall": 0.9}}, JSON, 400, "'intervall'"),
         ('{"inputs": ', JSON, 400, "not valid JSON"),

@@ -14,8 +14,8 @@ from moto.server import ThreadedMotoServer
 import automl
 from automl import AutoMLError
 from automl.cli.main import main
+from automl.supervised import search as workflow
 from automl.tracking import store as stores
-from automl.workflows import search as workflow
 
 QUICK = {"name": "houses", "trials": 1, "families": "linear", "outer_folds": 2, "jobs": 1}
 

@@ -15,8 +15,8 @@ from automl.tuning.trials import EnsembleMember, Origin, completed_results
 
 
 class Recording(InlineExecutor):
-    def __init__(self, data):
-        super().__init__(data)
+    def __init__(self, work):
+        super().__init__(work)
         self.jobs = []
 
     def submit(self, job):
@@ -25,7 +25,7 @@ class Recording(InlineExecutor):
 
 
 def search(plan):
-    executor = Recording(plan.data)
+    executor = Recording(plan.work)
     return run_nested(plan, executor, lambda objective, trial: None), executor.jobs
 
 

@@ -32,7 +32,7 @@ def five_trials(monkeypatch):
 
 
 def search(plan, values):
-    executor = Counting(plan.data)
+    executor = Counting(plan.work)
     return run_nested(
         plan, executor, lambda objective, trial: None, Checkpoint(values)
     ), executor.fits

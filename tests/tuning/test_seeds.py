@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from automl.supervised.finished import FinishedSearch
 from automl.tuning import refits
-from automl.tuning.finished import FinishedSearch
 from automl.tuning.settings import Resources
 
 

@@ -185,7 +185,7 @@ def test_studies_share_the_fits_of_the_portfolio(customers, planned):
 
     fitted = []
     plan, _ = planned(customers(), families=("tree",), trials=1, outer_folds=5)
-    run_nested(plan, Counting(plan.data), lambda objective, trial: None)
+    run_nested(plan, Counting(plan.work), lambda objective, trial: None)
     inner = [train for config, train in fitted if config.family == "tree" and len(train) < 160]
     assert len(inner) == len(set(inner)) == 10
 
@@ -200,7 +200,7 @@ def test_the_order_in_which_fits_end_changes_nothing(customers, planned):
     histories = []
     for seed in range(3):
         rng = random.Random(seed)
-        nested = run_nested(plan, Shuffling(plan.data), lambda objective, trial: None)
+        nested = run_nested(plan, Shuffling(plan.work), lambda objective, trial: None)
         histories.append([(t.family, t.params, t.state) for t in all_trials(nested)])
     assert histories[0] == histories[1] == histories[2]
 

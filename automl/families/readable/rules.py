@@ -14,7 +14,7 @@ from automl.runtime.encoding.terms import Term, rounded
 from automl.runtime.member import Member, ValueCoding
 from automl.text import printable
 
-MOST_LINES = 4000
+MAX_LINES = 4000
 SHARES_SHOWN = 6
 
 
@@ -22,7 +22,7 @@ def read_tree(member: Member, table: Table) -> Pages:
     tree, response = estimator_of(member).tree_, Response.of(member, table)
     terms = feature_names(encoder_of(member), table, response)
     depths = tree.compute_node_depths() - 1
-    deepest = int((np.cumsum(np.bincount(depths)) <= MOST_LINES).sum()) - 1
+    deepest = int((np.cumsum(np.bincount(depths)) <= MAX_LINES).sum()) - 1
     labels = [] if isinstance(member.coding, ValueCoding) else class_labels(member, table)
 
     def conclusion(node: int) -> str:

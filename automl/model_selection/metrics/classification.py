@@ -91,7 +91,7 @@ def _specificity(labelled: LabelledPredictions) -> float:
 
 
 def _brier(labelled: LabelledPredictions) -> float:
-    judged = labelled.scored_classes
+    judged = labelled.task.scored_classes
     misses = labelled.predictions[:, judged] - (labelled.y[:, None] == judged)
     return labelled.mean((misses**2).sum(axis=1))
 

@@ -44,7 +44,7 @@ class Metric:
     domain: Domain | None = None  # None takes any target
     averaged: bool = False  # over the classes, where there are more than two
     needs_variety: bool = False  # undefined on a fold whose truth is one value throughout
-    most_resamples: int = 200  # of the bootstrap, which then gives a standard error to within 5%
+    max_resamples: int = 200  # of the bootstrap, which then gives a standard error to within 5%
     # For a metric with a best threshold: what to maximise, for a stack of confusion matrices.
     of_confusion: Callable[[Array], Array] | None = None
     threshold_basis: str | None = None  # that goal in words, where it is not the metric itself

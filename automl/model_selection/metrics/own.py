@@ -89,7 +89,7 @@ def as_metric(
         higher_is_better=higher_is_better,
         bounds=(-np.inf, np.inf),
         domain=stand_in.domain,
-        most_resamples=RESAMPLES,
+        max_resamples=RESAMPLES,
         function=function,
         stand_in=stand_in,
         is_total=is_total,
@@ -107,7 +107,7 @@ def check_takes_weights(function: OwnFunction) -> None:
 def check_direction(function: OwnFunction, task: Task, higher_is_better: bool, uri: str) -> None:
     """Refuse a function that does not run the way that the model at `uri` recorded for it."""
     rows = np.arange(TRIED_ROWS)
-    y = rows % task.n_classes if task.is_classification else (rows + 1.0) / (TRIED_ROWS + 1)
+    y = rows % task.n_classes if task.classes else (rows + 1.0) / (TRIED_ROWS + 1)
     is_stated_otherwise = function.higher_is_better not in (None, higher_is_better)
     if is_stated_otherwise or _contradicts(function, task, y, higher_is_better):
         raise AutoMLError(
@@ -135,7 +135,7 @@ def _contradicts(function: OwnFunction, task: Task, y: Array, higher_is_better: 
 def _contradiction(function: OwnFunction, task: Task, higher_is_better: bool) -> AutoMLError:
     stated, found = ("higher", "lower") if higher_is_better else ("lower", "higher")
     remedy = f"Give make_scorer greater_is_better={not higher_is_better}."
-    if task.is_binary and function.takes_probabilities:
+    if task.has_threshold and function.takes_probabilities:
         labels = function.labels_of(task)
         given = function.positive(labels)
         remedy += (
@@ -179,8 +179,6 @@ def _prefers_the_median(function: OwnFunction, task: Task, y: Array, is_higher: 
 
 def _answered(task: Task, y: Array, answers: Array) -> LabelledPredictions:
     """Predictions that all but certainly give these answers."""
-    if task.is_classification:
-        predictions = 0.999 * np.eye(task.n_classes)[answers] + 0.001 / task.n_classes
-    else:
-        predictions = np.tile(answers[:, None], task.n_outputs)
+    doubt = task.choose(classification=0.001, regression=0.0)
+    predictions = (1 - doubt) * task.certain(answers) + doubt / task.n_outputs
     return LabelledPredictions(task, y, predictions, np.ones(len(y)))

@@ -115,14 +115,14 @@ class OwnFunction:
         """Copies, so that the function can change nothing of ours."""
         task = labelled.task
         decided = task.decide(labelled.predictions, labelled.threshold)
-        if not task.is_classification:
+        if not task.classes:
             return labelled.y.copy(), decided.copy()
         labels = self.labels_of(task)
         if not self.takes_probabilities:
             labels = in_declared_order(labels) if task.is_ordered else labels
             return labels[labelled.y], labels[decided]
         responses = _FROM_PROBABILITIES[self.response_method](labelled.predictions)
-        columns = self.positive(labels) if task.is_binary else labels.argsort()
+        columns = self.positive(labels) if task.has_threshold else labels.argsort()
         return labels[labelled.y], responses[:, columns].copy()
 
     def labels_of(self, task: Task) -> Array:

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..task import Array
 from .interactions import most_telling, screened_rows
-from .numbers import LARGEST
+from .numbers import MAX_MAGNITUDE
 from .screening import column_quantiles
 from .terms import Term, derived_term, rounded, signed
 from .transformer import Block, Training, Transformer
@@ -55,8 +55,10 @@ class Arithmetic(Transformer):
     def transform(self, X: Array) -> Array:
         scaled, logs = {}, {}
         for j in {j for formula in self.formulas_ for j in formula.columns}:
-            scaled[j] = ((X[:, j] - self.centres_[j]) / self.spreads_[j]).clip(-LARGEST, LARGEST)
-            logs[j] = np.log((X[:, j] / self.spreads_[j]).clip(0, LARGEST**2) + LOG_SHIFT)
+            scaled[j] = ((X[:, j] - self.centres_[j]) / self.spreads_[j]).clip(
+                -MAX_MAGNITUDE, MAX_MAGNITUDE
+            )
+            logs[j] = np.log((X[:, j] / self.spreads_[j]).clip(0, MAX_MAGNITUDE**2) + LOG_SHIFT)
         output = np.empty((len(X), len(self.formulas_)), order="F")
         for at, formula in enumerate(self.formulas_):
             inputs = logs if formula.form is Form.QUOTIENT else scaled

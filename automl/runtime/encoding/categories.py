@@ -10,7 +10,7 @@ from pandas.util import hash_array
 
 from ..task import Array
 from .terms import Term, sources_of
-from .transformer import FEWEST_ROWS, Block, Training, Transformer
+from .transformer import MIN_ROWS, Block, Training, Transformer
 
 FEW_LEVELS = 16  # a column with more also gets target means
 LEVELS_KEPT = {"one_hot": 32, "native": 250, "target": 2}
@@ -52,7 +52,7 @@ class CommonLevels:
         for column in columns:
             known, counts = np.unique(keys[:, column], return_counts=True)
             # On a handful of rows, one level stays, or the matrix might have no column.
-            common = max(int((counts >= FEWEST_ROWS).sum()), int(len(known) <= FEW_LEVELS))
+            common = max(int((counts >= MIN_ROWS).sum()), int(len(known) <= FEW_LEVELS))
             levels.append(np.sort(known[np.argsort(-counts, kind="stable")[: min(most, common)]]))
         return cls(columns, levels)
 
@@ -84,14 +84,14 @@ def cross_fit_levels(
     def table(rows: Array) -> Array:
         counts = np.bincount(codes[rows], minlength=len(levels) + 1)
         entries = statistics(rows, codes[rows], counts)
-        entries[counts < FEWEST_ROWS] = 0
+        entries[counts < MIN_ROWS] = 0
         return entries.astype(np.float32)
 
     whole = table(np.arange(len(codes)))
     crossed = np.zeros((len(codes), whole.shape[1]), dtype=np.float32)
     for learn, apply in training.folds:
         crossed[apply] = table(learn)[codes[apply]]
-    common = np.bincount(codes) >= FEWEST_ROWS
+    common = np.bincount(codes) >= MIN_ROWS
     return levels[common], whole[np.append(common, True)], crossed
 
 
@@ -99,7 +99,7 @@ def cross_fit_levels(
 class TargetMeans:
     """For one column or a cross of several: each level's shrunken target mean, and its count.
 
-    A level of fewer than `FEWEST_ROWS` rows is not kept, and counts as unseen.
+    A level of fewer than `MIN_ROWS` rows is not kept, and counts as unseen.
     """
 
     columns: tuple[int, ...]
@@ -161,7 +161,7 @@ class TargetEncoder(Transformer):
         return np.hstack([means.transform(X) for means in self.means_])
 
     def get_feature_names_out(self, input_features: list[Term], targets: list[Term]) -> list[Term]:
-        terms, rare = [], f"and 0 under {FEWEST_ROWS} rows."
+        terms, rare = [], f"and 0 under {MIN_ROWS} rows."
         for means in self.means_:
             inputs = [input_features[j] for j in means.columns]
             names, sources = ", ".join(term.name for term in inputs), sources_of(*inputs)

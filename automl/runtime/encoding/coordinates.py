@@ -40,7 +40,7 @@ def find_coordinates(names: Sequence[Hashable], kinds: Array) -> tuple[tuple[int
 
 @dataclass(frozen=True)
 class Grid:
-    """For each cell of at least `FEWEST_ROWS` rows: the sums of their targets, and their weight."""
+    """For each cell of at least `MIN_ROWS` rows: the sums of their targets, and their weight."""
 
     cells: Array
     sums: Array  # with a last row of zeros, for all other cells

@@ -9,11 +9,11 @@ from ..task import Array
 from .categories import level_keys, level_positions
 from .interactions import most_telling, screened_rows
 from .terms import Term, derived_term
-from .transformer import FEWEST_ROWS, Block, Training, Transformer
+from .transformer import MIN_ROWS, Block, Training, Transformer
 
 COLUMNS = 6  # the most telling categories are paired with as many numbers
 # A split on a category of two levels, or on a number of few values, is easy for a tree as it is.
-FEWEST_LEVELS, FEWEST_VALUES = 3, 9
+MIN_LEVELS, MIN_VALUES = 3, 9
 PRIOR_ROWS = 2  # a level's mean is shrunk as if this many average rows were added
 
 
@@ -45,8 +45,8 @@ class GroupMeans(Transformer):
         rows = screened_rows(training)
         counts = np.array([len(np.unique(column)) for column in X["value"][rows].T])
         is_category = X["is_category"][0]
-        categories = np.flatnonzero(is_category & (counts >= FEWEST_LEVELS))[:COLUMNS]
-        numbers = np.flatnonzero(~is_category & (counts >= FEWEST_VALUES))[:COLUMNS]
+        categories = np.flatnonzero(is_category & (counts >= MIN_LEVELS))[:COLUMNS]
+        numbers = np.flatnonzero(~is_category & (counts >= MIN_VALUES))[:COLUMNS]
         means = [
             mean for j in categories for mean in _means_by(X["value"], j, numbers, training.weights)
         ]
@@ -76,7 +76,7 @@ class GroupMeans(Transformer):
 
 
 def _means_by(values: Array, category: int, numbers: Array, weights: Array) -> list[GroupMean]:
-    """A level in which fewer than `FEWEST_ROWS` rows have the number is not kept."""
+    """A level in which fewer than `MIN_ROWS` rows have the number is not kept."""
     levels, codes = np.unique(level_keys(values[:, category]), return_inverse=True)
     means = []
     for number in numbers:
@@ -85,7 +85,7 @@ def _means_by(values: Array, category: int, numbers: Array, weights: Array) -> l
         overall = np.average(cells, weights=weight)
         sums = np.bincount(groups, weight * (cells - overall), len(levels))
         shrunk = overall + sums / (np.bincount(groups, weight, len(levels)) + PRIOR_ROWS)
-        common = np.bincount(groups, minlength=len(levels)) >= FEWEST_ROWS
+        common = np.bincount(groups, minlength=len(levels)) >= MIN_ROWS
         means.append(
             GroupMean(category, number, levels[common], np.append(shrunk[common], overall))
         )

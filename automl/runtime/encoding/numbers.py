@@ -14,7 +14,7 @@ from .terms import Term, derived_term, rounded, sources_of
 from .transformer import Block, Training, Transformer
 
 QUANTILES = np.linspace(0, 1, 33)
-LARGEST = 1e6  # in units of a column's spread; keeps float32 learners from overflowing
+MAX_MAGNITUDE = 1e6  # in units of a column's spread; keeps float32 learners from overflowing
 
 
 @dataclass
@@ -63,7 +63,7 @@ class Scaler(Transformer):
         scaled = X - self.centre_
         with np.errstate(over="ignore"):  # the next line brings an infinity back
             scaled /= self.spread_
-        np.clip(scaled, -LARGEST, LARGEST, out=scaled)
+        np.clip(scaled, -MAX_MAGNITUDE, MAX_MAGNITUDE, out=scaled)
         if self.scaling == "robust":
             scaled /= np.sqrt(1 + (scaled / 3) ** 2)
         return np.asarray(scaled, dtype=np.float32)

@@ -15,7 +15,7 @@ from ..task import Array
 from .categories import FEW_LEVELS, level_keys, level_positions
 from .screening import column_quantiles
 from .terms import Term, sources_of
-from .transformer import FEWEST_ROWS, Block, Training, Transformer
+from .transformer import MIN_ROWS, Block, Training, Transformer
 
 QUANTILES = np.linspace(0, 1, 33)
 KNOTS = (2, 5, 17)  # a level's curve is a line, plus a broad and a fine departure from it
@@ -64,7 +64,7 @@ class RandomEffects(Transformer):
         self.effects_ = []
         for code in np.flatnonzero(self.is_category_):
             levels, counts = np.unique(level_keys(values[:, code]), return_counts=True)
-            self.effects_.append(Effects(int(code), levels[counts >= FEWEST_ROWS]))
+            self.effects_.append(Effects(int(code), levels[counts >= MIN_ROWS]))
         if not training.folds or all(len(e.levels) <= FEW_LEVELS for e in self.effects_):
             return np.empty((len(X), 0))
 
@@ -151,7 +151,7 @@ class RandomEffects(Transformer):
 def _solve(design: sparse.csr_array, rows: Array, targets: Array, weights: Array) -> Array:
     """Ridge coefficients. One that would rest on a single row, and so give it away, stays zero."""
     part, roots = design[rows], np.sqrt(weights[rows] / weights[rows].mean())
-    is_common = np.asarray((part != 0).sum(axis=0)) >= FEWEST_ROWS
+    is_common = np.asarray((part != 0).sum(axis=0)) >= MIN_ROWS
     part = sparse.diags_array(roots) @ part @ sparse.diags_array(is_common.astype(float))
     return np.column_stack(
         [lsqr(part, roots * y, damp=1.0, iter_lim=ITERATIONS)[0] for y in targets[rows].T]

@@ -19,7 +19,7 @@ WHITENED_COLUMNS = 128
 
 
 @dataclass(frozen=True)
-class Projection:
+class Components:
     centre: Array
     axes: Array  # (columns, components)
 
@@ -131,7 +131,7 @@ def _uncorrelated(sample: Array, most: float) -> list[int]:
     return kept
 
 
-def _components(sample: Array, amount: float) -> Projection | None:
+def _components(sample: Array, amount: float) -> Components | None:
     """`amount` is a share of the variance to keep, or a number of components. 1.0 keeps all."""
     if not np.ptp(sample, axis=0).any():
         return None
@@ -140,10 +140,10 @@ def _components(sample: Array, amount: float) -> Projection | None:
     is_share = amount <= 1 and isinstance(amount, float)
     count = np.searchsorted(shares, amount) + 1 if is_share else int(amount)
     count = min(count, (pca.explained_variance_ratio_ > FLAT).sum())
-    return Projection(pca.mean_, pca.components_[:count].T.copy())
+    return Components(pca.mean_, pca.components_[:count].T.copy())
 
 
-def _discriminants(sample: Array, classes: Array, first: Projection | None) -> Projection | None:
+def _discriminants(sample: Array, classes: Array, first: Components | None) -> Components | None:
     """Fisher's axes of the columns, or of their `first` projection, where there are any."""
     inputs = first.transform(sample) if first else sample
     labels = np.unique(classes)
@@ -153,7 +153,7 @@ def _discriminants(sample: Array, classes: Array, first: Projection | None) -> P
         axes = LinearDiscriminantAnalysis().fit(inputs, classes).scalings_
     if not axes.size:
         return None
-    return Projection(sample.mean(axis=0), first.axes @ axes if first else axes)
+    return Components(sample.mean(axis=0), first.axes @ axes if first else axes)
 
 
 def _classes(targets: Array) -> Array:

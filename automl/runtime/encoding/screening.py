@@ -10,7 +10,7 @@ SAMPLE_ROWS = 20_000
 BINS = 12  # enough to follow a curve, with dozens of rows in each on a small table
 CODE_CANDIDATES = 200
 ROWS_PER_DATE = 3  # with fewer, a cross-fitting fold leaves most dates no other row to learn from
-MOST_CODES = 24  # each becomes dozens of columns, and hundreds of them are pixels or counts
+MAX_CODES = 24  # each becomes dozens of columns, and hundreds of them are pixels or counts
 
 
 def subsample(rows: int, most: int = SAMPLE_ROWS) -> Array:
@@ -71,7 +71,7 @@ def find_codes(features: Features, targets: Array, candidates: Array) -> Array:
     rough = [j for j in repeating if _is_rough(levels[j], centred)]
     # Where many such columns are shown to be codes, the others are codes with too few rows to show.
     codes = repeating if len(rough) >= max(3, len(repeating) / 2) else rough
-    return candidates[codes[:MOST_CODES]]
+    return candidates[codes[:MAX_CODES]]
 
 
 def find_shared_dates(features: Features) -> Array:

@@ -12,7 +12,7 @@ from ..task import Array
 from .categories import FEW_LEVELS
 from .projection import Matrix, Projection
 from .terms import Term
-from .transformer import FEWEST_ROWS, Block, Training, Transformer
+from .transformer import MIN_ROWS, Block, Training, Transformer
 
 LETTERS = r"[^\W\d_]+"  # digits are left out: numbers that look alike are seldom related
 NGRAMS = 20_000  # the commonest are kept, which limits a saved model's size
@@ -29,11 +29,11 @@ class CharacterNgrams:
     def fit_transform(self, texts: Sequence[str], rows: Array) -> tuple[Matrix, Matrix]:
         """The n-grams of the words that may be learned from, and those of all words.
 
-        `rows` counts each text's rows. A word of fewer than `FEWEST_ROWS` rows is not learned
+        `rows` counts each text's rows. A word of fewer than `MIN_ROWS` rows is not learned
         from, since its n-grams together would single its row out.
         """
         counts, words = _count_words(texts)
-        is_common = rows @ counts >= FEWEST_ROWS
+        is_common = rows @ counts >= MIN_ROWS
         self.vectorizer_ = CountVectorizer(
             analyzer="char_wb", ngram_range=LENGTHS, max_features=NGRAMS
         ).fit([*words[is_common], FILLER])

@@ -11,7 +11,7 @@ from ..task import Array
 from .projection import Projection
 from .spelling import CharacterNgrams
 from .terms import Term
-from .transformer import FEWEST_ROWS, Block, Training, Transformer
+from .transformer import MIN_ROWS, Block, Training, Transformer
 
 TOPICS = 8
 TERMS = 30_000
@@ -19,7 +19,7 @@ EMPTY = "∅"  # the word that stands for a missing text
 # Chinese and Japanese are written without spaces, so each of their characters is a word.
 WORD = r"[\u3040-\u30ff\u3400-\u9fff]|[^\W\u3040-\u30ff\u3400-\u9fff]+|[^\w\s]"
 # A column of more characters gets no n-grams: they cost most there, and its words are well known.
-MOST_CHARACTERS = 500_000
+MAX_CHARACTERS = 500_000
 
 
 @dataclass(frozen=True)
@@ -67,14 +67,14 @@ def _fit_column(texts: Array, training: Training) -> tuple[TextModel, Array]:
     words = TfidfVectorizer(
         token_pattern=WORD,
         ngram_range=(1, 2),
-        min_df=FEWEST_ROWS,
+        min_df=MIN_ROWS,
         max_features=TERMS,
         sublinear_tf=True,
     )
     # The empty texts leave the vocabulary one word, even where all others are too rare.
-    documents = [text or EMPTY for text in texts] + [EMPTY] * FEWEST_ROWS
-    learned = applied = words.fit_transform(documents)[:-FEWEST_ROWS]
-    ngrams = CharacterNgrams() if sum(map(len, texts)) <= MOST_CHARACTERS else None
+    documents = [text or EMPTY for text in texts] + [EMPTY] * MIN_ROWS
+    learned = applied = words.fit_transform(documents)[:-MIN_ROWS]
+    ngrams = CharacterNgrams() if sum(map(len, texts)) <= MAX_CHARACTERS else None
     if ngrams:
         parts = ngrams.fit_transform(list(texts), np.ones(len(texts)))
         learned, applied = [sparse.hstack([learned, part], format="csr") for part in parts]

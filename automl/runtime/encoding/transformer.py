@@ -15,7 +15,7 @@ from .terms import Term
 ENCODED_CLASSES = 10
 # What is learned about a level or a word of fewer rows would give those rows' targets away.
 # Amazon's table of sparse access codes loses 0.01 of AUC at 2 rows, 0.02 at 3 and 0.03 at 5.
-FEWEST_ROWS = 2
+MIN_ROWS = 2
 
 
 class Block(StrEnum):

@@ -10,14 +10,13 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from ..clusters import ClusterModel
 from ..errors import AutoMLError
 from ..features import Features, Kind
-from ..schema import input_names
+from ..saved_model import SavedModel
+from ..schema import Schema, input_names
 from ..task import Array
 
 ANSWERS_FILE = "answers.npz"
-INTERVAL = 0.5  # which even the smallest table has enough rows for
 # A share of the answers' range. Networks work in float32, which processors round differently.
 TOLERANCE = 1e-4
 ROUNDING = 1e-7  # a share of an answer itself, for a model whose answers are all alike
@@ -28,11 +27,11 @@ class StoredAnswers:
     example: list[Any]  # one raw row, with a cell for each input column
     background: Array  # more rows, as features
     answers: Array
-    # Rounding decides between equally near neighbours or clusters, so there a few rows may differ.
+    # Rounding decides between equally near neighbours, so there a few rows may differ.
     has_ties: bool
 
     @classmethod
-    def of(cls, model: Any, example: list[Any], background: Array, has_ties: bool) -> Self:
+    def of(cls, model: SavedModel, example: list[Any], background: Array, has_ties: bool) -> Self:
         return cls(example, background, _answers(model, example, background), has_ties)
 
     @classmethod
@@ -45,7 +44,7 @@ class StoredAnswers:
         fields: dict[str, Any] = vars(self) | {"example": json.dumps(self.example)}
         np.savez_compressed(folder / ANSWERS_FILE, **fields)
 
-    def check(self, model: Any) -> None:
+    def check(self, model: SavedModel) -> None:
         found = _answers(model, self.example, self.background)
         spread = np.ptp(self.answers[np.isfinite(self.answers)])
         is_same = np.isclose(found, self.answers, ROUNDING, TOLERANCE * spread, equal_nan=True)
@@ -57,17 +56,13 @@ class StoredAnswers:
             )
 
 
-def _answers(model: Any, example: list[Any], background: Array) -> Array:
+def _answers(model: SavedModel, example: list[Any], background: Array) -> Array:
     features = _features(model.schema, example, background)
     with threadpool_limits(1):  # the number of threads, too, decides between equal neighbours
-        if type(model).__name__ == ClusterModel.__name__:  # the copy's class is not ours
-            return np.asarray(model.assign(features)[:, None], float)
-        outputs = model.outputs(features)
-        bounds = model.residuals.interval(features, outputs, INTERVAL) if model.residuals else ()
-    return np.column_stack([outputs, *bounds])
+        return model.probe(features)
 
 
-def _features(schema: Any, example: list[Any], background: Array) -> Features:
+def _features(schema: Schema, example: list[Any], background: Array) -> Features:
     """The example, if its columns read it, and then the background with the example's texts."""
     features: Features = schema.stack(background.T, len(background))
     with suppress(ValueError):

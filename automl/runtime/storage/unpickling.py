@@ -24,15 +24,14 @@ from .trees import fill_gaps, stump, tree_like
 COMPRESSION = "zstd"
 PICKLE_SUFFIX = ".pkl.zst"
 
-_ORIGINAL = "automl.runtime"  # the runtime's name when the model was saved
-
 
 @dataclass(frozen=True)
 class Source:
     """Where a saved model comes from."""
 
     folder: Path  # holds its records, and the files that they name
-    runtime: str  # the name of its copy of the runtime
+    copy: str  # the package that holds its code
+    original: str  # the package that this was copied from
     python: str  # the version that saved it
 
     def load(self, name: str) -> Any:
@@ -59,8 +58,9 @@ class _Unpickler(pickle.Unpickler):
         return self._source.load(name)
 
     def find_class(self, module: str, name: str) -> Any:
-        if f"{module}.".startswith(f"{_ORIGINAL}."):
-            module = self._source.runtime + module.removeprefix(_ORIGINAL)
+        copied = self._source.copy + module.removeprefix(self._source.original)
+        if module.startswith(f"{self._source.original}.") and copied in sys.modules:
+            module = copied
         elif module.partition(".")[0] in ("automl", "optuna"):
             raise pickle.UnpicklingError(
                 f"The model refers to {module}.{name}, which a saved model does not carry"

@@ -1,0 +1,88 @@
+"""What a clustering has found, as it is logged, judged and reported."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import pandas as pd
+
+from automl.clustering.model import ClusterModel
+from automl.clustering.objective import ClusterFit
+from automl.clustering.profiles import separators
+from automl.clustering.report.page import cluster_report
+from automl.clustering.report.result import Candidate, ClusterResult, clusters_of, doubts
+from automl.clustering.sample import PointSample
+from automl.data.writing import csv_text
+from automl.promotion.version_tags import Gate
+from automl.recording.trials import TrialDetails
+from automl.report.command import Repeat
+from automl.runtime.task import Array
+from automl.serving.held_rows import IMPUTER
+from automl.serving.loading import LoadedModel
+from automl.tracking.store import Store
+from automl.tuning.trials import Trial
+from automl.workflows.single_study import StudyFindings
+
+RENUMBERED = (
+    "A new clustering numbers its clusters anew, so it never replaces the champion by itself."
+)
+
+
+@dataclass(frozen=True)
+class Clustering(StudyFindings[ClusterFit]):
+    """Where the table has no clusters, the model puts every row in cluster 0."""
+
+    model: ClusterModel
+    sample: PointSample
+    ranking: list[tuple[Trial[ClusterFit], ClusterFit]]  # the complete trials, the best first
+    found: bool
+    labels: Array  # of all the table's rows, from the model
+
+    @property
+    def winner_names(self) -> tuple[str, str]:
+        return super().winner_names if self.found else ("no clusters", "no clusters")
+
+    @cached_property
+    def details(self) -> TrialDetails:
+        none_found = TrialDetails({self.search.score_key: 0.0, "clusters": 1}, {})
+        metrics, files = super().details if self.found else none_found
+        labels = pd.DataFrame({"cluster": self.labels}).reset_index(names="row")
+        return TrialDetails(metrics, files | {"clusters.csv": csv_text(labels)})
+
+    @property
+    def rows_kept_by(self) -> list[str]:
+        has_imputer = self.model.coordinates.imputer is not None
+        return super().rows_kept_by * self.found + [IMPUTER] * has_imputer
+
+    def judge(self, champion: LoadedModel, store: Store) -> Gate:
+        return Gate(False, RENUMBERED).with_override()
+
+    def result(self, **shared: Any) -> ClusterResult:
+        best, fields = self.ranking[0][1], self.table_fields()
+        ranking = [Candidate.of(*pair) for pair in self.ranking]
+        best_by_family: dict[str, Candidate] = {}
+        for candidate in ranking:
+            best_by_family.setdefault(candidate.family, candidate)
+        columns, clusters = [], []
+        if self.found:
+            columns = separators(self.search.table, self.labels, best.column_shares)
+            clusters = clusters_of(best.quality, self.labels, columns)
+        fields["warnings"] += doubts(clusters, len(self.sample), len(ranking), self.search.settings)
+        return ClusterResult(
+            **shared,
+            **fields,
+            found=self.found,
+            n_clusters=len(clusters) or 1,
+            clusters=clusters,
+            winner=ranking[0] if self.found else None,
+            columns={column.name: column.share for column in columns},
+            families=list(best_by_family.values()),
+            labels=self.labels,
+            separators=columns,
+            leaderboard=pd.DataFrame(map(vars, ranking)),
+            model=self.model,
+            study=self.study.optuna_study,
+        )
+
+    def report(self, result: ClusterResult, repeat: Repeat) -> str:
+        return cluster_report(self.search, self.sample, self.study, self.ranking, result, repeat)

@@ -1,0 +1,191 @@
+"""What a clustering returns, and its summary in plain words."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import optuna
+import pandas as pd
+
+from automl.clustering.criterion import Quality
+from automl.clustering.model import ClusterModel
+from automl.clustering.objective import ClusterFit
+from automl.clustering.profiles import Separator, standing_out
+from automl.messages import message
+from automl.report.page import assignments
+from automl.report.result import (
+    Result,
+    next_steps,
+    remark_lines,
+    trial_lines,
+)
+from automl.runtime.names import listing
+from automl.runtime.task import Array
+from automl.tuning.settings import Settings
+from automl.tuning.trials import Trial
+
+FAINT_SEPARATION = 0.5
+FEW_ROWS = 50
+FEW_TRIALS = 12
+
+
+@dataclass(frozen=True)
+class Cluster:
+    number: int
+    rows: int
+    separation: float  # from its nearest neighbour
+    stability: float
+    traits: list[str]  # such as "high income"
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A complete trial."""
+
+    trial: int
+    family: str
+    pieces: int  # into which the method cut the rows
+    n_clusters: int  # once those with no density gap between them are joined
+    score: float
+    separation: float  # of the two least separate clusters
+    stability: float
+    params: dict[str, Any]
+
+    @classmethod
+    def of(cls, trial: Trial[ClusterFit], outcome: ClusterFit) -> "Candidate":
+        quality = outcome.quality
+        measures = (quality.clusters, quality.score, quality.separation, quality.stability)
+        return cls(trial.number, trial.family, len(quality.joined), *measures, trial.params)
+
+
+@dataclass(frozen=True, repr=False, kw_only=True)
+class ClusterResult(Result):
+    """What `automl.cluster` returns. Printing it gives the summary of the command.
+
+    Attributes
+    ----------
+    found : bool
+        Whether the table has clusters. If not, every row is in cluster 0.
+    task, metric : str
+        Always "clustering" and "cluster_score".
+    rows, n_clusters : int
+        How many rows there are, and in how many clusters.
+    clusters : list of Cluster
+        Each cluster's size, separation, stability and traits. Empty unless `found`.
+    winner : Candidate or None
+        The best trial, with its family, parameters and score. None unless `found`.
+    columns : dict of str to float
+        The columns that separate the clusters, and the share of the clustering that each tells.
+    families : list of Candidate
+        Each family's best trial, the best first.
+    trials : dict of str to int
+        How many trials were complete, pruned and failed.
+    notes : list of str
+        What was decided in reading the table, such as skipping a title or a row of totals.
+    warnings : list of str
+        Reasons to doubt the data or the result.
+    seconds : dict of str to float
+        The wall time, as `total`.
+    name, version, model_uri, promoted, champion_version, gate, run_id, tracking_uri, registry_uri
+        As in `automl.SearchResult`.
+    labels : ndarray of int
+        The cluster of each row, in the table's order.
+    separators : list of Separator
+        The most telling columns, with what each is like in each cluster.
+    leaderboard : DataFrame
+        The complete trials, the best first.
+    model : ClusterModel
+        The registered model, whose `predict` takes a DataFrame.
+    study : optuna.Study
+        All the trials.
+
+    Notes
+    -----
+    `to_dict()` gives all but the last five attributes, as the command prints them in JSON.
+    """
+
+    found: bool
+    n_clusters: int
+    clusters: list[Cluster]
+    winner: Candidate | None
+    columns: dict[str, float]
+    families: list[Candidate]
+    labels: Array = field(compare=False)
+    separators: list[Separator] = field(compare=False)
+    leaderboard: pd.DataFrame = field(compare=False)
+    model: ClusterModel = field(compare=False)
+    study: optuna.Study = field(compare=False)
+
+    @property
+    def headline(self) -> str:
+        """The result in one line."""
+        if not self.winner:
+            return f"The data show no clusters in {self.rows:,} rows"
+        return f"{self.n_clusters} clusters in {self.rows:,} rows, by {self.winner.family}"
+
+    def _sections(self) -> Iterable[Callable[[Any], Iterator[str]]]:
+        return _result_lines, _cluster_lines, _family_lines, remark_lines, next_steps
+
+
+def clusters_of(quality: Quality, labels: Array, columns: list[Separator]) -> list[Cluster]:
+    sizes = np.bincount(labels, minlength=quality.clusters)
+    measures = zip(sizes, quality.separations, quality.stabilities, strict=True)
+    return [
+        Cluster(number, int(rows), float(separation), float(steady), standing_out(columns, number))
+        for number, (rows, separation, steady) in enumerate(measures)
+    ]
+
+
+def doubts(clusters: list[Cluster], rows: int, trials: int, settings: Settings) -> list[str]:
+    """Return the warnings about a result that so many sampled rows and complete trials gave."""
+    warnings = []
+    if len(faint := [each.number for each in clusters if each.separation < FAINT_SEPARATION]) > 1:
+        named = (
+            f"{listing(faint[:-1], 12)} and {faint[-1]}" if len(faint) <= 12 else listing(faint, 12)
+        )
+        warnings.append(
+            f"Clusters {named} are each only faintly separated from a neighbour. "
+            "Rows near the border could belong to either, and there may be fewer clusters."
+        )
+    if rows < FEW_ROWS:
+        warnings.append(
+            "With so few rows, only clusters that stand far apart and have a dozen rows each can "
+            "be told from chance."
+        )
+    if trials < FEW_TRIALS and not settings.space:
+        more = message("more {trials}." if settings.trials else "a longer {budget}.")
+        warnings.append("So few trials can miss clusters. Run it again with " + more)
+    return warnings
+
+
+def _result_lines(result: ClusterResult) -> Iterator[str]:
+    yield f"Result     {result.headline}"
+    if winner := result.winner:
+        yield f"           {assignments(winner.params)}"
+        if winner.pieces > winner.n_clusters:
+            yield f"           It cut {winner.pieces} pieces, and joined those with no gap between."
+        yield f"Score      {winner.score:.2f} bits, a selection score; no clusters would score 0"
+        if result.columns:
+            yield f"Columns    {listing(list(result.columns)[:5], 5)} separate them most"
+    else:
+        yield "           No trial found groups with clearly thinner rows between them."
+        yield "           The registered model puts every row in cluster 0."
+    yield from trial_lines(result.trials, result.seconds["total"])
+
+
+def _cluster_lines(result: ClusterResult) -> Iterator[str]:
+    if result.clusters:
+        yield "Cluster       Rows  Share  Separation  Stability  Stands out by"
+    for each in result.clusters:
+        yield (
+            f"{each.number:>7}{each.rows:>11,}{each.rows / result.rows:>7.0%}"
+            f"{each.separation:>12.2f}{each.stability:>11.2f}  {', '.join(each.traits)}"
+        ).rstrip()
+
+
+def _family_lines(result: ClusterResult) -> Iterator[str]:
+    if result.found:
+        yield "Best of each family  Clusters  Score"
+        for each in result.families:
+            yield f"  {each.family:<19}{each.n_clusters:>8}{each.score:>7.2f}"

@@ -1,0 +1,1 @@
+"""Classification and regression: nested cross-validation, its report, and the champion gate."""

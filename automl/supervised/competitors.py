@@ -1,0 +1,235 @@
+"""A user's own models, fitted to the raw columns and scored on the search's outer folds."""
+
+import sys
+import time
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import redirect_stdout
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator
+
+from automl.data.raw_frame import raw_frame
+from automl.data.table import Data, ReadOptions, Table
+from automl.families.own import kind_of, seeded_clone, weight_keyword
+from automl.messages import message
+from automl.model_selection.dataset import Dataset
+from automl.model_selection.decisions import given_threshold
+from automl.model_selection.intervals import Estimate, OuterPredictions, gain
+from automl.model_selection.metrics import Metric, defined_mean
+from automl.model_selection.nesting import NestedSplits
+from automl.model_selection.predictions import LabelledPredictions
+from automl.model_selection.splits import Fold
+from automl.references import resolve
+from automl.runtime.errors import AutoMLError
+from automl.runtime.task import Array
+from automl.text import number
+
+# As a user gives them: estimators by name, or "module:object" once or in a list.
+Estimators: TypeAlias = Mapping[str, BaseEstimator | str] | str | Iterable[str]
+
+
+@dataclass(frozen=True)
+class Competitor:
+    name: str
+    estimator: BaseEstimator
+    kind: str  # the `Task.kind` that it does
+    reference: str | None  # the `module:object` by which it was given
+
+
+@dataclass(frozen=True)
+class CompetitorScore:
+    """How a user's model did on the folds of the estimate, and the search's paired lead over it."""
+
+    name: str
+    score: float
+    folds: list[float]  # on every outer fold
+    lead: Estimate  # positive where the search is better, for any metric
+    ignored_weights: bool  # whether it was fitted without the weights that it is scored by
+    own_threshold: bool  # whether the score rests on where its own `predict` cuts two classes
+
+    @property
+    def verdict(self) -> str:
+        if not np.isfinite([self.lead.low, self.lead.high]).all():
+            return "The two cannot be compared, since its score is undefined on some rows."
+        if self.lead.high < 0:
+            return "It beats the search's winner, beyond the uncertainty."
+        if self.lead.low > 0:
+            return "The search's winner beats it, beyond the uncertainty."
+        if self.lead.value < 0:
+            return "It is ahead of the search's winner, but within the uncertainty."
+        return "The search's winner is no better than it, within the uncertainty."
+
+    @property
+    def margin(self) -> str:
+        value, low, high = map(number, (self.lead.value, self.lead.low, self.lead.high))
+        return f"{value} (95% interval {low} to {high})"
+
+
+def parse_competitors(given: Estimators) -> tuple[Competitor, ...]:
+    named: Mapping[str, Any]
+    if isinstance(given, Mapping):
+        named = given
+    elif isinstance(given, str):
+        named = {given: given}
+    elif isinstance(given, list | tuple) and all(isinstance(each, str) for each in given):
+        named = {each: each for each in given}
+    else:
+        raise AutoMLError('Give each competitor a name, as in competitors={"ours": pipeline}.')
+    competitors = []
+    for name, each in named.items():
+        reference = each if isinstance(each, str) else None
+        estimator = each if reference is None else resolve(reference, "competitor")
+        kind = kind_of(estimator, f"The competitor {name!r}")
+        competitors.append(Competitor(str(name), estimator, kind, reference))
+    return tuple(competitors)
+
+
+@dataclass
+class Competition:
+    """Fits the competitors in this process. The search learns nothing from them."""
+
+    competitors: Sequence[Competitor]
+    frame: pd.DataFrame
+    data: Dataset
+    seed: int
+    _done: dict[tuple[str, Fold], LabelledPredictions] = field(default_factory=dict)
+
+    @classmethod
+    def of(
+        cls,
+        competitors: Sequence[Competitor],
+        source: Data,
+        reading: ReadOptions,
+        table: Table,
+        data: Dataset,
+        seed: int,
+    ) -> "Competition":
+        for each in competitors:
+            if each.kind != data.task.kind:
+                raise AutoMLError(
+                    f"The competitor {each.name!r} does {each.kind}, and {table.target.name!r} "
+                    f"calls for {data.task.kind}. Change the estimator, or " + message("{task}.")
+                )
+        if competitors and len(data.task.quantiles) > 1:
+            raise AutoMLError(
+                message("A competitor predicts one value a row, so give {quantiles} only one.")
+            )
+        frame = raw_frame(source, reading, table) if competitors else pd.DataFrame()
+        return cls(competitors, frame, data, seed)
+
+    def fit(self, splits: NestedSplits) -> float:
+        """Fit them before the search, so that one that fails wastes none of it.
+
+        Returns the seconds that it took, which are no part of the budget.
+        """
+        started = time.monotonic()
+        self.predictions(splits)
+        return time.monotonic() - started
+
+    def predictions(self, splits: NestedSplits) -> dict[str, list[LabelledPredictions]]:
+        """Each competitor's, on each outer fold. No fit is done twice."""
+        folds = [split.outer for split in splits.outer if split.outer]
+        for competitor in self.competitors:
+            for fold in folds:
+                if (competitor.name, fold) not in self._done:
+                    self._done[competitor.name, fold] = self._guarded(competitor, fold)
+        return {each.name: [self._done[each.name, f] for f in folds] for each in self.competitors}
+
+    def scores(
+        self,
+        splits: NestedSplits,
+        metric: Metric,
+        winners: list[LabelledPredictions],
+        found: Estimate,
+    ) -> list[CompetitorScore]:
+        """Where the winners' estimate, `found`, is the latest period's, so are these."""
+        groups = [self.data.groups[split.outer.test.index] for split in splits.outer if split.outer]
+        ours = OuterPredictions(winners, groups, splits.folds)
+        counted = slice(found.latest, found.latest + 1) if found.drifts else slice(None)
+        ours = ours.only(found.latest) if found.drifts else ours
+        scores = []
+        for each, theirs in zip(self.competitors, self.predictions(splits).values(), strict=True):
+            threshold = _threshold_for(each, theirs)
+            if threshold is not None:
+                theirs = [replace(fold, threshold=threshold) for fold in theirs]
+            folds = [metric.score(fold) for fold in theirs]
+            ignored = self.data.weights is not None and not weight_keyword(each.estimator)
+            lead = gain(metric, ours, theirs[counted], self.seed)
+            score = defined_mean(folds[counted])
+            cuts = threshold is None and _reads_threshold(metric, theirs)
+            scores.append(CompetitorScore(each.name, score, folds, lead, ignored, cuts))
+        return scores
+
+    def _guarded(self, competitor: Competitor, fold: Fold) -> LabelledPredictions:
+        try:
+            with redirect_stdout(sys.stderr):  # standard output is for results
+                return self._fit_and_predict(competitor, fold.train.index, fold.test.index)
+        except Exception as error:  # the estimator is the user's, and may fail in any way
+            raise AutoMLError(
+                f"The competitor {competitor.name!r} failed on an outer fold's raw columns. "
+                f"{type(error).__name__}: {error}"
+            ) from error
+
+    def _fit_and_predict(
+        self, competitor: Competitor, train: Array, test: Array
+    ) -> LabelledPredictions:
+        data, task = self.data, self.data.task
+        estimator = seeded_clone(competitor.estimator, self.seed)
+        keyword = weight_keyword(estimator)
+        weights = {keyword: data.weights[train]} if keyword and data.weights is not None else {}
+        estimator.fit(self.frame.iloc[train], task.labels(data.y[train]), **weights)
+        rows = self.frame.iloc[test]
+        answers = np.asarray(estimator.predict(rows)).reshape(len(test), -1)
+        if task.response_method == "predict_proba":
+            decided = pd.Index(task.classes).get_indexer(answers[:, 0])
+            predictions = self._probabilities(estimator, rows, decided)
+        else:
+            predictions = answers.astype(float)
+        if predictions.shape[1] != task.n_outputs or not np.isfinite(predictions).all():
+            raise ValueError("it must predict one finite value for each row, or for each class.")
+        labelled = data.labelled(test, predictions)
+        if not task.has_threshold:
+            return labelled
+        # A threshold for each row reproduces its own decisions, whatever rule made them.
+        return replace(labelled, threshold=np.where(decided == 1, -np.inf, np.inf))
+
+    def _probabilities(self, estimator: Any, rows: pd.DataFrame, decided: Array) -> Array:
+        """In the search's order of classes. One that its training rows lacked gets none."""
+        task = self.data.task
+        if (decided < 0).any():
+            raise ValueError("it predicts a label that is none of the target's classes.")
+        if hasattr(estimator, "predict_proba"):
+            output = estimator.predict_proba(rows)
+        elif hasattr(estimator, "decision_function"):
+            output = task.from_margins(estimator.decision_function(rows).reshape(len(rows), -1))
+        else:
+            return np.eye(task.n_classes)[decided]
+        probabilities = np.zeros((len(rows), task.n_classes))
+        probabilities[:, pd.Index(task.classes).get_indexer(estimator.classes_)] = output
+        return probabilities
+
+
+def _threshold_for(competitor: Competitor, folds: Sequence[LabelledPredictions]) -> float | None:
+    """The threshold that the user's costs or option set, for a competitor that has none of its own.
+
+    One that answers its likelier class knows nothing of the costs, and would be beaten for that.
+    """
+    pooled = LabelledPredictions.pooled(folds)
+    task = pooled.task
+    if not task.has_threshold or not hasattr(competitor.estimator, "predict_proba"):
+        return None
+    decided, probabilities = task.decide(pooled.predictions, pooled.threshold), pooled.predictions
+    is_likelier = probabilities[np.arange(len(decided)), decided] == probabilities.max(axis=1)
+    return given_threshold(task.rule) if is_likelier.all() else None
+
+
+def _reads_threshold(metric: Metric, folds: Sequence[LabelledPredictions]) -> bool:
+    pooled = LabelledPredictions.pooled(folds)
+    if not pooled.task.has_threshold:
+        return False
+    right = np.where(pooled.y == 1, -np.inf, np.inf)
+    best, worst = (metric.score(replace(pooled, threshold=each)) for each in (right, -right))
+    return best != worst

@@ -1,0 +1,165 @@
+"""The record of a finished search, from which it is reported, logged and registered."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from automl.data.rare_levels import without_rare_levels
+from automl.data.table import Table
+from automl.messages import message
+from automl.model_selection.predictions import LabelledPredictions
+from automl.model_selection.slices import ScoredRows, SliceScores, score_slices
+from automl.supervised.competitors import Competition, CompetitorScore
+from automl.supervised.conformal import fit_residuals
+from automl.supervised.members import fitted_members
+from automl.supervised.model import Model
+from automl.supervised.performance import PerformanceEstimate, estimate_performance
+from automl.tuning.nested import NestedResult
+from automl.tuning.planning import SearchPlan
+
+CURTAILED = message(
+    "Part of the winner could not be refitted on all rows in the time left, so the registered "
+    "model may be worse than the estimate. Search again with a longer {budget}."
+)
+
+
+@dataclass(frozen=True)
+class WeightedMember:
+    """One of the registered model's learners. The members' weights add up to 1."""
+
+    family: str
+    weight: float
+    params: dict[str, Any]
+    seeds: int = 1  # how many fits of it are averaged
+    exponent: float | None = None  # of its probabilities, if the ensemble is a log-linear pool
+
+
+@dataclass(frozen=True)
+class Winner:
+    """What the registered model is made of."""
+
+    family: str  # "ensemble" where there are several members
+    members: list[WeightedMember]
+
+    @property
+    def is_pool(self) -> bool:
+        return self.members[0].exponent is not None
+
+    @property
+    def exponents(self) -> dict[str, float]:
+        """In a pool, the sum of each family's exponents, the largest first."""
+        sums: dict[str, float] = defaultdict(float)
+        for member in self.members:
+            sums[member.family] += member.exponent or 0.0
+        return dict(sorted(sums.items(), key=lambda item: -item[1]))
+
+    @property
+    def shares(self) -> dict[str, float]:
+        """Each family's weight, the heaviest first."""
+        shares: dict[str, float] = defaultdict(float)
+        for member in self.members:
+            shares[member.family] += member.weight
+        return dict(sorted(shares.items(), key=lambda item: -item[1]))
+
+
+@dataclass(frozen=True)
+class FinishedSearch:
+    """What was searched, what was found, and how well it can be expected to predict."""
+
+    table: Table
+    plan: SearchPlan
+    nested: NestedResult
+    performance: PerformanceEstimate
+    winner: Winner
+    model: Model  # the winner refitted on all rows: raw columns in, original labels out
+    predictions: pd.DataFrame  # each row's, by the outer study that never saw it
+    warnings: list[str]
+    slices: dict[str, SliceScores]  # by column
+    competitors: list[CompetitorScore]
+
+    @classmethod
+    def of(
+        cls,
+        table: Table,
+        plan: SearchPlan,
+        nested: NestedResult,
+        competition: Competition | None = None,
+    ) -> Self:
+        performance, refitted = estimate_performance(table, plan, nested), nested.refitted
+        stored = without_rare_levels(table)
+        members = fitted_members(stored, refitted)
+        residuals = None
+        if not table.target.classes:
+            drifts, seed = performance.estimate.drifts, plan.options.seed
+            residuals = fit_residuals(plan.data, nested.fold_results, drifts, seed)
+        competitors = []
+        if competition is not None:
+            winners = [fold.labelled for fold in nested.fold_results]
+            competitors = competition.scores(
+                plan.splits, plan.metric, winners, performance.estimate
+            )
+        return cls(
+            table,
+            plan,
+            nested,
+            performance,
+            winner=_winner(nested),
+            model=Model(stored.schema, table.target, members, refitted.blend, residuals),
+            predictions=_outer_predictions(table, nested),
+            warnings=[*table.warnings, *performance.warnings, *[CURTAILED] * refitted.curtailed],
+            slices=_slices(table, plan, performance) if table.slices else {},
+            competitors=competitors,
+        )
+
+    @property
+    def outer_folds(self) -> list[LabelledPredictions]:
+        """Each outer study's predictions for its outer fold, beside the truth."""
+        return [fold.labelled for fold in self.nested.fold_results]
+
+
+def _winner(nested: NestedResult) -> Winner:
+    refitted, blend = nested.refitted, nested.refitted.blend
+    members = [
+        WeightedMember(
+            each.config.family,
+            round(blend.weights[i] / sum(blend.weights), 4),
+            each.config.params,
+            refitted.seeds[i],
+            round(blend.exponents[i], 4) if blend.exponents else None,
+        )
+        for i, each in enumerate(refitted.members)
+    ]
+    return Winner(members[0].family if len(members) == 1 else nested.final.winner.family, members)
+
+
+def _slices(
+    table: Table, plan: SearchPlan, performance: PerformanceEstimate
+) -> dict[str, SliceScores]:
+    folds = performance.fold_results
+    rows = np.concatenate([fold.rows.index for fold in folds])
+    repeats = np.concatenate([np.full(len(fold.rows), fold.repeat) for fold in folds])
+    labelled = LabelledPredictions.pooled([fold.labelled for fold in folds])
+    scored = ScoredRows(labelled, rows, repeats, plan.data.groups[rows])
+    return score_slices(table.slices, scored, plan.metric, plan.options.seed)
+
+
+def _outer_predictions(table: Table, nested: NestedResult) -> pd.DataFrame:
+    """All that is needed to recompute the estimate."""
+    frames = []
+    for fold in nested.fold_results:
+        labelled = fold.labelled
+        known = {
+            "row": table.source_rows[fold.rows.index],
+            "repeat": fold.repeat,
+            "fold": fold.study.objective.split.fold,
+            "truth": table.target.task.labels(labelled.y),
+        }
+        weight = {} if table.weights is None else {"weight": labelled.weights}
+        predicted = pd.DataFrame(
+            table.target.task.columns(labelled.predictions, labelled.threshold)
+        )
+        frames.append(pd.concat([pd.DataFrame(known), predicted], axis=1).assign(**weight))
+    return pd.concat(frames).sort_values(["repeat", "row"], ignore_index=True)

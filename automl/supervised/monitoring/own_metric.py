@@ -1,0 +1,83 @@
+"""A model's record of the user's own metric. What it names is never imported."""
+
+from dataclasses import replace
+
+from automl.data.training_profile import ReferenceScore, pack, unpack
+from automl.messages import message
+from automl.model_selection.intervals import Estimate
+from automl.model_selection.metrics import Metric, metrics_for
+from automl.model_selection.metrics.own import (
+    OwnFunction,
+    OwnMetric,
+    as_metric,
+    check_direction,
+    check_takes_weights,
+)
+from automl.runtime.errors import AutoMLError
+from automl.supervised.loaded import LoadedPredictor
+
+OWN_METRIC_FILE = "own_metric.npz"
+
+
+def own_metric_files(metric: Metric, estimate: Estimate) -> dict[str, bytes]:
+    if not isinstance(metric, OwnMetric):
+        return {}
+    facts = {
+        "function": metric.function.name,
+        "reference": metric.function.reference,
+        "higher_is_better": metric.higher_is_better,
+        "is_total": metric.is_total,
+        "score": {"metric": metric.name}
+        | {key: getattr(estimate, key) for key in ("value", "low", "high")},
+    }
+    return {OWN_METRIC_FILE: pack({}, facts)}
+
+
+def searched_function(model: LoadedPredictor) -> str | None:
+    """The name of the user's function that the model was searched by."""
+    try:
+        return str(unpack(model.file(OWN_METRIC_FILE))["function"])
+    except AutoMLError:  # its search had a bundled metric
+        return None
+
+
+def metric_of(
+    model: LoadedPredictor, function: OwnFunction | None, notes: list[str]
+) -> tuple[Metric, ReferenceScore]:
+    """The metric of the model's search, with its estimate.
+
+    If that was the user's own and `function` does not give it again, they are its stand-in's.
+    """
+    reference = model.profile.reference
+    assert reference is not None
+    bundled = metrics_for(model.task)[reference.metric]
+    try:
+        content = model.file(OWN_METRIC_FILE)
+    except AutoMLError:  # its search had a bundled metric
+        if function is not None:
+            raise _other_metric(model, reference.metric, function) from None
+        return bundled, reference
+    facts = unpack(content)
+    own = replace(reference, **facts["score"])
+    if function is None:
+        notes.append(
+            f"The score is {bundled.name}, since the search's {own.metric} is your own code. "
+            + message("To score by that, pass {metric}.", metric=facts["reference"])
+        )
+        return bundled, reference
+    if function.name != facts["function"]:
+        raise _other_metric(model, own.metric, function)
+    if reference.weight is not None:
+        check_takes_weights(function)
+    check_direction(function, model.task, facts["higher_is_better"], model.uri)
+    if facts["is_total"]:
+        notes.append(f"{own.metric} grows with the rows, so no change in it counts as decay.")
+    metric = as_metric(function, own.metric, bundled, facts["higher_is_better"], facts["is_total"])
+    return metric, own
+
+
+def _other_metric(model: LoadedPredictor, searched: str, function: OwnFunction) -> AutoMLError:
+    return AutoMLError(
+        f"{model.uri} was searched by {searched}, and has no estimate of {function.name} to "
+        + message("compare with. Leave out {metric}, or give the function of its search.")
+    )

@@ -1,0 +1,102 @@
+"""The performance estimate: the outer folds' score, its interval, and the baseline beside it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from automl.data.table import Table
+from automl.model_selection.baseline import choose_baseline
+from automl.model_selection.intervals import (
+    Estimate,
+    OuterPredictions,
+    compare_with_baseline,
+    estimate,
+)
+from automl.model_selection.metrics import Metric, defined_mean
+from automl.model_selection.metrics.own import OwnMetric
+from automl.supervised.decision_outcome import CostEstimate, FloorCheck, check_floor, estimate_cost
+from automl.text import count_of, number
+from automl.tuning.nested import NestedResult, OuterFoldResult
+from automl.tuning.planning import SearchPlan
+
+FEW_GROUPS = 20  # or rows, without groups; a score that rests on fewer gets a warning
+
+
+@dataclass(frozen=True)
+class PerformanceEstimate:
+    estimate: Estimate
+    fold_results: list[OuterFoldResult]  # those that count: all, or under drift the latest
+    baseline: float
+    baseline_folds: list[float]
+    baseline_guess: str
+    beats_baseline: bool
+    worse_than_baseline: bool
+    cost: CostEstimate | None
+    floor: FloorCheck | None
+    bundled: tuple[Metric, Estimate]  # the estimate again, or that of an own metric's stand-in
+    warnings: list[str]
+
+
+def estimate_performance(
+    table: Table, plan: SearchPlan, nested: NestedResult
+) -> PerformanceEstimate:
+    data, metric, seed = plan.data, plan.metric, plan.options.seed
+    outer = OuterPredictions(
+        [fold.labelled for fold in nested.fold_results],
+        [data.groups[fold.rows.index] for fold in nested.fold_results],
+        plan.splits.folds,
+        forward=plan.splits.forward,
+        columns=len(data.features.kinds),
+    )
+    found = estimate(metric, outer, seed)
+    bundled = metric.stand_in if isinstance(metric, OwnMetric) else metric
+    by_bundled = estimate(bundled, outer, seed) if bundled is not metric else found
+    cost, floor = estimate_cost(outer, seed), check_floor(outer, seed)
+    folds = [level.outer for level in plan.splits.outer if level.outer]
+    baselines = [choose_baseline(data, fold, metric) for fold in folds]
+    naive = [each.labelled(data, fold, metric) for each, fold in zip(baselines, folds, strict=True)]
+    scores = [metric.score(fold) for fold in naive]
+    # The user's own metric may be undefined for a constant, as a correlation is.
+    skill = bundled if np.isnan(scores).all() else metric.skill or metric
+    own = estimate(skill, outer, seed) if skill is not metric else found
+    overall = latest = compare_with_baseline(skill, outer, naive, own, seed)
+    counted = slice(None)
+    if found.drifts:  # a lead that is lost by the latest period is no lead in the next
+        counted = slice(found.latest, found.latest + 1)
+        outer = outer.only(found.latest)
+        latest = compare_with_baseline(skill, outer, naive[counted], own, seed)
+    return PerformanceEstimate(
+        found,
+        nested.fold_results[counted],
+        baseline=defined_mean(scores[counted]),
+        baseline_folds=scores,
+        baseline_guess=baselines[counted][-1].describe(data, metric, table.schema.names),
+        beats_baseline=overall > 0 and latest > 0,
+        worse_than_baseline=latest < 0,
+        cost=cost,
+        floor=floor,
+        bundled=(bundled, by_bundled),
+        warnings=[
+            *_drift_warning(metric, found),
+            *(floor.warnings() if floor else ()),
+            *_few_rows_warning(table, outer),
+        ],
+    )
+
+
+def _drift_warning(metric: Metric, found: Estimate) -> Iterator[str]:
+    if found.drifts:
+        yield (
+            f"The outer folds' {metric.name} drifts over time: "
+            f"{', '.join(map(number, found.folds))}. So the estimate and the baseline are those "
+            "of the latest period, and the intervals are for the next one."
+        )
+
+
+def _few_rows_warning(table: Table, outer: OuterPredictions) -> Iterator[str]:
+    if (count := outer.min_groups) < FEW_GROUPS:
+        rare = [label for label, groups in outer.groups_by_class().items() if groups == count]
+        of_class = f" of class {table.target.classes[rare[0]]!r}" if rare else ""
+        groups = count_of(count, "row" if table.groups is None else "group")
+        yield f"The estimate rests on only {groups}{of_class}. Go by its interval, not its value."

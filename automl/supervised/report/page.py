@@ -1,0 +1,139 @@
+"""`report.html`: the report of a search, for readers who did not run it."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from importlib.metadata import version
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from automl.explain.partial_dependence import MAX_BANDS, MIN_GROUPS
+from automl.model_selection.decisions import recall_and_precision
+from automl.model_selection.intervals import WIDENING
+from automl.model_selection.metrics import mean_scores, metrics_for
+from automl.model_selection.slices import MIN_ROWS, RATES, SliceScores
+from automl.report.command import Repeat
+from automl.report.page import render
+from automl.report.svg import Scale
+from automl.supervised.finished import FinishedSearch
+from automl.supervised.report.columns import describe_columns
+from automl.supervised.report.families import describe_families
+from automl.supervised.report.fit import ClassFit, ValueFit, describe_classes, describe_values
+from automl.supervised.report.progress import describe_history
+from automl.supervised.report.recomputation import recomputation
+from automl.supervised.report.result import SearchResult
+from automl.supervised.report.thresholds import describe_thresholds
+from automl.tuning.nested import NestedResult, OuterFoldResult
+from automl.tuning.trials import Origin
+
+NOTABLE_RECALL = 0.1  # a smaller difference would not change what a reader makes of the model
+_SOURCES = {
+    Origin.PORTFOLIO: "a fixed portfolio of configurations",
+    Origin.FOLLOW_UP: "longer fits of the best ones",
+    Origin.RANDOM: "random draws",
+    Origin.TPE: "a tree-structured Parzen estimator",
+}
+
+
+@dataclass(frozen=True)
+class Design:
+    """The facts for the methods section."""
+
+    columns: dict[str, object]  # the names of the group, time, weight and exposure columns, by role
+    groups: int  # of rows that stayed together; as many as the rows if there were none
+    scored_rows: int
+    inner_folds: tuple[int, int]  # the fewest and the most
+    sources: list[str]  # of the outer studies' configurations
+    families: list[str]  # that an outer study scored
+    sampled: dict[str, int]  # the winner's families that learn from fewer rows, and how many
+
+
+def search_report(search: FinishedSearch, result: SearchResult, repeat: Repeat) -> str:
+    table, plan, performance = search.table, search.plan, search.performance
+    labels = _labels(table.target.classes)
+    return render(
+        __package__,
+        "report.html",
+        table=table,
+        plan=plan,
+        result=result,
+        repeat=repeat,
+        made=time.strftime("%Y-%m-%d %H:%M %Z"),
+        design=_design(search),
+        metrics=metrics_for(plan.data.task) | {plan.metric.name: plan.metric},
+        descriptions={name: family.description for name, family in plan.families.items()},
+        scores=mean_scores([fold.labelled for fold in performance.fold_results], plan.metric),
+        labels=list(labels.values()),
+        at_kept_threshold=_at_kept_threshold(search, result),
+        fit=_fit(search, labels),
+        thresholds=describe_thresholds(search),
+        families=describe_families(search),
+        columns=describe_columns(search, labels),
+        history=describe_history(search, result.seconds.total),
+        recomputation=recomputation(table, plan.metric, performance.estimate),
+        slice_scales={name: _scale(each, result) for name, each in search.slices.items()},
+        rates=RATES,
+        min_slice_rows=MIN_ROWS,
+        min_groups=MIN_GROUPS,
+        max_bands=MAX_BANDS,
+        widening=WIDENING,
+        versions={name: version(name) for name in ("optuna", "scikit-learn")},
+    )
+
+
+def _design(search: FinishedSearch) -> Design:
+    table, plan, nested = search.table, search.plan, search.nested
+    roles = ("group", "time", "weight", "exposure")
+    inner = [len(split.inner) for split in plan.splits.outer]
+    trials = [t for fold in nested.fold_results for t in fold.study.trials if t.result]
+    origins = {trial.origin for trial in trials}
+    refits = zip(nested.refitted.members, nested.refitted.outcomes, strict=True)
+    rows_used = [
+        (member.config.family, member.config.learner.rows_used(len(plan.data), fit.completeness))
+        for member, fit in refits
+    ]
+    return Design(
+        {each.role: each.name for each in table.readings if each.role in roles},
+        int(np.count_nonzero(np.bincount(plan.data.groups))),
+        sum(len(fold.rows) for fold in _first_repeat(nested)),
+        (min(inner), max(inner)),
+        [words for origin, words in _SOURCES.items() if origin in origins],
+        sorted({trial.family for trial in trials if trial.origin is not Origin.ENSEMBLE}),
+        {family: rows for family, rows in rows_used if rows < len(plan.data)},
+    )
+
+
+def _at_kept_threshold(search: FinishedSearch, result: SearchResult) -> tuple[float, float] | None:
+    """Recall and precision at the registered model's threshold, if the outer folds' own thresholds
+    give quite another recall."""
+    if result.recall is None:
+        return None
+    folds = (replace(fold, threshold=result.threshold) for fold in search.outer_folds)
+    recall, precision = recall_and_precision(folds)
+    return (recall, precision) if abs(recall - result.recall) > NOTABLE_RECALL else None
+
+
+def _scale(scores: SliceScores, result: SearchResult) -> Scale:
+    ends = [result.estimate.value, *(end for at in scores.levels for end in (at.low, at.high))]
+    return Scale.around(np.nanmin(ends), np.nanmax(ends), 0, 100)
+
+
+def _labels(classes: Sequence[Any]) -> dict[int, str]:
+    """By code. Of two classes the positive one comes last, and more are sorted."""
+    codes = list(range(len(classes)))
+    if len(classes) > 2:
+        are_numbers = all(isinstance(label, Real) for label in classes)
+        codes.sort(key=lambda code: classes[code] if are_numbers else str(classes[code]))
+    return {code: str(classes[code]) for code in codes}
+
+
+def _fit(search: FinishedSearch, labels: dict[int, str]) -> ClassFit | ValueFit:
+    if labels:
+        return describe_classes(search.outer_folds, labels, search.plan.splits.repeats)
+    return describe_values([fold.labelled for fold in _first_repeat(search.nested)])
+
+
+def _first_repeat(nested: NestedResult) -> list[OuterFoldResult]:
+    return [fold for fold in nested.fold_results if fold.repeat == 1]

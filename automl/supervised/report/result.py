@@ -1,0 +1,252 @@
+"""What a search returns."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import optuna
+import pandas as pd
+
+from automl.data.leakage import leaks_among
+from automl.model_selection.decisions import recall_and_precision, threshold_basis
+from automl.model_selection.intervals import Estimate
+from automl.model_selection.slices import SliceScores
+from automl.report.leaderboard import leaderboard_of, ran_out_of_time
+from automl.report.page import render
+from automl.report.result import IF_ASKED, Result, count_states
+from automl.supervised.competitors import CompetitorScore
+from automl.supervised.decision_outcome import CostEstimate, FloorCheck
+from automl.supervised.finished import FinishedSearch, Winner
+from automl.supervised.model import Model
+from automl.supervised.monitoring.held_out import HeldOutScore
+from automl.supervised.report.costs import cost_sentences
+from automl.supervised.report.families import FamilyScore, family_scores
+from automl.supervised.report.own import competitor_sentences, monotone_sentences
+from automl.supervised.report.summary import SECTIONS
+from automl.text import count_of, number
+from automl.tuning.monotone import Monotone
+
+
+@dataclass(frozen=True)
+class Seconds:
+    total: float
+    tracking: float
+
+
+@dataclass(frozen=True, repr=False, kw_only=True)
+class SearchResult(Result):
+    """What `automl.search` returns. Printing it gives the summary of the command.
+
+    Attributes
+    ----------
+    estimate : Estimate
+        The score on the outer folds: its `value`, the 95% interval `low` to `high`, and `folds`.
+    task, metric, validation : str
+        What was predicted, what the scores measure, and how the rows were split.
+    rows : int
+        How many rows were searched.
+    group : str or None
+        The column whose rows were never split apart.
+    baseline : float
+        The score of always guessing `baseline_guess`.
+    beats_baseline, worse_than_baseline : bool
+        Whether the winner differs from the baseline by more than the uncertainty.
+    winner : Winner
+        The registered model's `family`, and its `members` with their weights and parameters.
+    positive, threshold, threshold_basis, recall, precision
+        For two classes: the positive one, the probability from which it is predicted, what that
+        was tuned for, and how it did on the outer folds. Otherwise None.
+    cost : CostEstimate or None
+        With `cost`: the cost per row as `value`, `low` and `high`, and in `always` the cost of
+        predicting each class for every row.
+    floor : FloorCheck or None
+        With `min_precision` or `min_recall`: that `metric`'s `value`, `low` and `high` on the outer
+        folds, and on how many of the `folds` its `minimum` `held`.
+    families : list of FamilyScore
+        Each family's `score` on the outer folds, the best first. Where the estimate is the latest
+        fold's, so is that score, and `mean` is over all the folds. `families_basis` says how they
+        were fitted, and `untried` names those that had no trial.
+    test : HeldOutScore or None
+        The registered model's score on the test rows: its `value`, `low` and `high`, its `scores`
+        by every metric, the `baseline` on the same rows, the `rows` that were scored, and how many
+        were left out as `in_training`.
+    slices : dict of str to SliceScores, or None
+        For each slice column, its `levels` with their scores on the outer folds. For two classes,
+        each level has its `rates` too, and `gaps` has the largest difference in each.
+    monotone : Monotone or None
+        The constrained `columns`, and the `families_left_out` because they cannot promise it.
+    competitors : list of CompetitorScore, or None
+        Each one's `name` and `score`, and the search's paired `lead` over it with an interval.
+        A positive lead is in the search's favour, for any metric.
+    trials : dict of str to int
+        How many trials were complete, pruned and failed. `out_of_time` of the failed ones were
+        only stopped to keep to the budget.
+    stopped : {"budget", "trials", "converged"}
+        What ended the search: its time, its number of trials, or that every family had been tried
+        and the winner had stopped improving.
+    notes : list of str
+        What was decided in reading the table: merged labels, classes of one or two rows, a
+        doubtful task, rows set aside.
+    warnings : list of str
+        Reasons to doubt the data or the result.
+    seconds : Seconds
+        The wall time in `total`, and the part that went to `tracking`.
+    name, version, model_uri
+        The registered version.
+    promoted, champion_version, gate
+        Whether it is now the champion, which version is, and the comparison that decided it.
+    run_id, tracking_uri, registry_uri
+        The search's MLflow run and its store. None stands for the default store.
+    model : Model
+        The registered model, whose `predict` takes a DataFrame.
+    leaderboard : DataFrame
+        The final study's trials, ranked by their selection scores.
+    predictions : DataFrame
+        Each row's prediction by the outer study that never saw it.
+    studies : dict of str to optuna.Study
+        The studies by name: `fold-1` and so on, and `final`.
+
+    Notes
+    -----
+    `to_dict()` gives all but the last four attributes, as the command prints them in JSON.
+    """
+
+    positive: Any
+    threshold: float | None
+    threshold_basis: str | None
+    recall: float | None
+    precision: float | None
+    cost: CostEstimate | None
+    floor: FloorCheck | None
+    validation: str
+    group: str | None
+    estimate: Estimate
+    baseline: float
+    baseline_guess: str
+    beats_baseline: bool
+    worse_than_baseline: bool
+    winner: Winner
+    families: list[FamilyScore]
+    families_basis: str
+    untried: list[str]
+    out_of_time: int
+    stopped: str
+    seconds: Seconds
+    test: HeldOutScore | None = field(default=None, metadata=IF_ASKED)
+    slices: dict[str, SliceScores] | None = field(default=None, metadata=IF_ASKED)
+    monotone: Monotone | None = field(default=None, metadata=IF_ASKED)
+    competitors: list[CompetitorScore] | None = field(default=None, metadata=IF_ASKED)
+    leaderboard: pd.DataFrame = field(compare=False)
+    predictions: pd.DataFrame = field(compare=False)
+    model: Model = field(compare=False)
+    studies: dict[str, optuna.Study] = field(compare=False)
+
+    @property
+    def headline(self) -> str:
+        """The estimate in one line."""
+        estimate = self.estimate
+        interval = f"95% interval {number(estimate.low)} to {number(estimate.high)}"
+        headline = f"{self.metric} {number(estimate.value)} ({interval}), by {self.validation}"
+        return headline + ", for the next period, from the latest fold" * estimate.drifts
+
+    @property
+    def outcomes(self) -> dict[str, int]:
+        """`trials`, with those that only ran out of time set apart from the failed."""
+        failed = self.trials["failed"] - self.out_of_time
+        return self.trials | {"failed": failed, "out of time": self.out_of_time}
+
+    @property
+    def detection(self) -> str | None:
+        """`recall` and `precision` in words."""
+        if self.recall is None or self.precision is None:
+            return None
+        recall, precision = number(self.recall), number(self.precision)
+        return f"recall {recall} and precision {precision} on the outer folds"
+
+    @property
+    def rule_outcome(self) -> str | None:
+        """`cost` or `floor` in words."""
+        if (found := self.cost or self.floor) is None:
+            return None
+        interval = f"95% interval {number(found.low)} to {number(found.high)}"
+        period = ", for the next period" if found.drifts else ""
+        figure = f"{number(found.value)} ({interval}{period})"
+        if isinstance(found, FloorCheck):
+            folds = count_of(found.folds, "outer fold")
+            held = f"{found.minimum:g} held on {found.held} of {folds}"
+            if found.flagged_none:
+                return f"no row was flagged, so a {found.metric} of {held}"
+            if found.unflagged:
+                held += f"; {found.unflagged} flagged no row, which counts as 0"
+            return f"{found.metric} {figure}; {held}"
+        if self.threshold is None:
+            label, least = min(found.always.items(), key=lambda item: item[1])
+            return f"cost {figure} a row, against {number(least)} for always predicting {label!r}"
+        nobody, everybody = map(number, found.always.values())
+        return f"cost {figure} a row, against {nobody} flagging nobody and {everybody} everybody"
+
+    @property
+    def cost_text(self) -> list[str]:
+        """The costs that were given, in sentences."""
+        return list(cost_sentences(self.model.target.task))
+
+    @property
+    def monotone_text(self) -> list[str]:
+        """`monotone` in sentences."""
+        return list(monotone_sentences(self.monotone, self.positive)) if self.monotone else []
+
+    @property
+    def competitor_texts(self) -> list[list[str]]:
+        """Each of `competitors` in sentences."""
+        return [list(competitor_sentences(each, self.metric)) for each in self.competitors or ()]
+
+    def _sections(self) -> Iterable[Callable[[Any], Iterator[str]]]:
+        return SECTIONS
+
+    def _repr_html_(self) -> str:
+        return render(__package__, "notebook.html", result=self)
+
+
+def make_result(search: FinishedSearch, test: HeldOutScore | None, **shared: Any) -> SearchResult:
+    table, plan, nested, performance = search.table, search.plan, search.nested, search.performance
+    trials = [trial for study in nested.studies for trial in study.trials]
+    decides = plan.data.task.has_threshold
+    threshold = search.model.blend.threshold
+    recall, precision = recall_and_precision(search.outer_folds) if decides else (None, None)
+    return SearchResult(
+        **shared,
+        positive=plan.data.task.positive,
+        threshold=threshold if decides else None,
+        threshold_basis=threshold_basis(threshold, plan.metric, plan.data.task.rule)
+        if decides
+        else None,
+        recall=recall,
+        precision=precision,
+        cost=performance.cost,
+        floor=performance.floor,
+        validation=plan.splits.label,
+        group=next((str(each.name) for each in table.readings if each.role == "group"), None),
+        rows=len(plan.data),
+        estimate=performance.estimate,
+        baseline=performance.baseline,
+        baseline_guess=performance.baseline_guess,
+        beats_baseline=performance.beats_baseline,
+        worse_than_baseline=performance.worse_than_baseline,
+        winner=search.winner,
+        families=family_scores(search),
+        families_basis=nested.comparison.basis,
+        untried=[name for name in plan.families if all(trial.family != name for trial in trials)],
+        trials=count_states(trial.state for trial in trials),
+        out_of_time=sum(map(ran_out_of_time, trials)),
+        stopped=nested.stopped.value,
+        notes=list(table.notes),
+        warnings=list(dict.fromkeys([*leaks_among(search.warnings), *search.warnings])),
+        test=test,
+        slices=search.slices or None,
+        monotone=plan.monotone,
+        competitors=search.competitors or None,
+        leaderboard=leaderboard_of(nested.final),
+        predictions=search.predictions,
+        model=search.model,
+        studies={study.name: study.optuna_study for study in nested.studies},
+    )
