@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from automl.supervised.gate.compare import compare
     from automl.supervised.report.result import SearchResult
     from automl.workflows.evaluate import evaluate
+    from automl.workflows.problem import Findings, Search
+    from automl.workflows.progress import Progress
 
 __version__ = "0.2.0"
 __all__ = [
@@ -28,6 +30,9 @@ __all__ = [
     "AutoMLError",
     "AutoMLRegressor",
     "Family",
+    "Findings",
+    "Progress",
+    "Search",
     "SearchResult",
     "__version__",
     "cluster",
@@ -43,6 +48,9 @@ _LAZY = {
     "AutoMLClassifier": "automl.estimators",
     "AutoMLRegressor": "automl.estimators",
     "Family": "automl.families.family",
+    "Findings": "automl.workflows.problem",
+    "Progress": "automl.workflows.progress",
+    "Search": "automl.workflows.problem",
     "SearchResult": "automl.supervised.report.result",
     "cluster": "automl.clustering.api",
     "compare": "automl.supervised.gate.compare",
