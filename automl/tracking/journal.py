@@ -1,6 +1,6 @@
 """Puts a SQLite store in write-ahead log mode during a search, which makes commits faster.
 
-A trial takes two commits, which on a busy disk take several times as long as all the rest.
+A trial takes a few commits, which on a busy disk take several times as long as all the rest.
 With a write-ahead log they need not wait, and a power cut loses the last few but never the store.
 """
 

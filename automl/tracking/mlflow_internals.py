@@ -4,22 +4,16 @@ Any release of MLflow may change these. tests/tracking/test_mlflow_internals.py 
 Imports that take a second or more wait inside their functions.
 """
 
-import copy
 import io
 import logging
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
-from mlflow import MlflowClient
-from mlflow.entities import ViewType
 from mlflow.exceptions import MlflowException
 from mlflow.protos.databricks_pb2 import BAD_REQUEST
 from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 from mlflow.store.artifact.local_artifact_repo import LocalArtifactRepository
-from mlflow.tracking._tracking_service.client import TrackingServiceClient
 from mlflow.utils.mlflow_tags import MLFLOW_PARENT_RUN_ID, MLFLOW_RUN_NOTE
 from mlflow.utils.validation import MAX_PARAM_VAL_LENGTH, MAX_TAG_VAL_LENGTH
 from sqlalchemy import Engine
@@ -46,34 +40,6 @@ def registry_engine(uri: str) -> Engine:
     from mlflow.store.model_registry.sqlalchemy_store import SqlAlchemyStore
 
     return SqlAlchemyStore(uri).engine
-
-
-@contextmanager
-def client_for_new_run(client: MlflowClient) -> Iterator[MlflowClient]:
-    """A faster stand-in for a database's `client`, which can create, fill and end one run.
-
-    For those three calls MLflow opens six sessions, and reads the run back in most of them. Here
-    its own code writes the same rows in one session, which remembers the run.
-    """
-    from sqlalchemy.orm.attributes import set_committed_value
-
-    store = copy.copy(client._tracking_client.store)
-    with store.ManagedSessionMaker(read_only=False) as session:
-        session.autoflush = session.expire_on_commit = False
-
-        def remember_run(*_: object) -> list[object]:
-            """In place of the last step of `create_run`, a query for inputs that it cannot have."""
-            [run] = (row for row in session.new if row.__tablename__ == "runs")
-            for rows in ("params", "latest_metrics"):  # which ending it would load, and not use
-                set_committed_value(run, rows, [])
-            store._get_run = lambda *_, **__: run
-            return []
-
-        store.ManagedSessionMaker = lambda **_: nullcontext(session)
-        # Without its tags, of which `create_run` needs none.
-        store.get_experiment = lambda key: store._get_experiment(session, key, ViewType.ALL)
-        store._get_run_inputs = remember_run
-        yield cast(MlflowClient, TrackingServiceClient(client.tracking_uri, store))
 
 
 def migrations_folder() -> Path:

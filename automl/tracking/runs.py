@@ -6,7 +6,7 @@ import time
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 
 from mlflow.entities import Run
@@ -19,7 +19,7 @@ from automl.tracking.journal import write_ahead_log
 from automl.tracking.mlflow_internals import MLFLOW_PARENT_RUN_ID, MLFLOW_RUN_NOTE
 from automl.tracking.standing import mark_winner
 from automl.tracking.store import Store
-from automl.tracking.writing import Files, RunWriter, experiment_id, find_runs, for_new_run
+from automl.tracking.writing import Files, RunWriter, experiment_id, find_runs
 
 RECORD_FORMAT = "1"
 SERVER_WRITERS = 8  # trials in flight to a server. SQLite takes one writer at a time.
@@ -232,27 +232,26 @@ class SearchLog:
             name = f"{number(entry.score)} {name}"
         with self._store.writing():
             study = self._study(entry.study, entry.started)
-            is_new = (entry.study, str(entry.number)) not in self._children
-            with (for_new_run if is_new else nullcontext)(self._store) as store:
-                run = self._child(store, name, study, tags, entry.started)
-                run.write(metrics=entry.metrics, params=entry.params, files=entry.files)
-                run.end("FAILED" if entry.state == "failed" else "FINISHED", entry.ended)
+            run = self._child(name, study, tags, entry.started)
+            run.write(metrics=entry.metrics, params=entry.params, files=entry.files)
+            run.end("FAILED" if entry.state == "failed" else "FINISHED", entry.ended)
         return time.thread_time() - started
 
     def _study(self, study: str, started: float) -> RunWriter:
         with self._study_lock:
             tags = {"automl.role": "study", "automl.study": study}
-            return self._child(self._store, f"study {study}", self._run, tags, started)
+            return self._child(f"study {study}", self._run, tags, started)
 
     def _child(
-        self, store: Store, name: str, parent: RunWriter, tags: Mapping[str, str], started: float
+        self, name: str, parent: RunWriter, tags: Mapping[str, str], started: float
     ) -> RunWriter:
         place = tags["automl.study"], tags.get("automl.number")
         if place not in self._children:
             tags = {**tags, MLFLOW_PARENT_RUN_ID: parent.info.run_id, "automl.search": self.run_id}
-            run = RunWriter.start(store, self.experiment_id, name, tags, started)
-            self._children[place] = RunWriter(self._store, run.info)
-        return RunWriter(store, self._children[place].info)
+            self._children[place] = RunWriter.start(
+                self._store, self.experiment_id, name, tags, started
+            )
+        return self._children[place]
 
 
 def _place(run: Run) -> tuple[str, str | None]:

@@ -4,8 +4,7 @@ import math
 import tempfile
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
@@ -17,7 +16,6 @@ from automl.tracking.mlflow_internals import (
     MAX_PARAM_VAL_LENGTH,
     MAX_TAG_VAL_LENGTH,
     LocalArtifactRepository,
-    client_for_new_run,
     get_artifact_repository,
 )
 from automl.tracking.store import ARTIFACTS, Store
@@ -69,16 +67,6 @@ class RunWriter:
 
     def end(self, status: str, ended: float | None = None) -> None:
         self.store.client.set_terminated(self.info.run_id, status, _millis(ended or time.time()))
-
-
-@contextmanager
-def for_new_run(store: Store) -> Iterator[Store]:
-    """The store in which to start, write and end one run within the block, and do nothing else."""
-    if store.file:
-        with client_for_new_run(store.client) as client:
-            yield replace(store, client=client)
-    else:
-        yield store
 
 
 def find_runs(store: Store, experiment: str, condition: str) -> Iterator[Run]:

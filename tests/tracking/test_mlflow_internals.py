@@ -3,20 +3,15 @@
 import ast
 import json
 import runpy
-import sqlite3
-from contextlib import closing
 from pathlib import Path
 
 import mlflow
 import pandas as pd
 import pytest
-from mlflow.exceptions import MlflowException
-from sqlalchemy import event
 
 import automl
 from automl.tracking import mlflow_internals as internals
 from automl.tracking.store import open_store
-from automl.tracking.writing import RunWriter, experiment_id, for_new_run
 
 DOCUMENTED = {
     "mlflow",
@@ -61,49 +56,6 @@ def test_the_engines_are_those_that_a_client_uses(own_store):
     client, uri = own_store.client, own_store.uri
     assert internals.tracking_engine(uri, "mlruns") is client._tracking_client.store.engine
     assert internals.registry_engine(uri) is client._get_registry_client().store.engine
-
-
-def rows_of(store, run_id):
-    """Every row that mentions the run, in any table, with its id left out."""
-    with closing(sqlite3.connect(store.file)) as database:
-        return sorted(row.replace(run_id, "ID") for row in database.iterdump() if run_id in row)
-
-
-@pytest.mark.parametrize("metrics", [{}, {"rmse": 0.5, "folds": [1.0, 2.0]}])
-def test_the_client_for_a_new_run_writes_the_rows_that_mlflow_s_own_does(own_store, metrics):
-    def write(store):
-        run = RunWriter.start(store, "0", "trial", {"automl.role": "trial"}, 1)
-        run.write(metrics=metrics, params={"depth": 3})
-        run.end("FINISHED", 2)
-        return run.info.run_id
-
-    with for_new_run(own_store) as store:
-        run_id = write(store)
-    usual = rows_of(own_store, write(own_store))
-    assert len(usual) == (9 if metrics else 4)
-    assert rows_of(own_store, run_id) == usual
-
-
-def test_the_client_for_a_new_run_reads_it_back_nowhere(own_store):
-    statements, engine = [], internals.tracking_engine(own_store.uri, "mlruns")
-
-    def note(_connection, _cursor, statement, *_):
-        statements.append(statement)
-
-    event.listen(engine, "before_cursor_execute", note)
-    with for_new_run(own_store) as store:
-        run = RunWriter.start(store, "0", "trial", {}, 1)
-        run.write(metrics={"rmse": 0.5}, params={"depth": 3})
-        run.end("FINISHED")
-    event.remove(engine, "before_cursor_execute", note)
-    read = [each.split("FROM ")[1].split()[0] for each in statements if each.startswith("SELECT")]
-    assert read == ["experiments", "latest_metrics"]
-
-
-def test_the_client_for_a_new_run_refuses_a_deleted_experiment(own_store):
-    own_store.client.delete_experiment(experiment := experiment_id(own_store, "gone"))
-    with pytest.raises(MlflowException, match="'active' state"), for_new_run(own_store) as store:
-        RunWriter.start(store, experiment, "trial", {}, 1)
 
 
 def test_local_artifacts_are_plain_files_in_a_folder(own_store):
