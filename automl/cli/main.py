@@ -1,5 +1,7 @@
 """The `automl` command: finds the subcommands and turns a user's mistake into one message."""
 
+import json
+import time
 from collections import Counter
 from importlib import import_module
 from typing import Any
@@ -7,13 +9,14 @@ from typing import Any
 import click
 
 from automl import __version__
+from automl.cli.config import config_option, without_overruled
 from automl.cli.memory_guard import guarding_memory
-from automl.cli.searching import search_command
 from automl.data.limits import explaining_memory
 from automl.messages import for_command, message_of
 from automl.problems import PROBLEMS
 from automl.runtime.errors import AutoMLError
 from automl.text import printable
+from automl.workflows.options import json_option
 
 SEARCHES = {problem.command: kind for kind, problem in PROBLEMS.items()}
 COMMANDS = (
@@ -40,7 +43,7 @@ class _Commands(click.Group):
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name in SEARCHES:
-            return search_command(SEARCHES[cmd_name])
+            return _search_command(SEARCHES[cmd_name])
         return import_module(f"automl.cli.{cmd_name}").command if cmd_name in COMMANDS else None
 
     def resolve_command(
@@ -61,6 +64,31 @@ class _Commands(click.Group):
         except KeyboardInterrupt as interrupt:
             click.echo(" ".join(["\nInterrupted.", *_notes(interrupt)]), err=True)
             ctx.exit(INTERRUPTED)
+
+
+def _search_command(kind: str) -> click.Command:
+    """Add `--config`, `--json`, the progress and the summary to a problem's command.
+
+    Its callback takes its options with `progress` and `started`, and returns the result.
+    """
+    declared = import_module(f"automl.{kind}.command").command
+
+    def run(as_json: bool, **options: Any) -> None:
+        started = time.monotonic()
+        from automl.execution.processes import start_early
+
+        if not options["cluster"]:
+            start_early(f"automl.{PROBLEMS[kind].worker}")
+        from automl.cli.progress import printing_progress
+
+        options = without_overruled(options)
+        with printing_progress(started) as progress:
+            result = declared.callback(**options, progress=progress, started=started)
+        click.echo(json.dumps(result.to_dict()) if as_json else result.summary(for_command))
+
+    texts = {"help": declared.help, "short_help": declared.short_help}
+    command = click.Command(declared.name, callback=run, params=list(declared.params), **texts)
+    return json_option(config_option(command))
 
 
 def _refuse_repeats(command: click.Command, arguments: list[str]) -> None:

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from automl.tracking.registry import Version
 
 _HEADINGS = ("Name", "Version", "Alias", "Target", "Score", "Winner", "Registered", "Gate")
-_UNFINISHED = ("Unfinished search", "Started", "SearchState", "Fits kept")
+_UNFINISHED = ("Unfinished search", "Started", "State", "Fits kept")
 _ADVICE = "Run a stopped search's command again to resume it, or `automl clean` to give it up."
 
 
@@ -36,9 +36,8 @@ def command(name: str | None, tracking_uri: str | None) -> None:
     from automl.tracking.store import open_store
 
     store = open_store(tracking_uri, create=False)
-    unfinished = [
-        each for each in find_leftovers(store, name) if each.state != SearchState.FINISHED
-    ]
+    leftovers = find_leftovers(store, name)
+    unfinished = [search for search in leftovers if search.state != SearchState.FINISHED]
     # An unknown name is refused, but that of an unfinished first search has no model yet.
     listed = list_versions(store, None if unfinished else name)
     versions = [version for version in listed if name in (None, version.name)]
@@ -48,7 +47,7 @@ def command(name: str | None, tracking_uri: str | None) -> None:
         click.echo("No model is registered yet. `automl search` registers one.", err=True)
     if unfinished:
         click.echo("\n" * bool(versions) + aligned([_UNFINISHED, *map(_search_row, unfinished)]))
-        if not all(each.may_be_running for each in unfinished):
+        if not all(search.may_be_running for search in unfinished):
             click.echo(_ADVICE, err=True)
 
 

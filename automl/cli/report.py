@@ -71,8 +71,7 @@ def command(
     contents["report.html"] = page.encode()
     try:
         for artifact, path in wanted.items():
-            _check_replaceable(path, artifact)
-            _check_suffix(path, artifact)
+            _check_output(path, artifact)
         for artifact, path in wanted.items():
             with click.open_file(path, "wb") as file:
                 file.write(contents[artifact])
@@ -82,17 +81,13 @@ def command(
         raise AutoMLError(f"Cannot write {path}: {error.strerror or error}.") from None
 
 
-def _check_replaceable(path: Path, artifact: str) -> None:
-    """Only an earlier file of the same kind is written over, and never the user's data."""
-    if not path.is_file():
-        return
-    with path.open("rb") as file:
-        opening = file.read(1000)
-    if opening and _SIGNATURES[artifact] not in opening:
-        raise AutoMLError(f"{path} exists, and is no earlier {artifact}. Choose another name.")
-
-
-def _check_suffix(path: Path, artifact: str) -> None:
+def _check_output(path: Path, artifact: str) -> None:
+    """Refuse a misleading suffix, and any existing file but an earlier one of the same kind."""
+    if path.is_file():
+        with path.open("rb") as file:
+            opening = file.read(1000)
+        if opening and _SIGNATURES[artifact] not in opening:  # it may be the user's data
+            raise AutoMLError(f"{path} exists, and is no earlier {artifact}. Choose another name.")
     if path.suffix.lower() not in ("", *_SUFFIXES[artifact]):
         raise AutoMLError(
             f"Cannot write {artifact} as {path.suffix}. End the name in {_SUFFIXES[artifact][0]}."

@@ -1,12 +1,15 @@
-"""`automl serve`."""
+"""`automl serve`: answer HTTP requests with a registered or an exported model."""
 
 import contextlib
 import ipaddress
 from collections.abc import Callable
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
+from automl.messages import for_command, message_of
+from automl.runtime.errors import AutoMLError
 from automl.text import printable
 from automl.workflows.options import threshold_option, tracking_uri_option
 
@@ -50,10 +53,26 @@ def command(
     """
     from automl.serving.loading import load_registered
 
-    serve(lambda: load_registered(model, tracking_uri).with_threshold(threshold), host, port)
+    _serve(lambda: load_registered(model, tracking_uri).with_threshold(threshold), host, port)
 
 
-def serve(load: Callable[[], "LoadedModel"], host: str, port: int) -> None:
+# An exported model runs this from its own copy of the code: see `serving.server_copy`.
+@click.command()
+@port_option
+@host_option
+@threshold_option
+@click.pass_obj
+def exported_command(folder: Path, port: int, host: str, threshold: float | None) -> None:
+    """Answer requests for this model's predictions, as `automl serve` does."""
+    from automl.serving.loading import load_saved
+
+    try:
+        _serve(lambda: load_saved(folder, str(folder)).with_threshold(threshold), host, port)
+    except AutoMLError as error:
+        raise click.ClickException(for_command(message_of(error))) from None
+
+
+def _serve(load: Callable[[], "LoadedModel"], host: str, port: int) -> None:
     """Take the port, then load the model, and answer requests until interrupted."""
     from automl.serving import listening
     from automl.serving.rest import scoring_app

@@ -46,8 +46,8 @@ class Proportion:
         step = 0.5 / np.maximum(self.rows, 1e-12)
         value = self.value + np.clip(pooled - self.value, -step, step)
         pooled = np.clip(pooled, 1e-12, 1 - 1e-12)
-        each = xlogy(value, value / pooled) + xlogy(1 - value, (1 - value) / (1 - pooled))
-        return np.asarray(2 * self.rows * each)
+        per_row = xlogy(value, value / pooled) + xlogy(1 - value, (1 - value) / (1 - pooled))
+        return np.asarray(2 * self.rows * per_row)
 
 
 def find_drift(
@@ -59,23 +59,24 @@ def find_drift(
     """
     old, new = profile.tally, Tally.of(comparable(features), features.kinds, profile.quantiles)
     size = profile.group_size if groups is None else typical_size(groups)
-    tallies = (old, new)
     # Kish's design effect: a row counts for less when the rows of its group resemble it.
-    weights = [1 / (1 + (m - 1) * profile.likeness) for m in (profile.tallied_group_size, size)]
-    pairs = list(zip(tallies, weights, strict=True))
-    missing = [Proportion(t.missing / t.rows, t.rows * weight) for t, weight in pairs]
+    old_weight = 1 / (1 + (profile.tallied_group_size - 1) * profile.likeness)
+    new_weight = 1 / (1 + (size - 1) * profile.likeness)
+    pairs = [(old, old_weight), (new, new_weight)]
+    missing = [
+        Proportion(tally.missing / tally.rows, tally.rows * weight) for tally, weight in pairs
+    ]
     # An estimate of unseen levels varies up to twice as much as a plain share.
-    weights[0] = weights[0] / np.where(old.unseen > 0, 2, 1)
-    pairs = list(zip(tallies, weights, strict=True))
-    unseen = [Proportion(t.unseen / t.rows, t.rows * weight) for t, weight in pairs]
+    pairs[0] = (old, old_weight / np.where(old.unseen > 0, 2, 1))
+    unseen = [Proportion(tally.unseen / tally.rows, tally.rows * weight) for tally, weight in pairs]
     before, after = _most_changed_range(old, new)
     # Returning rows and groups have known rare levels where fresh ones would have unseen levels.
     # That is no drift, so the shift is reduced by the shortfall in unseen levels.
     shortfall = np.maximum(_of_present(old.unseen, old) - _of_present(new.unseen, new), 0)
     after += np.clip(before - after, -shortfall, shortfall)
     moved = [
-        Proportion(share, (t.rows - t.missing) * weight)
-        for share, (t, weight) in zip((before, after), pairs, strict=True)
+        Proportion(share, (tally.rows - tally.missing) * weight)
+        for share, (tally, weight) in zip((before, after), pairs, strict=True)
     ]
 
     level = FALSE_ALARMS / len(names) / 3
@@ -108,7 +109,9 @@ def find_drift(
 def _most_changed_range(old: Tally, new: Tally) -> list[Array]:
     """For each column, the two tables' shares of the range on which they differ most. The
     difference is Kuiper's statistic, which sees a change of spread as well as one of level."""
-    before, after = (np.pad(_of_present(t.cumulative, t), ((1, 0), (0, 0))) for t in (old, new))
+    before, after = (
+        np.pad(_of_present(tally.cumulative, tally), ((1, 0), (0, 0))) for tally in (old, new)
+    )
     ends = np.array([(after - before).argmin(axis=0), (after - before).argmax(axis=0)])
     return [np.ptp(np.take_along_axis(shares, ends, axis=0), axis=0) for shares in (before, after)]
 

@@ -1,15 +1,13 @@
 """Registers a winner as a version, and moves the alias champion: by the gate, or by hand."""
 
 import tempfile
-import uuid
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
-from automl.promotion.description import describe_version
-from automl.promotion.standing import update_standings
+from automl.promotion.description import describe_version, update_standings
 from automl.promotion.version_tags import BY_HAND_TAG, SETTLED_TAG, UNOPPOSED, Gate, Registration
 from automl.runtime.errors import AutoMLError
 from automl.serving.loading import MODEL_FORMAT, LoadedModel, load_from
@@ -19,6 +17,7 @@ from automl.tracking.registry import (
     CHALLENGER,
     CHAMPION,
     TARGET_TAG,
+    ModelVersion,
     aliases_of,
     champion_of,
     check_version,
@@ -33,12 +32,7 @@ Judge: TypeAlias = Callable[[LoadedModel], Gate]  # of the new version, given th
 
 
 def register(
-    store: Store,
-    name: str,
-    package: Package,
-    run_id: str,
-    judge: Judge,
-    leaks: Sequence[str] = (),
+    store: Store, name: str, package: Package, run_id: str, judge: Judge, leaks: Sequence[str] = ()
 ) -> Registration:
     """Give the model a version, once a saved copy has predicted as the model does, and an alias.
 
@@ -46,7 +40,7 @@ def register(
     """
     with store.explaining("register the model in"):
         found = store.client.search_model_versions(f"run_id = '{run_id}'")
-        if version := next((each for each in found if each.name == name), None):
+        if version := next((entry for entry in found if entry.name == name), None):
             gate = Gate.from_tags(version.tags)
         else:
             version, gate = _add_version(store, name, package, run_id, judge, leaks)
@@ -71,7 +65,7 @@ def promote(store: Store, name: str, version: int) -> int | None:
     """Make `version` the champion whatever the gate said, and return the version that was."""
     with store.explaining("read"):
         check_version(store, name, str(version))
-    with alias_lock(store, name, uuid.uuid4().hex), store.writing():
+    with alias_lock(store, name), store.writing():
         aliases = aliases_of(store, name)
         store.client.set_registered_model_alias(name, CHAMPION, str(version))
         if aliases.get(CHALLENGER) == version:
@@ -84,13 +78,8 @@ def promote(store: Store, name: str, version: int) -> int | None:
 
 
 def _add_version(
-    store: Store,
-    name: str,
-    package: Package,
-    run_id: str,
-    judge: Judge,
-    leaks: Sequence[str],
-) -> tuple[Any, Gate]:
+    store: Store, name: str, package: Package, run_id: str, judge: Judge, leaks: Sequence[str]
+) -> tuple[ModelVersion, Gate]:
     target = package.target
     tags = {**package.tags, TARGET_TAG: target, "automl.format": str(MODEL_FORMAT)}
     with tempfile.TemporaryDirectory() as scratch:

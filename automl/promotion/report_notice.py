@@ -9,11 +9,11 @@ import re
 import tempfile
 import time
 from contextlib import suppress
-from typing import Any
 
 from automl.messages import for_command
 from automl.promotion.version_tags import Gate
 from automl.text import printable
+from automl.tracking.registry import ModelVersion
 from automl.tracking.store import Store
 from automl.tracking.writing import RunWriter
 
@@ -30,7 +30,7 @@ def with_notice(report: str, version: int, champion: int | None, gate: Gate) -> 
     return _PLACE.sub(lambda place: place["above"] + notice, report, count=1)
 
 
-def update_stored_report(store: Store, version: Any, champion: int | None) -> None:
+def update_stored_report(store: Store, version: ModelVersion, champion: int | None) -> None:
     """Rewrite the notice in the report of the version's search, if it has one that is in reach."""
     # Each artifact store fails in its own way, and none may stop a rollback or another search.
     with suppress(Exception), tempfile.TemporaryDirectory() as folder:

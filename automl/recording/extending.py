@@ -1,21 +1,26 @@
-"""Keeps the history of each name's latest finished search, and starts an extension from it."""
+"""Opens a search's checkpoint, which may resume an interrupted search or extend a finished one."""
 
 import shutil
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
-from functools import partial
 from pathlib import Path
 
-from automl.messages import message, option
-from automl.recording.checkpoints import history_path
-from automl.recording.resuming import VERSION, Identity, differs_in, open_checkpoint, with_version
+import automl
+from automl.messages import message, option, parameter_of, sentences
+from automl.recording.checkpoints import checkpoint_path, checkpoint_paths, history_path
 from automl.runtime.errors import AutoMLError
 from automl.spaces.tunable import Tunable
+from automl.tracking.runs import close_abandoned
 from automl.tracking.store import Store
 from automl.tuning.checkpoint import Checkpoint
-from automl.tuning.checkpoint_file import CheckpointFile
+from automl.tuning.checkpoint_file import FORMAT, CheckpointFile
 
 WAIT_SECONDS = 10.0  # for another extension to finish copying the same history
+
+HOW_TO_RESUME = "The finished fits are kept. Run the same command again to resume."
+VERSION = "the version of automl"
+
+Identity = Mapping[str, str]  # the data and the settings, by the names that users know
 
 
 def nothing_to_extend(name: str) -> AutoMLError:
@@ -35,27 +40,54 @@ def open_extensible(
     started: float,
     note: Callable[[str], None],
 ) -> Iterator[Checkpoint]:
-    """A search's checkpoint, which is kept once it finishes. With `extend`, it starts from the
-    one that was kept before."""
-    path = history_path(store, name)
+    """Open the checkpoint of the interrupted search that has this identity, or else a new one.
+
+    When the search has finished, its checkpoint is kept as the history of `name`. With `extend`,
+    a new checkpoint starts from that history.
+    """
+    identity = {**identity, VERSION: f"{automl.__version__}, checkpoint format {FORMAT}"}
+    history = history_path(store, name)
     if extend:
-        if not path.exists():
+        if not history.exists():
             raise nothing_to_extend(name)
-        with closing(CheckpointFile(path, WAIT_SECONDS)) as earlier:
+        with closing(CheckpointFile(history, WAIT_SECONDS)) as earlier:
             _check_is_same_search(name, earlier, identity)
             identity = {**identity, option("extend"): earlier.token}
-    keep = partial(_keep, path)
-    with open_checkpoint(store, name, identity, learners, started, note, keep) as checkpoint:
-        if extend and not checkpoint.inherited.get():
-            with closing(CheckpointFile(path, WAIT_SECONDS, learners)) as earlier:
-                inherited = checkpoint.inherit(earlier)
-            note(f"Extending the latest search for {name!r}, from its {inherited.trials} trials.")
-        yield checkpoint
+    path = checkpoint_path(store, name, identity)
+    with closing(CheckpointFile(path, 1.0, learners)) as file:
+        checkpoint = Checkpoint(file, started)
+        checkpoint.identity.set(identity)
+        others = list(_interrupted(checkpoint_paths(store, name) - {path}))
+        if checkpoint.spent:
+            note(f"Resuming the search that stopped after {checkpoint.spent:.0f} s.")
+        for _, token, theirs in others:
+            close_abandoned(store, name, token)
+            if not checkpoint.spent:
+                note(_why_not_resumed(name, theirs, identity))
+        with _kept_if_interrupted(checkpoint, file):
+            if extend and not checkpoint.inherited.get():
+                with closing(CheckpointFile(history, WAIT_SECONDS, learners)) as earlier:
+                    trials = checkpoint.inherit(earlier).trials
+                note(f"Extending the latest search for {name!r}, from its {trials} trials.")
+            yield checkpoint
+        for other, *_ in others:
+            with suppress(AutoMLError):  # it has been resumed meanwhile
+                CheckpointFile(other, timeout=0).discard()
+        _keep(history, checkpoint, file)
+        file.discard()
+
+
+def _interrupted(paths: set[Path]) -> Iterator[tuple[Path, str, Identity]]:
+    """Yield each checkpoint's path, token and identity, unless a running search has it locked."""
+    for path in sorted(paths):
+        with suppress(AutoMLError), closing(CheckpointFile(path, timeout=0)) as file:
+            if file.token:
+                yield path, file.token, file.identity
 
 
 def _check_is_same_search(name: str, earlier: CheckpointFile, identity: Identity) -> None:
     """Only its length may differ. Its folds may be left unstated, or be stated as they were."""
-    theirs, ours = dict(earlier.identity), with_version(identity)
+    theirs, ours = dict(earlier.identity), dict(identity)
     changed = [VERSION]
     if theirs.get(VERSION) == ours[VERSION]:  # otherwise its folds may not load
         if splits := earlier.get("splits"):
@@ -69,7 +101,7 @@ def _check_is_same_search(name: str, earlier: CheckpointFile, identity: Identity
     if changed:
         raise AutoMLError(
             f"The latest search for {name!r} cannot be extended by this one, which "
-            + differs_in(changed)
+            + _differs_in(changed)
             + message(" Give the same table and options as before, or leave out {extend}.")
         )
 
@@ -83,3 +115,35 @@ def _keep(path: Path, checkpoint: Checkpoint, file: CheckpointFile) -> None:
         file.close()
         path.parent.mkdir(mode=0o700, exist_ok=True)
         shutil.move(file.path, path)
+
+
+@contextmanager
+def _kept_if_interrupted(checkpoint: Checkpoint, file: CheckpointFile) -> Iterator[None]:
+    try:
+        yield
+    except (Exception, KeyboardInterrupt) as error:
+        if checkpoint.setup_seconds.get() is None:  # it was refused before its first fit
+            file.discard()
+        elif checkpoint.has_fits:
+            error.add_note(HOW_TO_RESUME)
+        raise
+
+
+def _why_not_resumed(name: str, theirs: Identity, ours: Identity) -> str:
+    if theirs.get(VERSION) != ours[VERSION]:
+        return (
+            f"Starting again: the unfinished search for {name!r} is from another version of "
+            "automl, whose fits this one cannot use. Its logged runs are closed and kept."
+        )
+    changed = [key for key in {**ours, **theirs} if ours.get(key) != theirs.get(key)]
+    return (
+        f"Starting a new search: the unfinished one for {name!r} "
+        + _differs_in(changed)
+        + " That one can be resumed until this one ends."
+    )
+
+
+def _differs_in(keys: Sequence[str]) -> str:
+    """The end of a sentence that lists these keys of an identity, with options as parameters."""
+    *others, last = (parameter_of(key) if key.startswith("--") else key for key in keys)
+    return sentences(["differs in", *(name + "," for name in others), last + "."])

@@ -14,9 +14,9 @@ from automl.execution.versions import installed_versions, learner_versions
 from automl.messages import for_command, option
 from automl.serving.inputs import inputs_of
 from automl.spaces.tunable import Tunable
-from automl.tracking.datasets import DatasetRecord
 from automl.tracking.runs import SearchLog, start_search
 from automl.tracking.store import Store
+from automl.tracking.writing import DatasetRecord
 
 
 def identity_of(

@@ -10,7 +10,7 @@ from pathlib import Path
 from automl.recording.checkpoints import checkpoint_paths, history_path
 from automl.runtime.errors import AutoMLError
 from automl.tracking.runs import close_abandoned
-from automl.tracking.search_runs import SearchRun, experiment_names, last_activity, search_runs
+from automl.tracking.searches import SearchRun, experiment_names, last_activity, search_runs
 from automl.tracking.store import Store
 from automl.tuning.checkpoint_file import CheckpointFile, CheckpointInUse
 

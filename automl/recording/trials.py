@@ -42,14 +42,8 @@ class TrialRecorder:
     def record(self, objective: StudyObjective[Any], trial: Trial[Any]) -> None:
         """Log a trial, unless an interrupted attempt has already logged it with the same score."""
         started, result = time.thread_time(), trial.result
-        facts = (
-            trial.family,
-            trial.params,
-            trial.state.value,
-            result and result.score,
-            trial.error,
-        )
-        fingerprint = f"{derive_seed(*facts):08x}"
+        outcome = (trial.state.value, result and result.score, trial.error)
+        fingerprint = f"{derive_seed(trial.family, trial.params, *outcome):08x}"
         is_replayed = self._log.has_trial(objective.name, trial.number, fingerprint)
         score = result.score if result and trial.state is State.COMPLETE else math.nan
         self._update_chart(objective, score, is_replayed)
@@ -78,9 +72,8 @@ class TrialRecorder:
     ) -> None:
         key, studies = self._chart(objective)
         best, sign = self._best[key], 1 if objective.direction == "maximize" else -1
-        if math.isfinite(score) and sign * score > sign * best.get(
-            objective.name, -sign * math.inf
-        ):
+        previous = best.get(objective.name)
+        if math.isfinite(score) and (previous is None or sign * score > sign * previous):
             best[objective.name] = score
             if len(best) >= studies:  # a mean over fewer could get worse
                 self._log.log_progress(key, fmean(best.values()), is_replayed=is_replayed)

@@ -22,6 +22,7 @@ from automl.serving.server_copy import server_files
 from automl.spaces.tunable import Tunable
 from automl.tracking.registry import downloaded
 from automl.tracking.store import Store
+from automl.tracking.writing import Files, write_files
 
 # What predicting needs. The records of the training rows that lie beside these stay in the store.
 _EXPORTED = {
@@ -68,14 +69,14 @@ def export_model(
     return export
 
 
-def _server_and_repairs(model: LoadedModel, saved: MlflowModel) -> dict[str, bytes]:
+def _server_and_repairs(model: LoadedModel, saved: MlflowModel) -> Files:
     """Return the files that the export adds or replaces, by path."""
     flavor = saved.flavors["python_function"]
     texts = server_files(".".join(flavor["python_version"].split(".")[:2]), model.kind)
     if "\\" in flavor["data"]:  # an earlier release saved it on Windows
         flavor["data"] = PureWindowsPath(flavor["data"]).as_posix()
         texts["MLmodel"] = saved.to_yaml()
-    return {path: text.encode() for path, text in texts.items()} | model.missing_files()
+    return {**texts, **model.missing_files()}
 
 
 def _refusal(model: LoadedModel, keepers: Sequence[str]) -> AutoMLError:
@@ -96,7 +97,7 @@ def _refusal(model: LoadedModel, keepers: Sequence[str]) -> AutoMLError:
     )
 
 
-def _publish(source: Path, folder: Path, added: Mapping[str, bytes]) -> None:
+def _publish(source: Path, folder: Path, added: Files) -> None:
     partial = folder.with_name(f".{uuid.uuid4().hex}.partial")
     try:
         partial.mkdir(parents=True)
@@ -105,11 +106,8 @@ def _publish(source: Path, folder: Path, added: Mapping[str, bytes]) -> None:
         for file in source.rglob("*"):
             name = file.relative_to(source)
             if file.is_file() and name.parts[0] in _EXPORTED:
-                (partial / name).parent.mkdir(parents=True, exist_ok=True)
-                shutil.copyfile(file, partial / name)
-        for path, content in added.items():
-            (partial / path).parent.mkdir(parents=True, exist_ok=True)
-            (partial / path).write_bytes(content)
+                write_files(partial, {str(name): file.read_bytes()})
+        write_files(partial, added)
         partial.rename(folder)  # fails if something has been put there meanwhile
     finally:
         shutil.rmtree(partial, ignore_errors=True)

@@ -9,6 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple, Self, cast
 
+import numpy as np
 import pandas as pd
 from mlflow.models import Model as MlflowModel
 from mlflow.pyfunc import PyFuncModel, load_model
@@ -25,9 +26,9 @@ from automl.runtime.saved_model import given_params
 from automl.runtime.schema import as_in_training, input_names
 from automl.runtime.storage.refusal import changed_libraries
 from automl.serving.first_format import migrated
-from automl.serving.novelty import bounds_from_quantiles
 from automl.tracking.registry import downloaded
 from automl.tracking.store import Store, open_store
+from automl.tracking.writing import write_files
 
 MODEL_FORMAT = 3
 
@@ -179,8 +180,11 @@ class LoadedModel:
     @property
     def bounds(self) -> Bounds | None:
         """The limits beyond which a value is an outlier."""
-        has_profile = PROFILE_FILE in self._files
-        return bounds_from_quantiles(self.profile.quantiles) if has_profile else None
+        if PROFILE_FILE not in self._files:
+            return None
+        # These are rougher than bounds from the rows. A column of equal quantiles gets none.
+        quantiles = self.profile.quantiles
+        return Bounds.fit(np.where(np.ptp(quantiles, axis=0) > 0, quantiles, np.nan))
 
     def missing_files(self) -> dict[str, bytes]:
         """Return the files that an export needs and that its release did not save, by path."""
@@ -215,18 +219,13 @@ class LoadedModel:
 
 @contextmanager
 def _our_errors(prefix: str = "") -> Iterator[None]:
+    """Raise a refusal by a model's saved code, which has its own classes, as our `AutoMLError`."""
     try:
         yield
     except ValueError as error:
-        if _is_refusal(error):
+        if isinstance(error, getattr(sys.modules.get(type(error).__module__), "AutoMLError", ())):
             raise AutoMLError(f"{prefix}{error}") from None
         raise
-
-
-def _is_refusal(error: Exception) -> bool:
-    """Tell whether a model's own code has refused its input. That code has its own classes."""
-    module = sys.modules.get(type(error).__module__)
-    return isinstance(error, getattr(module, "AutoMLError", ()))
 
 
 def load_registered(model: str, tracking_uri: str | None = None) -> LoadedModel:
@@ -263,11 +262,8 @@ def load_saved(folder: Path, uri: str) -> LoadedModel:
 def _from_files(files: Mapping[str, bytes], uri: str, threshold: float | None) -> LoadedModel:
     """Pickles refer to this function by its module and name, so both must stay."""
     with tempfile.TemporaryDirectory() as scratch:
-        for name, content in files.items():
-            Path(scratch, name).parent.mkdir(parents=True, exist_ok=True)
-            Path(scratch, name).write_bytes(content)
-        model = load_saved(Path(scratch), uri)
-    return model.with_threshold(threshold)
+        write_files(Path(scratch), files)
+        return load_saved(Path(scratch), uri).with_threshold(threshold)
 
 
 def load_pyfunc(folder: Path, *, check_versions: bool) -> PyFuncModel:

@@ -32,11 +32,6 @@ class NoveltyCounter:
         return (str(count) for count in (self._far, self._unknown) if count.rows)
 
 
-def bounds_from_quantiles(quantiles: Array) -> Bounds:
-    """Rougher than bounds from the rows. A column whose quantiles are all alike gets none."""
-    return Bounds.fit(np.where(np.ptp(quantiles, axis=0) > 0, quantiles, np.nan))
-
-
 class _Count:
     def __init__(self, names: Sequence[Hashable], what: str) -> None:
         self._names, self._what = names, what

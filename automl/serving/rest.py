@@ -10,7 +10,6 @@ from contextlib import suppress
 from email.message import Message
 from typing import Any
 
-import pandas as pd
 from mlflow import __version__ as mlflow_version
 from starlette.applications import Starlette
 from starlette.concurrency import run_in_threadpool
@@ -76,20 +75,17 @@ def scoring_app(model: LoadedModel) -> Starlette:
 
 def _score(model: LoadedModel, body: bytes, kind: str, charset: str | None) -> str:
     payload = _READERS[kind](body, charset, model.schema.columns)
-    predictions = _predict(model, payload.raw.to_frame(), _options(payload.params, model.params))
-    gaps = predictions.isna()
-    if gaps.any(axis=None):  # JSON has no NaN
-        predictions = predictions.astype(object).mask(gaps, None)
-    return scoring_reply(predictions)
-
-
-def _predict(model: LoadedModel, frame: pd.DataFrame, options: Mapping[str, Any]) -> pd.DataFrame:
+    frame, options = payload.raw.to_frame(), _options(payload.params, model.params)
     if options.get("explain") and len(frame) > MAX_EXPLAINED_ROWS:
         raise payloads.TooLarge(
             f"With 'explain', a request may have {MAX_EXPLAINED_ROWS:,} rows. Send it in parts, "
             f"or use `automl predict {option('explain')}`."
         )
-    return model.predict(frame, **options)
+    predictions = model.predict(frame, **options)
+    gaps = predictions.isna()
+    if gaps.any(axis=None):  # JSON has no NaN
+        predictions = predictions.astype(object).mask(gaps, None)
+    return scoring_reply(predictions)
 
 
 def _options(params: Mapping[str, Any], types: Mapping[str, str]) -> dict[str, Any]:

@@ -29,6 +29,7 @@ from automl.serving.loading import MODEL_FORMAT, load_pyfunc
 from automl.serving.module_copies import is_portable, sources_of
 from automl.serving.records import RECORDS_FILE, write_model
 from automl.tracking.environment import environment, errors_only
+from automl.tracking.writing import write_files
 
 _ALWAYS_REQUIRED = ("numpy", "pandas", "pyarrow", "scikit-learn", "scipy")
 # MLflow's types for what pandas infers. Any other column of answers is declared as text.
@@ -72,7 +73,7 @@ def save_checked(package: Package, folder: Path, run_id: str | None = None) -> N
                 data_path=str(data / RECORDS_FILE),
                 code_paths=[str(code)],
                 mlflow_model=MlflowModel(run_id=run_id, signature=_signature(model, expected)),
-                input_example=pd.DataFrame([{each.name: each.example for each in inputs}]),
+                input_example=pd.DataFrame([{column.name: column.example for column in inputs}]),
                 pip_requirements=_requirements([*package.libraries, *embedding]),
                 metadata={
                     "automl_format": MODEL_FORMAT,
@@ -80,15 +81,14 @@ def save_checked(package: Package, folder: Path, run_id: str | None = None) -> N
                     "is_rowwise": isinstance(model, RowwiseModel),
                     "target": package.target,
                     "task": package.task,
-                    "columns": [each.name for each in inputs],
-                    "column_types": [each.type for each in inputs],
+                    "columns": [column.name for column in inputs],
+                    "column_types": [column.type for column in inputs],
                     "rows_kept_by": list(package.rows_kept_by),
                     "fewest_rows_per_level": MIN_ROWS,
                 },
             )
         shutil.copytree(data, folder / "data", dirs_exist_ok=True)
-    for name, content in package.files.items():
-        (folder / name).write_bytes(content)
+    write_files(folder, package.files)
     _describe_data(folder)
     reloaded = load_pyfunc(folder, check_versions=False).predict(sample)
     pd.testing.assert_frame_equal(reloaded, expected, rtol=1e-9, obj="Reloaded model's predictions")
@@ -125,9 +125,7 @@ def _copy_modules(modules: Iterable[str], parent: Path) -> Path:
     sources = sources_of([entry.__name__, *filter(is_portable, modules)]) | {"__init__.py": ""}
     digest = hashlib.sha256(repr(sorted(sources.items())).encode()).hexdigest()
     copy = parent / f"automl_runtime_{digest[:12]}"
-    for path, source in sources.items():
-        (copy / path).parent.mkdir(parents=True, exist_ok=True)
-        (copy / path).write_text(source, encoding="utf-8")
+    write_files(copy, sources)
     return copy
 
 

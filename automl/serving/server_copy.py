@@ -11,7 +11,7 @@ from automl.serving.module_copies import sources_of
 
 PACKAGE = "automl_server"
 
-_ENTRY = "automl.cli.exported"
+_ENTRY = "automl.cli.serve"
 # What the server needs beside MLflow and the model's own requirements. shap gives reasons.
 _LIBRARIES = ("chardet", "clevercsv", "click", "psutil", "shap", "starlette", "uvicorn")
 
@@ -20,9 +20,9 @@ _MAIN = f'''\
 
 from pathlib import Path
 
-from {PACKAGE}.cli.exported import main
+from {PACKAGE}.cli.serve import exported_command
 
-main(obj=Path(__file__).parent)
+exported_command(obj=Path(__file__).parent)
 '''
 
 # The one that MLflow generates has libgomp1 only for models of its own LightGBM flavor.

@@ -22,22 +22,22 @@ _PREFIX = "automl.lock."
 
 
 @contextmanager
-def alias_lock(store: Store, name: str, holder: str) -> Iterator[None]:
+def alias_lock(store: Store, name: str, holder: str | None = None) -> Iterator[None]:
     """A `holder` that was killed and comes back takes its own lock over without waiting."""
-    client, key = store.client, _PREFIX + holder
+    client, key = store.client, _PREFIX + (holder or uuid.uuid4().hex)
     first_seen: dict[tuple[str, str], float] = {}  # by our clock, since machines' clocks differ
     try:
         while True:
             with store.writing():
                 client.set_registered_model_tag(name, key, uuid.uuid4().hex)
                 tags = client.get_registered_model(name).tags
-                others = {k: v for k, v in tags.items() if k.startswith(_PREFIX) and k != key}
+                others = [tag for tag in tags if tag.startswith(_PREFIX) and tag != key]
                 if not others:
                     break
                 client.delete_registered_model_tag(name, key)
                 now = time.monotonic()
-                for other, attempt in others.items():
-                    if now - first_seen.setdefault((other, attempt), now) > ABANDONED_SECONDS:
+                for other in others:
+                    if now - first_seen.setdefault((other, tags[other]), now) > ABANDONED_SECONDS:
                         client.delete_registered_model_tag(name, other)
             time.sleep(SystemRandom().uniform(0, _MAX_PAUSE_SECONDS))
         yield

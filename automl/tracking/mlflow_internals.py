@@ -16,7 +16,7 @@ from mlflow.store.artifact.artifact_repository_registry import get_artifact_repo
 from mlflow.store.artifact.local_artifact_repo import LocalArtifactRepository
 from mlflow.utils.mlflow_tags import MLFLOW_PARENT_RUN_ID, MLFLOW_RUN_NOTE
 from mlflow.utils.validation import MAX_PARAM_VAL_LENGTH, MAX_TAG_VAL_LENGTH
-from sqlalchemy import Engine
+from sqlalchemy import Connection, Engine, inspect
 
 __all__ = [
     "MAX_PARAM_VAL_LENGTH",
@@ -40,6 +40,11 @@ def registry_engine(uri: str) -> Engine:
     from mlflow.store.model_registry.sqlalchemy_store import SqlAlchemyStore
 
     return SqlAlchemyStore(uri).engine
+
+
+def has_tables(connection: Connection) -> bool:
+    """Tell whether any version of MLflow has made its tables in this database."""
+    return inspect(connection).has_table("experiments")
 
 
 def migrations_folder() -> Path:

@@ -1,18 +1,16 @@
 """Finds and deletes the registered versions that nothing refers to any more."""
 
 import re
-import uuid
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 
 from mlflow.entities.model_registry import ModelVersion
-from mlflow.exceptions import MlflowException
 
 from automl.tracking.alias_lock import alias_lock
+from automl.tracking.failures import NOT_FOUND, ignoring
 from automl.tracking.mlflow_internals import get_artifact_repository
 from automl.tracking.registry import Version, aliases_of, list_versions
-from automl.tracking.search_runs import all_pages
-from automl.tracking.store import Store
+from automl.tracking.store import Store, all_pages
 
 _NO_STAGE = (None, "", "None", "Archived")
 _ID = re.compile(r"(?:m-)?[0-9a-f]{32}")  # of a logged model, or of a run
@@ -36,7 +34,7 @@ def find_old_versions(store: Store, name: str | None, keep: int) -> list[OldVers
     by_name = defaultdict[str, list[Version]](list)
     for version in list_versions(store, name):
         by_name[version.name].append(version)
-    older = [each for versions in by_name.values() for each in versions[::-1][keep:][::-1]]
+    older = [old for versions in by_name.values() for old in versions[::-1][keep:][::-1]]
     if not older:
         return []
     found = []
@@ -60,7 +58,7 @@ def find_old_versions(store: Store, name: str | None, keep: int) -> list[OldVers
 
 def delete_version(store: Store, version: OldVersion) -> bool:
     """Delete it and its files, unless it has been given an alias since it was found."""
-    with alias_lock(store, version.name, uuid.uuid4().hex), store.writing():
+    with alias_lock(store, version.name), store.writing():
         if version.number in aliases_of(store, version.name).values():
             return False
         store.client.delete_model_version(version.name, str(version.number))
@@ -83,30 +81,22 @@ def _referred_ids(store: Store, version: ModelVersion) -> set[str]:
 
 
 def _logged_model(store: Store, version: ModelVersion) -> str | None:
-    """The id of the model that holds its files, if a search in this store made it and has ended."""
-    if not version.run_id:
-        return None
-    try:
-        run = store.client.get_run(version.run_id)
-        outputs = run.outputs.model_outputs if run.outputs else []
-        logged = [store.client.get_logged_model(output.model_id) for output in outputs]
-    except MlflowException as error:
-        if error.error_code == "RESOURCE_DOES_NOT_EXIST":
-            return None
-        raise
-    own = (
-        model.model_id
-        for model in logged
-        # A store from elsewhere could name any folder on this machine as a model's.
-        if model.artifact_location == version.source
-        and version.source.endswith(f"/{model.model_id}/artifacts")
-    )
-    return None if run.info.status == "RUNNING" else next(own, None)
+    """Return the id of the model that holds its files, if a search here made it and has ended."""
+    with ignoring(NOT_FOUND):
+        run = store.client.get_run(version.run_id) if version.run_id else None
+        if run and run.outputs and run.info.status != "RUNNING":
+            for output in run.outputs.model_outputs:
+                model = store.client.get_logged_model(output.model_id)
+                # A store from elsewhere could name any folder on this machine as a model's.
+                is_own_folder = model.artifact_location.endswith(f"/{model.model_id}/artifacts")
+                if is_own_folder and model.artifact_location == version.source:
+                    return model.model_id
+    return None
 
 
 def _size(store: Store, location: str, folder: str | None = None) -> int:
-    files = get_artifact_repository(location, tracking_uri=store.uri)
+    repository = get_artifact_repository(location, tracking_uri=store.uri)
     return sum(
-        _size(store, location, each.path) if each.is_dir else each.file_size or 0
-        for each in store.patiently(files.list_artifacts, folder)
+        _size(store, location, file.path) if file.is_dir else file.file_size or 0
+        for file in store.patiently(repository.list_artifacts, folder)
     )

@@ -13,13 +13,12 @@ from pathlib import Path
 
 from mlflow.entities import LoggedModel, LoggedModelOutput
 from mlflow.entities.model_registry import ModelVersion, RegisteredModel
-from mlflow.exceptions import MlflowException
 
 from automl.messages import message
 from automl.runtime.errors import AutoMLError
-from automl.tracking.artifact_stores import reaching
+from automl.tracking.failures import NOT_FOUND, ignoring, reaching
 from automl.tracking.names import alternatives, check_is_valid
-from automl.tracking.store import Store
+from automl.tracking.store import Store, all_pages
 
 CHAMPION = "champion"
 CHALLENGER = "challenger"
@@ -84,7 +83,8 @@ def list_versions(store: Store, name: str | None = None) -> list[Version]:
         if name is not None:
             _registered(store, name)
         found = [version for version in _versions(store) if name in (None, version.name)]
-        aliases = {each: _registered(store, each).aliases for each in {v.name for v in found}}
+        names = {version.name for version in found}
+        aliases = {model: aliases_of(store, model) for model in names}
     versions = [_version(version, aliases[version.name]) for version in found]
     return sorted(versions, key=lambda version: (version.name, version.number))
 
@@ -144,7 +144,7 @@ def _version_number(
 
 
 def check_version(store: Store, name: str, version: str) -> None:
-    numbers = [str(each.number) for each in list_versions(store, name)]
+    numbers = [str(registered.number) for registered in list_versions(store, name)]
     if version not in numbers:
         known = f"Use one of: {', '.join(numbers)}." if numbers else "No search registered one."
         raise AutoMLError(f"The model {name!r} has no version {version} from automl. {known}")
@@ -160,12 +160,9 @@ def _conflict(store: Store, name: str, target: str) -> str | None:
 
 
 def _find(store: Store, name: str) -> RegisteredModel | None:
-    try:
+    with ignoring(NOT_FOUND, "INVALID_PARAMETER_VALUE"):
         return store.client.get_registered_model(name)
-    except MlflowException as error:
-        if error.error_code in ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE"):
-            return None
-        raise
+    return None
 
 
 def _registered(store: Store, name: str) -> RegisteredModel:
@@ -180,22 +177,16 @@ def _registered(store: Store, name: str) -> RegisteredModel:
 
 
 def _versions(store: Store) -> Iterator[ModelVersion]:
-    token = None
-    while True:
-        page = store.client.search_model_versions(
-            f"tags.`{TARGET_TAG}` LIKE '%'", max_results=1000, page_token=token
-        )
-        yield from page
-        if not (token := page.token):
-            return
+    ours = f"tags.`{TARGET_TAG}` LIKE '%'"
+    return all_pages(store.client.search_model_versions, ours, max_results=1000)
 
 
-def _version(version: ModelVersion, aliases: Mapping[str, str]) -> Version:
+def _version(version: ModelVersion, aliases: Mapping[str, int]) -> Version:
     number, tags = int(version.version), version.tags
     return Version(
         name=version.name,
         number=number,
-        aliases=tuple(sorted(alias for alias, held in aliases.items() if int(held) == number)),
+        aliases=tuple(sorted(alias for alias, held in aliases.items() if held == number)),
         target=tags[TARGET_TAG],
         metric=tags.get("automl.metric", ""),
         estimate=finite(tags.get("automl.estimate", "")),
@@ -246,12 +237,10 @@ def link(store: Store, version: ModelVersion) -> None:
 
 
 def _claim_name(store: Store, name: str, target: Hashable) -> None:
-    try:
+    with ignoring("RESOURCE_ALREADY_EXISTS"):
         store.client.create_registered_model(name, {TARGET_TAG: str(target)})
-    except MlflowException as error:
-        if error.error_code != "RESOURCE_ALREADY_EXISTS":
-            raise
-        check_name(store, name, target)  # it may have been taken meanwhile
+        return
+    check_name(store, name, target)  # it may have been taken meanwhile
 
 
 def _logged_by(store: Store, experiment_id: str, run_id: str) -> LoggedModel | None:

@@ -19,10 +19,10 @@ from mlflow.exceptions import MlflowException
 
 from automl.runtime.errors import AutoMLError
 from automl.text import with_password_encoded, without_password
-from automl.tracking.compatibility import check_can_log_models
+from automl.tracking.compatibility import check_can_log_models, check_is_current
 from automl.tracking.environment import environment, errors_only
 from automl.tracking.failures import STORE_ERRORS, cause_of, keep_passwords_out_of_logs
-from automl.tracking.migrations import check_is_current
+from automl.tracking.mlflow_internals import has_tables
 
 T = TypeVar("T")
 
@@ -126,7 +126,7 @@ class Remote:
             if engine.name == "postgresql":  # two processes that create its tables would both fail
                 lock = sqlalchemy.func.pg_advisory_lock(_CREATION_LOCK)
                 connection.execute(sqlalchemy.select(lock))
-            if not create and not sqlalchemy.inspect(connection).has_table("experiments"):
+            if not create and not has_tables(connection):
                 raise AutoMLError(
                     f"There is no MLflow store at {self.shown_uri}. Check the tracking URI."
                 )
@@ -137,7 +137,8 @@ class Remote:
 def _one_attempt(seconds: int) -> AbstractContextManager[None]:
     return environment(
         MLFLOW_HTTP_REQUEST_MAX_RETRIES="0",
-        MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT="true",  # which would print the password too
+        # MLflow would print the address of every run that ends, and the password with it.
+        MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT="true",
         **dict.fromkeys(_TIMEOUTS, str(seconds)),
     )
 

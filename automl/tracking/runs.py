@@ -6,20 +6,17 @@ import time
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
 from mlflow.entities import Run
 
 from automl.text import number
 from automl.tracking import pages
-from automl.tracking.datasets import DatasetRecord, log_dataset
-from automl.tracking.environment import environment
 from automl.tracking.journal import write_ahead_log
 from automl.tracking.mlflow_internals import MLFLOW_PARENT_RUN_ID, MLFLOW_RUN_NOTE
-from automl.tracking.standing import mark_winner
 from automl.tracking.store import Store
-from automl.tracking.writing import Files, RunWriter, experiment_id, find_runs
+from automl.tracking.writing import DatasetRecord, Files, RunWriter, experiment_id, find_runs
 
 RECORD_FORMAT = "1"
 SERVER_WRITERS = 8  # trials in flight to a server. SQLite takes one writer at a time.
@@ -60,9 +57,9 @@ class SearchLog:
     def __init__(self, store: Store, run: RunWriter, earlier: Sequence[Run] = ()) -> None:
         self._store = store
         self._run = run
-        self._children = {_place(each): RunWriter(store, each.info) for each in earlier}
+        self._children = {_place(child): RunWriter(store, child.info) for child in earlier}
         # The earlier trials that this attempt has not come to yet.
-        self._earlier = {_place(each): each for each in earlier if _place(each)[1] is not None}
+        self._earlier = {_place(child): child for child in earlier if _place(child)[1] is not None}
         self._writers = ThreadPoolExecutor(1 if store.file else SERVER_WRITERS, "automl-log")
         self._pending: deque[Future[float]] = deque()
         self._study_lock = threading.Lock()
@@ -122,8 +119,7 @@ class SearchLog:
         with self._store.writing():
             run = self._study(study, time.time())
             run.write(metrics=metrics, params=params, files=files)
-            trials = (child.info for place, child in self._children.items() if place[0] == study)
-            mark_winner(self._store, trials, str(params.get("winner")))
+            self._mark_winner(study, str(params.get("winner")))
             run.end("FINISHED")
 
     def log_results(
@@ -136,7 +132,10 @@ class SearchLog:
     ) -> None:
         """Add to the search's own run. The score of outer fold i, counted from 1, is step i."""
         # A key's last step is what MLflow shows for it, so the mean must not share its key.
-        folds = {f"fold_{k}" if k in metrics else k: list(v) for k, v in fold_metrics.items()}
+        folds = {
+            f"fold_{key}" if key in metrics else key: list(scores)
+            for key, scores in fold_metrics.items()
+        }
         with self._store.writing():
             self._run.write(metrics={**metrics, **folds}, tags=tags, files=files)
 
@@ -182,11 +181,24 @@ class SearchLog:
             self._wait_for_writes()
         self._writers.shutdown(cancel_futures=not self._store.file)  # a server may be far behind
         # The store is asked, since a trial's run stays open too if writing it failed halfway.
-        still_open = f"tags.`automl.search` = '{self.run_id}' and attributes.status = 'RUNNING'"
         with self._store.writing():
-            for run in list(find_runs(self._store, self.experiment_id, still_open)):
+            for run in self._find("attributes.status = 'RUNNING'"):
                 RunWriter(self._store, run.info).end(status)
             self._run.end(status)
+
+    def _mark_winner(self, study: str, winner: str) -> None:
+        """Tag the trial that is titled `winner`, and untag one that an earlier attempt chose."""
+        client, tag = self._store.client, pages.RESULT_TAG
+        marked = f"tags.`automl.study` = '{study}' and tags.`{tag}` = 'winner'"
+        for place, trial in self._children.items():
+            if place[0] == study and f" {winner} in " in f" {trial.info.run_name}":
+                for run in self._find(marked):
+                    client.delete_tag(run.info.run_id, tag)
+                client.set_tag(trial.info.run_id, tag, "winner", synchronous=True)
+
+    def _find(self, condition: str) -> list[Run]:
+        own = f"tags.`automl.search` = '{self.run_id}'"
+        return find_runs(self._store, self.experiment_id, f"{own} and {condition}")
 
     def _delete(self, run: Run) -> None:
         """Mark a trial's run as deleted. MLflow can still show it."""
@@ -275,18 +287,18 @@ def start_search(
     The `files` are written at once, so an artifact store that cannot be used costs no fit.
     """
     tags = {**tags, "automl.role": "search", "automl.format": RECORD_FORMAT}
-    with store.held_in_place(), write_ahead_log(store), _no_urls():
+    with store.held_in_place(), write_ahead_log(store):
         log = None
         try:
             with store.writing():
                 run, known = _open(store, experiment_id(store, name), tags, token)
                 children = f"tags.`automl.search` = '{run.info.run_id}'"
-                earlier = list(find_runs(store, run.info.experiment_id, children)) if known else []
+                earlier = find_runs(store, run.info.experiment_id, children) if known else []
                 log = SearchLog(store, run, earlier)
                 _write_params(run, params, known)
                 run.write(files=files)
                 if dataset:
-                    log_dataset(store, run.info.run_id, dataset)
+                    run.write_dataset(dataset)
             yield log
             log.close("FINISHED")
         except BaseException as error:
@@ -298,7 +310,7 @@ def start_search(
 
 def close_abandoned(store: Store, name: str, token: str) -> None:
     """End the runs that a killed search has left open."""
-    with store.writing(), _no_urls():
+    with store.writing():
         run = _started_with(store, experiment_id(store, name), token)
         if run and run.info.status == "RUNNING":
             SearchLog(store, RunWriter(store, run.info)).close("KILLED")
@@ -317,7 +329,9 @@ def _open(
 
 def _write_params(run: RunWriter, params: Mapping[str, object], known: Mapping[str, str]) -> None:
     """MLflow never changes a parameter, so what a resume changes goes into a tag."""
-    changed = [f"{k}={v}" for k, v in params.items() if known.get(k, str(v)) != str(v)]
+    changed = [
+        f"{key}={new}" for key, new in params.items() if known.get(key, str(new)) != str(new)
+    ]
     run.write(
         params={key: value for key, value in params.items() if key not in known},
         tags={"automl.resumed": ", ".join(changed) or "with the same settings"} if known else {},
@@ -325,9 +339,4 @@ def _write_params(run: RunWriter, params: Mapping[str, object], known: Mapping[s
 
 
 def _started_with(store: Store, experiment: str, token: str) -> Run | None:
-    return next(find_runs(store, experiment, f"tags.`{_TOKEN}` = '{token}'"), None)
-
-
-def _no_urls() -> AbstractContextManager[None]:
-    """Against a server, MLflow would print an address for every run that ends."""
-    return environment(MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT="true")
+    return next(iter(find_runs(store, experiment, f"tags.`{_TOKEN}` = '{token}'")), None)

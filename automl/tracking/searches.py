@@ -1,18 +1,21 @@
-"""Reads finished searches back from the store."""
+"""Reads searches back from the store: the results of finished ones, and the runs of all."""
 
 import math
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from datetime import datetime
+from operator import attrgetter
 
 from mlflow.entities import Run
 
 from automl.runtime.errors import AutoMLError
-from automl.tracking.artifact_stores import reaching
+from automl.tracking.failures import reaching
 from automl.tracking.registry import list_versions
-from automl.tracking.store import Store
+from automl.tracking.store import Store, all_pages
 from automl.tracking.writing import find_runs
+
+_EXPERIMENTS_AT_ONCE = 100  # well within what a database takes as the parameters of one query
 
 
 @dataclass(frozen=True)
@@ -51,24 +54,24 @@ class LeaderboardRow:
 
 def find_search(store: Store, name: str | None, version: int | None) -> LoggedSearch:
     """The search that registered `version`, or else the latest. Without `name`, of any model."""
-    versions = sorted(list_versions(store, name), key=lambda each: each.created, reverse=True)
+    versions = sorted(list_versions(store, name), key=attrgetter("created"), reverse=True)
     if not versions:
         raise AutoMLError(f"No search has finished in {store.place}. Run `automl search` first.")
     if version is not None:
         name = versions[0].name
-        numbers = sorted(each.number for each in versions if each.name == name)
-        versions = [each for each in versions if (each.name, each.number) == (name, version)]
+        numbers = sorted(entry.number for entry in versions if entry.name == name)
+        versions = [entry for entry in versions if (entry.name, entry.number) == (name, version)]
         if not versions:
             raise AutoMLError(
                 f"The model {name!r} has no version {version}. "
                 f"Use one of: {', '.join(map(str, numbers))}."
             )
     with store.explaining("read"):
-        for each in versions:
-            run_id = store.client.get_model_version(each.name, str(each.number)).run_id
+        for entry in versions:
+            run_id = store.client.get_model_version(entry.name, str(entry.number)).run_id
             run = store.client.get_run(str(run_id))
             if run.info.status == "FINISHED" and run.info.lifecycle_stage == "active":
-                return LoggedSearch(each.name, each.number, each.created, run, each.tags)
+                return LoggedSearch(entry.name, entry.number, entry.created, run, entry.tags)
     raise AutoMLError(
         f"The search that made version {versions[0].number} of {versions[0].name!r} has not "
         "finished, or its run was deleted. Run it again, or restore the run in MLflow."
@@ -97,7 +100,7 @@ def read_leaderboard(store: Store, search: LoggedSearch, study: str) -> list[Lea
     def find(role: str, condition: str = "") -> list[Run]:
         own = f"tags.`automl.search` = '{info.run_id}' and tags.`automl.role` = '{role}'"
         with store.explaining("read"):
-            return list(find_runs(store, info.experiment_id, own + condition))
+            return find_runs(store, info.experiment_id, own + condition)
 
     studies = {run.data.tags["automl.study"]: run for run in find("study")}
     if study not in studies:  # which also keeps the user's text out of the query below
@@ -131,3 +134,40 @@ def _typed(text: str) -> str | float:
         return text if text.lstrip("-").isdecimal() else float(text)
     except ValueError:
         return text
+
+
+@dataclass(frozen=True)
+class SearchRun:
+    experiment_id: str
+    run_id: str
+    token: str  # which its checkpoint holds too
+    started: datetime
+    is_open: bool
+
+
+def experiment_names(store: Store) -> dict[str, str]:
+    """By id. A search's experiment has the name of its model."""
+    experiments = all_pages(store.client.search_experiments)
+    return {experiment.experiment_id: experiment.name for experiment in experiments}
+
+
+def search_runs(store: Store, experiments: list[str], *, only_open: bool) -> Iterator[SearchRun]:
+    condition = "tags.`automl.token` LIKE '%'" + " and attributes.status = 'RUNNING'" * only_open
+    for at in range(0, len(experiments), _EXPERIMENTS_AT_ONCE):
+        batch = experiments[at : at + _EXPERIMENTS_AT_ONCE]
+        for run in all_pages(store.client.search_runs, batch, condition):
+            yield SearchRun(
+                run.info.experiment_id,
+                run.info.run_id,
+                run.data.tags["automl.token"],
+                datetime.fromtimestamp(run.info.start_time / 1000),
+                is_open=run.info.status == "RUNNING",
+            )
+
+
+def last_activity(store: Store, search: SearchRun) -> datetime:
+    """When its latest trial started, or else the search itself."""
+    own = f"tags.`automl.search` = '{search.run_id}'"
+    for run in store.client.search_runs([search.experiment_id], own, max_results=1):  # newest first
+        return datetime.fromtimestamp(run.info.start_time / 1000)
+    return search.started

@@ -15,19 +15,17 @@ from urllib.parse import quote
 
 from mlflow import MlflowClient
 from mlflow.artifacts import download_artifacts
-from sqlalchemy import URL, NullPool, create_engine, make_url
+from sqlalchemy import URL, NullPool, create_engine, inspect, make_url
 
 from automl.execution.file_systems import is_local
 from automl.messages import message
 from automl.runtime.errors import AutoMLError
 from automl.text import without_password
-from automl.tracking.artifact_stores import reaching
-from automl.tracking.compatibility import check_is_not_databricks
+from automl.tracking.compatibility import check_is_current, check_is_not_databricks
 from automl.tracking.environment import environment, errors_only
-from automl.tracking.failures import STORE_ERRORS, explaining
+from automl.tracking.failures import STORE_ERRORS, explaining, reaching
 from automl.tracking.interrupts import uninterrupted
-from automl.tracking.migrations import check_is_current
-from automl.tracking.mlflow_internals import tracking_engine
+from automl.tracking.mlflow_internals import has_tables, tracking_engine
 from automl.tracking.relocation import SearchIsRunning, paths_held, recorded_home, relocate, settle
 from automl.tracking.remote import Remote
 
@@ -99,6 +97,16 @@ class Store:
             return Path(self.patiently(download_artifacts, location, **options))
 
 
+def all_pages(search: Callable[..., Any], *arguments: Any, **options: Any) -> Iterator[Any]:
+    """Yield all that one of the client's `search_` methods finds."""
+    token = None
+    while True:
+        page = search(*arguments, **options, page_token=token)
+        yield from page
+        if not (token := page.token):
+            return
+
+
 def open_store(tracking_uri: str | None, *, create: bool) -> Store:
     """Open the given store, or else that in MLFLOW_TRACKING_URI, or else the default one.
 
@@ -109,15 +117,13 @@ def open_store(tracking_uri: str | None, *, create: bool) -> Store:
     a trial run in a scratch store would move the champions of the registry that it names.
     """
     uri, registry_uri = _given_uri(tracking_uri), os.environ.get("MLFLOW_REGISTRY_URI", "").strip()
-    if registry_uri in ("", uri):
-        return _open(uri, create=create)
-    if tracking_uri or not uri:
-        store = _open(uri, create=create)
-        unused = None if registry_uri == store.uri else without_password(registry_uri)
-        return replace(store, unused_registry_uri=unused)
-    check_is_not_databricks(uri)  # before the registry is made
-    registry = _open(registry_uri, create=create)
-    return _open(uri, create=create, registry=registry)
+    if uri and not tracking_uri and registry_uri not in ("", uri):
+        check_is_not_databricks(uri)  # before the registry is made
+        return _open(uri, create=create, registry=_open(registry_uri, create=create))
+    store = _open(uri, create=create)
+    if registry_uri in ("", uri, store.uri):
+        return store
+    return replace(store, unused_registry_uri=without_password(registry_uri))
 
 
 def _open(uri: str, *, create: bool, registry: Store | None = None) -> Store:
@@ -213,17 +219,14 @@ def _relocated_copy(file: Path, artifacts: Path) -> str:
 
 
 def _check_is_store(file: Path, shown_uri: str) -> None:
-    """MLflow would add its tables to any database that it is pointed at, and migrate an old one."""
-    query = "SELECT count(*) FROM sqlite_master WHERE name IN ('alembic_version', 'experiments')"
-    with closing(sqlite3.connect(file, timeout=20)) as connection:
-        (tables,) = connection.execute(query).fetchone()
-    if tables != 2:
-        raise AutoMLError(
-            f"{file} is not an MLflow store. "
-            + message("Move it away, or name another with {tracking_uri}.")
-        )
+    """Refuse other databases, since MLflow would add its tables to any, and migrate an old one."""
     url = URL.create("sqlite", database=file.as_posix())
     with create_engine(url, poolclass=NullPool, connect_args={"timeout": 20}).connect() as database:
+        if not (has_tables(database) and inspect(database).has_table("alembic_version")):
+            raise AutoMLError(
+                f"{file} is not an MLflow store. "
+                + message("Move it away, or name another with {tracking_uri}.")
+            )
         check_is_current(database, shown_uri)
 
 

@@ -1,27 +1,42 @@
 """Writes one run, within MLflow's limits. Writing the same thing twice changes nothing."""
 
+import json
 import math
 import tempfile
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import Self
 
-from mlflow.entities import LifecycleStage, Metric, Param, Run, RunInfo, RunTag
+from mlflow import entities
+from mlflow.entities import Metric, Param, Run, RunInfo, RunTag
 from mlflow.exceptions import MlflowException
 
-from automl.tracking.artifact_stores import reaching
+from automl.runtime.cells import shorten
+from automl.tracking.failures import reaching
 from automl.tracking.mlflow_internals import (
     MAX_PARAM_VAL_LENGTH,
     MAX_TAG_VAL_LENGTH,
     LocalArtifactRepository,
     get_artifact_repository,
 )
-from automl.tracking.store import ARTIFACTS, Store
+from automl.tracking.store import ARTIFACTS, Store, all_pages
 
 Files = Mapping[str, str | bytes]
 Metrics = Mapping[str, float | Sequence[float]]  # several values are steps, counted from 1
+
+_DIGEST_LENGTH = 32  # MLflow keeps up to 36 characters
+_MAX_COLUMNS = 1_000  # with shortened names, these fit the megabyte that MLflow allows a schema
+
+
+@dataclass(frozen=True)
+class DatasetRecord:
+    name: str
+    digest: str
+    rows: int
+    columns: Mapping[str, str]  # each one's type, as MLflow names it
 
 
 @dataclass(frozen=True)
@@ -51,8 +66,8 @@ class RunWriter:
             self.store.client.log_batch(
                 self.info.run_id,
                 list(_points(metrics or {}, self.info.start_time)),
-                [Param(k, str(v)[:MAX_PARAM_VAL_LENGTH]) for k, v in (params or {}).items()],
-                [RunTag(key, value) for key, value in _truncated(tags or {}).items()],
+                [Param(*item) for item in _truncated(params, MAX_PARAM_VAL_LENGTH).items()],
+                [RunTag(*item) for item in _truncated(tags).items()],
                 synchronous=True,
             )
         if files:
@@ -65,24 +80,35 @@ class RunWriter:
         point = Metric(key, value, _millis(moment), step)
         self.store.client.log_batch(self.info.run_id, [point], synchronous=True)
 
+    def write_dataset(self, dataset: DatasetRecord) -> None:
+        """Safe to repeat. `mlflow.data.from_pandas` would guess the types again, from the cells."""
+        columns = islice(dataset.columns.items(), _MAX_COLUMNS)
+        specs = [{"name": shorten(name), "type": kind, "required": False} for name, kind in columns]
+        profile = {"num_rows": dataset.rows, "num_elements": dataset.rows * len(dataset.columns)}
+        entity = entities.Dataset(
+            shorten(dataset.name, 250),
+            dataset.digest[:_DIGEST_LENGTH],
+            source_type="code",
+            source=json.dumps({"tags": {}}),
+            schema=json.dumps({"mlflow_colspec": specs}),
+            profile=json.dumps(profile),
+        )
+        context = entities.InputTag("mlflow.data.context", "training")
+        self.store.client.log_inputs(self.info.run_id, [entities.DatasetInput(entity, [context])])
+
     def end(self, status: str, ended: float | None = None) -> None:
         self.store.client.set_terminated(self.info.run_id, status, _millis(ended or time.time()))
 
 
-def find_runs(store: Store, experiment: str, condition: str) -> Iterator[Run]:
-    token = None
-    while True:
-        page = store.client.search_runs([experiment], condition, page_token=token)
-        yield from page
-        if not (token := page.token):
-            return
+def find_runs(store: Store, experiment: str, condition: str) -> list[Run]:
+    return list(all_pages(store.client.search_runs, [experiment], condition))
 
 
 def experiment_id(store: Store, name: str) -> str:
     """The id of the experiment `name`, which is created if need be."""
     client = store.client
     found = client.get_experiment_by_name(name)
-    if found and found.lifecycle_stage == LifecycleStage.ACTIVE:
+    if found and found.lifecycle_stage == entities.LifecycleStage.ACTIVE:
         return found.experiment_id
     if found:
         # A deleted experiment still holds its name, and only an active one can be renamed.
@@ -103,14 +129,14 @@ def experiment_id(store: Store, name: str) -> str:
 def _log_files(store: Store, run: RunInfo, files: Files) -> None:
     repository = get_artifact_repository(run.artifact_uri, tracking_uri=store.uri)
     if isinstance(repository, LocalArtifactRepository):
-        _write_files(Path(repository.artifact_dir), files)  # a tenth of the cost of log_artifacts
+        write_files(Path(repository.artifact_dir), files)  # a tenth of the cost of log_artifacts
         return
     with tempfile.TemporaryDirectory() as folder:
-        _write_files(Path(folder), files)
+        write_files(Path(folder), files)
         store.patiently(repository.log_artifacts, folder)
 
 
-def _write_files(folder: Path, files: Files) -> None:
+def write_files(folder: Path, files: Files) -> None:
     for name, content in files.items():
         path = folder / name
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -124,9 +150,11 @@ def _points(metrics: Metrics, timestamp: int) -> Iterator[Metric]:
                 yield Metric(key, float(value), timestamp, step)
 
 
-def _truncated(tags: Mapping[str, str]) -> dict[str, str]:
-    """Cut to MLflow's limit, which it would otherwise warn about."""
-    return {key: str(value)[:MAX_TAG_VAL_LENGTH] for key, value in tags.items()}
+def _truncated(
+    values: Mapping[str, object] | None, limit: int = MAX_TAG_VAL_LENGTH
+) -> dict[str, str]:
+    """Cut each value to MLflow's limit, which it would otherwise warn about."""
+    return {key: str(value)[:limit] for key, value in (values or {}).items()}
 
 
 def _millis(seconds: float) -> int:
