@@ -103,5 +103,5 @@ def test_a_lucky_pruned_trial_does_not_outrank_a_complete_one():
         LeaderboardRow(at, "tree", "tpe", state, False, score, 0, 0, {}, None)
         for at, (state, score) in enumerate(trials)
     ]
-    assert [each.number for each in ranked(rows, False)] == [3, 2, 1, 0]
-    assert [each.number for each in ranked(rows, True)] == [2, 3, 1, 0]
+    assert [row.number for row in ranked(rows, False)] == [3, 2, 1, 0]
+    assert [row.number for row in ranked(rows, True)] == [2, 3, 1, 0]

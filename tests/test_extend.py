@@ -41,7 +41,9 @@ def tried(study):
 
 
 def inner_fits(jobs):
-    return {(job.config, each) for job in jobs for each in job.requests if each.rounds is None}
+    return {
+        (job.config, request) for job in jobs for request in job.requests if request.rounds is None
+    }
 
 
 def test_each_study_goes_on_from_its_own_trials(search, customers, monkeypatch):

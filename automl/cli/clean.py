@@ -41,27 +41,27 @@ def command(name: str | None, keep: int | None, yes: bool, tracking_uri: str | N
 
     store = open_store(tracking_uri, create=False)
     leftovers = find_leftovers(store, name)
-    for each in leftovers:
-        if each.may_be_running:
-            click.echo(f"Leaving {printable(each.name)}'s {_search(each)}.", err=True)
-    searches = [each for each in leftovers if not each.may_be_running]
+    for search in leftovers:
+        if search.may_be_running:
+            click.echo(f"Leaving {printable(search.name)}'s {_describe(search)}.", err=True)
+    searches = [search for search in leftovers if not search.may_be_running]
     # This refuses an unknown name, but that of an unfinished first search has no model yet.
-    registered = {each.name for each in list_versions(store, None if leftovers else name)}
+    registered = {version.name for version in list_versions(store, None if leftovers else name)}
     has_versions = name is None or name in registered
     versions = find_old_versions(store, name, keep) if keep is not None and has_versions else []
     if not searches and not versions:
         click.echo("There is nothing to remove.")
         return
 
-    rows = [(each.name, _search(each), byte_size(each.size)) for each in searches]
-    rows += [(each.name, f"version {each.number}", byte_size(each.size)) for each in versions]
+    rows = [(search.name, _describe(search), byte_size(search.size)) for search in searches]
+    rows += [(old.name, f"version {old.number}", byte_size(old.size)) for old in versions]
     click.echo(aligned([("Name", "To remove", "Size"), *rows]))
-    total = sum(each.size for each in searches) + sum(each.size for each in versions)
+    total = sum(search.size for search in searches) + sum(old.size for old in versions)
     if not (yes or _confirmed(f"Remove these for good, and free {byte_size(total)}?")):
         click.echo("Nothing was removed.")
         return
 
-    freed = [each.size for each in searches if remove(store, each)]
+    freed = [search.size for search in searches if remove(store, search)]
     # A version may have been copied or staged while the question waited for its answer.
     unused = find_old_versions(store, name, keep or 0) if versions else []
     freed += [old.size for old in versions if old in unused and delete_version(store, old)]
@@ -69,7 +69,7 @@ def command(name: str | None, keep: int | None, yes: bool, tracking_uri: str | N
     click.echo(f"Freed {byte_size(sum(freed))}.{spared}")
 
 
-def _search(search: "Leftover") -> str:
+def _describe(search: "Leftover") -> str:
     return f"search of {search.started:%Y-%m-%d %H:%M} ({search.state})"
 
 

@@ -1,4 +1,4 @@
-"""`--config FILE`: a command's options, from YAML."""
+"""`--config FILE`: read a command's options from YAML."""
 
 import difflib
 import json
@@ -53,11 +53,11 @@ def without_overruled(options: dict[str, Any]) -> dict[str, Any]:
 
 
 def _refuse_code(name: str, value: str | tuple[str, ...] | None) -> None:
-    """Config files are shared and downloaded as mere settings, so none may have code imported."""
-    for each in filter(is_reference, value if isinstance(value, tuple) else [value]):
+    """Refuse an option that imports code, since config files are shared as mere settings."""
+    for reference in filter(is_reference, value if isinstance(value, tuple) else [value]):
         raise AutoMLError(
-            f"The config file's {name} {each!r} is Python code, which only the command line can "
-            f"name. If you trust it, add {option(name, each)}."
+            f"The config file's {name} {reference!r} is Python code, which only the command line "
+            f"can name. If you trust it, add {option(name, reference)}."
         )
 
 
@@ -101,7 +101,7 @@ def _value(parameter: click.Parameter, key: str, value: str | list[str] | None) 
 
 
 def _entries(file: Path) -> list[tuple[str, str | list[str] | None]]:
-    """Each value as it is written, since YAML would turn the labels no and 007 into False and 7."""
+    """Return each value as written, since YAML would read the labels no and 007 as False and 7."""
     import yaml
 
     def text(node: yaml.Node) -> str:
@@ -119,14 +119,14 @@ def _entries(file: Path) -> list[tuple[str, str | list[str] | None]]:
                 entries[text(key)] = nested(entry, depth - 1)
             return entries
         if depth and isinstance(node, yaml.SequenceNode):
-            return [nested(each, depth - 1) for each in node.value]
+            return [nested(item, depth - 1) for item in node.value]
         return text(node)
 
     def value(key: str, node: yaml.Node) -> str | list[str] | None:
         if key.removeprefix("--").lower() == "cost" and not isinstance(node, yaml.ScalarNode):
             return json.dumps(nested(node))  # which the option takes as text
         if isinstance(node, yaml.SequenceNode):
-            return [text(each) for each in node.value]
+            return [text(item) for item in node.value]
         return None if node.tag.endswith(":null") else text(node)
 
     try:

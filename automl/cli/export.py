@@ -1,4 +1,4 @@
-"""`automl export`."""
+"""`automl export`: write a registered model to a folder that stands alone."""
 
 import shlex
 from pathlib import Path
@@ -28,40 +28,17 @@ def command(model: str, folder: Path, with_training_rows: bool, tracking_uri: st
     Example:
       automl export churn churn-model
     """
-    from automl.runtime.names import listing
     from automl.serving.export import check_is_free, export_model
+    from automl.serving.held_rows import describe_held_rows
     from automl.tracking.store import open_store
 
     folder = folder.expanduser()
     check_is_free(folder)
     store = open_store(tracking_uri, create=False)
-    export = export_model(store, model, folder, with_training_rows=with_training_rows)
-    if export.rows_kept_by:
-        rows = (
-            f"It holds training rows, kept by {' and '.join(export.rows_kept_by)}. They are "
-            "encoded but recoverable, so share it only with those who may see the data."
-        )
-    elif export.keeps_single_rows:
-        rows = (
-            "It was made by automl 0.1.0, so it may give back the target of a row with a level or "
-            "a word of its own, and a forest in it holds every row's weight. Search again before "
-            "you share it with those who may not see the data."
-        )
-    else:
-        rows = (
-            "It holds no training rows. It does hold column names, labels, quantiles, extremes and "
-            "split points, and each level or word of two rows or more (names too, if a column has "
-            "them) with what the target is like for it. A tree's leaf may rest "
-            "on one row, so whoever knows a row's other columns may learn its target."
-        )
-    if export.rare_levels_in:
-        rows += (
-            " An earlier release made it, so it names even the levels of one row, in "
-            f"{listing(export.rare_levels_in)}. A new search stores none of those."
-        )
+    exported = export_model(store, model, folder, with_training_rows=with_training_rows)
     lines = (
-        f"Exported {export.uri} to {folder}.",
-        rows,
+        f"Exported {exported.uri} to {folder}.",
+        describe_held_rows(exported),
         f"To use it, install {folder / 'requirements.txt'}, and in Python:",
         f"  mlflow.pyfunc.load_model({str(folder)!r}).predict(frame)",
         f"To serve it, build its Dockerfile, or install {folder / 'requirements-server.txt'} and:",

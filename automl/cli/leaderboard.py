@@ -37,7 +37,7 @@ def command(
     params: bool,
     tracking_uri: str | None,
 ) -> None:
-    """Rank the trials of the latest search or clustering called NAME, or of the latest of all.
+    """Rank the trials of the latest search called NAME, or of the latest of all.
 
     These are selection scores. They chose the winner, so they are optimistic: the score to quote is
     the estimate.
@@ -58,16 +58,16 @@ def command(
     click.echo(printable(f"Selection scores: {search.metric}, where {better} is better"))
     click.echo()
     shown = [
-        _row(rank, each, params)
-        for rank, each in enumerate(leaderboard, start=1)
-        if rank <= (top or rank) or each.is_winner
+        _row(rank, trial, params)
+        for rank, trial in enumerate(leaderboard, start=1)
+        if rank <= (top or rank) or trial.is_winner
     ]
     headings = [key for key in shown[0] if any(row[key] for row in shown)] if shown else []
     click.echo(aligned([headings, *([row[key] for key in headings] for row in shown)]))
     if hidden := len(leaderboard) - len(shown):
         click.echo(f"... and {hidden:,} more. --top 0 shows all.")
     click.echo()
-    if any(each.is_winner and each.origin == "ensemble" for each in leaderboard[1:]):
+    if any(trial.is_winner and trial.origin == "ensemble" for trial in leaderboard[1:]):
         click.echo("The top score is partly luck, so only a clear lead beats the ensemble.")
     click.echo(_caution(search))
 

@@ -28,7 +28,7 @@ _M_ARENA_MAX = -8  # from glibc's malloc.h
 
 @contextmanager
 def guarding_memory() -> Iterator[None]:
-    """Around a command, imports included. Without a `ulimit`, it does nothing.
+    """Watch a command, imports included, for reaching a `ulimit` on memory, if there is one.
 
     At the limit, the command is stopped as by Ctrl-C, which `explaining_memory` puts into words.
     """
@@ -68,7 +68,7 @@ def _reserve_little() -> None:
 
 
 def _hush_errors_at_limit() -> None:
-    """Other threads and finalisers would each print a traceback."""
+    """Keep other threads and finalisers from each printing a traceback at the limit."""
     print_thread_error, print_unraisable = threading.excepthook, sys.unraisablehook
     threading.excepthook = lambda error: has_reached_ulimit() or print_thread_error(error)
     sys.unraisablehook = lambda error: has_reached_ulimit() or print_unraisable(error)

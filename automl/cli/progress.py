@@ -33,7 +33,7 @@ def printing_progress(started: float) -> Iterator[Progress]:
 
 
 class _ProgressPrinter(Progress):
-    """On a terminal, it keeps changing one line. Elsewhere, it prints a plain line now and then."""
+    """Shows progress as one changing line on a terminal, and elsewhere as a line now and then."""
 
     def __init__(self, status: Status | None, started: float) -> None:
         self._status = status
@@ -81,12 +81,12 @@ class _ProgressPrinter(Progress):
             click.echo(text, err=True)
 
 
-def _columns_read(of_table: Sequence[Reading]) -> str:
-    """List how each column was read. Of a wide table, plain numbers come last."""
-    readings = list(of_table)
+def _columns_read(readings: Sequence[Reading]) -> str:
+    """List how each column was read. In a wide table, plain numbers come last."""
     shown = len(readings)
     if shown > MAX_LISTED_COLUMNS:
-        readings.sort(key=lambda reading: (reading.role == "number", reading.role == "category"))
+        order = {"category": 1, "number": 2}
+        readings = sorted(readings, key=lambda reading: order.get(reading.role, 0))
         shown = min(sum(reading.role != "number" for reading in readings) + 5, MAX_LISTED_COLUMNS)
     rows = [(str(reading.name), reading.role, reading.detail) for reading in readings[:shown]]
     listed, rest = aligned([("Column", "Read as", ""), *rows]), len(readings) - len(rows)

@@ -45,7 +45,7 @@ def command(
     predictions: Path | None,
     tracking_uri: str | None,
 ) -> None:
-    """Write the report of the latest search or clustering called NAME, or of the latest of all.
+    """Write the report of the latest search called NAME, or of the latest of all.
 
     The file is complete in itself, so it can be mailed, read offline, and printed.
 

@@ -158,7 +158,7 @@ class AutoMLClassifier(ClassifierMixin, BaseAutoML):
         return self
 
     def _options(self, features: pd.DataFrame) -> dict[str, Any]:
-        """The search may know the classes only by number, and the options name them by label."""
+        """Translate options that name classes by label, which the search may know by number."""
         options = super()._options(features)
         if self.cost is not None and is_matrix(cost := cost_text(self.cost)):
             matrix = cost_matrix(cost, self.classes_.tolist())
@@ -206,7 +206,7 @@ class AutoMLRegressor(RegressorMixin, BaseAutoML):
         sample_weight: ArrayLike | None = None,
         groups: ArrayLike | None = None,
     ) -> Self:
-        """As `AutoMLClassifier.fit`, with numbers in `y`."""
+        """Search and refit as `AutoMLClassifier.fit` does, with numbers in `y`."""
         features = self._features(X, reset=True)
         target = pd.Series(self._target(y, float), name=_name_of(y))
         self._search(features, target, sample_weight, groups, task="regression")
@@ -228,7 +228,7 @@ def _name_of(y: object) -> str:
 
 
 def _check_labels_survive(target: pd.Series) -> None:
-    """The reader trims labels and takes a blank one for missing, which would change `classes_`."""
+    """Refuse labels that the reader would trim or take for missing, and so change `classes_`."""
     frame = pd.DataFrame({"x": np.arange(len(target)), "y": target})
     reading = Settings.of(target="y", task="classification", categorical="y", **AS_GIVEN).reading
     read = set(load_table(frame, reading).target.classes)

@@ -140,7 +140,7 @@ class BaseAutoML(BaseEstimator):
             warnings.warn(spell(warning, _spelling), stacklevel=3)
 
     def _options(self, features: pd.DataFrame) -> dict[str, Any]:
-        """The parameters, as the search knows them."""
+        """Return the estimator's parameters as the search's options."""
         options = self.get_params(deep=False)
         check_arguments(BaseAutoML.__init__, options)
         seed, jobs = options.pop("random_state"), options.pop("n_jobs")
@@ -150,8 +150,8 @@ class BaseAutoML(BaseEstimator):
             **AS_GIVEN,
             "seed": int(seed),
             "jobs": None if jobs == -1 else effective_n_jobs(jobs),
-            "categorical": [_column(each, features) for each in several(self.categorical)],
-            "slices": [_column(each, features) for each in several(self.slices)],
+            "categorical": [_column(key, features) for key in several(self.categorical)],
+            "slices": [_column(key, features) for key in several(self.slices)],
             "time": _column(self.time, features),
             "monotone": [
                 f"{_column(column, features)}:{sign}"
@@ -161,7 +161,7 @@ class BaseAutoML(BaseEstimator):
         }
 
     def _features(self, X: Any, *, reset: bool) -> pd.DataFrame:
-        """A frame keeps its types. Columns with no names are called x0, x1 and so on."""
+        """Return `X` as a checked frame that keeps its types. Unnamed columns are x0, x1, etc."""
         if reset and self.__sklearn_is_fitted__():
             del self.model_  # or a failed fit would leave the old model under the new columns
         if isinstance(X := as_pandas(X), pd.DataFrame):
@@ -190,7 +190,7 @@ class BaseAutoML(BaseEstimator):
 
 
 def _spelling(parameter: NamedOption) -> str:
-    """A parameter of the search, as the caller of an estimator would give it."""
+    """Spell a parameter of the search as the caller of an estimator would give it."""
     match parameter.name, parameter.value:
         case "drop", None:
             return "X without it"

@@ -1,4 +1,4 @@
-"""Whether new rows differ from the training profile by more than chance, and enough to matter."""
+"""Tests whether new rows differ from the training profile beyond chance, and enough to matter."""
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ MATERIAL = 0.1  # the share of rows that must have moved
 
 @dataclass(frozen=True)
 class ColumnDrift:
-    """All figures are shares of rows."""
+    """How one column differs from its training rows. All figures are shares of rows."""
 
     column: str
     kind: str
@@ -36,7 +36,7 @@ class Proportion:
     rows: Array
 
     def p_value(self, other: "Proportion") -> Array:
-        """The p-value of the two being equal, by a G-test with Yates's correction."""
+        """Return the p-value of equal proportions, by a G-test with Yates's correction."""
         total = np.maximum(self.rows + other.rows, 1e-12)
         pooled = (self.value * self.rows + other.value * other.rows) / total
         statistic = self._deviance(pooled) + other._deviance(pooled)
@@ -53,7 +53,7 @@ class Proportion:
 def find_drift(
     profile: TrainingProfile, names: Sequence[Hashable], features: Features, groups: Array | None
 ) -> list[ColumnDrift]:
-    """Each column's drift, alarms first and then largest first.
+    """Return each column's drift, alarms first and then largest first.
 
     Without `groups`, the new rows are taken to come in groups like those of training.
     """
@@ -107,8 +107,10 @@ def find_drift(
 
 
 def _most_changed_range(old: Tally, new: Tally) -> list[Array]:
-    """For each column, the two tables' shares of the range on which they differ most. The
-    difference is Kuiper's statistic, which sees a change of spread as well as one of level."""
+    """Return both tables' shares of the range of each column on which they differ most.
+
+    The difference is Kuiper's statistic, which sees a change of spread as well as one of level.
+    """
     before, after = (
         np.pad(_of_present(tally.cumulative, tally), ((1, 0), (0, 0))) for tally in (old, new)
     )

@@ -50,7 +50,7 @@ class Scoring:
 
 
 class Monitor:
-    """How a kind of problem has its models judged on new rows. This one measures drift alone."""
+    """Judges the models of one kind of problem on new rows. This base measures drift alone."""
 
     def __init__(self, model: LoadedModel) -> None:
         self.model = model
@@ -117,11 +117,11 @@ class Evaluation:
     slices: dict[str, SliceScores] | None = None
 
     def to_dict(self) -> dict[str, Any]:
-        """Plain values for JSON, where an undefined number is None."""
-        return {key: each for key, each in json_ready(self).items() if each or key != "slices"}
+        """Return plain values for JSON, where an undefined number is None."""
+        return {key: value for key, value in json_ready(self).items() if value or key != "slices"}
 
     def summary(self, spelling: Callable[[str], str] = str) -> str:
-        """The result in plain words. With `for_command`, it names options in place of keywords."""
+        """Return the result in words. With `for_command`, it names options, not keywords."""
         full_list = option("json") if spelling is for_command else "`columns`"
         scores, slices = map(spelling, self._scores()), slice_lines(self.slices)
         return paragraphs([scores, slices, self._drift(full_list), self._advice()])
@@ -170,7 +170,7 @@ def examine(
     slices: Sequence[Hashable] = (),
     function: OwnFunction | None = None,
 ) -> Evaluation:
-    """The evaluation of these rows. It has no `run_id` until it is logged."""
+    """Evaluate a model on these rows. The result has no `run_id` until it is logged."""
     if not len(table):
         raise AutoMLError("The data has no rows, so there is nothing to evaluate. Check the file.")
     monitor: Monitor = resolve(problem_of(model.kind).monitor)(model)

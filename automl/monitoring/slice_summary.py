@@ -1,4 +1,4 @@
-"""Scores by slice, as the summaries of a search and of an evaluation print them."""
+"""Lays out scores by slice, for the summaries of a search and of an evaluation."""
 
 from collections.abc import Iterator, Mapping
 

@@ -1,1 +1,1 @@
-"""Why a new version does or does not replace the champion. Start at `decision.judge`."""
+"""Registers versions, moves the alias champion, and says why a version is or is not in use."""

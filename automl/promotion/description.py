@@ -30,7 +30,7 @@ class Status(StrEnum):
 _MAX_DESCRIPTION_LENGTH = 5_000  # MLflow's limit, within which the standing and the body must fit
 _MAX_STANDING_LENGTH, _MAX_BODY_LENGTH, _MAX_SUMMARY_LENGTH = 1_400, 3_400, 1_500
 
-# What was written here before. Whatever a user has written or renamed is left as it is.
+# These match what automl wrote before. Whatever a user has written or renamed is left as it is.
 _STATUS = "|".join(Status)
 _OPENING = re.compile(
     rf"\A(?P<warnings>(?:{re.escape(WARNING)}.*\n\n)*)(?:(?:{_STATUS}): .*(?:\n\n|\Z))?"
@@ -39,7 +39,7 @@ _OWN_NAME = re.compile(rf"search [\d-]+ [\d:]+|(\S+ )?({_STATUS.lower()}), v\d+(
 
 
 def describe_version(package: Package, leaks: Sequence[str] = ()) -> str:
-    """Markdown that opens with the warnings of `leaks`. A wide table's first columns are listed."""
+    """Describe a version in Markdown: its `leaks`, purpose and score, and its first columns."""
     inputs = inputs_of(package.model.schema.columns)
     summary = plain(f"{package.purpose} {_score(package.tags)}")[:_MAX_SUMMARY_LENGTH]
     text = warning_paragraphs(leaks) + (
@@ -74,7 +74,10 @@ def _score(tags: Mapping[str, str]) -> str:
 
 
 def update_standings(store: Store, name: str, settling: int | None = None) -> None:
-    """Call this under the alias lock. `settling` is the version that has just got its alias."""
+    """Rewrite the standing of each version of `name`. Call this under the alias lock.
+
+    `settling` is the version that has just been given its alias.
+    """
     champion = champion_of(store, name)
     for version in store.client.search_model_versions(f"name = '{name}'"):
         number = int(version.version)
@@ -111,7 +114,7 @@ def _label_run(store: Store, version: ModelVersion, status: Status, sentence: st
 
 
 def _standing(tags: Mapping[str, str], is_champion: bool) -> tuple[Status, str]:
-    """The list of versions shows only some 30 characters, so the reason comes in short first."""
+    """Return the status and its reason, gist first, since the list shows some 30 characters."""
     gate, by_hand = Gate.from_tags(tags), BY_HAND_TAG in tags
     why = f"{gate.grounds.removesuffix('.')}: {gate.margin()}." if gate.metric else gate.grounds
     if is_champion and (by_hand or not gate.passed):

@@ -1,4 +1,4 @@
-"""The notice at the top of a report that says whether its version is in use.
+"""Writes the notice at the top of a report that says whether its version is in use.
 
 A promotion rewrites the notices of the stored reports that it affects. An alias can also be moved
 in MLflow itself, so each notice is dated.
@@ -43,7 +43,7 @@ def update_stored_report(store: Store, version: ModelVersion, champion: int | No
 
 
 def _notice(version: int, champion: int | None, gate: Gate) -> str:
-    """A version that the gate made champion needs no notice while it is in use."""
+    """Return the notice as HTML. A champion that passed the gate needs none."""
     if champion == version and gate.passed:
         return ""
     source = f"version {champion}, the champion" if champion else "no version"

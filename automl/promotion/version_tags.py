@@ -33,27 +33,27 @@ class Gate:
         return self.reason.removesuffix(_OVERRIDE)
 
     def with_override(self) -> "Gate":
-        """A refusal whose reason ends by saying how to override it, or a pass as it is."""
+        """Return the decision, with advice on how to override it if it is a refusal."""
         return self if self.passed else replace(self, reason=self.reason + _OVERRIDE)
 
     def margin(self) -> str:
-        """The difference and its interval in words, where the two were compared."""
+        """Put the difference between the two versions, and its interval, into words."""
         difference, low, high = (
-            "undefined" if each is None else "+" * (each > 0) + (number(each) if each else "0")
-            for each in (self.difference, self.low, self.high)
+            "undefined" if gain is None else "+" * (gain > 0) + (number(gain) if gain else "0")
+            for gain in (self.difference, self.low, self.high)
         )
         return f"gain in {self.metric} {difference} (95% interval {low} to {high})"
 
     def to_tags(self) -> dict[str, str]:
-        """Tags are written one by one, so `rival` comes last and marks the others as complete."""
+        """Return the tags. They are written one by one, so `rival` is last and marks the end."""
         grounds, advice, _ = printable(for_command(self.reason)).partition(_OVERRIDE)
         reason = grounds[:_MAX_REASON_LENGTH] + advice
-        values = {key: each for key, each in vars(self).items() if key != "rival"}
+        values = {key: value for key, value in vars(self).items() if key != "rival"}
         values |= {"reason": reason, "rival": self.rival}
-        return {_PREFIX + key: "" if each is None else str(each) for key, each in values.items()}
+        return {_PREFIX + key: "" if value is None else str(value) for key, value in values.items()}
 
     def as_stored(self) -> "Gate":
-        """As its tags keep it. A reason that they hold in full still names Python's keywords."""
+        """Return the decision as its tags keep it. An uncut reason keeps Python's keywords."""
         stored = self.from_tags(self.to_tags())
         is_whole = stored.reason == for_command(self.reason)
         return replace(stored, reason=self.reason) if is_whole else stored

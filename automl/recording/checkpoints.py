@@ -1,4 +1,4 @@
-"""Where the searches of a store keep their checkpoints."""
+"""Says where the searches of a store keep their checkpoints."""
 
 import hashlib
 import json
@@ -11,22 +11,23 @@ HISTORY_FOLDER = ".fits"
 
 
 def checkpoint_path(store: Store, name: str, identity: object) -> Path:
-    """It is beside a local store, so that they move together, or else in the current folder."""
+    """Return the path of the checkpoint of the search that has this name and identity."""
     return _folder(store) / f"{_owner(store, name)}-{_digest(identity)}.sqlite"
 
 
 def checkpoint_paths(store: Store, name: str) -> set[Path]:
-    """The checkpoints that searches for this name have now."""
+    """Return the checkpoints that searches for this name have now."""
     return set(_folder(store).glob(f"{_owner(store, name)}-*.sqlite"))
 
 
 def history_path(store: Store, name: str) -> Path:
-    """What is kept of the latest finished search for this name, among a local store's artifacts."""
+    """Return where this name's latest finished search is kept: with any local artifacts."""
     folder = store.file.parent / ARTIFACTS / HISTORY_FOLDER if store.file else _folder(store)
     return folder / f"{_owner(store, name)}.sqlite"
 
 
 def _folder(store: Store) -> Path:
+    """Return a folder beside a local store, so that both move together, or in the current one."""
     return (store.file.parent if store.file else Path.cwd()) / FOLDER
 
 

@@ -86,7 +86,7 @@ def _interrupted(paths: set[Path]) -> Iterator[tuple[Path, str, Identity]]:
 
 
 def _check_is_same_search(name: str, earlier: CheckpointFile, identity: Identity) -> None:
-    """Only its length may differ. Its folds may be left unstated, or be stated as they were."""
+    """Refuse a search that differs in more than its length. Folds may be left unstated."""
     theirs, ours = dict(earlier.identity), dict(identity)
     changed = [VERSION]
     if theirs.get(VERSION) == ours[VERSION]:  # otherwise its folds may not load
@@ -107,7 +107,7 @@ def _check_is_same_search(name: str, earlier: CheckpointFile, identity: Identity
 
 
 def _keep(path: Path, checkpoint: Checkpoint, file: CheckpointFile) -> None:
-    """The model is registered by now, so a full disk only means that there is nothing to extend."""
+    """Move a checkpoint to `path`. If the disk is full, only extending is lost, not the model."""
     with suppress(AutoMLError, OSError):
         path.unlink(missing_ok=True)
         checkpoint.reduce_to_history(file.size_of)
@@ -144,6 +144,6 @@ def _why_not_resumed(name: str, theirs: Identity, ours: Identity) -> str:
 
 
 def _differs_in(keys: Sequence[str]) -> str:
-    """The end of a sentence that lists these keys of an identity, with options as parameters."""
+    """Return the end of a sentence that lists keys of an identity, with options as parameters."""
     *others, last = (parameter_of(key) if key.startswith("--") else key for key in keys)
     return sentences(["differs in", *(name + "," for name in others), last + "."])

@@ -22,7 +22,7 @@ from automl.tracking.writing import DatasetRecord
 def identity_of(
     kind: str, table: FeatureTable, families: Mapping[str, Tunable], options: Mapping[str, object]
 ) -> dict[str, str]:
-    """Return all that must be the same for one search to resume another, by its users' names."""
+    """Return all that must be the same for one search to resume another, as users name it."""
     options = {key: value for key, value in options.items() if value not in (None, [])}
     if "space" in options:  # what the file says, and not where it lies
         options["space"] = _spaces_json(families)

@@ -1,4 +1,4 @@
-"""What searches leave behind: their checkpoints, and the open runs of those that were killed."""
+"""Finds and removes what searches leave behind: checkpoints, and the open runs of killed ones."""
 
 from collections.abc import Iterator
 from contextlib import closing, suppress
@@ -44,21 +44,22 @@ class Leftover:
 
 
 def find_leftovers(store: Store, name: str | None = None) -> list[Leftover]:
-    """Those of one name or of all, by name and then oldest first."""
+    """List the leftovers of one name or of all, by name and then oldest first."""
     with store.explaining("read"):
-        names = {key: each for key, each in experiment_names(store).items() if name in (None, each)}
+        experiments = experiment_names(store)
+        names = {key: model for key, model in experiments.items() if name in (None, model)}
         open_in = {run.experiment_id for run in search_runs(store, list(names), only_open=True)}
         found = [
             leftover
-            for experiment, each in names.items()
-            if (paths := _files(store, each)) or experiment in open_in
-            for leftover in _leftovers(store, each, experiment, paths)
+            for experiment, model in names.items()
+            if (paths := _files(store, model)) or experiment in open_in
+            for leftover in _leftovers(store, model, experiment, paths)
         ]
     return sorted(found, key=lambda leftover: (leftover.name, leftover.started))
 
 
 def remove(store: Store, leftover: Leftover) -> bool:
-    """End its runs and delete its checkpoint, unless it has been resumed since it was found."""
+    """End a search's runs and delete its checkpoint, unless it has been resumed meanwhile."""
     if leftover.checkpoint is None:
         close_abandoned(store, leftover.name, leftover.token)
         return True

@@ -3,7 +3,6 @@
 import shutil
 import uuid
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
 
 from mlflow.models import Model as MlflowModel
@@ -11,12 +10,7 @@ from mlflow.models import Model as MlflowModel
 from automl.messages import message
 from automl.problems import problem_of, resolve
 from automl.runtime.errors import AutoMLError
-from automl.serving.held_rows import (
-    IMPUTER,
-    columns_with_rare_levels,
-    keeps_single_rows,
-    rows_kept_by,
-)
+from automl.serving.held_rows import IMPUTER, rows_kept_by
 from automl.serving.loading import LoadedModel, load_saved
 from automl.serving.server_copy import server_files
 from automl.spaces.tunable import Tunable
@@ -29,14 +23,6 @@ _EXPORTED = {
     *("MLmodel", "code", "data", "conda.yaml", "python_env.yaml", "requirements.txt"),
     *("input_example.json", "serving_input_example.json"),
 }
-
-
-@dataclass(frozen=True)
-class Export:
-    uri: str
-    rows_kept_by: list[str]  # the parts of the model that hold training rows
-    keeps_single_rows: bool  # release 0.1.0 kept their targets and weights in any predictor
-    rare_levels_in: list[str]  # releases up to 0.2.0 kept the names of levels of one row
 
 
 def check_is_free(folder: Path) -> None:
@@ -52,21 +38,18 @@ def check_is_free(folder: Path) -> None:
 
 def export_model(
     store: Store, model: str, folder: Path, *, with_training_rows: bool = False
-) -> Export:
-    """Write the model to `folder`, which must be new or empty. It appears whole or not at all."""
+) -> LoadedModel:
+    """Write a model to `folder`, which must be new or empty, and return the model."""
     with downloaded(store, model) as (source, uri):
         loaded = load_saved(source, uri)  # refuses a model that is damaged, or not made by automl
-        export = Export(
-            uri, rows_kept_by(loaded), keeps_single_rows(loaded), columns_with_rare_levels(loaded)
-        )
-        if export.rows_kept_by and not with_training_rows:
-            raise _refusal(loaded, export.rows_kept_by)
+        if not with_training_rows and (keepers := rows_kept_by(loaded)):
+            raise _refusal(loaded, keepers)
         added = _server_and_repairs(loaded, MlflowModel.load(source))
         try:
             _publish(source, folder.resolve(), added)
         except OSError as error:
             raise AutoMLError(f"Cannot export to {folder}: {error.strerror or error}.") from None
-    return export
+    return loaded
 
 
 def _server_and_repairs(model: LoadedModel, saved: MlflowModel) -> Files:
@@ -98,6 +81,7 @@ def _refusal(model: LoadedModel, keepers: Sequence[str]) -> AutoMLError:
 
 
 def _publish(source: Path, folder: Path, added: Files) -> None:
+    """Fill a hidden folder and rename it, so that the export appears whole or not at all."""
     partial = folder.with_name(f".{uuid.uuid4().hex}.partial")
     try:
         partial.mkdir(parents=True)
@@ -106,7 +90,8 @@ def _publish(source: Path, folder: Path, added: Files) -> None:
         for file in source.rglob("*"):
             name = file.relative_to(source)
             if file.is_file() and name.parts[0] in _EXPORTED:
-                write_files(partial, {str(name): file.read_bytes()})
+                (partial / name).parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(file, partial / name)
         write_files(partial, added)
         partial.rename(folder)  # fails if something has been put there meanwhile
     finally:

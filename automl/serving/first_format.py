@@ -24,7 +24,7 @@ XGBOOST_WITH_LISTED_INTERCEPT = (3, 1)
 
 @contextmanager
 def migrated(folder: Path) -> Iterator[Path]:
-    """A temporary copy of the model's folder, which loads under the installed libraries."""
+    """Yield a temporary copy of the model's folder, which loads under the installed libraries."""
     with tempfile.TemporaryDirectory() as scratch:
         copy = Path(scratch, "model")
         shutil.copytree(folder, copy, copy_function=shutil.copyfile)
@@ -46,7 +46,7 @@ def _load_pyfunc(path: str) -> Any:
 
 
 def _check_xgboost(folder: Path) -> None:
-    """The format holds no answers that would show this misreading."""
+    """Refuse an XGBoost that would misread the model, which stores no answers to show that."""
     for name, saved in pinned_versions(folder).items():
         installed = installed_version(name) if name.startswith("xgboost") else None
         if installed and _minor(installed) < XGBOOST_WITH_LISTED_INTERCEPT <= _minor(saved):

@@ -1,4 +1,4 @@
-"""The columns that a model needs, each with its type and a made-up value."""
+"""Lists the columns that a model needs, each with its type and a made-up value."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -31,7 +31,7 @@ class Input:
 
 
 def inputs_of(columns: Iterable[Column]) -> list[Input]:
-    """One for each column of the table, though a column of lists gives several features."""
+    """Return one input for each column of the table, even if it gives several features."""
     by_source = {source_of(column): column for column in columns}
     return [_input(str(name), column) for name, column in by_source.items()]
 

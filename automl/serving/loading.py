@@ -89,17 +89,17 @@ class LoadedModel:
 
     @property
     def is_rowwise(self) -> bool:
-        """Whether it gives one answer for each row, from that row alone."""
+        """Whether the model gives one answer for each row, from that row alone."""
         return bool(self.metadata.get("is_rowwise", True))
 
     @property
     def schema(self) -> Any:
-        """The features. `schema.names` lists them."""
+        """The model's features, which `schema.names` lists."""
         return self._model.schema
 
     @property
     def columns(self) -> tuple[Hashable, ...]:
-        """The columns that new rows must have. One of lists gives several features."""
+        """The columns that new rows must have. A column of lists gives several features."""
         return input_names(self.schema.columns)
 
     @property
@@ -234,7 +234,7 @@ def load_registered(model: str, tracking_uri: str | None = None) -> LoadedModel:
 
 
 def load_from(store: Store, model: str) -> LoadedModel:
-    """As `load_registered`, from a store that is open."""
+    """Load the champion of a name, or the model at a `models:/` URI, from an open store."""
     with downloaded(store, model) as (folder, uri), store.explaining(f"load {uri} from"):
         return load_saved(folder, uri)
 
@@ -260,7 +260,7 @@ def load_saved(folder: Path, uri: str) -> LoadedModel:
 
 
 def _from_files(files: Mapping[str, bytes], uri: str, threshold: float | None) -> LoadedModel:
-    """Pickles refer to this function by its module and name, so both must stay."""
+    """Unpickle a `LoadedModel`. Pickles refer to this by its module and name, so both must stay."""
     with tempfile.TemporaryDirectory() as scratch:
         write_files(Path(scratch), files)
         return load_saved(Path(scratch), uri).with_threshold(threshold)

@@ -51,7 +51,7 @@ Storage.prototype.getItem = function (key) {
 
 
 def landing_page(store: Store) -> str:
-    """The runs of the experiment that was searched last."""
+    """Return the address of the runs of the experiment that was searched last."""
     with store.explaining("read"):
         tags = {found.experiment_id: found.tags for found in store.client.search_experiments()}
         latest = store.client.search_runs([*tags], "tags.`automl.role` = 'search'", max_results=1)
@@ -60,7 +60,7 @@ def landing_page(store: Store) -> str:
 
 
 def existing_address(store: Store) -> str | None:
-    """Where the web interface is, if the store is itself a server."""
+    """Return the address of the store's own web interface, if the store is a server."""
     is_server = store.uri.startswith(("http://", "https://"))
     return without_password(store.uri).rstrip("/") if is_server else None
 
@@ -82,7 +82,7 @@ def serve(store: Store, port: int | None, *, on_ready: Callable[[str], None]) ->
 
 
 def _for_runs(app: ASGIApp, index: Path) -> ASGIApp:
-    """MLflow's app, opening on model training and without its assistant.
+    """Wrap MLflow's app, so that it opens on model training and without its assistant.
 
     The assistant would look for language models to call as soon as a page opens.
     """

@@ -12,7 +12,7 @@ _ROOT = Path(automl.__file__).parent
 
 
 def sources_of(modules: Iterable[str]) -> dict[str, str]:
-    """Read these modules and ours that they import, directly or not, by their relative paths."""
+    """Return the source of these modules, and of all of ours that they import, by relative path."""
     sources: dict[str, str] = {}
     waiting = list(modules)
     while waiting:

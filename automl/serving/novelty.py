@@ -15,7 +15,7 @@ COLUMNS_NAMED = 8  # as in any other list of columns
 
 
 class NoveltyCounter:
-    """Sums over the chunks of a table. Without `bounds`, no value is far."""
+    """Counts novel rows over the chunks of a table. Without `bounds`, no value is far."""
 
     def __init__(self, names: Sequence[Hashable], bounds: Bounds | None) -> None:
         self._bounds = bounds

@@ -1,4 +1,4 @@
-"""The body of a request in MLflow's scoring protocol, read as the same rows in a file would be."""
+"""Reads a request in MLflow's scoring protocol as the same rows in a file would be read."""
 
 import io
 import json
@@ -67,7 +67,7 @@ def read_json(body: bytes, charset: str | None, columns: Sequence[Column]) -> Pa
     except UnicodeEncodeError as error:  # half a surrogate pair, which JSON can spell
         name = shorten(error.object)
         raise AutoMLError(f"A column's name is not valid Unicode: {name!r}. Rename it.") from None
-    _refuse_nested(frame, [each.name for each in columns if source_of(each) == each.name])
+    _refuse_nested(frame, [column.name for column in columns if source_of(column) == column.name])
     params = {} if content.get("params") is None else content["params"]
     if not isinstance(params, dict):
         raise AutoMLError("'params' must be an object, such as {\"interval\": 0.9}.")
@@ -95,8 +95,12 @@ def _split(table: Any, layout: str) -> pd.DataFrame:
 
 
 def _records(table: Any, layout: str) -> pd.DataFrame:
-    """A list of objects, an object of lists, or one object."""
-    if isinstance(table, dict) and table and all(isinstance(each, list) for each in table.values()):
+    """Read rows given as a list of objects, an object of lists, or one object."""
+    if (
+        isinstance(table, dict)
+        and table
+        and all(isinstance(cells, list) for cells in table.values())
+    ):
         return _columns(table)
     records = [table] if isinstance(table, dict) else table
     if not isinstance(records, list):
@@ -111,7 +115,7 @@ def _records(table: Any, layout: str) -> pd.DataFrame:
 
 
 def _rows(rows: list[Any], names: list[Any] | None, layout: str) -> pd.DataFrame:
-    """Without names the columns are numbered, which suits a model that learned from an array."""
+    """Read lists of cells. Unnamed columns are numbered, as for a model fitted on an array."""
     if names is None:
         names = [*range(len(rows[0]))] if rows and isinstance(rows[0], list) else []
     _check_size(len(rows), len(names))
@@ -133,11 +137,11 @@ def _columns(columns: dict[str, list[Any]]) -> pd.DataFrame:
                 f"Column {shorten(name)!r} has {count_of(len(values), 'value')} where "
                 f"{shorten(first)!r} has {rows:,}. Give each column one for each row."
             )
-    return pd.DataFrame({name: pd.Series(each, dtype=object) for name, each in columns.items()})
+    return pd.DataFrame({name: pd.Series(cells, dtype=object) for name, cells in columns.items()})
 
 
 def _refuse_nested(frame: pd.DataFrame, wanted: Sequence[Hashable]) -> None:
-    """Where one value is `wanted`, a list would pass for a category that the model has not seen."""
+    """Refuse a list or object in a `wanted` column, where it would pass for an unseen category."""
     cells = frame.to_numpy()
     for name, at in zip(wanted, locate(wanted, frame.columns.tolist()), strict=True):
         if at is not None and any(map(_is_nested, cells[:, at])):

@@ -34,7 +34,7 @@ Reduction: TypeAlias = tuple[Callable[..., Any], tuple[Any, ...]]  # as `__reduc
 
 
 def write_model(model: object, folder: Path, own: Iterable[object] = ()) -> set[str]:
-    """Write its files into `folder`, and return the names of automl's modules that they mention.
+    """Write a model's files into `folder`, and return the modules of automl that they mention.
 
     `own` are the user's estimators, which stay as they are.
     """

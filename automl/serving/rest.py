@@ -1,4 +1,4 @@
-"""A model behind MLflow's scoring protocol.
+"""Serves a model through MLflow's scoring protocol.
 
 MLflow's own server reads the code 007 in CSV as 7, and sets no limit on the size of a
 request. So its content types, replies and errors are used here, around our own reading of requests.

@@ -121,7 +121,7 @@ def _describe_data(folder: Path) -> None:
 
 
 def _copy_modules(modules: Iterable[str], parent: Path) -> Path:
-    """Name the copy after its content, so that models of different ages load side by side."""
+    """Copy the modules to a package named by its content, so that models load side by side."""
     sources = sources_of([entry.__name__, *filter(is_portable, modules)]) | {"__init__.py": ""}
     digest = hashlib.sha256(repr(sorted(sources.items())).encode()).hexdigest()
     copy = parent / f"automl_runtime_{digest[:12]}"
@@ -130,7 +130,7 @@ def _copy_modules(modules: Iterable[str], parent: Path) -> Path:
 
 
 def _signature(model: SavedModel, predictions: pd.DataFrame) -> ModelSignature:
-    """No input schema: MLflow would reject ordinary tables by it, or convert their columns."""
+    """Declare no inputs, since MLflow would reject ordinary tables or convert their columns."""
     outputs: list[ColSpec | TensorSpec] = [
         ColSpec(_OUTPUT_TYPES.get(pd.api.types.infer_dtype(column), "string"), str(name))
         for name, column in predictions.items()

@@ -23,7 +23,7 @@ _PREFIX = "automl.lock."
 
 @contextmanager
 def alias_lock(store: Store, name: str, holder: str | None = None) -> Iterator[None]:
-    """A `holder` that was killed and comes back takes its own lock over without waiting."""
+    """Hold the lock on the aliases of `name`. A killed `holder` retakes its own without waiting."""
     client, key = store.client, _PREFIX + (holder or uuid.uuid4().hex)
     first_seen: dict[tuple[str, str], float] = {}  # by our clock, since machines' clocks differ
     try:

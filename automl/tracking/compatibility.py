@@ -25,7 +25,7 @@ _DATABRICKS = re.compile(
 
 
 def check_is_not_databricks(uri: str) -> None:
-    """Judged by the address alone, so nothing is contacted."""
+    """Refuse Databricks and Unity Catalog by their addresses, without contacting them."""
     if _DATABRICKS.match(shown := without_password(uri)):
         raise AutoMLError(
             f"{shown} is Databricks or Unity Catalog, which automl does not support: they have "
@@ -35,7 +35,7 @@ def check_is_not_databricks(uri: str) -> None:
 
 
 def check_can_log_models(client: MlflowClient, shown_uri: str) -> None:
-    """A model is uploaded as a logged model, which came with MLflow 3."""
+    """Refuse a server without logged models, which came with MLflow 3 and hold our uploads."""
     try:
         client.search_logged_models(["0"], "source_run_id = ''", max_results=1)
     except MlflowException as error:
@@ -76,6 +76,6 @@ def check_is_current(connection: Connection, shown_uri: str) -> None:
 
 @cache
 def _revisions() -> list[str]:
-    """The schema versions that the installed MLflow knows, the latest first."""
+    """List the schema versions that the installed MLflow knows, the latest first."""
     scripts = ScriptDirectory(migrations_folder())
     return [script.revision for script in scripts.walk_revisions()]

@@ -13,7 +13,7 @@ _layers_lock = threading.Lock()
 
 @contextmanager
 def environment(**variables: str) -> Iterator[None]:
-    """The newest open block decides. Blocks of different threads may end in any order."""
+    """Set variables for the block. The newest open block decides, and threads end in any order."""
     block = object()
     with _layers_lock:
         for name, value in variables.items():

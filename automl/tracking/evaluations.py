@@ -23,7 +23,7 @@ def log_evaluation(
     metrics: Metrics,
     files: Callable[[str], Files],
 ) -> str:
-    """Return the run's id, which `files` is given too."""
+    """Log an evaluation, and return the id of its run. `files` is called with that id."""
     tags = {
         "automl.role": "evaluation",
         "automl.format": RECORD_FORMAT,

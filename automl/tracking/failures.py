@@ -20,7 +20,7 @@ NOT_FOUND = "RESOURCE_DOES_NOT_EXIST"  # one of MLflow's error codes
 
 _WEB_PAGE = re.compile(r"(?s) Response body: '\s*<.*")
 
-# It prints the traceback of an error, such as a full disk's, that it then raises too.
+# MLflow logs here the traceback of an error, such as a full disk's, that it then raises too.
 _DATABASE_LOG = logging.getLogger("mlflow.store.db.utils")
 
 _BOTO = ("boto3", "botocore", "s3transfer")
@@ -30,6 +30,8 @@ _CREDENTIALS = "Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE.
 
 @contextmanager
 def explaining(problem: str, errors: tuple[type[Exception], ...] = STORE_ERRORS) -> Iterator[None]:
+    """Raise any of these `errors` within the block as an `AutoMLError` that states `problem`."""
+
     def has_no_traceback(record: logging.LogRecord) -> bool:
         return not record.exc_info
 
@@ -57,7 +59,7 @@ def ignoring(*error_codes: str) -> Iterator[None]:
 
 @contextmanager
 def reaching(location: str) -> Iterator[None]:
-    """Around a use of the artifacts at `location`. Errors of other kinds pass as they are."""
+    """Say what is missing if the artifact store at `location`, such as a bucket, is unusable."""
     try:
         yield
     except Exception as error:
@@ -69,15 +71,16 @@ def reaching(location: str) -> Iterator[None]:
 
 
 def _artifact_problem(error: Exception) -> str | None:
+    """Return the cause and its remedy, or None for an error that should pass as it is."""
     if isinstance(error, ModuleNotFoundError):
         if error.name in _BOTO:
             return "it needs boto3. Run `pip install boto3`, or install automl with its extra [s3]."
         return f"MLflow needs the module {error.name} for it. Install the package that has it."
     # boto3 is optional, so its errors are known by their names.
-    ours = [each for each in _chain_of(error) if type(each).__module__.startswith(_BOTO)]
-    if not ours:
+    of_boto = [link for link in _chain_of(error) if type(link).__module__.startswith(_BOTO)]
+    if not of_boto:
         return None
-    cause = ours[-1]
+    cause = of_boto[-1]
     kind, reply = type(cause).__name__, getattr(cause, "response", None) or {}
     status = reply.get("ResponseMetadata", {}).get("HTTPStatusCode")
     if kind in ("NoCredentialsError", "PartialCredentialsError"):
@@ -91,14 +94,14 @@ def _artifact_problem(error: Exception) -> str | None:
 
 
 def _chain_of(error: BaseException) -> Iterator[BaseException]:
-    """The error, and then each that led to it."""
+    """Yield the error, and then each error that led to it."""
     yield error
     if inner := error.__cause__ or (None if error.__suppress_context__ else error.__context__):
         yield from _chain_of(inner)
 
 
 def cause_of(error: BaseException) -> str:
-    """The first line of the innermost error, which is the one that says what went wrong."""
+    """Return the first line of the innermost error, which is the one that says what went wrong."""
     *_, error = _chain_of(error)
     text = _WEB_PAGE.sub(" The reply is a web page, not MLflow's API.", str(error))
     lines = without_passwords(text).strip().splitlines() or [type(error).__name__]

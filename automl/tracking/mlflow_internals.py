@@ -1,7 +1,11 @@
-"""All that we import from MLflow beyond its documented interface.
+"""Holds all that we import from MLflow beyond its documented interface, and patches nothing.
 
 Any release of MLflow may change these. tests/tracking/test_mlflow_internals.py then says which.
 Imports that take a second or more wait inside their functions.
+
+Only `relocation`, which updates MLflow's tables, also depends on how MLflow works inside. Other
+modules know the names of its loggers, and the addresses, tags and browser settings of its web
+interface. Those are undocumented too, but they decide only what is shown, never a result.
 """
 
 import io
@@ -29,14 +33,14 @@ __all__ = [
 
 
 def tracking_engine(uri: str, artifact_root: str) -> Engine:
-    """The engine that every client of `uri` shares for runs. An empty database gets its tables."""
+    """Return the engine that all clients of `uri` share for runs. An empty store gets tables."""
     from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
 
     return SqlAlchemyStore(uri, artifact_root).engine
 
 
 def registry_engine(uri: str) -> Engine:
-    """The engine that every client of `uri` shares for registered models."""
+    """Return the engine that all clients of `uri` share for registered models."""
     from mlflow.store.model_registry.sqlalchemy_store import SqlAlchemyStore
 
     return SqlAlchemyStore(uri).engine
@@ -48,14 +52,14 @@ def has_tables(connection: Connection) -> bool:
 
 
 def migrations_folder() -> Path:
-    """The Alembic scripts that define each version of the database's schema."""
+    """Return the folder of the Alembic scripts that define each version of the schema."""
     from mlflow.store import db_migrations
 
     return Path(db_migrations.__file__).parent
 
 
 def server_variables(tracking_uri: str, registry_uri: str, artifact_root: str) -> dict[str, str]:
-    """The environment variables through which `mlflow server` configures its application."""
+    """Return the environment variables through which `mlflow server` configures its app."""
     return {
         "_MLFLOW_SERVER_FILE_STORE": tracking_uri,
         "_MLFLOW_SERVER_REGISTRY_STORE": registry_uri,
@@ -74,7 +78,7 @@ def import_server() -> Path:
 
 
 def server_app() -> Any:
-    """The ASGI application of `mlflow server`. Call this with `server_variables` set."""
+    """Return the ASGI application of `mlflow server`. Call this with `server_variables` set."""
     logging.getLogger("mlflow.server").setLevel(logging.WARNING)
     logging.getLogger("mlflow.server.handlers").addFilter(
         # Every preview asks for a presigned download first, and does well without one.
@@ -87,7 +91,7 @@ def server_app() -> Any:
 
 
 def scoring_reply(predictions: Any) -> str:
-    """A DataFrame of predictions, as the JSON that `mlflow models serve` replies with."""
+    """Return a DataFrame of predictions as the JSON that `mlflow models serve` replies with."""
     from mlflow.pyfunc.scoring_server import predictions_to_json
 
     reply = io.StringIO()
@@ -96,5 +100,5 @@ def scoring_reply(predictions: Any) -> str:
 
 
 def scoring_error(text: str) -> str:
-    """The JSON with which `mlflow models serve` refuses a request."""
+    """Return the JSON with which `mlflow models serve` refuses a request."""
     return str(MlflowException(text, error_code=BAD_REQUEST).serialize_as_json())

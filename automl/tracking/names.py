@@ -1,4 +1,4 @@
-"""A search's name, which must suit an experiment, a model, a `models:/` URI and a folder."""
+"""Checks a search's name, which must suit an experiment, a model, a URI and a folder."""
 
 import itertools
 import re
@@ -12,7 +12,7 @@ MAX_LENGTH = 60
 
 
 def usable_name(stem: str) -> str:
-    """The nearest valid name to a file's stem. A valid name is returned as it is."""
+    """Return the nearest valid name to a file's stem. A valid name is returned as it is."""
     kept = "".join(character if _is_allowed(character) else "/" for character in stem)
     name = re.sub(r" */[ /]*", "_", kept.strip("/ .-"))
     return name[:MAX_LENGTH].rstrip(" .-") or "model"
@@ -28,7 +28,7 @@ def check_is_valid(name: str) -> None:
 
 
 def alternatives(name: str, target: str) -> Iterator[str]:
-    """Valid names for a model of `target`, for when `name` is taken."""
+    """Yield valid names for a model of `target`, for when `name` is taken."""
     first = usable_name(f"{name[: MAX_LENGTH // 2]}-{usable_name(target)[: MAX_LENGTH // 3]}")
     yield first
     yield from (f"{first}-{number}" for number in itertools.count(2))

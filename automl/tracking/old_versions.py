@@ -26,7 +26,7 @@ class OldVersion:
 
 
 def find_old_versions(store: Store, name: str | None, keep: int) -> list[OldVersion]:
-    """All but the newest `keep` of each model, and but those that are in use.
+    """List the versions that are neither among the newest `keep` of their model nor in use.
 
     A version is in use if it has an alias or a stage, if its search is still running, or if any
     other version of any model refers to its files or to its run.
@@ -57,7 +57,7 @@ def find_old_versions(store: Store, name: str | None, keep: int) -> list[OldVers
 
 
 def delete_version(store: Store, version: OldVersion) -> bool:
-    """Delete it and its files, unless it has been given an alias since it was found."""
+    """Delete a version and its files, unless it has been given an alias since it was found."""
     with alias_lock(store, version.name), store.writing():
         if version.number in aliases_of(store, version.name).values():
             return False
@@ -69,7 +69,7 @@ def delete_version(store: Store, version: OldVersion) -> bool:
 
 
 def _referred_ids(store: Store, version: ModelVersion) -> set[str]:
-    """The runs and logged models that a version depends on.
+    """Return the ids of the runs and logged models that a version depends on.
 
     One folder can be named by a path, a URL, `runs:/ID` or `models:/ID`, but each holds its id.
     Only a source such as `models:/churn/1` does not, and the registry knows where that leads.
@@ -81,7 +81,7 @@ def _referred_ids(store: Store, version: ModelVersion) -> set[str]:
 
 
 def _logged_model(store: Store, version: ModelVersion) -> str | None:
-    """Return the id of the model that holds its files, if a search here made it and has ended."""
+    """Return the id of the model that holds a version's files, if an ended search here made it."""
     with ignoring(NOT_FOUND):
         run = store.client.get_run(version.run_id) if version.run_id else None
         if run and run.outputs and run.info.status != "RUNNING":

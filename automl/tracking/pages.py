@@ -1,4 +1,4 @@
-"""Addresses, saved views and text for MLflow's web interface.
+"""Makes addresses, saved views and text for MLflow's web interface.
 
 The addresses are relative, so a description's links work wherever the store is served.
 """
@@ -45,7 +45,7 @@ class View:
     ascending: bool = False
 
     def experiment_tag(self, created: int) -> tuple[str, str]:
-        """The key and value under which the web interface finds a saved view."""
+        """Return the key and value under which the web interface finds a saved view."""
         state = {
             "searchFilter": self.filter,
             "orderByKey": self.order,
@@ -59,7 +59,7 @@ class View:
 
 
 def searches_view(score_key: str) -> View:
-    """Each search with its score and its standing, and its studies beneath it."""
+    """Return the view of each search with its score and standing, and its studies beneath it."""
     columns = (f"metrics.`{score_key}`", f"tags.`{STANDING_TAG}`", "attributes.`Models`")
     return View(_SEARCHES_VIEW, "Searches", _NOT_A_TRIAL, columns)
 
@@ -67,7 +67,7 @@ def searches_view(score_key: str) -> View:
 def trial_views(
     search_id: str, version: int, metric: str, *, higher_is_better: bool
 ) -> tuple[View, View]:
-    """The complete trials of a search's final study, and all of its trials, each best first."""
+    """Return views of the final study's complete trials and of all trials, each best first."""
     keys = (f"selection_{metric}", f"training_{metric}", "fit_seconds")
     scores = [f"metrics.`{key}`" for key in keys]
     columns = [f"tags.`{RESULT_TAG}`", *scores, "tags.`automl.origin`"]
@@ -81,19 +81,19 @@ def trial_views(
 
 
 def plain(text: str) -> str:
-    """Markdown that shows `text` as it is."""
+    """Return Markdown that shows `text` as it is."""
     lines = (printable(line).strip() for line in text.splitlines())
     return "  \n".join(_MARKUP.sub(lambda match: f"&#{ord(match[0])};", line) for line in lines)
 
 
 def warning_paragraphs(warnings: Sequence[str]) -> str:
-    """Markdown to open a description with. Each warning is one line, and names options."""
+    """Return the Markdown that opens a description: one line a warning, naming options."""
     lines = (plain(printable(for_command(warning))) for warning in warnings[:MAX_WARNINGS])
     return "".join(f"{WARNING}{shorten(line, MAX_WARNING_LENGTH)}\n\n" for line in lines)
 
 
 def search_note(links: Mapping[str, str], headline: str, leaks: Sequence[str]) -> str:
-    """The description of a search's run. A leak comes first, since it voids the headline."""
+    """Describe a search's run. A leak comes first, since it voids the headline."""
     menu = " · ".join(f"[{label}]({page})" for label, page in links.items())
     return (
         f"{warning_paragraphs(leaks)}{menu}\n\n{plain(headline)}\n\n{WINNER_HINT} {PROGRESS_HINT}"

@@ -1,4 +1,4 @@
-"""Registered models: uploading them, their versions, and the aliases champion and challenger."""
+"""Uploads, lists and downloads registered models, and reads their aliases."""
 
 import difflib
 import json
@@ -60,7 +60,7 @@ def check_name(store: Store, name: str, target: Hashable) -> None:
 
 @contextmanager
 def downloaded(store: Store, model: str) -> Iterator[tuple[Path, str]]:
-    """A temporary copy of the model's folder, and a URI that will always mean this model."""
+    """Yield a temporary copy of a model's folder, and a URI that will always mean this model."""
     asked = model if model.startswith("models:") else f"models:/{model}@{CHAMPION}"
     with tempfile.TemporaryDirectory() as scratch:
         with store.explaining(f"load {asked} from"):
@@ -70,7 +70,7 @@ def downloaded(store: Store, model: str) -> Iterator[tuple[Path, str]]:
 
 
 def name_in(store: Store, uri: str) -> str:
-    """The name of the model at a URI that `downloaded` gave, which also names its experiment."""
+    """Return the model's name, which is also its experiment's, for a URI from `downloaded`."""
     if match := _VERSION_URI.fullmatch(uri):
         return match["name"]
     logged = store.client.get_logged_model(uri.removeprefix("models:/"))
@@ -78,7 +78,7 @@ def name_in(store: Store, uri: str) -> str:
 
 
 def list_versions(store: Store, name: str | None = None) -> list[Version]:
-    """The versions that searches registered, by name and then oldest first."""
+    """List the versions that searches registered, by name and then oldest first."""
     with store.explaining("read"):
         if name is not None:
             _registered(store, name)
@@ -104,7 +104,7 @@ def version_uri(name: str, number: int | str) -> str:
 
 
 def finite(text: str) -> float | None:
-    """The number in a tag, or None if it is absent or undefined."""
+    """Return the number in a tag, or None if it is absent or undefined."""
     try:
         return float(text) if math.isfinite(float(text)) else None
     except ValueError:
@@ -112,7 +112,7 @@ def finite(text: str) -> float | None:
 
 
 def _location(store: Store, model: str) -> tuple[str, str]:
-    """Where a model's files are, and its URI. MLflow's answer would come from its default store."""
+    """Return where a model's files are, and its URI. MLflow would ask its default store."""
     if not model.startswith("models:"):
         name, number = model, _version_number(store, _registered(store, model), CHAMPION, None)
     elif match := _VERSION_URI.fullmatch(model):
@@ -199,7 +199,7 @@ def _version(version: ModelVersion, aliases: Mapping[str, int]) -> Version:
 
 
 def upload(store: Store, name: str, target: Hashable, folder: Path, run_id: str) -> LoggedModel:
-    """Safe to repeat: it finishes an upload that a killed process began."""
+    """Log a model's folder. Repeating this finishes an upload that a killed process began."""
     _claim_name(store, name, target)
     client, run = store.client, store.client.get_run(run_id)
     logged = _logged_by(store, run.info.experiment_id, run_id) or client.create_logged_model(

@@ -3,6 +3,9 @@
 MLflow records artifacts by absolute path. So the database also notes the folder that those paths
 assume, and when it is opened in another, the paths into the old folder's `mlruns` are rewritten.
 That waits until no search is running in the store, since a search goes on using the old paths.
+
+MLflow has no call that changes these paths, so this module updates its tables, which it does not
+document. No other module writes to them except through MLflow.
 """
 
 import sqlite3
@@ -26,11 +29,11 @@ _LOCK_FILE = ".automl.lock"
 
 
 class SearchIsRunning(Exception):
-    """The paths cannot be rewritten now."""
+    """A running search uses the recorded paths, so they cannot be rewritten now."""
 
 
 def recorded_home(file: Path) -> Path | None:
-    """The artifact folder that the database's paths assume. None until a search has used it."""
+    """Return the artifact folder that the database's paths assume, or None before any search."""
     with closing(sqlite3.connect(file, timeout=_BUSY_SECONDS)) as connection:
         return _home(connection)
 
@@ -48,7 +51,7 @@ def settle(file: Path, artifacts: Path) -> None:
 
 
 def relocate(file: Path, artifacts: Path) -> None:
-    """As `settle`, for a database that others may be using. Raises `SearchIsRunning`."""
+    """Call `settle` on a database that others may be using, or raise `SearchIsRunning`."""
     if not (artifacts / _LOCK_FILE).exists():
         settle(file, artifacts)
         return
@@ -67,7 +70,7 @@ def relocate(file: Path, artifacts: Path) -> None:
 
 @contextmanager
 def paths_held(artifacts: Path) -> Iterator[None]:
-    """Keeps `relocate` from rewriting the paths during the block. Searches may hold it together."""
+    """Keep `relocate` from rewriting the paths during the block. Searches may share this lock."""
     artifacts.mkdir(exist_ok=True)
     with closing(sqlite3.connect(artifacts / _LOCK_FILE, timeout=_BUSY_SECONDS)) as lock:
         lock.execute("BEGIN")

@@ -65,13 +65,13 @@ class Remote:
             return call(*arguments, **options)
 
     def create_model_version(self, *arguments: Any, **options: Any) -> Any:
-        """Never repeated: if only the reply was lost, that would make a second version."""
+        """Try only once, since a repeat after a lost reply would make a second version."""
         self._await_answer(time.monotonic(), PATIENCE_SECONDS)
         with _one_attempt(_REQUEST_SECONDS):
             return self._client.create_model_version(*arguments, **options)
 
     def create_run(self, experiment: str, start_time: int, tags: dict[str, str], name: str) -> Run:
-        """If only the reply was lost, the repeat finds the run, and makes no second one."""
+        """Create a run. If only the reply was lost, the repeat finds it and makes no second."""
         is_repeat = False
 
         def find_or_create() -> Run:
@@ -87,7 +87,7 @@ class Remote:
         return self.patiently(find_or_create)
 
     def __getattr__(self, name: str) -> Any:
-        """The other methods of `MlflowClient`."""
+        """Offer the other methods of `MlflowClient`, each called `patiently`."""
         member = getattr(self._client, name)
         return partial(self.patiently, member) if callable(member) else member
 
@@ -103,7 +103,7 @@ class Remote:
             time.sleep(_PAUSE_SECONDS)
 
     def _probe(self) -> str | None:
-        """Why the server does not answer, or None if it does."""
+        """Return why the server does not answer, or None if it does."""
         try:
             with _one_attempt(_PROBE_SECONDS):
                 self._client.search_experiments(max_results=1)
@@ -115,8 +115,10 @@ class Remote:
 
     @contextmanager
     def _database_checked(self, *, create: bool) -> Iterator[None]:
-        """MLflow would try an unreachable database for minutes, and at once fill an empty one or
-        migrate an old one."""
+        """Check a database server before MLflow connects to it.
+
+        MLflow would try an unreachable one for minutes, fill an empty one and migrate an old one.
+        """
         if not self.uri.startswith(_DATABASES):
             yield
             return
@@ -144,7 +146,7 @@ def _one_attempt(seconds: int) -> AbstractContextManager[None]:
 
 
 def _is_refusal(error: Exception) -> bool:
-    """Whether the server answered, and would say the same again."""
+    """Tell whether the server answered, and would say the same again."""
     if not isinstance(error, MlflowException):
         return False
     status = error.get_http_status_code()

@@ -75,7 +75,7 @@ class SearchLog:
         return self._run.info.experiment_id
 
     def has_trial(self, study: str, number: int, fingerprint: str = "") -> bool:
-        """Whether an interrupted attempt has already recorded all of it. Ask once for each."""
+        """Tell whether an interrupted attempt has recorded this trial whole. Ask only once."""
         if (run := self._earlier.pop((study, str(number)), None)) is None:
             return False
         if run.data.tags.get(_FINGERPRINT, "") != fingerprint:
@@ -223,7 +223,7 @@ class SearchLog:
         return time.thread_time() - started
 
     def _write_trial(self, entry: TrialEntry) -> float:
-        """Returns the processor time that it took, since waiting here costs the search nothing."""
+        """Write a trial's run, and return its processor time, since waiting costs nothing."""
         started = time.thread_time()
         tags = {
             "automl.role": "trial",
@@ -319,7 +319,7 @@ def close_abandoned(store: Store, name: str, token: str) -> None:
 def _open(
     store: Store, experiment: str, tags: Mapping[str, str], token: str | None
 ) -> tuple[RunWriter, Mapping[str, str]]:
-    """The search's run, and the parameters that it has already."""
+    """Open the search's run, and return it with the parameters that it has already."""
     if token and (run := _started_with(store, experiment, token)):
         store.client.update_run(run.info.run_id, status="RUNNING")
         return RunWriter(store, run.info), run.data.params
@@ -328,7 +328,7 @@ def _open(
 
 
 def _write_params(run: RunWriter, params: Mapping[str, object], known: Mapping[str, str]) -> None:
-    """MLflow never changes a parameter, so what a resume changes goes into a tag."""
+    """Write new parameters. MLflow never changes one, so a resume's changes go into a tag."""
     changed = [
         f"{key}={new}" for key, new in params.items() if known.get(key, str(new)) != str(new)
     ]

@@ -53,7 +53,7 @@ class LeaderboardRow:
 
 
 def find_search(store: Store, name: str | None, version: int | None) -> LoggedSearch:
-    """The search that registered `version`, or else the latest. Without `name`, of any model."""
+    """Find the search that registered `version`, or else the latest of `name` or of all."""
     versions = sorted(list_versions(store, name), key=attrgetter("created"), reverse=True)
     if not versions:
         raise AutoMLError(f"No search has finished in {store.place}. Run `automl search` first.")
@@ -94,7 +94,7 @@ def read_artifact(store: Store, search: LoggedSearch, name: str) -> bytes:
 
 
 def read_leaderboard(store: Store, search: LoggedSearch, study: str) -> list[LeaderboardRow]:
-    """The trials of one of the search's studies, in no order."""
+    """Return the trials of one of the search's studies, in no order."""
     info = search.run.info
 
     def find(role: str, condition: str = "") -> list[Run]:
@@ -129,7 +129,7 @@ def _row(run: Run, metric: str, winner: str | None) -> LeaderboardRow:
 
 
 def _typed(text: str) -> str | float:
-    """MLflow keeps parameters as text, and a fraction reads better rounded."""
+    """Read a fraction as a number, so that it can be rounded. MLflow keeps parameters as text."""
     try:
         return text if text.lstrip("-").isdecimal() else float(text)
     except ValueError:
@@ -146,7 +146,7 @@ class SearchRun:
 
 
 def experiment_names(store: Store) -> dict[str, str]:
-    """By id. A search's experiment has the name of its model."""
+    """Return each experiment's name by its id. A search's experiment is named as its model is."""
     experiments = all_pages(store.client.search_experiments)
     return {experiment.experiment_id: experiment.name for experiment in experiments}
 
@@ -166,7 +166,7 @@ def search_runs(store: Store, experiments: list[str], *, only_open: bool) -> Ite
 
 
 def last_activity(store: Store, search: SearchRun) -> datetime:
-    """When its latest trial started, or else the search itself."""
+    """Return when a search's latest trial started, or else when the search itself did."""
     own = f"tags.`automl.search` = '{search.run_id}'"
     for run in store.client.search_runs([search.experiment_id], own, max_results=1):  # newest first
         return datetime.fromtimestamp(run.info.start_time / 1000)

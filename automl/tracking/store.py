@@ -56,12 +56,12 @@ class Store:
         return str(self.file or self.shown_uri)
 
     def explaining(self, action: str) -> AbstractContextManager[None]:
-        """Within the block, a failure of the store becomes "Cannot <action> ..."."""
+        """Turn a failure of the store within the block into an error that names `action`."""
         return explaining(f"Cannot {action} the MLflow store at {self.place}")
 
     @contextmanager
     def writing(self, action: str = "write to") -> Iterator[None]:
-        """As `explaining`, and Ctrl-C waits for the end of the block."""
+        """Explain a failure as `explaining` does, and hold Ctrl-C back until the block ends."""
         with uninterrupted(), self.explaining(action):
             if self.busy_home:
                 raise _in_use(self.place, self.busy_home)
@@ -136,7 +136,7 @@ def _open(uri: str, *, create: bool, registry: Store | None = None) -> Store:
 
 
 def would_create(tracking_uri: str | None) -> bool:
-    """Whether `open_store` would make a new file."""
+    """Tell whether `open_store` would make a new file."""
     uri = _given_uri(tracking_uri) or f"sqlite:///{DATABASE}"
     # Path.exists would raise for a folder that cannot be read, which opening it explains better.
     return uri.startswith(_SQLITE) and not os.path.exists(_parse_sqlite(uri)[1])  # noqa: PTH110
@@ -205,7 +205,7 @@ def _in_use(place: str, home: Path) -> AutoMLError:
 
 
 def _relocated_copy(file: Path, artifacts: Path) -> str:
-    """The URI of a read-only copy with corrected paths, where the database cannot be changed."""
+    """Return the URI of a read-only copy with corrected paths, for an unchangeable database."""
     folder = tempfile.mkdtemp(prefix="automl-")
     atexit.register(shutil.rmtree, folder, ignore_errors=True)
     copy = Path(folder, file.name)
@@ -231,7 +231,7 @@ def _check_is_store(file: Path, shown_uri: str) -> None:
 
 
 def _leave_write_ahead_log(file: Path) -> None:
-    """A search that was killed leaves its store in WAL mode, which is unsafe off a local disk."""
+    """End the WAL mode that a killed search leaves, since it is unsafe off a local disk."""
     if is_local(file):
         return
     try:
@@ -265,7 +265,7 @@ def _create_database(file: Path) -> None:
 
 
 def _empty_store(artifacts: Path) -> bytes:
-    """An empty database. MLflow runs some seventy migrations, which are faster in memory."""
+    """Return an empty database. MLflow runs some seventy migrations, which are faster in memory."""
     shared = f"file:{uuid.uuid4().hex}?mode=memory&cache=shared"
     with (
         closing(sqlite3.connect(shared, uri=True)) as memory,

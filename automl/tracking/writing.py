@@ -41,7 +41,7 @@ class DatasetRecord:
 
 @dataclass(frozen=True)
 class RunWriter:
-    """Times are seconds since the epoch, and a NaN metric is undefined and left out."""
+    """Writes one run. Times are seconds since the epoch, and a NaN metric is left out."""
 
     store: Store
     info: RunInfo
@@ -75,13 +75,16 @@ class RunWriter:
                 _log_files(self.store, self.info, files)
 
     def write_step(self, key: str, value: float, moment: float) -> None:
-        """The step is the run's age in seconds, so that MLflow's charts draw it against time."""
+        """Log a point whose step is the run's age in seconds, so that charts show time."""
         step = max(_millis(moment) - self.info.start_time, 0) // 1000
         point = Metric(key, value, _millis(moment), step)
         self.store.client.log_batch(self.info.run_id, [point], synchronous=True)
 
     def write_dataset(self, dataset: DatasetRecord) -> None:
-        """Safe to repeat. `mlflow.data.from_pandas` would guess the types again, from the cells."""
+        """Record the table that the run learned from, without any cell's value.
+
+        `mlflow.data.from_pandas` would guess the types again, from the cells.
+        """
         columns = islice(dataset.columns.items(), _MAX_COLUMNS)
         specs = [{"name": shorten(name), "type": kind, "required": False} for name, kind in columns]
         profile = {"num_rows": dataset.rows, "num_elements": dataset.rows * len(dataset.columns)}
@@ -105,7 +108,7 @@ def find_runs(store: Store, experiment: str, condition: str) -> list[Run]:
 
 
 def experiment_id(store: Store, name: str) -> str:
-    """The id of the experiment `name`, which is created if need be."""
+    """Return the id of the experiment `name`, which is created if need be."""
     client = store.client
     found = client.get_experiment_by_name(name)
     if found and found.lifecycle_stage == entities.LifecycleStage.ACTIVE:

@@ -107,7 +107,9 @@ def test_it_evaluates():
     score = roc_auc_score(labels, answers["probability_yes"])
     assert now["score"]["value"] == pytest.approx(score)
     assert now["promise"].items() >= then["promise"].items()
-    shifts = [{each["column"]: each["shift"] for each in found["columns"]} for found in (now, then)]
+    shifts = [
+        {drift["column"]: drift["shift"] for drift in found["columns"]} for found in (now, then)
+    ]
     assert shifts[0] == pytest.approx(shifts[1])
 
 

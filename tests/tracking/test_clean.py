@@ -65,14 +65,15 @@ def test_a_killed_search_is_listed_and_removed_and_a_running_one_is_left(start):
 
 def test_what_is_kept_to_extend_a_search_goes_unless_one_is_running(store, start):
     finished, running, history = start("churn")[0], start("churn")[0], history_path(store, "churn")
-    for each in store.client.search_runs([experiment_id(store, "churn")])[-2:]:
-        store.client.set_terminated(each.info.run_id)
+    for logged in store.client.search_runs([experiment_id(store, "churn")])[-2:]:
+        store.client.set_terminated(logged.info.run_id)
     finished.close()
     history.parent.mkdir(parents=True)
     finished.path.rename(history)
     assert "nothing to remove" in run("clean --yes").stdout
     running.close()
-    assert "finished" not in run("models").stdout.replace("Unfinished", "")
+    listed = run("models").stdout
+    assert "State" in listed.split() and "finished" not in listed.replace("Unfinished", "")
     assert "(finished, can be extended)" in run("clean --yes").stdout
     assert not history.exists()
 

@@ -109,7 +109,7 @@ def test_the_saved_example_is_served(post, exported):
 
 def test_the_signature_types_the_answers_and_turns_no_table_away(exported, model, rows):
     pyfunc = mlflow.pyfunc.load_model(exported)
-    types = [each.type.name for each in pyfunc.metadata.get_output_schema()]
+    types = [column.type.name for column in pyfunc.metadata.get_output_schema()]
     assert types == ["string", "double", "double"]
     pd.testing.assert_frame_equal(
         pyfunc.predict(rows.rename(columns=str.upper)), model.predict(rows)
@@ -134,8 +134,8 @@ def test_each_type_has_an_example_that_it_reads():
     }
     schema = load_table(pd.DataFrame(columns).assign(y=days % 3), ReadOptions(target="y")).schema
     inputs = inputs_of(schema.columns)
-    assert {each.name: each.type for each in inputs} == {name: name for name in columns}
-    example = pd.DataFrame([{each.name: each.example for each in inputs}])
+    assert {column.name: column.type for column in inputs} == {name: name for name in columns}
+    example = pd.DataFrame([{column.name: column.example for column in inputs}])
     assert not np.isnan(schema.read(example).values).any()
 
 

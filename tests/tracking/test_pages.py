@@ -46,7 +46,7 @@ def test_a_wide_tables_description_fits_the_registry(package):
 
 def test_the_standings_follow_the_alias_and_spare_a_users_words(store, register):
     def standings():
-        versions = [store.client.get_model_version("houses", each) for each in "12"]
+        versions = [store.client.get_model_version("houses", number) for number in "12"]
         runs = [store.client.get_run(version.run_id) for version in versions]
         firsts = [html.unescape(version.description).splitlines()[0] for version in versions]
         assert firsts == [run.data.tags["automl.standing"] for run in runs]
@@ -74,10 +74,10 @@ def test_the_standings_follow_the_alias_and_spare_a_users_words(store, register)
 
 def test_the_run_names_its_dataset(searched, client):
     run = client.get_run(searched.result.run_id)
-    [dataset] = [each.dataset for each in run.inputs.dataset_inputs]
+    [dataset] = [used.dataset for used in run.inputs.dataset_inputs]
     assert dataset.name == "customers"
     assert run.data.tags["automl.data_sha256"][:32] == dataset.digest
-    types = {each["name"]: each["type"] for each in json.loads(dataset.schema)["mlflow_colspec"]}
+    types = {spec["name"]: spec["type"] for spec in json.loads(dataset.schema)["mlflow_colspec"]}
     assert types.keys() == set(searched.frame)
     assert (types["signal"], types["plan"], types["member"]) == ("double", "string", "boolean")
 
@@ -97,7 +97,9 @@ def test_the_best_score_is_logged_against_time(searched, client):
         assert len(values) >= 2
         assert values == sorted(values)
         assert values[-1] == pytest.approx(end)
-        assert all(each.step == (each.timestamp - run.info.start_time) // 1000 for each in history)
+        assert all(
+            point.step == (point.timestamp - run.info.start_time) // 1000 for point in history
+        )
 
 
 def test_a_clusterings_table_shows_a_score_that_it_has(store):

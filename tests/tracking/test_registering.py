@@ -65,7 +65,9 @@ def test_a_kill_after_any_write_changes_nothing(store, attempt, gate):
     for writes in itertools.count(1):
         name = "houses" if gate else f"houses{writes}"
         before, countdown = registry.list_versions(store), itertools.count(writes - 1, -1)
-        champion = next((each.number for each in before if "champion" in each.aliases), None)
+        champion = next(
+            (version.number for version in before if "champion" in version.aliases), None
+        )
         run_id = new_run(store, name)
 
         def die(write, countdown=countdown):

@@ -67,7 +67,7 @@ def test_only_paths_into_the_projects_mlruns_follow_it(project, tmp_path):
     client = store_in(project).client
     ids = [client.create_experiment(path, path) for path in (*own, f"{project}/mlruns/9")]
     client = store_in(project.rename(tmp_path / "moved")).client
-    locations = [client.get_experiment(each).artifact_location for each in ids]
+    locations = [client.get_experiment(key).artifact_location for key in ids]
     assert locations == [*own, f"{tmp_path}/moved/mlruns/9"]
 
 

@@ -92,7 +92,7 @@ def test_a_run_whose_reply_was_lost_is_not_made_twice(server, store, monkeypatch
     monkeypatch.setattr(client, "_client", store.client)
     monkeypatch.setattr(store.client, "create_run", unanswered)
     run = client.create_run("0", 1000, {"automl.search": "ours"}, "trial")
-    found = [each.info.run_id for each in store.client.search_runs(["0"])]
+    found = [run.info.run_id for run in store.client.search_runs(["0"])]
     assert sorted(found) == sorted([twin.info.run_id, run.info.run_id])
 
 

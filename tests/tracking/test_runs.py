@@ -171,8 +171,8 @@ def test_the_description_links_to_the_winner_the_version_and_this_searchs_rankin
         earlier.log_trial(TRIAL)
     with search(store) as log:
         ranked = [
-            logged(log, replace(TRIAL, number=10 + s, metrics={"selection_rmse": s}))
-            for s in (2, 1, 3)
+            logged(log, replace(TRIAL, number=10 + rmse, metrics={"selection_rmse": rmse}))
+            for rmse in (2, 1, 3)
         ]
         log.log_trial(replace(TRIAL, study="fold-1"))
         log.log_trial(replace(TRIAL, state="pruned"))

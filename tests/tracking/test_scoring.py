@@ -82,16 +82,22 @@ def csv(frame, **options):
 
 
 FORMS = {
-    "split": lambda f: ({"dataframe_split": f.to_dict("split")}, JSON),
-    "records": lambda f: ({"dataframe_records": f.to_dict("records")}, JSON),
-    "instances": lambda f: ({"instances": f.to_dict("records"), "params": None}, JSON),
-    "inputs": lambda f: ({"inputs": f.iloc[:, ::-1].assign(extra=1).to_dict("list")}, JSON),
-    "json with a mark": lambda f: ("\ufeff" + json.dumps({"inputs": f.to_dict("list")}), JSON),
-    "csv": lambda f: (csv(f), "Text/CSV; charset=UTF-8; header=present"),
-    "excel": lambda f: ("\ufeff" + csv(f, sep=";", lineterminator="\r\n").replace(".", ","), CSV),
-    "latin": lambda f: (csv(f).encode("cp1252"), f"{CSV}; charset=windows-1252"),
-    "utf-16": lambda f: (csv(f, sep="\t").encode("utf-16"), CSV),
-    "parquet": lambda f: (f.to_parquet(), PARQUET),
+    "split": lambda rows: ({"dataframe_split": rows.to_dict("split")}, JSON),
+    "records": lambda rows: ({"dataframe_records": rows.to_dict("records")}, JSON),
+    "instances": lambda rows: ({"instances": rows.to_dict("records"), "params": None}, JSON),
+    "inputs": lambda rows: ({"inputs": rows.iloc[:, ::-1].assign(extra=1).to_dict("list")}, JSON),
+    "json with a mark": lambda rows: (
+        "\ufeff" + json.dumps({"inputs": rows.to_dict("list")}),
+        JSON,
+    ),
+    "csv": lambda rows: (csv(rows), "Text/CSV; charset=UTF-8; header=present"),
+    "excel": lambda rows: (
+        "\ufeff" + csv(rows, sep=";", lineterminator="\r\n").replace(".", ","),
+        CSV,
+    ),
+    "latin": lambda rows: (csv(rows).encode("cp1252"), f"{CSV}; charset=windows-1252"),
+    "utf-16": lambda rows: (csv(rows, sep="\t").encode("utf-16"), CSV),
+    "parquet": lambda rows: (rows.to_parquet(), PARQUET),
 }
 
 

@@ -76,7 +76,7 @@ def test_a_bucket_holds_the_plots_the_report_and_the_model(s3, store, customers,
     frame = customers("regression", 60)
     automl.search(frame, "y", **QUICK)
 
-    keys = {each["Key"].rpartition("/")[2] for each in s3.list_objects(Bucket="models")["Contents"]}
+    keys = {file["Key"].rpartition("/")[2] for file in s3.list_objects(Bucket="models")["Contents"]}
     assert {"residuals.svg", "report.html", "MLmodel"} <= keys
     assert automl.load("houses").predict(frame)["prediction"].corr(frame["y"]) > 0.9
     assert CliRunner().invoke(main, ["report", "houses"]).exit_code == 0
