@@ -1,4 +1,4 @@
-"""The notice at the top of a report that says whether its version is in use.
+"""Writes the notice at the top of a report that says whether its version is in use.
 
 A promotion rewrites the notices of the stored reports that it affects. An alias can also be moved
 in MLflow itself, so each notice is dated.
@@ -9,11 +9,11 @@ import re
 import tempfile
 import time
 from contextlib import suppress
-from typing import Any
 
 from automl.messages import for_command
 from automl.promotion.version_tags import Gate
 from automl.text import printable
+from automl.tracking.registry import ModelVersion
 from automl.tracking.store import Store
 from automl.tracking.writing import RunWriter
 
@@ -30,7 +30,7 @@ def with_notice(report: str, version: int, champion: int | None, gate: Gate) -> 
     return _PLACE.sub(lambda place: place["above"] + notice, report, count=1)
 
 
-def update_stored_report(store: Store, version: Any, champion: int | None) -> None:
+def update_stored_report(store: Store, version: ModelVersion, champion: int | None) -> None:
     """Rewrite the notice in the report of the version's search, if it has one that is in reach."""
     # Each artifact store fails in its own way, and none may stop a rollback or another search.
     with suppress(Exception), tempfile.TemporaryDirectory() as folder:
@@ -43,7 +43,7 @@ def update_stored_report(store: Store, version: Any, champion: int | None) -> No
 
 
 def _notice(version: int, champion: int | None, gate: Gate) -> str:
-    """A version that the gate made champion needs no notice while it is in use."""
+    """Return the notice as HTML. A champion that passed the gate needs none."""
     if champion == version and gate.passed:
         return ""
     source = f"version {champion}, the champion" if champion else "no version"

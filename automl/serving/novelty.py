@@ -15,7 +15,7 @@ COLUMNS_NAMED = 8  # as in any other list of columns
 
 
 class NoveltyCounter:
-    """Sums over the chunks of a table. Without `bounds`, no value is far."""
+    """Counts novel rows over the chunks of a table. Without `bounds`, no value is far."""
 
     def __init__(self, names: Sequence[Hashable], bounds: Bounds | None) -> None:
         self._bounds = bounds
@@ -30,11 +30,6 @@ class NoveltyCounter:
 
     def notes(self) -> Iterator[str]:
         return (str(count) for count in (self._far, self._unknown) if count.rows)
-
-
-def bounds_from_quantiles(quantiles: Array) -> Bounds:
-    """Rougher than bounds from the rows. A column whose quantiles are all alike gets none."""
-    return Bounds.fit(np.where(np.ptp(quantiles, axis=0) > 0, quantiles, np.nan))
 
 
 class _Count:

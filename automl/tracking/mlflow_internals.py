@@ -1,28 +1,26 @@
-"""All that we import from MLflow beyond its documented interface.
+"""Holds all that we import from MLflow beyond its documented interface, and patches nothing.
 
 Any release of MLflow may change these. tests/tracking/test_mlflow_internals.py then says which.
 Imports that take a second or more wait inside their functions.
+
+Only `relocation`, which updates MLflow's tables, also depends on how MLflow works inside. Other
+modules know the names of its loggers, and the addresses, tags and browser settings of its web
+interface. Those are undocumented too, but they decide only what is shown, never a result.
 """
 
-import copy
 import io
 import logging
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
-from mlflow import MlflowClient
-from mlflow.entities import ViewType
 from mlflow.exceptions import MlflowException
 from mlflow.protos.databricks_pb2 import BAD_REQUEST
 from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 from mlflow.store.artifact.local_artifact_repo import LocalArtifactRepository
-from mlflow.tracking._tracking_service.client import TrackingServiceClient
 from mlflow.utils.mlflow_tags import MLFLOW_PARENT_RUN_ID, MLFLOW_RUN_NOTE
 from mlflow.utils.validation import MAX_PARAM_VAL_LENGTH, MAX_TAG_VAL_LENGTH
-from sqlalchemy import Engine
+from sqlalchemy import Connection, Engine, inspect
 
 __all__ = [
     "MAX_PARAM_VAL_LENGTH",
@@ -35,56 +33,33 @@ __all__ = [
 
 
 def tracking_engine(uri: str, artifact_root: str) -> Engine:
-    """The engine that every client of `uri` shares for runs. An empty database gets its tables."""
+    """Return the engine that all clients of `uri` share for runs. An empty store gets tables."""
     from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
 
     return SqlAlchemyStore(uri, artifact_root).engine
 
 
 def registry_engine(uri: str) -> Engine:
-    """The engine that every client of `uri` shares for registered models."""
+    """Return the engine that all clients of `uri` share for registered models."""
     from mlflow.store.model_registry.sqlalchemy_store import SqlAlchemyStore
 
     return SqlAlchemyStore(uri).engine
 
 
-@contextmanager
-def client_for_new_run(client: MlflowClient) -> Iterator[MlflowClient]:
-    """A faster stand-in for a database's `client`, which can create, fill and end one run.
-
-    For those three calls MLflow opens six sessions, and reads the run back in most of them. Here
-    its own code writes the same rows in one session, which remembers the run.
-    """
-    from sqlalchemy.orm.attributes import set_committed_value
-
-    store = copy.copy(client._tracking_client.store)
-    with store.ManagedSessionMaker(read_only=False) as session:
-        session.autoflush = session.expire_on_commit = False
-
-        def remember_run(*_: object) -> list[object]:
-            """In place of the last step of `create_run`, a query for inputs that it cannot have."""
-            [run] = (row for row in session.new if row.__tablename__ == "runs")
-            for rows in ("params", "latest_metrics"):  # which ending it would load, and not use
-                set_committed_value(run, rows, [])
-            store._get_run = lambda *_, **__: run
-            return []
-
-        store.ManagedSessionMaker = lambda **_: nullcontext(session)
-        # Without its tags, of which `create_run` needs none.
-        store.get_experiment = lambda key: store._get_experiment(session, key, ViewType.ALL)
-        store._get_run_inputs = remember_run
-        yield cast(MlflowClient, TrackingServiceClient(client.tracking_uri, store))
+def has_tables(connection: Connection) -> bool:
+    """Tell whether any version of MLflow has made its tables in this database."""
+    return inspect(connection).has_table("experiments")
 
 
 def migrations_folder() -> Path:
-    """The Alembic scripts that define each version of the database's schema."""
+    """Return the folder of the Alembic scripts that define each version of the schema."""
     from mlflow.store import db_migrations
 
     return Path(db_migrations.__file__).parent
 
 
 def server_variables(tracking_uri: str, registry_uri: str, artifact_root: str) -> dict[str, str]:
-    """The environment variables through which `mlflow server` configures its application."""
+    """Return the environment variables through which `mlflow server` configures its app."""
     return {
         "_MLFLOW_SERVER_FILE_STORE": tracking_uri,
         "_MLFLOW_SERVER_REGISTRY_STORE": registry_uri,
@@ -103,7 +78,7 @@ def import_server() -> Path:
 
 
 def server_app() -> Any:
-    """The ASGI application of `mlflow server`. Call this with `server_variables` set."""
+    """Return the ASGI application of `mlflow server`. Call this with `server_variables` set."""
     logging.getLogger("mlflow.server").setLevel(logging.WARNING)
     logging.getLogger("mlflow.server.handlers").addFilter(
         # Every preview asks for a presigned download first, and does well without one.
@@ -116,7 +91,7 @@ def server_app() -> Any:
 
 
 def scoring_reply(predictions: Any) -> str:
-    """A DataFrame of predictions, as the JSON that `mlflow models serve` replies with."""
+    """Return a DataFrame of predictions as the JSON that `mlflow models serve` replies with."""
     from mlflow.pyfunc.scoring_server import predictions_to_json
 
     reply = io.StringIO()
@@ -125,5 +100,5 @@ def scoring_reply(predictions: Any) -> str:
 
 
 def scoring_error(text: str) -> str:
-    """The JSON with which `mlflow models serve` refuses a request."""
+    """Return the JSON with which `mlflow models serve` refuses a request."""
     return str(MlflowException(text, error_code=BAD_REQUEST).serialize_as_json())

@@ -15,19 +15,17 @@ from urllib.parse import quote
 
 from mlflow import MlflowClient
 from mlflow.artifacts import download_artifacts
-from sqlalchemy import URL, NullPool, create_engine, make_url
+from sqlalchemy import URL, NullPool, create_engine, inspect, make_url
 
 from automl.execution.file_systems import is_local
 from automl.messages import message
 from automl.runtime.errors import AutoMLError
 from automl.text import without_password
-from automl.tracking.artifact_stores import reaching
-from automl.tracking.compatibility import check_is_not_databricks
+from automl.tracking.compatibility import check_is_current, check_is_not_databricks
 from automl.tracking.environment import environment, errors_only
-from automl.tracking.failures import STORE_ERRORS, explaining
+from automl.tracking.failures import STORE_ERRORS, explaining, reaching
 from automl.tracking.interrupts import uninterrupted
-from automl.tracking.migrations import check_is_current
-from automl.tracking.mlflow_internals import tracking_engine
+from automl.tracking.mlflow_internals import has_tables, tracking_engine
 from automl.tracking.relocation import SearchIsRunning, paths_held, recorded_home, relocate, settle
 from automl.tracking.remote import Remote
 
@@ -58,12 +56,12 @@ class Store:
         return str(self.file or self.shown_uri)
 
     def explaining(self, action: str) -> AbstractContextManager[None]:
-        """Within the block, a failure of the store becomes "Cannot <action> ..."."""
+        """Turn a failure of the store within the block into an error that names `action`."""
         return explaining(f"Cannot {action} the MLflow store at {self.place}")
 
     @contextmanager
     def writing(self, action: str = "write to") -> Iterator[None]:
-        """As `explaining`, and Ctrl-C waits for the end of the block."""
+        """Explain a failure as `explaining` does, and hold Ctrl-C back until the block ends."""
         with uninterrupted(), self.explaining(action):
             if self.busy_home:
                 raise _in_use(self.place, self.busy_home)
@@ -99,6 +97,16 @@ class Store:
             return Path(self.patiently(download_artifacts, location, **options))
 
 
+def all_pages(search: Callable[..., Any], *arguments: Any, **options: Any) -> Iterator[Any]:
+    """Yield all that one of the client's `search_` methods finds."""
+    token = None
+    while True:
+        page = search(*arguments, **options, page_token=token)
+        yield from page
+        if not (token := page.token):
+            return
+
+
 def open_store(tracking_uri: str | None, *, create: bool) -> Store:
     """Open the given store, or else that in MLFLOW_TRACKING_URI, or else the default one.
 
@@ -109,15 +117,13 @@ def open_store(tracking_uri: str | None, *, create: bool) -> Store:
     a trial run in a scratch store would move the champions of the registry that it names.
     """
     uri, registry_uri = _given_uri(tracking_uri), os.environ.get("MLFLOW_REGISTRY_URI", "").strip()
-    if registry_uri in ("", uri):
-        return _open(uri, create=create)
-    if tracking_uri or not uri:
-        store = _open(uri, create=create)
-        unused = None if registry_uri == store.uri else without_password(registry_uri)
-        return replace(store, unused_registry_uri=unused)
-    check_is_not_databricks(uri)  # before the registry is made
-    registry = _open(registry_uri, create=create)
-    return _open(uri, create=create, registry=registry)
+    if uri and not tracking_uri and registry_uri not in ("", uri):
+        check_is_not_databricks(uri)  # before the registry is made
+        return _open(uri, create=create, registry=_open(registry_uri, create=create))
+    store = _open(uri, create=create)
+    if registry_uri in ("", uri, store.uri):
+        return store
+    return replace(store, unused_registry_uri=without_password(registry_uri))
 
 
 def _open(uri: str, *, create: bool, registry: Store | None = None) -> Store:
@@ -130,7 +136,7 @@ def _open(uri: str, *, create: bool, registry: Store | None = None) -> Store:
 
 
 def would_create(tracking_uri: str | None) -> bool:
-    """Whether `open_store` would make a new file."""
+    """Tell whether `open_store` would make a new file."""
     uri = _given_uri(tracking_uri) or f"sqlite:///{DATABASE}"
     # Path.exists would raise for a folder that cannot be read, which opening it explains better.
     return uri.startswith(_SQLITE) and not os.path.exists(_parse_sqlite(uri)[1])  # noqa: PTH110
@@ -199,7 +205,7 @@ def _in_use(place: str, home: Path) -> AutoMLError:
 
 
 def _relocated_copy(file: Path, artifacts: Path) -> str:
-    """The URI of a read-only copy with corrected paths, where the database cannot be changed."""
+    """Return the URI of a read-only copy with corrected paths, for an unchangeable database."""
     folder = tempfile.mkdtemp(prefix="automl-")
     atexit.register(shutil.rmtree, folder, ignore_errors=True)
     copy = Path(folder, file.name)
@@ -213,22 +219,19 @@ def _relocated_copy(file: Path, artifacts: Path) -> str:
 
 
 def _check_is_store(file: Path, shown_uri: str) -> None:
-    """MLflow would add its tables to any database that it is pointed at, and migrate an old one."""
-    query = "SELECT count(*) FROM sqlite_master WHERE name IN ('alembic_version', 'experiments')"
-    with closing(sqlite3.connect(file, timeout=20)) as connection:
-        (tables,) = connection.execute(query).fetchone()
-    if tables != 2:
-        raise AutoMLError(
-            f"{file} is not an MLflow store. "
-            + message("Move it away, or name another with {tracking_uri}.")
-        )
+    """Refuse other databases, since MLflow would add its tables to any, and migrate an old one."""
     url = URL.create("sqlite", database=file.as_posix())
     with create_engine(url, poolclass=NullPool, connect_args={"timeout": 20}).connect() as database:
+        if not (has_tables(database) and inspect(database).has_table("alembic_version")):
+            raise AutoMLError(
+                f"{file} is not an MLflow store. "
+                + message("Move it away, or name another with {tracking_uri}.")
+            )
         check_is_current(database, shown_uri)
 
 
 def _leave_write_ahead_log(file: Path) -> None:
-    """A search that was killed leaves its store in WAL mode, which is unsafe off a local disk."""
+    """End the WAL mode that a killed search leaves, since it is unsafe off a local disk."""
     if is_local(file):
         return
     try:
@@ -262,7 +265,7 @@ def _create_database(file: Path) -> None:
 
 
 def _empty_store(artifacts: Path) -> bytes:
-    """An empty database. MLflow runs some seventy migrations, which are faster in memory."""
+    """Return an empty database. MLflow runs some seventy migrations, which are faster in memory."""
     shared = f"file:{uuid.uuid4().hex}?mode=memory&cache=shared"
     with (
         closing(sqlite3.connect(shared, uri=True)) as memory,
