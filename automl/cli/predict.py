@@ -71,7 +71,7 @@ def command(
 
     if output:
         output = output.expanduser()
-        check_destination(output, Path(data).expanduser())
+        check_destination(output, data)
     predictions = predict_chunks(
         load_registered(model, tracking_uri).with_threshold(threshold),
         data,

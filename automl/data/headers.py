@@ -67,6 +67,18 @@ def count_header_rows(titles: Sequence[Any], rows: Sequence[Sequence[Any]]) -> i
     return count
 
 
+def without_header_rows(raw: RawTable) -> RawTable:
+    """Drop the further rows of a file's header, which pandas leaves at the top of a frame."""
+    if not any(map(is_text, raw.columns)):
+        return raw
+    tops = (raw.head(at, HEAD_ROWS).to_pylist() for at in range(len(raw.names)))
+    titles = ["" if str(name).startswith("Unnamed: ") else name for name in raw.names]
+    if not (count := count_header_rows(titles, list(zip(*tops, strict=True)))):
+        return raw
+    note = f"Set aside the first {count_of(count, 'row')}, as part of the header."
+    return raw.sliced(slice(count, None)).noting(note)
+
+
 def count_named(row: Sequence[Any], wanted: Collection[Hashable]) -> int:
     return len({normalise(name) for name in wanted} & {normalise(text_of(cell)) for cell in row})
 
@@ -128,8 +140,7 @@ def without_totals(read: Callable[[], Iterable[RawTable]]) -> Iterator[RawTable]
         yield last
         last, rows = chunk, rows + len(chunk)
     if rows >= 3 and _says_total(last) and _ends_in_sum(read()):
-        last = replace(last, columns=tuple(cells[:-1] for cells in last.columns))
-        last = last.noting("Set aside the last row, which holds totals.")
+        last = last.sliced(slice(-1)).noting("Set aside the last row, which holds totals.")
     yield last
 
 

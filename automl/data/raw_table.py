@@ -13,7 +13,7 @@ from automl.messages import parameter
 from automl.runtime.cells import Cells, cells_of, simplify
 from automl.runtime.columns import NumberColumn
 from automl.runtime.errors import AutoMLError
-from automl.runtime.frames import declared_order, index_as_columns
+from automl.runtime.frames import Frame, as_pandas, declared_order, index_as_columns
 from automl.runtime.names import listing, locate, nearest
 from automl.runtime.schema import PERCENTAGES
 from automl.runtime.task import Array
@@ -23,6 +23,8 @@ _SURROGATE = re.compile(r"[\ud800-\udfff]")
 
 @dataclass(frozen=True)
 class RawTable:
+    """The named columns of cells that a `Source` gives. Make one with `from_frame`."""
+
     names: tuple[Hashable, ...]
     columns: tuple[pa.Array | pa.ChunkedArray, ...]
     categorical: frozenset[Hashable] = frozenset()  # columns that the format itself calls so
@@ -35,8 +37,9 @@ class RawTable:
         return len(self.columns[0]) if self.columns else 0
 
     @classmethod
-    def from_frame(cls, frame: pd.DataFrame) -> "RawTable":
-        frame = index_as_columns(frame)
+    def from_frame(cls, frame: Frame) -> "RawTable":
+        """Take the columns and any named index of a pandas, polars or Arrow table."""
+        frame = index_as_columns(as_pandas(frame))
         check_size(*frame.shape)
         if frame.columns.has_duplicates:
             repeated = frame.columns[frame.columns.duplicated()].unique().tolist()
@@ -82,8 +85,8 @@ class RawTable:
         has_fractions = column.name in self.percentages and not column.spelling.unit
         return replace(column, spelling=replace(column.spelling, has_fractions=has_fractions))
 
-    def without_rows(self) -> "RawTable":
-        return replace(self, columns=tuple(cells[:0] for cells in self.columns))
+    def sliced(self, rows: slice) -> "RawTable":
+        return replace(self, columns=tuple(cells[rows] for cells in self.columns))
 
     def noting(self, note: str) -> "RawTable":
         return replace(self, notes=(*self.notes, note))

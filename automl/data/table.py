@@ -1,10 +1,8 @@
 """`load_table`: from what the user brings to the arrays that a search works on."""
 
 import hashlib
-import os
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
-from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -15,7 +13,6 @@ from automl.data.columns import Reading, find_strays, read_columns, read_shaped
 from automl.data.decision_options import with_decision_rule
 from automl.data.excerpt import Excerpt
 from automl.data.far_cells import find_far_cells
-from automl.data.headers import HEAD_ROWS, count_header_rows
 from automl.data.leakage import find_warnings
 from automl.data.limits import explaining_memory
 from automl.data.nested import flattened, with_fields
@@ -25,7 +22,7 @@ from automl.data.raw_table import RawTable
 from automl.data.regression_options import with_regression_task
 from automl.data.shapes import parse_shape
 from automl.data.slices import SliceColumn, find_slices, read_slice
-from automl.data.sources import check_text_options, preset_target, read_raw_table, source_name
+from automl.data.sources import Data, as_source
 from automl.data.special_columns import (
     SpecialColumns,
     UsableRows,
@@ -36,19 +33,15 @@ from automl.data.special_columns import (
 from automl.data.streams import TextOptions
 from automl.data.type_inference import Inferred
 from automl.messages import message
-from automl.runtime.cells import is_text
 from automl.runtime.columns import NumberColumn, source_of
 from automl.runtime.encoding.screening import subsample
 from automl.runtime.errors import AutoMLError
 from automl.runtime.features import Features, Kind, Shape
-from automl.runtime.frames import Frame, as_pandas
 from automl.runtime.schema import Schema, input_names
 from automl.runtime.task import Array, Target
 from automl.text import count_of
 
 __all__ = ["Data", "FeatureTable", "ReadOptions", "Reading", "Table", "load_features", "load_table"]
-
-Data: TypeAlias = Frame | str | os.PathLike[str]
 
 _SAMPLE_ROWS, _SAMPLE_CELLS = 200, 200_000
 
@@ -57,7 +50,7 @@ _SAMPLE_ROWS, _SAMPLE_CELLS = 200, 200_000
 class FeatureTable:
     """The feature columns, which is all that there is to a table without a target."""
 
-    name: str | None  # the file's stem or the example's name
+    name: str | None  # the source's name, such as a file's stem
     features: Features
     schema: Schema
     sample: pd.DataFrame  # a few raw rows of the feature columns, never to be logged
@@ -65,9 +58,7 @@ class FeatureTable:
     readings: tuple[Reading, ...]
     notes: tuple[str, ...]
     warnings: tuple[str, ...]
-    far_values: Sequence[
-        str
-    ]  # those of outliers and strays, for the terminal and never to be logged
+    far_values: Sequence[str]  # lines that quote outliers and strays, never to be logged
 
 
 @dataclass(frozen=True)
@@ -89,10 +80,12 @@ def load_table(data: Data, options: ReadOptions, metric_task: str | None = None)
 
     `metric_task` is the task of a stated metric, which settles one that would be guessed.
     """
-    if options.target is None and isinstance(data, str):
-        options = replace(options, target=preset_target(data))
-    raw = _open(data, [] if options.target is None else [options.target], options.text)
-    raw, skipped = _below_header(raw, data)
+    source = as_source(data).with_text_options(options.text)
+    if options.target is None:
+        options = replace(options, target=source.target)
+    raw = source.read([] if options.target is None else [options.target])
+    all_rows, raw = len(raw), source.below_header(raw)
+    skipped = all_rows - len(raw)
     raw = flattened(raw, options.named, options.markers)
     shape, special = parse_shape(options.shape), find_special_columns(raw, options)
     notation = Notation.of(raw, options.markers)
@@ -143,7 +136,7 @@ def load_table(data: Data, options: ReadOptions, metric_task: str | None = None)
     far, far_values = find_far_cells(features, schema.names, rows.positions, numeric_target)
     design = (rows.y, rows.weights, rows.groups, rows.times)
     return Table(
-        name=_name(data),
+        name=source.name,
         features=features,
         y=rows.y,
         weights=rows.weights,
@@ -167,11 +160,13 @@ def load_table(data: Data, options: ReadOptions, metric_task: str | None = None)
 @explaining_memory("read the table")
 def load_features(data: Data, options: ReadOptions) -> FeatureTable:
     """Read a table that has no target. Free text and an example's target are left out."""
-    raw = flattened(_open(data, options.named, options.text), options.named, options.markers)
+    source = as_source(data).with_text_options(options.text)
+    raw = flattened(source.read(options.named), options.named, options.markers)
     require_rows(len(raw))
     given: list[Reading | None] = [None] * len(raw.names)
-    if isinstance(data, str) and (target := preset_target(data)):
-        given[raw.names.index(target)] = Reading(target, "dropped", "the example's target")
+    if source.target is not None:
+        at = raw.find(source.target, "target")
+        given[at] = Reading(raw.names[at], "dropped", f"the {source.noun}'s target")
     for at in (raw.find(name, "drop") for name in options.drop):
         given[at] = Reading(raw.names[at], "dropped")
     categorical = {raw.find(name, "categorical") for name in options.categorical}
@@ -194,39 +189,14 @@ def load_features(data: Data, options: ReadOptions) -> FeatureTable:
     warnings = (*(stray.warning for stray in strays), *far)
     far_values = [*(stray.values for stray in strays), *far_values]
     return FeatureTable(
-        _name(data), features, schema, sample, digest, tuple(readings), notes, warnings, far_values
+        source.name, features, schema, sample, digest, tuple(readings), notes, warnings, far_values
     )
 
 
-def open_table(data: Data, wanted: Sequence[Hashable], text: TextOptions) -> RawTable:
+def open_table(data: Data, wanted: Sequence[Hashable], text: TextOptions | None = None) -> RawTable:
     """New rows for a model whose columns are `wanted`, with the fields that it needs of objects."""
-    return with_fields(_below_header(_open(data, wanted, text), data)[0], wanted)
-
-
-def _below_header(raw: RawTable, data: Data) -> tuple[RawTable, int]:
-    """A frame without the further header rows that its file had, and how many those are."""
-    if isinstance(data, str | os.PathLike) or not any(map(is_text, raw.columns)):
-        return raw, 0
-    tops = (raw.head(at, HEAD_ROWS).to_pylist() for at in range(len(raw.names)))
-    titles = ["" if str(name).startswith("Unnamed: ") else name for name in raw.names]
-    if not (count := count_header_rows(titles, list(zip(*tops, strict=True)))):
-        return raw, 0
-    raw = replace(raw, columns=tuple(cells[count:] for cells in raw.columns))
-    return raw.noting(
-        f"Set aside the first {count_of(count, 'row')}, as part of the header."
-    ), count
-
-
-def _open(data: Data, wanted: Sequence[Hashable], text: TextOptions) -> RawTable:
-    if isinstance(data, str | os.PathLike):
-        return read_raw_table(data, wanted, text)
-    if not isinstance(frame := as_pandas(data), pd.DataFrame):
-        raise AutoMLError(
-            "Pass a pandas DataFrame, a polars one, an Arrow table or a file's path, not "
-            f"{type(data).__name__}."
-        )
-    check_text_options(text, "a DataFrame")
-    return RawTable.from_frame(frame)
+    source = as_source(data).with_text_options(text) if text else as_source(data)
+    return with_fields(source.below_header(source.read(wanted)), wanted)
 
 
 def _given_role(
@@ -245,10 +215,6 @@ def _given_role(
     if position in special.dropped:
         return Reading(name, "time" if position == special.time else "dropped")
     return None
-
-
-def _name(data: Data) -> str | None:
-    return source_name(data) if isinstance(data, str | os.PathLike) else None
 
 
 def _schema(

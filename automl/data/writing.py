@@ -19,6 +19,7 @@ from typing import IO, Any
 import pandas as pd
 import pyarrow as pa
 
+from automl.data.sources import Data, as_source
 from automl.messages import message, parameter
 from automl.runtime.errors import AutoMLError
 from automl.runtime.numbers import split_number
@@ -86,9 +87,9 @@ def write_chunks(
     return WriteCounts(rows, guarded or 0)
 
 
-def check_destination(path: Path, source: Path) -> None:
+def check_destination(path: Path, data: Data) -> None:
     """Refuse a path that `write_file` cannot write, or where it would destroy something else."""
-    if path.exists() and source.exists() and path.samefile(source):
+    if as_source(data).reads_from(path):
         raise AutoMLError(parameter("output") + f" {path} is the input file. Choose another name.")
     if path.exists() and not path.is_file():
         raise AutoMLError(parameter("output") + f" {path} is not a regular file. Name a file.")

@@ -1,12 +1,12 @@
 """The command line, and the config file, that repeat a search."""
 
-import os
 import shlex
 from dataclasses import dataclass
 from typing import Any
 
 import yaml
 
+from automl.data.sources import Data, as_source
 from automl.messages import option, shell_word
 from automl.text import printable
 
@@ -19,10 +19,14 @@ class Repeat:
     config: str  # the same options, as YAML
 
 
-def repeat_of(command: str, data: object, options: Options) -> Repeat:
-    """Leave out the options that are None. A line break in a word stays one, as shells read it."""
+def repeat_of(command: str, data: Data, options: Options) -> Repeat:
+    """Return the command and the config file that give these options, less those that are None.
+
+    A line break in a word stays a line break, since shells read it so.
+    """
     options = {key: value for key, value in options.items() if value not in (None, [])}
-    source = {"data": os.fspath(data)} if isinstance(data, str | os.PathLike) else {}
+    location = as_source(data).location
+    source = {} if location is None else {"data": location}
     config = yaml.safe_dump(source | options, sort_keys=False, allow_unicode=True)
     if not _can_be_shown(config):
         config = yaml.safe_dump(source | options, sort_keys=False)  # which escapes it
@@ -35,13 +39,14 @@ def _can_be_shown(text: str) -> bool:
     return all(printable(line) == line for line in text.split("\n"))
 
 
-def path_of(data: object, placeholder: str) -> str:
-    return os.fspath(data) if isinstance(data, str | os.PathLike) else placeholder
+def path_of(data: Data, placeholder: str) -> str:
+    """Return the text that is safe to show for `data`, or `placeholder` if it has none."""
+    return as_source(data).location or placeholder
 
 
 def _arguments(options: Options) -> list[str]:
     words = []
     for key, value in options.items():
-        for each in value if isinstance(value, list) else [value]:
-            words += [option(key)] if each is True else [option(key), str(each)]
+        for argument in value if isinstance(value, list) else [value]:
+            words += [option(key)] if argument is True else [option(key), str(argument)]
     return words

@@ -1,15 +1,14 @@
 """Compare new rows with what a registered model learned from, and say whether to retrain it."""
 
 import json
-import os
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import replace
 
 from automl.arguments import check_arguments
 from automl.data.limits import explaining_memory
-from automl.data.sources import source_name
+from automl.data.sources import Data, as_source
 from automl.data.streams import TextOptions
-from automl.data.table import Data, open_table
+from automl.data.table import open_table
 from automl.messages import for_command
 from automl.model_selection.metrics.own import parse_function
 from automl.monitoring.evaluation import Evaluation, examine
@@ -39,7 +38,7 @@ def evaluate(
     ----------
     model : str
         A registered name, which stands for its champion, or a `models:/` URI.
-    data : DataFrame, str or path
+    data : DataFrame, str, path or Source
         The table, the path of a CSV, Excel, Parquet, JSON Lines or ARFF file, or `example:NAME`.
     metric : callable or str, optional
         The function or scorer that the model was searched by, or its "module:function". A store
@@ -48,7 +47,7 @@ def evaluate(
         Also score each level, or band of values, of these columns. By default they are those that
         the model's search was given, in the same bands.
     encoding, delimiter : str, optional
-        Of a text file, such as "windows-1252" and ";". By default they are detected.
+        How a text file is written, such as "windows-1252" and ";". By default they are detected.
     tracking_uri : str, optional
         The MLflow store. By default it is `MLFLOW_TRACKING_URI`, or else `mlflow.db`.
 
@@ -72,8 +71,8 @@ def evaluate(
     text = TextOptions(encoding, delimiter)
     store = open_store(tracking_uri, create=False)
     loaded = load_from(store, model)
-    rows = open_table(data, loaded.columns, text)
-    source = source_name(data) if isinstance(data, str | os.PathLike) else "DataFrame"
+    source = as_source(data)
+    rows = open_table(source, loaded.columns, text)
     result = examine(
         loaded, rows, several(slices), None if metric is None else parse_function(metric)
     )
@@ -82,7 +81,7 @@ def evaluate(
         loaded.uri,
         summary=" ".join(result.reasons) or "No sign that it is time to retrain.",
         retrain=result.retrain,
-        params={"data": source, "rows": result.rows},
+        params={"data": source.name or source.noun, "rows": result.rows},
         metrics=_metrics(result),
         files=lambda run_id: {
             "evaluation.json": json.dumps(replace(result, run_id=run_id).to_dict(), indent=2),
@@ -93,7 +92,7 @@ def evaluate(
 
 
 def _metrics(result: Evaluation) -> dict[str, float]:
-    """Named apart from a search's, so that no chart or ranking mixes the two."""
+    """Return the run's metrics, named unlike a search's so that no chart or ranking mixes them."""
     metrics = {
         "retrain": float(result.retrain),
         "drifted_columns": sum(bool(drift.alarms) for drift in result.columns),

@@ -1,7 +1,7 @@
-"""Predict the rows of a file with a registered model, a chunk at a time."""
+"""Predict the rows of a source with a registered model, a chunk at a time."""
 
-import os
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from itertools import islice
 from typing import Any
 
@@ -9,7 +9,7 @@ import pandas as pd
 
 from automl.data.format_samples import FormatSamples
 from automl.data.raw_table import RawTable
-from automl.data.sources import open_chunks
+from automl.data.sources import Data, as_source
 from automl.data.streams import TextOptions
 from automl.data.table import open_table
 from automl.messages import message, parameter
@@ -21,7 +21,7 @@ from automl.serving.novelty import NoveltyCounter
 
 def predict_chunks(
     model: LoadedModel,
-    data: str | os.PathLike[str],
+    data: Data,
     *,
     keep: Sequence[str] = (),
     encoding: str | None = None,
@@ -31,7 +31,7 @@ def predict_chunks(
 ) -> Iterator[pd.DataFrame]:
     """Yield the model's answers, after the `keep` columns. `params` are those of its `predict`.
 
-    `on_note` is told how the file was read, and how many rows hold outliers or unknown categories.
+    `on_note` is told how the data was read, and how many rows hold outliers or unknown categories.
     """
     text = TextOptions(encoding, delimiter)
     if not model.is_rowwise:
@@ -56,11 +56,14 @@ def predict_chunks(
             )
         return pd.concat([kept, predictions[: len(chunk)]], axis=1)
 
-    read = open_chunks(data, model.columns, text)
-    chunks, format_samples = iter(start := list(islice(read(), 2))), FormatSamples({})
+    source = as_source(data).with_text_options(text)
+    read = partial(source.chunks, model.columns)
+    # A query that finds no rows may yield no chunk, and only `read` then gives the columns.
+    start = list(islice(read(), 2)) or [source.read(model.columns)]
+    chunks, format_samples = iter(start), FormatSamples({})
     if len(start) > 1:
-        # Report a missing column now, before the whole file is read for its formats.
-        predict_chunk(start[0].without_rows(), format_samples)
+        # Report a missing column now, before the whole table is read for its formats.
+        predict_chunk(start[0].sliced(slice(0)), format_samples)
         chunks, format_samples = read(), FormatSamples.of(read(), model.schema)
     for chunk in chunks:
         yield predict_chunk(chunk, format_samples)

@@ -13,7 +13,7 @@ from sklearn.metrics import cohen_kappa_score
 
 import automl
 from automl.data import limits
-from automl.data.sources import open_chunks
+from automl.data.sources import as_source
 from automl.data.streams import TextOptions
 from automl.data.table import ReadOptions, load_table, open_table
 from automl.runtime.errors import AutoMLError
@@ -357,7 +357,7 @@ def test_a_named_index_is_a_column(index, tmp_path, monkeypatch):
     assert load(frame, time="when").digest == load(path, time="when").digest == twin.digest
     assert_array_equal(twin.schema.read(frame).values, twin.features.values)
     monkeypatch.setattr(limits, "CHUNK_ROWS", 25)
-    chunks = open_chunks(path, twin.schema.names, TextOptions())()
+    chunks = as_source(path).chunks(twin.schema.names)
     parts = [twin.schema.read(chunk.to_frame()).values for chunk in chunks]
     assert len(parts) > 1
     assert_array_equal(np.vstack(parts), twin.features.values)

@@ -1,7 +1,7 @@
 """The user's test file: read and checked before the search, and scored once after it."""
 
-import os
 from collections.abc import Hashable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -12,8 +12,8 @@ from automl.data.limits import explaining_memory
 from automl.data.notation import Notation
 from automl.data.options import ReadOptions
 from automl.data.raw_table import RawTable
+from automl.data.sources import as_source
 from automl.data.special_columns import read_groups, read_sizes, read_times, read_weights
-from automl.data.streams import TextOptions
 from automl.data.table import Table, open_table
 from automl.data.target import refuse_sentinel
 from automl.data.training_profile import is_shared
@@ -80,10 +80,12 @@ class HeldOutScore(Interval):
 @explaining_memory("read the test rows")
 def read_held_out(table: Table, plan: SearchPlan, settings: SearchSettings) -> HeldOutRows:
     """Read the rows as the table was read, and refuse them if they could not be scored."""
-    data, options = settings.test, settings.reading
+    options = settings.reading
     try:
-        text = options.text if isinstance(data, str | os.PathLike) else TextOptions()
-        raw = open_table(data, [table.target.name, *input_names(table.schema.columns)], text)
+        source = as_source(settings.test)
+        with suppress(AutoMLError):  # The options may be meant for the training file alone.
+            source = source.with_text_options(options.text)
+        raw = open_table(source, [table.target.name, *input_names(table.schema.columns)])
         rows = _read(raw, table, plan, options)
         if embedder := table.schema.embedder:  # now, so that the plan allows for its time
             features = with_vectors(rows.features, embedder, settings.jobs, settings.seconds)
