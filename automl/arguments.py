@@ -68,7 +68,7 @@ def _is(value: Any, kind: Any) -> bool:
             return False
         items = value if isinstance(value, Collection) else ()  # a generator is not used up
         kinds = _alternatives(get_args(kind)[0])
-        return all(any(_is(item, each) for each in kinds) for item in items)
+        return all(any(_is(item, allowed) for allowed in kinds) for item in items)
     return isinstance(value, get_origin(kind) or kind)
 
 
@@ -78,11 +78,11 @@ def _in_words(kind: Any) -> str:
 
 
 def type_in_words(value: Any) -> str:
-    """Its type and never its value, which may be a table or hold a password."""
+    """Describe a value's type and never the value, which may be a table or hold a password."""
     if value is None:
         return "None"
     library = type(value).__module__.partition(".")[0]
     name = type(value).__name__ if library == "builtins" else f"{library} {type(value).__name__}"
     if isinstance(value, list | tuple | set) and value:
-        name += " of " + " and ".join(sorted({type(each).__name__ for each in value}))
+        name += " of " + " and ".join(sorted({type(item).__name__ for item in value}))
     return f"{'an' if name[0] in 'aeiou' else 'a'} {name}"

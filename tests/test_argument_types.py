@@ -102,6 +102,6 @@ def test_the_kinds_of_frame_are_one_list(searched):
 
 
 def test_numpy_scalars_and_any_iterable_pass(customers):
-    options = {"trials": np.int64(1), "ensemble": np.False_, "drop": (each for each in ["nope"])}
+    options = {"trials": np.int64(1), "ensemble": np.False_, "drop": (name for name in ["nope"])}
     with pytest.raises(AutoMLError, match="There is no column 'nope'"):
         automl.search(customers(), "y", categorical=pd.Index(["plan"]), seed=None, **options)

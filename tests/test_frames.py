@@ -26,7 +26,7 @@ def test_the_table_is_read_as_the_pandas_one_is(convert, customers):
     frame["code"] = pd.Categorical([str(row % 7) for row in range(len(frame))])
     frame["tags"] = [["a", "b"][: row % 3] for row in range(len(frame))]
     expected, found = (
-        load_table(each, ReadOptions(target="y")) for each in (frame, convert(frame))
+        load_table(data, ReadOptions(target="y")) for data in (frame, convert(frame))
     )
     assert found.readings == expected.readings
     assert found.digest == expected.digest

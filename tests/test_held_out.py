@@ -27,7 +27,7 @@ def test_new_rows_are_scored_by_the_registered_model_and_change_nothing(
     mixed = pd.concat([train[:7], new, unlabelled]).replace({"yes": "YES"})
     mixed.iloc[:, ::-1].to_csv(file, sep=";", decimal=",", index=False)
     plain, result = (
-        search(train, weight="w", missing="unknown", test=each) for each in (None, file)
+        search(train, weight="w", missing="unknown", test=test) for test in (None, file)
     )
 
     assert (result.estimate, result.winner) == (plain.estimate, plain.winner)

@@ -70,7 +70,7 @@ def _event_of(
 
 
 def _names_a_time(name: Hashable) -> bool:
-    """Whether the name says how long, as `days_to_death` does and `age_years` does not."""
+    """Tell whether the name says how long, as `days_to_death` does and `age_years` does not."""
     words = set(words_in(name))
     if not words & (_SPANS | _UNITS) or words in ({"year"}, {"month"}, {"day"}, {"hour"}):
         return False

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Hashable, Iterator, Sequence
+from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -58,8 +58,8 @@ class Reading:
     detail: str = ""
 
 
-def reason_to_drop(found: Inferred, *, declared: bool) -> Reading | None:
-    """The reason to leave a column out (constant or identifier), or None to keep it."""
+def _reason_to_drop(found: Inferred, *, declared: bool) -> Reading | None:
+    """Return the reading of a constant or an identifier, or None for a column to keep."""
     name, present = found.column.name, found.values[pd.notna(found.values)]
     if not len(present):
         return Reading(name, "constant", "no values")
@@ -70,7 +70,7 @@ def reason_to_drop(found: Inferred, *, declared: bool) -> Reading | None:
     return None
 
 
-def describe(found: Inferred) -> Reading:
+def _describe(found: Inferred) -> Reading:
     column = found.column
     facts = _spelling_facts(column)
     if share := np.count_nonzero(pd.isna(found.values)) / len(found.values):
@@ -110,54 +110,103 @@ def _is_identifier(column: Column, present: Array) -> bool:
     )
 
 
-def read_columns(
-    raw: RawTable,
-    rows: Array,
-    notation: Notation,
-    given: Sequence[Reading | None],
-    categorical: Collection[int],
-    time: int | None = None,
-    keep_identifiers: bool = False,
-) -> tuple[list[Reading], list[Inferred]]:
-    """How every column was read, and the features that they give.
+@dataclass(frozen=True)
+class ColumnReader:
+    """Reads the columns of a raw table, in the rows that a search uses."""
 
-    `given` has the reading of each column that an option keeps out of the features.
-    """
-    readings, features = [], []
-    for position, name in enumerate(raw.names):
-        if reading := given[position]:
+    raw: RawTable
+    rows: Array
+    notation: Notation
+    given: Mapping[int, Reading]  # for each column that an option keeps out of the features
+    categorical: Collection[int]
+    time: int | None = None
+
+    def read(self, *, keep_identifiers: bool = False) -> tuple[list[Reading], list[Inferred]]:
+        """Return how every column was read, and the features that the columns give."""
+        readings, features = [], []
+        for position in range(len(self.raw.names)):
+            if position in self.given:
+                readings.append(self.given[position])
+                continue
+            reading, found = self._read_column(position, keep_identifiers)
             readings.append(reading)
-            continue
-        is_time = position == time
-        forced = position in categorical
-        declared = forced or name in raw.categorical
-        cells = raw.cells(position, rows)
-        if not declared and holds_lists(name, cells, notation.missing):
-            reading, parts = _read_lists(raw, position, cells, notation)
-            varying = [part for part in parts if not reason_to_drop(part, declared=True)]
-            is_constant = parts and not varying
-            readings.append(
-                Reading(name, "constant", "one value in every row") if is_constant else reading
+            features += found
+        return readings, features
+
+    def read_shaped(self, shape: Shape) -> tuple[list[Reading], list[Inferred]]:
+        """Read every column that has no other role as a cell of the shape, even a constant one."""
+        raw, readings = self.raw, dict(self.given)
+        if self.time is not None:
+            readings.setdefault(self.time, Reading(raw.names[self.time], "time"))
+        cells = {at: raw.cells(at, self.rows) for at in range(len(raw.names)) if at not in readings}
+        lists = {
+            at: self._read_lists(raw.names[at], cells[at])
+            for at in cells
+            if holds_lists(raw.names[at], cells[at], self.notation.missing)
+        }
+        filling = [raw.names[at] for at in cells if at not in lists]
+        filling += [part.column.name for _, parts in lists.values() for part in parts]
+        check_fills(shape, filling)
+        if forced := sorted(cells.keys() & set(self.categorical)):
+            raise AutoMLError(
+                message("With {shape} every feature column holds numbers, so ")
+                + repr(raw.names[forced[0]])
+                + message(" cannot go to {categorical}. Leave out one of the two options.")
             )
-            features += varying
-            continue
-        found = infer(name, cells, notation, declared=declared and not is_time, forced=forced)
+        features = []
+        for at in list(cells):
+            if at in lists:
+                readings[at], found = lists[at]
+            else:
+                found = [read_cell_column(raw.names[at], cells.pop(at), self.notation)]
+                readings[at] = _describe(found[0])
+            features += found
+        return [readings[at] for at in sorted(readings)], features
+
+    def strays(self, readings: Sequence[Reading], features: Sequence[Inferred]) -> Iterator[Strays]:
+        """Yield the cells that do not fit, for each column that mostly holds numbers or dates."""
+        raw, rows, missing = self.raw, self.rows, self.notation.missing
+        with_strays = {found.column.name: found for found in features if found.strays}
+        for at, (name, read) in enumerate(zip(raw.names, readings, strict=True)):
+            is_declared = at in self.categorical or name in raw.categorical
+            if found := with_strays.get(name):
+                kind = found.column.kind.value
+                yield counted_as_missing(name, kind, raw.cells(at, rows), found.strays, rows)
+            elif read.role in (Kind.CATEGORY, Kind.TEXT, "identifier") and not is_declared:
+                cells = raw.cells(at, rows)
+                if is_text(cells) and (strays := check_is_not_numeric(name, cells, missing, rows)):
+                    yield strays
+
+    def _read_column(self, position: int, keep_identifiers: bool) -> tuple[Reading, list[Inferred]]:
+        name, cells = self.raw.names[position], self.raw.cells(position, self.rows)
+        is_time, forced = position == self.time, position in self.categorical
+        declared = forced or name in self.raw.categorical
+        if not declared and holds_lists(name, cells, self.notation.missing):
+            reading, parts = self._read_lists(name, cells)
+            varying = [part for part in parts if not _reason_to_drop(part, declared=True)]
+            if parts and not varying:
+                reading = Reading(name, "constant", "one value in every row")
+            return reading, varying
+        found = infer(name, cells, self.notation, declared=declared and not is_time, forced=forced)
         found = with_exact_codes(found, cells)
         if is_time or not declared:
-            found = with_numeric_dates(found, cells, notation, is_time=is_time)
-        found = _as_declared(found, raw, cells)
-        reason = reason_to_drop(found, declared=forced or keep_identifiers or is_time)
-        if is_time:
-            is_feature = not reason and found.column.kind in (Kind.DATE, Kind.NUMBER)
-            readings.append(
-                Reading(name, "time", f"also a {found.column.kind} feature" if is_feature else "")
+            found = with_numeric_dates(found, cells, self.notation, is_time=is_time)
+        found = _as_declared(found, self.raw, cells)
+        reason = _reason_to_drop(found, declared=forced or keep_identifiers or is_time)
+        if not is_time:
+            return (reason, []) if reason else (_describe(found), [found])
+        if reason or found.column.kind not in (Kind.DATE, Kind.NUMBER):
+            return Reading(name, "time"), []
+        return Reading(name, "time", f"also a {found.column.kind} feature"), [found]
+
+    def _read_lists(self, name: Hashable, cells: Cells) -> tuple[Reading, list[Inferred]]:
+        reading, parts = _vector_or_tags(name, cells, self.notation.missing)
+        if taken := sorted({part.column.name for part in parts} & set(self.raw.names), key=str):
+            raise AutoMLError(
+                f"The lists in {name!r} give a feature {listing(taken)}, and a column has that "
+                "name too. Rename the column."
             )
-        else:
-            is_feature = not reason
-            readings.append(reason or describe(found))
-        if is_feature:
-            features.append(found)
-    return readings, features
+        return reading, parts
 
 
 def _as_declared(found: Inferred, raw: RawTable, cells: Cells) -> Inferred:
@@ -174,83 +223,8 @@ def _as_declared(found: Inferred, raw: RawTable, cells: Cells) -> Inferred:
     return found
 
 
-def find_strays(
-    raw: RawTable,
-    rows: Array,
-    notation: Notation,
-    readings: Sequence[Reading],
-    features: Sequence[Inferred],
-    categorical: Collection[int],
-) -> Iterator[Strays]:
-    """The cells that do not fit, in each column that mostly holds numbers or dates."""
-    with_strays = {found.column.name: found for found in features if found.strays}
-    for at, (name, read) in enumerate(zip(raw.names, readings, strict=True)):
-        is_declared = at in categorical or name in raw.categorical
-        if found := with_strays.get(name):
-            kind = found.column.kind.value
-            yield counted_as_missing(name, kind, raw.cells(at, rows), found.strays, rows)
-        elif read.role in (Kind.CATEGORY, Kind.TEXT, "identifier") and not is_declared:
-            cells = raw.cells(at, rows)
-            if is_text(cells) and (
-                strays := check_is_not_numeric(name, cells, notation.missing, rows)
-            ):
-                yield strays
-
-
-def read_shaped(
-    raw: RawTable,
-    rows: Array,
-    notation: Notation,
-    given: Sequence[Reading | None],
-    categorical: Collection[int],
-    time: int | None,
-    shape: Shape,
-) -> tuple[list[Reading], list[Inferred]]:
-    """Every column without another role is a cell of the shape, even a constant one."""
-    given = list(given)
-    if time is not None and not given[time]:
-        given[time] = Reading(raw.names[time], "time")
-    names = {at: name for at, name in enumerate(raw.names) if not given[at]}
-    cells = {at: raw.cells(at, rows) for at in names}
-    lists = {
-        at: _read_lists(raw, at, cells[at], notation)
-        for at, name in names.items()
-        if holds_lists(name, cells[at], notation.missing)
-    }
-    filling = [name for at, name in names.items() if at not in lists]
-    check_fills(shape, filling + [part.column.name for _, each in lists.values() for part in each])
-    if forced := sorted(names.keys() & set(categorical)):
-        raise AutoMLError(
-            message("With {shape} every feature column holds numbers, so ")
-            + repr(names[forced[0]])
-            + message(" cannot go to {categorical}. Leave out one of the two options.")
-        )
-    features = []
-    for at, name in names.items():
-        if at in lists:
-            given[at], found = lists[at]
-        else:
-            found = [read_cell_column(name, cells.pop(at), notation)]
-            given[at] = describe(found[0])
-        features += found
-    return [reading for reading in given if reading], features
-
-
-def _read_lists(
-    raw: RawTable, position: int, cells: Cells, notation: Notation
-) -> tuple[Reading, list[Inferred]]:
-    name = raw.names[position]
-    reading, parts = read_lists(name, cells, notation.missing)
-    if taken := sorted({part.column.name for part in parts} & set(raw.names), key=str):
-        raise AutoMLError(
-            f"The lists in {name!r} give a feature {listing(taken)}, and a column has that name "
-            "too. Rename the column."
-        )
-    return reading, parts
-
-
 def holds_lists(name: Hashable, cells: Cells, missing: frozenset[str]) -> bool:
-    """Whether nearly all cells are lists, and not just words in brackets such as [deleted]."""
+    """Tell whether nearly all cells are lists, and not words in brackets such as [deleted]."""
     if not is_text(cells):
         return False
     top = (text.lstrip() for text in cells.drop_null()[:_TOP_CELLS].to_pylist())
@@ -267,10 +241,10 @@ def holds_lists(name: Hashable, cells: Cells, missing: frozenset[str]) -> bool:
     )
 
 
-def read_lists(
+def _vector_or_tags(
     name: Hashable, cells: Cells, missing: frozenset[str]
 ) -> tuple[Reading, list[Inferred]]:
-    """How the column was read, and its features."""
+    """Return how a column of lists was read, and the features that it gives."""
     with reading(name):
         lists = Lists(cells, missing)
         filled = [items for items in lists.items if items]
@@ -297,7 +271,7 @@ def _elements(
 
 
 def _tags(name: Hashable, lists: Lists, missing: frozenset[str]) -> tuple[Reading, list[Inferred]]:
-    """One feature for each tag in two rows or more. A rarer tag is useless, and may be private."""
+    """Make a feature of each tag in two rows or more. A rarer one is useless, maybe private."""
     counts: Counter[str] = Counter()
     for items, rows in zip(lists.items, np.bincount(lists.positions).tolist(), strict=True):
         counts.update(dict.fromkeys(tags_in(items or []), rows))
@@ -309,4 +283,4 @@ def _tags(name: Hashable, lists: Lists, missing: frozenset[str]) -> tuple[Readin
     detail = count_of(len(counts), "tag")
     if len(kept) < len(counts):
         detail = f"the commonest {len(kept):,} of {detail}"
-    return Reading(name, "tags", detail), [Inferred(each, each.read(lists)) for each in columns]
+    return Reading(name, "tags", detail), [Inferred(tag, tag.read(lists)) for tag in columns]

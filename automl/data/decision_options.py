@@ -20,14 +20,14 @@ from automl.runtime.errors import AutoMLError
 from automl.runtime.names import listing
 from automl.runtime.task import Target
 
-RULE_OPTIONS = tuple(each.name for each in fields(DecisionRule))
+RULE_OPTIONS = tuple(field.name for field in fields(DecisionRule))
 
 _OUTCOMES = (("tn", "fp"), ("fn", "tp"))  # laid out as a cost matrix is
 _NAMES = ("fn", "fp", "tp", "tn")
 
 
 def cost_text(cost: object) -> str:
-    """Costs in any form that a search takes, as they are typed on the command line.
+    """Return costs of any form that a search takes as they are typed on the command line.
 
     That is `fn=20,fp=1`, or else a matrix in JSON.
     """
@@ -39,16 +39,16 @@ def cost_text(cost: object) -> str:
 
     if isinstance(given, Mapping) and all(isinstance(row, Mapping) for row in given.values()):
         rows = {
-            text_of(truth): {text_of(label): _amount(each) for label, each in row.items()}
+            text_of(truth): {text_of(label): _amount(value) for label, value in row.items()}
             for truth, row in given.items()
         }
         return json.dumps(rows, ensure_ascii=False)
     if isinstance(given, Mapping):
-        named = {str(key).strip().lower(): each for key, each in given.items()}
+        named = {str(key).strip().lower(): value for key, value in given.items()}
         if {"fn", "fp"} <= named.keys() <= set(_NAMES):
             return ",".join(f"{key}={_amount(named[key])}" for key in _NAMES if key in named)
     elif isinstance(given, list | tuple) and all(isinstance(row, list | tuple) for row in given):
-        return json.dumps([[_amount(each) for each in row] for row in given])
+        return json.dumps([[_amount(value) for value in row] for row in given])
     raise AutoMLError(
         parameter("cost")
         + f" is {shorten(repr(cost))}. Give the costs of a false negative and a false positive, "
@@ -61,7 +61,7 @@ def is_matrix(cost: str) -> bool:
 
 
 def check_rule_options(options: ReadOptions) -> None:
-    """What can be checked before the table is read."""
+    """Refuse the decision options that are wrong whatever the table holds."""
     given = _given(options)
     if len(given) > 1:
         first, second = map(parameter, list(given)[:2])
@@ -75,7 +75,7 @@ def check_rule_options(options: ReadOptions) -> None:
 
 
 def with_decision_rule(target: Target, options: ReadOptions) -> Target:
-    """The target, with the rule that the options give it."""
+    """Return the target with the decision rule that the options give it."""
     if not (given := _given(options)):
         return target
     [(name, value)], task = given.items(), target.task
@@ -94,14 +94,14 @@ def with_decision_rule(target: Target, options: ReadOptions) -> Target:
 
 
 def cost_matrix(cost: str, classes: Sequence[Any]) -> CostMatrix:
-    """From `cost_text`, in the order of `classes`. A right answer is free unless it is priced."""
+    """Parse a `cost_text` in the order of `classes`. A right answer is free unless priced."""
     given = _decoded(cost)
     if not is_matrix(cost):
         matrix = np.array([[float(given.get(key, 0)) for key in row] for row in _OUTCOMES])
     elif isinstance(given, list):
         matrix = _from_lists(given, classes)
     else:
-        matrix = np.array([[_entry(given, truth, each) for each in classes] for truth in classes])
+        matrix = np.array([[_entry(given, truth, label) for label in classes] for truth in classes])
 
     regrets = matrix - matrix.diagonal()[:, None]
     # A class whose mistakes are all free would never be predicted.
@@ -115,11 +115,11 @@ def cost_matrix(cost: str, classes: Sequence[Any]) -> CostMatrix:
 
 
 def describe_rule(rule: DecisionRule, classes: Sequence[Any]) -> str:
-    """The option that gives this rule."""
+    """Return the option that gives this rule, as a user would write it."""
     if rule.cost is not None and len(classes) == 2:
         (tn, fp), (fn, tp) = rule.cost
-        amounts = {"fn": fn, "fp": fp} | {k: v for k, v in {"tp": tp, "tn": tn}.items() if v}
-        return parameter("cost", cost_text(amounts))
+        if_right = {name: amount for name, amount in {"tp": tp, "tn": tn}.items() if amount}
+        return parameter("cost", cost_text({"fn": fn, "fp": fp} | if_right))
     if rule.cost is not None:
         return "a cost matrix"
     given = (parameter(name, value) for name, value in vars(rule).items() if value is not None)
@@ -131,7 +131,7 @@ def _given(options: ReadOptions) -> dict[str, Any]:
 
 
 def _decoded(text: str) -> Any:
-    """Text that is neither form gives None."""
+    """Parse a JSON matrix or pairs such as fn=20,fp=1. Return None for any other text."""
     try:
         if is_matrix(text):
             return json.loads(text)
@@ -153,8 +153,9 @@ def _amount(given: Any) -> float:
 
 
 def _from_lists(rows: list[list[float]], classes: Sequence[Any]) -> Any:
-    """Lists follow the sorted labels, as scikit-learn's `confusion_matrix` does."""
-    ordered = sorted(classes, key=None if all(isinstance(c, Real) for c in classes) else str)
+    """Reorder a matrix that follows the sorted labels, as scikit-learn's confusion matrix does."""
+    are_numbers = all(isinstance(label, Real) for label in classes)
+    ordered = sorted(classes, key=None if are_numbers else str)
     if {len(rows), *map(len, rows)} != {len(classes)}:
         raise AutoMLError(
             parameter("cost") + f" needs {len(classes)} rows of {len(classes)} numbers, for the "
@@ -175,6 +176,6 @@ def _entry(rows: dict[str, dict[str, float]], truth: object, predicted: object) 
 
 
 def _under(entries: dict[str, Any], label: object) -> Any:
-    """The entry for a class, whose label may be spelled as the table's cells may."""
-    alike = [each for key, each in entries.items() if spelling_key(key) == spelling_key(label)]
+    """Return the entry for a class, whose label may be spelled in any way that a cell may."""
+    alike = [entry for key, entry in entries.items() if spelling_key(key) == spelling_key(label)]
     return entries.get(text_of(label), alike[0] if len(alike) == 1 else None)

@@ -3,7 +3,7 @@
 import csv
 from collections import Counter
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import chain, dropwhile, islice, repeat
 from typing import TextIO, TypeAlias
 
@@ -35,15 +35,6 @@ _ONE_COLUMN = "\x1f"  # a delimiter that no text holds
 _SNIFFED_LINES, _SNIFFED_LENGTH = 40, 2_000
 
 
-@dataclass(frozen=True)
-class _Scan:
-    """A text whose header is found, and whose rows are yet to be read."""
-
-    header: Header
-    delimiter: str
-    chunks: Iterator[list[pa.Array]]  # the columns of some rows at a time
-
-
 def read_delimited(file: TableFile, wanted: Collection[Hashable]) -> RawTable:
     with open_text(file) as stream:
         return parse_delimited(stream, str(file.path), wanted, delimiter=file.options.separator)
@@ -56,30 +47,34 @@ def parse_delimited(
     check_size: Callable[[int, int], None] = check_size,
     delimiter: str | None = None,
 ) -> RawTable:
-    """Read all of `stream`, which errors call `source`."""
-    scan = _scan(stream, source, wanted, delimiter)
+    """Read all of `stream`. Error messages call it `source`."""
+    header, delimiter, unread = _scan(stream, source, wanted, delimiter)
     chunks, rows = [], 0
-    for chunk in scan.chunks:
+    for chunk in unread:
         rows += len(chunk[0])
         check_size(rows, len(chunk))
         chunks.append(chunk)
     columns = [pa.chunked_array(parts, TEXT) for parts in zip(*chunks, strict=True)]
-    return replace(name_columns(scan.header, columns), delimiter=scan.delimiter)
+    return replace(name_columns(header, columns), delimiter=delimiter)
 
 
 def delimited_chunks(file: TableFile, wanted: Collection[Hashable]) -> Chunks:
+    path = str(file.path)
+
     def read() -> Iterator[RawTable]:
         with open_text(file) as stream:
-            scan = _scan(stream, str(file.path), wanted, file.options.separator)
-            first = with_header(scan.header, next(scan.chunks))
-            first = replace(first, delimiter=scan.delimiter)
+            header, delimiter, unread = _scan(stream, path, wanted, file.options.separator)
+            first = replace(with_header(header, next(unread)), delimiter=delimiter)
             yield first
-            yield from (replace(first, columns=tuple(columns)) for columns in scan.chunks)
+            yield from (replace(first, columns=tuple(columns)) for columns in unread)
 
     return lambda: without_totals(read)
 
 
-def _scan(stream: TextIO, path: str, wanted: Collection[Hashable], delimiter: str | None) -> _Scan:
+def _scan(
+    stream: TextIO, path: str, wanted: Collection[Hashable], delimiter: str | None
+) -> tuple[Header, str, Iterator[list[pa.Array]]]:
+    """Return the header, the delimiter, and the columns of the unread rows in chunks."""
     start = list(islice(filter(str.strip, lines_of(stream)), _SNIFFED_LINES))
     if not start:
         raise AutoMLError(f"{path} is empty.")
@@ -98,11 +93,11 @@ def _scan(stream: TextIO, path: str, wanted: Collection[Hashable], delimiter: st
     body = dropwhile(lambda line: line[0] <= header_line, _lines(path, lines_of(stream), delimiter))
     repeats = rows[header.start : header.stop]  # Files that were joined end to end repeat these.
     data = (line for line in body if line[1] not in repeats)
-    return _Scan(header, delimiter, _chunks(_aligned(path, data, titles, usual), len(titles)))
+    return header, delimiter, _chunks(_aligned(path, data, titles, usual), len(titles))
 
 
 def _delimiter_of_header(line: str, wanted: Collection[Hashable]) -> str | None:
-    """The delimiter that splits a line into the `wanted` names. One row is too few to sniff."""
+    """Find the delimiter that splits a line into `wanted` names. One row is too few to sniff."""
     if len(wanted) < 2:
         return None
     for delimiter in _DELIMITERS:
@@ -141,7 +136,7 @@ def _lines(path: str, stream: Iterable[str], delimiter: str) -> Iterator[Line]:
 
 
 def _aligned(path: str, lines: Iterable[Line], header: Row, usual: int) -> Iterator[Row]:
-    """Rows of the header's length. They may differ from it only by a closing delimiter.
+    """Yield rows of the header's length. A line may differ from it only by a closing delimiter.
 
     A row of empty cells stays unless it is below the table, so predictions line up with the file.
     """

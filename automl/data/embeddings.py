@@ -35,7 +35,7 @@ SUGGESTION = message(
 def with_embeddings(
     table: Table, model: str | None, jobs: int | None, budget: float | None
 ) -> Table:
-    """The table with a vector for each text. Without a `model`, it gets a note that suggests one.
+    """Return the table with a vector for each text. Without a `model`, only suggest one.
 
     The network is pretrained and each text is embedded alone, so this learns nothing from any fold.
     """
@@ -52,14 +52,14 @@ def with_embeddings(
 def with_vectors(
     features: Features, embedder: Embedder, jobs: int | None, budget: float | None
 ) -> Features:
-    """With every text embedded, so that workers need only the vectors."""
+    """Return the features with every text embedded, so that workers need only the vectors."""
     seconds = BUDGET_SHARE * (budget or math.inf)
     vectors = _embed(embedder, [*features.texts, ""], jobs or cpu_count(), seconds)
     return replace(features, vectors=vectors)
 
 
 def load_embedder(model: str) -> Embedder:
-    """From a folder, or else by its name on the Hugging Face Hub."""
+    """Load the model from a folder, or else by its name on the Hugging Face Hub."""
     if not all(map(find_spec, (*LIBRARIES, "huggingface_hub"))):
         raise AutoMLError(
             message("{embeddings} needs ONNX Runtime. In automl's folder, run: ")

@@ -16,7 +16,7 @@ MAX_ROWS, MIN_ROWS, MAX_CELLS = 30_000, 1_000, 2_000_000
 
 @dataclass(frozen=True)
 class Excerpt:
-    """A sample of the raw rows, with the options that applied to them. Never to be logged."""
+    """A sample of the raw rows, with the options that applied to them. It is never logged."""
 
     rows: Array  # positions among the table's rows, ascending
     raw: RawTable  # every column of those rows
@@ -31,7 +31,7 @@ class Excerpt:
     def of(
         cls, raw: RawTable, special: SpecialColumns, positions: Array, missing: frozenset[str]
     ) -> "Excerpt":
-        """`positions` are the rows of `raw` that the search uses."""
+        """Sample among `positions`, the rows of `raw` that the search uses."""
 
         def name(position: int | None) -> Hashable | None:
             return None if position is None else raw.names[position]

@@ -10,7 +10,7 @@ from automl.runtime.names import listing
 from automl.runtime.task import Array
 from automl.text import count_of
 
-COLUMNS_NAMED, ROWS_NAMED = 5, 5  # a longer warning goes unread
+MAX_NAMED_COLUMNS, MAX_NAMED_ROWS = 5, 5  # a longer warning goes unread
 
 
 def find_far_cells(
@@ -19,17 +19,17 @@ def find_far_cells(
     positions: Array,
     target: tuple[Hashable, Array] | None = None,
 ) -> tuple[list[str], list[str]]:
-    """Warnings that name columns and rows, and lines with the values, which are never logged.
+    """Return warnings that name columns and rows, and lines of values that are never logged.
 
-    `positions` are the rows' in the input. `target` is a numeric target's name and values.
+    `positions` are the rows' positions in the input. `target` is a numeric target with its name.
     """
     warnings: list[str] = []
     value_lines: list[str] = []
 
     def add(name: Hashable, values: Array, is_far: Array, is_date: bool, advice: str) -> None:
         count = np.count_nonzero(is_far)
-        rows = [f"row {position + 1:,}" for position in positions[is_far][:ROWS_NAMED].tolist()]
-        more = f" and {count - ROWS_NAMED:,} more" if count > ROWS_NAMED else ""
+        rows = [f"row {at + 1:,}" for at in positions[is_far][:MAX_NAMED_ROWS].tolist()]
+        more = f" and {count - MAX_NAMED_ROWS:,} more" if count > MAX_NAMED_ROWS else ""
         warnings.append(
             f"{name!r} has {count_of(int(count), 'value')} far from all its others, in "
             f"{', '.join(rows)}{more}. {advice} If it is a slip, correct it."
@@ -44,13 +44,11 @@ def find_far_cells(
             add(name, y, is_far, False, "One such target can decide the score.")
     is_far = far_mask(features, Bounds.of(features))
     columns = np.flatnonzero(is_far.any(axis=0)).tolist()
-    for at in columns[:COLUMNS_NAMED]:
-        is_date, advice = (
-            features.kinds[at] == Kind.DATE,
-            "The fits limit the effect of such a value.",
-        )
+    advice = "The fits limit the effect of such a value."
+    for at in columns[:MAX_NAMED_COLUMNS]:
+        is_date = features.kinds[at] == Kind.DATE
         add(names[at], features.values[:, at], is_far[:, at], is_date, advice)
-    if others := [names[at] for at in columns[COLUMNS_NAMED:]]:
+    if others := [names[at] for at in columns[MAX_NAMED_COLUMNS:]]:
         warnings.append(f"There are far values in {listing(others)} too.")
     return warnings, value_lines
 
@@ -60,7 +58,7 @@ def _written(value: float, is_date: bool) -> str:
 
 
 def far_mask(features: Features, bounds: Bounds) -> Array:
-    """In an image or a sequence, a cell is far only beyond the limits of every column."""
+    """Mark the far cells. In an image or a sequence, they lie beyond the limits of all columns."""
     if not features.shape:
         return bounds.is_far(features.values)
     low, high = np.fmin.reduce(bounds.low), np.fmax.reduce(bounds.high)

@@ -27,35 +27,30 @@ class FormatSamples:
 
     @classmethod
     def of(cls, chunks: Iterable[RawTable], schema: Any) -> "FormatSamples":
-        """One cell for each decimal mark or date order that each column of `schema` shows."""
+        """Collect one cell for each decimal mark or date order that a column of `schema` shows."""
         found: dict[int, dict[Hashable, str]] = defaultdict(dict)
         columns = [column for column in schema.columns if source_of(column) == column.name]
         others = schema.unused | set(input_names(schema.columns))
         for chunk in chunks:
             positions = locate([column.name for column in columns], chunk.names, others)
             for column, at in zip(columns, positions, strict=True):
-                if (
-                    at is not None
-                    and column.kind in _SAMPLERS
-                    and is_text(cells := chunk.cells(at))
-                ):
-                    found[at].update(_SAMPLERS[column.kind](cells, column.missing))
+                sampler = _SAMPLERS.get(column.kind)
+                if at is not None and sampler and is_text(cells := chunk.cells(at)):
+                    found[at].update(sampler(cells, column.missing))
             if not found:  # The types are the same in every chunk, and none is text.
                 break
         return cls({at: [*shown.values()] for at, shown in found.items()})
 
     def below(self, chunk: RawTable) -> RawTable:
-        """The chunk, followed by a few extra rows: the samples, and its first row's other cells."""
+        """Append a few rows that hold the samples, and otherwise the first row's cells."""
         rows = max(map(len, self.cells.values()), default=0)
         if not rows or not len(chunk):
             return chunk
         columns = []
         for at, column in enumerate(chunk.columns):
             if texts := self.cells.get(at):
-                column, extra = (
-                    chunk.cells(at),
-                    pa.array(texts + texts[:1] * (rows - len(texts)), TEXT),
-                )
+                column = chunk.cells(at)
+                extra = pa.array(texts + texts[:1] * (rows - len(texts)), TEXT)
             else:
                 extra = column.take([0] * rows)
             columns.append(pa.chunked_array([column, extra]))

@@ -83,7 +83,7 @@ def read_json_lines(file: TableFile, wanted: Collection[Hashable]) -> RawTable:
 
 
 def json_lines_chunks(file: TableFile, wanted: Collection[Hashable]) -> Chunks:
-    """Any line may bring a new key, or text for a column of numbers, so all are surveyed first."""
+    """Survey all lines first, since any may bring a new key, or text for a column of numbers."""
     samples: dict[str, dict[object, Any]] = {}
     for records in _record_chunks(file):
         for record in records:
@@ -126,7 +126,7 @@ def read_arff(file: TableFile, wanted: Collection[Hashable]) -> RawTable:
 
 
 def _arff_number(text: str | None) -> float | str | None:
-    """A cell that is no number stays text, to be named by whoever reads the column."""
+    """Parse a number. Any other cell stays text, so that the reader of its column can name it."""
     if text is None:
         return None
     try:
@@ -157,7 +157,7 @@ def _record_chunks(file: TableFile, width: int = 0) -> Iterator[list[dict[str, A
 
 
 def _kind_of(value: object) -> object:
-    """A key shared by all values that lead to the same Arrow type for their column."""
+    """Return a key shared by all values that lead to the same Arrow type for their column."""
     if type(value) is int:
         return value.bit_length() if value >= 0 else -value.bit_length()
     return None if value != value else type(value)  # NaN is a gap in any column

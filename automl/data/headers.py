@@ -1,4 +1,4 @@
-"""Finding the table among the rows of a text file or a worksheet.
+"""Finds the table among the rows of a text file or a worksheet.
 
 People put titles above a table, units or questions under its header, empty rows inside it, and a
 row of totals below.
@@ -39,7 +39,7 @@ class Header:
 
 
 def find_header(rows: Sequence[Sequence[Any]], wanted: Collection[Hashable]) -> Header:
-    """The header, which may have further rows of units, questions or the parts of a wide title."""
+    """Find the header, which may have further rows of units, questions or parts of a title."""
     start = _names_row(rows, wanted)
     stop = start + 1 + count_header_rows(rows[start], rows[start + 1 :])
     if start and _adds_names(rows[start - 1], rows[start], wanted):
@@ -50,7 +50,7 @@ def find_header(rows: Sequence[Sequence[Any]], wanted: Collection[Hashable]) -> 
 
 
 def count_header_rows(titles: Sequence[Any], rows: Sequence[Sequence[Any]]) -> int:
-    """How many of the first rows under the `titles` describe the columns, and are no data."""
+    """Count the first rows under the `titles` that describe the columns and are not data."""
     if not rows:
         return 0
     shared, count = _under_wide_titles(_texts(titles)), 0
@@ -84,7 +84,7 @@ def count_named(row: Sequence[Any], wanted: Collection[Hashable]) -> int:
 
 
 def name_columns(header: Header, columns: Sequence[Cells]) -> RawTable:
-    """The whole table, less its totals and the columns that have neither name nor values."""
+    """Return the whole table, less its totals and the columns with neither name nor values."""
     raw = with_header(header, columns)
     kept = [
         at
@@ -145,7 +145,7 @@ def without_totals(read: Callable[[], Iterable[RawTable]]) -> Iterator[RawTable]
 
 
 def _names_row(rows: Sequence[Sequence[Any]], wanted: Collection[Hashable]) -> int:
-    """The first full row that names the most `wanted` columns, or else the first full row."""
+    """Find the first full row that names the most `wanted` columns, or else the first full row."""
     filled = [sum(cell != "" for cell in row) for row in rows]
     usual = Counter(filled).most_common(1)[0][0]
     full = [at for at, count in enumerate(filled) if 2 * count > usual]
@@ -156,13 +156,13 @@ def _names_row(rows: Sequence[Sequence[Any]], wanted: Collection[Hashable]) -> i
 
 
 def _adds_names(above: Sequence[Any], row: Sequence[Any], wanted: Collection[Hashable]) -> bool:
-    """Whether the row above names a wanted column that this one lacks, and is no mere title."""
+    """Tell whether the row above is more than a title, and names a wanted column `row` lacks."""
     has_several = sum(map(bool, _texts(above))) > 1
     return has_several and count_named([*above, *row], wanted) > count_named(row, wanted)
 
 
 def _joined(top: Sequence[Any], bottom: Sequence[Any], wanted: Collection[Hashable]) -> list[str]:
-    """One title a column: the wanted one, else the lower under a wide title, else the upper."""
+    """Pick each column's title: the wanted one, the lower under a wide title, or else the upper."""
     pairs = list(zip_longest(_texts(top), _texts(bottom), fillvalue=""))
     shared = _under_wide_titles([upper for upper, _ in pairs])
     keys = {normalise(name) for name in wanted}
@@ -176,14 +176,14 @@ def _joined(top: Sequence[Any], bottom: Sequence[Any], wanted: Collection[Hashab
 
 
 def _under_wide_titles(titles: Sequence[str]) -> set[int]:
-    """The columns without a title of their own, and those whose title runs on over them."""
+    """Return the columns without a title of their own, and those whose title runs over them."""
     return {at + step for at, title in enumerate(titles) if not title for step in (-1, 0)}
 
 
 def _describes(
     row: Sequence[str], below: Sequence[Sequence[str]], shared: set[int], *, is_likely: bool
 ) -> bool:
-    """Whether a row has words where its columns hold numbers, or other words than they repeat.
+    """Tell whether a row has words where its columns hold numbers or repeat other words.
 
     Under a wide title, the name of a choice is also the cell of each row that made that choice.
     Less evidence will do for a row that `is_likely`, such as one of questions. A few cells may look
@@ -216,7 +216,7 @@ def _texts(row: Sequence[Any]) -> list[str]:
 
 
 def _is_data(titles: Sequence[str], columns: Sequence[Cells]) -> bool:
-    """Whether a row has numbers, and every other cell of it comes again further down."""
+    """Tell whether a row has numbers, and each of its other cells comes again further down."""
     numbers = []
     for title, cells in zip(titles, columns, strict=True):
         if written := split_number(title):
@@ -249,7 +249,7 @@ def _ends_in_sum(chunks: Iterable[RawTable]) -> bool:
 
 
 def _values(cells: Cells) -> Array:
-    """Each cell's number with a decimal point and with a decimal comma, or else zero."""
+    """Return each cell's number with a decimal point and with a decimal comma, or else zero."""
     texts, positions = distinct(cells)
     written = [split_number(text) for text in texts]
     values = [[cell.values.get(mark, 0) if cell else 0 for mark in ".,"] for cell in written]

@@ -8,13 +8,13 @@ from automl.messages import for_command
 
 
 def json_ready(value: Any) -> Any:
-    """The value as dictionaries, lists, text and numbers. An undefined number becomes None."""
+    """Return the value as dicts, lists, text and numbers. An undefined number becomes None."""
     if is_dataclass(value) and not isinstance(value, type):
         return json_ready(asdict(value))
     if isinstance(value, dict):
-        return {key: json_ready(each) for key, each in value.items()}
+        return {key: json_ready(entry) for key, entry in value.items()}
     if isinstance(value, list | tuple):
-        return [json_ready(each) for each in value]
+        return [json_ready(element) for element in value]
     if isinstance(value, float):
         return float(value) if math.isfinite(value) else None
     if isinstance(value, str):

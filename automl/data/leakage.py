@@ -122,14 +122,8 @@ def _class_changes(y: Array, order: Array, steps: Array) -> _Neighbours:
 
 
 def _rank_changes(y: Array, order: Array, steps: Array) -> _Neighbours:
-    ranks = _ranks(y)  # One outlier would otherwise decide everything.
+    ranks = rankdata(y)  # One outlier would otherwise decide everything.
     return _Neighbours(np.diff(ranks[order], axis=0) ** 2 / (2 * ranks.var()), steps, 1.0)
-
-
-def _ranks(y: Array) -> Array:
-    _, positions, counts = np.unique(y, return_inverse=True, return_counts=True)
-    ranks: Array = (counts.cumsum() - counts / 2)[positions]
-    return ranks
 
 
 def _leaks(values: Array, kinds: Array, y: Array, task: Task, neighbours: _Neighbours) -> Array:
@@ -138,9 +132,9 @@ def _leaks(values: Array, kinds: Array, y: Array, task: Task, neighbours: _Neigh
 
 
 def _gives_value_away(values: Array, kinds: Array, y: Array, neighbours: _Neighbours) -> Array:
-    bounded = (Bounds.fit(each).transform(each) for each in (values, y))
+    bounded = (Bounds.fit(array).transform(array) for array in (values, y))
     ranks = rankdata(values, axis=0, nan_policy="omit")
-    correlations = np.fmax(abs(_correlations(*bounded)), abs(_correlations(ranks, _ranks(y))))
+    correlations = np.fmax(abs(_correlations(*bounded)), abs(_correlations(ranks, rankdata(y))))
     follows = np.isin(kinds, (Kind.NUMBER, Kind.DATE)) & (correlations >= _MIN_CORRELATION)
     leaks: Array = follows | (neighbours.differences.mean(axis=0) <= 0.02) | _are_bands(values, y)
     return leaks
@@ -156,7 +150,7 @@ def _gives_class_away(values: Array, kinds: Array, y: Array, neighbours: _Neighb
 
 
 def _leaks_where_filled(values: Array, kinds: Array, y: Array, task: Task) -> Array:
-    """Whether a column with gaps gives the target away in the rows where it has a value."""
+    """Tell for each column with gaps whether it gives the target away where it has a value."""
     leaks, is_filled = np.zeros(len(kinds), bool), ~np.isnan(values)
     for at in np.flatnonzero((is_filled.mean(axis=0) >= _MIN_FILLED) & ~is_filled.all(axis=0)):
         column, targets = values[is_filled[:, at], at, None], y[is_filled[:, at]]
@@ -167,7 +161,7 @@ def _leaks_where_filled(values: Array, kinds: Array, y: Array, task: Task) -> Ar
 
 
 def _are_bands(values: Array, y: Array) -> Array:
-    """Whether each of a column's values stands for one unbroken range of a numeric target."""
+    """Tell for each column whether each value stands for one unbroken range of the target."""
     ordered, by_target = np.sort(values, axis=0), values[np.argsort(y, kind="stable")]
     unavoidable, changes, by_chance = (
         np.count_nonzero(np.diff(rows, axis=0), axis=0) for rows in (ordered, by_target, values)
@@ -176,7 +170,7 @@ def _are_bands(values: Array, y: Array) -> Array:
 
 
 def _correlations(values: Array, y: Array) -> Array:
-    """Each column's correlation with y. A missing value counts as the column's mean."""
+    """Return each column's correlation with y. A missing value counts as the column's mean."""
     present = ~np.isnan(values)
     means = np.nansum(values, axis=0) / present.sum(axis=0)
     centred = np.where(present, values - means, 0)
@@ -185,7 +179,7 @@ def _correlations(values: Array, y: Array) -> Array:
 
 
 def _leaks_by_missing(values: Array, y: Array) -> Array:
-    """Whether the target nearly decides in which rows a column is missing."""
+    """Tell for each column whether the target nearly decides in which rows it is missing."""
     missing = np.isnan(values[np.argsort(y, kind="stable")])
     share = missing.mean(axis=0)
     by_chance = 2 * share * (1 - share) * len(y)
@@ -197,7 +191,7 @@ def _leaks_by_missing(values: Array, y: Array) -> Array:
 def _forgotten_group(
     features: Features, names: Sequence[Hashable], neighbours: _Neighbours
 ) -> int | None:
-    """A column of keys that repeat, where the name or the shared targets say they are entities."""
+    """Find a column of repeated keys whose name or shared targets say that they are entities."""
     tied, apart, differences = neighbours.steps == 0, neighbours.steps > 0, neighbours.differences
     pairs, steps = tied.sum(axis=0), apart.sum(axis=0)
     within = (differences * tied).sum(axis=0) / np.maximum(pairs, 1)
@@ -224,7 +218,7 @@ def _holds_keys(features: Features, at: int) -> bool:
 
 
 def _time_order(features: Features, names: Sequence[Hashable]) -> int | None:
-    """The first date, or number named like one, that nearly always moves one way."""
+    """Find the first date, or number named like one, that nearly always moves one way."""
     for at in (*features.columns_of(Kind.DATE), *features.columns_of(Kind.NUMBER)):
         if features.kinds[at] == Kind.NUMBER and _TIME_WORDS.isdisjoint(words_in(names[at])[-1:]):
             continue

@@ -32,13 +32,13 @@ class _Cgroup:
 
 
 def available_bytes() -> int:
-    """What new processes could take, within the limit of any container or batch job."""
+    """Return what new processes could take, within the limit of any container or batch job."""
     in_cgroups = (max(cgroup.limit - cgroup.used, 0) for cgroup in _cgroups())
     return int(min([psutil.virtual_memory().available, *in_cgroups]))
 
 
 def ulimits() -> dict[str, int]:
-    """The bytes that `ulimit` allows this process, by its flag. Only Linux enforces them."""
+    """Return the bytes that `ulimit` allows this process, by flag. Only Linux enforces them."""
     limits = {
         flag: psutil.Process().rlimit(getattr(psutil, resource))[0]
         for flag, (resource, _) in _ULIMITS.items()
@@ -48,7 +48,7 @@ def ulimits() -> dict[str, int]:
 
 
 def has_reached_ulimit() -> bool:
-    """Whether this process has come so close to a `ulimit` that it cannot be relied on."""
+    """Tell whether this process is so close to a `ulimit` that it cannot be relied on."""
     try:
         return any(
             1024 * _entry(PROCESS / "status", _ULIMITS[flag][1]) > limit - MIN_SPARE_BYTES
@@ -67,7 +67,7 @@ def describe_limit() -> str:
 
 
 def _cgroups() -> Iterator[_Cgroup]:
-    """The process's control group and those above it, since each one's limit applies."""
+    """Yield the process's control group and those above it, since each one's limit applies."""
     with suppress(OSError):
         for line in (PROCESS / "cgroup").read_text().splitlines():
             _, controllers, name = line.split(":", 2)
@@ -83,7 +83,7 @@ def _cgroups() -> Iterator[_Cgroup]:
 
 
 def _entry(file: Path, name: str = "") -> int:
-    """The number that follows `name` on a line of one of the kernel's files, or else zero."""
+    """Return the number after `name` on a line of one of the kernel's files, or else zero."""
     with suppress(OSError):
         if found := re.search(rf"(?m)^{name}:?\s*(\d+)", file.read_text(errors="replace")):
             return int(found[1])

@@ -23,7 +23,7 @@ SCREENED_CELLS = 200
 def flattened(
     raw: RawTable, kept: Collection[Hashable], missing: frozenset[str] = frozenset()
 ) -> RawTable:
-    """The columns in `kept`, which an option names, stay whole.
+    """Replace each column of objects by its fields, unless an option names it in `kept`.
 
     A field of only one row is left out, since it is useless and its name may be a person's.
     """

@@ -62,13 +62,13 @@ class Notation:
         return NumberColumn(name, self.missing, spelling, sentinels)
 
     def plain_spelling(self, cells: Cells) -> NumberFormat | None:
-        """The table's spelling, unless the column may have its own."""
+        """Return the table's spelling of numbers, or None if the column may have its own."""
         if self.decimal == ".":
             return NumberFormat()
         return None if contains(cells, ".") else NumberFormat(self.decimal or ".")
 
     def spelling_of(self, numbers: Mapping[str, Written], unit: str) -> NumberFormat:
-        """A column's spelling, from its different cells."""
+        """Work out how a column spells its numbers, from its different cells."""
         shown = {mark for cell in numbers.values() if len(cell.values) == 1 for mark in cell.values}
         ambiguous = next((text for text, cell in numbers.items() if cell.is_ambiguous), None)
         if len(shown) == 1:
@@ -84,7 +84,7 @@ class Notation:
         return NumberFormat(decimal, grouped, unit, abbreviated)
 
     def _decide_decimal(self, ambiguous: str, numbers: Mapping[str, Written]) -> str:
-        """The decimal mark of a column in which three digits follow every mark."""
+        """Decide the decimal mark of a column in which three digits follow every mark."""
         mark = "," if "," in ambiguous else "."
         if self.decimal:
             return self.decimal

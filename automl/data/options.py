@@ -44,7 +44,7 @@ class ReadOptions:
 
     @cached_property
     def markers(self) -> frozenset[str]:
-        """The cells declared missing, normalised."""
+        """The cells that the user declared missing, in normalised form."""
         return frozenset(normalise(text_of(value)) for value in self.missing) - {"none"}
 
     @property

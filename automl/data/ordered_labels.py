@@ -31,7 +31,7 @@ class OrderedLabel(str):
 
 
 def in_declared_order(labels: Array) -> Array:
-    """The labels, made to sort as they stand. Numbers keep their own order."""
+    """Return labels that sort in the order given. Numbers keep their own order."""
     if not all(isinstance(label, str) for label in labels):
         return labels
     ranks = {label: rank for rank, label in enumerate(labels.tolist())}

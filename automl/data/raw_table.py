@@ -68,7 +68,7 @@ class RawTable:
         return simplify(self.columns[position].slice(0, rows))
 
     def find(self, name: Hashable, given_as: str) -> int:
-        """The position of a column that the user named in the parameter `given_as`."""
+        """Return the position of a column that the user named in the parameter `given_as`."""
         (position,) = locate([name], self.names)
         if position is not None:
             return position
@@ -81,7 +81,7 @@ class RawTable:
         raise AutoMLError(f"There is no column {name!r} for " + parameter(given_as) + f". {advice}")
 
     def as_formatted(self, column: NumberColumn) -> NumberColumn:
-        """The column, which reads a later 10% as 0.1 if this table showed its numbers so."""
+        """Make the column read a later 10% as 0.1, if this table showed its numbers that way."""
         has_fractions = column.name in self.percentages and not column.spelling.unit
         return replace(column, spelling=replace(column.spelling, has_fractions=has_fractions))
 
@@ -92,7 +92,7 @@ class RawTable:
         return replace(self, notes=(*self.notes, note))
 
     def to_frame(self, positions: Sequence[int] | None = None) -> pd.DataFrame:
-        """The columns as they are, without a copy."""
+        """Return the columns as they are in a DataFrame, without copying them."""
         positions = range(len(self.names)) if positions is None else positions
         frame = pd.DataFrame(
             {self.names[at]: pd.arrays.ArrowExtensionArray(self.columns[at]) for at in positions},

@@ -16,7 +16,7 @@ MIN_LEVEL = 0.0001
 
 
 def quantiles_text(quantiles: object) -> str | None:
-    """The levels as the command takes them, rising, from text, a number or several."""
+    """Return the levels, given as text or as numbers, in rising order as the command takes them."""
     listed = quantiles.replace(",", " ").split() if isinstance(quantiles, str) else quantiles
     levels = sorted(set(map(_level, listed if isinstance(listed, Iterable) else [listed])))
     if len(levels) > MAX_QUANTILES:

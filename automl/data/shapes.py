@@ -20,7 +20,7 @@ _SIZE = re.compile(r"0*[1-9][0-9]{0,8}")
 
 
 def parse_shape(given: object) -> Shape:
-    """`28x28`, `32x32x3` or a tuple. One number is that many steps of one feature."""
+    """Parse `28x28`, `32x32x3` or a tuple. One number is that many steps of one feature."""
     if given is None:
         return ()
     sizes = _SEPARATOR.split(str(given).strip().strip("()[], "))
@@ -67,14 +67,14 @@ def _remedy(shape: Shape, names: Sequence[Hashable]) -> str:
 
 
 def _named_unlike_others(names: Sequence[Hashable]) -> list[Hashable]:
-    """Such as `id` among `pixel1`, `pixel2` and so on."""
+    """Return the names that are not numbered like others, such as `id` among `pixel1`, `pixel2`."""
     stems = [re.sub(r"[0-9]+", "", str(name)) for name in names]
     counts = Counter(stems)
     return [name for name, stem in zip(names, stems, strict=True) if counts[stem] == 1]
 
 
 def read_cell_column(name: Hashable, cells: Cells, notation: Notation) -> Inferred:
-    """One cell of the shape in every row. It is numbers even if it is empty, or padded as 007."""
+    """Read one cell of the shape in every row as numbers, even if empty or padded as 007."""
     found = infer(name, cells, notation, declared=False)
     if found.column.kind in (Kind.NUMBER, Kind.BOOLEAN):
         return found

@@ -37,7 +37,7 @@ class SliceColumn:
 
 
 def find_slices(raw: RawTable, names: Sequence[Hashable], target: int | None) -> list[int]:
-    """The positions of the named columns, each once."""
+    """Return the positions of the named columns, each once."""
     positions = list(dict.fromkeys(raw.find(name, "slices") for name in names))
     if target is not None and target in positions:
         raise AutoMLError(
@@ -56,7 +56,7 @@ def read_slice(
     as_levels: bool = False,
     edges: Edges | None = None,
 ) -> SliceColumn:
-    """Numbers and dates are cut into bands, at `edges` if given, unless they are `as_levels`."""
+    """Read levels, or cut numbers and dates into bands (at any `edges`) unless `as_levels`."""
     name, cells = raw.names[position], raw.cells(position, rows)
     found = with_exact_codes(infer(name, cells, notation, declared=False), cells)
     is_known, is_date = pd.notna(found.values), found.column.kind is Kind.DATE
@@ -73,7 +73,7 @@ def read_slice(
 
 
 def _levels(found: Inferred, cells: Cells) -> tuple[list[str], Array]:
-    """The column's values in order, as the table writes them, and each row's position there."""
+    """Return the column's sorted values as the table writes them, and each row's code."""
     values = found.values
     if isinstance(found.column, CategoryColumn):
         values = np.array([*found.column.levels, None])[np.nan_to_num(values, nan=-1).astype(int)]
@@ -85,7 +85,7 @@ def _levels(found: Inferred, cells: Cells) -> tuple[list[str], Array]:
 
 
 def _edges(values: Array, is_date: bool) -> list[float]:
-    """Quantiles, rounded to whole days or to as few digits as keep them apart."""
+    """Return quantiles, rounded to whole days or to as few digits as keep them apart."""
     bands = int(np.clip(len(values) // ROWS_PER_BAND, 2, MAX_BANDS))
     quantiles = np.unique(np.quantile(values, np.arange(1, bands) / bands, method="lower"))
     if is_date:
@@ -93,7 +93,8 @@ def _edges(values: Array, is_date: bool) -> list[float]:
     marks = np.unique([*np.quantile(values, [0.01, 0.99]), *quantiles])
     gaps = (np.abs(marks[marks != edge] - edge).min(initial=np.ptp(values)) for edge in quantiles)
     decimals = (-int(np.floor(np.log10(gap / 4))) for gap in gaps)
-    return sorted({round(float(q), n) + 0.0 for q, n in zip(quantiles, decimals, strict=True)})
+    pairs = zip(quantiles, decimals, strict=True)
+    return sorted({round(float(edge), digits) + 0.0 for edge, digits in pairs})
 
 
 def _band_names(edges: Sequence[str]) -> list[str]:

@@ -1,6 +1,6 @@
 """The target, group, time and weight columns, and the rows that they leave for a search."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -45,58 +45,46 @@ def find_special_columns(raw: RawTable, options: ReadOptions) -> SpecialColumns:
             message("Name the column to predict with {target}. ")
             + f"The columns are {listing(raw.names, 20)}."
         )
-    categorical = {raw.find(name, "categorical") for name in options.categorical}
+    categorical = frozenset(raw.find(name, "categorical") for name in options.categorical)
     special = SpecialColumns(
         target=raw.find(options.target, "target"),
         group=find(options.group, "group"),
         time=find(options.time, "time"),
         weight=find(options.weight, "weight"),
         dropped=frozenset(raw.find(name, "drop") for name in options.drop),
-        categorical=frozenset(categorical),
+        categorical=categorical,
         exposure=find(options.exposure, "exposure"),
     )
-    for given_as, positions in (
-        ("group", [special.group]),
-        ("time", [special.time]),
-        ("weight", [special.weight]),
-        ("drop", list(special.dropped)),
-    ):
-        if special.target in positions:
-            raise AutoMLError(
-                f"{raw.names[special.target]!r} is the target, so it cannot also go to "
-                + parameter(given_as)
-                + ". Name another column."
-            )
-    _check_exposure(raw, special)
+    named: dict[str, Collection[int | None]] = {
+        "group": [special.group],
+        "time": [special.time],
+        "weight": [special.weight],
+        "drop": special.dropped,
+    }
+    _refuse_other_roles(raw, special.target, "target", named, ". Name another column.")
+    if special.exposure is not None:
+        named = {"target": [special.target], **named, "categorical": special.categorical}
+        _refuse_other_roles(raw, special.exposure, "exposure", named, ".")
     return special
 
 
-def _check_exposure(raw: RawTable, special: SpecialColumns) -> None:
-    for given_as, positions in (
-        ("target", [special.target]),
-        ("group", [special.group]),
-        ("time", [special.time]),
-        ("weight", [special.weight]),
-        ("drop", list(special.dropped)),
-        ("categorical", list(special.categorical)),
-    ):
-        if special.exposure is not None and special.exposure in positions:
-            raise AutoMLError(
-                f"{raw.names[special.exposure]!r} is the exposure, so it cannot also go to "
-                + parameter(given_as)
-                + "."
-            )
+def _refuse_other_roles(
+    raw: RawTable, at: int, role: str, named: Mapping[str, Collection[int | None]], ending: str
+) -> None:
+    for given_as, positions in named.items():
+        if at in positions:
+            start = f"{raw.names[at]!r} is the {role}, so it cannot also go to "
+            raise AutoMLError(start + parameter(given_as) + ending)
 
 
 def read_weights(name: Hashable, cells: Cells, rows: Array, notation: Notation) -> Array:
-    """The weights of `rows`."""
     return read_sizes("weight", name, cells, rows, notation).values
 
 
 def read_sizes(
     given_as: str, name: Hashable, cells: Cells, rows: Array, notation: Notation
 ) -> Inferred:
-    """The weights or exposures of `rows`, and how they were read."""
+    """Read the weights or exposures of `rows`, which must be numbers of zero or more."""
     found = infer(name, cells.take(rows), notation, declared=False)
     wrong = ~(found.values >= 0) if found.column.kind is Kind.NUMBER else np.ones(len(rows), bool)
     if wrong.any():
@@ -111,7 +99,7 @@ def read_sizes(
 
 
 def read_times(name: Hashable, cells: Cells, rows: Array, notation: Notation) -> Array:
-    """The times of `rows`, with NaN where there is none."""
+    """Return the times of `rows`, with NaN where there is none."""
     cells = cells.take(rows)
     found = infer(name, cells, notation, declared=False)
     found = with_numeric_dates(found, cells, notation, is_time=True)
@@ -119,7 +107,8 @@ def read_times(name: Hashable, cells: Cells, rows: Array, notation: Notation) ->
         return _instants(found.column, cells)
     if found.column.kind is Kind.NUMBER:
         return found.values
-    if _is_padded_number(found):  # Periods such as 01, 02 and 03.
+    levels = getattr(found.column, "levels", ())
+    if levels and all(map(str.isdecimal, levels)):  # periods such as 01, 02 and 03
         return notation.number_column(name, notation.spelling_of({}, "")).read(cells)
     texts = [text for text in distinct(cells)[0] if text]
     odd = [text for text in texts if not split_date(text)] or texts
@@ -131,7 +120,7 @@ def read_times(name: Hashable, cells: Cells, rows: Array, notation: Notation) ->
 
 
 def read_groups(cells: Cells, missing: frozenset[str]) -> tuple[Array, int]:
-    """Each row's group, and the count of rows that name none. Those form one group."""
+    """Return each row's group, and the count of rows that name none. Those form one group."""
     texts, positions = distinct(cells)
     gaps = BLANKS | missing
     keys = np.array(["" if normalise(text) in gaps else text for text in texts], dtype=object)
@@ -139,7 +128,7 @@ def read_groups(cells: Cells, missing: frozenset[str]) -> tuple[Array, int]:
 
 
 def _instants(column: DateColumn, cells: Cells) -> Array:
-    """Days since 1970 in UTC, which keep their order across zones and summer time."""
+    """Return days since 1970 in UTC, which keep their order across zones and summer time."""
     moments = read_moments(cells, column.order, column.missing, column.period)
     is_zoned = ~np.isnan(moments.offsets)
     offsets, is_bare = np.unique(moments.offsets[is_zoned]), ~is_zoned & ~np.isnan(moments.local)
@@ -151,11 +140,6 @@ def _instants(column: DateColumn, cells: Cells) -> Array:
         )
     ahead = np.where(is_zoned, moments.offsets, offsets[0] if len(offsets) else 0)
     return moments._replace(local=moments.local - ahead).days
-
-
-def _is_padded_number(found: Inferred) -> bool:
-    levels = getattr(found.column, "levels", ())
-    return bool(levels) and all(map(str.isdecimal, levels))
 
 
 @dataclass(frozen=True)
@@ -191,8 +175,7 @@ def select_rows(
         if not usable.all():
             notes.append(f"Set aside {count_of((~usable).sum(), 'row')} with {flaw}.")
             require_rows(usable.sum(), notes)
-        kept: Array = rows[usable]
-        return kept
+        return np.asarray(rows[usable])
 
     rows = keep(np.arange(len(raw)), pd.notna(outcomes.values), "no target")
     weights = times = groups = exposure = None
@@ -212,15 +195,9 @@ def select_rows(
         groups, unnamed = read_groups(raw.cells(at, rows), notation.missing)
         if unnamed:
             notes.append(f"Kept {count_of(unnamed, 'row')} with no group together, as one group.")
-    is_typed = raw.delimiter is None
+    is_typed, order = raw.delimiter is None, raw.orders.get(name, ())
     target, y, remarks = encode_target(
-        outcomes,
-        cells,
-        rows,
-        options,
-        metric_task,
-        is_typed=is_typed,
-        order=raw.orders.get(name, ()),
+        outcomes, cells, rows, options, metric_task, is_typed=is_typed, order=order
     )
     weights = None if weights is None else weights[rows]
     exposure = exposure and replace(exposure, values=exposures[rows])

@@ -6,7 +6,7 @@ done in silence.
 
 import re
 from collections import Counter
-from collections.abc import Collection, Hashable, Iterator, Sequence
+from collections.abc import Collection, Hashable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -49,7 +49,7 @@ class Strays:
 def counted_as_missing(
     name: Hashable, kind: str, cells: Cells, strays: Collection[str], positions: Array
 ) -> Strays:
-    """`positions` are the rows of `cells` in the input."""
+    """Describe the strays that count as missing. `positions` are the input rows of `cells`."""
     places = _first_places(cells, strays, positions)
     return Strays(
         f"{name!r} holds {kind}s, and {count_of(len(strays), 'other value')} that will count as "
@@ -98,7 +98,7 @@ def check_is_not_numeric(
 
 
 def _form(text: str) -> str | None:
-    """What a cell must share with others to be read with them, such as its unit."""
+    """Return what a cell must share with others to be read with them, such as its unit."""
     if split_date(text, numeric=False):
         return _DATE
     if written := split_number(text):
@@ -118,7 +118,7 @@ def _is_like_numeric(text: str) -> bool:
 
 
 def _unlike_most(words: Words, forms: dict[str, str]) -> set[str]:
-    """The cells of another form than the commonest. Bands and addresses have none."""
+    """Return the cells of another form than the commonest. Bands and addresses have none."""
     rows = Counter[str]()
     for text, form in forms.items():
         rows[form] += words.counts[text]
@@ -130,7 +130,7 @@ def _unlike_most(words: Words, forms: dict[str, str]) -> set[str]:
 
 
 def _unreadable(words: Words, forms: dict[str, str]) -> set[str]:
-    """Cells in an unknown spelling. Unlike names and codes, they differ mainly in their digits."""
+    """Return the cells of an unknown spelling. Unlike names, they differ mainly in digits."""
     texts = {text for text in words.values if text not in forms and _is_like_numeric(text)}
     patterns = {_NUMERAL.sub("0", text) for text in texts}
     # Even a few periods lose much as levels, since new rows come from a later one.
@@ -141,22 +141,17 @@ def _unreadable(words: Words, forms: dict[str, str]) -> set[str]:
 
 
 def _lacks_year(text: str) -> bool:
-    """Whether a cell is a month and a day or a short year, as 01/21 and Jan 21 are."""
+    """Tell whether a cell is a month and a day or a short year, as 01/21 and Jan 21 are."""
     return len(text) > 4 and any(split_date(f"{text}{mark}2000", numeric=False) for mark in "/ ")
 
 
 def _first_places(cells: Cells, strays: Collection[str], positions: Array) -> list[tuple[str, int]]:
-    """The first few different strays, each with the number of its first row."""
+    """Return the first few different strays, each with the number of its first row."""
     texts, codes = distinct(cells)
     found, firsts = np.unique(codes, return_index=True)
-    wanted = set(strays)
-
-    def places() -> Iterator[tuple[str, int]]:
-        for at in firsts.argsort().tolist():
-            if texts[found[at]] in wanted:
-                yield texts[found[at]], int(positions[firsts[at]]) + 1
-
-    return list(places())[:MAX_NAMED]
+    wanted, order = set(strays), firsts.argsort()
+    places = zip(found[order].tolist(), positions[firsts[order]].tolist(), strict=True)
+    return [(texts[code], row + 1) for code, row in places if texts[code] in wanted][:MAX_NAMED]
 
 
 def _rows(places: Sequence[tuple[str, int]]) -> str:

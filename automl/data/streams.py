@@ -1,4 +1,4 @@
-"""Opening a file that may be compressed, and checking its size before it is parsed."""
+"""Opens a file that may be compressed, and checks its size before it is parsed."""
 
 import bz2
 import gzip
@@ -35,7 +35,7 @@ _SHARED_CELL = re.compile(rb"""t=["']s["'][^<>]{0,200}>\s*<(?:\w+:)?v>([0-9]{1,9
 
 @dataclass(frozen=True)
 class TextOptions:
-    """What the user has said of a text file. What is None is detected."""
+    """The encoding and delimiter of a text file. Any that is None is detected."""
 
     encoding: str | None = None
     delimiter: str | None = None
@@ -91,14 +91,14 @@ COMPRESSIONS: dict[str, Callable[[IO[bytes]], Any]] = {
 }
 
 
-def unpacked(packed: IO[bytes], path: Path) -> IO[bytes]:
+def _unpacked(packed: IO[bytes], path: Path) -> IO[bytes]:
     unpack = COMPRESSIONS.get(path.suffix.lower())
     return unpack(packed) if unpack else packed
 
 
 @contextmanager
 def open_bytes(path: Path) -> Iterator[IO[bytes]]:
-    with path.open("rb") as packed, unpacked(packed, path) as stream:
+    with path.open("rb") as packed, _unpacked(packed, path) as stream:
         yield stream
 
 
@@ -112,7 +112,7 @@ def open_text(file: TableFile) -> Iterator[TextIO]:
 
 
 def lines_of(stream: TextIO) -> Iterator[str]:
-    """From the top, less the byte-order mark that an encoding such as utf-8 leaves in."""
+    """Return the lines from the top, less the byte-order mark that utf-8 leaves in."""
     stream.seek(0)
     return chain([stream.readline().removeprefix("\ufeff")], stream)
 
@@ -122,7 +122,7 @@ def blocks_of(stream: IO[bytes]) -> Iterator[bytes]:
 
 
 def detect_encoding(blocks: Iterable[bytes]) -> str | None:
-    """What chardet takes a text's encoding to be. None if it is no text."""
+    """Return the encoding that chardet detects, or None if the bytes are not text."""
     import chardet
 
     return chardet.detect(
@@ -134,7 +134,7 @@ def detect_encoding(blocks: Iterable[bytes]) -> str | None:
 
 
 def _excerpt(blocks: Iterable[bytes]) -> bytearray:
-    """The bytes from the first block that is not ASCII, or from the start if all are."""
+    """Return the bytes from the first block that is not ASCII, or from the start if all are."""
     excerpt, plain = bytearray(), True
     for block in blocks:
         if plain and not block.isascii():
@@ -145,7 +145,7 @@ def _excerpt(blocks: Iterable[bytes]) -> bytearray:
 
 
 def in_chunks(items: Iterable[T], count: int, length: Callable[[T], int]) -> Iterator[list[T]]:
-    """Lists of `count` items, or of fewer if the items are long."""
+    """Yield lists of `count` items, or of fewer if the items are long."""
     chunk: list[T] = []
     characters = 0
     for item in items:
@@ -159,10 +159,10 @@ def in_chunks(items: Iterable[T], count: int, length: Callable[[T], int]) -> Ite
 
 
 def measured_blocks(path: Path, *, whole: bool) -> Iterator[bytes]:
-    """The unpacked bytes of a file. `whole` says that all of it is to be held in memory."""
+    """Yield a file's unpacked bytes, within the limits for holding it `whole` or in chunks."""
     size = path.stat().st_size
     _check_bytes(str(path), size, size, whole=whole)
-    with path.open("rb") as packed, unpacked(packed, path) as stream:
+    with path.open("rb") as packed, _unpacked(packed, path) as stream:
         size = 0
         for block in blocks_of(stream):
             size += len(block)
@@ -171,7 +171,7 @@ def measured_blocks(path: Path, *, whole: bool) -> Iterator[bytes]:
 
 
 def measured_lines(blocks: Iterable[bytes], path: Path) -> Iterator[bytes]:
-    """The same blocks of text, unless a line or a run of empty lines goes on for too long."""
+    """Yield the blocks of text, and refuse a line or a run of empty lines that is too long."""
     line = blank = 0
     for block in blocks:
         line = 0 if b"\n" in block or b"\r" in block else line + len(block)
@@ -225,8 +225,10 @@ def measure_workbook(stream: IO[bytes], source: str) -> None:
 
 
 def _shared_text_bytes(archive: zipfile.ZipFile) -> int:
-    """About how much text the cells hold. An .xlsx stores each text once, and its reader makes a
-    copy for every cell before it returns any."""
+    """Estimate how many bytes of text the cells hold.
+
+    An .xlsx stores each text once, and its reader makes a copy for every cell before it returns.
+    """
     parts = [name for name in archive.namelist() if name.lower().endswith(".xml")]
     strings = next((name for name in parts if name.lower().endswith("/sharedstrings.xml")), None)
     if strings is None:

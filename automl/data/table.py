@@ -1,4 +1,4 @@
-"""`load_table`: from what the user brings to the arrays that a search works on."""
+"""Turns the data that a user brings into the arrays that a search works on."""
 
 import hashlib
 from collections.abc import Hashable, Sequence
@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 
 from automl.data.censoring import censoring_warnings
-from automl.data.columns import Reading, find_strays, read_columns, read_shaped
+from automl.data.columns import ColumnReader, Reading
 from automl.data.decision_options import with_decision_rule
 from automl.data.excerpt import Excerpt
 from automl.data.far_cells import find_far_cells
@@ -48,7 +48,7 @@ _SAMPLE_ROWS, _SAMPLE_CELLS = 200, 200_000
 
 @dataclass(frozen=True)
 class FeatureTable:
-    """The feature columns, which is all that there is to a table without a target."""
+    """The feature columns of a table, and how they were read."""
 
     name: str | None  # the source's name, such as a file's stem
     features: Features
@@ -63,6 +63,8 @@ class FeatureTable:
 
 @dataclass(frozen=True)
 class Table(FeatureTable):
+    """A table with a target, in the rows that a search can use."""
+
     y: Array  # class codes, or the values of a regression target
     weights: Array | None
     groups: Array | None  # codes from 0
@@ -76,7 +78,7 @@ class Table(FeatureTable):
 
 @explaining_memory("read the table")
 def load_table(data: Data, options: ReadOptions, metric_task: str | None = None) -> Table:
-    """Read a frame, a file or `example:NAME`, and decide what each column is.
+    """Read a table that has a target, and decide what each column is.
 
     `metric_task` is the task of a stated metric, which settles one that would be guessed.
     """
@@ -90,22 +92,13 @@ def load_table(data: Data, options: ReadOptions, metric_task: str | None = None)
     shape, special = parse_shape(options.shape), find_special_columns(raw, options)
     notation = Notation.of(raw, options.markers)
     rows = select_rows(raw, special, notation, options, metric_task)
-    given = [_given_role(name, at, special, rows) for at, name in enumerate(raw.names)]
+    given = _given_roles(raw, special, rows)
+    reader = ColumnReader(raw, rows.positions, notation, given, special.categorical, special.time)
     if shape:
-        readings, found = read_shaped(
-            raw, rows.positions, notation, given, special.categorical, special.time, shape
-        )
+        readings, found = reader.read_shaped(shape)
     else:
-        readings, found = read_columns(
-            raw,
-            rows.positions,
-            notation,
-            given,
-            special.categorical,
-            special.time,
-            options.keep_identifiers,
-        )
-    strays = list(find_strays(raw, rows.positions, notation, readings, found, special.categorical))
+        readings, found = reader.read(keep_identifiers=options.keep_identifiers)
+    strays = list(reader.strays(readings, found))
     learned = slice(len(found))  # the columns before the exposure
     if found and rows.exposure:
         found = [*found, rows.exposure]
@@ -116,15 +109,11 @@ def load_table(data: Data, options: ReadOptions, metric_task: str | None = None)
         read_slice(raw, at, rows.positions, notation, as_levels=at in special.categorical)
         for at in find_slices(raw, options.slices, special.target)
     )
-    del raw  # Raw text is several times the size of its numbers.
+    del raw, reader  # Raw text is several times the size of its numbers.
     features = _stack(schema, found, len(rows.y))
+    values, kinds = features.values[:, learned], features.kinds[learned]
     warnings = find_warnings(
-        replace(
-            features,
-            values=features.values[:, learned],
-            kinds=features.kinds[learned],
-            has_exposure=False,
-        ),
+        replace(features, values=values, kinds=kinds, has_exposure=False),
         [source_of(column) for column in schema.columns[learned]],
         rows.y,
         rows.target.task,
@@ -159,11 +148,11 @@ def load_table(data: Data, options: ReadOptions, metric_task: str | None = None)
 
 @explaining_memory("read the table")
 def load_features(data: Data, options: ReadOptions) -> FeatureTable:
-    """Read a table that has no target. Free text and an example's target are left out."""
+    """Read a table that has no target. Free text and the source's preset target are left out."""
     source = as_source(data).with_text_options(options.text)
     raw = flattened(source.read(options.named), options.named, options.markers)
     require_rows(len(raw))
-    given: list[Reading | None] = [None] * len(raw.names)
+    given = {}
     if source.target is not None:
         at = raw.find(source.target, "target")
         given[at] = Reading(raw.names[at], "dropped", f"the {source.noun}'s target")
@@ -171,18 +160,19 @@ def load_features(data: Data, options: ReadOptions) -> FeatureTable:
         given[at] = Reading(raw.names[at], "dropped")
     categorical = {raw.find(name, "categorical") for name in options.categorical}
     rows, notation = np.arange(len(raw)), Notation.of(raw, options.markers)
-    readings, found = read_columns(raw, rows, notation, given, categorical)
-    strays = list(find_strays(raw, rows, notation, readings, found, categorical))
+    reader = ColumnReader(raw, rows, notation, given, categorical)
+    readings, found = reader.read()
+    strays = list(reader.strays(readings, found))
     found = [inferred for inferred in found if inferred.column.kind is not Kind.TEXT]
     readings = [
-        Reading(each.name, "dropped", "free text needs a target")
-        if each.role == Kind.TEXT
-        else each
-        for each in readings
+        Reading(reading.name, "dropped", "free text needs a target")
+        if reading.role == Kind.TEXT
+        else reading
+        for reading in readings
     ]
     schema = _schema(raw, readings, found)
     sample, notes = _sample(raw, rows, schema), raw.notes
-    del raw
+    del raw, reader
     features = _stack(schema, found, len(rows))
     far, far_values = find_far_cells(features, schema.names, rows)
     digest = _digest(schema, features)
@@ -194,27 +184,24 @@ def load_features(data: Data, options: ReadOptions) -> FeatureTable:
 
 
 def open_table(data: Data, wanted: Sequence[Hashable], text: TextOptions | None = None) -> RawTable:
-    """New rows for a model whose columns are `wanted`, with the fields that it needs of objects."""
+    """Read new rows for a model, with the `wanted` fields of objects as columns of their own."""
     source = as_source(data).with_text_options(text) if text else as_source(data)
     return with_fields(source.below_header(source.read(wanted)), wanted)
 
 
-def _given_role(
-    name: Hashable, position: int, special: SpecialColumns, rows: UsableRows
-) -> Reading | None:
-    """The reading of a column that an option keeps out of the features."""
-    if position == special.target:
-        task, classes = rows.target.task, rows.target.classes
-        return Reading(name, "target", f"{len(classes)} classes" if classes else task.name)
-    if position == special.group and rows.groups is not None:
-        return Reading(name, "group", count_of(rows.groups.max() + 1, "group"))
-    if position == special.weight:
-        return Reading(name, "weight")
-    if position == special.exposure:
-        return Reading(name, "exposure")
-    if position in special.dropped:
-        return Reading(name, "time" if position == special.time else "dropped")
-    return None
+def _given_roles(raw: RawTable, special: SpecialColumns, rows: UsableRows) -> dict[int, Reading]:
+    """Return the reading of each column that an option keeps out of the features."""
+    task, classes = rows.target.task, rows.target.classes
+    # Where options name the same column, the later role here wins.
+    roles: dict[int | None, tuple[str, ...]] = {
+        **{at: ("time" if at == special.time else "dropped",) for at in special.dropped},
+        special.exposure: ("exposure",),
+        special.weight: ("weight",),
+    }
+    if rows.groups is not None:
+        roles[special.group] = "group", count_of(rows.groups.max() + 1, "group")
+    roles[special.target] = "target", f"{len(classes)} classes" if classes else task.name
+    return {at: Reading(raw.names[at], *role) for at, role in roles.items() if at is not None}
 
 
 def _schema(
@@ -254,7 +241,7 @@ def _digest(
     target: Target | None = None,
     design: Sequence[Array | None] = (),
 ) -> str:
-    """Runs store this hash, so the text that is hashed must stay the same in every release."""
+    """Hash the data. Runs store the hash, so the hashed text must be the same in every release."""
     levels = [getattr(column, "levels", ()) for column in schema.columns]
     columns = ", ".join(map(ascii, (schema.names, features.kinds.tolist(), levels, features.texts)))
     predicted = "None"

@@ -1,10 +1,11 @@
-"""Reading the target: which rows have one, what the task is, and which class is positive."""
+"""Reads the target: which rows have one, what the task is, and which class is positive."""
 
 import re
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import filterfalse
 from typing import Any
 
 import numpy as np
@@ -65,7 +66,10 @@ def read_target(
     declared: bool,
     forced: bool = False,
 ) -> TargetValues:
-    """A `declared` target is not numbers, and a `forced` one also keeps each spelling apart."""
+    """Read the target in every row.
+
+    A `declared` target is not numbers, and a `forced` one also keeps each spelling apart.
+    """
     if options.task not in (None, *_TASKS):
         raise AutoMLError(f"There is no task {options.task!r}. Use one of: {', '.join(_TASKS)}.")
     as_labels = declared and options.task != "regression"
@@ -114,7 +118,7 @@ def encode_target(
     is_typed: bool,
     order: Sequence[str] = (),
 ) -> tuple[Target, Array, list[str]]:
-    """The target, its values or class codes in `rows`, and notes for the user.
+    """Return the target, its values or class codes in `rows`, and notes for the user.
 
     `order` has the levels of an ordered category, from the lowest.
     """
@@ -158,13 +162,13 @@ def encode_target(
 
 
 def spelling_key(label: object) -> str:
-    """What is left of a label without letter case, spacing, hyphens and a final point."""
+    """Return what is left of a label without letter case, spacing, hyphens and a final point."""
     key = normalise(_BETWEEN_WORDS.sub(" ", text_of(label).translate(_INVISIBLE)))
     return (key.removesuffix(".") or key).removesuffix(".0")
 
 
 def _holds_bands(cells: Cells) -> bool:
-    """Whether a few labels such as 3+, <5 or 4K are among the cells, which makes classes of all."""
+    """Tell whether any cell is a band such as 3+, <5 or 4K, so that the target has classes."""
     if not is_text(cells) or len(cells.unique()) > MAX_LEVELS:
         return False
     numbers = filter(None, map(split_number, distinct(cells)[0]))
@@ -172,7 +176,7 @@ def _holds_bands(cells: Cells) -> bool:
 
 
 def _holds_durations(found: Inferred, task: str | None) -> bool:
-    """Durations under a day look like times of day, a few of which could be classes."""
+    """Tell whether the target is durations. Short ones look like times, which may be classes."""
     if isinstance(found.column, ClockColumn) and task is None:
         return len(pd.unique(found.values)) > len(found.values) / 2
     return isinstance(found.column, ClockColumn | DurationColumn) and task != "classification"
@@ -212,7 +216,7 @@ def _labels(
 
 
 def _respellings(counts: Counter[str]) -> Iterator[tuple[str, str]]:
-    """Each label that is a commoner one typed another way, with that one.
+    """Yield each label that is a commoner one typed another way, with the commoner one.
 
     Case does tell short codes apart, as in the genotypes AA, Aa and aa, unless one is rare.
     """
@@ -227,12 +231,12 @@ def _respellings(counts: Counter[str]) -> Iterator[tuple[str, str]]:
 
 
 def _forced_numbers(name: Hashable, cells: Cells, notation: Notation) -> Array:
-    """Numbers from a column that would otherwise be read as codes or booleans."""
+    """Read as numbers a column that would otherwise be read as codes or booleans."""
     words = Words.of(cells, notation.missing)
     if words.are_booleans:
         return BooleanColumn(name, notation.missing).read(cells)
     if stray := next((text for text in words.values if not text.lstrip("-").isdecimal()), None):
-        raise _stray_error(name, next((t for t in words.values if not split_number(t)), stray))
+        raise _stray_error(name, next(filterfalse(split_number, words.values), stray))
     return notation.number_column(name, notation.spelling_of({}, "")).read(cells)
 
 
@@ -278,7 +282,7 @@ def _check_class_count(name: Hashable, counts: Array) -> None:
 
 
 def _own_labels(cells: Cells, found: Array, *, is_typed: bool) -> tuple[Any, ...]:
-    """Each class in its original type, from one of its cells. A text file's types are inferred."""
+    """Return each class in the type of one of its cells. A text file's types are inferred."""
     if not is_text(cells):
         return tuple(cells.to_pylist())
     texts = found.tolist() if found.dtype == object else list(map(tidy, cells.to_pylist()))
@@ -292,7 +296,7 @@ def _own_labels(cells: Cells, found: Array, *, is_typed: bool) -> tuple[Any, ...
 
 
 def _positive(classes: tuple[Any, ...], counts: Array, chosen: object | None) -> int:
-    """The position of the positive class: as chosen, else 1, true or yes, else the rarer one."""
+    """Find the positive class: the chosen one, else 1, true or yes, else the rarer one."""
     texts = [text_of(label) for label in classes]
     if chosen is None:
         words = [normalise(text).removeprefix("+").removesuffix(".0") for text in texts]

@@ -1,4 +1,4 @@
-"""Guessing whether a target of numbers holds classes or a quantity."""
+"""Guesses whether a target of numbers holds classes or a quantity."""
 
 from collections.abc import Hashable
 from typing import NamedTuple
@@ -20,7 +20,7 @@ class Guess(NamedTuple):
 
 
 def guess_task(name: Hashable, values: Array, counts: Array, metric_task: str | None) -> Guess:
-    """`values` are the target's different numbers, and `metric_task` is a stated metric's task."""
+    """Guess from the target's distinct `values`, unless a stated metric's task settles it."""
     if metric_task == "regression":
         return Guess(False)
     if len(values) == 2:
@@ -54,7 +54,7 @@ def guess_task(name: Hashable, values: Array, counts: Array, metric_task: str | 
 
 
 def _is_count(values: Array, counts: Array) -> bool:
-    """Whether whole numbers start at 0, and their frequencies fall away from a single peak."""
+    """Tell whether whole numbers start at 0, and their frequencies fall away from one peak."""
     if values.min() != 0 or values.max() > 2 * _FEW_VALUES:
         return False
     frequencies = np.bincount(values.astype(np.intp), counts)
@@ -69,6 +69,6 @@ def _is_count(values: Array, counts: Array) -> bool:
 
 
 def _steps(frequencies: Array) -> Array:
-    """The change from each frequency to the next, in standard errors."""
+    """Return the change from each frequency to the next, in standard errors."""
     sums = frequencies[1:] + frequencies[:-1]
     return np.asarray(np.diff(frequencies) / np.sqrt(np.maximum(sums, 1)))

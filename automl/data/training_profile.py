@@ -73,7 +73,7 @@ class TrainingProfile:
         reference: ReferenceScore | None = None,
         target_column: NumberColumn | None = None,
     ) -> "TrainingProfile":
-        """`groups` has each row's group, where duplicate rows count as one group."""
+        """Profile the features. `groups` has each row's group, with duplicate rows in one group."""
         groups = np.arange(len(features)) if groups is None else groups
         rows = some_rows(*features.values.shape)
         values = comparable(features.take(rows))
@@ -96,8 +96,8 @@ class TrainingProfile:
         fields |= fields.pop("tally") | {"promise": fields.pop("reference")}  # as models store it
         if column := fields["target_column"]:
             column |= {"name": str(column["name"]), "missing": sorted(column["missing"])}
-        arrays = {key: each for key, each in fields.items() if isinstance(each, np.ndarray)}
-        return pack(arrays, {key: each for key, each in fields.items() if key not in arrays})
+        arrays = {key: value for key, value in fields.items() if isinstance(value, np.ndarray)}
+        return pack(arrays, {key: value for key, value in fields.items() if key not in arrays})
 
     @classmethod
     def from_bytes(cls, content: bytes) -> "TrainingProfile":
@@ -115,7 +115,7 @@ class TrainingProfile:
 
 
 def pack(arrays: Mapping[str, Array], facts: Mapping[str, Any]) -> bytes:
-    """Named arrays and plain facts in one versioned file, which is read without unpickling."""
+    """Pack named arrays and plain facts into one versioned file that needs no unpickling."""
     file = io.BytesIO()
     header = np.array(json.dumps({"format": FORMAT, **facts}))
     named: dict[str, Any] = {"facts": header, **arrays}
@@ -124,7 +124,7 @@ def pack(arrays: Mapping[str, Array], facts: Mapping[str, Any]) -> bytes:
 
 
 def unpack(content: bytes) -> dict[str, Any]:
-    """The arrays and the facts, by name."""
+    """Return the arrays and the facts of a file that `pack` wrote, by name."""
     arrays = dict(np.load(io.BytesIO(content)))
     facts = json.loads(arrays.pop("facts").item())
     if (found := facts.pop("format")) > FORMAT:
@@ -136,13 +136,13 @@ def unpack(content: bytes) -> dict[str, Any]:
 
 
 def some_rows(rows: int, columns: int) -> Array:
-    """All positions, or a seeded sample that is enough to describe a column."""
+    """Return all positions, or a seeded sample of them that is enough to describe a column."""
     count = int(np.clip(MAX_CELLS // columns, MIN_ROWS, MAX_ROWS))
     return np.sort(np.random.default_rng(0).choice(rows, min(count, rows), replace=False))
 
 
 def comparable(features: Features) -> Array:
-    """The values, with each text replaced by its length, and one code for all unseen levels."""
+    """Return the values with each text as its length, and one code for all unseen levels."""
     values = features.values.copy()
     values[(values < UNSEEN) & (features.kinds == Kind.CATEGORY)] = UNSEEN
     lengths = np.array([*map(len, features.texts), np.nan])
@@ -152,7 +152,7 @@ def comparable(features: Features) -> Array:
 
 
 def rounded(values: Array) -> Array:
-    """The values as float32, so that a number compares equal whichever file format held it."""
+    """Round to float32, so that a number compares equal whichever file format held it."""
     with np.errstate(over="ignore"):
         return values.astype(np.float32)
 
@@ -163,8 +163,10 @@ def typical_size(groups: Array) -> float:
 
 
 def is_shared(codes: Array, groups: Array) -> Array:
-    """Whether another group has a row's code too. The share of such rows is that of fresh ones
-    whose code is known (Good and Turing's estimate)."""
+    """Tell for each row whether another group has its code too.
+
+    The share of such rows estimates the share of new rows whose code is known (Good and Turing).
+    """
     holder = np.zeros(codes.max() + 1, dtype=groups.dtype)
     holder[codes] = groups
     return np.asarray((np.bincount(codes, holder[codes] != groups) > 0)[codes])
@@ -184,7 +186,7 @@ def _events(values: Array, quantiles: Array) -> Iterator[Array]:
 
 
 def _likeness(values: Array, quantiles: Array, groups: Array) -> Array:
-    """The largest share of any tallied event's variance that lies between groups."""
+    """Return the largest share of any tallied event's variance that lies between groups."""
     order = np.argsort(groups, kind="stable")
     _, starts, sizes = np.unique(groups[order], return_index=True, return_counts=True)
     if len(sizes) > 0.95 * len(groups):

@@ -1,4 +1,4 @@
-"""Deciding from a column's own cells whether it holds numbers, dates, categories or text."""
+"""Decides from a column's own cells whether it holds numbers, dates, categories or text."""
 
 import datetime as dt
 import re
@@ -40,12 +40,7 @@ from automl.runtime.dates import (
 from automl.runtime.durations import HOUR, MINUTE, split_duration
 from automl.runtime.encoding.screening import subsample
 from automl.runtime.errors import AutoMLError
-from automl.runtime.numbers import (
-    NOT_NUMBERS,
-    NumberFormat,
-    read_plain,
-    split_number,
-)
+from automl.runtime.numbers import NOT_NUMBERS, NumberFormat, read_plain, split_number
 from automl.runtime.schema import reading
 from automl.runtime.task import Array
 from automl.text import words_in
@@ -90,7 +85,7 @@ def infer(
             column: BooleanColumn | CategoryColumn | ClockColumn | TextColumn
             column = BooleanColumn(name, notation.missing)
         elif declared:
-            column = category_column(name, words, notation.missing)
+            column = _category_column(name, words, notation.missing)
         elif found := (
             _date_column(name, cells, words, notation)  # first, or 2024 Q1 would have a unit
             or _number_column(name, cells, words, notation)
@@ -103,14 +98,14 @@ def infer(
         elif _is_free_text(words):
             column = TextColumn(name, notation.missing)
         else:
-            column = category_column(name, words, notation.missing)
+            column = _category_column(name, words, notation.missing)
         return Inferred(column, column.read(cells))
 
 
 def with_exact_codes(found: Inferred, cells: Cells) -> Inferred:
     """Read whole numbers of 16 digits or more as categories, if they are codes.
 
-    They are if rounding merges many, or if they repeat without being round, as timestamps are.
+    They count as codes if rounding merges many, or if they repeat and, unlike times, are not round.
     """
     column = found.column
     if not isinstance(column, NumberColumn) or pa.types.is_floating(cells.type):
@@ -121,13 +116,12 @@ def with_exact_codes(found: Inferred, cells: Cells) -> Inferred:
     words = Words.of(cells, missing)
     if not all(map(_INTEGER.fullmatch, words.counts)):
         return found
-    are_merged = len(np.unique(found.values[~np.isnan(found.values)])) < MIN_DISTINCT_SHARE * len(
-        words.counts
-    )
+    as_floats = np.unique(found.values[~np.isnan(found.values)])
+    are_merged = len(as_floats) < MIN_DISTINCT_SHARE * len(words.counts)
     are_round = all(map(_ROUND.fullmatch, words.counts))
     if not (are_merged or (2 * len(words.counts) <= words.counts.total() and not are_round)):
         return found
-    codes = category_column(column.name, words, missing)
+    codes = _category_column(column.name, words, missing)
     return replace(found, column=codes, values=codes.read(cells))
 
 
@@ -160,7 +154,7 @@ def with_numeric_dates(
 def _period_column(
     name: Hashable, words: Words, notation: Notation, *, is_time: bool
 ) -> DateColumn | None:
-    """Weeks such as 202405 or quarters such as 20241, in a time column or one so named."""
+    """Recognise weeks such as 202405 or quarters such as 20241, in a time column or by name."""
     named = [letter for letter, names in _PERIOD_WORDS.items() if names & set(words_in(name))]
     may_be_months = all(map(split_date, words.values))
     for letter in named or ("qw" if is_time and not may_be_months else ""):
@@ -172,7 +166,7 @@ def _period_column(
     return None
 
 
-def category_column(name: Hashable, words: Words, missing: frozenset[str]) -> CategoryColumn:
+def _category_column(name: Hashable, words: Words, missing: frozenset[str]) -> CategoryColumn:
     levels = tuple(sorted(words.counts))
     # pandas turns NA into a missing value, so later blanks match NA if training had none.
     if "NA" in words.counts and not words.has_blanks and not words.are_codes:
@@ -181,7 +175,7 @@ def category_column(name: Hashable, words: Words, missing: frozenset[str]) -> Ca
 
 
 def _plain_column(name: Hashable, cells: Cells, notation: Notation) -> Inferred | None:
-    """The quick cases: typed cells, and text that a program wrote."""
+    """Read the quick cases: typed cells, and text that a program wrote."""
     missing = notation.missing
     if pa.types.is_boolean(cells.type):
         return Inferred(BooleanColumn(name), BooleanColumn(name).read(cells))
@@ -242,9 +236,8 @@ def _number_column(
     values = column.read(cells)
     if unit == "%" and len(sizes := np.abs(values[np.abs(values) > 0])):
         # As fractions, these and even twice these would be smaller than most of the percentages.
-        column = replace(
-            column, max_fraction=float(min(sizes.max() / 50, np.quantile(sizes, 0.25)))
-        )
+        max_fraction = min(sizes.max() / 50, np.quantile(sizes, 0.25))
+        column = replace(column, max_fraction=float(max_fraction))
     return replace(_with_thousands(column, values), strays=strays)
 
 
@@ -281,7 +274,7 @@ def _dates(column: DateColumn, cells: Cells, moments: Moments) -> Inferred:
 
 
 def _zone(cells: Cells, moments: Moments) -> str | None:
-    """The zone of a column's local times, as `DateColumn.zone` has it."""
+    """Return the zone of a column's local times, in the form of `DateColumn.zone`."""
     offsets = np.unique(moments.offsets[~np.isnan(moments.offsets)]).tolist()
     if offsets == [0] and getattr(cells.type, "tz", UTC) in (UTC, "+00:00"):
         return UTC
@@ -298,13 +291,13 @@ def _zone(cells: Cells, moments: Moments) -> str | None:
 def _duration_column(
     name: Hashable, cells: Cells, words: Words, missing: frozenset[str]
 ) -> Inferred | None:
-    """Cells such as 3m and 6m may be metres or months, and a few such as 60:40 may be ratios."""
+    """Read durations, but not 3m and 6m (metres or months?), nor a few like 60:40 (ratios?)."""
     fitting = [text for text in words.sample if split_duration(text)]
     if 2 * len(fitting) <= len(words.sample) or all(map(_ONE_LETTER_UNIT.fullmatch, fitting)):
         return None
-    durations = {text: each for text in words.values if (each := split_duration(text))}
-    short = [each[MINUTE] for each in durations.values() if each[MINUTE] != each[HOUR]]
-    whole = [each[MINUTE] for each in durations.values() if each[MINUTE] == each[HOUR] != 0]
+    durations = {text: span for text in words.values if (span := split_duration(text))}
+    short = [span[MINUTE] for span in durations.values() if span[MINUTE] != span[HOUR]]
+    whole = [span[MINUTE] for span in durations.values() if span[MINUTE] == span[HOUR] != 0]
     strays = words.strays_among(set(durations))
     if strays is None or (not whole and len(short) <= 10):
         return None
@@ -318,7 +311,7 @@ def _duration_column(
 
 
 def _is_free_text(words: Words) -> bool:
-    """Whether cells are phrases, and too varied to be the levels of a category."""
+    """Tell whether the cells are phrases, and too varied to be the levels of a category."""
     if len(words.values) < 10:
         return False
     length = np.mean([_count_words(text) for text in words.sample])

@@ -39,7 +39,7 @@ class Words:
 
     @cached_property
     def values(self) -> list[str]:
-        """Without words such as NA, which are missing unless the column holds categories."""
+        """The cells other than words such as NA, which are missing unless in a category."""
         return [text for text in self.counts if len(text) > 9 or normalise(text) not in NOT_NUMBERS]
 
     @cached_property
@@ -65,11 +65,11 @@ class Words:
         return any(words == set(pair) for pair in BOOLEAN_PAIRS)
 
     def are_most(self, texts: Iterable[str]) -> bool:
-        """Whether these cells fill over half of the rows that have a value."""
+        """Tell whether these cells fill over half of the rows that have a value."""
         return 2 * self._rows(texts) > self._rows(self.values)
 
     def strays_among(self, fitting: set[str]) -> tuple[str, ...] | None:
-        """The cells that do not fit the type, or None if they are too many to count as missing.
+        """Return the cells that do not fit the type, or None if too many to count as missing.
 
         Typos are in few rows. Words such as "not measured" may be in many, but few of them differ.
         """
@@ -86,7 +86,7 @@ class Words:
 
 
 def numbers_in_one_unit(words: Words) -> tuple[dict[str, Written], str]:
-    """The cells that are bare numbers or in the commonest unit, and that unit."""
+    """Return the cells that are bare numbers or in the commonest unit, and that unit."""
     numbers = {text: written for text in words.without_codes if (written := split_number(text))}
     units = Counter(written.unit for written in numbers.values() if written.unit)
     unit = max(units, key=lambda unit: units[unit], default="")
@@ -94,7 +94,7 @@ def numbers_in_one_unit(words: Words) -> tuple[dict[str, Written], str]:
 
 
 def _is_in(cell: Written, unit: str) -> bool:
-    """Beside 500K or 950, the M of 1.5 M may be a million rather than a unit."""
+    """Tell whether a cell is in `unit`. Beside 500K or 950, the M of 1.5 M may be a million."""
     if cell.unit:
         return unit_key(cell.unit) == unit_key(unit)
     is_measure = unit in ("m", "mm", "t") and not cell.is_abbreviated
@@ -102,7 +102,7 @@ def _is_in(cell: Written, unit: str) -> bool:
 
 
 def are_bands(numbers: Collection[Written]) -> bool:
-    """Whether cells name ranges, as <=50K and >50K do, that their bounds would not tell apart."""
+    """Tell whether cells name ranges, such as <=50K and >50K, that bounds do not tell apart."""
     below, above = (
         {min(cell.values.values()) for cell in numbers if cell.bound[:1] in signs}
         for signs in (("<", "≤"), (">", "≥", "+"))
@@ -112,7 +112,7 @@ def are_bands(numbers: Collection[Written]) -> bool:
 
 
 def lack_years(texts: Collection[str]) -> bool:
-    """Whether cells such as May-20 count the days of a month, rather than years."""
+    """Tell whether cells such as May-20 count the days of a month, rather than years."""
     if not all(map(_MONTH_AND_TWO_DIGITS.fullmatch, texts)):
         return False
     numbers = {int(text[-2:]) for text in texts}

@@ -1,4 +1,4 @@
-"""Writing a table as an Excel workbook in which every value is exact and no text is a formula."""
+"""Writes a table as an Excel workbook in which every value is exact and no text is a formula."""
 
 import datetime as dt
 import math
@@ -24,7 +24,7 @@ _ESCAPED = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
 
 
 def write_workbook(rows: Iterable[Sequence[Any]], stream: IO[bytes]) -> None:
-    """The first row is the header. Rows wait in a temporary file, not in memory."""
+    """Write the rows, of which the first is the header. They wait in a file, not in memory."""
     workbook = Workbook(write_only=True)
     with closing(workbook.create_sheet("predictions")) as worksheet:
         for number, row in enumerate(rows, 1):
@@ -55,7 +55,7 @@ def _fits_as_number(value: Any) -> bool:
 
 
 def _fits_as_date(value: Any) -> bool:
-    """Excel knows no time zones, and rounds parts of a second."""
+    """Tell whether Excel holds a date exactly. It has no zones, and rounds parts of a second."""
     finer = any(getattr(value, part, None) for part in ("tzinfo", "microsecond", "nanosecond"))
     return isinstance(value, dt.date) and value.year >= FIRST_YEAR and not finer
 

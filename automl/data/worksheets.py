@@ -1,31 +1,35 @@
-"""Reading a workbook's cells as they appear on the screen."""
+"""Reads a workbook's cells as they appear on the screen."""
 
 import datetime as dt
 import re
 import warnings
+import zipfile
 from collections import Counter
-from collections.abc import Collection, Hashable, Sequence
+from collections.abc import Collection, Hashable, Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
-from xml.etree.ElementTree import ParseError
+from xml.etree.ElementTree import Element, ParseError, iterparse
 
 import pandas as pd
 
 from automl.data.headers import HEAD_ROWS, count_named, find_header, name_columns, with_header
 from automl.data.limits import check_size
-from automl.data.open_document import Range, read_layout
 from automl.data.raw_table import RawTable
 from automl.data.streams import TableFile, measure_workbook, open_bytes
 from automl.runtime.cells import Cells, cells_of, is_text
 from automl.runtime.errors import AutoMLError
 from automl.runtime.numbers import as_percentages, contains
 
+Range = tuple[tuple[int, int], tuple[int, int]]  # the row and column of its first and last cell
+
 FORMAT_ROWS = 500  # Formats are slow to read, so beyond these they are read only for late numbers.
 
 _DAY_ZERO = pd.Timestamp("1899-12-31")
 _LITERAL = re.compile(r'"[^"]*"|[\\_*].|\[[^]]*]')  # in a format, where a % scales nothing
+_TABLE = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
+_VALUE_TYPE = "{urn:oasis:names:tc:opendocument:xmlns:office:1.0}value-type"
 
 
 def read_excel(file: TableFile, wanted: Collection[Hashable]) -> RawTable:
@@ -45,7 +49,7 @@ def read_excel(file: TableFile, wanted: Collection[Hashable]) -> RawTable:
                     merged = page.merged_cell_ranges
                 except MergedCellsNotSupported:  # in .ods alone
                     page = workbook.get_sheet_by_name(title, load_merged_cells=False)
-                    merged, formatted[title] = read_layout(path, title)
+                    merged, formatted[title] = _ods_layout(path, title)
                 check_size(page.height, page.width)
                 if page.start and (rows := _filled_rows(page, merged)):
                     pages[title], lefts[title] = rows, page.start[1]
@@ -77,7 +81,7 @@ def read_excel(file: TableFile, wanted: Collection[Hashable]) -> RawTable:
 
 
 def _filled_rows(page: Any, merged: Sequence[Range]) -> list[list[Any]]:
-    """The rows that are not empty. A cell that is merged down a column is in each of its rows."""
+    """Return the rows that are not empty. A cell merged down a column is in each of its rows."""
     rows = page.to_python()
     filled = [row for row in rows if any(map(_is_filled, row))]
     for (top, left), (bottom, _) in merged:
@@ -89,10 +93,10 @@ def _filled_rows(page: Any, merged: Sequence[Range]) -> list[list[Any]]:
 
 
 def _percentage_columns(path: Path, title: str, numeric: set[int]) -> list[int]:
-    """The columns, counted from A, in which most numbers are formatted as percentages.
+    """Return the columns, counted from A, in which most numbers are formatted as percentages.
 
-    `numeric` are those that hold any number. Calamine does not give formats, and openpyxl opens
-    only .xlsx and .xlsm.
+    `numeric` has the columns that hold any number. Calamine does not give formats, and openpyxl
+    opens only .xlsx and .xlsm.
     """
     from openpyxl import load_workbook
 
@@ -112,6 +116,42 @@ def _percentage_columns(path: Path, title: str, numeric: set[int]) -> list[int]:
                     is_percentage = "%" in _LITERAL.sub("", cell.number_format)
                     votes[cell.column - 1] += 1 if is_percentage else -1
     return [at for at, lead in votes.items() if lead > 0]
+
+
+def _ods_layout(path: Path, title: str) -> tuple[list[Range], list[int]]:
+    """Return the cells merged down a column, and the columns that mostly hold percentages.
+
+    Calamine gives neither for an .ods worksheet.
+    """
+    merged, votes = list[Range](), Counter[int]()
+    for row, column, cell in _ods_cells(path, title):
+        if (height := _ods_count(cell, "rows-spanned")) > 1:
+            merged.append(((row, column), (row + height - 1, column)))
+        if vote := {"percentage": 1, "float": -1}.get(cell.get(_VALUE_TYPE, "")):
+            for at in range(column, column + _ods_count(cell, "columns-repeated")):
+                votes[at] += vote
+    return merged, [at for at, lead in votes.items() if lead > 0]
+
+
+def _ods_cells(path: Path, title: str) -> Iterator[tuple[int, int, Element]]:
+    """Yield each cell with its row and column. A run of equal cells comes once."""
+    with open_bytes(path) as stream, zipfile.ZipFile(stream) as archive:
+        is_wanted, row = False, 0
+        for event, element in iterparse(archive.open("content.xml"), ("start", "end")):
+            if event == "start" and element.tag == f"{_TABLE}table":
+                is_wanted = element.get(f"{_TABLE}name") == title
+            elif event == "end" and element.tag == f"{_TABLE}table-row":
+                if is_wanted:
+                    column = 0
+                    for cell in element:
+                        yield row, column, cell
+                        column += _ods_count(cell, "columns-repeated")
+                    row += _ods_count(element, "rows-repeated")
+                element.clear()
+
+
+def _ods_count(element: Element, what: str) -> int:
+    return int(element.get(f"{_TABLE}number-{what}", 1))
 
 
 def _is_filled(cell: object) -> bool:

@@ -1,4 +1,4 @@
-"""Writing a table so that it appears whole or not at all, and is safe to open in a spreadsheet."""
+"""Writes a table so that it appears whole or not at all, and is safe to open in a spreadsheet."""
 
 import codecs
 import io
@@ -41,7 +41,7 @@ class WriteCounts:
 def write_csv(
     frame: pd.DataFrame, destination: Path | IO[str], delimiter: str = ",", *, header: bool = True
 ) -> int:
-    """Write with formulas made text, and count the cells that this changed."""
+    """Write the frame with formulas turned into text, and count the cells that this changed."""
     guarded = 0
 
     def guard(cell: Any) -> Any:
@@ -61,13 +61,13 @@ def write_csv(
 
 
 def could_run(cell: Any) -> bool:
-    """Whether a spreadsheet could run this cell of a CSV file as a formula."""
+    """Tell whether a spreadsheet could run this cell of a CSV file as a formula."""
     if not isinstance(cell, str):
         return False
     text = unicodedata.normalize("NFKC", cell)  # Excel also runs full-width signs and letters
     if not _FORMULA.match(text) or split_number(text.strip()):
         return False
-    letters = "".join(each for each in text if not unicodedata.category(each).startswith("M"))
+    letters = "".join(char for char in text if not unicodedata.category(char).startswith("M"))
     return not _SIGNED_WORD.fullmatch(letters) or bool(_SIGNED_REFERENCE.fullmatch(letters))
 
 
@@ -109,13 +109,13 @@ def check_destination(path: Path, data: Data) -> None:
 
 
 def _suffix(path: Path) -> str:
-    """The ending that chooses the format. Unlike `Path.suffix`, a name such as .env has one."""
+    """Return the ending that picks the format. Unlike with `Path.suffix`, .env has one."""
     _, dot, ending = path.name.lower().rpartition(".")
     return dot + ending if dot else ".csv"
 
 
 def _holds_no_text(path: Path) -> bool:
-    """Whether a file is there that starts as a database or an archive does, with a zero byte."""
+    """Tell whether a file is there with a zero byte near its start, as in a database or zip."""
     with suppress(OSError), path.open("rb") as file:
         opening = file.read(io.DEFAULT_BUFFER_SIZE)
         return b"\0" in opening and not opening.startswith(_WIDE_TEXT)
@@ -123,7 +123,7 @@ def _holds_no_text(path: Path) -> bool:
 
 
 def write_file(frames: Iterable[pd.DataFrame], path: Path) -> WriteCounts:
-    """As `write_chunks`, to a file that appears only once it is whole."""
+    """Write one table from its chunks, to a file that appears only once it is whole."""
     final = path.resolve()
     unfinished = final.with_name(f".{uuid.uuid4().hex}.partial")
     try:
@@ -181,9 +181,9 @@ def _write_json_lines(frames: Iterator[pd.DataFrame], stream: IO[bytes]) -> None
 
 
 def _json_value(value: Any) -> Any:
-    """JSON has no number for infinity."""
+    """Write infinity as text and NaN as null, since JSON has no number for either."""
     if isinstance(value, list):
-        return [_json_value(each) for each in value]
+        return list(map(_json_value, value))
     if isinstance(value, float) and not math.isfinite(value):
         return None if math.isnan(value) else str(value)
     return value
@@ -196,7 +196,7 @@ def _write_workbook(frames: Iterator[pd.DataFrame], stream: IO[bytes]) -> None:
 
 
 def _header_and_rows(frames: Iterator[pd.DataFrame]) -> Iterator[Sequence[Any]]:
-    """The names and then each row, as Python's own values."""
+    """Yield the names and then each row, as Python's own values."""
     for position, frame in enumerate(frames):
         table = pa.Table.from_pandas(frame, preserve_index=False)
         if position == 0:
@@ -217,7 +217,7 @@ _WRITERS: dict[str, Callable[[Iterator[pd.DataFrame], IO[bytes]], int | None]] =
 
 
 def csv_text(frame: pd.DataFrame) -> str:
-    """What `write_csv` would write."""
+    """Return the text that `write_csv` would write."""
     text = io.StringIO()
     write_csv(frame, text)
     return text.getvalue()

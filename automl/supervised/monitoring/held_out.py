@@ -1,4 +1,4 @@
-"""The user's test file: read and checked before the search, and scored once after it."""
+"""Reads and checks the user's test rows before the search, and scores them once after it."""
 
 from collections.abc import Hashable, Iterator
 from contextlib import suppress
@@ -48,7 +48,7 @@ from automl.supervised.settings import SearchSettings
 from automl.text import count_of, number
 from automl.tuning.planning import SearchPlan
 
-# Set aside from a budget: to resample a score, and for each row that is predicted or resampled.
+# These are set aside from a budget to resample a score, and for each row predicted or resampled.
 SCORE_SECONDS, PREDICTED_ROW_SECONDS, RESAMPLED_ROW_SECONDS = 0.1, 5e-5, 5e-6
 
 
@@ -96,7 +96,7 @@ def read_held_out(table: Table, plan: SearchPlan, settings: SearchSettings) -> H
 
 
 def with_time_to_score(plan: SearchPlan, table: Table, test: HeldOutRows | None) -> SearchPlan:
-    """The plan, less the time that scoring the slices and the test rows will take."""
+    """Return the plan, less the time that scoring the slices and the test rows will take."""
     seconds = len(table.slices) * (SCORE_SECONDS + RESAMPLED_ROW_SECONDS * len(table.y))
     seconds += SCORE_SECONDS + PREDICTED_ROW_SECONDS * len(test.y) if test else 0
     return replace(plan, seconds=max(plan.seconds - seconds, min(plan.seconds, 1.0)))
@@ -202,7 +202,10 @@ def _read(raw: RawTable, table: Table, plan: SearchPlan, options: ReadOptions) -
 
 
 def _check_classes(table: Table, labels: Cells, y: Array) -> None:
-    """A split can leave a rare class out of training, but not a common one, nor one of two."""
+    """Refuse a class that training lacks, unless it is rare and the target has more than two.
+
+    A split can leave a rare class out of training, but not a common one, nor one of two.
+    """
     is_unknown = y == UNKNOWN
     allowed = 0 if table.target.task.required_classes else MATERIAL_UNKNOWN * (~np.isnan(y)).sum()
     if is_unknown.sum() > allowed:
@@ -214,8 +217,11 @@ def _check_classes(table: Table, labels: Cells, y: Array) -> None:
 
 
 def _in_training(features: Features, table: Table, plan: SearchPlan, notes: list[str]) -> Array:
-    """Which rows equal a training row. None counts where many new rows would do so by chance,
-    since the others alone would be the unusual ones."""
+    """Tell for each row whether it equals a training row.
+
+    No row counts as equal where many new rows would be so by chance, since only the unusual rows
+    would then be left.
+    """
 
     def hashes(rows: Features) -> Array:  # 64 bits, so that no two rows share one by accident
         return (Hasher(1).rows(rows).astype(np.uint64) << np.uint64(32)) | Hasher(2).rows(rows)
@@ -240,7 +246,7 @@ def _are_near_copies(features: Features, y: Array, table: Table, plan: SearchPla
 
 
 def _in_groups(cells: Cells, trained: Cells, markers: frozenset[str]) -> Array:
-    """Groups match as 007 does 7, since two files may store them differently."""
+    """Tell for each row whether its group is in training. 007 matches 7, since files differ."""
     keys = {label_key(text) for text in distinct(trained)[0]} - BLANKS - markers
     known, (texts, positions) = {key.lstrip("0") or "0" for key in keys}, distinct(cells)
     found = [bool(text) and (label_key(text).lstrip("0") or "0") in known for text in texts]
