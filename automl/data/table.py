@@ -1,21 +1,18 @@
-"""`load_table`: from what the user brings to the arrays that a search works on."""
+"""Turns the data that a user brings into the arrays that a search works on."""
 
 import hashlib
-import os
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
-from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from automl.data.censoring import censoring_warnings
-from automl.data.columns import Reading, find_strays, read_columns, read_shaped
+from automl.data.columns import ColumnReader, Reading
 from automl.data.decision_options import with_decision_rule
 from automl.data.excerpt import Excerpt
 from automl.data.far_cells import find_far_cells
-from automl.data.headers import HEAD_ROWS, count_header_rows
 from automl.data.leakage import find_warnings
 from automl.data.limits import explaining_memory
 from automl.data.nested import flattened, with_fields
@@ -25,7 +22,7 @@ from automl.data.raw_table import RawTable
 from automl.data.regression_options import with_regression_task
 from automl.data.shapes import parse_shape
 from automl.data.slices import SliceColumn, find_slices, read_slice
-from automl.data.sources import check_text_options, preset_target, read_raw_table, source_name
+from automl.data.sources import Data, as_source
 from automl.data.special_columns import (
     SpecialColumns,
     UsableRows,
@@ -36,28 +33,24 @@ from automl.data.special_columns import (
 from automl.data.streams import TextOptions
 from automl.data.type_inference import Inferred
 from automl.messages import message
-from automl.runtime.cells import is_text
 from automl.runtime.columns import NumberColumn, source_of
 from automl.runtime.encoding.screening import subsample
 from automl.runtime.errors import AutoMLError
 from automl.runtime.features import Features, Kind, Shape
-from automl.runtime.frames import Frame, as_pandas
 from automl.runtime.schema import Schema, input_names
 from automl.runtime.task import Array, Target
 from automl.text import count_of
 
 __all__ = ["Data", "FeatureTable", "ReadOptions", "Reading", "Table", "load_features", "load_table"]
 
-Data: TypeAlias = Frame | str | os.PathLike[str]
-
 _SAMPLE_ROWS, _SAMPLE_CELLS = 200, 200_000
 
 
 @dataclass(frozen=True)
 class FeatureTable:
-    """The feature columns, which is all that there is to a table without a target."""
+    """The feature columns of a table, and how they were read."""
 
-    name: str | None  # the file's stem or the example's name
+    name: str | None  # the source's name, such as a file's stem
     features: Features
     schema: Schema
     sample: pd.DataFrame  # a few raw rows of the feature columns, never to be logged
@@ -65,13 +58,13 @@ class FeatureTable:
     readings: tuple[Reading, ...]
     notes: tuple[str, ...]
     warnings: tuple[str, ...]
-    far_values: Sequence[
-        str
-    ]  # those of outliers and strays, for the terminal and never to be logged
+    far_values: Sequence[str]  # lines that quote outliers and strays, never to be logged
 
 
 @dataclass(frozen=True)
 class Table(FeatureTable):
+    """A table with a target, in the rows that a search can use."""
+
     y: Array  # class codes, or the values of a regression target
     weights: Array | None
     groups: Array | None  # codes from 0
@@ -85,34 +78,27 @@ class Table(FeatureTable):
 
 @explaining_memory("read the table")
 def load_table(data: Data, options: ReadOptions, metric_task: str | None = None) -> Table:
-    """Read a frame, a file or `example:NAME`, and decide what each column is.
+    """Read a table that has a target, and decide what each column is.
 
     `metric_task` is the task of a stated metric, which settles one that would be guessed.
     """
-    if options.target is None and isinstance(data, str):
-        options = replace(options, target=preset_target(data))
-    raw = _open(data, [] if options.target is None else [options.target], options.text)
-    raw, skipped = _below_header(raw, data)
+    source = as_source(data).with_text_options(options.text)
+    if options.target is None:
+        options = replace(options, target=source.target)
+    raw = source.read([] if options.target is None else [options.target])
+    all_rows, raw = len(raw), source.below_header(raw)
+    skipped = all_rows - len(raw)
     raw = flattened(raw, options.named, options.markers)
     shape, special = parse_shape(options.shape), find_special_columns(raw, options)
     notation = Notation.of(raw, options.markers)
     rows = select_rows(raw, special, notation, options, metric_task)
-    given = [_given_role(name, at, special, rows) for at, name in enumerate(raw.names)]
+    given = _given_roles(raw, special, rows)
+    reader = ColumnReader(raw, rows.positions, notation, given, special.categorical, special.time)
     if shape:
-        readings, found = read_shaped(
-            raw, rows.positions, notation, given, special.categorical, special.time, shape
-        )
+        readings, found = reader.read_shaped(shape)
     else:
-        readings, found = read_columns(
-            raw,
-            rows.positions,
-            notation,
-            given,
-            special.categorical,
-            special.time,
-            options.keep_identifiers,
-        )
-    strays = list(find_strays(raw, rows.positions, notation, readings, found, special.categorical))
+        readings, found = reader.read(keep_identifiers=options.keep_identifiers)
+    strays = list(reader.strays(readings, found))
     learned = slice(len(found))  # the columns before the exposure
     if found and rows.exposure:
         found = [*found, rows.exposure]
@@ -123,15 +109,11 @@ def load_table(data: Data, options: ReadOptions, metric_task: str | None = None)
         read_slice(raw, at, rows.positions, notation, as_levels=at in special.categorical)
         for at in find_slices(raw, options.slices, special.target)
     )
-    del raw  # Raw text is several times the size of its numbers.
+    del raw, reader  # Raw text is several times the size of its numbers.
     features = _stack(schema, found, len(rows.y))
+    values, kinds = features.values[:, learned], features.kinds[learned]
     warnings = find_warnings(
-        replace(
-            features,
-            values=features.values[:, learned],
-            kinds=features.kinds[learned],
-            has_exposure=False,
-        ),
+        replace(features, values=values, kinds=kinds, has_exposure=False),
         [source_of(column) for column in schema.columns[learned]],
         rows.y,
         rows.target.task,
@@ -143,7 +125,7 @@ def load_table(data: Data, options: ReadOptions, metric_task: str | None = None)
     far, far_values = find_far_cells(features, schema.names, rows.positions, numeric_target)
     design = (rows.y, rows.weights, rows.groups, rows.times)
     return Table(
-        name=_name(data),
+        name=source.name,
         features=features,
         y=rows.y,
         weights=rows.weights,
@@ -166,89 +148,60 @@ def load_table(data: Data, options: ReadOptions, metric_task: str | None = None)
 
 @explaining_memory("read the table")
 def load_features(data: Data, options: ReadOptions) -> FeatureTable:
-    """Read a table that has no target. Free text and an example's target are left out."""
-    raw = flattened(_open(data, options.named, options.text), options.named, options.markers)
+    """Read a table that has no target. Free text and the source's preset target are left out."""
+    source = as_source(data).with_text_options(options.text)
+    raw = flattened(source.read(options.named), options.named, options.markers)
     require_rows(len(raw))
-    given: list[Reading | None] = [None] * len(raw.names)
-    if isinstance(data, str) and (target := preset_target(data)):
-        given[raw.names.index(target)] = Reading(target, "dropped", "the example's target")
+    given = {}
+    if source.target is not None:
+        at = raw.find(source.target, "target")
+        given[at] = Reading(raw.names[at], "dropped", f"the {source.noun}'s target")
     for at in (raw.find(name, "drop") for name in options.drop):
         given[at] = Reading(raw.names[at], "dropped")
     categorical = {raw.find(name, "categorical") for name in options.categorical}
     rows, notation = np.arange(len(raw)), Notation.of(raw, options.markers)
-    readings, found = read_columns(raw, rows, notation, given, categorical)
-    strays = list(find_strays(raw, rows, notation, readings, found, categorical))
+    reader = ColumnReader(raw, rows, notation, given, categorical)
+    readings, found = reader.read()
+    strays = list(reader.strays(readings, found))
     found = [inferred for inferred in found if inferred.column.kind is not Kind.TEXT]
     readings = [
-        Reading(each.name, "dropped", "free text needs a target")
-        if each.role == Kind.TEXT
-        else each
-        for each in readings
+        Reading(reading.name, "dropped", "free text needs a target")
+        if reading.role == Kind.TEXT
+        else reading
+        for reading in readings
     ]
     schema = _schema(raw, readings, found)
     sample, notes = _sample(raw, rows, schema), raw.notes
-    del raw
+    del raw, reader
     features = _stack(schema, found, len(rows))
     far, far_values = find_far_cells(features, schema.names, rows)
     digest = _digest(schema, features)
     warnings = (*(stray.warning for stray in strays), *far)
     far_values = [*(stray.values for stray in strays), *far_values]
     return FeatureTable(
-        _name(data), features, schema, sample, digest, tuple(readings), notes, warnings, far_values
+        source.name, features, schema, sample, digest, tuple(readings), notes, warnings, far_values
     )
 
 
-def open_table(data: Data, wanted: Sequence[Hashable], text: TextOptions) -> RawTable:
-    """New rows for a model whose columns are `wanted`, with the fields that it needs of objects."""
-    return with_fields(_below_header(_open(data, wanted, text), data)[0], wanted)
+def open_table(data: Data, wanted: Sequence[Hashable], text: TextOptions | None = None) -> RawTable:
+    """Read new rows for a model, with the `wanted` fields of objects as columns of their own."""
+    source = as_source(data).with_text_options(text) if text else as_source(data)
+    return with_fields(source.below_header(source.read(wanted)), wanted)
 
 
-def _below_header(raw: RawTable, data: Data) -> tuple[RawTable, int]:
-    """A frame without the further header rows that its file had, and how many those are."""
-    if isinstance(data, str | os.PathLike) or not any(map(is_text, raw.columns)):
-        return raw, 0
-    tops = (raw.head(at, HEAD_ROWS).to_pylist() for at in range(len(raw.names)))
-    titles = ["" if str(name).startswith("Unnamed: ") else name for name in raw.names]
-    if not (count := count_header_rows(titles, list(zip(*tops, strict=True)))):
-        return raw, 0
-    raw = replace(raw, columns=tuple(cells[count:] for cells in raw.columns))
-    return raw.noting(
-        f"Set aside the first {count_of(count, 'row')}, as part of the header."
-    ), count
-
-
-def _open(data: Data, wanted: Sequence[Hashable], text: TextOptions) -> RawTable:
-    if isinstance(data, str | os.PathLike):
-        return read_raw_table(data, wanted, text)
-    if not isinstance(frame := as_pandas(data), pd.DataFrame):
-        raise AutoMLError(
-            "Pass a pandas DataFrame, a polars one, an Arrow table or a file's path, not "
-            f"{type(data).__name__}."
-        )
-    check_text_options(text, "a DataFrame")
-    return RawTable.from_frame(frame)
-
-
-def _given_role(
-    name: Hashable, position: int, special: SpecialColumns, rows: UsableRows
-) -> Reading | None:
-    """The reading of a column that an option keeps out of the features."""
-    if position == special.target:
-        task, classes = rows.target.task, rows.target.classes
-        return Reading(name, "target", f"{len(classes)} classes" if classes else task.name)
-    if position == special.group and rows.groups is not None:
-        return Reading(name, "group", count_of(rows.groups.max() + 1, "group"))
-    if position == special.weight:
-        return Reading(name, "weight")
-    if position == special.exposure:
-        return Reading(name, "exposure")
-    if position in special.dropped:
-        return Reading(name, "time" if position == special.time else "dropped")
-    return None
-
-
-def _name(data: Data) -> str | None:
-    return source_name(data) if isinstance(data, str | os.PathLike) else None
+def _given_roles(raw: RawTable, special: SpecialColumns, rows: UsableRows) -> dict[int, Reading]:
+    """Return the reading of each column that an option keeps out of the features."""
+    task, classes = rows.target.task, rows.target.classes
+    # Where options name the same column, the later role here wins.
+    roles: dict[int | None, tuple[str, ...]] = {
+        **{at: ("time" if at == special.time else "dropped",) for at in special.dropped},
+        special.exposure: ("exposure",),
+        special.weight: ("weight",),
+    }
+    if rows.groups is not None:
+        roles[special.group] = "group", count_of(rows.groups.max() + 1, "group")
+    roles[special.target] = "target", f"{len(classes)} classes" if classes else task.name
+    return {at: Reading(raw.names[at], *role) for at, role in roles.items() if at is not None}
 
 
 def _schema(
@@ -288,7 +241,7 @@ def _digest(
     target: Target | None = None,
     design: Sequence[Array | None] = (),
 ) -> str:
-    """Runs store this hash, so the text that is hashed must stay the same in every release."""
+    """Hash the data. Runs store the hash, so the hashed text must be the same in every release."""
     levels = [getattr(column, "levels", ()) for column in schema.columns]
     columns = ", ".join(map(ascii, (schema.names, features.kinds.tolist(), levels, features.texts)))
     predicted = "None"

@@ -1,7 +1,7 @@
-"""The user's test file: read and checked before the search, and scored once after it."""
+"""Reads and checks the user's test rows before the search, and scores them once after it."""
 
-import os
 from collections.abc import Hashable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -12,8 +12,8 @@ from automl.data.limits import explaining_memory
 from automl.data.notation import Notation
 from automl.data.options import ReadOptions
 from automl.data.raw_table import RawTable
+from automl.data.sources import as_source
 from automl.data.special_columns import read_groups, read_sizes, read_times, read_weights
-from automl.data.streams import TextOptions
 from automl.data.table import Table, open_table
 from automl.data.target import refuse_sentinel
 from automl.data.training_profile import is_shared
@@ -48,7 +48,7 @@ from automl.supervised.settings import SearchSettings
 from automl.text import count_of, number
 from automl.tuning.planning import SearchPlan
 
-# Set aside from a budget: to resample a score, and for each row that is predicted or resampled.
+# These are set aside from a budget to resample a score, and for each row predicted or resampled.
 SCORE_SECONDS, PREDICTED_ROW_SECONDS, RESAMPLED_ROW_SECONDS = 0.1, 5e-5, 5e-6
 
 
@@ -80,10 +80,12 @@ class HeldOutScore(Interval):
 @explaining_memory("read the test rows")
 def read_held_out(table: Table, plan: SearchPlan, settings: SearchSettings) -> HeldOutRows:
     """Read the rows as the table was read, and refuse them if they could not be scored."""
-    data, options = settings.test, settings.reading
+    options = settings.reading
     try:
-        text = options.text if isinstance(data, str | os.PathLike) else TextOptions()
-        raw = open_table(data, [table.target.name, *input_names(table.schema.columns)], text)
+        source = as_source(settings.test)
+        with suppress(AutoMLError):  # The options may be meant for the training file alone.
+            source = source.with_text_options(options.text)
+        raw = open_table(source, [table.target.name, *input_names(table.schema.columns)])
         rows = _read(raw, table, plan, options)
         if embedder := table.schema.embedder:  # now, so that the plan allows for its time
             features = with_vectors(rows.features, embedder, settings.jobs, settings.seconds)
@@ -94,7 +96,7 @@ def read_held_out(table: Table, plan: SearchPlan, settings: SearchSettings) -> H
 
 
 def with_time_to_score(plan: SearchPlan, table: Table, test: HeldOutRows | None) -> SearchPlan:
-    """The plan, less the time that scoring the slices and the test rows will take."""
+    """Return the plan, less the time that scoring the slices and the test rows will take."""
     seconds = len(table.slices) * (SCORE_SECONDS + RESAMPLED_ROW_SECONDS * len(table.y))
     seconds += SCORE_SECONDS + PREDICTED_ROW_SECONDS * len(test.y) if test else 0
     return replace(plan, seconds=max(plan.seconds - seconds, min(plan.seconds, 1.0)))
@@ -200,7 +202,10 @@ def _read(raw: RawTable, table: Table, plan: SearchPlan, options: ReadOptions) -
 
 
 def _check_classes(table: Table, labels: Cells, y: Array) -> None:
-    """A split can leave a rare class out of training, but not a common one, nor one of two."""
+    """Refuse a class that training lacks, unless it is rare and the target has more than two.
+
+    A split can leave a rare class out of training, but not a common one, nor one of two.
+    """
     is_unknown = y == UNKNOWN
     allowed = 0 if table.target.task.required_classes else MATERIAL_UNKNOWN * (~np.isnan(y)).sum()
     if is_unknown.sum() > allowed:
@@ -212,8 +217,11 @@ def _check_classes(table: Table, labels: Cells, y: Array) -> None:
 
 
 def _in_training(features: Features, table: Table, plan: SearchPlan, notes: list[str]) -> Array:
-    """Which rows equal a training row. None counts where many new rows would do so by chance,
-    since the others alone would be the unusual ones."""
+    """Tell for each row whether it equals a training row.
+
+    No row counts as equal where many new rows would be so by chance, since only the unusual rows
+    would then be left.
+    """
 
     def hashes(rows: Features) -> Array:  # 64 bits, so that no two rows share one by accident
         return (Hasher(1).rows(rows).astype(np.uint64) << np.uint64(32)) | Hasher(2).rows(rows)
@@ -238,7 +246,7 @@ def _are_near_copies(features: Features, y: Array, table: Table, plan: SearchPla
 
 
 def _in_groups(cells: Cells, trained: Cells, markers: frozenset[str]) -> Array:
-    """Groups match as 007 does 7, since two files may store them differently."""
+    """Tell for each row whether its group is in training. 007 matches 7, since files differ."""
     keys = {label_key(text) for text in distinct(trained)[0]} - BLANKS - markers
     known, (texts, positions) = {key.lstrip("0") or "0" for key in keys}, distinct(cells)
     found = [bool(text) and (label_key(text).lstrip("0") or "0") in known for text in texts]
