@@ -14,6 +14,7 @@ from string import Formatter
 from typing import Any, LiteralString
 
 _SINGULAR = {"slices": "slice", "competitors": "competitor"}  # as repeated options are named
+_CONVERSIONS: dict[str, Callable[[Any], str]] = {"r": repr, "s": str}
 
 
 @dataclass(frozen=True)
@@ -30,11 +31,9 @@ class NamedOption:
         option = "--" + negation + _SINGULAR.get(self.name, self.name).replace("_", "-")
         if self.value is None or isinstance(self.value, bool):
             return option
-        show = {"r": repr, "s": str}.get(
-            self.conversion or "", lambda value: shell_word(str(value))
-        )
+        show = _CONVERSIONS.get(self.conversion or "", lambda value: shell_word(str(value)))
         values = self.value if isinstance(self.value, list) else [self.value]
-        return " ".join(f"{option} {show(each)}" for each in values)
+        return " ".join(f"{option} {show(value)}" for value in values)
 
 
 class Message(str):
@@ -102,7 +101,7 @@ def parameter_of(option: str) -> Message:
 
 def message_of(error: BaseException) -> str:
     """`str(error)`, with its parameters kept."""
-    return next((each for each in error.args if isinstance(each, Message)), str(error))
+    return next((text for text in error.args if isinstance(text, Message)), str(error))
 
 
 def _parts_of(text: str) -> tuple[str | NamedOption, ...]:
@@ -110,6 +109,8 @@ def _parts_of(text: str) -> tuple[str | NamedOption, ...]:
 
 
 def _joined(*parts: str | NamedOption) -> Message:
-    joined = Message("".join(p if isinstance(p, str) else p.as_keyword() for p in parts))
+    joined = Message(
+        "".join(part if isinstance(part, str) else part.as_keyword() for part in parts)
+    )
     joined.parts = parts
     return joined

@@ -50,12 +50,12 @@ class _Outliner(pickle.Pickler):
         if isinstance(obj, CodeType):
             return _outline(obj.co_code, obj.co_consts, obj.co_names)
         if isinstance(obj, FunctionType) and (is_own or "<" in obj.__qualname__):
-            used = [obj.__globals__.get(each) for each in _names_in(obj.__code__)]
+            used = [obj.__globals__.get(variable) for variable in _names_in(obj.__code__)]
             cells = [cell.cell_contents for cell in obj.__closure__ or ()]
             return _outline(obj.__code__, obj.__defaults__, obj.__kwdefaults__, used, cells)
         if isinstance(obj, type) and is_own:
             plain = FunctionType | int | float | str | tuple
-            members = {key: each for key, each in vars(obj).items() if isinstance(each, plain)}
+            members = {key: value for key, value in vars(obj).items() if isinstance(value, plain)}
             return _outline(obj.__name__, obj.__bases__, sorted(members.items()))
         return _outline(name) if isinstance(obj, ModuleType) else NotImplemented
 

@@ -37,7 +37,7 @@ def test_no_line_outside_the_command_spells_an_option():
 
 def test_messages_name_only_options_that_exist_and_take_no_text_as_a_template():
     commands = (main.get_command(click.Context(main), name) for name in COMMANDS)
-    options = {each for command in commands for param in command.params for each in param.opts}
+    options = {flag for command in commands for param in command.params for flag in param.opts}
     named = set()
     for file in LIBRARY:
         for call in ast.walk(ast.parse(file.read_text())):
@@ -46,8 +46,8 @@ def test_messages_name_only_options_that_exist_and_take_no_text_as_a_template():
             first = call.args[0]
             texts = [first.body, first.orelse] if isinstance(first, ast.IfExp) else [first]
             if call.func.id == "message":
-                assert all(isinstance(each, ast.Constant) for each in texts), ast.unparse(call)
-                named.update(*(re.findall(r"\{(\w+)", each.value) for each in texts))
+                assert all(isinstance(text, ast.Constant) for text in texts), ast.unparse(call)
+                named.update(*(re.findall(r"\{(\w+)", text.value) for text in texts))
             elif isinstance(first, ast.Constant):
                 named.add(first.value)
     assert "outer_folds" in named

@@ -58,9 +58,10 @@ class Blend:
     exponents: tuple[float, ...] = ()
 
     def __call__(self, predictions: Sequence[Array]) -> Array:
-        parts = [f(part) for f, part in zip(self.calibrations, predictions, strict=True)]
+        members = zip(self.calibrations, predictions, strict=True)
+        parts = [calibrate(part) for calibrate, part in members]
         if self.exponents:
-            logs = (e * log_probabilities(p) for e, p in zip(self.exponents, parts, strict=True))
+            logs = map(np.multiply, self.exponents, map(log_probabilities, parts))
             return self.calibration(softmax(sum(logs), axis=1))
         total = sum(weight * part for weight, part in zip(self.weights, parts, strict=True))
         return self.calibration(np.asarray(total) / sum(self.weights))

@@ -53,7 +53,7 @@ def cells_of(series: pd.Series) -> Cells:
         return cells_of(levels).take(pa.array(codes, mask=codes < 0))
     is_mixed = series.dtype == object and pd.api.types.infer_dtype(series) not in _UNIFORM
     if is_mixed and not all(
-        isinstance(each, np.ndarray) and each.dtype.kind == "f" for each in series
+        isinstance(cell, np.ndarray) and cell.dtype.kind == "f" for cell in series
     ):
         return as_text(series)
     try:

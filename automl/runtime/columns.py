@@ -45,9 +45,7 @@ _SCIENTIFIC = re.compile(r"-?[1-9](\.[0-9]+)?[eE]\+?[0-9]{2}")
 @dataclass(frozen=True)
 class _Named:
     name: Hashable
-    missing: frozenset[str] = (
-        frozenset()
-    )  # normalised cells that are missing besides the usual ones
+    missing: frozenset[str] = frozenset()  # the column's own missing markers, normalised
 
 
 @dataclass(frozen=True)
@@ -208,9 +206,8 @@ class TextColumn(_Named):
         """The texts themselves, with None where one is missing."""
         texts, positions = distinct(cells)
         gaps = BLANKS | self.missing | {"na"}
-        return np.array([None if normalise(text) in gaps else text for text in texts], object)[
-            positions
-        ]
+        known = [None if normalise(text) in gaps else text for text in texts]
+        return np.array(known, object)[positions]
 
 
 @dataclass(frozen=True, kw_only=True)

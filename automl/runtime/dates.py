@@ -70,11 +70,9 @@ _MONTHS_IN = {"q": 3, "qtr": 3, "quarter": 3, "h": 6}  # h is half a year
 _CLOCK = r"(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d(?:[.,]\d+)?))? ?(?P<half>[ap]m)?"
 _ZONE = r" ?(?P<utc>z|utc|gmt)?(?:(?P<east>[-+])(?P<hours>\d\d):?(?P<minutes>\d\d)?)?"
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
-_YEAR, _DAY, _NAME = (
-    r"(?P<year>\d{4}|\d\d)",
-    r"(?P<day>\d\d?)(?:st|nd|rd|th)?",
-    r"(?P<month>[^\W\d_]+)",
-)
+_YEAR = r"(?P<year>\d{4}|\d\d)"
+_DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th)?"
+_NAME = r"(?P<month>[^\W\d_]+)"
 _FULL_YEAR = r"(?P<year>(?:19|20)\d\d)"
 _FISCAL_YEAR = r"[fc]y[- ]?'?(?P<year>(?:19|20)?\d\d)"
 _PART = r"(?P<span>q|h|qtr|quarter)\.? ?(?P<part>[1-4])"
@@ -206,7 +204,7 @@ def _wall_clock(timestamps: Cells) -> Array:
     """Microseconds since 1970 by the clock of their zone."""
     if (zone := timestamps.type.tz).startswith(("+", "-")):  # PyArrow 17 knows only named zones
         offset = dt.datetime.strptime(zone, "%z").utcoffset() or dt.timedelta()
-        return _floats(timestamps) + offset / dt.timedelta(microseconds=1)
+        return _floats(timestamps) + offset / _MICROSECOND
     return _floats(pc.local_timestamp(timestamps))
 
 

@@ -24,9 +24,7 @@ def checked_threshold(threshold: object, n_classes: int) -> float:
     if n_classes != 2:
         found = f"has {n_classes}" if n_classes else "predicts none"
         raise AutoMLError(f"A threshold is for two classes, and this model {found}. Leave it out.")
-    if isinstance(threshold, bool) or not (
-        isinstance(threshold, Real) and 0 <= float(threshold) <= 1
-    ):
+    if type(threshold) is bool or not (isinstance(threshold, Real) and 0 <= float(threshold) <= 1):
         raise AutoMLError(
             f"The threshold is {threshold!r:.40}. Give a probability from 0 to 1, such as 0.2."
         )

@@ -36,7 +36,7 @@ class Embedder:
         options.intra_op_num_threads = 1
         options.log_severity_level = 4  # its errors are raised as well
         self._session = onnxruntime.InferenceSession(network, options, ["CPUExecutionProvider"])
-        self._inputs = {each.name for each in self._session.get_inputs()}
+        self._inputs = {node.name for node in self._session.get_inputs()}
         self._width = len(self._run(self._tokenizer.encode("text")))
 
     @property

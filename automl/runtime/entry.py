@@ -1,7 +1,7 @@
 """The module through which MLflow loads a saved model."""
 
 import pkgutil
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from importlib import import_module
 from importlib.util import find_spec
@@ -14,7 +14,7 @@ from mlflow.exceptions import MlflowException
 from mlflow.models import Model as MlflowModel
 
 from .errors import AutoMLError
-from .pyfunc_input import as_table
+from .frames import as_pandas
 from .saved_model import SavedModel
 from .schema import input_names
 from .storage.answers import StoredAnswers
@@ -43,7 +43,7 @@ class _Pyfunc:
         options = {name: value for name, value in (params or {}).items() if value is not None}
         explain = options.pop("explain", False)
         try:
-            frame = as_table(data, input_names(self.model.schema.columns))
+            frame = _as_table(data, input_names(self.model.schema.columns))
             answers = self.model.predict(frame, **options)
             if not explain:
                 return answers
@@ -80,3 +80,45 @@ def _load_pyfunc(path: str) -> _Pyfunc:
         StoredAnswers.load(data).check(model)
     file = data / BACKGROUND_FILE
     return _Pyfunc(model, np.load(file) if file.exists() else None)
+
+
+def _as_table(data: Any, names: Sequence[Hashable]) -> Any:
+    """`names` are the model's columns.
+
+    MLflow's server turns `instances` and `inputs` into NumPy arrays: one for all rows, one for
+    each column, or one for each cell.
+    """
+    if isinstance(data, pd.DataFrame):
+        _check_is_named(data, names)
+    if not isinstance(data, dict | list | np.ndarray):
+        return as_pandas(data)
+    rows = _plain(data)
+    if isinstance(rows, dict) and not all(isinstance(cells, list) for cells in rows.values()):
+        rows = [rows]
+    try:
+        return pd.DataFrame(rows, dtype=object) if rows else pd.DataFrame(columns=list(names))
+    except (ValueError, TypeError, AttributeError):
+        raise AutoMLError(
+            "The input is not a table. Give a list of rows, or a list of the same length for "
+            "each column."
+        ) from None
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, np.ndarray) and value.dtype.kind in "mM":  # tolist could give integers
+        return pd.Series(value.ravel()).tolist() if value.ndim else pd.Series([value[()]])[0]
+    if isinstance(value, np.ndarray | pd.Series):
+        value = value.tolist()
+    if isinstance(value, dict):
+        return {key: _plain(field) for key, field in value.items()}
+    return [_plain(item) for item in value] if isinstance(value, list) else value
+
+
+def _check_is_named(frame: pd.DataFrame, names: Sequence[Hashable]) -> None:
+    """Spark numbers the arguments of `udf(a, b)`. Matching them by order could mix them up."""
+    numbers = [str(number) for number in range(frame.shape[1])]
+    if numbers and frame.columns.tolist() == numbers and set(numbers).isdisjoint(map(str, names)):
+        raise AutoMLError(
+            "The columns came without their names. In Spark, pass them as one struct: "
+            "udf(struct(*table.columns))."
+        )

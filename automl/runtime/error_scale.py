@@ -29,7 +29,8 @@ class ErrorScale:
         if not self.forests or not len(features):
             return scale
         inputs = self.inputs(features.values[:, list(self.columns)], predictions)
-        return np.asarray(scale * np.mean([each.predict(inputs) for each in self.forests], axis=0))
+        factors = [forest.predict(inputs) for forest in self.forests]
+        return np.asarray(scale * np.mean(factors, axis=0))
 
     def of_size(self, predictions: Array) -> Array:
         return np.asarray((1 + np.abs(predictions[:, 0]) / self.offset) ** self.exponent)

@@ -60,7 +60,7 @@ class FittedMember(Member):
         """The keywords with which the estimator predicts, such as a booster's number of rounds."""
         inner = _layers(self.predictor)[-1]
         predictor = inner.parts[0] if isinstance(inner, SideBySide) else self.predictor
-        calls = (each for each in _layers(predictor) if isinstance(each, partial))
+        calls = (layer for layer in _layers(predictor) if isinstance(layer, partial))
         return {key: value for call in calls for key, value in call.keywords.items()}
 
     def transform(self, frame: Frame) -> pd.DataFrame | Array:

@@ -60,9 +60,8 @@ class Recurrence:
             if len(self.bias) == units:
                 state = np.tanh(total)
             else:
-                input_gate, forget_gate, candidate, output_gate = total.reshape(
-                    rows, 4, units
-                ).swapaxes(0, 1)
+                gates = total.reshape(rows, 4, units).swapaxes(0, 1)
+                input_gate, forget_gate, candidate, output_gate = gates
                 memory = _sigmoid(forget_gate) * memory + _sigmoid(input_gate) * np.tanh(candidate)
                 state = _sigmoid(output_gate) * np.tanh(memory)
             states[:, step] = state
@@ -93,9 +92,8 @@ class GridNetwork:
 
     def __call__(self, grids: Array) -> Array:
         step = max(CELLS_AT_ONCE // max(grids[0].size, 200), 1)
-        return np.vstack(
-            [self._forward(grids[at : at + step]) for at in range(0, len(grids), step)]
-        )
+        chunks = np.split(grids, range(step, len(grids), step))
+        return np.vstack([self._forward(chunk) for chunk in chunks])
 
     def _forward(self, grids: Array) -> Array:
         x: Array = grids.astype(self.precision, copy=False)

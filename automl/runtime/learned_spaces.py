@@ -96,10 +96,10 @@ class KernelSum:
         # In float32, a row's result would depend on the size of its batch.
         distances = distances_to(self.points.astype(float))
         rows = max(BLOCK_CELLS // len(self.points), 16)
-        blocks = np.split(self.space(matrix.astype(float)), range(rows, len(matrix), rows))
+        parts = np.split(self.space(matrix.astype(float)), range(rows, len(matrix), rows))
         # Threads gain nothing on such small products, and on a busy machine they lose tenfold.
         with _thread_pools().limit(limits=1, user_api="blas"):
-            sums = [kernel(distances(each), self.smoothness) @ self.coefficients for each in blocks]
+            sums = [kernel(distances(part), self.smoothness) @ self.coefficients for part in parts]
         return np.vstack(sums)
 
 

@@ -136,9 +136,8 @@ class LogLinkCoding:
         return y / self.mean
 
     def decode(self, output: Array) -> Array:
-        return np.asarray(self.mean * np.exp(output.astype(float).clip(*self.limits))).reshape(
-            -1, 1
-        )
+        ratios = np.exp(output.astype(float).clip(*self.limits))
+        return np.asarray(self.mean * ratios).reshape(-1, 1)
 
 
 @dataclass(frozen=True)
@@ -154,14 +153,13 @@ class Member:
         chunks = (features.take(slice(at, at + step)) for at in range(0, len(features), step))
         predictors = (self.predictor, *self.other_seeds)
         matrices = map(self.encoder.transform, chunks)
-        outputs = zip(*([each(matrix) for each in predictors] for matrix in matrices), strict=True)
-        decoded = [self._decode(np.concatenate(each), features) for each in outputs]
+        by_chunk = ([predict(matrix) for predict in predictors] for matrix in matrices)
+        outputs = map(np.concatenate, zip(*by_chunk, strict=True))
+        decoded = [self._decode(output, features) for output in outputs]
         return np.asarray(np.mean(decoded, axis=0))
 
     def _decode(self, output: Array, features: Features) -> Array:
         if self.trend:
             output = output.reshape(len(output), -1) + self.trend(features)[:, None]
         predictions = self.coding.decode(output)
-        return (
-            predictions if features.exposure is None else predictions * features.exposures[:, None]
-        )
+        return predictions * features.exposures[:, None] if features.has_exposure else predictions

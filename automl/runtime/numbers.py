@@ -35,17 +35,8 @@ OTHER_MARK = {".": ",", ",": "."}
 NOT_NUMBERS = GAPS | {sign + word for sign in ("", "+", "-") for word in ("inf", "infinity", "∞")}
 
 _SAME_DIGIT = bytes.maketrans(b"23456789", b"11111111")
-EXPONENTS = {
-    "k": 3,
-    "thousand": 3,
-    "b": 9,
-    "bn": 9,
-    "billion": 9,
-    "t": 12,
-    "tn": 12,
-    "trillion": 12,
-}
-EXPONENTS |= dict.fromkeys(("m", "mm", "mn", "mio", "million"), 6)
+_MAGNITUDES = {3: "k thousand", 6: "m mm mn mio million", 9: "b bn billion", 12: "t tn trillion"}
+EXPONENTS = {word: exponent for exponent, words in _MAGNITUDES.items() for word in words.split()}
 _CURRENCY = r"(?:US|[ACR])?\$|[€£¥₹₩₽₺]|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|Rs\.?"
 # Other letters that touch a number make a code of it, as in 12A, 4G and 1st.
 _TOUCHING_UNIT = (
@@ -149,10 +140,8 @@ def unit_key(unit: str) -> str:
 def decimal_marks_shown(columns: Sequence[Cells]) -> frozenset[str]:
     """The decimal marks that some cell proves to be in use, as 12,5 and 1.234,5 do for a comma."""
     cells = pa.chunked_array([column for column in columns if is_text(column)], TEXT)
-    written = (split_number(text.strip()) for text in one_of_each_shape(cells))
-    return frozenset(
-        mark for each in written if each and len(each.values) == 1 for mark in each.values
-    )
+    numbers = filter(None, (split_number(text.strip()) for text in one_of_each_shape(cells)))
+    return frozenset(next(iter(number.values)) for number in numbers if len(number.values) == 1)
 
 
 def one_of_each_shape(cells: Cells) -> list[str]:
@@ -197,9 +186,8 @@ def as_percentages(fractions: Cells) -> Cells:
             return text
 
     texts, positions = distinct(fractions)
-    return as_text(text if normalise(text) in NOT_NUMBERS else shown(text) for text in texts).take(
-        positions
-    )
+    percentages = (text if normalise(text) in NOT_NUMBERS else shown(text) for text in texts)
+    return as_text(percentages).take(positions)
 
 
 def parse_number(
@@ -224,11 +212,8 @@ def parse_number(
 def _in_time_unit(text: str, unit: str) -> float | None:
     """A duration, for a column that training wrote as "5 days". A bare m may be metres."""
     seconds, size = set(split_duration(text).values()), split_duration(f"1 {unit}")
-    return (
-        seconds.pop() / size[HOUR]
-        if len(seconds) == 1 and size and normalise(unit) != "m"
-        else None
-    )
+    is_clear = len(seconds) == 1 and size and normalise(unit) != "m"
+    return seconds.pop() / size[HOUR] if is_clear else None
 
 
 def ambiguous_number(text: str, written: Written) -> UnreadableCell:

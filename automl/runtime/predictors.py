@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -80,11 +81,9 @@ class KernelExpansion:
 
     def __call__(self, matrix: Array) -> Array:
         chunks = np.array_split(matrix.astype(float), len(matrix) // 512 + 1)
-        kernels = (
-            pairwise_kernels(chunk, self.support, filter_params=True, **self.kernel)
-            for chunk in chunks
-        )
-        return np.asarray(np.vstack([k @ self.coefficients for k in kernels]) + self.intercepts)
+        kernel = partial(pairwise_kernels, Y=self.support, filter_params=True, **self.kernel)
+        margins = np.vstack([kernel(chunk) @ self.coefficients for chunk in chunks])
+        return np.asarray(margins + self.intercepts)
 
 
 def as_points(matrix: Array, pearson: bool) -> Array:

@@ -19,9 +19,8 @@ class QuantileRecentring:
     ranks: tuple[int, ...]
 
     def __call__(self, predictions: Array) -> Array:
-        moved = [
-            correct(each) for correct, each in zip(self.corrections, predictions.T, strict=True)
-        ]
+        pairs = zip(self.corrections, predictions.T, strict=True)
+        moved = [correct(column) for correct, column in pairs]
         return np.sort(np.column_stack(moved), axis=1)[:, self.ranks]
 
 

@@ -102,10 +102,8 @@ def recentring(
         base = np.maximum(predicted + shift, 1e-9 * y.max())
         factor = loss.best_constant((y + shift) / base, reweighted * base)
         choices.append(Recentring(factor, (factor - 1) * shift, bounds))
-    return min(
-        choices,
-        key=lambda each: loss.per_row(y, each(predicted[:, None])) @ weights / weights.sum(),
-    )
+    column, total = predicted[:, None], weights.sum()
+    return min(choices, key=lambda correct: loss.per_row(y, correct(column)) @ weights / total)
 
 
 def _rescaling(
@@ -158,10 +156,10 @@ class Residuals:
             raise AutoMLError(f"The interval is {coverage:g}. Give a share such as 0.9.")
         level = coverage * (self.rows + 1) / self.rows
         if level > 1:
-            most = np.floor(1000 * self.rows / (self.rows + 1)) / 1000
+            max_coverage = np.floor(1000 * self.rows / (self.rows + 1)) / 1000
             raise AutoMLError(
                 f"The model was checked on {self.rows} rows, too few for an interval of "
-                f"{coverage:g}. Ask for {most} or less."
+                f"{coverage:g}. Ask for {max_coverage} or less."
             )
         level = min(level + COVERAGE_MARGIN * (coverage * (1 - coverage) / self.rows) ** 0.5, 1)
         return float(self.quantiles[int(np.ceil(level * (len(self.quantiles) - 1)))])

@@ -8,6 +8,7 @@ do not depend on the rows beside it.
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -32,10 +33,7 @@ class ShapleyValues:
 
 
 def shapley_values(
-    outputs: Callable[[Features], Array],
-    features: Features,
-    chosen: Array,
-    background: Array,
+    outputs: Callable[[Features], Array], features: Features, chosen: Array, background: Array
 ) -> ShapleyValues:
     """The columns' effects on one of the `outputs`, which is `chosen` for each row."""
 
@@ -55,9 +53,8 @@ def shapley_values(
         columns[rows] = [game.screen(row) for row in range(len(game.values))]
         base[rows], effects[rows] = game.solve(columns[rows])
     ranks = np.argsort(-abs(effects).round(12), axis=1, kind="stable")
-    return ShapleyValues(
-        base, *(np.take_along_axis(each, ranks, axis=1) for each in (columns, effects))
-    )
+    by_rank = partial(np.take_along_axis, indices=ranks, axis=1)
+    return ShapleyValues(base, by_rank(columns), by_rank(effects))
 
 
 @dataclass(frozen=True)
@@ -80,9 +77,8 @@ class _Game:
             replaced = np.zeros((len(blocks) + 1, 1, len(values)), dtype=bool)
             for at, block in enumerate(blocks, start=1):
                 replaced[at, :, block] = True
-            found = self.predict(np.where(replaced, quartiles, values)[None], chosen)[0].mean(
-                axis=1
-            )
+            varied = np.where(replaced, quartiles, values)
+            found = self.predict(varied[None], chosen)[0].mean(axis=1)
             best = np.argsort(-abs(found[1:] - found[0]).round(12), kind="stable")[:MAX_PLAYERS]
             candidates = np.concatenate([blocks[at] for at in np.sort(best)])
         return candidates

@@ -55,4 +55,4 @@ def test_no_row_sees_its_own_target_and_no_cell_holds_one_row():
 
     assert abs(np.corrcoef(crossed[:, -1], noise[:, 0])[0, 1]) < 0.15
     assert np.corrcoef(step.transform(places)[:, -1], noise[:, 0])[0, 1] > 0.3
-    assert all(grid.sums[:-1, -1].min(initial=2) >= 2 for grid in step.grids_)
+    assert all(grid.entries[:-1, -1].min(initial=2) >= 2 for grid in step.grids_)

@@ -26,7 +26,7 @@ def test_group_means_find_a_price_that_is_high_for_its_town(search):
     rng = np.random.default_rng(0)
     town, premium = rng.integers(0, 100, 1000), rng.normal(size=1000)
     price = premium + 3 * rng.normal(size=100)[town]
-    frame = pd.DataFrame({"town": [f"t{each}" for each in town], "price": price, "y": premium})
+    frame = pd.DataFrame({"town": [f"t{code}" for code in town], "price": price, "y": premium})
     with_means = search(frame, "group_means: 2")
 
     plain = search(frame, "").performance.estimate.value

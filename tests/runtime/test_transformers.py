@@ -11,8 +11,8 @@ from automl.execution.jobs import Config, EvaluationRequest, Job
 from automl.families.catalog import FAMILIES
 from automl.model_selection.dataset import Dataset
 from automl.model_selection.splits import Rows
-from automl.runtime.encoding import text
 from automl.runtime.encoding.terms import Term
+from automl.runtime.encoding.text import TextScores
 
 ROWS = 200
 TRAIN, TEST = Rows.of(np.arange(150)), Rows.of(np.arange(150, ROWS))
@@ -74,11 +74,11 @@ def test_a_fit_is_the_same_whatever_is_cached(data):
         np.testing.assert_array_equal(fit(table, *job).predictions, expected)
 
 
-@pytest.mark.parametrize(("most_bytes", "fits"), [(step_cache.MAX_BYTES, 1), (1000, 3)])
-def test_trials_share_a_fitted_step_as_far_as_memory_allows(data, monkeypatch, most_bytes, fits):
-    calls, fit_column = [], text._fit_column
-    monkeypatch.setattr(text, "_fit_column", lambda *args: calls.append(1) or fit_column(*args))
-    monkeypatch.setattr(step_cache, "MAX_BYTES", most_bytes)
+@pytest.mark.parametrize(("max_bytes", "fits"), [(step_cache.MAX_BYTES, 1), (1000, 3)])
+def test_trials_share_a_fitted_step_as_far_as_memory_allows(data, monkeypatch, max_bytes, fits):
+    calls, real = [], TextScores.fit_transform
+    monkeypatch.setattr(TextScores, "fit_transform", lambda *args: calls.append(1) or real(*args))
+    monkeypatch.setattr(step_cache, "MAX_BYTES", max_bytes)
     fit(data, {})
     fit(data, {"scaling": "robust"})
     fit(data, {"impute": False}, "tree")
@@ -103,7 +103,7 @@ def test_an_output_column_changes_only_with_its_sources(data, params):
         values = features.values.copy()
         values[:, column] = values[::-1, column]
         moved = encoder.transform(replace(features, values=values)) != encoder.transform(features)
-        changed = [term for term, each in zip(terms, moved.T, strict=True) if each.any()]
+        changed = [term for term, rows in zip(terms, moved.T, strict=True) if rows.any()]
         assert changed
         assert all(column in term.sources for term in changed)
     assert all(term.sources == {0} for term in terms if term.name.startswith("ramp(x0"))

@@ -2,19 +2,70 @@
 
 from dataclasses import dataclass
 from enum import Enum, auto
+from itertools import combinations
+from typing import NamedTuple
 
 import numpy as np
 
 from ..task import Array
-from .interactions import most_telling, screened_rows
 from .numbers import MAX_MAGNITUDE
-from .screening import column_quantiles
+from .screening import binned_shares, column_quantiles, most_telling, screened_rows
 from .terms import Term, derived_term, rounded, signed
 from .transformer import Block, Training, Transformer
 
+PAIRED_COLUMNS = 10
+DIVIDE, ADD, SUBTRACT = OPERATIONS = range(3)
 COLUMNS = 20  # the most telling are combined, and the first of them most often
 DRAWS = 400  # of formulas; scoring them takes about a tenth of a second
 LOG_SHIFT = 0.01  # of a column's interquartile range, so that zero has a logarithm
+
+
+@dataclass
+class Ratios(Transformer):
+    """Ratios, sums and differences of two columns, which trees can only reach by many splits."""
+
+    ratios: int = 0  # how many to add
+
+    reads, writes = Block.QUANTITIES, (Block.NUMBERS,)
+    enabled_by = "ratios"
+
+    def fit(self, X: Array, training: Training) -> None:
+        """Keep those that explain the most variance beyond the better of their two columns."""
+        rows = screened_rows(training)
+        X, centred = X[rows], training.targets[rows] - training.targets[rows].mean(axis=0)
+        lowest, lower, upper, _ = column_quantiles(X, np.array([0, 0.25, 0.75, 1]))
+        usable = np.flatnonzero(upper > lower)[:PAIRED_COLUMNS]
+        choices = [
+            (left, right, operation)
+            for left, right in combinations(usable, 2)
+            for operation in OPERATIONS
+            if operation != DIVIDE or min(lowest[left], lowest[right]) >= 0
+        ]
+        self.pairs_ = np.array(choices, dtype=np.intp).reshape(-1, 3)
+        left, right, _ = self.pairs_.T
+        # These bring the right column to the left one's spread.
+        self.factors_ = (upper - lower)[left] / (upper - lower)[right]
+
+        alone = np.zeros(X.shape[1])
+        alone[usable] = binned_shares(X[:, usable], centred)
+        gains = binned_shares(self.transform(X), centred) - np.maximum(alone[left], alone[right])
+        best = np.argsort(-gains, kind="stable")[: self.ratios]
+        self.pairs_, self.factors_ = self.pairs_[best], self.factors_[best]
+
+    def transform(self, X: Array) -> Array:
+        left, right = X[:, self.pairs_[:, 0]], X[:, self.pairs_[:, 1]] * self.factors_
+        # The angle orders rows as the ratio does, and is defined where the denominator is zero.
+        return np.choose(self.pairs_[:, 2], [np.arctan2(left, right), left + right, left - right])
+
+    def get_feature_names_out(self, input_features: list[Term], targets: list[Term]) -> list[Term]:
+        terms = []
+        for (i, j, operation), factor in zip(self.pairs_, self.factors_, strict=True):
+            left, right = input_features[i], input_features[j]
+            form = {DIVIDE: "atan2({}, {})", ADD: "({} + {})", SUBTRACT: "({} - {})"}[operation]
+            name = form.format(left.factor, f"{rounded(factor)} * {right.factor}")
+            note = "An angle that rises with the ratio of the two." if operation == DIVIDE else ""
+            terms.append(derived_term(name, note, left, right))
+        return terms
 
 
 class Form(Enum):
@@ -23,11 +74,9 @@ class Form(Enum):
     QUOTIENT = auto()  # such as a * b / c, as a sum of logarithms with signs
 
 
-@dataclass(frozen=True)
-class Formula:
+class Formula(NamedTuple):
     form: Form
-    columns: tuple[int, ...]
-    signs: tuple[int, ...]
+    operands: tuple[tuple[int, int], ...]  # each a column and its sign; the first sign is 1
 
 
 @dataclass
@@ -37,10 +86,7 @@ class Arithmetic(Transformer):
     arithmetic: int = 0  # how many to add
 
     reads, writes = Block.QUANTITIES, (Block.NUMBERS,)
-
-    @property
-    def enabled(self) -> bool:
-        return bool(self.arithmetic)
+    enabled_by = "arithmetic"
 
     def fit(self, X: Array, training: Training) -> None:
         X = X[screened_rows(training)]
@@ -54,17 +100,14 @@ class Arithmetic(Transformer):
     @np.errstate(over="ignore")  # infinities are clipped
     def transform(self, X: Array) -> Array:
         scaled, logs = {}, {}
-        for j in {j for formula in self.formulas_ for j in formula.columns}:
-            scaled[j] = ((X[:, j] - self.centres_[j]) / self.spreads_[j]).clip(
-                -MAX_MAGNITUDE, MAX_MAGNITUDE
-            )
+        for j in {j for formula in self.formulas_ for j, _ in formula.operands}:
+            centred = X[:, j] - self.centres_[j]
+            scaled[j] = (centred / self.spreads_[j]).clip(-MAX_MAGNITUDE, MAX_MAGNITUDE)
             logs[j] = np.log((X[:, j] / self.spreads_[j]).clip(0, MAX_MAGNITUDE**2) + LOG_SHIFT)
         output = np.empty((len(X), len(self.formulas_)), order="F")
         for at, formula in enumerate(self.formulas_):
             inputs = logs if formula.form is Form.QUOTIENT else scaled
-            parts = [
-                sign * inputs[j] for j, sign in zip(formula.columns, formula.signs, strict=True)
-            ]
+            parts = [sign * inputs[j] for j, sign in formula.operands]
             output[:, at] = (np.prod if formula.form is Form.PRODUCT else np.sum)(parts, axis=0)
         return output
 
@@ -76,12 +119,12 @@ class Arithmetic(Transformer):
             return f"({name} {signed(-self.centres_[j])}) / {spread}"
 
         terms = []
-        for each in self.formulas_:
-            name = part(each.columns[0], each.form)
-            for j, sign in zip(each.columns[1:], each.signs[1:], strict=True):
-                operator = "*" if each.form is Form.PRODUCT else "+" if sign > 0 else "-"
-                name += f" {operator} {part(j, each.form)}"
-            terms.append(derived_term(f"({name})", "", *(input_features[j] for j in each.columns)))
+        for form, operands in self.formulas_:
+            name = part(operands[0][0], form)
+            for j, sign in operands[1:]:
+                operator = "*" if form is Form.PRODUCT else "+" if sign > 0 else "-"
+                name += f" {operator} {part(j, form)}"
+            terms.append(derived_term(f"({name})", "", *(input_features[j] for j, _ in operands)))
         return terms
 
 
@@ -96,6 +139,6 @@ def _draw(usable: Array, lowest: Array) -> list[Formula]:
         form = list(Form)[rng.integers(len(Form))]
         if form is Form.QUOTIENT and (lowest[columns] < 0).any():
             form = Form.SUM
-        signs = rng.choice([1] if form is Form.PRODUCT else [-1, 1], size - 1)
-        formulas.append(Formula(form, tuple(columns.tolist()), (1, *signs.tolist())))
+        signs = [1, *rng.choice([1] if form is Form.PRODUCT else [-1, 1], size - 1).tolist()]
+        formulas.append(Formula(form, tuple(zip(columns.tolist(), signs, strict=True))))
     return list(dict.fromkeys(formulas))

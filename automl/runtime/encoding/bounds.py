@@ -83,18 +83,18 @@ def _half_width(distances: Array, known: Array) -> Array:
     values all lie beyond their limit is taken, so that far values cannot hide one another.
     """
     # More than the square root of the rows are a group of their own, which a learner can fit.
-    most_far = np.minimum(np.sqrt(known), known / 4).astype(np.intp)
+    max_far = np.minimum(np.sqrt(known), known / 4).astype(np.intp)
     varied = np.count_nonzero(distances, axis=1)
-    counts = np.arange(most_far.max(initial=0) + 1)
+    counts = np.arange(max_far.max(initial=0) + 1)
     distances.partition(-len(counts))
     largest = np.sort(distances[:, -len(counts) :])[:, ::-1]
 
-    growth = largest / _pick(largest, np.minimum(most_far, varied // 2))[:, None]
+    growth = largest / _pick(largest, np.minimum(max_far, varied // 2))[:, None]
     limits = largest * np.fmin(np.fmax(growth**2, FAR_FACTOR), LONG_TAIL_FACTOR)
     allowance = largest * (FEW_VALUES / np.maximum(varied[:, None] - counts, 1)) ** 3
     # Beside a constant, any other value would be far: a rare flag is not.
     is_gap = (largest[:, :-1] > (limits + allowance)[:, 1:]) & (largest[:, 1:] > 0)
-    far = (counts[1:] * (is_gap & (counts[1:] <= most_far[:, None]))).max(axis=1, initial=0)
+    far = (counts[1:] * (is_gap & (counts[1:] <= max_far[:, None]))).max(axis=1, initial=0)
     return _pick(limits, far)
 
 

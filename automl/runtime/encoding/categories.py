@@ -9,11 +9,16 @@ import numpy as np
 from pandas.util import hash_array
 
 from ..task import Array
+from .screening import level_sums
 from .terms import Term, sources_of
 from .transformer import MIN_ROWS, Block, Training, Transformer
 
 FEW_LEVELS = 16  # a column with more also gets target means
 LEVELS_KEPT = {"one_hot": 32, "native": 250, "target": 2}
+PRIOR_ROWS = 4.0  # a level's mean is shrunk as if this many average rows were added
+# A plain model's levels are pooled, the rarest first, where their indicators would have more cells
+# than this. A logistic regression on so many takes a second or two.
+MAX_CELLS = 5_000_000
 
 Categories: TypeAlias = Literal["one_hot", "native", "target"]
 
@@ -47,13 +52,14 @@ class CommonLevels:
     levels: list[Array]
 
     @classmethod
-    def fit(cls, keys: Array, columns: list[int], most: int) -> "CommonLevels":
+    def fit(cls, keys: Array, columns: list[int], max_levels: int) -> "CommonLevels":
         levels = []
         for column in columns:
             known, counts = np.unique(keys[:, column], return_counts=True)
             # On a handful of rows, one level stays, or the matrix might have no column.
             common = max(int((counts >= MIN_ROWS).sum()), int(len(known) <= FEW_LEVELS))
-            levels.append(np.sort(known[np.argsort(-counts, kind="stable")[: min(most, common)]]))
+            kept = np.argsort(-counts, kind="stable")[: min(max_levels, common)]
+            levels.append(np.sort(known[kept]))
         return cls(columns, levels)
 
     def codes(self, keys: Array) -> Array:
@@ -71,9 +77,20 @@ class CommonLevels:
         return indicators
 
 
+@dataclass(frozen=True)
+class LevelTable:
+    """What was learned about each level. One of fewer than `MIN_ROWS` rows counts as unseen."""
+
+    levels: Array  # the sorted keys
+    entries: Array  # one for each level, and a last one for unseen levels
+
+    def look_up(self, keys: Array) -> Array:
+        return np.asarray(self.entries[level_positions(self.levels, keys)])
+
+
 def cross_fit_levels(
     keys: Array, training: Training, statistics: Callable[[Array, Array, Array], Array]
-) -> tuple[Array, Array, Array]:
+) -> tuple[LevelTable, Array]:
     """The common levels, their table with a last row of zeros, and the training rows' entries.
 
     `statistics` makes a table from some rows, their codes and each code's count. Training rows get
@@ -92,42 +109,19 @@ def cross_fit_levels(
     for learn, apply in training.folds:
         crossed[apply] = table(learn)[codes[apply]]
     common = np.bincount(codes) >= MIN_ROWS
-    return levels[common], whole[np.append(common, True)], crossed
+    return LevelTable(levels[common], whole[np.append(common, True)]), crossed
 
 
-@dataclass(frozen=True)
-class TargetMeans:
-    """For one column or a cross of several: each level's shrunken target mean, and its count.
+def _target_means(keys: Array, training: Training) -> tuple[LevelTable, Array]:
+    """Cross-fit each level's shrunken departure from the target's mean, and its log count."""
 
-    A level of fewer than `MIN_ROWS` rows is not kept, and counts as unseen.
-    """
+    def statistics(rows: Array, codes: Array, counts: Array) -> Array:
+        weights = training.weights[rows]
+        sums = level_sums(codes, training.centred_targets(rows) * weights[:, None], len(counts))
+        means = sums / (np.bincount(codes, weights, len(counts)) + PRIOR_ROWS)[:, None]
+        return np.column_stack([means, np.log1p(counts * len(keys) / len(rows))])
 
-    columns: tuple[int, ...]
-    levels: Array
-    table: Array  # one row per level, and a last row of zeros for unseen levels
-
-    @classmethod
-    def fit_transform(
-        cls, keys: Array, columns: tuple[int, ...], training: Training
-    ) -> tuple["TargetMeans", Array]:
-        def statistics(rows: Array, codes: Array, counts: Array) -> Array:
-            targets, weights = training.targets[rows], training.weights[rows]
-            means = _shrunken_means(codes, len(counts), targets, weights)
-            return np.column_stack([means, np.log1p(counts * len(keys) / len(rows))])
-
-        levels, table, crossed = cross_fit_levels(_combined(keys, columns), training, statistics)
-        return cls(columns, levels, table), crossed
-
-    def transform(self, keys: Array) -> Array:
-        return np.asarray(self.table[level_positions(self.levels, _combined(keys, self.columns))])
-
-
-def _shrunken_means(codes: Array, size: int, targets: Array, weights: Array) -> Array:
-    """Each level's departure from the overall mean, shrunk as if a few average rows were added."""
-    prior_rows = 4.0
-    centred = (targets - np.average(targets, axis=0, weights=weights)) * weights[:, None]
-    sums = np.column_stack([np.bincount(codes, output, minlength=size) for output in centred.T])
-    return np.asarray(sums / (np.bincount(codes, weights, minlength=size) + prior_rows)[:, None])
+    return cross_fit_levels(keys, training, statistics)
 
 
 def _level_counts(keys: Array) -> list[int]:
@@ -146,24 +140,24 @@ class TargetEncoder(Transformer):
 
     reads, writes = Block.CATEGORIES, (Block.NUMBERS,)
 
-    @property
-    def _few(self) -> int:
-        return LEVELS_KEPT["target"] if self.categories == "target" else FEW_LEVELS
-
     def fit_transform(self, X: Array, training: Training) -> Array:
-        single = [(j,) for j, levels in enumerate(_level_counts(X)) if levels > self._few]
+        few = LEVELS_KEPT["target"] if self.categories == "target" else FEW_LEVELS
+        single = [(j,) for j, levels in enumerate(_level_counts(X)) if levels > few]
         pairs = combinations(range(min(self.crosses, X.shape[1])), 2)
-        fits = [TargetMeans.fit_transform(X, columns, training) for columns in (*single, *pairs)]
-        self.means_ = [means for means, _ in fits]
-        return np.hstack([output for _, output in fits]) if fits else np.empty((len(X), 0))
+        self.tables_, outputs = {}, []
+        for columns in (*single, *pairs):
+            self.tables_[columns], crossed = _target_means(_combined(X, columns), training)
+            outputs.append(crossed)
+        return np.hstack(outputs) if outputs else np.empty((len(X), 0))
 
     def transform(self, X: Array) -> Array:
-        return np.hstack([means.transform(X) for means in self.means_])
+        tables = self.tables_.items()
+        return np.hstack([table.look_up(_combined(X, columns)) for columns, table in tables])
 
     def get_feature_names_out(self, input_features: list[Term], targets: list[Term]) -> list[Term]:
         terms, rare = [], f"and 0 under {MIN_ROWS} rows."
-        for means in self.means_:
-            inputs = [input_features[j] for j in means.columns]
+        for columns in self.tables_:
+            inputs = [input_features[j] for j in columns]
             names, sources = ", ".join(term.name for term in inputs), sources_of(*inputs)
             rows = f"the training rows of this {'level' if len(inputs) == 1 else 'pair of levels'}"
             for target in targets:
@@ -190,10 +184,10 @@ class OneHotEncoder(Transformer):
         return self.categories != "native"
 
     def fit(self, X: Array, training: Training) -> None:
-        columns, most = list(range(X.shape[1])), LEVELS_KEPT[self.categories]
+        columns, max_levels = list(range(X.shape[1])), LEVELS_KEPT[self.categories]
         if self.categories == "target":  # the others get target means instead
-            columns = [j for j, levels in enumerate(_level_counts(X)) if levels <= most]
-        self.levels_ = CommonLevels.fit(X, columns, most)
+            columns = [j for j, levels in enumerate(_level_counts(X)) if levels <= max_levels]
+        self.levels_ = CommonLevels.fit(X, columns, max_levels)
 
     def transform(self, X: Array) -> Array:
         return self.levels_.indicators(X)
@@ -204,6 +198,23 @@ class OneHotEncoder(Transformer):
             for j, keys in zip(self.levels_.columns, self.levels_.levels, strict=True)
             for label in _labels(input_features[j], keys)
         ]
+
+
+@dataclass
+class LevelIndicators(OneHotEncoder):
+    """An indicator for every level that repeats, as far as the matrix has room for them."""
+
+    plain: bool = False
+
+    reads = Block.LEVELS
+
+    @property
+    def enabled(self) -> bool:
+        return self.plain
+
+    def fit(self, X: Array, training: Training) -> None:
+        room = max(MAX_CELLS // X.size, LEVELS_KEPT["one_hot"])
+        self.levels_ = CommonLevels.fit(X, list(range(X.shape[1])), room)
 
 
 @dataclass

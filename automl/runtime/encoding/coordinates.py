@@ -12,8 +12,8 @@ import numpy as np
 
 from ..features import Kind
 from ..task import Array
-from .categories import cross_fit_levels, level_keys, level_positions
-from .screening import column_quantiles
+from .categories import LevelTable, cross_fit_levels, level_keys
+from .screening import column_quantiles, level_sums
 from .terms import Term, derived_term, rounded, signed
 from .transformer import Block, Training, Transformer
 
@@ -38,17 +38,6 @@ def find_coordinates(names: Sequence[Hashable], kinds: Array) -> tuple[tuple[int
     return tuple((north[rest], east[rest]) for rest in north if rest in east)
 
 
-@dataclass(frozen=True)
-class Grid:
-    """For each cell of at least `MIN_ROWS` rows: the sums of their targets, and their weight."""
-
-    cells: Array
-    sums: Array  # with a last row of zeros, for all other cells
-
-    def transform(self, keys: Array) -> Array:
-        return np.asarray(self.sums[level_positions(self.cells, keys)])
-
-
 @dataclass
 class Neighbourhoods(Transformer):
     """Reads the coordinates in pairs. Each width's mean is shrunk towards the next wider one's."""
@@ -56,31 +45,28 @@ class Neighbourhoods(Transformer):
     coordinates: bool = False
 
     reads, writes = Block.COORDINATES, (Block.NUMBERS,)
-
-    @property
-    def enabled(self) -> bool:
-        return self.coordinates
+    enabled_by = "coordinates"
 
     def fit_transform(self, X: Array, training: Training) -> Array:
         lower, self.centres_, upper = column_quantiles(X, np.array([0.25, 0.5, 0.75]))
         spreads = np.hypot((upper - lower)[::2], (upper - lower)[1::2])
         self.spreads_ = np.where(spreads > 0, spreads, 1.0)
-        centred = training.targets - np.average(training.targets, 0, training.weights)
-        terms = np.column_stack([centred, np.ones(len(X))]) * training.weights[:, None]
-        self.grids_: list[Grid] = []
+        weights = training.weights[:, None]
+        terms = np.hstack([training.centred_targets() * weights, weights])
+        self.grids_: list[LevelTable] = []  # of each cell, the sums of its targets and its weight
 
         def sums(rows: Array, codes: Array, counts: Array) -> Array:
-            return np.column_stack([np.bincount(codes, t, len(counts)) for t in terms[rows].T])
+            return level_sums(codes, terms[rows], len(counts))
 
         def fitted(keys: Array) -> Array:
-            cells, table, crossed = cross_fit_levels(keys, training, sums)
-            self.grids_.append(Grid(cells, table))
+            grid, crossed = cross_fit_levels(keys, training, sums)
+            self.grids_.append(grid)
             return crossed
 
         return self._columns(X, map(fitted, self._keys(X)))
 
     def transform(self, X: Array) -> Array:
-        return self._columns(X, map(Grid.transform, self.grids_, self._keys(X)))
+        return self._columns(X, map(LevelTable.look_up, self.grids_, self._keys(X)))
 
     def get_feature_names_out(self, input_features: list[Term], targets: list[Term]) -> list[Term]:
         terms = []

@@ -28,7 +28,7 @@ class GridEncoder:
         values, channels = training.features.values, self.positions.shape[-1]
         sample = values[subsample(len(values), max(SAMPLE_CELLS // self.positions.size, 100))]
         cells = sample[:, self.positions].reshape(-1, channels)
-        self.centres_, self.spreads_ = np.array([_centre_and_spread(each) for each in cells.T]).T
+        self.centres_, self.spreads_ = np.array(list(map(_centre_and_spread, cells.T))).T
         self.gapped_ = np.take(np.isnan(values).any(axis=0), self.positions).any(axis=(0, 1))
         self.layout_ = Layout(self.positions.size, 0)
         return self.transform(training.features)
@@ -52,10 +52,8 @@ def _centre_and_spread(values: Array) -> tuple[float, float]:
     unit = np.abs(values).max(initial=0)
     if not unit:
         return 0.0, 1.0
-    low, high = (
-        np.quantile(values, TAIL, method="higher"),
-        np.quantile(values, 1 - TAIL, method="lower"),
-    )
+    low = np.quantile(values, TAIL, method="higher")
+    high = np.quantile(values, 1 - TAIL, method="lower")
     if low < high:  # otherwise the channel holds rare events, and its tails are all there is
         values, unit = values.clip(low, high), max(abs(low), abs(high))
     values = values / unit  # squares of the values themselves could overflow

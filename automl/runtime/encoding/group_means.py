@@ -6,8 +6,8 @@ from itertools import product
 import numpy as np
 
 from ..task import Array
-from .categories import level_keys, level_positions
-from .interactions import most_telling, screened_rows
+from .categories import LevelTable, level_keys
+from .screening import most_telling, screened_rows
 from .terms import Term, derived_term
 from .transformer import MIN_ROWS, Block, Training, Transformer
 
@@ -21,12 +21,10 @@ PRIOR_ROWS = 2  # a level's mean is shrunk as if this many average rows were add
 class GroupMean:
     category: int
     number: int
-    levels: Array
-    means: Array  # one for each level, and last the overall mean, for rare and unseen levels
+    means: LevelTable  # rare and unseen levels get the overall mean
 
     def __call__(self, X: Array) -> Array:
-        keys = level_keys(X["value"][:, self.category])
-        return np.asarray(self.means[level_positions(self.levels, keys)])
+        return self.means.look_up(level_keys(X["value"][:, self.category]))
 
 
 @dataclass
@@ -36,10 +34,7 @@ class GroupMeans(Transformer):
     group_means: int = 0  # how many to add
 
     reads, writes = Block.MIXED, (Block.NUMBERS,)
-
-    @property
-    def enabled(self) -> bool:
-        return bool(self.group_means)
+    enabled_by = "group_means"
 
     def fit(self, X: Array, training: Training) -> None:
         rows = screened_rows(training)
@@ -86,7 +81,6 @@ def _means_by(values: Array, category: int, numbers: Array, weights: Array) -> l
         sums = np.bincount(groups, weight * (cells - overall), len(levels))
         shrunk = overall + sums / (np.bincount(groups, weight, len(levels)) + PRIOR_ROWS)
         common = np.bincount(groups, minlength=len(levels)) >= MIN_ROWS
-        means.append(
-            GroupMean(category, number, levels[common], np.append(shrunk[common], overall))
-        )
+        table = LevelTable(levels[common], np.append(shrunk[common], overall))
+        means.append(GroupMean(category, number, table))
     return means

@@ -9,8 +9,7 @@ from ..features import Features
 from ..task import Array
 from .bounds import Bounds
 from .encoder import Encoder, Layout
-from .imputation import MissingIndicator
-from .numbers import Scaler
+from .numbers import MissingIndicator, Scaler
 from .options import Encoding
 from .terms import Term
 from .transformer import Training
@@ -33,13 +32,12 @@ class MonotoneEncoder(Encoder):
         rest = np.empty((len(features), 0), np.float32)
         self.layout_ = Layout(0, 0)
         if len(self.free_):
-            rest = super().fit_transform(
-                replace(
-                    training,
-                    features=self._free(features),
-                    cached=lambda key, fit: training.cached((*self.columns, key), fit),
-                )
+            free = replace(
+                training,
+                features=self._free(features),
+                cached=lambda key, fit: training.cached((*self.columns, key), fit),
             )
+            rest = super().fit_transform(free)
         self.bounds_ = Bounds.of(features)
         self.scaler_ = replace(self.encoding.build(Scaler), imputation="median")
         self.indicator_ = MissingIndicator()
@@ -71,9 +69,8 @@ class MonotoneEncoder(Encoder):
         ]
         end = len(rest) - self.layout_.coded
         scaled = self.scaler_.get_feature_names_out(own, targets)
-        return (
-            scaled + rest[:end] + self.indicator_.get_feature_names_out(own, targets) + rest[end:]
-        )
+        indicators = self.indicator_.get_feature_names_out(own, targets)
+        return scaled + rest[:end] + indicators + rest[end:]
 
     def _free(self, features: Features) -> Features:
         values, kinds = features.values[:, self.free_], features.kinds[self.free_]
@@ -84,8 +81,9 @@ class MonotoneEncoder(Encoder):
 
     def _clipped(self, features: Features) -> Array:
         """`Bounds.transform` would move a far value back past nearer ones, or make it missing."""
-        ends = self.bounds_.low_replacement, self.bounds_.high_replacement
-        return np.asarray(features.values[:, self.columns].clip(*(e[self.columns] for e in ends)))
+        low = self.bounds_.low_replacement[self.columns]
+        high = self.bounds_.high_replacement[self.columns]
+        return np.asarray(features.values[:, self.columns].clip(low, high))
 
     def _joined(self, values: Array, rest: Array) -> Array:
         """Scaled numbers stay first, and category codes last."""

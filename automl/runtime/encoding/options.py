@@ -3,23 +3,19 @@
 from dataclasses import dataclass, fields
 from typing import Any, TypeVar
 
-from .arithmetic import Arithmetic
-from .categories import OneHotEncoder, OrdinalEncoder, TargetEncoder
+from .arithmetic import Arithmetic, Ratios
+from .categories import LevelIndicators, OneHotEncoder, OrdinalEncoder, TargetEncoder
 from .coordinates import Neighbourhoods
 from .cycles import DateParts
-from .derived import Ratios
-from .embedded import EmbeddingScores
 from .group_means import GroupMeans
-from .imputation import MissingIndicator
-from .levels import LevelIndicators
-from .numbers import Scaler
+from .numbers import MissingIndicator, Scaler
 from .polynomials import Powers, Products, Splines
 from .random_effects import RandomEffects
 from .reduction import Reduction, Whitener
 from .selection import ColumnSelector
 from .spectra import SavitzkyGolay
 from .spelling import SpellingScores
-from .text import TextScores
+from .text import EmbeddingScores, TextScores
 from .transformer import Transformer
 
 # In the order in which they run. To add a step, write its class and list it here.

@@ -23,10 +23,7 @@ class Splines(Transformer):
     splines: int = 0  # straight pieces per numeric column
 
     reads, writes = Block.SCALED, (Block.MATRIX,)
-
-    @property
-    def enabled(self) -> bool:
-        return bool(self.splines)
+    enabled_by = "splines"
 
     def fit(self, X: Array, training: Training) -> None:
         knots = column_quantiles(X[:, :EXPANDED_COLUMNS], np.linspace(0, 1, self.splines + 1))
@@ -64,7 +61,7 @@ class Powers(Transformer):
         head = np.nan_to_num(X[:, :EXPANDED_COLUMNS]).astype(float)
         # A polynomial of degree d can already pass through d + 1 distinct values.
         degrees = [min(self.powers, len(np.unique(column)) - 1) for column in head.T]
-        pairs = [(j, power) for j, most in enumerate(degrees) for power in range(2, most + 1)]
+        pairs = [(j, power) for j, degree in enumerate(degrees) for power in range(2, degree + 1)]
         self.columns_, self.exponents_ = np.array(pairs, dtype=np.intp).reshape(-1, 2).T
         self.spreads_ = (head[:, self.columns_] ** self.exponents_).std(axis=0)
         self.range_ = head.min(axis=0)[self.columns_], head.max(axis=0)[self.columns_]
@@ -90,10 +87,7 @@ class Products(Transformer):
     products: int = 0  # how many numeric columns to square and multiply in pairs
 
     reads, writes = Block.MATRIX, (Block.MATRIX,)
-
-    @property
-    def enabled(self) -> bool:
-        return bool(self.products)
+    enabled_by = "products"
 
     def transform(self, X: Array) -> Array:
         clipped = np.clip(X[:, : self.products], -PRODUCT_LIMIT, PRODUCT_LIMIT)

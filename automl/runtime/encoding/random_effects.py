@@ -53,10 +53,7 @@ class RandomEffects(Transformer):
     random_effects: bool = False
 
     reads, writes = Block.MIXED, (Block.NUMBERS,)
-
-    @property
-    def enabled(self) -> bool:
-        return self.random_effects
+    enabled_by = "random_effects"
 
     def fit_transform(self, X: Array, training: Training) -> Array:
         values, self.is_category_ = X["value"], X["is_category"][0].copy()
@@ -65,11 +62,11 @@ class RandomEffects(Transformer):
         for code in np.flatnonzero(self.is_category_):
             levels, counts = np.unique(level_keys(values[:, code]), return_counts=True)
             self.effects_.append(Effects(int(code), levels[counts >= MIN_ROWS]))
-        if not training.folds or all(len(e.levels) <= FEW_LEVELS for e in self.effects_):
+        if not training.folds or all(len(effect.levels) <= FEW_LEVELS for effect in self.effects_):
             return np.empty((len(X), 0))
 
         ranks = self._ranks(values)
-        centred = training.targets - np.average(training.targets, 0, training.weights)
+        centred = training.centred_targets()
         solve = partial(_solve, targets=centred, weights=training.weights)
         learn, apply = training.folds[-1]
 
@@ -80,11 +77,10 @@ class RandomEffects(Transformer):
         def loss(effects: list[Effects]) -> float:
             return float(training.weights[apply] @ (residuals(effects, apply) ** 2).sum(axis=1))
 
-        penalised = ([replace(e, penalty=p) for e in self.effects_] for p in PENALTIES)
-        constants = min(penalised, key=loss)
+        constants = min((_penalised(self.effects_, penalty) for penalty in PENALTIES), key=loss)
         weighted = residuals(constants, learn) * np.sqrt(training.weights[learn, None])
         curves = self._curves(values[learn], ranks[learn], weighted, training.weights[learn])
-        with_curves = [constants + [replace(c, penalty=p) for c in curves] for p in PENALTIES[1:]]
+        with_curves = [constants + _penalised(curves, penalty) for penalty in PENALTIES[1:]]
         self.effects_ = min([constants, *with_curves], key=loss) if curves else constants
 
         design, crossed = self._design(self.effects_, values, ranks), np.zeros(centred.shape)
@@ -104,8 +100,8 @@ class RandomEffects(Transformer):
         )
         sources = sources_of(*input_features)
         return [
-            Term(f"mixed_model({t.name})", f"The {t.meaning} {note}", sources, spread=t.spread)
-            for t in targets
+            Term(f"mixed_model({y.name})", f"The {y.meaning} {note}", sources, spread=y.spread)
+            for y in targets
         ]
 
     def _ranks(self, values: Array) -> Array:
@@ -117,7 +113,8 @@ class RandomEffects(Transformer):
 
     def _design(self, effects: list[Effects], values: Array, ranks: Array) -> sparse.csr_array:
         fixed = sparse.csr_array(ranks[:, ~self.is_category_] - 0.5)
-        return sparse.hstack([fixed, *(e.basis(values, ranks) for e in effects)], format="csr")
+        bases = [effect.basis(values, ranks) for effect in effects]
+        return sparse.hstack([fixed, *bases], format="csr")
 
     def _curves(
         self, values: Array, ranks: Array, residuals: Array, weights: Array
@@ -127,8 +124,8 @@ class RandomEffects(Transformer):
         The residuals come multiplied by the roots of the weights.
         """
         gains = {}
-        codes = [e for e in self.effects_ if len(e.levels) > FEW_LEVELS][:SCREENED_COLUMNS]
-        for at, effects in enumerate(codes):
+        codes = [effect for effect in self.effects_ if len(effect.levels) > FEW_LEVELS]
+        for at, effects in enumerate(codes[:SCREENED_COLUMNS]):
             levels = level_positions(effects.levels, level_keys(values[:, effects.code]))
             totals = np.maximum(np.bincount(levels, weights), 1e-12)
             for number in np.flatnonzero(~self.is_category_)[:SCREENED_COLUMNS]:
@@ -137,15 +134,19 @@ class RandomEffects(Transformer):
                 squares = np.bincount(levels, x**2)
                 varies = squares > 1e-9
                 explained = [
-                    np.bincount(levels, x * r)[varies] ** 2 / squares[varies] for r in residuals.T
+                    np.bincount(levels, x * output)[varies] ** 2 / squares[varies]
+                    for output in residuals.T
                 ]
-                gains[at, int(number)] = (
-                    np.sum(explained) - varies.sum() * residuals.var(axis=0).sum()
-                )
+                by_chance = varies.sum() * residuals.var(axis=0).sum()
+                gains[at, int(number)] = np.sum(explained) - by_chance
         if not gains:
             return []
         at, number = max(gains, key=gains.__getitem__)
         return [replace(codes[at], number=number, knots=knots) for knots in KNOTS]
+
+
+def _penalised(effects: list[Effects], penalty: float) -> list[Effects]:
+    return [replace(effect, penalty=penalty) for effect in effects]
 
 
 def _solve(design: sparse.csr_array, rows: Array, targets: Array, weights: Array) -> Array:

@@ -34,10 +34,7 @@ class Whitener(Transformer):
     whiten: bool = False
 
     reads, writes, replaces = Block.MATRIX, (Block.MATRIX,), True
-
-    @property
-    def enabled(self) -> bool:
-        return self.whiten
+    enabled_by = "whiten"
 
     def fit(self, X: Array, training: Training) -> None:
         sample = np.nan_to_num(X[subsample(len(X)), :WHITENED_COLUMNS]).astype(float)
@@ -116,15 +113,15 @@ def _near_constant(sample: Array, ratio: float) -> Array:
     return np.array([is_near_constant(column) for column in sample.T])
 
 
-def _uncorrelated(sample: Array, most: float) -> list[int]:
+def _uncorrelated(sample: Array, max_correlation: float) -> list[int]:
     """Of two correlated columns the earlier stays, since the more predictive numbers come first."""
     centred = sample - sample.mean(axis=0)
     unit = centred / np.maximum(np.linalg.norm(centred, axis=0), np.finfo(float).tiny)
     kept: list[int] = []
     for start in range(0, unit.shape[1], BLOCK):
         block = unit[:, start : start + BLOCK]
-        dropped = (np.abs(block.T @ unit[:, kept]) > most).any(axis=1)
-        for place, close in enumerate(np.abs(block.T @ block) > most):
+        dropped = (np.abs(block.T @ unit[:, kept]) > max_correlation).any(axis=1)
+        for place, close in enumerate(np.abs(block.T @ block) > max_correlation):
             if not dropped[place]:
                 kept.append(start + place)
                 dropped |= close
@@ -147,7 +144,8 @@ def _discriminants(sample: Array, classes: Array, first: Components | None) -> C
     """Fisher's axes of the columns, or of their `first` projection, where there are any."""
     inputs = first.transform(sample) if first else sample
     labels = np.unique(classes)
-    if len(labels) < 2 or not any(np.ptp(inputs[classes == each], axis=0).any() for each in labels):
+    spreads = (np.ptp(inputs[classes == label], axis=0) for label in labels)
+    if len(labels) < 2 or not any(spread.any() for spread in spreads):
         return None
     with np.errstate(invalid="ignore"):  # classes with equal means have no share of variance
         axes = LinearDiscriminantAnalysis().fit(inputs, classes).scalings_

@@ -1,21 +1,27 @@
 """Univariate screening: how much of the target's variance each column explains by itself."""
 
+from functools import partial
+
 import numpy as np
 
 from ..features import Features, Kind
 from ..task import Array
 from .bounds import Bounds
+from .transformer import Training
 
 SAMPLE_ROWS = 20_000
 BINS = 12  # enough to follow a curve, with dozens of rows in each on a small table
 CODE_CANDIDATES = 200
 ROWS_PER_DATE = 3  # with fewer, a cross-fitting fold leaves most dates no other row to learn from
 MAX_CODES = 24  # each becomes dozens of columns, and hundreds of them are pixels or counts
+SCREENED_ROWS = 4000  # screening generated columns then takes a fraction of a booster's fit
+# The additive model has only to remove the main effects, so these are round, untuned numbers.
+ADDITIVE_COLUMNS, PASSES, STEP, PRIOR_ROWS = 40, 2, 0.5, 10
 
 
-def subsample(rows: int, most: int = SAMPLE_ROWS) -> Array:
-    """At most `most` positions, spread evenly over `rows`."""
-    return np.linspace(0, rows - 1, min(rows, most)).astype(np.intp)
+def subsample(rows: int, max_rows: int = SAMPLE_ROWS) -> Array:
+    """At most `max_rows` positions, spread evenly over `rows`."""
+    return np.linspace(0, rows - 1, min(rows, max_rows)).astype(np.intp)
 
 
 def column_quantiles(values: Array, levels: Array) -> Array:
@@ -24,6 +30,11 @@ def column_quantiles(values: Array, levels: Array) -> Array:
     last = np.maximum((~np.isnan(ordered)).sum(axis=0) - 1, 0)
     places = np.round(levels[:, None] * last).astype(np.intp)
     return np.asarray(np.nan_to_num(np.take_along_axis(ordered, places, axis=0)))
+
+
+def level_sums(levels: Array, values: Array, min_levels: int = 0) -> Array:
+    """Return the sum of each column of `values` within each level, as (levels, columns)."""
+    return np.column_stack([np.bincount(levels, column, min_levels) for column in values.T])
 
 
 def rank_columns(features: Features, targets: Array) -> Array:
@@ -97,8 +108,7 @@ def _is_rough(levels: Array, centred: Array) -> bool:
 
 
 def _totals(levels: Array, centred: Array) -> tuple[Array, Array]:
-    sums = np.column_stack([np.bincount(levels, output) for output in centred.T])
-    counts = np.bincount(levels)
+    counts, sums = np.bincount(levels), level_sums(levels, centred)
     return counts[counts > 0], sums[counts > 0]
 
 
@@ -109,3 +119,37 @@ def _linear_shares(values: Array, centred: Array) -> Array:
     filled = (filled - filled.sum(axis=0) / np.maximum(known.sum(axis=0), 1)) * known
     explained = ((filled.T @ centred) ** 2).sum(axis=1)
     return np.asarray(explained / np.maximum((filled**2).sum(axis=0) * (centred**2).sum(), 1e-300))
+
+
+def screened_rows(training: Training) -> Array:
+    return subsample(len(training.targets), SCREENED_ROWS)
+
+
+def most_telling(candidates: Array, training: Training, count: int) -> Array:
+    """The positions of the candidates that best explain the residuals of an additive model.
+
+    `candidates` has a row for each of the `screened_rows`. Screened against the target itself,
+    the best would be near copies of its strongest columns.
+    """
+    residuals = training.cached("additive residuals", partial(_additive_residuals, training))
+    return np.argsort(-binned_shares(candidates, residuals), kind="stable")[:count]
+
+
+def _additive_residuals(training: Training) -> Array:
+    """What is left of the target after backfitting each column's levels or quantile bins."""
+    rows = screened_rows(training)
+    features, targets = training.features.take(rows), training.targets[rows]
+    ranked = rank_columns(features, targets)
+    ranked = ranked[features.kinds[ranked] != Kind.TEXT][:ADDITIVE_COLUMNS]
+    values = features.values[:, ranked]
+    columns = [
+        np.unique(column, return_inverse=True)[1] if kind == Kind.CATEGORY else bins
+        for column, bins, kind in zip(
+            values.T, quantile_bins(values).T, features.kinds[ranked], strict=True
+        )
+    ]
+    residuals = targets - targets.mean(axis=0)
+    for levels in columns * PASSES:
+        sums = level_sums(levels, residuals)
+        residuals -= STEP * (sums / (np.bincount(levels) + PRIOR_ROWS)[:, None])[levels]
+    return np.asarray(residuals - residuals.mean(axis=0))

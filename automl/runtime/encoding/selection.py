@@ -5,22 +5,27 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
+from scipy.special import chdtrc
 
 from ..features import UNSEEN, Features, Kind
 from ..task import Array
 from .bounds import Bounds
 from .categories import level_keys
-from .embedded import Embedding
-from .rare_columns import find_idle_columns
+from .restraint import MAX_RARE_SHARE
 from .screening import find_codes, find_shared_dates, rank_columns
 from .spectra import find_bands
 from .spelling import is_dirty
 from .terms import Term, rounded
+from .text import Embedding
 from .transformer import Block, Training
 
 # Not DATES: even a far date has a weekday and a season.
 BOUNDED = (Block.NUMBERS, Block.QUANTITIES, Block.MIXED, Block.COORDINATES, Block.BANDS)
-MIXED_COLUMNS = 24  # of each sort, so that a wide table is not copied whole
+MIXED_FROM = (Block.CATEGORIES, Block.QUANTITIES)
+MIXED_COLUMNS = 24  # of each of those, so that a wide table is not copied whole
+# The limits of the test by which `screen_rare` drops a nearly constant column.
+MAX_VARIED_ROWS = 100  # More find neighbours among themselves, and may matter in ways untested.
+SIGNIFICANCE = 0.001  # A column that falls short would have lowered the error by very little.
 
 
 @dataclass
@@ -51,7 +56,7 @@ class ColumnSelector:
             self.bounds_ = self.bounds_.with_missing_for(features.values)
         ranked = rank_columns(features, training.targets)
         if self.screen_rare:
-            ranked = ranked[~np.isin(ranked, find_idle_columns(features, training.targets))]
+            ranked = ranked[~np.isin(ranked, _find_idle_columns(features, training.targets))]
         bands = find_bands(features) if self.smoothing and not self.plain else ranked[:0]
         ranked = ranked[~np.isin(ranked, bands)]
         kept = ranked[ranked != features.exposure][: self.columns_kept(*features.values.shape)]
@@ -81,8 +86,8 @@ class ColumnSelector:
             Block.QUANTITIES: kept[is_number & ~is_code],
             Block.NUMBERS: kept[is_number],
         }
-        sorts = (self.columns_[block] for block in (Block.CATEGORIES, Block.QUANTITIES))
-        self.columns_[Block.MIXED] = np.concatenate([each[:MIXED_COLUMNS] for each in sorts])
+        mixed = [self.columns_[block][:MIXED_COLUMNS] for block in MIXED_FROM]
+        self.columns_[Block.MIXED] = np.concatenate(mixed)
         return self
 
     def transform(self, features: Features, block: Block) -> Array:
@@ -135,3 +140,40 @@ def _look_up(codes: Array, cell: Callable[[int, Any], object]) -> Array:
         found = [cell(j, None if np.isnan(code) else int(code)) for code in distinct]
         cells[:, j] = np.array(found, dtype=object)[inverse]
     return cells
+
+
+def _find_idle_columns(features: Features, targets: Array) -> Array:
+    """Return the positions of the nearly constant columns that the target does not follow.
+
+    A learner that goes by distances cannot ignore a column, so the few rows that vary in such a one
+    would have only each other for neighbours.
+
+    Where most columns are nearly constant, as counts of words are, they matter together and stay.
+    """
+    values = np.where(np.isnan(features.values), -np.inf, features.values)
+    is_varied = values != np.partition(values, len(values) // 2, axis=0)[len(values) // 2]
+    max_varied = min(MAX_VARIED_ROWS, MAX_RARE_SHARE * len(values))
+    rare = np.flatnonzero(is_varied.sum(axis=0) <= max_varied)
+    if 2 * len(rare) > values.shape[1] - features.has_exposure:
+        return rare[:0]
+    centred = targets - targets.mean(axis=0)
+    standard = centred / np.maximum(centred.std(axis=0), np.finfo(float).tiny)
+    is_idle = [
+        not _matters(values[is_varied[:, j], j], features.kinds[j], standard[is_varied[:, j]])
+        for j in rare
+    ]
+    return rare[np.array(is_idle, dtype=bool)]
+
+
+def _matters(values: Array, kind: Kind, standard: Array) -> bool:
+    """Tell whether the varied rows' targets are unusual, either all together or by their value."""
+    if not len(values):
+        return False
+    if kind not in (Kind.CATEGORY, Kind.TEXT):
+        values = values > np.median(values)
+    for levels in (np.zeros(len(values), np.intp), np.unique(values, return_inverse=True)[1]):
+        counts = np.bincount(levels)
+        statistic = max((np.bincount(levels, output) ** 2 / counts).sum() for output in standard.T)
+        if chdtrc(len(counts), statistic) < SIGNIFICANCE:
+            return True
+    return False

@@ -47,10 +47,7 @@ class SavitzkyGolay(Transformer):
     derivative: Literal[0, 1, 2] = 0
 
     reads, writes = Block.BANDS, (Block.NUMBERS,)
-
-    @property
-    def enabled(self) -> bool:
-        return bool(self.smoothing)
+    enabled_by = "smoothing"
 
     def fit(self, X: Array, training: Training) -> None:
         self.medians_ = column_quantiles(X, np.array([0.5]))[0]

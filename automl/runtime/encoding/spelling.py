@@ -10,9 +10,8 @@ from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer
 
 from ..task import Array
 from .categories import FEW_LEVELS
-from .projection import Matrix, Projection
-from .terms import Term
-from .transformer import MIN_ROWS, Block, Training, Transformer
+from .projection import Matrix, ProjectedScores, Vectors
+from .transformer import MIN_ROWS, Block
 
 LETTERS = r"[^\W\d_]+"  # digits are left out: numbers that look alike are seldom related
 NGRAMS = 20_000  # the commonest are kept, which limits a saved model's size
@@ -62,33 +61,13 @@ def is_dirty(codes: Array, levels: Sequence[str]) -> bool:
 
 
 @dataclass
-class SpellingScores(Transformer):
-    """For dirty categories: cross-fitted ridge scores of their levels' n-grams."""
+class SpellingScores(ProjectedScores):
+    """Scores the character n-grams of a dirty category's levels."""
 
-    reads, writes = Block.SPELLINGS, (Block.NUMBERS,)
+    reads = Block.SPELLINGS
+    source, score_name = "the TF-IDF of the level's character n-grams", "spelling_score"
 
-    def fit_transform(self, X: Array, training: Training) -> Array:
-        self.fits_, outputs = [], []
-        for column in X.T:
-            places, levels = pd.factorize(column)
-            ngrams = CharacterNgrams()
-            matrices = ngrams.fit_transform(levels, np.bincount(places))
-            projection, output = Projection.fit_transform(*matrices, places, training)
-            self.fits_.append((ngrams, projection))
-            outputs.append(output)
-        return np.hstack(outputs)
-
-    def transform(self, X: Array) -> Array:
-        outputs = []
-        for column, (ngrams, projection) in zip(X.T, self.fits_, strict=True):
-            places, levels = pd.factorize(column)
-            outputs.append(projection.transform(ngrams.transform(levels))[places])
-        return np.hstack(outputs)
-
-    def get_feature_names_out(self, input_features: list[Term], targets: list[Term]) -> list[Term]:
-        source = "the TF-IDF of the level's character n-grams"
-        return [
-            term
-            for column, (_, projection) in zip(input_features, self.fits_, strict=True)
-            for term in projection.names(column, source, "spelling_score")
-        ]
+    def fit_vectors(self, cells: Array) -> Vectors:
+        places, levels = pd.factorize(cells)
+        ngrams = CharacterNgrams()
+        return Vectors(ngrams.transform, *ngrams.fit_transform(levels, np.bincount(places)), places)

@@ -1,6 +1,8 @@
 """Free text as a few dense columns that every family can use."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -8,10 +10,9 @@ from scipy import sparse
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 from ..task import Array
-from .projection import Projection
+from .projection import Matrix, ProjectedScores, Vectors
 from .spelling import CharacterNgrams
-from .terms import Term
-from .transformer import MIN_ROWS, Block, Training, Transformer
+from .transformer import MIN_ROWS, Block
 
 TOPICS = 8
 TERMS = 30_000
@@ -22,62 +23,59 @@ WORD = r"[\u3040-\u30ff\u3400-\u9fff]|[^\W\u3040-\u30ff\u3400-\u9fff]+|[^\w\s]"
 MAX_CHARACTERS = 500_000
 
 
-@dataclass(frozen=True)
-class TextModel:
-    """What was learned of one column."""
+@dataclass
+class TextScores(ProjectedScores):
+    """Gives scores and topics from the TF-IDF of words, word pairs and character n-grams."""
 
-    words: TfidfVectorizer
-    ngrams: CharacterNgrams | None
-    projection: Projection
+    reads = Block.TEXTS
+    source = "the TF-IDF of the text's words and their parts"
+    score_name, direction_name, max_directions = "text_score", "topic", TOPICS
 
-    def transform(self, texts: Array) -> Array:
-        # Permutation importance predicts the same few texts many times over.
-        places, distinct = pd.factorize(texts)
-        terms = self.words.transform([text or EMPTY for text in distinct])
-        if self.ngrams:
-            terms = sparse.hstack([terms, self.ngrams.transform(distinct)], format="csr")
-        return np.asarray(self.projection.transform(terms)[places])
+    def fit_vectors(self, cells: Array) -> Vectors:
+        words = TfidfVectorizer(
+            token_pattern=WORD,
+            ngram_range=(1, 2),
+            min_df=MIN_ROWS,
+            max_features=TERMS,
+            sublinear_tf=True,
+        )
+        # The empty texts leave the vocabulary one word, even where all others are too rare.
+        documents = [text or EMPTY for text in cells] + [EMPTY] * MIN_ROWS
+        learned = applied = words.fit_transform(documents)[:-MIN_ROWS]
+        ngrams = CharacterNgrams() if sum(map(len, cells)) <= MAX_CHARACTERS else None
+        if ngrams:
+            parts = ngrams.fit_transform(list(cells), np.ones(len(cells)))
+            learned, applied = [sparse.hstack([learned, part], format="csr") for part in parts]
+        return Vectors(partial(_tf_idf, words, ngrams), learned, applied, np.arange(len(cells)))
+
+
+def _tf_idf(words: TfidfVectorizer, ngrams: CharacterNgrams | None, texts: Sequence[str]) -> Matrix:
+    terms = words.transform([text or EMPTY for text in texts])
+    return sparse.hstack([terms, ngrams.transform(texts)], format="csr") if ngrams else terms
+
+
+@dataclass(frozen=True, eq=False)
+class Embedding:
+    """A cell of `Block.EMBEDDINGS`. Rows of one text share one, so that no vector is repeated."""
+
+    vector: Array
 
 
 @dataclass
-class TextScores(Transformer):
-    """TF-IDF of words, word pairs and character n-grams, as cross-fitted scores and topics."""
+class EmbeddingScores(ProjectedScores):
+    """Gives scores and principal components from each text's sentence embedding."""
 
-    reads, writes = Block.TEXTS, (Block.NUMBERS,)
+    reads = Block.EMBEDDINGS
+    source = "the text's sentence embedding"
+    score_name, direction_name, max_directions = "embedding_score", "embedding", TOPICS
 
-    def fit_transform(self, X: Array, training: Training) -> Array:
-        self.models_, outputs = zip(*(_fit_column(texts, training) for texts in X.T), strict=True)
-        return np.hstack(outputs)
-
-    def transform(self, X: Array) -> Array:
-        columns = zip(self.models_, X.T, strict=True)
-        return np.hstack([model.transform(texts) for model, texts in columns])
-
-    def get_feature_names_out(self, input_features: list[Term], targets: list[Term]) -> list[Term]:
-        source = "the TF-IDF of the text's words and their parts"
-        return [
-            term
-            for text, model in zip(input_features, self.models_, strict=True)
-            for term in model.projection.names(text, source, "text_score", "topic")
-        ]
+    def fit_vectors(self, cells: Array) -> Vectors:
+        places, embeddings = pd.factorize(cells)
+        vectors = _stacked(embeddings)
+        centre = np.average(vectors, axis=0, weights=np.bincount(places))
+        vectors -= centre
+        return Vectors(partial(_stacked, centre=centre), vectors, vectors, places)
 
 
-def _fit_column(texts: Array, training: Training) -> tuple[TextModel, Array]:
-    """The column's model, and the training rows' cross-fitted output."""
-    words = TfidfVectorizer(
-        token_pattern=WORD,
-        ngram_range=(1, 2),
-        min_df=MIN_ROWS,
-        max_features=TERMS,
-        sublinear_tf=True,
-    )
-    # The empty texts leave the vocabulary one word, even where all others are too rare.
-    documents = [text or EMPTY for text in texts] + [EMPTY] * MIN_ROWS
-    learned = applied = words.fit_transform(documents)[:-MIN_ROWS]
-    ngrams = CharacterNgrams() if sum(map(len, texts)) <= MAX_CHARACTERS else None
-    if ngrams:
-        parts = ngrams.fit_transform(list(texts), np.ones(len(texts)))
-        learned, applied = [sparse.hstack([learned, part], format="csr") for part in parts]
-    rows = np.arange(len(texts))
-    projection, output = Projection.fit_transform(learned, applied, rows, training, TOPICS)
-    return TextModel(words, ngrams, projection), output
+def _stacked(embeddings: Sequence[Embedding], centre: Array | float = 0.0) -> Array:
+    return np.array([embedding.vector for embedding in embeddings], dtype=float) - centre

@@ -53,6 +53,11 @@ class Training:
     cached: Callable[[Hashable, Callable[[], Any]], Any] = _uncached
     predicts_later_rows: bool = False
 
+    def centred_targets(self, rows: Array | slice = slice(None)) -> Array:
+        """Return the targets of these rows, less their weighted mean."""
+        targets = self.targets[rows]
+        return np.asarray(targets - np.average(targets, axis=0, weights=self.weights[rows]))
+
 
 class Transformer(ABC):
     """One preprocessing step, from the columns `X` of one block to columns for others.
@@ -64,11 +69,13 @@ class Transformer(ABC):
 
     reads: ClassVar[Block]
     writes: ClassVar[tuple[Block, ...]]
-    replaces: ClassVar[bool] = False  # otherwise its output is appended to those blocks
+    replaces: ClassVar[bool] = False
+    enabled_by: ClassVar[str | None] = None
 
     @property
     def enabled(self) -> bool:
-        return True
+        """Whether the step runs with its present options."""
+        return self.enabled_by is None or bool(getattr(self, self.enabled_by))
 
     def fit(self, X: Array, training: Training) -> None:  # noqa: B027 (many steps learn nothing)
         """Learn from the training rows."""
@@ -93,9 +100,8 @@ class Transformer(ABC):
 def commonest_classes(y: Array) -> Array:
     """The classes that target encoding and screening use. Of two, only the second is needed."""
     counts = np.bincount(y)
-    return (
-        np.argsort(-counts, kind="stable")[:ENCODED_CLASSES] if len(counts) > 2 else np.array([1])
-    )
+    commonest = np.argsort(-counts, kind="stable")[:ENCODED_CLASSES]
+    return commonest if len(counts) > 2 else np.array([1])
 
 
 def class_indicators(y: Array) -> Array:
