@@ -49,7 +49,7 @@ class Message(str):
 
 
 def message(template: LiteralString, /, **values: Any) -> Message:
-    """Each `{field}` of the template is a parameter, shown with its value if one is given."""
+    """Make a message in which each `{field}` is a parameter, shown with any value given for it."""
     parts: list[str | NamedOption] = []
     for text, name, _, conversion in Formatter().parse(template):
         parts += [text, NamedOption(name, values.get(name), conversion)] if name else [text]
@@ -57,12 +57,12 @@ def message(template: LiteralString, /, **values: Any) -> Message:
 
 
 def parameter(name: str, value: Any = None) -> Message:
-    """A message of one parameter, for where its name is a variable."""
+    """Make a message of one parameter, for where its name is a variable."""
     return _joined(NamedOption(name, value))
 
 
 def sentences(texts: Iterable[str]) -> Message:
-    """`" ".join(texts)`, with their parameters kept."""
+    """Join the texts with spaces, keeping their parameters apart."""
     return _joined(*[part for text in texts for part in (" ", *_parts_of(text))][1:])
 
 
@@ -71,12 +71,12 @@ def spell(text: str, spelling: Callable[[NamedOption], str]) -> str:
 
 
 def for_command(text: str) -> str:
-    """The text as the command prints it, and as the report and the store keep it."""
+    """Spell the text as the command prints it, and as the report and the store keep it."""
     return spell(text, NamedOption.as_option)
 
 
 def option(name: str, value: Any = None) -> str:
-    """A parameter as it is typed, for a shell command that a summary or a report suggests."""
+    """Spell a parameter as it is typed, for a shell command that a summary or a report suggests."""
     return NamedOption(name, value).as_option()
 
 
@@ -92,7 +92,7 @@ def shell_word(text: str) -> str:
 
 
 def parameter_of(option: str) -> Message:
-    """The parameter that an option stands for: the reverse of `option`."""
+    """Return the parameter that an option stands for. This is the reverse of `option`."""
     name = option.removeprefix("--").replace("-", "_")
     if name.startswith("no_"):
         return parameter(name.removeprefix("no_"), False)
@@ -100,7 +100,7 @@ def parameter_of(option: str) -> Message:
 
 
 def message_of(error: BaseException) -> str:
-    """`str(error)`, with its parameters kept."""
+    """Return `str(error)`, keeping its parameters apart."""
     return next((text for text in error.args if isinstance(text, Message)), str(error))
 
 

@@ -42,7 +42,7 @@ class _Pickler(cloudpickle.Pickler):
 
 
 class _Outliner(pickle.Pickler):
-    """Writes what a user's code says. cloudpickle adds where it lay, and a random id to a class."""
+    """Pickles only what a user's code says. cloudpickle adds its path, and an id to a class."""
 
     def reducer_override(self, obj: Any) -> Any:
         name = _module_of(obj)
@@ -61,18 +61,18 @@ class _Outliner(pickle.Pickler):
 
 
 def dumps(value: object) -> bytes:
-    """What `pickle.loads` reads in any process of the same Python, with the same packages."""
+    """Pickle the value for any process that has the same Python and the same packages."""
     return _dump(value)[0]
 
 
 def libraries_of(value: object) -> list[str]:
-    """The installed packages that unpickling it imports, by their import names."""
+    """Return the import names of the installed packages that unpickling the value needs."""
     tops = {name.partition(".")[0] for name in _dump(value)[1] if not _is_uninstalled(name)}
     return sorted((tops - sys.stdlib_module_names - {"automl"}) & _installed())
 
 
 def fingerprint(value: object) -> str:
-    """A hash that changes with the value's settings, and with the user's code in it."""
+    """Return a hash that changes with the value's settings, and with the user's code in it."""
     file = io.BytesIO()
     try:
         _Outliner(file, _PROTOCOL).dump(value)
@@ -98,7 +98,7 @@ def _by_value(module: ModuleType) -> Iterator[None]:
 
 
 def _outline(*parts: object) -> tuple[Any, ...]:
-    """As a state, which pickle writes after the object itself, so that parts may refer back."""
+    """Reduce to a state, which pickle writes after its object, so that the parts may refer back."""
     return list, (), parts
 
 

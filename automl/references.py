@@ -11,7 +11,10 @@ from automl.runtime.errors import AutoMLError
 
 
 def is_reference(text: object) -> bool:
-    """Whether `resolve` would run code for it. Text from a file or a store never goes there."""
+    """Tell whether `resolve` would run code for the text.
+
+    Text from a file or a store never goes there.
+    """
     return isinstance(text, str) and ":" in text
 
 

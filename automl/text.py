@@ -22,12 +22,12 @@ _LOGIN_IN_TEXT = re.compile(r"(://[^:/\s]*):\S*(?=@)")
 
 
 def printable(text: object) -> str:
-    """The text on one line, with each control character spelled out as Python would."""
+    """Put the text on one line, with each control character spelled out as Python would."""
     return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], str(text))
 
 
 def paragraphs(sections: Iterable[Iterable[str]]) -> str:
-    """Each section's lines, printable, with a blank line between the sections that have any."""
+    """Join the sections' lines, made printable, with a blank line between nonempty sections."""
     return "\n\n".join(filter(None, ("\n".join(map(printable, lines)) for lines in sections)))
 
 
@@ -36,29 +36,29 @@ def count_of(count: int, noun: str) -> str:
 
 
 def words_in(name: object) -> list[str]:
-    """`PassengerId` and `passenger_id` both give passenger, id."""
+    """Split a name into lower-case words: `PassengerId` and `passenger_id` give the same two."""
     return [word.lower() for word in _WORD.findall(str(name))]
 
 
 def number(value: float) -> str:
-    """A score with four significant digits, or all of its whole ones."""
+    """Write a score with four significant digits, or with all of its whole ones."""
     if math.isnan(value):
         return "undefined"
     return f"{value:,.0f}" if 999.95 <= abs(value) < 1e12 else f"{value:#.4g}"
 
 
 def without_password(uri: str) -> str:
-    """An address as it may be printed or stored."""
+    """Remove the password from an address, so that it may be printed or stored."""
     return without_passwords(_LOGIN.sub(r"\g<key>", with_password_encoded(uri)))
 
 
 def without_passwords(text: str) -> str:
-    """A message, less the passwords of the well-formed addresses in it."""
+    """Remove the passwords of the well-formed addresses in a message."""
     return _LOGIN_IN_TEXT.sub(r"\1", _SECRET_PARAMETER.sub(r"\1\2", text))
 
 
 def with_password_encoded(uri: str) -> str:
-    """The address made well-formed, so that no parser takes a part of its password for a host."""
+    """Escape an address's password, so that no parser takes a part of it for a host."""
     uri = _PARAMETER.sub(lambda found: found["key"] + _encoded(found["value"]), uri)
     return _LOGIN.sub(lambda found: f"{found['key']}:{_encoded(found['value'])}", uri)
 
@@ -68,7 +68,7 @@ def _encoded(text: str) -> str:
 
 
 def aligned(rows: Sequence[Sequence[str]]) -> str:
-    """Columns that are never wrapped or cut, so that grep finds a whole row."""
+    """Lay out columns that are never wrapped or cut, so that grep finds a whole row."""
     from rich.cells import cell_len, set_cell_size
 
     cells = [[printable(cell) for cell in row] for row in rows]
@@ -77,7 +77,7 @@ def aligned(rows: Sequence[Sequence[str]]) -> str:
 
 
 def byte_size(size: int) -> str:
-    """As in 233.4 MB."""
+    """Write a number of bytes as in 233.4 MB."""
     from rich.filesize import decimal
 
     return decimal(size)

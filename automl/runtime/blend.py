@@ -1,4 +1,4 @@
-"""How the members' predictions become one."""
+"""Combines the members' predictions into one."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -68,12 +68,12 @@ class Blend:
 
     @property
     def support(self) -> tuple[float, ...]:
-        """The weights, but next to none for a member that a pool moves away from."""
+        """The members' weights, with next to none for a member whose exponent is negative."""
         positive = np.maximum(self.exponents or self.weights, POOL_FLOOR)
         return tuple((positive / positive.sum()).tolist())
 
     def of(self, members: Sequence[int]) -> "Blend":
-        """The same blend over some of its members.
+        """Return the same blend over some of its members.
 
         In a pool, the positive exponents change so that the sum of all stays as it was. Without
         its first member, on which the negative ones rest, a pool becomes a plain mean.

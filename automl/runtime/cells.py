@@ -39,7 +39,7 @@ _LIKE_THOUSANDS = re.compile(r"-?[1-9][0-9]{0,2}\.[0-9]{3}")
 
 
 class UnreadableCell(ValueError):
-    """A cell that its column cannot hold. `schema.reading` adds the column's name."""
+    """A cell does not fit its column. `schema.reading` adds the column's name to the message."""
 
     def __init__(self, text: str, problem: str) -> None:
         super().__init__(f"{shorten(text)!r}, which {problem}")
@@ -96,7 +96,7 @@ def simplify(array: pa.Array | pa.ChunkedArray) -> Cells:
 
 
 def _printed_vectors(lists: pa.Array) -> Cells:
-    """Lists of floats as text, several times faster than Python prints them."""
+    """Write lists of floats as text, several times faster than Python prints them."""
     items = pc.list_flatten(lists).cast(pa.float64()).cast(TEXT).fill_null("null")
     lengths = pc.list_value_length(lists).fill_null(0).to_numpy()
     texts = pa.LargeListArray.from_arrays(
@@ -115,7 +115,7 @@ def is_numeric(cells: Cells) -> bool:
 
 
 def try_cast(cells: Cells, kind: pa.DataType) -> Cells | None:
-    """Arrow's own reading of the cells, or None if it cannot read them all."""
+    """Cast the cells with Arrow, or return None if it cannot read them all."""
     try:
         if len(cells) > 1_000:  # Arrow goes on after a failure, and slowly, so try a few first.
             cells[:100].cast(kind, safe=False)
@@ -144,14 +144,14 @@ def text_of(value: Any) -> str:
 
 
 def _hours_minutes_seconds(duration: dt.timedelta) -> str:
-    """Hours, minutes and seconds, as in 61:16:11."""
+    """Write a duration as 61:16:11."""
     hours, rest = divmod(abs(duration), dt.timedelta(hours=1))
     clock = (dt.datetime.min + dt.timedelta(0, rest.seconds, rest.microseconds)).time()
     return f"{'-' * (duration.days < 0)}{hours}{clock.isoformat()[2:]}"
 
 
 def _as_list(value: Any, depth: int = 0) -> Any:
-    """Tuples, sets and arrays print as lists do. NumPy's own printing rounds, and omits items."""
+    """Turn tuples, sets and arrays into lists, since NumPy's printing rounds and omits items."""
     if isinstance(value, np.ndarray) and value.dtype != object:
         return value.tolist()
     if isinstance(value, dict):
@@ -168,7 +168,7 @@ def _as_list(value: Any, depth: int = 0) -> Any:
 
 
 def _as_object(value: Any) -> Any:
-    """A dictionary whose values Python prints as literals, so that it can be parsed again."""
+    """Turn a dictionary's values into literals, so that its printed form can be parsed again."""
     if isinstance(value, dict):
         return {text_of(key): _as_object(field) for key, field in value.items()}
     value = _as_list(value, 1)
@@ -185,12 +185,12 @@ def tidy(text: str) -> str:
 
 
 def normalise(value: object) -> str:
-    """The form in which headers, booleans and missing markers are compared."""
+    """Return the form in which headers, booleans and missing markers are compared."""
     return " ".join(unicodedata.normalize("NFKC", str(value)).casefold().split())
 
 
 def is_gap(text: str, missing: frozenset[str]) -> bool:
-    """Whether a cell is missing, in a column of dates, durations or booleans."""
+    """Tell whether a cell is missing, in a column of dates, durations or booleans."""
     normalised = normalise(text)
     return normalised in GAPS or normalised in missing
 
@@ -200,7 +200,7 @@ def shorten(text: str, limit: int = 60) -> str:
 
 
 def distinct(cells: Cells) -> tuple[list[str], Array]:
-    """The tidied text of each different cell, and each row's position in that list."""
+    """Return the tidied text of each different cell, and each row's position in that list."""
     if len(cells) == 1:
         return [tidy(text_of(cells[0].as_py()))], np.zeros(1, dtype=np.intp)
     encoded = pc.dictionary_encode(cells, null_encoding="encode")
@@ -215,12 +215,12 @@ def map_distinct(cells: Cells, parse: Callable[[str], float]) -> Array:
 
 
 def as_text(values: Iterable[Any]) -> Cells:
-    """The values as text cells. A lone surrogate, which UTF-8 cannot encode, is escaped."""
+    """Write the values as text cells, escaping lone surrogates, which UTF-8 cannot encode."""
     encoded = (unambiguous_text(value).encode(errors="backslashreplace") for value in values)
     return pa.array([text or None for text in encoded], TEXT)
 
 
 def unambiguous_text(value: Any) -> str:
-    """The float 1.234 gets a fourth decimal, or a reader of decimal commas would see 1234."""
+    """Write a value as text, and 1.234 as 1.2340, which decimal commas cannot turn into 1234."""
     text = text_of(value)
     return text + "0" if isinstance(value, float) and _LIKE_THOUSANDS.fullmatch(text) else text

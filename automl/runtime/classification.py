@@ -45,7 +45,7 @@ class Classification(Task):
         return ClassCoding.fit(y, self.n_classes)
 
     def for_learner(self, encoded: Array) -> Task:
-        """A rare class may be absent from the training rows."""
+        """Count only the classes in the training rows, from which a rare one may be absent."""
         return classification(tuple(range(max(int(encoded.max()) + 1, 2))))
 
     def from_margins(self, margins: Array) -> Array:
@@ -63,7 +63,7 @@ class Classification(Task):
     def fit_calibration(
         self, y: Array, predictions: Array, weights: Array, loss: Loss, y_train: Array
     ) -> Calibration:
-        """The calibration of highest likelihood, or none unless it gains more than chance would."""
+        """Fit the calibration of highest likelihood, and keep it only if it beats chance."""
         rows = subsample(len(y), CALIBRATION_ROWS)
         y, weights = y[rows], weights[rows] / weights[rows].sum()
         logs = np.ascontiguousarray(np.log(np.maximum(predictions[rows], 1e-30)).T)
@@ -102,7 +102,7 @@ class Classification(Task):
         return classes[np.asarray(y, dtype=np.intp)]
 
     def columns(self, predictions: Array, threshold: float) -> dict[str, Array]:
-        """`prediction`, then `probability_<label>` for each label, sorted or as declared."""
+        """Return `prediction`, then each `probability_<label>`, sorted or as declared."""
         names = self.output_names
         probabilities = {names[code]: predictions[:, code] for code in self._sorted_codes()}
         return super().columns(predictions, threshold) | probabilities
@@ -117,7 +117,7 @@ class Classification(Task):
 
 @dataclass(frozen=True)
 class Binary(Classification):
-    """The second class is the positive one."""
+    """The task of two classes, of which the second is the positive one."""
 
     classes: tuple[Any, ...] = (0, 1)
 
@@ -155,7 +155,7 @@ class Multiclass(Classification):
         return class_indicators(encoded)
 
     def decide(self, predictions: Array, threshold: float) -> Array:
-        """The likeliest class, or with costs the one of least expected cost."""
+        """Choose the likeliest class, or with costs the one of least expected cost."""
         if self.rule.cost is not None:
             return np.asarray((predictions @ np.array(self.rule.cost)).argmin(axis=1))
         return np.asarray(predictions.argmax(axis=1))

@@ -56,7 +56,7 @@ class NumberColumn(_Named):
     max_fraction: float = 0.0  # among percentages, bare numbers up to this may be fractions
 
     def read(self, cells: Cells, shown: frozenset[str] = frozenset()) -> Array:
-        """`shown` holds the decimal marks that the table at hand is seen to use."""
+        """Read the cells, given the decimal marks that the table at hand has `shown`."""
         marks = self.spelling.resolve_marks(shown)
         values = self.clean(read_numbers(cells, marks, self.spelling, self.missing))
         if self.max_fraction and not (is_text(cells) and contains(cells, "%")):
@@ -64,7 +64,7 @@ class NumberColumn(_Named):
         return values
 
     def _refuse_fractions(self, values: Array) -> None:
-        """pandas, and any program that reads a workbook, gives 0.1 for a cell that shows 10%."""
+        """Refuse what may be fractions: a workbook's reader gives 0.1 for a cell that shows 10%."""
         if (values % 1).any() and np.abs(values).max() <= self.max_fraction:
             value = values[np.argmax(values % 1 > 0)]
             raise UnreadableCell(
@@ -91,7 +91,7 @@ class ClockColumn(_Named):
 
 @dataclass(frozen=True)
 class DurationColumn(_Named):
-    """Durations in hours, the unit of `ClockColumn`, since one under a day looks like a time."""
+    """Reads durations in hours, as `ClockColumn` does, since one under a day looks like a time."""
 
     kind: ClassVar = Kind.NUMBER
     first_field: float | None = None  # what the 5 of 5:30 counts, in seconds
@@ -129,7 +129,7 @@ class BooleanColumn(_Named):
 
 @dataclass(frozen=True)
 class CategoryColumn(_Named):
-    """A new cell still matches a level that differs only in case, or as 007 does from 7."""
+    """Reads levels. A cell matches a level that differs only in case, or as 007 does from 7."""
 
     kind: ClassVar = Kind.CATEGORY
     levels: tuple[str, ...] = ()
@@ -203,7 +203,7 @@ class TextColumn(_Named):
     kind: ClassVar = Kind.TEXT
 
     def read(self, cells: Cells) -> Array:
-        """The texts themselves, with None where one is missing."""
+        """Return the texts themselves, with None where one is missing."""
         texts, positions = distinct(cells)
         gaps = BLANKS | self.missing | {"na"}
         known = [None if normalise(text) in gaps else text for text in texts]
@@ -212,7 +212,7 @@ class TextColumn(_Named):
 
 @dataclass(frozen=True, kw_only=True)
 class ElementColumn(_Named):
-    """One element of the lists of numbers in the table's column `source`."""
+    """Reads one element of the lists of numbers in the table's column `source`."""
 
     kind: ClassVar = Kind.NUMBER
     source: Hashable
@@ -225,7 +225,7 @@ class ElementColumn(_Named):
 
 @dataclass(frozen=True, kw_only=True)
 class TagColumn(_Named):
-    """Whether the list in the table's column `source` holds a tag."""
+    """Reads whether each list in the table's column `source` holds a tag."""
 
     kind: ClassVar = Kind.BOOLEAN
     source: Hashable
@@ -249,7 +249,7 @@ Column: TypeAlias = (
 
 
 def source_of(column: Column) -> Hashable:
-    """The name of the table's column from which a feature is read."""
+    """Return the name of the table's column from which a feature is read."""
     return getattr(column, "source", column.name)
 
 

@@ -21,7 +21,7 @@ from .task import Array
 
 
 class Order(StrEnum):
-    """How to read 01/02/2024."""
+    """The order of the day and the month in a date such as 01/02/2024."""
 
     DAY_FIRST = "day first"
     MONTH_FIRST = "month first"
@@ -124,7 +124,7 @@ _TIME_OF_DAY = re.compile(_CLOCK)
 
 
 def split_date(text: str, *, numeric: bool = True) -> dict[Order, dt.datetime]:
-    """The cell's date under each order that it allows. Empty if it is no date.
+    """Return the cell's date under each order that it allows, or nothing if it is no date.
 
     `numeric` says whether a number such as 202401 or 20240131 may be a date.
     """
@@ -149,14 +149,14 @@ def spell_period(text: str, letter: str) -> str:
 
 
 def orders_shown(dates: Iterable[dict[Order, dt.datetime]]) -> frozenset[Order]:
-    """The orders that some cell proves to be in use, as 31/01/2024 does."""
+    """Return the orders that some cell proves to be in use, as 31/01/2024 does."""
     return frozenset(next(iter(date)) for date in dates if len(date) == 1)
 
 
 def read_moments(
     cells: Cells, order: Order | None, missing: frozenset[str], period: str = ""
 ) -> Moments:
-    """`order` is the one that training used, if it used any. See `spell_period` for `period`."""
+    """Read dates, given any `order` that training used. `period` is as in `spell_period`."""
     if not missing and (moments := read_iso(cells)) is not None:
         return moments
     texts, positions = distinct(cells)
@@ -170,7 +170,7 @@ def read_moments(
 
 
 def read_iso(cells: Cells) -> Moments | None:
-    """The dates, if the cells are timestamps already or all in the plainest ISO form."""
+    """Read timestamps or dates in the plainest ISO form, and return None for any other cells."""
     if not (is_text(cells) or pa.types.is_timestamp(cells.type)):
         return None
     zone = getattr(cells.type, "tz", None)
@@ -184,7 +184,7 @@ def read_iso(cells: Cells) -> Moments | None:
 
 
 def local_days(cells: Cells, moments: Moments, zone: str | None) -> Array:
-    """Days since 1970 in local time. `zone` is that of training, or None if it is unknown."""
+    """Return local days since 1970. `zone` is that of training, or None if it is unknown."""
     to_convert = ~np.isnan(moments.offsets) if zone == UTC else moments.offsets == 0
     if zone == AS_WRITTEN or not to_convert.any():
         return moments.days
@@ -201,7 +201,7 @@ def local_days(cells: Cells, moments: Moments, zone: str | None) -> Array:
 
 
 def _wall_clock(timestamps: Cells) -> Array:
-    """Microseconds since 1970 by the clock of their zone."""
+    """Return microseconds since 1970 by the clock of the timestamps' zone."""
     if (zone := timestamps.type.tz).startswith(("+", "-")):  # PyArrow 17 knows only named zones
         offset = dt.datetime.strptime(zone, "%z").utcoffset() or dt.timedelta()
         return _floats(timestamps) + offset / _MICROSECOND
@@ -209,7 +209,7 @@ def _wall_clock(timestamps: Cells) -> Array:
 
 
 def parse_clock(text: str, missing: frozenset[str] = frozenset()) -> float:
-    """Hours since midnight. A column of short durations looks the same, so 61:16:11 is read too."""
+    """Read hours since midnight. Short durations look the same, so 61:16:11 is read too."""
     if is_gap(text, missing):
         return np.nan
     hours = split_clock(text)
@@ -285,7 +285,7 @@ def _since_midnight(parts: dict[str, str]) -> dt.timedelta | None:
 
 
 def _microseconds(moment: dt.datetime) -> tuple[float, float]:
-    """The local time since 1970, and the offset from UTC."""
+    """Return the local time since 1970, and the offset from UTC."""
     offset = moment.utcoffset()
     local = (moment.replace(tzinfo=None) - _EPOCH) / _MICROSECOND
     return local, np.nan if offset is None else offset / _MICROSECOND

@@ -11,7 +11,7 @@ CostMatrix: TypeAlias = tuple[tuple[float, ...], ...]  # by true class, then by 
 
 @dataclass(frozen=True)
 class DecisionRule:
-    """At most one field is set. With none, the search's metric chooses the threshold."""
+    """The user's rule, of at most one field. With none, the search's metric sets the threshold."""
 
     cost: CostMatrix | None = None
     min_precision: float | None = None
@@ -20,7 +20,7 @@ class DecisionRule:
 
 
 def checked_threshold(threshold: object, n_classes: int) -> float:
-    """A threshold that is given to a trained model of so many classes."""
+    """Return a threshold for a trained model, or refuse one that it cannot use."""
     if n_classes != 2:
         found = f"has {n_classes}" if n_classes else "predicts none"
         raise AutoMLError(f"A threshold is for two classes, and this model {found}. Leave it out.")

@@ -16,12 +16,12 @@ def silu(x: Array) -> Array:
 
 
 def selu(x: Any, xp: Any = np) -> Any:
-    """`xp` is NumPy or JAX's."""
+    """Apply the scaled exponential linear unit. `xp` is `numpy` or `jax.numpy`."""
     return SELU_SCALE * (xp.maximum(x, 0) + SELU_ALPHA * (xp.exp(xp.minimum(x, 0)) - 1))
 
 
 def mish(x: Any, xp: Any = np) -> Any:
-    """x * tanh(softplus(x)), written with a single exponential, which is three times as fast."""
+    """Compute x * tanh(softplus(x)) with a single exponential, which is three times as fast."""
     power = xp.exp(xp.minimum(x, 20))
     square = power * (power + 2)
     return x * square / (square + 2)
@@ -29,7 +29,7 @@ def mish(x: Any, xp: Any = np) -> Any:
 
 @dataclass(frozen=True)
 class PartlyLinear:
-    """An activation of which each unit applies its own share."""
+    """An activation in which each unit mixes `function` with the identity, by its own share."""
 
     function: Callable[[Array], Array]
     shares: Array

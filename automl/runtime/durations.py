@@ -32,9 +32,9 @@ _UNITS = (7 * DAY, DAY, HOUR, MINUTE, 1.0)
 
 
 def split_duration(text: str) -> dict[float, float]:
-    """A cell's seconds, by what the 5 of 5:30 counts: HOUR or MINUTE. Empty if it is no duration.
+    """Return a cell's seconds if the 5 of 5:30 counts an HOUR, and if it counts a MINUTE.
 
-    Only cells of that form have two different values.
+    Only cells of that form have two different values. A cell that is no duration has none.
     """
     normalised = normalise(text)
     if match := _TWO_FIELDS.fullmatch(normalised):
@@ -55,7 +55,10 @@ def split_duration(text: str) -> dict[float, float]:
 
 
 def read_seconds(cells: Cells, first_field: float | None, missing: frozenset[str]) -> Array:
-    """`first_field` is what the 5 of 5:30 counted in training, if training had such cells."""
+    """Read durations in seconds.
+
+    `first_field` is what the 5 of 5:30 counted in training, if training had such cells.
+    """
     if pa.types.is_duration(cells.type):
         return np.asarray(cells.to_numpy(zero_copy_only=False) / np.timedelta64(1, "s"))
     return map_distinct(cells, lambda text: parse_duration(text, first_field, missing))
@@ -77,7 +80,7 @@ def parse_duration(text: str, first_field: float | None, missing: frozenset[str]
 
 
 def _total(minus: str, amounts: list[str]) -> float:
-    """The last of the amounts is in seconds, the one before it in minutes, and so on."""
+    """Add up amounts of which the last is in seconds, the one before it in minutes, and so on."""
     units = _UNITS[-len(amounts) :]
     seconds = sum(_number(amount) * unit for amount, unit in zip(amounts, units, strict=True))
     return -seconds if minus == "-" else seconds

@@ -16,13 +16,13 @@ MAX_TOKENS = 128
 
 
 class Embedder:
-    """The mean of a network's token vectors, scaled to a length of one.
+    """Embeds a text as the mean of a network's token vectors, scaled to a length of one.
 
     Texts are run one at a time: in a quantized network, a batch would change its members' vectors.
     """
 
     def __init__(self, network: bytes, tokenizer: str) -> None:
-        """`network` is the content of an ONNX file, and `tokenizer` that of a tokenizer.json."""
+        """Start a session from the contents of an ONNX file and of a tokenizer.json."""
         os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # or ONNX Runtime reports its use to its makers
         import onnxruntime
         from tokenizers import Tokenizer, Truncation
@@ -63,7 +63,7 @@ class Embedder:
 
 
 class LazyVectors:
-    """`Features.vectors` for new rows. A text is embedded when a member first asks for it."""
+    """Stands in for `Features.vectors`, and embeds a text when a member first asks for it."""
 
     def __init__(self, embedder: Embedder, texts: Sequence[str]) -> None:
         self._embedder, self._texts = embedder, (*texts, "")

@@ -28,18 +28,18 @@ _COPY = __name__.partition(".")[0]
 
 
 class InputError(MlflowException, AutoMLError):
-    """MLflow's server passes on the message of its own exceptions, and of no other."""
+    """Bad input to a served model. MLflow's server passes on only its own exceptions' messages."""
 
 
 @dataclass(frozen=True)
 class _Pyfunc:
-    """The two methods that MLflow's generic model calls."""
+    """Wraps a saved model in the two methods that MLflow's generic model calls."""
 
     model: SavedModel
     background: Array | None = None
 
     def predict(self, data: Any, params: Mapping[str, Any] | None = None) -> pd.DataFrame:
-        """Each param but `explain` is a keyword of the model's own `predict`."""
+        """Answer for any input of MLflow's. Each param but `explain` goes to the model."""
         options = {name: value for name, value in (params or {}).items() if value is not None}
         explain = options.pop("explain", False)
         try:
@@ -83,7 +83,7 @@ def _load_pyfunc(path: str) -> _Pyfunc:
 
 
 def _as_table(data: Any, names: Sequence[Hashable]) -> Any:
-    """`names` are the model's columns.
+    """Make a table of what MLflow hands to a model that has columns `names` and no input schema.
 
     MLflow's server turns `instances` and `inputs` into NumPy arrays: one for all rows, one for
     each column, or one for each cell.
@@ -115,7 +115,7 @@ def _plain(value: Any) -> Any:
 
 
 def _check_is_named(frame: pd.DataFrame, names: Sequence[Hashable]) -> None:
-    """Spark numbers the arguments of `udf(a, b)`. Matching them by order could mix them up."""
+    """Refuse the numbered columns of Spark's `udf(a, b)`, since their order could be wrong."""
     numbers = [str(number) for number in range(frame.shape[1])]
     if numbers and frame.columns.tolist() == numbers and set(numbers).isdisjoint(map(str, names)):
         raise AutoMLError(

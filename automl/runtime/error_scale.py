@@ -1,4 +1,4 @@
-"""How large a row's error is likely to be, which sets the width of its prediction interval."""
+"""Estimates how large a row's error will be, which sets the width of its prediction interval."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -13,7 +13,7 @@ MAX_MAGNITUDE = 1e30  # that trees are given, since they work in float32
 
 @dataclass(frozen=True)
 class ErrorScale:
-    """A power of the prediction's size, times what some forests find in the row's columns.
+    """An error's scale is a power of the prediction's size, times what forests find in the row.
 
     The power goes on growing where predictions leave their training range, as under drift, which
     trees cannot. The default is the same for every row.
@@ -36,7 +36,7 @@ class ErrorScale:
         return np.asarray((1 + np.abs(predictions[:, 0]) / self.offset) ** self.exponent)
 
     def inputs(self, columns: Array, predictions: Array) -> Array:
-        """What the forests see: the prediction, its distance from any quantiles, and columns."""
+        """Return the forests' inputs: the prediction, its distance to quantiles, and columns."""
         first = predictions[:, :1]
         spreads = (predictions[:, 1:] - first) / self.of_size(predictions)[:, None]
         inputs = np.hstack([first / self.offset, spreads / self.offset, columns])

@@ -2,4 +2,7 @@
 
 
 class AutoMLError(ValueError):
-    """Says where, what was found and what to do. The command line prints it without a traceback."""
+    """A user's mistake, whose message says where it is, what was found and what to do.
+
+    The command line prints it without a traceback.
+    """

@@ -49,7 +49,7 @@ class Features:
 
     @property
     def exposure(self) -> int | None:
-        """The position of the exposure."""
+        """The position of the exposure's column, or None if there is no exposure."""
         return len(self.kinds) - 1 if self.has_exposure else None
 
     @property
@@ -65,7 +65,10 @@ class Features:
 
 
 def image_positions(shape: Shape) -> Array:
-    """3x32x32 has its colours first, one plane after another, as many files of images do."""
+    """Return the column of each pixel, as (height, width, channels).
+
+    A shape such as 3x32x32 has its colours first, one plane after another, as many files do.
+    """
     positions = np.arange(math.prod(shape)).reshape(shape)
     if len(shape) == 2:
         return positions[:, :, None]
@@ -73,10 +76,10 @@ def image_positions(shape: Shape) -> Array:
 
 
 def sequence_positions(shape: Shape) -> Array:
-    """A sequence is a grid of width one, with a channel for each feature."""
+    """Return the column of each cell, as a grid of width one with a channel for each feature."""
     return np.arange(math.prod(shape)).reshape(shape[0], 1, -1)
 
 
 def is_sequence(shape: Shape) -> bool:
-    """Whether two numbers are likelier to be steps and features than height and width."""
+    """Tell whether two numbers are likelier to be steps and features than height and width."""
     return len(shape) == 2 and shape[0] > shape[1] and (shape[1] < 8 or shape[0] > 2 * shape[1])

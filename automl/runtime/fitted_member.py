@@ -64,7 +64,7 @@ class FittedMember(Member):
         return {key: value for call in calls for key, value in call.keywords.items()}
 
     def transform(self, frame: Frame) -> pd.DataFrame | Array:
-        """Raw rows as the estimator sees them: imputed, encoded and scaled.
+        """Return raw rows as the estimator sees them: imputed, encoded and scaled.
 
         Images and sequences come as an array of (rows, height, width, channels).
         """
@@ -79,7 +79,7 @@ class FittedMember(Member):
 
 
 def _layers(predictor: Any) -> list[Any]:
-    """The predictor, then what it wraps, and so on."""
+    """List the predictor, then what it wraps, and so on."""
     match predictor:
         case (
             FromMargins(margins=inner)

@@ -16,7 +16,7 @@ PANDAS_INDEX = re.compile(r"__index_level_\d+__")  # the name under which Arrow 
 
 @runtime_checkable
 class ArrowTable(Protocol):
-    """What offers its columns by Arrow's stream interface, as polars and DuckDB do too."""
+    """A table that offers its columns by Arrow's stream interface, as polars and DuckDB do."""
 
     def __arrow_c_stream__(self, requested_schema: Any = None) -> Any: ...
 
@@ -25,7 +25,7 @@ Frame: TypeAlias = pd.DataFrame | ArrowTable
 
 
 def as_pandas(data: Any) -> Any:
-    """An `ArrowTable` as a DataFrame, read as from a Parquet file. All else is left as it is."""
+    """Turn an `ArrowTable` into the DataFrame that its Parquet file would give. Leave all else."""
     if isinstance(data, pd.DataFrame | pd.Series) or not isinstance(data, ArrowTable):
         return data
     try:
@@ -41,7 +41,7 @@ def as_pandas(data: Any) -> Any:
 
 
 def index_as_columns(frame: pd.DataFrame) -> pd.DataFrame:
-    """The frame with each named level of its index as a last column, unless one has that name."""
+    """Append each named level of the frame's index as a column, unless one has that name."""
     for level, name in enumerate(frame.index.names):
         if name is not None and name not in frame.columns:
             frame = frame.copy(deep=False)
@@ -50,7 +50,7 @@ def index_as_columns(frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def with_named_index(table: pa.Table | pa.RecordBatch, rows_above: int = 0) -> Any:
-    """The table with the index that pandas stored in it, if that has a name, and else without.
+    """Keep the index that pandas stored in the table if it has a name, and else drop it.
 
     An index that counts in even steps is stored only as its start and its step.
     """
@@ -64,7 +64,7 @@ def with_named_index(table: pa.Table | pa.RecordBatch, rows_above: int = 0) -> A
 
 
 def declared_order(column: pd.Series | pa.Array | pa.ChunkedArray) -> tuple[str, ...]:
-    """The levels of an ordered category from the lowest, as text. Empty for any other column."""
+    """Return an ordered category's levels from the lowest, as text. Other columns have none."""
     if isinstance(column, pd.Series):
         levels = list(column.cat.categories) if getattr(column.dtype, "ordered", False) else []
     elif getattr(column.type, "ordered", False):

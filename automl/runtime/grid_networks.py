@@ -43,7 +43,7 @@ class Summary:
 
 @dataclass(frozen=True)
 class Recurrence:
-    """Keras's `LSTM` or `SimpleRNN`, which differ in the number of gates. It gives every state."""
+    """Gives every state of Keras's `LSTM` or `SimpleRNN`, which differ in their number of gates."""
 
     kernel: Array
     recurrent_kernel: Array
@@ -74,7 +74,7 @@ def _sigmoid(x: Array) -> Array:
 
 @dataclass(frozen=True)
 class Readout:
-    """A sequence's last state, beside each unit's largest over all steps."""
+    """Gives a sequence's last state, beside each unit's largest value over all steps."""
 
     def __call__(self, states: Array) -> Array:
         return np.hstack([states[:, -1], states.max(axis=1)])

@@ -26,7 +26,7 @@ class Ramps:
     widths: Array
 
     def __call__(self, matrix: Array) -> Array:
-        """The matrix with the ramps as further columns."""
+        """Append the ramps to the matrix as further columns."""
         ramps = np.clip((matrix[:, self.columns] - self.starts) / self.widths, 0, 1)
         return np.hstack([matrix, ramps])
 
@@ -44,7 +44,7 @@ class LearnedSpace:
 
 
 def distances_to(points: Array) -> Callable[[Array], Array]:
-    """Give a function for the distances from other points to these, by one matrix product.
+    """Return a function for the distances from other points to these, by one matrix product.
 
     scikit-learn's would check its input and pass over the result several times, which takes
     longer than the rest of a prediction.
@@ -61,12 +61,12 @@ def distances_to(points: Array) -> Callable[[Array], Array]:
 
 
 def local_rate(distances: Array) -> Array:
-    """How fast the kernel's logarithm falls at these distances."""
+    """Return how fast the kernel's logarithm falls at these distances."""
     return np.asarray(TAIL / (TAIL + distances))
 
 
 def kernel(distances: Array, smoothness: float = 0.0) -> Array:
-    """Close to the Matérn kernel of order 1/2, at a smoothness of 0, and to that of 3/2, at 1.
+    """Approximate the Matérn kernel of order 1/2 at a smoothness of 0, and of order 3/2 at 1.
 
     It is their mixture over a gamma distribution of scales. That has a power where they have an
     exponential, which is twice as fast to compute and does not underflow.
@@ -105,7 +105,7 @@ class KernelSum:
 
 @dataclass(frozen=True)
 class SoftNeighbours:
-    """A weighted mean of the training rows' targets. The last of `sums` is that of the weights."""
+    """A weighted mean of the training rows' targets. The last of `sums` adds up the weights."""
 
     sums: KernelSum
 
@@ -116,7 +116,7 @@ class SoftNeighbours:
 
 @dataclass(frozen=True)
 class PosteriorMean:
-    """A Gaussian process's mean. That of the classes' indicators is bent into probabilities."""
+    """A Gaussian process's mean. The means of class indicators are bent into probabilities."""
 
     sums: KernelSum
     prior: Array

@@ -23,7 +23,7 @@ _WORDS = {"none": None, "null": None, "true": True, "false": False}
 
 
 def split_list(text: str) -> list[Any] | None:
-    """A cell's items as texts, numbers and None, or None if it is no list. Nesting is flattened."""
+    """Return a cell's texts, numbers and Nones in one flat list, or None if it is no list."""
     if text == "set()":
         return []
     if len(text) < 2 or _BRACKETS.get(text[0]) != text[-1]:
@@ -53,7 +53,7 @@ def are_numbers(items: list[Any]) -> bool:
 
 
 def tags_in(items: list[Any]) -> frozenset[str]:
-    """The order of tags, their letter case and their repeats mean nothing."""
+    """Return the items as tags, whose order, letter case and repeats mean nothing."""
     return frozenset(normalise(text_of(item)) for item in items) - {""}
 
 
@@ -66,13 +66,13 @@ class Lists:
         self._matrices: dict[int, Array] = {}
 
     def have(self, tag: str) -> Array:
-        """Whether each row has the tag, as 1 or 0, with NaN where there is no list."""
+        """Return 1 where a row has the tag, 0 where it does not, and NaN where it has no list."""
         flags = self._without_tags.copy()
         flags[self._holders.get(tag, [])] = 1
         return np.asarray(flags[self.positions])
 
     def element(self, index: int, length: int) -> Array:
-        """One element of lists that must each hold `length` numbers, or nothing."""
+        """Return one element of each row's list, which must hold `length` numbers or nothing."""
         if length not in self._matrices:
             self._matrices[length] = self._matrix(length)
         return np.asarray(self._matrices[length][self.positions, index])
@@ -122,7 +122,7 @@ def _unquoted(quoted: str) -> str:
 
 
 def _number(word: str) -> int | float | None:
-    """Whole numbers stay exact, since they may be codes."""
+    """Read an item of a list. Whole numbers stay exact, since they may be codes."""
     with suppress(ValueError):
         return int(word)
     return _WORDS[word.lower()] if word.lower() in _WORDS else float(word)

@@ -15,10 +15,11 @@ TINY = 1e-15  # stands for a prediction of zero, where that would have an infini
 
 @dataclass(frozen=True)
 class Loss:
-    """A loss in two steps. `project` is linear in the predictions, so the projection of a blend
-    is the blend of the projections, and an ensemble is scored without its class dimension.
+    """A loss for each row, which is computed in two steps.
 
-    Where a row's projection is several numbers, `penalise` reduces that last axis.
+    `project` is linear in the predictions, so the projection of a blend is the blend of the
+    projections, and an ensemble is scored without its class dimension. `penalise` then gives the
+    loss. Where a row's projection is several numbers, it reduces that last axis.
     """
 
     project: Callable[[Array, Array], Array]
@@ -36,12 +37,12 @@ class Loss:
         return self.penalise(self.project(y, predictions))
 
     def reweighted(self, y: Array, weights: Array, divisor: Array | float = 1.0) -> Array:
-        """The weights under which a learner of `y / divisor` minimises this loss of `y`."""
+        """Return the weights under which a learner of `y / divisor` minimises this loss of `y`."""
         weights = weights * divisor ** (1 if self.levels else 2 - self.power)
         return np.asarray(weights / np.abs(y) if self.relative else weights)
 
     def of_margins(self, y: Any, margins: Any, xp: Any = np) -> Any:
-        """Each row's loss, up to a constant, for a learner's raw scores. `xp` is NumPy or JAX's."""
+        """Return each row's loss for raw scores, up to a constant. `xp` is `numpy` or JAX's."""
         if self.power:
             first, second = (
                 xp.exp(exponent * margins[:, 0]) / exponent if exponent else margins[:, 0]
@@ -61,7 +62,7 @@ def _residual(y: Array, predictions: Array) -> Array:
 
 
 def _residuals(y: Array, predictions: Array) -> Array:
-    """Quantiles never cross, so sorting only puts the columns in the order of their levels."""
+    """Return each quantile's residual. They never cross, so sorting orders them by level."""
     return np.asarray(np.sort(predictions, axis=1) - y[:, None])
 
 
@@ -70,7 +71,7 @@ def _relative_residual(y: Array, predictions: Array) -> Array:
 
 
 def _beside_truth(y: Array, predictions: Array) -> Array:
-    """A blend's weights add up to one, so it leaves the truth as it is."""
+    """Pair each prediction with the truth, which blending keeps since its weights sum to one."""
     return np.column_stack([predictions[:, 0], y])
 
 
@@ -115,12 +116,12 @@ _median = partial(_quantile, 0.5)
 
 
 def deviance(power: float) -> Loss:
-    """The Tweedie deviance, which is Poisson's for a power of 1 and the gamma's for 2."""
+    """Return the Tweedie deviance, which is Poisson's for a power of 1 and the gamma's for 2."""
     return Loss(_beside_truth, partial(_deviance, power), _mean, power=power)
 
 
 def pinball(*levels: float) -> Loss:
-    """The mean pinball loss of some quantiles. Its best constant is the first one."""
+    """Return the mean pinball loss of some quantiles. Its best constant is the first quantile."""
     rising = tuple(sorted(levels))
     penalise, constant = partial(_pinball, rising), partial(_quantile, levels[0])
     return Loss(_residuals, penalise, constant, "quantiles", levels=rising)

@@ -29,7 +29,7 @@ class Trend:
     def fit(
         cls, features: Features, column: int, y: Array, weights: Array, log_link: bool = False
     ) -> "Trend":
-        """By weighted least squares, or by Poisson regression for a line in logarithms."""
+        """Fit the line by weighted least squares, or by Poisson regression under a log link."""
         bounds = Bounds.fit(features.values[:, column])
         times = bounds.transform(features.values[:, column])
         centre = float(np.average(times, weights=weights))
@@ -41,7 +41,7 @@ class Trend:
         return cls(column, bounds, float(slope), centre)
 
     def __call__(self, features: Features) -> Array:
-        """A row without a time gets the line's zero."""
+        """Return the line's value for each row, and zero for a row without a time."""
         times = self.bounds.transform(features.values[:, self.column])
         return np.asarray(np.nan_to_num(self.slope * (times - self.centre)))
 
@@ -72,7 +72,7 @@ class ClassCoding:
 
 
 def log_shift(y: Array) -> float | None:
-    """What to add to a target before taking logarithms, or None if it has none."""
+    """Return what to add to a target before taking logarithms, or None if it allows none."""
     if y.min() < 0 or y.max() == 0:
         return None
     return 0.0 if y.min() > 0 else float(np.quantile(y[y > 0], 0.25))

@@ -1,4 +1,4 @@
-"""Finding columns by name, whatever their letter case or spacing."""
+"""Finds columns by name, whatever their letter case or spacing."""
 
 import difflib
 from collections import defaultdict
@@ -10,7 +10,7 @@ from .cells import normalise, shorten
 def locate(
     wanted: Sequence[Hashable], present: Sequence[Hashable], others: Collection[Hashable] = ()
 ) -> list[int | None]:
-    """Each wanted name's position among those present, or None unless exactly one fits.
+    """Return each wanted name's position among those present, or None unless exactly one fits.
 
     A column that bears one wanted name, or one of the `others`, never stands in for another.
     """

@@ -80,7 +80,7 @@ class Written(NamedTuple):
 
 @dataclass(frozen=True)
 class NumberFormat:
-    """How a column wrote its numbers in training."""
+    """The way in which a column wrote its numbers in training."""
 
     decimal: str = "."
     grouped: bool = False  # whether the other mark is known to separate thousands
@@ -89,13 +89,13 @@ class NumberFormat:
     has_fractions: bool = False  # whether 10% is 0.1, as in a workbook, rather than 10
 
     def allows(self, written: Written) -> bool:
-        """Whether a cell is in the column's unit. A bare 6M may be months, among plain numbers."""
+        """Tell whether a cell is in the column's unit. Among plain numbers, 6M may be months."""
         if written.unit:
             return unit_key(written.unit) == unit_key(self.unit)
         return self.abbreviated or not written.is_abbreviated
 
     def resolve_marks(self, shown: frozenset[str]) -> dict[str, bool]:
-        """Whether each mark is a decimal mark, given those that the data at hand `shown` uses.
+        """Tell of each mark whether it is a decimal mark, given those that the data has `shown`.
 
         A mark is left out if nothing settles it, or if the data contradicts training.
         """
@@ -133,19 +133,19 @@ def split_number(text: str) -> Written | None:
 
 
 def unit_key(unit: str) -> str:
-    """The form in which units are compared: Years is year, but mW is not MW, and ms is not m."""
+    """Return a unit as it is compared: Years is year, but mW is not MW, and ms is not m."""
     return unit.casefold().removesuffix("s") if len(unit) > 2 or unit.lower() in _CASELESS else unit
 
 
 def decimal_marks_shown(columns: Sequence[Cells]) -> frozenset[str]:
-    """The decimal marks that some cell proves to be in use, as 12,5 and 1.234,5 do for a comma."""
+    """Return the decimal marks that some cell proves, as 12,5 and 1.234,5 prove a comma."""
     cells = pa.chunked_array([column for column in columns if is_text(column)], TEXT)
     numbers = filter(None, (split_number(text.strip()) for text in one_of_each_shape(cells)))
     return frozenset(next(iter(number.values)) for number in numbers if len(number.values) == 1)
 
 
 def one_of_each_shape(cells: Cells) -> list[str]:
-    """One cell for each pattern of digits, points and commas: 12,5 also stands for 34,7."""
+    """Pick one cell for each pattern of digits, points and commas: 12,5 also stands for 34,7."""
     texts = simplify(cells.filter(pc.match_substring_regex(cells, "[.,]")))
     if not len(texts):
         return []
@@ -177,7 +177,7 @@ def read_numbers(
 
 
 def as_percentages(fractions: Cells) -> Cells:
-    """The cells as a workbook shows them, with 10% for 0.1. Other text stays as it is."""
+    """Write the cells as a workbook shows them, with 10% for 0.1. Other text stays as it is."""
 
     def shown(text: str) -> str:
         try:
@@ -210,7 +210,7 @@ def parse_number(
 
 
 def _in_time_unit(text: str, unit: str) -> float | None:
-    """A duration, for a column that training wrote as "5 days". A bare m may be metres."""
+    """Read a duration in a column that training wrote as "5 days". A bare m may be metres."""
     seconds, size = set(split_duration(text).values()), split_duration(f"1 {unit}")
     is_clear = len(seconds) == 1 and size and normalise(unit) != "m"
     return seconds.pop() / size[HOUR] if is_clear else None
@@ -226,7 +226,7 @@ def ambiguous_number(text: str, written: Written) -> UnreadableCell:
 
 
 def read_plain(cells: Cells, marks: dict[str, bool], missing: frozenset[str]) -> Array | None:
-    """What `parse_number` would give, a hundred times faster, if no cell needs a closer look."""
+    """Do as `parse_number` a hundred times faster, or return None if a cell needs a closer look."""
     if not marks.get(".") and contains(cells, "."):
         return None
     pointed = pc.replace_substring(cells, ",", ".") if marks.get(",") else cells

@@ -14,7 +14,7 @@ MAX_DEPTH = 10  # An object below this stays one cell.
 
 
 def split_object(text: str) -> dict[str, Any] | None:
-    """A cell's values under names such as `address.city`, or None if it is no object."""
+    """Return a cell's values under names such as `address.city`, or None if it is no object."""
     if text.startswith("{"):
         for parse in (json.loads, _python_literal):
             with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
@@ -35,7 +35,7 @@ class Objects:
         return list(dict.fromkeys(key for record in self._records for key in record))
 
     def field(self, key: str) -> Cells:
-        """The field in every row. It is missing where an object lacks it."""
+        """Return one field of every row. It is missing where an object lacks it."""
         values = pd.Series([record.get(key) for record in self._records], dtype=object)
         return cells_of(values).take(self._positions)
 

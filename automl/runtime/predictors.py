@@ -17,7 +17,7 @@ Predictor: TypeAlias = Callable[[Array], Array]
 
 
 def only_class_probability(matrix: Array) -> Array:
-    """The probability of the only class there is."""
+    """Predict a probability of 1, for training rows that hold only one class."""
     return np.ones((len(matrix), 1))
 
 
@@ -35,7 +35,7 @@ class FromMargins:
 
 @dataclass(frozen=True)
 class SideBySide:
-    """The outputs of several learners, such as one for each quantile."""
+    """Joins the outputs of several learners, such as one for each quantile."""
 
     parts: Sequence[Callable[[Array], Any]]
 
@@ -54,7 +54,7 @@ class InDoublePrecision:
 
 
 def with_integer_codes(matrix: Array, coded: int) -> Any:
-    """The matrix with its last columns as integers, for learners that tell categories by type."""
+    """Make the last `coded` columns integers, for learners that tell categories by type."""
     if not coded:
         return matrix
     numbers, codes = pd.DataFrame(matrix[:, :-coded]), pd.DataFrame(matrix[:, -coded:].astype(int))
@@ -72,7 +72,7 @@ class WithIntegerCodes:
 
 @dataclass(frozen=True)
 class KernelExpansion:
-    """A support vector machine's margins by matrix products, many times faster than libsvm's."""
+    """Computes an SVM's margins by matrix products, many times faster than libsvm does."""
 
     support: Array
     coefficients: Array
@@ -87,7 +87,7 @@ class KernelExpansion:
 
 
 def as_points(matrix: Array, pearson: bool) -> Array:
-    """Between standardised rows, the squared distance is in proportion to 1 - Pearson's r."""
+    """Return rows as points. With `pearson`, their squared distance is in proportion to 1 - r."""
     points = matrix.astype(float)
     return np.asarray(scale(points, axis=1)) if pearson else points
 
@@ -119,7 +119,7 @@ class NeighbourVote:
 
 
 class Hinge(NamedTuple):
-    """max(0, x - knot) for a side of 1, max(0, knot - x) for -1, and plain x - knot for 0."""
+    """A hinge is max(0, x - knot) for a side of 1, max(0, knot - x) for -1, and x - knot for 0."""
 
     column: int
     knot: float

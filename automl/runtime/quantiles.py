@@ -26,8 +26,11 @@ class QuantileRecentring:
 
 @dataclass(frozen=True)
 class Quantiles(Regression):
-    """The first output is the point prediction: a single quantile itself, or else the median,
-    which is fitted whether or not it was asked for. The other quantiles follow, rising."""
+    """The task of predicting quantiles, whose first output is the point prediction.
+
+    That is a single quantile itself, or else the median, which is fitted whether or not it was
+    asked for. The other quantiles follow, rising.
+    """
 
     quantiles: tuple[float, ...] = (0.5,)  # those asked for, rising
 

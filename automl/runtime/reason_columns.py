@@ -17,10 +17,11 @@ NEGLIGIBLE = 1e-6  # of the row's largest effect
 
 
 def reason_columns(model: Any, task: Task, background: Array, frame: pd.DataFrame) -> pd.DataFrame:
-    """What is explained, its base, the largest effects by column, and the sum of all others.
+    """Return what is explained, its base, the largest effects by column, and the sum of the rest.
 
-    `model` is a saved model's copy of `runtime.model.Model`. For classes, the effects are on the
-    probability of the predicted one, so that a positive effect is a reason for the decision.
+    `model` has a `schema`, a `blend` and `outputs`, and may be of an older release. For classes,
+    the effects are on the probability of the predicted one, so that a positive effect is a reason
+    for the decision.
     """
     frame = as_in_training(frame, model.schema.columns)
     features = model.schema.read(frame)
@@ -35,7 +36,7 @@ def reason_columns(model: Any, task: Task, background: Array, frame: pd.DataFram
     positions = dict(zip(inputs, located, strict=True))
 
     def cell(row: int, at: int) -> str | None:
-        """The cell as it was given, or the one item of a list that the feature is."""
+        """Return the cell as it was given, or the one item of a list that the feature is."""
         column = model.schema.columns[at]
         if column.name in positions:
             return text_of(frame.iat[row, positions[column.name]]) or None

@@ -44,7 +44,7 @@ class Regression(Task):
         return recentring(y, predictions[:, 0], weights, loss, self.bounds(y_train))
 
     def bounds(self, y: Array) -> tuple[float, float]:
-        """The limits of predictions and intervals, given the training targets.
+        """Return the limits of predictions and intervals, given the training targets.
 
         A target from 0 to 1 is taken for a share. It is taken for a percentage only if several
         rows reach 100, since many other quantities happen to lie below that.
@@ -73,11 +73,11 @@ class Rate(Regression):
     def fit_calibration(
         self, y: Array, predictions: Array, weights: Array, loss: Loss, y_train: Array
     ) -> Calibrator:
-        """A factor alone, since a constant would not grow with the exposure."""
+        """Fit a factor alone, since a constant would not grow with the exposure."""
         return _rescaling(y, predictions[:, 0], weights, loss, self.bounds(y_train))
 
     def bounds(self, y: Array) -> tuple[float, float]:
-        """A larger exposure can take the target beyond any ceiling."""
+        """Limit only the sign, since a larger exposure can take the target beyond any ceiling."""
         return _sign_bounds(y)
 
 
@@ -109,8 +109,10 @@ def recentring(
 def _rescaling(
     y: Array, predicted: Array, weights: Array, loss: Loss, bounds: tuple[float, float]
 ) -> Recentring:
-    """The factor that gives the actual total, or under an absolute loss the median. A target of
-    both signs may have a total near zero, and is left as it is."""
+    """Find the factor that gives the actual total, or under an absolute loss the median.
+
+    A target of both signs may have a total near zero, and is left as it is.
+    """
     predicted = predicted.clip(*bounds)
     if 0 not in bounds or not predicted.any() or not y.any():
         return Recentring(1.0, 0.0, bounds)
@@ -120,7 +122,7 @@ def _rescaling(
 
 
 def _sign_bounds(y: Array) -> tuple[float, float]:
-    """A target that is never negative is not predicted to be. Nor is one that is never positive."""
+    """Return the limits that keep predictions to the target's sign, if it has only one."""
     return 0.0 if y.min() >= 0 else -np.inf, 0.0 if y.min() < 0 and y.max() <= 0 else np.inf
 
 
@@ -151,7 +153,7 @@ class Residuals:
         return lower.clip(*self.bounds), upper.clip(*self.bounds)
 
     def half_width(self, coverage: float) -> float:
-        """The multiple of its scale that a new row's error stays within, with this probability."""
+        """Return the multiple of its scale that a new row's error is within, at this coverage."""
         if not 0 < coverage < 1:
             raise AutoMLError(f"The interval is {coverage:g}. Give a share such as 0.9.")
         level = coverage * (self.rows + 1) / self.rows

@@ -1,4 +1,4 @@
-"""How each feature column was read in training, so that new rows are read the same way."""
+"""Records how each feature column was read in training, so that new rows are read the same way."""
 
 import re
 from collections.abc import Hashable, Iterable, Iterator, Sequence
@@ -110,7 +110,7 @@ class Schema:
         return {name: at for name, at in zip(names, positions, strict=True) if at is not None}
 
     def _marks_shown(self, cells: Sequence[Cells], decimal: str) -> frozenset[str]:
-        """The decimal marks now in use in the columns that training read with `decimal`."""
+        """Return the decimal marks now in use in the columns that training read with `decimal`."""
         written = [
             raw
             for column, raw in zip(self.columns, cells, strict=True)
@@ -123,12 +123,12 @@ class Schema:
 
 
 def input_names(columns: Iterable[Column]) -> tuple[Hashable, ...]:
-    """The columns that a table needs. Not a method, since older models' schemas would lack it."""
+    """Return the columns that a table needs. It is no method, since older schemas would lack it."""
     return tuple(dict.fromkeys(map(source_of, columns)))
 
 
 def as_in_training(frame: pd.DataFrame, columns: Sequence[Column]) -> pd.DataFrame:
-    """The frame with what `columns` need from its index, its objects and its percentages.
+    """Add what `columns` need from the frame's index, its objects and its percentages.
 
     The columns may be those of a model that carries an older copy of this code.
     """
@@ -160,7 +160,7 @@ def as_in_training(frame: pd.DataFrame, columns: Sequence[Column]) -> pd.DataFra
 
 
 def _has_printed_bytes(column: Column) -> bool:
-    """Whether the levels are such as b'no', which is how pandas writes bytes into a CSV file."""
+    """Tell whether the levels are such as b'no', which is how pandas writes bytes to CSV."""
     levels = getattr(column, "levels", ())
     return bool(levels) and all(map(_PRINTED_BYTES.fullmatch, levels))
 
@@ -170,7 +170,7 @@ def _as_printed_bytes(text: str) -> str:
 
 
 def _fields(frame: pd.DataFrame, absent: Sequence[Hashable]) -> dict[Hashable, Cells]:
-    """The absent columns, such as `user.age`, that are fields of the objects in another."""
+    """Return the absent columns, such as `user.age`, that are fields of the objects in another."""
     fields: dict[Hashable, Cells] = {}
     for source, series in frame.items():
         if inside := [name for name in absent if str(name).startswith(f"{source}.")]:
@@ -204,7 +204,7 @@ def _with_unseen_spellings(features: Features, cells: Sequence[Cells]) -> Featur
 def _read(
     column: Column, cells: Cells, shown: dict[str, frozenset[str]], lists: dict[Hashable, Lists]
 ) -> Array:
-    """`lists` keeps the parsed lists of each source for its other features."""
+    """Read one feature. `lists` keeps the parsed lists of each source for its other features."""
     with reading(source_of(column)):
         if isinstance(column, ElementColumn | TagColumn):
             if column.source not in lists:

@@ -35,7 +35,7 @@ class ShapleyValues:
 def shapley_values(
     outputs: Callable[[Features], Array], features: Features, chosen: Array, background: Array
 ) -> ShapleyValues:
-    """The columns' effects on one of the `outputs`, which is `chosen` for each row."""
+    """Compute the columns' effects on one of the `outputs`, which is `chosen` for each row."""
 
     def predict(values: Array, output: Array) -> Array:
         flat = values.reshape(-1, values.shape[-1])
@@ -67,7 +67,7 @@ class _Game:
     background: Array
 
     def screen(self, row: int) -> Array:
-        """The columns whose replacement moves a row's output most, narrowed down in blocks."""
+        """Find the columns whose replacement moves a row's output most, by narrowing blocks."""
         values, chosen = self.values[row], self.chosen[row : row + 1]
         candidates = np.arange(len(values))
         quarter = len(self.background) // 4
@@ -84,7 +84,7 @@ class _Game:
         return candidates
 
     def solve(self, columns: Array) -> tuple[Array, Array]:
-        """Each row's base, and the Shapley values of its `columns`."""
+        """Return each row's base, and the Shapley values of its `columns`."""
         from shap.explainers import Permutation
 
         named = columns.shape[1]
@@ -108,7 +108,7 @@ class _Game:
         return found.base_values.ravel(), found.values.reshape(players, -1)[:named].T
 
     def _worth(self, is_present: Array) -> Array:
-        """The mean output by row and coalition, from a mask by coalition, row and column."""
+        """Return the mean output by row and coalition, from a mask by coalition, row and column."""
         mask = is_present.swapaxes(0, 1)[:, :, None]
         mixed = np.where(mask, self.values[:, None, None], self.background)
         return np.asarray(self.predict(mixed, self.chosen).mean(axis=2))

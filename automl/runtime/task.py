@@ -20,31 +20,84 @@ class Coding(Protocol):
     """Translates between the target and what a learner is fitted to."""
 
     def knows(self, y: Array) -> Array:
-        """Which of these targets can be encoded."""
+        """Tell which of these targets can be encoded."""
 
-    def encode(self, y: Array) -> Array: ...
+    def encode(self, y: Array) -> Array:
+        """Turn targets into what the learner is fitted to."""
 
     def decode(self, output: Array) -> Array:
-        """Predictions, from the learner's output."""
+        """Turn the learner's output into predictions."""
 
 
 class Task(ABC):
-    """Predictions are an array with a column for each of `output_names`.
+    """Base class for what is predicted: two classes, several, a number, a rate or quantiles.
 
-    The defaults suit a numeric target. See `classification.py` and `regression.py`.
+    The rest of the package asks the task wherever these differ. Targets `y` are class codes 0, 1,
+    2... or numbers. Predictions are always a matrix, with a column for each of `output_names`.
+    A subclass is a frozen dataclass that implements the abstract methods. The others suit a numeric
+    target, so a new kind of number is easiest to derive from `Regression`, as `Rate` is.
+
+    Attributes
+    ----------
+    name : str
+        What users see, such as "binary". A search space may set conditions on it.
+    kind : {"classification", "regression"}
+        Decides which metrics and families apply.
+    default_metric, importance_metric : str
+        The metric of a search that names none, and the one whose rise is a permutation importance.
+    response_method : str
+        The method by which a scikit-learn estimator gives its predictions.
+    has_threshold : bool
+        Whether `decide` reads its threshold.
+    required_classes : tuple of int
+        The codes without which a set of rows cannot be scored.
+    classes : tuple
+        The labels, in the order of their codes. It is empty for a numeric target.
+    is_ordered : bool
+        Whether the classes rise in an order that the user declared.
+    quantiles : tuple of float
+        The levels that are predicted, if any.
+    rule : DecisionRule
+        The user's costs or limits for decisions.
+
+    Notes
+    -----
+    A search calls the methods in this order:
+
+    1. `strata` balances the folds.
+    2. In each fit, `fit_coding` encodes the targets. The transformers see them `as_columns`, and
+       the family solves the task `for_learner`, with an estimator that it may `choose`.
+    3. To predict, `from_margins` turns raw scores into an output, which the coding decodes.
+    4. `fit_calibration` corrects the out-of-fold predictions, and `decide` gives metrics their
+       decisions. The score is reported beside that of the `baseline`.
+    5. The saved model answers with `columns`, which holds the `labels` of its decisions.
+
+    `automl.data` chooses the task from the target column and the options, and must offer a new one.
+    A task is saved with its model, so its module imports `runtime` relatively and nothing else of
+    automl. A loaded model's task is rebuilt from its class's name and fields, so those must stay.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from automl.runtime.classification import Binary
+    >>> task = Binary(("stays", "leaves"))
+    >>> task.output_names
+    ['probability_stays', 'probability_leaves']
+    >>> task.labels(task.decide(np.array([[0.9, 0.1], [0.6, 0.4]]), threshold=0.3)).tolist()
+    ['stays', 'leaves']
     """
 
     name: ClassVar[str]
-    kind: ClassVar[str]  # "classification" or "regression", by which metrics and families apply
+    kind: ClassVar[str]
     default_metric: ClassVar[str]
-    importance_metric: ClassVar[str]  # whose rise measures a permutation importance
-    response_method: ClassVar[str] = "predict"  # by which an estimator gives its predictions
-    has_threshold: ClassVar[bool] = False  # whether `decide` reads one
-    required_classes: ClassVar[tuple[int, ...]] = ()  # without which rows cannot be scored
+    importance_metric: ClassVar[str]
+    response_method: ClassVar[str] = "predict"
+    has_threshold: ClassVar[bool] = False
+    required_classes: ClassVar[tuple[int, ...]] = ()
 
-    classes: tuple[Any, ...] = ()  # the labels, in the order of their codes 0, 1, 2...
-    is_ordered: bool = False  # whether the classes rise in an order that the user declared
-    quantiles: tuple[float, ...] = ()  # the levels that are predicted, if any
+    classes: tuple[Any, ...] = ()
+    is_ordered: bool = False
+    quantiles: tuple[float, ...] = ()
     rule: DecisionRule = DecisionRule()
 
     def __str__(self) -> str:
@@ -70,7 +123,8 @@ class Task(ABC):
 
     @property
     @abstractmethod
-    def output_names(self) -> list[str]: ...
+    def output_names(self) -> list[str]:
+        """The name of each column of the predictions."""
 
     @property
     def n_outputs(self) -> int:
@@ -78,44 +132,46 @@ class Task(ABC):
 
     @property
     def n_margins(self) -> int:
-        """How many raw scores a learner computes for each row."""
+        """The number of raw scores that a learner computes for each row."""
         return self.n_outputs
 
     def strata(self, y: Array) -> Array:
-        """A code for each row, whose mix every fold should share."""
+        """Return a code for each row. Every fold gets about the same mix of these codes."""
         return np.zeros(len(y), dtype=int)
 
     @abstractmethod
-    def fit_coding(self, y: Array, log_target: bool = False) -> Coding: ...
+    def fit_coding(self, y: Array, log_target: bool = False) -> Coding:
+        """Fit the translation between these training targets and what a learner sees."""
 
     def for_learner(self, encoded: Array) -> "Task":
-        """The task that a learner solves on these encoded training targets."""
+        """Return the task that a learner solves on these encoded training targets."""
         return self
 
     def as_columns(self, encoded: Array) -> Array:
-        """Encoded targets as numeric columns, for target encoding and feature selection."""
+        """Return encoded targets as numeric columns, for target encoding and feature selection."""
         return encoded.astype(float)[:, None]
 
     def from_margins(self, margins: Array) -> Array:
-        """The inverse link: a learner's output, from its raw scores."""
+        """Apply the inverse link, which turns a learner's raw scores into its output."""
         return margins
 
     @abstractmethod
     def baseline(self, y: Array, weights: Array, loss: Loss) -> Array:
-        """The best prediction that ignores the features: one value for each output."""
+        """Return the best prediction that ignores the features: one value for each output."""
 
     @abstractmethod
-    def describe_baseline(self, loss: Loss) -> str: ...
+    def describe_baseline(self, loss: Loss) -> str:
+        """Name the baseline's prediction in a few words, such as "the class shares"."""
 
     @abstractmethod
     def fit_calibration(
         self, y: Array, predictions: Array, weights: Array, loss: Loss, y_train: Array
     ) -> Calibrator:
-        """Learn from out-of-fold predictions of `y`. `y_train` is all that the study may see."""
+        """Fit a correction to out-of-fold predictions. `y_train` is all that the study may see."""
 
     @abstractmethod
     def decide(self, predictions: Array, threshold: float) -> Array:
-        """The decision rule: one class code or value for each row."""
+        """Decide on one class code or value for each row."""
 
     def certain(self, y: Array) -> Array:
         """Return the predictions of a model that is sure of these targets."""
@@ -130,17 +186,17 @@ class Task(ABC):
         """Say what a model of `target` predicts, to follow the words "It predicts"."""
 
     def labels(self, y: Array) -> Array:
-        """Targets or decisions as the user wrote them."""
+        """Return targets or decisions as the user wrote them."""
         return y
 
     def columns(self, predictions: Array, threshold: float) -> dict[str, Array]:
-        """What a user gets for these predictions, by column name."""
+        """Return the columns that a user gets for these predictions, by name."""
         return {"prediction": self.labels(self.decide(predictions, threshold))}
 
 
 @dataclass(frozen=True)
 class Target:
-    """The column that is predicted."""
+    """The name of the column that is predicted, and the task of predicting it."""
 
     name: Hashable
     task: Task

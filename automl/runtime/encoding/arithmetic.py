@@ -1,4 +1,4 @@
-"""Sums, products and quotients of two or three numbers, chosen for their interactions."""
+"""Arithmetic on two or three numbers, which is kept where it explains more than they do alone."""
 
 from dataclasses import dataclass
 from enum import Enum, auto
@@ -30,7 +30,7 @@ class Ratios(Transformer):
     enabled_by = "ratios"
 
     def fit(self, X: Array, training: Training) -> None:
-        """Keep those that explain the most variance beyond the better of their two columns."""
+        """Keep the results that explain most variance beyond the better of their two columns."""
         rows = screened_rows(training)
         X, centred = X[rows], training.targets[rows] - training.targets[rows].mean(axis=0)
         lowest, lower, upper, _ = column_quantiles(X, np.array([0, 0.25, 0.75, 1]))
@@ -129,7 +129,7 @@ class Arithmetic(Transformer):
 
 
 def _draw(usable: Array, lowest: Array) -> list[Formula]:
-    """Distinct formulas, two thirds of them of three columns."""
+    """Draw distinct formulas, two thirds of them of three columns."""
     if len(usable) < 2:
         return []
     rng, formulas = np.random.default_rng(0), []

@@ -52,7 +52,7 @@ class Bounds:
 
     @classmethod
     def of(cls, features: Features) -> "Bounds":
-        """Limits for the numbers and dates, and none for the other columns."""
+        """Fit limits to the numbers and dates, and none to the other columns."""
         columns = features.columns_of(Kind.NUMBER, Kind.DATE)
         fields = np.full((4, len(features.kinds)), np.nan)
         step = max(CELLS_AT_ONCE // len(features), 1)
@@ -61,7 +61,7 @@ class Bounds:
         return cls(*fields)
 
     def with_missing_for(self, values: Array) -> "Bounds":
-        """The same limits, but beyond one that `values` pass, a value becomes NaN."""
+        """Return limits at which a far value becomes NaN, on each side that `values` pass."""
         low = np.where((values < self.low).any(axis=0), np.nan, self.low_replacement)
         high = np.where((values > self.high).any(axis=0), np.nan, self.high_replacement)
         return replace(self, low_replacement=low, high_replacement=high)
@@ -77,7 +77,7 @@ class Bounds:
 
 
 def _half_width(distances: Array, known: Array) -> Array:
-    """How far from its median each column may go, given its values' distances from it.
+    """Find how far from its median each column may go, given its values' distances from it.
 
     For each count of far values, the next largest distance sets a limit. The highest count whose
     values all lie beyond their limit is taken, so that far values cannot hide one another.
@@ -99,5 +99,5 @@ def _half_width(distances: Array, known: Array) -> Array:
 
 
 def _pick(matrix: Array, places: Array) -> Array:
-    """One entry from each row."""
+    """Take one entry from each row of the matrix."""
     return np.asarray(matrix[np.arange(len(matrix)), places])

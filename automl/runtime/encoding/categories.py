@@ -24,7 +24,7 @@ Categories: TypeAlias = Literal["one_hot", "native", "target"]
 
 
 def level_keys(values: Array) -> Array:
-    """A 64-bit key for each cell. Missing is a level like any other."""
+    """Hash each cell to a 64-bit key. Missing is a level like any other."""
     cells = np.where(np.isnan(values), np.inf, values + 0.0)  # one NaN, and one zero
     return np.asarray(hash_array(cells.ravel())).reshape(values.shape)
 
@@ -37,7 +37,7 @@ def _combined(keys: Array, columns: tuple[int, ...]) -> Array:
 
 
 def level_positions(known: Array, keys: Array) -> Array:
-    """Where each key stands in the sorted `known`, or len(known) if it is not there."""
+    """Return each key's position in the sorted `known`, or len(known) if it is not there."""
     if not len(known):
         return np.zeros(len(keys), dtype=np.intp)
     found = np.minimum(np.searchsorted(known, keys), len(known) - 1)
@@ -91,10 +91,10 @@ class LevelTable:
 def cross_fit_levels(
     keys: Array, training: Training, statistics: Callable[[Array, Array, Array], Array]
 ) -> tuple[LevelTable, Array]:
-    """The common levels, their table with a last row of zeros, and the training rows' entries.
+    """Return a table of the common levels, and the training rows' cross-fitted entries.
 
-    `statistics` makes a table from some rows, their codes and each code's count. Training rows get
-    entries learned from other folds, so none sees its own target.
+    `statistics` makes entries from some rows, their codes and each code's count. A training row's
+    entry is learned from other folds, so none sees its own target. Unseen levels get zeros.
     """
     levels, codes = np.unique(keys, return_inverse=True)
 
@@ -130,7 +130,7 @@ def _level_counts(keys: Array) -> list[int]:
 
 @dataclass
 class TargetEncoder(Transformer):
-    """Target means and counts, for columns of many levels and for crosses of two columns.
+    """Adds target means and counts, for columns of many levels and for crosses of two columns.
 
     scikit-learn's takes no row weights, gives no counts, and keeps the mean of a single row.
     """
@@ -173,7 +173,7 @@ class TargetEncoder(Transformer):
 
 @dataclass
 class OneHotEncoder(Transformer):
-    """An indicator for each common level. scikit-learn's stores rare levels too, by their value."""
+    """Gives each common level an indicator. scikit-learn's would store the rare levels too."""
 
     categories: Categories = "one_hot"
 
@@ -202,7 +202,7 @@ class OneHotEncoder(Transformer):
 
 @dataclass
 class LevelIndicators(OneHotEncoder):
-    """An indicator for every level that repeats, as far as the matrix has room for them."""
+    """Gives every level that repeats an indicator, as a textbook regression does, if they fit."""
 
     plain: bool = False
 
@@ -219,7 +219,7 @@ class LevelIndicators(OneHotEncoder):
 
 @dataclass
 class OrdinalEncoder(Transformer):
-    """A code for each common level. Unlike in scikit-learn's, rare and unseen levels share one."""
+    """Gives each common level a code. Unlike in scikit-learn, rare and unseen levels share one."""
 
     categories: Categories = "one_hot"
 
@@ -245,7 +245,7 @@ class OrdinalEncoder(Transformer):
 
 
 def _labels(term: Term, keys: Array) -> list[str]:
-    """Keys are hashes, so a level is named by finding it among the column's values."""
+    """Name the levels by finding their keys, which are hashes, among the column's values."""
 
     def label(value: float) -> str:
         if np.isnan(value):

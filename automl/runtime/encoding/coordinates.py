@@ -27,7 +27,7 @@ GRIDS = 6  # of each width
 
 
 def find_coordinates(names: Sequence[Hashable], kinds: Array) -> tuple[tuple[int, int], ...]:
-    """The pairs of numeric columns that are named alike, as `home_lat` and `home_lon` are."""
+    """Find the pairs of numeric columns that are named alike, as `home_lat` and `home_lon` are."""
     north, east = {}, {}
     for column in np.flatnonzero(kinds == Kind.NUMBER).tolist():
         words = {word.lower() for word in _WORD.findall(str(names[column]))}
@@ -40,7 +40,7 @@ def find_coordinates(names: Sequence[Hashable], kinds: Array) -> tuple[tuple[int
 
 @dataclass
 class Neighbourhoods(Transformer):
-    """Reads the coordinates in pairs. Each width's mean is shrunk towards the next wider one's."""
+    """Adds oblique axes and local means. Each width's mean is shrunk towards the next wider one."""
 
     coordinates: bool = False
 
@@ -87,7 +87,7 @@ class Neighbourhoods(Transformer):
         return terms
 
     def _keys(self, X: Array) -> Iterator[Array]:
-        """Each row's cell, for each pair, width and grid in turn."""
+        """Yield the key of each row's cell, for each pair, width and grid in turn."""
         centred = X - self.centres_
         places = (centred[:, ::2] + 1j * centred[:, 1::2]) / self.spreads_
         shifts = np.arange(GRIDS) / GRIDS

@@ -35,7 +35,7 @@ SIGNIFICANCE = 0.001  # of a wave that has not yet been seen twice
 
 @dataclass
 class DateParts(Transformer):
-    """The place of each date in the cycles that the training dates show, with its sine and cosine.
+    """Adds each date's place in the cycles that the training dates show, with sine and cosine.
 
     The dates must lie closer together than a cycle is long, so months have no weekday. They must
     go round it twice. After one turn, the sine and cosine are used if the target follows them.

@@ -21,7 +21,7 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Layout:
-    """What a learner must know of the matrix: its first columns and its last."""
+    """The kinds of columns at the start and at the end of the matrix, which a learner must know."""
 
     continuous: int  # the first columns are scaled numbers
     coded: int  # the last columns are category codes, under `categories="native"`
@@ -88,7 +88,7 @@ class Encoder:
     def _start(
         self, steps: Iterable[Transformer], select: Callable[[Block], T]
     ) -> dict[Block, list[T]]:
-        """Each block as a list of parts. Only those that a step reads are taken from the table."""
+        """Start each block as a list of parts, taking from the table only those that steps read."""
         wanted = self.selector_.columns_.keys() & {step.reads for step in steps}
         return {block: [select(block)] if block in wanted else [] for block in Block}
 
@@ -118,7 +118,7 @@ def _joined(parts: list[Array]) -> Array:
 
 
 def _matrix(blocks: dict[Block, list[Array]], rows: int) -> Array:
-    """Always a new array, which the learner may write to."""
+    """Join the learner's columns in a new array, which the learner may write to."""
     parts = blocks[Block.MATRIX] + blocks[Block.CODES]
     matrix = np.empty((rows, _width(parts)), np.float32)
     return np.concatenate(parts, axis=1, out=matrix) if parts else matrix

@@ -29,7 +29,7 @@ class GroupMean:
 
 @dataclass
 class GroupMeans(Transformer):
-    """Keeps those of the means and distances that explain what no column does alone."""
+    """Adds the group means, and distances from them, that explain what no column does alone."""
 
     group_means: int = 0  # how many to add
 
@@ -71,7 +71,7 @@ class GroupMeans(Transformer):
 
 
 def _means_by(values: Array, category: int, numbers: Array, weights: Array) -> list[GroupMean]:
-    """A level in which fewer than `MIN_ROWS` rows have the number is not kept."""
+    """Average each number by level, for the levels in which at least `MIN_ROWS` rows have it."""
     levels, codes = np.unique(level_keys(values[:, category]), return_inverse=True)
     means = []
     for number in numbers:

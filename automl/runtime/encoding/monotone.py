@@ -80,13 +80,13 @@ class MonotoneEncoder(Encoder):
         return replace(features, values=values, kinds=kinds, spellings=spellings, coordinates=pairs)
 
     def _clipped(self, features: Features) -> Array:
-        """`Bounds.transform` would move a far value back past nearer ones, or make it missing."""
+        """Clip far values. `Bounds.transform` would move one past nearer ones, or make it NaN."""
         low = self.bounds_.low_replacement[self.columns]
         high = self.bounds_.high_replacement[self.columns]
         return np.asarray(features.values[:, self.columns].clip(low, high))
 
     def _joined(self, values: Array, rest: Array) -> Array:
-        """Scaled numbers stay first, and category codes last."""
+        """Add the constrained columns, keeping scaled numbers first and category codes last."""
         head, codes = np.hsplit(rest, [rest.shape[1] - self.layout_.coded])
         parts = [self.scaler_.transform(values), head, self.indicator_.transform(values), codes]
         return np.hstack(parts, dtype=np.float32)

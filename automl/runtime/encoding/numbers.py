@@ -1,4 +1,4 @@
-"""Scaling and imputation of a numeric matrix."""
+"""Scaling and imputation of numbers, and indicators of where they were missing."""
 
 from dataclasses import dataclass, replace
 from typing import Literal
@@ -20,7 +20,7 @@ RIDGE = 0.05  # in units of a column's variance
 
 @dataclass(frozen=True)
 class Imputer:
-    """A constant for each column, plus for the first columns a regression on one another.
+    """Fills gaps with a constant, and in the first columns by a regression on one another.
 
     It is one matrix inversion, where `IterativeImputer` fits a model per column and round.
     """
@@ -31,7 +31,7 @@ class Imputer:
 
     @classmethod
     def fit(cls, values: Array, median: Array, unit: Array, method: str) -> "Imputer":
-        """`unit` is each column's range, which keeps the sums of extreme values finite."""
+        """Fit by `method`. `unit` is each column's range, which keeps extreme sums finite."""
         if method == "median":
             return cls(median, np.empty(0), np.empty((0, 0)))
         sample = np.ma.masked_invalid((values[subsample(len(values))] - median) / unit)
@@ -133,7 +133,7 @@ class Scaler(Transformer):
         return terms
 
     def _two_valued(self, terms: list[Term]) -> dict[int, tuple[float, float]]:
-        """On a column of two values any scaling is a straight line: its centre and spread."""
+        """Return the centre and spread of each two-valued column, where any scaling is linear."""
         own = [term.values for term in terms if len(term.values)]  # the table's columns come first
         if not own:
             return {}
@@ -148,7 +148,7 @@ class Scaler(Transformer):
         return {j: (low[j] - bottom[j] * spread, spread) for j, spread in spreads.items()}
 
     def _nonlinear_term(self, term: Term) -> Term:
-        """A scaling that is not a straight line shows in the name."""
+        """Show a scaling that is not a straight line in the term's name."""
         if self.scaling == "quantile":
             name = f"rank_score({term.name})"
             note = f"{name} is its rank among the training rows, as a standard normal score."

@@ -64,7 +64,7 @@ class Encoding:
         return dict(self.items)
 
     def build(self, step: type[Step]) -> Step:
-        """An unfitted step with these options."""
+        """Make an unfitted step with these options."""
         names = step.__dataclass_fields__  # type: ignore[attr-defined]
         return step(**{name: value for name, value in self.items if name in names})
 

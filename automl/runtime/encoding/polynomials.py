@@ -15,7 +15,7 @@ PRODUCT_LIMIT, PRODUCT_SPREAD = 4, 3  # in units of the scaled columns
 
 @dataclass
 class Splines(Transformer):
-    """Ramps between a column's quantiles. A ridge penalty on them bends a line smoothly.
+    """Adds ramps between a column's quantiles. A ridge penalty on them bends a line smoothly.
 
     On the B-splines of `SplineTransformer` it would pull each piece towards zero, not its slope.
     """
@@ -47,7 +47,10 @@ class Splines(Transformer):
 
 @dataclass
 class Powers(Transformer):
-    """Squares, cubes and so on. Unlike `PolynomialFeatures`, level beyond the training range."""
+    """Adds squares, cubes and so on.
+
+    Unlike those of `PolynomialFeatures`, they stay level beyond the training range.
+    """
 
     powers: int = 1  # the degree of a polynomial in each numeric column
 
@@ -82,7 +85,7 @@ class Powers(Transformer):
 
 @dataclass
 class Products(Transformer):
-    """Squares and pairwise products. Unlike `PolynomialFeatures`, it clips outliers first."""
+    """Adds squares and pairwise products. Unlike `PolynomialFeatures`, it clips outliers first."""
 
     products: int = 0  # how many numeric columns to square and multiply in pairs
 

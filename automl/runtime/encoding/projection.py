@@ -88,7 +88,7 @@ def _project(vectors: Vectors, training: Training, max_directions: int) -> tuple
     if count := min(max_directions, *learned.shape):
         axes = randomized_svd(learned, count, n_iter=2, random_state=0)[2].T
     weights, offsets = np.hstack([slopes, axes], dtype=np.float32), np.pad(offsets, (0, count))
-    directions = np.asarray(applied @ weights + offsets)[places, scores.shape[1] :]
+    directions = (applied @ weights + offsets)[places, slopes.shape[1] :]
     return Projection(vectorize, weights, offsets), np.hstack([scores, directions])
 
 

@@ -26,7 +26,7 @@ ITERATIONS = 40
 
 @dataclass(frozen=True)
 class Effects:
-    """For each level of one code: a constant, or a piecewise linear curve in one number."""
+    """Gives each level of one code a constant, or a piecewise linear curve in one number."""
 
     code: int
     levels: Array
@@ -35,7 +35,7 @@ class Effects:
     penalty: float = 1.0
 
     def basis(self, values: Array, ranks: Array) -> sparse.csr_array:
-        """A column for each level and knot, scaled so that a penalty of one suits them all."""
+        """Return a column for each level and knot, scaled so that a penalty of one suits all."""
         levels = level_positions(self.levels, level_keys(values[:, self.code]))
         rows = np.flatnonzero(levels < len(self.levels))
         place = ranks[rows, self.number] * (self.knots - 1)
@@ -105,7 +105,7 @@ class RandomEffects(Transformer):
         ]
 
     def _ranks(self, values: Array) -> Array:
-        """From 0 to 1 for a number, and 0.5 for a category or a gap."""
+        """Rank each number from 0 to 1, and give 0.5 for a category or a gap."""
         ranks = np.full(values.shape, 0.5)
         for j in np.flatnonzero(~self.is_category_):
             ranks[:, j] = np.interp(values[:, j], self.quantiles_[:, j], QUANTILES)
@@ -119,7 +119,7 @@ class RandomEffects(Transformer):
     def _curves(
         self, values: Array, ranks: Array, residuals: Array, weights: Array
     ) -> list[Effects]:
-        """For the code and the number whose slopes, one for each level, explain the most.
+        """Return curves for the code and the number whose slopes by level explain the most.
 
         The residuals come multiplied by the roots of the weights.
         """
@@ -150,7 +150,7 @@ def _penalised(effects: list[Effects], penalty: float) -> list[Effects]:
 
 
 def _solve(design: sparse.csr_array, rows: Array, targets: Array, weights: Array) -> Array:
-    """Ridge coefficients. One that would rest on a single row, and so give it away, stays zero."""
+    """Fit ridge coefficients. One that would rest on a single row, and so reveal it, stays zero."""
     part, roots = design[rows], np.sqrt(weights[rows] / weights[rows].mean())
     is_common = np.asarray((part != 0).sum(axis=0)) >= MIN_ROWS
     part = sparse.diags_array(roots) @ part @ sparse.diags_array(is_common.astype(float))

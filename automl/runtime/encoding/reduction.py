@@ -29,7 +29,7 @@ class Components:
 
 @dataclass
 class Whitener(Transformer):
-    """ZCA whitening of the first columns. Unlike `PCA(whiten=True)`, it keeps them in place."""
+    """Whitens the first columns by ZCA, which unlike `PCA(whiten=True)` keeps them in place."""
 
     whiten: bool = False
 
@@ -54,7 +54,7 @@ class Whitener(Transformer):
 
 @dataclass
 class Reduction(Transformer):
-    """caret's two filters, then scikit-learn's PCA and LDA, as asked. A column always remains."""
+    """Applies caret's two filters, then PCA and LDA, as asked. One column always remains."""
 
     near_zero_variance: float = 0.0  # the ratio of a column's two commonest values; 0 drops none
     max_correlation: float = 1.0  # between two columns that are both kept
@@ -103,7 +103,7 @@ class Reduction(Transformer):
 
 
 def _near_constant(sample: Array, ratio: float) -> Array:
-    """caret's rule: few distinct values, the commonest over `ratio` times as common as the next."""
+    """Apply caret's rule: few values, and the commonest over `ratio` times the next in count."""
 
     def is_near_constant(column: Array) -> bool:
         counts = np.sort(np.unique(column, return_counts=True)[1])
@@ -114,7 +114,7 @@ def _near_constant(sample: Array, ratio: float) -> Array:
 
 
 def _uncorrelated(sample: Array, max_correlation: float) -> list[int]:
-    """Of two correlated columns the earlier stays, since the more predictive numbers come first."""
+    """Keep the earlier of two correlated columns, since the more predictive numbers come first."""
     centred = sample - sample.mean(axis=0)
     unit = centred / np.maximum(np.linalg.norm(centred, axis=0), np.finfo(float).tiny)
     kept: list[int] = []
@@ -129,7 +129,7 @@ def _uncorrelated(sample: Array, max_correlation: float) -> list[int]:
 
 
 def _components(sample: Array, amount: float) -> Components | None:
-    """`amount` is a share of the variance to keep, or a number of components. 1.0 keeps all."""
+    """Fit a PCA. `amount` is a share of the variance (1.0 keeps all), or a count of components."""
     if not np.ptp(sample, axis=0).any():
         return None
     pca = PCA(svd_solver="covariance_eigh" if len(sample) > sample.shape[1] else "full").fit(sample)
@@ -141,7 +141,7 @@ def _components(sample: Array, amount: float) -> Components | None:
 
 
 def _discriminants(sample: Array, classes: Array, first: Components | None) -> Components | None:
-    """Fisher's axes of the columns, or of their `first` projection, where there are any."""
+    """Find Fisher's axes of the columns or of their `first` projection, if there are any."""
     inputs = first.transform(sample) if first else sample
     labels = np.unique(classes)
     spreads = (np.ptp(inputs[classes == label], axis=0) for label in labels)

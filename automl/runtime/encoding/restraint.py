@@ -17,20 +17,22 @@ MIN_VARIED_ROWS, MAX_RARE_SHARE = 30, 0.1
 
 
 def is_nearly_constant(values: Array, median: Array) -> Array:
-    """For each column, whether all but a few rows are missing or hold its median."""
+    """Tell of each column whether all but a few rows are missing or hold its median."""
     varied = np.count_nonzero((values < median) | (values > median), axis=0)
     return np.asarray((varied < MIN_VARIED_ROWS) & (varied <= MAX_RARE_SHARE * len(values)))
 
 
 def value_range(values: Array) -> tuple[Array, Array]:
-    """Each column's lowest and highest value, or zeros where it has none."""
+    """Return each column's lowest and highest value, or zeros where it has none."""
     return np.nan_to_num(np.fmin.reduce(values)), np.nan_to_num(np.fmax.reduce(values))
 
 
 @dataclass(frozen=True)
 class Restraint:
-    """Drops the nearly constant ones of a step's derived numbers, and clips the others to their
-    training range. Unlike the table's own numbers, they have no meaning beyond it."""
+    """Drops a step's nearly constant numbers, and clips the others to their training range.
+
+    Unlike the table's own numbers, derived ones have no meaning beyond that range.
+    """
 
     kept: Array
     low: Array

@@ -1,4 +1,4 @@
-"""Univariate screening: how much of the target's variance each column explains by itself."""
+"""Screening: how much of the target's variance a column explains, alone or beyond the others."""
 
 from functools import partial
 
@@ -20,12 +20,12 @@ ADDITIVE_COLUMNS, PASSES, STEP, PRIOR_ROWS = 40, 2, 0.5, 10
 
 
 def subsample(rows: int, max_rows: int = SAMPLE_ROWS) -> Array:
-    """At most `max_rows` positions, spread evenly over `rows`."""
+    """Return at most `max_rows` positions, spread evenly over `rows`."""
     return np.linspace(0, rows - 1, min(rows, max_rows)).astype(np.intp)
 
 
 def column_quantiles(values: Array, levels: Array) -> Array:
-    """Like `np.nanquantile` on a sample of rows, but as fast for 20,000 columns as for 20."""
+    """Do as `np.nanquantile` on a sample of rows, but as fast for 20,000 columns as for 20."""
     ordered = np.sort(values[subsample(len(values))], axis=0)  # NaN sorts last
     last = np.maximum((~np.isnan(ordered)).sum(axis=0) - 1, 0)
     places = np.round(levels[:, None] * last).astype(np.intp)
@@ -38,7 +38,7 @@ def level_sums(levels: Array, values: Array, min_levels: int = 0) -> Array:
 
 
 def rank_columns(features: Features, targets: Array) -> Array:
-    """All columns, by falling share of the target's variance explained. Text comes first."""
+    """Order the columns by the share of the target's variance that they explain, text first."""
     rows = subsample(len(features))
     sample, centred = features.take(rows), targets[rows] - targets[rows].mean(axis=0)
     values = Bounds.of(sample).transform(sample.values)
@@ -51,25 +51,25 @@ def rank_columns(features: Features, targets: Array) -> Array:
 
 
 def level_share(levels: Array, centred: Array) -> float:
-    """The share of variance that the levels' means explain, beyond what chance would."""
+    """Return the share of variance that the levels' means explain, beyond what chance would."""
     counts, sums = _totals(levels, centred)
     between = (sums**2 / counts[:, None]).sum() / max((centred**2).sum(), 1e-12)
     return float(between - (1 - between) * (len(counts) - 1) / max(len(levels) - len(counts), 1))
 
 
 def quantile_bins(values: Array) -> Array:
-    """Each cell's bin in its column. Missing values join the first."""
+    """Return each cell's quantile bin in its column. Missing values join the first."""
     edges = column_quantiles(values, np.linspace(0, 1, BINS + 1)[1:-1])
     return np.asarray((values[:, None, :] > edges).sum(axis=1))
 
 
 def binned_shares(values: Array, centred: Array) -> Array:
-    """For each column, the `level_share` of its quantile bins."""
+    """Return the `level_share` of each column's quantile bins."""
     return np.array([level_share(column, centred) for column in quantile_bins(values).T])
 
 
 def find_codes(features: Features, targets: Array, candidates: Array) -> Array:
-    """The integer columns that behave as categories: their order says little about the target."""
+    """Find the integer columns whose order says little about the target, as with categories."""
     if features.shape:  # the cells of an image or a sequence are quantities
         return candidates[:0]
     rows = subsample(len(features), 3 * SAMPLE_ROWS)
@@ -86,14 +86,14 @@ def find_codes(features: Features, targets: Array, candidates: Array) -> Array:
 
 
 def find_shared_dates(features: Features) -> Array:
-    """The date columns whose values are each shared by several rows, as a code's levels are."""
+    """Find the date columns whose values are each shared by several rows, as codes are."""
     dates, rows = features.columns_of(Kind.DATE), subsample(len(features))
     distinct = np.array([len(np.unique(features.values[rows, j])) for j in dates])
     return dates[distinct * ROWS_PER_DATE <= len(rows)]
 
 
 def _is_rough(levels: Array, centred: Array) -> bool:
-    """Whether neighbouring values differ beyond chance, and nearly as much as any two values."""
+    """Tell whether neighbouring values differ beyond chance, and nearly as much as any two."""
     counts, sums = _totals(levels, centred)
     means, variance = sums / counts[:, None], max(centred.var(axis=0).sum(), 1e-12)
 
@@ -126,7 +126,7 @@ def screened_rows(training: Training) -> Array:
 
 
 def most_telling(candidates: Array, training: Training, count: int) -> Array:
-    """The positions of the candidates that best explain the residuals of an additive model.
+    """Return the positions of the candidates that best explain an additive model's residuals.
 
     `candidates` has a row for each of the `screened_rows`. Screened against the target itself,
     the best would be near copies of its strongest columns.
@@ -136,7 +136,7 @@ def most_telling(candidates: Array, training: Training, count: int) -> Array:
 
 
 def _additive_residuals(training: Training) -> Array:
-    """What is left of the target after backfitting each column's levels or quantile bins."""
+    """Return what is left of the target after backfitting each column's levels or bins."""
     rows = screened_rows(training)
     features, targets = training.features.take(rows), training.targets[rows]
     ranked = rank_columns(features, targets)

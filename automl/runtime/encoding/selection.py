@@ -30,7 +30,7 @@ SIGNIFICANCE = 0.001  # A column that falls short would have lowered the error b
 
 @dataclass
 class ColumnSelector:
-    """Within a block, the columns that say most about the target come first.
+    """Sorts columns into blocks, in each of which those that say most about the target are first.
 
     scikit-learn's `SelectKBest` cannot score categories, text or missing values.
     """
@@ -108,7 +108,7 @@ class ColumnSelector:
         return level_keys(values) if block in (Block.CATEGORIES, Block.LEVELS) else values
 
     def cache_key(self, block: Block) -> Hashable:
-        """Equal wherever the block is, so that families with other options share later steps."""
+        """Return a key of the block's content, so that other families can share later steps."""
         categories = len(self.columns_[Block.CATEGORIES]) if block is Block.MIXED else None
         return block, self.columns_[block].tobytes(), self.impute and block in BOUNDED, categories
 

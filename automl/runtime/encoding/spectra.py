@@ -20,7 +20,7 @@ CORRELATED_ROWS = 500
 
 
 def find_bands(features: Features) -> Array:
-    """The stretch of numeric columns that most clearly move with their neighbours, if any."""
+    """Find the stretch of numeric columns that most clearly move with their neighbours, if any."""
     numbers = features.columns_of(Kind.NUMBER)
     numbers = numbers[numbers != features.exposure]
     if features.shape or len(numbers) < MIN_BANDS:
@@ -68,6 +68,6 @@ class SavitzkyGolay(Transformer):
         return terms
 
     def _windows(self, X: Array) -> Array:
-        """Windows that overlap by more than three quarters would say nothing new."""
+        """Cut the bands into windows. An overlap of over three quarters would say nothing new."""
         width = len(self.filter_)
         return sliding_window_view(X, width, axis=-1)[..., :: max(width // 4, 1), :]

@@ -26,7 +26,7 @@ class CharacterNgrams:
     """TF-IDF of the runs of letters inside words."""
 
     def fit_transform(self, texts: Sequence[str], rows: Array) -> tuple[Matrix, Matrix]:
-        """The n-grams of the words that may be learned from, and those of all words.
+        """Return the n-grams of the words that may be learned from, and those of all words.
 
         `rows` counts each text's rows. A word of fewer than `MIN_ROWS` rows is not learned
         from, since its n-grams together would single its row out.
@@ -53,7 +53,7 @@ def _count_words(texts: Sequence[str]) -> tuple[Matrix, Array]:
 
 
 def is_dirty(codes: Array, levels: Sequence[str]) -> bool:
-    """Whether a categorical column has many spellings, and enough of them rare."""
+    """Tell whether a categorical column has many spellings, and enough of them are rare."""
     present, counts = np.unique(codes[codes >= 0].astype(np.intp), return_counts=True)
     if counts[counts < RARE_ROWS].sum() < RARE_SHARE * len(codes):
         return False

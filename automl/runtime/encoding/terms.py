@@ -13,7 +13,7 @@ LOADINGS = 5  # how many of a linear combination's inputs are named
 
 
 class Combination(NamedTuple):
-    """`inputs @ weights + offset`, where the inputs are scaled as the learner sees them."""
+    """The sum `inputs @ weights + offset`, where the inputs are scaled as the learner sees them."""
 
     inputs: list["Term"]
     weights: Array
@@ -22,7 +22,7 @@ class Combination(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Term:
-    """A column's name. The learner sees (term - centre) / spread."""
+    """The name and meaning of a column, which the learner sees as (term - centre) / spread."""
 
     name: str
     meaning: str = ""  # empty where the name says it all
@@ -38,7 +38,7 @@ class Term:
 
     @property
     def factor(self) -> str:
-        """The name, as it stands in a product."""
+        """The name as it stands in a product, with brackets around a statement."""
         return f"({self.name})" if self.opposite else self.name
 
     def value(self, scaled: float) -> float:
@@ -48,7 +48,7 @@ class Term:
         return rounded(self.value(scaled), self.spread)
 
     def minus(self, scaled: float) -> str:
-        """The term less the value that the learner sees as `scaled`, such as "age - 40"."""
+        """Write the term less the value that the learner sees as `scaled`, as in "age - 40"."""
         amount = self.written(scaled)
         if amount == "0":
             return self.factor
@@ -67,13 +67,13 @@ def sources_of(*terms: Term) -> frozenset[int]:
 
 
 def derived_term(name: str, note: str, *inputs: Term, **fields: Any) -> Term:
-    """A function of `inputs`. Its meaning repeats theirs, since they may not be listed."""
+    """Name a function of `inputs`. Its meaning repeats theirs, since they may not be listed."""
     meanings = dict.fromkeys([note, *(term.meaning for term in inputs)])
     return Term(name, " ".join(filter(None, meanings)), sources_of(*inputs), **fields)
 
 
 def linear_terms(names: list[str], inputs: list[Term], axes: Array, centre: Array) -> list[Term]:
-    """The columns of `(inputs - centre) @ axes`."""
+    """Name the columns of `(inputs - centre) @ axes`."""
     sources, terms = sources_of(*inputs), []
     rest = f" + {len(inputs) - LOADINGS} lighter terms" if len(inputs) > LOADINGS else ""
     for name, axis in zip(names, axes.T, strict=True):
@@ -86,7 +86,7 @@ def linear_terms(names: list[str], inputs: list[Term], axes: Array, centre: Arra
 
 
 def rounded(value: float, unit: float | None = None) -> str:
-    """To six digits of `unit`, so that a year or a timestamp keeps the digits that matter."""
+    """Round to six digits of `unit`, so that a year or a timestamp keeps the digits that matter."""
     size = abs(unit or value) or 1.0
     return f"{round(float(value), DIGITS - 1 - math.floor(math.log10(size))) + 0.0:.15g}"
 

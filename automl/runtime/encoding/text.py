@@ -1,4 +1,4 @@
-"""Free text as a few dense columns that every family can use."""
+"""Free text and its sentence embeddings, as a few dense columns that every family can use."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -19,7 +19,11 @@ MIN_ROWS = 2
 
 
 class Block(StrEnum):
-    """Columns that transformers read and add to. Those up to NUMBERS start as the table's."""
+    """A named group of columns, which transformers read and add to.
+
+    The blocks up to `NUMBERS` start with the table's columns, and one column may be in several.
+    The others start empty. The learner gets `MATRIX`, followed by `CODES`.
+    """
 
     TEXTS = auto()  # strings, empty where missing
     EMBEDDINGS = auto()  # of the texts, if the user asked for them
@@ -32,7 +36,7 @@ class Block(StrEnum):
     QUANTITIES = auto()  # the numbers that are not integer codes
     MIXED = auto()  # categories and quantities, as records of `value` and `is_category`
     NUMBERS = auto()  # all that is to be imputed and scaled
-    SCALED = auto()
+    SCALED = auto()  # the numbers once they are imputed and scaled
     MATRIX = auto()  # the learner's columns, in float32
     CODES = auto()  # the learner's last columns, for one that handles categories itself
 
@@ -43,13 +47,29 @@ def _uncached(key: Hashable, fit: Callable[[], Any]) -> Any:
 
 @dataclass(frozen=True)
 class Training:
-    """The training rows of one fit."""
+    """The training rows of one fit, which are all that a transformer may learn from.
+
+    Attributes
+    ----------
+    features : Features
+        The table's columns, before any step.
+    targets : ndarray of shape (n_rows, n_outputs)
+        Indicators of the commonest classes (of two, only the second), or the standardised target.
+    weights : ndarray of shape (n_rows,)
+        The rows' weights.
+    folds : list of (ndarray, ndarray)
+        For cross-fitting, the positions to learn from and those to apply to. They keep groups
+        together and respect time, so the earliest rows may be in no fold's second part.
+    cached : callable
+        `cached(key, fit)` calls `fit`, unless a fit on the same rows has stored a result as `key`.
+    predicts_later_rows : bool
+        Whether the search has a time column, so that the model will meet only new dates.
+    """
 
     features: Features
-    targets: Array  # (rows, outputs): class indicators, or the standardised target
+    targets: Array
     weights: Array
-    folds: list[tuple[Array, Array]]  # (fit on, apply to), to cross-fit what uses the targets
-    # Calls `fit`, or returns what it gave an earlier fit on the same rows under this key.
+    folds: list[tuple[Array, Array]]
     cached: Callable[[Hashable, Callable[[], Any]], Any] = _uncached
     predicts_later_rows: bool = False
 
@@ -60,11 +80,69 @@ class Training:
 
 
 class Transformer(ABC):
-    """One preprocessing step, from the columns `X` of one block to columns for others.
+    """Base class for preprocessing steps, which turn one block of columns into columns for others.
 
-    A subclass is a dataclass whose fields are its options, which search spaces set by name. What
-    it learns goes in attributes that end in an underscore. Fitted steps are cached and shared, so
-    a fit must depend on its options, `X` and `training` alone, and must not write to `X`.
+    Each fit runs the steps on its own training rows, so no step sees the rows that judge it. A
+    subclass is a dataclass, and implements `transform` and `get_feature_names_out`.
+
+    Its fields are its options, which a family's `Encoding` or a search space sets by name. Each has
+    a default, and is a `bool`, `int`, `float` or `Literal`. Steps that share a name share the
+    option. What a step learns goes in attributes that end in an underscore.
+
+    Attributes
+    ----------
+    reads : Block
+        The block that it gets as `X`, with all that earlier steps have added.
+    writes : tuple of Block
+        The blocks that get its output. Output for `NUMBERS` may hold NaN. It is clipped to its
+        training range, loses its nearly constant columns, and is then imputed and scaled.
+    replaces : bool, default=False
+        Whether the output replaces those blocks, instead of being appended to them.
+    enabled_by : str, optional
+        The option that switches the step on, by any value but zero or False. Without one, it always
+        runs. For any other condition, override `enabled`.
+
+    Notes
+    -----
+    For each fit, `Encoder` goes through `options.TRANSFORMERS` in order:
+
+    1. It builds the step from its options, and skips it if it is not `enabled` or `X` is empty.
+    2. It calls `fit_transform` once, and drops a step whose output has no columns.
+    3. It calls `count_continuous`, which only a step that replaces `MATRIX` may need to override.
+    4. Later, it calls `transform` for new rows, and `get_feature_names_out` for reports.
+
+    A step that learns from `training.targets` must cross-fit, or the learner would trust a column
+    that holds each row's own target. It overrides `fit_transform`: for each `(learn, apply)` in
+    `training.folds`, the output at `apply` is learned from the rows at `learn`. What it keeps for
+    `transform` is learned from all rows. `categories.cross_fit_levels` does this for levels.
+
+    Fitted steps are cached, and shared between trials. So a fit must depend on its options, `X` and
+    `training` alone, and must not write to `X`.
+
+    To add a step, write it in this package and list it in `TRANSFORMERS`, after the step that fills
+    the block that it reads. Saved models carry its module, so it imports `runtime` relatively and
+    nothing else of automl. It must keep nothing that it learned from fewer than `MIN_ROWS` rows.
+
+    Examples
+    --------
+    Once this step is listed, `magnitudes: true` in a space file switches it on.
+
+    >>> from dataclasses import dataclass
+    >>> import numpy as np
+    >>> from automl.runtime.encoding.terms import Term
+    >>> from automl.runtime.encoding.transformer import Block, Transformer
+    >>> @dataclass
+    ... class Magnitudes(Transformer):
+    ...     magnitudes: bool = False
+    ...     reads, writes, enabled_by = Block.SCALED, (Block.MATRIX,), "magnitudes"
+    ...
+    ...     def transform(self, X):
+    ...         return np.abs(X)
+    ...
+    ...     def get_feature_names_out(self, input_features, targets):
+    ...         return [Term(f"abs({term.name})", "", term.sources) for term in input_features]
+    >>> Magnitudes(magnitudes=True).transform(np.array([[-1.5, 2.0]])).tolist()
+    [[1.5, 2.0]]
     """
 
     reads: ClassVar[Block]
@@ -78,27 +156,28 @@ class Transformer(ABC):
         return self.enabled_by is None or bool(getattr(self, self.enabled_by))
 
     def fit(self, X: Array, training: Training) -> None:  # noqa: B027 (many steps learn nothing)
-        """Learn from the training rows."""
+        """Learn from `X`, the training rows of the block that the step reads."""
 
     def fit_transform(self, X: Array, training: Training) -> Array:
-        """A step that uses the targets overrides this, to cross-fit as `TargetEncoder` does."""
+        """Fit, and return the training rows' output. A step that uses targets cross-fits here."""
         self.fit(X, training)
         return self.transform(X)
 
     @abstractmethod
-    def transform(self, X: Array) -> Array: ...
+    def transform(self, X: Array) -> Array:
+        """Return a row of output for each row of `X`, from that row alone."""
 
     @abstractmethod
     def get_feature_names_out(self, input_features: list[Term], targets: list[Term]) -> list[Term]:
         """Name the output's columns, given the names of `X` and of `Training.targets`."""
 
     def count_continuous(self, before: int) -> int:
-        """How many of the matrix's first columns are scaled numbers after this step."""
+        """Return how many of the matrix's first columns are scaled numbers after this step."""
         return before
 
 
 def commonest_classes(y: Array) -> Array:
-    """The classes that target encoding and screening use. Of two, only the second is needed."""
+    """Return the classes that target encoding and screening use. Of two, that is the second."""
     counts = np.bincount(y)
     commonest = np.argsort(-counts, kind="stable")[:ENCODED_CLASSES]
     return commonest if len(counts) > 2 else np.array([1])

@@ -63,7 +63,7 @@ def _answers(model: SavedModel, example: list[Any], background: Array) -> Array:
 
 
 def _features(schema: Schema, example: list[Any], background: Array) -> Features:
-    """The example, if its columns read it, and then the background with the example's texts."""
+    """Return the example, if the schema can read it, then the background with its texts."""
     features: Features = schema.stack(background.T, len(background))
     with suppress(ValueError):
         features = schema.read(pd.DataFrame([example], columns=list(input_names(schema.columns))))

@@ -31,7 +31,7 @@ MODULES = {
 
 @dataclass(frozen=True)
 class Recipe:
-    """How to make an estimator again under any version of scikit-learn."""
+    """A description from which any version of scikit-learn can make an estimator again."""
 
     name: str  # of its class, one of `MODULES`
     params: dict[str, Any]  # those that differ from their defaults
@@ -54,7 +54,7 @@ class Recipe:
         return cls(type(estimator).__name__, params, attributes)
 
     def build(self) -> Any:
-        """A parameter that the installed version has dropped is left out."""
+        """Make the estimator, leaving out any parameter that the installed version has dropped."""
         kind = getattr(import_module(f"sklearn.{MODULES[self.name]}"), self.name)
         known = signature(kind).parameters
         estimator = kind(**{name: value for name, value in self.params.items() if name in known})

@@ -10,7 +10,7 @@ from ..task import Array
 
 
 def same(value: Any) -> Any:
-    """Stands where one object was saved as another."""
+    """Return the value. The records call this where one object was saved as another."""
     return value
 
 

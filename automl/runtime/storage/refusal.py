@@ -31,7 +31,7 @@ def refusing(folder: Path) -> Iterator[None]:
 
 
 def installed_version(name: str) -> str | None:
-    """The version of a distribution, counting xgboost and xgboost-cpu as one."""
+    """Return the version of a distribution, counting xgboost and xgboost-cpu as one."""
     base = name.removesuffix("-cpu")
     builds = (metadata.distributions(name=build) for build in (name, base, f"{base}-cpu"))
     return next((found.version for build in builds for found in build), None)
@@ -44,7 +44,7 @@ def pinned_versions(folder: Path) -> dict[str, str]:
 
 
 def changed_libraries(folder: Path) -> list[str]:
-    """The pinned libraries of which another version is installed, in words."""
+    """Describe each pinned library of which another version is installed."""
     return [
         f"{name} {version} ({installed or 'none'} is installed)"
         for name, version in pinned_versions(folder).items()

@@ -34,7 +34,7 @@ class Forest:
 
     @classmethod
     def of(cls, estimator: Any) -> Self:
-        """From a fitted tree or forest of scikit-learn."""
+        """Take the arrays out of a fitted tree or forest of scikit-learn."""
         trees = [part.tree_ for part in getattr(estimator, "estimators_", [estimator])]
 
         def joined(name: str) -> Array:
@@ -66,7 +66,7 @@ class Forest:
         return total / len(self.ends)
 
     def predict(self, matrix: Array) -> Array:
-        """The values of a regression."""
+        """Predict the values of a regression."""
         return self.predict_proba(matrix)[:, 0]
 
     @cached_property
@@ -91,7 +91,7 @@ class Forest:
 
     @cached_property
     def _compiled(self) -> list[Any]:
-        """scikit-learn finds leaves several times as fast as NumPy, but by a private class."""
+        """The trees in scikit-learn's private class, which is several times as fast as NumPy."""
         try:
             return list(self._trees(np.zeros((len(self.values), 1))))
         except (AttributeError, LookupError, TypeError, ValueError):  # that class has changed
@@ -122,7 +122,7 @@ class Forest:
 
 
 def stump(estimator: Any, n_features: int) -> Any:
-    """A tree or forest of the same class, fitted to two rows, to show what this version stores."""
+    """Fit a tree or forest of the same class to two rows, to show what this version stores."""
     fresh = type(estimator)(random_state=0)
     if hasattr(fresh, "n_estimators"):
         fresh.set_params(n_estimators=1)
@@ -135,7 +135,7 @@ def fill_gaps(estimator: Any, fresh: Any) -> None:
 
 
 def tree_like(template: Any, nodes: Nodes, values: Array) -> Any:
-    """A `tree_` of the installed scikit-learn. `values` has the shape (nodes, outputs, classes).
+    """Build a `tree_` of the installed scikit-learn. `values` is (nodes, outputs, classes).
 
     `template` is that of a `stump`. Its root and its leaf supply the fields that `nodes` lacks.
     """
@@ -159,7 +159,7 @@ def _depth(nodes: Nodes) -> int:
 
 
 def _walk(nodes: Nodes, matrix: Array) -> Array:
-    """Each row's leaf."""
+    """Find each row's leaf with NumPy alone."""
     reached, rows = np.zeros(len(matrix), np.intp), np.arange(len(matrix))
     while len(rows := rows[nodes["left_child"][reached[rows]] != LEAF]):
         at = reached[rows]
@@ -176,6 +176,6 @@ def _narrowed(integers: Array) -> Array:
 
 
 def _rounded_down(thresholds: Array) -> Array:
-    """Trees compare values in float32, and none of those lies between a threshold and this."""
+    """Round down to float32. Trees compare values in float32, so no row changes its side."""
     nearest = thresholds.astype(np.float32)
     return np.where(nearest > thresholds, np.nextafter(nearest, np.float32(-np.inf)), nearest)

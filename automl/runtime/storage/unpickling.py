@@ -27,7 +27,7 @@ PICKLE_SUFFIX = ".pkl.zst"
 
 @dataclass(frozen=True)
 class Source:
-    """Where a saved model comes from."""
+    """The folder of a saved model's records, and the code and the Python that they belong to."""
 
     folder: Path  # holds its records, and the files that they name
     copy: str  # the package that holds its code
@@ -35,7 +35,7 @@ class Source:
     python: str  # the version that saved it
 
     def load(self, name: str) -> Any:
-        """The object in a pickle, or the content of any other file."""
+        """Return the object in a pickle, or the content of any other file."""
         with pa.input_stream(str(self.folder / name), compression=COMPRESSION) as stream:
             if not name.endswith(PICKLE_SUFFIX):
                 return stream.read()
@@ -73,7 +73,7 @@ class _Unpickler(pickle.Unpickler):
 
 
 def _check_python(saved_by: str) -> None:
-    """Another version would crash on the bytecode that cloudpickle copies."""
+    """Refuse another version of Python, which would crash on bytecode that cloudpickle copied."""
     needed = ".".join(saved_by.split(".")[:2])
     if needed != "{}.{}".format(*sys.version_info):
         raise AutoMLError(f"it holds a copy of your own code, which runs only on Python {needed}")
