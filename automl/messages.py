@@ -14,6 +14,7 @@ from string import Formatter
 from typing import Any, LiteralString
 
 _SINGULAR = {"slices": "slice", "competitors": "competitor"}  # as repeated options are named
+_CONVERSIONS: dict[str, Callable[[Any], str]] = {"r": repr, "s": str}
 
 
 @dataclass(frozen=True)
@@ -30,11 +31,9 @@ class NamedOption:
         option = "--" + negation + _SINGULAR.get(self.name, self.name).replace("_", "-")
         if self.value is None or isinstance(self.value, bool):
             return option
-        show = {"r": repr, "s": str}.get(
-            self.conversion or "", lambda value: shell_word(str(value))
-        )
+        show = _CONVERSIONS.get(self.conversion or "", lambda value: shell_word(str(value)))
         values = self.value if isinstance(self.value, list) else [self.value]
-        return " ".join(f"{option} {show(each)}" for each in values)
+        return " ".join(f"{option} {show(value)}" for value in values)
 
 
 class Message(str):
@@ -50,7 +49,7 @@ class Message(str):
 
 
 def message(template: LiteralString, /, **values: Any) -> Message:
-    """Each `{field}` of the template is a parameter, shown with its value if one is given."""
+    """Make a message in which each `{field}` is a parameter, shown with any value given for it."""
     parts: list[str | NamedOption] = []
     for text, name, _, conversion in Formatter().parse(template):
         parts += [text, NamedOption(name, values.get(name), conversion)] if name else [text]
@@ -58,12 +57,12 @@ def message(template: LiteralString, /, **values: Any) -> Message:
 
 
 def parameter(name: str, value: Any = None) -> Message:
-    """A message of one parameter, for where its name is a variable."""
+    """Make a message of one parameter, for where its name is a variable."""
     return _joined(NamedOption(name, value))
 
 
 def sentences(texts: Iterable[str]) -> Message:
-    """`" ".join(texts)`, with their parameters kept."""
+    """Join the texts with spaces, keeping their parameters apart."""
     return _joined(*[part for text in texts for part in (" ", *_parts_of(text))][1:])
 
 
@@ -72,12 +71,12 @@ def spell(text: str, spelling: Callable[[NamedOption], str]) -> str:
 
 
 def for_command(text: str) -> str:
-    """The text as the command prints it, and as the report and the store keep it."""
+    """Spell the text as the command prints it, and as the report and the store keep it."""
     return spell(text, NamedOption.as_option)
 
 
 def option(name: str, value: Any = None) -> str:
-    """A parameter as it is typed, for a shell command that a summary or a report suggests."""
+    """Spell a parameter as it is typed, for a shell command that a summary or a report suggests."""
     return NamedOption(name, value).as_option()
 
 
@@ -93,7 +92,7 @@ def shell_word(text: str) -> str:
 
 
 def parameter_of(option: str) -> Message:
-    """The parameter that an option stands for: the reverse of `option`."""
+    """Return the parameter that an option stands for. This is the reverse of `option`."""
     name = option.removeprefix("--").replace("-", "_")
     if name.startswith("no_"):
         return parameter(name.removeprefix("no_"), False)
@@ -101,8 +100,8 @@ def parameter_of(option: str) -> Message:
 
 
 def message_of(error: BaseException) -> str:
-    """`str(error)`, with its parameters kept."""
-    return next((each for each in error.args if isinstance(each, Message)), str(error))
+    """Return `str(error)`, keeping its parameters apart."""
+    return next((text for text in error.args if isinstance(text, Message)), str(error))
 
 
 def _parts_of(text: str) -> tuple[str | NamedOption, ...]:
@@ -110,6 +109,8 @@ def _parts_of(text: str) -> tuple[str | NamedOption, ...]:
 
 
 def _joined(*parts: str | NamedOption) -> Message:
-    joined = Message("".join(p if isinstance(p, str) else p.as_keyword() for p in parts))
+    joined = Message(
+        "".join(part if isinstance(part, str) else part.as_keyword() for part in parts)
+    )
     joined.parts = parts
     return joined

@@ -1,4 +1,4 @@
-"""How the members' predictions become one."""
+"""Combines the members' predictions into one."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -58,21 +58,22 @@ class Blend:
     exponents: tuple[float, ...] = ()
 
     def __call__(self, predictions: Sequence[Array]) -> Array:
-        parts = [f(part) for f, part in zip(self.calibrations, predictions, strict=True)]
+        members = zip(self.calibrations, predictions, strict=True)
+        parts = [calibrate(part) for calibrate, part in members]
         if self.exponents:
-            logs = (e * log_probabilities(p) for e, p in zip(self.exponents, parts, strict=True))
+            logs = map(np.multiply, self.exponents, map(log_probabilities, parts))
             return self.calibration(softmax(sum(logs), axis=1))
         total = sum(weight * part for weight, part in zip(self.weights, parts, strict=True))
         return self.calibration(np.asarray(total) / sum(self.weights))
 
     @property
     def support(self) -> tuple[float, ...]:
-        """The weights, but next to none for a member that a pool moves away from."""
+        """The members' weights, with next to none for a member whose exponent is negative."""
         positive = np.maximum(self.exponents or self.weights, POOL_FLOOR)
         return tuple((positive / positive.sum()).tolist())
 
     def of(self, members: Sequence[int]) -> "Blend":
-        """The same blend over some of its members.
+        """Return the same blend over some of its members.
 
         In a pool, the positive exponents change so that the sum of all stays as it was. Without
         its first member, on which the negative ones rest, a pool becomes a plain mean.

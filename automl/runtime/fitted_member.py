@@ -60,11 +60,11 @@ class FittedMember(Member):
         """The keywords with which the estimator predicts, such as a booster's number of rounds."""
         inner = _layers(self.predictor)[-1]
         predictor = inner.parts[0] if isinstance(inner, SideBySide) else self.predictor
-        calls = (each for each in _layers(predictor) if isinstance(each, partial))
+        calls = (layer for layer in _layers(predictor) if isinstance(layer, partial))
         return {key: value for call in calls for key, value in call.keywords.items()}
 
     def transform(self, frame: Frame) -> pd.DataFrame | Array:
-        """Raw rows as the estimator sees them: imputed, encoded and scaled.
+        """Return raw rows as the estimator sees them: imputed, encoded and scaled.
 
         Images and sequences come as an array of (rows, height, width, channels).
         """
@@ -79,7 +79,7 @@ class FittedMember(Member):
 
 
 def _layers(predictor: Any) -> list[Any]:
-    """The predictor, then what it wraps, and so on."""
+    """List the predictor, then what it wraps, and so on."""
     match predictor:
         case (
             FromMargins(margins=inner)

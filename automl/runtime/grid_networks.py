@@ -43,7 +43,7 @@ class Summary:
 
 @dataclass(frozen=True)
 class Recurrence:
-    """Keras's `LSTM` or `SimpleRNN`, which differ in the number of gates. It gives every state."""
+    """Gives every state of Keras's `LSTM` or `SimpleRNN`, which differ in their number of gates."""
 
     kernel: Array
     recurrent_kernel: Array
@@ -60,9 +60,8 @@ class Recurrence:
             if len(self.bias) == units:
                 state = np.tanh(total)
             else:
-                input_gate, forget_gate, candidate, output_gate = total.reshape(
-                    rows, 4, units
-                ).swapaxes(0, 1)
+                gates = total.reshape(rows, 4, units).swapaxes(0, 1)
+                input_gate, forget_gate, candidate, output_gate = gates
                 memory = _sigmoid(forget_gate) * memory + _sigmoid(input_gate) * np.tanh(candidate)
                 state = _sigmoid(output_gate) * np.tanh(memory)
             states[:, step] = state
@@ -75,7 +74,7 @@ def _sigmoid(x: Array) -> Array:
 
 @dataclass(frozen=True)
 class Readout:
-    """A sequence's last state, beside each unit's largest over all steps."""
+    """Gives a sequence's last state, beside each unit's largest value over all steps."""
 
     def __call__(self, states: Array) -> Array:
         return np.hstack([states[:, -1], states.max(axis=1)])
@@ -93,9 +92,8 @@ class GridNetwork:
 
     def __call__(self, grids: Array) -> Array:
         step = max(CELLS_AT_ONCE // max(grids[0].size, 200), 1)
-        return np.vstack(
-            [self._forward(grids[at : at + step]) for at in range(0, len(grids), step)]
-        )
+        chunks = np.split(grids, range(step, len(grids), step))
+        return np.vstack([self._forward(chunk) for chunk in chunks])
 
     def _forward(self, grids: Array) -> Array:
         x: Array = grids.astype(self.precision, copy=False)

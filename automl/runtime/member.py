@@ -29,7 +29,7 @@ class Trend:
     def fit(
         cls, features: Features, column: int, y: Array, weights: Array, log_link: bool = False
     ) -> "Trend":
-        """By weighted least squares, or by Poisson regression for a line in logarithms."""
+        """Fit the line by weighted least squares, or by Poisson regression under a log link."""
         bounds = Bounds.fit(features.values[:, column])
         times = bounds.transform(features.values[:, column])
         centre = float(np.average(times, weights=weights))
@@ -41,7 +41,7 @@ class Trend:
         return cls(column, bounds, float(slope), centre)
 
     def __call__(self, features: Features) -> Array:
-        """A row without a time gets the line's zero."""
+        """Return the line's value for each row, and zero for a row without a time."""
         times = self.bounds.transform(features.values[:, self.column])
         return np.asarray(np.nan_to_num(self.slope * (times - self.centre)))
 
@@ -72,7 +72,7 @@ class ClassCoding:
 
 
 def log_shift(y: Array) -> float | None:
-    """What to add to a target before taking logarithms, or None if it has none."""
+    """Return what to add to a target before taking logarithms, or None if it allows none."""
     if y.min() < 0 or y.max() == 0:
         return None
     return 0.0 if y.min() > 0 else float(np.quantile(y[y > 0], 0.25))
@@ -136,9 +136,8 @@ class LogLinkCoding:
         return y / self.mean
 
     def decode(self, output: Array) -> Array:
-        return np.asarray(self.mean * np.exp(output.astype(float).clip(*self.limits))).reshape(
-            -1, 1
-        )
+        ratios = np.exp(output.astype(float).clip(*self.limits))
+        return np.asarray(self.mean * ratios).reshape(-1, 1)
 
 
 @dataclass(frozen=True)
@@ -154,14 +153,13 @@ class Member:
         chunks = (features.take(slice(at, at + step)) for at in range(0, len(features), step))
         predictors = (self.predictor, *self.other_seeds)
         matrices = map(self.encoder.transform, chunks)
-        outputs = zip(*([each(matrix) for each in predictors] for matrix in matrices), strict=True)
-        decoded = [self._decode(np.concatenate(each), features) for each in outputs]
+        by_chunk = ([predict(matrix) for predict in predictors] for matrix in matrices)
+        outputs = map(np.concatenate, zip(*by_chunk, strict=True))
+        decoded = [self._decode(output, features) for output in outputs]
         return np.asarray(np.mean(decoded, axis=0))
 
     def _decode(self, output: Array, features: Features) -> Array:
         if self.trend:
             output = output.reshape(len(output), -1) + self.trend(features)[:, None]
         predictions = self.coding.decode(output)
-        return (
-            predictions if features.exposure is None else predictions * features.exposures[:, None]
-        )
+        return predictions * features.exposures[:, None] if features.has_exposure else predictions

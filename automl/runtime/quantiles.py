@@ -19,16 +19,18 @@ class QuantileRecentring:
     ranks: tuple[int, ...]
 
     def __call__(self, predictions: Array) -> Array:
-        moved = [
-            correct(each) for correct, each in zip(self.corrections, predictions.T, strict=True)
-        ]
+        pairs = zip(self.corrections, predictions.T, strict=True)
+        moved = [correct(column) for correct, column in pairs]
         return np.sort(np.column_stack(moved), axis=1)[:, self.ranks]
 
 
 @dataclass(frozen=True)
 class Quantiles(Regression):
-    """The first output is the point prediction: a single quantile itself, or else the median,
-    which is fitted whether or not it was asked for. The other quantiles follow, rising."""
+    """The task of predicting quantiles, whose first output is the point prediction.
+
+    That is a single quantile itself, or else the median, which is fitted whether or not it was
+    asked for. The other quantiles follow, rising.
+    """
 
     quantiles: tuple[float, ...] = (0.5,)  # those asked for, rising
 

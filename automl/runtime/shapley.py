@@ -8,6 +8,7 @@ do not depend on the rows beside it.
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -32,12 +33,9 @@ class ShapleyValues:
 
 
 def shapley_values(
-    outputs: Callable[[Features], Array],
-    features: Features,
-    chosen: Array,
-    background: Array,
+    outputs: Callable[[Features], Array], features: Features, chosen: Array, background: Array
 ) -> ShapleyValues:
-    """The columns' effects on one of the `outputs`, which is `chosen` for each row."""
+    """Compute the columns' effects on one of the `outputs`, which is `chosen` for each row."""
 
     def predict(values: Array, output: Array) -> Array:
         flat = values.reshape(-1, values.shape[-1])
@@ -55,9 +53,8 @@ def shapley_values(
         columns[rows] = [game.screen(row) for row in range(len(game.values))]
         base[rows], effects[rows] = game.solve(columns[rows])
     ranks = np.argsort(-abs(effects).round(12), axis=1, kind="stable")
-    return ShapleyValues(
-        base, *(np.take_along_axis(each, ranks, axis=1) for each in (columns, effects))
-    )
+    by_rank = partial(np.take_along_axis, indices=ranks, axis=1)
+    return ShapleyValues(base, by_rank(columns), by_rank(effects))
 
 
 @dataclass(frozen=True)
@@ -70,7 +67,7 @@ class _Game:
     background: Array
 
     def screen(self, row: int) -> Array:
-        """The columns whose replacement moves a row's output most, narrowed down in blocks."""
+        """Find the columns whose replacement moves a row's output most, by narrowing blocks."""
         values, chosen = self.values[row], self.chosen[row : row + 1]
         candidates = np.arange(len(values))
         quarter = len(self.background) // 4
@@ -80,15 +77,14 @@ class _Game:
             replaced = np.zeros((len(blocks) + 1, 1, len(values)), dtype=bool)
             for at, block in enumerate(blocks, start=1):
                 replaced[at, :, block] = True
-            found = self.predict(np.where(replaced, quartiles, values)[None], chosen)[0].mean(
-                axis=1
-            )
+            varied = np.where(replaced, quartiles, values)
+            found = self.predict(varied[None], chosen)[0].mean(axis=1)
             best = np.argsort(-abs(found[1:] - found[0]).round(12), kind="stable")[:MAX_PLAYERS]
             candidates = np.concatenate([blocks[at] for at in np.sort(best)])
         return candidates
 
     def solve(self, columns: Array) -> tuple[Array, Array]:
-        """Each row's base, and the Shapley values of its `columns`."""
+        """Return each row's base, and the Shapley values of its `columns`."""
         from shap.explainers import Permutation
 
         named = columns.shape[1]
@@ -112,7 +108,7 @@ class _Game:
         return found.base_values.ravel(), found.values.reshape(players, -1)[:named].T
 
     def _worth(self, is_present: Array) -> Array:
-        """The mean output by row and coalition, from a mask by coalition, row and column."""
+        """Return the mean output by row and coalition, from a mask by coalition, row and column."""
         mask = is_present.swapaxes(0, 1)[:, :, None]
         mixed = np.where(mask, self.values[:, None, None], self.background)
         return np.asarray(self.predict(mixed, self.chosen).mean(axis=2))

@@ -52,7 +52,7 @@ class Bounds:
 
     @classmethod
     def of(cls, features: Features) -> "Bounds":
-        """Limits for the numbers and dates, and none for the other columns."""
+        """Fit limits to the numbers and dates, and none to the other columns."""
         columns = features.columns_of(Kind.NUMBER, Kind.DATE)
         fields = np.full((4, len(features.kinds)), np.nan)
         step = max(CELLS_AT_ONCE // len(features), 1)
@@ -61,7 +61,7 @@ class Bounds:
         return cls(*fields)
 
     def with_missing_for(self, values: Array) -> "Bounds":
-        """The same limits, but beyond one that `values` pass, a value becomes NaN."""
+        """Return limits at which a far value becomes NaN, on each side that `values` pass."""
         low = np.where((values < self.low).any(axis=0), np.nan, self.low_replacement)
         high = np.where((values > self.high).any(axis=0), np.nan, self.high_replacement)
         return replace(self, low_replacement=low, high_replacement=high)
@@ -77,27 +77,27 @@ class Bounds:
 
 
 def _half_width(distances: Array, known: Array) -> Array:
-    """How far from its median each column may go, given its values' distances from it.
+    """Find how far from its median each column may go, given its values' distances from it.
 
     For each count of far values, the next largest distance sets a limit. The highest count whose
     values all lie beyond their limit is taken, so that far values cannot hide one another.
     """
     # More than the square root of the rows are a group of their own, which a learner can fit.
-    most_far = np.minimum(np.sqrt(known), known / 4).astype(np.intp)
+    max_far = np.minimum(np.sqrt(known), known / 4).astype(np.intp)
     varied = np.count_nonzero(distances, axis=1)
-    counts = np.arange(most_far.max(initial=0) + 1)
+    counts = np.arange(max_far.max(initial=0) + 1)
     distances.partition(-len(counts))
     largest = np.sort(distances[:, -len(counts) :])[:, ::-1]
 
-    growth = largest / _pick(largest, np.minimum(most_far, varied // 2))[:, None]
+    growth = largest / _pick(largest, np.minimum(max_far, varied // 2))[:, None]
     limits = largest * np.fmin(np.fmax(growth**2, FAR_FACTOR), LONG_TAIL_FACTOR)
     allowance = largest * (FEW_VALUES / np.maximum(varied[:, None] - counts, 1)) ** 3
     # Beside a constant, any other value would be far: a rare flag is not.
     is_gap = (largest[:, :-1] > (limits + allowance)[:, 1:]) & (largest[:, 1:] > 0)
-    far = (counts[1:] * (is_gap & (counts[1:] <= most_far[:, None]))).max(axis=1, initial=0)
+    far = (counts[1:] * (is_gap & (counts[1:] <= max_far[:, None]))).max(axis=1, initial=0)
     return _pick(limits, far)
 
 
 def _pick(matrix: Array, places: Array) -> Array:
-    """One entry from each row."""
+    """Take one entry from each row of the matrix."""
     return np.asarray(matrix[np.arange(len(matrix)), places])

@@ -1,4 +1,4 @@
-"""Scaling and imputation of a numeric matrix."""
+"""Scaling and imputation of numbers, and indicators of where they were missing."""
 
 from dataclasses import dataclass, replace
 from typing import Literal
@@ -7,7 +7,6 @@ import numpy as np
 from scipy.special import ndtri
 
 from ..task import Array
-from .imputation import Imputer
 from .restraint import is_nearly_constant, value_range
 from .screening import column_quantiles, subsample
 from .terms import Term, derived_term, rounded, sources_of
@@ -15,6 +14,49 @@ from .transformer import Block, Training, Transformer
 
 QUANTILES = np.linspace(0, 1, 33)
 MAX_MAGNITUDE = 1e6  # in units of a column's spread; keeps float32 learners from overflowing
+REGRESSED_COLUMNS = 128
+RIDGE = 0.05  # in units of a column's variance
+
+
+@dataclass(frozen=True)
+class Imputer:
+    """Fills gaps with a constant, and in the first columns by a regression on one another.
+
+    It is one matrix inversion, where `IterativeImputer` fits a model per column and round.
+    """
+
+    constants: Array
+    spreads: Array  # of the regressed columns
+    slopes: Array  # between the standardised regressed columns, with a diagonal of zeros
+
+    @classmethod
+    def fit(cls, values: Array, median: Array, unit: Array, method: str) -> "Imputer":
+        """Fit by `method`. `unit` is each column's range, which keeps extreme sums finite."""
+        if method == "median":
+            return cls(median, np.empty(0), np.empty((0, 0)))
+        sample = np.ma.masked_invalid((values[subsample(len(values))] - median) / unit)
+        means = median + sample.mean(axis=0).filled(0) * unit
+        if method == "mean":
+            return cls(means, np.empty(0), np.empty((0, 0)))
+
+        sample = sample[:, :REGRESSED_COLUMNS]
+        spreads = sample.std(axis=0).filled(0)
+        spreads[spreads == 0] = 1.0
+        standard = ((sample - sample.mean(axis=0)) / spreads).filled(0)
+        identity = np.eye(len(spreads))
+        precision = np.linalg.inv(standard.T @ standard / len(standard) + RIDGE * identity)
+        slopes = identity - precision / precision.diagonal()
+        return cls(means, spreads * unit[: len(spreads)], slopes)
+
+    def transform(self, values: Array) -> Array:
+        missing, regressed = np.isnan(values), len(self.spreads)
+        filled = np.where(missing, self.constants, values)
+        if regressed:
+            with np.errstate(over="ignore"):  # the clip brings an infinity back
+                standard = (filled[:, :regressed] - self.constants[:regressed]) / self.spreads
+            shifts = np.clip(standard, -6, 6) @ self.slopes * self.spreads
+            filled[:, :regressed] += missing[:, :regressed] * shifts
+        return filled
 
 
 @dataclass
@@ -91,7 +133,7 @@ class Scaler(Transformer):
         return terms
 
     def _two_valued(self, terms: list[Term]) -> dict[int, tuple[float, float]]:
-        """On a column of two values any scaling is a straight line: its centre and spread."""
+        """Return the centre and spread of each two-valued column, where any scaling is linear."""
         own = [term.values for term in terms if len(term.values)]  # the table's columns come first
         if not own:
             return {}
@@ -106,7 +148,7 @@ class Scaler(Transformer):
         return {j: (low[j] - bottom[j] * spread, spread) for j, spread in spreads.items()}
 
     def _nonlinear_term(self, term: Term) -> Term:
-        """A scaling that is not a straight line shows in the name."""
+        """Show a scaling that is not a straight line in the term's name."""
         if self.scaling == "quantile":
             name = f"rank_score({term.name})"
             note = f"{name} is its rank among the training rows, as a standard normal score."
@@ -119,6 +161,25 @@ class Scaler(Transformer):
             )
             return derived_term(name, note, term, centre=term.centre, spread=term.spread)
         return term
+
+
+@dataclass
+class MissingIndicator(Transformer):
+    """Marks imputed numbers. scikit-learn's own takes seven times as long on 1,000 rows."""
+
+    impute: bool = True
+
+    reads, writes = Block.NUMBERS, (Block.MATRIX,)
+    enabled_by = "impute"
+
+    def fit(self, X: Array, training: Training) -> None:
+        self.columns_ = np.flatnonzero(np.isnan(X).any(axis=0))
+
+    def transform(self, X: Array) -> Array:
+        return np.asarray(np.isnan(X[:, self.columns_]))
+
+    def get_feature_names_out(self, input_features: list[Term], targets: list[Term]) -> list[Term]:
+        return [input_features[j].indicator("missing") for j in self.columns_]
 
 
 def _normal_scores(values: Array, quantiles: Array) -> Array:

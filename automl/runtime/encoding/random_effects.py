@@ -26,7 +26,7 @@ ITERATIONS = 40
 
 @dataclass(frozen=True)
 class Effects:
-    """For each level of one code: a constant, or a piecewise linear curve in one number."""
+    """Gives each level of one code a constant, or a piecewise linear curve in one number."""
 
     code: int
     levels: Array
@@ -35,7 +35,7 @@ class Effects:
     penalty: float = 1.0
 
     def basis(self, values: Array, ranks: Array) -> sparse.csr_array:
-        """A column for each level and knot, scaled so that a penalty of one suits them all."""
+        """Return a column for each level and knot, scaled so that a penalty of one suits all."""
         levels = level_positions(self.levels, level_keys(values[:, self.code]))
         rows = np.flatnonzero(levels < len(self.levels))
         place = ranks[rows, self.number] * (self.knots - 1)
@@ -53,10 +53,7 @@ class RandomEffects(Transformer):
     random_effects: bool = False
 
     reads, writes = Block.MIXED, (Block.NUMBERS,)
-
-    @property
-    def enabled(self) -> bool:
-        return self.random_effects
+    enabled_by = "random_effects"
 
     def fit_transform(self, X: Array, training: Training) -> Array:
         values, self.is_category_ = X["value"], X["is_category"][0].copy()
@@ -65,11 +62,11 @@ class RandomEffects(Transformer):
         for code in np.flatnonzero(self.is_category_):
             levels, counts = np.unique(level_keys(values[:, code]), return_counts=True)
             self.effects_.append(Effects(int(code), levels[counts >= MIN_ROWS]))
-        if not training.folds or all(len(e.levels) <= FEW_LEVELS for e in self.effects_):
+        if not training.folds or all(len(effect.levels) <= FEW_LEVELS for effect in self.effects_):
             return np.empty((len(X), 0))
 
         ranks = self._ranks(values)
-        centred = training.targets - np.average(training.targets, 0, training.weights)
+        centred = training.centred_targets()
         solve = partial(_solve, targets=centred, weights=training.weights)
         learn, apply = training.folds[-1]
 
@@ -80,11 +77,10 @@ class RandomEffects(Transformer):
         def loss(effects: list[Effects]) -> float:
             return float(training.weights[apply] @ (residuals(effects, apply) ** 2).sum(axis=1))
 
-        penalised = ([replace(e, penalty=p) for e in self.effects_] for p in PENALTIES)
-        constants = min(penalised, key=loss)
+        constants = min((_penalised(self.effects_, penalty) for penalty in PENALTIES), key=loss)
         weighted = residuals(constants, learn) * np.sqrt(training.weights[learn, None])
         curves = self._curves(values[learn], ranks[learn], weighted, training.weights[learn])
-        with_curves = [constants + [replace(c, penalty=p) for c in curves] for p in PENALTIES[1:]]
+        with_curves = [constants + _penalised(curves, penalty) for penalty in PENALTIES[1:]]
         self.effects_ = min([constants, *with_curves], key=loss) if curves else constants
 
         design, crossed = self._design(self.effects_, values, ranks), np.zeros(centred.shape)
@@ -104,12 +100,12 @@ class RandomEffects(Transformer):
         )
         sources = sources_of(*input_features)
         return [
-            Term(f"mixed_model({t.name})", f"The {t.meaning} {note}", sources, spread=t.spread)
-            for t in targets
+            Term(f"mixed_model({y.name})", f"The {y.meaning} {note}", sources, spread=y.spread)
+            for y in targets
         ]
 
     def _ranks(self, values: Array) -> Array:
-        """From 0 to 1 for a number, and 0.5 for a category or a gap."""
+        """Rank each number from 0 to 1, and give 0.5 for a category or a gap."""
         ranks = np.full(values.shape, 0.5)
         for j in np.flatnonzero(~self.is_category_):
             ranks[:, j] = np.interp(values[:, j], self.quantiles_[:, j], QUANTILES)
@@ -117,18 +113,19 @@ class RandomEffects(Transformer):
 
     def _design(self, effects: list[Effects], values: Array, ranks: Array) -> sparse.csr_array:
         fixed = sparse.csr_array(ranks[:, ~self.is_category_] - 0.5)
-        return sparse.hstack([fixed, *(e.basis(values, ranks) for e in effects)], format="csr")
+        bases = [effect.basis(values, ranks) for effect in effects]
+        return sparse.hstack([fixed, *bases], format="csr")
 
     def _curves(
         self, values: Array, ranks: Array, residuals: Array, weights: Array
     ) -> list[Effects]:
-        """For the code and the number whose slopes, one for each level, explain the most.
+        """Return curves for the code and the number whose slopes by level explain the most.
 
         The residuals come multiplied by the roots of the weights.
         """
         gains = {}
-        codes = [e for e in self.effects_ if len(e.levels) > FEW_LEVELS][:SCREENED_COLUMNS]
-        for at, effects in enumerate(codes):
+        codes = [effect for effect in self.effects_ if len(effect.levels) > FEW_LEVELS]
+        for at, effects in enumerate(codes[:SCREENED_COLUMNS]):
             levels = level_positions(effects.levels, level_keys(values[:, effects.code]))
             totals = np.maximum(np.bincount(levels, weights), 1e-12)
             for number in np.flatnonzero(~self.is_category_)[:SCREENED_COLUMNS]:
@@ -137,19 +134,23 @@ class RandomEffects(Transformer):
                 squares = np.bincount(levels, x**2)
                 varies = squares > 1e-9
                 explained = [
-                    np.bincount(levels, x * r)[varies] ** 2 / squares[varies] for r in residuals.T
+                    np.bincount(levels, x * output)[varies] ** 2 / squares[varies]
+                    for output in residuals.T
                 ]
-                gains[at, int(number)] = (
-                    np.sum(explained) - varies.sum() * residuals.var(axis=0).sum()
-                )
+                by_chance = varies.sum() * residuals.var(axis=0).sum()
+                gains[at, int(number)] = np.sum(explained) - by_chance
         if not gains:
             return []
         at, number = max(gains, key=gains.__getitem__)
         return [replace(codes[at], number=number, knots=knots) for knots in KNOTS]
 
 
+def _penalised(effects: list[Effects], penalty: float) -> list[Effects]:
+    return [replace(effect, penalty=penalty) for effect in effects]
+
+
 def _solve(design: sparse.csr_array, rows: Array, targets: Array, weights: Array) -> Array:
-    """Ridge coefficients. One that would rest on a single row, and so give it away, stays zero."""
+    """Fit ridge coefficients. One that would rest on a single row, and so reveal it, stays zero."""
     part, roots = design[rows], np.sqrt(weights[rows] / weights[rows].mean())
     is_common = np.asarray((part != 0).sum(axis=0)) >= MIN_ROWS
     part = sparse.diags_array(roots) @ part @ sparse.diags_array(is_common.astype(float))
