@@ -54,8 +54,8 @@ def test_new_rows_are_scored_by_both_and_nothing_is_promoted(store, customers, t
     words = ["compare", THREE, ONE, str(tmp_path / "new.csv"), "--tracking-uri", store.uri]
     found = json.loads(CliRunner().invoke(main, [*words, "--metric", "roc_auc", "--json"]).stdout)
     one, _, three = (
-        roc_auc_score(new["y"], each.model.predict(new)["probability_yes"])
-        for each in store.results
+        roc_auc_score(new["y"], result.model.predict(new)["probability_yes"])
+        for result in store.results
     )
     assert (found["first_score"], found["second_score"]) == pytest.approx((three, one))
     assert (found["difference"], found["better"]) == (pytest.approx(one - three), THREE)

@@ -120,9 +120,9 @@ def test_rows_of_a_group_count_for_less():
 def trained(finished):
     def trained(frame, reading=None):
         search = finished(frame, reading, families=("linear",), trials=1, outer_folds=3)
-        model = LoadedPredictor(
-            "models:/m/1", search.model, SupervisedFindings(search).package().files, {"task": ""}
-        )
+        package = SupervisedFindings(search).package()
+        metadata = {"task": package.task, "target": package.target}
+        model = LoadedPredictor("models:/m/1", search.model, package.files, metadata)
         return lambda rows: examine(model, RawTable.from_frame(rows))
 
     return trained

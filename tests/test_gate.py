@@ -25,10 +25,10 @@ def search(finished):
         options = {"outer_folds": 3, "ensemble": False, "trials": 1, **options}
         found = finished(frame, reading, families=(family,), **options)
         table, plan, folds = found.table, found.plan, outer_folds(found)
+        package = SupervisedFindings(found).package()
+        metadata = {"task": package.task, "target": package.target}
         return SimpleNamespace(
-            model=LoadedPredictor(
-                "models:/m/1", found.model, SupervisedFindings(found).package().files, {"task": ""}
-            ),
+            model=LoadedPredictor("models:/m/1", found.model, package.files, metadata),
             face=lambda champion: judge(champion.model, found),
             estimate=found.performance.estimate.value,
             table=table,

@@ -114,7 +114,8 @@ def test_a_regressor_scores_bands_of_dates_and_counts_a_repeated_row_once(custom
     assert (first.level, first.rows, first.rates) == ("up to 2024-02-29", 60, {})
     levels = model.slices_["member"].levels
     assert [level.level for level in levels] == ["False", "True"]
-    squares = np.average([each.value**2 for each in levels], weights=[e.rows for e in levels])
+    sizes = [level.rows for level in levels]
+    squares = np.average([level.value**2 for level in levels], weights=sizes)
     assert squares**0.5 == pytest.approx(model.estimate_.value, rel=0.01)
 
 

@@ -42,8 +42,8 @@ def cluster(
     data : DataFrame, str or path
         The table, the path of a CSV, Excel, Parquet, JSON Lines or ARFF file, or `example:NAME`.
     name : str, optional
-        Of the MLflow experiment and the registered model. By default it is the file's stem, or
-        for a DataFrame "clusters".
+        The name of the MLflow experiment and the registered model. By default it is the file's
+        stem, or for a DataFrame "clusters".
     budget : str or float, default="60s"
         The wall time of the whole call, in seconds or as text such as "90s", "10m" or "1h".
     trials : int, optional
@@ -61,7 +61,7 @@ def cluster(
     missing : value or list of them, default=()
         More values that mean "missing", such as -999.
     encoding, delimiter : str, optional
-        Of a text file, such as "windows-1252" and ";". By default they are detected.
+        How a text file is written, such as "windows-1252" and ";". By default they are detected.
     seed : int, default=0
         Seeds the sample of rows, the samplers and the fits.
     jobs : int, optional
@@ -71,7 +71,7 @@ def cluster(
     tracking_uri : str, optional
         The MLflow store. By default it is `MLFLOW_TRACKING_URI`, or else `mlflow.db`.
     progress : Progress, optional
-        Is told of the plan and of each trial. The search itself prints nothing.
+        A listener for the plan and for each trial. The search itself prints nothing.
     started : float, optional
         The `time.monotonic()` from which the budget counts. By default, the moment of this call.
 

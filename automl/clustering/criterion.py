@@ -36,7 +36,7 @@ Gaps: TypeAlias = dict[tuple[int, int], DensityGap]
 
 @dataclass(frozen=True)
 class Quality:
-    """A method cuts the rows into pieces. Those with no density gap between are one cluster."""
+    """The scores of a clustering, whose pieces are one cluster where no density gap parts them."""
 
     score: float
     z_score: float  # of the clearest split, in standard errors
@@ -55,7 +55,7 @@ class Quality:
 
     @property
     def convincing(self) -> bool:
-        """Whether this shows that the table has clusters."""
+        """Whether this clustering shows that the table has clusters."""
         if self.stability >= STABLE and self.clusters == len(self.joined):
             return self.z_score >= (MIN_Z_OF_TWO if self.clusters == 2 else MIN_Z_OF_MORE)
         return self.stability >= MIN_STABILITY and self.z_score >= MIN_Z
@@ -66,19 +66,21 @@ class Quality:
 
 
 def score_clustering(sample: PointSample, labels: Array, refits: Sequence[Partition]) -> Quality:
-    """`refits[i]` is the configuration that gave `labels`, fitted without fold i."""
+    """Score `labels`. `refits[i]` is the configuration that gave them, fitted without fold i."""
     refit_labels = [refit(sample.points) for refit in refits]
     overlaps = [_jaccard(own, labels) for own in refit_labels]
     stability = float(np.mean([overlap.max(axis=0) for overlap in overlaps]))
     merged = _merge_unstable(overlaps)
     named = [
-        merged[each.argmax(axis=1)][own] for each, own in zip(overlaps, refit_labels, strict=True)
+        merged[overlap.argmax(axis=1)][own]
+        for overlap, own in zip(overlaps, refit_labels, strict=True)
     ]
-    folds = [_Fold(sample, refits[i].projection, merged[labels], named[i], i) for i in range(FOLDS)]
+    pieces = merged[labels]
+    folds = [_Fold(sample, refits[at].projection, pieces, named[at], at) for at in range(FOLDS)]
     gaps = {pair: _gap(folds, *pair) for pair in combinations(np.unique(merged).tolist(), 2)}
 
-    splits, groups = _splits(gaps, np.bincount(merged[labels]) / len(labels))
-    joined = by_size(groups[merged[labels]])[groups[merged]]
+    splits, groups = _splits(gaps, np.bincount(pieces) / len(labels))
+    joined = by_size(groups[pieces])[groups[merged]]
     count = joined.max() + 1
     bits = sum(gap.separation * information for gap, information in splits)
     return Quality(
@@ -86,21 +88,21 @@ def score_clustering(sample: PointSample, labels: Array, refits: Sequence[Partit
         z_score=max((gap.z_score for gap, _ in splits), default=0.0),
         stability=stability,
         joined=joined,
-        separations=np.array([_separation(gaps, joined == each) for each in range(count)]),
+        separations=np.array([_separation(gaps, joined == cluster) for cluster in range(count)]),
         stabilities=np.mean(
-            [_jaccard(joined[n], joined[labels]).max(axis=0) for n in named], axis=0
+            [_jaccard(joined[own], joined[labels]).max(axis=0) for own in named], axis=0
         ),
     )
 
 
 def by_size(labels: Array, count: int = 0) -> Array:
-    """New numbers for labels, from the commonest. One that holds no row gives way to that one."""
+    """Number the labels from the commonest. One that holds no row gets the commonest's number."""
     sizes = np.bincount(labels, minlength=count)
     return np.where(sizes > 0, np.argsort(np.argsort(-sizes, kind="stable")), 0)
 
 
 def _jaccard(rows: Array, columns: Array) -> Array:
-    """Of each cluster of one labelling with each of another."""
+    """Return the Jaccard index of each cluster of one labelling with each of another."""
     both = np.zeros((rows.max() + 1, columns.max() + 1))
     np.add.at(both, (rows, columns), 1)
     either = both.sum(axis=0) + both.sum(axis=1, keepdims=True) - both
@@ -108,8 +110,8 @@ def _jaccard(rows: Array, columns: Array) -> Array:
 
 
 def _merge_unstable(overlaps: Sequence[Array]) -> Array:
-    """For each piece, the piece that it is merged into: itself, if most folds find it again, or
-    else the one to which those folds give its rows."""
+    """Return the piece that each piece is merged into: itself, if most folds find it again, or else
+    the one to which those folds give its rows."""
     count = overlaps[0].shape[1]
     taken, found = np.zeros((count, count)), np.zeros(count)
     for overlap in overlaps:
@@ -125,7 +127,7 @@ def _merge_unstable(overlaps: Sequence[Array]) -> Array:
 
 
 def _splits(gaps: Gaps, shares: Array) -> tuple[list[tuple[DensityGap, float]], Array]:
-    """Join the least separate pieces until one is left. Gives each join's gap and its bits, and
+    """Join the least separate pieces until one is left. Return each join's gap and its bits, and
     how the pieces were grouped once all joins without a gap were made."""
     groups = clusters = np.arange(len(shares))
     splits = []
@@ -150,29 +152,29 @@ class _Fold:
     def __init__(
         self, sample: PointSample, projection: LinearMap, labels: Array, named: Array, fold: int
     ) -> None:
-        """`named` has its clusters, under the numbers of their best matches among `labels`."""
+        """Take the refit's clusters in `named`, numbered as their best matches in `labels`."""
         held = sample.folds == fold
-        members = {int(each): (named == each) & ~held for each in np.unique(named[~held])}
+        members = {int(piece): (named == piece) & ~held for piece in np.unique(named[~held])}
 
         matches = _jaccard(named[~held], labels[~held]).max(axis=1)
-        self._found = {each for each in members if matches[each] >= MIN_MATCH}
+        self._found = {piece for piece in members if matches[piece] >= MIN_MATCH}
         self._labels, self._seen = labels[held], named[held]
         self._common = sample.common[held]
-        self._moments = {each: _Moments.of(sample.common[rows]) for each, rows in members.items()}
+        self._moments = {piece: _Moments.of(sample.common[members[piece]]) for piece in members}
         space = projection(sample.jittered)
-        near = {each: _nearest(space[held], space[rows]) for each, rows in members.items()}
-        self._distances = {each: distances.mean(axis=1) for each, distances in near.items()}
+        near = {piece: _nearest(space[held], space[rows]) for piece, rows in members.items()}
+        self._distances = {piece: distances.mean(axis=1) for piece, distances in near.items()}
         reach = np.sort(np.hstack(list(near.values())))[:, :NEIGHBOURS].mean(axis=1)
         dimensions = space.shape[1] if space.shape[1] <= LOCAL_DIMENSIONS else np.nan
         self._log_density = -dimensions * np.log(reach + 1e-12)
 
     def has(self, cluster: int) -> bool:
-        """A fold that missed a cluster has cost stability already, and shows nothing of gaps."""
+        """Tell whether it found a cluster. A miss has cost stability, and says nothing of gaps."""
         return cluster in self._found
 
     def between(self, left: int, right: int) -> Array:
-        """Of the held-out rows of two clusters: their positions on two lines, the density at
-        each, the cluster that it is given here, and the one that it has.
+        """Return, for the held-out rows of two clusters, their positions on two lines, the density
+        at each, the cluster that it is given here, and the one that it has.
 
         The straight line is Fisher's discriminant in the shared space, which no scaling can change.
         The winding one, for shapes such as rings, is how much nearer a row is to the one cluster.
@@ -208,8 +210,8 @@ class _Moments:
 
 
 def _discriminant(left: _Moments, right: _Moments, points: Array) -> Array:
-    """Positions from 0 at the left mean to 1 at the right. With few rows for its dimensions, the
-    covariance is shrunk towards its diagonal."""
+    """Place the points from 0 at the left mean to 1 at the right. With few rows for its dimensions,
+    the covariance is shrunk towards its diagonal."""
     scatter, gap = left.scatter + right.scatter, right.mean - left.mean
     shrinkage = len(gap) / (left.rows + right.rows)
     line = np.linalg.solve(scatter + np.diag(shrinkage * np.diag(scatter) + 1e-9), gap)
@@ -217,7 +219,7 @@ def _discriminant(left: _Moments, right: _Moments, points: Array) -> Array:
 
 
 def _nearest(points: Array, members: Array) -> Array:
-    """The distances from each point to its nearest few members."""
+    """Return the distances from each point to its nearest few members."""
     nearest = min(NEIGHBOURS, len(members))
     squares = euclidean_distances(points, members, squared=True)
     return np.asarray(np.sqrt(np.partition(squares, nearest - 1)[:, :nearest]))

@@ -30,10 +30,10 @@ class DensityGap:
 def gap_between(
     positions: Array, seen_right: Array, right: Array, log_density: Array
 ) -> DensityGap:
-    """The gap between two clusters, from rows that had no part in choosing the line.
+    """Measure the gap between two clusters, from rows that had no part in choosing the line.
 
-    `seen_right` is the side that a clustering of other rows gave each row, and `right` the side,
-    1 or 0, that it has in the clustering being scored. It is NaN for rows of a third cluster.
+    `seen_right` is the side that a clustering of other rows gave each row, and `right` the side, 1
+    or 0, that it has in the clustering being scored. It is NaN for rows of a third cluster.
     `log_density` is the logarithm of the density around each row, or NaN.
     """
     if not (seen_right.any() and (~seen_right).any() and (right == 0).any() and (right == 1).any()):
@@ -58,13 +58,10 @@ def gap_between(
 
 
 def _is_bridged(offsets: Array, log_density: Array) -> bool:
-    """Whether the rows in a gap are as crowded as those beside it. Then they are few only
+    """Tell whether the rows in a gap are as crowded as those beside it. Then they are few only
     because the line crosses a narrow place, or the middle of an arc."""
-    inside, *sides = (
-        log_density[abs(offsets) < 2],
-        log_density[offsets < -2],
-        log_density[offsets > 2],
-    )
+    inside = log_density[abs(offsets) < 2]
+    sides = log_density[offsets < -2], log_density[offsets > 2]
     if min(map(len, (inside, *sides))) < MIN_BRIDGE:
         return False
     at_least = inside.mean() - 1.5 * inside.std() / np.sqrt(len(inside))
@@ -72,7 +69,7 @@ def _is_bridged(offsets: Array, log_density: Array) -> bool:
 
 
 def z_scores_by_column(points: Array) -> Array:
-    """For each column alone, the z-score of its clearest gap."""
+    """Return the z-score of the clearest gap in each column alone."""
     low, high = np.quantile(points, [0.01, 0.99], axis=0)
     bins = np.floor((points - low) / np.maximum(high - low, 1e-9) * BINS).clip(-1, BINS) + 1
     cells = bins.astype(np.intp) + (BINS + 2) * np.arange(points.shape[1])
@@ -82,12 +79,12 @@ def z_scores_by_column(points: Array) -> Array:
 
 
 def _cumulated(bins: Array) -> Array:
-    """The rows below each edge of the bins, and then all rows."""
+    """Count the rows below each edge of the bins, and then all rows."""
     return np.bincount(bins.astype(np.intp) + 1, minlength=BINS + 2).cumsum()
 
 
 def _windows(below: Array) -> tuple[Array, Array, Array]:
-    """Each window's centre, and how far it lies under the lower of the peaks on its two sides."""
+    """Return each window's centre, and its depth and z-score below the lower of its two peaks."""
     parts = []
     for width, peak_width in WIDTHS:
         starts = np.arange(peak_width, BINS + 1 - width - peak_width)

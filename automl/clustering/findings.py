@@ -4,18 +4,29 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
+from automl.clustering import criterion
 from automl.clustering.model import ClusterModel
 from automl.clustering.objective import ClusterFit
 from automl.clustering.profiles import separators
-from automl.clustering.report.page import cluster_report
-from automl.clustering.report.result import Candidate, ClusterResult, clusters_of, doubts
-from automl.clustering.sample import PointSample
+from automl.clustering.projection import plane
+from automl.clustering.report import plots
+from automl.clustering.report.result import (
+    FAINT_SEPARATION,
+    Candidate,
+    ClusterResult,
+    clusters_of,
+    doubts,
+)
+from automl.clustering.sample import FOLDS, PointSample
 from automl.data.writing import csv_text
 from automl.promotion.version_tags import Gate
 from automl.recording.trials import TrialDetails
 from automl.report.command import Repeat
+from automl.report.leaderboard import count_failures
+from automl.report.page import render
 from automl.runtime.task import Array
 from automl.serving.held_rows import IMPUTER
 from automl.serving.loading import LoadedModel
@@ -30,7 +41,7 @@ RENUMBERED = (
 
 @dataclass(frozen=True)
 class Clustering(StudyFindings[ClusterFit]):
-    """Where the table has no clusters, the model puts every row in cluster 0."""
+    """A finished clustering. Where the table has no clusters, every row is in cluster 0."""
 
     model: ClusterModel
     sample: PointSample
@@ -54,12 +65,16 @@ class Clustering(StudyFindings[ClusterFit]):
         has_imputer = self.model.coordinates.imputer is not None
         return super().rows_kept_by * self.found + [IMPUTER] * has_imputer
 
+    @cached_property
+    def candidates(self) -> list[Candidate]:
+        return [Candidate.of(trial, fit.quality) for trial, fit in self.ranking]
+
     def judge(self, champion: LoadedModel, store: Store) -> Gate:
         return Gate(False, RENUMBERED).with_override()
 
     def result(self, **shared: Any) -> ClusterResult:
         best, fields = self.ranking[0][1], self.table_fields()
-        ranking = [Candidate.of(*pair) for pair in self.ranking]
+        ranking = self.candidates
         best_by_family: dict[str, Candidate] = {}
         for candidate in ranking:
             best_by_family.setdefault(candidate.family, candidate)
@@ -85,4 +100,33 @@ class Clustering(StudyFindings[ClusterFit]):
         )
 
     def report(self, result: ClusterResult, repeat: Repeat) -> str:
-        return cluster_report(self.search, self.sample, self.study, self.ranking, result, repeat)
+        search, best, coordinates = self.search, self.ranking[0][1], self.sample.coordinates
+        logged = coordinates.numeric[coordinates.logged]
+        if self.found:
+            rows = plots.clusters_panel(best.plane, best.labels, "The rows, by cluster")
+        else:
+            zeros = np.zeros(len(self.sample), dtype=np.intp)
+            flat = plane(self.sample.common, zeros)
+            rows = plots.clusters_panel(flat, zeros, "All in one cluster")
+        return render(
+            "automl.clustering.report",
+            "report.html",
+            result=result,
+            repeat=repeat,
+            table=search.table,
+            settings=search.settings,
+            quality=best.quality,
+            criterion=criterion,
+            faint=FAINT_SEPARATION,
+            methods=search.families,
+            sampled=len(self.sample),
+            folds=FOLDS,
+            logged=[search.table.schema.names[at] for at in logged],
+            imputed=coordinates.imputer is not None,
+            failures=count_failures(self.study.trials),
+            colour_of=plots.colour_of,
+            map=rows,
+            by_count=plots.scores_by_count(self.candidates, list(search.families)),
+            by_trial=plots.scores_by_trial(self.candidates, len(self.study.trials)),
+            families=[(name, plots.colour_of(at)) for at, name in enumerate(search.families)],
+        )

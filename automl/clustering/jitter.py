@@ -24,17 +24,17 @@ def jittered(points: Array, rng: np.random.Generator) -> Array:
 
 
 def untied(points: Array) -> Array:
-    """With tiny noise, so that rounding never has to decide which of two is the nearer."""
+    """Add tiny noise, so that rounding never has to decide which of two points is the nearer."""
     return np.asarray(points + 1e-6 * np.random.default_rng(0).standard_normal(points.shape))
 
 
 def is_two_valued(values: Array) -> Array:
-    least, most = np.fmin.reduce(values), np.fmax.reduce(values)
-    return np.asarray((least < most) & ~((least < values) & (values < most)).any(axis=0))
+    low, high = np.fmin.reduce(values), np.fmax.reduce(values)
+    return np.asarray((low < high) & ~((low < values) & (values < high)).any(axis=0))
 
 
 def _steps(column: Array) -> Array:
-    """How far each row's value is from the nearest one that is about as common.
+    """Return how far each row's value is from the nearest one that is about as common.
 
     That is the step of a rating, the 12 between loan terms that heap on whole years, and next to
     nothing for a measurement. A pile without a peer, such as many zeros, steps to the other rows.
@@ -56,7 +56,7 @@ def _steps(column: Array) -> Array:
 
 
 def _are_bound(pairs: Array) -> Array:
-    """Whether, with some other column, one of the four combinations of values never occurs."""
+    """Mark the two-valued columns that, with some other, lack one of the four combinations."""
     high = (pairs == pairs.max(axis=0)).astype(np.float32)
     both = high.T @ high
     alone = high.sum(axis=0)[:, None] - both

@@ -61,27 +61,30 @@ def _gaussian_mixture(
 def _hierarchical(
     points: Array, seed: int, *, n_clusters: int = 2, linkage: str = "ward"
 ) -> BaseEstimator:
-    """Cuts the tree where it has `n_clusters` large branches, so outliers take up none."""
+    """Cut the tree where it has `n_clusters` large branches, so that outliers take up none."""
     tree = hierarchy.linkage(points, linkage)
     sizes = np.concatenate([np.ones(len(points)), tree[:, 3]])
-    least = max(MIN_ROWS, MIN_SHARE * len(points))
-    forks = np.flatnonzero(sizes[tree[:, :2].astype(np.intp)].min(axis=1) >= least)
+    min_rows = max(MIN_ROWS, MIN_SHARE * len(points))
+    forks = np.flatnonzero(sizes[tree[:, :2].astype(np.intp)].min(axis=1) >= min_rows)
     lowest = forks[::-1][: n_clusters - 1].min(initial=len(tree))
     labels = hierarchy.fcluster(tree, len(points) - lowest, "maxclust")
-    return _nearest_members(points, np.where(np.bincount(labels)[labels] >= least, labels, -1))
+    return _nearest_members(points, np.where(np.bincount(labels)[labels] >= min_rows, labels, -1))
 
 
 def _density(
     points: Array, seed: int, *, min_cluster_share: float = 0.03, min_samples: int = 5
 ) -> BaseEstimator:
-    least = max(MIN_ROWS, math.ceil(min_cluster_share * len(points)))
-    found = HDBSCAN(least, min(min_samples, least), copy=True).fit(points)
+    min_rows = max(MIN_ROWS, math.ceil(min_cluster_share * len(points)))
+    found = HDBSCAN(min_rows, min(min_samples, min_rows), copy=True).fit(points)
     return _nearest_members(points, found.labels_)
 
 
 def _nearest_members(points: Array, labels: Array) -> BaseEstimator:
-    """A member keeps its cluster. Noise, labelled -1, and new rows join the members nearest them:
-    calling the rows between two clusters noise must not make them look further apart."""
+    """Fit an assigner by which members keep their cluster, and other rows join the nearest ones.
+
+    That goes for noise too, which is labelled -1: calling the rows between two clusters noise must
+    not make the two look further apart.
+    """
     members = labels >= 0 if (labels >= 0).any() else np.ones(len(labels), dtype=bool)
     voters = KNeighborsClassifier(min(5, members.sum()), weights="distance", algorithm="brute")
     return voters.fit(untied(points[members]), labels[members].clip(0))

@@ -19,7 +19,7 @@ MAX_CLUSTERS = 50
 
 @dataclass(frozen=True)
 class ClusterFit:
-    """The result of a trial."""
+    """The result of one trial of a clustering."""
 
     partition: Partition
     labels: Array  # of the sample's rows
@@ -57,8 +57,8 @@ def fit_and_score(sample: PointSample, config: Config[Method], seed: int) -> Clu
 
 def fit_partition(sample: PointSample, config: Config[Method], seed: int, rows: Array) -> Partition:
     params = config.params
-    preparation = Preparation(**{k: params.pop(k) for k in PREPARATION_PARAMETERS & set(params)})
-    projection = preparation.fit(sample, rows)
+    preparation = {name: params.pop(name) for name in PREPARATION_PARAMETERS & set(params)}
+    projection = Preparation(**preparation).fit(sample, rows)
     points = projection(sample.points[rows])
     assigner = config.learner.fit(points, seed, **params)
     return Partition(projection, assigner, by_size(assigner.predict(points), MAX_CLUSTERS))

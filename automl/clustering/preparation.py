@@ -45,7 +45,7 @@ class Preparation:
         return np.arange(len(sample.indicators))
 
     def _weights(self, standardised: Array, units: Array) -> Array:
-        """A typical number keeps its weight, which holds its balance with the indicators."""
+        """Scale the numbers so that a typical one keeps its weight against the indicators."""
         if self.scaling == "standard":
             return np.ones(len(units))
         if self.scaling == "none":
@@ -66,8 +66,8 @@ class Preparation:
 
 
 def _lumpy(points: Array) -> Array:
-    """The columns with a density gap of their own, or else the two nearest to having one, and
-    those that vary with them."""
+    """Choose the columns with a density gap of their own, or else the two nearest to having one,
+    and those that vary with them."""
     z_score = z_scores_by_column(points)
     lumpy = z_score >= CERTAIN
     if not lumpy.any():

@@ -1,4 +1,4 @@
-"""Each cluster in the user's own columns. It is logged, so tiny clusters are not described."""
+"""Describes each cluster in the user's own columns. That is logged, so tiny ones are left out."""
 
 from dataclasses import dataclass
 
@@ -11,7 +11,7 @@ from automl.runtime.features import Kind
 from automl.runtime.task import Array
 from automl.text import number
 
-MAX_COLUMNS = 12
+MAX_COLUMNS, MAX_TRAITS = 12, 3
 MIN_ROWS = 5
 MIN_SHARE = 0.05  # of the cluster labels that a column must explain, to be described
 
@@ -33,7 +33,7 @@ class Separator:
 
 
 def separators(table: FeatureTable, labels: Array, shares: Array) -> list[Separator]:
-    """The columns that best separate the clusters, the best first."""
+    """Describe the columns that best separate the clusters, the best first."""
     members = [labels == cluster for cluster in range(labels.max() + 1)]
     found = []
     for at in np.argsort(-shares, kind="stable")[:MAX_COLUMNS]:
@@ -47,9 +47,11 @@ def separators(table: FeatureTable, labels: Array, shares: Array) -> list[Separa
     return found
 
 
-def standing_out(columns: list[Separator], cluster: int, most: int = 3) -> list[str]:
-    traits = sorted((each.traits[cluster] for each in columns), key=lambda t: -abs(t.contrast))
-    return [trait.phrase for trait in traits[:most] if abs(trait.contrast) >= 0.4]
+def standing_out(columns: list[Separator], cluster: int) -> list[str]:
+    """Return the phrases, such as "high income", that best set one cluster apart."""
+    traits = [column.traits[cluster] for column in columns]
+    clearest = sorted(traits, key=lambda trait: -abs(trait.contrast))[:MAX_TRAITS]
+    return [trait.phrase for trait in clearest if abs(trait.contrast) >= 0.4]
 
 
 def _trait(column: Column, values: Array, inside: Array) -> Trait:

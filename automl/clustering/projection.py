@@ -9,7 +9,7 @@ EMPHASIS = 20  # of differences between clusters over those within, in choosing 
 
 
 def plane(points: Array, labels: Array) -> Array:
-    """The points along the two directions in which the clusters' centres differ most. What the
+    """Project the points on the two directions in which the clusters' centres differ most. What the
     centres leave open, as with rings or with only two of them, the widest spread decides."""
     centred = points - points.mean(axis=0)
     members = np.eye(labels.max() + 1)[labels]
@@ -22,7 +22,7 @@ def plane(points: Array, labels: Array) -> Array:
 
 
 def column_shares(features: Features, labels: Array) -> Array:
-    """How much of the uncertainty about a row's cluster each column removes alone.
+    """Return how much of the uncertainty about a row's cluster each column removes alone.
 
     This is Goodman and Kruskal's tau, less what chance would give, with numbers in bins. Unlike a
     difference of means, it treats all kinds of column alike, and it sees a ring.
@@ -44,7 +44,7 @@ def column_shares(features: Features, labels: Array) -> Array:
 
 
 def _binned(features: Features, count: int) -> Array:
-    """A category's levels, or bins of equally many rows. Missing values have their own."""
+    """Code each column by its levels, or in bins of equally many rows. Gaps have their own code."""
     values = features.values
     bins = np.zeros(values.shape, dtype=np.intp)
     for edge in np.sort(values, axis=0)[np.arange(1, count) * len(values) // count]:

@@ -42,8 +42,8 @@ class PointSample:
 def draw_sample(features: Features, seed: int) -> PointSample:
     rng = np.random.default_rng(seed)
     width = np.where(features.kinds == Kind.CATEGORY, LEVELS_KEPT, 1).sum()
-    most = int(np.clip(MAX_CELLS // width, 200, MAX_ROWS))
-    features = _without_copies(features.take(rng.permutation(len(features))[:most]))
+    max_rows = int(np.clip(MAX_CELLS // width, 200, MAX_ROWS))
+    features = _without_copies(features.take(rng.permutation(len(features))[:max_rows]))
     coordinates = _coordinates(features)
     numbers = drawn = coordinates.numbers(features)
     if np.isnan(numbers).any():
@@ -62,7 +62,7 @@ def draw_sample(features: Features, seed: int) -> PointSample:
 
 
 def _without_copies(features: Features) -> Features:
-    """A copy of a row is no evidence of a cluster, unless rows are so coarse that they coincide."""
+    """Drop copied rows, which show no cluster, unless rows are so coarse that they coincide."""
     frame = pd.DataFrame(features.values)
     first = ~frame.duplicated().to_numpy()
     if first.all() or first.sum() < MIN_ROWS:
@@ -73,17 +73,17 @@ def _without_copies(features: Features) -> Features:
 
 
 def _coordinates(features: Features) -> Coordinates:
-    """Standardised numbers, with far outliers clipped, and long right tails on a log scale."""
+    """Standardise the numbers, with far outliers clipped, and long right tails on a log scale."""
     numeric = np.flatnonzero(features.kinds != Kind.CATEGORY)
     values = features.values[:, numeric]
     values = np.where(Bounds.fit(values).is_far(values), np.nan, values)
-    least, low, lower, median, upper, high, most = _order_statistics(values)
+    smallest, low, lower, median, upper, high, largest = _order_statistics(values)
     stepped = is_two_valued(values)
     with np.errstate(all="ignore"):
-        logged = (least > 0) & (lower < median) & (upper - median > 3 * (median - lower))
+        logged = (smallest > 0) & (lower < median) & (upper - median > 3 * (median - lower))
         logged &= (features.kinds[numeric] == Kind.NUMBER) & ~stepped
-        reach = np.where(high > low, (high - low) / 2, most - least)
-    lowest, highest = np.where(logged, least, low - reach), high + reach
+        reach = np.where(high > low, (high - low) / 2, largest - smallest)
+    lowest, highest = np.where(logged, smallest, low - reach), high + reach
 
     keys = level_keys(np.delete(features.values, numeric, axis=1))
     levels = CommonLevels.fit(keys, list(range(keys.shape[1])), LEVELS_KEPT)
@@ -91,12 +91,12 @@ def _coordinates(features: Features) -> Coordinates:
     scaler = Scaler(scaling="standard")
     scaler.fit(unscaled.numbers(features))
     # Standardising would make a rare yes count for more than any other difference.
-    spread = np.where(stepped, most - least, scaler.spread_)
+    spread = np.where(stepped, largest - smallest, scaler.spread_)
     return replace(unscaled, centre=scaler.centre_, spread=spread)
 
 
 def _order_statistics(values: Array) -> Array:
-    """The least, 1%, 5%, median, 95%, 99% and greatest values. The 1% is never the least."""
+    """Return the minimum, 1%, 5%, median, 95%, 99% and maximum. The 1% is never the minimum."""
     ordered = np.sort(values, axis=0)  # NaN sorts last
     last = np.maximum((~np.isnan(ordered)).sum(axis=0) - 1, 0)
     lower = np.ceil(np.outer([0, 0.01, 0.05], last)).astype(np.intp)

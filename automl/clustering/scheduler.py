@@ -24,24 +24,24 @@ class ClusterScheduler(PlainScheduler):
             self._promising += ((proposal.config, fit.quality),)
 
     def follow_ups(self) -> Iterator[Proposal]:
-        """Of the best trial, and in turn of the one that has shown the most clusters."""
+        """Yield variants of the best trial, in turn with those of the one with most clusters."""
         if not self._promising:
             return
-        best = max(self._promising, key=lambda each: each[1].score)
-        finest = max(self._promising, key=lambda each: (each[1].clusters, each[1].score))
+        best = max(self._promising, key=lambda pair: pair[1].score)
+        finest = max(self._promising, key=lambda pair: (pair[1].clusters, pair[1].score))
         variants = (self._variants(config, quality.clusters) for config, quality in (best, finest))
         for family, params in chain.from_iterable(zip(*variants, strict=True)):
             yield Proposal(self.search_space.nearest(family, params), Origin.FOLLOW_UP)
 
     def _variants(self, config: Config[Method], groups: int) -> list[tuple[str, Params]]:
-        """A trial with too many clusters tells how many are real. One without false splits may
-        have too few, and another family or space may draw its borders better."""
+        """Vary the count, family and space. A trial with too many clusters tells how many are real.
+        One without false splits may have too few, and another may draw its borders better."""
         families, count = self.search_space.families, {"n_clusters": groups}
         real = config.params | count
         more = [real | {"n_clusters": groups + extra} for extra in (1, 2, 4)]
         return [
             (config.family, real),
             *((family, params) for family in families for params in (more[0], real)),
-            *((each.config.family, each.config.params | count) for each in self.portfolio),
+            *((start.config.family, start.config.params | count) for start in self.portfolio),
             *((family, params) for params in more[1:] for family in families),
         ]

@@ -45,7 +45,7 @@ class ClusterSearch(SingleStudySearch[ClusterFit]):
         return [task + f", of which the trials use {sampled:,}" * is_part, plan]
 
     def closing_seconds(self) -> float:
-        """Every row is assigned after the study."""
+        """Estimate how long it takes to assign every row after the study."""
         before = time.thread_time()
         self.sample.coordinates(self.sample.features)
         per_row = (time.thread_time() - before) / len(self.sample) + NEIGHBOUR_SECONDS

@@ -30,7 +30,7 @@ class Side:
 
 
 def map_svg(values: Array, down: Side, across: Side, *, title: str, legend: str) -> str:
-    """`values` has one row for each band of `down`. Blue is above zero, and orange below."""
+    """Draw one row of `values` for each band of `down`, in blue above zero and orange below."""
     values = np.where(np.isfinite(values), values, 0.0)
     cell = min(_ROOM[0] / across.length, _ROOM[1] / down.length)
     # Cells are square, unless a long thin shape would leave too little room for the labels.
@@ -42,11 +42,9 @@ def map_svg(values: Array, down: Side, across: Side, *, title: str, legend: str)
     x, y = Scale(0, across.length, left, left + width), Scale(0, down.length, _TOP, _TOP + height)
     largest = float(np.abs(values).max()) or 1.0
     parts = [
-        svg.box(
-            x(b.start), y(a.start), x(b.stop) - x(b.start) - 1, y(a.stop) - y(a.start) - 1, fill
-        )
-        for a, row in zip(down.bands, values, strict=True)
-        for b, fill in zip(across.bands, (_shade(value / largest) for value in row), strict=True)
+        _patch(columns, rows, x, y, _shade(value / largest))
+        for rows, band_values in zip(down.bands, values, strict=True)
+        for columns, value in zip(across.bands, band_values, strict=True)
     ]
     parts += [svg.text(x.start - 6, at, label, anchor="end") for at, label in _labels(down, y)]
     parts += [svg.text(at, y.end + 12, label) for at, label in _labels(across, x)]
@@ -57,13 +55,18 @@ def map_svg(values: Array, down: Side, across: Side, *, title: str, legend: str)
     return svg.document(title, y.end + 126, parts)
 
 
+def _patch(columns: range, rows: range, x: Scale, y: Scale, fill: str) -> str:
+    left, top = x(columns.start), y(rows.start)
+    return svg.box(left, top, x(columns.stop) - left - 1, y(rows.stop) - top - 1, fill)
+
+
 def _shade(share: float) -> str:
     colour = _NEUTRAL + abs(share) * ((_RISE if share > 0 else _FALL) - _NEUTRAL)
     return "#{:02x}{:02x}{:02x}".format(*colour.round().astype(int))
 
 
 def _labels(side: Side, scale: Scale) -> list[tuple[float, str]]:
-    """The first cell of some bands, counted from 1."""
+    """Label some of the bands by their first cell, counted from 1."""
     bands = side.bands[:: -(-len(side.bands) // _MAX_LABELS)]
     return [(scale(band.start + 0.5), f"{band.start + 1:,}") for band in bands]
 
@@ -71,8 +74,8 @@ def _labels(side: Side, scale: Scale) -> list[tuple[float, str]]:
 def _key(low: float, high: float, largest: float, top: float, legend: str) -> str:
     x = Scale(low, high, 160, WIDTH - 120)
     parts = [
-        svg.box(x(a), top, x(b) - x(a) + 0.5, 12, _shade((a + b) / 2 / largest))
-        for a, b in pairwise(np.linspace(low, high, _SHADES + 1))
+        svg.box(x(start), top, x(end) - x(start) + 0.5, 12, _shade((start + end) / 2 / largest))
+        for start, end in pairwise(np.linspace(low, high, _SHADES + 1))
     ]
     for at, label in x.ticks():
         parts += [svg.line(at, top + 12, at, top + 16, FAINT), svg.text(at, top + 26, label)]

@@ -60,8 +60,11 @@ class Axis:
 
 
 def panel(description: str, x: Axis, y: Axis, series: Sequence[Series]) -> str:
-    """`description` is for those who cannot see the plot. Names on `y` run downwards, and points
-    beyond the axes are left out. Long names wrap, and the plot grows taller to hold them."""
+    """Plot the series, with a `description` for those who cannot see the plot.
+
+    Names on `y` run downwards, and the plot grows taller where they wrap. Points beyond the axes
+    are left out.
+    """
     pitch = svg.text_height(y.names, _NAME_ROOM, _NAME_LINES) + 8
     bottom = max(_BOTTOM, _TOP + round(pitch * len(y.names)))
     ys = Scale.around(y.low, y.high, *((_TOP, bottom) if y.names else (bottom, _TOP)))
@@ -78,7 +81,7 @@ def panel(description: str, x: Axis, y: Axis, series: Sequence[Series]) -> str:
         svg.line(left, bottom, _RIGHT, bottom, FAINT),
         name((left + _RIGHT) / 2, bottom + 28 + footer / 2, x.label, room=_RIGHT - left),
         svg.text(8, (_TOP + bottom) / 2, y.label, room=bottom, turn=-90),
-        *(draw(each, xs, ys) for each in series),
+        *(draw(marks, xs, ys) for marks in series),
     ]
     return frame(description, parts, bottom + 30 + footer)
 
@@ -97,7 +100,7 @@ def _x_tick(at: float, label: str, bottom: float) -> str:
 
 
 def _spaced(ticks: list[tuple[float, str]]) -> list[tuple[float, str]]:
-    """Every tick, or every second or third, so that no two labels touch."""
+    """Keep every tick, or every second or third, so that no two labels touch."""
     if len(ticks) < 2:
         return ticks
     widest = max(svg.text_width(label) for _, label in ticks)
@@ -105,7 +108,7 @@ def _spaced(ticks: list[tuple[float, str]]) -> list[tuple[float, str]]:
 
 
 def _date_ticks(scale: Scale) -> list[tuple[float, str]]:
-    """At the starts of years, or else of months, days, hours or minutes."""
+    """Place ticks at the starts of years, or else of months, days, hours or minutes."""
     ends = np.array([scale.low, scale.high]) * 86400
     for unit in "YMDhm":
         first, last = ends.astype("datetime64[s]").astype(f"datetime64[{unit}]")

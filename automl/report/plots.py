@@ -9,6 +9,7 @@ import numpy as np
 
 from automl.report import svg
 from automl.report.svg import DASHED, FAINT, INK, WIDTH, Scale
+from automl.runtime.encoding.screening import subsample
 from automl.runtime.task import Array
 from automl.text import printable
 
@@ -29,7 +30,7 @@ COLOURS = (  # Okabe and Ito's, which colour-blind readers tell apart, then four
 
 @dataclass(frozen=True)
 class Curve:
-    """One class against the rest. `auc` is NaN where it is undefined."""
+    """The ROC curve of one class against the rest. `auc` is NaN where it is undefined."""
 
     label: str
     fpr: Array
@@ -39,14 +40,14 @@ class Curve:
 
 
 def class_colour(code: int, classes: int) -> str:
-    """The same in every plot of a search. Of two classes, only the positive one is drawn."""
+    """Return a class's colour in all plots. Of two classes, only the positive one is drawn."""
     if code < len(COLOURS):
         return COLOURS[code if classes > 2 else 0]
     return f"hsl({code * _GOLDEN_ANGLE % 360:.0f},60%,{35 + code % 3 * 8}%)"
 
 
 def roc_svg(curves: Sequence[Curve], title: str) -> str:
-    """With more classes than colours, those with the lowest AUC are named and the rest are grey."""
+    """Plot ROC curves. If the colours run out, only the classes of lowest AUC are named."""
     x, y = Scale(0, 1, 64, 434), Scale(0, 1, _TOP + 370, _TOP)
     named, others = list(curves), []
     if len(curves) > len(COLOURS):
@@ -94,18 +95,16 @@ def _legend(y: float, colour: str, label: str, score: str) -> str:
 
 
 def residuals_svg(predicted: Array, truth: Array, title: str) -> str:
-    """Residual against prediction, for an even sample of the rows."""
-    total = len(predicted)
-    rows = np.linspace(0, total - 1, min(total, MAX_POINTS)).astype(int)
+    """Plot the residuals against the predictions, for an even sample of the rows."""
+    rows = subsample(len(predicted), MAX_POINTS)
     xs = np.ravel(predicted)[rows].astype(float)
     ys = np.ravel(truth)[rows] - xs
     xs, ys = xs[np.isfinite(ys)], ys[np.isfinite(ys)]
     low, high = (xs.min(), xs.max()) if len(xs) else (0, 0)
     x = Scale.around(low, high, 104, WIDTH - 36)
     y = Scale.around(ys.min(initial=0), ys.max(initial=0), _TOP + 370, _TOP)
-    shown = "" if len(xs) == total else f" ({len(xs):,} of {total:,} rows shown)"
     parts = [
-        svg.x_axis(x, y.end, y.start, f"Predicted value{shown}"),
+        svg.x_axis(x, y.end, y.start, f"Predicted value{rows_shown(len(xs), len(predicted))}"),
         svg.y_axis(y, x.start, x.end, "Residual (actual − predicted)"),
         svg.line(x.start, y(0), x.end, y(0), INK, DASHED),
         svg.dots(x(xs), y(ys), COLOURS[0], size=5, opacity=0.7),
@@ -113,10 +112,15 @@ def residuals_svg(predicted: Array, truth: Array, title: str) -> str:
     return svg.document(title, y.start + 56, parts)
 
 
+def rows_shown(shown: int, rows: int) -> str:
+    """Return the note for an axis's label, if only some of the rows are plotted."""
+    return "" if shown == rows else f" ({shown:,} of {rows:,} rows shown)"
+
+
 def importance_svg(
     names: Sequence[str], values: Array, *, title: str, axis: str, spread: Array | None = None
 ) -> str:
-    """The largest values as bars, each with a whisker of ± `spread`. `axis` names the method."""
+    """Plot the largest values as bars with whiskers of ± `spread`. `axis` names the method."""
     values = np.asarray(values, dtype=float)
     values = np.where(np.isfinite(values), values, np.nan)
     top = np.argsort(-values, kind="stable")[:MAX_BARS]  # NaN sorts last
@@ -149,7 +153,7 @@ def _bar(x: Scale, y: float, value: float, whisker: float) -> str:
 
 
 def confusion_svg(matrix: Array, labels: Sequence[str], title: str) -> str:
-    """Rows are the truth. A cell's shade is its share of the row, so rare classes show too."""
+    """Plot a row for each true class, shaded by shares of that row so that rare classes show."""
     matrix, labels = commonest_classes(np.asarray(matrix, dtype=float), labels)
     count = len(labels)
     room = min(170, max(svg.text_width(printable(label)) for label in labels))
@@ -194,11 +198,13 @@ def commonest_classes(matrix: Array, labels: Sequence[str]) -> tuple[Array, Sequ
     return pooling.T @ matrix @ pooling, names
 
 
+def amount_text(amount: float) -> str:
+    """Write a count of rows, which weights or repeats may have made a fraction."""
+    return f"{amount:,.0f}" if amount >= 100 else f"{amount:.3g}"
+
+
 def _cell(x: float, y: float, width: float, height: float, amount: float, share: float) -> str:
-    if width <= 44 and amount >= 1000:
-        number = f"{amount / 1000:.0f}k"
-    else:
-        number = f"{amount:,.0f}" if amount >= 100 else f"{amount:.3g}"
+    number = f"{amount / 1000:.0f}k" if width <= 44 and amount >= 1000 else amount_text(amount)
     shade = f"rgb({244 - 236 * share:.0f},{247 - 166 * share:.0f},{250 - 94 * share:.0f})"
     return svg.box(x, y, width, height, shade) + svg.text(
         x + width / 2, y + height / 2, number, fill="#fff" if share > 0.55 else INK

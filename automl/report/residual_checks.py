@@ -7,15 +7,17 @@ from scipy.special import ndtri
 
 from automl.report import svg
 from automl.report.panels import Axis, Mark, Series, draw, panel
+from automl.report.plots import COLOURS, rows_shown
 from automl.report.svg import WIDTH, Scale
+from automl.runtime.encoding.screening import subsample
 from automl.runtime.task import Array
 
 MAX_POINTS = 600
 MAX_BANDS = 12
-BAND_ROWS = 15  # at least, for each point of a trend
+MIN_BAND_ROWS = 15  # for each point of a trend
 
 _TOP, _BOTTOM, _LEFT, _RIGHT = 66, 416, 104, WIDTH - 36
-_DOTS, _TREND = "#0072b2", "#d55e00"
+_TREND = COLOURS[1]
 
 
 class ResidualPlot(NamedTuple):
@@ -34,29 +36,30 @@ class ResidualPlot(NamedTuple):
             svg.text(WIDTH / 2, 46, self.caption, fill=svg.FAINT),
             svg.x_axis(x, _TOP, _BOTTOM, self.x.label),
             svg.y_axis(y, _LEFT, _RIGHT, self.y.label),
-            *(draw(each, x, y) for each in self.series),
+            *(draw(series, x, y) for series in self.series),
         ]
         return svg.document(title, _BOTTOM + 56, parts)
 
 
 def residuals_against_fitted(predicted: Array, truth: Array) -> ResidualPlot:
-    """With the residuals' local mean, to show bias, and their spread, to show unequal variance."""
+    """Plot residuals with their local mean, to show bias, and spread, to show unequal variance."""
     fitted, residuals = _finite(predicted, truth)
     order = np.argsort(fitted, kind="stable")
     fitted, residuals = fitted[order], residuals[order]
-    bands = np.array_split(np.arange(len(fitted)), np.clip(len(fitted) // BAND_ROWS, 1, MAX_BANDS))
+    count = np.clip(len(fitted) // MIN_BAND_ROWS, 1, MAX_BANDS)
+    bands = np.array_split(np.arange(len(fitted)), count)
     centres = np.array([np.median(fitted[band]) for band in bands])
     means = np.array([residuals[band].mean() for band in bands])
     spreads = np.array([residuals[band].std() for band in bands])
 
-    shown = np.union1d(_evenly(len(fitted)), [residuals.argmin(), residuals.argmax()])
+    shown = np.union1d(subsample(len(fitted), MAX_POINTS), [residuals.argmin(), residuals.argmax()])
     heights = np.concatenate([[0], residuals, means - spreads, means + spreads])
     return ResidualPlot(
-        Axis(f"Fitted value{_share_shown(len(shown), len(fitted))}", fitted[0], fitted[-1]),
+        Axis(f"Fitted value{rows_shown(len(shown), len(fitted))}", fitted[0], fitted[-1]),
         Axis("Residual (actual − fitted)", heights.min(), heights.max()),
         [
             Series(fitted[[0, -1]], [0, 0], Mark.GUIDE),
-            Series(fitted[shown], residuals[shown], Mark.CLOUD, _DOTS),
+            Series(fitted[shown], residuals[shown], Mark.CLOUD),
             Series(centres, means, Mark.LINE, _TREND),
             Series(centres, means - spreads, Mark.DASHES, _TREND),
             Series(centres, means + spreads, Mark.DASHES, _TREND),
@@ -66,7 +69,7 @@ def residuals_against_fitted(predicted: Array, truth: Array) -> ResidualPlot:
 
 
 def normal_quantiles(predicted: Array, truth: Array) -> ResidualPlot:
-    """Sorted residuals against normal quantiles, and the line through their quartiles."""
+    """Plot sorted residuals against normal quantiles, with the line through their quartiles."""
     residuals = np.sort(_finite(predicted, truth)[1])
     rows = len(residuals)
     quantiles = ndtri((np.arange(rows) + 0.5) / rows)
@@ -77,10 +80,10 @@ def normal_quantiles(predicted: Array, truth: Array) -> ResidualPlot:
     lower, upper = np.quantile(residuals, [0.25, 0.75])
     ends = (lower + upper) / 2 + quantiles[[0, -1]] * (upper - lower) / (2 * ndtri(0.75))
     return ResidualPlot(
-        Axis(f"Normal quantile{_share_shown(len(shown), rows)}", quantiles[0], quantiles[-1]),
+        Axis(f"Normal quantile{rows_shown(len(shown), rows)}", quantiles[0], quantiles[-1]),
         Axis("Residual (actual − fitted)", min(residuals[0], ends[0]), max(residuals[-1], ends[1])),
         [
-            Series(quantiles[shown], residuals[shown], Mark.CLOUD, _DOTS),
+            Series(quantiles[shown], residuals[shown], Mark.CLOUD),
             Series(quantiles[[0, -1]], ends, Mark.LINE, _TREND),
         ],
         "Normal residuals follow the line. Ends that are steeper than it are long tails.",
@@ -91,11 +94,3 @@ def _finite(predicted: Array, truth: Array) -> tuple[Array, Array]:
     fitted = np.ravel(predicted).astype(float)
     residuals = np.ravel(truth) - fitted
     return fitted[np.isfinite(residuals)], residuals[np.isfinite(residuals)]
-
-
-def _evenly(rows: int) -> Array:
-    return np.linspace(0, rows - 1, min(rows, MAX_POINTS)).astype(np.intp)
-
-
-def _share_shown(shown: int, rows: int) -> str:
-    return "" if shown == rows else f" ({shown:,} of {rows:,} rows shown)"

@@ -47,7 +47,7 @@ class Scale:
 
     @classmethod
     def around(cls, low: float, high: float, start: float, end: float) -> "Scale":
-        """A scale with a margin beyond both values, even when they are equal."""
+        """Return a scale with a margin beyond both values, even when they are equal."""
         low, high = (min(max(value, -_FARTHEST), _FARTHEST) for value in (low, high))
         size = max(abs(low), abs(high))
         if not size > 1 / _FARTHEST:  # zero, undefined, or too small to divide by
@@ -56,10 +56,10 @@ class Scale:
         return cls(low - margin, high + margin, start, end)
 
     def ticks(self) -> list[tuple[float, str]]:
-        """The pixels and labels of up to seven round values."""
-        least = (self.high - self.low) / 6
-        exponent = math.floor(math.log10(least))
-        multiple = next(m for m in (1, 2, 5, 10) if m * 10.0**exponent >= least)
+        """Return the pixels and labels of up to seven round values."""
+        min_step = (self.high - self.low) / 6
+        exponent = math.floor(math.log10(min_step))
+        multiple = next(factor for factor in (1, 2, 5, 10) if factor * 10.0**exponent >= min_step)
         step, exponent = multiple * 10.0**exponent, exponent + (multiple == 10)
         magnitude = math.floor(math.log10(max(abs(self.low), abs(self.high))))
         if -4 <= magnitude < 8:
@@ -93,7 +93,7 @@ def text(
     turn: int = 0,
     fill: str = INK,
 ) -> str:
-    """Text centred vertically on `y`, in up to `lines` lines of about `room` pixels."""
+    """Write text centred vertically on `y`, in up to `lines` lines of about `room` pixels."""
     rows = [html.escape(row, quote=False) for row in wrapped(printable(content), room, lines)]
     if len(rows) > 1:
         top = y - LINE_HEIGHT * (len(rows) - 1) / 2
@@ -131,7 +131,7 @@ def polyline(
 def dots(
     xs: Array, ys: Array, colour: str, size: float, opacity: float = 1, decimals: int = 1
 ) -> str:
-    """One path of very short round strokes, which is far smaller than a circle for each dot."""
+    """Draw dots as one path of short round strokes, which is far smaller than a circle for each."""
     path = _coordinates(xs, ys, f"M%.{decimals}f %.{decimals}fh.1")
     return (
         f'<path d="{path}" stroke="{colour}" stroke-opacity="{opacity}" stroke-width="{size}" '
@@ -140,7 +140,7 @@ def dots(
 
 
 def _coordinates(xs: Array, ys: Array, template: str) -> str:
-    """The template, such as "%.1f,%.1f ", filled in for every point."""
+    """Fill in a template, such as "%.1f,%.1f ", for every point."""
     return (template * len(xs)) % tuple(np.column_stack([xs, ys]).ravel().tolist())
 
 
@@ -166,7 +166,7 @@ def y_axis(y: Scale, left: float, right: float, label: str) -> str:
 
 
 def text_width(content: str) -> float:
-    """An estimate in pixels, on the generous side, since the viewer chooses the font."""
+    """Estimate a text's width in pixels, generously, since the viewer chooses the font."""
     return sum(map(_character_width, content))
 
 
@@ -192,13 +192,13 @@ def wrapped(content: str, room: float, lines: int) -> list[str]:
 
 
 def text_height(contents: Iterable[object], room: float, lines: int) -> float:
-    """The height in pixels of the tallest of these texts, as `text` would wrap them."""
+    """Return the height in pixels of the tallest of these texts, as `text` would wrap them."""
     counts = (len(wrapped(printable(content), room, lines)) for content in contents)
     return LINE_HEIGHT * max(counts, default=1)
 
 
 def _shortened(content: str, room: float) -> str:
-    """Cut from the middle, because long column names tend to differ at one end or the other."""
+    """Cut a text in the middle, because long names tend to differ at one end or the other."""
     if len(content) * _FONT_SIZE <= room or (width := text_width(content)) <= room:
         return content
     kept = max(1, int(len(content) * (room - _FONT_SIZE) / width / 2))

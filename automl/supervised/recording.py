@@ -2,6 +2,7 @@
 
 import json
 
+import numpy as np
 import pandas as pd
 
 from automl.data.json_values import json_ready
@@ -10,22 +11,13 @@ from automl.data.writing import csv_text
 from automl.explain.permutation_importance import blend_importances
 from automl.model_selection.metrics import mean_scores
 from automl.recording.trials import TrialDetails, close_study
+from automl.report.plots import confusion_svg
 from automl.supervised.finished import FinishedSearch
 from automl.supervised.monitoring.held_out import HeldOutScore
 from automl.supervised.report import figures
-from automl.supervised.report.figures import (
-    member_files,
-    residual_files,
-)
 from automl.tracking.runs import SearchLog
 from automl.tuning.nested import OuterFoldResult
-from automl.tuning.trials import (
-    Objective,
-    StudyResult,
-    Trial,
-    TrialResult,
-    best_by_family,
-)
+from automl.tuning.trials import Objective, StudyResult, Trial, TrialResult, best_by_family
 
 
 def describe_trial(table: Table, objective: Objective, trial: Trial) -> TrialDetails:
@@ -38,7 +30,7 @@ def describe_trial(table: Table, objective: Objective, trial: Trial) -> TrialDet
     if isinstance(result, TrialResult) and result.member.rounds:
         metrics["rounds"] = result.member.rounds
 
-    title = figures.trial_title(objective, trial)
+    title = f"{trial.title} in {objective.name}"
     rows = [fold.test.index for fold in objective.split.inner[: len(folds)]]
     inner = f"{len(folds)} of {len(objective.split.inner)} inner folds"
     files = {
@@ -103,7 +95,7 @@ def _log_refit_importances(log: SearchLog, table: Table, fold: OuterFoldResult) 
         if isinstance(trial.result, TrialResult) and trial.result.config in members:
             measured[trial] = blend_importances(trial.result.blend, [members[trial.result.config]])
     for trial, importance in measured.items():
-        title = f"{figures.trial_title(study.objective, trial)}, refitted, outer fold"
+        title = f"{trial.title} in {study.objective.name}, refitted, outer fold"
         files = figures.importance_figure(table, study.objective.data, [importance], title)
         log.add_to_trial(study.name, trial.number, files)
 
@@ -114,26 +106,28 @@ def _log_readable_models(log: SearchLog, search: FinishedSearch) -> None:
     best = best_by_family(final.trials, search.plan.metric)
     for family, member in search.nested.readable.items():
         [trial] = [trial for trial in final.trials if trial.result is best[family]]
-        files = member_files(search.table, best[family].config.learner, member)
+        files = figures.member_files(search.table, best[family].config.learner, member)
         log.add_to_trial(final.name, trial.number, files)
         log.log_files(files)
 
 
 def _outer_files(search: FinishedSearch) -> dict[str, str]:
-    """The plots and tables of the outer folds."""
+    """Return the plots and tables of the outer folds, by file name."""
     table, data, folds = search.table, search.plan.data, search.nested.fold_results
-    importances, studies = [fold.importance for fold in folds], [fold.study.name for fold in folds]
+    measured, studies = [fold.importance for fold in folds], [fold.study.name for fold in folds]
     title = figures.with_row_count("Outer folds", [fold.rows.index for fold in folds])
-    by_name = figures.importances_by_name(table, data, importances)
-    return {
-        **figures.fit_figure(table, search.outer_folds, title),
-        **figures.confusion_figure(table, search.outer_folds, search.plan.splits.repeats, title),
-        **figures.importance_figure(table, data, importances, "Outer models on their outer folds"),
-        **residual_files(search),
-        **_competitor_files(search),
-        **(
-            {"slices.json": json.dumps(json_ready(search.slices), indent=1)} if table.slices else {}
-        ),
+    by_name = figures.importances_by_name(table, data, measured)
+    files = figures.fit_figure(table, search.outer_folds, title)
+    if labels := [str(label) for label in table.target.classes]:
+        matrix = np.sum([fold.confusion for fold in search.outer_folds], axis=0)
+        files["confusion.svg"] = confusion_svg(matrix / search.plan.splits.repeats, labels, title)
+    files |= figures.importance_figure(table, data, measured, "Outer models on their outer folds")
+    files |= figures.residual_files(search)
+    if search.competitors:
+        files["competitors.json"] = json.dumps(json_ready(search.competitors), indent=1)
+    if table.slices:
+        files["slices.json"] = json.dumps(json_ready(search.slices), indent=1)
+    return files | {
         "predictions.csv": csv_text(search.predictions),
         "importance.csv": _by_study(by_name, "column", studies),
         "families.csv": _by_study(search.nested.comparison.scores, "family", studies),
@@ -143,8 +137,3 @@ def _outer_files(search: FinishedSearch) -> dict[str, str]:
 def _by_study(values: dict[str, list[float]], key: str, studies: list[str]) -> str:
     frame = pd.DataFrame.from_dict(values, orient="index", columns=studies)
     return csv_text(frame.assign(mean=frame.mean(axis=1)).reset_index(names=key))
-
-
-def _competitor_files(search: FinishedSearch) -> dict[str, str]:
-    scores = json_ready(search.competitors)
-    return {"competitors.json": json.dumps(scores, indent=1)} if scores else {}

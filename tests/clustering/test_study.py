@@ -121,7 +121,7 @@ def test_clusters_are_described_in_the_users_terms():
         }
     )
     columns = separators(load_features(frame, ReadOptions()), labels, np.array([0.9, 0.8, 0.7, 0]))
-    assert {each.name: [trait.typical for trait in each.traits] for each in columns} == {
+    assert {column.name: [trait.typical for trait in column.traits] for column in columns} == {
         "spend": ["10.00", "50.00", ""],
         "plan": ["basic (100%)", "max (100%)", ""],
         "since": ["2020-01-01", "2024-06-01", ""],

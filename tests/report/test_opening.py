@@ -18,7 +18,7 @@ def test_one_sentence_says_what_is_found_and_a_loss_to_the_plain_model_is_named(
     report = reported(customers(), families=("tree",), trials=1)
     rows, opening = report.result.predictions, report.words.partition("How it was tested")[0]
     is_right = rows["truth"] == rows["prediction"]
-    found, flagged = (is_right[rows[each] == "yes"].mean() for each in ("truth", "prediction"))
+    found, flagged = (is_right[rows[name] == "yes"].mean() for name in ("truth", "prediction"))
     assert (
         f"finds {found:.0%} of the rows where y is yes, and is right about {flagged:.0%}" in opening
     )

@@ -35,7 +35,7 @@ def test_the_gain_over_the_plain_model_has_the_right_sign(reported, task, metric
     frame = noise(300)
     y = frame["x0"].abs()
     report = reported(frame.assign(y=y > 0.7 if task == "binary" else y), families=("tree",))
-    plain = next(each for each in report.result.families if each.family == "plain linear model")
+    plain = next(row for row in report.result.families if row.family == "plain linear model")
     [gain] = re.findall(r"was ([\d.]+) better\. The winner was ahead on 3 of 3", report.words)
     assert float(gain) == pytest.approx(abs(report.result.estimate.value - plain.score), abs=1e-3)
     assert re.search(r"tree [\d. ]+3 of 3 plain linear model [\d. ]+0 of 3", report.words)

@@ -10,16 +10,10 @@ import pandas as pd
 
 from automl.clustering.criterion import Quality
 from automl.clustering.model import ClusterModel
-from automl.clustering.objective import ClusterFit
 from automl.clustering.profiles import Separator, standing_out
 from automl.messages import message
 from automl.report.page import assignments
-from automl.report.result import (
-    Result,
-    next_steps,
-    remark_lines,
-    trial_lines,
-)
+from automl.report.result import Result, next_steps, remark_lines, trial_lines
 from automl.runtime.names import listing
 from automl.runtime.task import Array
 from automl.tuning.settings import Settings
@@ -41,7 +35,7 @@ class Cluster:
 
 @dataclass(frozen=True)
 class Candidate:
-    """A complete trial."""
+    """A complete trial of a clustering, with its scores."""
 
     trial: int
     family: str
@@ -53,8 +47,7 @@ class Candidate:
     params: dict[str, Any]
 
     @classmethod
-    def of(cls, trial: Trial[ClusterFit], outcome: ClusterFit) -> "Candidate":
-        quality = outcome.quality
+    def of(cls, trial: Trial[Any], quality: Quality) -> "Candidate":
         measures = (quality.clusters, quality.score, quality.separation, quality.stability)
         return cls(trial.number, trial.family, len(quality.joined), *measures, trial.params)
 
@@ -140,7 +133,8 @@ def clusters_of(quality: Quality, labels: Array, columns: list[Separator]) -> li
 def doubts(clusters: list[Cluster], rows: int, trials: int, settings: Settings) -> list[str]:
     """Return the warnings about a result that so many sampled rows and complete trials gave."""
     warnings = []
-    if len(faint := [each.number for each in clusters if each.separation < FAINT_SEPARATION]) > 1:
+    faint = [cluster.number for cluster in clusters if cluster.separation < FAINT_SEPARATION]
+    if len(faint) > 1:
         named = (
             f"{listing(faint[:-1], 12)} and {faint[-1]}" if len(faint) <= 12 else listing(faint, 12)
         )
@@ -177,15 +171,15 @@ def _result_lines(result: ClusterResult) -> Iterator[str]:
 def _cluster_lines(result: ClusterResult) -> Iterator[str]:
     if result.clusters:
         yield "Cluster       Rows  Share  Separation  Stability  Stands out by"
-    for each in result.clusters:
+    for cluster in result.clusters:
         yield (
-            f"{each.number:>7}{each.rows:>11,}{each.rows / result.rows:>7.0%}"
-            f"{each.separation:>12.2f}{each.stability:>11.2f}  {', '.join(each.traits)}"
+            f"{cluster.number:>7}{cluster.rows:>11,}{cluster.rows / result.rows:>7.0%}"
+            f"{cluster.separation:>12.2f}{cluster.stability:>11.2f}  {', '.join(cluster.traits)}"
         ).rstrip()
 
 
 def _family_lines(result: ClusterResult) -> Iterator[str]:
     if result.found:
         yield "Best of each family  Clusters  Score"
-        for each in result.families:
-            yield f"  {each.family:<19}{each.n_clusters:>8}{each.score:>7.2f}"
+        for best in result.families:
+            yield f"  {best.family:<19}{best.n_clusters:>8}{best.score:>7.2f}"

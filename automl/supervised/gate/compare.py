@@ -25,10 +25,11 @@ from automl.serving.loading import load_from
 from automl.supervised.gate.comparison_result import Comparison
 from automl.supervised.gate.decision import MIN_GROUPS, MIN_ROWS, TIE
 from automl.supervised.gate.paired_predictions import MAX_FRESH_ROWS
-from automl.supervised.gate.pairing import Pairing, pair_on_table, pair_outer_folds, reference_of
+from automl.supervised.gate.pairing import Pairing, pair_on_table, pair_outer_folds
 from automl.supervised.loaded import LoadedPredictor, as_predictor
 from automl.supervised.monitoring.fingerprints import class_codes, fingerprints_of
 from automl.supervised.monitoring.own_metric import metric_of, searched_function
+from automl.supervised.monitoring.training_record import reference_of
 from automl.text import count_of
 from automl.tracking.registry import name_in
 from automl.tracking.searches import LoggedSearch, find_search, read_artifact
@@ -63,7 +64,7 @@ def compare(
         By default it is that of the second version. If that is your own, give it again here.
         Any other function of `(y_true, y_pred)`, or scorer, will do too.
     encoding, delimiter : str, optional
-        Of a text file, such as "windows-1252" and ";". By default they are detected.
+        How a text file is written, such as "windows-1252" and ";". By default they are detected.
     tracking_uri : str, optional
         The MLflow store. By default it is `MLFLOW_TRACKING_URI`, or else `mlflow.db`.
 
@@ -105,8 +106,8 @@ def compare(
 
 
 def _new_metric(function: OwnFunction, model: LoadedPredictor) -> Metric:
-    """A function that the search did not use. The model keeps no targets on which to try it, so
-    its classes or its outer predictions serve for them."""
+    """Make a metric of a function that the search did not use. The model keeps no targets on which
+    to try the function, so its classes or its outer predictions serve for them."""
     task = model.task
     if reference_of(model).weight is not None:
         check_takes_weights(function)
@@ -122,16 +123,16 @@ def _check_comparable(first: LoadedPredictor, second: LoadedPredictor) -> None:
     elif one.classes and other.classes:
         if sorted(class_codes(one.classes, other.classes)) == list(range(len(other.classes))):
             return
-        predicted = [f"the classes {listing(each.classes)}" for each in (one, other)]
+        predicted = [f"the classes {listing(target.classes)}" for target in (one, other)]
     elif not one.classes and not other.classes and first.task.quantiles != second.task.quantiles:
-        levels = [each.task.quantiles for each in (first, second)]
         predicted = [
-            f"the quantiles {listing(each)}" if each else "no quantiles" for each in levels
+            f"the quantiles {listing(levels)}" if levels else "no quantiles"
+            for levels in (first.task.quantiles, second.task.quantiles)
         ]
     elif first.task.output_names == second.task.output_names:
         return
     else:
-        predicted = [listing(each.task.output_names) for each in (first, second)]
+        predicted = [listing(model.task.output_names) for model in (first, second)]
     raise AutoMLError(
         f"{first.uri} predicts {predicted[0]} and {second.uri} predicts {predicted[1]}, so the two "
         "cannot be compared."
@@ -146,18 +147,19 @@ def _from_records(
     *,
     any_metric: bool,
 ) -> Comparison:
-    """The outer predictions name no groups. So with groups, the gate's record is preferred."""
+    """Compare two versions without a table, by their outer predictions or the gate's record.
+
+    The outer predictions name no groups, so where there are groups the gate's record is preferred.
+    """
     one, other = _search_of(store, first), _search_of(store, second)
-    files = (
-        read_artifact(store, one, "predictions.csv"),
-        read_artifact(store, other, "predictions.csv"),
-    )
+    files = [read_artifact(store, search, "predictions.csv") for search in (one, other)]
     pairing, group_size = pair_outer_folds(first, second, files, metric), second.profile.group_size
     if pairing and group_size < UNGROUPED:
         return _scored(first, second, pairing, metric)
     for sign, challenger, champion in ((1, other, one), (-1, one, other)):
         gate = Gate.from_tags(challenger.tags)
-        figures = [sign * x for x in (gate.difference, gate.low, gate.high) if x is not None]
+        recorded = gate.difference, gate.low, gate.high
+        figures = [sign * gain for gain in recorded if gain is not None]
         is_wanted = (challenger.name, gate.rival) == (champion.name, champion.version)
         if is_wanted and len(figures) == 3 and (any_metric or gate.metric == metric.name):
             note = f"These are the gate's figures, from the search of version {challenger.version}."
@@ -199,7 +201,7 @@ def _scored(
         notes.append("They were trained with different weights. Rows count as for the second.")
     if first.task.rule != second.task.rule and not second.task.has_threshold:
         notes.append("The probabilities of both become decisions by the second's costs.")
-    outer = OuterPredictions(paired.challenger, paired.rows, 1, [len(each) for each in paired.rows])
+    outer = OuterPredictions(paired.challenger, paired.rows, 1, list(map(len, paired.rows)))
     theirs, ours = (
         outer.mean(np.array([metric.score(fold) for fold in folds]))
         for folds in (paired.champion, paired.challenger)

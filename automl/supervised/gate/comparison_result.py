@@ -47,27 +47,27 @@ class Comparison:
         return self.second if self.low > 0 else self.first if self.high < 0 else None
 
     def to_dict(self) -> dict[str, Any]:
-        """Plain values for JSON, where an undefined number is None."""
+        """Return plain values for JSON, where an undefined number is None."""
         return {**json_ready(self), "better": self.better}
 
     def __repr__(self) -> str:
         return self.summary()
 
     def summary(self, spelling: Callable[[str], str] = str) -> str:
-        """The result in plain words. With `for_command`, it names options in place of keywords."""
+        """Return the result in plain words. With `for_command`, it names options, not keywords."""
         verdict = "Neither is better, within the uncertainty."
         if self.better:
             verdict = f"{self.better} is better, by more than chance."
         return paragraphs([map(spelling, self._figures()), [verdict]])
 
     def _figures(self) -> Iterator[str]:
-        for place, uri, score in (
+        versions = (
             ("First", self.first, self.first_score),
             ("Second", self.second, self.second_score),
-        ):
-            yield f"{place:<11}{uri}" + (
-                "" if score is None else f", {self.metric} {number(score)}"
-            )
+        )
+        for place, uri, score in versions:
+            scored = "" if score is None else f", {self.metric} {number(score)}"
+            yield f"{place:<11}{uri}{scored}"
         yield f"Rows       {self.rows:,} that both predicted out of sample"
         gate = Gate(True, "", None, self.rows, self.metric, self.difference, self.low, self.high)
         yield f"Difference the second's {gate.margin()}"

@@ -19,15 +19,14 @@ from automl.runtime.features import Features
 from automl.runtime.names import listing, locate
 from automl.runtime.task import Array
 from automl.supervised.finished import FinishedSearch
+from automl.supervised.gate.bad_labels import misjoined_labels, swapped_labels
 from automl.supervised.gate.leaks import Warned, hidden_leak, new_leak, shed_leak, unexcused
-from automl.supervised.gate.misjoined_labels import misjoined_labels
 from automl.supervised.gate.output_meaning import changed_outputs, changed_settings, lost_promise
 from automl.supervised.gate.paired_predictions import (
     ChampionPredictions,
     PairedPredictions,
     outer_folds,
 )
-from automl.supervised.gate.swapped_labels import swapped_labels
 from automl.supervised.loaded import LoadedPredictor
 from automl.supervised.monitoring.fingerprints import (
     OuterFold,
@@ -37,6 +36,7 @@ from automl.supervised.monitoring.fingerprints import (
     fingerprints_of,
     recognise,
 )
+from automl.supervised.monitoring.training_record import reference_of
 from automl.text import count_of
 from automl.tuning.planning import SearchPlan
 
@@ -61,6 +61,7 @@ def judge(
 
 def _decide(champion: LoadedPredictor, search: FinishedSearch, warned: Warned) -> Gate:
     table, plan, folds = search.table, search.plan, outer_folds(search)
+    classes, groups = table.target.classes, plan.data.groups
     excuse, absent = shed_leak(champion, table, warned), _absent_columns(champion, table)
     if refusal := (
         _changed_target(champion, table)
@@ -75,19 +76,18 @@ def _decide(champion: LoadedPredictor, search: FinishedSearch, warned: Warned) -
         return Gate(False, lacks + unexcused(champion, table, warned))
 
     features = _read(champion, table, absent)
-    recognition = recognise(champion, features, table.y[table.excerpt.rows], table.target.classes)
+    recognition = recognise(champion, features, table.y[table.excerpt.rows], classes)
     entries, is_fresh = _sources(champion, table, recognition, folds)
     if excuse and (pd.DataFrame(features.values).nunique() < 2).any():
         is_fresh[:] = False  # without its leak, the champion's answers say nothing of the labels
-    answers = _champion_predictions(champion, table, features, entries, is_fresh)
-    paired = PairedPredictions.of(folds, answers, plan.metric)
-    groups = plan.data.groups
+    answers = ChampionPredictions.of(champion, features, table.excerpt.rows, entries, is_fresh)
+    paired = PairedPredictions.of(folds, answers.recoded(champion, classes), plan.metric)
     rows, fresh_rows = len(paired.distinct_rows), table.excerpt.rows[is_fresh]
     if not excuse and (shortage := _too_few(fingerprints_of(champion), search, paired)):
         return Gate(False, shortage, rows=rows)
     if refusal := (
         (rows and changed_outputs(champion, table, recognition, paired))
-        or swapped_labels(paired, table.target.classes, groups, fresh_rows)
+        or swapped_labels(paired, classes, groups, fresh_rows)
     ):
         return Gate(False, refusal, rows=rows)
 
@@ -115,16 +115,14 @@ def _compare(paired: PairedPredictions, plan: SearchPlan) -> Gate:
         f"It scores {outcome} the champion on {count_of(rows, 'row')} that both predicted "
         "out of sample."
     )
-    figures = (
-        (0.0, 0.0, 0.0) if is_tie and not any(gain.folds) else (gain.value, gain.low, gain.high)
-    )
+    figures = (0.0,) * 3 if is_tie and not any(gain.folds) else (gain.value, gain.low, gain.high)
     return Gate(passed, reason, None, rows, metric.name, *figures)
 
 
 def _suspicion(champion: LoadedPredictor, paired: PairedPredictions, plan: SearchPlan) -> str:
     """Return a sentence of caution if the champion may have been scored on its training rows."""
-    reference, metric = champion.profile.reference, plan.metric
-    if reference is None or reference.metric != metric.name:
+    reference, metric = reference_of(champion), plan.metric
+    if reference.metric != metric.name:
         return ""
     error = np.mean([metric.error(metric.score(fold)) for fold in paired.champion])
     if not error < min(metric.error(reference.low), metric.error(reference.high)):
@@ -152,7 +150,7 @@ def _absent_columns(champion: LoadedPredictor, table: Table) -> list[Hashable]:
 
 
 def _laxer_validation(champion: LoadedPredictor, table: Table) -> str | None:
-    """How the new version's folds let through what the champion's kept apart, if they do."""
+    """Say how the new version's folds let through what the champion's kept apart, if they do."""
     fingerprints, excerpt = fingerprints_of(champion), table.excerpt
     if (group := fingerprints.group) is not None and not _keeps(group, excerpt.group, excerpt):
         return message(
@@ -160,8 +158,7 @@ def _laxer_validation(champion: LoadedPredictor, table: Table) -> str | None:
             "predictions may have learned from the groups that they judge.",
             group=group,
         )
-    reference = champion.profile.reference
-    time = fingerprints.time or (reference.time if reference else None)
+    time = fingerprints.time or reference_of(champion).time
     if fingerprints.is_forward and not _keeps(time, excerpt.time, excerpt):
         return message(
             "The champion was validated with {time!r} and this search was not, so its outer "
@@ -172,7 +169,7 @@ def _laxer_validation(champion: LoadedPredictor, table: Table) -> str | None:
 
 
 def _keeps(theirs: str | None, ours: Hashable | None, excerpt: Excerpt) -> bool:
-    """Whether the search is split by the champion's column, or by one that has replaced it."""
+    """Tell whether the search is split by the champion's column, or by one that has replaced it."""
     position = None if theirs is None else locate([theirs], excerpt.raw.names)[0]
     return ours is not None and (position is None or excerpt.raw.names[position] == ours)
 
@@ -180,8 +177,8 @@ def _keeps(theirs: str | None, ours: Hashable | None, excerpt: Excerpt) -> bool:
 def _sources(
     champion: LoadedPredictor, table: Table, recognition: Recognition, folds: list[OuterFold]
 ) -> tuple[Array, Array]:
-    """For each row of the excerpt, the entry of the champion's stored outer prediction or -1, and
-    whether the row is so new that the champion may predict it now."""
+    """Return, for each row of the excerpt, the entry of the champion's stored outer prediction or
+    -1, and whether the row is so new that the champion may predict it now."""
     excerpt, fingerprints = table.excerpt, fingerprints_of(champion)
     rows, hashes, is_known = excerpt.rows, recognition.hashes, recognition.is_known
     entries = fingerprints.find(
@@ -199,24 +196,9 @@ def _sources(
     return entries, ~is_known & np.isin(rows, np.concatenate([fold.rows for fold in folds]))
 
 
-def _champion_predictions(
-    champion: LoadedPredictor, table: Table, features: Features, entries: Array, is_fresh: Array
-) -> ChampionPredictions:
-    found = ChampionPredictions.of(
-        fingerprints_of(champion),
-        table.excerpt.rows,
-        entries,
-        is_fresh,
-        lambda positions: champion.outputs(features.take(positions)),
-        champion.threshold,
-    )
-    classes = table.target.classes
-    return found.recoded(class_codes(classes, champion.target.classes)) if classes else found
-
-
 def _read(champion: LoadedPredictor, table: Table, absent: Sequence[Hashable]) -> Features:
-    """The excerpt as the champion reads it. In a column that it cannot read, the new search's
-    markers of missing values apply too. The `absent` columns count as empty."""
+    """Read the excerpt as the champion does, with its `absent` columns empty. In a column that it
+    cannot read, the new search's markers of missing values apply too."""
     frame, schema = table.excerpt.raw.to_frame(), champion.schema
     for name in absent:
         frame[name] = None
@@ -228,8 +210,8 @@ def _read(champion: LoadedPredictor, table: Table, absent: Sequence[Hashable]) -
     for column, at in zip(schema.columns, ours, strict=True):
         missing = column.missing | (set() if at is None else table.schema.columns[at].missing)
         if (source := source_of(column)) not in readable:
-            choices = (column, replace(column, missing=missing))
-            readable[source] = next((c for c in choices if _can_read(schema, c, frame)), None)
+            ways = (column, replace(column, missing=missing))
+            readable[source] = next((way for way in ways if _can_read(schema, way, frame)), None)
             unreadable += [source] * (readable[source] is None)
         columns.append(readable[source] and replace(column, missing=readable[source].missing))
     if unreadable:  # The cells themselves are left out, since the reason is logged.
@@ -247,7 +229,7 @@ def _can_read(schema: Any, column: Any, frame: pd.DataFrame) -> bool:
 
 
 def _shares_a_group(cells: Cells, is_seen: Array) -> Array:
-    """Whether a row's group holds another row that was seen."""
+    """Mark the rows whose group holds another row that was seen."""
     _, groups = distinct(cells)
     return np.asarray(np.bincount(groups, is_seen)[groups] > is_seen)
 

@@ -13,17 +13,18 @@ from automl.runtime.schema import input_names
 from automl.supervised.finished import FinishedSearch
 from automl.supervised.gate.paired_predictions import PairedPredictions
 from automl.supervised.loaded import LoadedPredictor
+from automl.supervised.monitoring.training_record import reference_of
 
 Warned: TypeAlias = Mapping[str, Sequence[str]]  # the champion's leaking columns, by their remedy
 MIN_ERROR_LEFT = 0.05  # of the champion's squared error, that honest new columns leave
 
 
 def new_leak(champion: LoadedPredictor, search: FinishedSearch, warned: Warned) -> str | None:
-    """Why the new version's score cannot be trusted, if it owes more to a leak than the champion's.
+    """Say why the new score is not to be trusted, if it owes more to a leak than the champion's.
 
-    A forgotten group is new only if the champion lacks its column, since in a table that grows
-    the same people come to have several rows. A column that the champion uses too is a new leak
-    only if the estimate has jumped, since a strong column may draw the warning only now and then.
+    A forgotten group is new only if the champion lacks its column, since in a table that grows the
+    same people come to have several rows. A column that the champion uses too is a new leak only if
+    the estimate has jumped, since a strong column may draw the warning only now and then.
     """
     known = warned.get("drop", []) if _has_jumped(champion, search) else champion.columns
     for warning in leaks_among(search.table.warnings):
@@ -42,7 +43,7 @@ def new_leak(champion: LoadedPredictor, search: FinishedSearch, warned: Warned) 
 
 
 def hidden_leak(champion: LoadedPredictor, table: Table, paired: PairedPredictions) -> str | None:
-    """Say so if new columns remove nearly all error, as a leak in a text or in two columns does."""
+    """Suspect a leak, in a text or in two columns, if new columns remove nearly all the error."""
     if not (new := _others(input_names(table.schema.columns), champion.columns)):
         return None
     ours, theirs = (
@@ -58,7 +59,7 @@ def hidden_leak(champion: LoadedPredictor, table: Table, paired: PairedPredictio
 
 
 def shed_leak(champion: LoadedPredictor, table: Table, warned: Warned) -> str | None:
-    """Why the champion's score is no bar, if the new version gives up only columns that the
+    """Say why the champion's score is no bar, if the new version gives up only columns that the
     champion's own search warned about."""
     unused = _unused(champion, table)
     if not unused or _unwarned(champion, table, warned):
@@ -77,7 +78,7 @@ def shed_leak(champion: LoadedPredictor, table: Table, warned: Warned) -> str | 
 
 
 def unexcused(champion: LoadedPredictor, table: Table, warned: Warned) -> str:
-    """A sentence on the champion's columns whose loss does not excuse the comparison, if any."""
+    """Name the champion's columns whose loss does not excuse the comparison, in one sentence."""
     if not (names := _unwarned(champion, table, warned)):
         return ""
     return f" It does without {listing(names)}, which the champion has no record of as a leak."
@@ -85,8 +86,8 @@ def unexcused(champion: LoadedPredictor, table: Table, warned: Warned) -> str:
 
 def _has_jumped(champion: LoadedPredictor, search: FinishedSearch) -> bool:
     """Tell whether the estimate may be of another order than the champion's own was."""
-    (metric, estimate), reference = search.performance.bundled, champion.profile.reference
-    if reference is None or reference.metric != metric.name:
+    (metric, estimate), reference = search.performance.bundled, reference_of(champion)
+    if reference.metric != metric.name:
         return True
     ours = max(metric.error(estimate.low), metric.error(estimate.high))
     theirs = min(metric.error(reference.low), metric.error(reference.high))
@@ -98,7 +99,7 @@ def _unused(champion: LoadedPredictor, table: Table) -> list[Hashable]:
 
 
 def _unwarned(champion: LoadedPredictor, table: Table, warned: Warned) -> list[Hashable]:
-    """The champion's columns that the new version gives up without heeding a warning.
+    """Return the champion's columns that the new version gives up without heeding a warning.
 
     Only grouping cures a forgotten group, since its other columns name its members too.
     """
@@ -109,6 +110,6 @@ def _unwarned(champion: LoadedPredictor, table: Table, warned: Warned) -> list[H
 
 
 def _others(names: Sequence[Hashable], known: Iterable[Hashable]) -> list[Hashable]:
-    """The names that are not among the `known`, however those are spelt."""
+    """Return the names that are not among the `known`, however those are spelt."""
     positions = locate([str(name) for name in names], [str(name) for name in known])
     return [name for name, at in zip(names, positions, strict=True) if at is None]

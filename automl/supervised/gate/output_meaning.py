@@ -22,6 +22,7 @@ from automl.supervised.monitoring.fingerprints import (
     fingerprints_of,
     weighting,
 )
+from automl.supervised.monitoring.training_record import reference_of
 from automl.text import number
 from automl.tuning.monotone import Monotone
 
@@ -36,9 +37,8 @@ MIN_KNOWN_ROWS = 30  # as for the gate's comparison
 
 
 def changed_settings(champion: LoadedPredictor, table: Table, metric: Metric) -> str | None:
-    """Why the outputs mean something else, if the weights, rule or metric show that they do."""
-    reference, weight = champion.profile.reference, table.excerpt.weight
-    assert reference is not None  # every predictor is saved with its estimate
+    """Say why the outputs mean something else, if the weights, rule or metric show that they do."""
+    reference, weight = reference_of(champion), table.excerpt.weight
     if (levels := table.target.task.quantiles) != champion.task.quantiles:
         return (
             f"It predicts {_quantiles(levels)} and the champion "
@@ -78,7 +78,7 @@ def changed_settings(champion: LoadedPredictor, table: Table, metric: Metric) ->
 
 
 def lost_promise(champion: LoadedPredictor, table: Table, monotone: Monotone | None) -> str | None:
-    """What the champion's predictions are sure to do on any row, and the new version's are not."""
+    """Name what the champion's predictions are sure to do on any row, and the new ones are not."""
     names, ours = [str(name) for name in champion.schema.names], table.schema
     has_exposure = getattr(champion.schema, "has_exposure", False)  # which older schemas lack
     if has_exposure and not (ours.has_exposure and locate(names[-1:], ours.names[-1:]) == [0]):
@@ -104,15 +104,15 @@ def lost_promise(champion: LoadedPredictor, table: Table, monotone: Monotone | N
 def changed_outputs(
     champion: LoadedPredictor, table: Table, recognition: Recognition, paired: PairedPredictions
 ) -> str | None:
-    """Why the outputs mean something else, if the predictions show that they do.
+    """Say why the outputs mean something else, if the predictions show that they do.
 
     `recognition` is that of the table's excerpt, by the champion.
     """
     classes = table.target.classes
-    y = np.concatenate([each.y for each in paired.challenger])
+    y = np.concatenate([fold.y for fold in paired.challenger])
     spread = (y[:, None] == np.arange(len(classes))).std(axis=0) if classes else y.std()
     ours, theirs = (
-        np.concatenate([each.predictions for each in folds]).mean(axis=0)
+        np.concatenate([fold.predictions for fold in folds]).mean(axis=0)
         for folds in (paired.challenger, paired.champion)
     )
     noise = STANDARD_ERRORS / np.sqrt(len(paired.distinct_rows))
@@ -138,11 +138,8 @@ def changed_outputs(
             f"{averages(is_far)} If the target's unit or the sampling of rows has changed, its "
             "outputs mean something else."
         )
-    if (
-        table.weights is not None
-        and fingerprints_of(champion).weighting is None
-        and is_shifted.any()
-    ):
+    lacks_weighting = table.weights is not None and fingerprints_of(champion).weighting is None
+    if lacks_weighting and is_shifted.any():
         return (
             f"{averages(is_shifted)} The champion has no record of its weights. If they have "
             "changed, its outputs mean something else."
@@ -151,12 +148,15 @@ def changed_outputs(
 
 
 def _changed_rule(theirs: Task, ours: Task) -> str | None:
-    """Costs are compared class by class. A threshold or a floor is about the positive class."""
+    """Say how the decision rule has changed, if it has.
+
+    Costs are compared class by class. A threshold or a floor is about the positive class.
+    """
     codes, rule = class_codes(ours.classes, theirs.classes), theirs.rule
     if rule.cost is not None:
         rule = replace(rule, cost=tuple(tuple(rule.cost[i][j] for j in codes) for i in codes))
     if astuple(rule) != astuple(ours.rule):
-        new, old = (describe_rule(each, ours.classes) for each in (ours.rule, rule))
+        new, old = describe_rule(ours.rule, ours.classes), describe_rule(rule, ours.classes)
         old = "another" if old == new else old
         change = "It was trained with " + new + " and the champion with " + old
     elif rule.cost is None and any(astuple(rule)) and codes[1] != 1:
@@ -180,7 +180,7 @@ def _is_relabelled(champion: LoadedPredictor, table: Table, recognition: Recogni
 
 
 def _changed_factor(before: Array, after: Array) -> float | None:
-    """By how much one outcome's weight has changed against another's, if notably and surely."""
+    """Return how far one outcome's weight has changed against another's, if notably and surely."""
     change, variance = after[:, 0] - before[:, 0], after[:, 1] + before[:, 1]
     gaps = change[:, None] - change
     errors = np.sqrt(variance[:, None] + variance)

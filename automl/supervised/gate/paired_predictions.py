@@ -1,16 +1,19 @@
 """Lines a champion's out-of-sample predictions up with a challenger's outer folds."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
 from automl.model_selection.intervals import Estimate, OuterPredictions, gain
 from automl.model_selection.metrics import Metric
 from automl.model_selection.predictions import LabelledPredictions
+from automl.runtime.features import Features
 from automl.runtime.task import Array
 from automl.supervised.finished import FinishedSearch
-from automl.supervised.monitoring.fingerprints import OuterFold, RowFingerprints
+from automl.supervised.loaded import LoadedPredictor
+from automl.supervised.monitoring.fingerprints import OuterFold, class_codes, fingerprints_of
 
 MAX_FRESH_ROWS = 10_000  # that the champion is asked to predict
 
@@ -30,28 +33,27 @@ class ChampionPredictions:
 
     @classmethod
     def of(
-        cls,
-        fingerprints: RowFingerprints,
-        rows: Array,
-        entries: Array,
-        is_fresh: Array,
-        predict: Callable[[Array], Array],
-        threshold: float,
+        cls, model: LoadedPredictor, features: Features, rows: Array, entries: Array, is_new: Array
     ) -> "ChampionPredictions":
-        """Stored predictions where `entries` has one. `predict` takes positions in `rows`."""
+        """Take the stored outer prediction where `entries` has one, and predict the new rows."""
+        fingerprints = fingerprints_of(model)
         predictions = fingerprints.predictions[:, entries]
         thresholds = fingerprints.thresholds[:, entries]
         predictions[:, entries < 0] = np.nan
         # Both kinds of row are subsampled alike, so that the mix stays that of the table.
         draws = np.random.default_rng(0).random(len(rows))
-        is_drawn = draws * is_fresh.sum() < MAX_FRESH_ROWS
-        fresh = np.flatnonzero(is_fresh & is_drawn)
+        is_drawn = draws * is_new.sum() < MAX_FRESH_ROWS
+        fresh = np.flatnonzero(is_new & is_drawn)
         if len(fresh):
-            predictions[:, fresh], thresholds[:, fresh] = predict(fresh), threshold
+            predictions[:, fresh] = model.outputs(features.take(fresh))
+            thresholds[:, fresh] = model.threshold
         return cls(rows[is_drawn], predictions[:, is_drawn], thresholds[:, is_drawn])
 
-    def recoded(self, codes: Array) -> "ChampionPredictions":
-        """In the challenger's order of classes, each of which has one of the champion's `codes`."""
+    def recoded(self, champion: LoadedPredictor, classes: Sequence[object]) -> Self:
+        """Reorder the predictions from the champion's classes to the challenger's `classes`."""
+        if not classes:
+            return self
+        codes = class_codes(classes, champion.target.classes)
         is_flipped = len(codes) == 2 and codes[1] == 0
         thresholds = np.nextafter(1 - self.thresholds, 2) if is_flipped else self.thresholds
         return replace(self, predictions=self.predictions[..., codes], thresholds=thresholds)
@@ -91,12 +93,12 @@ class PairedPredictions:
 
     @property
     def truth(self) -> Array:
-        """What perfect predictions would be, fold after fold."""
+        """The predictions that would be perfect, fold after fold."""
         y, task = np.concatenate([fold.y for fold in self.champion]), self.champion[0].task
         return task.certain(y)
 
     def gain(self, metric: Metric, groups: Array, seed: int) -> Estimate:
-        """How much better the challenger scores, with each fold weighted by its rows."""
+        """Estimate how much better the challenger scores, with each fold weighted by its rows."""
         present, sizes = self.distinct_rows, [len(rows) for rows in self.rows]
         _, codes = np.unique(groups[present], return_inverse=True)
         fold_groups = [codes[np.searchsorted(present, rows)] for rows in self.rows]

@@ -1,16 +1,17 @@
 """Pairs the out-of-sample predictions of any two versions, on a table or on their outer folds."""
 
 import io
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
 from automl.data.raw_table import RawTable
-from automl.data.training_profile import ReferenceScore
 from automl.model_selection.duplicates import group_duplicates
 from automl.model_selection.metrics import Metric
 from automl.model_selection.predictions import LabelledPredictions
+from automl.monitoring.evaluation import take_rows
 from automl.runtime.errors import AutoMLError
 from automl.runtime.features import Features
 from automl.runtime.task import Array
@@ -29,7 +30,6 @@ from automl.supervised.monitoring.scoring import (
     labels_for,
     read_group_codes,
     read_row_weights,
-    take_rows,
 )
 from automl.text import count_of
 
@@ -46,16 +46,11 @@ class Pairing:
     notes: list[str]
 
 
-def reference_of(model: LoadedPredictor) -> ReferenceScore:
-    assert model.profile.reference is not None  # every predictor is saved with its estimate
-    return model.profile.reference
-
-
 def pair_on_table(
     first: LoadedPredictor, second: LoadedPredictor, raw: RawTable, metric: Metric
 ) -> Pairing:
-    """A row that a version learned from counts by its outer prediction, as in the gate."""
-    reference, classes, notes = reference_of(second), second.target.classes, list(raw.notes)
+    """Pair two versions on a table. A row that one learned from counts by its outer prediction."""
+    classes, notes = second.target.classes, list(raw.notes)
     y = labels_for(second, raw)
     rows = np.flatnonzero(~np.isnan(y) & ~((y == UNKNOWN) & bool(classes)))
     if not len(rows):
@@ -64,7 +59,7 @@ def pair_on_table(
         )
     if len(rows) < len(raw):
         notes.append(f"Left out {count_of(len(raw) - len(rows), 'row')} with no known label.")
-    weights = read_row_weights(second, reference, raw, rows, notes)
+    weights = read_row_weights(second, raw, rows, notes)
     rows = rows[weights[rows] > 0]
     features = second.read(take_rows(raw, rows).to_frame())
     usable = can_be_scored(second, metric, y[rows], features, notes)
@@ -75,8 +70,8 @@ def pair_on_table(
 
     if not (alike := _validated_alike(first, second)):
         notes.append("Their folds were drawn by different rules, so only rows new to both count.")
-    theirs, _ = _out_of_sample(first, first.read(raw.to_frame()), raw, y, second, alike)
-    ours, fold_numbers = _out_of_sample(second, features, raw, y, second, alike)
+    theirs, _ = _out_of_sample(first, first.read(raw.to_frame()), raw, y, classes, alike)
+    ours, fold_numbers = _out_of_sample(second, features, raw, y, classes, alike)
     folds = []
     for repeat, numbers in enumerate(fold_numbers):
         is_known = ~np.isnan(ours.predictions[repeat, :, 0])
@@ -92,21 +87,18 @@ def pair_on_table(
     groups = np.arange(len(raw)) if groups is None else groups
     if not fingerprints_of(second).is_forward:
         groups = group_duplicates(features, y, groups)
-    paired = PairedPredictions.of(folds, _in_order_of(second, first, theirs), metric)
+    paired = PairedPredictions.of(folds, theirs.recoded(first, classes), metric)
     return Pairing(paired, groups, notes)
 
 
 def pair_outer_folds(
-    first: LoadedPredictor, second: LoadedPredictor, files: tuple[bytes, bytes], metric: Metric
+    first: LoadedPredictor, second: LoadedPredictor, files: Sequence[bytes], metric: Metric
 ) -> Pairing | None:
-    """From their searches' predictions.csv, or None unless those are of the same rows."""
+    """Pair the two searches' `predictions.csv`, or return None unless they hold the same rows."""
+    classes = second.target.classes
+    as_text = {"truth": str, "prediction": str} if classes else None
     theirs, ours = (
-        pd.read_csv(
-            io.BytesIO(file),
-            dtype={"truth": str, "prediction": str} if second.target.classes else None,
-            keep_default_na=False,
-        )
-        for file in files
+        pd.read_csv(io.BytesIO(file), dtype=as_text, keep_default_na=False) for file in files
     )
     truths = [
         pd.Series(_coded(frame["truth"], second), frame["row"]).groupby("row").first()
@@ -129,7 +121,7 @@ def pair_outer_folds(
     thresholds = np.full((repeats, len(rows)), np.nan)
     at, known = (theirs["repeat"] - 1, rows.searchsorted(theirs["row"])), _labelled(theirs, first)
     predictions[at], thresholds[at] = known.predictions, known.threshold
-    champion = _in_order_of(second, first, ChampionPredictions(rows, predictions, thresholds))
+    champion = ChampionPredictions(rows, predictions, thresholds).recoded(first, classes)
     folds = [
         OuterFold(fold["repeat"].iloc[0] - 1, fold["row"].to_numpy(), _labelled(fold, second))
         for _, fold in ours.groupby(["repeat", "fold"])
@@ -139,7 +131,7 @@ def pair_outer_folds(
 
 
 def _validated_alike(first: LoadedPredictor, second: LoadedPredictor) -> bool:
-    """If not, one's outer predictions learned from groups or times that the other's did not."""
+    """Tell whether both versions' outer folds kept the same groups and times apart."""
     one, other = fingerprints_of(first), fingerprints_of(second)
     return (one.group, one.is_forward) == (other.group, other.is_forward)
 
@@ -149,37 +141,23 @@ def _out_of_sample(
     features: Features,
     raw: RawTable,
     y: Array,
-    coded_as: LoadedPredictor,
+    classes: Sequence[object],
     use_outer: bool,
 ) -> tuple[ChampionPredictions, Array]:
-    """The model's predictions, and by repeat each row's outer fold. New rows are dealt to those."""
+    """Return the predictions, and by repeat each row's outer fold. New rows are dealt to those."""
     fingerprints = fingerprints_of(model)
-    recognition = recognise(model, features, y, coded_as.target.classes)
+    recognition = recognise(model, features, y, classes)
     hashes, is_known = recognition.hashes, recognition.is_known
-    labelled = fingerprints.hasher.labelled(hashes, y, coded_as.target.classes)
+    labelled = fingerprints.hasher.labelled(hashes, y, classes)
     entries = fingerprints.find(hashes, labelled) if use_outer else np.full(len(y), -1)
     if fingerprints.group is not None:
         is_known |= fingerprints.has_seen_groups(raw.cells(raw.find(fingerprints.group, "group")))
-    found = ChampionPredictions.of(
-        fingerprints,
-        np.arange(len(y)),
-        entries,
-        ~is_known,
-        lambda rows: model.outputs(features.take(rows)),
-        model.threshold,
-    )
+    found = ChampionPredictions.of(model, features, np.arange(len(y)), entries, ~is_known)
     entries, folds = entries[found.rows], fingerprints.folds
     if folds is None or (entries < 0).all():
         return found, np.zeros(found.thresholds.shape, int)
     dealt = found.rows % len(np.unique(folds[0, folds[0] >= 0]))
     return found, np.where(entries < 0, dealt, folds[:, entries])
-
-
-def _in_order_of(
-    second: LoadedPredictor, first: LoadedPredictor, found: ChampionPredictions
-) -> ChampionPredictions:
-    classes = second.target.classes
-    return found.recoded(class_codes(classes, first.target.classes)) if classes else found
 
 
 def _labelled(frame: pd.DataFrame, model: LoadedPredictor) -> LabelledPredictions:
@@ -192,7 +170,7 @@ def _labelled(frame: pd.DataFrame, model: LoadedPredictor) -> LabelledPrediction
 
 
 def _coded(cells: pd.Series, model: LoadedPredictor) -> Array:
-    """Values or class codes. A label that looks like a formula was written after an apostrophe."""
+    """Read values or class codes. A label that looks like a formula stands after an apostrophe."""
     if not (classes := model.target.classes):
         return cells.to_numpy(float)
     positions, labels = pd.factorize(cells)

@@ -52,7 +52,7 @@ class Hasher:
         return self._short(blocks.sum(axis=1))
 
     def labelled(self, rows: Array, y: Array, classes: Sequence[object]) -> Array:
-        """The hashes of `rows` together with their labels."""
+        """Hash the hashes of `rows` together with their labels."""
         labels = hash_texts(map(label_key, classes))[y] if classes else bits_of(y)
         return self._short(hash_array(labels) + rows)
 
@@ -67,7 +67,7 @@ class Hasher:
 
 @dataclass(frozen=True)
 class Recognition:
-    """Which of some rows a model learned from."""
+    """The rows, among some that are given, that a model learned from."""
 
     hashes: Array  # of a near copy, that of the training row which it was made from
     is_equal: Array  # to a training row
@@ -81,7 +81,7 @@ class Recognition:
 
 @dataclass(frozen=True)
 class RowFingerprints:
-    """Saved with a model, to recognise its training rows later without keeping them."""
+    """A record that is saved with a model, to recognise its training rows without keeping them."""
 
     salt: int
     group: str | None  # the column that named the groups
@@ -103,13 +103,13 @@ class RowFingerprints:
 
     @classmethod
     def of(cls, table: Table, data: Dataset, folds: Sequence[OuterFold]) -> "RowFingerprints":
-        """Outer predictions are kept for the table's excerpt, or as many as there is room for."""
+        """Record the rows, with outer predictions for as much of the excerpt as fits."""
         features, excerpt, cells = table.features, table.excerpt, table.excerpt.group_cells
         hasher = Hasher(int(table.digest[:14], 16))
         blocks, groups = hash_blocks(features, hasher.salt), data.groups
         hashes = hasher.whole(blocks)
-        repeats, width = max(each.repeat for each in folds) + 1, table.target.task.n_outputs
-        tested = excerpt.rows[np.isin(excerpt.rows, np.concatenate([each.rows for each in folds]))]
+        repeats, width = max(fold.repeat for fold in folds) + 1, table.target.task.n_outputs
+        tested = excerpt.rows[np.isin(excerpt.rows, np.concatenate([fold.rows for fold in folds]))]
         room = max(MAX_PREDICTIONS // (repeats * width), 500)
         entries = tested[np.argsort(hashes[tested], kind="stable")[:room]]
         predictions = np.full((repeats, len(entries), width), np.nan)
@@ -152,7 +152,7 @@ class RowFingerprints:
         return _is_among(rows, self.seen_rows)
 
     def recognise(self, features: Features, y: Array) -> Recognition:
-        """`features` are as the model reads them, and `y` has its class codes, or values."""
+        """Find training rows among `features`, as the model reads them. `y` is coded as its own."""
         blocks = hash_blocks(features, self.salt)
         hashes = self.hasher.whole(blocks)
         is_equal = self.has_seen(hashes)
@@ -166,7 +166,7 @@ class RowFingerprints:
         return _is_among(self.hasher.groups(cells), self.seen_groups)
 
     def find(self, rows: Array, labelled: Array) -> Array:
-        """Each row's entry, or -1.
+        """Return each row's entry, or -1.
 
         Among rows that are equal by chance, another one's outer prediction may have learned from
         this one. So a row takes an entry with its own label, and any only if that was corrected.
@@ -203,13 +203,13 @@ def fingerprints_of(model: LoadedPredictor) -> RowFingerprints:
 def recognise(
     model: LoadedPredictor, features: Features, y: Array, classes: Sequence[object]
 ) -> Recognition:
-    """Which rows the model learned from, where `y` has codes of the same classes in any order."""
+    """Find the rows that the model learned from. `y` may code its classes in another order."""
     y = class_codes(classes, model.target.classes)[y.astype(int)] if classes else y
     return fingerprints_of(model).recognise(features, y)
 
 
 def weighting(y: Array, weights: Array, classes: int) -> Array:
-    """For each class: the log of its mean weight, and that figure's variance.
+    """Return the log of each class's mean weight, and the variance of that figure.
 
     With no classes, the two outcomes are a value up to the mean and a value above it.
     """
@@ -222,12 +222,12 @@ def weighting(y: Array, weights: Array, classes: int) -> Array:
 
 
 def label_key(label: object) -> str:
-    """The form in which 1, 1.0 and "1" are one label, as are True and "TRUE"."""
+    """Return the form in which 1, 1.0 and "1" are one label, as are True and "TRUE"."""
     return normalise(text_of(label)).removesuffix(".0")
 
 
 def class_codes(labels: Iterable[object], classes: Sequence[object]) -> Array:
-    """Each label's position among the classes, or -1. Another spelling must fit only one."""
+    """Return each label's position among the classes, or -1. Another spelling must fit only one."""
     keys = [spelling_key(label) for label in classes]
     exact = {text_of(label): code for code, label in enumerate(classes)}
     alike = {key: code for code, key in enumerate(keys) if keys.count(key) == 1}
@@ -240,7 +240,7 @@ def _is_among(keys: Array, ordered: Array) -> Array:
 
 
 def _pair_up(keys: Array, known: Array) -> Array:
-    """For the nth occurrence of a key, the position of its nth in `known`, cycling; or -1."""
+    """Match a key's nth occurrence to the position of its nth in `known`, cycling, or to -1."""
     if not len(known):
         return np.full(len(keys), -1)
     order = np.argsort(known, kind="stable")

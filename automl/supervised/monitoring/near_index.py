@@ -27,7 +27,7 @@ MIN_CHANGED_SHARE = 0.02  # of the rows; fewer unrecognised ones hardly move a s
 
 @dataclass(frozen=True)
 class NearIndex:
-    """For each pattern, the partial hashes that belong to one training row and its copies.
+    """An index of the partial hashes, by pattern, that belong to one training row and its copies.
 
     A large table keeps only the hashes below `limit`, which are a random sample of its rows.
     """
@@ -52,7 +52,7 @@ class NearIndex:
         time_column: int | None,
         max_rows: int | None = None,
     ) -> "NearIndex":
-        """`rows` has one position for each distinct row, and `groups` are those of the folds."""
+        """Index `rows`, which has one position for each distinct row. `groups` are the folds'."""
         blocks, y = blocks[rows], table.y[rows]
         # The rows of a user's group are alike, but they are not copies.
         owners = groups[rows] if table.groups is None else np.arange(len(rows))
@@ -82,7 +82,7 @@ class NearIndex:
         )
 
     def find(self, blocks: Array, values: Array, y: Array, is_open: Array) -> tuple[Array, Array]:
-        """Each row's training row or -1, and whether the sample leaves that in doubt.
+        """Return each row's training row or -1, and whether the sample leaves that in doubt.
 
         Only the rows where `is_open` are looked up. `y` is coded as in training.
         """
@@ -105,7 +105,7 @@ class NearIndex:
         return found, is_doubtful & (found < 0)
 
     def to_fields(self) -> dict[str, object]:
-        """Gaps between hashes are small numbers, which compress. They wrap around at 32 bits."""
+        """Store the gaps between hashes, which are small and compress. They wrap at 32 bits."""
         return vars(self) | {"hashes": np.diff(self.hashes, prepend=np.uint32(0))}
 
     @classmethod
@@ -122,7 +122,7 @@ def _outcomes(y: Array, edges: Array) -> Array:
 
 
 def _chances(rows: Array, paired: Array, if_independent: Array) -> Array:
-    """By pattern, the probability that a new row has the hash of one training row.
+    """Estimate, by pattern, the probability that a new row has the hash of one training row.
 
     Good and Turing estimate it by the share of rows that are `paired`. Those are often too few to
     go by, so it is at least what independent columns give, scaled up as all patterns together ask
@@ -133,8 +133,8 @@ def _chances(rows: Array, paired: Array, if_independent: Array) -> Array:
 
 
 def _unshared(hashes: Array, owners: Array, is_kept: Array) -> tuple[Array, int]:
-    """A row for each kept hash that has one owner, by ascending hash, and the number of owners
-    that share a hash with just one other."""
+    """Return a row for each kept hash that has one owner, by ascending hash, and the number of
+    owners that share a hash with just one other."""
     held = pd.DataFrame({"hash": hashes, "owner": owners})[is_kept].drop_duplicates()["hash"]
     _, first, counts = np.unique(held, return_index=True, return_counts=True)
     return held.index.to_numpy()[first[counts == 1]], 2 * int((counts == 2).sum())

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from automl.data.training_profile import ReferenceScore, pack, unpack
+from automl.data.training_profile import ReferenceScore, pack
 from automl.messages import message
 from automl.model_selection.intervals import Estimate
 from automl.model_selection.metrics import Metric, metrics_for
@@ -15,6 +15,7 @@ from automl.model_selection.metrics.own import (
 )
 from automl.runtime.errors import AutoMLError
 from automl.supervised.loaded import LoadedPredictor
+from automl.supervised.monitoring.training_record import reference_of, saved_facts
 
 OWN_METRIC_FILE = "own_metric.npz"
 
@@ -34,30 +35,21 @@ def own_metric_files(metric: Metric, estimate: Estimate) -> dict[str, bytes]:
 
 
 def searched_function(model: LoadedPredictor) -> str | None:
-    """The name of the user's function that the model was searched by."""
-    try:
-        return str(unpack(model.file(OWN_METRIC_FILE))["function"])
-    except AutoMLError:  # its search had a bundled metric
-        return None
+    """Return the name of the user's function that the model was searched by, if any."""
+    return saved_facts(model, OWN_METRIC_FILE).get("function")
 
 
 def metric_of(
     model: LoadedPredictor, function: OwnFunction | None, notes: list[str]
 ) -> tuple[Metric, ReferenceScore]:
-    """The metric of the model's search, with its estimate.
-
-    If that was the user's own and `function` does not give it again, they are its stand-in's.
-    """
-    reference = model.profile.reference
-    assert reference is not None
+    """Return the metric of the model's search, with its estimate. | If that metric was the user's
+    own and `function` does not give it again, return the bundled metric that stands in for it."""
+    reference, facts = reference_of(model), saved_facts(model, OWN_METRIC_FILE)
     bundled = metrics_for(model.task)[reference.metric]
-    try:
-        content = model.file(OWN_METRIC_FILE)
-    except AutoMLError:  # its search had a bundled metric
+    if not facts:  # its search had a bundled metric
         if function is not None:
-            raise _other_metric(model, reference.metric, function) from None
+            raise _other_metric(model, reference.metric, function)
         return bundled, reference
-    facts = unpack(content)
     own = replace(reference, **facts["score"])
     if function is None:
         notes.append(

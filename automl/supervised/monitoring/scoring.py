@@ -34,6 +34,7 @@ from automl.supervised.monitoring.fingerprints import (
     fingerprints_of,
 )
 from automl.supervised.monitoring.slicing import slices_of
+from automl.supervised.monitoring.training_record import reference_of
 from automl.text import count_of
 
 MIN_ROWS, MIN_GROUPS, MIN_OF_A_CLASS = 20, 5, 5
@@ -51,25 +52,21 @@ def score_against(
     groups: Array,
     inflation: float = 1.0,
 ) -> Score:
-    """`inflation` multiplies the variance, for rows that are alike in ways that `groups` miss."""
+    """Score the rows, and tell whether they are clearly worse than the reference.
+
+    `inflation` multiplies the variance, for rows that are alike in ways that `groups` miss.
+    """
     found = interval_of(metric, [labelled], [groups], 0, inflation)
     low, high = found.low, found.high
     is_total = isinstance(metric, OwnMetric) and metric.is_total
     conclusive = not np.isnan(found.value) and is_enough(labelled, groups)
     is_worse = high < reference.low if metric.higher_is_better else low > reference.high
-    return Score(
-        metric.name,
-        found.value,
-        low,
-        high,
-        len(groups),
-        conclusive,
-        bool(conclusive and is_worse and not is_total),
-    )
+    has_decayed = bool(conclusive and is_worse and not is_total)
+    return Score(metric.name, found.value, low, high, len(groups), conclusive, has_decayed)
 
 
 def is_enough(labelled: LabelledPredictions, groups: Array) -> bool:
-    """Whether there are enough rows, groups and rows of each of two classes to bootstrap."""
+    """Tell whether there are enough rows, groups and rows of each of two classes to bootstrap."""
     if len(groups) < MIN_ROWS or len(np.unique(groups)) < MIN_GROUPS:
         return False
     counts = (len(np.unique(groups[labelled.y == code])) for code in labelled.task.required_classes)
@@ -97,7 +94,7 @@ def score_labelled(
         scoring.notes.append(f"Left out {count_of(unknown, 'row')} with a label unknown to it.")
 
     rows = np.flatnonzero(is_labelled & ~is_unknown)
-    weights = read_row_weights(model, reference, raw, rows, scoring.notes)
+    weights = read_row_weights(model, raw, rows, scoring.notes)
     rows = rows[weights[rows] > 0]
     rows = rows[some_rows(len(rows), len(raw.names))]
     features = model.read(take_rows(raw, rows).to_frame())
@@ -116,7 +113,7 @@ def score_labelled(
     labelled_rows = LabelledPredictions(
         model.task, truth, model.outputs(features), weights[rows], model.threshold
     )
-    groups, inflation = _bootstrap_groups(model, reference, take_rows(raw, rows), scoring.notes)
+    groups, inflation = _bootstrap_groups(model, take_rows(raw, rows), scoring.notes)
     columns = slices_of(model, raw, rows, slices, scoring.notes)
     scored = ScoredRows(labelled_rows, np.arange(len(rows)), np.zeros(len(rows)), groups, inflation)
     score = score_against(reference, metric, labelled_rows, groups, inflation)
@@ -134,7 +131,7 @@ def score_labelled(
 def can_be_scored(
     model: LoadedPredictor, metric: Metric, y: Array, features: Features, notes: list[str]
 ) -> Array:
-    """Which rows have a target that the metric takes, and an exposure if the model needs one."""
+    """Mark the rows with a target that the metric takes, and an exposure if the model needs one."""
     usable = metric.takes(y)
     if metric.domain and not usable.all():
         notes.append(beyond_domain(metric, (~usable).sum()))
@@ -158,14 +155,12 @@ def find_column(raw: RawTable, name: object) -> int | None:
 
 
 def read_group_codes(model: LoadedPredictor, raw: RawTable) -> Array | None:
-    reference = model.profile.reference
-    position = find_column(raw, reference.group if reference else None)
+    position = find_column(raw, reference_of(model).group)
     return None if position is None else read_groups(raw.cells(position), _markers(model))[0]
 
 
 def _markers(model: LoadedPredictor) -> frozenset[str]:
-    reference = model.profile.reference
-    return frozenset(reference.missing if reference else ())
+    return frozenset(reference_of(model).missing)
 
 
 def labels_for(model: LoadedPredictor, raw: RawTable) -> Array:
@@ -176,7 +171,7 @@ def labels_for(model: LoadedPredictor, raw: RawTable) -> Array:
 def read_labels(
     target: Target, column: NumberColumn | None, markers: frozenset[str], raw: RawTable
 ) -> Array:
-    """Class codes or values, with NaN where there is no label.
+    """Return class codes or values, with NaN where there is no label.
 
     Numbers are read by the `column` of training, as a feature's are, where that is on record.
     """
@@ -203,10 +198,8 @@ def _are_new_classes(model: LoadedPredictor, unknown: int, labelled: int) -> boo
     return bool(after.value >= MATERIAL_UNKNOWN and before.p_value(after) < FALSE_ALARMS)
 
 
-def read_row_weights(
-    model: LoadedPredictor, reference: ReferenceScore, raw: RawTable, rows: Array, notes: list[str]
-) -> Array:
-    weights = np.ones(len(raw))
+def read_row_weights(model: LoadedPredictor, raw: RawTable, rows: Array, notes: list[str]) -> Array:
+    weights, reference = np.ones(len(raw)), reference_of(model)
     if (position := find_column(raw, reference.weight)) is not None and len(rows):
         notation = Notation.of(raw, _markers(model))
         weights[rows] = read_weights(reference.weight, raw.cells(position), rows, notation)
@@ -216,8 +209,16 @@ def read_row_weights(
 
 
 def _trained_on(fingerprints: RowFingerprints, found: Recognition, notes: list[str]) -> Array:
-    """Which rows to leave out as training rows."""
-    is_equal = _equal_beyond_chance(fingerprints, found.is_equal, notes)
+    """Mark the training rows. Equal rows do not count if chance duplicates explain them."""
+    is_equal, seen = found.is_equal, count_of(found.is_equal.sum(), "row")
+    if is_equal.any() and is_equal.mean() > ABOVE_CHANCE * fingerprints.duplicate_share:
+        notes.append(f"Left out {seen} that the model was trained on.")
+    elif is_equal.any():
+        is_equal = np.zeros_like(is_equal)
+        notes.append(
+            f"Kept {seen} equal to a training row, as rows of this table often are by chance. "
+            "If the model was trained on them, the score is optimistic."
+        )
     if near := found.is_near.sum():
         notes.append(f"Left out {count_of(near, 'row')} {NEAR_COPY}.")
     if doubtful := found.is_doubtful.sum():
@@ -228,29 +229,15 @@ def _trained_on(fingerprints: RowFingerprints, found: Recognition, notes: list[s
     return np.asarray(is_equal | found.is_near)
 
 
-def _equal_beyond_chance(fingerprints: RowFingerprints, is_seen: Array, notes: list[str]) -> Array:
-    """The rows that equal a training row, or none if chance duplicates explain them."""
-    if not is_seen.any():
-        return is_seen
-    seen = count_of(is_seen.sum(), "row")
-    if is_seen.mean() > ABOVE_CHANCE * fingerprints.duplicate_share:
-        notes.append(f"Left out {seen} that the model was trained on.")
-        return is_seen
-    notes.append(
-        f"Kept {seen} equal to a training row, as rows of this table often are by chance. "
-        "If the model was trained on them, the score is optimistic."
-    )
-    return np.zeros_like(is_seen)
-
-
 def _bootstrap_groups(
-    model: LoadedPredictor, reference: ReferenceScore, raw: RawTable, notes: list[str]
+    model: LoadedPredictor, raw: RawTable, notes: list[str]
 ) -> tuple[Array, float]:
-    """The groups to resample, and a factor that widens the variance if the true ones are absent."""
-    codes, position = read_group_codes(model, raw), find_column(raw, reference.group)
+    """Return the groups to resample, and a factor on the variance if the true ones are absent."""
+    group = reference_of(model).group
+    codes, position = read_group_codes(model, raw), find_column(raw, group)
     if codes is None or position is None:
-        if reference.group is not None:
-            notes.append(f"Without the groups in {reference.group!r}, the interval is made wider.")
+        if group is not None:
+            notes.append(f"Without the groups in {group!r}, the interval is made wider.")
         return np.arange(len(raw)), min(model.profile.group_size, len(raw))
     if known := fingerprints_of(model).has_seen_groups(raw.cells(position)).sum():
         notes.append(

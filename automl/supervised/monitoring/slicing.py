@@ -5,11 +5,11 @@ from collections.abc import Hashable, Sequence
 from automl.data.notation import Notation
 from automl.data.raw_table import RawTable
 from automl.data.slices import Edges, SliceColumn, find_slices, read_slice
-from automl.data.training_profile import pack, unpack
-from automl.runtime.errors import AutoMLError
+from automl.data.training_profile import pack
 from automl.runtime.names import locate
 from automl.runtime.task import Array
 from automl.supervised.loaded import LoadedPredictor
+from automl.supervised.monitoring.training_record import reference_of, saved_facts
 
 SLICES_FILE = "slices.npz"
 
@@ -22,27 +22,18 @@ def slice_files(columns: Sequence[SliceColumn]) -> dict[str, bytes]:
 def slices_of(
     model: LoadedPredictor, raw: RawTable, rows: Array, names: Sequence[Hashable], notes: list[str]
 ) -> list[SliceColumn]:
-    """The named columns of `rows`, or with no names those that the model's search was given."""
+    """Read the named slice columns of `rows`, or with no names those of the model's search."""
     searched: dict[int, Edges | None] = {}
-    for name, edges in _saved_edges(model).items():
+    for name, edges in saved_facts(model, SLICES_FILE).get("edges", {}).items():
         if (position := locate([name], raw.names)[0]) is not None:
             searched[position] = edges
         elif not names:
             notes.append(f"The search gave scores by {name!r}, which these rows lack.")
     if not (positions := find_slices(raw, names, None) or list(searched)):
         return []
-    reference = model.profile.reference
-    notation = Notation.of(raw, frozenset(reference.missing if reference else ()))
+    notation = Notation.of(raw, frozenset(reference_of(model).missing))
     as_levels = {at for at, edges in searched.items() if edges is None}
     return [
         read_slice(raw, at, rows, notation, as_levels=at in as_levels, edges=searched.get(at))
         for at in positions
     ]
-
-
-def _saved_edges(model: LoadedPredictor) -> dict[str, Edges | None]:
-    try:
-        content = model.file(SLICES_FILE)
-    except AutoMLError:  # its search had no slices
-        return {}
-    return dict(unpack(content)["edges"])

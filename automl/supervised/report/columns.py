@@ -19,7 +19,7 @@ from automl.model_selection.dataset import Dataset
 from automl.report.panels import Axis, Mark, Series, panel
 from automl.report.plots import MAX_BARS, class_colour
 from automl.report.svg import Scale
-from automl.runtime.columns import CategoryColumn, Column
+from automl.runtime.columns import CategoryColumn
 from automl.runtime.features import Features, Kind
 from automl.runtime.task import Array
 from automl.supervised.finished import FinishedSearch
@@ -50,14 +50,14 @@ class EffectPlot:
 
 @dataclass(frozen=True)
 class Columns:
-    importances: list[Importance]
-    leading: list[str]  # the first few, as far as they are clearly above zero
-    pooled: bool  # whether some columns were only shuffled together
-    scale: Scale
-    method: str
-    map: str | None  # in place of the importances, for rows that are images or sequences
-    effects: list[EffectPlot]
-    legend: list[tuple[str, str]]  # for more than two classes
+    map: str | None = None  # in place of all the rest, for rows that are images or sequences
+    importances: Sequence[Importance] = ()
+    leading: Sequence[str] = ()  # the first few, as far as they are clearly above zero
+    pooled: bool = False  # whether some columns were only shuffled together
+    scale: Scale | None = None
+    method: str = ""
+    effects: Sequence[EffectPlot] = ()
+    legend: Sequence[tuple[str, str]] = ()  # for more than two classes
     importance_rows: int = 0
     effect_rows: int = 0
     has_gaps: bool = False  # whether an effect is given for a missing value
@@ -69,28 +69,28 @@ def describe_columns(search: FinishedSearch, labels: Mapping[int, str]) -> Colum
     by_fold = [fold.importance for fold in nested.fold_results]
     if table.schema.shape:
         [picture] = importance_figure(table, data, by_fold, "Importance").values()
-        return Columns([], [], False, Scale(0, 1, 0, 100), method_name(data), picture, [], [])
+        return Columns(map=picture)
 
     importances = _importances(table, data, by_fold)
-    ends = [0, *(each.mean + sign * each.spread for each in importances for sign in (-1, 1))]
+    ends = [0, *(column.mean + sign * column.spread for column in importances for sign in (-1, 1))]
     positions = {str(name): at for at, name in enumerate(table.schema.names)}
-    single, top = [each for each in importances if each.name in positions], max(ends)
-    effects = _effects(data, nested, [positions[i.name] for i in single if i.mean > top / 100])
+    single, top = [column for column in importances if column.name in positions], max(ends)
+    useful = [positions[column.name] for column in single if column.mean > top / 100]
+    effects = _effects(data, nested, useful)
     outputs = _outputs(effects, list(labels))
     colours = {at: class_colour(at, len(labels)) for at in outputs}
-    clear = takewhile(lambda each: each.mean > max(each.spread, top / 10), single[:3])
+    clear = takewhile(lambda column: column.mean > max(column.spread, top / 10), single[:3])
     return Columns(
         importances=importances,
-        leading=[each.name for each in clear],
+        leading=[column.name for column in clear],
         pooled=any(len(group) > 1 for group in by_fold[0].groups),
         scale=Scale.around(min(ends), top, 0, 100),
         method=method_name(data),
-        map=None,
         effects=_plots(table, effects, colours),
         legend=[(labels[at], colour) for at, colour in colours.items() if len(labels) > 2],
-        importance_rows=count_rows([each.rows for each in by_fold]),
+        importance_rows=count_rows([fold.rows for fold in by_fold]),
         effect_rows=effects[0].rows if effects else 0,
-        has_gaps=any(np.isnan(each.places).any() for each in effects),
+        has_gaps=any(np.isnan(effect.places).any() for effect in effects),
         has_words=len(data.features.columns_of(Kind.CATEGORY, Kind.TEXT)) > 0,
     )
 
@@ -132,7 +132,7 @@ def _effects(data: Dataset, nested: NestedResult, ranked: Sequence[int]) -> list
 
 
 def _outputs(effects: Sequence[PartialDependence], classes: list[int]) -> list[int]:
-    """What is plotted: the value, the positive class, or the classes that move the most."""
+    """Choose what to plot: the value, the positive class, or the classes that move the most."""
     if len(classes) <= 2 or not effects:
         return classes[-1:] or [0]
     movement = np.sum([np.ptp(effect.predictions, axis=0) for effect in effects], axis=0)
@@ -142,19 +142,20 @@ def _outputs(effects: Sequence[PartialDependence], classes: list[int]) -> list[i
 def _plots(
     table: Table, effects: Sequence[PartialDependence], colours: Mapping[int, str]
 ) -> list[EffectPlot]:
-    """On one scale, so that their sizes compare."""
+    """Plot the effects on one scale, so that their sizes compare."""
     if not effects:
         return []
     outputs = list(colours)
     heights = np.concatenate([effect.predictions[:, outputs] for effect in effects])
     label = "Mean probability" if table.target.classes else "Mean prediction"
     axis = Axis(label, heights.min(), heights.max())
-    return [_plot(table.schema.columns[each.column], each, colours, axis) for each in effects]
+    return [_plot(table, effect, colours, axis) for effect in effects]
 
 
 def _plot(
-    column: Column, effect: PartialDependence, colours: Mapping[int, str], axis: Axis
+    table: Table, effect: PartialDependence, colours: Mapping[int, str], axis: Axis
 ) -> EffectPlot:
+    column = table.schema.columns[effect.column]
     places, heights = effect.places, effect.predictions[:, list(colours)]
     description, known = f"Effect of {column.name}", ~np.isnan(places)
     curves = list(zip(heights.T, colours.values(), strict=True))

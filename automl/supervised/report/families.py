@@ -21,7 +21,7 @@ VISIBLE = 5e-4  # of a figure: a smaller difference may round to nothing in its 
 
 @dataclass(frozen=True)
 class FamilyScore:
-    """A line of the summary's comparison."""
+    """One family's score on the outer folds."""
 
     family: str
     score: float  # as the estimate is: `mean`, or where the folds drift the latest one's score
@@ -125,7 +125,7 @@ def describe_families(search: FinishedSearch) -> Families:
         defined_mean(estimate.folds),
         baseline,
         inner,
-        _scale((x for each in inner for x in (each.training, each.selection)), metric),
+        _scale((score for row in inner for score in (row.training, row.selection)), metric),
         _defined(gains),
         float(gains[estimate.latest]) if estimate.drifts else math.nan,
         len(plain_leads) > 1 and bool((plain_leads > VISIBLE * abs(baseline)).all()),
@@ -170,7 +170,7 @@ def _inner(fold_results: Sequence[OuterFoldResult], metric: Metric) -> list[Inne
 
 
 def _scale(scores: Iterable[float], metric: Metric) -> Scale:
-    """From 0 to 100, with the better scores on the right."""
+    """Lay the scores out from 0 to 100, with the better ones on the right."""
     shown = _defined(scores) or [0.0]
     ends = (0, 100) if metric.higher_is_better else (100, 0)
     return Scale.around(min(shown), max(shown), *ends)

@@ -17,7 +17,6 @@ from automl.report.maps import Side, map_svg
 from automl.report.plots import (
     Curve,
     class_colour,
-    confusion_svg,
     importance_svg,
     residuals_svg,
     roc_svg,
@@ -28,19 +27,14 @@ from automl.runtime.member import Member
 from automl.runtime.task import Array
 from automl.supervised.finished import FinishedSearch
 from automl.text import count_of
-from automl.tuning.trials import Objective, Trial
 
 # Where curves are read off, to be averaged. They are dense near 0, where a ROC curve is steep.
 RATES = np.concatenate([[0], np.linspace(1e-9, 1, 101) ** 2])
 FOLDER = "readable"
 
 
-def trial_title(objective: Objective, trial: Trial) -> str:
-    return f"{trial.title} in {objective.name}"
-
-
 def count_rows(folds: Sequence[Array]) -> int:
-    """How many different rows the folds hold. Repeats hold the same ones again."""
+    """Count the different rows that the folds hold. Repeats hold the same ones again."""
     return int(np.count_nonzero(np.bincount(np.concatenate(folds))))
 
 
@@ -49,7 +43,7 @@ def with_row_count(title: str, folds: Sequence[Array]) -> str:
 
 
 def fit_figure(table: Table, folds: Sequence[LabelledPredictions], title: str) -> dict[str, str]:
-    """`roc.svg`, or `residuals.svg` for regression."""
+    """Plot `roc.svg` for a classifier, or `residuals.svg` for a regressor."""
     if not table.target.classes:
         pooled = LabelledPredictions.pooled(folds)
         return {"residuals.svg": residuals_svg(pooled.predictions[:, 0], pooled.y, title)}
@@ -62,7 +56,7 @@ def fit_figure(table: Table, folds: Sequence[LabelledPredictions], title: str) -
 
 
 def rankings_by_class(folds: Sequence[LabelledPredictions]) -> dict[int, list[Ranking]]:
-    """For each class's code, its ranking on each fold that has rows both in and outside it."""
+    """Return each class code's rankings, on the folds that have rows both in and outside it."""
     return {
         code: [fold.rankings[place] for fold in folds if fold.rankings[place].defined]
         for place, code in enumerate(folds[0].task.scored_classes)
@@ -70,35 +64,26 @@ def rankings_by_class(folds: Sequence[LabelledPredictions]) -> dict[int, list[Ra
 
 
 def true_positive_rates(ranking: Ranking) -> Array:
-    """The ROC curve at the false positive rates `RATES`."""
+    """Read the ROC curve off at the false positive rates `RATES`."""
     return np.where(RATES > 0, np.interp(RATES, *ranking.roc), 0)
 
 
 def _mean_curve(label: str, rankings: Sequence[Ranking], colour: str) -> Curve:
-    """The folds' curves averaged, as their AUCs are: pooling would mix different models' scores."""
+    """Average the folds' curves, as their AUCs are. Pooling would mix different models' scores."""
     if not rankings:
         return Curve(label, np.empty(0), np.empty(0), np.nan, colour)
     heights = np.mean([true_positive_rates(ranking) for ranking in rankings], axis=0)
     return Curve(label, RATES, heights, defined_mean(ranking.auc for ranking in rankings), colour)
 
 
-def confusion_figure(
-    table: Table, folds: Sequence[LabelledPredictions], repeats: int, title: str
-) -> dict[str, str]:
-    if not table.target.classes:
-        return {}
-    matrix = np.sum([fold.confusion for fold in folds], axis=0) / repeats
-    labels = [str(label) for label in table.target.classes]
-    return {"confusion.svg": confusion_svg(matrix, labels, title)}
-
-
 def importances_by_name(
     table: Table, data: Dataset, by_fold: Sequence[PermutationImportance]
 ) -> dict[str, list[float]]:
-    """Each column's importance in each fold. It counts as zero where it was not shuffled alone."""
+    """Return each column's importance by fold, which is zero where it was not shuffled alone."""
     found: dict[str, list[float]] = defaultdict(lambda: [0.0] * len(by_fold))
-    for fold, each in enumerate(by_fold):
-        for name, value in zip(each.names(table.schema.names), each.importances(data), strict=True):
+    for fold, measured in enumerate(by_fold):
+        names = measured.names(table.schema.names)
+        for name, value in zip(names, measured.importances(data), strict=True):
             found[name][fold] = float(value)
     return dict(sorted(found.items(), key=lambda item: -sum(item[1])))
 
@@ -106,9 +91,9 @@ def importances_by_name(
 def importance_figure(
     table: Table, data: Dataset, by_fold: Sequence[PermutationImportance], title: str
 ) -> dict[str, str]:
-    title = with_row_count(title, [each.rows for each in by_fold])
+    title = with_row_count(title, [fold.rows for fold in by_fold])
     if patches := by_fold[0].patches:
-        means = np.mean([each.importances(data) for each in by_fold], axis=0)
+        means = np.mean([fold.importances(data) for fold in by_fold], axis=0)
         return {"importance.svg": _importance_map(patches, means, title, method_name(data))}
     found = importances_by_name(table, data, by_fold)
     values = np.array(list(found.values()))
@@ -128,7 +113,7 @@ def _importance_map(patches: Patches, values: Array, title: str, legend: str) ->
 
 
 def member_files(table: Table, family: Family, member: Member) -> dict[str, str]:
-    """A member that was fitted on all rows of `table`, as the text of each file by its path."""
+    """Return the readable files, by path, of a member that was fitted on all rows of `table`."""
     pages = family.readable(member, table) if family.readable else {}
     return {
         f"{FOLDER}/{family.name}_{name}": page if isinstance(page, str) else csv_text(page)
@@ -137,16 +122,16 @@ def member_files(table: Table, family: Family, member: Member) -> dict[str, str]
 
 
 def residual_files(search: FinishedSearch) -> dict[str, str]:
-    """For regression, from predictions of rows that the predicting model had not seen."""
+    """Plot the checks of a regressor's residuals on the outer folds, which it had not seen."""
     if search.table.target.classes:
         return {}
-    labelled = LabelledPredictions.pooled(search.outer_folds)
+    rows = LabelledPredictions.pooled(search.outer_folds)
     where = with_row_count("outer folds", [fold.rows.index for fold in search.nested.fold_results])
+    plots = {
+        "residuals_against_fitted": (residuals_against_fitted, "Residuals against fitted values"),
+        "normal_quantiles": (normal_quantiles, "Normal quantiles of the residuals"),
+    }
     return {
-        f"{FOLDER}/residuals_against_fitted.svg": residuals_against_fitted(
-            labelled.predictions[:, 0], labelled.y
-        ).as_file(f"Residuals against fitted values, {where}"),
-        f"{FOLDER}/normal_quantiles.svg": normal_quantiles(
-            labelled.predictions[:, 0], labelled.y
-        ).as_file(f"Normal quantiles of the residuals, {where}"),
+        f"{FOLDER}/{name}.svg": plot(rows.predictions[:, 0], rows.y).as_file(f"{title}, {where}")
+        for name, (plot, title) in plots.items()
     }

@@ -1,9 +1,7 @@
 """`report.html`: the report of a search, for readers who did not run it."""
 
-import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from importlib.metadata import version
 from numbers import Real
 from typing import Any
 
@@ -20,11 +18,16 @@ from automl.report.svg import Scale
 from automl.supervised.finished import FinishedSearch
 from automl.supervised.report.columns import describe_columns
 from automl.supervised.report.families import describe_families
-from automl.supervised.report.fit import ClassFit, ValueFit, describe_classes, describe_values
+from automl.supervised.report.fit import (
+    ClassFit,
+    ValueFit,
+    describe_classes,
+    describe_thresholds,
+    describe_values,
+)
 from automl.supervised.report.progress import describe_history
 from automl.supervised.report.recomputation import recomputation
 from automl.supervised.report.result import SearchResult
-from automl.supervised.report.thresholds import describe_thresholds
 from automl.tuning.nested import NestedResult, OuterFoldResult
 from automl.tuning.trials import Origin
 
@@ -39,7 +42,7 @@ _SOURCES = {
 
 @dataclass(frozen=True)
 class Design:
-    """The facts for the methods section."""
+    """The facts about a search's design that the report's methods section states."""
 
     columns: dict[str, object]  # the names of the group, time, weight and exposure columns, by role
     groups: int  # of rows that stayed together; as many as the rows if there were none
@@ -52,7 +55,7 @@ class Design:
 
 def search_report(search: FinishedSearch, result: SearchResult, repeat: Repeat) -> str:
     table, plan, performance = search.table, search.plan, search.performance
-    labels = _labels(table.target.classes)
+    labels, estimate = _labels(table.target.classes), result.estimate.value
     return render(
         __package__,
         "report.html",
@@ -60,7 +63,6 @@ def search_report(search: FinishedSearch, result: SearchResult, repeat: Repeat) 
         plan=plan,
         result=result,
         repeat=repeat,
-        made=time.strftime("%Y-%m-%d %H:%M %Z"),
         design=_design(search),
         metrics=metrics_for(plan.data.task) | {plan.metric.name: plan.metric},
         descriptions={name: family.description for name, family in plan.families.items()},
@@ -73,13 +75,12 @@ def search_report(search: FinishedSearch, result: SearchResult, repeat: Repeat) 
         columns=describe_columns(search, labels),
         history=describe_history(search, result.seconds.total),
         recomputation=recomputation(table, plan.metric, performance.estimate),
-        slice_scales={name: _scale(each, result) for name, each in search.slices.items()},
+        slice_scales={name: _scale(scores, estimate) for name, scores in search.slices.items()},
         rates=RATES,
         min_slice_rows=MIN_ROWS,
         min_groups=MIN_GROUPS,
         max_bands=MAX_BANDS,
         widening=WIDENING,
-        versions={name: version(name) for name in ("optuna", "scikit-learn")},
     )
 
 
@@ -87,7 +88,7 @@ def _design(search: FinishedSearch) -> Design:
     table, plan, nested = search.table, search.plan, search.nested
     roles = ("group", "time", "weight", "exposure")
     inner = [len(split.inner) for split in plan.splits.outer]
-    trials = [t for fold in nested.fold_results for t in fold.study.trials if t.result]
+    trials = [trial for fold in nested.fold_results for trial in fold.study.trials if trial.result]
     origins = {trial.origin for trial in trials}
     refits = zip(nested.refitted.members, nested.refitted.outcomes, strict=True)
     rows_used = [
@@ -95,8 +96,8 @@ def _design(search: FinishedSearch) -> Design:
         for member, fit in refits
     ]
     return Design(
-        {each.role: each.name for each in table.readings if each.role in roles},
-        int(np.count_nonzero(np.bincount(plan.data.groups))),
+        {column.role: column.name for column in table.readings if column.role in roles},
+        len(np.unique(plan.data.groups)),
         sum(len(fold.rows) for fold in _first_repeat(nested)),
         (min(inner), max(inner)),
         [words for origin, words in _SOURCES.items() if origin in origins],
@@ -106,8 +107,8 @@ def _design(search: FinishedSearch) -> Design:
 
 
 def _at_kept_threshold(search: FinishedSearch, result: SearchResult) -> tuple[float, float] | None:
-    """Recall and precision at the registered model's threshold, if the outer folds' own thresholds
-    give quite another recall."""
+    """Return recall and precision at the registered model's threshold, if the outer folds' own
+    thresholds give quite another recall."""
     if result.recall is None:
         return None
     folds = (replace(fold, threshold=result.threshold) for fold in search.outer_folds)
@@ -115,13 +116,13 @@ def _at_kept_threshold(search: FinishedSearch, result: SearchResult) -> tuple[fl
     return (recall, precision) if abs(recall - result.recall) > NOTABLE_RECALL else None
 
 
-def _scale(scores: SliceScores, result: SearchResult) -> Scale:
-    ends = [result.estimate.value, *(end for at in scores.levels for end in (at.low, at.high))]
+def _scale(scores: SliceScores, estimate: float) -> Scale:
+    ends = [estimate, *(end for level in scores.levels for end in (level.low, level.high))]
     return Scale.around(np.nanmin(ends), np.nanmax(ends), 0, 100)
 
 
 def _labels(classes: Sequence[Any]) -> dict[int, str]:
-    """By code. Of two classes the positive one comes last, and more are sorted."""
+    """Name the class codes in the order to show them: the positive of two last, or else sorted."""
     codes = list(range(len(classes)))
     if len(classes) > 2:
         are_numbers = all(isinstance(label, Real) for label in classes)

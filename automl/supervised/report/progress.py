@@ -12,7 +12,7 @@ from optuna.importance import PedAnovaImportanceEvaluator, get_param_importances
 from optuna.trial import FrozenTrial, TrialState
 
 from automl.model_selection.metrics import Metric
-from automl.report.leaderboard import ran_out_of_time
+from automl.report.leaderboard import count_failures, ran_out_of_time
 from automl.report.panels import Axis, Mark, Series, panel
 from automl.report.plots import COLOURS, MAX_POINTS
 from automl.runtime.encoding.screening import subsample
@@ -54,10 +54,11 @@ def describe_history(search: FinishedSearch, seconds: float) -> ProgressPlots:
     plan, nested = search.plan, search.nested
     timed = plan.spent < 1  # the trials of a resumed search bear the times of their replay
     trials = [trial for study in nested.studies for trial in study.trials]
-    causes = Counter((t.family, t.error) for t in trials if t.error and not ran_out_of_time(t))
+    start = min(trial.started for trial in trials) if timed else None
+    causes = count_failures(trial for trial in trials if not ran_out_of_time(trial))
     configurations = _configurations(nested.studies)
     return ProgressPlots(
-        progress=_progress(nested, plan.metric, min(t.started for t in trials) if timed else None),
+        progress=_progress(nested, plan.metric, start),
         legend=[("Outer studies", _OUTER), ("Final study", _FINAL)],
         phases=_phases(nested, seconds) if timed else {},
         family_costs=_family_costs(trials),
@@ -68,7 +69,7 @@ def describe_history(search: FinishedSearch, seconds: float) -> ProgressPlots:
 
 
 def _progress(nested: NestedResult, metric: Metric, start: float | None) -> str:
-    """Each complete trial, and each study's best so far. The worst trials are off the scale."""
+    """Plot each complete trial, and each study's best so far. The worst are off the scale."""
     sign = 1 if metric.higher_is_better else -1
     tracks = [_track(study.trials, start) for study in nested.studies]
     points = np.concatenate(tracks)
@@ -98,7 +99,7 @@ def _cloud(points: Array, colour: str) -> Series:
 
 
 def _track(trials: Sequence[Trial], start: float | None) -> Array:
-    """When each complete trial ended, or without `start` its number, and its score."""
+    """Return when each complete trial ended, or without `start` its number, and its score."""
     return np.array(
         [
             (trial.ended - start if start else trial.number, trial.result.score)
@@ -113,7 +114,7 @@ def _phases(nested: NestedResult, seconds: float) -> dict[str, float]:
     marks = [
         moment
         for trials in (outer, nested.final.trials)
-        for moment in (min(t.started for t in trials), max(t.ended for t in trials))
+        for moment in (min(trial.started for trial in trials), max(trial.ended for trial in trials))
     ]
     names = ("Outer studies", "Scoring the outer folds", "Final study")
     phases = dict(zip(names, np.diff(marks).clip(0).tolist(), strict=True))
@@ -135,10 +136,10 @@ def _family_costs(trials: Sequence[Trial]) -> list[FamilyCost]:
 
 
 def _configurations(studies: Sequence[StudyResult]) -> list[FrozenTrial]:
-    """One trial for each configuration that any study completed, with its mean score.
+    """Return one trial for each configuration that any study completed, with its mean score.
 
-    Some studies have easier folds than others. The configurations that they share show by how
-    much, and that is taken off their scores.
+    Some studies have easier folds than others. The configurations that they share show by how much,
+    and that is taken off their scores.
     """
     found = [
         (number, repr(trial.params), trial.value, trial)

@@ -15,7 +15,7 @@ from automl.model_selection.metrics.metric import WEIGHTED, Metric
 
 
 def recomputation(table: Table, metric: Metric, estimate: Estimate) -> str:
-    """A script that prints the estimate from `predictions.csv`."""
+    """Write a script that prints the estimate from `predictions.csv`."""
     classes = len(table.target.classes)
     code = (metric.multiclass_code if classes > 2 else None) or metric.code
     reading, unpacking = _class_lines(table, code) if classes else _VALUE_LINES
@@ -47,8 +47,13 @@ _VALUE_LINES = (
 
 
 def _class_lines(table: Table, code: str) -> tuple[list[str], list[str]]:
-    """Labels are read as text, so that 007 and NA stay what they are, and then numbered."""
-    labels, columns = _as_written(table)
+    """Return the script's lines that read the file, and those that unpack a fold.
+
+    Labels are read as the file spells them, so that 007 and NA stay what they are, and numbered.
+    """
+    task = table.target.task
+    written = csv_text(pd.DataFrame({"truth": task.labels(np.arange(len(task.classes)))}))
+    labels = [label for [label] in csv.reader(io.StringIO(written, newline=""))][1:]
     reading = [
         _assignment("classes", labels),
         *["k = len(classes)"] * ("range(k)" in code),
@@ -58,19 +63,11 @@ def _class_lines(table: Table, code: str) -> tuple[list[str], list[str]]:
     ]
     if "probability" not in code:
         return reading, _VALUE_LINES[1]
-    if columns == [f"probability_{label}" for label in labels]:
+    if task.output_names == [f"probability_{label}" for label in labels]:
         reading.insert(1, "columns = ['probability_' + label for label in classes]")
     else:
-        reading.insert(1, _assignment("columns", columns))
+        reading.insert(1, _assignment("columns", task.output_names))
     return reading, ["    truth, probability = fold['truth'], fold[columns].to_numpy()"]
-
-
-def _as_written(table: Table) -> tuple[list[str], list[str]]:
-    """Each class as `predictions.csv` spells it, and its column of probabilities there."""
-    target = table.target
-    text = csv_text(pd.DataFrame({"truth": target.task.labels(np.arange(len(target.classes)))}))
-    labels = [label for [label] in csv.reader(io.StringIO(text, newline=""))][1:]
-    return labels, target.task.output_names
 
 
 def _assignment(name: str, texts: list[str]) -> str:

@@ -7,23 +7,31 @@ from typing import Any
 import optuna
 import pandas as pd
 
+from automl.data.embeddings import SUGGESTION
 from automl.data.leakage import leaks_among
 from automl.model_selection.decisions import recall_and_precision, threshold_basis
 from automl.model_selection.intervals import Estimate
+from automl.model_selection.metrics import METRICS
 from automl.model_selection.slices import SliceScores
+from automl.monitoring.slice_summary import slice_lines
 from automl.report.leaderboard import leaderboard_of, ran_out_of_time
 from automl.report.page import render
-from automl.report.result import IF_ASKED, Result, count_states
+from automl.report.result import (
+    IF_ASKED,
+    Result,
+    count_states,
+    next_steps,
+    trial_lines,
+    warning_lines,
+)
 from automl.supervised.competitors import CompetitorScore
 from automl.supervised.decision_outcome import CostEstimate, FloorCheck
 from automl.supervised.finished import FinishedSearch, Winner
 from automl.supervised.model import Model
-from automl.supervised.monitoring.held_out import HeldOutScore
-from automl.supervised.report.costs import cost_sentences
+from automl.supervised.monitoring.held_out import HeldOutScore, held_out_lines
+from automl.supervised.report import summary
 from automl.supervised.report.families import FamilyScore, family_scores
-from automl.supervised.report.own import competitor_sentences, monotone_sentences
-from automl.supervised.report.summary import SECTIONS
-from automl.text import count_of, number
+from automl.text import number
 from automl.tuning.monotone import Monotone
 
 
@@ -151,13 +159,13 @@ class SearchResult(Result):
 
     @property
     def outcomes(self) -> dict[str, int]:
-        """`trials`, with those that only ran out of time set apart from the failed."""
+        """The counts of `trials`, with those that only ran out of time apart from the failed."""
         failed = self.trials["failed"] - self.out_of_time
         return self.trials | {"failed": failed, "out of time": self.out_of_time}
 
     @property
     def detection(self) -> str | None:
-        """`recall` and `precision` in words."""
+        """The recall and the precision on the outer folds, in words."""
         if self.recall is None or self.precision is None:
             return None
         recall, precision = number(self.recall), number(self.precision)
@@ -165,43 +173,70 @@ class SearchResult(Result):
 
     @property
     def rule_outcome(self) -> str | None:
-        """`cost` or `floor` in words."""
-        if (found := self.cost or self.floor) is None:
-            return None
-        interval = f"95% interval {number(found.low)} to {number(found.high)}"
-        period = ", for the next period" if found.drifts else ""
-        figure = f"{number(found.value)} ({interval}{period})"
-        if isinstance(found, FloorCheck):
-            folds = count_of(found.folds, "outer fold")
-            held = f"{found.minimum:g} held on {found.held} of {folds}"
-            if found.flagged_none:
-                return f"no row was flagged, so a {found.metric} of {held}"
-            if found.unflagged:
-                held += f"; {found.unflagged} flagged no row, which counts as 0"
-            return f"{found.metric} {figure}; {held}"
-        if self.threshold is None:
-            label, least = min(found.always.items(), key=lambda item: item[1])
-            return f"cost {figure} a row, against {number(least)} for always predicting {label!r}"
-        nobody, everybody = map(number, found.always.values())
-        return f"cost {figure} a row, against {nobody} flagging nobody and {everybody} everybody"
+        """How the decisions did by the user's `cost` or `floor`, in words."""
+        outcome = self.cost or self.floor
+        return summary.describe_outcome(outcome, self.threshold is not None) if outcome else None
 
     @property
     def cost_text(self) -> list[str]:
         """The costs that were given, in sentences."""
-        return list(cost_sentences(self.model.target.task))
+        return list(summary.cost_sentences(self.model.target.task))
 
     @property
     def monotone_text(self) -> list[str]:
-        """`monotone` in sentences."""
-        return list(monotone_sentences(self.monotone, self.positive)) if self.monotone else []
+        """The monotone effects that the model promises, in sentences."""
+        monotone = self.monotone
+        return list(summary.monotone_sentences(monotone, self.positive)) if monotone else []
 
     @property
     def competitor_texts(self) -> list[list[str]]:
-        """Each of `competitors` in sentences."""
-        return [list(competitor_sentences(each, self.metric)) for each in self.competitors or ()]
+        """How the search did against each of the user's own models, in sentences."""
+        rivals = self.competitors or ()
+        return [list(summary.competitor_sentences(rival, self.metric)) for rival in rivals]
 
     def _sections(self) -> Iterable[Callable[[Any], Iterator[str]]]:
-        return SECTIONS
+        return (
+            SearchResult._score_lines,
+            warning_lines,
+            lambda _: (note for note in self.notes if note == SUGGESTION),
+            lambda _: held_out_lines(self.test),
+            lambda _: slice_lines(self.slices),
+            lambda _: summary.family_lines(
+                self.families, self.families_basis, self.untried, self.estimate
+            ),
+            lambda _: summary.gate_lines(self.gate),
+            next_steps,
+        )
+
+    def _score_lines(self) -> Iterator[str]:
+        yield f"Estimate   {self.headline}"
+        if self.group is not None:
+            yield f"           Rows that share a value of {self.group!r} were never split apart."
+        yield from summary.labelled_lines("Baseline", self._baseline_sentences())
+        yield from summary.labelled_lines("Costs", self.cost_text)
+        if self.rule_outcome:
+            yield f"Decisions  {self.rule_outcome}"
+        yield f"Winner     {summary.describe_winner(self.winner)}"
+        if self.threshold is not None:
+            cut = f"at a probability of {self.threshold:.3g} or more"
+            yield f"           predicts {self.positive!r} {cut}"
+            if self.threshold_basis:
+                yield f"           threshold {self.threshold_basis}"
+            yield f"           {self.detection}"
+        yield from summary.labelled_lines("Monotone", self.monotone_text)
+        for text in self.competitor_texts:
+            yield from summary.labelled_lines("Competitor", text)
+        yield from trial_lines(self.outcomes, self.seconds.total)
+        yield f"Stopped    {summary.STOPPED[self.stopped]}"
+
+    def _baseline_sentences(self) -> Iterator[str]:
+        yield f"{self.metric} {number(self.baseline)}, by always guessing {self.baseline_guess}"
+        if self.metric in METRICS and (skill := METRICS[self.metric].skill):
+            yield f"A constant answer can score 1, so the two are compared by {skill.name}."
+        if self.worse_than_baseline:
+            yield "The winner is worse than this baseline, beyond the uncertainty."
+        elif not self.beats_baseline:
+            yield "The winner is no better than this baseline, within the uncertainty."
 
     def _repr_html_(self) -> str:
         return render(__package__, "notebook.html", result=self)
@@ -210,22 +245,20 @@ class SearchResult(Result):
 def make_result(search: FinishedSearch, test: HeldOutScore | None, **shared: Any) -> SearchResult:
     table, plan, nested, performance = search.table, search.plan, search.nested, search.performance
     trials = [trial for study in nested.studies for trial in study.trials]
-    decides = plan.data.task.has_threshold
-    threshold = search.model.blend.threshold
+    task, threshold = plan.data.task, search.model.blend.threshold
+    decides = task.has_threshold
     recall, precision = recall_and_precision(search.outer_folds) if decides else (None, None)
     return SearchResult(
         **shared,
-        positive=plan.data.task.positive,
+        positive=task.positive,
         threshold=threshold if decides else None,
-        threshold_basis=threshold_basis(threshold, plan.metric, plan.data.task.rule)
-        if decides
-        else None,
+        threshold_basis=threshold_basis(threshold, plan.metric, task.rule) if decides else None,
         recall=recall,
         precision=precision,
         cost=performance.cost,
         floor=performance.floor,
         validation=plan.splits.label,
-        group=next((str(each.name) for each in table.readings if each.role == "group"), None),
+        group=next((str(column.name) for column in table.readings if column.role == "group"), None),
         rows=len(plan.data),
         estimate=performance.estimate,
         baseline=performance.baseline,
