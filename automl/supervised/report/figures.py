@@ -13,7 +13,6 @@ from automl.families.family import Family
 from automl.model_selection.dataset import Dataset
 from automl.model_selection.metrics import defined_mean
 from automl.model_selection.predictions import LabelledPredictions, Ranking
-from automl.report.maps import Side, map_svg
 from automl.report.plots import (
     Curve,
     class_colour,
@@ -26,6 +25,7 @@ from automl.runtime.features import is_sequence
 from automl.runtime.member import Member
 from automl.runtime.task import Array
 from automl.supervised.finished import FinishedSearch
+from automl.supervised.report.maps import Side, map_svg
 from automl.text import count_of
 
 # Where curves are read off, to be averaged. They are dense near 0, where a ROC curve is steep.
