@@ -71,7 +71,7 @@ def _run(plugin_name: str, job: Job) -> Result:
 
 @contextmanager
 def _our_environment() -> Iterator[None]:
-    """For one fit only, since the worker goes on to other people's tasks."""
+    """Set our variables for one fit only, since the worker goes on to other people's tasks."""
     theirs = {name: os.environ[name] for name in ENVIRONMENT if name in os.environ}
     os.environ.update(ENVIRONMENT)
     try:
@@ -95,7 +95,7 @@ def _versions_there(search: str) -> dict[str, str]:
 
 @dataclass(frozen=True)
 class _WorkerStatus:
-    """Dask pauses a worker that is short of memory. It ends its running task, and starts none."""
+    """What a cluster's workers do. One that is short of memory is paused, and starts no task."""
 
     running: int
     paused: int
@@ -106,10 +106,10 @@ class _WorkerStatus:
 
 def _status_there(search: str, dask_scheduler: Scheduler) -> _WorkerStatus:
     _undo_import(search)
-    paused = [each for each in dask_scheduler.workers.values() if each.status is Status.paused]
+    workers = dask_scheduler.workers.values()
+    paused = [worker for worker in workers if worker.status is Status.paused]
     executing = {task.key for worker in paused for task in worker.executing}
-    assigned = {task.key for worker in paused for task in worker.processing}
-    workers, queued = dask_scheduler.workers.values(), assigned - executing
+    queued = {task.key for worker in paused for task in worker.processing} - executing
     seconds = {task.key: since for worker in workers for task, since in worker.executing.items()}
     return _WorkerStatus(len(dask_scheduler.running), len(paused), executing, queued, seconds)
 
@@ -121,7 +121,7 @@ def _worker_status(client: Client, address: str) -> _WorkerStatus:
 
 
 class DaskWorkers(Pool[list[Any]]):
-    """Dask runs a lost worker's jobs again. A running fit cannot be killed, only given up."""
+    """A cluster's workers. Dask reruns a lost one's jobs. A fit cannot be killed, only given up."""
 
     def __init__(self, client: Client, address: str, plugin_name: str) -> None:
         super().__init__()
@@ -234,16 +234,19 @@ def _connect(address: str) -> Iterator[Client]:
 
 
 def _check_versions(client: Client) -> None:
-    """Other versions would give other results, and fitted models that do not load here."""
+    """Refuse other versions, which would give other results and models that do not load here."""
     ours = installed_versions()
     for worker, theirs in client.run(_versions_there, _PROCESS).items():
-        if differing := [name for name in ours if theirs.get(name) != ours[name]]:
-            found = ", ".join(f"{n} {theirs.get(n, 'missing')} (here {ours[n]})" for n in differing)
+        if found := ", ".join(
+            f"{name} {theirs.get(name, 'missing')} (here {version})"
+            for name, version in ours.items()
+            if theirs.get(name) != version
+        ):
             raise AutoMLError(f"The Dask worker {worker} has {found}. Install the same versions.")
 
 
 def _without_login(address: str) -> str:
-    """Dask has no logins, and would take one for a part of the host's name."""
+    """Remove a login from the address. Dask has none, and would take it for part of the host."""
     return re.sub(r"[^/]*@", "", without_password(address))
 
 

@@ -12,7 +12,7 @@ _LOCAL_KINDS = {
 
 
 def is_local(file: Path) -> bool:
-    """Whether the file and its folder are known to be on a file system of this machine.
+    """Tell whether the file and its folder are known to be on a file system of this machine.
 
     SQLite's WAL mode is safe only there, since all who use the database must share memory.
     """

@@ -26,7 +26,7 @@ class FitStore(Protocol):
     def save_fit(self, config: Config, request: EvaluationRequest, result: object) -> None: ...
 
     def load_fit(self, config: Config, request: EvaluationRequest) -> Any:
-        """None if the fit must be done."""
+        """Return the stored result, or None if the fit must be done."""
 
 
 class InlineExecutor(Generic[T]):
@@ -45,28 +45,23 @@ class InlineExecutor(Generic[T]):
 
 
 def inner_requests(split: StudySplit) -> list[EvaluationRequest]:
-    """What a trial of this study asks of its fits. Importances come from the first.
+    """List what a trial of this study asks of its fits. Importances come from the first.
 
     An outer study's winner gets thorough importances from its refit. The final study's winner
     leaves no rows to measure them on, so each of that study's trials gets them here.
     """
     outer, sample_size = (split.outer.test, QUICK) if split.outer else (None, THOROUGH)
+    folds = enumerate(zip(split.inner, split.scored_training_rows, strict=True))
     return [
         EvaluationRequest(
-            fold.train,
-            fold.test,
-            outer=outer,
-            sample_size=None if number else sample_size,
-            seen=seen,
+            fold.train, fold.test, outer=outer, sample_size=None if i else sample_size, seen=seen
         )
-        for number, (fold, seen) in enumerate(
-            zip(split.inner, split.scored_training_rows, strict=True)
-        )
+        for i, (fold, seen) in folds
     ]
 
 
 class FitCache(Generic[T]):
-    """Studies ask for outcomes here, and never learn whether another study asked first.
+    """Gives studies their outcomes, and never lets them learn whether another study asked first.
 
     `expected` are the requests that studies are likely to make. A shared fit answers all of
     them that have its training rows.
@@ -103,23 +98,23 @@ class FitCache(Generic[T]):
             if (config, request) in self._results:
                 continue
             others = self._expected[request.train] if share else []
-            wanted = dict.fromkeys(
-                [request, *(others if others and _can_share(config, request) else [])]
-            )
-            new = [each for each in wanted if (config, each) not in self._results]
-            for each in new:
-                self._results[config, each] = self._store.load_fit(config, each)
-            if unknown := tuple(each for each in new if self._results[config, each] is None):
+            wanted = [request, *others] if others and _can_share(config, request) else [request]
+            new = [asked for asked in dict.fromkeys(wanted) if (config, asked) not in self._results]
+            for asked in new:
+                self._results[config, asked] = self._store.load_fit(config, asked)
+            if unknown := tuple(asked for asked in new if self._results[config, asked] is None):
                 self._executor.submit(Job(config, unknown, self._seed, limit, essential, threads))
 
     def answered(self, requests: Sequence[EvaluationRequest]) -> frozenset[tuple[Config, int]]:
-        """The configurations that have been asked any of these requests so far, and which."""
-        return frozenset((c, requests.index(r)) for c, r in self._results if r in requests)
+        """Return each configuration that was asked one of these requests, with its position."""
+        return frozenset(
+            (config, requests.index(asked)) for config, asked in self._results if asked in requests
+        )
 
     def results(
         self, config: Config, requests: Sequence[EvaluationRequest]
     ) -> list[T | Failure] | None:
-        """The results for all these requests, or None while any is still running."""
+        """Return the results of all these requests, or None while any is still running."""
         found = [self._results[config, request] for request in requests]
         ready = [result for result in found if result is not None]
         return ready if len(ready) == len(found) else None
@@ -141,6 +136,6 @@ class FitCache(Generic[T]):
 
 
 def _can_share(config: Config, request: EvaluationRequest) -> bool:
-    """Whether a fit for this request is trained just as one that stops early would be."""
+    """Tell whether a fit for this request is trained just as one that stops early would be."""
     rounds = config.learner.rounds
     return request.rounds is None or rounds is None or not rounds.own_schedule

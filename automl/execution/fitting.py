@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from importlib import import_module
@@ -33,7 +33,7 @@ from automl.families.family import Family, Sample, Trained, learner_params
 from automl.families.sizing import train_in_time
 from automl.families.stopping import EarlyStopping, ValidationSet
 from automl.model_selection.dataset import Dataset
-from automl.model_selection.splits import Rows, cross_fits
+from automl.model_selection.splits import Rows
 from automl.runtime.encoding.encoder import Encoder
 from automl.runtime.encoding.grids import GridEncoder
 from automl.runtime.encoding.monotone import MonotoneEncoder
@@ -55,7 +55,7 @@ AnyEncoder = Encoder | GridEncoder
 
 @dataclass(frozen=True)
 class Fitted:
-    member_at: Callable[[int], Member]
+    member_at: Callable[[int], Member]  # gives the member as it was after so many rounds
     stopping: EarlyStopping
     validation_sets: dict[Rows, ValidationSet]
     seconds: float
@@ -68,27 +68,16 @@ def run_job(data: Dataset, job: Job) -> list[Outcome] | Failure:
 
 
 def _outcomes(data: Dataset, job: Job) -> list[Outcome]:
-    with _threads(job):
+    # Boosters predict on as many threads as OpenMP allows.
+    with threadpool_limits(job.threads, "openmp") if job.threads > 1 else nullcontext():
         fitted = _fit(data.as_rates(), job)
         predict = cache(partial(_predict, data, fitted))
         diagnose = cache(partial(_diagnose, data, fitted, job))
         return [_answer(data, fitted, request, predict, diagnose, job) for request in job.requests]
 
 
-def _threads(job: Job) -> AbstractContextManager[object]:
-    """Boosters predict on as many threads as OpenMP allows."""
-    return threadpool_limits(job.threads, "openmp") if job.threads > 1 else nullcontext()
-
-
-def _training(data: Dataset, rows: Array, y: Array, seed: int) -> tuple[Training, StepCache]:
-    inputs = data.task.as_columns(y), data.weights_of(rows), cross_fits(data, rows, seed)
-    step_cache = StepCache(data.features, rows, *inputs)
-    training = Training(data.features.take(rows), *inputs, step_cache, data.times is not None)
-    return training, step_cache
-
-
 def targets_of(data: Dataset, rows: Array) -> Array:
-    """The target as numeric columns, for target encoding and feature selection."""
+    """Return the target as numeric columns, for target encoding and feature selection."""
     return data.task.as_columns(data.task.fit_coding(data.y[rows]).encode(data.y[rows]))
 
 
@@ -108,13 +97,15 @@ def _fit(data: Dataset, job: Job) -> Fitted:
     target = LearnerTarget.fit(weighted, rows, family, params)
     coding, y = target.coding, target.encode(data, rows)
     # Not seeded by the configuration, so that all fits on these rows can share their steps.
-    training, step_cache = _training(
-        weighted, rows, target.for_preprocessing(y), derive_seed(job.seed, train.key)
-    )
+    cross_fits = data.splitter.cross_fits(data, rows, derive_seed(job.seed, train.key))
+    inputs = data.task.as_columns(target.standardised(y)), weighted.weights_of(rows), cross_fits
+    step_cache = StepCache(data.features, rows, *inputs)
+    training = Training(data.features.take(rows), *inputs, step_cache, data.splitter.forward)
     matrix = encoder.fit_transform(training)
-    del training  # it holds a copy of the rows
+    del training, inputs, cross_fits  # they hold a copy of the rows
     learner_seed = derive_seed(job.seed + job.requests[0].seed, job.config, train.key)
-    sample = _sample(weighted, rows, target, y, matrix, encoder, learner_seed)
+    weights = None if weighted.weights is None else weighted.weights_of(rows)
+    sample = Sample(matrix, y, weights, target.task, encoder.layout_, learner_seed, target.loss)
 
     tests = [request.test for request in job.requests if request.rounds is None and family.rounds]
     validation_sets = {
@@ -152,29 +143,12 @@ def _encoder(family: Family, params: Params, data: Dataset) -> AnyEncoder:
 
 
 def _train_on_one_class(params: Params, sample: Sample, stopping: EarlyStopping) -> Trained:
-    """Where all other classes are so rare that these rows hold none, there is nothing to learn."""
+    """Learn nothing, where all other classes are so rare that these rows hold none of them."""
     return lambda rounds: only_class_probability
 
 
-def _sample(
-    data: Dataset,
-    rows: Array,
-    target: LearnerTarget,
-    y: Array,
-    matrix: Array,
-    encoder: AnyEncoder,
-    seed: int,
-) -> Sample:
-    weights = None if data.weights is None else data.weights_of(rows)
-    return Sample(matrix, y, weights, target.task, encoder.layout_, seed, target.loss)
-
-
 def _validation_set(
-    data: Dataset,
-    test: Rows,
-    target: LearnerTarget,
-    encoder: AnyEncoder,
-    sample: Sample,
+    data: Dataset, test: Rows, target: LearnerTarget, encoder: AnyEncoder, sample: Sample
 ) -> ValidationSet:
     rows = test.index[subsample(len(test), VALIDATION_ROWS)]
     rows = rows[target.coding.knows(data.y[rows])]
@@ -259,9 +233,8 @@ def _diagnose(
 
 
 def _ranked(data: Dataset, train: Array, sample_size: SampleSize) -> Array:
-    """The columns by promise, where there are too many to shuffle one by one."""
+    """Rank the columns by promise, where there are too many to shuffle one by one."""
     if len(data.features.kinds) <= sample_size.columns:
         return np.arange(len(data.features.kinds))
     sample = train[subsample(len(train), 2000)]
-    targets = targets_of(data, sample)
-    return rank_columns(data.features.take(sample), targets)
+    return rank_columns(data.features.take(sample), targets_of(data, sample))

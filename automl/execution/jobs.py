@@ -25,7 +25,7 @@ T = TypeVar("T")
 
 
 def derive_seed(*parts: object) -> int:
-    """A seed that depends on these parts alone, and is the same in every process."""
+    """Return a seed that depends on these parts alone, and is the same in every process."""
     return int.from_bytes(hashlib.sha256(repr(parts).encode()).digest()[:4]) >> 1
 
 
@@ -78,13 +78,13 @@ class Job:
 
     @property
     def patience(self) -> float:
-        """The seconds until it is killed: well past its limit, since preprocessing comes on top."""
+        """The seconds until the job is killed, well past its limit: preprocessing comes on top."""
         warm_up: float = self.config.learner.warm_up
         return math.inf if self.essential else 3 * self.limit + 5 + 4 * warm_up
 
     @property
     def warms(self) -> str | None:
-        """The family, if a worker's first fit of it is slow."""
+        """The name of the job's family, if a worker's first fit of that family is slow."""
         return self.config.family if self.config.learner.warm_up else None
 
 

@@ -15,7 +15,6 @@ from automl.execution.pool import QUEUED_PER_WORKER, Pool
 
 START_SECONDS = 3.0
 
-
 R = TypeVar("R")
 
 
@@ -90,7 +89,7 @@ class Workers(Pool[R]):
 
     def _dispatch(self) -> None:
         while self._waiting:
-            worker = min(self._workers, key=lambda each: len(each.jobs))
+            worker = min(self._workers, key=lambda candidate: len(candidate.jobs))
             # A job queued behind a long one would wait there while another worker idles.
             spare = len(self._waiting) > len(self._workers)
             if len(worker.jobs) >= (QUEUED_PER_WORKER if spare else 1):
@@ -110,7 +109,7 @@ class Workers(Pool[R]):
             worker.jobs.append((job, future))
 
     def _next_job(self, worker: _Worker) -> Job:
-        """The oldest job, passing over those that another worker has already warmed up for."""
+        """Return the oldest job, passing over those that another worker has warmed up for."""
 
         def is_for_another(job: Job) -> bool:
             warmed = any(job.warms in other.warmed for other in self._workers)
@@ -119,7 +118,7 @@ class Workers(Pool[R]):
         return next((job for job in self._waiting if not is_for_another(job)), self._waiting[0])
 
     def _has_cores_for(self, job: Job) -> bool:
-        """Threads that must take turns on a core wait for each other, and are slower than one."""
-        threads = [each.threads for worker in self._workers for each, _ in worker.jobs]
+        """Tell whether the job's threads would get cores. Those that share are slower than one."""
+        threads = [sent.threads for worker in self._workers for sent, _ in worker.jobs]
         is_threaded = max([job.threads, *threads]) > 1
         return not (is_threaded and threads) or sum(threads) + job.threads <= len(self._workers)

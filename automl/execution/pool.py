@@ -45,7 +45,7 @@ class Pool(ABC, Generic[R]):
 
     @abstractmethod
     def _busy(self) -> bool:
-        """Whether the workers have any job."""
+        """Tell whether the workers have any job."""
 
     @abstractmethod
     def _dispatch(self) -> None:

@@ -46,7 +46,7 @@ _started: float
 
 
 def acquire(work: Callable[[Any], Any]) -> ProcessPoolExecutor:
-    """A process, idle or new, in which `run` calls `work`."""
+    """Return a process, idle or new, in which `run` calls `work`."""
     executor = _take_idle() or _start()
     executor.submit(_receive, work)
     return executor
@@ -114,7 +114,7 @@ def _initialise(parent: int, started: float) -> None:
 
 
 def _die_with(parent: int) -> None:
-    """A main process that is killed outright cannot stop its workers. It may be gone already.
+    """End this worker with the main process, which cannot stop it if it is killed outright.
 
     A worker also ends at its `ulimit`, where it might hang. Its job is retried in a fresh one.
     """
@@ -139,7 +139,7 @@ def _forget() -> None:
 
 
 def _rejoin(folder: Path, path: list[str]) -> bool:
-    """Follow the main process. False if imported code, such as a user's family, has been edited."""
+    """Follow the main process. Return False if imported code, such as a family, has been edited."""
     os.chdir(folder)
     sys.path[:] = path
     for module in list(sys.modules.values()):

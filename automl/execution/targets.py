@@ -59,7 +59,7 @@ class LearnerTarget:
         return np.asarray(y / np.exp(line) if self.loss.power else y - line)
 
     def balanced(self, predictor: Predictor, sample: Sample) -> Coding:
-        """The coding under which the predictions for the training rows add up to their total.
+        """Return the coding under which the training rows' predictions add up to their total.
 
         Poisson's deviance sees to that by itself. Under a higher power, a learner that stops early
         falls short, and by less on more rows, so recentring alone would overshoot for a refit.
@@ -68,13 +68,12 @@ class LearnerTarget:
         rows = subsample(len(sample.y), BALANCING_ROWS)
         weights = np.ones(len(sample.y)) if sample.weights is None else sample.weights
         predicted = self.coding.decode(predictor(sample.matrix[rows]))[:, 0] / self.coding.mean
-        factor = np.average(sample.y, weights=weights) / np.average(
-            predicted, weights=weights[rows]
-        )
+        actual = np.average(sample.y, weights=weights)
+        factor = actual / np.average(predicted, weights=weights[rows])
         return replace(self.coding, mean=self.coding.mean * float(factor))
 
-    def for_preprocessing(self, encoded: Array) -> Array:
-        """Steps that learn from a numeric target expect a standardised one."""
+    def standardised(self, encoded: Array) -> Array:
+        """Standardise a target under a log link too, as the steps that learn from it expect."""
         return ValueCoding.fit(encoded, False).encode(encoded) if self.loss.power else encoded
 
 

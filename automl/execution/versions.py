@@ -31,22 +31,19 @@ def _versions(libraries: Iterable[str]) -> dict[str, str]:
 
 
 def installed_builds(name: str) -> dict[str, str]:
-    """The version of the distribution `name` and of its CPU build, by their metadata."""
+    """Return the versions of the distribution `name` and of its CPU build, by their metadata."""
     name = name.removesuffix(_CPU_BUILD)
-    found = {
-        each: next(iter(metadata.distributions(name=each)), None)
-        for each in (name, name + _CPU_BUILD)
-    }
-    return {each: distribution.version for each, distribution in found.items() if distribution}
+    builds = {build: [*metadata.distributions(name=build)] for build in (name, name + _CPU_BUILD)}
+    return {build: found[0].version for build, found in builds.items() if found}
 
 
 def running_build(library: str) -> tuple[str, str]:
-    """The distribution and the version of the code that `import library` runs."""
+    """Return the distribution and the version of the code that `import library` runs."""
     if not hasattr(module := import_module(library), "__version__"):
         name = metadata.packages_distributions()[library][0]
         return name, metadata.version(name)
     version = str(module.__version__)
     # The full answer reads the file list of every installed package, so it is asked for last.
     builds = installed_builds(library) or {metadata.packages_distributions()[library][0]: version}
-    matching = [name for name, each in builds.items() if each == version]
+    matching = [name for name, installed in builds.items() if installed == version]
     return (matching or list(builds))[0], version

@@ -24,7 +24,7 @@ MAX_DEFAULT_JOBS = 16
 
 
 def count_workers(features: Features, jobs: int | None, cluster: str | None) -> int:
-    """By default, one for each core, as far as memory holds them."""
+    """Count the workers. By default there is one for each core, as far as memory holds them."""
     if cluster:
         return int(_dask().count_workers(cluster))
     fitting = available_bytes() // (WORKER_BYTES + TABLE_COPIES * features.values.nbytes)

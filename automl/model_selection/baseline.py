@@ -1,7 +1,7 @@
 """The score to beat: a constant prediction, or under a time column one from recent rows."""
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -9,9 +9,9 @@ import pandas as pd
 
 from automl.model_selection.dataset import Dataset
 from automl.model_selection.decisions import fit_threshold
-from automl.model_selection.metrics import Metric
+from automl.model_selection.metrics.metric import Metric, mean_loss
 from automl.model_selection.predictions import LabelledPredictions
-from automl.model_selection.splits import Fold, Rows
+from automl.model_selection.splits import Fold
 from automl.runtime.features import Features, Kind
 from automl.runtime.names import listing
 from automl.runtime.quantiles import Quantiles
@@ -28,31 +28,23 @@ class TrainingRows:
     data: Dataset
     rows: Array
     series: tuple[int, ...] = ()  # as in `Baseline`
+    _ranks: dict[bool, Array] = field(default_factory=dict, init=False)  # 1 is the latest time
 
     @cached_property
     def codes(self) -> Array:
-        """The series of every row of `data`."""
+        """The code of the series that each row of `data` belongs to."""
         return _series_codes(self.data.features.values[:, self.series])
 
-    def latest(self, window: int | None) -> Array:
-        return self.rows if window is None else self.rows[self._ranks <= window]
-
-    def latest_by_series(self, window: int | None) -> Array:
-        return self.rows if window is None else self.rows[self._ranks_by_series <= window]
-
-    @cached_property
-    def _ranks(self) -> Array:
-        return self._rank(np.zeros(len(self.rows)))
-
-    @cached_property
-    def _ranks_by_series(self) -> Array:
-        return self._rank(self.codes[self.rows])
-
-    def _rank(self, series: Array) -> Array:
-        """1 for the latest time of each series, 2 for the one before, and so on."""
-        assert self.data.times is not None  # or no window is chosen
-        times = pd.Series(self.data.times[self.rows])
-        return np.asarray(times.groupby(series).rank("dense", ascending=False))
+    def latest(self, window: int | None, by_series: bool = False) -> Array:
+        """Return the rows at the latest `window` times, of the whole table or of each series."""
+        if window is None:
+            return self.rows
+        if by_series not in self._ranks:
+            assert self.data.times is not None  # or no window is chosen
+            series = self.codes[self.rows] if by_series else np.zeros(len(self.rows))
+            times = pd.Series(self.data.times[self.rows]).groupby(series)
+            self._ranks[by_series] = np.asarray(times.rank("dense", ascending=False))
+        return self.rows[self._ranks[by_series] <= window]
 
 
 @dataclass(frozen=True)
@@ -72,7 +64,7 @@ class Baseline:
                 weights = loss.reweighted(data.y[recent], weights, exposures[recent])
         predictions = np.tile(data.task.baseline(rates[recent], weights, loss), (len(test), 1))
         if self.series:
-            codes, recent = train.codes, train.latest_by_series(self.window)
+            codes, recent = train.codes, train.latest(self.window, by_series=True)
             series = pd.Series(rates[recent]).groupby(codes[recent])
             own = (
                 [series.quantile(level) for level in data.task.levels]
@@ -104,7 +96,7 @@ class Baseline:
 
 
 def choose_baseline(data: Dataset, fold: Fold, metric: Metric) -> Baseline:
-    """Under a time column, the one that best predicts the end of the fold's training rows."""
+    """With a time column, choose the baseline that best predicts the latest training rows."""
     if data.times is None:
         return Baseline()
     train = fold.train.index
@@ -121,8 +113,7 @@ def choose_baseline(data: Dataset, fold: Fold, metric: Metric) -> Baseline:
     earlier = TrainingRows(data, early, series)
 
     def loss(baseline: Baseline) -> float:
-        labelled = data.labelled(late, baseline.predict(earlier, late, metric))
-        return labelled.mean(metric.loss.per_row(labelled.y, labelled.predictions))
+        return mean_loss(metric.loss)(data.labelled(late, baseline.predict(earlier, late, metric)))
 
     return min(candidates, key=loss)
 
@@ -130,9 +121,9 @@ def choose_baseline(data: Dataset, fold: Fold, metric: Metric) -> Baseline:
 def held_out_baseline(
     data: Dataset, features: Features, test: LabelledPredictions, metric: Metric
 ) -> tuple[Baseline, LabelledPredictions]:
-    """The baseline that all of `data` gives, and its predictions for the rows of a test file."""
+    """Return the baseline that all of `data` gives, and its predictions for a test file's rows."""
     rows = np.arange(len(data) + len(features))
-    fold = Fold(Rows.of(rows[: len(data)]), Rows.of(rows[len(data) :]))
+    fold = Fold.of(rows[: len(data)], rows[len(data) :])
     joined = replace(
         data,
         features=replace(features, values=np.vstack([data.features.values, features.values])),
@@ -144,7 +135,7 @@ def held_out_baseline(
 
 
 def _find_series(data: Dataset, rows: Array, times: Array) -> tuple[int, ...]:
-    """A column, or else all the categories together, whose values have one row at each time."""
+    """Find a column, or else all the categories together, that has each value once at a time."""
     features = data.features
     busiest = features.values[rows[times == pd.Series(times).mode()[0]]]
     singles = [(int(column),) for column in features.columns_of(Kind.CATEGORY, Kind.NUMBER)]

@@ -8,6 +8,7 @@ import numpy as np
 from automl.data.table import Table
 from automl.model_selection.duplicates import group_duplicates
 from automl.model_selection.predictions import LabelledPredictions
+from automl.model_selection.splitters import ForwardSplitter, RandomSplitter, Splitter
 from automl.runtime.encoding.coordinates import find_coordinates
 from automl.runtime.features import Features
 from automl.runtime.losses import SQUARED, Loss
@@ -29,39 +30,44 @@ class Dataset:
     loss: Loss = SQUARED  # the metric's, which learners of a numeric target minimise
     # By a feature's position: 1 if predictions must not fall with it, or -1 if they must not rise.
     monotone: Mapping[int, int] = field(default_factory=dict)
+    splitter: Splitter = field(kw_only=True)
 
     @classmethod
-    def of(cls, table: Table, loss: Loss = SQUARED) -> "Dataset":
+    def of(cls, table: Table, loss: Loss = SQUARED, splitter: Splitter | None = None) -> "Dataset":
+        """By default, a table with a time column is split forward, and any other at random."""
+        splitter = splitter or (RandomSplitter() if table.times is None else ForwardSplitter())
         groups = np.arange(len(table.y)) if table.groups is None else table.groups
-        if table.times is None:
+        if not splitter.forward:
             groups = group_duplicates(table.features, table.y, groups)
-        timed = [each.name for each in table.readings if each.role == "time"]
-        time_column = next(
-            (at for at, name in enumerate(table.schema.names) if name in timed), None
-        )
-        coordinates = find_coordinates(table.schema.names, table.features.kinds)
+        names = table.schema.names
+        timed = [reading.name for reading in table.readings if reading.role == "time"]
         return cls(
-            replace(table.features, coordinates=coordinates),
+            replace(table.features, coordinates=find_coordinates(names, table.features.kinds)),
             table.y,
             table.target.task,
             groups,
             table.weights,
             table.times,
-            time_column,
+            next((at for at, name in enumerate(names) if name in timed), None),
             loss,
+            splitter=splitter,
         )
 
     def __len__(self) -> int:
         return len(self.y)
 
+    def units_of(self, rows: Array) -> Array:
+        """Return a code for each of `rows`. An interval resamples the rows of a code together."""
+        return np.asarray(self.splitter.resampling_units(self)[rows])
+
     def weights_of(self, rows: Array) -> Array:
-        """The rows' weights, scaled to a mean of one so that their scale changes no penalty."""
+        """Return the rows' weights, scaled to a mean of 1 so that their scale moves no penalty."""
         if self.weights is None:
             return np.ones(len(rows))
         return np.asarray(self.weights[rows] / self.weights[rows].mean())
 
     def as_rates(self) -> "Dataset":
-        """With the target over its exposure, and the weights that keep the loss as it was."""
+        """Divide the target by its exposure, and reweight the rows to keep the loss as it was."""
         if self.features.exposure is None and not self.loss.relative:
             return self
         weights = np.ones(len(self)) if self.weights is None else self.weights
@@ -71,7 +77,7 @@ class Dataset:
         )
 
     def favouring_recent(self, rows: Array, half_life: float) -> "Dataset":
-        """With weights that halve for each `half_life` that a row lies before the last of `rows`.
+        """Halve a row's weight for each `half_life` that it lies before the last of `rows`.
 
         Age is counted as a share of the table's rows, which no gap or mistyped date can stretch.
         """

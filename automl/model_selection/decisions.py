@@ -27,8 +27,8 @@ FLAGGED_SHARES = expit(np.linspace(-5, 5, 21))
 
 
 def fit_threshold(labelled: LabelledPredictions, metric: Metric) -> float:
-    """The threshold that best serves the user's rule, or else the metric. Of equals, the nearest
-    to 0.5."""
+    """Choose the threshold that best serves the user's rule, or else the metric. Of equally good
+    ones, choose the nearest to 0.5."""
     rule = labelled.task.rule
     if not labelled.task.has_threshold:
         return DEFAULT_THRESHOLD
@@ -48,7 +48,7 @@ def fit_threshold(labelled: LabelledPredictions, metric: Metric) -> float:
 
 
 def given_threshold(rule: DecisionRule) -> float | None:
-    """The threshold that a rule for two classes sets without any rows."""
+    """Return the threshold that a rule for two classes sets without any rows."""
     if rule.cost is None:
         return rule.threshold
     # On calibrated probabilities this is the best cut, and it has no noise from tuning.
@@ -57,7 +57,7 @@ def given_threshold(rule: DecisionRule) -> float | None:
 
 
 def threshold_basis(threshold: float, metric: Metric, rule: DecisionRule) -> str | None:
-    """What `fit_threshold` chose this threshold for, in words. None if it kept the default."""
+    """Say what `fit_threshold` chose this threshold for, or return None if it kept the default."""
     if rule.threshold is not None:
         return "given, not tuned"
     if rule.cost is not None:
@@ -84,16 +84,13 @@ def _best_of_few(labelled: LabelledPredictions, metric: Metric) -> float:
     # Halfway to 0 and to 1, so that a constant prediction is tried as either class.
     thresholds = {DEFAULT_THRESHOLD, cuts.min() / 2, (cuts.max() + 1) / 2}
     thresholds |= set(cuts) if np.ptp(cuts) else set()
-    return float(
-        min(
-            sorted(thresholds, key=lambda each: abs(each - DEFAULT_THRESHOLD)),
-            key=lambda each: metric.error(metric.score(replace(labelled, threshold=each))),
-        )
-    )
+    nearest_first = sorted(thresholds, key=lambda cut: abs(cut - DEFAULT_THRESHOLD))
+    errors = [metric.error(metric.score(replace(labelled, threshold=cut))) for cut in nearest_first]
+    return float(nearest_first[np.argmin(errors)])
 
 
 def _objective(labelled: LabelledPredictions, metric: Metric) -> Callable[[Array], Array] | None:
-    """What the threshold should maximise, as the scores of a stack of confusion matrices."""
+    """Return what the threshold should maximise, as a function of stacked confusion matrices."""
     rule = labelled.task.rule
     if rule.min_precision is not None:
         return partial(_recall_at_precision, rule.min_precision, _squared_weights(labelled))
@@ -114,12 +111,12 @@ def _objective(labelled: LabelledPredictions, metric: Metric) -> Callable[[Array
 
 
 def _squared_weights(labelled: LabelledPredictions) -> Array:
-    """The confusion matrices with each weight squared, which give effective numbers of rows."""
+    """Return the confusion matrices of squared weights, which give effective numbers of rows."""
     return replace(labelled, weights=labelled.weights**2).rankings[0].confusions
 
 
 def _lower_bound(cells: Array, squares: Array) -> Array:
-    """Wilson's lower bound on the second cell's share of each pair. NaN for an empty pair."""
+    """Return Wilson's lower bound on each pair's second share, or NaN for an empty pair."""
     with np.errstate(invalid="ignore", divide="ignore"):
         total = cells.sum(axis=1)
         share, spread = cells[:, 1] / total, FLOOR_MARGIN**2 * squares.sum(axis=1) / total**2
@@ -128,21 +125,21 @@ def _lower_bound(cells: Array, squares: Array) -> Array:
 
 
 def _recall_at_precision(floor: float, squares: Array, confusions: Array) -> Array:
-    """The true positives where the floor is met. Below all of those, how near it comes."""
+    """Score a threshold by its true positives if it meets the floor, or else by how near it is."""
     bound = _lower_bound(confusions[:, :, 1], squares[:, :, 1])
     (_, fp), (_, tp) = np.moveaxis(confusions, 0, -1) / confusions[0].sum()
     return np.where(bound >= floor, 1 + tp - 1e-6 * fp, bound)
 
 
 def _specificity_at_recall(floor: float, squares: Array, confusions: Array) -> Array:
-    """The true negatives where the floor is met. If rows are too few for that, all are found."""
+    """Score by the true negatives where the floor is met. With too few rows, demand full recall."""
     bound = np.nan_to_num(_lower_bound(confusions[:, 1], squares[:, 1]))
     (tn, _), (_, tp) = np.moveaxis(confusions, 0, -1) / confusions[0].sum()
     return np.where(bound >= min(floor, bound[-1]), tn + 1e-6 * tp, -np.inf)
 
 
 def _lower_recall(confusions: Array) -> Array:
-    """The lower of sensitivity and specificity, with ties broken by the other.
+    """Return the lower of sensitivity and specificity, with ties broken by the other.
 
     Either alone is highest for a constant prediction. Only a better model raises both.
     """
@@ -151,14 +148,15 @@ def _lower_recall(confusions: Array) -> Array:
 
 
 def _f1_of(rare: int, confusions: Array) -> Array:
-    """Zero where most rows are given the rare class, which F1 favours in a model of no skill."""
+    """Return the rare class's F1, or 0 where most rows are given that class, since F1 favours that
+    in a model of no skill."""
     true, given = confusions[:, rare].sum(axis=1), confusions[:, :, rare].sum(axis=1)
     f1 = 2 * confusions[:, rare, rare] / (true + given)
     return np.where(given <= confusions.sum(axis=(1, 2)) / 2, f1, 0)
 
 
 def recall_and_precision(folds: Iterable[LabelledPredictions]) -> tuple[float, float]:
-    """Of the positive class, over all the folds' rows, each fold at its own threshold."""
+    """Return the positive class's recall and precision, with each fold at its own threshold."""
     (_, fp), (fn, tp) = np.sum([fold.confusion for fold in folds], axis=0)
     with np.errstate(invalid="ignore"):  # with no row flagged, precision is undefined
         return float(tp / (tp + fn)), float(tp / (tp + fp))

@@ -20,7 +20,7 @@ SAMPLE_ROWS = 2_000
 
 
 def group_duplicates(features: Features, y: Array, groups: Array) -> Array:
-    """`groups`, merged so that the copies of a row share one, even if a column or two differ.
+    """Merge `groups` so that the copies of a row share one, even if a column or two differ.
 
     Where a part of the table is a rounded export of the rest, any number of columns may.
     """
@@ -64,10 +64,8 @@ def _group_equal_rows(features: Features, y: Array, groups: Array) -> Array:
     if not len(rows):
         return groups
     sizes = np.bincount(duplicates)[duplicates[rows]]
-    rare = (sizes <= max(10, len(y) / 50)) & (
-        _expected_duplicates(features.values, rows, sizes) < CHANCE
-    )
-    rows = rows[rare]
+    is_unlikely = _expected_duplicates(features.values, rows, sizes) < CHANCE
+    rows = rows[is_unlikely & (sizes <= max(10, len(y) / 50))]
     if not len(rows) or not _targets_agree(duplicates[rows], y, rows):
         return groups
     firsts = np.unique(duplicates, return_index=True)[1]
@@ -75,15 +73,13 @@ def _group_equal_rows(features: Features, y: Array, groups: Array) -> Array:
 
 
 def _row_keys(values: Array) -> Array:
-    factors = (
-        np.random.default_rng(0).integers(2**63, size=values.shape[1], dtype=np.uint64) * 2 + 1
-    )
+    halves = np.random.default_rng(0).integers(2**63, size=values.shape[1], dtype=np.uint64)
     blocks = np.array_split(values, values.size // BLOCK_CELLS + 1)
-    return np.concatenate([level_keys(block) @ factors for block in blocks])
+    return np.concatenate([level_keys(block) @ (2 * halves + 1) for block in blocks])
 
 
 def _expected_duplicates(values: Array, rows: Array, sizes: Array) -> Array:
-    """How many rows equal to each of `rows` the table would hold, were its columns independent.
+    """Estimate how many rows would equal each of `rows`, were the columns independent.
 
     A set of equal rows, of `sizes`, is no evidence that its own values are common, unless values
     repeat all over their column.
@@ -100,7 +96,7 @@ def _expected_duplicates(values: Array, rows: Array, sizes: Array) -> Array:
 
 
 def _targets_agree(duplicates: Array, y: Array, rows: Array) -> bool:
-    """Whether equal rows mostly share their target. Where columns depend on each other, equal
+    """Tell whether equal rows mostly share their target. Where columns depend on each other, equal
     rows look improbable and are natural all the same; their targets then often differ."""
     outcomes = pd.Series(y[rows]).groupby(duplicates).nunique()
     return bool((outcomes == 1).mean() >= AGREEING_SHARE or len(rows) < len(y) / 2)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import chain
+from itertools import chain, compress
 
 import numpy as np
 from scipy.special import chdtrc, stdtrit
@@ -36,10 +36,9 @@ class Interval:
 
 
 @dataclass(frozen=True)
-class Estimate:
-    value: float
-    low: float
-    high: float
+class Estimate(Interval):
+    """A score with its interval, and each fold's own score."""
+
     folds: tuple[float, ...]
     drifts: bool = False  # whether `value` is the latest fold's score, and not the folds' mean
 
@@ -47,6 +46,11 @@ class Estimate:
     def latest(self) -> int:
         """The position of the last fold that has a score."""
         return int(np.flatnonzero(~np.isnan(self.folds))[-1])
+
+    @property
+    def counted(self) -> slice:
+        """The folds that the value rests on: all of them, or under drift the latest."""
+        return slice(self.latest, self.latest + 1) if self.drifts else slice(None)
 
 
 @dataclass(frozen=True)
@@ -62,7 +66,7 @@ class OuterPredictions:
     _scores: dict[tuple[str, int], Array] = field(default_factory=dict, init=False, repr=False)
 
     def scores(self, metric: Metric, seed: int) -> Array:
-        """The folds' scores, and below them those of each bootstrap resample of the groups."""
+        """Return a row of the folds' scores, and then one for each bootstrap resample of groups."""
         if (metric.name, seed) not in self._scores:
             self._scores[metric.name, seed] = self._resample(metric, seed)
         return self._scores[metric.name, seed]
@@ -77,7 +81,7 @@ class OuterPredictions:
         return OuterPredictions([self.folds[fold]], [self.groups[fold]], 1)
 
     def groups_by_class(self) -> dict[int, int]:
-        """For each class that was scored, the number of its groups. Empty for regression."""
+        """Count the groups of each class that was scored. Regression has none."""
         y, groups = np.concatenate([fold.y for fold in self.folds]), np.concatenate(self.groups)
         codes = [code for code in range(self.folds[0].task.n_classes) if code in y]
         return {code: len(np.unique(groups[y == code])) for code in codes}
@@ -103,7 +107,7 @@ class OuterPredictions:
 
 
 def estimate(metric: Metric, outer: OuterPredictions, seed: int) -> Estimate:
-    """The mean of the per-fold scores, with an interval within the metric's bounds.
+    """Return the mean of the folds' scores, with an interval within the metric's bounds.
 
     Where the folds are consecutive periods whose scores drift, it is the latest one's score, with
     an interval for the next period's.
@@ -127,7 +131,7 @@ def interval_of(
     seed: int,
     inflation: float = 1.0,
 ) -> Interval:
-    """The score on one set of rows, averaged over the `repeats` of their predictions.
+    """Score one set of rows, averaged over the `repeats` of their predictions, with an interval.
 
     `inflation` multiplies the variance, for rows that are alike in ways that `groups` miss.
     """
@@ -142,7 +146,7 @@ def interval_of(
 def gain(
     metric: Metric, outer: OuterPredictions, other: Sequence[LabelledPredictions], seed: int
 ) -> Estimate:
-    """The paired improvement over `other` on the same rows. Positive is better, for any metric."""
+    """Estimate the paired gain over `other` on the same rows. Positive is always better."""
     return _gain(metric, outer, replace(outer, folds=other).scores(metric, seed), seed)
 
 
@@ -153,7 +157,7 @@ def compare_with_baseline(
     found: Estimate,
     seed: int,
 ) -> int:
-    """1 if the predictions are better beyond the uncertainty, -1 if they are worse, or else 0.
+    """Return 1 if the predictions are better beyond the uncertainty, -1 if worse, or else 0.
 
     Pairing removes no noise from a baseline that scores the same in every resample, such as an AUC
     of 0.5. So that score must also lie outside `found`, the predictions' own interval.
@@ -178,15 +182,13 @@ def _resampled_score(metric: Metric, labelled: LabelledPredictions, counts: Arra
 
 
 def _interval(resampled: Array, metric: Metric, outer: OuterPredictions, averaged: int) -> Estimate:
-    """The wider of a bootstrap over groups, and the spread of a mean of `averaged` folds."""
+    """Take the wider of a bootstrap over groups, and the spread of a mean of `averaged` folds."""
     scores = resampled[0]
     variance = float(np.nanvar([outer.mean(draw) for draw in resampled[1:]]))
     defined = scores[~np.isnan(scores)]
     if outer.partitions > 1 and len(defined) > 1:
         variance = max(variance, float(np.var(defined, ddof=1)) / averaged)
-    scored = [
-        groups for groups, each in zip(outer.groups, scores, strict=True) if not np.isnan(each)
-    ]
+    scored = list(compress(outer.groups, ~np.isnan(scores)))
     count = len(np.unique(np.concatenate(scored or outer.groups)))
     half_width = float(stdtrit(max(count - 1, 1), 0.975)) * WIDENING * variance**0.5
     if variance < 1e-18 and metric.bounds[1] == 1:
@@ -215,7 +217,7 @@ def _within_bounds(metric: Metric, found: Estimate, allowance: float) -> Estimat
 
 
 def _at_distances(metric: Metric, found: Estimate, nearest: float, farthest: float) -> Estimate:
-    """The estimate with its ends at these distances from a perfect score."""
+    """Return the estimate with its ends at these distances from a perfect score."""
     sign = -1 if metric.higher_is_better else 1
     ends = metric.perfect + sign * np.array([nearest, farthest])
     low, high = np.sort(ends.clip(*metric.bounds)).tolist()
@@ -223,7 +225,7 @@ def _at_distances(metric: Metric, found: Estimate, nearest: float, farthest: flo
 
 
 def _unseen_mistakes(metric: Metric, outer: OuterPredictions) -> Iterator[float]:
-    """The scores that mistakes too rare to have shown would give, which no bootstrap can see.
+    """Yield the scores that mistakes too rare to have shown would give, which no bootstrap sees.
 
     With no mistake among n groups of a class, Wilson's interval still allows a share of
     z^2 / (n + z^2) of them. Each score is that of giving this share of one of the two rarest
@@ -249,7 +251,7 @@ def _with_mistakes(labelled: LabelledPredictions, label: int, share: float) -> L
 
 
 def _next_period(metric: Metric, resampled: Array) -> Estimate | None:
-    """The latest score with an interval for the next period, or None if the scores do not drift.
+    """Return the latest score with an interval for the next period, if the scores drift.
 
     The test is Cochran's Q. It and the interval use the logarithm of the distance from a perfect
     score, so periods with a perfect score are left out of both. Where no perfect score is known,

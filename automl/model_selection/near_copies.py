@@ -37,7 +37,7 @@ MAX_COPIES = 10  # A larger set is a chain of similar rows, and not one row expo
 
 
 def hash_blocks(features: Features, salt: int = 0) -> Array:
-    """A 64-bit hash for each row and block of columns. Their sum is a hash of the whole row."""
+    """Return a 64-bit hash for each row and block of columns. Their sum hashes the whole row."""
     count, width = features.values.shape
     factors = hash_array(np.arange(width, dtype=np.uint64) + np.uint64(salt))
     texts = np.append(hash_texts(features.texts), np.uint64(0))
@@ -65,7 +65,7 @@ def hash_texts(texts: Iterable[str]) -> Array:
 
 
 def patterns_of(blocks: Array) -> list[Pattern]:
-    """Each block and then each pair of blocks, as long as two others remain."""
+    """List each block and then each pair of blocks, as long as two others remain."""
     width = blocks.shape[1]
     sizes = [size for size in (1, 2) if width - size >= 2]
     return [pattern for size in sizes for pattern in combinations(range(width), size)]
@@ -76,23 +76,23 @@ def partial_hashes(blocks: Array, pattern: Pattern) -> Array:
 
 
 def block_shares(blocks: Array) -> Array:
-    """For each row and block, the share of the rows that agree with it on that block."""
+    """Return, for each row and block, the share of the rows that agree with it on that block."""
     codes = (pd.factorize(block)[0] for block in blocks.T)
     return np.column_stack([np.bincount(block)[block] for block in codes]) / len(blocks)
 
 
 def expected_matches(shares: Array, pattern: Pattern) -> Array:
-    """How many rows would share each row's partial hash, if the blocks were independent."""
+    """Estimate how many rows would share each row's partial hash, were the blocks independent."""
     return np.asarray(len(shares) * np.delete(shares, pattern, axis=1).prod(axis=1))
 
 
 def target_edges(y: Array) -> Array:
-    """The edges of the bins by which the values of a numeric target are compared."""
+    """Return the edges of the bins by which the values of a numeric target are compared."""
     return np.asarray(np.quantile(y, np.arange(1, TARGET_BINS) / TARGET_BINS))
 
 
 def are_copies(outcomes: Array, other_outcomes: Array, expected: float) -> bool:
-    """Whether matched pairs of rows are copies, where chance would give `expected` pairs.
+    """Tell whether matched pairs of rows are copies, where chance would give `expected` pairs.
 
     The outcomes are class codes, or bins of the target. The pairs are judged together, since to
     choose each by its own target would bias any score of the rest.
@@ -107,7 +107,7 @@ def are_copies(outcomes: Array, other_outcomes: Array, expected: float) -> bool:
 
 
 def group_near_copies(features: Features, outcomes: Array, groups: Array) -> Array:
-    """`groups`, merged so that rows which are copies but for a column or two share one."""
+    """Merge `groups` so that rows which are copies but for a column or two share one."""
     blocks = hash_blocks(features)
     rows = np.flatnonzero(~pd.Series(blocks.sum(axis=1)).duplicated())
     blocks, outcomes, merged = blocks[rows], outcomes[rows], groups
@@ -125,7 +125,7 @@ def group_near_copies(features: Features, outcomes: Array, groups: Array) -> Arr
 
 
 def merge_groups(groups: Array, left: Array, right: Array) -> Array:
-    """`groups`, merged so that each row of `left` shares one with its row of `right`."""
+    """Merge `groups` so that each row of `left` shares one with its row of `right`."""
     shape = (groups.max() + 1,) * 2
     links = coo_array((np.ones(len(left)), (groups[left], groups[right])), shape=shape)
     return np.asarray(pd.factorize(connected_components(links, directed=False)[1][groups])[0])
@@ -134,7 +134,7 @@ def merge_groups(groups: Array, left: Array, right: Array) -> Array:
 def _copies(
     blocks: Array, pattern: Pattern, owners: Array, outcomes: Array, shares: Array, limit: float
 ) -> tuple[Array, Array] | None:
-    """The pattern's matches among the rows that expect under `limit`, if they are copies."""
+    """Return the pattern's matches among the rows that expect under `limit`, if they are copies."""
     expected = expected_matches(shares, pattern)
     rare = np.flatnonzero(expected < limit)
     blocks, owners = blocks[rare], owners[rare]
@@ -145,7 +145,7 @@ def _copies(
 
 
 def _matches(hashes: Array, owners: Array) -> tuple[Array, Array]:
-    """Pairs of rows of different owners, enough to link all the owners that share a hash."""
+    """Pair up rows of different owners, enough to link all the owners that share a hash."""
     rows = np.flatnonzero(pd.Series(hashes).duplicated(keep=False))
     rows = rows[np.lexsort((owners[rows], hashes[rows]))]
     left, right = rows[:-1], rows[1:]
@@ -156,7 +156,7 @@ def _matches(hashes: Array, owners: Array) -> tuple[Array, Array]:
 def _from_near_misses(
     blocks: Array, pattern: Pattern, owners: Array, shares: Array
 ) -> Iterator[float]:
-    """Estimates of how many pairs share a partial hash by chance, where the blocks are dependent.
+    """Estimate how many pairs share a partial hash by chance, where the blocks are dependent.
 
     Many pairs then miss by just one more block, and each estimate scales up from those.
     """
@@ -168,7 +168,7 @@ def _from_near_misses(
 
 
 def _pairs_across(hashes: Array, owners: Array) -> float:
-    """The number of pairs of rows that have the same hash and different owners."""
+    """Count the pairs of rows that have the same hash and different owners."""
     codes = pd.factorize(hashes)[0]
     within = pd.factorize(codes * (owners.max() + 1) + owners)[0]
     return float(np.square(np.bincount(codes)).sum() - np.square(np.bincount(within)).sum()) / 2

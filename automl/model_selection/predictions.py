@@ -42,9 +42,8 @@ class Ranking:
 
     @property
     def roc(self) -> tuple[Array, Array]:
-        return np.append(0, self.false_positives / self.false_positives[-1]), np.append(
-            0, self.true_positives / self.true_positives[-1]
-        )
+        fp, tp = self.false_positives, self.true_positives
+        return np.append(0, fp / fp[-1]), np.append(0, tp / tp[-1])
 
     @property
     def auc(self) -> float:
@@ -54,10 +53,8 @@ class Ranking:
     def average_precision(self) -> float:
         if not self.defined:
             return np.nan
-        precision = self.true_positives / np.maximum(
-            self.true_positives + self.false_positives, 1e-300
-        )
-        return float(np.diff(self.true_positives, prepend=0) @ precision / self.true_positives[-1])
+        fp, tp = self.false_positives, self.true_positives
+        return float(np.diff(tp, prepend=0) @ (tp / np.maximum(tp + fp, 1e-300)) / tp[-1])
 
 
 @dataclass(frozen=True)
@@ -72,8 +69,8 @@ class LabelledPredictions:
 
     @classmethod
     def pooled(cls, parts: Sequence["LabelledPredictions"]) -> "LabelledPredictions":
-        """Each row keeps its threshold."""
-        thresholds = np.concatenate([np.broadcast_to(p.threshold, len(p.y)) for p in parts])
+        """Join several sets of predictions into one, in which each row keeps its threshold."""
+        thresholds = np.concatenate([np.full(len(part.y), part.threshold) for part in parts])
         return cls(
             parts[0].task,
             np.concatenate([part.y for part in parts]),
@@ -100,7 +97,7 @@ class LabelledPredictions:
 
     @cached_property
     def confusion(self) -> Array:
-        """Weighted counts, with the truth in rows."""
+        """The weighted confusion matrix, with the true classes in its rows."""
         count, decided = self.task.n_classes, self.task.decide(self.predictions, self.threshold)
         return np.bincount(self.y * count + decided, self.weights, count**2).reshape(count, count)
 

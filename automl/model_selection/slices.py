@@ -1,7 +1,7 @@
 """Scores for each level of a column, and for two classes the gaps between the levels' rates."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 
 import numpy as np
 import pandas as pd
@@ -33,7 +33,7 @@ class LevelScore(Interval):
 
 @dataclass(frozen=True)
 class Gap(Interval):
-    """The highest level's rate less the lowest one's."""
+    """The difference between the highest and the lowest of the levels' rates."""
 
     highest: str
     lowest: str
@@ -98,13 +98,10 @@ def _score_slice(column: SliceColumn, scored: ScoredRows, metric: Metric, seed: 
 
 
 def _score(part: ScoredRows, metric: Metric, seed: int) -> Interval:
-    """A repeat's folds are pooled, since a level may have few rows in each."""
+    """Score a level with each repeat's folds pooled, since it may have few rows in each."""
     repeats = [part.repeats == repeat for repeat in np.unique(part.repeats)]
-    labelled, groups = (
-        [part.labelled.take(at) for at in repeats],
-        [part.groups[at] for at in repeats],
-    )
-    return interval_of(metric, labelled, groups, seed, part.inflation)
+    labelled = [part.labelled.take(at) for at in repeats]
+    return interval_of(metric, labelled, [part.groups[at] for at in repeats], seed, part.inflation)
 
 
 @dataclass(frozen=True)
@@ -114,8 +111,8 @@ class Share:
 
     @classmethod
     def of(cls, part: ScoredRows) -> "Share":
-        """Of the rows that are flagged. The size is Korn and Graubard's, from the variance between
-        groups and their degrees of freedom. Where there is no variance, it is Kish's."""
+        """Find the share of the rows that are flagged. Its size is Korn and Graubard's, from the
+        variance between groups and their degrees of freedom, or Kish's if there is no variance."""
         labelled = part.labelled
         flagged = labelled.task.decide(labelled.predictions, labelled.threshold)
         weights, value = labelled.weights / labelled.weights.sum(), labelled.mean(flagged)
@@ -128,7 +125,7 @@ class Share:
         return cls(value, float(min(size, rows) * (of_rows / of_groups) ** 2 / part.inflation))
 
     def interval(self, z: float) -> Interval:
-        """Wilson's."""
+        """Return Wilson's interval for the normal quantile `z`."""
         prior = z**2 / self.size
         centre = (self.value + prior / 2) / (1 + prior)
         spread = max(self.value * (1 - self.value), 0) * prior + prior**2 / 4
@@ -144,13 +141,13 @@ def _shares(part: ScoredRows) -> dict[str, Share]:
 
 
 def _gap(shares: Mapping[str, Share]) -> Gap:
-    """The largest of many differences is above zero by chance alone. So the interval is built from
-    Newcombe's for every pair of levels, with Bonferroni's correction, which hold all at once."""
+    """Return the largest difference between levels, which is above zero by chance alone. So its
+    interval is built from Newcombe's for all pairs at once, with Bonferroni's correction."""
     names = list(shares)
     pairs = len(names) * (len(names) - 1) / 2
     z = float(ndtri(1 - 0.025 / pairs))
     intervals = [share.interval(z) for share in shares.values()]
-    values, lows, highs = np.array([(each.value, each.low, each.high) for each in intervals]).T
+    values, lows, highs = np.array([*map(astuple, intervals)]).T
     differences = values[:, None] - values
     below = np.hypot((values - lows)[:, None], highs - values)
     is_pair = ~np.eye(len(names), dtype=bool)

@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import redirect_stdout
 from dataclasses import dataclass, field, replace
+from itertools import product
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -74,14 +75,14 @@ def parse_competitors(given: Estimators) -> tuple[Competitor, ...]:
         named = given
     elif isinstance(given, str):
         named = {given: given}
-    elif isinstance(given, list | tuple) and all(isinstance(each, str) for each in given):
-        named = {each: each for each in given}
+    elif isinstance(given, list | tuple) and all(isinstance(item, str) for item in given):
+        named = {reference: reference for reference in given}
     else:
         raise AutoMLError('Give each competitor a name, as in competitors={"ours": pipeline}.')
     competitors = []
-    for name, each in named.items():
-        reference = each if isinstance(each, str) else None
-        estimator = each if reference is None else resolve(reference, "competitor")
+    for name, model in named.items():
+        reference = model if isinstance(model, str) else None
+        estimator = model if reference is None else resolve(reference, "competitor")
         kind = kind_of(estimator, f"The competitor {name!r}")
         competitors.append(Competitor(str(name), estimator, kind, reference))
     return tuple(competitors)
@@ -107,11 +108,12 @@ class Competition:
         data: Dataset,
         seed: int,
     ) -> "Competition":
-        for each in competitors:
-            if each.kind != data.task.kind:
+        for competitor in competitors:
+            if competitor.kind != data.task.kind:
                 raise AutoMLError(
-                    f"The competitor {each.name!r} does {each.kind}, and {table.target.name!r} "
-                    f"calls for {data.task.kind}. Change the estimator, or " + message("{task}.")
+                    f"The competitor {competitor.name!r} does {competitor.kind}, and "
+                    f"{table.target.name!r} calls for {data.task.kind}. "
+                    + message("Change the estimator, or {task}.")
                 )
         if competitors and len(data.task.quantiles) > 1:
             raise AutoMLError(
@@ -126,17 +128,9 @@ class Competition:
         Returns the seconds that it took, which are no part of the budget.
         """
         started = time.monotonic()
-        self.predictions(splits)
+        for competitor, fold in product(self.competitors, splits.outer_folds):
+            self._predictions(competitor, fold)
         return time.monotonic() - started
-
-    def predictions(self, splits: NestedSplits) -> dict[str, list[LabelledPredictions]]:
-        """Each competitor's, on each outer fold. No fit is done twice."""
-        folds = [split.outer for split in splits.outer if split.outer]
-        for competitor in self.competitors:
-            for fold in folds:
-                if (competitor.name, fold) not in self._done:
-                    self._done[competitor.name, fold] = self._guarded(competitor, fold)
-        return {each.name: [self._done[each.name, f] for f in folds] for each in self.competitors}
 
     def scores(
         self,
@@ -145,38 +139,39 @@ class Competition:
         winners: list[LabelledPredictions],
         found: Estimate,
     ) -> list[CompetitorScore]:
-        """Where the winners' estimate, `found`, is the latest period's, so are these."""
-        groups = [self.data.groups[split.outer.test.index] for split in splits.outer if split.outer]
-        ours = OuterPredictions(winners, groups, splits.folds)
-        counted = slice(found.latest, found.latest + 1) if found.drifts else slice(None)
+        """Score each competitor. If the estimate `found` is the latest period's, so are these."""
+        units = [self.data.units_of(fold.test.index) for fold in splits.outer_folds]
+        ours = OuterPredictions(winners, units, splits.folds)
         ours = ours.only(found.latest) if found.drifts else ours
         scores = []
-        for each, theirs in zip(self.competitors, self.predictions(splits).values(), strict=True):
-            threshold = _threshold_for(each, theirs)
+        for rival in self.competitors:
+            theirs = [self._predictions(rival, fold) for fold in splits.outer_folds]
+            threshold = _threshold_for(rival, theirs)
             if threshold is not None:
                 theirs = [replace(fold, threshold=threshold) for fold in theirs]
             folds = [metric.score(fold) for fold in theirs]
-            ignored = self.data.weights is not None and not weight_keyword(each.estimator)
-            lead = gain(metric, ours, theirs[counted], self.seed)
-            score = defined_mean(folds[counted])
+            ignored = self.data.weights is not None and not weight_keyword(rival.estimator)
+            lead = gain(metric, ours, theirs[found.counted], self.seed)
+            score = defined_mean(folds[found.counted])
             cuts = threshold is None and _reads_threshold(metric, theirs)
-            scores.append(CompetitorScore(each.name, score, folds, lead, ignored, cuts))
+            scores.append(CompetitorScore(rival.name, score, folds, lead, ignored, cuts))
         return scores
 
-    def _guarded(self, competitor: Competitor, fold: Fold) -> LabelledPredictions:
+    def _predictions(self, competitor: Competitor, fold: Fold) -> LabelledPredictions:
+        """Fit the competitor on an outer fold, unless that is done, and return its predictions."""
         try:
-            with redirect_stdout(sys.stderr):  # standard output is for results
-                return self._fit_and_predict(competitor, fold.train.index, fold.test.index)
+            if (key := (competitor.name, fold)) not in self._done:
+                with redirect_stdout(sys.stderr):  # standard output is for results
+                    self._done[key] = self._fit_and_predict(competitor, fold)
+            return self._done[key]
         except Exception as error:  # the estimator is the user's, and may fail in any way
             raise AutoMLError(
                 f"The competitor {competitor.name!r} failed on an outer fold's raw columns. "
                 f"{type(error).__name__}: {error}"
             ) from error
 
-    def _fit_and_predict(
-        self, competitor: Competitor, train: Array, test: Array
-    ) -> LabelledPredictions:
-        data, task = self.data, self.data.task
+    def _fit_and_predict(self, competitor: Competitor, fold: Fold) -> LabelledPredictions:
+        data, task, train, test = self.data, self.data.task, fold.train.index, fold.test.index
         estimator = seeded_clone(competitor.estimator, self.seed)
         keyword = weight_keyword(estimator)
         weights = {keyword: data.weights[train]} if keyword and data.weights is not None else {}
@@ -197,7 +192,7 @@ class Competition:
         return replace(labelled, threshold=np.where(decided == 1, -np.inf, np.inf))
 
     def _probabilities(self, estimator: Any, rows: pd.DataFrame, decided: Array) -> Array:
-        """In the search's order of classes. One that its training rows lacked gets none."""
+        """Return probabilities in the search's order of classes. An unseen class gets zero."""
         task = self.data.task
         if (decided < 0).any():
             raise ValueError("it predicts a label that is none of the target's classes.")
@@ -213,7 +208,7 @@ class Competition:
 
 
 def _threshold_for(competitor: Competitor, folds: Sequence[LabelledPredictions]) -> float | None:
-    """The threshold that the user's costs or option set, for a competitor that has none of its own.
+    """Return the threshold that the user's costs or option set, if the competitor has none.
 
     One that answers its likelier class knows nothing of the costs, and would be beaten for that.
     """
@@ -231,5 +226,5 @@ def _reads_threshold(metric: Metric, folds: Sequence[LabelledPredictions]) -> bo
     if not pooled.task.has_threshold:
         return False
     right = np.where(pooled.y == 1, -np.inf, np.inf)
-    best, worst = (metric.score(replace(pooled, threshold=each)) for each in (right, -right))
+    best, worst = (metric.score(replace(pooled, threshold=cuts)) for cuts in (right, -right))
     return best != worst

@@ -13,7 +13,6 @@ from sklearn.ensemble import ExtraTreesRegressor
 
 from automl.model_selection.dataset import Dataset
 from automl.model_selection.predictions import LabelledPredictions
-from automl.model_selection.splits import time_blocks
 from automl.runtime.encoding.screening import rank_columns, subsample
 from automl.runtime.error_scale import ErrorScale
 from automl.runtime.features import Kind
@@ -36,7 +35,7 @@ PARTS, TREES, MAX_LEAVES, MAX_COLUMNS = 3, 16, 100, 20
 def fit_residuals(
     data: Dataset, folds: Sequence[OuterFoldResult], drifts: bool, seed: int
 ) -> Residuals:
-    """Where the folds' scores drift, each fold is a period whose errors have a size of their own.
+    """Learn the errors' distribution. If the scores drift, each fold's errors have their own size.
 
     All periods then teach the scale and the tail of the errors, which one alone would leave to
     chance, and their errors are brought to the size that the next period's may have.
@@ -59,14 +58,14 @@ def fit_residuals(
 
 
 def _by_period(ratios: Array, outer: LabelledPredictions, periods: Array) -> tuple[Array, Array]:
-    """Each ratio over the mean of its period, and those means. A faultless period keeps zeros."""
+    """Divide each ratio by its period's mean, and return the means too. Zeros stay zeros."""
     totals = np.bincount(periods, outer.weights)
     means = np.bincount(periods, outer.weights * ratios) / np.where(totals > 0, totals, 1)
     return ratios / np.where(means > 0, means, 1)[periods], means
 
 
 def _next_means(means: Array) -> Array:
-    """For each period, the next one's mean error if it grows from the latest as that period's did.
+    """Return, for each period, the next mean error if the latest grows as that period's did.
 
     The first is given the usual growth. Errors that fell are not counted on to fall again.
     """
@@ -81,13 +80,13 @@ def _errors(labelled: LabelledPredictions) -> Array:
 
 
 def _misfits(ratios: Array) -> Array:
-    """Each row's pinball loss about the ratios' quantile, in logarithms so that all count alike."""
+    """Return each row's pinball loss about the ratios' quantile, in logs so all count alike."""
     logs = np.log(ratios + ZERO * ratios.mean())
     return pinball(LEVEL).per_row(logs, np.full((len(logs), 1), np.quantile(logs, LEVEL)))
 
 
 def _fit_power(outer: LabelledPredictions, periods: Array, count: int) -> ErrorScale:
-    """The best exponent, or none unless it gains more than one parameter would by chance."""
+    """Fit the best exponent, or none unless it gains more than one parameter would by chance."""
     errors = _errors(outer)
     if not errors.any():
         return ErrorScale()
@@ -103,7 +102,7 @@ def _with_forests(
 ) -> tuple[ErrorScale, Array]:
     """Add forests if they help by a standard error. Each ratio then comes from one that never saw
     its row, nor its group or its period."""
-    parts = _parts(data, rows, seed)
+    parts = data.splitter.partition(data, rows, PARTS, seed)
     if len(np.unique(parts)) < PARTS:
         return scale, ratios
     sizes = ratios.clip(ZERO * ratios.mean(), max(np.quantile(ratios, 0.99), ratios.mean()))
@@ -125,16 +124,8 @@ def _with_forests(
     return replace(wider, forests=tuple(forests)), ratios / factors
 
 
-def _parts(data: Dataset, rows: Array, seed: int) -> Array:
-    if data.times is not None:
-        blocks = time_blocks(data, rows, PARTS)
-        return np.select([np.isin(rows, block) for block in blocks], range(len(blocks)))
-    _, groups = np.unique(data.groups[rows], return_inverse=True)
-    return np.asarray(np.random.default_rng(seed).permutation(groups.max() + 1)[groups] % PARTS)
-
-
 def _columns(data: Dataset, rows: Array, sizes: Array) -> tuple[int, ...]:
-    """Those that say most about the errors. New rows lie beyond every time that was seen."""
+    """Rank the columns by what they say of the errors. Time is out: new rows lie beyond it."""
     sample = subsample(len(rows))
     ranked = rank_columns(data.features.take(rows[sample]), sizes[sample, None])
     usable = (data.features.kinds[ranked] != Kind.TEXT) & (ranked != data.time_column)

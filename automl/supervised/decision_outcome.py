@@ -5,18 +5,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from automl.model_selection.intervals import ROUNDING, OuterPredictions, estimate
+from automl.model_selection.intervals import ROUNDING, Interval, OuterPredictions, estimate
 from automl.model_selection.metrics import metrics_for
 from automl.text import number
 
 
 @dataclass(frozen=True)
-class CostEstimate:
+class CostEstimate(Interval):
     """The cost per row, with its 95% interval."""
 
-    value: float
-    low: float
-    high: float
     always: dict[str, float]  # by class: the cost of predicting it for every row
     drifts: bool  # whether the figures are the latest period's
 
@@ -57,8 +54,8 @@ def estimate_cost(outer: OuterPredictions, seed: int) -> CostEstimate | None:
     if task.rule.cost is None:
         return None
     found, matrix = estimate(metrics_for(task)["cost"], outer, seed), np.array(task.rule.cost)
-    counted = [outer.folds[found.latest]] if found.drifts else outer.folds
-    always = np.mean([np.average(matrix[f.y], axis=0, weights=f.weights) for f in counted], axis=0)
+    folds = outer.folds[found.counted]
+    always = np.mean([np.average(matrix[fold.y], 0, fold.weights) for fold in folds], axis=0)
     by_class = dict(zip(map(str, task.classes), always.tolist(), strict=True))
     return CostEstimate(found.value, found.low, found.high, by_class, found.drifts)
 
@@ -75,14 +72,5 @@ def check_floor(outer: OuterPredictions, seed: int) -> FloorCheck | None:
         not np.isnan(score) and not fold.confusion[:, 1].any()
         for fold, score in zip(outer.folds, found.folds, strict=True)
     )
-    return FloorCheck(
-        name,
-        minimum,
-        found.value,
-        found.low,
-        found.high,
-        held,
-        len(scores),
-        found.drifts,
-        unflagged,
-    )
+    interval = found.value, found.low, found.high
+    return FloorCheck(name, minimum, *interval, held, len(scores), found.drifts, unflagged)

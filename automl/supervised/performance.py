@@ -44,7 +44,7 @@ def estimate_performance(
     data, metric, seed = plan.data, plan.metric, plan.options.seed
     outer = OuterPredictions(
         [fold.labelled for fold in nested.fold_results],
-        [data.groups[fold.rows.index] for fold in nested.fold_results],
+        [data.units_of(fold.rows.index) for fold in nested.fold_results],
         plan.splits.folds,
         forward=plan.splits.forward,
         columns=len(data.features.kinds),
@@ -53,25 +53,23 @@ def estimate_performance(
     bundled = metric.stand_in if isinstance(metric, OwnMetric) else metric
     by_bundled = estimate(bundled, outer, seed) if bundled is not metric else found
     cost, floor = estimate_cost(outer, seed), check_floor(outer, seed)
-    folds = [level.outer for level in plan.splits.outer if level.outer]
-    baselines = [choose_baseline(data, fold, metric) for fold in folds]
-    naive = [each.labelled(data, fold, metric) for each, fold in zip(baselines, folds, strict=True)]
+    baselines = [(choose_baseline(data, fold, metric), fold) for fold in plan.splits.outer_folds]
+    naive = [baseline.labelled(data, fold, metric) for baseline, fold in baselines]
     scores = [metric.score(fold) for fold in naive]
     # The user's own metric may be undefined for a constant, as a correlation is.
     skill = bundled if np.isnan(scores).all() else metric.skill or metric
     own = estimate(skill, outer, seed) if skill is not metric else found
     overall = latest = compare_with_baseline(skill, outer, naive, own, seed)
-    counted = slice(None)
+    last_baseline, _ = baselines[found.counted][-1]
     if found.drifts:  # a lead that is lost by the latest period is no lead in the next
-        counted = slice(found.latest, found.latest + 1)
         outer = outer.only(found.latest)
-        latest = compare_with_baseline(skill, outer, naive[counted], own, seed)
+        latest = compare_with_baseline(skill, outer, naive[found.counted], own, seed)
     return PerformanceEstimate(
         found,
-        nested.fold_results[counted],
-        baseline=defined_mean(scores[counted]),
+        nested.fold_results[found.counted],
+        baseline=defined_mean(scores[found.counted]),
         baseline_folds=scores,
-        baseline_guess=baselines[counted][-1].describe(data, metric, table.schema.names),
+        baseline_guess=last_baseline.describe(data, metric, table.schema.names),
         beats_baseline=overall > 0 and latest > 0,
         worse_than_baseline=latest < 0,
         cost=cost,

@@ -11,15 +11,18 @@ from automl.families.own import check_take_weights
 from automl.model_selection.dataset import Dataset
 from automl.model_selection.metrics import metric_for_table
 from automl.model_selection.metrics.domains import check_targets
+from automl.model_selection.splitters import Splitter
 from automl.supervised.settings import SearchSettings
-from automl.tuning.folds import FoldOptions, choose_splits
+from automl.tuning.folds import choose_splits
 from automl.tuning.monotone import constrain, signs_by_position
 from automl.tuning.planning import SearchPlan
 from automl.tuning.scheduler import Options
 from automl.tuning.settings import Resources
 
 
-def make_plan(table: Table, settings: SearchSettings) -> SearchPlan:
+def make_plan(
+    table: Table, settings: SearchSettings, splitter: Splitter | None = None
+) -> SearchPlan:
     task = table.target.task
     metric = metric_for_table(settings.metric, table)
     check_targets(metric, table.target.name, table.y, table.source_rows)
@@ -34,11 +37,11 @@ def make_plan(table: Table, settings: SearchSettings) -> SearchPlan:
     cores = workers if settings.cluster else min(workers, cpu_count())
     resources = Resources(cores, settings.seconds, settings.trials)
 
-    data = replace(Dataset.of(table, metric.loss), monotone=signs)
+    data = replace(Dataset.of(table, metric.loss, splitter), monotone=signs)
     if data.as_rates().weights is not None:
         check_take_weights(suited)
-    wanted = FoldOptions(settings.outer_folds, settings.inner_folds, settings.repeats)
-    splits = choose_splits(data, wanted, resources, settings.seed)
+    wanted = settings.outer_folds, settings.inner_folds, settings.repeats
+    splits = choose_splits(data, resources, settings.seed, *wanted)
     threads = 1 if settings.cluster or settings.trials else cores
     return SearchPlan(
         data, splits, metric, families, resources, options, threads, monotone=monotone

@@ -16,22 +16,22 @@ MAX_SEEDS = 5  # of a member that has all the weight; they remove four fifths of
 
 
 def wanted_seeds(config: Config, weight: float) -> int:
-    """The learners that keep time are randomised. A seed matters as much as its member's weight."""
+    """Count the seeds that a member deserves by its weight. Only learners that keep time vary."""
     return math.ceil(round(MAX_SEEDS * weight, 6)) if config.learner.keeps_time else 1
 
 
 def reserve(weights: Mapping[Config, float], budget: Budget) -> float:
-    """The seconds that a study's trials must leave for refitting a winner of these weights."""
+    """Return the seconds that a study's trials must leave to refit a winner of these weights."""
     whole = {config: budget.refit_cost(config, complete=True) for config in weights}
     seeded = sum(whole[config] * wanted_seeds(config, weights[config]) for config in weights)
     # However many cores are idle, the study waits for its longest refit.
     wanted = max(seeded, budget.limits.cores * max(whole.values(), default=0.0))
-    least = sum(map(budget.refit_cost, weights))
-    return min(wanted, max(REFIT_SHARE * budget.limits.seconds, least))
+    minimum = sum(map(budget.refit_cost, weights))
+    return min(wanted, max(REFIT_SHARE * budget.limits.seconds, minimum))
 
 
 def refit_budget(best: Config | None, budget: Budget, seconds: float) -> RefitBudget:
-    """What each member costs an ensemble. Minor ones may not take what the best trial could use."""
+    """Price an ensemble's members. Minor ones may not take what the best trial could use."""
 
     def cost(config: Config) -> float:
         wanted = min(budget.refit_cost(config, complete=True), REFIT_SHARE * seconds)

@@ -5,7 +5,7 @@ it can afford next never depends on another study, which has seen its outer fold
 """
 
 import math
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from operator import attrgetter
 from statistics import fmean
@@ -38,7 +38,7 @@ class StudyLimits:
         return self.seconds / max(self.cores, 1)
 
     def after(self, inherited: int) -> "StudyLimits":
-        """The same limits, on top of so many earlier trials."""
+        """Return the same limits, on top of so many earlier trials."""
         return replace(self, trials=self.trials + inherited, inherited=inherited)
 
 
@@ -62,7 +62,7 @@ class Budget:
         timings: Mapping[Config, Timing] | None = None,
         wall: Callable[[], float] | None = None,
     ) -> None:
-        """`cached` are the configurations and folds that were fitted before the study began.
+        """Start a budget in which the `cached` configurations and folds, fitted earlier, are free.
 
         Only the final study may be given other studies' `timings`, or the `wall` clock's seconds
         that are really left.
@@ -88,7 +88,7 @@ class Budget:
 
     @property
     def left(self) -> float:
-        """What is unspent, less the predicted cost of the running trials."""
+        """The seconds that are unspent, less the predicted cost of the running trials."""
         return self.unspent - sum(self._held.values())
 
     def spent_on(self, config: Config) -> float:
@@ -101,7 +101,7 @@ class Budget:
         return seconds / timing.completeness if complete else seconds
 
     def refit_cost(self, config: Config, complete: bool = False) -> float:
-        """What the study pays for this configuration's refits, should it be in the winner."""
+        """Return what the study pays for this configuration's refits, if it is in the winner."""
         return sum(
             part * self.fit_seconds(config, rows, complete) for rows, part in self.limits.refits
         )
@@ -122,22 +122,17 @@ class Budget:
         """Replace the predicted cost of a trial that has ended by its measured cost. A study by
         trials reads no clock, and counts each as one."""
         config, held = proposal.config, self._held.pop(proposal.config)
-        self._charged[config] = (
-            self._cost(proposal, [*map(self._timer, fits)]) if self.timed else held
-        )
+        self._charged[config] = self._cost(proposal, map(self._timer, fits)) if self.timed else held
         self.observe(config, fmean(self.limits.inner_rows[: len(fits)]), fits)
 
     def observe(self, config: Config, rows: float, fits: Sequence[Outcome | Failure]) -> None:
-        """A fit that ran out of time tells how slow it is. One that raised an error does not."""
+        """Time a configuration. A fit that ran out of time counts, but not one that raised."""
         if self.timed and all(isinstance(fit, Outcome) or fit.out_of_time for fit in fits):
             completeness = fmean(getattr(fit, "completeness", 1.0) for fit in fits)
             self.timings[config] = Timing(rows, fmean(map(self._timer, fits)), completeness)
 
-    def _cost(self, proposal: Proposal, fold_seconds: Sequence[float]) -> float:
+    def _cost(self, proposal: Proposal, fold_seconds: Iterable[float]) -> float:
         config, rate = proposal.config, self.limits.shared_rate if proposal.shared else 1.0
-        unpaid = (
-            seconds
-            for fold, seconds in enumerate(fold_seconds)
-            if (config, fold) not in self._cached
-        )
+        folds = enumerate(fold_seconds)
+        unpaid = (seconds for fold, seconds in folds if (config, fold) not in self._cached)
         return rate * sum(unpaid) + TRIAL_SECONDS

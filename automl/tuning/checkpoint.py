@@ -37,7 +37,7 @@ class StudyHistory:
 
 @dataclass(frozen=True)
 class History:
-    """Of a finished search."""
+    """What the studies of a finished search have done."""
 
     studies: Mapping[str, StudyHistory]
     refit_seconds: float  # of one core, for the studies' winners and the fits that were not kept
@@ -63,7 +63,7 @@ class Entry(Generic[T]):
         self._values["spent"] = time.monotonic() - self._started
 
     def setdefault(self, value: T) -> T:
-        """The value that an earlier attempt stored, or else this one, which is stored."""
+        """Return the value that an earlier attempt stored, or else store and return this one."""
         if (stored := self.get()) is not None:
             return stored
         self.set(value)
@@ -131,7 +131,7 @@ class Checkpoint:
                 del self._values[key]
 
     def trial(self, study: str, number: int) -> Entry[tuple[int, Proposal]]:
-        """How many of the study's trials had ended when this one was asked, and its proposal."""
+        """Return the entry for a trial's proposal, and how many had ended when it was asked."""
         return self._entry(f"study {study} trial {number}")
 
     def study_ended(self, study: str) -> Entry[bool]:
@@ -141,16 +141,16 @@ class Checkpoint:
         return self._entry(f"study {study} stopped")
 
     def refit_seconds(self, study: str) -> Entry[float]:
-        """What the study had left for refitting its winner."""
+        """Return the entry for the seconds that the study had left to refit its winner."""
         return self._entry(f"study {study} refit seconds")
 
     def save_fit(self, config: Config, request: EvaluationRequest, result: object) -> None:
-        """A file takes no fitted model, since loading one could run code. It is fitted again."""
+        """Store a result, but never a fitted model, since loading one could run code."""
         with suppress(NotARecord):
             self._fit(config, request).set(result)
 
     def load_fit(self, config: Config, request: EvaluationRequest) -> Any:
-        """A failure may have been for want of memory or time, so it is forgotten and the fit is
+        """Return a stored result. A failure may have been for want of memory or time, so the fit is
         tried again, unless that could change the scores of a finished search."""
         found, is_scored = self._fit(config, request).get(), request.test is not None
         if isinstance(found, Failure) and not (is_scored and self.finished.get()):

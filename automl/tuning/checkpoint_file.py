@@ -56,14 +56,14 @@ class CheckpointFile(MutableMapping[str, Any]):
 
     @property
     def token(self) -> str:
-        """What marks its search's run. Every format spells it out, so nothing need be decoded."""
+        """The mark of the search's run. Every format spells it out, so nothing need be decoded."""
         rows = self._run("SELECT CAST(value AS BLOB) FROM shelf WHERE key = 'token'")
         found = _TOKEN.search(b"".join(value or b"" for (value,) in rows))
         return found[0].decode() if found else ""
 
     @property
     def identity(self) -> Mapping[str, str]:
-        """The data and settings of its search. Those of another format are unknown."""
+        """The data and settings of the file's search, which are unknown in another format."""
         return self.get("identity", {}) if self.format == FORMAT else {}
 
     def __getitem__(self, key: str) -> Any:

@@ -29,7 +29,7 @@ class StoredFits:
 
 
 def not_worth_keeping(stored: Mapping[str, StoredFits]) -> dict[str, StoredFits]:
-    """The configurations whose fits are large for the time that it takes to do them again."""
+    """Return the configurations whose fits are large for the time that redoing them takes."""
     quick = [
         name for name, fits in stored.items() if fits.size > MAX_BYTES_PER_SECOND * fits.seconds
     ]

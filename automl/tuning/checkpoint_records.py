@@ -45,7 +45,7 @@ def to_bytes(value: object, learners: Mapping[str, Tunable]) -> bytes:
 
 
 def from_bytes(content: bytes, learners: Mapping[str, Tunable]) -> Any:
-    """A learner is stored as its name, which stands for the one among `learners`."""
+    """Decode a value. A learner is stored as its name, which is looked up in `learners`."""
     stream, modules = io.BytesIO(content), _modules(learners)
 
     def decode(node: Any) -> Any:
@@ -80,7 +80,7 @@ def _modules(learners: Mapping[str, Tunable]) -> set[str]:
 
 
 def _encode(value: Any, arrays: list[Any], modules: set[str]) -> Any:
-    """The value as JSON can hold it. Its arrays are appended to `arrays`, in reading order."""
+    """Return the value as JSON can hold it, and append its arrays to `arrays` in reading order."""
     kind = type(value)
     if isinstance(value, np.ndarray | np.generic) and not value.dtype.hasobject:
         arrays.append(value)
@@ -100,10 +100,8 @@ def _encode(value: Any, arrays: list[Any], modules: set[str]) -> Any:
     if isinstance(value, range):
         return ["range", value.start, value.stop, value.step]
     if isinstance(value, dict):
-        return [
-            "dict",
-            *([_encode(part, arrays, modules) for part in pair] for pair in value.items()),
-        ]
+        pairs = [[_encode(part, arrays, modules) for part in pair] for pair in value.items()]
+        return ["dict", *pairs]
     if kind in _COLLECTIONS.values():
         return [kind.__name__, *(_encode(item, arrays, modules) for item in value)]
     raise NotARecord(f"A checkpoint cannot hold a {kind.__module__}.{kind.__name__}.")

@@ -12,9 +12,9 @@ from automl.execution.jobs import Config, NothingSucceeded, Outcome
 from automl.families.linear import LINEAR
 from automl.model_selection.metrics import defined_mean
 from automl.tuning.checkpoint import Checkpoint
-from automl.tuning.ensemble_study import SupervisedStudy
+from automl.tuning.ensemble_study import EnsembleStudy
 from automl.tuning.refits import Refit
-from automl.tuning.trials import Allowance, Objective, Origin, State, TrialResult, best_by_family
+from automl.tuning.trials import Allowance, Origin, State, TrialResult, best_by_family
 
 REFERENCE = "plain linear model"
 # The textbook GLM. Its penalty is that of a hundredth of a row: too light to move a coefficient
@@ -40,51 +40,50 @@ class FamilyComparison:
         return "each study's best trial of the family, by its inner models, which saw fewer rows"
 
 
-def request_reference(study: SupervisedStudy, fits: FitCache) -> None:
-    """The plain model is fitted whatever the families, and is no candidate for the winner."""
+def request_reference(study: EnsembleStudy, fits: FitCache) -> None:
+    """Start the plain model, which is fitted whatever the families and can never be the winner."""
     limit = study.scheduler.look_seconds
     fits.request(PLAIN, study.objective.requests, 3 * limit, share=True)
 
 
 def compare_families(
-    studies: Sequence[SupervisedStudy],
+    studies: Sequence[EnsembleStudy],
     fits: FitCache,
     checkpoint: Checkpoint,
     affordable: float,
     deadline: float,
 ) -> FamilyComparison:
     """Refit the contenders if all of them take no more than `affordable` seconds."""
-    entries = [
-        (fold, name, study, _refit(study, result, affordable))
-        for fold, study in enumerate(studies)
-        for name, result in _contenders(study, fits, deadline).items()
-    ]
-    seconds = sum(
-        study.scheduler.budget.fit_seconds(
-            refit.result.members[0].config, len(refit.train), complete=True
-        )
-        for *_, study, refit in entries
-    )
+    entries, seconds = [], 0.0
+    for number, study in enumerate(studies):
+        fold, budget = study.objective.split.outer_fold, study.scheduler.budget
+        for name, result in _contenders(study, fits, deadline).items():
+            refit = Refit(result, (Allowance(affordable),), fold.train, fold.test)
+            entries.append((number, name, result, refit))
+            seconds += budget.fit_seconds(result.config, len(fold.train), complete=True)
     refitted = checkpoint.families_refitted.setdefault(seconds <= affordable)
     if refitted:
         for *_, refit in entries:
             refit.request(fits)
 
     scores: dict[str, list[float]] = defaultdict(lambda: [np.nan] * len(studies))
-    for fold, name, study, refit in entries:
+    data, metric = studies[0].objective.data, studies[0].objective.metric
+    for number, name, result, refit in entries:
         with suppress(NothingSucceeded):  # a contender that cannot be refitted has no score
-            scores[name][fold] = _score(
-                study.objective, refit, fits if refitted else None, deadline
-            )
+            predictions = result.outer_predictions  # by the inner models
+            if refitted:
+                predictions = refit.collect(fits, deadline).predictions
+            assert predictions is not None and refit.test is not None
+            labelled = data.labelled(refit.test.index, predictions, result.blend.threshold)
+            scores[name][number] = metric.score(labelled)
     for trial in (trial for study in studies for trial in study.trials):
         if trial.state is State.FAILED:
             scores.setdefault(trial.family, [np.nan] * len(studies))
-    metric = studies[0].objective.metric
     ranked = sorted(scores.items(), key=lambda item: metric.error(defined_mean(item[1])))
     return FamilyComparison(dict(ranked), refitted)
 
 
-def _contenders(study: SupervisedStudy, fits: FitCache, deadline: float) -> dict[str, TrialResult]:
+def _contenders(study: EnsembleStudy, fits: FitCache, deadline: float) -> dict[str, TrialResult]:
     contenders = best_by_family(study.trials, study.objective.metric)
     results = [fits.result(PLAIN, request, deadline) for request in study.objective.requests]
     outcomes = [result for result in results if isinstance(result, Outcome)]
@@ -95,21 +94,3 @@ def _contenders(study: SupervisedStudy, fits: FitCache, deadline: float) -> dict
             PLAIN, Origin.PORTFOLIO, outcomes, calibrate=False
         )
     return contenders
-
-
-def _refit(study: SupervisedStudy, result: TrialResult, seconds: float) -> Refit:
-    outer = study.objective.split.outer
-    assert outer is not None
-    return Refit(result, (Allowance(seconds),), outer.train, outer.test)
-
-
-def _score(objective: Objective, refit: Refit, fits: FitCache | None, deadline: float) -> float:
-    """On the outer fold: by the refit in `fits`, or without them by the inner models."""
-    assert isinstance(refit.result, TrialResult)
-    predictions = refit.result.outer_predictions
-    if fits:
-        refitted = refit.collect(fits, deadline)
-        predictions = refitted.blend([outcome.predictions for outcome in refitted.outcomes])
-    assert predictions is not None and refit.test is not None
-    threshold = refit.result.blend.threshold
-    return objective.metric.score(objective.data.labelled(refit.test.index, predictions, threshold))

@@ -13,7 +13,7 @@ FINAL_SHARE = 0.2  # of the time, for what the final study adds to the outer stu
 
 
 class Deadline:
-    """Times are on the clock of `time.monotonic`, and are infinite in a search by trials.
+    """A search's times on the clock of `time.monotonic`. In a search by trials they are infinite.
 
     The studies have `seconds` in all, of which an interrupted attempt has `spent` some. They plan
     to finish at `end`. A fit that is still running at `hard`, a little later, is given up.
@@ -42,35 +42,34 @@ class Deadline:
         return self.end - time.monotonic()
 
     def trial_cutoff(self, reserve: float) -> float:
-        """When running trials are given up, if `reserve` seconds of work should follow them. That
+        """Return when to give up running trials, if `reserve` seconds of work should follow. That
         work is sized to the time that it gets, and loses less than a stopped worker would."""
         return self.end - reserve / 3
 
     def allow_refits(self, seconds: float) -> None:
-        """An interruption loses the running refits. New workers redo them, even past the budget."""
+        """Give a resumed search the time to redo the refits that it lost, even past the budget."""
         if self._resumed:
             self.end = max(self.end, time.monotonic() + seconds / 2)
             self.hard = max(self.hard, self.end + seconds + 2 * CLOSING_SECONDS)
 
     def start_final_study(self, tried_picks: bool = False) -> float:
-        """The seconds that it may spend. Until it has tried the outer studies' picks, a resumed
+        """Return the final study's seconds. Until it has tried the outer studies' picks, a resumed
         search always gives it a share, or the model would be weaker than the estimate says."""
         now = time.monotonic()
         left = self.seconds - self._checkpoint.outer_seconds.setdefault(now - self._begun)
         if not self._resumed:
             return left
         share = self._final_share * self.seconds
-        if tried_picks:
-            return max(left, share)
-        self.end = max(self.end, now + share)
-        self.hard = max(self.hard, self.end + GRACE * self.seconds)
+        if not tried_picks:
+            self.end = max(self.end, now + share)
+            self.hard = max(self.hard, self.end + GRACE * self.seconds)
         return max(left, share)
 
 
 def end_setup(
     checkpoint: Checkpoint, budget: float | None, needed: float, work: str
 ) -> tuple[float, float]:
-    """The seconds that passed before the first fit, and those that earlier attempts spent after.
+    """Return the seconds that passed before the first fit, and those of earlier attempts after it.
 
     A new search is refused if its budget does not leave the `needed` seconds to do `work`.
     """

@@ -2,21 +2,22 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 from scipy.special import ndtr, stdtrit
 
 from automl.execution.jobs import Config
 from automl.explain.permutation_importance import blend_importances
+from automl.model_selection.metrics import Metric
 from automl.model_selection.metrics.own import OwnMetric
-from automl.model_selection.splits import cross_fits
+from automl.model_selection.predictions import LabelledPredictions
 from automl.runtime.blend import Blend, Calibration, log_probabilities
 from automl.runtime.encoding.screening import subsample
 from automl.runtime.losses import Loss
 from automl.runtime.task import Array
 from automl.tuning import pooling
 from automl.tuning.latency import latency_shares
-from automl.tuning.own_selection import OwnSelection
 from automl.tuning.trials import EnsembleResult, Objective, TrialResult
 
 STEPS = 25
@@ -28,6 +29,9 @@ FULL_WEIGHT = 0.16  # from which a member may take all the time for refits
 SLOW_BEST_ROOM = 1.25  # times the best trial's time to predict, which an ensemble may always take
 # On few rows a selection is quick but follows chance, so it is averaged over random weightings.
 BAGS, FEW_ROWS = 8, 4000
+# The user's own metric gets fewer, since each candidate of each step is a call of their function.
+# A study then makes about 250 calls, of a few milliseconds each.
+OWN_STEPS, OWN_MAX_CANDIDATES, OWN_MAX_ROWS = 5, 8, 5000
 
 
 @dataclass(frozen=True)
@@ -36,6 +40,33 @@ class RefitBudget:
 
     cost: Callable[[Config], float]
     seconds: float
+
+
+@dataclass(frozen=True)
+class OwnSelection:
+    """Selects by the user's own metric, which can only be called on whole predictions."""
+
+    metric: Metric
+    truth: LabelledPredictions  # at the best trial's threshold
+    predictions: Array  # by trial, row and output
+
+    def at(self, places: Array) -> Self:
+        return replace(self, truth=self.truth.take(places), predictions=self.predictions[:, places])
+
+    def shares(self, allowed: Array) -> Array:
+        """Weigh the trials by forward selection with replacement, as of its best step."""
+        few = self.at(subsample(len(self.truth.y), OWN_MAX_ROWS))
+        candidates, chosen, errors = np.flatnonzero(allowed)[:OWN_MAX_CANDIDATES], list[int](), []
+        for _ in range(OWN_STEPS if len(candidates) > 1 else 1):
+            error, best = min((few._error([*chosen, trial]), trial) for trial in candidates)
+            chosen.append(best)
+            errors.append(error)
+        kept = chosen[: len(errors) - np.argmin(errors[::-1])]  # of equals, the larger ensemble
+        return np.bincount(kept, minlength=len(allowed)) / len(kept)
+
+    def _error(self, members: list[int]) -> float:
+        blended = replace(self.truth, predictions=self.predictions[members].mean(axis=0))
+        return self.metric.error(self.metric.score(blended))
 
 
 @dataclass(frozen=True)
@@ -53,18 +84,19 @@ class Candidates:
 
     @classmethod
     def of(cls, trials: Sequence[TrialResult], objective: Objective, max_rows: int) -> "Candidates":
-        rows = np.concatenate([fold.test.index for fold in objective.split.inner])
+        rows = objective.split.tested_rows
         sample = subsample(len(rows), max_rows)
         loss, y = objective.metric.loss, objective.data.y[rows[sample]]
         kept = _shortlist(trials, objective)
-        projections = [loss.project(y, np.concatenate(t.predictions)[sample]) for t in kept]
+        projections = [loss.project(y, np.concatenate(trial.predictions)[sample]) for trial in kept]
         weights = objective.data.weights_of(rows[sample])
-        latency = np.transpose([latency_shares(t.member, objective.data) for t in kept])
-        own = (
-            OwnSelection.of(kept, objective, sample)
-            if isinstance(objective.metric, OwnMetric)
-            else None
-        )
+        latency = np.transpose([latency_shares(trial.member, objective.data) for trial in kept])
+        own = None
+        if isinstance(objective.metric, OwnMetric):
+            folds = objective.labelled(kept[0].predictions, kept[0].blend.threshold)
+            truth = LabelledPredictions.pooled(folds).take(sample)
+            predictions = np.array([np.concatenate(trial.predictions)[sample] for trial in kept])
+            own = OwnSelection(objective.metric, truth, predictions)
         weights = weights / weights.sum()
         return cls(kept, np.array(projections), rows[sample], sample, weights, loss, latency, own)
 
@@ -79,15 +111,15 @@ class Candidates:
         )
 
     def loads(self, refit_budget: RefitBudget) -> Array:
-        """For each limit on an ensemble, every trial's share of it."""
+        """Return every trial's share of each limit on an ensemble."""
         refits = [refit_budget.cost(trial.config) for trial in self.trials]
         # A best trial that is too slow on its own is no reason to exclude those that are fast.
         latency = self.latency / np.maximum(SLOW_BEST_ROOM * self.latency[:, :1], 1)
         return np.vstack([np.divide(refits, max(refit_budget.seconds, 1e-9)), latency])
 
     def shares(self, refit_budget: RefitBudget, bags: int = 1) -> Array:
-        """Each trial's weight. While the members cost too much to refit or to predict with, the
-        one that gains least for its cost is excluded. The first trial is the best, and stays."""
+        """Weigh the trials. While the members cost too much to refit or to predict with, the one
+        that gains least for its cost is excluded. The first trial is the best, and stays."""
         loads = self.loads(refit_budget)
         allowed = loads.max(axis=0) <= 1
         allowed[0] = True
@@ -110,7 +142,7 @@ class Candidates:
                 return shares
 
     def _gains(self, shares: Array) -> Array:
-        """For each member, the rise in loss were the others to take over its weight."""
+        """Return, for each member, the rise in loss were the others to take over its weight."""
         members = np.flatnonzero(shares)
         whole = np.tensordot(shares, self.projections, 1)
         own = shares[members].reshape(-1, *[1] * whole.ndim)
@@ -119,10 +151,10 @@ class Candidates:
 
 
 def _shortlist(trials: Sequence[TrialResult], objective: Objective) -> list[TrialResult]:
-    """The best trials, taking turns between families, since variety is what an ensemble needs."""
+    """List the best trials, taking turns between families, since an ensemble needs variety."""
     seen: list[str] = []
     turns = []
-    for trial in sorted(trials, key=lambda each: objective.metric.error(each.score)):
+    for trial in sorted(trials, key=lambda trial: objective.metric.error(trial.score)):
         family = trial.config.family
         turns.append((seen.count(family), len(seen), trial))
         seen.append(family)
@@ -130,7 +162,7 @@ def _shortlist(trials: Sequence[TrialResult], objective: Objective) -> list[Tria
 
 
 def _greedy(projections: Array, weights: Array, loss: Loss) -> Array:
-    """Caruana's forward selection with replacement."""
+    """Weigh the trials by Caruana's forward selection with replacement."""
     counts, total = np.zeros(len(projections)), np.zeros(projections.shape[1:])
     for step in range(1, STEPS + 1):
         losses = loss.penalise((total + projections) / step) @ weights
@@ -143,11 +175,11 @@ def _greedy(projections: Array, weights: Array, loss: Loss) -> Array:
 
 
 def _bagged(projections: Array, weights: Array, loss: Loss, bags: int) -> Array:
-    """The heaviest trials of the mean selection over a Bayesian bootstrap of the rows."""
+    """Average the selection over a Bayesian bootstrap of the rows, and keep its heaviest trials."""
     if bags == 1:
         return _greedy(projections, weights, loss)
     draws = np.random.default_rng(0).exponential(size=(bags, len(weights)))
-    shares = np.mean([_greedy(projections, weights * each, loss) for each in draws], axis=0)
+    shares = np.mean([_greedy(projections, weights * draw, loss) for draw in draws], axis=0)
     shares[np.argsort(-shares, kind="stable")[MAX_MEMBERS:]] = 0
     shares[shares < 0.5 / STEPS] = 0
     return np.asarray(shares / shares.sum())
@@ -156,7 +188,7 @@ def _bagged(projections: Array, weights: Array, loss: Loss, bags: int) -> Array:
 def build_ensemble(
     trials: Sequence[TrialResult], objective: Objective, refit_budget: RefitBudget, seed: int
 ) -> EnsembleResult | None:
-    """The ensemble of these trials, or None if it adds nothing to its best member.
+    """Return the ensemble of these trials, or None if it adds nothing to its best member.
 
     An ensemble cannot lose on the rows that chose its weights, so it is scored, calibrated and
     thresholded on predictions whose weights came from other rows. With more than two classes, the
@@ -200,12 +232,12 @@ class Selection:
         self, candidates: Candidates, objective: Objective, refit_budget: RefitBudget, seed: int
     ) -> None:
         self._candidates, self._objective, self._refit_budget = candidates, objective, refit_budget
-        self._rows = np.concatenate([fold.test.index for fold in objective.split.inner])
+        self._rows = objective.split.tested_rows
         self._stored = [np.concatenate(trial.predictions) for trial in candidates.trials]
-        self._cross_fits = cross_fits(objective.data, self._rows, seed)
+        self._cross_fits = objective.data.splitter.cross_fits(objective.data, self._rows, seed)
 
     def blend(self, candidates: Candidates, pool: bool, bags: int = 1) -> tuple[list[int], Blend]:
-        """The positions of the members, heaviest first, and the blend of their predictions."""
+        """Return the positions of the members, heaviest first, and the blend of them."""
         signed = candidates.shares(self._refit_budget, bags)
         if pool:
             signed = self._exponents(candidates, signed)
@@ -225,14 +257,14 @@ class Selection:
         return np.asarray(blended)
 
     def adds_to_best(self, chosen: Sequence[int], blend: Blend) -> bool:
-        """Whether it gains usefully on every member, if only on the rows that chose it."""
+        """Tell whether a blend usefully beats every member, if only on the rows that chose it."""
         if self._candidates.own:  # the user's metric chose it, and not this loss
             return True
         members = [self._stored[i] for i in chosen]
         return self.loss(blend(members)) < (1 - MIN_GAIN) * min(map(self.loss, members))
 
     def loss(self, predictions: Array) -> float:
-        """After calibration, which a mean needs more than a pool does."""
+        """Return the loss after calibration, which a mean needs more than a pool does."""
         data, loss = self._objective.data, self._objective.metric.loss
         y, weights = data.y[self._rows], data.weights_of(self._rows)
         calibration = data.task.fit_calibration(y, predictions, weights, loss, y)
@@ -241,7 +273,7 @@ class Selection:
     def _exponents(self, candidates: Candidates, shares: Array) -> Array:
         max_rows = pooling.MAX_CELLS // (len(shares) * self._objective.data.task.n_classes)
         some = candidates.at(subsample(len(candidates.rows), max_rows))
-        logs = log_probabilities(np.array([each[some.places] for each in self._stored]))
+        logs = log_probabilities(np.array([stored[some.places] for stored in self._stored]))
         count = np.full(len(shares), 1 / MAX_MEMBERS)
         loads = np.vstack([candidates.loads(self._refit_budget), count])
         # Repeats predict a row several times, which is no more evidence than once.
@@ -250,8 +282,8 @@ class Selection:
 
 
 def clearly_beats(single: TrialResult, ensemble: EnsembleResult, objective: Objective) -> bool:
-    """The best single score is the luckiest of many, and the ensemble's is cross-fitted. So the
-    single trial wins only if it also has the lower loss, by two standard errors.
+    """Tell whether the best trial beats the ensemble. Its score is the luckiest of many, and the
+    ensemble's is cross-fitted, so it must also have the lower loss, by two standard errors.
 
     The repeats of a row, and the rows of a group, count as one observation. Where those are few,
     Student's t asks for more than two. The user's own metric has no loss for each row, so there
@@ -263,14 +295,14 @@ def clearly_beats(single: TrialResult, ensemble: EnsembleResult, objective: Obje
     if isinstance(metric, OwnMetric):
         folds = zip(single.scores, ensemble.scores, strict=True)
         return all(metric.error(ours) <= metric.error(theirs) for ours, theirs in folds)
-    rows = np.concatenate([fold.test.index for fold in objective.split.inner])
+    rows = objective.split.tested_rows
     ours, theirs = (
-        metric.loss.per_row(objective.data.y[rows], np.concatenate(each.predictions))
-        for each in (single, ensemble)
+        metric.loss.per_row(objective.data.y[rows], np.concatenate(result.predictions))
+        for result in (single, ensemble)
     )
     weights = objective.data.weights_of(rows)
     gain = np.average(theirs - ours, weights=weights)
-    _, groups = np.unique(objective.data.groups[rows], return_inverse=True)
+    _, groups = np.unique(objective.data.units_of(rows), return_inverse=True)
     deviations = np.bincount(groups, (theirs - ours - gain) * weights)
     if (count := len(deviations)) < 2:
         return False

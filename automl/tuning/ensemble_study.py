@@ -5,7 +5,6 @@ import time
 from collections.abc import Callable
 from functools import partial
 
-import numpy as np
 import optuna
 
 from automl.execution.fit_cache import FitCache
@@ -30,7 +29,7 @@ from automl.tuning.trials import (
 Listener = Callable[[Objective, Trial], None]
 
 
-class SupervisedStudy(Study[TrialResult | EnsembleResult]):
+class EnsembleStudy(Study[TrialResult | EnsembleResult]):
     objective: Objective
     scheduler: Scheduler
 
@@ -62,9 +61,10 @@ class SupervisedStudy(Study[TrialResult | EnsembleResult]):
         seconds = planned if is_settled else min(planned, seconds)
         assert winner.result is not None
         members, refits = winner.result.members, budget.limits.refits
+        configs = [member.config for member in members]
         own_part = refits[0][0] / sum(rows * part for rows, part in refits)
         allowances = allot(
-            {m.config: w for m, w in zip(members, winner.result.blend.weights, strict=True)},
+            dict(zip(configs, winner.result.blend.weights, strict=True)),
             {member.config: latency_shares(member, data).max() for member in members},
             budget,
             own_part * seconds,
@@ -75,33 +75,27 @@ class SupervisedStudy(Study[TrialResult | EnsembleResult]):
         )
 
     def _choose_winner(self, refit_seconds: float) -> Trial:
-        finished = [trial for trial in self.trials if trial.state is State.COMPLETE]
-        errors = [
-            self.objective.metric.error(result.score) for result in completed_results(finished)
-        ]
-        best, options, started = finished[np.argmin(errors)], self.scheduler.options, time.time()
+        options, started = self.scheduler.options, time.time()
+        results, metric = completed_results(self.trials), self.objective.metric
+        single = min(results, key=lambda result: metric.error(result.score))
+        best = next(trial for trial in self.trials if trial.result is single)
         if not options.ensemble:
             return best
         refits = refit_budget(self.scheduler.standings.best, self.scheduler.budget, refit_seconds)
-        ensemble = build_ensemble(completed_results(finished), self.objective, refits, options.seed)
+        ensemble = build_ensemble(results, self.objective, refits, options.seed)
         if ensemble is None:
             return best
         trial = self._add_ensemble(ensemble, started)
-        return (
-            best if clearly_beats(completed_results([best])[0], ensemble, self.objective) else trial
-        )
+        return best if clearly_beats(single, ensemble, self.objective) else trial
 
     def _add_ensemble(self, ensemble: EnsembleResult, started: float) -> Trial:
-        numbers = {
-            t.result.member: t.number for t in self.trials if isinstance(t.result, TrialResult)
+        names = {
+            trial.result.member: f"trial_{trial.number}_{trial.family}"
+            for trial in self.trials
+            if isinstance(trial.result, TrialResult)
         }
-        blend = ensemble.blend
-        weights = {
-            f"trial_{numbers[member]}_{member.config.family}": weight
-            for member, weight in zip(
-                ensemble.members, blend.exponents or blend.weights, strict=True
-            )
-        }
+        effects = ensemble.blend.exponents or ensemble.blend.weights
+        weights = dict(zip((names[member] for member in ensemble.members), effects, strict=True))
         attrs = {"origin": str(Origin.ENSEMBLE), "weights": weights}
         self.optuna_study.add_trial(optuna.create_trial(value=ensemble.score, user_attrs=attrs))
         number = len(self.trials)

@@ -15,7 +15,7 @@ CELL_SECONDS = 6e-8  # to encode, in a search by trials, which reads no clock
 
 
 def row_seconds(member: EnsembleMember, data: Dataset) -> float:
-    """To predict one row of a batch, by one fit of the member on all of `data`."""
+    """Return the time to predict one row of a batch, by one fit of the member on all of `data`."""
     family, rows = member.config.learner, len(data)
     kept = family.rows_used(rows) * family.keeps_rows
     if member.latency:
@@ -28,7 +28,7 @@ def row_seconds(member: EnsembleMember, data: Dataset) -> float:
 
 
 def latency_shares(member: EnsembleMember, data: Dataset) -> Array:
-    """Its parts of the time allowed for a row of a batch, and for a single row."""
+    """Return the member's shares of the time allowed for a row of a batch, and for a single row."""
     call = member.latency.call if member.latency else 0.0
     shares = np.array([row_seconds(member, data) / MAX_ROW_SECONDS, call / MAX_CALL_SECONDS])
     return shares / max(effective_columns(data.features) / USUAL_COLUMNS, 1)

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from automl.model_selection.metrics.own import OwnMetric
-from automl.model_selection.nesting import StudySplit, training_sizes
+from automl.model_selection.nesting import StudySplit
 from automl.tuning.budget import TRIAL_SECONDS, StudyLimits
 from automl.tuning.checkpoint import Checkpoint
 from automl.tuning.deadline import CLOSING_SECONDS, GRACE, end_setup
@@ -16,7 +16,7 @@ ROW_SECONDS, COLUMN_SECONDS = 1.3e-5, 5e-4  # that closing takes for each, measu
 def with_time_left(
     plan: SearchPlan, checkpoint: Checkpoint, has_champion: bool = False
 ) -> SearchPlan:
-    """The plan with the seconds that remain for fitting, now that all else is ready.
+    """Give the plan the seconds that remain for fitting, now that all else is ready.
 
     A resumed search keeps its folds, whatever its budget has become.
     """
@@ -27,11 +27,12 @@ def with_time_left(
         calls = 2 * (1 + has_champion) * len(plan.splits.outer) * metric.max_resamples
         closing += calls * metric.call_seconds
     work = "judge one model on rows it has not seen, and register it"
-    least = TRIAL_SECONDS * len(plan.splits.outer) + min(f.warm_up for f in plan.families.values())
+    warm_up = min(family.warm_up for family in plan.families.values())
+    needed = TRIAL_SECONDS * len(plan.splits.outer) + warm_up
     if earlier := checkpoint.inherited.get():
         work = f"log the {earlier.trials} earlier trials again, and refit their winners"
-        least = TRIAL_SECONDS * earlier.trials + earlier.refit_seconds / plan.resources.cores
-    setup, spent = end_setup(checkpoint, budget, least + closing, work)
+        needed = TRIAL_SECONDS * earlier.trials + earlier.refit_seconds / plan.resources.cores
+    setup, spent = end_setup(checkpoint, budget, needed + closing, work)
     plan = replace(plan, splits=checkpoint.splits.setdefault(plan.splits))
     if budget is None:
         return plan
@@ -40,11 +41,10 @@ def with_time_left(
 
 
 def outer_limits(plan: SearchPlan, split: StudySplit, seconds: float) -> StudyLimits:
-    """An equal share, for each outer study, of the `seconds` of wall time that are left.
+    """Give an outer study an equal share of the `seconds` of wall time that are left.
 
     The workers' imports and first compilation come off the top, so that no trial pays for them.
     """
-    assert split.outer is not None
     outer, cores = plan.splits.outer, plan.resources.cores / len(plan.splits.outer)
     warm_up = max(family.warm_up for family in plan.families.values())
     return StudyLimits(
@@ -52,14 +52,14 @@ def outer_limits(plan: SearchPlan, split: StudySplit, seconds: float) -> StudyLi
         inner_rows=tuple(len(fold.train) for fold in split.inner),
         seconds=max(seconds - warm_up, seconds / 2) * cores * (1 - plan.final_share),
         cores=cores,
-        shared_rate=len(training_sizes(outer)) / sum(len(study.inner) for study in outer),
+        shared_rate=len(plan.splits.training_sizes) / sum(len(study.inner) for study in outer),
         # The studies also pay for the final refit between them, since it follows their choices.
-        refits=((len(split.outer.train), 1.0), (len(plan.data), 1 / len(outer))),
+        refits=((len(split.outer_fold.train), 1.0), (len(plan.data), 1 / len(outer))),
     )
 
 
 def final_limits(plan: SearchPlan, seconds: float) -> StudyLimits:
-    """All the time that is left."""
+    """Give the final study all the time that is left."""
     return StudyLimits(
         trials=plan.resources.max_trials,
         inner_rows=tuple(len(fold.train) for fold in plan.splits.final.inner),

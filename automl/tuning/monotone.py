@@ -49,7 +49,7 @@ def parse_monotone(given: Directions) -> Signs:
 
 
 def signs_by_position(signs: Signs, table: Table) -> dict[int, int]:
-    """Each constrained feature's position, in the table's order, with 1 or -1."""
+    """Map each constrained feature's position, in the table's order, to 1 or -1."""
     if signs and len(table.target.classes) > 2:
         raise AutoMLError(
             message("{monotone} is for a number or two classes, and ")
@@ -71,7 +71,7 @@ def signs_by_position(signs: Signs, table: Table) -> dict[int, int]:
 def constrain(
     families: Sequence[Family], signs: Mapping[int, int], table: Table
 ) -> tuple[list[Family], Monotone | None]:
-    """The families that can keep these signs, and the promise that they make."""
+    """Return the families that can keep these signs, and the promise that they make."""
     if not signs:
         return list(families), None
     left_out = [family.name for family in families if not family.monotone]

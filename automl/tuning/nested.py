@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 
 import numpy as np
 
@@ -18,7 +19,7 @@ from automl.tuning.budget import Budget, measured_seconds
 from automl.tuning.checkpoint import Checkpoint, History
 from automl.tuning.comparison import FamilyComparison, compare_families, request_reference
 from automl.tuning.deadline import GRACE, Deadline
-from automl.tuning.ensemble_study import Listener, SupervisedStudy
+from automl.tuning.ensemble_study import EnsembleStudy, Listener
 from automl.tuning.limits import final_limits, outer_limits
 from automl.tuning.planning import SearchPlan
 from automl.tuning.profile import traits_of
@@ -70,7 +71,7 @@ class NestedResult:
 
     @property
     def stopped(self) -> Stopped:
-        """The final study is given all the time that is left, so it ends the search."""
+        """Why the search ended, which is why the final study did, as it gets all the time left."""
         return self.final.stopped
 
 
@@ -78,17 +79,15 @@ def run_nested(
     plan: SearchPlan, executor: Executor, listener: Listener, checkpoint: Checkpoint | None = None
 ) -> NestedResult:
     """Run the search that docs/method.md describes. Given a used checkpoint, resume it."""
-    checkpoint = checkpoint or Checkpoint()
+    checkpoint, splits = checkpoint or Checkpoint(), plan.splits
     grace = GRACE * (plan.resources.budget or 0)
     deadline = Deadline(checkpoint, plan.seconds, plan.spent, grace, plan.final_share)
-    inner = [r for split in (*plan.splits.outer, plan.splits.final) for r in inner_requests(split)]
+    inner = chain.from_iterable(map(inner_requests, (*splits.outer, splits.final)))
     fits = FitCache(executor, checkpoint, plan.options.seed, inner)
 
     # Each outer fold has a study on the other folds, whose winner then predicts it, once.
-    schedulers = [
-        _outer_scheduler(plan, split, deadline, checkpoint) for split in plan.splits.outer
-    ]
-    outer = [SupervisedStudy(scheduler, fits, checkpoint, listener) for scheduler in schedulers]
+    schedulers = [_outer_scheduler(plan, split, deadline, checkpoint) for split in splits.outer]
+    outer = [EnsembleStudy(scheduler, fits, checkpoint, listener) for scheduler in schedulers]
     for study in outer:
         request_reference(study, fits)
     for_final = plan.final_share * deadline.seconds if plan.resources.budget else 0.0
@@ -99,11 +98,14 @@ def run_nested(
 
     # The final study starts from their picks, on all rows. Nothing flows back.
     scheduler = _final_scheduler(plan, outer, fold_results, fits, deadline, checkpoint)
-    final = SupervisedStudy(scheduler, fits, checkpoint, listener)
+    final = EnsembleStudy(scheduler, fits, checkpoint, listener)
     [chosen] = _run(plan, [final], fits, deadline, lambda: _readable_seconds(final))
     refitted, readable = _refit_on_all_rows(final, chosen, fits, deadline)
 
-    checkpoint.history.set(_history([*outer, final], refitted))
+    # The final refits stand for the outer ones too, which have fewer rows.
+    histories = {study.name: study.history for study in (*outer, final)}
+    refit_seconds = len(histories) * sum(outcome.seconds for outcome in refitted.outcomes)
+    checkpoint.history.set(History(histories, refit_seconds))
     checkpoint.finished.set(True)
     per_row = refitted.seconds_per_row(plan.data)
     return NestedResult(
@@ -113,7 +115,7 @@ def run_nested(
 
 def _run(
     plan: SearchPlan,
-    studies: Sequence[SupervisedStudy],
+    studies: Sequence[EnsembleStudy],
     fits: FitCache,
     deadline: Deadline,
     later: Callable[[], float],
@@ -131,28 +133,21 @@ def _run(
     ]
 
 
-def _history(studies: Sequence[SupervisedStudy], refitted: Refitted) -> History:
-    """The final refits stand for the outer ones too, which have fewer rows."""
-    seconds = len(studies) * sum(outcome.seconds for outcome in refitted.outcomes)
-    return History({study.name: study.history for study in studies}, seconds)
-
-
 def _outer_scheduler(
     plan: SearchPlan, split: StudySplit, deadline: Deadline, checkpoint: Checkpoint
 ) -> Scheduler:
-    assert split.outer is not None
     earlier = checkpoint.inherited_by(split.name)
     limits = outer_limits(plan, split, deadline.seconds).after(earlier.trials)
     return Scheduler(
         Objective(plan.data, split, plan.metric),
-        SearchSpace(plan.families, traits_of(plan.data, split.outer.train.index, plan.metric)),
+        SearchSpace(plan.families, traits_of(plan.data, split.outer_fold.train.index, plan.metric)),
         Budget(limits, plan.timer, earlier.fitted),
         replace(plan.options, window=_window(plan, len(plan.splits.outer))),
     )
 
 
 def _test_winners(
-    studies: Sequence[SupervisedStudy],
+    studies: Sequence[EnsembleStudy],
     results: Sequence[StudyResult],
     fits: FitCache,
     deadline: Deadline,
@@ -160,8 +155,7 @@ def _test_winners(
     """Refit each study's winner on all of that study's rows, and predict its outer fold."""
     refits = []
     for result in results:
-        outer = result.objective.split.outer
-        assert outer is not None
+        outer = result.objective.split.outer_fold
         refits.append(Refit(result.best, result.allowances, outer.train, outer.test, THOROUGH))
     for step in (Refit.request, Refit.request_seeds, Refit.await_heaviest):
         for refit in refits:
@@ -169,43 +163,35 @@ def _test_winners(
 
     fold_results = []
     for study, result, refit in zip(studies, results, refits, strict=True):
-        refitted, rows = refit.collect(fits, deadline.hard), refit.test
-        assert rows is not None
+        refitted, rows = refit.collect(fits, deadline.hard), result.objective.split.outer_fold.test
         for member, outcome in zip(refitted.members, refitted.outcomes, strict=True):
             study.scheduler.budget.observe(member.config, len(refit.train), [outcome])
         blend, outcomes = refitted.blend, refitted.outcomes
-        predictions = blend([outcome.predictions for outcome in outcomes])
-        labelled = result.objective.data.labelled(rows.index, predictions, blend.threshold)
+        labelled = result.objective.data.labelled(rows.index, refitted.predictions, blend.threshold)
         raw = [outcome.diagnostics.shuffles for outcome in outcomes if outcome.diagnostics]
-        alone = {member.config: each for member, each in zip(refitted.members, raw, strict=True)}
+        alone = dict(zip((member.config for member in refitted.members), raw, strict=True))
         fold_results.append(
             OuterFoldResult(result, rows, labelled, blend_importances(blend, raw), alone)
         )
     return fold_results
 
 
-def _tried_picks(
-    plan: SearchPlan, fold_results: Sequence[OuterFoldResult], checkpoint: Checkpoint
-) -> bool:
-    """Whether an interrupted final study has had a trial for each member of the largest winner."""
-    name, picks = plan.splits.final.name, max(len(each.study.best.members) for each in fold_results)
-    last = checkpoint.inherited_by(name).trials + picks - 1
-    return checkpoint.trial(name, last).get() is not None
-
-
 def _final_scheduler(
     plan: SearchPlan,
-    studies: Sequence[SupervisedStudy],
+    studies: Sequence[EnsembleStudy],
     fold_results: Sequence[OuterFoldResult],
     fits: FitCache,
     deadline: Deadline,
     checkpoint: Checkpoint,
 ) -> Scheduler:
-    """The final study is never tested, so it may use all that the outer studies found."""
-    seconds = deadline.start_final_study(_tried_picks(plan, fold_results, checkpoint))
-    objective, rows = Objective(plan.data, plan.splits.final, plan.metric), len(plan.data)
-    search_space = SearchSpace(plan.families, traits_of(plan.data, np.arange(rows), plan.metric))
+    """Schedule the final study. It is never tested, so it may use all that the others found."""
+    objective = Objective(plan.data, plan.splits.final, plan.metric)
     earlier = checkpoint.inherited_by(objective.name)
+    # An interrupted study has tried the picks if it had a trial for each of the largest winner's.
+    last_pick = earlier.trials + max(len(fold.study.best.members) for fold in fold_results) - 1
+    tried_picks = checkpoint.trial(objective.name, last_pick).get() is not None
+    seconds = deadline.start_final_study(tried_picks)
+    traits = traits_of(plan.data, np.arange(len(plan.data)), plan.metric)
     timings = [item for study in studies for item in study.scheduler.budget.timings.items()]
     budget = Budget(
         final_limits(plan, max(seconds, 1.0)).after(earlier.trials),
@@ -215,19 +201,17 @@ def _final_scheduler(
         # Another timer has its own time.
         wall=(lambda: deadline.left) if plan.timer is measured_seconds else None,
     )
-    picks = _picks(fold_results)
     # Where an outer study ran out of time, the search has not converged.
-    converged = all(each.study.stopped is Stopped.CONVERGED for each in fold_results)
+    converged = all(fold.study.stopped is Stopped.CONVERGED for fold in fold_results)
     options = replace(plan.options, may_converge=converged, window=_window(plan, 1))
     outer = studies[0].scheduler
     more_rows = max(budget.limits.inner_rows) / max(outer.budget.limits.inner_rows)
-    return Scheduler(
-        objective, search_space, budget, options, picks, outer.look_seconds * more_rows
-    )
+    search_space, look_seconds = SearchSpace(plan.families, traits), outer.look_seconds * more_rows
+    return Scheduler(objective, search_space, budget, options, _picks(fold_results), look_seconds)
 
 
 def _picks(fold_results: Sequence[OuterFoldResult]) -> list[Proposal]:
-    """The members of the outer studies' winners: each family's heaviest, then the others."""
+    """List the members of the outer studies' winners: each family's heaviest, then the others."""
     weights: dict[Config, float] = defaultdict(float)
     origins: dict[Config, Origin] = {}
     for result in (fold_result.study.best for fold_result in fold_results):
@@ -241,9 +225,9 @@ def _picks(fold_results: Sequence[OuterFoldResult]) -> list[Proposal]:
 
 
 def _refit_on_all_rows(
-    final: SupervisedStudy, chosen: StudyResult, fits: FitCache, deadline: Deadline
+    final: EnsembleStudy, chosen: StudyResult, fits: FitCache, deadline: Deadline
 ) -> tuple[Refitted, dict[str, Member]]:
-    """The winner, and after it each readable family's best."""
+    """Refit the winner, and after it each readable family's best trial."""
     rows, rest = Rows.of(np.arange(len(final.objective.data))), Allowance(max(deadline.left, 1))
     refit = Refit(chosen.best, chosen.allowances, rows)
     others = {family: Refit(best, (rest,), rows) for family, best in _readable(final).items()}
@@ -261,18 +245,18 @@ def _refit_on_all_rows(
     return refitted, readable
 
 
-def _readable(final: SupervisedStudy) -> dict[str, TrialResult]:
+def _readable(final: EnsembleStudy) -> dict[str, TrialResult]:
     best = best_by_family(final.trials, final.objective.metric)
     return {family: result for family, result in best.items() if result.config.learner.readable}
 
 
-def _readable_seconds(final: SupervisedStudy) -> float:
+def _readable_seconds(final: EnsembleStudy) -> float:
     budget = final.scheduler.budget
     seconds = sum(budget.refit_cost(result.config) for result in _readable(final).values())
     return seconds / budget.limits.cores
 
 
 def _window(plan: SearchPlan, studies: int) -> int:
-    """Enough trials at once to keep the cores busy. A search by trials must not depend on them."""
+    """Count the trials that keep the cores busy. A search by trials must not depend on cores."""
     cores = 2 if plan.resources.budget is None else plan.resources.cores
     return max(math.ceil(1.5 * cores / studies), 2)

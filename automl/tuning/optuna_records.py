@@ -20,7 +20,7 @@ def quiet_optuna() -> Iterator[None]:
 
 
 def as_journal(record: optuna.Study) -> bytes:
-    """The study in Optuna's journal format, which `optuna.load_study` reads."""
+    """Return the study in Optuna's journal format, which `optuna.load_study` reads."""
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "optuna.log")
         storage = optuna.storages.JournalStorage(

@@ -36,10 +36,10 @@ class SearchPlan:
 
     @property
     def work(self) -> Callable[[Job], list[Outcome] | Failure]:
-        """What a worker does with each job."""
+        """The function that a worker calls on each job."""
         return partial(run_job, self.data)
 
     @property
     def final_share(self) -> float:
-        """Where trials need a sample, the final study can afford few of its own."""
+        """The final study's share of the time. Where trials need a sample, it can afford few."""
         return FINAL_SHARE / 3 if self.splits.screening_rows else FINAL_SHARE

@@ -53,7 +53,7 @@ class _Likelihood:
 
 
 def fit_pool(logs: Array, y: Array, weights: Array, prior: Array, loads: Array) -> Array:
-    """Each trial's exponent, which is zero for those left out.
+    """Return each trial's exponent, which is zero for those left out.
 
     The rows' `weights` add up to their number, and `prior` are the weights of the best mean. Each
     row of `loads` gives the trials' shares of some limit, such as the time to refit them. The
@@ -68,8 +68,8 @@ def fit_pool(logs: Array, y: Array, weights: Array, prior: Array, loads: Array) 
 
 
 def _eliminate(exponents: Array, hessian: Array, loads: Array, keep: int) -> Array:
-    """Backward elimination, by a quadratic approximation of the loss. The trial that gains least
-    for its load goes first, and `keep` stays."""
+    """Eliminate trials backwards, by a quadratic approximation of the loss. The trial that gains
+    least for its load goes first, and `keep` stays."""
     kept, covariance = np.arange(len(exponents)), np.linalg.inv(hessian)
     while len(kept) > 1 and (heaviest := max(loads[:, kept], key=sum)).sum() > 1 + 1e-9:
         gain_per_load = exponents**2 / np.diag(covariance) / (heaviest + 1e-9)

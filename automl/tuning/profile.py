@@ -15,12 +15,12 @@ TEXT_COLUMNS = 200  # of numbers, that take about as long to encode as one of fr
 
 
 def effective_columns(features: Features) -> int:
-    """The width of a table of numbers that would be as much work."""
+    """Return the width of a table of numbers that would be as much work."""
     return len(features.kinds) + (TEXT_COLUMNS - 1) * len(features.columns_of(Kind.TEXT))
 
 
 def traits_of(data: Dataset, rows: Array, metric: Metric) -> frozenset[str]:
-    """Only `rows` are looked at. The table's size is the whole table's, for every study."""
+    """Find the traits that `rows` show. Those of size are the whole table's, for every study."""
     sample = rows[subsample(len(rows))]
     features, y = data.features.take(sample), data.y[sample]
     targets = targets_of(data, sample)
@@ -30,7 +30,7 @@ def traits_of(data: Dataset, rows: Array, metric: Metric) -> frozenset[str]:
     loss, has_quantiles, columns = metric.loss, bool(data.task.quantiles), len(features.kinds)
     is_logged = loss.power or loss.logarithmic  # whatever a trial says
     may_log = data.task.choose(classification=False, regression=not is_logged)
-    shares_dates = data.times is None and len(find_shared_dates(features)) > 0
+    shares_dates = not data.splitter.forward and len(find_shared_dates(features)) > 0
     traits = {
         data.task.name: True,
         data.task.kind: True,

@@ -13,7 +13,8 @@ from optuna.distributions import (
     FloatDistribution,
     IntDistribution,
 )
-from optuna.samplers import BaseSampler, RandomSampler, TPESampler
+from optuna.exceptions import ExperimentalWarning
+from optuna.samplers import RandomSampler, TPESampler
 from optuna.trial import FrozenTrial
 
 from automl.execution.jobs import Config, derive_seed
@@ -53,14 +54,14 @@ class SearchSpace:
         return Config.of(learner, learner.space.nearest(dict(params), self.traits))
 
     def longer(self, config: Config) -> Proposal:
-        """The same configuration with twice the effort, as far as its family and space allow."""
+        """Propose the configuration with twice the effort, as far as its family and space allow."""
         params, (name, factor) = config.params, config.learner.effort or ("", 1)
         if name in params:
             config = self.nearest(config.family, params | {name: factor * params[name]})
         return Proposal(config, Origin.FOLLOW_UP)
 
     def portfolio(self, every_family_first: bool) -> list[Proposal]:
-        """The families' entries, moved inside their spaces. In a tier, the families take turns."""
+        """List the families' entries, moved inside their spaces. In a tier, families take turns."""
         proposals = []
         for family, learner in self.families.items():
             space = learner.space
@@ -82,9 +83,9 @@ class SearchSpace:
         return study.ask(self.distributions(proposal.config))
 
     def distributions(self, config: Config) -> dict[str, BaseDistribution]:
-        """The configuration's parameters as Optuna knows them: `family`, `svm.degree`, ..."""
-        active = (p for p in config.learner.space.parameters if p.name in config.params)
-        own = {f"{config.family}.{p.name}": _distribution(p) for p in active}
+        """Return the parameters' distributions by Optuna's names, such as `svm.degree`."""
+        active = (param for param in config.learner.space.parameters if param.name in config.params)
+        own = {f"{config.family}.{param.name}": _distribution(param) for param in active}
         return {"family": CategoricalDistribution(list(self.families)), **own}
 
     def random(self, family: str, seed: int) -> Proposal:
@@ -92,19 +93,18 @@ class SearchSpace:
         return Proposal(self._draw(family, scratch, seed), Origin.RANDOM)
 
     def tpe(self, family: str, study: optuna.Study, seed: int) -> Proposal:
-        """TPE's proposal from the family's own trials. It is drawn in a scratch study, because
-        the scheduler may turn it down, and then it must leave no trace."""
-        with warnings.catch_warnings(
-            action="ignore", category=optuna.exceptions.ExperimentalWarning
-        ):
-            sampler: BaseSampler = TPESampler(n_startup_trials=1, group=True, seed=seed)
+        """Let TPE propose from the family's own trials. It draws in a scratch study, because the
+        scheduler may turn the proposal down, and then it must leave no trace."""
+        with warnings.catch_warnings(action="ignore", category=ExperimentalWarning):
+            sampler = TPESampler(n_startup_trials=1, group=True, seed=seed)
         scratch = optuna.create_study(sampler=sampler, direction=study.direction)
         scratch.add_trials(history_of(family, study))
         return Proposal(self._draw(family, scratch, seed), Origin.TPE)
 
     def _draw(self, family: str, study: optuna.Study, seed: int) -> Config[Any]:
-        """TPE favours what it has not seen, and a family gets few trials. So what seldom helps is
-        drawn seldom, until the family's best trial shows that it helps on this table."""
+        """Draw a configuration. TPE favours what it has not seen, and a family gets few trials. So
+        what seldom helps is drawn seldom, until the family's best trial shows that it helps
+        here."""
         space, best = self.families[family].space, _best_params(family, study)
         # The scheduler picks the family with `seed` itself, so these draws need their own.
         trial, rng = study.ask(), np.random.default_rng(derive_seed(seed, family))
@@ -115,9 +115,9 @@ class SearchSpace:
             return best.get(parameter.name, parameter.default) if dropped else value
 
         optional = {
-            each.name
-            for each in space.parameters
-            if rng.random() < max(each.chance, KEEPING_CHANCE * (each.name in best))
+            parameter.name
+            for parameter in space.parameters
+            if rng.random() < max(parameter.chance, KEEPING_CHANCE * (parameter.name in best))
         }
         return Config.of(self.families[family], space.draw(choose, self.traits, optional))
 
@@ -135,7 +135,8 @@ def history_of(family: str, study: optuna.Study) -> Sequence[FrozenTrial]:
 
 
 def optuna_params(config: Config) -> dict[str, object]:
-    return {"family": config.family} | {f"{config.family}.{k}": v for k, v in config.items}
+    own = {f"{config.family}.{name}": value for name, value in config.items}
+    return {"family": config.family} | own
 
 
 def _distribution(parameter: Parameter) -> BaseDistribution:

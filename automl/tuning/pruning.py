@@ -17,13 +17,13 @@ LAST_UNPRUNED_TIER = 2
 
 @dataclass(frozen=True)
 class MedianPruner:
-    """Optuna's pruners look at whichever trials have ended by then, which depends on timing. This
-    one fixes its threshold when the trial is asked."""
+    """A median pruner that fixes its threshold when a trial is asked. Optuna's own pruners look at
+    whichever trials have ended by then, which depends on timing."""
 
     metric: Metric
 
     def threshold(self, proposal: Proposal, trials: Sequence[Trial[object]]) -> float | None:
-        """An error a little worse than both the median trial's and the family's best.
+        """Return an error a little worse than both the median trial's and the family's best.
 
         None means that the trial is never pruned, as a family's first is not.
         """

@@ -12,6 +12,7 @@ from automl.explain.permutation_importance import SampleSize
 from automl.model_selection.dataset import Dataset
 from automl.model_selection.splits import Rows
 from automl.runtime.blend import Blend
+from automl.runtime.task import Array
 from automl.tuning.latency import row_seconds
 from automl.tuning.trials import Allowance, EnsembleMember, EnsembleResult, TrialResult
 
@@ -29,8 +30,13 @@ class Refitted:
     curtailed: bool  # whether time or a failure left it well short of what was chosen
     seeds: list[int]  # how many fits each outcome averages
 
+    @property
+    def predictions(self) -> Array:
+        """The blend of the members' predictions for the test rows."""
+        return self.blend([outcome.predictions for outcome in self.outcomes])
+
     def seconds_per_row(self, data: Dataset) -> float:
-        """The time that all members take to predict one row."""
+        """Return the time that all members take to predict one row."""
         return sum(
             count * row_seconds(member, data)
             for member, count in zip(self.members, self.seeds, strict=True)
@@ -39,7 +45,7 @@ class Refitted:
 
 @dataclass(frozen=True)
 class Refit:
-    """Its rounds are fixed beforehand, so the test rows' labels play no part in the fit."""
+    """A result's refit. Its rounds are fixed beforehand, so the test labels play no part in it."""
 
     result: TrialResult | EnsembleResult
     allowances: tuple[Allowance, ...]  # one for each member
@@ -51,8 +57,8 @@ class Refit:
     def requests(self) -> list[tuple[Config, EvaluationRequest]]:
         request = EvaluationRequest(self.train, self.test, sample_size=self.sample_size)
         return [
-            (each.config, replace(request, rounds=each.rounds_for(len(self.train))))
-            for each in self.result.members
+            (member.config, replace(request, rounds=member.rounds_for(len(self.train))))
+            for member in self.result.members
         ]
 
     @property
@@ -68,10 +74,8 @@ class Refit:
     def request(self, fits: FitCache) -> None:
         """Start the fits: the heaviest member, which is never given up, and then the longest."""
         heaviest, *others = zip(self.allowances, self.requests, strict=True)
-        for allowance, (config, request) in (
-            heaviest,
-            *sorted(others, key=lambda pair: -pair[0].seconds),
-        ):
+        others.sort(key=lambda pair: -pair[0].seconds)
+        for allowance, (config, request) in (heaviest, *others):
             fits.request(
                 config,
                 [request],
@@ -92,31 +96,28 @@ class Refit:
         fits.result(*self.requests[0], math.inf)
 
     def collect(self, fits: FitCache, deadline: float) -> Refitted:
-        """A member that fails here hands its weight to the others."""
+        """Wait for the refits. A member that fails hands its weight to the others."""
         results = [fits.result(config, request, deadline) for config, request in self.requests]
-        outcomes = {i: each for i, each in enumerate(results) if isinstance(each, Outcome)}
+        outcomes = {i: fit for i, fit in enumerate(results) if isinstance(fit, Outcome)}
         if not outcomes:
-            causes = {each.cause for each in results if isinstance(each, Failure)}
-            raise NothingSucceeded(
-                f"The winner could not be refitted. {'; '.join(sorted(causes))}."
-            )
+            causes = sorted({fit.cause for fit in results if isinstance(fit, Failure)})
+            raise NothingSucceeded(f"The winner could not be refitted. {'; '.join(causes)}.")
         members = [self.result.members[i] for i in outcomes]
         blend = self.result.blend.of(list(outcomes))
         whole = [
             i
-            for i, each in outcomes.items()
-            if 2 * each.rounds >= (self.requests[i][1].rounds or 0)
-            and 4 * each.completeness >= self.result.members[i].completeness
+            for i, fit in outcomes.items()
+            if 2 * fit.rounds >= (self.requests[i][1].rounds or 0)
+            and 4 * fit.completeness >= self.result.members[i].completeness
         ]
         curtailed = sum(self.result.blend.weights[i] for i in whole) < MIN_WHOLE_WEIGHT
         seeded = self._collect_seeds(outcomes, fits, deadline)
-        averaged = [_mean(each) for each in seeded]
-        return Refitted(members, averaged, blend, curtailed, [len(each) for each in seeded])
+        return Refitted(members, [*map(_mean, seeded)], blend, curtailed, [*map(len, seeded)])
 
     def _collect_seeds(
         self, firsts: dict[int, Outcome], fits: FitCache, deadline: float
     ) -> list[list[Outcome]]:
-        """A seed that failed, was cut short or would make the model too large is left out."""
+        """Wait for the seeds, and drop any that failed, fell short or would bloat the model."""
         seeded = {i: [first] for i, first in firsts.items()}
         size = sum(_bytes(first.member) for first in firsts.values()) if self.seed_requests else 0
         for i, config, request in self.seed_requests:
@@ -137,9 +138,9 @@ def _bytes(value: object) -> int:
 
 
 def _mean(seeds: list[Outcome]) -> Outcome:
-    """The seeds share their preprocessing. The importances are the first one's."""
+    """Average a member's seeds, which share their preprocessing. Keep the first's importances."""
     first, *others = seeds
     if first.member:
-        predictors = tuple(each.member.predictor for each in others if each.member)
+        predictors = tuple(seed.member.predictor for seed in others if seed.member)
         return replace(first, member=replace(first.member, other_seeds=predictors))
-    return replace(first, predictions=np.mean([each.predictions for each in seeds], axis=0))
+    return replace(first, predictions=np.mean([seed.predictions for seed in seeds], axis=0))

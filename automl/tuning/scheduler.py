@@ -38,7 +38,7 @@ class Options:
 
 
 class Scheduler:
-    """Proposes a study's trials, and sets the time limit of their fits.
+    """The `StudyScheduler` of a nested search, which also sets the time limit of each fit.
 
     The final study is also told the outer studies' `picks`, which it tries first, and the
     `look_seconds` with which its fits get as far as theirs did.
@@ -71,8 +71,9 @@ class Scheduler:
         firsts = (entries[0] for entries in self._portfolios.values())
         self._looks = sorted(firsts, key=lambda look: ("", *KINDS).index(look.config.learner.kind))
         for entries in self._portfolios.values():  # what the outer studies passed over comes last
-            tried = [replace(e, tier=LAST_TIER) for e in entries if e.config in budget.timings]
-            entries[:] = [e for e in entries if e.config not in budget.timings] + tried
+            tried = [entry for entry in entries if entry.config in budget.timings]
+            entries[:] = [entry for entry in entries if entry.config not in budget.timings]
+            entries += [replace(entry, tier=LAST_TIER) for entry in tried]
 
         # Fits are shared between the outer studies, so their limits must be the same in all.
         limits = budget.limits
@@ -99,7 +100,6 @@ class Scheduler:
         return Stopped.CONVERGED if is_done else Stopped.BUDGET
 
     def propose(self, optuna_study: optuna.Study, idle: bool) -> Proposal | None:
-        """The next trial, or None if there is none for now. `idle` says that none is running."""
         if len(self._asked) >= self.budget.limits.trials:
             return None
         if opening := next(self._openings(), None):
@@ -113,7 +113,6 @@ class Scheduler:
         return next(filter(None, proposals), None)
 
     def start(self, proposal: Proposal) -> float:
-        """Note that the trial starts, and give the seconds that each of its fits may take."""
         self._asked[proposal.config] = proposal
         limit = self._fit_limit(proposal)
         self.budget.start(proposal, limit)
@@ -122,7 +121,6 @@ class Scheduler:
     def learn(
         self, proposal: Proposal, fits: Sequence[Outcome | Failure], trials: Sequence[Trial]
     ) -> None:
-        """Note that the trial has ended. It is the last of `trials`."""
         self.budget.charge(proposal, fits)
         arm, is_own = self._arm(proposal.config), len(trials) > self.budget.limits.inherited
         leader = next(iter(self.standings.handicaps(self._portfolios, self._arm)))
@@ -148,7 +146,7 @@ class Scheduler:
         return config.family if is_alone else str(config.learner.kind)
 
     def _fit_limit(self, proposal: Proposal) -> float:
-        """The final study gives a pick at least as long as its outer refit had."""
+        """Return each fit's seconds. A pick gets at least as long as its outer refit had."""
         if proposal in self._looks:
             return self.look_seconds
         rows = max(self.budget.limits.inner_rows)
@@ -158,7 +156,7 @@ class Scheduler:
         return self.budget.trial_cost(proposal, self._fit_limit(proposal)) if self.timed else 0.0
 
     def _can_afford(self, proposal: Proposal, refits: float = 0.0) -> bool:
-        """Whether the trial would end in time for the `refits`, by default the present winner's."""
+        """Tell whether the trial would leave time for `refits`, by default the present winner's."""
         if not self.timed:
             return True
         limits, family = self.budget.limits, proposal.config.learner
@@ -168,7 +166,7 @@ class Scheduler:
         return seconds * idling <= self.budget.left - (refits or self.reserve)
 
     def _openings(self) -> Iterator[Proposal]:
-        """The picks, and then the looks, that are still to come.
+        """Yield the picks, and then the looks, that are still to come.
 
         The estimate describes the first pick, so that is tried whatever it costs. The final study
         repeats a look only if that is cheap, since the outer studies have taken it.
@@ -187,7 +185,7 @@ class Scheduler:
                 yield look
 
     def _arms_due(self) -> list[str]:
-        """The arms, starting with the one that is furthest short of its share of the time.
+        """List the arms, starting with the one that is furthest short of its share of the time.
 
         What the first two and the leader cannot use is left to the refits and the final study,
         which have better uses for it than a laggard's cheap trials.
@@ -203,8 +201,8 @@ class Scheduler:
         return list(dict.fromkeys([*first_two, next(iter(handicaps))]))
 
     def _proposals(self, arm: str, optuna_study: optuna.Study) -> Iterator[Proposal]:
-        """The arm's affordable trials. After its portfolio's first tiers, TPE takes turns with the
-        rest. A study that has converged only gives each untried family a trial."""
+        """Yield the arm's affordable trials. After its portfolio's first tiers, TPE takes turns
+        with the rest. A study that has converged only gives each untried family a trial."""
         entries = [entry for entry in self._portfolios[arm] if entry.config not in self._asked]
         if self.standings.weights or self.budget.running:  # or else it needs a result at any cost
             entries = list(filter(self._can_afford, entries))
@@ -222,7 +220,7 @@ class Scheduler:
         return is_late or (entry.tier > LAST_UNPRUNED_TIER and last.tier < SAMPLED)
 
     def _promotions(self, arm: str) -> Iterator[Proposal]:
-        """The arm's heaviest member with twice the effort, if a fit has the time for that."""
+        """Yield the arm's heaviest member with twice the effort, if a fit has the time for that."""
         weights, rows = self.standings.weights, max(self.budget.limits.inner_rows)
         members = [config for config in weights if self._arm(config) == arm]
         if self.timed and (heaviest := max(members, key=weights.__getitem__, default=None)):
@@ -234,7 +232,7 @@ class Scheduler:
     def _samples(
         self, arm: str, tried: Sequence[Config], optuna_study: optuna.Study
     ) -> Iterator[Proposal]:
-        """Draws for the families that the arm has tried, as often as their handicaps allow."""
+        """Draw from the families that the arm has tried, as often as their handicaps allow."""
         names = [config.family for config in tried]
         handicaps = self.standings.handicaps(sorted(set(names)), lambda config: config.family)
         families, odds = list(handicaps), 1 / np.array(list(handicaps.values()))

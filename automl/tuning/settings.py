@@ -39,7 +39,7 @@ class Resources:
 
 
 def parse_budget(budget: str | float | None) -> float | None:
-    """Seconds, from a number of them or from text such as 90s, 10m or 1.5h."""
+    """Return seconds, from a number of them or from text such as 90s, 10m or 1.5h."""
     if budget is None:
         return None
     match = re.fullmatch(r"(\d+\.?\d*|\.\d+) *([a-z]*)", str(budget).strip().lower())
@@ -50,7 +50,7 @@ def parse_budget(budget: str | float | None) -> float | None:
 
 
 def several(values: object) -> tuple[Any, ...]:
-    """An option that may be one value or many."""
+    """Make a tuple of an option that may be one value or many."""
     if values is None:
         return ()
     if isinstance(values, Iterable) and not isinstance(values, str):
@@ -59,7 +59,7 @@ def several(values: object) -> tuple[Any, ...]:
 
 
 def parse_missing(missing: object) -> tuple[Any, ...]:
-    """A dict by column would otherwise be read as its keys, and its values kept as data."""
+    """Refuse a dict by column, which would be read as its keys, with its values kept as data."""
     values = several(missing)
     if isinstance(missing, Mapping | pd.DataFrame) or not all(map(pd.api.types.is_scalar, values)):
         raise AutoMLError(
@@ -74,25 +74,24 @@ def parse_families(families: object) -> tuple[str | Tunable, ...]:
         families = families.split(",")
     # A pipeline is iterable, and would be taken for a list.
     listed: Iterable[Any] = [families] if hasattr(families, "fit") else several(families)
-    for each in listed:
-        if not isinstance(each, str | Tunable):
+    for family in listed:
+        if not isinstance(family, str | Tunable):
             raise AutoMLError(
                 message("{families} takes names and families, ")
-                + f"not {type_in_words(each)}. automl.make_family makes one of an estimator."
+                + f"not {type_in_words(family)}. automl.make_family makes one of an estimator."
             )
-    return tuple(filter(None, (f.strip().lower() if isinstance(f, str) else f for f in listed)))
+    tidied = (family.strip().lower() if isinstance(family, str) else family for family in listed)
+    return tuple(filter(None, tidied))
 
 
-def check_count(option: str, value: object, least: int = 1) -> None:
-    if value is not None and not (isinstance(value, Integral) and int(value) >= least):
-        raise AutoMLError(
-            parameter(option) + f" is {value!r}. Give a whole number, {least} or more."
-        )
+def check_count(option: str, value: object, low: int = 1) -> None:
+    if value is not None and not (isinstance(value, Integral) and int(value) >= low):
+        raise AutoMLError(parameter(option) + f" is {value!r}. Give a whole number, {low} or more.")
 
 
 @dataclass(frozen=True)
 class Settings:
-    """A problem with more options subclasses this, and adds to `parsers` those that need one."""
+    """The options of any search. A subclass adds its own, and their `parsers` if they need any."""
 
     reading: ReadOptions
     name: str | None = None
@@ -135,7 +134,7 @@ class Settings:
             )
         check_count("trials", self.trials)
         check_count("jobs", self.jobs)
-        check_count("seed", self.seed, least=0)
+        check_count("seed", self.seed, low=0)
 
     @property
     def seconds(self) -> float | None:

@@ -25,7 +25,7 @@ class Standings:
         self._loss, self._sampled = math.inf, 0  # both as of the winner's last improvement
 
     def has_converged(self, sampled: int) -> bool:
-        """The later the last improvement came, the longer the next one is waited for."""
+        """Tell whether gains have ended. The later the last one came, the longer the wait."""
         return sampled - self._sampled >= max(PATIENCE, self._sampled)
 
     def update(self, results: Sequence[TrialResult], refits: RefitBudget, sampled: int) -> None:
@@ -43,12 +43,11 @@ class Standings:
         loss = float(penalise(blended) @ candidates.weights)
         if loss < (1 - MIN_GAIN) * self._loss:
             self._loss, self._sampled = loss, sampled
-        self._losses |= zip(
-            configs, penalise(candidates.projections) @ candidates.weights, strict=True
-        )
+        alone = penalise(candidates.projections) @ candidates.weights
+        self._losses |= zip(configs, alone, strict=True)
 
     def handicaps(self, arms: Iterable[str], arm_of: Callable[[Config], str]) -> dict[str, float]:
-        """For each arm, the leader first, how many times as much time the leader gets.
+        """Return for each arm, the leader first, how many times as much time the leader gets.
 
         Arms are ranked by their weight in the winner, and then by their best trial's loss. Each
         place doubles the handicap, and a loss above the best one multiplies it by their ratio.

@@ -37,14 +37,14 @@ class StudyObjective(Protocol[R_co]):
 
     @property
     def name(self) -> str:
-        """Of the study."""
+        """The name of the study."""
 
     @property
     def direction(self) -> Literal["minimize", "maximize"]: ...
 
     @property
     def requests(self) -> Sequence[EvaluationRequest]:
-        """One for each fit. A pruned trial has only the first."""
+        """The request for each of a trial's fits. A pruned trial makes only the first."""
 
     def evaluate(self, config: Config[Any], origin: Origin, outcomes: Sequence[Any]) -> R_co: ...
 
@@ -56,10 +56,10 @@ class StudyScheduler(Protocol):
 
     @property
     def timed(self) -> bool:
-        """Whether its choices depend on how long fits take."""
+        """Whether the scheduler's choices depend on how long fits take."""
 
     def propose(self, optuna_study: optuna.Study, idle: bool) -> Proposal | None:
-        """The next trial, or None if there is none for now. `idle` says that none is running."""
+        """Return the next trial, or None if there is none yet. `idle` says that none is running."""
 
     def start(self, proposal: Proposal) -> float:
         """Note that the trial starts, and give the seconds that each of its fits may take."""
@@ -82,8 +82,8 @@ class _Running:
 
 
 class Study(Generic[R]):
-    """Up to `window` trials run at once. They are told in the order they were asked, and a new
-    one is asked only right after a tell, so each proposal sees the same history in every run.
+    """A study that runs up to `window` trials at once. They are told in the order they were asked,
+    and one is asked only right after a tell, so each proposal sees the same history in every run.
 
     So after an interruption, a study by trials just runs again, and finds its fits done. A timed
     one asks the trials that had ended at the same points as before, whatever the clock now says.
@@ -116,8 +116,8 @@ class Study(Generic[R]):
         self._begun = False
         self._replay: deque[tuple[int, Proposal]] = deque()
         self._fitted: set[tuple[Config, int]] = set()
-        most = math.inf if scheduler.timed else checkpoint.inherited_by(self.name).trials
-        while len(self._replay) < most and (
+        replayed = math.inf if scheduler.timed else checkpoint.inherited_by(self.name).trials
+        while len(self._replay) < replayed and (
             ended := checkpoint.trial(self.name, len(self._replay)).get()
         ):
             self._replay.append(ended)
@@ -160,7 +160,8 @@ class Study(Generic[R]):
     def close(self, problem: str) -> None:
         """End the study for good. If no trial succeeded, raise `problem` with the causes."""
         if not self.has_succeeded:
-            raise NothingSucceeded.of(problem, (f"{t.family}: {t.error}" for t in self.trials))
+            causes = (f"{trial.family}: {trial.error}" for trial in self.trials)
+            raise NothingSucceeded.of(problem, causes)
         self._checkpoint.study_ended(self.name).set(True)
 
     def _fill_window(self, has_time: Callable[[], bool]) -> None:
@@ -175,7 +176,7 @@ class Study(Generic[R]):
             self._ask(proposal, essential=late)
 
     def _ask(self, proposal: Proposal, essential: bool = False) -> None:
-        """An essential trial is the study's only chance of a result, so it is never killed."""
+        """Start a trial. An essential one is the only chance of a result, and is never killed."""
         limit = self.scheduler.start(proposal)
         asked = self.scheduler.search_space.ask(self.optuna_study, proposal)
         threshold = self._pruner.threshold(proposal, self.trials) if self._pruner else None

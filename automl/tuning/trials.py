@@ -101,7 +101,7 @@ class TrialResult(InnerScores):
 
     @property
     def members(self) -> tuple[EnsembleMember, ...]:
-        """What to refit if this trial wins."""
+        """The members to refit if this trial wins."""
         return (self.member,)
 
 
@@ -157,12 +157,12 @@ class Objective:
     def labelled(
         self, predictions: Sequence[Array], threshold: float = 0.5
     ) -> list[LabelledPredictions]:
-        """Predictions for the first inner folds, or all of them, beside the truth."""
+        """Put predictions for the first inner folds, or for all of them, beside the truth."""
         folds = zip(self.split.inner, predictions, strict=False)
         return [self.data.labelled(fold.test.index, part, threshold) for fold, part in folds]
 
     def training_score(self, result: InnerScores) -> float:
-        """The mean over the inner folds, on rows that each fold's model was fitted to."""
+        """Average the inner folds' scores on rows that each fold's model was fitted to."""
         folds = zip(self.split.scored_training_rows, result.training_predictions, strict=False)
         return defined_mean(
             self.metric.score(self.data.labelled(rows.index, part, result.blend.threshold))
@@ -175,9 +175,8 @@ class Objective:
         """Give `blend` the calibration and threshold that its out-of-fold predictions call for."""
         calibration = self._calibration(raw) if calibrate else Calibration()
         calibrated = [calibration(part) for part in raw]
-        threshold = fit_threshold(
-            LabelledPredictions.pooled(self.labelled(calibrated)), self.metric
-        )
+        pooled = LabelledPredictions.pooled(self.labelled(calibrated))
+        threshold = fit_threshold(pooled, self.metric)
         decided = replace(blend, calibration=calibration, threshold=threshold)
         return decided, self.labelled(calibrated, threshold)
 
@@ -196,8 +195,9 @@ class Objective:
         rounds = np.mean([outcome.rounds for outcome in outcomes])
         rows = np.mean([len(fold.train) for fold in self.split.inner[: len(outcomes)]])
         completeness = min(outcome.completeness for outcome in outcomes)
-        outer = [o.outer_predictions for o in outcomes if o.outer_predictions is not None]
-        seen = [o.training_predictions for o in outcomes if o.training_predictions is not None]
+        outer = [fit.outer_predictions for fit in outcomes if fit.outer_predictions is not None]
+        parts = (outcome.training_predictions for outcome in outcomes)
+        seen = tuple(blend([part]) for part in parts if part is not None)
         assert outcomes[0].diagnostics is not None
         return TrialResult(
             member=EnsembleMember(
@@ -206,9 +206,7 @@ class Objective:
             blend=blend,
             predictions=tuple(fold.predictions for fold in folds),
             scores=tuple(self.metric.score(fold) for fold in folds),
-            training_predictions=tuple(blend([part]) for part in seen)
-            if len(seen) == len(outcomes)
-            else (),
+            training_predictions=seen if len(seen) == len(outcomes) else (),
             importance=blend_importances(blend, [outcomes[0].diagnostics.shuffles]),
             fit_seconds=sum(outcome.seconds for outcome in outcomes),
             outer_predictions=blend([np.mean(outer, axis=0)]) if outer else None,
@@ -217,8 +215,6 @@ class Objective:
 
 @dataclass(frozen=True)
 class StudyResult:
-    """A finished study."""
-
     objective: Objective
     trials: list[Trial]
     winner: Trial
@@ -238,14 +234,14 @@ class StudyResult:
 
 
 def completed_results(trials: Sequence[Trial[object]]) -> list[TrialResult]:
-    """The results of the single configurations that finished all the inner folds."""
+    """Return the results of the single configurations that finished all the inner folds."""
     results = (trial.result for trial in trials if trial.state is State.COMPLETE)
     return [result for result in results if isinstance(result, TrialResult)]
 
 
 def best_by_family(trials: Sequence[Trial], metric: Metric) -> dict[str, TrialResult]:
-    """Each family's best complete trial, the best family first."""
+    """Return each family's best complete trial, the best family first."""
     best: dict[str, TrialResult] = {}
-    for result in sorted(completed_results(trials), key=lambda each: metric.error(each.score)):
+    for result in sorted(completed_results(trials), key=lambda result: metric.error(result.score)):
         best.setdefault(result.config.family, result)
     return best

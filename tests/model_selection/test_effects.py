@@ -4,6 +4,7 @@ from hypothesis import strategies as st
 
 from automl.explain.partial_dependence import MIN_GROUPS, partial_dependence
 from automl.model_selection.dataset import Dataset
+from automl.model_selection.splitters import RandomSplitter
 from automl.runtime.features import Features
 from automl.runtime.regression import Regression
 
@@ -11,7 +12,13 @@ from automl.runtime.regression import Regression
 def dataset(values, kinds, groups=None):
     rows = np.arange(len(values))
     features = Features(np.asarray(values, dtype=float), np.array(kinds))
-    return Dataset(features, rows * 1.0, Regression(), rows if groups is None else groups)
+    return Dataset(
+        features,
+        rows * 1.0,
+        Regression(),
+        rows if groups is None else groups,
+        splitter=RandomSplitter(),
+    )
 
 
 def test_it_finds_known_effects():

@@ -5,13 +5,18 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from automl import AutoMLError
+from automl.data.table import ReadOptions, load_table
 from automl.model_selection.dataset import Dataset
 from automl.model_selection.duplicates import group_duplicates
 from automl.model_selection.nesting import build_splits
-from automl.model_selection.splits import cross_fits, time_blocks
+from automl.model_selection.splits import Fold
+from automl.model_selection.splitters import ForwardSplitter, RandomSplitter, Splitter
 from automl.runtime.classification import Binary
 from automl.runtime.features import Features, Kind
 from automl.runtime.regression import Regression
+from automl.supervised.finished import FinishedSearch
+from automl.supervised.planning import make_plan
+from automl.supervised.settings import SearchSettings
 
 
 def features_of(values):
@@ -25,7 +30,9 @@ def datasets(draw, timed):
     units = rng.integers(0, rows // 2, rows) if draw(st.booleans()) else np.arange(rows)
     times = rng.integers(0, draw(st.integers(12, 200)), rows).astype(float) if timed else None
     y = (rng.random(rows) < 0.3).astype(int)
-    return Dataset(features_of(rng.normal(size=(rows, 1))), y, Binary(), units, None, times)
+    features = features_of(rng.normal(size=(rows, 1)))
+    splitter = ForwardSplitter() if timed else RandomSplitter()
+    return Dataset(features, y, Binary(), units, None, times, splitter=splitter)
 
 
 designs = st.tuples(st.integers(1, 6), st.sampled_from([None, 1, 2, 4]))
@@ -38,7 +45,8 @@ def all_splits(data, splits):
             rows = fold.train.index
             yield rows, fold.test.index
             if len(rows) and fold is level.inner[0]:
-                yield from ((rows[a], rows[b]) for a, b in cross_fits(data, rows, seed=0))
+                for learn, apply in data.splitter.cross_fits(data, rows, seed=0):
+                    yield rows[learn], rows[apply]
 
 
 @given(st.booleans().flatmap(datasets), designs)
@@ -61,11 +69,11 @@ def test_time_only_looks_forward_and_ties_stay_together(data, design):
 def test_time_blocks_are_never_empty_however_crowded_a_moment(counts, wanted):
     times = np.repeat(np.arange(len(counts)), counts).astype(float)
     rows = np.arange(len(times))
-    data = Dataset(features_of(times[:, None]), times, Regression(), rows, None, times)
-    blocks = time_blocks(data, rows, wanted)
-    assert len(blocks) == min(wanted, len(counts))
-    assert all(len(block) for block in blocks)
-    np.testing.assert_array_equal(np.concatenate(blocks), rows)
+    features, splitter = features_of(times[:, None]), ForwardSplitter()
+    data = Dataset(features, times, Regression(), rows, None, times, splitter=splitter)
+    blocks = splitter.partition(data, rows, wanted, seed=0)
+    assert set(blocks) == set(range(min(wanted, len(counts))))
+    assert (np.diff(blocks) >= 0).all()
 
 
 @given(datasets(timed=False), st.integers(2, 6), st.integers(1, 3))
@@ -180,3 +188,72 @@ def test_columns_that_most_learners_leave_out_do_not_cost_a_short_table_its_fold
     values = np.random.default_rng(0).normal(size=(100, 3000))
     frame = pd.DataFrame(values).add_prefix("x").assign(y=values[:, 0] + values[:, 1])
     assert planned(frame, budget=60, jobs=1)[0].splits.folds == 5
+
+
+class RoundRobin(Splitter):
+    """An outside splitter, which notes the rows that it is asked to split."""
+
+    repeatable = False
+
+    def __init__(self, unit_rows=1):
+        self.unit_rows, self.asked = unit_rows, set()
+
+    def split(self, data, rows, n_folds, seed):
+        self.asked.add((frozenset(rows.tolist()), n_folds))
+        parts = np.arange(len(rows)) % max(n_folds, 2)
+        return [Fold.of(rows[parts != part], rows[parts == part]) for part in range(n_folds)]
+
+    def resampling_units(self, data):
+        return np.arange(len(data.y)) // self.unit_rows
+
+    def label(self, n_folds):
+        return "round robin"
+
+    def advise(self, data):
+        return "Deal more rows."
+
+
+def plan_with(splitter, frame, **options):
+    table = load_table(frame, ReadOptions(target="y"))
+    return table, make_plan(table, SearchSettings(ReadOptions(), **options), splitter)
+
+
+def test_an_outside_splitter_gives_a_search_its_outer_inner_and_cross_fitting_folds(customers, run):
+    splitter, options = RoundRobin(), {"families": ("linear", "tree"), "outer_folds": 4}
+    table, plan = plan_with(splitter, customers(), trials=2, **options)
+    search = FinishedSearch.of(table, plan, run(plan))
+    assert search.performance.beats_baseline
+    assert str(plan.splits) == "round robin (4 outer, 3 inner)"
+    assert (search.predictions["fold"] == search.predictions["row"] % 4 + 1).all()
+    for study in plan.splits.outer:
+        assert (frozenset(study.outer.train.index.tolist()), 3) in splitter.asked
+        for fold in study.inner:
+            assert (frozenset(fold.train.index.tolist()), splitter.n_cross_fits) in splitter.asked
+
+
+def test_the_interval_resamples_the_splitters_units_and_not_the_groups(customers, run):
+    frame = customers("regression")
+    frame.loc[:39, "y"] += np.resize([30, -30], 40)  # the first unit of 40 is much harder
+
+    def width(splitter):
+        table, plan = plan_with(splitter, frame, trials=1, families=("linear",), outer_folds=3)
+        estimate = FinishedSearch.of(table, plan, run(plan)).performance.estimate
+        return estimate.high - estimate.low
+
+    assert width(RoundRobin(unit_rows=40)) > 2 * width(RoundRobin())
+
+
+def test_folds_without_randomness_are_never_repeated(customers):
+    assert plan_with(None, customers(), budget=3600)[1].splits.repeats > 1
+    assert plan_with(RoundRobin(), customers(), budget=3600)[1].splits.repeats == 1
+    with pytest.raises(AutoMLError, match="repeats"):
+        plan_with(RoundRobin(), customers(), budget=3600, repeats=2)
+
+
+def test_a_splitter_advises_on_a_table_that_cannot_fill_its_folds(customers):
+    class NoFolds(RoundRobin):
+        def split(self, data, rows, n_folds, seed):
+            return []
+
+    with pytest.raises(AutoMLError, match="Deal more rows"):
+        plan_with(NoFolds(), customers(), trials=1)

@@ -14,7 +14,7 @@ from automl.execution.fit_cache import FitCache, InlineExecutor
 from automl.tuning.budget import Budget, StudyLimits
 from automl.tuning.checkpoint import Checkpoint
 from automl.tuning.deadline import Deadline
-from automl.tuning.ensemble_study import SupervisedStudy
+from automl.tuning.ensemble_study import EnsembleStudy
 from automl.tuning.proposals import PICKED, Proposal, SearchSpace
 from automl.tuning.scheduler import Options, Scheduler
 from automl.tuning.study import run_studies
@@ -35,7 +35,7 @@ def schedule(plan, trials=50, seconds=math.inf, picks=(), named=True):
     space, options = SearchSpace(plan.families, frozenset()), Options(0, every_family_first=named)
     scheduler, checkpoint = Scheduler(objective, space, budget, options, picks), Checkpoint()
     fits = FitCache(InlineExecutor(plan.work), checkpoint, seed=0)
-    study = SupervisedStudy(scheduler, fits, checkpoint, listener=lambda *_: None)
+    study = EnsembleStudy(scheduler, fits, checkpoint, listener=lambda *_: None)
     run_studies([study], fits, Deadline(checkpoint))
     return study
 

@@ -5,22 +5,13 @@ from collections.abc import Sequence
 from automl.data.table import Table
 from automl.messages import message
 from automl.model_selection.metrics import classification, regression
-from automl.model_selection.metrics.metric import Metric, defined_mean
+from automl.model_selection.metrics.metric import Metric as Metric
+from automl.model_selection.metrics.metric import defined_mean as defined_mean
 from automl.model_selection.metrics.own import OwnFunction, check_takes_weights, own_metric
 from automl.model_selection.predictions import LabelledPredictions
 from automl.runtime.errors import AutoMLError
 from automl.runtime.quantiles import Quantiles
 from automl.runtime.task import Task
-
-__all__ = [
-    "METRICS",
-    "Metric",
-    "choose_metric",
-    "defined_mean",
-    "mean_scores",
-    "metric_for_table",
-    "metrics_for",
-]
 
 METRICS = {
     metric.name: metric
@@ -81,7 +72,7 @@ def choose_metric(name: str | None, task: Task) -> Metric:
 
 
 def _can_score(metric: Metric, fold: LabelledPredictions) -> bool:
-    """A deviance also needs predictions above zero, which only a search for one promises."""
+    """Tell whether a metric can score a fold. A deviance also needs predictions above zero."""
     if metric.loss.power and fold.predictions[:, 0].min() <= 0:
         return False
     return bool(metric.takes(fold.y).all())
@@ -101,8 +92,8 @@ def metric_for_table(given: str | OwnFunction | None, table: Table) -> Metric:
 def mean_scores(
     folds: Sequence[LabelledPredictions], chosen: Metric | None = None
 ) -> dict[str, float]:
-    """The `chosen` metric and all that can take these rows, averaged over the folds where each is
-    defined."""
+    """Average the `chosen` metric, and all others that can take these rows, over the folds where
+    each is defined."""
     metrics = metrics_for(folds[0].task) | ({chosen.name: chosen} if chosen else {})
     return {
         name: defined_mean(map(metric.score, folds))

@@ -27,12 +27,12 @@ def _macro(per_class: Array) -> Array:
 
 
 def _scored(per_class: Array) -> Array:
-    """The positive class's value, or with more than two classes the macro average."""
+    """Return the positive class's value, or with more than two classes the macro average."""
     return per_class[..., 1] if per_class.shape[-1] == 2 else _macro(per_class)
 
 
 def _totals(confusion: Array) -> tuple[Array, Array, Array]:
-    """For each class: its true positives, its true rows, and the rows predicted as it."""
+    """Return each class's true positives, its true rows, and the rows predicted as it."""
     return confusion.diagonal(axis1=-2, axis2=-1), confusion.sum(axis=-1), confusion.sum(axis=-2)
 
 
@@ -58,23 +58,25 @@ def _f1(confusion: Array) -> Array:
 
 
 def _mcc(confusion: Array) -> Array:
-    """Zero for a constant prediction, and undefined where the truth is of one class."""
+    """The MCC is zero for a constant prediction, and undefined where the truth is of one class."""
     correct, true, predicted = _totals(confusion / confusion.sum(axis=(-2, -1), keepdims=True))
     covariance = correct.sum(axis=-1) - (true * predicted).sum(axis=-1)
-    of_truth, of_predictions = ((each * (1 - each)).sum(axis=-1) for each in (true, predicted))
+    of_truth, of_predictions = (
+        (shares * (1 - shares)).sum(axis=-1) for shares in (true, predicted)
+    )
     is_constant = (predicted > 0).sum(axis=-1) < 2
     found = np.where(is_constant, 0, _ratio(covariance, np.sqrt(abs(of_truth * of_predictions))))
     return np.where((true > 0).sum(axis=-1) > 1, found, np.nan)
 
 
 def _precision(labelled: LabelledPredictions) -> float:
-    """A class that occurs and is never predicted scores 0, or silence would be no mistake."""
+    """Give 0 to a class that occurs and is never predicted, or silence would be no mistake."""
     correct, true, predicted = _totals(labelled.confusion)
     return float(_scored(_ratio(correct, np.where(predicted > 0, predicted, true))))
 
 
 def _break_even(confusion: Array) -> Array:
-    """The lower of precision and recall. Precision alone is highest where one row is flagged."""
+    """Return the lower of precision and recall. Precision alone peaks where one row is flagged."""
     correct, true, predicted = _totals(confusion)
     return _scored(_ratio(correct, np.maximum(true, predicted)))
 
@@ -106,7 +108,8 @@ _score = partial(_loss, higher_is_better=True, bounds=(0, 1))
 
 
 def _of_confusion(*described: str, of: Callable[[Array], Array], **fields: Any) -> Metric:
-    return _score(*described, score=lambda a: float(of(a.confusion)), of_confusion=of, **fields)
+    fields["score"] = lambda labelled: float(of(labelled.confusion))
+    return _score(*described, of_confusion=of, **fields)
 
 
 ROC_AUC = _score(
@@ -114,7 +117,7 @@ ROC_AUC = _score(
     "ROC AUC",
     "How often a row of the class gets a higher probability than a row outside it. "
     "Chance is 0.5, and perfect is 1.",
-    score=lambda labelled: defined_mean(each.auc for each in labelled.rankings),
+    score=lambda labelled: defined_mean(ranking.auc for ranking in labelled.rankings),
     code=sklearn_call("roc_auc_score", _BY_PROBABILITY),
     multiclass_code=_each_class("roc_auc_score", _AGAINST_REST),
     averaged=True,
@@ -125,7 +128,7 @@ AVERAGE_PRECISION = _score(
     "Average precision",
     "The share of flagged rows that are of the class, averaged over all cut-offs. "
     "Chance is the class's share of the rows, and perfect is 1.",
-    score=lambda labelled: defined_mean(each.average_precision for each in labelled.rankings),
+    score=lambda fold: defined_mean(ranking.average_precision for ranking in fold.rankings),
     code=sklearn_call("average_precision_score", _BY_PROBABILITY),
     multiclass_code=_each_class("average_precision_score", _AGAINST_REST),
     averaged=True,
@@ -235,7 +238,7 @@ def cost_metric(costs: CostMatrix) -> Metric:
         "cost",
         "Cost per row",
         "What a decision costs on average, at the costs that were given. Lower is better.",
-        score=lambda each: float((each.confusion * matrix).sum() / each.confusion.sum()),
+        score=lambda fold: float((fold.confusion * matrix).sum() / fold.confusion.sum()),
         bounds=(float(matrix.min()), float(matrix.max())),
         code=f"np.sum(\n        {confusion}\n        * {matrix.tolist()}\n    )",
         best_guess="the cheapest class",

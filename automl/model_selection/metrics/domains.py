@@ -10,7 +10,7 @@ from automl.text import count_of
 
 
 def check_targets(metric: Metric, name: Hashable, y: Array, positions: Array) -> None:
-    """`positions` are the rows' in the input."""
+    """Name the first target that the metric cannot take, by the rows' `positions` in the input."""
     wrong = ~metric.takes(y)
     if metric.domain is None or not wrong.any():
         return

@@ -26,12 +26,12 @@ CONTRADICTION = 4
 
 
 def parse_metric(given: object) -> str | OwnFunction:
-    """A bundled metric's name stays as it is."""
+    """Wrap the user's own metric, and leave a bundled metric's name as it is."""
     return given if isinstance(given, str) and not is_reference(given) else parse_function(given)
 
 
 def parse_function(given: object) -> OwnFunction:
-    """`given` must come from the user's own call or command, since text is imported."""
+    """Wrap a function, which must come from the user's own call or command: text is imported."""
     if isinstance(given, str):
         return OwnFunction.of(resolve(given, "metric"), given)
     return given if isinstance(given, OwnFunction) else OwnFunction.of(given)
@@ -151,7 +151,7 @@ def _contradiction(function: OwnFunction, task: Task, higher_is_better: bool) ->
 def _rises_with_skill(function: OwnFunction, task: Task, y: Array) -> bool:
     right = function.strictly(_answered(task, y, y))
     scores = [function(_answered(task, y, answers)) for answers in _wrong_answers(y)]
-    is_above, is_below = (any(sign * right > sign * each for each in scores) for sign in (1, -1))
+    is_above, is_below = (any(sign * right > sign * wrong for wrong in scores) for sign in (1, -1))
     if is_above == is_below:
         raise AutoMLError(
             f"The metric {function.name} scores right predictions neither above nor below wrong "
@@ -168,7 +168,7 @@ def _wrong_answers(y: Array) -> Iterator[Array]:
 
 
 def _prefers_the_median(function: OwnFunction, task: Task, y: Array, is_higher: bool) -> bool:
-    """To the mean, as a guess at skewed values. Those are made up, so that no fold has a say."""
+    """Tell whether the median beats the mean on skewed values, made up so no fold has a say."""
     skewed = y.min() + np.ptp(y) * np.linspace(0.1, 1, TRIED_ROWS) ** 4
     at_mean, at_median = (
         function(_answered(task, skewed, np.full_like(skewed, centre(skewed))))
@@ -178,7 +178,7 @@ def _prefers_the_median(function: OwnFunction, task: Task, y: Array, is_higher: 
 
 
 def _answered(task: Task, y: Array, answers: Array) -> LabelledPredictions:
-    """Predictions that all but certainly give these answers."""
+    """Make predictions that all but certainly give these answers."""
     doubt = task.choose(classification=0.001, regression=0.0)
     predictions = (1 - doubt) * task.certain(answers) + doubt / task.n_outputs
     return LabelledPredictions(task, y, predictions, np.ones(len(y)))

@@ -73,15 +73,15 @@ class OwnFunction:
 
     @property
     def digest(self) -> str:
-        """Changes when the function's source or its fixed arguments do."""
+        """A hash that changes when the function's source or its fixed arguments do."""
         text = repr(getattr(self.function, "keywords", {}))
         with suppress(OSError, TypeError):
             text += inspect.getsource(_unwrapped(self.function))
         return hashlib.sha256(text.encode()).hexdigest()[:16]
 
     def __call__(self, labelled: LabelledPredictions) -> float:
-        """Folds, resamples and the baseline can lack a class or be constant, which many functions
-        reject. The score is then undefined. Any other error stops the search."""
+        """Score a fold. Folds, resamples and the baseline can lack a class or be constant, which
+        many functions reject. The score is then undefined. Any other error stops the search."""
         try:
             score = self.strictly(labelled)
         except AutoMLError:
@@ -112,7 +112,7 @@ class OwnFunction:
         return float(score)
 
     def _arguments(self, labelled: LabelledPredictions) -> tuple[Array, Array]:
-        """Copies, so that the function can change nothing of ours."""
+        """Return the truth and the predictions as copies, which the function is free to change."""
         task = labelled.task
         decided = task.decide(labelled.predictions, labelled.threshold)
         if not task.classes:
@@ -198,7 +198,7 @@ def _goes_by_order(own: OwnFunction, labels: tuple[Any, ...]) -> bool:
 
 
 def _repeated(labelled: LabelledPredictions) -> LabelledPredictions:
-    """Each row as often as its weight says. Fractions are carried over to the next rows."""
+    """Repeat each row as often as its weight says, carrying fractions over to the next rows."""
     counts = np.diff(np.rint(labelled.weights.cumsum()), prepend=0).astype(int)
     return labelled.take(np.repeat(np.arange(len(counts)), counts))
 
@@ -206,7 +206,7 @@ def _repeated(labelled: LabelledPredictions) -> LabelledPredictions:
 def _is_degenerate(labelled: LabelledPredictions) -> bool:
     rows = labelled.take(labelled.weights > 0)
     decided = rows.task.decide(rows.predictions, rows.threshold)
-    return min(len(np.unique(each)) for each in (rows.y, decided)) < max(rows.task.n_classes, 2)
+    return min(len(np.unique(side)) for side in (rows.y, decided)) < max(rows.task.n_classes, 2)
 
 
 def _unwrapped(function: Any) -> Any:
