@@ -1,6 +1,8 @@
 """A user's own model: as a competitor on the outer folds, and as a family of the search."""
 
+import inspect
 import json
+import re
 import runpy
 import subprocess
 import sys
@@ -197,6 +199,11 @@ def test_a_model_that_cannot_take_part_stops_the_search(options, complaint, cust
     with pytest.raises(automl.AutoMLError, match=complaint):
         automl.search(customers("regression").assign(w=2), "y", **SMALL, **options)
     assert not (project / "mlflow.db").exists()
+
+
+def test_help_describes_every_field_of_a_family():
+    listed = re.findall(r"(?m)^([\w, ]+) : ", inspect.getdoc(automl.Family))
+    assert set(", ".join(listed).split(", ")) == set(inspect.signature(automl.Family).parameters)
 
 
 def test_a_space_is_checked_against_the_estimator():

@@ -13,7 +13,7 @@ BACKGROUND_ROWS = 20
 
 
 def draw_background(profile: TrainingProfile, columns: Sequence[Column]) -> Array:
-    """A Latin hypercube over each column's quantiles and gaps. Free text is left empty."""
+    """Draw a Latin hypercube over each column's quantiles and gaps. Free text is left empty."""
     steps = (np.arange(BACKGROUND_ROWS)[:, None] + 0.5) / BACKGROUND_ROWS
     present = np.maximum(1 - profile.tally.missing / profile.tally.rows, 1e-9)
     quantiles = np.vstack([profile.quantiles, np.full(len(columns), np.nan)])

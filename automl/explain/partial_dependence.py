@@ -34,7 +34,7 @@ class PartialDependence:
 def partial_dependence(
     predict: Callable[[Features], Array], data: Dataset, columns: Sequence[int], most: int
 ) -> list[PartialDependence]:
-    """The effects of the first of `columns`, as many as `most` predicted rows allow."""
+    """Return the effects of as many of the first `columns` as `most` predicted rows allow."""
     banded = {column: bands for column in columns if len(bands := _bands(data, column)) > 1}
     while banded and MIN_ROWS * sum(map(len, banded.values())) > most:
         banded.popitem()
@@ -66,7 +66,7 @@ def partial_dependence(
 
 
 def _missing_with(data: Dataset, column: int) -> Array:
-    """The columns that go missing with it. The model has seen no row that lacks it alone."""
+    """Return the columns that go missing with this one, which the model never saw lacking alone."""
     gaps = np.isnan(data.features.values[subsample(len(data), BANDED_ROWS)])
     lacking = gaps[:, column]
     shares = gaps[lacking].mean(axis=0) - gaps[~lacking].mean(axis=0)
@@ -74,7 +74,7 @@ def _missing_with(data: Dataset, column: int) -> Array:
 
 
 def _mean(band: Array) -> float:
-    """Exact for a band of one value, and safe from overflow."""
+    """Return a band's mean without overflow, and exactly if the band holds only one value."""
     return float(band[0] if band[0] == band[-1] else (band / len(band)).sum())
 
 
@@ -83,7 +83,7 @@ def _evenly(values: Array, count: int) -> Array:
 
 
 def _bands(data: Dataset, column: int) -> list[Array]:
-    """The sorted values of each band that enough rows fall in.
+    """Return the sorted values of each band of a column that enough rows fall in.
 
     Free text has none. Nor has a category whose commonest levels hold at most half of its rows:
     those may be patients with many visits each, and a plot would name them.
@@ -102,7 +102,8 @@ def _bands(data: Dataset, column: int) -> list[Array]:
         band_of = np.full(len(values), -1)
         band_of[known] = numbers[positions]
         members = (band_of == number for number in (*range(MAX_BANDS), -1))
-        return [np.sort(values[m]) for m in members if len(np.unique(groups[m])) >= MIN_GROUPS]
+        large = (band for band in members if len(np.unique(groups[band])) >= MIN_GROUPS)
+        return [np.sort(values[band]) for band in large]
 
     if kind in (Kind.CATEGORY, Kind.BOOLEAN):
         is_scattered = 2 * np.sort(counts)[-MAX_BANDS:].sum() <= counts.sum()
@@ -110,8 +111,8 @@ def _bands(data: Dataset, column: int) -> list[Array]:
     # By the root of its count, one very common value leaves bands for the others too.
     middles = (np.sqrt(counts).cumsum() - np.sqrt(counts) / 2) / np.sqrt(counts).sum()
     # A group whose rows differ can count in several bands.
-    fewest, most = (
+    low, high = (
         min(count // (MIN_GROUPS + 2), MAX_BANDS)
         for count in (len(np.unique(groups[known])), known.sum())
     )
-    return max((banded((middles * n).astype(int)) for n in range(fewest, most + 1)), key=len)
+    return max((banded((middles * count).astype(int)) for count in range(low, high + 1)), key=len)

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from itertools import product
 
 from automl.runtime.features import Shape, image_positions, is_sequence
 from automl.runtime.task import Array
@@ -21,8 +22,8 @@ class Patches:
     def of(cls, shape: Shape) -> "Patches":
         height, width, _ = image_positions(shape).shape
         # Neighbouring steps are alike, but neighbouring features need not be.
-        most = MAX_PATCHES // 4 if is_sequence(shape) else math.isqrt(MAX_PATCHES)
-        across = _bands(width, max(most, MAX_PATCHES // height))
+        max_across = MAX_PATCHES // 4 if is_sequence(shape) else math.isqrt(MAX_PATCHES)
+        across = _bands(width, max(max_across, MAX_PATCHES // height))
         return cls(shape, _bands(height, MAX_PATCHES // len(across)), across)
 
     @property
@@ -32,16 +33,17 @@ class Patches:
     @property
     def columns(self) -> list[Array]:
         positions = image_positions(self.shape)
-        return [positions[a][:, b].ravel() for a in self.down for b in self.across]
+        return [positions[down][:, across].ravel() for down in self.down for across in self.across]
 
     @property
     def names(self) -> list[str]:
         first, second = self.axes
-        return [f"{_span(first, a)}, {_span(second, b)}" for a in self.down for b in self.across]
+        pairs = product(self.down, self.across)
+        return [f"{_span(first, down)}, {_span(second, across)}" for down, across in pairs]
 
 
-def _bands(length: int, most: int) -> tuple[range, ...]:
-    size = math.ceil(length / most)
+def _bands(length: int, max_bands: int) -> tuple[range, ...]:
+    size = math.ceil(length / max_bands)
     return tuple(range(length)[start : start + size] for start in range(0, length, size))
 
 

@@ -28,7 +28,7 @@ class SampleSize:
     predictions: int  # rows that are predicted in all, however long they take
 
     def for_trees(self, trees: int) -> "SampleSize":
-        """Fewer predictions from a model that walks many trees for each."""
+        """Allow fewer predictions to a model that walks many trees for each."""
         return replace(self, predictions=round(self.predictions * min(200 / max(trees, 1), 1)))
 
 
@@ -54,9 +54,9 @@ class PermutationImportance:
         ]
 
     def importances(self, data: Dataset) -> Array:
-        """For each group of columns, the rise in the task's `importance_metric` when shuffled."""
+        """Return the rise in the task's `importance_metric` when each group is shuffled."""
         error = choose_metric(data.task.importance_metric, data.task).score
-        errors = np.array([error(data.labelled(self.rows, each)) for each in self.predictions])
+        errors = np.array([error(data.labelled(self.rows, layer)) for layer in self.predictions])
         return np.asarray(errors[1:] - errors[0])
 
 
@@ -128,7 +128,7 @@ def _predict_shuffled(
     donors: Array,
     groups: list[Array],
 ) -> Array:
-    """For the rows as they are, then with each group of columns taken from the donor rows."""
+    """Predict the rows as they are, then with each group of columns taken from the donor rows."""
     values, donated = data.features.values[rows], data.features.values[donors]
 
     def predict_with(some: list[Array]) -> Array:
@@ -145,8 +145,8 @@ def _predict_shuffled(
 def blend_importances(
     blend: Callable[[list[Array]], Array], members: Sequence[PermutationImportance]
 ) -> PermutationImportance:
-    """An ensemble's importances, on the rows that all its members were measured on."""
-    fewest = min(members, key=lambda member: len(member.rows))
-    shape = fewest.predictions.shape
-    blended = blend([each.predictions[:, : shape[1]].reshape(-1, shape[-1]) for each in members])
-    return replace(fewest, predictions=blended.reshape(shape))
+    """Return an ensemble's importances, on the rows that all its members were measured on."""
+    smallest = min(members, key=lambda member: len(member.rows))
+    _, rows, outputs = shape = smallest.predictions.shape
+    blended = blend([member.predictions[:, :rows].reshape(-1, outputs) for member in members])
+    return replace(smallest, predictions=blended.reshape(shape))

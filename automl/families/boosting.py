@@ -1,7 +1,8 @@
 """What the three gradient boosting libraries have in common."""
 
-from collections.abc import Container, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from functools import partial
+from time import perf_counter
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from automl.runtime.encoding.options import Encoding
 from automl.spaces import rules
 from automl.spaces.space import Params
 
-ROUNDS = Rounds(most=2000, patience=50, growth=0.5)
+ROUNDS = Rounds(max_rounds=2000, patience=50, growth=0.5)
 STEP = 5  # rounds between looks at the validation loss
 USUAL_SHRINKAGE = 25  # rounds times learning rate, by which most boosters have stopped
 MAX_TREES = 6000  # of all outputs, to grow past that shrinkage; more are too slow to predict with
@@ -61,10 +62,18 @@ class Pace:
     def trees(self) -> int:
         return self._trees[-1]
 
+    def steps(self, set_learning_rate: Callable[[float], object]) -> Iterator[None]:
+        """Yield until training is done. Each time, the caller grows and records `STEP` trees."""
+        while not self._stopping.done:
+            started = perf_counter()
+            yield
+            if self.trees == 2 * STEP and self.adjust((perf_counter() - started) / STEP):
+                set_learning_rate(self.learning_rate)
+
     def adjust(self, tree_seconds: float) -> bool:
         """Set the pace from the time of a tree, and say whether the learning rate has changed."""
         stopping, rate = self._stopping, self.learning_rate
-        wanted = stopping.at_least or min(USUAL_SHRINKAGE / rate, stopping.most)
+        wanted = stopping.min_rounds or min(USUAL_SHRINKAGE / rate, stopping.max_rounds)
         needed = (wanted - stopping.round) * tree_seconds
         stride = min(needed / max(stopping.seconds_left, tree_seconds), MAX_LEARNING_RATE / rate)
         if stride > 1:
@@ -72,7 +81,7 @@ class Pace:
         return stride > 1
 
     def record(self, trees: int, losses: Sequence[float]) -> None:
-        """Take each validation set's loss after so many more trees."""
+        """Record so many more trees, and the loss that each validation set now has."""
         self._stopping.record(round(trees / self._stopping.completeness), losses)
         self._rounds.append(self._stopping.round)
         self._trees.append(self.trees + trees)
@@ -86,7 +95,7 @@ def for_native_categories(rule: rules.Rule) -> rules.Rule:
 
 
 def for_task(params: Params, sample: Sample, loss: Params, metrics: Container[str] = ()) -> Params:
-    """`params` with the task's `loss` option, and an `eval_metric` only if it is among `metrics`.
+    """Add the task's `loss` option to `params`, and drop an `eval_metric` not among `metrics`.
 
     A classifier always takes the task's loss, since its rows may hold only two of several classes.
     So does a learner of a deviance or of quantiles, whose outputs mean something else.
@@ -94,4 +103,6 @@ def for_task(params: Params, sample: Sample, loss: Params, metrics: Container[st
     if sample.loss.power or sample.task.quantiles:
         params, metrics = params | loss, ()
     options = sample.task.choose(classification=params | loss, regression=loss | params)
-    return {k: value for k, value in options.items() if k != "eval_metric" or value in metrics}
+    if options.get("eval_metric") not in metrics:
+        options.pop("eval_metric", None)
+    return options

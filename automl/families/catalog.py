@@ -11,7 +11,6 @@ from automl import pickling
 from automl.families.catboost import CATBOOST
 from automl.families.cnn import CNN
 from automl.families.family import Family
-from automl.families.forests import BAGGING, EXTRA_TREES, RANDOM_FOREST
 from automl.families.gaussian_process import GAUSSIAN_PROCESS
 from automl.families.knn import KNN
 from automl.families.lda import LDA
@@ -19,13 +18,12 @@ from automl.families.lightgbm import LIGHTGBM
 from automl.families.linear import LINEAR
 from automl.families.lstm import LSTM
 from automl.families.mars import MARS
-from automl.families.mlp import MLP
 from automl.families.naive_bayes import NAIVE_BAYES
 from automl.families.nca import NCA
 from automl.families.parameters import REFUSED
-from automl.families.realmlp import REALMLP
+from automl.families.perceptrons import MLP, REALMLP
 from automl.families.svm import SVM
-from automl.families.tree import TREE
+from automl.families.trees import BAGGING, EXTRA_TREES, RANDOM_FOREST, TREE
 from automl.families.xgboost import XGBOOST
 from automl.messages import message
 from automl.runtime.encoding.options import STEPS, Encoding
@@ -63,10 +61,12 @@ ALL = "all"  # among the names of families, stands for each bundled one that sui
 def choose_families(
     wanted: Sequence[str | Family] | None, task: Task, shape: Shape = ()
 ) -> list[Family]:
-    """The named families in the table's order, or all that suit the task and the shape, and then
-    the user's own."""
-    own = [each for each in wanted or () if isinstance(each, Family)]
-    names = [each for each in wanted or [ALL] if isinstance(each, str)]
+    """Return the bundled families that are wanted, in the order of `BUNDLED`, then the user's own.
+
+    By default, all those are wanted that suit the task and the shape.
+    """
+    own = [family for family in wanted or () if isinstance(family, Family)]
+    names = [name for name in wanted or [ALL] if isinstance(name, str)]
     suited = [name for name, family in FAMILIES.items() if not _objection(family, task, shape)]
     for name in names:
         if name not in (*suited, ALL):
@@ -96,7 +96,7 @@ def _objection(family: Family, task: Task, shape: Shape) -> str | None:
 def with_user_spaces(
     families: Sequence[Family], custom: Path | None, task: Task | None = None
 ) -> dict[str, Family]:
-    """The families by name, each with the user's space where `custom` holds a file for it."""
+    """Return the families by name, with the user's space where `custom` holds a file for one."""
     chosen = {family.name: family for family in families}
     known = FAMILIES | chosen
     for name, file in (space_files(custom, known) if custom else {}).items():
@@ -107,8 +107,8 @@ def with_user_spaces(
 
 
 def rules_for(family: Family) -> rules.Rules:
-    """What a user's space may set."""
-    bundled = {each.name: rules.rule_like(each) for each in family.space.parameters}
+    """Return the rules for all that a user's space may set for this family."""
+    bundled = {parameter.name: rules.rule_like(parameter) for parameter in family.space.parameters}
     encoding = {} if family.arrange else _encoding_rules(family.encoding)  # grids are not encoded
     target = {
         "log_target": rules.SWITCH.only_for("regression"),
@@ -120,7 +120,10 @@ def rules_for(family: Family) -> rules.Rules:
 
 
 def _encoding_rules(default: Encoding) -> rules.Rules:
-    """Those of a learner that needs a full matrix of numbers. Others widen them."""
+    """Return the preprocessing rules of a learner that needs numbers without gaps.
+
+    A family that can take more widens them in its `parameters`.
+    """
     typed = {name: rule for step in STEPS for name, rule in rules.rules_of(step).items()}
     impute = default.options["impute"]
     return typed | {
@@ -141,9 +144,10 @@ def _by_value(pickled: bytes) -> Family:
 
 def _reduce(family: Family) -> Any:
     """Pickle a bundled family by name, since every job carries one, and any other by value."""
-    if any(family is each for each in BUNDLED):
+    if any(family is bundled for bundled in BUNDLED):
         return _bundled, (family.name,)
-    return _by_value, (pickling.dumps({f.name: getattr(family, f.name) for f in fields(family)}),)
+    values = {field.name: getattr(family, field.name) for field in fields(family)}
+    return _by_value, (pickling.dumps(values),)
 
 
 copyreg.pickle(Family, _reduce)

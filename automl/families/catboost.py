@@ -93,7 +93,7 @@ PARAMETERS = boosting.PARAMETERS | {
 
 @dataclass
 class _Reporter:
-    """CatBoost's callback protocol: return whether to go on."""
+    """A CatBoost callback that records the validation losses, and returns whether to go on."""
 
     stopping: EarlyStopping
     pace: boosting.Pace
@@ -105,7 +105,7 @@ class _Reporter:
             valid_sets.sort(key=len)  # validation_2 before validation_10
             sign = -1 if self.metric in HIGHER_IS_BETTER else 1
             scores = [info.metrics[name] for name in valid_sets]
-            losses = [sign * each[self.metric or next(iter(each))][-1] for each in scores]
+            losses = [sign * curves[self.metric or next(iter(curves))][-1] for curves in scores]
             self.pace.record(info.iteration - self.pace.trees, losses)
         return not self.stopping.done
 
@@ -151,7 +151,7 @@ def train(params: Params, sample: Sample, stopping: EarlyStopping) -> Trained:
         "border_count": 254 if len(sample.y) > 5000 else 64,
         **boosting.for_task(params, sample, _objective(params, sample), METRICS[task.name]),
         "counter_calc_method": "SkipTest",  # counts of levels must not include the validation rows
-        "iterations": stopping.most + boosting.STEP,
+        "iterations": stopping.max_rounds + boosting.STEP,
         "metric_period": boosting.STEP,
         "use_best_model": False,
         "random_seed": sample.seed,
@@ -168,15 +168,9 @@ def train(params: Params, sample: Sample, stopping: EarlyStopping) -> Trained:
         timer = _Timer([])
         catboost.CatBoost(options | {"iterations": boosting.STEP}).fit(rows, callbacks=[timer])
         pace.adjust(float(np.diff(timer.times).mean()))
-    model = catboost.CatBoost(options | {"learning_rate": pace.learning_rate}).fit(
-        rows,
-        eval_set=[
-            pool(validation.matrix, validation.y, validation.weights)
-            for validation in stopping.validation_sets
-        ]
-        or None,
-        callbacks=[_Reporter(stopping, pace, metric)],
-    )
+    model = catboost.CatBoost(options | {"learning_rate": pace.learning_rate})
+    valid_sets = [pool(held.matrix, held.y, held.weights) for held in stopping.validation_sets]
+    model.fit(rows, eval_set=valid_sets or None, callbacks=[_Reporter(stopping, pace, metric)])
 
     def at(rounds: int) -> Predictor:
         margins = partial(model.predict, ntree_end=pace.trees_at(rounds), thread_count=1)

@@ -10,9 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from automl.families.family import Family, Sample, Trained
-from automl.families.grid_training import ROUNDS, TIME_GROWTH, train_network
-from automl.families.parameters import NETWORK
+from automl.families import grid_training
+from automl.families.family import Sample, Trained
 from automl.families.stopping import EarlyStopping
 from automl.runtime.features import Shape, image_positions, sequence_positions
 from automl.runtime.grid_networks import Convolution, Layer, Summary
@@ -80,7 +79,7 @@ class Convolutional:
 
     def export(self, weights: list[Array], statistics: list[Array]) -> tuple[Layer, ...]:
         variables = (weights[::3], weights[1::3], weights[2::3], statistics[::2], statistics[1::2])
-        *convolutions, dense = (_folded(*each) for each in zip(*variables, strict=True))
+        *convolutions, dense = (_folded(*layer) for layer in zip(*variables, strict=True))
         pairs = zip(convolutions, self.stages, strict=True)
         layers = [Convolution(kernel, bias, stage.strides) for (kernel, bias), stage in pairs]
         return (*layers, Summary(*dense, self.pooled))
@@ -89,7 +88,7 @@ class Convolutional:
 def _folded(
     kernel: Array, scale: Array, offset: Array, mean: Array, variance: Array
 ) -> tuple[Array, Array]:
-    """The kernel and bias that do what a layer and its batch normalisation do together."""
+    """Return the kernel and bias that do what a layer and its batch normalisation do together."""
     factor = scale / np.sqrt(variance + EPSILON)
     return kernel * factor, offset - mean * factor
 
@@ -100,18 +99,13 @@ def arrange(params: Params, shape: Shape) -> Array:
 
 def train(params: Params, sample: Sample, stopping: EarlyStopping) -> Trained:
     architecture = Convolutional.of(params, *sample.matrix.shape[1:3])
-    return train_network(architecture, params, sample, stopping)
+    return grid_training.train_network(architecture, params, sample, stopping)
 
 
-CNN = Family(
+CNN = grid_training.family(
     name="cnn",
     description="A convolutional network in Keras, for images and sequences",
     train=train,
-    takes_loss=True,
-    time_growth=TIME_GROWTH,
-    parameters=NETWORK,
-    rounds=ROUNDS,
-    keeps_time=True,
     warm_up=7.0,
     axes=(2, 3),
     arrange=arrange,

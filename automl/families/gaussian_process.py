@@ -48,7 +48,7 @@ class LeaveOneOut:
         return float(expit(self._logit_smoothness.value[0]))
 
     def step(self, rows: Array, points: Array) -> Array:
-        """Move the noise and the smoothness, and give the gradient of the points."""
+        """Move the noise and the smoothness, and return the gradient of the points."""
         started, weights, smoothness = perf_counter(), self._weights[rows], self.smoothness
         inverse = spotri(self.factorise(rows, points), lower=True)[0]
         inverse += np.tril(inverse, -1).T
@@ -69,7 +69,7 @@ class LeaveOneOut:
         return through_distances(slopes, distances, points)
 
     def factorise(self, rows: Array, points: Array) -> Array:
-        """The covariance's Cholesky factor. Where rounding allows none, the noise is raised."""
+        """Return the covariance's Cholesky factor. Raise the noise until rounding allows one."""
         covariance = np.empty((len(rows), len(rows)), np.float32)
         while True:
             for start in range(0, len(rows), BATCH):  # in blocks, to hold only one such matrix

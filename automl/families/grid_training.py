@@ -7,15 +7,20 @@ given, and a fit that would overrun its time limit lays it over that time, in fe
 import math
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from itertools import islice
 from time import perf_counter
 from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
+from scipy.special import log_softmax
 
-from automl.families.family import Sample, Trained
-from automl.families.stopping import EarlyStopping, Rounds
+from automl.families.family import Family, Sample, Trained
+from automl.families.parameters import NETWORK
+from automl.families.stopping import EarlyStopping, Rounds, ValidationSet
+from automl.runtime.dense_networks import Network
+from automl.runtime.encoding.screening import subsample
 from automl.runtime.grid_networks import GridNetwork
 from automl.runtime.predictors import FromMargins
 from automl.runtime.task import Array
@@ -25,11 +30,23 @@ if TYPE_CHECKING:
     from automl.families.network import GridArchitecture
 
 # The loss falls most as the rate does, and a recurrent network may start on a long plateau.
-ROUNDS = Rounds(most=16, patience=10, growth=0.0, own_schedule=True)
+ROUNDS = Rounds(max_rounds=16, patience=10, growth=0.0, own_schedule=True)
+EPOCHS = 30  # where the search space sets none
 TIME_GROWTH = 0.65  # the steps of a fit grow with its rows to this power
 VALIDATION_ROWS = 2000
+# A network grows overconfident long before it stops improving, and calibration mends that later.
+TEMPERATURES = np.array([0.7, 1.0, 1.4, 2.0, 2.8], dtype=np.float32)
 WARMING, COOLING = 0.1, 0.7  # the shares of the schedule in which the rate rises and falls
 TRAINING_SHARE = 0.95  # of a time limit; the rest is for the last round's losses
+
+family = partial(
+    Family,
+    parameters=NETWORK,
+    rounds=ROUNDS,
+    takes_loss=True,
+    keeps_time=True,
+    time_growth=TIME_GROWTH,
+)
 
 
 def train_network(
@@ -45,8 +62,8 @@ def train_network(
     state = trainer.initial_state(rng)
     batches = _batches(params, sample, trainer.mask_shape, rng)
     peak, decay = params.get("learning_rate", 0.01), params.get("weight_decay", 0.1)
-    steps = steps_per_round(params, len(sample.y))
-    last_round = stopping.at_least or ROUNDS.most
+    steps = math.ceil(count_steps(params, len(sample.y), EPOCHS) / ROUNDS.max_rounds)
+    last_round = stopping.min_rounds or ROUNDS.max_rounds
     progresses = schedule(steps * last_round, stopping.seconds_left)
     snapshots: dict[int, GridNetwork] = {}
     taken, progress = 0, 0.0
@@ -56,15 +73,32 @@ def train_network(
             taken += 1
         reached = math.ceil(progress * last_round)
         snapshots[reached] = trainer.network(state)
-        network = replace(snapshots[reached], precision=np.float32)
-        stopping.record(
-            reached - stopping.round,
-            [each.loss(network, VALIDATION_ROWS, sample.loss) for each in stopping.validation_sets],
-        )
+        losses = validation_losses(snapshots[reached], sample, stopping)
+        stopping.record(reached - stopping.round, losses)
     stopping.completeness = taken / (steps * stopping.round)
     return lambda rounds: FromMargins(
-        snapshots[min(each for each in snapshots if each >= rounds)], sample.task
+        snapshots[min(saved for saved in snapshots if saved >= rounds)], sample.task
     )
+
+
+def validation_losses(
+    network: Network | GridNetwork, sample: Sample, stopping: EarlyStopping
+) -> list[float]:
+    """Return each validation set's loss. For classes, it is log loss at the best temperature."""
+    network = replace(network, precision=np.float32)
+
+    def loss_on(validation: ValidationSet) -> float:
+        rows = subsample(len(validation.y), VALIDATION_ROWS)
+        output, y = network(validation.matrix[rows]), validation.y[rows]
+        if output.shape[1] == 1 or sample.loss.levels:
+            losses = sample.loss.of_margins(y, output)
+        else:
+            logs = log_softmax(output / TEMPERATURES[:, None, None], axis=2)
+            losses = -logs[:, np.arange(len(y)), y]
+        weights = None if validation.weights is None else validation.weights[rows]
+        return float(np.min(np.average(losses, axis=-1, weights=weights)))
+
+    return [math.inf if held.stopped else loss_on(held) for held in stopping.validation_sets]
 
 
 def batch_size(params: Params) -> int:
@@ -72,17 +106,13 @@ def batch_size(params: Params) -> int:
 
 
 def count_steps(params: Params, rows: int, default_epochs: int) -> float:
-    """`epochs` is meant for 1,000 rows. A larger table needs fewer passes, a smaller one more."""
+    """Count a fit's steps. `epochs` is for 1,000 rows, and larger tables need fewer passes."""
     passes: float = params.get("epochs", default_epochs) * (rows / 1000) ** (TIME_GROWTH - 1)
     return passes * rows / batch_size(params)
 
 
-def steps_per_round(params: Params, rows: int) -> int:
-    return math.ceil(count_steps(params, rows, default_epochs=30) / ROUNDS.most)
-
-
 def schedule(steps: int, seconds: float) -> Iterator[float]:
-    """At each step, the share that is used up of the steps or, if larger, of the seconds."""
+    """Yield each step's progress: the share of the steps or, if larger, of the seconds used."""
     started, allowed = perf_counter(), max(TRAINING_SHARE * seconds, 1e-3)
     for step in range(steps):
         progress = max((step + 0.5) / steps, (perf_counter() - started) / allowed)
@@ -92,26 +122,31 @@ def schedule(steps: int, seconds: float) -> Iterator[float]:
 
 
 def rate_at(progress: float) -> float:
-    """The share of the peak learning rate."""
+    """Return the share of the peak learning rate that applies at this point of the schedule."""
     return min(progress / WARMING, 1, (1 - progress) / COOLING)
+
+
+def random_batches(rows: int, size: int, rng: np.random.Generator) -> Iterator[Array]:
+    """Yield `size` row positions at a time, from one random pass over the rows after another."""
+    waiting = np.empty(0, np.intp)
+    while True:
+        while len(waiting) < size:
+            waiting = np.concatenate([waiting, rng.permutation(rows)])
+        batch, waiting = waiting[:size], waiting[size:]
+        yield batch
 
 
 def _batches(
     params: Params, sample: Sample, mask_shape: tuple[int, int], rng: np.random.Generator
 ) -> Iterator[tuple[Array, ...]]:
-    size, kept = batch_size(params), 1 - params.get("dropout", 0.1)
-    weights = np.ones(len(sample.y)) if sample.weights is None else sample.weights
-    waiting = np.empty(0, np.intp)
-    while True:
-        while len(waiting) < size:
-            waiting = np.concatenate([waiting, rng.permutation(len(sample.y))])
-        rows, waiting = waiting[:size], waiting[size:]
+    kept, weights = 1 - params.get("dropout", 0.1), sample.weights_or_ones
+    for rows in random_batches(len(sample.y), batch_size(params), rng):
         grids = shifted(sample.matrix[rows], params.get("shift", 0.0), rng)
         yield grids, (rng.random(mask_shape) < kept) / kept, sample.y[rows], weights[rows]
 
 
 def shifted(grids: Array, share: float, rng: np.random.Generator) -> Array:
-    """Each grid moved by up to `share` of its height and of its width. Its edges fill the gap."""
+    """Move each grid by up to `share` of its height and of its width. Its edges fill the gap."""
     rows, height, width, _ = grids.shape
     down, across = int(share * height), int(share * width)
     if not down and not across:

@@ -1,6 +1,5 @@
 """Nearest neighbours."""
 
-import numpy as np
 from sklearn.neighbors import NearestNeighbors
 
 from automl.families.family import Family, Sample, Trained
@@ -10,7 +9,7 @@ from automl.runtime.predictors import NeighbourVote, as_points
 from automl.spaces import rules
 from automl.spaces.space import Params
 
-# Those that every algorithm can search by, and those that only brute force can.
+# Every algorithm can search by the first metrics, and only brute force by the others.
 TREE_METRICS = ("minkowski", "euclidean", "l2", "manhattan", "l1", "cityblock", "chebyshev")
 OTHER_METRICS = ("pearson", "cosine", "correlation", "sqeuclidean", "canberra", "braycurtis")
 PARAMETERS = {
@@ -31,7 +30,7 @@ def train(params: Params, sample: Sample, stopping: EarlyStopping) -> Trained:
     vote = NeighbourVote(
         NearestNeighbors(**options).fit(as_points(sample.matrix, pearson)),
         sample.y,
-        np.ones(len(sample.y)) if sample.weights is None else sample.weights,
+        sample.weights_or_ones,
         sample.task.n_classes,
         by_distance,
         pearson,

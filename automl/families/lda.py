@@ -6,10 +6,10 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis, QuadraticDiscriminantAnalysis
 
-from automl.families.estimators import FitEstimator
 from automl.families.family import Family, Sample, Trained
 from automl.families.readable.discriminants import read_lda
 from automl.families.stopping import EarlyStopping
+from automl.runtime.predictors import InDoublePrecision
 from automl.runtime.task import Array
 from automl.spaces import rules
 from automl.spaces.space import Params
@@ -27,18 +27,20 @@ def build(params: Params, sample: Sample) -> BaseEstimator:
 def train(params: Params, sample: Sample, stopping: EarlyStopping) -> Trained:
     estimator = build(params, sample)
     rows = sample if sample.weights is None else _with_the_same_moments(sample, sample.weights)
-    return FitEstimator(lambda *_: estimator)(params, rows, stopping)
+    estimator.fit(rows.matrix.astype(float), rows.y)
+    return lambda rounds: InDoublePrecision(estimator.predict_proba)
 
 
 def _with_the_same_moments(sample: Sample, weights: Array) -> Sample:
-    """Unweighted rows whose classes have the weighted means and covariances, which with the priors
-    are all that the analysis reads. scikit-learn's takes no weights.
+    """Return unweighted rows whose classes have the weighted means and covariances.
 
+    scikit-learn's analysis takes no weights, and reads only those moments and the priors.
     Each row becomes a pair on either side of its class's mean, further out the more it weighs.
     """
     members = [sample.y == label for label in range(sample.y.max() + 1)]
-    means = np.array([np.average(sample.matrix[m], 0, weights[m]) for m in members])[sample.y]
-    relative = weights / np.array([weights[m].mean() for m in members])[sample.y]
+    class_means = [np.average(sample.matrix[rows], 0, weights[rows]) for rows in members]
+    means = np.array(class_means)[sample.y]
+    relative = weights / np.array([weights[rows].mean() for rows in members])[sample.y]
     offsets = np.sqrt(relative)[:, None] * (sample.matrix - means)
     pairs = np.vstack([means + offsets, means - offsets])
     return replace(sample, matrix=pairs, y=np.tile(sample.y, 2), weights=None)

@@ -1,7 +1,6 @@
 """LightGBM."""
 
 from functools import partial
-from time import perf_counter
 
 import numpy as np
 
@@ -48,7 +47,7 @@ PARAMETERS = boosting.PARAMETERS | {
 
 
 def _objectives(sample: Sample) -> list[Params]:
-    """The loss of each booster. LightGBM needs one for each quantile."""
+    """Return the objective of each booster. LightGBM needs one booster for each quantile."""
     if sample.task.quantiles:
         return [{"objective": "quantile", "alpha": level} for level in sample.loss.levels]
     if power := sample.loss.power:
@@ -92,7 +91,7 @@ def train(params: Params, sample: Sample, stopping: EarlyStopping) -> Trained:
     rows = lightgbm.Dataset(
         sample.matrix, sample.y, weight=weights, categorical_feature=coded, params=options
     )
-    boosters = [lightgbm.Booster(options | each, rows) for each in ({}, *objectives[1:])]
+    boosters = [lightgbm.Booster(options | objective, rows) for objective in ({}, *objectives[1:])]
     for number, validation in enumerate(stopping.validation_sets):
         valid_set = rows.create_valid(
             validation.matrix, validation.y, weigh(validation.y, validation.weights)
@@ -100,25 +99,23 @@ def train(params: Params, sample: Sample, stopping: EarlyStopping) -> Trained:
         for booster in boosters:
             booster.add_valid(valid_set, str(number))
 
+    def set_learning_rate(rate: float) -> None:
+        for booster in boosters:
+            booster.reset_parameter({"learning_rate": rate})
+
     pace = boosting.Pace(stopping, options.get("learning_rate", 0.1), sample.task.n_margins)
-    while not stopping.done:
-        started = perf_counter()
+    for _ in pace.steps(set_learning_rate):
         for booster in boosters * boosting.STEP:
             booster.update()
         losses = [[result[2] for result in booster.eval_valid()] for booster in boosters]
         pace.record(boosting.STEP, np.sum(losses, axis=0).tolist())
-        if pace.trees == 2 * boosting.STEP and pace.adjust(
-            (perf_counter() - started) / boosting.STEP
-        ):
-            for booster in boosters:
-                booster.reset_parameter({"learning_rate": pace.learning_rate})
 
     for booster in boosters:
         booster.free_dataset()
 
     def at(rounds: int) -> Predictor:
         trees = pace.trees_at(rounds)
-        parts = [partial(each.predict, raw_score=True, num_iteration=trees) for each in boosters]
+        parts = [partial(model.predict, raw_score=True, num_iteration=trees) for model in boosters]
         return FromMargins(SideBySide(parts) if len(parts) > 1 else parts[0], sample.task)
 
     return at

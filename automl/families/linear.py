@@ -1,23 +1,31 @@
-"""Linear, generalised linear, quantile and logistic regression, with or without a penalty."""
+"""Linear, generalised linear, quantile and logistic regression, with or without a penalty.
 
+Quantiles and deviances are fitted by iteratively reweighted least squares. Each step is the
+family's own least-squares fit, so every penalty works with every loss, as in glmnet. The time grows
+in step with the rows, which that of an exact linear programme does not.
+"""
+
+from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.linear_model import ElasticNet, LinearRegression, LogisticRegression, Ridge
 
-from automl.families.estimators import FitEstimator, fitted_estimator
 from automl.families.family import Family, Sample, Trained
 from automl.families.readable.coefficients import read_linear
-from automl.families.reweighting import fit_deviance, fit_quantiles
 from automl.families.stopping import EarlyStopping
 from automl.runtime.encoding.options import Encoding
 from automl.runtime.predictors import InDoublePrecision
 from automl.spaces import rules
 from automl.spaces.space import Params
 
+MAX_REWEIGHTINGS = 50
+TOLERANCE = 1e-5  # reweighting ends when the mean loss moves less than this share of a typical one
+MIN_DEVIATION = 1e-7  # or a row that is fitted exactly would take all the weight
+MAX_STEP = 3.0  # in logarithms; Newton's step for one far target would overflow
+MAX_MARGIN = 30.0  # beyond any ratio of a prediction to the mean
 PARAMETERS = {
     "alpha": rules.NUMBER.only_with("penalty", "ridge", "lasso", "elastic_net", default="ridge"),
     "sparsity": rules.NUMBER.only_with("penalty", "lasso", "elastic_net", default="ridge"),
@@ -54,46 +62,85 @@ def _classifier(alpha: float, l1_ratio: float, sample: Sample) -> BaseEstimator:
 
 
 def _l1_strength(params: Params, rows: int) -> float:
-    """The penalty grows with the root of the rows, as the noise in a column's correlation does."""
+    """Return a penalty that grows with the root of the rows, as the noise in a correlation does."""
     if "alpha" in params and "sparsity" not in params:
         return float(params["alpha"] * rows)  # as in scikit-learn's Lasso
     return float(params.get("sparsity", 0.5) * np.sqrt(rows))
 
 
-_by_squares = FitEstimator(build)
-
-
 def train(params: Params, sample: Sample, stopping: EarlyStopping) -> Trained:
-    """A column whose slope breaks its monotone constraint is left out, and the rest fitted anew."""
+    """Fit the model, and refit it without any column whose slope breaks a monotone constraint."""
     signs = np.array(sample.layout.monotone)
-    while True:
-        trained = _unconstrained(params, sample, stopping)
-        if not len(signs):
-            return trained
-        slopes = fitted_estimator(trained(0)).coef_.reshape(-1)[: len(signs)]
+    estimator = _unconstrained(params, sample)
+    while len(signs):
+        slopes = estimator.coef_.reshape(-1)[: len(signs)]
         left_out = ~sample.matrix[:, : len(signs)].any(axis=0)
         slopes[left_out] = 0  # in place, and exactly
         if (signs * slopes >= 0).all():
-            return trained
+            break
         sample = replace(sample, matrix=sample.matrix.copy())
         sample.matrix[:, np.argmin(signs * slopes)] = 0
+        estimator = _unconstrained(params, sample)
+    return lambda rounds: InDoublePrecision(getattr(estimator, sample.task.response_method))
 
 
-def _unconstrained(params: Params, sample: Sample, stopping: EarlyStopping) -> Trained:
+def _unconstrained(params: Params, sample: Sample) -> Any:
     levels = sample.loss.levels
     if sample.task.choose(classification=False, regression=not sample.task.quantiles):
         levels = {"absolute": (0.5,), "squared": ()}.get(params.get("loss", ""), levels)
     if sample.loss.power:
-        estimator = fit_deviance(partial(_least_squares, params), sample)
-    elif levels:
-        estimator = fit_quantiles(partial(_least_squares, params), sample, levels)
-    else:
-        return _by_squares(params, sample, stopping)
-    return lambda rounds: InDoublePrecision(estimator.predict)
+        return _fit_deviance(params, sample)
+    return _fit_quantiles(params, sample, levels) if levels else _fit(params, sample)
 
 
-def _least_squares(params: Params, sample: Sample) -> Any:
+def _fit(params: Params, sample: Sample) -> Any:
     return build(params, sample).fit(sample.matrix.astype(float), sample.y, sample.weights)
+
+
+def _fit_quantiles(params: Params, sample: Sample, levels: Sequence[float]) -> Any:
+    """Fit one estimator with an output for each level."""
+    first, *others = fits = [_fit_quantile(params, sample, level) for level in levels]
+    if others:
+        first.coef_ = np.array([fit.coef_ for fit in fits])
+        first.intercept_ = np.array([fit.intercept_ for fit in fits])
+    return first
+
+
+def _fit_quantile(params: Params, sample: Sample, level: float) -> Any:
+    """Fit a quantile, by weighing each row by its last pinball loss over its squared error."""
+    reweighted, previous = sample, np.inf
+    for _ in range(MAX_REWEIGHTINGS):
+        estimator = _fit(params, reweighted)
+        errors = sample.y - estimator.predict(sample.matrix.astype(float))
+        deviations, sides = np.abs(errors), 2 * np.where(errors > 0, level, 1 - level)
+        loss = np.average(sides * deviations, weights=sample.weights_or_ones)
+        if abs(previous - loss) <= TOLERANCE * max(np.median(deviations), MIN_DEVIATION):
+            break
+        weights = sample.weights_or_ones * sides / np.maximum(deviations, MIN_DEVIATION)
+        reweighted, previous = replace(sample, weights=weights), loss
+    return estimator
+
+
+def _fit_deviance(params: Params, sample: Sample) -> Any:
+    """Fit a generalised linear model with a log link by Newton's method. It predicts logarithms."""
+    y, power = sample.y, sample.loss.power
+    margins, previous = np.zeros(len(y)), np.inf
+    for _ in range(MAX_REWEIGHTINGS):
+        observed, expected = y * np.exp((1 - power) * margins), np.exp((2 - power) * margins)
+        slope = observed - expected
+        # A higher curvature shortens the step, and leaves the solution where it is.
+        curvature = np.maximum(
+            (power - 1) * observed + (2 - power) * expected, np.abs(slope) / MAX_STEP
+        )
+        working, weights = margins + slope / curvature, sample.weights_or_ones * curvature
+        estimator = _fit(params, replace(sample, y=working, weights=weights))
+        margins = estimator.predict(sample.matrix.astype(float)).clip(-MAX_MARGIN, MAX_MARGIN)
+        losses = sample.loss.per_row(y, np.exp(margins)[:, None])
+        loss = np.average(losses, weights=sample.weights_or_ones)
+        if abs(previous - loss) <= TOLERANCE * loss:
+            break
+        previous = loss
+    return estimator
 
 
 LINEAR = Family(

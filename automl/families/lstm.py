@@ -5,11 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from automl.families.family import Family, Sample, Trained
-from automl.families.grid_training import ROUNDS, TIME_GROWTH, train_network
-from automl.families.parameters import NETWORK
+from automl.families import grid_training
+from automl.families.family import Sample, Trained
 from automl.families.stopping import EarlyStopping
-from automl.runtime.features import Shape, sequence_positions
+from automl.runtime.features import sequence_positions
 from automl.runtime.grid_networks import Layer, Readout, Recurrence
 from automl.runtime.task import Array
 from automl.spaces.space import Params
@@ -52,31 +51,22 @@ class Recurrent:
 
 
 def _remembering_bias(units: int, steps: int) -> Any:
-    """Gates whose memories start out lasting from one step to the whole sequence."""
+    """Return gate biases under which memories start out lasting from one step to all steps."""
     from keras.initializers import Constant
 
     keep = np.log(np.linspace(1, steps, units, dtype=np.float32))
     return Constant(np.concatenate([-keep, keep, np.zeros(2 * units, np.float32)]))
 
 
-def arrange(params: Params, shape: Shape) -> Array:
-    return sequence_positions(shape)
-
-
 def train(params: Params, sample: Sample, stopping: EarlyStopping) -> Trained:
-    return train_network(Recurrent.of(params), params, sample, stopping)
+    return grid_training.train_network(Recurrent.of(params), params, sample, stopping)
 
 
-LSTM = Family(
+LSTM = grid_training.family(
     name="lstm",
     description="A recurrent network in Keras, with LSTM or plain cells, for sequences",
     train=train,
-    takes_loss=True,
-    time_growth=TIME_GROWTH,
-    parameters=NETWORK,
-    rounds=ROUNDS,
-    keeps_time=True,
     warm_up=5.0,
     axes=(2,),
-    arrange=arrange,
+    arrange=lambda params, shape: sequence_positions(shape),
 )

@@ -19,8 +19,8 @@ def train(params: Params, sample: Sample, stopping: EarlyStopping) -> Trained:
     rows = np.random.default_rng(sample.seed).permutation(len(sample.y))[:MAX_ROWS]
     if sample.task.classes:  # no class may be left out
         rows = np.union1d(rows, np.unique(sample.y, return_index=True)[1])
-    weights = None if sample.weights is None else sample.weights[rows]
-    model = kind(**params).fit(sample.matrix[rows], sample.y[rows], weights)
+    part = sample.take(rows)
+    model = kind(**params).fit(part.matrix, part.y, part.weights)
     return lambda rounds: FromMargins(HingeSum(model.terms_, model.coef_), sample.task)
 
 

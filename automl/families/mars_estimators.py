@@ -85,7 +85,7 @@ class MarsRegressor(RegressorMixin, _Mars):
     """
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """A row of weight 2 counts as two rows, in the GCV too."""
+        """Fit the model. A row of weight 2 counts as two rows, in the GCV too."""
         matrix, values = validate_data(self, X, y, dtype=float, y_numeric=True)
         weights = _check_sample_weight(sample_weight, matrix, ensure_non_negative=True)
         mean = np.average(values, weights=weights)
@@ -107,7 +107,7 @@ class MarsClassifier(ClassifierMixin, _Mars):
     """
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """A row of weight 2 counts as two rows, in the GCV too."""
+        """Fit the model. A row of weight 2 counts as two rows, in the GCV too."""
         matrix, labels = validate_data(self, X, y, dtype=float)
         check_classification_targets(labels)
         weights = _check_sample_weight(sample_weight, matrix, ensure_non_negative=True)

@@ -18,7 +18,7 @@ NEGLIGIBLE = 1e-9  # a share of a sum of squares that may be rounding
 
 
 def gcv(rss: float, terms: int, rows: float, penalty: float) -> float:
-    """Generalised cross-validation: each knot, of about one for two terms, costs `penalty`."""
+    """Return the generalised cross-validation error, with a knot of `penalty` for two terms."""
     parameters = terms + penalty * (terms - 1) / 2
     return rss / rows / (1 - parameters / rows) ** 2 if parameters < rows else np.inf
 
@@ -41,12 +41,12 @@ class _Grid:
         self._powers = [sparse.csc_array((centred**power, cells), shape) for power in range(3)]
 
     def above(self, vectors: Array, power: int = 0) -> Array:
-        """Sums of vector * x**power over the rows above each knot: (vectors, columns, knots)."""
+        """Sum vector * x**power over the rows above each knot, as (vectors, columns, knots)."""
         binned = (self._powers[power] @ vectors).T.reshape(-1, *self.knots.shape)
         return np.asarray(np.cumsum(binned[..., ::-1], axis=-1)[..., ::-1])
 
     def dot(self, vectors: Array) -> Array:
-        """The inner product of each vector with each hinge max(0, x - knot)."""
+        """Return the inner product of each vector with each hinge max(0, x - knot)."""
         return np.asarray(self.above(vectors, 1) - self.offsets * self.above(vectors))
 
 
@@ -66,13 +66,13 @@ class _Parent:
     with_residuals: Array  # (outputs, columns, knots)
 
     def project_out(self, along: Array, explained: Array) -> None:
-        """`along` is each candidate's inner product with a new unit vector of the basis."""
+        """Project out a new unit vector, whose inner product with each candidate is `along`."""
         self.length -= along**2
         self.with_line -= along * along[:, :1]
         self.with_residuals -= explained[:, None, None] * along
 
     def gains(self) -> tuple[Array, Array]:
-        """The fall in the RSS from each column's line, and from each knot besides that line."""
+        """Return the fall in the RSS from each column's line, and from each knot besides it."""
         line = np.where(self.length > self.floor, self.length, np.inf)[:, :1]
         slope = self.with_line / line
         length = self.length - slope * self.with_line
@@ -99,9 +99,12 @@ class _ForwardPass:
         return float((self._residuals**2).sum())
 
     def take_best(self, knot_cost: float) -> tuple[float, list[Product]]:
-        """The best candidate's gain and terms: a pair of hinges, or a line where no knot gains
-        more than `knot_cost` over it. A candidate is offered once."""
-        lines, bends = map(np.array, zip(*(each.gains() for each in self._parents), strict=True))
+        """Return the best candidate's gain and terms, and never offer that candidate again.
+
+        The terms are a pair of hinges, or a line where no knot gains more than `knot_cost` over it.
+        """
+        gains = (parent.gains() for parent in self._parents)
+        lines, bends = map(np.array, zip(*gains, strict=True))
         scores = lines + bends - knot_cost
         scores[..., 0] = lines[..., 0]
         scores[~np.array([parent.allowed for parent in self._parents])] = -np.inf
@@ -154,8 +157,11 @@ class _ForwardPass:
         )
 
     def _allowed(self, product: Product, values: Array) -> Array:
-        """A column enters a term once, and a knot needs rows on both sides: Friedman's end span,
-        doubled in an interaction, where a few rows at an edge do the most harm."""
+        """Tell which knots may extend a term. A column enters a term only once.
+
+        A knot needs rows on both sides: Friedman's end span, doubled in an interaction, where a few
+        rows at an edge do the most harm.
+        """
         support = self._weights * (values != 0)
         above = self._grid.above(support[:, None])[0]
         span = (3 + np.log2(self._matrix.shape[1] / 0.05)) * (2 if product else 1)
@@ -179,14 +185,15 @@ def grow(
     """Add the best pair of hinges while it explains more than `tol` of the targets' variance."""
     forward = _ForwardPass(matrix, targets, weights, degree=max_degree, knots=n_knots)
     rows = weights.sum()
-    least = max(max(tol, NEGLIGIBLE) * forward.rss, NEGLIGIBLE**2 * weights @ (targets**2).sum(1))
+    rounding = NEGLIGIBLE**2 * weights @ (targets**2).sum(1)
+    min_gain = max(max(tol, NEGLIGIBLE) * forward.rss, rounding)
     for _ in range(2 * max_terms):
         terms = len(forward.products)
         if terms >= max_terms or np.isinf(gcv(1.0, terms + 1, rows, penalty)):
             break
         # What one more term adds to the GCV, were the targets a single column.
         gain, products = forward.take_best((2 + penalty) * forward.rss / rows / targets.shape[1])
-        if gain <= least:
+        if gain <= min_gain:
             break
         for product in products[: max_terms - terms]:
             forward.add(product)

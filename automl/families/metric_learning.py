@@ -56,7 +56,7 @@ class Adam:
 
 
 def targets_of(sample: Sample) -> tuple[Array, Array]:
-    """The target as one column, or as one for each class, and weights whose mean is one."""
+    """Return the target as one column, or one for each class, and weights whose mean is one."""
     y, classes = sample.y, sample.task.n_classes
     weights = np.ones(len(y)) if sample.weights is None else sample.weights / sample.weights.mean()
     targets = np.eye(classes)[y] if classes else y[:, None]
@@ -64,7 +64,7 @@ def targets_of(sample: Sample) -> tuple[Array, Array]:
 
 
 def through_distances(slopes: Array, distances: Array, points: Array) -> Array:
-    """The gradient of the points, given that of the distances from the first of them to all."""
+    """Return the points' gradient, given that of the distances from the first points to all."""
     pulls, first = slopes / np.maximum(distances, MIN_DISTANCE), points[: len(slopes)]
     gradient = pulls.sum(axis=0)[:, None] * points - pulls.T @ first
     gradient[: len(first)] += pulls.sum(axis=1)[:, None] * first - pulls @ points
@@ -127,7 +127,7 @@ def learn_space(
 
 
 def _ramps(sample: Sample, count: int) -> Ramps:
-    """Between the quantiles of each of the first numeric columns that has more than two values."""
+    """Lay ramps between the quantiles of the first numeric columns with more than two values."""
     numbers = sample.matrix[subsample(len(sample.y)), : sample.layout.continuous]
     ramps = []
     for column, values in enumerate(numbers.T[:MAX_RAMPED_COLUMNS]):
@@ -141,7 +141,7 @@ def _ramps(sample: Sample, count: int) -> Ramps:
 
 
 def _principal_axes(inputs: Array, columns: int, rng: np.random.Generator) -> tuple[Array, float]:
-    """Give a map onto the first `columns`' axes, and the factor for a median distance of one.
+    """Return a map onto the first `columns`' axes, and the factor for a median distance of one.
 
     A little noise lets the dimensions beyond those axes start to learn.
     """

@@ -3,13 +3,11 @@
 import numpy as np
 from sklearn.naive_bayes import GaussianNB
 
-from automl.families.estimators import FitEstimator, fitted_estimator
 from automl.families.family import Family, Sample, Trained
 from automl.families.stopping import EarlyStopping
 from automl.runtime.encoding.restraint import is_nearly_constant
+from automl.runtime.predictors import InDoublePrecision
 from automl.spaces.space import Params
-
-_by_class = FitEstimator(lambda params, sample: GaussianNB(**params))
 
 
 def train(params: Params, sample: Sample, stopping: EarlyStopping) -> Trained:
@@ -18,11 +16,10 @@ def train(params: Params, sample: Sample, stopping: EarlyStopping) -> Trained:
     Its few other rows would by chance leave some class with almost none, and so rule that class
     out for every such row.
     """
-    trained = _by_class(params, sample, stopping)
-    estimator = fitted_estimator(trained(0))
+    estimator = GaussianNB(**params).fit(sample.matrix.astype(float), sample.y, sample.weights)
     is_rare = is_nearly_constant(sample.matrix, np.median(sample.matrix, axis=0))
     estimator.var_[:, is_rare] = estimator.class_prior_ @ estimator.var_[:, is_rare]
-    return trained
+    return lambda rounds: InDoublePrecision(estimator.predict_proba)
 
 
 NAIVE_BAYES = Family(

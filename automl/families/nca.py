@@ -29,7 +29,7 @@ MIN_PROBABILITY = 1e-3  # so that a mislabelled row cannot take over a step
 
 
 def gradient(targets: Array, weights: Array, rows: Array, points: Array) -> Array:
-    """Of the loss of the first rows, each predicted from all the others."""
+    """Return the points' gradient of the first rows' loss, each predicted from all the others."""
     y, weights = targets[rows], weights[rows]
     distances = distances_to(points)(points[:QUERIES])
     np.fill_diagonal(distances, np.inf)

@@ -14,7 +14,7 @@ import numpy as np
 
 from automl.families.keras_on_jax import jax, keras, ops
 from automl.runtime.grid_networks import GridNetwork, Layer
-from automl.runtime.losses import SQUARED, Loss
+from automl.runtime.losses import Loss
 from automl.runtime.task import Array
 
 
@@ -33,8 +33,8 @@ class Trainer:
         self._regression_loss = loss
         self.model = keras.Model(inputs, self._dense(outputs)(hidden))
         variables = self.model.trainable_variables
-        self._sizes = [math.prod(each.shape) for each in variables]
-        factors = np.array([self._factors(each.name) for each in variables], np.float32)
+        self._sizes = [math.prod(variable.shape) for variable in variables]
+        factors = np.array([self._factors(variable.name) for variable in variables], np.float32)
         self._rate_factors, self._decay_factors = np.repeat(factors, self._sizes, axis=0).T
         self._optimizer = keras.optimizers.Adam(**adam)
         self._optimizer.build([keras.Variable(np.zeros(sum(self._sizes), np.float32))])
@@ -43,7 +43,7 @@ class Trainer:
         return keras.layers.Dense(units, kernel_initializer="zeros")
 
     def _factors(self, name: str) -> tuple[float, float]:
-        """On the learning rate and on the weight decay, for the variables of this name."""
+        """Return the factors on the learning rate and the weight decay of such a variable."""
         return 1.0, float(name.endswith("kernel"))
 
     def _state(self, weights: list[Array]) -> TrainingState:
@@ -55,11 +55,10 @@ class Trainer:
         )
 
     def split(self, weights: Any) -> list[Any]:
-        """The vector's part for each of the model's variables."""
-        parts = zip(
-            accumulate(self._sizes), self._sizes, self.model.trainable_variables, strict=True
-        )
-        return [weights[end - size : end].reshape(each.shape) for end, size, each in parts]
+        """Split the vector of all weights into an array for each of the model's variables."""
+        shapes = (variable.shape for variable in self.model.trainable_variables)
+        parts = zip(accumulate(self._sizes), self._sizes, shapes, strict=True)
+        return [weights[end - size : end].reshape(shape) for end, size, shape in parts]
 
     def _step(
         self,
@@ -69,7 +68,7 @@ class Trainer:
         decay: Any,
         smoothing: Any = 0.0,
     ) -> TrainingState:
-        """A batch is the model's inputs, then the targets and the row weights."""
+        """Take one step on a batch: the model's inputs, then the targets and the row weights."""
         differentiate, old = jax.grad(self._loss, has_aux=True), state.weights
         parts, statistics = differentiate(self.split(old), state.statistics, batch, smoothing)
         gradient = ops.concatenate([ops.ravel(part) for part in parts])
@@ -96,7 +95,7 @@ class Trainer:
 
 
 def draw(variable: keras.Variable, rng: np.random.Generator) -> Array:
-    """Kernels are drawn from the fit's seed. Other variables start as Keras made them."""
+    """Return a variable's first value: random for a kernel, and otherwise as Keras made it."""
     if variable.name == "recurrent_kernel":
         units, width = variable.shape
         blocks = [np.linalg.qr(rng.normal(size=(units, units)))[0] for _ in range(width // units)]
@@ -111,7 +110,7 @@ def float32(arrays: Sequence[Array]) -> list[Array]:
 
 
 class GridArchitecture(Protocol):
-    """All of a `cnn` or an `lstm` but its output layer."""
+    """The layers of a `cnn` or an `lstm` that come before its output layer."""
 
     def __hash__(self) -> int: ...
 
@@ -119,18 +118,14 @@ class GridArchitecture(Protocol):
         """Apply Keras layers to a batch of grids, down to one vector for each."""
 
     def export(self, weights: list[Array], statistics: list[Array]) -> tuple[Layer, ...]:
-        """The same layers in NumPy, from their trainable and their other variables."""
+        """Return the same layers in NumPy, from their trainable and their other variables."""
 
 
 class GridTrainer(Trainer):
     def __init__(
-        self,
-        architecture: GridArchitecture,
-        shape: tuple[int, ...],
-        outputs: int,
-        loss: Loss = SQUARED,
-    ):
-        """`shape` is that of a batch of grids."""
+        self, architecture: GridArchitecture, shape: tuple[int, ...], outputs: int, loss: Loss
+    ) -> None:
+        """Build and compile the model for batches of grids of this `shape`."""
         self._architecture = architecture
         grids = keras.Input(batch_shape=shape)
         hidden = architecture.build(grids)
@@ -141,21 +136,20 @@ class GridTrainer(Trainer):
         )
         self._compiled = jax.jit(self._step)
 
-        batch = [np.zeros(each) for each in (shape, self.mask_shape, shape[0], shape[0])]
+        batch = [np.zeros(size) for size in (shape, self.mask_shape, shape[0], shape[0])]
         self.advance(self.initial_state(np.random.default_rng(0)), batch, 0.0, 0.0)
 
     def initial_state(self, rng: np.random.Generator) -> TrainingState:
-        return self._state(float32([draw(each, rng) for each in self.model.trainable_variables]))
+        weights = [draw(variable, rng) for variable in self.model.trainable_variables]
+        return self._state(float32(weights))
 
     def advance(
         self, state: TrainingState, batch: Sequence[Array], rate: float, decay: float
     ) -> TrainingState:
-        """One step on a batch: its grids, dropout mask, targets and row weights."""
-        stepped = self._compiled(state, float32(batch), np.float32(rate), np.float32(decay))
-        advanced: TrainingState = jax.block_until_ready(
-            stepped
-        )  # the schedule may be reading the clock
-        return advanced
+        """Take one step on a batch: its grids, dropout mask, targets and row weights."""
+        state = self._compiled(state, float32(batch), np.float32(rate), np.float32(decay))
+        jax.block_until_ready(state)  # the schedule may be reading the clock
+        return state
 
     def network(self, state: TrainingState) -> GridNetwork:
         *weights, kernel, bias = self.split(np.array(state.weights))
@@ -163,5 +157,4 @@ class GridTrainer(Trainer):
         return GridNetwork(layers, kernel, bias)
 
 
-# Equal architectures share a compilation.
-grid_trainer = lru_cache(maxsize=8)(GridTrainer)
+grid_trainer = lru_cache(maxsize=8)(GridTrainer)  # equal architectures share a compilation

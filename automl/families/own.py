@@ -3,23 +3,21 @@
 import os
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator, clone, is_classifier, is_regressor
-from sklearn.pipeline import Pipeline
-from sklearn.utils.validation import has_fit_parameter
 
 from automl import pickling
 from automl.arguments import check_arguments
 from automl.families.catalog import rules_for
-from automl.families.family import PREPARATION_PARAMETERS, Family, Sample, Trained
-from automl.families.stopping import EarlyStopping
+from automl.families.estimators import FitEstimator, weight_keyword
+from automl.families.family import PREPARATION_PARAMETERS, Family, Sample
 from automl.messages import message
 from automl.runtime.errors import AutoMLError
-from automl.runtime.predictors import FromMargins, InDoublePrecision
 from automl.spaces import rules
 from automl.spaces.loading import load_space, parse_space
 from automl.spaces.space import Params, Space
@@ -96,11 +94,11 @@ def make_family(
     family = Family(
         name,
         f"Your own {type(estimator).__name__}",
-        train=_FitClone(clone(estimator), monotone),
+        train=FitEstimator(partial(_build, clone(estimator), monotone)),
         own_space=parse_space({}),
         parameters={key: _CLASH if key in PREPARATION_PARAMETERS else _PLAIN for key in known},
         tasks=(kind,),
-        libraries=tuple(each for each in libraries if each != "sklearn"),
+        libraries=tuple(library for library in libraries if library != "sklearn"),
         keeps_rows=keeps_rows,
         monotone=monotone is not None,
         takes_weights=weight_keyword(estimator) is not None,
@@ -114,8 +112,8 @@ def _space(family: Family, given: Mapping[str, Any] | str | os.PathLike[str]) ->
     if not isinstance(given, Mapping):
         raise AutoMLError(f"The space of {family.name!r} must be a dict, or a YAML file's path.")
     listed = {
-        key: np.asarray(each).tolist() if isinstance(each, np.ndarray | range) else each
-        for key, each in given.items()
+        key: np.asarray(values).tolist() if isinstance(values, np.ndarray | range) else values
+        for key, values in given.items()
     }
     return rules.checked(parse_space(listed), family.name, "The space", rules_for(family))
 
@@ -130,7 +128,7 @@ def check_take_weights(families: Iterable[Family]) -> None:
 
 
 def kind_of(estimator: object, subject: str) -> str:
-    """The `Task.kind` that a user's estimator does. `subject` starts the error if it does none."""
+    """Return the `Task.kind` of a user's estimator. `subject` starts the error if it has none."""
     try:
         if is_classifier(estimator) or is_regressor(estimator):
             clone(estimator)
@@ -144,20 +142,8 @@ def kind_of(estimator: object, subject: str) -> str:
     )
 
 
-def weight_keyword(estimator: BaseEstimator) -> str | None:
-    """The argument by which its `fit` takes the rows' weights, if it has one."""
-    if isinstance(estimator, Pipeline):
-        step, last = estimator.steps[-1]
-        return (keyword := weight_keyword(last)) and f"{step}__{keyword}"
-    if has_fit_parameter(estimator, "sample_weight"):
-        return "sample_weight"
-    # A grid search and its like hand their arguments on.
-    is_search = hasattr(estimator, "refit") and hasattr(estimator, "estimator")
-    return weight_keyword(estimator.estimator) if is_search else None
-
-
 def seeded_clone(estimator: BaseEstimator, seed: int) -> Any:
-    """A copy in which each `random_state` that the user left unset is `seed`."""
+    """Return a copy in which each `random_state` that the user left unset is `seed`."""
     unset = [
         name
         for name, value in estimator.get_params().items()
@@ -166,19 +152,6 @@ def seeded_clone(estimator: BaseEstimator, seed: int) -> Any:
     return clone(estimator).set_params(**dict.fromkeys(unset, seed % 2**32))  # as NumPy allows
 
 
-@dataclass(frozen=True)
-class _FitClone:
-    estimator: BaseEstimator
-    monotone: str | None
-
-    def __call__(self, params: Params, sample: Sample, stopping: EarlyStopping) -> Trained:
-        estimator = seeded_clone(self.estimator, sample.seed).set_params(**params)
-        if self.monotone and sample.constraints:
-            estimator.set_params(**{self.monotone: sample.constraints})
-        keyword = weight_keyword(estimator) or "sample_weight"
-        weights = {} if sample.weights is None else {keyword: sample.weights}
-        estimator.fit(sample.matrix.astype(float), sample.y, **weights)
-        predict = getattr(estimator, sample.task.response_method, None) or FromMargins(
-            estimator.decision_function, sample.task
-        )
-        return lambda rounds: InDoublePrecision(predict)
+def _build(estimator: BaseEstimator, monotone: str | None, params: Params, sample: Sample) -> Any:
+    constraints = {monotone: sample.constraints} if monotone and sample.constraints else {}
+    return seeded_clone(estimator, sample.seed).set_params(**params).set_params(**constraints)

@@ -21,7 +21,9 @@ def train_in_time(
     """Train the family, on a random part of the rows if all would take longer than it has."""
     rows = len(sample.y)
     probed = int(PROBE_SHARE * rows)
-    if family.keeps_time or math.isinf(stopping.seconds_left) or probed < MIN_PROBE_ROWS:
+    # A learner with rounds stops at the deadline by itself, and a probe would use its rounds up.
+    keeps_time = family.keeps_time or family.rounds
+    if keeps_time or math.isinf(stopping.seconds_left) or probed < MIN_PROBE_ROWS:
         return family.train(params, sample, stopping)
     probe = _part(sample, probed)
     if 2 * len(probe.y) > rows:  # its classes are so many that a part would save little
@@ -41,7 +43,7 @@ def train_in_time(
 
 
 def _part(sample: Sample, rows: int) -> Sample:
-    """So many random rows, and more where a class would have too few of them."""
+    """Return so many random rows, and more where a class would have too few of them."""
     order = np.random.default_rng(sample.seed).permutation(len(sample.y))
     is_kept = np.arange(len(order)) < rows
     if sample.task.n_classes:

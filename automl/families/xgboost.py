@@ -1,7 +1,6 @@
 """XGBoost."""
 
 from functools import partial
-from time import perf_counter
 
 from automl.families import boosting
 from automl.families.family import Sample, Trained
@@ -89,16 +88,11 @@ def train(params: Params, sample: Sample, stopping: EarlyStopping) -> Trained:
     booster = xgboost.Booster({**options, "seed_per_iteration": True}, [rows, *valid_sets])
 
     pace = boosting.Pace(stopping, options.get("learning_rate", 0.3), sample.task.n_margins)
-    while not stopping.done:
-        started = perf_counter()
+    for _ in pace.steps(partial(booster.set_param, "learning_rate")):
         for step in range(boosting.STEP):
             booster.update(rows, pace.trees + step)
-        reports = [booster.eval(each) for each in valid_sets]
+        reports = [booster.eval(valid_set) for valid_set in valid_sets]
         pace.record(boosting.STEP, [sign * float(report.rsplit(":")[-1]) for report in reports])
-        if pace.trees == 2 * boosting.STEP and pace.adjust(
-            (perf_counter() - started) / boosting.STEP
-        ):
-            booster.set_param({"learning_rate": pace.learning_rate})
 
     booster.set_param("nthread", "0")  # predict on as many threads as the process may use
     margins = partial(booster.inplace_predict, predict_type="margin")

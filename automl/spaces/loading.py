@@ -26,7 +26,7 @@ def bundled_folder() -> Path:
 
 
 def space_files(path: Path, families: Collection[str]) -> dict[str, Path]:
-    """The user's files by family: `path` is one file named after a family, or a folder of them."""
+    """Return a user's files by family. `path` is a file named after one, or a folder of them."""
     if not path.exists():
         raise AutoMLError(f"The search space {path} does not exist.")
     found = sorted([*path.glob("*.yaml"), *path.glob("*.yml")]) if path.is_dir() else [path]
@@ -51,7 +51,7 @@ def load_space(path: Path) -> Space:
 
 
 def parse_space(document: Any) -> Space:
-    """From what a file holds, as dictionaries and lists."""
+    """Make a search space from dictionaries and lists, written as in a search space file."""
     described = dict(_mapping(document, "the file"))
     entries = _list(described.pop("portfolio", []), "'portfolio'")
     parameters: dict[str, Parameter] = {}
@@ -145,7 +145,7 @@ def _scope(description: dict[str, Any], where: str) -> Scope:
 
 
 def _scalar(value: Any) -> Any:
-    """PyYAML reads 1e-3 as text."""
+    """Turn text that spells a number into that number, since PyYAML reads 1e-3 as text."""
     if isinstance(value, str) and any(character.isdigit() for character in value):
         with suppress(ValueError):
             return float(value)

@@ -32,7 +32,7 @@ class Rule:
 
     def or_any_of(self, *others: Any) -> "Rule":
         wanted = f"{self.wanted}, or {_listed(others)}"
-        return replace(self, wanted=wanted, allows=lambda v: v in others or self.allows(v))
+        return replace(self, wanted=wanted, allows=lambda item: item in others or self.allows(item))
 
     def because(self, reason: str) -> "Rule":
         return replace(self, wanted=f"{self.wanted} ({reason})")
@@ -49,30 +49,30 @@ Rules: TypeAlias = Mapping[str, Rule]
 
 def _listed(values: tuple[Any, ...]) -> str:
     spelled = {None: "null", True: "true", False: "false"}
-    return ", ".join(spelled[v] if v is None or isinstance(v, bool) else str(v) for v in values)
+    words = (spelled[value] if isinstance(value, bool | None) else str(value) for value in values)
+    return ", ".join(words)
 
 
 def _number(wanted: str, kinds: tuple[type, ...], allows: Callable[[Any], bool]) -> Rule:
-    return Rule(wanted, lambda v: type(v) in kinds and math.isfinite(v) and allows(v))
+    return Rule(wanted, lambda item: type(item) in kinds and math.isfinite(item) and allows(item))
 
 
-def whole(least: int, most: float = math.inf) -> Rule:
-    wanted = f"whole numbers from {least}" + (f" to {most}" if math.isfinite(most) else "")
-    return _number(wanted, (int,), lambda value: least <= value <= most)
+def whole(low: int, high: float = math.inf) -> Rule:
+    wanted = f"whole numbers from {low}" + (f" to {high}" if math.isfinite(high) else "")
+    return _number(wanted, (int,), lambda value: low <= value <= high)
 
 
-def numbers(least: float, most: float = math.inf) -> Rule:
-    wanted = f"numbers from {least}" + (f" to {most}" if math.isfinite(most) else "")
-    return _number(wanted, (int, float), lambda value: least <= value <= most)
+def numbers(low: float, high: float = math.inf) -> Rule:
+    wanted = f"numbers from {low}" + (f" to {high}" if math.isfinite(high) else "")
+    return _number(wanted, (int, float), lambda value: low <= value <= high)
 
 
-def count_or_share(least: int, whole_share: bool = True) -> Rule:
-    """As scikit-learn reads them: an integer is a count, and a float a share."""
-    count, share = whole(least), "up to 1.0" if whole_share else "below 1.0"
-    return Rule(
-        f"{count.wanted}, or a share {share}",
-        lambda v: count.allows(v) or (type(v) is float and (0 < v < 1 or (whole_share and v == 1))),
-    )
+def count_or_share(low: int, whole_share: bool = True) -> Rule:
+    """Allow an integer as a count and a float as a share, as scikit-learn reads them."""
+    count, limit = whole(low), "up to 1.0" if whole_share else "below 1.0"
+    share = _number(limit, (float,), lambda value: 0 < value < 1 or (whole_share and value == 1))
+    wanted = f"{count.wanted}, or a share {limit}"
+    return Rule(wanted, lambda value: count.allows(value) or share.allows(value))
 
 
 def one_of(*values: Any) -> Rule:
@@ -84,7 +84,7 @@ def refused(reason: str) -> Rule:
 
 
 def by_task(rules: Mapping[str, Rule]) -> Rule:
-    """A parameter whose values depend on the task. It is refused for a task that has no rule."""
+    """Allow values that depend on the task, and refuse the parameter for a task with no rule."""
     unsuited = refused(f"it is only for a {' or '.join(rules)} target")
     return Rule(
         "; or ".join(dict.fromkeys(rule.wanted for rule in rules.values())),
@@ -104,7 +104,7 @@ COUNT = whole(1)
 
 
 def rule_like(bundled: Parameter) -> Rule:
-    """A word must be one that the bundled parameter lists, and a number of the kind that it has."""
+    """Allow the words that a bundled parameter lists, or numbers of the kind that it has."""
     values = bundled.domain.extremes
     if isinstance(bundled.default, bool):
         return SWITCH
@@ -116,7 +116,7 @@ def rule_like(bundled: Parameter) -> Rule:
 
 
 def rules_of(record: type) -> dict[str, Rule]:
-    """For the fields of a dataclass, by their types."""
+    """Return a rule for each field of a dataclass, according to its type."""
     plain = {bool: SWITCH, int: WHOLE, int | None: WHOLE.or_any_of(None), float: NUMBER}
     return {
         name: one_of(*get_args(hint)) if get_origin(hint) is Literal else plain[hint]
@@ -126,12 +126,15 @@ def rules_of(record: type) -> dict[str, Rule]:
 
 
 def load_checked(file: Path, rules: Rules, task: Task | None = None) -> Space:
-    """The file's space, in which a parameter is active only where it has an effect."""
+    """Load a space from a file that is named after its family, and check it by the rules."""
     return checked(load_space(file), file.stem, str(file), rules, task)
 
 
 def checked(space: Space, family: str, file: str, rules: Rules, task: Task | None = None) -> Space:
-    """As `load_checked`, for a space that is loaded. `file` starts each error."""
+    """Check a space, and return it with each parameter active only where it has an effect.
+
+    `file` says where the space came from, at the start of each error.
+    """
     named = {parameter.name: parameter for parameter in space.parameters}
     for name in (*named, *(name for entry in space.portfolio for name in entry.params)):
         if name not in rules:
@@ -152,7 +155,7 @@ def checked(space: Space, family: str, file: str, rules: Rules, task: Task | Non
 
 
 def _admits(scope: Scope, task: Task) -> bool:
-    """Whether some table of this task lies in the scope."""
+    """Tell whether some table of this task lies in the scope."""
     foreign = set().union(*TASK_TRAITS.values()) - TASK_TRAITS[task.name]
     certain = {task.name, task.kind}
     return not scope.required & foreign and not scope.excluded & certain

@@ -58,7 +58,7 @@ class Range:
 
     @property
     def extremes(self) -> tuple[Any, ...]:
-        """The values to check: if these are allowed, all are."""
+        """The ends of the range. A rule that allows both allows every value between them."""
         return self.nearest(self.low, None), self.nearest(self.high, None)
 
     def nearest(self, value: Any, default: Any) -> Any:
@@ -80,7 +80,7 @@ class Choice:
         return self.values
 
     def nearest(self, value: Any, default: Any) -> Any:
-        wanted = next((v for v in (value, default) if v in self.values), self.middle)
+        wanted = next((option for option in (value, default) if option in self.values), self.middle)
         return self.values[self.values.index(wanted)]
 
 
@@ -115,7 +115,7 @@ class Parameter:
 
 @dataclass(frozen=True)
 class PortfolioEntry:
-    """A portfolio entry. Within a kind of model, lower tiers are tried first."""
+    """A configuration worth trying early. Within a kind of model, lower tiers are tried first."""
 
     params: Params
     tier: int = 1
@@ -133,7 +133,7 @@ class Space:
         traits: frozenset[str],
         optional: Container[str] = (),
     ) -> Params:
-        """A value from `choose` for each parameter that is active, given the earlier ones.
+        """Ask `choose` for the value of each parameter that is active, given the earlier ones.
 
         Of the parameters that have a `chance`, only those named in `optional` are set. Those
         that the learner has no use for, given the other values, are left out.
@@ -143,13 +143,15 @@ class Space:
             wanted = parameter.chance == 1 or parameter.name in optional
             if wanted and parameter.is_active(params, traits):
                 params[parameter.name] = choose(parameter)
-        idle = {
-            each.name for each in self.parameters if each.needs and not each.needs.holds(params)
-        }
+        conditions = {parameter.name: parameter.needs for parameter in self.parameters}
+        idle = {name for name, needs in conditions.items() if needs and not needs.holds(params)}
         return {name: value for name, value in params.items() if name not in idle}
 
     def nearest(self, wanted: Params, traits: frozenset[str]) -> Params:
-        """The point of this space that is closest to `wanted`, with defaults for the rest."""
-        return self.draw(
-            lambda p: p.domain.nearest(wanted.get(p.name, p.default), p.default), traits, wanted
-        )
+        """Return the point of this space closest to `wanted`, with defaults for the rest."""
+
+        def choose(parameter: Parameter) -> Any:
+            value = wanted.get(parameter.name, parameter.default)
+            return parameter.domain.nearest(value, parameter.default)
+
+        return self.draw(choose, traits, wanted)

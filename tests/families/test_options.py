@@ -23,7 +23,7 @@ def trained(family, y, row_weights=None, **wanted):
     params = family.space.nearest(wanted, frozenset({"regression"}))
     assert wanted.items() <= params.items()
     params.pop("scaling", None)
-    rounds = family.rounds.most if family.rounds else 0
+    rounds = family.rounds.max_rounds if family.rounds else 0
     sample = Sample(X, y, row_weights, Regression(), Layout(5, 0), 0)
     return family.train(params, sample, EarlyStopping(family.rounds, [], rounds, np.inf))(rounds)
 

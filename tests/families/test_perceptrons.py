@@ -3,18 +3,21 @@
 import numpy as np
 import pytest
 
-from automl.families.dense_training import STEPS_PER_CALL, Architecture, Rates
-from automl.families.realmlp import flat_then_cosine, four_cycles
-
-ARCHITECTURE = Architecture(inputs=16, embedded=8, hidden=(8, 8), outputs=3, batch=32)
+from automl.families.perceptrons import flat_then_cosine, four_cycles
 
 
 @pytest.mark.parametrize("activation", [None, "mish", "selu"])
 def test_numpy_predicts_what_keras_does(activation):
-    from automl.families.mlp_network import mlp_trainer
-    from automl.families.realmlp_network import realmlp_trainer
+    from automl.families.mlp_network import (
+        STEPS_PER_CALL,
+        Architecture,
+        Rates,
+        mlp_trainer,
+        realmlp_trainer,
+    )
 
-    trainer = realmlp_trainer(ARCHITECTURE, activation) if activation else mlp_trainer(ARCHITECTURE)
+    architecture = Architecture(inputs=16, embedded=8, hidden=(8, 8), outputs=3, batch=32)
+    trainer = realmlp_trainer(architecture, activation) if activation else mlp_trainer(architecture)
     rng = np.random.default_rng(0)
     x = rng.normal(size=(STEPS_PER_CALL, 32, 16)).astype(np.float32)
     y = x[..., :3].argmax(axis=2)

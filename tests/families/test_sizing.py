@@ -16,10 +16,11 @@ import automl
 from automl.execution.fitting import run_job
 from automl.execution.jobs import Config, EvaluationRequest, Job
 from automl.families.catalog import FAMILIES
+from automl.families.stopping import Rounds
 from automl.model_selection.splits import Rows
 
 TRAIN, TEST = Rows.of(np.arange(2400)), Rows.of(np.arange(2400, 3000))
-MODULES = ("lightgbm", "xgboost", "catboost", "forests", "dense_training", "sizing")
+MODULES = ("boosting", "catboost", "trees", "dense_training", "sizing")
 MODULES += ("metric_learning", "gaussian_process")
 
 
@@ -36,9 +37,9 @@ def fit(data, monkeypatch):
 
     def fit_within(family, limit, **params):
         clock = map(float, itertools.count()).__next__
-        monkeypatch.setattr(time, "perf_counter", clock)
-        for module in MODULES:
+        for module in MODULES:  # first, or a module that this imports would keep the false clock
             monkeypatch.setattr(f"automl.families.{module}.perf_counter", clock)
+        monkeypatch.setattr(time, "perf_counter", clock)
         config = Config.of(FAMILIES[family], params)
         [outcome] = run_job(data, Job(config, (EvaluationRequest(TRAIN, TEST),), 0, limit))
         errors = outcome.predictions[:, 0] - data.y[TEST.index]
@@ -86,6 +87,20 @@ def test_a_learner_that_needs_more_rows_than_are_timed_first_gets_them_all(data)
     config = Config.of(family, {"n_neighbors": 500})
     [outcome] = run_job(data, Job(config, (EvaluationRequest(TRAIN, TEST),), 0, limit=60))
     assert outcome.completeness == 1
+
+
+def test_a_learner_with_rounds_spends_none_of_them_on_being_timed(data):
+    rows_seen = set()
+
+    def train(params, sample, stopping):
+        while not stopping.done:
+            rows_seen.add(len(sample.y))
+            stopping.record(1, [1.0])
+        return lambda rounds: lambda matrix: matrix[:, 0]
+
+    family = automl.Family("own", "", train, rounds=Rounds(max_rounds=9, patience=2, growth=0))
+    run_job(data, Job(Config.of(family, {}), (EvaluationRequest(TRAIN, TEST),), 0, limit=60))
+    assert rows_seen == {len(TRAIN)}
 
 
 def test_many_small_classes_are_fitted_once_and_whole(planned, monkeypatch):

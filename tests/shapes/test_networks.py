@@ -28,6 +28,7 @@ from automl.runtime.encoding.grids import GridEncoder
 from automl.runtime.encoding.transformer import Training
 from automl.runtime.errors import AutoMLError
 from automl.runtime.features import Features, image_positions, sequence_positions
+from automl.runtime.losses import SQUARED
 from automl.tuning.checkpoint import Checkpoint
 from automl.tuning.profile import traits_of
 from automl.tuning.proposals import SearchSpace
@@ -147,7 +148,7 @@ def test_a_network_that_only_overfits_is_stopped_early(ordered):
     noise = replace(ordered, y=np.random.default_rng(0).permutation(ordered.y))
     config = Config.of(FAMILIES["lstm"], QUICK_LSTM.params | {"epochs": 30})
     [outcome] = fit(noise, config, EvaluationRequest(TRAIN, TEST))
-    assert outcome.rounds < ROUNDS.most / 2
+    assert outcome.rounds < ROUNDS.max_rounds / 2
 
 
 def test_heavy_rows_outvote_light_ones(ordered):
@@ -189,7 +190,7 @@ def test_the_rate_falls_to_zero_by_the_last_step_or_second(monkeypatch, seconds,
 def test_numpy_predicts_what_keras_does(architecture, grid):
     from automl.families.network import grid_trainer
 
-    rng, trainer = np.random.default_rng(0), grid_trainer(architecture, (8, *grid), 3)
+    rng, trainer = np.random.default_rng(0), grid_trainer(architecture, (8, *grid), 3, SQUARED)
     grids, mask = rng.normal(1, 2, (8, *grid)), np.ones(trainer.mask_shape)
     state = trainer.initial_state(rng)
     for _ in range(5):

@@ -82,7 +82,7 @@ def _pooled_covariance(model: Any) -> Array:
 
 
 def _classical(table: Table, select: int | None) -> tuple[Encoder, Discriminants]:
-    """The textbook analysis: the columns as they are, no shrinkage, and an unbiased covariance."""
+    """Run the textbook analysis: plain columns, no shrinkage, and an unbiased covariance."""
     encoder, rows = Encoder(Encoding(select=select)), len(table.y)
     folds = list(KFold(min(5, rows), shuffle=True, random_state=0).split(table.y))
     training = Training(table.features, class_indicators(table.y), np.ones(rows), folds)

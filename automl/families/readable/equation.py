@@ -16,7 +16,10 @@ def read_mars(member: Member, table: Table) -> Pages:
     model, response = member.predictor.margins, Response.of(member, table)
     assert isinstance(model, HingeSum)
     terms, products = feature_names(encoder_of(member), table, response), model.products[1:]
-    written = [" * ".join(_factor(hinge, terms[hinge.column]) for hinge in p) for p in products]
+    written = [
+        " * ".join(_factor(hinge, terms[hinge.column]) for hinge in product) for product in products
+    ]
+    spreads = [np.prod([terms[hinge.column].spread for hinge in product]) for product in products]
     spreads = [np.prod([terms[hinge.column].spread for hinge in p]) for p in products]
 
     lines = []

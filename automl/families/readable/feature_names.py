@@ -1,6 +1,7 @@
 """Names the columns of a member's matrix, from the names of the table's columns."""
 
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 
@@ -50,15 +51,14 @@ def _column_term(column: Column, name: str) -> Term:
 def in_original_units(
     terms: list[Term], slopes: Array, intercepts: Array
 ) -> tuple[list[Term], Array, Array]:
-    """Rewrite the linear functions `terms @ slopes + intercepts` as functions of the terms before
-    any projection, whitening or scaling."""
+    """Rewrite `terms @ slopes + intercepts` in the terms before any projection or scaling."""
     slopes = slopes.astype(float)
-    while combinations := [term.combination for term in terms if term.combination]:
-        inputs = combinations[0].inputs
-        undone = np.array([bool(t.combination and t.combination.inputs is inputs) for t in terms])
-        _, weights, offsets = zip(*(c for c in combinations if c.inputs is inputs), strict=True)
+    while first := next((term.combination for term in terms if term.combination), None):
+        inputs, combinations = first.inputs, [term.combination for term in terms]
+        undone = np.array([bool(mix and mix.inputs is inputs) for mix in combinations])
+        _, weights, offsets = zip(*compress(combinations, undone), strict=True)
         intercepts = intercepts + np.array(offsets) @ slopes[undone]
         slopes = np.vstack([np.column_stack(weights) @ slopes[undone], slopes[~undone]])
-        terms = [*inputs, *(terms[j] for j in np.flatnonzero(~undone))]
+        terms = [*inputs, *compress(terms, ~undone)]
     slopes = slopes / np.array([[term.spread] for term in terms])
     return terms, slopes, intercepts - np.array([term.centre for term in terms]) @ slopes

@@ -30,8 +30,9 @@ def read_tree(member: Member, table: Table) -> Pages:
         if not labels:
             predicted = member.coding.decode(value)[0, 0]
             return f"{rounded(predicted, min(abs(predicted), float(table.y.std())))}  ({rows})"
-        likeliest = [k for k in np.argsort(-value, kind="stable")[:SHARES_SHOWN] if value[k]]
-        return ", ".join(f"{labels[k]}: {value[k]:.1%}" for k in likeliest) + f"  ({rows})"
+        likeliest = np.argsort(-value, kind="stable")[:SHARES_SHOWN]
+        shares = (f"{labels[code]}: {value[code]:.1%}" for code in likeliest if value[code])
+        return f"{', '.join(shares)}  ({rows})"
 
     rules = []
     for node, condition in _walk(tree, terms, encoder_of(member).encoding.options["impute"]):
@@ -49,7 +50,7 @@ def read_tree(member: Member, table: Table) -> Pages:
     if deepest < tree.max_depth:
         notes.append(f"Only the first {deepest} of the tree's {tree.max_depth} levels are shown.")
     split_on = np.unique(tree.feature[(tree.feature >= 0) & (depths < deepest)])
-    return {"rules.txt": page([*notes, "", *rules, *glossary(terms[j] for j in split_on)])}
+    return {"rules.txt": page([*notes, "", *rules, *glossary(terms[at] for at in split_on)])}
 
 
 def _is_leaf(tree: Any, node: int) -> bool:
@@ -57,7 +58,7 @@ def _is_leaf(tree: Any, node: int) -> bool:
 
 
 def _walk(tree: Any, terms: list[Term], imputed: bool) -> Iterator[tuple[int, str]]:
-    """Each node with the condition that leads to it, a branch at a time."""
+    """Yield each node with the condition that leads to it, a branch at a time."""
     waiting = [(0, "always")]
     while waiting:
         node, condition = waiting.pop()

@@ -12,7 +12,7 @@ from automl.text import printable
 
 
 def glossary(terms: Iterable[Term]) -> list[str]:
-    """Lines that explain the terms which need it."""
+    """Return the lines that explain those terms whose names do not speak for themselves."""
     meanings = {term.name: term.meaning for term in terms if term.meaning}
     lines = [f"{name}: {meaning}" for name, meaning in meanings.items()]
     return ["", "Terms", *(f"  {line}" for line in lines)] if lines else []
@@ -20,7 +20,7 @@ def glossary(terms: Iterable[Term]) -> list[str]:
 
 @dataclass(frozen=True)
 class Response:
-    """What a learner's raw outputs are: centre + spread * output gives each of `names`."""
+    """The meaning of a learner's raw outputs: centre + spread * output gives each of `names`."""
 
     names: list[str]
     notes: list[str]
