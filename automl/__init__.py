@@ -9,55 +9,67 @@ import os
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from automl.runtime.errors import AutoMLError
+from automl.runtime.errors import AutoMLError as AutoMLError
 
 if TYPE_CHECKING:
-    from automl.clustering.api import cluster
-    from automl.estimators import AutoMLClassifier, AutoMLRegressor
-    from automl.families.family import Family
-    from automl.families.own import make_family
+    from automl.clustering.api import cluster as cluster
+    from automl.data.raw_table import RawTable as RawTable
+    from automl.data.sources import Source as Source
+    from automl.estimators import (
+        AutoMLClassifier as AutoMLClassifier,
+        AutoMLRegressor as AutoMLRegressor,
+    )
+    from automl.families.estimators import FitEstimator as FitEstimator
+    from automl.families.family import Family as Family, Sample as Sample
+    from automl.families.own import make_family as make_family
+    from automl.families.stopping import Rounds as Rounds
+    from automl.model_selection.metrics.metric import Metric as Metric
+    from automl.model_selection.predictions import LabelledPredictions as LabelledPredictions
+    from automl.model_selection.splitters import Fold as Fold, Splitter as Splitter
+    from automl.runtime.encoding.options import Encoding as Encoding
+    from automl.runtime.encoding.terms import Term as Term
+    from automl.runtime.encoding.transformer import Block as Block, Transformer as Transformer
     from automl.serving.loading import LoadedModel
-    from automl.supervised.api import search
-    from automl.supervised.gate.compare import compare
-    from automl.supervised.report.result import SearchResult
-    from automl.workflows.evaluate import evaluate
-    from automl.workflows.problem import Findings, Search
-    from automl.workflows.progress import Progress
+    from automl.spaces.loading import parse_space as parse_space
+    from automl.supervised.api import search as search
+    from automl.supervised.gate.compare import compare as compare
+    from automl.supervised.report.result import SearchResult as SearchResult
+    from automl.workflows.evaluate import evaluate as evaluate
+    from automl.workflows.life_cycle import run_search as run_search
+    from automl.workflows.problem import (
+        Findings as Findings,
+        Progress as Progress,
+        Search as Search,
+    )
 
 __version__ = "0.2.0"
-__all__ = [
-    "AutoMLClassifier",
-    "AutoMLError",
-    "AutoMLRegressor",
-    "Family",
-    "Findings",
-    "Progress",
-    "Search",
-    "SearchResult",
-    "__version__",
-    "cluster",
-    "compare",
-    "evaluate",
-    "load",
-    "make_family",
-    "search",
-]
 
-# These need seconds of imports, which the command's help must not wait for.
-_LAZY = {
-    "AutoMLClassifier": "automl.estimators",
-    "AutoMLRegressor": "automl.estimators",
-    "Family": "automl.families.family",
-    "Findings": "automl.workflows.problem",
-    "Progress": "automl.workflows.progress",
-    "Search": "automl.workflows.problem",
-    "SearchResult": "automl.supervised.report.result",
-    "cluster": "automl.clustering.api",
-    "compare": "automl.supervised.gate.compare",
-    "evaluate": "automl.workflows.evaluate",
-    "make_family": "automl.families.own",
-    "search": "automl.supervised.api",
+# The public names by module. These need seconds of imports, which the command's help cannot afford.
+_MODULES = {
+    "clustering.api": ["cluster"],
+    "data.raw_table": ["RawTable"],
+    "data.sources": ["Source"],
+    "estimators": ["AutoMLClassifier", "AutoMLRegressor"],
+    "families.estimators": ["FitEstimator"],
+    "families.family": ["Family", "Sample"],
+    "families.own": ["make_family"],
+    "families.stopping": ["Rounds"],
+    "model_selection.metrics.metric": ["Metric"],
+    "model_selection.predictions": ["LabelledPredictions"],
+    "model_selection.splitters": ["Fold", "Splitter"],
+    "runtime.encoding.options": ["Encoding"],
+    "runtime.encoding.terms": ["Term"],
+    "runtime.encoding.transformer": ["Block", "Transformer"],
+    "spaces.loading": ["parse_space"],
+    "supervised.api": ["search"],
+    "supervised.gate.compare": ["compare"],
+    "supervised.report.result": ["SearchResult"],
+    "workflows.evaluate": ["evaluate"],
+    "workflows.life_cycle": ["run_search"],
+    "workflows.problem": ["Findings", "Progress", "Search"],
 }
+_LAZY = {name: f"automl.{module}" for module, names in _MODULES.items() for name in names}
+__all__ = sorted([*_LAZY, "AutoMLError", "__version__", "load"])
 
 # MLflow reads these as it is imported.
 _QUIET_MLFLOW = {"MLFLOW_DISABLE_TELEMETRY": "true", "MLFLOW_DISABLE_AGENT_HINT": "1"}
@@ -92,7 +104,7 @@ def load(name: str, tracking_uri: str | None = None) -> "LoadedModel":
     >>> model = automl.load("churn")
     >>> model.predict(new_customers)
     """
-    from automl.arguments import check_arguments
+    from automl.arguments import check_arguments as check_arguments
     from automl.serving.loading import load_registered
 
     check_arguments(load, {"name": name, "tracking_uri": tracking_uri})

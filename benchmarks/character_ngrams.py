@@ -14,7 +14,7 @@ from scipy.stats import gmean
 
 from automl.data.table import ReadOptions, load_table
 from automl.model_selection.dataset import Dataset
-from automl.runtime.encoding import spelling, text
+from automl.runtime.encoding import text
 
 
 def errors(frame, target, splits):
@@ -31,7 +31,7 @@ def errors(frame, target, splits):
 def main(data, target, rows, splits):
     frame = pd.read_csv(data, sep=None, engine="python")
     frame = frame.sample(min(rows, len(frame)), random_state=0)
-    with patch.object(text, "MAX_CHARACTERS", 0), patch.object(spelling, "RARE_SHARE", np.inf):
+    with patch.object(text, "MAX_CHARACTERS", 0), patch.object(text, "RARE_SHARE", np.inf):
         without = errors(frame, target, splits)
     click.echo(f"{gmean(errors(frame, target, splits) / without):.3f}")
 

@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 from scipy.special import expit
 
-from automl.data.sources import read_raw_table
+from automl.data.sources import as_source
 from automl.data.table import ReadOptions, load_table
 from automl.data.training_profile import ReferenceScore, TrainingProfile, some_rows
 from automl.model_selection.intervals import OuterPredictions, estimate
@@ -124,7 +124,7 @@ def main(folder=None):
         row("Table", "Alarms in 10 random halves", "Second half of the file against the first")
         row("---", "---:", "---")
         for file in sorted(Path(folder).iterdir()):
-            frame = read_raw_table(file, ()).to_frame()
+            frame = as_source(file).read(()).to_frame()
             alarms = sum(halves_alarm(frame, rng.permutation(len(frame))) for _ in range(10))
             row(file.name, alarms, "alarm" if halves_alarm(frame, np.arange(len(frame))) else "")
 

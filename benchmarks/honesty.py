@@ -17,7 +17,7 @@ from standings import markdown
 from automl.data.table import ReadOptions, load_table
 from automl.execution.fit_cache import InlineExecutor
 from automl.supervised.finished import FinishedSearch
-from automl.supervised.planning import make_plan
+from automl.supervised.search import make_plan
 from automl.supervised.settings import SearchSettings
 from automl.tuning.nested import run_nested
 

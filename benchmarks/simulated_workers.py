@@ -28,10 +28,9 @@ from sklearn.datasets import make_classification
 import automl
 from automl.execution.jobs import EvaluationRequest, Failure, Job, Outcome, derive_seed
 from automl.execution.pool import Pool
-from automl.supervised import planning
 from automl.supervised import search as workflow
 from automl.tuning.comparison import PLAIN
-from automl.workflows.progress import Progress
+from automl.workflows.problem import Progress
 
 USUAL_SECONDS = 0.2  # of a fit on 1,000 rows
 # Standard deviations of the logarithm of a fit's time, which the search can only learn by timing.
@@ -169,7 +168,7 @@ def simulate(
     with (
         tempfile.TemporaryDirectory() as folder,
         patch("time.monotonic", clock),
-        patch.object(planning, "cpu_count", lambda: workers),
+        patch.object(workflow, "cpu_count", lambda: workers),
         patch("automl.execution.workers.Workers", start),
         patch.object(workflow, "run_nested", timed_studies),
     ):

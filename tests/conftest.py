@@ -25,12 +25,12 @@ from automl.execution.fitting import run_job
 from automl.execution.jobs import Config, EvaluationRequest, Job
 from automl.execution.processes import ENVIRONMENT
 from automl.families.catalog import FAMILIES
-from automl.model_selection.splits import Rows
-from automl.runtime.storage.unpickling import Source
+from automl.model_selection.splitters import Rows
+from automl.runtime.storage.unpickling import SavedFolder
 from automl.serving.module_copies import is_portable
 from automl.serving.records import RECORDS_FILE, write_model
 from automl.supervised.finished import FinishedSearch
-from automl.supervised.planning import make_plan
+from automl.supervised.search import make_plan
 from automl.supervised.settings import SearchSettings
 from automl.tracking import store as stores
 from automl.tuning.nested import run_nested
@@ -157,7 +157,7 @@ def saved_copy(tmp_path_factory):
             return super().find_class(module, name)
 
     def save_and_load(part):
-        source = Source(tmp_path_factory.mktemp("saved"), "automl", "automl", sys.version)
+        source = SavedFolder(tmp_path_factory.mktemp("saved"), "automl", "automl", sys.version)
         write_model(part, source.folder)
         with pa.input_stream(source.folder / RECORDS_FILE, compression="zstd") as stream:
             unpickler = Strict(stream)

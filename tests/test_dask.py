@@ -19,7 +19,7 @@ from automl.cli.main import main
 from automl.execution import dask_cluster as dask_workers
 from automl.execution.jobs import Config, Job
 from automl.families.catalog import FAMILIES
-from automl.workflows.progress import Progress
+from automl.workflows.problem import Progress
 
 OUR_VARIABLES = ("MLFLOW_", "JAX_", "KERAS_", "PJRT_", "LOKY_", "VECLIB_", "OMP_")
 

@@ -15,7 +15,7 @@ from mlflow import MlflowClient
 import automl
 from automl.clustering.report.result import ClusterResult
 from automl.monitoring.evaluation import Evaluation
-from automl.supervised.gate.comparison_result import Comparison
+from automl.supervised.gate.compare import Comparison
 from automl.tuning.settings import Settings
 
 PACKAGE = Path(automl.__file__).parent

@@ -9,12 +9,11 @@ from click.testing import CliRunner
 
 import automl
 from automl.cli.main import main
-from automl.data.training_profile import TrainingProfile
-from automl.explain.background import draw_background
-from automl.runtime import shapley as reasons
+from automl.data.training_profile import TrainingProfile, draw_background
+from automl.runtime import reason_columns as reasons
 from automl.runtime.columns import NumberColumn
 from automl.runtime.features import Features
-from automl.runtime.shapley import shapley_values
+from automl.runtime.reason_columns import shapley_values
 
 
 def numbers(values):

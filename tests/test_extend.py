@@ -6,7 +6,7 @@ import pytest
 
 import automl
 from automl.execution.fit_cache import InlineExecutor
-from automl.workflows.progress import Progress
+from automl.workflows.problem import Progress
 
 
 class Interrupting(Progress):

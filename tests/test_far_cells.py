@@ -16,7 +16,7 @@ from automl.execution.fitting import run_job
 from automl.execution.jobs import Config, EvaluationRequest, Job
 from automl.families.catalog import FAMILIES
 from automl.families.readable.coefficients import read_linear
-from automl.model_selection.splits import Rows
+from automl.model_selection.splitters import Rows
 from automl.runtime.encoding.bounds import Bounds
 
 

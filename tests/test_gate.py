@@ -9,7 +9,6 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 from automl import AutoMLError
-from automl.data import excerpt
 from automl.supervised.findings import SupervisedFindings
 from automl.supervised.gate import paired_predictions as paired
 from automl.supervised.gate.decision import judge
@@ -391,7 +390,7 @@ def test_the_champion_reads_columns_that_the_new_search_set_aside(search, first,
 
 
 def test_the_cost_is_bounded_on_a_large_table(search, first, customers, monkeypatch):
-    monkeypatch.setattr(excerpt, "MAX_ROWS", 150)
+    monkeypatch.setattr("automl.data.table.MAX_ROWS", 150)
     monkeypatch.setattr(paired, "MAX_FRESH_ROWS", 60)
     large = search(customers(rows=500, seed=1))
     assert is_tie(large.face(large), 150)

@@ -14,8 +14,7 @@ import automl
 from automl.cli.main import main
 from automl.execution.fit_cache import InlineExecutor
 from automl.execution.jobs import Failure
-from automl.tuning import checkpoint_history
-from automl.workflows.progress import Progress
+from automl.workflows.problem import Progress
 
 
 class Faulty(InlineExecutor):
@@ -171,8 +170,8 @@ def test_no_command_runs_code_from_a_checkpoint(search, tmp_path):
 def test_fits_too_large_to_keep_are_done_again_by_an_extension(search, tmp_path, monkeypatch):
     search(folder="whole")
     whole, new_fits = search(folder="whole", extend=True), len(search.fitted)
-    monkeypatch.setattr(checkpoint_history, "MAX_BYTES_PER_SECOND", 0)
-    monkeypatch.setattr(checkpoint_history, "MAX_QUICK_BYTES", 0)
+    monkeypatch.setattr("automl.tuning.checkpoint.MAX_BYTES_PER_SECOND", 0)
+    monkeypatch.setattr("automl.tuning.checkpoint.MAX_QUICK_BYTES", 0)
     search()
     assert search(extend=True).predictions.equals(whole.predictions)
     assert len(search.fitted) > new_fits

@@ -121,7 +121,7 @@ def test_its_model_carries_only_the_modules_that_it_needs(project):
     [code] = (folder / "exported" / "code").iterdir()
     carried = {file.relative_to(code).as_posix() for file in code.rglob("*.py")}
     assert "outliers/model.py" in carried
-    assert not carried & {"outliers/search.py", "supervised/model.py", "runtime/shapley.py"}
+    assert not carried & {"outliers/search.py", "supervised/model.py", "runtime/reason_columns.py"}
 
 
 def test_its_report_names_the_winner_and_repeats_the_command(project):

@@ -13,7 +13,7 @@ from sklearn.dummy import DummyClassifier, DummyRegressor
 import automl
 from automl.execution.fit_cache import InlineExecutor
 from automl.tuning.settings import Resources
-from automl.workflows.progress import Progress
+from automl.workflows.problem import Progress
 
 # The values of each option. The first is that of a search that does not mention it.
 OPTIONS = {

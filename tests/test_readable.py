@@ -7,8 +7,7 @@ from xml.etree import ElementTree
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 from scipy.special import softmax
 from sklearn.datasets import load_iris
 
@@ -17,10 +16,9 @@ from automl.execution.fitting import run_job
 from automl.execution.jobs import Config, EvaluationRequest, Job
 from automl.families.catalog import FAMILIES
 from automl.families.readable import rules
-from automl.families.readable.feature_names import feature_names
-from automl.families.readable.terms import Response
+from automl.families.readable.terms import Response, feature_names
 from automl.model_selection.dataset import Dataset
-from automl.model_selection.splits import Rows
+from automl.model_selection.splitters import Rows
 from automl.report.residual_checks import normal_quantiles, residuals_against_fitted
 from automl.supervised.report.figures import member_files, residual_files
 

@@ -15,7 +15,7 @@ from mlflow.entities import ViewType
 
 import automl
 from automl.messages import for_command
-from automl.workflows.progress import Progress
+from automl.workflows.problem import Progress
 
 # The options of the `searched` fixture, which is the unbroken search.
 OPTIONS = {"trials": 7, "families": "linear,lightgbm,knn,extra_trees", "outer_folds": 3}

@@ -9,7 +9,7 @@ from click.testing import CliRunner
 
 import automl
 from automl.cli.main import main
-from automl.workflows.progress import Progress
+from automl.workflows.problem import Progress
 
 # Neither is among those that are detected.
 GIVEN = {"encoding": "cp850", "delimiter": "~"}

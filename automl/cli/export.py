@@ -28,8 +28,7 @@ def command(model: str, folder: Path, with_training_rows: bool, tracking_uri: st
     Example:
       automl export churn churn-model
     """
-    from automl.serving.export import check_is_free, export_model
-    from automl.serving.held_rows import describe_held_rows
+    from automl.serving.export import check_is_free, describe_held_rows, export_model
     from automl.tracking.store import open_store
 
     folder = folder.expanduser()

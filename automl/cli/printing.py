@@ -10,7 +10,7 @@ import pandas as pd
 
 from automl.data.writing import WriteCounts, write_chunks
 from automl.runtime.errors import AutoMLError
-from automl.tracking.interrupts import uninterrupted
+from automl.tracking.environment import uninterrupted
 
 
 def print_whole(frames: Iterable[pd.DataFrame]) -> WriteCounts:

@@ -15,8 +15,7 @@ from automl.messages import for_command
 from automl.text import aligned, number, printable
 from automl.tuning.study import StudyObjective
 from automl.tuning.trials import State, Trial
-from automl.workflows.problem import Search
-from automl.workflows.progress import Progress
+from automl.workflows.problem import Progress, Search
 
 MAX_LISTED_COLUMNS = 40
 SECONDS_BETWEEN_LINES = 5.0

@@ -53,7 +53,7 @@ def command(
     Example:
       automl report churn --output churn.html
     """
-    from automl.promotion.report_notice import with_notice
+    from automl.promotion.description import with_notice
     from automl.promotion.version_tags import Gate
     from automl.tracking.registry import champion_of
     from automl.tracking.searches import find_search, read_artifact

@@ -9,7 +9,7 @@ from automl.clustering.report.result import ClusterResult
 from automl.clustering.search import ClusterSearch
 from automl.data.table import Data
 from automl.workflows.life_cycle import run_search
-from automl.workflows.progress import Progress
+from automl.workflows.problem import Progress
 
 
 def cluster(
@@ -39,41 +39,18 @@ def cluster(
 
     Parameters
     ----------
-    data : DataFrame, str or path
+    data : DataFrame, str, path or Source
         The table, the path of a CSV, Excel, Parquet, JSON Lines or ARFF file, or `example:NAME`.
     name : str, optional
-        The name of the MLflow experiment and the registered model. By default it is the file's
-        stem, or for a DataFrame "clusters".
-    budget : str or float, default="60s"
-        The wall time of the whole call, in seconds or as text such as "90s", "10m" or "1h".
-    trials : int, optional
-        How many trials to run, in place of `budget`. Such a search repeats exactly.
-    extend : bool, default=False
-        Add this time, or these trials, to the latest finished clustering of this name.
+        The name of the experiment and the model. By default it is the file's stem, or "clusters".
     families : str or list of str, default=()
         The clustering methods to try, such as "kmeans". By default, all of them.
-    space : str or path, optional
-        Your own search space: a YAML file, or a folder of them.
-    drop : column name or list of them, default=()
-        Columns to leave out.
-    categorical : column name or list of them, default=()
-        Columns to read as categories, even if they hold numbers.
-    missing : value or list of them, default=()
-        More values that mean "missing", such as -999.
-    encoding, delimiter : str, optional
-        How a text file is written, such as "windows-1252" and ";". By default they are detected.
-    seed : int, default=0
-        Seeds the sample of rows, the samplers and the fits.
-    jobs : int, optional
-        Worker processes. By default there is one for each core, as far as memory allows.
-    cluster : str, optional
-        The address of a Dask scheduler, whose workers then do the fits in place of `jobs`.
-    tracking_uri : str, optional
-        The MLflow store. By default it is `MLFLOW_TRACKING_URI`, or else `mlflow.db`.
-    progress : Progress, optional
-        A listener for the plan and for each trial. The search itself prints nothing.
-    started : float, optional
-        The `time.monotonic()` from which the budget counts. By default, the moment of this call.
+    budget, trials, extend, space, seed : optional
+        How long and where to search, as in `automl.search`.
+    drop, categorical, missing, encoding, delimiter : optional
+        How to read the table, as in `automl.search`.
+    jobs, cluster, tracking_uri, progress, started : optional
+        Where to fit and to log, and how to follow that, as in `automl.search`.
 
     Returns
     -------

@@ -3,6 +3,8 @@
 It is the information in the clusters, in bits, with each split counted only as far as rows that
 were held out thin out across it, and only as far as other rows give the same clusters. Leaving
 the table whole scores 0.
+
+So neither too few clusters, nor one giant cluster with outliers, nor a skewed peak scores well.
 """
 
 from collections.abc import Sequence

@@ -9,9 +9,7 @@ import pandas as pd
 
 from automl.clustering import criterion
 from automl.clustering.model import ClusterModel
-from automl.clustering.objective import ClusterFit
-from automl.clustering.profiles import separators
-from automl.clustering.projection import plane
+from automl.clustering.objective import ClusterFit, plane
 from automl.clustering.report import plots
 from automl.clustering.report.result import (
     FAINT_SEPARATION,
@@ -19,6 +17,7 @@ from automl.clustering.report.result import (
     ClusterResult,
     clusters_of,
     doubts,
+    separators,
 )
 from automl.clustering.sample import FOLDS, PointSample
 from automl.data.writing import csv_text
@@ -28,7 +27,7 @@ from automl.report.command import Repeat
 from automl.report.leaderboard import count_failures
 from automl.report.page import render
 from automl.runtime.task import Array
-from automl.serving.held_rows import IMPUTER
+from automl.serving.export import IMPUTER
 from automl.serving.loading import LoadedModel
 from automl.tracking.store import Store
 from automl.tuning.trials import Trial

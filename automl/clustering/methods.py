@@ -11,7 +11,7 @@ from sklearn.cluster import HDBSCAN, KMeans
 from sklearn.mixture import GaussianMixture
 from sklearn.neighbors import KNeighborsClassifier
 
-from automl.clustering.jitter import untied
+from automl.clustering.sample import untied
 from automl.runtime.task import Array
 from automl.spaces.tunable import Tunable
 

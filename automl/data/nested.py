@@ -12,8 +12,8 @@ from automl.messages import message
 from automl.runtime.cells import Cells, is_text
 from automl.runtime.encoding.screening import subsample
 from automl.runtime.errors import AutoMLError
+from automl.runtime.lists import Objects, split_object
 from automl.runtime.names import locate
-from automl.runtime.objects import Objects, split_object
 from automl.runtime.schema import reading
 
 MAX_FIELDS = 1_000  # With more, the keys are data themselves, and the cells are left as text.

@@ -170,10 +170,6 @@ def as_source(data: Data) -> Source:
     return FrameSource(data)
 
 
-def read_raw_table(data: Data, wanted: Collection[Hashable]) -> RawTable:
-    return as_source(data).read(wanted)
-
-
 class FileSource(Source):
     """A local file of any format in `READERS`, which may be compressed."""
 
@@ -296,6 +292,8 @@ def explaining_damage(source: Path | str) -> Iterator[None]:
 
 def _check_text_options(text: TextOptions, source: str, reader: Reader | None = None) -> None:
     """Refuse an option that would be ignored. Without a `reader`, the source is no file."""
+    if text.is_optional:
+        return
     if text.delimiter is not None and reader is not read_delimited:
         raise AutoMLError(
             parameter("delimiter") + f" is for files such as CSV, not {source}. Leave it out."

@@ -39,6 +39,7 @@ class TextOptions:
 
     encoding: str | None = None
     delimiter: str | None = None
+    is_optional: bool = False  # if so, a source that they do not apply to ignores them
 
     def __post_init__(self) -> None:
         try:
@@ -208,7 +209,7 @@ def measure_parquet(file: Any, stream: IO[bytes], source: str, *, whole: bool) -
 
 
 def measure_workbook(stream: IO[bytes], source: str) -> None:
-    """Check a workbook's unpacked size. All but .xls are zip archives."""
+    """Check a workbook's unpacked size. Only in .xlsx does a shared text count for each use."""
     size = packed = stream.seek(0, io.SEEK_END)
     text = 0
     if zipfile.is_zipfile(stream):

@@ -8,18 +8,13 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from automl.data.censoring import censoring_warnings
 from automl.data.columns import ColumnReader, Reading
-from automl.data.decision_options import with_decision_rule
-from automl.data.excerpt import Excerpt
-from automl.data.far_cells import find_far_cells
-from automl.data.leakage import find_warnings
+from automl.data.leakage import censoring_warnings, find_warnings
 from automl.data.limits import explaining_memory
 from automl.data.nested import flattened, with_fields
 from automl.data.notation import Notation
 from automl.data.options import ReadOptions
 from automl.data.raw_table import RawTable
-from automl.data.regression_options import with_regression_task
 from automl.data.shapes import parse_shape
 from automl.data.slices import SliceColumn, find_slices, read_slice
 from automl.data.sources import Data, as_source
@@ -30,9 +25,12 @@ from automl.data.special_columns import (
     require_rows,
     select_rows,
 )
+from automl.data.strays import find_far_cells
 from automl.data.streams import TextOptions
+from automl.data.task_options import with_decision_rule, with_regression_task
 from automl.data.type_inference import Inferred
 from automl.messages import message
+from automl.runtime.cells import Cells
 from automl.runtime.columns import NumberColumn, source_of
 from automl.runtime.encoding.screening import subsample
 from automl.runtime.errors import AutoMLError
@@ -41,9 +39,48 @@ from automl.runtime.schema import Schema, input_names
 from automl.runtime.task import Array, Target
 from automl.text import count_of
 
+MAX_ROWS, MIN_ROWS, MAX_CELLS = 30_000, 1_000, 2_000_000
 __all__ = ["Data", "FeatureTable", "ReadOptions", "Reading", "Table", "load_features", "load_table"]
 
 _SAMPLE_ROWS, _SAMPLE_CELLS = 200, 200_000
+
+
+@dataclass(frozen=True)
+class Excerpt:
+    """A sample of the raw rows, with the options that applied to them. It is never logged."""
+
+    rows: Array  # positions among the table's rows, ascending
+    raw: RawTable  # every column of those rows
+    dropped: tuple[Hashable, ...]  # the columns that the user dropped
+    group: Hashable | None
+    group_cells: Cells | None  # for all of the table's rows
+    time: Hashable | None
+    weight: Hashable | None
+    missing: frozenset[str]  # the cells declared missing, folded
+
+    @classmethod
+    def of(
+        cls, raw: RawTable, special: SpecialColumns, positions: Array, missing: frozenset[str]
+    ) -> "Excerpt":
+        """Sample among `positions`, the rows of `raw` that the search uses."""
+
+        def name(position: int | None) -> Hashable | None:
+            return None if position is None else raw.names[position]
+
+        count = int(np.clip(MAX_CELLS // len(raw.names), MIN_ROWS, MAX_ROWS))
+        # Sampled by a hash of the position, so that a file that has grown keeps the same rows.
+        rows = np.sort(np.argsort(pd.util.hash_array(positions))[:count])
+        columns = tuple(raw.cells(at, positions[rows]) for at in range(len(raw.names)))
+        return cls(
+            rows=rows,
+            raw=replace(raw, columns=columns),
+            dropped=tuple(map(name, sorted(special.dropped))),
+            group=name(special.group),
+            group_cells=None if special.group is None else raw.cells(special.group, positions),
+            time=name(special.time),
+            weight=name(special.weight),
+            missing=missing,
+        )
 
 
 @dataclass(frozen=True)
@@ -150,7 +187,7 @@ def load_table(data: Data, options: ReadOptions, metric_task: str | None = None)
 def load_features(data: Data, options: ReadOptions) -> FeatureTable:
     """Read a table that has no target. Free text and the source's preset target are left out."""
     source = as_source(data).with_text_options(options.text)
-    raw = flattened(source.read(options.named), options.named, options.markers)
+    raw = flattened(source.below_header(source.read(options.named)), options.named, options.markers)
     require_rows(len(raw))
     given = {}
     if source.target is not None:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from automl.runtime.columns import NumberColumn
+from automl.runtime.columns import Column, NumberColumn
 from automl.runtime.errors import AutoMLError
 from automl.runtime.features import UNSEEN, Features, Kind
 from automl.runtime.numbers import NumberFormat
@@ -19,6 +19,7 @@ FORMAT = 3  # of the files that `pack` writes; earlier formats lack some facts, 
 
 MAX_ROWS, MIN_ROWS, MAX_CELLS = 50_000, 1_000, 2_000_000
 MAX_QUANTILES, MIN_QUANTILES, ROWS_PER_QUANTILE = 20, 4, 10
+BACKGROUND_ROWS = 20
 
 
 @dataclass(frozen=True)
@@ -198,3 +199,14 @@ def _likeness(values: Array, quantiles: Array, groups: Array) -> Array:
         between = sizes @ (shares - share) ** 2 / len(groups)
         likeness = np.maximum(likeness, between / np.maximum(share * (1 - share), 1e-12))
     return likeness
+
+
+def draw_background(profile: TrainingProfile, columns: Sequence[Column]) -> Array:
+    """Draw a Latin hypercube over each column's quantiles and gaps. Free text is left empty."""
+    steps = (np.arange(BACKGROUND_ROWS)[:, None] + 0.5) / BACKGROUND_ROWS
+    present = np.maximum(1 - profile.tally.missing / profile.tally.rows, 1e-9)
+    quantiles = np.vstack([profile.quantiles, np.full(len(columns), np.nan)])
+    ranks = np.minimum(steps / present * len(profile.quantiles), len(profile.quantiles))
+    values = np.take_along_axis(quantiles, ranks.astype(int), axis=0)
+    values[:, [column.kind == Kind.TEXT for column in columns]] = np.nan
+    return np.random.default_rng(0).permuted(values, axis=0)

@@ -1,6 +1,7 @@
 """Writes a table so that it appears whole or not at all, and is safe to open in a spreadsheet."""
 
 import codecs
+import datetime as dt
 import io
 import json
 import math
@@ -9,7 +10,7 @@ import re
 import unicodedata
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain
@@ -18,9 +19,12 @@ from typing import IO, Any
 
 import pandas as pd
 import pyarrow as pa
+from openpyxl import Workbook
+from openpyxl.cell import Cell, WriteOnlyCell
 
 from automl.data.sources import Data, as_source
 from automl.messages import message, parameter
+from automl.runtime.cells import shorten
 from automl.runtime.errors import AutoMLError
 from automl.runtime.numbers import split_number
 
@@ -30,6 +34,13 @@ _SIGNED_WORD = re.compile(r"[-+@](?:[^\W\d]\w*|[0-9 ]+)")
 _SIGNED_REFERENCE = re.compile(r"(?i)[-+@](?:[a-z]{1,3}\d+|r\d*(?:c\d*)?|c)")
 _BINARY_SUFFIXES = (".parquet", ".xlsx")
 _WIDE_TEXT = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)  # text that has zero bytes starts so
+# Excel's own limits.
+MAX_ROWS, MAX_COLUMNS, MAX_CHARACTERS = 1_048_576, 16_384, 32_767
+MAX_DIGITS = 15
+FIRST_YEAR = 1901  # its calendar starts in 1900, which it takes for a leap year
+
+# A workbook spells as _x001B_ what XML cannot hold, and so also the start of such a spelling.
+_ESCAPED = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
 
 
 @dataclass(frozen=True)
@@ -190,7 +201,7 @@ def _json_value(value: Any) -> Any:
 
 
 def _write_workbook(frames: Iterator[pd.DataFrame], stream: IO[bytes]) -> None:
-    from automl.data.workbooks import write_workbook
+    from automl.data.writing import write_workbook
 
     write_workbook(_header_and_rows(frames), stream)
 
@@ -221,3 +232,46 @@ def csv_text(frame: pd.DataFrame) -> str:
     text = io.StringIO()
     write_csv(frame, text)
     return text.getvalue()
+
+
+def write_workbook(rows: Iterable[Sequence[Any]], stream: IO[bytes]) -> None:
+    """Write the rows, of which the first is the header. They wait in a file, not in memory."""
+    workbook = Workbook(write_only=True)
+    with closing(workbook.create_sheet("predictions")) as worksheet:
+        for number, row in enumerate(rows, 1):
+            if number > MAX_ROWS or len(row) > MAX_COLUMNS:
+                raise _too_large(f"{MAX_ROWS:,} rows of {MAX_COLUMNS:,} columns")
+            worksheet.append([_cell(worksheet, value) for value in row])
+    workbook.save(stream)
+
+
+def _cell(worksheet: Any, value: Any) -> Cell | dt.date | bool | None:
+    if isinstance(value, float) and math.isnan(value):
+        return None
+    if value is None or isinstance(value, bool) or _fits_as_date(value):
+        return value
+    text = _ESCAPED.sub(lambda match: f"_x{ord(match[0]):04X}_", str(value))
+    if len(text) > MAX_CHARACTERS:
+        raise _too_large(f"{MAX_CHARACTERS:,} characters in a cell, and {shorten(text)!r} is more")
+    # Left to itself, openpyxl takes =A1 for a formula, and rounds a float to 16 digits.
+    cell = WriteOnlyCell(worksheet, text)
+    cell.data_type = "n" if _fits_as_number(value) else "s"
+    return cell
+
+
+def _fits_as_number(value: Any) -> bool:
+    if isinstance(value, int):
+        return bool(abs(value) < 10**MAX_DIGITS)
+    return isinstance(value, float) and math.isfinite(value)
+
+
+def _fits_as_date(value: Any) -> bool:
+    """Tell whether Excel holds a date exactly. It has no zones, and rounds parts of a second."""
+    finer = any(getattr(value, part, None) for part in ("tzinfo", "microsecond", "nanosecond"))
+    return isinstance(value, dt.date) and value.year >= FIRST_YEAR and not finer
+
+
+def _too_large(limit: str) -> AutoMLError:
+    return AutoMLError(
+        f"A worksheet holds {limit}. " + message("End {output} in .csv, .jsonl or .parquet.")
+    )

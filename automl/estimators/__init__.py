@@ -11,8 +11,8 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted
 
-from automl.data.decision_options import cost_matrix, cost_text, is_matrix
 from automl.data.table import load_table
+from automl.data.task_options import cost_matrix, cost_text, is_matrix
 from automl.estimators.base import AS_GIVEN, BaseAutoML
 from automl.model_selection.metrics.own import OwnFunction, parse_metric
 from automl.runtime.errors import AutoMLError
@@ -28,11 +28,10 @@ class AutoMLClassifier(ClassifierMixin, BaseAutoML):
 
     Parameters
     ----------
-    budget : str or float, optional
-        Wall time of `fit`, in seconds or as "90s", "10m" or "1h". With neither `budget` nor
-        `trials`, it is 60 seconds.
-    trials : int, optional
-        Trials per study, in place of a budget.
+    budget, trials, families, space, ensemble, competitors : optional
+        How long and what to search, as in `automl.search`. The budget is that of `fit`.
+    outer_folds, inner_folds, repeats, shape, embeddings : optional
+        How to split the rows, and how to read images and free text, as in `automl.search`.
     metric : str or callable, optional
         The score to optimise. The default is "roc_auc" for two classes, "log_loss" for more, and
         "rmse" for regression. Your own is a function of `(y_true, y_pred)`, or a scorer.
@@ -41,24 +40,9 @@ class AutoMLClassifier(ClassifierMixin, BaseAutoML):
         `predict` then gives the cheapest class, and the default metric is the cost per row.
     min_precision, min_recall, threshold : float, optional
         Of two classes: a floor that the threshold is chosen to keep, or the threshold itself.
-    families : str, Family or sequence of them, optional
-        The model families to try, such as ["linear", "lightgbm"]. The default is all that apply.
-        `automl.make_family` makes one of your own.
     monotone : dict, optional
         By a column's name or position: "+" or 1 if the prediction must never fall as it rises, and
         "-" or -1 if it must never rise. Of two classes, that is the probability of `classes_[1]`.
-    competitors : dict of str to estimator, optional
-        Your own estimators, to be scored on the same outer folds.
-    space : path-like, optional
-        A YAML file, or a folder of them, to replace the bundled search spaces.
-    ensemble : bool, default=True
-        Whether the winner may be a blend of several models.
-    outer_folds : int, optional
-        Folds that estimate the score; 1 is a holdout. The default depends on the budget.
-    inner_folds : int, optional
-        Folds that tune each study. The default is one fewer than `outer_folds`.
-    repeats : int, optional
-        Times to repeat the outer folds.
     categorical : str, int or iterable of them, optional
         Columns to treat as categories, by name or position.
     time : str or int, optional
@@ -70,11 +54,6 @@ class AutoMLClassifier(ClassifierMixin, BaseAutoML):
         single quantile itself.
     slices : str, int or iterable of them, optional
         Columns for each of whose levels, or bands of values, the score is also given.
-    shape : str or tuple of int, optional
-        Each row is an image ("28x28", "32x32x3") or a sequence ("50x4").
-    embeddings : str or path, optional
-        A sentence-embedding model for free text: a folder, or a name on the Hugging Face Hub such
-        as "Xenova/all-MiniLM-L6-v2", which is then downloaded. The fitted model carries it.
     random_state : int, RandomState or None, default=0
         With `trials`, an integer makes the fit repeat exactly.
     n_jobs : int or None, default=-1

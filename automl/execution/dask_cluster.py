@@ -15,8 +15,15 @@ from queue import Empty, SimpleQueue
 from typing import Any
 
 import dask
-from distributed import Client, Future, KilledWorker, Scheduler, SchedulerPlugin, WorkerPlugin
-from distributed import get_worker as this_worker
+from distributed import (
+    Client,
+    Future,
+    KilledWorker,
+    Scheduler,
+    SchedulerPlugin,
+    WorkerPlugin,
+    get_worker as this_worker,
+)
 from distributed.core import Status
 from threadpoolctl import threadpool_limits
 
@@ -121,7 +128,7 @@ def _worker_status(client: Client, address: str) -> _WorkerStatus:
 
 
 class DaskWorkers(Pool[list[Any]]):
-    """A cluster's workers. Dask reruns a lost one's jobs. A fit cannot be killed, only given up."""
+    """A cluster's workers. Dask retries as `allowed-failures` says. No fit can be killed."""
 
     def __init__(self, client: Client, address: str, plugin_name: str) -> None:
         super().__init__()

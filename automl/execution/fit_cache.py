@@ -9,7 +9,7 @@ from typing_extensions import TypeVar
 from automl.execution.jobs import Config, EvaluationRequest, Failure, Job, Outcome
 from automl.explain.permutation_importance import QUICK, THOROUGH
 from automl.model_selection.nesting import StudySplit
-from automl.model_selection.splits import Rows
+from automl.model_selection.splitters import Rows
 
 T = TypeVar("T", default=Outcome)  # what a fit gives for one request
 

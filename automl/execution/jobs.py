@@ -13,7 +13,7 @@ from typing_extensions import TypeVar
 
 from automl.explain.permutation_importance import PermutationImportance, SampleSize
 from automl.families.family import Family
-from automl.model_selection.splits import Rows
+from automl.model_selection.splitters import Rows
 from automl.runtime.errors import AutoMLError
 from automl.runtime.member import Member
 from automl.runtime.task import Array

@@ -20,7 +20,6 @@ from automl.families.lstm import LSTM
 from automl.families.mars import MARS
 from automl.families.naive_bayes import NAIVE_BAYES
 from automl.families.nca import NCA
-from automl.families.parameters import REFUSED
 from automl.families.perceptrons import MLP, REALMLP
 from automl.families.svm import SVM
 from automl.families.trees import BAGGING, EXTRA_TREES, RANDOM_FOREST, TREE
@@ -32,6 +31,7 @@ from automl.runtime.features import Shape
 from automl.runtime.task import Task
 from automl.spaces import rules
 from automl.spaces.loading import space_files
+from automl.spaces.rules import REFUSED
 
 BUNDLED = (
     LINEAR,

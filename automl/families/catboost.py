@@ -1,4 +1,4 @@
-"""CatBoost."""
+"""CatBoost. Its own target encoding ignores groups and times, which flatters no score."""
 
 import math
 import re
@@ -11,11 +11,11 @@ import numpy as np
 
 from automl.families import boosting
 from automl.families.family import Sample, Trained
-from automl.families.parameters import CENTRED
 from automl.families.stopping import EarlyStopping
 from automl.runtime.predictors import FromMargins, Predictor, WithIntegerCodes, with_integer_codes
 from automl.runtime.task import Array
 from automl.spaces import rules
+from automl.spaces.rules import CENTRED
 from automl.spaces.space import Params
 
 MIN_ROWS_SAMPLED = 30  # CatBoost gives up when a sample comes out empty

@@ -154,7 +154,7 @@ class Family(Tunable):
         A parameter, and the factor on it that makes a fit twice as long and usually a little
         better, such as ("epochs", 2). A follow-up of the best trial applies it.
     threaded : bool, default=False
-        Whether `train` uses `sample.threads`.
+        Whether `train` uses `sample.threads`. Two refit a large LightGBM in 0.58 of the time.
     warm_up : float, default=0
         The seconds that a worker spends once, on imports and compilation.
     round_seconds, kept_row_seconds : float, default=0 and 3e-9

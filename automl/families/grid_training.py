@@ -17,13 +17,13 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy.special import log_softmax
 
 from automl.families.family import Family, Sample, Trained
-from automl.families.parameters import NETWORK
 from automl.families.stopping import EarlyStopping, Rounds, ValidationSet
 from automl.runtime.dense_networks import Network
 from automl.runtime.encoding.screening import subsample
 from automl.runtime.grid_networks import GridNetwork
 from automl.runtime.predictors import FromMargins
 from automl.runtime.task import Array
+from automl.spaces.rules import NETWORK
 from automl.spaces.space import Params
 
 if TYPE_CHECKING:

@@ -6,12 +6,12 @@ import numpy as np
 
 from automl.families import boosting
 from automl.families.family import Sample, Trained
-from automl.families.parameters import BALANCED, CENTRED
 from automl.families.stopping import EarlyStopping
 from automl.runtime.encoding.categories import FEW_LEVELS
 from automl.runtime.predictors import FromMargins, Predictor, SideBySide
 from automl.runtime.task import Array
 from automl.spaces import rules
+from automl.spaces.rules import BALANCED, CENTRED
 from automl.spaces.space import Params
 
 OBJECTIVES = {"binary": "binary", "multiclass": "multiclass", "regression": "l2"}

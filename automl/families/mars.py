@@ -4,7 +4,7 @@ import numpy as np
 
 from automl.families.family import Family, Sample, Trained
 from automl.families.mars_estimators import MarsClassifier, MarsRegressor
-from automl.families.readable.equation import read_mars
+from automl.families.readable.coefficients import read_mars
 from automl.families.stopping import EarlyStopping
 from automl.runtime.encoding.options import Encoding
 from automl.runtime.predictors import FromMargins, HingeSum

@@ -3,6 +3,8 @@
 The map is linear in the columns and in a piecewise-linear basis of each. It starts from the
 principal axes, and Adam lowers a leave-one-out loss on random batches. The gradients are written
 out, since compiling them would take longer than a fit.
+
+Rows are left out singly, whatever their group or time. That may weaken a model, but flatters none.
 """
 
 import math

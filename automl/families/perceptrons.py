@@ -14,11 +14,11 @@ import numpy as np
 
 from automl.families.family import Family, Sample, Trained
 from automl.families.grid_training import TIME_GROWTH
-from automl.families.parameters import NETWORK
 from automl.families.stopping import EarlyStopping, Rounds
 from automl.runtime.encoding.options import Encoding
 from automl.runtime.task import Array
 from automl.spaces import rules
+from automl.spaces.rules import NETWORK
 from automl.spaces.space import Params
 
 REALMLP_DEFAULTS: Params = {

@@ -8,11 +8,11 @@ import numpy as np
 from sklearn.svm import SVC, SVR
 
 from automl.families.family import Family, Sample, Trained
-from automl.families.parameters import BALANCED
 from automl.families.stopping import EarlyStopping
 from automl.runtime.encoding.options import Encoding
 from automl.runtime.predictors import FromMargins, KernelExpansion
 from automl.spaces import rules
+from automl.spaces.rules import BALANCED
 from automl.spaces.space import Params
 
 PARAMETERS = {

@@ -14,11 +14,11 @@ from sklearn.ensemble import (
 from sklearn.tree import BaseDecisionTree, DecisionTreeClassifier, DecisionTreeRegressor
 
 from automl.families.family import Family, Sample, Trained
-from automl.families.parameters import BALANCED, CENTRED
 from automl.families.readable.rules import read_tree
 from automl.families.stopping import EarlyStopping
 from automl.runtime.encoding.options import Encoding
 from automl.spaces import rules
+from automl.spaces.rules import BALANCED, CENTRED
 from automl.spaces.space import Params
 
 MAX_BYTES = 100_000_000  # of a saved forest's arrays, before compression

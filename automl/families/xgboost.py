@@ -4,10 +4,10 @@ from functools import partial
 
 from automl.families import boosting
 from automl.families.family import Sample, Trained
-from automl.families.parameters import CENTRED
 from automl.families.stopping import EarlyStopping
 from automl.runtime.predictors import FromMargins
 from automl.spaces import rules
+from automl.spaces.rules import CENTRED
 from automl.spaces.space import Params
 
 OBJECTIVES = {

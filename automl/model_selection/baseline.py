@@ -11,7 +11,7 @@ from automl.model_selection.dataset import Dataset
 from automl.model_selection.decisions import fit_threshold
 from automl.model_selection.metrics.metric import Metric, mean_loss
 from automl.model_selection.predictions import LabelledPredictions
-from automl.model_selection.splits import Fold
+from automl.model_selection.splitters import Fold
 from automl.runtime.features import Features, Kind
 from automl.runtime.names import listing
 from automl.runtime.quantiles import Quantiles

@@ -10,8 +10,7 @@ from scipy.special import expit
 from automl.model_selection.metrics import Metric
 from automl.model_selection.metrics.own import OwnMetric
 from automl.model_selection.predictions import LabelledPredictions
-from automl.runtime.decision_rule import DecisionRule
-from automl.runtime.task import Array
+from automl.runtime.task import Array, DecisionRule
 
 DEFAULT_THRESHOLD = 0.5
 # The default is given up where a class has under the first share of the rows, and it would find

@@ -9,7 +9,7 @@ import numpy as np
 
 from automl.messages import message
 from automl.model_selection.dataset import Dataset
-from automl.model_selection.splits import Fold, Rows
+from automl.model_selection.splitters import Fold, Rows
 from automl.runtime.encoding.screening import subsample
 from automl.runtime.errors import AutoMLError
 from automl.runtime.task import Array

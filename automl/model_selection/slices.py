@@ -1,6 +1,6 @@
 """Scores for each level of a column, and for two classes the gaps between the levels' rates."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import astuple, dataclass
 
 import numpy as np
@@ -11,8 +11,9 @@ from automl.data.slices import SliceColumn
 from automl.model_selection.intervals import Interval, Z, interval_of
 from automl.model_selection.metrics import Metric
 from automl.model_selection.predictions import LabelledPredictions
+from automl.runtime.cells import shorten
 from automl.runtime.task import Array
-from automl.text import count_of
+from automl.text import aligned, count_of, number
 
 # With fewer rows, a rate's 95% interval is over 0.34 wide. With fewer groups there is too little to
 # resample.
@@ -155,3 +156,32 @@ def _gap(shares: Mapping[str, Share]) -> Gap:
     order = np.argsort(values, kind="stable")
     ends = max(float(low), 0.0), min(float(high), 1.0)
     return Gap(float(np.ptp(values)), *ends, names[order[-1]], names[order[0]])
+
+
+def slice_lines(slices: Mapping[str, SliceScores] | None) -> Iterator[str]:
+    for column, scores in (slices or {}).items():
+        rates = list(RATES) if any(level.rates for level in scores.levels) else []
+        header = ["", "Rows", scores.metric, "95% interval", *map(_title, rates)]
+        rows = [header, *(_cells(level, rates) for level in scores.levels)]
+        yield f"By {column!r}"
+        yield from ("  " + line for line in aligned(rows).split("\n"))
+        for rate, gap in scores.gaps.items():
+            yield (
+                f"  Largest gap in {_title(rate).lower()}: {gap.value:.3f} (95% interval "
+                f"{gap.low:.3f} to {gap.high:.3f})"
+                + (f", {gap.highest!r} against {gap.lowest!r}" if gap.value else "")
+            )
+        if scores.pooled:
+            yield f"  Levels too small to judge are pooled. A score needs {MIN_ROWS} rows."
+
+
+def _title(rate: str) -> str:
+    return rate.replace("_", " ").capitalize()
+
+
+def _cells(level: LevelScore, rates: list[str]) -> list[str]:
+    score = ["-", ""]
+    if not np.isnan(level.value):
+        score = [number(level.value), f"{number(level.low)} to {number(level.high)}"]
+    shares = [f"{level.rates[rate].value:.3f}" if rate in level.rates else "-" for rate in rates]
+    return [shorten(level.level, 40), f"{level.rows:,}", *score, *shares]

@@ -1,22 +1,47 @@
 """Splitters, which divide a table's rows into the folds of a nested cross-validation."""
 
+import hashlib
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
+from dataclasses import dataclass, field
 from typing import Protocol, TypeAlias
 
 import numpy as np
 from sklearn.model_selection import StratifiedGroupKFold
 
 from automl.messages import message
-from automl.model_selection.splits import Fold
 from automl.runtime.task import Array, Task
 
 FEW_GROUPS = 300  # up to this many, groups are balanced by StratifiedGroupKFold
 HOLDOUT_PARTS = 5  # a holdout tests on one of this many parts
 LARGE_HOLDOUT_ROWS = 5000  # above this, a holdout's study is tuned on a holdout too
 
-Nesting: TypeAlias = list[tuple[Fold, list[Fold]]]  # each outer fold, with its inner folds
+
+@dataclass(frozen=True)
+class Rows:
+    """A set of rows that compares and hashes by content, so that equal sets share their fits."""
+
+    key: str
+    index: Array = field(compare=False, repr=False)
+
+    @classmethod
+    def of(cls, index: Array) -> "Rows":
+        ordered = np.sort(index).astype("<i4")
+        return cls(hashlib.sha256(ordered.tobytes()).hexdigest()[:24], ordered)
+
+    def __len__(self) -> int:
+        return len(self.index)
+
+
+@dataclass(frozen=True)
+class Fold:
+    train: Rows
+    test: Rows
+
+    @classmethod
+    def of(cls, train: Array, test: Array) -> "Fold":
+        return cls(Rows.of(train), Rows.of(test))
 
 
 class SplitData(Protocol):
@@ -30,6 +55,9 @@ class SplitData(Protocol):
     def groups(self) -> Array: ...
     @property
     def times(self) -> Array | None: ...
+
+
+Nesting: TypeAlias = list[tuple[Fold, list[Fold]]]  # each outer fold, with its inner folds
 
 
 class Splitter(ABC):
@@ -68,7 +96,7 @@ class Splitter(ABC):
     >>> from automl.data.table import ReadOptions, load_table
     >>> from automl.model_selection.dataset import Dataset
     >>> from automl.model_selection.nesting import build_splits
-    >>> from automl.model_selection.splits import Fold
+    >>> from automl.model_selection.splitters import Fold
     >>> from automl.model_selection.splitters import Splitter
     >>> class RoundRobin(Splitter):
     ...     repeatable = False

@@ -79,7 +79,7 @@ def find_drift(
         for share, (tally, weight) in zip((before, after), pairs, strict=True)
     ]
 
-    level = FALSE_ALARMS / len(names) / 3
+    level = FALSE_ALARMS / len(names) / 3  # Bonferroni's, for three checks of each column
     ranges = len(profile.quantiles) * (len(profile.quantiles) + 1) / 2
     time = profile.reference and profile.reference.time
     is_time = (features.kinds == Kind.DATE) | [str(name) == time for name in names]

@@ -11,9 +11,8 @@ from automl.data.raw_table import RawTable
 from automl.data.training_profile import ReferenceScore, some_rows
 from automl.messages import for_command, message, option
 from automl.model_selection.metrics.own import OwnFunction
-from automl.model_selection.slices import SliceScores
+from automl.model_selection.slices import SliceScores, slice_lines
 from automl.monitoring.drift import ColumnDrift, find_drift
-from automl.monitoring.slice_summary import slice_lines
 from automl.problems import problem_of, resolve
 from automl.runtime.cells import shorten
 from automl.runtime.errors import AutoMLError

@@ -4,21 +4,31 @@ Its standing, which says whether it is the champion and why, goes where those pa
 at the top of its description, and in the name and a tag of its search's run.
 """
 
+import html
 import json
 import re
+import tempfile
+import time
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from enum import StrEnum
 
-from automl.promotion.report_notice import update_stored_report
+from automl.messages import for_command
 from automl.promotion.version_tags import BY_HAND_TAG, SETTLED_TAG, Gate
 from automl.runtime.cells import shorten
-from automl.serving.inputs import inputs_of
-from automl.serving.saving import Package
+from automl.serving.saving import Package, inputs_of
 from automl.text import count_of, number, printable
 from automl.tracking.failures import NOT_FOUND, ignoring
 from automl.tracking.pages import STANDING_TAG, WARNING, plain, warning_paragraphs
 from automl.tracking.registry import ModelVersion, champion_of, finite
 from automl.tracking.store import Store
+from automl.tracking.writing import RunWriter
+
+REPORT = "report.html"
+
+_PLACE = re.compile(
+    r'(?s)(?P<above></h1>(?:\s*<aside id="warnings".*?</aside>)?)(?:<aside id="status".*?</aside>)?'
+)
 
 
 class Status(StrEnum):
@@ -133,3 +143,37 @@ def _standing(tags: Mapping[str, str], is_champion: bool) -> tuple[Status, str]:
     else:
         outcome = f"lost to version {gate.rival}" if (gate.difference or 0) < 0 else "held back"
     return Status.REFUSED, f"{outcome}. {why}"
+
+
+def with_notice(report: str, version: int, champion: int | None, gate: Gate) -> str:
+    """Return the report with a notice that is true of this champion, below its warnings."""
+    notice = _notice(version, champion, gate)
+    return _PLACE.sub(lambda place: place["above"] + notice, report, count=1)
+
+
+def update_stored_report(store: Store, version: ModelVersion, champion: int | None) -> None:
+    """Rewrite the notice in the report of the version's search, if it has one that is in reach."""
+    # Each artifact store fails in its own way, and none may stop a rollback or another search.
+    with suppress(Exception), tempfile.TemporaryDirectory() as folder:
+        run = store.client.get_run(str(version.run_id)).info
+        if any(artifact.path == REPORT for artifact in store.client.list_artifacts(run.run_id)):
+            old = store.download(f"{run.artifact_uri}/{REPORT}", folder).read_bytes().decode()
+            new = with_notice(old, int(version.version), champion, Gate.from_tags(version.tags))
+            if new != old:
+                RunWriter(store, run).write(files={REPORT: new})
+
+
+def _notice(version: int, champion: int | None, gate: Gate) -> str:
+    """Return the notice as HTML. A champion that passed the gate needs none."""
+    if champion == version and gate.passed:
+        return ""
+    source = f"version {champion}, the champion" if champion else "no version"
+    text = f"On {time.strftime('%Y-%m-%d at %H:%M %Z')}, predictions came from {source}."
+    if not gate.passed:
+        text += f" This version's search had left version {gate.rival} in place"
+        text += ", and it was promoted by hand." if champion == version else ". " + gate.reason
+    state = "in use" if champion == version else "not in use"
+    return (
+        f'<aside id="status" class="notice"><p><strong>This version is {state}.</strong> '
+        f"{html.escape(printable(for_command(text)))}</p></aside>"
+    )

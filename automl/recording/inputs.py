@@ -12,7 +12,7 @@ from automl.data.table import FeatureTable
 from automl.data.writing import csv_text
 from automl.execution.versions import installed_versions, learner_versions
 from automl.messages import for_command, option
-from automl.serving.inputs import inputs_of
+from automl.serving.saving import inputs_of
 from automl.spaces.tunable import Tunable
 from automl.tracking.runs import SearchLog, start_search
 from automl.tracking.store import Store

@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from enum import StrEnum
 from pathlib import Path
 
-from automl.recording.checkpoints import checkpoint_paths, history_path
+from automl.recording.resuming import checkpoint_paths, history_path
 from automl.runtime.errors import AutoMLError
 from automl.tracking.runs import close_abandoned
 from automl.tracking.searches import SearchRun, experiment_names, last_activity, search_runs

@@ -38,10 +38,13 @@ class Result(Registration, ABC):
 
     def to_dict(self) -> dict[str, Any]:
         """The object that the command prints as JSON. An undefined number is None."""
+        shown = [key for key in fields(self) if key.compare]
+        values = {key.name: json_ready(getattr(self, key.name)) for key in shown}
+        optional = {key.name for key in shown if key.metadata == IF_ASKED}
         return {
-            each.name: json_ready(getattr(self, each.name))
-            for each in fields(self)
-            if each.compare and not (each.metadata == IF_ASKED and getattr(self, each.name) is None)
+            name: value
+            for name, value in values.items()
+            if not (value is None and name in optional)
         }
 
     def summary(self, spelling: Callable[[str], str] = str) -> str:

@@ -9,13 +9,12 @@ from scipy.optimize import minimize
 from scipy.special import softmax
 
 from .blend import Calibration
-from .decision_rule import DecisionRule
 from .encoding.screening import subsample
 from .encoding.transformer import class_indicators
 from .losses import Loss
 from .member import ClassCoding
 from .names import listing
-from .task import Array, T, Task
+from .task import Array, DecisionRule, T, Task
 
 CALIBRATION_ROWS = 10_000  # ample for two parameters
 

@@ -18,8 +18,7 @@ from .frames import as_pandas
 from .saved_model import SavedModel
 from .schema import input_names
 from .storage.answers import StoredAnswers
-from .storage.refusal import refusing
-from .storage.unpickling import Source
+from .storage.unpickling import SavedFolder, refusing
 from .task import Array
 
 BACKGROUND_FILE = "background.npy"  # beside the model: the rows that its reasons compare with
@@ -64,13 +63,13 @@ class _Pyfunc:
         return reasons.assign(**texts.where(texts.notna(), None))  # JSON has no NaN
 
 
-def open_source(data: Path, copy: str, original: str = "automl") -> Source:
+def open_source(data: Path, copy: str, original: str = "automl") -> SavedFolder:
     """Import a model's `copy` of the package `original`. `data` is the model's folder of data."""
     # Models with the same code share its first import, whose folder may be a temporary one.
     for module in pkgutil.walk_packages(import_module(copy).__path__, f"{copy}."):
         import_module(module.name)
     flavor = MlflowModel.load(data.parent).flavors["python_function"]
-    return Source(data, copy, original, flavor["python_version"])
+    return SavedFolder(data, copy, original, flavor["python_version"])
 
 
 def _load_pyfunc(path: str) -> _Pyfunc:

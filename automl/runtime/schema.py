@@ -16,10 +16,9 @@ from .encoding.categories import FEW_LEVELS
 from .errors import AutoMLError
 from .features import UNSEEN, Features, Kind, Shape
 from .frames import index_as_columns
-from .lists import Lists
+from .lists import Lists, Objects
 from .names import listing, locate, nearest
 from .numbers import as_percentages, contains, decimal_marks_shown
-from .objects import Objects
 from .task import Array
 
 PERCENTAGES = "automl.percentages"  # in `DataFrame.attrs`: the columns whose 0.1 was shown as 10%

@@ -3,17 +3,41 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any, ClassVar, Protocol, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .decision_rule import DecisionRule
+from .errors import AutoMLError
 from .losses import Loss
 
+CostMatrix: TypeAlias = tuple[tuple[float, ...], ...]  # by true class, then by predicted class
 Array: TypeAlias = NDArray[Any]
 Calibrator: TypeAlias = Callable[[Array], Array]  # from predictions to calibrated predictions
 T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class DecisionRule:
+    """The user's rule, of at most one field. With none, the search's metric sets the threshold."""
+
+    cost: CostMatrix | None = None
+    min_precision: float | None = None
+    min_recall: float | None = None
+    threshold: float | None = None
+
+
+def checked_threshold(threshold: object, n_classes: int) -> float:
+    """Return a threshold for a trained model, or refuse one that it cannot use."""
+    if n_classes != 2:
+        found = f"has {n_classes}" if n_classes else "predicts none"
+        raise AutoMLError(f"A threshold is for two classes, and this model {found}. Leave it out.")
+    if type(threshold) is bool or not (isinstance(threshold, Real) and 0 <= float(threshold) <= 1):
+        raise AutoMLError(
+            f"The threshold is {threshold!r:.40}. Give a probability from 0 to 1, such as 0.2."
+        )
+    return float(threshold)
 
 
 class Coding(Protocol):

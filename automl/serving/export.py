@@ -1,18 +1,26 @@
 """Copies a registered model out of the store, as a folder that needs only MLflow to load."""
 
+import io
+import re
 import shutil
 import uuid
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from importlib import metadata
 from pathlib import Path, PureWindowsPath
 
+import cloudpickle
 from mlflow.models import Model as MlflowModel
+from sklearn.kernel_approximation import Nystroem
 
+from automl.families.catalog import FAMILIES
 from automl.messages import message
 from automl.problems import problem_of, resolve
 from automl.runtime.errors import AutoMLError
-from automl.serving.held_rows import IMPUTER, rows_kept_by
+from automl.runtime.features import Kind
+from automl.runtime.names import listing
 from automl.serving.loading import LoadedModel, load_saved
-from automl.serving.server_copy import server_files
+from automl.serving.module_copies import sources_of
 from automl.spaces.tunable import Tunable
 from automl.tracking.registry import downloaded
 from automl.tracking.store import Store
@@ -23,6 +31,42 @@ _EXPORTED = {
     *("MLmodel", "code", "data", "conda.yaml", "python_env.yaml", "requirements.txt"),
     *("input_example.json", "serving_input_example.json"),
 }
+PACKAGE = "automl_server"
+
+_ENTRY = "automl.cli.serve"
+# What the server needs beside MLflow and the model's own requirements. shap gives reasons.
+_LIBRARIES = ("chardet", "clevercsv", "click", "psutil", "shap", "starlette", "uvicorn")
+
+_MAIN = f'''\
+"""Serves the model in this folder. Run the folder itself: python FOLDER --help"""
+
+from pathlib import Path
+
+from {PACKAGE}.cli.serve import exported_command
+
+exported_command(obj=Path(__file__).parent)
+'''
+
+# The one that MLflow generates has libgomp1 only for models of its own LightGBM flavor.
+_DOCKERFILE = """\
+FROM python:{python}-slim
+# OpenMP, without which LightGBM does not load.
+RUN apt-get update \\
+    && apt-get install --yes --no-install-recommends libgomp1 \\
+    && rm -rf /var/lib/apt/lists/*
+COPY requirements.txt requirements-server.txt /model/
+RUN pip install --no-cache-dir --requirement /model/requirements-server.txt
+COPY . /model
+RUN chmod --recursive a+rX /model && useradd --create-home model
+USER model
+WORKDIR /home/model
+ENV MLFLOW_DISABLE_TELEMETRY=true
+EXPOSE 8080
+CMD ["python", "/model", "--host", "0.0.0.0", "--port", "8080"]
+"""
+IMPUTER = "the filling of gaps"  # as a keeper of rows
+# The attributes in which scikit-learn's estimators keep rows.
+_ROW_ATTRIBUTES = frozenset({"support_vectors_", "_fit_X", "X_fit_", "X_train_", "X_"})
 
 
 def check_is_free(folder: Path) -> None:
@@ -96,3 +140,91 @@ def _publish(source: Path, folder: Path, added: Files) -> None:
         partial.rename(folder)  # fails if something has been put there meanwhile
     finally:
         shutil.rmtree(partial, ignore_errors=True)
+
+
+def server_files(python: str, kind: str) -> dict[str, str]:
+    """Return a renamed copy of the code behind `automl serve`, and its Dockerfile, by path."""
+    modules = [_ENTRY, "automl." + problem_of(kind).model.partition(":")[0]]
+    pins = [f"{name}=={metadata.version(name)}\n" for name in _LIBRARIES]
+    return {
+        "Dockerfile": _DOCKERFILE.format(python=python),
+        "requirements-server.txt": "".join(["--requirement requirements.txt\n", *pins]),
+        "__main__.py": _MAIN,
+        **{f"{PACKAGE}/{path}": _renamed(source) for path, source in sources_of(modules).items()},
+    }
+
+
+def _renamed(source: str) -> str:
+    source = re.sub(r"(?m)^( *)import automl$", rf"\1import {PACKAGE} as automl", source)
+    return re.sub(r"(?m)^( *)from automl(?=[\w.]* import )", rf"\1from {PACKAGE}", source)
+
+
+def rows_kept_by(model: LoadedModel) -> list[str]:
+    """Name the parts that hold rows. A user's family may hold them without having said so."""
+    parts = set(model.metadata["rows_kept_by"])
+    with suppress(AutoMLError):  # some kinds have no members, and release 0.1.0 listed none
+        own = [member for member in model.members if member.family not in FAMILIES]
+        parts |= {
+            member.family
+            for member in own
+            if _holds_rows(member.predictor, model.profile.tally.rows)
+        }
+    return sorted(parts)
+
+
+def describe_held_rows(model: LoadedModel) -> str:
+    """Say what a reader of the model's files could learn about its training rows."""
+    if keepers := rows_kept_by(model):
+        text = (
+            f"It holds training rows, kept by {' and '.join(keepers)}. They are "
+            "encoded but recoverable, so share it only with those who may see the data."
+        )
+    elif "fewest_rows_per_level" not in model.metadata and model.target.name is not None:
+        text = (
+            "It was made by automl 0.1.0, so it may give back the target of a row with a level or "
+            "a word of its own, and a forest in it holds every row's weight. Search again before "
+            "you share it with those who may not see the data."
+        )
+    else:
+        text = (
+            "It holds no training rows. It does hold column names, labels, quantiles, extremes and "
+            "split points, and each level or word of two rows or more (names too, if a column has "
+            "them) with what the target is like for it. A tree's leaf may rest "
+            "on one row, so whoever knows a row's other columns may learn its target."
+        )
+    if columns := _columns_with_rare_levels(model):
+        text += (
+            " An earlier release made it, so it names even the levels of one row, in "
+            f"{listing(columns)}. A new search stores none of those."
+        )
+    return text
+
+
+def _columns_with_rare_levels(model: LoadedModel) -> list[str]:
+    """Name the columns in which a model of the first format may keep a level of one row."""
+    if model.metadata["automl_format"] > 1:
+        return []
+    return [
+        str(column.name)
+        for position, column in enumerate(model.schema.columns)
+        if column.kind == Kind.CATEGORY and model.profile.tally.unseen[position]
+    ]
+
+
+def _holds_rows(predictor: object, rows: int) -> bool:
+    """Tell whether a predictor refers to a known keeper of rows, or to a matrix of that length."""
+    found = False
+
+    class Search(cloudpickle.Pickler):
+        def persistent_id(self, part: object) -> None:
+            nonlocal found
+            shape = getattr(part, "shape", None)
+            found = (
+                found
+                or isinstance(part, Nystroem)
+                or not _ROW_ATTRIBUTES.isdisjoint(getattr(part, "__dict__", ()))
+                or (isinstance(shape, tuple) and len(shape) > 1 and shape[0] == rows)
+            )
+
+    Search(io.BytesIO()).dump(predictor)
+    return found

@@ -16,7 +16,7 @@ from mlflow.models import Model as MlflowModel
 
 from automl.runtime.entry import open_source
 from automl.runtime.errors import AutoMLError
-from automl.runtime.storage.refusal import installed_version, pinned_versions, refusing
+from automl.runtime.storage.unpickling import installed_version, pinned_versions, refusing
 
 # From this version, XGBoost stores its intercept as a list. An older one reads that as 0.5.
 XGBOOST_WITH_LISTED_INTERCEPT = (3, 1)

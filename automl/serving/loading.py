@@ -24,7 +24,7 @@ from automl.runtime.fitted_member import FittedMember
 from automl.runtime.frames import Frame, as_pandas
 from automl.runtime.saved_model import given_params
 from automl.runtime.schema import as_in_training, input_names
-from automl.runtime.storage.refusal import changed_libraries
+from automl.runtime.storage.unpickling import changed_libraries
 from automl.serving.first_format import migrated
 from automl.tracking.registry import downloaded
 from automl.tracking.store import Store, open_store

@@ -21,7 +21,7 @@ import numpy as np
 import pyarrow as pa
 
 from automl import pickling
-from automl.runtime.storage import parts
+from automl.runtime.storage import estimators
 from automl.runtime.storage.estimators import MODULES, Recipe
 from automl.runtime.storage.trees import Forest
 from automl.runtime.storage.unpickling import COMPRESSION, PICKLE_SUFFIX
@@ -88,17 +88,17 @@ class _Writer(cloudpickle.Pickler):
 
 
 def _same(value: object) -> Reduction:
-    return parts.same, (value,)
+    return estimators.same, (value,)
 
 
 def _numpy(obj: Any) -> Reduction | None:
     if isinstance(obj, np.generic):
-        return parts.scalar, (obj.item(), obj.dtype.str)
+        return estimators.scalar, (obj.item(), obj.dtype.str)
     if type(obj) is np.ndarray and obj.dtype == object:
-        return parts.objects, (obj.ravel().tolist(), obj.shape)
+        return estimators.objects, (obj.ravel().tolist(), obj.shape)
     if type(obj) is np.ndarray and not obj.dtype.hasobject:
         np.save(npy := BytesIO(), obj, allow_pickle=False)
-        return parts.array, (npy.getvalue(),)
+        return estimators.array, (npy.getvalue(),)
     if isinstance(obj, np.dtype) and obj.names is None:
         return np.dtype, (obj.str,)
     if getattr(np, name := getattr(obj, "__name__", ""), None) is obj:
@@ -129,13 +129,15 @@ def _lightgbm(booster: Any) -> Reduction | None:
     if type(booster).__name__ != "Booster":
         return None
     native = booster.model_to_string(num_iteration=-1).encode()
-    return parts.lightgbm_booster, (_File("lightgbm", ".txt.zst", native),)
+    return estimators.lightgbm_booster, (_File("lightgbm", ".txt.zst", native),)
 
 
 def _xgboost(booster: Any) -> Reduction | None:
     if type(booster).__name__ != "Booster":
         return None
-    return parts.xgboost_booster, (_File("xgboost", ".ubj.zst", bytes(booster.save_raw("ubj"))),)
+    return estimators.xgboost_booster, (
+        _File("xgboost", ".ubj.zst", bytes(booster.save_raw("ubj"))),
+    )
 
 
 def _catboost(model: Any) -> Reduction | None:
@@ -143,7 +145,7 @@ def _catboost(model: Any) -> Reduction | None:
         return None
     with tempfile.TemporaryDirectory() as scratch:
         model.save_model(str(file := Path(scratch, "model.cbm")))
-        return parts.catboost_model, (_File("catboost", ".cbm.zst", file.read_bytes()),)
+        return estimators.catboost_model, (_File("catboost", ".cbm.zst", file.read_bytes()),)
 
 
 # By the library that an object comes from. Each gives None for an object that it does not know.

@@ -8,23 +8,23 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib import metadata
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from mlflow.models import Model as MlflowModel
-from mlflow.models import ModelSignature
+from mlflow.models import Model as MlflowModel, ModelSignature
 from mlflow.pyfunc import save_model
 from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema, TensorSpec
 
-from automl.data.training_profile import PROFILE_FILE, TrainingProfile
+from automl.data.training_profile import PROFILE_FILE, TrainingProfile, draw_background
 from automl.execution.versions import running_build
-from automl.explain.background import draw_background
 from automl.runtime import embedder, entry
+from automl.runtime.columns import ClockColumn, Column, DurationColumn, TagColumn, source_of
 from automl.runtime.encoding.transformer import MIN_ROWS
+from automl.runtime.features import Kind
 from automl.runtime.saved_model import RowwiseModel, SavedModel
 from automl.runtime.storage.answers import StoredAnswers
 from automl.runtime.task import Array
-from automl.serving.inputs import inputs_of
 from automl.serving.loading import MODEL_FORMAT, load_pyfunc
 from automl.serving.module_copies import is_portable, sources_of
 from automl.serving.records import RECORDS_FILE, write_model
@@ -34,6 +34,19 @@ from automl.tracking.writing import write_files
 _ALWAYS_REQUIRED = ("numpy", "pandas", "pyarrow", "scikit-learn", "scipy")
 # MLflow's types for what pandas infers. Any other column of answers is declared as text.
 _OUTPUT_TYPES = {"floating": "double", "integer": "long", "boolean": "boolean"}
+# For each type, MLflow's nearest one and an example. No example comes from the training rows.
+_TYPES: dict[str, tuple[str, Any]] = {
+    Kind.NUMBER: ("double", 1.0),
+    Kind.BOOLEAN: ("boolean", True),
+    Kind.CATEGORY: ("string", "example"),
+    Kind.DATE: ("datetime", "2024-01-31"),
+    Kind.TEXT: ("string", "Some text."),
+    "time of day": ("string", "09:30:00"),
+    "duration": ("string", "1:30:00"),
+    "list of tags": ("any", ["example"]),
+    "list of numbers": ("any", [1.0]),
+}
+_SPECIAL = {ClockColumn: "time of day", DurationColumn: "duration", TagColumn: "list of tags"}
 
 
 @dataclass(frozen=True)
@@ -148,3 +161,24 @@ def _requirements(libraries: Sequence[str]) -> list[str]:
     pins = {name: metadata.version(name) for name in _ALWAYS_REQUIRED}
     pins.update(map(running_build, libraries))
     return [f"{name}=={version}" for name, version in sorted(pins.items())]
+
+
+@dataclass(frozen=True)
+class Input:
+    name: str
+    type: str  # in the manual's words
+    mlflow_type: str
+    example: Any
+
+
+def inputs_of(columns: Iterable[Column]) -> list[Input]:
+    """Return one input for each column of the table, even if it gives several features."""
+    by_source = {source_of(column): column for column in columns}
+    return [_input(str(name), column) for name, column in by_source.items()]
+
+
+def _input(name: str, column: Column) -> Input:
+    length = getattr(column, "length", 0)
+    kind = "list of numbers" if length else _SPECIAL.get(type(column), column.kind.value)
+    mlflow_type, example = _TYPES[kind]
+    return Input(name, kind, mlflow_type, example * length if length else example)

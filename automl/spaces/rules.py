@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, ClassVar, Literal, TypeAlias, get_args, get_origin, get_type_hints
 
+from automl.messages import message
 from automl.runtime.errors import AutoMLError
 from automl.runtime.task import Task
 from automl.spaces.loading import load_space
@@ -192,3 +193,31 @@ def _narrowed(parameter: Parameter, rule: Rule) -> Parameter:
     implied = {"regression"} if required & TASK_TRAITS["regression"] else set()
     scope = replace(parameter.scope, required=required | (rule.traits - implied))
     return replace(parameter, scope=scope, needs=rule.needs)
+
+
+# The parameters that several learners have, and why some of them are refused.
+BALANCED = by_task(dict.fromkeys(("binary", "multiclass"), one_of("balanced", None)))
+CENTRED = "learners see a centred target; for a skewed one, set log_target or another metric"
+NETWORK = {"learning_rate": POSITIVE, "dropout": numbers(0, 0.99)}
+
+_REASONS = {
+    "it refers to columns by position. Name them in " + message("{monotone}"): (
+        "monotone_constraints monotonic_cst"
+    ),
+    "it refers to columns by position, and they are encoded and reordered in every fit": (
+        "interaction_constraints feature_weights feature_types "
+        "cat_features text_features ignored_features categorical_feature"
+    ),
+    message("this learner takes no weights of classes, only those of rows from {weight}"): (
+        "class_weight class_weights auto_class_weights scale_pos_weight is_unbalance priors"
+    ),
+    message("{jobs} sets the cores, which the search divides among its fits"): (
+        "n_jobs nthread num_threads thread_count"
+    ),
+    message("{seed} seeds every fit"): "random_state random_seed seed",
+    "it would change no prediction": (
+        "verbose verbosity silent logging_level importance_type oob_score warm_start"
+    ),
+}
+# A family's own rule for one of these names comes first.
+REFUSED = {name: refused(reason) for reason, names in _REASONS.items() for name in names.split()}

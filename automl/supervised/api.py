@@ -11,7 +11,7 @@ from automl.supervised.report.result import SearchResult
 from automl.supervised.search import SupervisedSearch
 from automl.tuning.monotone import Directions
 from automl.workflows.life_cycle import run_search
-from automl.workflows.progress import Progress
+from automl.workflows.problem import Progress
 
 
 def search(
@@ -66,7 +66,7 @@ def search(
 
     Parameters
     ----------
-    data : DataFrame, str or path
+    data : DataFrame, str, path or Source
         The table, the path of a CSV, Excel, Parquet, JSON Lines or ARFF file, or `example:NAME`.
     target : column name, optional
         The column to predict. Only an `example:NAME` table needs none.
@@ -117,7 +117,7 @@ def search(
     quantiles : float or list of float, optional
         Predict these quantiles, such as [0.1, 0.5, 0.9], in columns such as `quantile_0.9`. The
         metric is then "pinball". `prediction` is the median, or a single quantile itself.
-    test : DataFrame, str or path, optional
+    test : DataFrame, str, path or Source, optional
         Rows that take no part in any choice, and on which the registered model is scored once.
         Those that are also in `data` are left out.
     slices : column name or list of them, default=()

@@ -14,10 +14,9 @@ from sklearn.ensemble import ExtraTreesRegressor
 from automl.model_selection.dataset import Dataset
 from automl.model_selection.predictions import LabelledPredictions
 from automl.runtime.encoding.screening import rank_columns, subsample
-from automl.runtime.error_scale import ErrorScale
 from automl.runtime.features import Kind
 from automl.runtime.losses import pinball
-from automl.runtime.regression import Regression, Residuals
+from automl.runtime.regression import ErrorScale, Regression, Residuals
 from automl.runtime.task import Array
 from automl.tuning.nested import OuterFoldResult
 

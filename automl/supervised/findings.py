@@ -15,13 +15,12 @@ from automl.serving.loading import LoadedModel
 from automl.serving.saving import Package
 from automl.supervised.finished import FinishedSearch
 from automl.supervised.gate.decision import judge
-from automl.supervised.gate.old_records import warned_in_run
+from automl.supervised.gate.leaks import warned_in_run
 from automl.supervised.gate.paired_predictions import outer_folds
 from automl.supervised.loaded import as_predictor
 from automl.supervised.monitoring.fingerprints import FINGERPRINTS_FILE, RowFingerprints
 from automl.supervised.monitoring.held_out import HeldOutRows, HeldOutScore, score_held_out
-from automl.supervised.monitoring.own_metric import own_metric_files
-from automl.supervised.monitoring.slicing import slice_files
+from automl.supervised.monitoring.training_record import own_metric_files, slice_files
 from automl.supervised.recording import log_held_out, log_results
 from automl.supervised.report.page import search_report
 from automl.supervised.report.result import SearchResult, Seconds, make_result

@@ -10,8 +10,7 @@ import pandas as pd
 
 from automl.data.rare_levels import without_rare_levels
 from automl.data.table import Table
-from automl.families.readable.feature_names import feature_names
-from automl.families.readable.terms import Response
+from automl.families.readable.terms import Response, feature_names
 from automl.messages import message
 from automl.model_selection.predictions import LabelledPredictions
 from automl.model_selection.slices import ScoredRows, SliceScores, score_slices

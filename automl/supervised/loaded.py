@@ -9,10 +9,8 @@ from typing import Any, Self, cast
 import numpy as np
 import pandas as pd
 
-from automl.data.training_profile import PROFILE_FILE
-from automl.explain.background import draw_background
+from automl.data.training_profile import PROFILE_FILE, draw_background
 from automl.runtime.classification import Binary, Multiclass, classification
-from automl.runtime.decision_rule import checked_threshold
 from automl.runtime.encoding.bounds import Bounds
 from automl.runtime.entry import BACKGROUND_FILE
 from automl.runtime.errors import AutoMLError
@@ -21,7 +19,7 @@ from automl.runtime.fitted_member import FittedMember
 from automl.runtime.quantiles import Quantiles
 from automl.runtime.reason_columns import reason_columns
 from automl.runtime.regression import Rate, Regression
-from automl.runtime.task import Array, Task
+from automl.runtime.task import Array, Task, checked_threshold
 from automl.serving.loading import LoadedModel, TargetInfo
 from automl.supervised.model import Model
 

@@ -3,13 +3,13 @@
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from operator import methodcaller
 from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
 
 from ..runtime.blend import Blend
-from ..runtime.decision_rule import checked_threshold
 from ..runtime.errors import AutoMLError
 from ..runtime.features import Features
 from ..runtime.fitted_member import FittedMember
@@ -17,7 +17,7 @@ from ..runtime.reason_columns import reason_columns
 from ..runtime.regression import Residuals
 from ..runtime.saved_model import RowwiseModel
 from ..runtime.schema import Schema
-from ..runtime.task import Array, Target
+from ..runtime.task import Array, Target, checked_threshold
 
 ROWS_WORTH_THREADS = 2000
 PROBED_INTERVAL = 0.5  # which even the smallest table has enough rows for
@@ -85,4 +85,4 @@ class Model(RowwiseModel):
         if len(features) < ROWS_WORTH_THREADS:
             return self.blend([member.predict(features) for member in self.members])
         with ThreadPoolExecutor() as threads:
-            return self.blend(list(threads.map(lambda each: each.predict(features), self.members)))
+            return self.blend(list(threads.map(methodcaller("predict", features), self.members)))

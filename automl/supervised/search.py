@@ -1,30 +1,41 @@
 """A search for a classifier or a regressor: its plan, and its nested cross-validation."""
 
 from collections.abc import Hashable
+from dataclasses import replace
 from time import monotonic
 from typing import Any
+
+from loky import cpu_count
 
 from automl import pickling
 from automl.data.embeddings import with_embeddings
 from automl.data.table import Data, Table, load_table
 from automl.execution.fit_cache import Executor
-from automl.execution.workers import start_workers
-from automl.families.catalog import ALL, FAMILIES
+from automl.execution.workers import count_workers, start_workers
+from automl.families.catalog import ALL, FAMILIES, choose_families, with_user_spaces
+from automl.families.own import check_take_weights
+from automl.model_selection.dataset import Dataset
+from automl.model_selection.metrics import metric_for_table
+from automl.model_selection.metrics.metric import check_targets
 from automl.model_selection.metrics.own import OwnMetric
+from automl.model_selection.splitters import Splitter
 from automl.recording.trials import TrialDetails
 from automl.report.command import Options, path_of
 from automl.supervised.competitors import Competition
 from automl.supervised.findings import SupervisedFindings
 from automl.supervised.finished import FinishedSearch
 from automl.supervised.monitoring.held_out import read_held_out, with_time_to_score
-from automl.supervised.planning import make_plan
 from automl.supervised.recording import describe_trial
 from automl.supervised.settings import SearchSettings
 from automl.text import count_of
 from automl.tuning.checkpoint import Checkpoint
-from automl.tuning.limits import with_time_left
+from automl.tuning.folds import choose_splits
+from automl.tuning.monotone import constrain, signs_by_position
 from automl.tuning.nested import run_nested
 from automl.tuning.optuna_records import quiet_optuna
+from automl.tuning.planning import SearchPlan, with_time_left
+from automl.tuning.scheduler import StudyOptions
+from automl.tuning.settings import Resources
 from automl.tuning.trials import Objective, Trial
 from automl.workflows.problem import Listener, Search
 
@@ -94,7 +105,7 @@ class SupervisedSearch(Search):
     def repeat_options(self) -> Options:
         """A timed search states its folds, since another machine could afford others."""
         options, splits = super().repeat_options(), self.plan.splits
-        if self.settings.seconds and not splits.forward:
+        if self.settings.seconds and self.plan.data.splitter.repeatable:
             options |= {"outer-folds": splits.folds, "repeats": splits.repeats}
         return options
 
@@ -164,3 +175,31 @@ def search_without_store(data: Data, target: Hashable, **options: Any) -> Finish
     with quiet_optuna(), start_workers(search.work, search.jobs, settings.cluster) as executor:
         search.divide_time(Checkpoint(started=started), has_champion=False)
         return search.run(executor, Checkpoint(), lambda objective, trial: None).search
+
+
+def make_plan(
+    table: Table, settings: SearchSettings, splitter: Splitter | None = None
+) -> SearchPlan:
+    task = table.target.task
+    metric = metric_for_table(settings.metric, table)
+    check_targets(metric, table.target.name, table.y, table.source_rows)
+    suited = choose_families(settings.families, task, table.features.shape)
+    signs = signs_by_position(settings.monotone, table)
+    suited, monotone = constrain(suited, signs, table)
+    families = with_user_spaces(suited, settings.space, task)
+    options = StudyOptions(
+        settings.seed, settings.ensemble, bool(settings.families) and ALL not in settings.families
+    )
+    workers = count_workers(table.features, settings.jobs, settings.cluster)
+    cores = workers if settings.cluster else min(workers, cpu_count())
+    resources = Resources(cores, settings.seconds, settings.trials)
+
+    data = replace(Dataset.of(table, metric.loss, splitter), monotone=signs)
+    if data.as_rates().weights is not None:
+        check_take_weights(suited)
+    wanted = settings.outer_folds, settings.inner_folds, settings.repeats
+    splits = choose_splits(data, resources, settings.seed, *wanted)
+    threads = 1 if settings.cluster or settings.trials else cores
+    return SearchPlan(
+        data, splits, metric, families, resources, options, threads, monotone=monotone
+    )

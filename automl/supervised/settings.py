@@ -4,8 +4,13 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
-from automl.data.decision_options import check_rule_options, cost_text, is_matrix
-from automl.data.regression_options import check_regression_options, quantiles_text
+from automl.data.task_options import (
+    check_regression_options,
+    check_rule_options,
+    cost_text,
+    is_matrix,
+    quantiles_text,
+)
 from automl.families.family import Family
 from automl.messages import parameter
 from automl.model_selection.metrics import METRICS
@@ -29,7 +34,7 @@ class SearchSettings(Settings):
     outer_folds: int | None = None
     inner_folds: int | None = None
     repeats: int | None = None
-    test: Any = field(default=None, repr=False, compare=False)  # a DataFrame or a path
+    test: Any = field(default=None, repr=False, compare=False)  # any `Data`
 
     parsers: ClassVar[Mapping[str, Callable[[Any], Any]]] = {
         **Settings.parsers,

@@ -1,10 +1,12 @@
-"""Uploads, lists and downloads registered models, and reads their aliases."""
+"""Names, uploads, lists and downloads registered models, and reads their aliases."""
 
 import difflib
+import itertools
 import json
 import math
 import re
 import tempfile
+import unicodedata
 from collections.abc import Hashable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -17,7 +19,6 @@ from mlflow.entities.model_registry import ModelVersion, RegisteredModel
 from automl.messages import message
 from automl.runtime.errors import AutoMLError
 from automl.tracking.failures import NOT_FOUND, ignoring, reaching
-from automl.tracking.names import alternatives, check_is_valid
 from automl.tracking.store import Store, all_pages
 
 CHAMPION = "champion"
@@ -26,6 +27,7 @@ CHALLENGER = "challenger"
 TARGET_TAG = "automl.target"
 _VERSION_URI = re.compile(r"models:/+(?P<name>[^/@]+)(?:@(?P<alias>[^/]+)|/(?P<version>[^/]+))/?")
 _LOGGED_MODEL_URI = re.compile(r"models:/(m-[0-9a-f]{32})")
+MAX_LENGTH = 60
 
 
 @dataclass(frozen=True)
@@ -246,3 +248,30 @@ def _claim_name(store: Store, name: str, target: Hashable) -> None:
 def _logged_by(store: Store, experiment_id: str, run_id: str) -> LoggedModel | None:
     found = store.client.search_logged_models([experiment_id], f"source_run_id = '{run_id}'")
     return next(iter(found), None)
+
+
+def usable_name(stem: str) -> str:
+    """Return the nearest valid name to a file's stem. A valid name is returned as it is."""
+    kept = "".join(character if _is_allowed(character) else "/" for character in stem)
+    name = re.sub(r" */[ /]*", "_", kept.strip("/ .-"))
+    return name[:MAX_LENGTH].rstrip(" .-") or "model"
+
+
+def check_is_valid(name: str) -> None:
+    if name != usable_name(name):
+        raise AutoMLError(
+            f"{name!r} cannot name a model. A name has up to {MAX_LENGTH} letters, digits and "
+            "underscores, with spaces, dots or hyphens between them. "
+            + message("Try {name!r}.", name=usable_name(name))
+        )
+
+
+def alternatives(name: str, target: str) -> Iterator[str]:
+    """Yield valid names for a model of `target`, for when `name` is taken."""
+    first = usable_name(f"{name[: MAX_LENGTH // 2]}-{usable_name(target)[: MAX_LENGTH // 3]}")
+    yield first
+    yield from (f"{first}-{number}" for number in itertools.count(2))
+
+
+def _is_allowed(character: str) -> bool:
+    return character in "_-. " or unicodedata.category(character)[0] in "LMN"

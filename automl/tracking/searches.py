@@ -1,8 +1,10 @@
-"""Reads searches back from the store: the results of finished ones, and the runs of all."""
+"""Reads searches back from the store, and logs an evaluation as one run beside them."""
 
 import math
 import tempfile
-from collections.abc import Iterator, Mapping
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from operator import attrgetter
@@ -10,12 +12,15 @@ from operator import attrgetter
 from mlflow.entities import Run
 
 from automl.runtime.errors import AutoMLError
+from automl.tracking import pages
 from automl.tracking.failures import reaching
-from automl.tracking.registry import list_versions
+from automl.tracking.mlflow_internals import MLFLOW_RUN_NOTE
+from automl.tracking.registry import list_versions, name_in
 from automl.tracking.store import Store, all_pages
-from automl.tracking.writing import find_runs
+from automl.tracking.writing import Files, Metrics, RunWriter, experiment_id, find_runs
 
 _EXPERIMENTS_AT_ONCE = 100  # well within what a database takes as the parameters of one query
+RECORD_FORMAT = "1"
 
 
 @dataclass(frozen=True)
@@ -171,3 +176,35 @@ def last_activity(store: Store, search: SearchRun) -> datetime:
     for run in store.client.search_runs([search.experiment_id], own, max_results=1):  # newest first
         return datetime.fromtimestamp(run.info.start_time / 1000)
     return search.started
+
+
+def log_evaluation(
+    store: Store,
+    model_uri: str,
+    *,
+    summary: str,
+    retrain: bool,
+    params: Mapping[str, object],
+    metrics: Metrics,
+    files: Callable[[str], Files],
+) -> str:
+    """Log an evaluation, and return the id of its run. `files` is called with that id."""
+    tags = {
+        "automl.role": "evaluation",
+        "automl.format": RECORD_FORMAT,
+        "automl.model_uri": model_uri,
+        "automl.retrain": str(retrain).lower(),
+        MLFLOW_RUN_NOTE: pages.plain(summary),
+    }
+    name = f"evaluation {time.strftime('%Y-%m-%d %H:%M:%S')}{' (retrain)' * retrain}"
+    with store.writing():
+        experiment = experiment_id(store, name_in(store, model_uri))
+        run = RunWriter.start(store, experiment, name, tags, time.time())
+        try:
+            run.write(metrics=metrics, params=params, files=files(run.info.run_id))
+        except Exception:
+            with suppress(Exception):  # the first error is the one to report
+                run.end("FAILED")
+            raise
+        run.end("FINISHED")
+    return str(run.info.run_id)

@@ -22,9 +22,8 @@ from automl.messages import message
 from automl.runtime.errors import AutoMLError
 from automl.text import without_password
 from automl.tracking.compatibility import check_is_current, check_is_not_databricks
-from automl.tracking.environment import environment, errors_only
+from automl.tracking.environment import environment, errors_only, uninterrupted
 from automl.tracking.failures import STORE_ERRORS, explaining, reaching
-from automl.tracking.interrupts import uninterrupted
 from automl.tracking.mlflow_internals import has_tables, tracking_engine
 from automl.tracking.relocation import SearchIsRunning, paths_held, recorded_home, relocate, settle
 from automl.tracking.remote import Remote

@@ -11,13 +11,13 @@ import uuid
 from collections import defaultdict
 from collections.abc import Callable, Mapping, MutableMapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from itertools import accumulate
 from typing import Any, Generic, TypeVar
 
 from automl.execution.jobs import Config, EvaluationRequest, Failure
 from automl.model_selection.nesting import NestedSplits
-from automl.tuning.checkpoint_history import StoredFits, not_worth_keeping
-from automl.tuning.checkpoint_records import NotARecord
+from automl.tuning.checkpoint_file import NotARecord
 from automl.tuning.proposals import Proposal
 from automl.tuning.trials import Stopped
 
@@ -25,6 +25,10 @@ T = TypeVar("T")
 
 _INHERITED_KEYS = re.compile(r"splits|fit .*|study .* trial \d+", re.DOTALL)
 _INNER_FIT_KEY = re.compile(r"fit (?P<config>.*) on (?P<train>\w+) for .*", re.DOTALL)
+# Predictions grow with rows times classes, however quick the fit. A megabyte of disk is judged to
+# be worth a second of one core. A linear model of 300 classes gives some twenty times that.
+MAX_BYTES_PER_SECOND = 1_000_000
+MAX_QUICK_BYTES = 16_000_000  # of quicker fits, which is enough for all those of a small table
 
 
 @dataclass(frozen=True)
@@ -169,3 +173,35 @@ class Checkpoint:
 
 def _config_key(config: Config) -> str:
     return f"{config.family} {config.params}"
+
+
+@dataclass
+class StoredFits:
+    """All the inner fits of one configuration."""
+
+    keys: list[str] = field(default_factory=list)
+    size: int = 0  # in bytes
+    seconds_by_rows: dict[str, float] = field(default_factory=dict)  # studies share such a fit
+
+    def add(self, key: str, size: int, training_rows: str, seconds: float) -> None:
+        self.keys.append(key)
+        self.size += size
+        self.seconds_by_rows[training_rows] = seconds
+
+    @property
+    def seconds(self) -> float:
+        return sum(self.seconds_by_rows.values())
+
+
+def not_worth_keeping(stored: Mapping[str, StoredFits]) -> dict[str, StoredFits]:
+    """Return the configurations whose fits are large for the time that redoing them takes."""
+    quick = [
+        name for name, fits in stored.items() if fits.size > MAX_BYTES_PER_SECOND * fits.seconds
+    ]
+    quick.sort(key=lambda name: stored[name].size)
+    totals = accumulate(stored[name].size for name in quick)
+    return {
+        name: stored[name]
+        for name, total in zip(quick, totals, strict=True)
+        if total > MAX_QUICK_BYTES
+    }

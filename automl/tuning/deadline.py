@@ -16,7 +16,8 @@ class Deadline:
     """A search's times on the clock of `time.monotonic`. In a search by trials they are infinite.
 
     The studies have `seconds` in all, of which an interrupted attempt has `spent` some. They plan
-    to finish at `end`. A fit that is still running at `hard`, a little later, is given up.
+    to finish at `end`. A fit that is still running at `hard`, a little later, is given up, unless
+    it is a winner's heaviest member. A resumed search does its refits even with no time left.
     """
 
     def __init__(

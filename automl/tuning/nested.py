@@ -13,15 +13,14 @@ from automl.execution.jobs import Config, Outcome
 from automl.explain.permutation_importance import THOROUGH, PermutationImportance, blend_importances
 from automl.model_selection.nesting import StudySplit
 from automl.model_selection.predictions import LabelledPredictions
-from automl.model_selection.splits import Rows
+from automl.model_selection.splitters import Rows
 from automl.runtime.member import Member
 from automl.tuning.budget import Budget, measured_seconds
 from automl.tuning.checkpoint import Checkpoint, History
 from automl.tuning.comparison import FamilyComparison, compare_families, request_reference
 from automl.tuning.deadline import GRACE, Deadline
 from automl.tuning.ensemble_study import EnsembleStudy, Listener
-from automl.tuning.limits import final_limits, outer_limits
-from automl.tuning.planning import SearchPlan
+from automl.tuning.planning import SearchPlan, final_limits, outer_limits
 from automl.tuning.profile import traits_of
 from automl.tuning.proposals import PICKED, Proposal, SearchSpace
 from automl.tuning.refits import Refit, Refitted

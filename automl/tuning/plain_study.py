@@ -11,7 +11,7 @@ import numpy as np
 import optuna
 
 from automl.execution.jobs import Config, EvaluationRequest, derive_seed
-from automl.model_selection.splits import Rows
+from automl.model_selection.splitters import Rows
 from automl.tuning.deadline import Deadline
 from automl.tuning.proposals import Proposal, SearchSpace, history_of
 from automl.tuning.trials import Origin, Trial

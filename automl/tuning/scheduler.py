@@ -18,8 +18,8 @@ from automl.families.family import KINDS
 from automl.tuning.allowances import REFIT_SHARE, refit_budget, reserve
 from automl.tuning.budget import MARGIN, TRIAL_SECONDS, Budget
 from automl.tuning.proposals import LAST_TIER, SAMPLED, Proposal, SearchSpace, history_of
-from automl.tuning.pruning import LAST_UNPRUNED_TIER
 from automl.tuning.standings import REDUCTION_FACTOR, Standings
+from automl.tuning.study import LAST_UNPRUNED_TIER
 from automl.tuning.trials import Objective, Origin, Stopped, Trial, completed_results
 
 # These are judgements, which the race in docs/benchmarks.md checks.
@@ -29,7 +29,7 @@ MAX_DRAWS = 20  # that may be repeats before an arm's search spaces count as use
 
 
 @dataclass(frozen=True)
-class Options:
+class StudyOptions:
     seed: int
     ensemble: bool = True
     every_family_first: bool = False  # whether each family is an arm of its own
@@ -49,7 +49,7 @@ class Scheduler:
         objective: Objective,
         search_space: SearchSpace,
         budget: Budget,
-        options: Options,
+        options: StudyOptions,
         picks: Sequence[Proposal] = (),
         look_seconds: float = 0.0,
     ) -> None:
@@ -69,7 +69,8 @@ class Scheduler:
         for entry in search_space.portfolio(options.every_family_first):
             self._portfolios[self._arm(entry.config)].append(entry)
         firsts = (entries[0] for entries in self._portfolios.values())
-        self._looks = sorted(firsts, key=lambda look: ("", *KINDS).index(look.config.learner.kind))
+        order = {kind: place for place, kind in enumerate(KINDS)}
+        self._looks = sorted(firsts, key=lambda look: order.get(look.config.learner.kind, -1))
         for entries in self._portfolios.values():  # what the outer studies passed over comes last
             tried = [entry for entry in entries if entry.config in budget.timings]
             entries[:] = [entry for entry in entries if entry.config not in budget.timings]

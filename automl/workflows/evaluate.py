@@ -13,7 +13,7 @@ from automl.messages import for_command
 from automl.model_selection.metrics.own import parse_function
 from automl.monitoring.evaluation import Evaluation, examine
 from automl.serving.loading import load_from
-from automl.tracking.evaluations import log_evaluation
+from automl.tracking.searches import log_evaluation
 from automl.tracking.store import open_store
 from automl.tuning.settings import several
 

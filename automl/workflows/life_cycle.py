@@ -8,26 +8,23 @@ from time import monotonic
 from typing import Any
 
 from automl.data.leakage import leaks_among
-from automl.data.table import Data
+from automl.data.sources import Data, as_source
 from automl.execution.workers import start_workers
 from automl.problems import PROBLEMS
+from automl.promotion.description import with_notice
 from automl.promotion.registering import register
-from automl.promotion.report_notice import with_notice
-from automl.recording.extending import nothing_to_extend, open_extensible
 from automl.recording.inputs import identity_of, open_log
+from automl.recording.resuming import nothing_to_extend, open_extensible
 from automl.recording.trials import TrialRecorder
 from automl.report.command import repeat_of
 from automl.report.result import Result
-from automl.runtime.frames import as_pandas
-from automl.tracking.names import check_is_valid, usable_name
-from automl.tracking.registry import champion_of, check_name
+from automl.tracking.registry import champion_of, check_is_valid, check_name, usable_name
 from automl.tracking.runs import SearchLog
 from automl.tracking.store import Store, open_store, would_create
 from automl.tuning.checkpoint import Checkpoint
 from automl.tuning.optuna_records import quiet_optuna
 from automl.tuning.trials import Trial
-from automl.workflows.problem import Findings, Search
-from automl.workflows.progress import Progress
+from automl.workflows.problem import Findings, Progress, Search
 
 
 def run_search(
@@ -45,7 +42,7 @@ def run_search(
     """
     progress, started = progress or Progress(), started or monotonic()
     settings = kind.settings_class.of(**options)
-    search = kind(as_pandas(data), settings)  # a stream can be read only once
+    search = kind(as_source(data), settings)
     name = settings.name or usable_name(search.table.name or search.default_name)
     check_is_valid(name)
     is_new_store = would_create(settings.tracking_uri)

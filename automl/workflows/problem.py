@@ -1,4 +1,4 @@
-"""What a kind of problem supplies to the life cycle: a planned `Search`, and its `Findings`."""
+"""What a kind of problem supplies to the life cycle, and the `Progress` that follows it."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
@@ -211,3 +211,19 @@ class Findings(ABC):
     @abstractmethod
     def report(self, result: Any, repeat: Repeat) -> str:
         """Return the page `report.html`."""
+
+
+class Progress:
+    """Subclass this to follow a search of any kind."""
+
+    def planned(self, search: Search, started: float) -> None:
+        """Learn that the table is read, and that no model has been fitted yet.
+
+        `started` is the `time.monotonic()` at which it began, had nothing interrupted it.
+        """
+
+    def noted(self, note: str) -> None:
+        """Learn something that the user should know, such as that this search resumes another."""
+
+    def trial_ended(self, objective: StudyObjective[Any], trial: Trial[Any]) -> None:
+        """Learn that a trial of the objective's study has ended, and is logged."""

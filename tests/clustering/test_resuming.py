@@ -11,7 +11,7 @@ from mlflow import MlflowClient
 import automl
 from automl.cli.main import main
 from automl.clustering.criterion import score_clustering
-from automl.workflows.progress import Progress
+from automl.workflows.problem import Progress
 
 
 class Interrupting(Progress):

@@ -7,7 +7,7 @@ import automl
 from automl import AutoMLError
 from automl.clustering import sample
 from automl.clustering.methods import METHODS
-from automl.clustering.profiles import separators, standing_out
+from automl.clustering.report.result import separators, standing_out
 from automl.data.table import ReadOptions, load_features
 from automl.execution.jobs import Failure
 

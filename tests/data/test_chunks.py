@@ -10,11 +10,10 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
-from hypothesis import example, given
-from hypothesis import strategies as st
+from hypothesis import example, given, strategies as st
 
 from automl.data import limits, streams
-from automl.data.sources import read_raw_table
+from automl.data.sources import as_source
 from automl.data.writing import write_chunks
 from automl.runtime.columns import CategoryColumn, DateColumn, NumberColumn
 from automl.runtime.errors import AutoMLError
@@ -49,7 +48,7 @@ ECHO = SimpleNamespace(
 
 
 def whole(path, keep=()):
-    raw = read_raw_table(path, SCHEMA.names)
+    raw = as_source(path).read(SCHEMA.names)
     kept = raw.to_frame([raw.find(name, "keep") for name in keep])
     return [pd.concat([kept, echo(raw.to_frame())[1]], axis=1)]
 

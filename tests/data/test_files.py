@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from automl.data import limits, streams
-from automl.data.sources import read_raw_table
+from automl.data.sources import as_source
 from automl.data.streams import detect_encoding
 from automl.data.table import ReadOptions, load_table
 from automl.runtime.errors import AutoMLError
@@ -90,7 +90,7 @@ def test_accents_may_first_appear_deep_in_a_file(encoding, tmp_path, monkeypatch
     monkeypatch.setattr(streams, "_ENCODING_BYTES", 1_000)
     monkeypatch.setattr(streams, "_BLOCK_BYTES", 100)
     (tmp_path / "t.csv").write_text("age,city\n" + "31,Paris\n" * 200 + "22,Köln\n", encoding)
-    raw = read_raw_table(tmp_path / "t.csv", ["city"])
+    raw = as_source(tmp_path / "t.csv").read(["city"])
     assert (raw.to_frame().city.iloc[-1], bool(raw.notes)) == ("Köln", encoding != "utf-8")
 
 
@@ -121,7 +121,7 @@ def test_the_target_is_found_in_another_case(clean, load_text):
 
 def test_only_a_row_of_empty_cells_inside_the_table_counts_as_a_row(tmp_path):
     (tmp_path / "t.csv").write_text("a,b\n1,2\n\n,\n3,4\n,\n")
-    assert read_raw_table(tmp_path / "t.csv", ["a"]).to_frame().a.tolist() == ["1", "", "3"]
+    assert as_source(tmp_path / "t.csv").read(["a"]).to_frame().a.tolist() == ["1", "", "3"]
 
 
 def test_repeated_names_are_numbered(clean, load_text):

@@ -5,11 +5,10 @@ import datetime as dt
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 from numpy.testing import assert_array_equal
 
-from automl.data.sources import read_raw_table
+from automl.data.sources import as_source
 from automl.data.table import ReadOptions, load_table
 from automl.runtime.cells import TEXT, tidy
 from automl.runtime.errors import AutoMLError
@@ -91,4 +90,4 @@ def test_any_text_survives_a_file(tmp_path_factory, texts, delimiter):
     path = tmp_path_factory.getbasetemp() / "texts.csv"
     frame = pd.DataFrame({"id": range(len(texts) * 5), "note": texts * 5, "city": "Köln"})
     frame.to_csv(path, sep=delimiter, index=False)
-    assert read_raw_table(path, ["note"]).to_frame().note.tolist() == texts * 5
+    assert as_source(path).read(["note"]).to_frame().note.tolist() == texts * 5

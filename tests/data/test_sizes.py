@@ -18,7 +18,7 @@ from click.testing import CliRunner
 import automl
 from automl.cli.main import main
 from automl.data import limits
-from automl.data.sources import read_raw_table
+from automl.data.sources import as_source
 
 MEGABYTE = 1_000_000
 HEAD = b"noise,signal,plan,age [years],member,y\n" + b"1,2,max,30,true,no\n" * 100
@@ -98,7 +98,7 @@ def workbook_of_one_shared_text(path, text, rows):
 
 def test_a_workbook_s_shared_text_counts_once_for_each_cell(refusal, tmp_path):
     small = workbook_of_one_shared_text(tmp_path / "small.xlsx", "x" * 30_000, rows=20)
-    assert read_raw_table(small, ["y"]).columns[0].to_pylist() == ["x" * 30_000] * 20
+    assert as_source(small).read(["y"]).columns[0].to_pylist() == ["x" * 30_000] * 20
     large = workbook_of_one_shared_text(tmp_path / "large.xlsx", "x" * 30_000, rows=10_000)
     for command in ("search", "predict"):
         assert "unpacks to more than 250,000,000 bytes" in refusal(command, large)
@@ -119,7 +119,7 @@ def test_only_a_table_that_is_held_whole_has_a_largest_size(
 
 def test_a_worksheet_of_empty_lines_below_a_table_is_within_the_limit(tmp_path):
     (tmp_path / "t.csv").write_bytes(HEAD + b"\r\n" * 2**20)
-    assert len(read_raw_table(tmp_path / "t.csv", ["y"])) == 100
+    assert len(as_source(tmp_path / "t.csv").read(["y"])) == 100
 
 
 def test_a_zip_with_a_password_gets_a_message(tmp_path):

@@ -94,3 +94,15 @@ def test_an_option_for_text_files_is_refused(customers, store):
 def test_competitors_are_refused_rows_that_come_in_another_order(customers, store):
     with pytest.raises(automl.AutoMLError, match="same order"):
         automl.search(Unordered(customers()), competitors={"rival": RIVAL}, **BRIEF, **store)
+
+
+def test_a_delimiter_for_the_training_file_does_not_refuse_a_parquet_test_file(
+    customers, tmp_path, fits_in_this_process
+):
+    customers().to_csv(tmp_path / "train.csv", sep=";", index=False)
+    customers(seed=1).to_parquet(tmp_path / "test.parquet")
+    options = {"trials": 1, "families": "linear", "tracking_uri": f"sqlite:///{tmp_path}/m.db"}
+    result = automl.search(
+        tmp_path / "train.csv", "y", delimiter=";", test=tmp_path / "test.parquet", **options
+    )
+    assert result.test.rows == len(customers(seed=1))

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from python_calamine import CalamineWorkbook
 
-from automl.data import workbooks
+from automl.data import writing
 from automl.data.writing import check_destination, could_run, write_csv, write_file
 from automl.runtime.errors import AutoMLError
 
@@ -70,7 +70,7 @@ def test_typed_values_are_exact(tmp_path):
 
 @pytest.mark.parametrize("cells", [["x" * 32_768], ["x"] * 5])
 def test_what_a_worksheet_cannot_hold_is_refused(cells, tmp_path, monkeypatch):
-    monkeypatch.setattr(workbooks, "MAX_ROWS", 5)
+    monkeypatch.setattr(writing, "MAX_ROWS", 5)
     with pytest.raises(AutoMLError, match="A worksheet holds"):
         write_file([pd.DataFrame({"a": cells})], tmp_path / "t.xlsx")
     assert not list(tmp_path.iterdir())

@@ -10,7 +10,7 @@ from automl.execution.jobs import EvaluationRequest, Job
 from automl.explain.permutation_importance import THOROUGH
 from automl.families import catalog
 from automl.model_selection.metrics import mean_scores
-from automl.model_selection.splits import Rows
+from automl.model_selection.splitters import Rows
 from automl.spaces.space import TRAITS
 from automl.tuning.profile import traits_of
 from automl.tuning.proposals import SearchSpace

@@ -13,7 +13,7 @@ from automl.execution.jobs import Config, EvaluationRequest, Failure, Job
 from automl.families.catalog import FAMILIES
 from automl.model_selection.dataset import Dataset
 from automl.model_selection.metrics import choose_metric
-from automl.model_selection.splits import Rows
+from automl.model_selection.splitters import Rows
 
 RNG = np.random.default_rng(0)
 FRAME = pd.DataFrame({"x": RNG.uniform(-1, 1, 1200), "years": RNG.uniform(0.1, 3, 1200)})

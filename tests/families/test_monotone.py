@@ -12,7 +12,7 @@ from automl.execution.jobs import Config, EvaluationRequest, Job
 from automl.families.catalog import BUNDLED, FAMILIES
 from automl.model_selection.dataset import Dataset
 from automl.model_selection.metrics import METRICS
-from automl.model_selection.splits import Rows
+from automl.model_selection.splitters import Rows
 from automl.runtime.encoding.options import DEFAULTS
 
 SIGNS = {"day": -1, "age": 1, "grade": -1, "member": 1}

@@ -11,7 +11,7 @@ import automl
 from automl.execution.fitting import run_job
 from automl.execution.jobs import EvaluationRequest, Job
 from automl.families.catalog import FAMILIES
-from automl.model_selection.splits import Rows
+from automl.model_selection.splitters import Rows
 from automl.tuning.profile import traits_of
 from automl.tuning.proposals import SearchSpace
 

@@ -17,7 +17,7 @@ from automl.execution.fitting import run_job
 from automl.execution.jobs import Config, EvaluationRequest, Job
 from automl.families.catalog import FAMILIES
 from automl.families.stopping import Rounds
-from automl.model_selection.splits import Rows
+from automl.model_selection.splitters import Rows
 
 TRAIN, TEST = Rows.of(np.arange(2400)), Rows.of(np.arange(2400, 3000))
 MODULES = ("boosting", "catboost", "trees", "dense_training", "sizing")
@@ -107,7 +107,7 @@ def test_many_small_classes_are_fitted_once_and_whole(planned, monkeypatch):
     rng, classes = np.random.default_rng(0), np.arange(3000) % 250
     frame = pd.DataFrame({"x": classes + rng.normal(size=3000), "y": [f"c{c}" for c in classes]})
     data = planned(frame, trials=1, families=("knn",))[0].data
-    monkeypatch.setattr("automl.families.sizing.perf_counter", itertools.count(step=100).__next__)
+    monkeypatch.setattr("automl.execution.fitting.perf_counter", itertools.count(step=100).__next__)
     job = Job(Config.of(FAMILIES["knn"], {}), (EvaluationRequest(TRAIN, TEST),), 0, limit=200)
     [outcome] = run_job(data, job)
     assert outcome.completeness == 1

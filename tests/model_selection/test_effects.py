@@ -1,6 +1,5 @@
 import numpy as np
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from automl.explain.partial_dependence import MIN_GROUPS, partial_dependence
 from automl.model_selection.dataset import Dataset

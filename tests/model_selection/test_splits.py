@@ -1,21 +1,19 @@
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from automl import AutoMLError
 from automl.data.table import ReadOptions, load_table
 from automl.model_selection.dataset import Dataset
 from automl.model_selection.duplicates import group_duplicates
 from automl.model_selection.nesting import build_splits
-from automl.model_selection.splits import Fold
-from automl.model_selection.splitters import ForwardSplitter, RandomSplitter, Splitter
+from automl.model_selection.splitters import Fold, ForwardSplitter, RandomSplitter, Splitter
 from automl.runtime.classification import Binary
 from automl.runtime.features import Features, Kind
 from automl.runtime.regression import Regression
 from automl.supervised.finished import FinishedSearch
-from automl.supervised.planning import make_plan
+from automl.supervised.search import make_plan
 from automl.supervised.settings import SearchSettings
 
 

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from automl.model_selection.intervals import OuterPredictions
-from automl.supervised.decision_outcome import check_floor
 from automl.supervised.finished import WeightedMember, Winner
+from automl.supervised.performance import check_floor
 from automl.supervised.report.figures import fit_figure
 
 

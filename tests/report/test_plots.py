@@ -4,8 +4,7 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from sklearn.metrics import roc_auc_score, roc_curve
 
 from automl.report.plots import Curve, confusion_svg, importance_svg, residuals_svg, roc_svg

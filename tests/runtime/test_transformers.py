@@ -10,7 +10,7 @@ from automl.execution.fitting import run_job
 from automl.execution.jobs import Config, EvaluationRequest, Job
 from automl.families.catalog import FAMILIES
 from automl.model_selection.dataset import Dataset
-from automl.model_selection.splits import Rows
+from automl.model_selection.splitters import Rows
 from automl.runtime.encoding.terms import Term
 from automl.runtime.encoding.text import TextScores
 

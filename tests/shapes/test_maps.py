@@ -3,19 +3,18 @@ from xml.etree import ElementTree
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from automl.explain import permutation_importance as importance
-from automl.explain.patches import MAX_PATCHES, Patches
 from automl.explain.permutation_importance import (
+    MAX_PATCHES,
     QUICK,
     THOROUGH,
+    Patches,
     blend_importances,
     shuffle_patches,
 )
-from automl.report.maps import Side, map_svg
-from automl.supervised.report.figures import importance_figure, importances_by_name
+from automl.supervised.report.figures import Side, importance_figure, importances_by_name, map_svg
 
 SHAPES = st.lists(st.integers(1, 90), min_size=2, max_size=3).map(tuple)
 DARKEST = "#08519c"

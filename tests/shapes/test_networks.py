@@ -6,8 +6,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from sklearn.datasets import load_digits
 
 import automl
@@ -22,7 +21,7 @@ from automl.families.grid_training import ROUNDS, shifted
 from automl.families.lstm import Recurrent
 from automl.model_selection.metrics import mean_scores
 from automl.model_selection.nesting import StudySplit
-from automl.model_selection.splits import Fold, Rows
+from automl.model_selection.splitters import Fold, Rows
 from automl.runtime.classification import Binary
 from automl.runtime.encoding.grids import GridEncoder
 from automl.runtime.encoding.transformer import Training

@@ -8,7 +8,7 @@ from automl.execution.fitting import run_job
 from automl.execution.jobs import EvaluationRequest, Job
 from automl.explain.permutation_importance import QUICK
 from automl.families.catalog import FAMILIES
-from automl.model_selection.splits import Rows
+from automl.model_selection.splitters import Rows
 from automl.runtime.encoding.screening import find_codes
 from automl.runtime.features import Features
 from automl.tuning.comparison import PLAIN

@@ -2,8 +2,7 @@ from contextlib import suppress
 from itertools import product
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from automl import AutoMLError
 from automl.families.catalog import FAMILIES, choose_families, with_user_spaces

@@ -10,7 +10,7 @@ from automl import AutoMLClassifier, AutoMLError, AutoMLRegressor
 from automl.execution.fitting import run_job
 from automl.execution.jobs import Config, EvaluationRequest, Job
 from automl.families.catalog import FAMILIES, with_user_spaces
-from automl.model_selection.splits import Rows
+from automl.model_selection.splitters import Rows
 from automl.runtime.classification import Binary, Multiclass
 from automl.runtime.regression import Regression
 

@@ -11,7 +11,7 @@ from click.testing import CliRunner
 
 import automl
 from automl.cli.main import main
-from automl.recording.checkpoints import checkpoint_path, history_path
+from automl.recording.resuming import checkpoint_path, history_path
 from automl.tracking.writing import RunWriter, experiment_id
 from automl.tuning.checkpoint import Checkpoint
 from automl.tuning.checkpoint_file import CheckpointFile

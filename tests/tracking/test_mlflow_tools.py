@@ -22,7 +22,7 @@ from sklearn.metrics import recall_score, roc_auc_score
 import automl
 from automl.cli.main import main
 from automl.data.table import ReadOptions, load_table
-from automl.serving.inputs import inputs_of
+from automl.serving.saving import inputs_of
 from automl.tracking.environment import environment
 
 MANUAL = Path(__file__).parents[2] / "docs" / "mlflow-tools.md"

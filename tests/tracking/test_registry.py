@@ -9,8 +9,7 @@ from types import SimpleNamespace
 import mlflow.pyfunc
 import pandas as pd
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 import automl
 from automl import AutoMLError
@@ -18,8 +17,7 @@ from automl.arguments import check_arguments
 from automl.promotion.registering import promote
 from automl.promotion.version_tags import Gate, Registration
 from automl.tracking import registry
-from automl.tracking.names import check_is_valid, usable_name
-from automl.tracking.registry import check_name
+from automl.tracking.registry import check_is_valid, check_name, usable_name
 
 ROWS = pd.DataFrame({"x": [1, 2], "z": [30, 40], "note": pd.Categorical(["a", None])}, index=[7, 5])
 

@@ -15,8 +15,7 @@ import psutil
 import pytest
 import uvicorn
 from click.testing import CliRunner
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 from automl.cli.main import main
 from automl.data.limits import MAX_REQUEST_BYTES, MAX_REQUEST_ROWS

@@ -5,8 +5,7 @@ import time
 from dataclasses import replace
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from automl.execution.jobs import Config, Failure, Outcome
 from automl.families.catalog import FAMILIES

@@ -16,7 +16,7 @@ from automl.tuning.checkpoint import Checkpoint
 from automl.tuning.deadline import Deadline
 from automl.tuning.ensemble_study import EnsembleStudy
 from automl.tuning.proposals import PICKED, Proposal, SearchSpace
-from automl.tuning.scheduler import Options, Scheduler
+from automl.tuning.scheduler import Scheduler, StudyOptions
 from automl.tuning.study import run_studies
 from automl.tuning.trials import Objective, Origin
 
@@ -32,7 +32,10 @@ def schedule(plan, trials=50, seconds=math.inf, picks=(), named=True):
     objective = Objective(plan.data, plan.splits.final, plan.metric)
     limits = StudyLimits(trials, (60, 60, 60), seconds, refits=((60, 1.0),))
     budget = Budget(limits, timer=lambda fit: 1.0)
-    space, options = SearchSpace(plan.families, frozenset()), Options(0, every_family_first=named)
+    space, options = (
+        SearchSpace(plan.families, frozenset()),
+        StudyOptions(0, every_family_first=named),
+    )
     scheduler, checkpoint = Scheduler(objective, space, budget, options, picks), Checkpoint()
     fits = FitCache(InlineExecutor(plan.work), checkpoint, seed=0)
     study = EnsembleStudy(scheduler, fits, checkpoint, listener=lambda *_: None)

@@ -9,7 +9,7 @@ import pytest
 from automl.execution import fitting
 from automl.execution.jobs import Failure
 from automl.model_selection.metrics.own import parse_metric
-from automl.model_selection.splits import Rows
+from automl.model_selection.splitters import Rows
 from automl.runtime.schema import Schema
 from automl.tuning import trials
 

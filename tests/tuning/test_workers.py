@@ -19,9 +19,9 @@ import pytest
 from automl.execution import processes
 from automl.execution.fitting import run_job
 from automl.execution.jobs import Config, EvaluationRequest, Failure, Job
-from automl.execution.local import Workers
+from automl.execution.workers import Workers
 from automl.families.catalog import FAMILIES
-from automl.model_selection.splits import Rows
+from automl.model_selection.splitters import Rows
 
 PROBE = EvaluationRequest(Rows.of(np.arange(200)), Rows.of(np.arange(200, 240)))
 QUICK = Job(Config.of(FAMILIES["tree"], {}), (PROBE,), seed=0, limit=math.inf)
@@ -167,7 +167,7 @@ def test_a_dead_worker_costs_one_retry_and_then_one_fit(tmp_path, how, monkeypat
 
 def test_a_worker_that_is_still_starting_dies_with_its_parent():
     script = (
-        "import operator, os, signal; from automl.execution.local import Workers;"
+        "import operator, os, signal; from automl.execution.workers import Workers;"
         "workers = Workers(operator.call, 1); os.kill(os.getpid(), signal.SIGKILL)"
     )
     # The pipes stay open, and this call waits, for as long as the worker lives.
@@ -221,7 +221,7 @@ def test_a_worker_that_was_started_early_has_done_its_import(monkeypatch):
 def test_idle_workers_keep_no_process_from_ending():
     script = """
 import math, multiprocessing, os, types
-from automl.execution.local import Workers
+from automl.execution.workers import Workers
 
 def search():
     with Workers(lambda job: os.getpid(), 1) as workers:

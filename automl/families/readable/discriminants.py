@@ -12,8 +12,15 @@ from automl.data.table import Table
 from automl.families.estimators import estimator_of
 from automl.families.readable import Pages
 from automl.families.readable.coefficients import coefficient_table
-from automl.families.readable.feature_names import encoder_of, feature_names, in_original_units
-from automl.families.readable.terms import CALIBRATION, Response, class_labels, page
+from automl.families.readable.terms import (
+    CALIBRATION,
+    Response,
+    class_labels,
+    encoder_of,
+    feature_names,
+    in_original_units,
+    page,
+)
 from automl.runtime.encoding.encoder import Encoder
 from automl.runtime.encoding.options import Encoding
 from automl.runtime.encoding.reduction import FLAT

@@ -8,8 +8,15 @@ import numpy as np
 from automl.data.table import Table
 from automl.families.estimators import estimator_of
 from automl.families.readable import Pages
-from automl.families.readable.feature_names import encoder_of, feature_names
-from automl.families.readable.terms import CALIBRATION, Response, class_labels, glossary, page
+from automl.families.readable.terms import (
+    CALIBRATION,
+    Response,
+    class_labels,
+    encoder_of,
+    feature_names,
+    glossary,
+    page,
+)
 from automl.runtime.encoding.terms import Term, rounded
 from automl.runtime.member import Member, ValueCoding
 from automl.text import printable

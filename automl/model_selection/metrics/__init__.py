@@ -5,8 +5,7 @@ from collections.abc import Sequence
 from automl.data.table import Table
 from automl.messages import message
 from automl.model_selection.metrics import classification, regression
-from automl.model_selection.metrics.metric import Metric as Metric
-from automl.model_selection.metrics.metric import defined_mean as defined_mean
+from automl.model_selection.metrics.metric import Metric as Metric, defined_mean as defined_mean
 from automl.model_selection.metrics.own import OwnFunction, check_takes_weights, own_metric
 from automl.model_selection.predictions import LabelledPredictions
 from automl.runtime.errors import AutoMLError

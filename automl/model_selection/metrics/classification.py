@@ -8,9 +8,8 @@ import numpy as np
 
 from automl.model_selection.metrics.metric import Metric, defined_mean, mean_loss, sklearn_call
 from automl.model_selection.predictions import LabelledPredictions
-from automl.runtime.decision_rule import CostMatrix
 from automl.runtime.losses import LOG
-from automl.runtime.task import Array
+from automl.runtime.task import Array, CostMatrix
 
 _BY_PROBABILITY = "truth, probability[:, 1]"
 _AGAINST_REST = "truth == c, probability[:, c]"

@@ -1,13 +1,16 @@
 """What every metric declares."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import KW_ONLY, dataclass
 
 import numpy as np
 
+from automl.messages import message
 from automl.model_selection.predictions import LabelledPredictions
+from automl.runtime.errors import AutoMLError
 from automl.runtime.losses import Loss
 from automl.runtime.task import Array
+from automl.text import count_of
 
 WEIGHTED = ", sample_weight=weight"
 
@@ -136,3 +139,18 @@ def mean_loss(loss: Loss) -> Callable[[LabelledPredictions], float]:
 def sklearn_call(function: str, arguments: str = "truth, prediction") -> str:
     """Write a metric's `code`, given the name of a function in `sklearn.metrics`."""
     return f"metrics.{function}({arguments}{WEIGHTED})"
+
+
+def check_targets(metric: Metric, name: Hashable, y: Array, positions: Array) -> None:
+    """Name the first target that the metric cannot take, by the rows' `positions` in the input."""
+    wrong = ~metric.takes(y)
+    if metric.domain is None or not wrong.any():
+        return
+    at, others = int(wrong.argmax()), int(wrong.sum()) - 1
+    instead = metric.domain.instead if y.min() >= 0 else "rmse"
+    raise AutoMLError(
+        f"The metric {metric.name} needs a target that is {metric.domain.wanted}, but "
+        f"{name!r} is {y[at]:.15g} in row {positions[at] + 1:,}"
+        + (f", and {count_of(others, 'more row')} cannot be scored" if others else "")
+        + message(". Correct the table, or use {metric}.", metric=instead)
+    )

@@ -2,6 +2,8 @@
 
 A neighbourhood is the cells that hold the place in several grids, each turned and shifted a
 little. Nearest neighbours gained no more, and would keep the training rows.
+
+Over four splits, they left LightGBM 0.88 of its error on California's houses, and 0.97 on Miami's.
 """
 
 import re

@@ -3,19 +3,17 @@
 from dataclasses import dataclass, fields
 from typing import Any, TypeVar
 
-from .arithmetic import Arithmetic, Ratios
+from .arithmetic import Arithmetic, GroupMeans, Ratios
 from .categories import LevelIndicators, OneHotEncoder, OrdinalEncoder, TargetEncoder
 from .coordinates import Neighbourhoods
 from .cycles import DateParts
-from .group_means import GroupMeans
 from .numbers import MissingIndicator, Scaler
 from .polynomials import Powers, Products, Splines
 from .random_effects import RandomEffects
 from .reduction import Reduction, Whitener
 from .selection import ColumnSelector
 from .spectra import SavitzkyGolay
-from .spelling import SpellingScores
-from .text import EmbeddingScores, TextScores
+from .text import EmbeddingScores, SpellingScores, TextScores
 from .transformer import Transformer
 
 # In the order in which they run. To add a step, write its class and list it here.

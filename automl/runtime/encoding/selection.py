@@ -9,14 +9,12 @@ from scipy.special import chdtrc
 
 from ..features import UNSEEN, Features, Kind
 from ..task import Array
-from .bounds import Bounds
+from .bounds import MAX_RARE_SHARE, Bounds
 from .categories import level_keys
-from .restraint import MAX_RARE_SHARE
 from .screening import find_codes, find_shared_dates, rank_columns
 from .spectra import find_bands
-from .spelling import is_dirty
 from .terms import Term, rounded
-from .text import Embedding
+from .text import Embedding, is_dirty
 from .transformer import Block, Training
 
 # Not DATES: even a far date has a weekday and a season.

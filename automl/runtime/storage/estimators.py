@@ -1,11 +1,14 @@
-"""scikit-learn's estimators as their parameters and arrays, set again through its public API."""
+"""Rebuilds arrays, boosters and scikit-learn's estimators through their libraries' public APIs."""
 
 import warnings
 from collections.abc import Container
 from dataclasses import dataclass, field
 from importlib import import_module
 from inspect import signature
+from io import BytesIO
 from typing import Any, Self
+
+import numpy as np
 
 from ..task import Array
 
@@ -64,3 +67,32 @@ class Recipe:
         for name, value in self.attributes.items():
             setattr(estimator, name, value)
         return estimator
+
+
+def same(value: Any) -> Any:
+    """Return the value. The records call this where one object was saved as another."""
+    return value
+
+
+def array(npy: bytes) -> Any:
+    return np.load(BytesIO(npy), allow_pickle=False)
+
+
+def objects(items: list[Any], shape: tuple[int, ...]) -> Array:
+    return np.fromiter(items, object, len(items)).reshape(shape)
+
+
+def scalar(value: Any, dtype: str) -> Any:
+    return np.array(value, dtype)[()]
+
+
+def lightgbm_booster(native: bytes) -> Any:
+    return import_module("lightgbm").Booster(model_str=native.decode())
+
+
+def xgboost_booster(native: bytes) -> Any:
+    return import_module("xgboost").Booster(model_file=bytearray(native))
+
+
+def catboost_model(native: bytes) -> Any:
+    return import_module("catboost").CatBoost().load_model(blob=native)

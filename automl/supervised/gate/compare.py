@@ -1,11 +1,13 @@
 """Compare two registered versions as the gate does, and promote neither."""
 
-from collections.abc import Callable
-from dataclasses import replace
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from automl.arguments import check_arguments
+from automl.data.json_values import json_ready
 from automl.data.limits import explaining_memory
 from automl.data.streams import TextOptions
 from automl.data.table import Data, open_table
@@ -22,21 +24,84 @@ from automl.promotion.version_tags import Gate
 from automl.runtime.errors import AutoMLError
 from automl.runtime.names import listing, locate
 from automl.serving.loading import load_from
-from automl.supervised.gate.comparison_result import Comparison
 from automl.supervised.gate.decision import MIN_GROUPS, MIN_ROWS, TIE
 from automl.supervised.gate.paired_predictions import MAX_FRESH_ROWS
 from automl.supervised.gate.pairing import Pairing, pair_on_table, pair_outer_folds
 from automl.supervised.loaded import LoadedPredictor, as_predictor
 from automl.supervised.monitoring.fingerprints import class_codes, fingerprints_of
-from automl.supervised.monitoring.own_metric import metric_of, searched_function
-from automl.supervised.monitoring.training_record import reference_of
-from automl.text import count_of
+from automl.supervised.monitoring.training_record import metric_of, reference_of, searched_function
+from automl.text import count_of, number, paragraphs
 from automl.tracking.registry import name_in
 from automl.tracking.searches import LoggedSearch, find_search, read_artifact
 from automl.tracking.store import Store, open_store
 
 GIVE_DATA = "Give a table of labelled rows after the two versions."
 UNGROUPED = 1.02  # a mean group size below this widens an interval by under 1%
+
+
+@dataclass(frozen=True, repr=False)
+class Comparison:
+    """What `automl.compare` returns. Printing it gives the summary of the command.
+
+    Attributes
+    ----------
+    first, second : str
+        The URIs of the two versions.
+    metric : str
+        What the scores measure.
+    rows : int
+        How many rows both predicted without having learned from them.
+    first_score, second_score : float or None
+        Their scores on those rows. None where only the gate's record of the difference is left.
+    difference, low, high : float
+        How much better the second scores, with a 95% interval. Positive is better, for any metric.
+    better : str or None
+        The URI of the better version, or None if the interval includes zero.
+    notes : list of str
+        Which rows were used.
+    """
+
+    first: str
+    second: str
+    metric: str
+    rows: int
+    first_score: float | None
+    second_score: float | None
+    difference: float
+    low: float
+    high: float
+    notes: list[str]
+
+    @property
+    def better(self) -> str | None:
+        return self.second if self.low > 0 else self.first if self.high < 0 else None
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return plain values for JSON, where an undefined number is None."""
+        return {**json_ready(self), "better": self.better}
+
+    def __repr__(self) -> str:
+        return self.summary()
+
+    def summary(self, spelling: Callable[[str], str] = str) -> str:
+        """Return the result in plain words. With `for_command`, it names options, not keywords."""
+        verdict = "Neither is better, within the uncertainty."
+        if self.better:
+            verdict = f"{self.better} is better, by more than chance."
+        return paragraphs([map(spelling, self._figures()), [verdict]])
+
+    def _figures(self) -> Iterator[str]:
+        versions = (
+            ("First", self.first, self.first_score),
+            ("Second", self.second, self.second_score),
+        )
+        for place, uri, score in versions:
+            scored = "" if score is None else f", {self.metric} {number(score)}"
+            yield f"{place:<11}{uri}{scored}"
+        yield f"Rows       {self.rows:,} that both predicted out of sample"
+        gate = Gate(True, "", None, self.rows, self.metric, self.difference, self.low, self.high)
+        yield f"Difference the second's {gate.margin()}"
+        yield from ("Note       " + note for note in self.notes)
 
 
 @explaining_memory("compare the versions")
@@ -56,7 +121,7 @@ def compare(
     ----------
     first, second : str
         Each a registered name, which stands for its champion, or a `models:/` URI.
-    data : DataFrame, str or path, optional
+    data : DataFrame, str, path or Source, optional
         Labelled rows. One that a version learned from counts by its outer prediction. Without
         `data`, the searches' outer folds are used if they hold the same rows, or else the gate's
         record of these two versions.

@@ -8,8 +8,7 @@ from typing import Any, cast
 import numpy as np
 import pandas as pd
 
-from automl.data.excerpt import Excerpt
-from automl.data.table import Table
+from automl.data.table import Excerpt, Table
 from automl.messages import message
 from automl.promotion.version_tags import Gate
 from automl.runtime.cells import Cells, distinct

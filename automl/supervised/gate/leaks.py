@@ -1,5 +1,6 @@
 """What the warnings of leaks, in the champion's search and the new one, mean for the gate."""
 
+import re
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import TypeAlias
 
@@ -14,9 +15,15 @@ from automl.supervised.finished import FinishedSearch
 from automl.supervised.gate.paired_predictions import PairedPredictions
 from automl.supervised.loaded import LoadedPredictor
 from automl.supervised.monitoring.training_record import reference_of
+from automl.tracking.store import Store
 
 Warned: TypeAlias = Mapping[str, Sequence[str]]  # the champion's leaking columns, by their remedy
 MIN_ERROR_LEFT = 0.05  # of the champion's squared error, that honest new columns leave
+# The warnings as those releases worded them, by their remedy.
+_WARNINGS = {
+    "drop": re.compile(r"(?m)^(.*) (?:alone|each) gives the target away"),
+    "group": re.compile(r"(?m)^Rows that share a value of (.*) look like repeated records"),
+}
 
 
 def new_leak(champion: LoadedPredictor, search: FinishedSearch, warned: Warned) -> str | None:
@@ -113,3 +120,21 @@ def _others(names: Sequence[Hashable], known: Iterable[Hashable]) -> list[Hashab
     """Return the names that are not among the `known`, however those are spelt."""
     positions = locate([str(name) for name in names], [str(name) for name in known])
     return [name for name, at in zip(names, positions, strict=True) if at is None]
+
+
+def warned_in_run(store: Store, champion: LoadedPredictor) -> dict[str, list[str]]:
+    """Return the columns that the champion's run warned about, by remedy, if it is in reach."""
+    try:
+        version = store.client.get_model_version(*champion.uri.split("/")[-2:])
+        text = store.client.get_run(str(version.run_id)).data.tags.get("automl.warnings", "")
+    except Exception:  # Each store fails in its own way, and the comparison can do without.
+        return {}
+    warned = {}
+    for remedy, pattern in _WARNINGS.items():
+        named = ", ".join(pattern.findall(text))
+        warned[remedy] = [
+            str(column)
+            for column in champion.columns
+            if re.search(rf"(?:^|, ){re.escape(listing([column]))}(?:$|, | and )", named)
+        ]
+    return warned

@@ -8,8 +8,8 @@ from dataclasses import astuple, replace
 
 import numpy as np
 
-from automl.data.decision_options import describe_rule
 from automl.data.table import Table
+from automl.data.task_options import describe_rule
 from automl.messages import message
 from automl.model_selection.metrics import Metric, metrics_for
 from automl.runtime.names import locate

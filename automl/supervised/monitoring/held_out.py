@@ -1,7 +1,6 @@
 """Reads and checks the user's test rows before the search, and scores them once after it."""
 
 from collections.abc import Hashable, Iterator
-from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -12,7 +11,6 @@ from automl.data.limits import explaining_memory
 from automl.data.notation import Notation
 from automl.data.options import ReadOptions
 from automl.data.raw_table import RawTable
-from automl.data.sources import as_source
 from automl.data.special_columns import read_groups, read_sizes, read_times, read_weights
 from automl.data.table import Table, open_table
 from automl.data.target import refuse_sentinel
@@ -21,7 +19,7 @@ from automl.messages import message, message_of
 from automl.model_selection.baseline import held_out_baseline
 from automl.model_selection.intervals import Interval, interval_of
 from automl.model_selection.metrics import mean_scores
-from automl.model_selection.metrics.domains import check_targets
+from automl.model_selection.metrics.metric import check_targets
 from automl.model_selection.metrics.own import OwnMetric
 from automl.model_selection.near_copies import hash_blocks
 from automl.model_selection.predictions import LabelledPredictions
@@ -82,10 +80,9 @@ def read_held_out(table: Table, plan: SearchPlan, settings: SearchSettings) -> H
     """Read the rows as the table was read, and refuse them if they could not be scored."""
     options = settings.reading
     try:
-        source = as_source(settings.test)
-        with suppress(AutoMLError):  # The options may be meant for the training file alone.
-            source = source.with_text_options(options.text)
-        raw = open_table(source, [table.target.name, *input_names(table.schema.columns)])
+        text = replace(options.text, is_optional=True)  # they may suit the training file alone
+        wanted = [table.target.name, *input_names(table.schema.columns)]
+        raw = open_table(settings.test, wanted, text)
         rows = _read(raw, table, plan, options)
         if embedder := table.schema.embedder:  # now, so that the plan allows for its time
             features = with_vectors(rows.features, embedder, settings.jobs, settings.seconds)

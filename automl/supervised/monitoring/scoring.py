@@ -15,11 +15,11 @@ from automl.data.target import read_target
 from automl.data.training_profile import ReferenceScore, some_rows
 from automl.model_selection.intervals import interval_of
 from automl.model_selection.metrics import Metric
-from automl.model_selection.metrics.own import OwnMetric
+from automl.model_selection.metrics.own import OwnFunction, OwnMetric
 from automl.model_selection.predictions import LabelledPredictions
 from automl.model_selection.slices import ScoredRows, score_slices
 from automl.monitoring.drift import FALSE_ALARMS, Proportion
-from automl.monitoring.evaluation import Score, Scoring, take_rows
+from automl.monitoring.evaluation import Monitor, Score, Scoring, take_rows
 from automl.runtime.cells import GAPS, distinct, normalise
 from automl.runtime.columns import NumberColumn
 from automl.runtime.features import Features
@@ -33,8 +33,7 @@ from automl.supervised.monitoring.fingerprints import (
     class_codes,
     fingerprints_of,
 )
-from automl.supervised.monitoring.slicing import slices_of
-from automl.supervised.monitoring.training_record import reference_of
+from automl.supervised.monitoring.training_record import metric_of, reference_of, slices_of
 from automl.text import count_of
 
 MIN_ROWS, MIN_GROUPS, MIN_OF_A_CLASS = 20, 5, 5
@@ -43,6 +42,31 @@ MATERIAL_UNKNOWN = 0.02
 FEW_DUPLICATES = 0.05  # of the rows; leaving out so many cannot cause an alarm
 ABOVE_CHANCE = 1.5  # times the share of rows that equal a training row by chance
 NEAR_COPY = "found in training with a change in a column or two"
+
+
+class LabelMonitor(Monitor):
+    model: LoadedPredictor
+
+    def rows_to_compare(self, features: Features) -> Array:
+        """Leave out the training rows, which would hide drift in a file that grows by the month.
+
+        They stay if no others remain, or if duplicates are so common that new rows would go too.
+        """
+        rows, fingerprints = np.arange(len(features)), fingerprints_of(self.model)
+        if fingerprints.duplicate_share > FEW_DUPLICATES:
+            return rows
+        fresh = rows[~fingerprints.has_seen(fingerprints.hasher.rows(features))]
+        return fresh if len(fresh) else rows
+
+    def groups(self, table: RawTable) -> Array | None:
+        return read_group_codes(self.model, table)
+
+    def score(
+        self, table: RawTable, slices: Sequence[Hashable], function: OwnFunction | None
+    ) -> Scoring:
+        metric, promise = metric_of(self.model, function, notes := list[str]())
+        scoring = score_labelled(self.model, metric, promise, table, slices)
+        return replace(scoring, promise=promise, notes=[*notes, *scoring.notes])
 
 
 def score_against(

@@ -12,8 +12,7 @@ from automl.data.leakage import leaks_among
 from automl.model_selection.decisions import recall_and_precision, threshold_basis
 from automl.model_selection.intervals import Estimate
 from automl.model_selection.metrics import METRICS
-from automl.model_selection.slices import SliceScores
-from automl.monitoring.slice_summary import slice_lines
+from automl.model_selection.slices import SliceScores, slice_lines
 from automl.report.leaderboard import leaderboard_of, ran_out_of_time
 from automl.report.page import render
 from automl.report.result import (
@@ -25,10 +24,10 @@ from automl.report.result import (
     warning_lines,
 )
 from automl.supervised.competitors import CompetitorScore
-from automl.supervised.decision_outcome import CostEstimate, FloorCheck
 from automl.supervised.finished import FinishedSearch, Winner
 from automl.supervised.model import Model
 from automl.supervised.monitoring.held_out import HeldOutScore, held_out_lines
+from automl.supervised.performance import CostEstimate, FloorCheck
 from automl.supervised.report import summary
 from automl.supervised.report.families import FamilyScore, family_scores
 from automl.text import number

@@ -9,8 +9,8 @@ from automl.model_selection.metrics import defined_mean
 from automl.promotion.version_tags import Gate
 from automl.runtime.task import Task
 from automl.supervised.competitors import CompetitorScore
-from automl.supervised.decision_outcome import CostEstimate, FloorCheck
 from automl.supervised.finished import Winner
+from automl.supervised.performance import CostEstimate, FloorCheck
 from automl.supervised.report.families import FamilyScore
 from automl.text import count_of, number
 from automl.tuning.monotone import Monotone

@@ -1,5 +1,7 @@
 """Opens a search's checkpoint, which may resume an interrupted search or extend a finished one."""
 
+import hashlib
+import json
 import shutil
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
@@ -7,11 +9,10 @@ from pathlib import Path
 
 import automl
 from automl.messages import message, option, parameter_of, sentences
-from automl.recording.checkpoints import checkpoint_path, checkpoint_paths, history_path
 from automl.runtime.errors import AutoMLError
 from automl.spaces.tunable import Tunable
 from automl.tracking.runs import close_abandoned
-from automl.tracking.store import Store
+from automl.tracking.store import ARTIFACTS, Store
 from automl.tuning.checkpoint import Checkpoint
 from automl.tuning.checkpoint_file import FORMAT, CheckpointFile
 
@@ -21,6 +22,8 @@ HOW_TO_RESUME = "The finished fits are kept. Run the same command again to resum
 VERSION = "the version of automl"
 
 Identity = Mapping[str, str]  # the data and the settings, by the names that users know
+FOLDER = ".automl"
+HISTORY_FOLDER = ".fits"
 
 
 def nothing_to_extend(name: str) -> AutoMLError:
@@ -147,3 +150,32 @@ def _differs_in(keys: Sequence[str]) -> str:
     """Return the end of a sentence that lists keys of an identity, with options as parameters."""
     *others, last = (parameter_of(key) if key.startswith("--") else key for key in keys)
     return sentences(["differs in", *(name + "," for name in others), last + "."])
+
+
+def checkpoint_path(store: Store, name: str, identity: object) -> Path:
+    """Return the path of the checkpoint of the search that has this name and identity."""
+    return _folder(store) / f"{_owner(store, name)}-{_digest(identity)}.sqlite"
+
+
+def checkpoint_paths(store: Store, name: str) -> set[Path]:
+    """Return the checkpoints that searches for this name have now."""
+    return set(_folder(store).glob(f"{_owner(store, name)}-*.sqlite"))
+
+
+def history_path(store: Store, name: str) -> Path:
+    """Return where this name's latest finished search is kept: with any local artifacts."""
+    folder = store.file.parent / ARTIFACTS / HISTORY_FOLDER if store.file else _folder(store)
+    return folder / f"{_owner(store, name)}.sqlite"
+
+
+def _folder(store: Store) -> Path:
+    """Return a folder beside a local store, so that both move together, or in the current one."""
+    return (store.file.parent if store.file else Path.cwd()) / FOLDER
+
+
+def _owner(store: Store, name: str) -> str:
+    return _digest([name, store.file.name if store.file else store.place])
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
