@@ -5,9 +5,9 @@ from dataclasses import dataclass, field, replace
 from typing import TypeAlias
 
 import numpy as np
+import pandas as pd
 
 from automl.data.table import Table
-from automl.families.readable import Pages
 from automl.families.stopping import EarlyStopping, Rounds
 from automl.runtime.encoding.encoder import Layout
 from automl.runtime.encoding.options import DEFAULTS, Encoding
@@ -77,6 +77,7 @@ class Sample:
 
 # Returns the learner as it stood after a number of rounds. Learners without rounds ignore it.
 Trained: TypeAlias = Callable[[int], Predictor]
+Pages: TypeAlias = dict[str, pd.DataFrame | str]  # a readable model's tables and texts, by file
 
 
 @dataclass(frozen=True, eq=False)
@@ -168,8 +169,7 @@ class Family(Tunable):
     >>> from copy import deepcopy
     >>> import numpy as np
     >>> from sklearn.linear_model import SGDRegressor
-    >>> from automl.families.stopping import Rounds
-    >>> from automl.spaces.loading import parse_space
+    >>> from automl import Rounds, parse_space
     >>> def train(params, sample, stopping):
     ...     model, snapshots = SGDRegressor(**params, random_state=sample.seed), []
     ...     while not stopping.done:

@@ -5,7 +5,7 @@ from sklearn.naive_bayes import GaussianNB
 
 from automl.families.family import Family, Sample, Trained
 from automl.families.stopping import EarlyStopping
-from automl.runtime.encoding.bounds import is_nearly_constant
+from automl.runtime.encoding.restraint import is_nearly_constant
 from automl.runtime.predictors import InDoublePrecision
 from automl.spaces.space import Params
 

@@ -96,8 +96,7 @@ class Splitter(ABC):
     >>> from automl.data.table import ReadOptions, load_table
     >>> from automl.model_selection.dataset import Dataset
     >>> from automl.model_selection.nesting import build_splits
-    >>> from automl.model_selection.splitters import Fold
-    >>> from automl.model_selection.splitters import Splitter
+    >>> from automl import Fold, Splitter
     >>> class RoundRobin(Splitter):
     ...     repeatable = False
     ...

@@ -17,7 +17,7 @@ from automl.runtime.encoding.screening import subsample
 from automl.runtime.losses import Loss
 from automl.runtime.task import Array
 from automl.tuning import pooling
-from automl.tuning.allowances import latency_shares
+from automl.tuning.latency import latency_shares
 from automl.tuning.trials import EnsembleResult, Objective, TrialResult
 
 STEPS = 25

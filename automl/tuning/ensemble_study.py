@@ -8,9 +8,10 @@ from functools import partial
 import optuna
 
 from automl.execution.fit_cache import FitCache
-from automl.tuning.allowances import allot, latency_shares, refit_budget
+from automl.tuning.allowances import allot, refit_budget
 from automl.tuning.checkpoint import Checkpoint
 from automl.tuning.ensemble import build_ensemble, clearly_beats
+from automl.tuning.latency import latency_shares
 from automl.tuning.scheduler import Scheduler
 from automl.tuning.study import MedianPruner, Study
 from automl.tuning.trials import (

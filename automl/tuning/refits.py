@@ -16,7 +16,7 @@ from automl.model_selection.dataset import Dataset
 from automl.model_selection.splitters import Rows
 from automl.runtime.blend import Blend
 from automl.runtime.task import Array
-from automl.tuning.allowances import row_seconds
+from automl.tuning.latency import row_seconds
 from automl.tuning.trials import Allowance, EnsembleMember, EnsembleResult, TrialResult
 
 MIN_WHOLE_WEIGHT = 0.7  # of members that got half as far as their trials, or users are warned

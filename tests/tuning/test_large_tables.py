@@ -9,7 +9,7 @@ import pytest
 from automl.execution.fit_cache import InlineExecutor
 from automl.execution.jobs import Config, Latency
 from automl.families.catalog import FAMILIES
-from automl.tuning.allowances import MAX_CALL_SECONDS, MAX_ROW_SECONDS, latency_shares
+from automl.tuning.latency import MAX_CALL_SECONDS, MAX_ROW_SECONDS, latency_shares
 from automl.tuning.nested import run_nested
 from automl.tuning.trials import EnsembleMember, Origin, completed_results
 

@@ -7,7 +7,7 @@ import pandas as pd
 
 from automl.data.table import Table
 from automl.families.estimators import estimator_of
-from automl.families.readable import Pages
+from automl.families.family import Pages
 from automl.families.readable.terms import (
     Response,
     encoder_of,

@@ -10,7 +10,7 @@ from sklearn.model_selection import KFold
 
 from automl.data.table import Table
 from automl.families.estimators import estimator_of
-from automl.families.readable import Pages
+from automl.families.family import Pages
 from automl.families.readable.coefficients import coefficient_table
 from automl.families.readable.terms import (
     CALIBRATION,

@@ -7,7 +7,7 @@ import numpy as np
 
 from automl.data.table import Table
 from automl.families.estimators import estimator_of
-from automl.families.readable import Pages
+from automl.families.family import Pages
 from automl.families.readable.terms import (
     CALIBRATION,
     Response,

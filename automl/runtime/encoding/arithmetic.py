@@ -1,4 +1,4 @@
-"""Arithmetic on two or three numbers, which is kept where it explains more than they do alone."""
+"""Arithmetic on a few numbers, and their means by category, kept where they explain more."""
 
 from dataclasses import dataclass
 from enum import Enum, auto

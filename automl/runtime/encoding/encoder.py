@@ -10,8 +10,8 @@ import numpy as np
 
 from ..features import Features
 from ..task import Array
-from .bounds import Restraint
 from .options import Encoding
+from .restraint import Restraint
 from .selection import ColumnSelector
 from .terms import Term
 from .transformer import Block, Training, Transformer

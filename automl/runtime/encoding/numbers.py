@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from ..task import Array
-from .bounds import is_nearly_constant, value_range
+from .restraint import is_nearly_constant, value_range
 from .screening import column_quantiles, subsample
 from .terms import Term, derived_term, rounded, sources_of
 from .transformer import Block, Training, Transformer

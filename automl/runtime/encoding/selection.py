@@ -9,8 +9,9 @@ from scipy.special import chdtrc
 
 from ..features import UNSEEN, Features, Kind
 from ..task import Array
-from .bounds import MAX_RARE_SHARE, Bounds
+from .bounds import Bounds
 from .categories import level_keys
+from .restraint import MAX_RARE_SHARE
 from .screening import find_codes, find_shared_dates, rank_columns
 from .spectra import find_bands
 from .terms import Term, rounded

@@ -129,8 +129,7 @@ class Transformer(ABC):
 
     >>> from dataclasses import dataclass
     >>> import numpy as np
-    >>> from automl.runtime.encoding.terms import Term
-    >>> from automl.runtime.encoding.transformer import Block, Transformer
+    >>> from automl import Block, Term, Transformer
     >>> @dataclass
     ... class Magnitudes(Transformer):
     ...     magnitudes: bool = False
