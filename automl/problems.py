@@ -41,7 +41,7 @@ PROBLEMS = {
         families="families.catalog:FAMILIES",
         worker="execution.fitting",
         model="supervised.loaded:LoadedPredictor",
-        monitor="supervised.monitoring.monitor:LabelMonitor",
+        monitor="supervised.monitoring.scoring:LabelMonitor",
     ),
     "clustering": Problem(
         command="cluster", families="clustering.methods:METHODS", worker="clustering.objective"
