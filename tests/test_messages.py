@@ -19,7 +19,7 @@ PACKAGE = Path(automl.__file__).parent
 LIBRARY = [file for file in PACKAGE.rglob("*.py") if "import click" not in file.read_text()]
 HELPERS = ("message", "parameter", "option")
 OF_OTHER_PROGRAMS = {"--memory-limit"}  # of `dask worker`
-WRITES_DOCKERFILE = PACKAGE / "serving" / "server_copy.py"  # with the options of apt and pip
+WRITES_DOCKERFILE = PACKAGE / "serving" / "export.py"  # with the options of apt and pip
 
 
 def test_no_line_outside_the_command_spells_an_option():

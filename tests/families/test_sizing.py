@@ -20,7 +20,7 @@ from automl.families.stopping import Rounds
 from automl.model_selection.splitters import Rows
 
 TRAIN, TEST = Rows.of(np.arange(2400)), Rows.of(np.arange(2400, 3000))
-MODULES = ("boosting", "catboost", "trees", "dense_training", "sizing")
+MODULES = ("boosting", "catboost", "trees", "dense_training")
 MODULES += ("metric_learning", "gaussian_process")
 
 
@@ -39,6 +39,7 @@ def fit(data, monkeypatch):
         clock = map(float, itertools.count()).__next__
         for module in MODULES:  # first, or a module that this imports would keep the false clock
             monkeypatch.setattr(f"automl.families.{module}.perf_counter", clock)
+        monkeypatch.setattr("automl.execution.fitting.perf_counter", clock)
         monkeypatch.setattr(time, "perf_counter", clock)
         config = Config.of(FAMILIES[family], params)
         [outcome] = run_job(data, Job(config, (EvaluationRequest(TRAIN, TEST),), 0, limit))
