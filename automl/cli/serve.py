@@ -56,7 +56,7 @@ def command(
     _serve(lambda: load_registered(model, tracking_uri).with_threshold(threshold), host, port)
 
 
-# An exported model runs this from its own copy of the code: see `serving.server_copy`.
+# An exported model runs this from its own copy of the code: see `serving.export`.
 @click.command()
 @port_option
 @host_option

@@ -162,6 +162,12 @@ def _renamed(source: str) -> str:
 def rows_kept_by(model: LoadedModel) -> list[str]:
     """Name the parts that hold rows. A user's family may hold them without having said so."""
     parts = set(model.metadata["rows_kept_by"])
+    if (
+        model.target.name is None
+        and not parts
+        and _holds_rows(model.saved, model.profile.tally.rows)
+    ):
+        parts.add("its fitted parts")
     with suppress(AutoMLError):  # some kinds have no members, and release 0.1.0 listed none
         own = [member for member in model.members if member.family not in FAMILIES]
         parts |= {
@@ -179,7 +185,11 @@ def describe_held_rows(model: LoadedModel) -> str:
             f"It holds training rows, kept by {' and '.join(keepers)}. They are "
             "encoded but recoverable, so share it only with those who may see the data."
         )
-    elif "fewest_rows_per_level" not in model.metadata and model.target.name is not None:
+    elif model.target.name is None:
+        text = (
+            "It holds no training rows. It does hold column names, levels, and summaries of them."
+        )
+    elif "fewest_rows_per_level" not in model.metadata:
         text = (
             "It was made by automl 0.1.0, so it may give back the target of a row with a level or "
             "a word of its own, and a forest in it holds every row's weight. Search again before "

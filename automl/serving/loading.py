@@ -70,7 +70,7 @@ class LoadedModel:
     """
 
     uri: str
-    _model: Any = field(repr=False)
+    saved: Any = field(repr=False)  # the `SavedModel`, whose class is of its own copy of the code
     _files: Mapping[str, bytes] = field(repr=False)  # all of its folder, by relative path
     metadata: Mapping[str, Any] = field(repr=False)  # what its MLmodel states
 
@@ -85,7 +85,7 @@ class LoadedModel:
 
     @property
     def params(self) -> Mapping[str, str]:
-        return getattr(self._model, "params", {})  # formats before 3 state none
+        return getattr(self.saved, "params", {})  # formats before 3 state none
 
     @property
     def is_rowwise(self) -> bool:
@@ -95,7 +95,7 @@ class LoadedModel:
     @property
     def schema(self) -> Any:
         """The model's features, which `schema.names` lists."""
-        return self._model.schema
+        return self.saved.schema
 
     @property
     def columns(self) -> tuple[Hashable, ...]:
@@ -207,9 +207,9 @@ class LoadedModel:
         self, frame: pd.DataFrame, features: Features | None, **params: Any
     ) -> pd.DataFrame:
         with _our_errors():
-            if features is not None and self.is_rowwise and hasattr(self._model, "answers"):
-                return self._model.answers(features, **params).set_axis(frame.index)
-            return self._model.predict(frame, **params)  # all that release 0.1.0 saved
+            if features is not None and self.is_rowwise and hasattr(self.saved, "answers"):
+                return self.saved.answers(features, **params).set_axis(frame.index)
+            return self.saved.predict(frame, **params)  # all that release 0.1.0 saved
 
     def _as_in_training(self, frame: pd.DataFrame) -> pd.DataFrame:
         """Convert the columns' types here, since the saved code may be too old to do so."""

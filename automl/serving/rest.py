@@ -91,6 +91,9 @@ def _score(model: LoadedModel, body: bytes, kind: str, charset: str | None) -> s
 def _options(params: Mapping[str, Any], types: Mapping[str, str]) -> dict[str, Any]:
     """Check each param against the type that the model states. The model checks their ranges."""
     options = {name: value for name, value in params.items() if value is not None}
+    options = {
+        name: value for name, value in options.items() if name in types or value is not False
+    }
     if unknown := sorted(options.keys() - types.keys()):
         raise AutoMLError(
             f"'params' takes {listing(list(types)) or 'nothing here'}, not {listing(unknown)}."

@@ -36,40 +36,40 @@ class LoadedPredictor(LoadedModel):
 
     @property
     def target(self) -> TargetInfo:
-        target = self._model.target
+        target = self.saved.target
         return TargetInfo(target.name, str(target.task), target.classes)
 
     @cached_property
     def task(self) -> Task:
         """The saved task, rebuilt with the installed code."""
-        saved, classes = self._model.target.task, self._model.target.classes
+        saved, classes = self.saved.target.task, self.saved.target.classes
         if isinstance(saved, str):  # release 0.1.0 stored only its name
             return classification(classes) if classes else Regression()
         return cast(Task, _TASKS[type(saved).__name__](**vars(saved)))
 
     @property
     def members(self) -> tuple[FittedMember, ...]:
-        if not all(hasattr(member, "family") for member in self._model.members):
+        if not all(hasattr(member, "family") for member in self.saved.members):
             raise AutoMLError(
                 f"{self.uri} was saved by automl 0.1, without its members' families and column "
                 "names. `automl report` lists its members, and a new search saves them."
             )
-        return tuple(self._model.members)
+        return tuple(self.saved.members)
 
     @property
     def threshold(self) -> float:
-        return float(self._model.blend.threshold)
+        return float(self.saved.blend.threshold)
 
     def with_threshold(self, threshold: float | None) -> Self:
         if threshold is None:
             return self
         threshold = checked_threshold(threshold, len(self.target.classes))
-        blend = replace(self._model.blend, threshold=threshold)
-        return replace(self, _model=replace(self._model, blend=blend))
+        blend = replace(self.saved.blend, threshold=threshold)
+        return replace(self, saved=replace(self.saved, blend=blend))
 
     def outputs(self, features: Features) -> Array:
         """Return probabilities in the order of `target.classes`, or columns of values."""
-        return cast(Array, self._model.outputs(features))
+        return cast(Array, self.saved.outputs(features))
 
     @cached_property
     def background(self) -> Array:
@@ -87,7 +87,7 @@ class LoadedPredictor(LoadedModel):
     @property
     def bounds(self) -> Bounds | None:
         """A member's limits are exact, where those of the training profile are rough."""
-        for member in self._model.members:
+        for member in self.saved.members:
             if bounds := getattr(getattr(member, "encoder", None), "bounds_", None):
                 return cast(Bounds, bounds)
         return super().bounds
@@ -95,7 +95,7 @@ class LoadedPredictor(LoadedModel):
     @property
     def signs(self) -> dict[int, int]:
         """The monotone features by position, each with its direction as 1 or -1."""
-        encoder = self._model.members[0].encoder  # all members have the same constraints
+        encoder = self.saved.members[0].encoder  # all members have the same constraints
         signs = getattr(encoder, "signs", ())
         return dict(zip(encoder.columns, signs, strict=True)) if signs else {}
 
@@ -108,7 +108,7 @@ class LoadedPredictor(LoadedModel):
         answers = super()._answer(frame, features, **params)
         if not explain:
             return answers
-        reasons = reason_columns(self._model, self.task, self.background, frame)
+        reasons = reason_columns(self.saved, self.task, self.background, frame)
         return pd.concat([answers, reasons], axis=1)
 
 

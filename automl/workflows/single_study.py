@@ -44,8 +44,8 @@ class SingleStudySearch(Search, Generic[R]):
     """A search of a table without a target, among the families that its problem registers.
 
     A subclass names its `kind` and `metric`, and writes `fitter` and `conclude`. A trial's result
-    is a dataclass with a `score` and the `seconds` that it took. List its module in the families'
-    `record_modules`, or else a resumed search fits again.
+    is a dataclass with a `score` and the `seconds` that it took. List the module of each class in
+    it in the families' `record_modules`, or else a resumed search fits again.
     """
 
     scheduler_class: ClassVar[type[PlainScheduler]] = PlainScheduler
