@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from automl.families.family import Family as Family, Sample as Sample
     from automl.families.own import make_family as make_family
     from automl.families.stopping import Rounds as Rounds
+    from automl.forecasting.api import forecast as forecast
     from automl.model_selection.metrics.metric import Metric as Metric
     from automl.model_selection.predictions import LabelledPredictions as LabelledPredictions
     from automl.model_selection.splitters import Fold as Fold, Splitter as Splitter
@@ -54,6 +55,7 @@ _MODULES = {
     "families.family": ["Family", "Sample"],
     "families.own": ["make_family"],
     "families.stopping": ["Rounds"],
+    "forecasting.api": ["forecast"],
     "model_selection.metrics.metric": ["Metric"],
     "model_selection.predictions": ["LabelledPredictions"],
     "model_selection.splitters": ["Fold", "Splitter"],

@@ -46,6 +46,12 @@ PROBLEMS = {
     "clustering": Problem(
         command="cluster", families="clustering.methods:METHODS", worker="clustering.objective"
     ),
+    "forecasting": Problem(
+        command="forecast",
+        families="forecasting.families:FAMILIES",
+        worker="forecasting.fitting",
+        monitor="forecasting.judging:ForecastMonitor",
+    ),
 }
 
 

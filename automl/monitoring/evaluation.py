@@ -51,6 +51,8 @@ class Scoring:
 class Monitor:
     """Judges the models of one kind of problem on new rows. This base measures drift alone."""
 
+    measures_drift = True
+
     def __init__(self, model: LoadedModel) -> None:
         self.model = model
 
@@ -138,6 +140,8 @@ class Evaluation:
         yield from ("Note       " + note for note in self.notes)
 
     def _drift(self, full_list: str) -> Iterator[str]:
+        if not self.columns:
+            return
         alarms = sum(bool(drift.alarms) for drift in self.columns)
         shown = self.columns[: min(alarms, SHOWN_ALARMS) + SHOWN_OTHERS * (alarms < SHOWN_ALARMS)]
         yield f"Drift      in {alarms:,} of {count_of(len(self.columns), 'column')}"
@@ -173,17 +177,20 @@ def examine(
     if not len(table):
         raise AutoMLError("The data has no rows, so there is nothing to evaluate. Check the file.")
     monitor: Monitor = resolve(problem_of(model.kind).monitor)(model)
-    sample = take_rows(table, some_rows(len(table), len(table.names)))
-    features, groups = model.read(sample.to_frame()), monitor.groups(sample)
-    compared = monitor.rows_to_compare(features)
-    groups = None if groups is None else groups[compared]
-    columns = find_drift(model.profile, model.schema.names, features.take(compared), groups)
     scoring = monitor.score(table, slices, function)
-    notes = [*table.notes, *scoring.notes]
-    if len(sample) < len(table):
-        notes.append(f"The figures are from random samples of up to {len(sample):,} rows.")
-    if len(compared) < len(sample):
-        notes.append(f"Drift is measured on {count_of(len(compared), 'row')} not seen in training.")
+    notes, columns, compared = [*table.notes, *scoring.notes], [], np.empty(0, np.intp)
+    if monitor.measures_drift:
+        sample = take_rows(table, some_rows(len(table), len(table.names)))
+        features, groups = model.read(sample.to_frame()), monitor.groups(sample)
+        compared = monitor.rows_to_compare(features)
+        groups = None if groups is None else groups[compared]
+        columns = find_drift(model.profile, model.schema.names, features.take(compared), groups)
+        if len(sample) < len(table):
+            notes.append(f"The figures are from random samples of up to {len(sample):,} rows.")
+        if len(compared) < len(sample):
+            notes.append(
+                f"Drift is measured on {count_of(len(compared), 'row')} not seen in training."
+            )
     if scoring.score and not scoring.score.conclusive:
         notes.append("Too few rows, groups or rows of a class were scored to judge the score.")
     reasons = _reasons(columns, scoring)

@@ -28,7 +28,9 @@ class Mark(Enum):
     KNOTS = auto()  # a line with a dot at each point
     DOTS = auto()
     CLOUD = auto()  # many faint dots
+    THIN = auto()
     AREA = auto()
+    BAND = auto()  # an area without an outline
     DASHES = auto()
     GUIDE = auto()  # a dashed line to compare with
 
@@ -136,6 +138,10 @@ def draw(series: Series, x: Scale, y: Scale) -> str:
             return svg.dots(xs, ys, colour, size=4.5, opacity=0.5)
         case Mark.AREA:
             return svg.polyline(xs, ys, colour, 'fill-opacity=".25"', fill=colour)
+        case Mark.BAND:
+            return svg.polyline(xs, ys, "none", 'fill-opacity=".25"', fill=colour)
+        case Mark.THIN:
+            return svg.polyline(xs, ys, colour, 'stroke-width="1.2"')
         case Mark.DASHES:
             return svg.polyline(xs, ys, colour, f'stroke-width="2" {svg.DASHED}')
         case Mark.GUIDE:

@@ -9,7 +9,7 @@ from typing import Any
 
 from automl.data.json_values import json_ready
 from automl.messages import option
-from automl.promotion.version_tags import Registration
+from automl.promotion.version_tags import Gate, Registration
 from automl.runtime.saved_model import SavedModel
 from automl.text import number, paragraphs
 from automl.tuning.trials import State
@@ -94,6 +94,14 @@ def trial_lines(counts: Mapping[str, int], seconds: float) -> Iterator[str]:
 
 def warning_lines(result: Result) -> Iterator[str]:
     return ("Warning: " + warning for warning in result.warnings)
+
+
+def gate_lines(gate: Gate) -> Iterator[str]:
+    if gate.rival is not None:
+        yield f"Gate       {'passed' if gate.passed else 'refused'}, against version {gate.rival}"
+        yield "           " + gate.reason
+    if gate.difference is not None:
+        yield f"           {gate.margin()}"
 
 
 def remark_lines(result: Result) -> Iterator[str]:

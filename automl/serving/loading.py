@@ -170,7 +170,7 @@ class LoadedModel:
 
     def read(self, frame: pd.DataFrame) -> Features:
         """Return the rows as the model reads them."""
-        with _our_errors():
+        with our_errors():
             return cast(Features, self.schema.read(self._as_in_training(frame)))
 
     @cached_property
@@ -206,7 +206,7 @@ class LoadedModel:
     def _answer(
         self, frame: pd.DataFrame, features: Features | None, **params: Any
     ) -> pd.DataFrame:
-        with _our_errors():
+        with our_errors():
             if features is not None and self.is_rowwise and hasattr(self.saved, "answers"):
                 return self.saved.answers(features, **params).set_axis(frame.index)
             return self.saved.predict(frame, **params)  # all that release 0.1.0 saved
@@ -218,7 +218,7 @@ class LoadedModel:
 
 
 @contextmanager
-def _our_errors(prefix: str = "") -> Iterator[None]:
+def our_errors(prefix: str = "") -> Iterator[None]:
     """Raise a refusal by a model's saved code, which has its own classes, as our `AutoMLError`."""
     try:
         yield
@@ -253,7 +253,7 @@ def load_saved(folder: Path, uri: str) -> LoadedModel:
     files = {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths}
     is_first = saved_format == 1  # which holds no answers to check, so MLflow warns of versions
     readable = migrated(folder) if is_first else nullcontext(folder)
-    with readable as copy, _our_errors(f"Cannot load {uri}. "):
+    with readable as copy, our_errors(f"Cannot load {uri}. "):
         loaded = load_pyfunc(copy, check_versions=is_first and bool(changed_libraries(folder)))
     kind: type[LoadedModel] = resolve(problem_of(kind_of(metadata)).model)
     return kind(uri, loaded.get_raw_model(), files, metadata)

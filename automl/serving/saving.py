@@ -33,7 +33,12 @@ from automl.tracking.writing import write_files
 
 _ALWAYS_REQUIRED = ("numpy", "pandas", "pyarrow", "scikit-learn", "scipy")
 # MLflow's types for what pandas infers. Any other column of answers is declared as text.
-_OUTPUT_TYPES = {"floating": "double", "integer": "long", "boolean": "boolean"}
+_OUTPUT_TYPES = {
+    "floating": "double",
+    "integer": "long",
+    "boolean": "boolean",
+    "datetime64": "datetime",
+}
 # For each type, MLflow's nearest one and an example. No example comes from the training rows.
 _TYPES: dict[str, tuple[str, Any]] = {
     Kind.NUMBER: ("double", 1.0),

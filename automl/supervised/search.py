@@ -161,10 +161,7 @@ class SupervisedSearch(Search):
         return describe_trial(self.table, objective, trial)
 
     def progress_chart(self, objective: Any) -> tuple[str, int]:
-        key, _ = super().progress_chart(objective)
-        if objective.split.outer:
-            return f"{key}_outer_studies", len(self.plan.splits.outer)
-        return f"{key}_final_study", 1
+        return self.plan.progress_chart(objective.split)
 
 
 def search_without_store(data: Data, target: Hashable, **options: Any) -> FinishedSearch:

@@ -54,6 +54,8 @@ def compare_families(
     deadline: float,
 ) -> FamilyComparison:
     """Refit the contenders if all of them take no more than `affordable` seconds."""
+    if not studies:
+        return FamilyComparison({}, refitted=False)
     entries, seconds = [], 0.0
     for number, study in enumerate(studies):
         fold, budget = study.objective.split.outer_fold, study.scheduler.budget

@@ -87,13 +87,14 @@ def run_nested(
     # Each outer fold has a study on the other folds, whose winner then predicts it, once.
     schedulers = [_outer_scheduler(plan, split, deadline, checkpoint) for split in splits.outer]
     outer = [EnsembleStudy(scheduler, fits, checkpoint, listener) for scheduler in schedulers]
-    for study in outer:
+    compared = outer if plan.compares_families else []
+    for study in compared:
         request_reference(study, fits)
     for_final = plan.final_share * deadline.seconds if plan.resources.budget else 0.0
     results = _run(plan, outer, fits, deadline, lambda: for_final)
     fold_results = _test_winners(outer, results, fits, deadline)
     affordable = plan.resources.cores * min(COMPARISON_SHARE * deadline.seconds, deadline.left / 5)
-    comparison = compare_families(outer, fits, checkpoint, affordable, deadline.hard)
+    comparison = compare_families(compared, fits, checkpoint, affordable, deadline.hard)
 
     # The final study starts from their picks, on all rows. Nothing flows back.
     scheduler = _final_scheduler(plan, outer, fold_results, fits, deadline, checkpoint)

@@ -37,6 +37,7 @@ class SearchPlan:
     spent: float = 0.0  # of those, before an interruption
     timer: Timer = measured_seconds
     monotone: Monotone | None = None
+    compares_families: bool = True  # on the outer folds, and with a plain linear model
 
     @property
     def work(self) -> Callable[[Job], list[Outcome] | Failure]:
@@ -47,6 +48,13 @@ class SearchPlan:
     def final_share(self) -> float:
         """The final study's share of the time. Where trials need a sample, it can afford few."""
         return FINAL_SHARE / 3 if self.splits.screening_rows else FINAL_SHARE
+
+    def progress_chart(self, split: StudySplit) -> tuple[str, int]:
+        """Return the metric that charts this study's best score, and how many studies share it."""
+        studies, count = (
+            ("outer_studies", len(self.splits.outer)) if split.outer else ("final_study", 1)
+        )
+        return f"best_selection_{self.metric.name}_{studies}", count
 
 
 def with_time_left(

@@ -143,6 +143,8 @@ def _bytes(value: object) -> int:
 def _mean(seeds: list[Outcome]) -> Outcome:
     """Average a member's seeds, which share their preprocessing. Keep the first's importances."""
     first, *others = seeds
+    if not others:
+        return first
     if first.member:
         predictors = tuple(seed.member.predictor for seed in others if seed.member)
         return replace(first, member=replace(first.member, other_seeds=predictors))

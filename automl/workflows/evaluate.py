@@ -96,7 +96,7 @@ def _metrics(result: Evaluation) -> dict[str, float]:
     metrics = {
         "retrain": float(result.retrain),
         "drifted_columns": sum(bool(drift.alarms) for drift in result.columns),
-        "largest_shift": max(drift.shift or 0 for drift in result.columns),
+        "largest_shift": max((drift.shift or 0 for drift in result.columns), default=0),
     }
     if (score := result.score) and result.promise:
         key = f"evaluated_{score.metric}"

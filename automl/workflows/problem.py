@@ -2,8 +2,8 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from dataclasses import asdict
-from typing import Any, ClassVar, TypeAlias
+from dataclasses import asdict, replace
+from typing import Any, ClassVar, TypeAlias, TypeVar
 
 from automl.data.table import Data, FeatureTable
 from automl.execution.fit_cache import Executor
@@ -12,8 +12,11 @@ from automl.promotion.version_tags import Gate
 from automl.recording.trials import TrialDetails
 from automl.report.command import Options, Repeat
 from automl.report.result import Result
+from automl.runtime.errors import AutoMLError
 from automl.serving.loading import LoadedModel
 from automl.serving.saving import Package
+from automl.spaces.loading import space_files
+from automl.spaces.rules import load_checked, rule_like
 from automl.spaces.tunable import Tunable
 from automl.tracking.runs import SearchLog
 from automl.tracking.store import Store
@@ -22,6 +25,7 @@ from automl.tuning.settings import Settings
 from automl.tuning.study import StudyObjective
 from automl.tuning.trials import Trial
 
+F = TypeVar("F", bound=Tunable)
 Listener: TypeAlias = Callable[[Any, Trial[Any]], None]  # takes a study's objective and a trial
 
 
@@ -227,3 +231,18 @@ class Progress:
 
     def trial_ended(self, objective: StudyObjective[Any], trial: Trial[Any]) -> None:
         """Learn that a trial of the objective's study has ended, and is logged."""
+
+
+def choose_families(bundled: Mapping[str, F], kind: str, settings: Settings) -> dict[str, F]:
+    """Return the named families, or all, each with the user's space where there is one."""
+    names = [family if isinstance(family, str) else family.name for family in settings.families]
+    for name in names:
+        if name not in bundled:
+            raise AutoMLError(f"{name!r} is not a {kind} family. Use any of: {', '.join(bundled)}.")
+    families = dict(bundled)
+    for name, file in (space_files(settings.space, bundled) if settings.space else {}).items():
+        rules = {
+            parameter.name: rule_like(parameter) for parameter in bundled[name].space.parameters
+        }
+        families[name] = replace(bundled[name], own_space=load_checked(file, rules))
+    return {name: family for name, family in families.items() if not names or name in names}

@@ -2,8 +2,8 @@
 
 import math
 from abc import abstractmethod
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any, ClassVar, Generic
 
@@ -19,12 +19,8 @@ from automl.recording.trials import TrialDetails, close_study
 from automl.report.command import Repeat
 from automl.report.page import render
 from automl.report.result import BestTrialResult, Result, count_states
-from automl.runtime.errors import AutoMLError
 from automl.runtime.saved_model import SavedModel
 from automl.serving.saving import Package
-from automl.spaces.loading import space_files
-from automl.spaces.rules import load_checked, rule_like
-from automl.spaces.tunable import Tunable
 from automl.tracking.runs import SearchLog
 from automl.tuning.checkpoint import Checkpoint, History
 from automl.tuning.deadline import CLOSING_SECONDS, Deadline, end_setup
@@ -33,7 +29,7 @@ from automl.tuning.proposals import SearchSpace
 from automl.tuning.settings import Settings
 from automl.tuning.study import Study, run_studies
 from automl.tuning.trials import Trial
-from automl.workflows.problem import Findings, Listener, Search
+from automl.workflows.problem import Findings, Listener, Search, choose_families
 
 MIN_WINDOW = 4  # trials that run at once; a study by trials always has this many
 MAX_TRIALS = 200  # a budget is not spent beyond these
@@ -52,7 +48,7 @@ class SingleStudySearch(Search, Generic[R]):
 
     def __init__(self, data: Data, settings: Settings) -> None:
         super().__init__(data, settings)
-        self.families = _choose_families(self.kind, settings)
+        self.families = choose_families(resolve(PROBLEMS[self.kind].families), self.kind, settings)
         self.table = load_features(data, settings.reading)
         self.work = partial(_run_job, self.fitter())
         workers = count_workers(self.table.features, settings.jobs, settings.cluster)
@@ -190,19 +186,3 @@ class StudyFindings(Findings, Generic[R]):
 
 def _run_job(fit: Callable[[Config[Any], int], R], job: Job) -> list[R] | Failure:
     return attempt(lambda: [fit(job.config, derive_seed(job.seed, job.config))])
-
-
-def _choose_families(kind: str, settings: Settings) -> dict[str, Tunable]:
-    """Return the named families, or all, each with the user's space where there is one."""
-    bundled: Mapping[str, Tunable] = resolve(PROBLEMS[kind].families)
-    names = [family if isinstance(family, str) else family.name for family in settings.families]
-    for name in names:
-        if name not in bundled:
-            raise AutoMLError(f"{name!r} is not a {kind} family. Use any of: {', '.join(bundled)}.")
-    families = dict(bundled)
-    for name, file in (space_files(settings.space, bundled) if settings.space else {}).items():
-        rules = {
-            parameter.name: rule_like(parameter) for parameter in bundled[name].space.parameters
-        }
-        families[name] = replace(bundled[name], own_space=load_checked(file, rules))
-    return {name: family for name, family in families.items() if not names or name in names}

@@ -19,6 +19,7 @@ from automl.report.result import (
     IF_ASKED,
     Result,
     count_states,
+    gate_lines,
     next_steps,
     trial_lines,
     warning_lines,
@@ -203,7 +204,7 @@ class SearchResult(Result):
             lambda _: summary.family_lines(
                 self.families, self.families_basis, self.untried, self.estimate
             ),
-            lambda _: summary.gate_lines(self.gate),
+            lambda _: gate_lines(self.gate),
             next_steps,
         )
 

@@ -6,7 +6,6 @@ from typing import Any
 
 from automl.model_selection.intervals import Estimate
 from automl.model_selection.metrics import defined_mean
-from automl.promotion.version_tags import Gate
 from automl.runtime.task import Task
 from automl.supervised.competitors import CompetitorScore
 from automl.supervised.finished import Winner
@@ -77,14 +76,6 @@ def family_lines(
         yield f"  {family.family:<19}{family.shown:>11}{mean}{partly}"
     if untried:
         yield f"  Never tried: {', '.join(untried)}"
-
-
-def gate_lines(gate: Gate) -> Iterator[str]:
-    if gate.rival is not None:
-        yield f"Gate       {'passed' if gate.passed else 'refused'}, against version {gate.rival}"
-        yield "           " + gate.reason
-    if gate.difference is not None:
-        yield f"           {gate.margin()}"
 
 
 def monotone_sentences(monotone: Monotone, positive: Any) -> Iterator[str]:

@@ -1,0 +1,1 @@
+"""Forecasting: many series, a nested backtest over rolling origins, and quantiles."""

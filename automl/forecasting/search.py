@@ -1,0 +1,136 @@
+"""A search for a forecaster: a nested backtest, run by the studies that tune any predictor."""
+
+from dataclasses import replace
+from typing import Any
+
+from loky import cpu_count
+
+from automl.data.sources import Data
+from automl.data.writing import check_destination
+from automl.execution.fit_cache import Executor
+from automl.execution.workers import count_workers
+from automl.forecasting.backtest import Backtest
+from automl.forecasting.families import FAMILIES, ForecastFamily
+from automl.forecasting.findings import ForecastFindings, describe_windows
+from automl.forecasting.fitting import Fitter
+from automl.forecasting.metrics import METRICS
+from automl.forecasting.reading import SeriesTable, load_series
+from automl.forecasting.settings import ForecastSettings
+from automl.recording.trials import TrialDetails
+from automl.report.command import Options
+from automl.text import count_of
+from automl.tuning.checkpoint import Checkpoint
+from automl.tuning.nested import run_nested
+from automl.tuning.planning import SearchPlan, with_time_left
+from automl.tuning.scheduler import StudyOptions
+from automl.tuning.settings import Resources
+from automl.tuning.trials import Objective, Trial
+from automl.workflows.problem import Listener, Search, choose_families
+
+# That closing takes for each cell of the history, and for each one forecast, measured on two cores.
+CELL_SECONDS, FORECAST_SECONDS = 2e-6, 4e-5
+
+
+class ForecastSearch(Search):
+    kind = "forecasting"
+    settings_class = ForecastSettings
+    settings: ForecastSettings
+    table: SeriesTable
+    families: dict[str, ForecastFamily]
+    higher_is_better = False
+
+    def __init__(self, data: Data, settings: ForecastSettings) -> None:
+        super().__init__(data, settings)
+        self.families, self.metric = choose_families(FAMILIES, self.kind, settings), settings.metric
+        if settings.output:
+            check_destination(settings.output, data)
+        self.table = table = load_series(data, settings)
+        if settings.output:
+            table.layout.check_future(table.panel, settings.steps)
+        self.backtest = backtest = Backtest.of(table.panel, settings.steps, METRICS[self.metric])
+        self.work = Fitter(backtest, settings.holidays)
+        workers = count_workers(table.features, settings.jobs, settings.cluster)
+        cores = workers if settings.cluster else min(workers, cpu_count())
+        self.jobs = settings.jobs or cores
+        self.plan = SearchPlan(
+            backtest.data,
+            backtest.splits(),
+            backtest.metric.for_studies,
+            self.families,
+            Resources(cores, settings.seconds, settings.trials),
+            StudyOptions(settings.seed, every_family_first=bool(settings.families)),
+            compares_families=False,
+        )
+
+    @property
+    def target(self) -> str:
+        return f"{self.default_name} (forecast)"
+
+    @property
+    def default_name(self) -> str:
+        return str(self.table.schema.names[1])
+
+    @property
+    def score_key(self) -> str:
+        return f"outer_{self.metric}"
+
+    def options(self) -> Options:
+        return super().options() | self._own_options()
+
+    def params(self) -> dict[str, object]:
+        splits, panel = self.plan.splits, self.table.panel
+        return super().params() | {
+            **{name: value or None for name, value in self._own_options().items()},
+            "frequency": str(panel.frequency),
+            "n_series": len(panel),
+            "validation": splits.label,
+            "outer_folds": splits.folds,
+            "inner_folds": max(len(split.inner) for split in splits.outer),
+        }
+
+    def divide_time(self, checkpoint: Checkpoint, has_champion: bool) -> None:
+        plan, panel = with_time_left(self.plan, checkpoint, has_champion), self.table.panel
+        forecasts = len(panel) * self.settings.steps * (1 + has_champion * plan.splits.folds)
+        closing = CELL_SECONDS * len(panel.y) + FORECAST_SECONDS * forecasts
+        self.plan = replace(plan, seconds=max(plan.seconds - closing, plan.seconds / 2))
+
+    def describe_plan(self) -> list[str]:
+        settings, panel = self.settings, self.table.panel
+        trials, end = settings.trials, panel.frequency.shown(panel.origins.max())
+        limit = f"{count_of(trials, 'trial')} a study" if trials else f"{settings.seconds:g} s"
+        return [
+            f"Task   forecasting {self.default_name!r} in {len(panel):,} series, "
+            f"{count_of(settings.steps, 'step')} after {end}",
+            f"Metric {self.metric}",
+            f"Plan   {self.plan.splits}, then a final study; {limit}",
+        ]
+
+    def run(
+        self, executor: Executor, checkpoint: Checkpoint, listener: Listener
+    ) -> ForecastFindings:
+        nested = run_nested(self.plan, executor, listener, checkpoint)
+        return ForecastFindings(self.table, self.settings, self.backtest, nested)
+
+    def describe_trial(self, objective: Objective, trial: Trial[Any]) -> TrialDetails:
+        assert trial.result is not None
+        windows = self.backtest.inner_windows(objective.split, trial.result.predictions)
+        title, importances = f"{trial.title} in {objective.name}", [trial.result.importance]
+        metrics, files = describe_windows(
+            self.backtest, self.settings.holidays, windows, importances, title, "selection"
+        )
+        return TrialDetails(metrics | {"fit_seconds": trial.result.fit_seconds}, files)
+
+    def progress_chart(self, objective: Any) -> tuple[str, int]:
+        return self.plan.progress_chart(objective.split)
+
+    def _own_options(self) -> Options:
+        settings = self.settings
+        return {
+            "horizon": settings.steps,
+            "series": list(map(str, settings.series)),
+            "known": list(map(str, settings.known)),
+            "freq": settings.freq,
+            "gaps": None if settings.gaps == "unknown" else settings.gaps,
+            "holidays": settings.holidays,
+            "metric": self.metric,
+        }
