@@ -55,7 +55,10 @@ def published(name):
         options = {"horizon": 12, "series": ["id"]}
     else:
         rows = data("modeldata", "Chicago")
-        frame, options = pd.DataFrame({"time": rows["date"], "y": rows["ridership"]}), {"horizon": 14}
+        frame, options = (
+            pd.DataFrame({"time": rows["date"], "y": rows["ridership"]}),
+            {"horizon": 14},
+        )
     return frame, {"target": "y", "time": "time", **options}
 
 
@@ -66,7 +69,9 @@ def tables(index, names):
         return
     for row in pd.read_csv(index).fillna("").itertuples():
         if not names or row.name in names:
-            lists = {key: list(filter(None, getattr(row, key).split(";"))) for key in ("series", "known")}
+            lists = {
+                key: list(filter(None, getattr(row, key).split(";"))) for key in ("series", "known")
+            }
             options = {"target": row.target, "time": row.time, "horizon": row.horizon, **lists}
             yield row.name, pd.read_csv(index.parent / row.file), options
 
@@ -78,14 +83,18 @@ def ours(frame, table, origin, options, budget, folder):
     seconds = time.monotonic() - started
     [window] = result.model.backtest(result.model.layout.panel(frame), [origin])
     found = result.estimate
-    return window.forecasts, window.quantiles, {
-        "seconds": seconds,
-        "estimate": found.value,
-        "low": found.low,
-        "high": found.high,
-        "trials": result.trials["complete"],
-        "winner": " ".join(f"{name}:{share:.2f}" for name, share in result.shares.items()),
-    }
+    return (
+        window.forecasts,
+        window.quantiles,
+        {
+            "seconds": seconds,
+            "estimate": found.value,
+            "low": found.low,
+            "high": found.high,
+            "trials": result.trials["complete"],
+            "winner": " ".join(f"{name}:{share:.2f}" for name, share in result.shares.items()),
+        },
+    )
 
 
 def peer(name, python, table, origin, horizon, budget, folder):
@@ -99,7 +108,10 @@ def peer(name, python, table, origin, horizon, budget, folder):
     cells.assign(future=panel.periods > origin)[is_kept].to_parquet(Path(folder, "cells.parquet"))
     arguments = map(str, (name, folder, freq, horizon, panel.frequency.season, budget))
     subprocess.run([python, PEERS, *arguments], check=True, capture_output=True)
-    rows, answers = pd.read_parquet(Path(folder, "answers.parquet")), np.full((len(panel), horizon, 4), np.nan)
+    rows, answers = (
+        pd.read_parquet(Path(folder, "answers.parquet")),
+        np.full((len(panel), horizon, 4), np.nan),
+    )
     answers[rows["id"], rows.groupby("id").cumcount()] = rows[["point", *map(str, LEVELS)]]
     return answers[..., 0], answers[..., 1:], {"seconds": rows["seconds"][0]}
 
@@ -114,13 +126,17 @@ def peer(name, python, table, origin, horizon, budget, folder):
 def main(scores, index, names, contenders, peers, budget):
     for name, frame, options in tables(index, list(filter(None, names.split(",")))):
         table, horizon = load_series(frame, ForecastSettings.of(**options)), options["horizon"]
-        naive = naive_window(table.panel, origin := int(table.panel.origins.max()) - horizon, horizon)
+        naive = naive_window(
+            table.panel, origin := int(table.panel.origins.max()) - horizon, horizon
+        )
         for contender in contenders.split(","):
             with tempfile.TemporaryDirectory() as folder:
                 if contender == "automl":
                     points, quantiles, facts = ours(frame, table, origin, options, budget, folder)
                 else:
-                    points, quantiles, facts = peer(contender, peers, table, origin, horizon, budget, folder)
+                    points, quantiles, facts = peer(
+                        contender, peers, table, origin, horizon, budget, folder
+                    )
             window = replace(naive, forecasts=points, quantiles=quantiles, levels=LEVELS)
             inside, scored = coverage([window]).sum(axis=1)
             row = {

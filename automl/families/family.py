@@ -154,6 +154,8 @@ class Family(Tunable):
     effort : tuple of (str, float), optional
         A parameter, and the factor on it that makes a fit twice as long and usually a little
         better, such as ("epochs", 2). A follow-up of the best trial applies it.
+    prior_weight : float, default=0.0
+        The weight that its best trial has in any ensemble, before the rest is given by selection.
     threaded : bool, default=False
         Whether `train` uses `sample.threads`. Two refit a large LightGBM in 0.58 of the time.
     warm_up : float, default=0
@@ -201,6 +203,7 @@ class Family(Tunable):
     takes_weights: bool = True
     max_rows: int | None = None
     effort: tuple[str, float] | None = None
+    prior_weight: float = 0.0
     threaded: bool = False
     time_growth: float = 1.1
     round_seconds: float = 0.0

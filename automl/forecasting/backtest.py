@@ -30,7 +30,7 @@ WINDOWS = {1000: (2, 1), 100: (2, 2), 20: (3, 3), 1: (3, 5)}
 MIN_HISTORY = 3  # periods before the first origin
 NAIVE_WINDOWS, MAX_NAIVE_CELLS = 12, 20_000_000  # that show how scores vary between windows
 SPREAD_CELLS = 50_000
-SPREAD_PRIOR = 30  # cells' worth of belief that the first guess of an error is right
+SPREAD_PRIOR = 10  # cells' worth of belief that the first guess of an error is right
 MIRRORED = 0.3  # the weight of each error's opposite, since a window's bias may turn
 SEASONAL_NAIVE = LocalForecaster(seasonal_naive, {})
 
@@ -65,6 +65,11 @@ class RollingOrigins(Splitter):
             parts = self.partition(data, rows, self.n_cross_fits, seed)
         pairs = [(parts != part, parts == part) for part in np.unique(parts)]
         return [(np.flatnonzero(a), np.flatnonzero(b)) for a, b in pairs if a.any()]
+
+    def resampling_units(self, data: SplitData) -> Array:
+        """The series of one window share its shocks, so they are one observation of a method."""
+        assert data.times is not None
+        return data.times
 
     def label(self, n_folds: int) -> str:
         return "nested backtest"
@@ -192,7 +197,7 @@ def fit_spread(windows: Sequence[Window], levels: tuple[float, ...], is_median: 
         sides = np.sign(np.array(levels) - 0.5)
         multiples = sides * np.maximum(sides * multiples, 0)
     # The winner's own windows flatter it, and the more so the fewer they are.
-    return Spread(levels, multiples * (1 + 0.5 / np.sqrt(series_windows)), slopes)
+    return Spread(levels, multiples * (1 + 0.3 / np.sqrt(series_windows)), slopes)
 
 
 def _counts(panel: Panel) -> tuple[int, int]:

@@ -1,13 +1,18 @@
 """The forecasting families: methods for each series alone, and learners of all series together."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from automl.families import catalog
 from automl.families.family import Family
 from automl.forecasting import local
 from automl.runtime.task import Array
+
+# A few windows say little of the next one. On the tuning tables, selection alone had 0.829 of
+# seasonal naive's MASE, a plain mean of these families 0.809, and half of each 0.795.
+PRIOR = ("lightgbm", "mlp", "ets")
+PRIOR_SHARES = {1000: 0.1, 100: 0.25, 1: 0.5}  # by the number of series from which they apply
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,3 +71,12 @@ FAMILIES = {
         _on_lagged_rows("mlp", "A multilayer perceptron"),
     )
 }
+
+
+def with_priors(families: Mapping[str, ForecastFamily], n_series: int) -> dict[str, ForecastFamily]:
+    """Give three unlike families a part of every ensemble, which is larger with fewer series."""
+    share = next(share for min_series, share in PRIOR_SHARES.items() if n_series >= min_series)
+    return {
+        name: replace(family, prior_weight=share / len(PRIOR)) if name in PRIOR else family
+        for name, family in families.items()
+    }

@@ -13,6 +13,7 @@ from automl.model_selection.intervals import Estimate
 from automl.runtime.task import Array
 
 RESAMPLES = 200
+MIN_FREEDOM = 3
 MAX_JUMP = 3.0  # times the median jump between the scores of one window and the next
 MAX_STRETCH = 3.0  # an end of an interval is at most e to this power times the estimate
 
@@ -108,7 +109,7 @@ def estimate(metric: ForecastMetric, windows: Sequence[Window], naive: Sequence[
     """Return the mean of the windows' scores, with a 95% interval for the next window's.
 
     A few windows say little of how much one differs from the next. So their spread is pooled with
-    that of the `naive` forecast's scores on many, and is no less than resampling the series gives.
+    that of the `naive` forecast on many. Where those are few too, the series are resampled.
     """
     scores = np.array([metric.score(window) for window in windows])
     value, folds = metrics.defined_mean(scores), tuple(scores.tolist())
@@ -120,9 +121,9 @@ def estimate(metric: ForecastMetric, windows: Sequence[Window], naive: Sequence[
         jumps = np.minimum(np.abs(jumps), MAX_JUMP * np.median(np.abs(jumps)))
     freedom = max(len(own) - 1 + len(jumps), 1)
     # The mean square of a jump, which is twice a steady variance, also allows for a drift.
-    pooled = (len(own) * own.var() + 0.75 * (jumps**2).sum()) / freedom
-    with np.errstate(all="ignore"):
-        resampled = np.nanvar(metric.resampled(windows) / value, axis=0)
-    variance = np.nanmax([pooled, own.var(), *resampled]) * (1 + 1 / len(own))
+    pooled = (len(own) * own.var() + 0.6 * (jumps**2).sum()) / freedom
+    if freedom < MIN_FREEDOM:
+        pooled = max(pooled, float(np.nanvar(metric.resampled(windows)[:, -1] / value)))
+    variance = max(pooled, own.var()) * (1 + 1 / len(own))
     stretch = np.exp(min(stdtrit(freedom, 0.975) * np.sqrt(variance), MAX_STRETCH))
     return Estimate(value, float(value / stretch), float(value * stretch), folds)

@@ -10,7 +10,7 @@ from automl.data.writing import check_destination
 from automl.execution.fit_cache import Executor
 from automl.execution.workers import count_workers
 from automl.forecasting.backtest import Backtest
-from automl.forecasting.families import FAMILIES, ForecastFamily
+from automl.forecasting.families import FAMILIES, ForecastFamily, with_priors
 from automl.forecasting.findings import ForecastFindings, describe_windows
 from automl.forecasting.fitting import Fitter
 from automl.forecasting.metrics import METRICS
@@ -41,12 +41,13 @@ class ForecastSearch(Search):
 
     def __init__(self, data: Data, settings: ForecastSettings) -> None:
         super().__init__(data, settings)
-        self.families, self.metric = choose_families(FAMILIES, self.kind, settings), settings.metric
+        families, self.metric = choose_families(FAMILIES, self.kind, settings), settings.metric
         if settings.output:
             check_destination(settings.output, data)
         self.table = table = load_series(data, settings)
         if settings.output:
             table.layout.check_future(table.panel, settings.steps)
+        self.families = with_priors(families, len(table.panel))
         self.backtest = backtest = Backtest.of(table.panel, settings.steps, METRICS[self.metric])
         self.work = Fitter(backtest, settings.holidays)
         workers = count_workers(table.features, settings.jobs, settings.cluster)

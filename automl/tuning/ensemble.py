@@ -139,7 +139,15 @@ class Candidates:
                 gain_per_cost = self._gains(shares) / (heaviest + 1e-9)
                 allowed[members[np.where(members, gain_per_cost, np.inf).argmin()]] = False
             else:
-                return shares
+                return shares * (1 - self.prior.sum()) + self.prior
+
+    @property
+    def prior(self) -> Array:
+        """Each trial's weight before any selection. A family's best trial is its first here."""
+        families = [trial.config.learner for trial in self.trials]
+        return np.array(
+            [f.prior_weight * (f not in families[:at]) for at, f in enumerate(families)]
+        )
 
     def _gains(self, shares: Array) -> Array:
         """Return, for each member, the rise in loss were the others to take over its weight."""
@@ -258,7 +266,7 @@ class Selection:
 
     def adds_to_best(self, chosen: Sequence[int], blend: Blend) -> bool:
         """Tell whether a blend usefully beats every member, if only on the rows that chose it."""
-        if self._candidates.own:  # the user's metric chose it, and not this loss
+        if self._candidates.own or self._candidates.prior.any():  # this loss did not choose it
             return True
         members = [self._stored[i] for i in chosen]
         return self.loss(blend(members)) < (1 - MIN_GAIN) * min(map(self.loss, members))

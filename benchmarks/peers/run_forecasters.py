@@ -15,7 +15,9 @@ def autogluon(past, future, folder, freq, horizon, season, budget):
     from autogluon.timeseries import TimeSeriesDataFrame, TimeSeriesPredictor
 
     known = [name for name in future if name.startswith("x")]
-    past, future = (TimeSeriesDataFrame.from_data_frame(rows, "id", "time") for rows in (past, future))
+    past, future = (
+        TimeSeriesDataFrame.from_data_frame(rows, "id", "time") for rows in (past, future)
+    )
     predictor = TimeSeriesPredictor(
         target="y",
         known_covariates_names=known,

@@ -14,8 +14,11 @@ colsample_bytree: {type: float, low: 0.2, high: 0.8, default: 0.35}
 max_bin: {type: choice, values: [63]}
 extra_trees: {type: choice, values: [false, true]}
 
+objective: {type: choice, values: [l1, huber], for: [absolute_error]}
+alpha: {type: choice, values: [0.3], when: {objective: [huber]}}  # Where its loss turns linear.
+
 portfolio:
   - {params: {base: seasonal}}
-  - {params: {base: mean, scale: change, extra_trees: true, identify: false, learning_rate: 0.08}}
-  - {tier: 2, params: {base: last, log: true, lags: 13, memory: 0.25}}
+  - {params: {scale: change, objective: huber, extra_trees: true, identify: false, learning_rate: 0.12}}
   - {tier: 2, params: {scale: change, rows: 80000, num_leaves: 63, trees: 300, extra_trees: true}}
+  - {tier: 2, params: {base: mean, log: true, lags: 13, memory: 0.25}}
