@@ -35,7 +35,9 @@ def run(seed):
     frame = simulated(np.random.default_rng(seed))
     options = {"target": "y", "time": "t", "series": "id", "horizon": HORIZON, "trials": 3}
     past = frame[frame["t"] < frame["t"].unique()[-HORIZON]]
-    search = ForecastSearch(past, ForecastSettings.of(**options, families="seasonal_naive,ets,theta"))
+    search = ForecastSearch(
+        past, ForecastSettings.of(**options, families="seasonal_naive,ets,theta")
+    )
     findings = search.run(InlineExecutor(search.work), Checkpoint(), lambda *_: None)
     model, found = findings.model, findings.estimate
     [window] = model.backtest(model.layout.panel(frame), [model.trained_until])

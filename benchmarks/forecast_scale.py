@@ -14,7 +14,9 @@ import psutil
 def simulated(series, length, rng):
     """Daily counts with a weekly pattern, a wandering level, and sizes far apart."""
     week = 0.3 * rng.normal(size=(series, 7))[:, np.arange(length) % 7]
-    level = rng.normal(2, 1.5, (series, 1)) + 0.02 * rng.normal(size=(series, length)).cumsum(axis=1)
+    level = rng.normal(2, 1.5, (series, 1)) + 0.02 * rng.normal(size=(series, length)).cumsum(
+        axis=1
+    )
     return pd.DataFrame(
         {
             "id": np.repeat([f"item {number}" for number in range(series)], length),

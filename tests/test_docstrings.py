@@ -14,6 +14,7 @@ from mlflow import MlflowClient
 
 import automl
 from automl.clustering.report.result import ClusterResult
+from automl.forecasting.result import ForecastResult
 from automl.monitoring.evaluation import Evaluation
 from automl.supervised.gate.compare import Comparison
 from automl.tuning.settings import Settings
@@ -23,14 +24,17 @@ BRIEF = {"trials": 1, "budget": None, "jobs": 1}
 
 
 @pytest.mark.parametrize(
-    "function", [automl.search, automl.cluster, automl.evaluate, automl.compare, automl.load]
+    "function",
+    [automl.search, automl.cluster, automl.forecast, automl.evaluate, automl.compare, automl.load],
 )
 def test_help_lists_exactly_the_parameters(function):
     listed = re.findall(r"(?m)^([\w, ]+) : ", inspect.getdoc(function))
     assert set(", ".join(listed).split(", ")) == set(inspect.signature(function).parameters)
 
 
-@pytest.mark.parametrize("result", [automl.SearchResult, ClusterResult, Evaluation, Comparison])
+@pytest.mark.parametrize(
+    "result", [automl.SearchResult, ClusterResult, ForecastResult, Evaluation, Comparison]
+)
 def test_help_names_every_key_of_a_results_json(result):
     words = re.findall(r"\w+", inspect.getdoc(result))
     assert [each.name for each in fields(result) if each.compare and each.name not in words] == []
@@ -53,7 +57,7 @@ class ShownOutput(doctest.OutputChecker):
 
 def shorten_searches(patch):
     def shortened(cls, **given):
-        return real(cls, **given | BRIEF | ({"outer_folds": 2} if "target" in given else {}))
+        return real(cls, **given | BRIEF | ({"outer_folds": 2} if "outer_folds" in given else {}))
 
     real = Settings.of.__func__
     patch.setattr(Settings, "of", classmethod(shortened))

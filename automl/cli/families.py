@@ -30,7 +30,7 @@ def command(tracking_uri: str | None) -> None:
     ]
     click.echo(aligned([("Family", "Tasks", "Model"), *rows]))
     readable = ", ".join(name for name, family in FAMILIES.items() if family.readable)
-    click.echo("\n'both' is classification and regression. `automl cluster` does the clustering.")
+    click.echo("\n'both' is classification and regression. The others have their own commands.")
     click.echo(f"A search also writes out these models for people to read: {readable}.")
     click.echo(f"Each family has a search space in {bundled_folder()}")
     click.echo("Copy one, edit it, and pass it to `--space`.")

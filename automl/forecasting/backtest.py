@@ -10,7 +10,7 @@ from sklearn.linear_model import GammaRegressor
 from automl.forecasting.local import LocalForecaster, seasonal_naive
 from automl.forecasting.metrics import ForecastMetric
 from automl.forecasting.model import Window, floored
-from automl.forecasting.panel import Panel
+from automl.forecasting.panel import Panel, common_end
 from automl.forecasting.spread import USUAL_GROWTH, Spread, describe_cells
 from automl.messages import message
 from automl.model_selection.dataset import Dataset
@@ -206,7 +206,8 @@ def _counts(panel: Panel) -> tuple[int, int]:
 
 def _origins(panel: Panel, horizon: int, count: int) -> list[int]:
     """Return up to `count` origins, the latest first. Beyond two, they leave half the history."""
-    end, span = int(panel.origins.max()), int(panel.origins.max() - panel.first.min()) + 1
+    end = common_end(panel.origins)
+    span = end - int(panel.first.min()) + 1
     possible = (span - MIN_HISTORY) // horizon
     count = min(count, possible, max(span // 2 // horizon, 2))
     return [end - horizon * number for number in range(1, count + 1)]

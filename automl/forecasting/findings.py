@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import compress
 from typing import Any, cast
 
 import numpy as np
@@ -44,6 +45,7 @@ from automl.tuning.nested import NestedResult
 from automl.tuning.trials import StudyResult, best_by_family
 from automl.workflows.problem import Findings
 
+NO_FUTURE = "There is no forecast yet, since a known column lacks its values after the history."
 CURTAILED = message(
     "Part of the winner could not be refitted in the time left, so the registered model may be "
     "worse than the estimate. Search again with a longer {budget}."
@@ -76,7 +78,7 @@ class ForecastFindings(Findings):
         """The seasonal naive forecast of the outer windows, with quantiles made in the same way."""
         return [
             (window := self.naive[ours.origin]).with_forecasts(
-                window.forecasts,
+                window.forecasts + 0 * ours.forecasts,  # on the same cells
                 self._fit_spread(
                     [
                         self.naive[self.backtest.origin_of(inner.test.index)]
@@ -94,9 +96,10 @@ class ForecastFindings(Findings):
 
     @cached_property
     def model(self) -> ForecastModel:
-        refitted, layout = self.nested.refitted, self.table.layout
+        refitted, layout, panel = self.nested.refitted, self.table.layout, self.table.panel
+        negative = frozenset(compress(panel.names, panel.floors < 0))
         return ForecastModel(
-            replace(layout, schema=without_rare_levels(self.table).schema),
+            replace(layout, schema=without_rare_levels(self.table).schema, negative=negative),
             self.backtest.horizon,
             tuple(cast(Forecaster, outcome.member) for outcome in refitted.outcomes),
             refitted.blend.weights,
@@ -115,7 +118,7 @@ class ForecastFindings(Findings):
     @cached_property
     def details(self) -> TrialDetails:
         importances = [fold.importance for fold in self.nested.fold_results]
-        about = (self.windows, importances, "The outer winners", "outer")
+        about = (self.windows, importances, "Winners on their outer windows", "outer")
         return describe_windows(self.backtest, self.settings.holidays, *about)
 
     @property
@@ -177,7 +180,7 @@ class ForecastFindings(Findings):
             **shared,
             rows=len(self.table.features),
             trials=count_states(trial.state for study in nested.studies for trial in study.trials),
-            notes=list(self.table.notes),
+            notes=[*self.table.notes, *[NO_FUTURE] * (self.forecast is None)],
             warnings=[*self.table.warnings, *[CURTAILED] * refitted.curtailed],
             n_series=len(panel),
             frequency=str(panel.frequency),
@@ -270,7 +273,7 @@ def describe_windows(
         files["importance.svg"] = importance_svg(
             feature_groups(backtest.panel, holidays),
             rises,
-            title=f"What {title} forecasts from",
+            title=f"Importances: {title}",
             axis="Rise in the mean absolute error, as the metric scales it, when shuffled",
         )
     return TrialDetails({f"{prefix}_{name}": x for name, x in all_scores(windows).items()}, files)

@@ -35,6 +35,10 @@ class Frequency(ABC):
         """The lag of the seasonal naive forecast, by which errors are scaled."""
         return self.seasons[0] if self.seasons else 1
 
+    def is_closed(self, times: Array) -> Array:
+        """Tell which times lie where the grid has no period, as a weekend does for trading days."""
+        return np.zeros(len(times), bool)
+
     def shown(self, period: int) -> str:
         [time] = self.times(np.array([period]))
         return self.shown_time(time)
@@ -99,7 +103,7 @@ class Clock(Frequency):
     slots: tuple[int, ...] = ()
 
     def periods(self, times: Array) -> Array:
-        steps = np.asarray(np.rint((times * DAY - self.start) / self.step), np.int64)
+        steps = self._steps(times)
         if not self.slots:
             return steps
         weeks, slots = np.divmod(steps, WEEK // self.step)
@@ -110,6 +114,14 @@ class Clock(Frequency):
             weeks, places = np.divmod(periods, len(self.slots))
             periods = weeks * (WEEK // self.step) + np.take(self.slots, places)
         return np.asarray((self.start + self.step * periods) / DAY)
+
+    def is_closed(self, times: Array) -> Array:
+        if not self.slots:
+            return super().is_closed(times)
+        return ~np.isin(self._steps(times) % (WEEK // self.step), self.slots)
+
+    def _steps(self, times: Array) -> Array:
+        return np.asarray(np.rint((times * DAY - self.start) / self.step), np.int64)
 
     @property
     def seasons(self) -> tuple[int, ...]:

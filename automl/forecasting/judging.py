@@ -20,6 +20,7 @@ from automl.text import count_of
 
 MAX_WINDOWS = 6  # that `evaluate` scores: the latest ones
 MIN_SERIES = 5  # to resample, for the interval of a score or of a gain
+MIN_CYCLES = 3
 TIE = 1e-9  # of the score
 
 
@@ -100,17 +101,26 @@ class ForecastMonitor(Monitor):
         with our_errors():
             panel = saved.layout.panel(table.to_frame())
             origins = range(saved.trained_until, panel.origins.max(), saved.horizon)
-            windows = saved.backtest(panel, origins[-MAX_WINDOWS:])
+            usable = [origin for origin in origins if origin >= panel.first.min()]
+            windows = saved.backtest(panel, usable[-MAX_WINDOWS:])
         metric, end = METRICS[promise.metric], panel.frequency.shown(saved.trained_until)
         if not (windows := [window for window in windows if not np.isnan(metric.score(window))]):
             raise AutoMLError(
                 f"The model learned from history up to {end}. To evaluate it, give history that "
                 "starts before then and goes on after it."
             )
-        found = estimate(metric, windows, [])
+        # The promise is for whole windows, and for scales that rest on some length of history.
+        whole = [
+            window for window in windows if window.origin + saved.horizon <= panel.origins.max()
+        ]
+        windows, history = whole or windows, windows[0].origin - panel.first.min()
+        is_scale_known = (
+            history >= MIN_CYCLES * max(panel.frequency.season, 3) or not metric.is_scaled
+        )
+        conclusive, found = bool(whole and is_scale_known), estimate(metric, windows, [])
         cells = sum(int(np.isfinite(window.truth + window.forecasts).sum()) for window in windows)
         # The promise is an interval for one window's score, so a score beyond it is no chance.
-        is_worse = found.value > promise.high
-        score = Score(metric.name, found.value, found.low, found.high, cells, True, is_worse)
+        is_worse = conclusive and found.value > promise.high
+        score = Score(metric.name, found.value, found.low, found.high, cells, conclusive, is_worse)
         note = f"Scored forecasts from {count_of(len(windows), 'origin')}, none before {end}."
         return Scoring(score, int(np.isfinite(panel.y).sum()), notes=[note], promise=promise)

@@ -184,8 +184,12 @@ class History:
         distinct, places = np.unique(periods, return_inverse=True)
         days, following = frequency.times(distinct), frequency.times(distinct + 1)
         dates, pace = pd.DatetimeIndex(as_dates(days)), np.diff(frequency.times(np.arange(9))).min()
-        fields = [(dates.month, True, 300.0), (dates.dayofyear, False, 20), (dates.day, False, 20)]
-        fields += [(dates.dayofweek, True, 2), (dates.hour, True, 0.9)]
+        fields = [
+            (dates.month, True, 300.0),
+            (dates.day_of_year, False, 20),
+            (dates.day, False, 20),
+        ]
+        fields += [(dates.day_of_week, True, 2), (dates.hour, True, 0.9)]
         for values, is_category, max_pace in fields:
             if pace < max_pace:
                 yield "calendar", values.to_numpy()[places], is_category
@@ -229,7 +233,7 @@ def feature_groups(panel: Panel, holidays: str | None) -> list[str]:
     """List what the features of this panel's rows are made of, from a row of its first cell."""
     cell = slice(1)
     tiny = replace(panel, starts=np.arange(2), y=np.ones(1), values=panel.values[cell])
-    tiny = replace(tiny, first=panel.first[cell], origins=panel.first[cell])
+    tiny = replace(tiny, first=panel.first[cell], origins=panel.first[cell], was_negative=False)
     series, history = np.zeros(1, np.intp), History(tiny, Lags(holidays=holidays))
     return list(history.rows(series, tiny.origins, series + 1).groups)
 

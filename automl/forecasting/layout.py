@@ -15,11 +15,11 @@ from ..runtime.names import locate
 from ..runtime.schema import Schema
 from ..runtime.task import Array
 from .frequency import Frequency, as_dates
-from .panel import Covariate, Panel, ratio
+from .panel import Covariate, Panel, common_end, ratio
 
 TIME, TARGET, COVARIATES = 0, 1, 2  # their positions in the schema
 MIN_ON_GRID = 0.9  # of the times; a few may be off it, as a week's figure is after a holiday
-MIN_SINGLE_STEPS = 0.02  # of the steps between rows, or else the history has a lower frequency
+MIN_STEPS = 3  # between rows, to tell a lower frequency from gaps
 MAX_CELLS = 100_000_000
 
 
@@ -32,6 +32,8 @@ class Layout:
     known: frozenset[Hashable]
     frequency: Frequency
     gaps_are_zero: bool = False
+    may_be_blank: frozenset[Hashable] = frozenset()  # the known columns that training had blanks in
+    negative: frozenset[str] = frozenset()  # the series that were ever below zero in training
 
     @property
     def covariates(self) -> tuple[Covariate, ...]:
@@ -67,7 +69,9 @@ class Layout:
             )
         origins = np.where(np.isnan(seen), first - 1, seen).astype(np.int64)
         if self.gaps_are_zero:  # so a series has not ended just because its latest rows are absent
-            origins = np.where(last == origins, origins.max(), origins)
+            later = pd.Series(np.where(periods > origins[series], periods, np.inf)).groupby(series)
+            ends = np.minimum(later.min().to_numpy() - 1, common_end(origins))
+            origins = np.maximum(origins, ends).astype(np.int64)
         starts = np.concatenate([[0], np.cumsum(np.maximum(last, origins) - first + 1)])
         if starts[-1] > MAX_CELLS:
             widest = int(np.diff(starts).argmax())
@@ -81,17 +85,25 @@ class Layout:
         cells = np.full((starts[-1], values.shape[1] - COVARIATES), np.nan, np.float32)
         cells[places] = values[:, COVARIATES:]
         keys, covariates = keys.iloc[examples].reset_index(drop=True), self.covariates
-        panel = Panel(keys, names, self.frequency, first, starts, y, covariates, cells, origins)
+        was_negative = np.array([name in self.negative for name in names])
+        series_cells = (first, starts, y, covariates, cells)
+        panel = Panel(keys, names, self.frequency, *series_cells, origins, was_negative)
+        # Were a known column blank in just the absent rows, it would give their targets away.
+        latest = np.maximum.accumulate(np.where(counts > 0, np.arange(len(counts)), 0))
+        for position in (at for at, covariate in enumerate(covariates) if covariate.is_known):
+            cells[:, position] = cells[latest, position]
         if self.gaps_are_zero:
             y[(counts == 0) & (panel.periods <= origins[panel.series])] = 0
         return panel
 
     def check_future(self, panel: Panel, horizon: int) -> None:
         """Refuse a panel in which a known column lacks a value that a forecast needs."""
-        for position, covariate in enumerate(panel.covariates):
+        columns = zip(self.schema.names[COVARIATES:], panel.covariates, panel.values.T, strict=True)
+        for name, covariate, cells in columns:
             if not covariate.is_known:
                 continue
-            future = panel.around_origins(panel.values[:, position], np.arange(1, horizon + 1))
+            needed = np.nan_to_num(cells) if name in self.may_be_blank else cells
+            future = panel.around_origins(needed, np.arange(1, horizon + 1))
             if len(lacking := np.argwhere(np.isnan(future))):
                 series, step = lacking[0]
                 raise AutoMLError(
@@ -134,6 +146,13 @@ class Layout:
     ) -> None:
         """Refuse two rows in one period, and times of another frequency."""
         frequency, order = self.frequency, np.lexsort((periods, series))
+        if (is_closed := frequency.is_closed(times)).any():
+            row = is_closed.argmax()
+            raise AutoMLError(
+                f"Row {row + 1:,} is for {names[series[row]]} at "
+                f"{frequency.shown_time(times[row])}, but the series are in {frequency}, and that "
+                "is none of them. Remove the row, or search with a stated frequency."
+            )
         is_same = series[order[1:]] == series[order[:-1]]
         steps = np.diff(periods[order])
         twins = np.flatnonzero(is_same & (steps == 0))
@@ -157,8 +176,8 @@ class Layout:
                 "Give one row for each."
             )
         steps, starts = steps[is_same], order[:-1][is_same]
-        is_coarse = len(steps) > 1 and np.mean(steps <= 1) < MIN_SINGLE_STEPS
-        if is_coarse and not self.gaps_are_zero:
+        short, long = np.quantile(steps, [0.1, 0.9]) if len(steps) >= MIN_STEPS else (1, 1)
+        if short > 1 and long <= 1.5 * short and not self.gaps_are_zero:  # gaps are less regular
             raise AutoMLError(
                 f"The series are in {frequency}, but {names[series[starts[0]]]} goes on "
                 f"{steps[0]:,} of those after {frequency.shown_time(times[starts[0]])}, and "

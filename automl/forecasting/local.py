@@ -1,6 +1,6 @@
 """Methods that forecast each series from its own history, for all series at once.
 
-statsmodels fits one series at a time, which is far too slow for a search over thousands. So a
+statsmodels fits one series at a time, which takes about a hundred times as long. So here a
 method's smoothing parameters come from a grid, whose forecasts are averaged by their likelihood.
 """
 
@@ -17,6 +17,7 @@ from ..runtime.task import Array
 from .panel import Panel, ratio, row_means
 
 MAX_CYCLES, MIN_LENGTH = 12, 150  # older values no longer move a forecast
+MAX_REACH = 1.0  # of the history's range: how far beyond it a forecast may go, over a usual horizon
 CELLS_AT_ONCE = 200_000
 ALPHAS = (0.02, 0.06, 0.12, 0.22, 0.35, 0.5, 0.7, 0.95)  # how fast the level follows the values
 # The slope's share of that, and its damping. The first has no trend.
@@ -42,11 +43,12 @@ class LocalForecaster:
         size = np.where(size > 0, size, 1.0)
         parts = np.array_split(recent / size, -(-recent.size // CELLS_AT_ONCE))
         with np.errstate(all="ignore"):
-            forecasts = [
-                self.method(part, horizon, season, **params) for part in parts if len(part)
-            ]
-        forecasts = np.concatenate(forecasts) * size
-        return np.where(np.isfinite(forecasts), forecasts, recent[:, -1:])
+            scaled = [self.method(part, horizon, season, **params) for part in parts if len(part)]
+        forecasts = np.concatenate(scaled) * size
+        low, high = np.fmin.reduce(recent, axis=1), np.fmax.reduce(recent, axis=1)
+        reach = (high - low) * max(MAX_REACH, 2 * horizon / recent.shape[1])
+        forecasts = np.where(np.isfinite(forecasts), forecasts, recent[:, -1:])
+        return np.asarray(forecasts.clip((low - reach)[:, None], (high + reach)[:, None]))
 
 
 def naive(y: Array, horizon: int, season: int, window: int = 1, statistic: str = "mean") -> Array:
@@ -130,7 +132,7 @@ def _adjusted(
     )
     centred = np.where(counts > window.sum() - 0.5, totals / counts, np.nan)
     trend = _extended(_extended(centred)[:, ::-1])[:, ::-1] + line
-    is_positive = ~((y < 0) | (is_there & ~(trend > 0))).any(axis=1, keepdims=True)
+    is_positive = ~(is_there & ~((y > 0) & (trend > 0))).any(axis=1, keepdims=True)
     is_ratio = is_positive & (seasonality == "multiplicative")
     cycles = _by_cycle(np.where(is_ratio, y / trend - 1, y - trend), season)
     weights = ~np.isnan(cycles) * memory ** np.arange(cycles.shape[1])[::-1, None]

@@ -10,6 +10,8 @@ import pandas as pd
 from ..runtime.task import Array
 from .frequency import Frequency
 
+STRAY_SHARE = 0.02
+
 
 class Covariate(NamedTuple):
     name: str
@@ -34,6 +36,7 @@ class Panel:
     covariates: tuple[Covariate, ...]
     values: Array  # (cells, covariates)
     origins: Array  # the period of each series from which it is forecast
+    was_negative: Array | bool = False  # for each series, in earlier history than the panel has
 
     def __len__(self) -> int:
         return len(self.first)
@@ -87,7 +90,8 @@ class Panel:
     @cached_property
     def floors(self) -> Array:
         """Zero for each series that has never been negative, and otherwise no floor."""
-        return np.where(np.bincount(self.series, self.y < 0, len(self)) > 0, -np.inf, 0.0)
+        is_negative = np.bincount(self.series, self.y < 0, len(self)) > 0
+        return np.where(is_negative | self.was_negative, -np.inf, 0.0)
 
     def recent(self, length: int) -> Array:
         """Return each series' last values, with NaN before the start of a shorter one."""
@@ -114,6 +118,11 @@ class Panel:
             for lag in (self.frequency.season, 1)
         )
         return np.where(np.isnan(seasonal), plain, seasonal)
+
+
+def common_end(origins: Array) -> int:
+    """Return the latest period that more than a stray few of the series reach."""
+    return int(np.quantile(origins, 1 - STRAY_SHARE, method="higher"))
 
 
 def ratio(above: Array, below: Array) -> Array:

@@ -28,7 +28,7 @@ from automl.forecasting.frequency import (
     months_of,
 )
 from automl.forecasting.layout import MIN_ON_GRID, Layout, number_series
-from automl.forecasting.panel import Panel
+from automl.forecasting.panel import Panel, common_end
 from automl.forecasting.settings import ForecastSettings
 from automl.messages import message, parameter
 from automl.runtime.cells import shorten
@@ -41,6 +41,7 @@ from automl.text import count_of
 SAMPLED_SERIES = 5
 MIN_STEP_SHARE = 0.05  # of the steps between rows, for the shortest one to be the frequency
 MIN_WEEKS_FOR_SLOTS = 3  # of history, before a day that never occurs is taken to be closed
+_OUTPUTS = re.compile(r"prediction|quantile_[\d.]+|truth|scale|fold")
 _MONTHS = {"m": 1, "me": 1, "ms": 1, "month": 1, "q": 3, "qe": 3, "qs": 3, "quarter": 3}
 _MONTHS |= dict.fromkeys(("y", "ye", "ys", "a", "year"), 12)
 _SECONDS = {"s": 1, "second": 1, "min": 60, "minute": 60, "h": 3600, "hour": 3600}
@@ -88,7 +89,10 @@ def load_series(data: Data, settings: ForecastSettings) -> SeriesTable:
     if settings.holidays and not has_dates:
         raise AutoMLError(message("{holidays} needs dates, and {time} names a column of numbers."))
     known = frozenset(raw.names[at] for at, role in roles.items() if role == "known")
-    layout = Layout(schema, len(keys), known, frequency, settings.gaps == "zero")
+    is_past = ~np.isnan(found[1].values)
+    has_blanks = np.isnan(features.values).T @ is_past
+    blank = known.intersection(np.array(schema.names, object)[has_blanks])
+    layout = Layout(schema, len(keys), known, frequency, settings.gaps == "zero", blank)
     panel = layout.panel(frame, features)
     digest = hashlib.sha256(ascii((schema.names, panel.names, frequency)).encode())
     for array in (panel.first, panel.starts, panel.y, panel.values):
@@ -97,7 +101,7 @@ def load_series(data: Data, settings: ForecastSettings) -> SeriesTable:
         source.name,
         features,
         schema,
-        frame[series < SAMPLED_SERIES],
+        frame[np.isin(series, np.argsort(-np.bincount(series, is_past))[:SAMPLED_SERIES])],
         digest.hexdigest(),
         tuple(_with_use(reading, known) for reading in readings),
         (*raw.notes, *_notes(panel, layout, len(raw))),
@@ -125,13 +129,14 @@ def infer_frequency(
     count, unit = _parse(stated, has_dates) if stated else (0, "")
     frequency: Frequency
     if not has_dates:
-        frequency = Steps(count or _shortest(steps.round(9)), float(distinct[0]))
+        step = count or _shortest(steps.round(9))
+        frequency = Steps(step, round(float(distinct[0] % step), 9))
     elif unit in _MONTHS or (not stated and _are_months(steps)):
         step = count * _MONTHS[unit] if stated else _shortest(np.rint(steps / 30.44))
         return _months(distinct, int(step))
     else:
         step = count * _SECONDS[unit] if stated else _shortest(np.rint(steps * DAY))
-        frequency = _clock(times, max(int(step), 1), weekdays_only=unit == "b")
+        frequency = _clock(times, max(int(step), 1), unit)
     is_off = ~np.isclose(frequency.times(frequency.periods(times)), times, 0, 1e-6)
     if not stated and is_off.mean() > 1 - MIN_ON_GRID:
         row = is_off.argmax()
@@ -177,14 +182,16 @@ def _months(times: Array, step: int) -> Months:
     return Months(step, _commonest(months_of(times) % step), day)
 
 
-def _clock(times: Array, step: int, weekdays_only: bool) -> Clock:
+def _clock(times: Array, step: int, stated_unit: str) -> Clock:
+    """Unless the frequency is stated, the parts of a week that hardly ever occur are closed."""
     seconds = np.rint(times * DAY).astype(np.int64)
     clock = Clock(step, _commonest(seconds % step))
-    if weekdays_only:
+    if stated_unit == "b":
         return Clock(DAY, clock.start, (0, 1, 4, 5, 6))  # 1970 began on a Thursday
-    if WEEK % step or step == WEEK:
+    if stated_unit or WEEK % step or step == WEEK:
         return clock
     slots, counts = np.unique(np.unique(clock.periods(times)) % (WEEK // step), return_counts=True)
+    slots = slots[counts >= MIN_STEP_SHARE * np.median(counts)]
     is_closed = len(slots) < WEEK // step and np.median(counts) >= MIN_WEEKS_FOR_SLOTS
     return Clock(step, clock.start, tuple(slots.tolist())) if is_closed else clock
 
@@ -204,6 +211,11 @@ def _roles(raw: RawTable, settings: ForecastSettings) -> dict[int, str]:
                     + parameter(option)
                     + ". Give it one role."
                 )
+    for at, role in roles.items():
+        if role in ("time", "series") and _OUTPUTS.fullmatch(str(raw.names[at])):
+            raise AutoMLError(
+                f"The forecasts have a column {raw.names[at]!r} of their own. Rename yours."
+            )
     return roles
 
 
@@ -248,6 +260,9 @@ def _notes(panel: Panel, layout: Layout, rows: int) -> Iterator[str]:
             f"Filled {count_of(gaps, 'gap')} with the series' value before, for lags only: no gap "
             "is learned from or scored." + ("" if layout.gaps_are_zero else advice)
         )
-    if early := int((panel.origins < panel.origins.max()).sum()):
-        end = panel.frequency.shown(panel.origins.max())
-        yield f"{early:,} of the series end before {end}. Each is forecast from its own end."
+    end = common_end(panel.origins)
+    if others := int((panel.origins != end).sum()):
+        yield (
+            f"The backtest ends at {panel.frequency.shown(end)}, and {others:,} of the series end "
+            "at another time. Each is forecast from its own end."
+        )

@@ -13,10 +13,12 @@ import pandas as pd
 import pytest
 from click.testing import CliRunner
 from mlflow import MlflowClient
+from starlette.testclient import TestClient
 
 import automl
 from automl import AutoMLError
 from automl.cli.main import main
+from automl.serving.rest import scoring_app
 
 LEARNERS = {"series": "shop", "known": "price", "families": "ets,linear,lightgbm", "trials": 3}
 
@@ -152,6 +154,31 @@ def test_evaluate_scores_later_origins_and_notices_a_break(found, shops, store):
     assert automl.evaluate("sales", broken, tracking_uri=store).retrain
     with pytest.raises(AutoMLError, match="2025-04-28"):
         automl.evaluate("sales", shops(70), tracking_uri=store)
+    with pytest.raises(AutoMLError, match="2025-04-28"):
+        automl.evaluate("sales", later[later["week"] > "2025-07-01"], tracking_uri=store)
+    assert not automl.evaluate("sales", shops(71), tracking_uri=store).score.conclusive
+
+
+def test_rest_answers_as_python_does(found, shops, store):
+    history, model = with_future(shops(80)), automl.load("sales", store)
+    body, headers = history.to_csv(index=False), {"Content-Type": "text/csv"}
+    reply = TestClient(scoring_app(model)).post("/invocations", content=body, headers=headers)
+    rows = pd.DataFrame(reply.json()["predictions"]).astype({"week": "datetime64[us]"})
+    pd.testing.assert_frame_equal(rows, model.predict(history), check_dtype=False)
+
+
+def test_one_series_that_runs_on_does_not_decide_the_backtest(forecast, shops):
+    frame = shops(90, count=60)
+    result = forecast(
+        frame[(frame["week"] < "2025-01-01") | (frame["shop"] == "s7")], series="shop"
+    )
+    assert result.backtest["shop"].nunique() == 60
+
+
+def test_a_series_that_was_once_negative_may_be_so_again(forecast):
+    frame = pd.DataFrame({"week": range(60), "units": np.random.default_rng(0).normal(size=60)})
+    recent = pd.DataFrame({"week": range(70, 76), "units": [3, 0.1] * 3})
+    assert forecast(frame).model.predict(recent)["quantile_0.1"].max() < 0
 
 
 def test_the_gate_compares_on_windows_after_the_champions_history(forecast, shops):
@@ -188,12 +215,11 @@ def test_quantiles_of_a_random_walk_widen_and_cover_it(forecast):
 
 def test_holidays_are_learned_and_forecast(forecast):
     days = pd.date_range("2021-01-01", "2024-11-25")
-
     closed = days.isin(pd.to_datetime(list(holidays.US(years=range(2021, 2025)))))
     noise = np.random.default_rng(0).normal(size=len(days))
     frame = pd.DataFrame({"week": days, "units": np.where(closed, 20, 100) + noise})
-    result = forecast(frame, families="lightgbm", holidays="us", horizon=5, metric="rmse")
-    assert result.forecast["prediction"].tolist() == pytest.approx([100, 100, 20, 100, 100], abs=20)
+    result = forecast(frame, families="linear", holidays="us", horizon=5, metric="rmse")
+    assert result.forecast["prediction"].tolist() == pytest.approx([100, 100, 20, 100, 100], abs=10)
 
 
 def test_the_command_takes_a_config_resumes_and_writes_the_forecast(

@@ -70,9 +70,9 @@ def test_a_daily_pattern_survives_daylight_saving(end):
 
 def test_a_missing_time_shifts_no_lag():
     times = pd.date_range("2024-01-01", periods=60)
-    frame = pd.DataFrame({"t": times, "y": times.dayofweek * 1.0}).drop(index=[20, 57])
+    frame = pd.DataFrame({"t": times, "y": times.day_of_week * 1.0}).drop(index=[20, 57])
     forecast = model_of(frame, 4).predict(frame)
-    assert forecast["prediction"].tolist() == pytest.approx(forecast["t"].dt.dayofweek.tolist())
+    assert forecast["prediction"].tolist() == pytest.approx(forecast["t"].dt.day_of_week.tolist())
     assert any("2 gaps" in note for note in read(frame).notes)
 
 
@@ -105,6 +105,20 @@ def test_smoothers_follow_a_growing_seasonal_series(method):
     )
 
 
+@pytest.mark.parametrize("method", [ets, theta])
+def test_a_sparse_seasonal_series_does_not_run_away(method):
+    rng = np.random.default_rng(0)
+    sales = rng.exponential(5, (200, 60)) * (
+        rng.random((200, 60)) < np.tile([0.05, 0.3, 0.3, 0.9], 15)
+    )
+    quarters = pd.date_range("2000-01-01", periods=60, freq="QS")
+    frame = (
+        pd.DataFrame(sales, columns=quarters).stack().rename_axis(["s", "t"]).reset_index(name="y")
+    )
+    highest = model_of(frame, 8, method, series="s").predict(frame).groupby("s")["prediction"].max()
+    assert (highest <= sales.max(axis=1)).all()
+
+
 @given(
     st.lists(st.one_of(st.just(0.0), st.floats(1e-6, 1e9)), min_size=2, max_size=60),
     st.sampled_from([naive, seasonal_naive, ets, theta, croston]),
@@ -117,6 +131,28 @@ def test_every_method_gives_finite_ordered_forecasts_that_are_never_negative(val
     assert (np.diff(columns, prepend=0) >= 0).all()
     alone = floored(LocalForecaster(method, {}), read(frame.assign(y=frame["y"] * 1000)).panel, 9)
     assert alone[0] == pytest.approx(1000 * columns[:, 1], rel=1e-6, abs=1e-6 * max(values))
+
+
+def test_absent_rows_are_not_given_away_by_a_known_column_and_end_at_the_future():
+    days = pd.date_range("2024-01-01", periods=22)
+    rows = pd.DataFrame(
+        {"s": "a", "t": days, "price": np.arange(22.0), "y": [1.0] * 20 + [None] * 2}
+    )
+    frame = pd.concat([rows, rows.assign(s="b").drop(index=[3, 4, 17, 18, 19])])
+    options = {"series": "s", "known": "price", "gaps": "zero"}
+    assert not np.isnan(read(frame, **options).panel.values[:, -1]).any()
+    assert model_of(frame, 2, **options).predict(frame)["t"].tolist() == days[20:].tolist() * 2
+
+
+def test_a_known_column_of_events_may_be_blank_but_needs_its_rows():
+    days = pd.date_range("2024-01-01", periods=22)
+    frame = pd.DataFrame(
+        {"t": days, "event": ["fair", *[None] * 10] * 2, "y": [1.0] * 20 + [None] * 2}
+    )
+    model = model_of(frame, 2, known="event")
+    assert len(model.predict(frame)) == 2
+    with pytest.raises(AutoMLError, match="2024-01-22"):
+        model.predict(frame[:-1])
 
 
 DAYS = pd.date_range("2024-01-01", periods=30)
@@ -141,11 +177,23 @@ DAILY = pd.DataFrame({"s": "north", "t": DAYS, "y": np.arange(30.0)})
         (DAILY, {"known": "y"}, ["target", "known"]),
         (DAILY, {"holidays": "Atlantis"}, ["holidays"]),
         (DAILY[:0], {}, ["no rows"]),
+        (
+            pd.DataFrame(
+                {
+                    "s": "north",
+                    "t": [*pd.bdate_range("2024-01-01", periods=200), pd.Timestamp("2024-02-03")],
+                    "y": 1.0,
+                }
+            ),
+            {},
+            ["Row 201", "2024-02-03"],
+        ),
+        (DAILY.rename(columns={"s": "scale"}), {"series": "scale"}, ["'scale'"]),
     ],
 )
 def test_bad_input_is_refused_by_name(frame, options, named):
     with pytest.raises(AutoMLError) as refusal:
-        read(frame, series="s", **options)
+        read(frame, **{"series": "s"} | options)
     assert [word for word in named if word not in str(refusal.value)] == []
 
 
