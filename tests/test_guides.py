@@ -137,3 +137,14 @@ def test_monthly_churn():
     failed = subprocess.run(["sh", "monthly.sh"], capture_output=True, text=True, check=False)
     assert failed.returncode == 1
     assert "latest.csv" in failed.stderr
+
+
+def test_weekly_sales():
+    reader = Reader("weekly-sales.md")
+    sales = reader.python("latest.csv")["sales"]
+    assert "below that" in reader.shell("automl forecast")
+    assert "Promised" in reader.shell("automl evaluate")
+    orders = pd.read_csv("orders.csv", parse_dates=["week"]).merge(sales)
+    assert len(orders) == len(pd.read_csv("first.csv")) == 12 * 4
+    assert np.mean(np.abs(orders["prediction"] / orders["units"] - 1)) < 0.15
+    assert not reader.blocks
