@@ -58,4 +58,5 @@ def test_the_wheel_lists_every_package():
     """The list is explicit because search_spaces/ is mapped in from outside automl/."""
     listed = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]
     found = {".".join(file.parent.relative_to(ROOT).parts) for file in ROOT.glob("automl/**/*.py")}
-    assert set(listed) == {*found, "automl.search_spaces", "automl.search_spaces.clustering"}
+    spaces = {file.parent.relative_to(ROOT).parts for file in ROOT.glob("search_spaces/**/*.yaml")}
+    assert set(listed) == found | {".".join(("automl", *parts)) for parts in spaces}
