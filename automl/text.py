@@ -47,6 +47,10 @@ def number(value: float) -> str:
     return f"{value:,.0f}" if 999.95 <= abs(value) < 1e12 else f"{value:#.4g}"
 
 
+def interval_text(low: float, high: float) -> str:
+    return f"95% interval {number(low)} to {number(high)}"
+
+
 def without_password(uri: str) -> str:
     """Remove the password from an address, so that it may be printed or stored."""
     return without_passwords(_LOGIN.sub(r"\g<key>", with_password_encoded(uri)))

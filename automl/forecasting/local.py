@@ -16,7 +16,7 @@ from scipy.special import softmax
 from ..runtime.task import Array
 from .panel import Panel, ratio, row_means
 
-MAX_CYCLES, MIN_LENGTH = 12, 150  # older values no longer move a forecast
+MAX_CYCLES, MIN_LENGTH = 12, 150  # of the history that a method reads
 MAX_REACH = 1.0  # of the history's range: how far beyond it a forecast may go, over a usual horizon
 CELLS_AT_ONCE = 200_000
 ALPHAS = (0.02, 0.06, 0.12, 0.22, 0.35, 0.5, 0.7, 0.95)  # how fast the level follows the values

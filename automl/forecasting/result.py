@@ -11,7 +11,7 @@ import pandas as pd
 from automl.forecasting.model import ForecastModel
 from automl.model_selection.intervals import Estimate
 from automl.report.result import Result, gate_lines, next_steps, trial_lines, warning_lines
-from automl.text import count_of, number
+from automl.text import count_of, interval_text, number
 
 
 @dataclass(frozen=True)
@@ -84,7 +84,7 @@ class ForecastResult(Result):
     @property
     def headline(self) -> str:
         found = self.estimate
-        interval = f"95% interval {number(found.low)} to {number(found.high)}"
+        interval = interval_text(found.low, found.high)
         return f"{self.metric} {number(found.value)} ({interval}), by nested backtest"
 
     @property

@@ -20,7 +20,7 @@ from automl.runtime.features import Features
 from automl.runtime.names import listing
 from automl.runtime.task import Array
 from automl.serving.loading import LoadedModel
-from automl.text import count_of, number, paragraphs
+from automl.text import count_of, interval_text, number, paragraphs
 
 SHOWN_ALARMS, SHOWN_OTHERS = 20, 5
 
@@ -163,7 +163,7 @@ class Evaluation:
 
 
 def _with_interval(score: Score | ReferenceScore) -> str:
-    interval = f"95% interval {number(score.low)} to {number(score.high)}"
+    interval = interval_text(score.low, score.high)
     return f"{score.metric} {number(score.value)} ({interval})"
 
 

@@ -43,7 +43,7 @@ from automl.supervised.monitoring.scoring import (
     take_rows,
 )
 from automl.supervised.settings import SearchSettings
-from automl.text import count_of, number
+from automl.text import count_of, interval_text, number
 from automl.tuning.planning import SearchPlan
 
 # These are set aside from a budget to resample a score, and for each row predicted or resampled.
@@ -253,7 +253,7 @@ def _in_groups(cells: Cells, trained: Cells, markers: frozenset[str]) -> Array:
 def held_out_lines(test: HeldOutScore | None) -> Iterator[str]:
     if test is None:
         return
-    interval = f"95% interval {number(test.low)} to {number(test.high)}"
+    interval = interval_text(test.low, test.high)
     rows = count_of(test.rows, "row")
     yield f"Test       {test.metric} {number(test.value)} ({interval}), on {rows}"
     yield f"           Baseline {number(test.baseline)}, by always guessing {test.baseline_guess}"

@@ -31,7 +31,7 @@ from automl.supervised.monitoring.held_out import HeldOutScore, held_out_lines
 from automl.supervised.performance import CostEstimate, FloorCheck
 from automl.supervised.report import summary
 from automl.supervised.report.families import FamilyScore, family_scores
-from automl.text import number
+from automl.text import interval_text, number
 from automl.tuning.monotone import Monotone
 
 
@@ -153,7 +153,7 @@ class SearchResult(Result):
     def headline(self) -> str:
         """The estimate in one line."""
         estimate = self.estimate
-        interval = f"95% interval {number(estimate.low)} to {number(estimate.high)}"
+        interval = interval_text(estimate.low, estimate.high)
         headline = f"{self.metric} {number(estimate.value)} ({interval}), by {self.validation}"
         return headline + ", for the next period, from the latest fold" * estimate.drifts
 

@@ -11,7 +11,7 @@ from automl.supervised.competitors import CompetitorScore
 from automl.supervised.finished import Winner
 from automl.supervised.performance import CostEstimate, FloorCheck
 from automl.supervised.report.families import FamilyScore
-from automl.text import count_of, number
+from automl.text import count_of, interval_text, number
 from automl.tuning.monotone import Monotone
 
 MAX_LISTED = 12  # costs: as many as the mistakes among four classes
@@ -42,7 +42,7 @@ def describe_winner(winner: Winner) -> str:
 
 def describe_outcome(outcome: CostEstimate | FloorCheck, has_threshold: bool) -> str:
     """Say how the decisions did on the outer folds, by the user's costs or floor."""
-    interval = f"95% interval {number(outcome.low)} to {number(outcome.high)}"
+    interval = interval_text(outcome.low, outcome.high)
     period = ", for the next period" if outcome.drifts else ""
     figure = f"{number(outcome.value)} ({interval}{period})"
     if isinstance(outcome, FloorCheck):
