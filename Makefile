@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 # uv installs in seconds what takes pip minutes, so it is used where it is found.
 INSTALL := $(if $(shell uv --version 2>/dev/null),uv pip install --compile-bytecode --python $(BIN)/python,$(BIN)/python -m pip install)
 
-.PHONY: demo test test-lowest test-newest test-spark lint
+.PHONY: demo test test-lowest test-newest test-pretrained test-spark lint
 
 demo: $(VENV)/.installed
 	$(BIN)/automl search example:breast_cancer --budget 30s
@@ -56,6 +56,17 @@ test-newest: $(NEWEST)/.installed
 $(NEWEST)/.installed: pyproject.toml constraints.txt
 	$(NEWEST_PYTHON) -m venv $(NEWEST)
 	$(call quick_install,$(NEWEST)) --quiet --constraint constraints.txt --editable '.[dev-lowest]'
+	@touch $@
+
+# Apart, since PyTorch is large, and transformers refuses the tokenizers that the other tests need.
+PRETRAINED := $(VENV)-pretrained
+
+test-pretrained: $(PRETRAINED)/.installed
+	PYTHONDONTWRITEBYTECODE= $(PRETRAINED)/bin/python -m pytest -m pretrained tests/forecasting
+
+$(PRETRAINED)/.installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv $(PRETRAINED)
+	$(PRETRAINED)/bin/python -m pip install --no-compile --quiet --constraint constraints.txt --editable '.[dev-lowest,pretrained]'
 	@touch $@
 
 lint: $(VENV)/.installed-dev

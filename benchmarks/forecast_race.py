@@ -22,6 +22,7 @@ from automl.forecasting.reading import load_series
 from automl.forecasting.settings import ForecastSettings
 
 LEVELS = (0.1, 0.5, 0.9)
+OURS = {"automl": {}, "automl+chronos": {"pretrained": "amazon/chronos-2"}}
 PEERS = Path(__file__).parent / "peers" / "run_forecasters.py"
 ALIASES = {"months": "MS", "quarters": "QS", "weeks": "7D", "days": "D", "hours": "h"}
 COMPETITIONS = {
@@ -89,6 +90,7 @@ def ours(frame, table, origin, options, budget, folder):
         {
             "seconds": seconds,
             "estimate": found.value,
+            "baseline": result.baseline,
             "low": found.low,
             "high": found.high,
             "trials": result.trials["complete"],
@@ -120,7 +122,11 @@ def peer(name, python, table, origin, horizon, budget, folder):
 @click.argument("scores", type=click.Path(path_type=Path))
 @click.option("--index", type=click.Path(exists=True, path_type=Path))
 @click.option("--tables", "names", default="")
-@click.option("--contenders", default="automl", help="Of automl, autogluon and statsforecast.")
+@click.option(
+    "--contenders",
+    default="automl",
+    help="Of automl, autogluon, statsforecast, chronos, automl+chronos and autogluon+chronos.",
+)
 @click.option("--peers", help="The Python of the peers' environment.")
 @click.option("--budget", default=60)
 def main(scores, index, names, contenders, peers, budget):
@@ -131,8 +137,9 @@ def main(scores, index, names, contenders, peers, budget):
         )
         for contender in contenders.split(","):
             with tempfile.TemporaryDirectory() as folder:
-                if contender == "automl":
-                    points, quantiles, facts = ours(frame, table, origin, options, budget, folder)
+                if contender in OURS:
+                    chosen = options | OURS[contender]
+                    points, quantiles, facts = ours(frame, table, origin, chosen, budget, folder)
                 else:
                     points, quantiles, facts = peer(
                         contender, peers, table, origin, horizon, budget, folder

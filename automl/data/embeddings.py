@@ -5,11 +5,11 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from importlib.util import find_spec
-from pathlib import Path
 
 import numpy as np
 from loky import cpu_count
 
+from automl.data.hub import find_file
 from automl.data.table import Table
 from automl.messages import message
 from automl.runtime.embedder import LIBRARIES, Embedder
@@ -65,8 +65,8 @@ def load_embedder(model: str) -> Embedder:
             message("{embeddings} needs ONNX Runtime. In automl's folder, run: ")
             + "pip install '.[embeddings]'"
         )
-    tokenizer = _find(model, TOKENIZER)
-    network = tokenizer and next(filter(None, (_find(model, name) for name in NETWORKS)), None)
+    tokenizer = find_file(model, TOKENIZER)
+    network = tokenizer and next(filter(None, (find_file(model, name) for name in NETWORKS)), None)
     if not (tokenizer and network):
         raise AutoMLError(
             f"Found no {'ONNX network' if tokenizer else TOKENIZER} for the embedding model "
@@ -80,19 +80,6 @@ def load_embedder(model: str) -> Embedder:
             f"Cannot embed text with {model!r}: {str(error).rstrip('. ')}. "
             f"Name a text encoder in one ONNX file, such as {EXAMPLE}."
         ) from None
-
-
-def _find(model: str, name: str) -> Path | None:
-    if (folder := Path(model).expanduser()).exists():
-        return folder / name if (folder / name).is_file() else None
-    from huggingface_hub import errors, hf_hub_download
-
-    try:
-        return Path(hf_hub_download(model, name))
-    except (errors.EntryNotFoundError, errors.HfHubHTTPError, errors.HFValidationError):
-        return None
-    except OSError as error:
-        raise AutoMLError(f"Cannot download {model!r}: {error}") from None
 
 
 def _embed(embedder: Embedder, texts: list[str], threads: int, seconds: float) -> Array:

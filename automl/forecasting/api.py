@@ -22,6 +22,7 @@ def forecast(
     freq: str | None = None,
     gaps: str = "unknown",
     holidays: str | None = None,
+    pretrained: str | os.PathLike[str] | None = None,
     quantiles: str | float | Iterable[float] | None = None,
     metric: str = "mase",
     output: str | os.PathLike[str] | None = None,
@@ -69,6 +70,9 @@ def forecast(
         What the target is at a time that has no row.
     holidays : str, optional
         The country whose public holidays are features, such as "US", or "ES-MD" with a region.
+    pretrained : str or path, optional
+        A Chronos model to add: a folder, or a name on the Hugging Face Hub such as
+        "amazon/chronos-2". It needs the extra `pretrained`.
     quantiles : float or list of float, default=[0.1, 0.5, 0.9]
         The quantiles to forecast.
     metric : {"mase", "rmsse", "wape", "rmse", "mae", "pinball"}, default="mase"

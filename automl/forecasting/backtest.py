@@ -1,16 +1,18 @@
 """Lays out the rolling origins, and presents their windows to the studies as rows and folds."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 from sklearn.linear_model import GammaRegressor
 
+from automl.forecasting.chronos import Chronos
 from automl.forecasting.local import LocalForecaster, seasonal_naive
 from automl.forecasting.metrics import ForecastMetric
 from automl.forecasting.model import Window, floored
 from automl.forecasting.panel import Panel, common_end
+from automl.forecasting.pretrained import affordable_series
 from automl.forecasting.spread import USUAL_GROWTH, Spread, describe_cells
 from automl.messages import message
 from automl.model_selection.dataset import Dataset
@@ -89,10 +91,29 @@ class Backtest:
     data: Dataset
     steps: Array  # of each row, from 0
     units: Array
+    n_sampled: int  # of the series; fewer than all where a pretrained model lacks the time
 
     @classmethod
-    def of(cls, panel: Panel, horizon: int, metric: ForecastMetric) -> Self:
-        windows = _scored_windows(panel, horizon, metric)
+    def of(
+        cls,
+        panel: Panel,
+        horizon: int,
+        metric: ForecastMetric,
+        pretrained: Chronos | None = None,
+        budget: float | None = None,
+    ) -> Self:
+        origins, is_sampled = _usable_origins(panel, horizon), np.ones(len(panel), bool)
+        if pretrained:
+            is_sampled = affordable_series(pretrained, panel, horizon, len(origins), budget)
+        windows = {}
+        for past in map(panel.until, origins[::-1]):
+            window = Window.of(panel, past, horizon)
+            window.truth[~is_sampled] = np.nan
+            if np.isfinite(window.truth + metric.units(window)[:, None]).any():
+                outlook = pretrained(past, horizon, is_sampled) if pretrained else None
+                windows[window.origin] = replace(window, outlook=outlook)
+        if len(windows) < 2:
+            raise _unscorable(panel, origins[-1])
         parts = [np.array([[0], [0], [min(windows) - 1], [0], [1], [1]], float)]
         for origin, window in windows.items():
             units = metric.units(window)
@@ -116,7 +137,8 @@ class Backtest:
             loss=loss,
             splitter=RollingOrigins(),
         )
-        return cls(panel, horizon, metric, windows, data, steps.astype(np.intp), units)
+        n_sampled = int(is_sampled.sum())
+        return cls(panel, horizon, metric, windows, data, steps.astype(np.intp), units, n_sampled)
 
     def splits(self) -> NestedSplits:
         """Each outer window is tuned for on those before it. The final study has the latest."""
@@ -135,6 +157,11 @@ class Backtest:
     def origin_of(self, rows: Array) -> int:
         assert self.data.times is not None
         return int(self.data.times[rows[0]])
+
+    def history_of(self, rows: Array) -> Panel:
+        """Return what was known at the origin of these rows."""
+        origin = self.origin_of(rows)
+        return self.panel.until(origin, self.windows[origin].outlook)
 
     def as_rows(self, rows: Array, forecasts: Array) -> Array:
         """Return the predictions for these rows of one window, from its forecasts."""
@@ -213,7 +240,7 @@ def _origins(panel: Panel, horizon: int, count: int) -> list[int]:
     return [end - horizon * number for number in range(1, count + 1)]
 
 
-def _scored_windows(panel: Panel, horizon: int, metric: ForecastMetric) -> dict[int, Window]:
+def _usable_origins(panel: Panel, horizon: int) -> list[int]:
     origins = _origins(panel, horizon, sum(_counts(panel)))
     if len(origins) < 2:
         longest = int((panel.origins - panel.first).argmax())
@@ -227,16 +254,12 @@ def _scored_windows(panel: Panel, horizon: int, metric: ForecastMetric) -> dict[
             f"learn from, to tune on and to test on. The longest is {length}, that of "
             f"{panel.names[longest]} from {start}. Use " + advice + "."
         )
-    windows = {at: Window.of(panel, panel.until(at), horizon) for at in origins[::-1]}
-    windows = {
-        origin: window
-        for origin, window in windows.items()
-        if np.isfinite(window.truth + metric.units(window)[:, None]).any()
-    }
-    if len(windows) < 2:
-        raise AutoMLError(
-            f"The periods after {panel.frequency.shown(origins[-1])} cannot be scored: no series "
-            "has values both there and before, or none has changed by then. Give more history, or "
-            + message("use {metric}.", metric="mae")
-        )
-    return windows
+    return origins
+
+
+def _unscorable(panel: Panel, origin: int) -> AutoMLError:
+    return AutoMLError(
+        f"The periods after {panel.frequency.shown(origin)} cannot be scored: no series has values "
+        "both there and before, or none has changed by then. Give more history, or "
+        + message("use {metric}.", metric="mae")
+    )

@@ -25,6 +25,7 @@ from automl.workflows import options as shared
     help="What a missing row means.  [default: unknown]",
 )
 @click.option("--holidays", metavar="COUNTRY", help="Add this country's calendar, such as US.")
+@click.option("--pretrained", metavar="MODEL", help="Add Chronos: a folder, or amazon/chronos-2.")
 @click.option("--quantiles", metavar="0.1,0.9", help="To forecast.  [default: 0.1,0.5,0.9]")
 @click.option(
     "--metric", metavar="M", help="mase, rmsse, wape, rmse, mae or pinball.  [default: mase]"

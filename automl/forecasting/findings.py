@@ -1,6 +1,6 @@
 """What a search for a forecaster has found, as it is logged, packaged, judged and reported."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import compress
@@ -15,10 +15,13 @@ from automl.data.writing import csv_text, write_file
 from automl.explain.permutation_importance import PermutationImportance
 from automl.forecasting import plots
 from automl.forecasting.backtest import Backtest, fit_spread
+from automl.forecasting.chronos import Chronos
+from automl.forecasting.families import PRETRAINED
 from automl.forecasting.judging import judge
 from automl.forecasting.lags import feature_groups
 from automl.forecasting.metrics import all_scores, coverage, estimate
 from automl.forecasting.model import Forecaster, ForecastModel, Window
+from automl.forecasting.pretrained import SUGGESTION
 from automl.forecasting.reading import SeriesTable
 from automl.forecasting.report import forecast_report
 from automl.forecasting.result import ForecastResult, Member
@@ -58,6 +61,7 @@ class ForecastFindings(Findings):
     settings: ForecastSettings
     backtest: Backtest
     nested: NestedResult
+    pretrained: Chronos | None
 
     @cached_property
     def windows(self) -> list[Window]:
@@ -91,8 +95,8 @@ class ForecastFindings(Findings):
 
     @cached_property
     def estimate(self) -> Estimate:
-        metric = self.backtest.metric
-        return estimate(metric, self.windows, list(map(metric.score, self.naive.values())))
+        metric, sampled = self.backtest.metric, self.backtest.n_sampled / len(self.table.panel)
+        return estimate(metric, self.windows, list(map(metric.score, self.naive.values())), sampled)
 
     @cached_property
     def model(self) -> ForecastModel:
@@ -105,15 +109,17 @@ class ForecastFindings(Findings):
             refitted.blend.weights,
             self._spread(self.nested.final),
             int(self.table.panel.origins.max()),
+            self.pretrained,
         )
 
     @cached_property
-    def forecast(self) -> pd.DataFrame | None:
-        """What follows the table, unless a known column lacks its future values."""
+    def has_future(self) -> bool:
+        """Whether the known columns have the values that a forecast of the table needs."""
         try:
-            return self.model.forecast(self.table.frame, self.table.panel)
+            self.table.layout.check_future(self.table.panel, self.backtest.horizon)
         except AutoMLError:
-            return None
+            return False
+        return True
 
     @cached_property
     def details(self) -> TrialDetails:
@@ -152,6 +158,10 @@ class ForecastFindings(Findings):
         tags = {f"automl.{key}": str(value) for key, value in figures.items()}
         reference = ReferenceScore(self.backtest.metric.name, found.value, found.low, found.high)
         libraries = {name for member in families for name in member.config.learner.libraries}
+        if pretrained := self.pretrained:
+            libraries.update(PRETRAINED.libraries)
+            tags["automl.pretrained"] = pretrained.name
+            tags["automl.pretrained_revision"] = pretrained.revision
         return Package(
             self.model,
             self._sample(),
@@ -172,15 +182,16 @@ class ForecastFindings(Findings):
     def result(self, **shared: Any) -> ForecastResult:
         nested, panel, metric = self.nested, self.table.panel, self.backtest.metric
         refitted, (inside, scored) = nested.refitted, coverage(self.windows).sum(axis=1)
-        if self.settings.output and self.forecast is not None:
-            write_file([self.forecast], self.settings.output)
+        if self.settings.output:
+            write_file([self.model.forecast(self.table.frame, panel)], self.settings.output)
         best = best_by_family(nested.final.trials, nested.final.objective.metric)
         weights = np.divide(refitted.blend.weights, sum(refitted.blend.weights)).round(4).tolist()
         return ForecastResult(
             **shared,
             rows=len(self.table.features),
             trials=count_states(trial.state for study in nested.studies for trial in study.trials),
-            notes=[*self.table.notes, *[NO_FUTURE] * (self.forecast is None)],
+            notes=list(self.table.notes),
+            advice=list(self._advice()),
             warnings=[*self.table.warnings, *[CURTAILED] * refitted.curtailed],
             n_series=len(panel),
             frequency=str(panel.frequency),
@@ -198,7 +209,7 @@ class ForecastFindings(Findings):
             families={family: result.score for family, result in best.items()},
             stopped=nested.stopped.value,
             output=str(self.settings.output) if self.settings.output else None,
-            forecast=self.forecast,
+            history=self.table.frame.copy(deep=False) if self.has_future else None,
             backtest=self._backtest_rows,
             leaderboard=leaderboard_of(nested.final).drop(columns=f"training_{metric.name}"),
             model=self.model,
@@ -213,6 +224,17 @@ class ForecastFindings(Findings):
             self.details.files.get("importance.svg"),
         )
         return forecast_report(self.table, *about, result, repeat, bool(self.settings.seconds))
+
+    def _advice(self) -> Iterator[str]:
+        if not self.has_future:
+            yield NO_FUTURE
+        if not self.pretrained:
+            yield SUGGESTION
+        elif (sampled := self.backtest.n_sampled) < (count := len(self.table.panel)):
+            yield (
+                f"To leave the pretrained model time, the backtest scored {sampled:,} of the "
+                f"{count:,} series, drawn at random. " + message("A longer {budget} scores more.")
+            )
 
     def _spread(self, study: StudyResult) -> Spread:
         return self._fit_spread(

@@ -22,7 +22,6 @@ from automl.explain.permutation_importance import PermutationImportance
 from automl.forecasting.backtest import Backtest
 from automl.forecasting.families import ForecastFamily
 from automl.forecasting.lags import GlobalForecaster, History, Lags, feature_groups
-from automl.forecasting.local import LocalForecaster
 from automl.forecasting.model import Forecaster, floored
 from automl.forecasting.panel import Panel
 from automl.model_selection.dataset import Dataset
@@ -52,7 +51,7 @@ class Fitter:
     def _outcomes(self, job: Job) -> list[Outcome]:
         """The requests of a job have the same training rows, and so the same origin."""
         backtest, test, started = self.backtest, job.requests[0].test, time.perf_counter()
-        past = backtest.panel.until(backtest.origin_of(test.index)) if test else backtest.panel
+        past = backtest.history_of(test.index) if test else backtest.panel
         forecaster, completeness, idle = self._fit(past, job)
         forecasts = floored(forecaster, past, backtest.horizon) if test else np.empty(0)
         outcome = Outcome(
@@ -78,8 +77,8 @@ class Fitter:
         went on importing and compiling."""
         family: ForecastFamily = job.config.learner
         params, started = job.config.params, time.perf_counter()
-        if family.method:
-            return LocalForecaster(family.method, params), 1.0, 0.0
+        if family.forecaster:
+            return family.forecaster(params), 1.0, 0.0
         assert family.learner is not None
         chosen = {name: params.pop(name) for name in LAG_PARAMETERS & params.keys()}
         lags = Lags(**chosen, holidays=self.holidays)

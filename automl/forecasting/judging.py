@@ -47,7 +47,9 @@ def judge(
         )
     with our_errors():
         panel = saved.layout.panel(table.frame)
-        theirs = saved.backtest(panel, [window.origin for window in ours])
+        is_scored = np.isfinite([window.truth + window.forecasts for window in ours]).any((0, 2))
+        wanted = pd.Index(panel.names).isin(pd.Index(table.panel.names)[is_scored])
+        theirs = saved.backtest(panel, [window.origin for window in ours], wanted)
     rows = pd.Index(panel.names).get_indexer(table.panel.names)
     if (rows < 0).any():
         return Gate(False, "The champion divides these rows into other series.")

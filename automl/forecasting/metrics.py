@@ -105,11 +105,14 @@ def coverage(windows: Sequence[Window]) -> Array:
     return np.array([is_inside.sum(axis=0), (~np.isnan(truth + quantiles[..., 0])).sum(axis=0)])
 
 
-def estimate(metric: ForecastMetric, windows: Sequence[Window], naive: Sequence[float]) -> Estimate:
+def estimate(
+    metric: ForecastMetric, windows: Sequence[Window], naive: Sequence[float], sampled: float = 1.0
+) -> Estimate:
     """Return the mean of the windows' scores, with a 95% interval for the next window's.
 
     A few windows say little of how much one differs from the next. So their spread is pooled with
-    that of the `naive` forecast on many. Where those are few too, the series are resampled.
+    that of the `naive` forecast on many. Where those are few too, the series are resampled, as
+    they are where the windows hold only a share of them that was `sampled`.
     """
     scores = np.array([metric.score(window) for window in windows])
     value, folds = metrics.defined_mean(scores), tuple(scores.tolist())
@@ -125,5 +128,7 @@ def estimate(metric: ForecastMetric, windows: Sequence[Window], naive: Sequence[
     if freedom < MIN_FREEDOM:
         pooled = max(pooled, float(np.nanvar(metric.resampled(windows)[:, -1] / value)))
     variance = max(pooled, own.var()) * (1 + 1 / len(own))
+    if sampled < 1:
+        variance += (1 - sampled) * float(np.nanvar(metric.resampled(windows).mean(axis=1) / value))
     stretch = np.exp(min(stdtrit(freedom, 0.975) * np.sqrt(variance), MAX_STRETCH))
     return Estimate(value, float(value / stretch), float(value * stretch), folds)

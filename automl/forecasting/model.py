@@ -12,6 +12,7 @@ from ..runtime.frames import Frame, as_pandas
 from ..runtime.saved_model import SavedModel, given_params
 from ..runtime.schema import Schema
 from ..runtime.task import Array
+from .chronos import Chronos
 from .layout import COVARIATES, Layout
 from .panel import Panel
 from .spread import Spread, unsteadiness
@@ -33,6 +34,7 @@ class Window:
     forecasts: Array
     quantiles: Array  # with a third axis, for the `levels`
     levels: tuple[float, ...] = ()
+    outlook: Array | None = None  # of a pretrained model
 
     @classmethod
     def of(cls, panel: Panel, past: Panel, horizon: int) -> "Window":
@@ -42,12 +44,13 @@ class Window:
         scales = {power: past.naive_errors(power) for power in (1, 2)}
         empty, origin = np.full_like(truth, np.nan), int(past.origins[0])
         described = (scales, unsteadiness(past), past.floors)
-        return cls(origin, panel.names, truth, *described, empty, empty[..., None][..., :0])
+        none = empty[..., None][..., :0]
+        return cls(origin, panel.names, truth, *described, empty, none, outlook=past.outlook)
 
     def with_forecasts(self, forecasts: Array, spread: Spread | None = None) -> "Window":
         if spread is None:
             return replace(self, forecasts=forecasts)
-        quantiles = spread(self.unsteady, forecasts, self.floors)
+        quantiles = spread(self.unsteady, forecasts, self.floors, self.outlook)
         return replace(self, forecasts=forecasts, quantiles=quantiles, levels=spread.levels)
 
 
@@ -59,6 +62,7 @@ class ForecastModel(SavedModel):
     weights: tuple[float, ...]
     spread: Spread
     trained_until: int  # the last period that it learned from
+    pretrained: Chronos | None = None
 
     kind = "forecasting"
 
@@ -74,21 +78,24 @@ class ForecastModel(SavedModel):
     def forecast(self, frame: pd.DataFrame, panel: Panel) -> pd.DataFrame:
         """As `predict`, for a frame that is already arranged as this panel."""
         self.layout.check_future(panel, self.horizon)
+        panel = self._with_outlook(panel)
         forecasts, unsteady, is_new = self._points(panel), unsteadiness(panel), ~panel.has_history
         # A series that has only future rows is taken to be like the others.
         forecasts[is_new] = np.median(forecasts[~is_new], axis=0)
         unsteady[is_new] = np.median(unsteady[~is_new, 0])
-        quantiles = np.moveaxis(self.spread(unsteady, forecasts, panel.floors), 2, 0)
+        quantiles = np.moveaxis(self.spread(unsteady, forecasts, panel.floors, panel.outlook), 2, 0)
         columns = {
             f"quantile_{q}": part for q, part in zip(self.spread.levels, quantiles, strict=True)
         }
         return self.layout.rows(frame, panel, panel.origins, {"prediction": forecasts, **columns})
 
-    def backtest(self, panel: Panel, origins: Sequence[int]) -> list[Window]:
-        """Forecast from each origin, with only what was known there."""
+    def backtest(
+        self, panel: Panel, origins: Sequence[int], wanted: Array | bool = True
+    ) -> list[Window]:
+        """Forecast at least the `wanted` series from each origin, by what was known there."""
         return [
             Window.of(panel, past, self.horizon).with_forecasts(self._points(past), self.spread)
-            for past in map(panel.until, origins)
+            for past in (self._with_outlook(panel.until(origin), wanted) for origin in origins)
         ]
 
     def probe(self, features: Features) -> Array:
@@ -108,6 +115,11 @@ class ForecastModel(SavedModel):
         )
         [window] = self.backtest(panel, [end])
         return np.column_stack([window.forecasts, window.quantiles.reshape(count, -1)])
+
+    def _with_outlook(self, panel: Panel, wanted: Array | bool = True) -> Panel:
+        if self.pretrained is None:
+            return panel
+        return replace(panel, outlook=self.pretrained(panel, self.horizon, wanted))
 
     def _points(self, panel: Panel) -> Array:
         parts = [floored(member, panel, self.horizon) for member in self.members]

@@ -37,6 +37,7 @@ class Panel:
     values: Array  # (cells, covariates)
     origins: Array  # the period of each series from which it is forecast
     was_negative: Array | bool = False  # for each series, in earlier history than the panel has
+    outlook: Array | None = None  # what a pretrained model expects after the origins
 
     def __len__(self) -> int:
         return len(self.first)
@@ -51,11 +52,12 @@ class Panel:
         """The period of each cell."""
         return np.asarray(np.arange(len(self.y)) - (self.starts[:-1] - self.first)[self.series])
 
-    def until(self, origin: int) -> Self:
+    def until(self, origin: int, outlook: Array | None = None) -> Self:
         is_later = self.periods > origin
         is_hidden = is_later[:, None] & np.array([not c.is_known for c in self.covariates], bool)
         y, values = np.where(is_later, np.nan, self.y), np.where(is_hidden, np.nan, self.values)
-        past = replace(self, y=y, values=values, origins=np.full(len(self), origin))
+        origins = np.full(len(self), origin)
+        past = replace(self, y=y, values=values, origins=origins, outlook=outlook)
         vars(past).update(series=self.series, periods=self.periods)
         return past
 

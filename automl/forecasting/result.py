@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import optuna
@@ -27,8 +28,9 @@ class ForecastResult(Result):
 
     Attributes
     ----------
-    forecast : DataFrame or None
-        The forecast of every series. None if a `known` column has no future values in the data.
+    forecast, history : DataFrame or None
+        The forecast of every series, made when it is first read, and the rows that it follows.
+        None if a `known` column has no future values in the data.
     estimate : Estimate
         The score on the outer windows: its `value`, their own `folds`, and the 95% interval `low`
         to `high` for the next window's score.
@@ -50,6 +52,8 @@ class ForecastResult(Result):
         The winner's parts, each with its `family`, `weight` and `params`.
     families : dict of str to float
         Each family's best selection score in the final study, the best first.
+    advice : list of str
+        What the summary says could be done better.
     output : str or None
         The file that the forecast was written to.
     backtest : DataFrame
@@ -74,12 +78,17 @@ class ForecastResult(Result):
     members: list[Member]
     families: dict[str, float]
     stopped: str
+    advice: list[str]
     output: str | None
-    forecast: pd.DataFrame | None = field(compare=False)
+    history: pd.DataFrame | None = field(compare=False)
     backtest: pd.DataFrame = field(compare=False)
     leaderboard: pd.DataFrame = field(compare=False)
     model: ForecastModel = field(compare=False)
     studies: dict[str, optuna.Study] = field(compare=False)
+
+    @cached_property
+    def forecast(self) -> pd.DataFrame | None:
+        return None if self.history is None else self.model.predict(self.history)
 
     @property
     def headline(self) -> str:
@@ -132,3 +141,4 @@ def _family_lines(result: ForecastResult) -> Iterator[str]:
 def _remark_lines(result: ForecastResult) -> Iterator[str]:
     yield from warning_lines(result)
     yield from gate_lines(result.gate)
+    yield from result.advice

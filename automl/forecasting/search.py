@@ -10,14 +10,18 @@ from automl.data.writing import check_destination
 from automl.execution.fit_cache import Executor
 from automl.execution.workers import count_workers
 from automl.forecasting.backtest import Backtest
-from automl.forecasting.families import FAMILIES, ForecastFamily, with_priors
+from automl.forecasting.chronos import Chronos
+from automl.forecasting.families import FAMILIES, PRETRAINED, ForecastFamily, with_priors
 from automl.forecasting.findings import ForecastFindings, describe_windows
 from automl.forecasting.fitting import Fitter
 from automl.forecasting.metrics import METRICS
+from automl.forecasting.pretrained import EXAMPLE, forecast_seconds, load_chronos
 from automl.forecasting.reading import SeriesTable, load_series
 from automl.forecasting.settings import ForecastSettings
+from automl.messages import message
 from automl.recording.trials import TrialDetails
 from automl.report.command import Options
+from automl.runtime.errors import AutoMLError
 from automl.text import count_of
 from automl.tuning.checkpoint import Checkpoint
 from automl.tuning.nested import run_nested
@@ -29,6 +33,7 @@ from automl.workflows.problem import Listener, Search, choose_families
 
 # That closing takes for each cell of the history, and for each one forecast, measured on two cores.
 CELL_SECONDS, FORECAST_SECONDS = 2e-6, 4e-5
+BYTE_SECONDS = 1.2e-8  # likewise, to save, check and register a pretrained model
 
 
 class ForecastSearch(Search):
@@ -37,18 +42,24 @@ class ForecastSearch(Search):
     settings: ForecastSettings
     table: SeriesTable
     families: dict[str, ForecastFamily]
+    pretrained: Chronos | None
     higher_is_better = False
 
     def __init__(self, data: Data, settings: ForecastSettings) -> None:
         super().__init__(data, settings)
-        families, self.metric = choose_families(FAMILIES, self.kind, settings), settings.metric
+        families, self.metric = _families(self.kind, settings), settings.metric
         if settings.output:
             check_destination(settings.output, data)
         self.table = table = load_series(data, settings)
         if settings.output:
             table.layout.check_future(table.panel, settings.steps)
+        metric, self.pretrained = METRICS[self.metric], None
+        if settings.pretrained:
+            self.pretrained = load_chronos(settings.pretrained, settings.levels, metric.power == 1)
         self.families = with_priors(families, len(table.panel))
-        self.backtest = backtest = Backtest.of(table.panel, settings.steps, METRICS[self.metric])
+        self.backtest = backtest = Backtest.of(
+            table.panel, settings.steps, metric, self.pretrained, settings.seconds
+        )
         self.work = Fitter(backtest, settings.holidays)
         workers = count_workers(table.features, settings.jobs, settings.cluster)
         cores = workers if settings.cluster else min(workers, cpu_count())
@@ -78,6 +89,14 @@ class ForecastSearch(Search):
     def options(self) -> Options:
         return super().options() | self._own_options()
 
+    def identity(self) -> dict[str, str]:
+        if self.pretrained is None:
+            return {}
+        return {
+            "the pretrained weights": self.pretrained.revision,
+            "the sample of series, which follows the budget": str(self.backtest.n_sampled),
+        }
+
     def params(self) -> dict[str, object]:
         splits, panel = self.plan.splits, self.table.panel
         return super().params() | {
@@ -93,6 +112,8 @@ class ForecastSearch(Search):
         plan, panel = with_time_left(self.plan, checkpoint, has_champion), self.table.panel
         forecasts = len(panel) * self.settings.steps * (1 + has_champion * plan.splits.folds)
         closing = CELL_SECONDS * len(panel.y) + FORECAST_SECONDS * forecasts
+        if self.pretrained:
+            closing += self._pretrained_seconds(self.pretrained, has_champion)
         self.plan = replace(plan, seconds=max(plan.seconds - closing, plan.seconds / 2))
 
     def describe_plan(self) -> list[str]:
@@ -110,7 +131,7 @@ class ForecastSearch(Search):
         self, executor: Executor, checkpoint: Checkpoint, listener: Listener
     ) -> ForecastFindings:
         nested = run_nested(self.plan, executor, listener, checkpoint)
-        return ForecastFindings(self.table, self.settings, self.backtest, nested)
+        return ForecastFindings(self.table, self.settings, self.backtest, nested, self.pretrained)
 
     def describe_trial(self, objective: Objective, trial: Trial[Any]) -> TrialDetails:
         assert trial.result is not None
@@ -124,6 +145,15 @@ class ForecastSearch(Search):
     def progress_chart(self, objective: Any) -> tuple[str, int]:
         return self.plan.progress_chart(objective.split)
 
+    def _pretrained_seconds(self, pretrained: Chronos, has_champion: bool) -> float:
+        """Return the time to save its weights, and to forecast for the output and the gate."""
+        panel, folds = self.table.panel, self.plan.splits.folds
+        passes: float = bool(self.settings.output)
+        passes += has_champion * folds * self.backtest.n_sampled / len(panel)
+        seconds = forecast_seconds(pretrained, panel, self.settings.steps).sum()
+        size = sum(map(len, pretrained.files.values()))
+        return float(passes * seconds + BYTE_SECONDS * size * (1 + has_champion / 2))
+
     def _own_options(self) -> Options:
         settings = self.settings
         return {
@@ -133,5 +163,17 @@ class ForecastSearch(Search):
             "freq": settings.freq,
             "gaps": None if settings.gaps == "unknown" else settings.gaps,
             "holidays": settings.holidays,
+            "pretrained": settings.pretrained,
             "metric": self.metric,
         }
+
+
+def _families(kind: str, settings: ForecastSettings) -> dict[str, ForecastFamily]:
+    """Return the chosen families. The pretrained one joins them exactly when its model is named."""
+    families = choose_families(FAMILIES, kind, settings)
+    if settings.pretrained:
+        return {PRETRAINED.name: PRETRAINED} | families
+    if settings.families and PRETRAINED.name in families:
+        needs = message("needs a model, as in {pretrained}.", pretrained=EXAMPLE)
+        raise AutoMLError(f"The family {PRETRAINED.name} " + needs)
+    return {name: family for name, family in families.items() if not family.needs}

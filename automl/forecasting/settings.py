@@ -23,6 +23,7 @@ class ForecastSettings(Settings):
     freq: str | None = None
     gaps: str = "unknown"
     holidays: str | None = None
+    pretrained: str | None = None
     metric: str = "mase"
     output: Path | None = None
 
@@ -32,6 +33,7 @@ class ForecastSettings(Settings):
         "known": several,
         "quantiles": quantiles_text,
         "holidays": lambda country: str(country).upper(),
+        "pretrained": str,
         "metric": lambda name: str(name).lower(),
         "output": lambda path: Path(path).expanduser(),
     }

@@ -165,7 +165,8 @@ def _signature(model: SavedModel, predictions: pd.DataFrame) -> ModelSignature:
 def _requirements(libraries: Sequence[str]) -> list[str]:
     pins = {name: metadata.version(name) for name in _ALWAYS_REQUIRED}
     pins.update(map(running_build, libraries))
-    return [f"{name}=={version}" for name, version in sorted(pins.items())]
+    # No index has a local build, such as PyTorch's "+cpu", and the plain version admits it.
+    return [f"{name}=={version.partition('+')[0]}" for name, version in sorted(pins.items())]
 
 
 @dataclass(frozen=True)

@@ -250,3 +250,11 @@ def test_the_command_takes_a_config_resumes_and_writes_the_forecast(
     assert json.loads(done.stdout)["version"] == 1
     assert len(pd.read_csv("next.csv")) == 6 * 4
     assert "theta" in command(store, "leaderboard", "weekly").stdout
+
+
+def test_a_finished_search_is_extended(forecast, shops):
+    options = {"name": "longer", "series": "shop", "families": "ets,theta", "trials": 2}
+    first, second = forecast(shops(), **options), forecast(shops(), **options, extend=True)
+    studies = (result.studies["fold-1"] for result in (first, second))
+    before, after = ([t.params for t in study.trials if t.params] for study in studies)
+    assert (after[:2], len(after), second.version) == (before, 4, 2)

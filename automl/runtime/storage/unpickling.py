@@ -144,7 +144,7 @@ def installed_version(name: str) -> str | None:
     """Return the version of a distribution, counting xgboost and xgboost-cpu as one."""
     base = name.removesuffix("-cpu")
     builds = (metadata.distributions(name=build) for build in (name, base, f"{base}-cpu"))
-    return next((found.version for build in builds for found in build), None)
+    return next((found.version.partition("+")[0] for build in builds for found in build), None)
 
 
 def pinned_versions(folder: Path) -> dict[str, str]:

@@ -1,0 +1,3 @@
+# A pretrained model has nothing to tune.
+portfolio:
+  - {tier: 1}
