@@ -91,7 +91,8 @@ class Backtest:
     data: Dataset
     steps: Array  # of each row, from 0
     units: Array
-    n_sampled: int  # of the series; fewer than all where a pretrained model lacks the time
+    n_current: int  # the series that reach into the windows
+    n_sampled: int  # fewer than those where a pretrained model lacks the time
 
     @classmethod
     def of(
@@ -102,9 +103,12 @@ class Backtest:
         pretrained: Chronos | None = None,
         budget: float | None = None,
     ) -> Self:
-        origins, is_sampled = _usable_origins(panel, horizon), np.ones(len(panel), bool)
+        origins = _usable_origins(panel, horizon)
+        is_sampled = is_current = (panel.origins > origins[-1]) & (panel.first <= origins[0])
         if pretrained:
-            is_sampled = affordable_series(pretrained, panel, horizon, len(origins), budget)
+            is_sampled = affordable_series(
+                pretrained, panel, horizon, len(origins), is_current, budget
+            )
         windows = {}
         for past in map(panel.until, origins[::-1]):
             window = Window.of(panel, past, horizon)
@@ -137,8 +141,8 @@ class Backtest:
             loss=loss,
             splitter=RollingOrigins(),
         )
-        n_sampled = int(is_sampled.sum())
-        return cls(panel, horizon, metric, windows, data, steps.astype(np.intp), units, n_sampled)
+        counts = int(is_current.sum()), int(is_sampled.sum())
+        return cls(panel, horizon, metric, windows, data, steps.astype(np.intp), units, *counts)
 
     def splits(self) -> NestedSplits:
         """Each outer window is tuned for on those before it. The final study has the latest."""

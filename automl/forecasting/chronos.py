@@ -45,7 +45,10 @@ class Chronos:
             return BaseChronosPipeline.from_pretrained(folder)
 
     def __call__(self, panel: Panel, horizon: int, wanted: Array | bool = True) -> Array:
-        """Return (series, steps, 1 + levels): the point forecast, and then the quantiles."""
+        """Return (series, steps, 1 + levels): the point forecast, and then the quantiles.
+
+        Those beyond the network's own range are NaN.
+        """
         outlook = np.full((len(panel), horizon, 1 + len(self.levels)), np.nan)
         series, lengths = np.flatnonzero(panel.has_history & wanted), _lengths(panel, horizon)
         series = series[np.argsort(lengths[series], kind="stable")]
@@ -98,13 +101,16 @@ class Chronos:
                 for values, before, after in zip(y, *map(covariates, (past, future)), strict=True)
             ]
             options = {"cross_learning": True}
-        levels = sorted({*self.levels, *DECILES})
+        lowest, highest = min(self.pipeline.quantiles), max(self.pipeline.quantiles)
+        asked = np.clip(self.levels, lowest, highest)
+        levels = sorted({*asked.tolist(), *DECILES})
         with warnings.catch_warnings(action="ignore"):  # of a long horizon, which the score judges
             found, _ = self.pipeline.predict_quantiles(inputs, horizon, levels, **options)
         quantiles = np.sort(np.reshape([part.numpy() for part in found], (len(y), horizon, -1)))
         middle = np.searchsorted(levels, (0.5,) if self.is_median else DECILES)
         points = quantiles[..., middle].mean(axis=2, keepdims=True)
-        outlook = np.concatenate([points, quantiles[..., np.searchsorted(levels, self.levels)]], 2)
+        own = np.where(asked == self.levels, quantiles[..., np.searchsorted(levels, asked)], np.nan)
+        outlook = np.concatenate([points, own], axis=2)
         return np.asarray(centre[..., None] + scale[..., None] * outlook)
 
 

@@ -95,7 +95,7 @@ class ForecastFindings(Findings):
 
     @cached_property
     def estimate(self) -> Estimate:
-        metric, sampled = self.backtest.metric, self.backtest.n_sampled / len(self.table.panel)
+        metric, sampled = self.backtest.metric, self.backtest.n_sampled / self.backtest.n_current
         return estimate(metric, self.windows, list(map(metric.score, self.naive.values())), sampled)
 
     @cached_property
@@ -175,15 +175,14 @@ class ForecastFindings(Findings):
         )
 
     def judge(self, champion: LoadedModel, store: Store) -> Gate:
-        return judge(
-            champion, self.table, self.backtest.metric, self.windows, self.baseline
-        ).with_override()
+        about = (self.backtest.metric, self.windows, self.baseline, self.settings.seconds)
+        return judge(champion, self.table, *about).with_override()
 
     def result(self, **shared: Any) -> ForecastResult:
         nested, panel, metric = self.nested, self.table.panel, self.backtest.metric
         refitted, (inside, scored) = nested.refitted, coverage(self.windows).sum(axis=1)
         if self.settings.output:
-            write_file([self.model.forecast(self.table.frame, panel)], self.settings.output)
+            write_file([self.model.predict(self.table.frame)], self.settings.output)
         best = best_by_family(nested.final.trials, nested.final.objective.metric)
         weights = np.divide(refitted.blend.weights, sum(refitted.blend.weights)).round(4).tolist()
         return ForecastResult(
@@ -230,7 +229,7 @@ class ForecastFindings(Findings):
             yield NO_FUTURE
         if not self.pretrained:
             yield SUGGESTION
-        elif (sampled := self.backtest.n_sampled) < (count := len(self.table.panel)):
+        elif (sampled := self.backtest.n_sampled) < (count := self.backtest.n_current):
             yield (
                 f"To leave the pretrained model time, the backtest scored {sampled:,} of the "
                 f"{count:,} series, drawn at random. " + message("A longer {budget} scores more.")

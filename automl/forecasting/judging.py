@@ -10,6 +10,7 @@ import pandas as pd
 from automl.data.raw_table import RawTable
 from automl.forecasting.metrics import METRICS, ForecastMetric, estimate
 from automl.forecasting.model import Window
+from automl.forecasting.pretrained import affordable_series
 from automl.forecasting.reading import SeriesTable
 from automl.model_selection.metrics.own import OwnFunction
 from automl.monitoring.evaluation import Monitor, Score, Scoring
@@ -30,6 +31,7 @@ def judge(
     metric: ForecastMetric,
     windows: Sequence[Window],
     baseline: Sequence[Window],
+    budget: float | None,
 ) -> Gate:
     """Pass a new version that scores at least as well as seasonal naive on its outer windows, and
     as the champion on those that begin after the champion's history ended."""
@@ -49,10 +51,16 @@ def judge(
         panel = saved.layout.panel(table.frame)
         is_scored = np.isfinite([window.truth + window.forecasts for window in ours]).any((0, 2))
         wanted = pd.Index(panel.names).isin(pd.Index(table.panel.names)[is_scored])
+        if saved.pretrained:
+            wanted = affordable_series(
+                saved.pretrained, panel, saved.horizon, len(ours), wanted, budget
+            )
         theirs = saved.backtest(panel, [window.origin for window in ours], wanted)
     rows = pd.Index(panel.names).get_indexer(table.panel.names)
     if (rows < 0).any():
         return Gate(False, "The champion divides these rows into other series.")
+    is_wanted = wanted[rows, None]
+    ours = [replace(mine, truth=np.where(is_wanted, mine.truth, np.nan)) for mine in ours]
     theirs = [
         replace(
             mine,

@@ -73,10 +73,7 @@ class ForecastModel(SavedModel):
     def predict(self, frame: Frame, *args: Any, **params: Any) -> pd.DataFrame:
         """Forecast each series of the history `frame`, from its last row that has a target."""
         given_params(params, self.params, "A forecasting model")
-        return self.forecast(rows := as_pandas(frame), self.layout.panel(rows))
-
-    def forecast(self, frame: pd.DataFrame, panel: Panel) -> pd.DataFrame:
-        """As `predict`, for a frame that is already arranged as this panel."""
+        panel = self.layout.panel(frame := as_pandas(frame))
         self.layout.check_future(panel, self.horizon)
         panel = self._with_outlook(panel)
         forecasts, unsteady, is_new = self._points(panel), unsteadiness(panel), ~panel.has_history

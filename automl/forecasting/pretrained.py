@@ -29,8 +29,8 @@ SUGGESTION = message(
 )
 
 
-def load_chronos(model: str, levels: tuple[float, ...], is_median: bool) -> Chronos:
-    """Load the model from a folder, or else by its name on the Hugging Face Hub."""
+def find_weights(model: str) -> Path:
+    """Return the weights in the model's folder, or download them by its name on the Hub."""
     if not all(map(find_spec, LIBRARIES)):
         raise AutoMLError(
             message("{pretrained} needs Chronos and PyTorch. In automl's folder, run: ")
@@ -43,7 +43,11 @@ def load_chronos(model: str, levels: tuple[float, ...], is_median: bool) -> Chro
             f"that the Hugging Face Hub can be reached for, with {CONFIG} and {WEIGHTS}, such as "
             f"{EXAMPLE}."
         )
-    files = {CONFIG: config.read_bytes(), WEIGHTS: weights.read_bytes()}
+    return weights
+
+
+def load_chronos(model: str, weights: Path, levels: tuple[float, ...], is_median: bool) -> Chronos:
+    files = {name: weights.with_name(name).read_bytes() for name in (CONFIG, WEIGHTS)}
     if Path(model).expanduser().exists():
         name, revision = weights.parent.name, hashlib.sha256(files[WEIGHTS]).hexdigest()
     else:
@@ -62,10 +66,10 @@ def forecast_seconds(chronos: Chronos, panel: Panel, horizon: int) -> Array:
 
 
 def affordable_series(
-    chronos: Chronos, panel: Panel, horizon: int, windows: int, budget: float | None
+    chronos: Chronos, panel: Panel, horizon: int, windows: int, among: Array, budget: float | None
 ) -> Array:
-    """Tell which series to backtest: a random sample, if all would take too much of the budget."""
-    order = np.random.default_rng(0).permutation(len(panel))
+    """Tell which series to backtest: all that are `among`, or as many as the budget allows."""
+    order = np.random.default_rng(0).permutation(np.flatnonzero(among))
     seconds = windows * np.cumsum(forecast_seconds(chronos, panel, horizon)[order])
     count = max(int(np.count_nonzero(seconds <= BUDGET_SHARE * (budget or np.inf))), MIN_SERIES)
     return np.isin(np.arange(len(panel)), order[:count])

@@ -1,6 +1,7 @@
 """A search for a forecaster: a nested backtest, run by the studies that tune any predictor."""
 
 from dataclasses import replace
+from time import monotonic
 from typing import Any
 
 from loky import cpu_count
@@ -15,10 +16,11 @@ from automl.forecasting.families import FAMILIES, PRETRAINED, ForecastFamily, wi
 from automl.forecasting.findings import ForecastFindings, describe_windows
 from automl.forecasting.fitting import Fitter
 from automl.forecasting.metrics import METRICS
-from automl.forecasting.pretrained import EXAMPLE, forecast_seconds, load_chronos
+from automl.forecasting.panel import Panel
+from automl.forecasting.pretrained import EXAMPLE, find_weights, forecast_seconds, load_chronos
 from automl.forecasting.reading import SeriesTable, load_series
 from automl.forecasting.settings import ForecastSettings
-from automl.messages import message
+from automl.messages import message, option
 from automl.recording.trials import TrialDetails
 from automl.report.command import Options
 from automl.runtime.errors import AutoMLError
@@ -44,6 +46,7 @@ class ForecastSearch(Search):
     families: dict[str, ForecastFamily]
     pretrained: Chronos | None
     higher_is_better = False
+    _download_seconds = 0.0
 
     def __init__(self, data: Data, settings: ForecastSettings) -> None:
         super().__init__(data, settings)
@@ -55,7 +58,12 @@ class ForecastSearch(Search):
             table.layout.check_future(table.panel, settings.steps)
         metric, self.pretrained = METRICS[self.metric], None
         if settings.pretrained:
-            self.pretrained = load_chronos(settings.pretrained, settings.levels, metric.power == 1)
+            started, weights = monotonic(), find_weights(settings.pretrained)
+            self._download_seconds = monotonic() - started
+            self.pretrained = load_chronos(
+                settings.pretrained, weights, settings.levels, metric.power == 1
+            )
+            _check_time_to_forecast(self.pretrained, table.panel, settings)
         self.families = with_priors(families, len(table.panel))
         self.backtest = backtest = Backtest.of(
             table.panel, settings.steps, metric, self.pretrained, settings.seconds
@@ -93,8 +101,10 @@ class ForecastSearch(Search):
         if self.pretrained is None:
             return {}
         return {
-            "the pretrained weights": self.pretrained.revision,
-            "the sample of series, which follows the budget": str(self.backtest.n_sampled),
+            option("pretrained"): self.pretrained.revision,  # and not where the weights lie
+            "the sample of series, which follows the budget and the cores": str(
+                self.backtest.n_sampled
+            ),
         }
 
     def params(self) -> dict[str, object]:
@@ -107,6 +117,9 @@ class ForecastSearch(Search):
             "outer_folds": splits.folds,
             "inner_folds": max(len(split.inner) for split in splits.outer),
         }
+
+    def prepare(self) -> float:
+        return self._download_seconds
 
     def divide_time(self, checkpoint: Checkpoint, has_champion: bool) -> None:
         plan, panel = with_time_left(self.plan, checkpoint, has_champion), self.table.panel
@@ -166,6 +179,19 @@ class ForecastSearch(Search):
             "pretrained": settings.pretrained,
             "metric": self.metric,
         }
+
+
+def _check_time_to_forecast(pretrained: Chronos, panel: Panel, settings: ForecastSettings) -> None:
+    seconds = forecast_seconds(pretrained, panel, settings.steps).sum()
+    if settings.output and settings.seconds and seconds > settings.seconds / 2:
+        raise AutoMLError(
+            f"The pretrained model takes about {seconds:.0f} s to forecast these series, which "
+            "leaves too little time to search. "
+            + message(
+                "Pass {budget}, or leave out {output} and forecast with the registered model.",
+                budget=f"{seconds // 20 + 1:.0f}m",
+            )
+        )
 
 
 def _families(kind: str, settings: ForecastSettings) -> dict[str, ForecastFamily]:

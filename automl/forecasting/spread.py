@@ -59,5 +59,5 @@ class Spread:
         offsets = errors[..., None] * self.multiples
         if outlook is not None:
             theirs = outlook[..., 1:] - outlook[..., :1]
-            offsets += PRETRAINED_SHARE * np.nan_to_num(theirs - offsets)
+            offsets = np.sort(offsets + PRETRAINED_SHARE * np.nan_to_num(theirs - offsets))
         return np.asarray(np.maximum(forecasts[..., None] + offsets, floors[:, None, None]))

@@ -96,16 +96,26 @@ print(mlflow.pyfunc.load_model("model").predict(pandas.read_csv("history.csv")).
 
 @pytest.mark.pretrained
 def test_a_sample_of_series_is_backtested_where_all_would_take_too_long(
-    forecast, shops, store, monkeypatch
+    forecast, shops, store, monkeypatch, tmp_path
 ):
-    monkeypatch.setattr(pretrained, "OPERATIONS_PER_SECOND", 1e8)
+    monkeypatch.setattr(pretrained, "OPERATIONS_PER_SECOND", 1e6)
     options = {"series": "shop", "pretrained": TINY, "trials": None, "budget": 30, "name": "many"}
-    result = forecast(shops(60, count=50), **options)
+    ended = shops(10, count=50).assign(shop=lambda rows: "closed " + rows["shop"])
+    with pytest.raises(AutoMLError, match="too little time"):
+        forecast(shops(60, count=50), **options, output=tmp_path / "next.csv")
+    result = forecast(pd.concat([ended, shops(60, count=50)]), **options)
     assert result.backtest["shop"].nunique() == pretrained.MIN_SERIES
     assert "20 of the 50 series" in result.summary()
-    assert result.forecast.dropna()["shop"].nunique() == 50
+    assert result.forecast.dropna()["shop"].nunique() == 100
     assert forecast(shops(70, count=50), **options).gate.rows == 2 * 4 * pretrained.MIN_SERIES
     assert automl.evaluate("many", shops(74, count=50), tracking_uri=store).score.rows % 50 == 0
+
+
+@pytest.mark.pretrained
+def test_quantiles_beyond_the_networks_range_are_not_narrowed_to_it(found, shops):
+    chronos = replace(found.model.pretrained, levels=(0.01, 0.1, 0.99))
+    outlook = chronos(found.model.layout.panel(shops()), 4)
+    assert np.isnan(outlook).any(axis=(0, 1)).tolist() == [False, True, False, True]
 
 
 @pytest.mark.pretrained
@@ -136,7 +146,9 @@ def test_the_second_generation_reads_known_columns_and_no_others(shops, tmp_path
     Chronos2Model(config).save_pretrained(tmp_path)
     assert json.loads((tmp_path / "config.json").read_text())["architectures"] == ["Chronos2Model"]
 
-    chronos = pretrained.load_chronos(str(tmp_path), (0.1, 0.9), is_median=True)
+    chronos = pretrained.load_chronos(
+        str(tmp_path), tmp_path / "model.safetensors", (0.1, 0.9), True
+    )
     frame = shops().assign(event=lambda rows: np.where(rows["weather"] > 1, "fair", "none"))
     known = {"series": "shop", "known": ["price", "event"]}
     settings = ForecastSettings.of(target="units", time="week", horizon=4, **known)
