@@ -15,7 +15,16 @@ from automl.runtime.errors import AutoMLError
 from automl.runtime.frames import ArrowTable
 
 # Each of these takes many forms, and has a parser whose refusals say more than a type could.
-_PARSED = ("budget", "competitors", "families", "metric", "monotone", "quantiles", "shape")
+_PARSED = (
+    "budget",
+    "competitors",
+    "families",
+    "max_latency",
+    "metric",
+    "monotone",
+    "quantiles",
+    "shape",
+)
 
 _WORDS: dict[Any, str] = {
     str: "text",

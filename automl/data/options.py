@@ -22,6 +22,7 @@ class ReadOptions:
     missing: tuple[object, ...] = ()
     group: Hashable | None = None
     time: Hashable | None = None
+    folds: Hashable | None = None
     weight: Hashable | None = None
     exposure: Hashable | None = None
     quantiles: str | None = None  # as `regression_options.quantiles_text` writes them
@@ -38,7 +39,7 @@ class ReadOptions:
     @property
     def named(self) -> list[Hashable]:
         """The columns that the options name."""
-        single = (self.target, self.group, self.time, self.weight, self.exposure)
+        single = (self.target, self.group, self.time, self.folds, self.weight, self.exposure)
         names = (*single, *self.drop, *self.categorical, *self.slices)
         return [name for name in names if name is not None]
 

@@ -34,6 +34,7 @@ class SpecialColumns:
     dropped: frozenset[int]
     categorical: frozenset[int]
     exposure: int | None = None
+    folds: int | None = None
 
 
 def find_special_columns(raw: RawTable, options: ReadOptions) -> SpecialColumns:
@@ -54,10 +55,12 @@ def find_special_columns(raw: RawTable, options: ReadOptions) -> SpecialColumns:
         dropped=frozenset(raw.find(name, "drop") for name in options.drop),
         categorical=categorical,
         exposure=find(options.exposure, "exposure"),
+        folds=find(options.folds, "folds"),
     )
     named: dict[str, Collection[int | None]] = {
         "group": [special.group],
         "time": [special.time],
+        "folds": [special.folds],
         "weight": [special.weight],
         "drop": special.dropped,
     }
@@ -121,10 +124,20 @@ def read_times(name: Hashable, cells: Cells, rows: Array, notation: Notation) ->
 
 def read_groups(cells: Cells, missing: frozenset[str]) -> tuple[Array, int]:
     """Return each row's group, and the count of rows that name none. Those form one group."""
+    keys, positions = _names(cells, missing)
+    return pd.factorize(keys)[0][positions], int((keys == "")[positions].sum())
+
+
+def read_folds(name: Hashable, cells: Cells, missing: frozenset[str]) -> pd.Series:
+    """Return the name of each row's fold, which is empty where there is none."""
+    keys, positions = _names(cells, missing)
+    return pd.Series(keys[positions], name=name, dtype=object)
+
+
+def _names(cells: Cells, missing: frozenset[str]) -> tuple[Array, Array]:
     texts, positions = distinct(cells)
     gaps = BLANKS | missing
-    keys = np.array(["" if normalise(text) in gaps else text for text in texts], dtype=object)
-    return pd.factorize(keys)[0][positions], int((keys == "")[positions].sum())
+    return np.array(["" if normalise(text) in gaps else text for text in texts], object), positions
 
 
 def _instants(column: DateColumn, cells: Cells) -> Array:

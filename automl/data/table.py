@@ -22,6 +22,7 @@ from automl.data.special_columns import (
     SpecialColumns,
     UsableRows,
     find_special_columns,
+    read_folds,
     require_rows,
     select_rows,
 )
@@ -106,6 +107,7 @@ class Table(FeatureTable):
     weights: Array | None
     groups: Array | None  # codes from 0
     times: Array | None
+    folds: pd.Series | None  # the name of each row's fold, if the user has a column of them
     target: Target
     target_column: NumberColumn | None  # how a target of numbers was written
     source_rows: Array  # each row's position among the input's data rows
@@ -146,6 +148,9 @@ def load_table(data: Data, options: ReadOptions, metric_task: str | None = None)
         read_slice(raw, at, rows.positions, notation, as_levels=at in special.categorical)
         for at in find_slices(raw, options.slices, special.target)
     )
+    folds = None
+    if (at := special.folds) is not None:
+        folds = read_folds(raw.names[at], raw.cells(at, rows.positions), notation.missing)
     del raw, reader  # Raw text is several times the size of its numbers.
     features = _stack(schema, found, len(rows.y))
     values, kinds = features.values[:, learned], features.kinds[learned]
@@ -168,6 +173,7 @@ def load_table(data: Data, options: ReadOptions, metric_task: str | None = None)
         weights=rows.weights,
         groups=rows.groups,
         times=rows.times,
+        folds=folds,
         schema=schema,
         target=with_decision_rule(with_regression_task(rows.target, options), options),
         target_column=rows.target_column,
@@ -231,6 +237,7 @@ def _given_roles(raw: RawTable, special: SpecialColumns, rows: UsableRows) -> di
     task, classes = rows.target.task, rows.target.classes
     # Where options name the same column, the later role here wins.
     roles: dict[int | None, tuple[str, ...]] = {
+        None if special.folds == special.time else special.folds: ("folds",),
         **{at: ("time" if at == special.time else "dropped",) for at in special.dropped},
         special.exposure: ("exposure",),
         special.weight: ("weight",),

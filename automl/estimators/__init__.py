@@ -30,7 +30,7 @@ class AutoMLClassifier(ClassifierMixin, BaseAutoML):
     ----------
     budget, trials, families, space, ensemble, competitors : optional
         How long and what to search, as in `automl.search`. The budget is that of `fit`.
-    outer_folds, inner_folds, repeats, shape, embeddings : optional
+    simplest, max_latency, folds, outer_folds, inner_folds, repeats, shape, embeddings : optional
         How to split the rows, and how to read images and free text, as in `automl.search`.
     metric : str or callable, optional
         The score to optimise. The default is "roc_auc" for two classes, "log_loss" for more, and

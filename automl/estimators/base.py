@@ -17,6 +17,7 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 from automl.arguments import check_arguments
 from automl.families.family import Family
 from automl.messages import NamedOption, message_of, spell
+from automl.model_selection.given_folds import CrossValidator
 from automl.runtime.errors import AutoMLError
 from automl.runtime.frames import as_pandas
 from automl.runtime.names import listing
@@ -50,6 +51,9 @@ class BaseAutoML(BaseEstimator):
         competitors: Estimators | None = None,
         space: str | os.PathLike[str] | None = None,
         ensemble: bool = True,
+        simplest: bool = False,
+        max_latency: str | None = None,
+        folds: str | int | CrossValidator | None = None,
         outer_folds: int | None = None,
         inner_folds: int | None = None,
         repeats: int | None = None,
@@ -77,6 +81,9 @@ class BaseAutoML(BaseEstimator):
         self.competitors = competitors
         self.space = space
         self.ensemble = ensemble
+        self.simplest = simplest
+        self.max_latency = max_latency
+        self.folds = folds
         self.outer_folds = outer_folds
         self.inner_folds = inner_folds
         self.repeats = repeats
@@ -153,6 +160,7 @@ class BaseAutoML(BaseEstimator):
             "categorical": [_column(key, features) for key in several(self.categorical)],
             "slices": [_column(key, features) for key in several(self.slices)],
             "time": _column(self.time, features),
+            "folds": _column(self.folds, features),
             "monotone": [
                 f"{_column(column, features)}:{sign}"
                 for column, sign in parse_monotone(() if self.monotone is None else self.monotone)

@@ -217,7 +217,7 @@ def _latency(data: Dataset, member: Member, test: Rows, threads: int) -> Latency
         return time.thread_time() - started
 
     rows = max(min(TIMED_ROWS, MAX_TIMED_CELLS // len(data.features.kinds)), 10)
-    batch, single = seconds(1 + rows), seconds(1)
+    batch, single = seconds(1 + rows), min(seconds(1), seconds(1))
     return Latency(single, threads * max(batch - single, 0.0) / rows)
 
 

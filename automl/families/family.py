@@ -156,6 +156,8 @@ class Family(Tunable):
         better, such as ("epochs", 2). A follow-up of the best trial applies it.
     prior_weight : float, default=0.0
         The weight that its best trial has in any ensemble, before the rest is given by selection.
+    textbook : bool, default=False
+        Whether it is a textbook model, which `simplest` prefers to any other.
     threaded : bool, default=False
         Whether `train` uses `sample.threads`. Two refit a large LightGBM in 0.58 of the time.
     warm_up : float, default=0
@@ -204,6 +206,7 @@ class Family(Tunable):
     max_rows: int | None = None
     effort: tuple[str, float] | None = None
     prior_weight: float = 0.0
+    textbook: bool = False
     threaded: bool = False
     time_growth: float = 1.1
     round_seconds: float = 0.0

@@ -30,6 +30,7 @@ class Dataset:
     loss: Loss = SQUARED  # the metric's, which learners of a numeric target minimise
     # By a feature's position: 1 if predictions must not fall with it, or -1 if they must not rise.
     monotone: Mapping[int, int] = field(default_factory=dict)
+    max_call_seconds: float | None = None  # for a model to predict one row, if the user says
     splitter: Splitter = field(kw_only=True)
 
     @classmethod

@@ -6,6 +6,7 @@ from collections.abc import Callable, Hashable, Iterable
 from automl.arguments import check_arguments
 from automl.data.table import Data
 from automl.families.family import Family
+from automl.model_selection.given_folds import CrossValidator
 from automl.supervised.competitors import Estimators
 from automl.supervised.report.result import SearchResult
 from automl.supervised.search import SupervisedSearch
@@ -29,6 +30,9 @@ def search(
     competitors: Estimators = (),
     space: str | os.PathLike[str] | None = None,
     ensemble: bool = True,
+    simplest: bool = False,
+    max_latency: str | None = None,
+    folds: Hashable | CrossValidator | None = None,
     outer_folds: int | None = None,
     inner_folds: int | None = None,
     repeats: int | None = None,
@@ -99,6 +103,14 @@ def search(
         Your own search space: a YAML file, or a folder of them.
     ensemble : bool, default=True
         Whether the winner may be a blend of several trials.
+    simplest : bool, default=False
+        Whether to choose the simplest model within one standard error of the best: a `glm`, or
+        else a single trial, or else the ensemble.
+    max_latency : str, optional
+        The longest that predicting one row may take, such as "2ms". It needs a `budget`.
+    folds : column name or scikit-learn splitter, optional
+        Your own outer folds. Each value of the column is tested once, except an empty cell, -1
+        and "train". A splitter's `groups` are those of `group`.
     outer_folds : int, optional
         1 holds out a fifth of the rows. By default the number suits the table and the budget.
     inner_folds : int, optional

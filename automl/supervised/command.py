@@ -35,6 +35,13 @@ from automl.workflows import options as shared
     "--ensemble/--no-ensemble", default=True, help="Whether the winner may blend several models."
 )
 @click.option(
+    "--simplest", is_flag=True, help="Take the simplest model within a standard error of the best."
+)
+@click.option(
+    "--max-latency", metavar="2ms", help="The longest that one row's prediction may take."
+)
+@click.option("--folds", metavar="COL", help="Each value of this column is an outer fold.")
+@click.option(
     "--outer-folds", type=int, metavar="K", help="1 is a holdout.  [default: fits the budget]"
 )
 @click.option("--inner-folds", type=int, metavar="K", help="[default: one less, which shares fits]")

@@ -244,6 +244,7 @@ def raw_frame(data: Data, options: ReadOptions, table: Table) -> pd.DataFrame:
     """
     excerpt = table.excerpt
     hidden = {table.target.name, excerpt.group, excerpt.weight, *excerpt.dropped}
+    hidden.update(reading.name for reading in table.readings if reading.role == "folds")
     source = as_source(data).with_text_options(options.text)
     if (frame := source.frame) is not None:
         return frame.iloc[table.source_rows, [name not in hidden for name in frame.columns]]

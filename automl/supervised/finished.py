@@ -23,6 +23,7 @@ from automl.supervised.competitors import Competition, CompetitorScore
 from automl.supervised.conformal import fit_residuals
 from automl.supervised.model import Model
 from automl.supervised.performance import PerformanceEstimate, estimate_performance
+from automl.supervised.wishes import RowLatency, one_row_seconds
 from automl.tuning.nested import NestedResult
 from automl.tuning.planning import SearchPlan
 from automl.tuning.refits import Refitted
@@ -87,6 +88,7 @@ class FinishedSearch:
     warnings: list[str]
     slices: dict[str, SliceScores]  # by column
     competitors: list[CompetitorScore]
+    latency: RowLatency | None
 
     @classmethod
     def of(
@@ -95,6 +97,7 @@ class FinishedSearch:
         plan: SearchPlan,
         nested: NestedResult,
         competition: Competition | None = None,
+        max_latency: float | None = None,
     ) -> Self:
         performance, refitted = estimate_performance(table, plan, nested), nested.refitted
         stored = without_rare_levels(table)
@@ -109,17 +112,24 @@ class FinishedSearch:
             competitors = competition.scores(
                 plan.splits, plan.metric, winners, performance.estimate
             )
+        model = Model(stored.schema, table.target, members, refitted.blend, residuals)
+        warnings = [*table.warnings, *performance.warnings, *[CURTAILED] * refitted.curtailed]
+        latency = None
+        if max_latency:
+            latency = RowLatency(one_row_seconds(model.predict, table), max_latency)
+            warnings += latency.warnings
         return cls(
             table,
             plan,
             nested,
             performance,
             winner=_winner(nested),
-            model=Model(stored.schema, table.target, members, refitted.blend, residuals),
+            model=model,
             predictions=_outer_predictions(table, nested),
-            warnings=[*table.warnings, *performance.warnings, *[CURTAILED] * refitted.curtailed],
+            warnings=warnings,
             slices=_slices(table, plan, performance) if table.slices else {},
             competitors=competitors,
+            latency=latency,
         )
 
     @property

@@ -5,16 +5,19 @@ from dataclasses import replace
 from time import monotonic
 from typing import Any
 
+import pandas as pd
 from loky import cpu_count
 
 from automl import pickling
 from automl.data.embeddings import with_embeddings
+from automl.data.sources import as_source
 from automl.data.table import Data, Table, load_table
 from automl.execution.fit_cache import Executor
 from automl.execution.workers import count_workers, start_workers
 from automl.families.catalog import ALL, FAMILIES, choose_families, with_user_spaces
 from automl.families.own import check_take_weights
 from automl.model_selection.dataset import Dataset
+from automl.model_selection.given_folds import GivenFolds, with_given_folds
 from automl.model_selection.metrics import metric_for_table
 from automl.model_selection.metrics.metric import check_targets
 from automl.model_selection.metrics.own import OwnMetric
@@ -27,6 +30,7 @@ from automl.supervised.finished import FinishedSearch
 from automl.supervised.monitoring.held_out import read_held_out, with_time_to_score
 from automl.supervised.recording import describe_trial
 from automl.supervised.settings import SearchSettings
+from automl.supervised.wishes import seconds_for_members
 from automl.text import count_of
 from automl.tuning.checkpoint import Checkpoint
 from automl.tuning.folds import choose_splits
@@ -50,7 +54,7 @@ class SupervisedSearch(Search):
         super().__init__(data, settings)
         table = load_table(data, settings.reading, settings.metric_task)
         self.table = with_embeddings(table, settings.embeddings, settings.jobs, settings.seconds)
-        self.plan = plan = make_plan(self.table, settings)
+        self.plan = plan = make_plan(self.table, settings, frame=as_source(data).frame)
         self.competition = Competition.of(
             settings.competitors, data, settings.reading, self.table, plan.data, settings.seed
         )
@@ -79,6 +83,10 @@ class SupervisedSearch(Search):
     def score_key(self) -> str:
         return f"outer_{self.metric}"
 
+    @property
+    def _max_latency(self) -> str | None:
+        return f"{1000 * limit:g}ms" if (limit := self.settings.max_latency) else None
+
     def options(self) -> Options:
         settings, plan, options = self.settings, self.plan, super().options()
         if ALL in settings.families:  # named families each get an early trial, so it is no list
@@ -96,6 +104,9 @@ class SupervisedSearch(Search):
             "monotone": plan.monotone and plan.monotone.arguments,
             "competitor": [rival.reference for rival in settings.competitors if rival.reference],
             "no-ensemble": not settings.ensemble or None,
+            "simplest": settings.simplest or None,
+            "max-latency": self._max_latency,
+            "folds": options.get("folds") if settings.validator is None else "FOLDS",
             "outer-folds": settings.outer_folds and int(settings.outer_folds),
             "inner-folds": settings.inner_folds and int(settings.inner_folds),
             "repeats": settings.repeats and int(settings.repeats),
@@ -111,6 +122,8 @@ class SupervisedSearch(Search):
 
     def identity(self) -> dict[str, str]:
         identity = {}
+        if isinstance(splitter := self.plan.data.splitter, GivenFolds):
+            identity["the rows of the folds"] = splitter.digest
         if isinstance(self.plan.metric, OwnMetric):
             identity["the metric's code"] = self.plan.metric.function.digest
         for name, family in self.plan.families.items():
@@ -127,6 +140,9 @@ class SupervisedSearch(Search):
             "embeddings": self.settings.embeddings,
             "monotone": plan.monotone and ", ".join(plan.monotone.arguments),
             "ensemble": plan.options.ensemble,
+            "simplest": self.settings.simplest or None,
+            "max_latency": self._max_latency,
+            **({"folds": repr(self.settings.validator)} if self.settings.validator else {}),
             "validation": splits.label,
             "outer_folds": splits.folds,
             "inner_folds": max(len(split.inner) for split in splits.outer),
@@ -154,7 +170,9 @@ class SupervisedSearch(Search):
         self, executor: Executor, checkpoint: Checkpoint, listener: Listener
     ) -> SupervisedFindings:
         nested = run_nested(self.plan, executor, listener, checkpoint)
-        finished = FinishedSearch.of(self.table, self.plan, nested, self.competition)
+        finished = FinishedSearch.of(
+            self.table, self.plan, nested, self.competition, self.settings.max_latency
+        )
         return SupervisedFindings(finished, self.test)
 
     def describe_trial(self, objective: Objective, trial: Trial) -> TrialDetails:
@@ -175,7 +193,10 @@ def search_without_store(data: Data, target: Hashable, **options: Any) -> Finish
 
 
 def make_plan(
-    table: Table, settings: SearchSettings, splitter: Splitter | None = None
+    table: Table,
+    settings: SearchSettings,
+    splitter: Splitter | None = None,
+    frame: pd.DataFrame | None = None,
 ) -> SearchPlan:
     task = table.target.task
     metric = metric_for_table(settings.metric, table)
@@ -184,17 +205,20 @@ def make_plan(
     signs = signs_by_position(settings.monotone, table)
     suited, monotone = constrain(suited, signs, table)
     families = with_user_spaces(suited, settings.space, task)
-    options = StudyOptions(
-        settings.seed, settings.ensemble, bool(settings.families) and ALL not in settings.families
-    )
+    are_named = bool(settings.families) and ALL not in settings.families
+    options = StudyOptions(settings.seed, settings.ensemble, are_named, settings.simplest)
     workers = count_workers(table.features, settings.jobs, settings.cluster)
     cores = workers if settings.cluster else min(workers, cpu_count())
     resources = Resources(cores, settings.seconds, settings.trials)
 
     data = replace(Dataset.of(table, metric.loss, splitter), monotone=signs)
+    data = with_given_folds(data, table, settings.validator, frame)
+    if settings.max_latency:
+        data = replace(data, max_call_seconds=seconds_for_members(table, settings.max_latency))
     if data.as_rates().weights is not None:
         check_take_weights(suited)
-    wanted = settings.outer_folds, settings.inner_folds, settings.repeats
+    given = len(data.splitter.folds) if isinstance(data.splitter, GivenFolds) else None
+    wanted = given or settings.outer_folds, settings.inner_folds, settings.repeats
     splits = choose_splits(data, resources, settings.seed, *wanted)
     threads = 1 if settings.cluster or settings.trials else cores
     return SearchPlan(

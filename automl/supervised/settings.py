@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 from automl.data.task_options import (
     check_regression_options,
@@ -12,15 +12,15 @@ from automl.data.task_options import (
     quantiles_text,
 )
 from automl.families.family import Family
-from automl.messages import parameter
+from automl.messages import message, parameter
+from automl.model_selection.given_folds import MAX_FOLDS, CrossValidator
 from automl.model_selection.metrics import METRICS
 from automl.model_selection.metrics.own import OwnFunction, parse_metric
 from automl.runtime.errors import AutoMLError
 from automl.supervised.competitors import Competitor, parse_competitors
+from automl.tuning.latency import parse_latency
 from automl.tuning.monotone import Signs, parse_monotone
 from automl.tuning.settings import Settings, check_count, several
-
-MAX_FOLDS = 20  # nested fits grow with the square of this, and more folds add nothing
 
 
 @dataclass(frozen=True)
@@ -31,6 +31,9 @@ class SearchSettings(Settings):
     competitors: tuple[Competitor, ...] = ()
     embeddings: str | None = None
     ensemble: bool = True
+    simplest: bool = False
+    max_latency: float | None = None
+    validator: CrossValidator | None = None  # `folds`, where that is no column
     outer_folds: int | None = None
     inner_folds: int | None = None
     repeats: int | None = None
@@ -45,7 +48,14 @@ class SearchSettings(Settings):
         "embeddings": str,
         "monotone": parse_monotone,
         "competitors": parse_competitors,
+        "max_latency": parse_latency,
     }
+
+    @classmethod
+    def of(cls, **options: Any) -> Self:
+        if isinstance(options.get("folds"), CrossValidator):
+            options["validator"] = options.pop("folds")
+        return super().of(**options)
 
     def __post_init__(self) -> None:
         check_rule_options(self.reading)
@@ -55,6 +65,12 @@ class SearchSettings(Settings):
             check_count(option, count := getattr(self, option))
             if (count or 0) > MAX_FOLDS:
                 raise AutoMLError(parameter(option) + f" can be at most {MAX_FOLDS}.")
+        if self.outer_folds and (self.validator is not None or self.reading.folds is not None):
+            raise AutoMLError(message("Give {folds} or {outer_folds}, not both."))
+        if self.max_latency and self.trials:
+            raise AutoMLError(
+                message("{max_latency} needs a {budget}, since a search by trials reads no clock.")
+            )
 
     @property
     def metric_task(self) -> str | None:

@@ -26,7 +26,7 @@ MAX_MEMBERS = 10
 MAX_CANDIDATES = 40
 SELECTION_ROWS = 30_000
 FULL_WEIGHT = 0.16  # lighter members get part of the refit time: 16% less, for 0.1% more error
-SLOW_BEST_ROOM = 1.25  # times the best trial's time to predict, which an ensemble may always take
+SLOW_BEST_ROOM = 1.25  # unless the user has set a limit
 # On few rows a selection is quick but follows chance, so it is averaged over random weightings.
 BAGS, FEW_ROWS = 8, 4000
 # The user's own metric gets fewer, since each candidate of each step is a call of their function.
@@ -81,6 +81,7 @@ class Candidates:
     loss: Loss
     latency: Array  # (limits, trials): each trial's parts of the times that predicting may take
     own: OwnSelection | None  # chooses in place of the loss, if the metric is the user's
+    room: float  # times the best trial's time to predict, which an ensemble may always take
 
     @classmethod
     def of(cls, trials: Sequence[TrialResult], objective: Objective, max_rows: int) -> "Candidates":
@@ -98,7 +99,9 @@ class Candidates:
             predictions = np.array([np.concatenate(trial.predictions)[sample] for trial in kept])
             own = OwnSelection(objective.metric, truth, predictions)
         weights = weights / weights.sum()
-        return cls(kept, np.array(projections), rows[sample], sample, weights, loss, latency, own)
+        room = 1.0 if objective.data.max_call_seconds else SLOW_BEST_ROOM
+        scored = np.array(projections), rows[sample], sample, weights
+        return cls(kept, *scored, loss, latency, own, room)
 
     def at(self, places: Array) -> "Candidates":
         return replace(
@@ -114,7 +117,7 @@ class Candidates:
         """Return every trial's share of each limit on an ensemble."""
         refits = [refit_budget.cost(trial.config) for trial in self.trials]
         # A best trial that is too slow on its own is no reason to exclude those that are fast.
-        latency = self.latency / np.maximum(SLOW_BEST_ROOM * self.latency[:, :1], 1)
+        latency = self.latency / np.maximum(self.room * self.latency[:, :1], 1)
         return np.vstack([np.divide(refits, max(refit_budget.seconds, 1e-9)), latency])
 
     def shares(self, refit_budget: RefitBudget, bags: int = 1) -> Array:

@@ -13,6 +13,7 @@ from automl.tuning.checkpoint import Checkpoint
 from automl.tuning.ensemble import build_ensemble, clearly_beats
 from automl.tuning.latency import latency_shares
 from automl.tuning.scheduler import Scheduler
+from automl.tuning.simplest import simplify
 from automl.tuning.study import MedianPruner, Study
 from automl.tuning.trials import (
     EnsembleResult,
@@ -31,6 +32,7 @@ Listener = Callable[[Objective, Trial], None]
 class EnsembleStudy(Study[TrialResult | EnsembleResult]):
     objective: Objective
     scheduler: Scheduler
+    objection = "it predicts one row too slowly for the latency that was asked"
 
     def __init__(
         self, scheduler: Scheduler, fits: FitCache, checkpoint: Checkpoint, listener: Listener
@@ -41,6 +43,10 @@ class EnsembleStudy(Study[TrialResult | EnsembleResult]):
         super().__init__(
             objective, scheduler, fits, checkpoint, window=window, listener=told, pruner=pruner
         )
+
+    def admits(self, result: TrialResult | EnsembleResult) -> bool:
+        limit = self.objective.data.max_call_seconds or math.inf
+        return sum(member.latency.call for member in result.members if member.latency) <= limit
 
     def conclude(self, seconds: float = math.inf, threads: float = 1) -> StudyResult:
         """Add the ensemble as a last trial, choose the winner, and allot its refit's time.
@@ -53,7 +59,9 @@ class EnsembleStudy(Study[TrialResult | EnsembleResult]):
         seconds = min(seconds, max(budget.unspent, scheduler.reserve))
         seconds = max(seconds, scheduler.reserve / 2, 1)  # a late winner is better than a poor one
         planned = self._checkpoint.refit_seconds(self.name).setdefault(seconds)
-        winner = self._choose_winner(planned)
+        winner, simplification = self._choose_winner(planned), None
+        if (options := scheduler.options).simplest:
+            winner, simplification = simplify(winner, self.trials, self.objective, options.seed)
         # A resumed search finds its outer refits done. Its last one must fit the time now left,
         # unless the results have been logged.
         is_settled = self.objective.split.outer or self._checkpoint.finished.get()
@@ -70,7 +78,13 @@ class EnsembleStudy(Study[TrialResult | EnsembleResult]):
             threads,
         )
         return StudyResult(
-            self.objective, self.trials, winner, self.optuna_study, stopped, allowances
+            self.objective,
+            self.trials,
+            winner,
+            self.optuna_study,
+            stopped,
+            allowances,
+            simplification,
         )
 
     def _choose_winner(self, refit_seconds: float) -> Trial:

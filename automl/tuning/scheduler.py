@@ -33,6 +33,7 @@ class StudyOptions:
     seed: int
     ensemble: bool = True
     every_family_first: bool = False  # whether each family is an arm of its own
+    simplest: bool = False  # whether the winner is chosen by the one-standard-error rule
     may_converge: bool = True  # otherwise a timed study goes on while it has time
     window: int = 2  # how many trials run at once, after the looks
 
@@ -144,6 +145,7 @@ class Scheduler:
 
     def _arm(self, config: Config) -> str:
         is_alone = self.options.every_family_first or not config.learner.kind
+        is_alone |= self.options.simplest and config.learner.textbook
         return config.family if is_alone else str(config.learner.kind)
 
     def _fit_limit(self, proposal: Proposal) -> float:

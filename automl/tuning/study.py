@@ -122,6 +122,8 @@ class Study(Generic[R]):
     So does any study with the trials that it inherits from a search that it extends.
     """
 
+    objection = ""  # to a trial that it does not admit
+
     def __init__(
         self,
         objective: StudyObjective[R],
@@ -189,10 +191,14 @@ class Study(Generic[R]):
             self._tell(self._running.popleft(), fits)
             self._fill_window(has_time)
 
+    def admits(self, result: R) -> bool:
+        """Tell whether a trial with this result may win. If not, it is pruned."""
+        return True
+
     def close(self, problem: str) -> None:
         """End the study for good. If no trial succeeded, raise `problem` with the causes."""
         if not self.has_succeeded:
-            causes = (f"{trial.family}: {trial.error}" for trial in self.trials)
+            causes = (f"{trial.family}: {trial.error or self.objection}" for trial in self.trials)
             raise NothingSucceeded.of(problem, causes)
         self._checkpoint.study_ended(self.name).set(True)
 
@@ -235,7 +241,7 @@ class Study(Generic[R]):
             return
         running.pruning_threshold = None
         result = self._evaluate(running.proposal, fits)
-        if result and not self._pruner.prunes(result.score, threshold):
+        if result and self.admits(result) and not self._pruner.prunes(result.score, threshold):
             running.requests = self._requests
             self._request(running)
         else:
@@ -252,7 +258,7 @@ class Study(Generic[R]):
         self._fitted |= {(config, i) for i, fit in enumerate(fits) if not isinstance(fit, Failure)}
         result = running.pruned_result or self._evaluate(proposal, fits)
         error = next((fit.cause for fit in fits if isinstance(fit, Failure)), None)
-        if result and len(fits) < len(self._requests):
+        if result and (len(fits) < len(self._requests) or not self.admits(result)):
             state = State.PRUNED
             asked.report(result.score, step=0)
             self.optuna_study.tell(asked, state=TrialState.PRUNED)

@@ -214,6 +214,16 @@ class Objective:
 
 
 @dataclass(frozen=True)
+class Simplification:
+    """The family that would have won, its selection score, and that of the simplest close to it."""
+
+    best: str
+    best_score: float
+    score: float
+    standard_error: float
+
+
+@dataclass(frozen=True)
 class StudyResult:
     objective: Objective
     trials: list[Trial]
@@ -221,6 +231,7 @@ class StudyResult:
     optuna_study: optuna.Study
     stopped: Stopped
     allowances: tuple[Allowance, ...]  # for the refit of each of the winner's members
+    simplification: Simplification | None = None
 
     @property
     def name(self) -> str:

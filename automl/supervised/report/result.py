@@ -10,6 +10,7 @@ import pandas as pd
 from automl.data.embeddings import SUGGESTION
 from automl.data.leakage import leaks_among
 from automl.model_selection.decisions import recall_and_precision, threshold_basis
+from automl.model_selection.given_folds import GivenFolds
 from automl.model_selection.intervals import Estimate
 from automl.model_selection.metrics import METRICS
 from automl.model_selection.slices import SliceScores, slice_lines
@@ -31,8 +32,10 @@ from automl.supervised.monitoring.held_out import HeldOutScore, held_out_lines
 from automl.supervised.performance import CostEstimate, FloorCheck
 from automl.supervised.report import summary
 from automl.supervised.report.families import FamilyScore, family_scores
+from automl.supervised.wishes import RowLatency, simplicity_sentences
 from automl.text import interval_text, number
 from automl.tuning.monotone import Monotone
+from automl.tuning.trials import Simplification
 
 
 @dataclass(frozen=True)
@@ -83,6 +86,13 @@ class SearchResult(Result):
         each level has its `rates` too, and `gaps` has the largest difference in each.
     monotone : Monotone or None
         The constrained `columns`, and the `families_left_out` because they cannot promise it.
+    simplest : Simplification or None
+        The family that scored `best`, its `best_score`, the winner's `score`, and the
+        `standard_error` within which that had to lie. All are selection scores.
+    latency : RowLatency or None
+        With `max_latency`: the `seconds` that one row takes, and the `limit`.
+    given_folds : list of str, or None
+        With `folds`: where they came from, and what was left out of them.
     competitors : list of CompetitorScore, or None
         Each one's `name` and `score`, and the search's paired `lead` over it with an interval.
         A positive lead is in the search's favour, for any metric.
@@ -144,6 +154,9 @@ class SearchResult(Result):
     slices: dict[str, SliceScores] | None = field(default=None, metadata=IF_ASKED)
     monotone: Monotone | None = field(default=None, metadata=IF_ASKED)
     competitors: list[CompetitorScore] | None = field(default=None, metadata=IF_ASKED)
+    simplest: Simplification | None = field(default=None, metadata=IF_ASKED)
+    latency: RowLatency | None = field(default=None, metadata=IF_ASKED)
+    given_folds: list[str] | None = field(default=None, metadata=IF_ASKED)
     leaderboard: pd.DataFrame = field(compare=False)
     predictions: pd.DataFrame = field(compare=False)
     model: Model = field(compare=False)
@@ -189,6 +202,11 @@ class SearchResult(Result):
         return list(summary.monotone_sentences(monotone, self.positive)) if monotone else []
 
     @property
+    def simplest_text(self) -> list[str]:
+        """What it cost to choose the simplest model, in sentences."""
+        return list(simplicity_sentences(self.simplest, self.metric)) if self.simplest else []
+
+    @property
     def competitor_texts(self) -> list[list[str]]:
         """How the search did against each of the user's own models, in sentences."""
         rivals = self.competitors or ()
@@ -212,6 +230,7 @@ class SearchResult(Result):
         yield f"Estimate   {self.headline}"
         if self.group is not None:
             yield f"           Rows that share a value of {self.group!r} were never split apart."
+        yield from summary.labelled_lines("", self.given_folds or ())
         yield from summary.labelled_lines("Baseline", self._baseline_sentences())
         yield from summary.labelled_lines("Costs", self.cost_text)
         if self.rule_outcome:
@@ -223,6 +242,9 @@ class SearchResult(Result):
             if self.threshold_basis:
                 yield f"           threshold {self.threshold_basis}"
             yield f"           {self.detection}"
+        yield from summary.labelled_lines("Simplest", self.simplest_text)
+        if self.latency:
+            yield f"Latency    {self.latency.sentence}"
         yield from summary.labelled_lines("Monotone", self.monotone_text)
         for text in self.competitor_texts:
             yield from summary.labelled_lines("Competitor", text)
@@ -246,7 +268,7 @@ def make_result(search: FinishedSearch, test: HeldOutScore | None, **shared: Any
     table, plan, nested, performance = search.table, search.plan, search.nested, search.performance
     trials = [trial for study in nested.studies for trial in study.trials]
     task, threshold = plan.data.task, search.model.blend.threshold
-    decides = task.has_threshold
+    decides, splitter = task.has_threshold, plan.data.splitter
     recall, precision = recall_and_precision(search.outer_folds) if decides else (None, None)
     return SearchResult(
         **shared,
@@ -278,6 +300,9 @@ def make_result(search: FinishedSearch, test: HeldOutScore | None, **shared: Any
         slices=search.slices or None,
         monotone=plan.monotone,
         competitors=search.competitors or None,
+        simplest=nested.final.simplification,
+        latency=search.latency,
+        given_folds=list(splitter.sentences) if isinstance(splitter, GivenFolds) else None,
         leaderboard=leaderboard_of(nested.final),
         predictions=search.predictions,
         model=search.model,
