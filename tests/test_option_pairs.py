@@ -26,6 +26,7 @@ OPTIONS = {
     "competitors": [(), "dummy"],
     "space": [None, "tree.yaml"],
     "ensemble": [True, False],
+    "simplest": [False, True],
     "outer_folds": [3, 1, 2, None],
     "inner_folds": [None, 1, 2],
     "repeats": [None, 2],
@@ -52,6 +53,7 @@ OPTIONS = {
 # `trials` is given wherever `budget` is not. The rest say where a search runs, not what it does.
 OTHERS = {"data", "trials", "extend", "cluster", "tracking_uri", "progress", "started"}
 OTHERS |= {"embeddings"}  # needs free text, and meets the others in test_text.py
+OTHERS |= {"folds", "max_latency"}  # see test_given_folds.py and test_wishes.py
 # Rules exclude each other, so each adds searches. These two take the same path as `min_recall`.
 OTHERS |= {"min_precision", "threshold"}
 
