@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 from automl.cli.report import version_option
-from automl.text import aligned, number, printable
+from automl.text import aligned, interval_text, number, printable
 from automl.workflows.options import tracking_uri_option
 
 if TYPE_CHECKING:
@@ -96,5 +96,6 @@ def _caution(search: "LoggedSearch") -> str:
     key, metrics = f"outer_{search.metric}", search.run.data.metrics
     if key not in metrics:  # a single study has no outer folds
         return caution
-    value, low, high = (number(metrics.get(key + end, math.nan)) for end in ("", "_low", "_high"))
-    return f"{caution}\nThe score to quote is the estimate: {value} (95% interval {low} to {high})."
+    value, low, high = (metrics.get(key + end, math.nan) for end in ("", "_low", "_high"))
+    estimate = f"{number(value)} ({interval_text(low, high)})"
+    return f"{caution}\nThe score to quote is the estimate: {estimate}."

@@ -32,7 +32,7 @@ from automl.runtime.cells import is_text
 from automl.runtime.columns import NumberColumn
 from automl.runtime.errors import AutoMLError
 from automl.runtime.task import Array
-from automl.text import number
+from automl.text import interval_text, number
 
 # As a user gives them: estimators by name, or "module:object" once or in a list.
 Estimators: TypeAlias = Mapping[str, BaseEstimator | str] | str | Iterable[str]
@@ -71,8 +71,7 @@ class CompetitorScore:
 
     @property
     def margin(self) -> str:
-        value, low, high = map(number, (self.lead.value, self.lead.low, self.lead.high))
-        return f"{value} (95% interval {low} to {high})"
+        return f"{number(self.lead.value)} ({interval_text(self.lead.low, self.lead.high)})"
 
 
 def parse_competitors(given: Estimators) -> tuple[Competitor, ...]:
