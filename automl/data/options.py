@@ -19,6 +19,7 @@ class ReadOptions:
     min_precision: float | None = None
     min_recall: float | None = None
     threshold: float | None = None
+    top: str | None = None  # as `capacity.top_text` writes it
     missing: tuple[object, ...] = ()
     group: Hashable | None = None
     time: Hashable | None = None

@@ -1,6 +1,6 @@
 """The columns by which scores are broken down: each row's level, or its band of values."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
@@ -15,6 +15,7 @@ from automl.runtime.cells import Cells, text_of, tidy
 from automl.runtime.columns import CategoryColumn
 from automl.runtime.errors import AutoMLError
 from automl.runtime.features import Kind
+from automl.runtime.names import locate
 from automl.runtime.task import Array
 
 MISSING = "(missing)"
@@ -45,6 +46,33 @@ def find_slices(raw: RawTable, names: Sequence[Hashable], target: int | None) ->
             + message("{slices}. Name another column.")
         )
     return positions
+
+
+def read_searched_slices(
+    raw: RawTable,
+    rows: Array,
+    markers: frozenset[str],
+    searched: Mapping[str, Edges | None],
+    names: Sequence[Hashable],
+    notes: list[str],
+) -> list[SliceColumn]:
+    """Read the named columns of new rows, or with no names those that were `searched`.
+
+    A column that was searched keeps its bands, or its levels, so that the scores compare.
+    """
+    edges: dict[int, Edges | None] = {}
+    for name in searched:
+        if (position := locate([name], raw.names)[0]) is not None:
+            edges[position] = searched[name]
+        elif not names:
+            notes.append(f"The search gave scores by {name!r}, which these rows lack.")
+    if not (positions := find_slices(raw, names, None) or list(edges)):
+        return []
+    notation, as_levels = Notation.of(raw, markers), {at for at in edges if edges[at] is None}
+    return [
+        read_slice(raw, at, rows, notation, as_levels=at in as_levels, edges=edges.get(at))
+        for at in positions
+    ]
 
 
 def read_slice(

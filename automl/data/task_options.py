@@ -3,13 +3,14 @@
 import json
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import fields, replace
+from dataclasses import replace
 from numbers import Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from automl.data.capacity import Capacity, percent_text
 from automl.data.options import ReadOptions
 from automl.data.target import spelling_key
 from automl.messages import message, parameter
@@ -21,7 +22,7 @@ from automl.runtime.quantiles import Quantiles
 from automl.runtime.regression import Rate
 from automl.runtime.task import CostMatrix, DecisionRule, Target
 
-RULE_OPTIONS = tuple(field.name for field in fields(DecisionRule))
+RULE_OPTIONS = ("cost", "min_precision", "min_recall", "threshold", "top")
 
 _OUTCOMES = (("tn", "fp"), ("fn", "tp"))  # laid out as a cost matrix is
 _NAMES = ("fn", "fp", "tp", "tn")
@@ -72,14 +73,14 @@ def check_rule_options(options: ReadOptions) -> None:
         raise AutoMLError("Give " + first + " or " + second + ", not both: each sets the decision.")
     for name, value in given.items():
         is_share = isinstance(value, Real) and 0 < float(value) < 1
-        if name != "cost" and not is_share:
+        if name not in ("cost", "top") and not is_share:
             raise AutoMLError(
                 parameter(name) + f" is {value!r}. Give a number between 0 and 1, such as 0.8."
             )
 
 
-def with_decision_rule(target: Target, options: ReadOptions) -> Target:
-    """Return the target with the decision rule that the options give it."""
+def with_decision_rule(target: Target, options: ReadOptions, rows: int) -> Target:
+    """Return the target with the decision rule that the options give it, in a table of `rows`."""
     if not (given := _given(options)):
         return target
     [(name, value)], task = given.items(), target.task
@@ -88,13 +89,27 @@ def with_decision_rule(target: Target, options: ReadOptions) -> Target:
             parameter(name) + f" is for classes, and the target {target.name!r} is a quantity."
         )
     if not task.has_threshold and not (name == "cost" and is_matrix(value)):
+        instead = "leave it out." if name == "top" else message("give {cost} a matrix instead.")
         raise AutoMLError(
             parameter(name, value)
             + f" is for two classes, and the target {target.name!r} has {task.n_classes}: "
-            + message("give {cost} a matrix instead.")
+            + instead
         )
+    if name == "top":
+        return replace(target, task=replace(task, rule=_top_rule(Capacity.parse(value), rows)))
     given[name] = cost_matrix(value, task.classes) if name == "cost" else float(value)
     return replace(target, task=replace(task, rule=DecisionRule(**given)))
+
+
+def _top_rule(capacity: Capacity, rows: int) -> DecisionRule:
+    """Turn a count into a share of the table, so that folds of any size are scored alike."""
+    if (share := capacity.share_of(rows)) >= 1:
+        raise AutoMLError(
+            parameter("top", capacity.count)
+            + f" would flag all of the {rows:,} rows that are searched. Give fewer, or the share "
+            + message("of new rows that you can act on, as in {top}.", top="5%")
+        )
+    return DecisionRule(top=share, top_count=capacity.count)
 
 
 def cost_matrix(cost: str, classes: Sequence[Any]) -> CostMatrix:
@@ -126,6 +141,8 @@ def describe_rule(rule: DecisionRule, classes: Sequence[Any]) -> str:
         return parameter("cost", cost_text({"fn": fn, "fp": fp} | if_right))
     if rule.cost is not None:
         return "a cost matrix"
+    if rule.top is not None:
+        return parameter("top", rule.top_count or percent_text(rule.top, digits=11))
     given = (parameter(name, value) for name, value in vars(rule).items() if value is not None)
     return next(given, "no decision rule")
 

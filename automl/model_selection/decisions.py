@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 from scipy.special import expit
 
+from automl.data.capacity import percent_text
 from automl.model_selection.metrics import Metric
 from automl.model_selection.metrics.own import OwnMetric
 from automl.model_selection.predictions import LabelledPredictions
@@ -33,7 +34,7 @@ def fit_threshold(labelled: LabelledPredictions, metric: Metric) -> float:
         return DEFAULT_THRESHOLD
     if (given := given_threshold(rule)) is not None:
         return given
-    if _scores_own_decisions(metric) and not (rule.min_precision or rule.min_recall):
+    if _scores_own_decisions(metric) and rule == DecisionRule():
         return _best_of_few(labelled, metric)
     if (objective := _objective(labelled, metric)) is None:
         return DEFAULT_THRESHOLD
@@ -65,6 +66,8 @@ def threshold_basis(threshold: float, metric: Metric, rule: DecisionRule) -> str
         return f"tuned for the most recall at a precision of {rule.min_precision:g} or more"
     if rule.min_recall is not None:
         return f"tuned for the fewest false positives at a recall of {rule.min_recall:g} or more"
+    if rule.top is not None:
+        return f"set to flag about {percent_text(rule.top)} of the rows"
     if metric.of_confusion or _scores_own_decisions(metric):
         return metric.threshold_basis or f"tuned for {metric.name}"
     if metric.skill:
@@ -95,6 +98,8 @@ def _objective(labelled: LabelledPredictions, metric: Metric) -> Callable[[Array
         return partial(_recall_at_precision, rule.min_precision, _squared_weights(labelled))
     if rule.min_recall is not None:
         return partial(_specificity_at_recall, rule.min_recall, _squared_weights(labelled))
+    if rule.top is not None:
+        return partial(_nearness_to_share, rule.top)
     if metric.of_confusion:
         return metric.of_confusion
     if metric.skill:
@@ -135,6 +140,15 @@ def _specificity_at_recall(floor: float, squares: Array, confusions: Array) -> A
     bound = np.nan_to_num(_lower_bound(confusions[:, 1], squares[:, 1]))
     (tn, _), (_, tp) = np.moveaxis(confusions, 0, -1) / confusions[0].sum()
     return np.where(bound >= min(floor, bound[-1]), tn + 1e-6 * tp, -np.inf)
+
+
+def flagged_share(confusions: Array) -> Array:
+    """Return the share of the rows that are flagged, in one confusion matrix or in a stack."""
+    return np.asarray(confusions[..., 1].sum(axis=-1) / confusions.sum(axis=(-2, -1)))
+
+
+def _nearness_to_share(share: float, confusions: Array) -> Array:
+    return np.asarray(-abs(flagged_share(confusions) - share))
 
 
 def _lower_recall(confusions: Array) -> Array:

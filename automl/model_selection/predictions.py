@@ -40,6 +40,15 @@ class Ranking:
         tp, fp = np.append(0, self.true_positives), np.append(0, self.false_positives)
         return np.stack([fp[-1] - fp, fp, tp[-1] - tp, tp], axis=1).reshape(-1, 2, 2)
 
+    def found_in_top(self, shares: Array | float) -> Array:
+        """Return the true positives in each top share of the weight, as a share of all weight.
+
+        Rows that tie at the cut each count in part, which gives the mean over all their orders.
+        """
+        tp, fp = np.append(0, self.true_positives), np.append(0, self.false_positives)
+        total = tp[-1] + fp[-1]
+        return np.asarray(np.interp(shares, (tp + fp) / total, tp / total))
+
     @property
     def roc(self) -> tuple[Array, Array]:
         fp, tp = self.false_positives, self.true_positives

@@ -8,8 +8,8 @@ import pandas as pd
 from scipy.special import ndtri, stdtrit
 
 from automl.data.slices import SliceColumn
-from automl.model_selection.intervals import Interval, Z, interval_of
-from automl.model_selection.metrics import Metric
+from automl.model_selection.intervals import Interval, Z, interval_of, wilson_ends
+from automl.model_selection.metrics import AT_TOP, Metric
 from automl.model_selection.predictions import LabelledPredictions
 from automl.runtime.cells import shorten
 from automl.runtime.task import Array
@@ -38,6 +38,7 @@ class Gap(Interval):
 
     highest: str
     lowest: str
+    ratio: Interval  # the lowest rate over the highest, which is NaN if both are zero
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,13 @@ class ScoredRows:
     repeats: Array
     groups: Array
     inflation: float = 1.0  # of the variance, for rows that are alike in ways that `groups` miss
+
+    @classmethod
+    def once(
+        cls, labelled: LabelledPredictions, groups: Array, inflation: float = 1.0
+    ) -> "ScoredRows":
+        """Take one prediction for each row of the slices' columns, in their order."""
+        return cls(labelled, np.arange(len(groups)), np.zeros(len(groups)), groups, inflation)
 
     def take(self, at: Array) -> "ScoredRows":
         groups = pd.factorize(self.groups[at])[0]
@@ -127,11 +135,7 @@ class Share:
 
     def interval(self, z: float) -> Interval:
         """Return Wilson's interval for the normal quantile `z`."""
-        prior = z**2 / self.size
-        centre = (self.value + prior / 2) / (1 + prior)
-        spread = max(self.value * (1 - self.value), 0) * prior + prior**2 / 4
-        half_width = float(np.sqrt(spread)) / (1 + prior)
-        return Interval(self.value, max(centre - half_width, 0.0), min(centre + half_width, 1.0))
+        return Interval(self.value, *wilson_ends(self.value, self.size, z))
 
 
 def _shares(part: ScoredRows) -> dict[str, Share]:
@@ -155,24 +159,46 @@ def _gap(shares: Mapping[str, Share]) -> Gap:
     low, high = (differences - below)[is_pair].max(), (differences + below.T)[is_pair].max()
     order = np.argsort(values, kind="stable")
     ends = max(float(low), 0.0), min(float(high), 1.0)
-    return Gap(float(np.ptp(values)), *ends, names[order[-1]], names[order[0]])
+    ratio = _ratio(values, lows, highs)
+    return Gap(float(np.ptp(values)), *ends, names[order[-1]], names[order[0]], ratio)
 
 
-def slice_lines(slices: Mapping[str, SliceScores] | None) -> Iterator[str]:
+def _ratio(values: Array, lows: Array, highs: Array) -> Interval:
+    """Return the lowest rate over the highest. Its interval is built from Donner and Zou's for all
+    pairs, which leaves out 1 just where Newcombe's for their difference leaves out 0."""
+    if not values.any():
+        return Interval(np.nan, np.nan, np.nan)
+    products = np.outer(values, values)
+    from_lows, from_highs = (ends * (2 * values - ends) for ends in (lows, highs))
+    roots = np.sqrt(np.maximum(products**2 - np.outer(from_lows, from_highs), 0))
+    # The lower end of each row's rate over each column's. A rate of zero has that end at zero.
+    bounds = np.maximum(from_lows, 0)[:, None] / np.maximum(products + roots, 1e-300)
+    bounds = bounds[~np.eye(len(values), dtype=bool)]
+    value = float(values.min() / values.max())
+    return Interval(value, float(bounds.min()), 1 / max(float(bounds.max()), 1.0))
+
+
+def slice_lines(slices: Mapping[str, SliceScores] | None, where: str = "") -> Iterator[str]:
+    """Tabulate each column's levels. `where` says which rows they are of, if that is in doubt."""
     for column, scores in (slices or {}).items():
         rates = list(RATES) if any(level.rates for level in scores.levels) else []
         header = ["", "Rows", scores.metric, "95% interval", *map(_title, rates)]
         rows = [header, *(_cells(level, rates) for level in scores.levels)]
-        yield f"By {column!r}"
+        yield f"By {column!r} {where}".rstrip()
         yield from ("  " + line for line in aligned(rows).split("\n"))
         for rate, gap in scores.gaps.items():
-            yield (
-                f"  Largest gap in {_title(rate).lower()}: {gap.value:.3f} (95% interval "
-                f"{gap.low:.3f} to {gap.high:.3f})"
-                + (f", {gap.highest!r} against {gap.lowest!r}" if gap.value else "")
-            )
+            levels = f", {gap.highest!r} against {gap.lowest!r}" if gap.value else ""
+            yield f"  Largest gap in {_title(rate).lower()}: {_with_interval(gap)}{levels}"
+            if rate == "selection_rate" and not np.isnan(gap.ratio.value):
+                yield f"  Ratio of those selection rates: {_with_interval(gap.ratio)}"
+        if scores.metric == AT_TOP:
+            yield "  Each level is scored on its own top rows. The rates are at one threshold."
         if scores.pooled:
             yield f"  Levels too small to judge are pooled. A score needs {MIN_ROWS} rows."
+
+
+def _with_interval(share: Interval) -> str:
+    return f"{share.value:.3f} (95% interval {share.low:.3f} to {share.high:.3f})"
 
 
 def _title(rate: str) -> str:

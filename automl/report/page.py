@@ -1,5 +1,6 @@
 """Fills in the HTML templates. Whatever a template prints is escaped, unless it is a plot."""
 
+import base64
 import math
 import time
 from collections.abc import Mapping
@@ -51,6 +52,7 @@ def _environment(package: str) -> Environment:
         "assignments": assignments,
         "brief": _brief,
         "counted": _counted,
+        "data_uri": _data_uri,
         "duration": _duration,
         "like": _like,
         "number": number,
@@ -72,6 +74,10 @@ def _shown(value: object) -> str:
 def _counted(count: int, noun: str = "", plural: str = "") -> str:
     """Write a count with its noun, as in "1 row", "2,500 rows" or "3 families"."""
     return f"{count:,} {noun if count == 1 else plural or (noun and f'{noun}s')}".rstrip()
+
+
+def _data_uri(svg: str) -> str:
+    return "data:image/svg+xml;base64," + base64.b64encode(svg.encode()).decode()
 
 
 def _shortened(name: object) -> str:

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -59,6 +60,30 @@ class Axis:
         if self.names:
             return [(scale(at), printable(name)) for at, name in enumerate(self.names)]
         return _date_ticks(scale) if self.dates else scale.ticks()
+
+
+class Plot(NamedTuple):
+    """A plot that can be a panel of a report, or a file with its own title and caption."""
+
+    x: Axis
+    y: Axis
+    series: list[Series]
+    caption: str
+
+    def as_panel(self, description: str) -> str:
+        return panel(description, self.x, self.y, self.series)
+
+    def as_file(self, title: str) -> str:
+        top, bottom, left, right = 66, 416, 104, svg.WIDTH - 36
+        x = Scale.around(self.x.low, self.x.high, left, right)
+        y = Scale.around(self.y.low, self.y.high, bottom, top)
+        parts = [
+            svg.text(svg.WIDTH / 2, 46, self.caption, fill=FAINT),
+            svg.x_axis(x, top, bottom, self.x.label),
+            svg.y_axis(y, left, right, self.y.label),
+            *(draw(series, x, y) for series in self.series),
+        ]
+        return svg.document(title, bottom + 56, parts)
 
 
 def panel(description: str, x: Axis, y: Axis, series: Sequence[Series]) -> str:

@@ -1,14 +1,10 @@
 """The two classical checks of a regression's residuals, as SVG files and as panels of a report."""
 
-from typing import NamedTuple
-
 import numpy as np
 from scipy.special import ndtri
 
-from automl.report import svg
-from automl.report.panels import Axis, Mark, Series, draw, panel
+from automl.report.panels import Axis, Mark, Plot, Series
 from automl.report.plots import COLOURS, rows_shown
-from automl.report.svg import WIDTH, Scale
 from automl.runtime.encoding.screening import subsample
 from automl.runtime.task import Array
 
@@ -16,32 +12,10 @@ MAX_POINTS = 600
 MAX_BANDS = 12
 MIN_BAND_ROWS = 15  # for each point of a trend
 
-_TOP, _BOTTOM, _LEFT, _RIGHT = 66, 416, 104, WIDTH - 36
 _TREND = COLOURS[1]
 
 
-class ResidualPlot(NamedTuple):
-    x: Axis
-    y: Axis
-    series: list[Series]
-    caption: str
-
-    def as_panel(self, description: str) -> str:
-        return panel(description, self.x, self.y, self.series)
-
-    def as_file(self, title: str) -> str:
-        x = Scale.around(self.x.low, self.x.high, _LEFT, _RIGHT)
-        y = Scale.around(self.y.low, self.y.high, _BOTTOM, _TOP)
-        parts = [
-            svg.text(WIDTH / 2, 46, self.caption, fill=svg.FAINT),
-            svg.x_axis(x, _TOP, _BOTTOM, self.x.label),
-            svg.y_axis(y, _LEFT, _RIGHT, self.y.label),
-            *(draw(series, x, y) for series in self.series),
-        ]
-        return svg.document(title, _BOTTOM + 56, parts)
-
-
-def residuals_against_fitted(predicted: Array, truth: Array) -> ResidualPlot:
+def residuals_against_fitted(predicted: Array, truth: Array) -> Plot:
     """Plot residuals with their local mean, to show bias, and spread, to show unequal variance."""
     fitted, residuals = _finite(predicted, truth)
     order = np.argsort(fitted, kind="stable")
@@ -54,7 +28,7 @@ def residuals_against_fitted(predicted: Array, truth: Array) -> ResidualPlot:
 
     shown = np.union1d(subsample(len(fitted), MAX_POINTS), [residuals.argmin(), residuals.argmax()])
     heights = np.concatenate([[0], residuals, means - spreads, means + spreads])
-    return ResidualPlot(
+    return Plot(
         Axis(f"Fitted value{rows_shown(len(shown), len(fitted))}", fitted[0], fitted[-1]),
         Axis("Residual (actual − fitted)", heights.min(), heights.max()),
         [
@@ -68,7 +42,7 @@ def residuals_against_fitted(predicted: Array, truth: Array) -> ResidualPlot:
     )
 
 
-def normal_quantiles(predicted: Array, truth: Array) -> ResidualPlot:
+def normal_quantiles(predicted: Array, truth: Array) -> Plot:
     """Plot sorted residuals against normal quantiles, with the line through their quartiles."""
     residuals = np.sort(_finite(predicted, truth)[1])
     rows = len(residuals)
@@ -79,7 +53,7 @@ def normal_quantiles(predicted: Array, truth: Array) -> ResidualPlot:
 
     lower, upper = np.quantile(residuals, [0.25, 0.75])
     ends = (lower + upper) / 2 + quantiles[[0, -1]] * (upper - lower) / (2 * ndtri(0.75))
-    return ResidualPlot(
+    return Plot(
         Axis(f"Normal quantile{rows_shown(len(shown), rows)}", quantiles[0], quantiles[-1]),
         Axis("Residual (actual − fitted)", min(residuals[0], ends[0]), max(residuals[-1], ends[1])),
         [

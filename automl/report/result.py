@@ -5,11 +5,15 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, fields
+from pathlib import PurePath
 from typing import Any
+
+import pandas as pd
 
 from automl.data.json_values import json_ready
 from automl.messages import option
 from automl.promotion.version_tags import Gate, Registration
+from automl.report.page import render
 from automl.runtime.saved_model import SavedModel
 from automl.text import number, paragraphs
 from automl.tuning.trials import State
@@ -30,6 +34,8 @@ class Result(Registration, ABC):
     notes: list[str]
     warnings: list[str]
     seconds: Any
+    plots: dict[str, str] = field(default_factory=dict, compare=False)  # as `plots_among` gives
+    importances: pd.Series | None = field(default=None, compare=False)  # as `by_importance` gives
 
     @property
     @abstractmethod
@@ -53,6 +59,9 @@ class Result(Registration, ABC):
 
     def __repr__(self) -> str:
         return self.summary()
+
+    def _repr_html_(self) -> str:
+        return render(__package__, "result.html", result=self)
 
     @abstractmethod
     def _sections(self) -> Iterable[Callable[[Any], Iterator[str]]]:
@@ -78,6 +87,18 @@ class BestTrialResult(Result):
             yield from trial_lines(result.trials, result.seconds["total"])
 
         return best_lines, remark_lines, next_steps
+
+
+def plots_among(files: Mapping[str, str]) -> dict[str, str]:
+    """Return the text of the SVG files among those of a run, each under its file's stem."""
+    return {PurePath(name).stem: text for name, text in files.items() if name.endswith(".svg")}
+
+
+def by_importance(names: Iterable[object], values: Iterable[float]) -> pd.Series:
+    """Return the importances under their columns' names, the largest first."""
+    index = pd.Index(list(map(str, names)), name="column")
+    importances = pd.Series(list(values), index, dtype=float, name="importance")
+    return importances.sort_values(ascending=False, kind="stable")
 
 
 def count_states(states: Iterable[State]) -> dict[str, int]:

@@ -5,8 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from automl.data.capacity import percent_text
 from automl.data.table import Table
+from automl.messages import message
 from automl.model_selection.baseline import choose_baseline
+from automl.model_selection.decisions import flagged_share
 from automl.model_selection.intervals import (
     ROUNDING,
     Estimate,
@@ -15,13 +18,16 @@ from automl.model_selection.intervals import (
     compare_with_baseline,
     estimate,
 )
-from automl.model_selection.metrics import Metric, defined_mean, metrics_for
+from automl.model_selection.metrics import AT_TOP, Metric, defined_mean, metrics_for
 from automl.model_selection.metrics.own import OwnMetric
 from automl.text import count_of, number
 from automl.tuning.nested import NestedResult, OuterFoldResult
 from automl.tuning.planning import SearchPlan
 
 FEW_GROUPS = 20  # or rows, without groups; a score that rests on fewer gets a warning
+# A threshold gets a warning if it misses the capacity by this factor, and by so many standard
+# errors. The threshold is as uncertain as the share that it flags, which doubles the variance.
+CAPACITY_FACTOR, CAPACITY_ERRORS = 1.5, 3 * 2**0.5
 
 
 @dataclass(frozen=True)
@@ -63,6 +69,60 @@ class FloorCheck:
             )
 
 
+@dataclass(frozen=True)
+class TopEstimate(Interval):
+    """The precision among the top rows, with its 95% interval."""
+
+    share: float  # of the rows, that are the top ones
+    count: int | None  # of the searched rows, if the capacity was given so
+    rows: float  # how many top rows the outer folds hold
+    lift: float  # the precision over that of rows taken at random
+    recall: float  # the share of the positive class that lies in the top rows
+    flagged: float  # the share of the rows that the folds' own thresholds flagged
+    drifts: bool  # whether the figures are the latest period's
+
+    def warnings(self) -> Iterator[str]:
+        if self.rows < FEW_GROUPS:
+            rows = count_of(max(round(self.rows), 1), "row")
+            yield (
+                f"The precision in the top {percent_text(self.share)} rests on only {rows}. "
+                + message(
+                    "Go by its interval, and consider ranking the trials by {metric}.",
+                    metric="average_precision",
+                )
+            )
+        factor = self.flagged / self.share
+        is_chance = abs(factor - 1) < CAPACITY_ERRORS / self.rows**0.5
+        if not (is_chance or 1 / CAPACITY_FACTOR < factor < CAPACITY_FACTOR):
+            yield (
+                f"The thresholds flagged {percent_text(self.flagged)} of the held-back rows, not "
+                f"{percent_text(self.share)}, since probabilities tie or shift. "
+                + message("To flag an exact number, predict with {top}.")
+            )
+
+
+def estimate_top(outer: OuterPredictions, seed: int) -> TopEstimate | None:
+    task = outer.folds[0].task
+    if (share := task.rule.top) is None:
+        return None
+    found = estimate(metrics_for(task)[AT_TOP], outer, seed)
+    folds = outer.folds[found.counted]
+    chance = float(np.mean([fold.mean(fold.y) for fold in folds]))
+    lift = found.value / chance if chance else np.nan
+    return TopEstimate(
+        found.value,
+        found.low,
+        found.high,
+        share,
+        task.rule.top_count,
+        rows=share * sum(len(fold.y) for fold in folds[: outer.partitions]),
+        lift=lift,
+        recall=lift * share,
+        flagged=float(np.mean([flagged_share(fold.confusion) for fold in folds])),
+        drifts=found.drifts,
+    )
+
+
 def estimate_cost(outer: OuterPredictions, seed: int) -> CostEstimate | None:
     task = outer.folds[0].task
     if task.rule.cost is None:
@@ -101,6 +161,7 @@ class PerformanceEstimate:
     worse_than_baseline: bool
     cost: CostEstimate | None
     floor: FloorCheck | None
+    top: TopEstimate | None
     bundled: tuple[Metric, Estimate]  # the estimate again, or that of an own metric's stand-in
     warnings: list[str]
 
@@ -120,6 +181,7 @@ def estimate_performance(
     bundled = metric.stand_in if isinstance(metric, OwnMetric) else metric
     by_bundled = estimate(bundled, outer, seed) if bundled is not metric else found
     cost, floor = estimate_cost(outer, seed), check_floor(outer, seed)
+    top = estimate_top(outer, seed)
     baselines = [(choose_baseline(data, fold, metric), fold) for fold in plan.splits.outer_folds]
     naive = [baseline.labelled(data, fold, metric) for baseline, fold in baselines]
     scores = [metric.score(fold) for fold in naive]
@@ -141,10 +203,12 @@ def estimate_performance(
         worse_than_baseline=latest < 0,
         cost=cost,
         floor=floor,
+        top=top,
         bundled=(bundled, by_bundled),
         warnings=[
             *_drift_warning(metric, found),
             *(floor.warnings() if floor else ()),
+            *(top.warnings() if top else ()),
             *_few_rows_warning(table, outer),
         ],
     )

@@ -2,7 +2,6 @@
 
 import json
 
-import numpy as np
 import pandas as pd
 
 from automl.data.json_values import json_ready
@@ -11,7 +10,6 @@ from automl.data.writing import csv_text
 from automl.explain.permutation_importance import blend_importances
 from automl.model_selection.metrics import mean_scores
 from automl.recording.trials import TrialDetails, close_study
-from automl.report.plots import confusion_svg
 from automl.supervised.finished import FinishedSearch
 from automl.supervised.monitoring.held_out import HeldOutScore
 from automl.supervised.report import figures
@@ -74,7 +72,9 @@ def log_held_out(log: SearchLog, test: HeldOutScore | None) -> None:
         metrics |= {f"test_{test.metric}_low": test.low, f"test_{test.metric}_high": test.high}
         metrics[f"test_baseline_{test.metric}"] = test.baseline
         metrics |= {"test_rows": test.rows, "test_rows_in_training": test.in_training}
-        log.log_results(metrics=metrics, fold_metrics={}, tags={}, files={})
+        slices = json.dumps(json_ready(test.slices), indent=1)
+        files = {"test_slices.json": slices} if test.slices else {}
+        log.log_results(metrics=metrics, fold_metrics={}, tags={}, files=files)
 
 
 def _outer_metrics(folds: list[OuterFoldResult]) -> dict[str, float]:
@@ -115,14 +115,8 @@ def _outer_files(search: FinishedSearch) -> dict[str, str]:
     """Return the plots and tables of the outer folds, by file name."""
     table, data, folds = search.table, search.plan.data, search.nested.fold_results
     measured, studies = [fold.importance for fold in folds], [fold.study.name for fold in folds]
-    title = figures.with_row_count("Outer folds", [fold.rows.index for fold in folds])
     by_name = figures.importances_by_name(table, data, measured)
-    files = figures.fit_figure(table, search.outer_folds, title)
-    if labels := [str(label) for label in table.target.classes]:
-        matrix = np.sum([fold.confusion for fold in search.outer_folds], axis=0)
-        files["confusion.svg"] = confusion_svg(matrix / search.plan.splits.repeats, labels, title)
-    files |= figures.importance_figure(table, data, measured, "Outer models on their outer folds")
-    files |= figures.residual_files(search)
+    files = figures.outer_figures(search) | figures.residual_files(search)
     if search.competitors:
         files["competitors.json"] = json.dumps(json_ready(search.competitors), indent=1)
     if table.slices:

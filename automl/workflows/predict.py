@@ -1,16 +1,18 @@
 """Predict the rows of a source with a registered model, a chunk at a time."""
 
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from automl.data.capacity import Capacity
 from automl.data.format_samples import FormatSamples
 from automl.data.raw_table import RawTable
 from automl.data.sources import Data, as_source
+from automl.data.spool import Spool
 from automl.data.strays import far_mask
 from automl.data.streams import TextOptions
 from automl.data.table import open_table
@@ -22,6 +24,7 @@ from automl.runtime.features import UNSEEN, Features, Kind
 from automl.runtime.names import listing
 from automl.runtime.task import Array
 from automl.serving.loading import LoadedModel
+from automl.serving.top_rows import TopRows, checked_capacity, probabilities_in, with_flags
 from automl.text import count_of
 
 COLUMNS_NAMED = 8  # as in any other list of columns
@@ -32,6 +35,8 @@ def predict_chunks(
     data: Data,
     *,
     keep: Sequence[str] = (),
+    threshold: float | None = None,
+    top: int | str | None = None,
     encoding: str | None = None,
     delimiter: str | None = None,
     on_note: Callable[[str], None] = lambda note: None,
@@ -39,9 +44,12 @@ def predict_chunks(
 ) -> Iterator[pd.DataFrame]:
     """Yield the model's answers, after the `keep` columns. `params` are those of its `predict`.
 
+    With `top`, the first answers come once all rows are predicted.
     `on_note` is told how the data was read, and how many rows hold outliers or unknown categories.
     """
     text = TextOptions(encoding, delimiter)
+    capacity = None if top is None else checked_capacity(model, top, threshold)
+    model = model.with_threshold(threshold)
     if not model.is_rowwise:
         if keep:
             raise model.lacks(message("answer for each row, to which {keep} could add a column"))
@@ -52,7 +60,7 @@ def predict_chunks(
         return
     novelty = NoveltyCounter(model.schema.names, model.bounds)
 
-    def predict_chunk(chunk: RawTable, format_samples: FormatSamples) -> pd.DataFrame:
+    def predict_chunk(chunk: RawTable, format_samples: FormatSamples, **params: Any) -> _Predicted:
         kept = chunk.to_frame([chunk.find(name, "keep") for name in keep])
         frame = format_samples.below(chunk).to_frame()
         features, predictions = model.read_and_predict(frame, **params)
@@ -62,21 +70,63 @@ def predict_chunks(
                 parameter("keep") + f" cannot copy {listing(clashes)}, because the predictions "
                 "use that name too. Rename the column in the file, or leave it out."
             )
-        return pd.concat([kept, predictions[: len(chunk)]], axis=1)
+        return _Predicted(kept, predictions[: len(chunk)], frame)
 
     source = as_source(data).with_text_options(text)
     read = partial(source.chunks, model.columns)
     # A query that finds no rows may yield no chunk, and only `read` then gives the columns.
     start = list(islice(read(), 2)) or [source.read(model.columns)]
     chunks, format_samples = iter(start), FormatSamples({})
+    if len(start) > 1 or capacity:
+        # Report a missing column now, before the whole table is read for its formats or its ranks.
+        predict_chunk(start[0].sliced(slice(0)), format_samples, **params)
     if len(start) > 1:
-        # Report a missing column now, before the whole table is read for its formats.
-        predict_chunk(start[0].sliced(slice(0)), format_samples)
         chunks, format_samples = read(), FormatSamples.of(read(), model.schema)
-    for chunk in chunks:
-        yield predict_chunk(chunk, format_samples)
-    for note in (*chunk.notes, *novelty.notes()):
-        on_note(note)
+
+    def predict_all(**params: Any) -> Iterator[_Predicted]:
+        for chunk in chunks:
+            yield predict_chunk(chunk, format_samples, **params)
+        for note in (*chunk.notes, *novelty.notes()):
+            on_note(note)
+
+    if capacity:
+        predicted = _with_top_flagged(model, predict_all(), capacity, on_note, params)
+    else:
+        predicted = predict_all(**params)
+    for kept, answers, _ in predicted:
+        yield pd.concat([kept, answers], axis=1)
+
+
+class _Predicted(NamedTuple):
+    kept: pd.DataFrame
+    answers: pd.DataFrame
+    frame: pd.DataFrame  # what the model read: the chunk, and below it any samples of formats
+
+
+def _with_top_flagged(
+    model: Any,
+    chunks: Iterable[_Predicted],
+    capacity: Capacity,
+    on_note: Callable[[str], None],
+    params: Mapping[str, Any],
+) -> Iterator[_Predicted]:
+    """Flag the top rows of all the chunks, which wait on disk until the last has its answers.
+
+    What `params` add, such as reasons, depends on each row's decision, and so is computed last.
+    """
+    has_params = any(params.values())
+    with Spool() as waiting, Spool() as probabilities:
+        for kept, answers, frame in chunks:
+            waiting.append((kept, answers, frame if has_params else None))
+            probabilities.append(probabilities_in(answers, model))
+        top = TopRows.find(capacity, probabilities)
+        for kept, answers, frame in waiting:
+            flags = top.flag(probabilities_in(answers, model))
+            if has_params:
+                deciding = model.deciding(np.pad(flags, (0, len(frame) - len(flags))))
+                answers = deciding.predict(frame, **params)[: len(flags)]
+            yield _Predicted(kept, with_flags(answers, model, flags), frame)
+    on_note(top.note)
 
 
 class NoveltyCounter:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from automl.data.table import Table
 from automl.messages import message
 from automl.model_selection.metrics import classification, regression
+from automl.model_selection.metrics.classification import AT_TOP as AT_TOP
 from automl.model_selection.metrics.metric import Metric as Metric, defined_mean as defined_mean
 from automl.model_selection.metrics.own import OwnFunction, check_takes_weights, own_metric
 from automl.model_selection.predictions import LabelledPredictions
@@ -40,6 +41,13 @@ METRICS = {
     )
 }
 
+# The metrics that only an option brings, and then as the default, with what each needs.
+_BROUGHT = {
+    "cost": message("costs, such as {cost}", cost="fn=20,fp=1"),
+    "pinball": message("quantiles, as in {quantiles}", quantiles="0.1,0.9"),
+    AT_TOP: message("a capacity, such as {top}", top="5%"),
+}
+
 
 def metrics_for(task: Task) -> dict[str, Metric]:
     metrics = {name: metric for name, metric in METRICS.items() if metric.kind == task.kind}
@@ -48,26 +56,22 @@ def metrics_for(task: Task) -> dict[str, Metric]:
         metrics = {"pinball": regression.pinball(Quantiles(task.quantiles)), **metrics}
     if task.rule.cost is not None:
         metrics["cost"] = classification.cost_metric(task.rule.cost)
+    if task.rule.top is not None:
+        metrics = {AT_TOP: classification.top_metric(task.rule.top), **metrics}
     return metrics
 
 
 def choose_metric(name: str | None, task: Task) -> Metric:
     metrics = metrics_for(task)
-    if name is None and "cost" in metrics:
-        return metrics["cost"]
-    if name == "cost" and name not in metrics:
-        raise AutoMLError(
-            message("The metric 'cost' needs costs, such as {cost}.", cost="fn=20,fp=1")
-        )
-    if name == "pinball" and name not in metrics:
-        raise AutoMLError(
-            message("The metric 'pinball' needs quantiles, as in {quantiles}.", quantiles="0.1,0.9")
-        )
-    if name is not None and name not in metrics:
+    if name is None:
+        name = next((brought for brought in _BROUGHT if brought in metrics), task.default_metric)
+    if name in _BROUGHT and name not in metrics:
+        raise AutoMLError(f"The metric {name!r} needs " + _BROUGHT[name] + ".")
+    if name not in metrics:
         raise AutoMLError(
             f"{name!r} is not a metric for a {task} task. Use one of: {', '.join(metrics)}."
         )
-    return metrics[name or task.default_metric]
+    return metrics[name]
 
 
 def _can_score(metric: Metric, fold: LabelledPredictions) -> bool:

@@ -6,10 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from automl.data.capacity import percent_text
 from automl.model_selection.metrics.metric import Metric, defined_mean, mean_loss, sklearn_call
 from automl.model_selection.predictions import LabelledPredictions
 from automl.runtime.losses import LOG
 from automl.runtime.task import Array, CostMatrix
+
+AT_TOP = "precision_at_top"  # the name of the metric that a capacity brings
 
 _BY_PROBABILITY = "truth, probability[:, 1]"
 _AGAINST_REST = "truth == c, probability[:, c]"
@@ -226,6 +229,25 @@ SPECIFICITY = _score(
     ),
     averaged=True,
 )
+
+
+def top_metric(share: float) -> Metric:
+    """Return the precision among this share of the rows, those of highest probability."""
+    top = percent_text(share)
+    counts = sklearn_call("confusion_matrix_at_thresholds", _BY_PROBABILITY)
+    return _score(
+        AT_TOP,
+        f"Precision in the top {top}",
+        f"How many of the {top} of rows with the highest probability are of the class. "
+        "Chance is the class's share of the rows, and perfect is 1.",
+        score=lambda fold: min(float(fold.rankings[0].found_in_top(share)) / share, 1.0),
+        code=(
+            f"_, fp, _, tp, _ = {counts}\n    top = {share!r} * (tp + fp)[-1]\n\n"
+            "np.interp(top, np.append(0, tp + fp), np.append(0, tp)) / top"
+        ),
+        averaged=True,
+        rests_on=share,
+    )
 
 
 def cost_metric(costs: CostMatrix) -> Metric:

@@ -52,6 +52,7 @@ class Metric:
         The same score by scikit-learn, for the script that a report prints, and its form for more
         than two classes if that differs. It sees `truth`, `prediction` and `weight`, and for
         classes `probability` and their number `k`. Classes are numbered, and 1 is the positive one.
+        It is an expression, after any statements and a blank line.
     higher_is_better : bool, default=False
         Whether the search maximises the score.
     bounds : (float, float), default=(0, inf)
@@ -72,6 +73,9 @@ class Metric:
         task's own would mislead.
     skill : Metric, optional
         For a metric that a constant prediction maximises: the one by which to beat the baseline.
+    rests_on : float, optional
+        For a metric that is a proportion among some share of the rows: that share. Its interval is
+        then never narrower than Wilson's for so many rows.
 
     Examples
     --------
@@ -108,6 +112,7 @@ class Metric:
     threshold_basis: str | None = None
     best_guess: str | None = None
     skill: "Metric | None" = None
+    rests_on: float | None = None
 
     @property
     def in_sentence(self) -> str:

@@ -155,7 +155,9 @@ def _changed_rule(theirs: Task, ours: Task) -> str | None:
     codes, rule = class_codes(ours.classes, theirs.classes), theirs.rule
     if rule.cost is not None:
         rule = replace(rule, cost=tuple(tuple(rule.cost[i][j] for j in codes) for i in codes))
-    if astuple(rule) != astuple(ours.rule):
+    if rule.top and (rule.top == ours.rule.top or rule.top_count == (ours.rule.top_count or 0)):
+        rule = ours.rule  # the same count is another share of a table that has grown
+    if rule != ours.rule:
         new, old = describe_rule(ours.rule, ours.classes), describe_rule(rule, ours.classes)
         old = "another" if old == new else old
         change = "It was trained with " + new + " and the champion with " + old

@@ -11,6 +11,7 @@ from automl.data.limits import explaining_memory
 from automl.data.notation import Notation
 from automl.data.options import ReadOptions
 from automl.data.raw_table import RawTable
+from automl.data.slices import SliceColumn, read_searched_slices
 from automl.data.special_columns import read_groups, read_sizes, read_times, read_weights
 from automl.data.table import Table, open_table
 from automl.data.target import refuse_sentinel
@@ -23,6 +24,7 @@ from automl.model_selection.metrics.metric import check_targets
 from automl.model_selection.metrics.own import OwnMetric
 from automl.model_selection.near_copies import hash_blocks
 from automl.model_selection.predictions import LabelledPredictions
+from automl.model_selection.slices import ScoredRows, SliceScores, score_slices
 from automl.runtime.cells import BLANKS, Cells, distinct, shorten
 from automl.runtime.errors import AutoMLError
 from automl.runtime.features import Features
@@ -38,6 +40,7 @@ from automl.supervised.monitoring.scoring import (
     MATERIAL_UNKNOWN,
     NEAR_COPY,
     UNKNOWN,
+    capacity_notes,
     is_enough,
     read_labels,
     take_rows,
@@ -56,6 +59,7 @@ class HeldOutRows:
     y: Array
     weights: Array
     groups: Array
+    slices: list[SliceColumn]
     in_training: int  # rows that were left out for it
     notes: list[str]
 
@@ -72,6 +76,7 @@ class HeldOutScore(Interval):
     baseline: float  # by the search's metric, on the same test rows
     baseline_guess: str  # what the baseline predicts, in words
     baseline_scores: dict[str, float]  # by every metric
+    slices: dict[str, SliceScores]  # by column
     notes: list[str]
 
 
@@ -94,7 +99,8 @@ def read_held_out(table: Table, plan: SearchPlan, settings: SearchSettings) -> H
 
 def with_time_to_score(plan: SearchPlan, table: Table, test: HeldOutRows | None) -> SearchPlan:
     """Return the plan, less the time that scoring the slices and the test rows will take."""
-    seconds = len(table.slices) * (SCORE_SECONDS + RESAMPLED_ROW_SECONDS * len(table.y))
+    sliced = [*table.slices, *(test.slices if test else ())]
+    seconds = sum(SCORE_SECONDS + RESAMPLED_ROW_SECONDS * len(column.codes) for column in sliced)
     seconds += SCORE_SECONDS + PREDICTED_ROW_SECONDS * len(test.y) if test else 0
     return replace(plan, seconds=max(plan.seconds - seconds, min(plan.seconds, 1.0)))
 
@@ -103,8 +109,9 @@ def score_held_out(test: HeldOutRows, search: FinishedSearch) -> HeldOutScore:
     model, metric, estimate = search.model, search.plan.metric, search.performance.estimate
     predictions, threshold = model.outputs(test.features), model.blend.threshold
     labelled = LabelledPredictions(model.target.task, test.y, predictions, test.weights, threshold)
-    found = interval_of(metric, [labelled], [test.groups], search.plan.options.seed)
-    notes = list(test.notes)
+    seed = search.plan.options.seed
+    found = interval_of(metric, [labelled], [test.groups], seed)
+    notes = [*test.notes, *capacity_notes(labelled)]
     if not is_enough(labelled, test.groups):
         notes.append("There are too few rows, groups or rows of a class to trust this score.")
     elif isinstance(metric, OwnMetric) and metric.is_total:
@@ -129,6 +136,7 @@ def score_held_out(test: HeldOutRows, search: FinishedSearch) -> HeldOutScore:
         baseline=metric.score(naive),
         baseline_guess=baseline.describe(search.plan.data, metric, search.table.schema.names),
         baseline_scores={name: baseline_scores.get(name, np.nan) for name in outer_scores},
+        slices=score_slices(test.slices, ScoredRows.once(labelled, test.groups), metric, seed),
         notes=notes,
     )
 
@@ -188,11 +196,13 @@ def _read(raw: RawTable, table: Table, plan: SearchPlan, options: ReadOptions) -
             f"Its target is the same in every row, so {plan.metric.name} is undefined. Add rows "
             "with other outcomes."
         )
+    searched = {column.name: column.edges for column in table.slices}
     return HeldOutRows(
         features.take(np.isin(usable, rows)),
         y[rows].astype(table.y.dtype),
         weights[rows],
         pd.factorize(groups[rows])[0],
+        read_searched_slices(raw, rows, options.markers, searched, (), notes),
         len(usable) - len(rows),
         notes,
     )

@@ -1,11 +1,12 @@
 """Scores a model on the new rows that have a label, and compares that with its reference score."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
+from automl.data.capacity import percent_text
 from automl.data.notation import Notation
 from automl.data.options import ReadOptions
 from automl.data.raw_table import RawTable
@@ -13,6 +14,7 @@ from automl.data.slices import find_slices
 from automl.data.special_columns import read_groups, read_weights
 from automl.data.target import read_target
 from automl.data.training_profile import ReferenceScore, some_rows
+from automl.model_selection.decisions import flagged_share
 from automl.model_selection.intervals import interval_of
 from automl.model_selection.metrics import Metric
 from automl.model_selection.metrics.own import OwnFunction, OwnMetric
@@ -139,7 +141,7 @@ def score_labelled(
     )
     groups, inflation = _bootstrap_groups(model, take_rows(raw, rows), scoring.notes)
     columns = slices_of(model, raw, rows, slices, scoring.notes)
-    scored = ScoredRows(labelled_rows, np.arange(len(rows)), np.zeros(len(rows)), groups, inflation)
+    scored = ScoredRows.once(labelled_rows, groups, inflation)
     score = score_against(reference, metric, labelled_rows, groups, inflation)
     is_better = (
         score.low > reference.high if metric.higher_is_better else score.high < reference.low
@@ -149,7 +151,18 @@ def score_labelled(
             "The score is better than promised. If these are training rows that changed too much "
             "for the model to recognise them, it is too good."
         )
+    scoring.notes.extend(capacity_notes(labelled_rows))
     return replace(scoring, score=score, slices=score_slices(columns, scored, metric, seed=0))
+
+
+def capacity_notes(labelled: LabelledPredictions) -> Iterator[str]:
+    """Say what the search's capacity, if it had one, comes to on other rows."""
+    if top := labelled.task.rule.top:
+        flagged = percent_text(float(flagged_share(labelled.confusion)))
+        yield (
+            f"The top rows are {percent_text(top)} of these, as in the search. "
+            f"The model's threshold flags {flagged}."
+        )
 
 
 def can_be_scored(

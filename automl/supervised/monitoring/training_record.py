@@ -4,9 +4,8 @@ from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from typing import Any
 
-from automl.data.notation import Notation
 from automl.data.raw_table import RawTable
-from automl.data.slices import Edges, SliceColumn, find_slices, read_slice
+from automl.data.slices import SliceColumn, read_searched_slices
 from automl.data.training_profile import ReferenceScore, pack, unpack
 from automl.messages import message
 from automl.model_selection.intervals import Estimate
@@ -19,7 +18,6 @@ from automl.model_selection.metrics.own import (
     check_takes_weights,
 )
 from automl.runtime.errors import AutoMLError
-from automl.runtime.names import locate
 from automl.runtime.task import Array
 from automl.supervised.loaded import LoadedPredictor
 
@@ -50,20 +48,11 @@ def slices_of(
     model: LoadedPredictor, raw: RawTable, rows: Array, names: Sequence[Hashable], notes: list[str]
 ) -> list[SliceColumn]:
     """Read the named slice columns of `rows`, or with no names those of the model's search."""
-    searched: dict[int, Edges | None] = {}
-    for name, edges in saved_facts(model, SLICES_FILE).get("edges", {}).items():
-        if (position := locate([name], raw.names)[0]) is not None:
-            searched[position] = edges
-        elif not names:
-            notes.append(f"The search gave scores by {name!r}, which these rows lack.")
-    if not (positions := find_slices(raw, names, None) or list(searched)):
-        return []
-    notation = Notation.of(raw, frozenset(reference_of(model).missing))
-    as_levels = {at for at, edges in searched.items() if edges is None}
-    return [
-        read_slice(raw, at, rows, notation, as_levels=at in as_levels, edges=searched.get(at))
-        for at in positions
-    ]
+    searched, markers = (
+        saved_facts(model, SLICES_FILE).get("edges", {}),
+        reference_of(model).missing,
+    )
+    return read_searched_slices(raw, rows, frozenset(markers), searched, names, notes)
 
 
 def own_metric_files(metric: Metric, estimate: Estimate) -> dict[str, bytes]:

@@ -18,6 +18,7 @@ from automl.report import svg
 from automl.report.plots import (
     Curve,
     class_colour,
+    confusion_svg,
     importance_svg,
     residuals_svg,
     roc_svg,
@@ -28,6 +29,7 @@ from automl.runtime.features import is_sequence
 from automl.runtime.member import Member
 from automl.runtime.task import Array
 from automl.supervised.finished import FinishedSearch
+from automl.supervised.report.gains import deciles_of, gains_plot
 from automl.text import count_of
 
 # Where curves are read off, to be averaged. They are dense near 0, where a ROC curve is steep.
@@ -47,6 +49,20 @@ def count_rows(folds: Sequence[Array]) -> int:
 
 def with_row_count(title: str, folds: Sequence[Array]) -> str:
     return f"{title}, {count_of(count_rows(folds), 'row')}"
+
+
+def outer_figures(search: FinishedSearch) -> dict[str, str]:
+    """Plot the outer folds' fit and importances, for the search's run and for a notebook."""
+    table, folds, labelled = search.table, search.nested.fold_results, search.outer_folds
+    title = with_row_count("Outer folds", [fold.rows.index for fold in folds])
+    files = fit_figure(table, labelled, title)
+    if deciles_of(labelled):
+        files["gains.svg"] = gains_plot(labelled).as_file(f"Cumulative gains, {title.lower()}")
+    if labels := [str(label) for label in table.target.classes]:
+        matrix = np.sum([fold.confusion for fold in labelled], axis=0)
+        files["confusion.svg"] = confusion_svg(matrix / search.plan.splits.repeats, labels, title)
+    measured, title = [fold.importance for fold in folds], "Outer models on their outer folds"
+    return files | importance_figure(table, search.plan.data, measured, title)
 
 
 def fit_figure(table: Table, folds: Sequence[LabelledPredictions], title: str) -> dict[str, str]:

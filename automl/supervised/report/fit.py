@@ -7,9 +7,9 @@ from string import ascii_uppercase
 import numpy as np
 
 from automl.model_selection.predictions import LabelledPredictions, Ranking
-from automl.report.panels import Axis, Mark, Series, panel
+from automl.report.panels import Axis, Mark, Plot, Series, panel
 from automl.report.plots import COLOURS, MAX_POINTS, class_colour, commonest_classes
-from automl.report.residual_checks import ResidualPlot, normal_quantiles, residuals_against_fitted
+from automl.report.residual_checks import normal_quantiles, residuals_against_fitted
 from automl.runtime.encoding.screening import subsample
 from automl.runtime.quantiles import column_name
 from automl.runtime.task import Array
@@ -68,8 +68,8 @@ class ClassFit:
 class ValueFit:
     against_truth: str
     histogram: str
-    residuals: ResidualPlot
-    normal_quantiles: ResidualPlot
+    residuals: Plot
+    normal_quantiles: Plot
     shown: int  # rows in the scatter plot
     median_error: float  # half of the predictions are nearer than this
     large_error: float  # and nine in ten nearer than this

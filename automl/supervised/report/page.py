@@ -19,7 +19,7 @@ from automl.model_selection.decisions import recall_and_precision
 from automl.model_selection.intervals import WIDENING, Estimate
 from automl.model_selection.metrics import mean_scores, metrics_for
 from automl.model_selection.metrics.metric import WEIGHTED, Metric
-from automl.model_selection.slices import MIN_ROWS, RATES, SliceScores
+from automl.model_selection.slices import MIN_ROWS, RATES
 from automl.report.command import Repeat
 from automl.report.page import render
 from automl.report.svg import Scale
@@ -33,6 +33,7 @@ from automl.supervised.report.fit import (
     describe_thresholds,
     describe_values,
 )
+from automl.supervised.report.gains import gains_plot, lift_plot
 from automl.supervised.report.progress import describe_history
 from automl.supervised.report.result import SearchResult
 from automl.tuning.nested import NestedResult, OuterFoldResult
@@ -62,7 +63,7 @@ class Design:
 
 def search_report(search: FinishedSearch, result: SearchResult, repeat: Repeat) -> str:
     table, plan, performance = search.table, search.plan, search.performance
-    labels, estimate = _labels(table.target.classes), result.estimate.value
+    labels = _labels(table.target.classes)
     return render(
         __package__,
         "report.html",
@@ -78,11 +79,12 @@ def search_report(search: FinishedSearch, result: SearchResult, repeat: Repeat) 
         at_kept_threshold=_at_kept_threshold(search, result),
         fit=_fit(search, labels),
         thresholds=describe_thresholds(search),
+        gains=result.deciles and (gains_plot(search.outer_folds), lift_plot(result.deciles)),
         families=describe_families(search),
         columns=describe_columns(search, labels),
         history=describe_history(search, result.seconds.total),
         recomputation=recomputation(table, plan.metric, performance.estimate),
-        slice_scales={name: _scale(scores, estimate) for name, scores in search.slices.items()},
+        slice_scales={name: _scale(result, name) for name in search.slices},
         rates=RATES,
         min_slice_rows=MIN_ROWS,
         min_groups=MIN_GROUPS,
@@ -123,8 +125,15 @@ def _at_kept_threshold(search: FinishedSearch, result: SearchResult) -> tuple[fl
     return (recall, precision) if abs(recall - result.recall) > NOTABLE_RECALL else None
 
 
-def _scale(scores: SliceScores, estimate: float) -> Scale:
-    ends = [estimate, *(end for level in scores.levels for end in (level.low, level.high))]
+def _scale(result: SearchResult, column: str) -> Scale:
+    """Return one scale for a column's levels on the outer folds and on any test rows."""
+    scored = [(result.estimate.value, result.slices or {})]
+    if result.test:
+        scored.append((result.test.value, result.test.slices))
+    levels = [level for _, slices in scored if column in slices for level in slices[column].levels]
+    ends = [value for value, _ in scored] + [
+        end for level in levels for end in (level.low, level.high)
+    ]
     return Scale.around(np.nanmin(ends), np.nanmax(ends), 0, 100)
 
 
@@ -152,9 +161,10 @@ def recomputation(table: Table, metric: Metric, estimate: Estimate) -> str:
     classes = len(table.target.classes)
     code = (metric.multiclass_code if classes > 2 else None) or metric.code
     reading, unpacking = _class_lines(table, code) if classes else _VALUE_LINES
+    weighted = table.weights is not None
     skips = metric.needs_variety and any(map(math.isnan, estimate.folds))
     summary = f"iloc[{estimate.latest}]" if estimate.drifts else "mean()"
-    weighted = table.weights is not None
+    statements, _, expression = code.replace(WEIGHTED, WEIGHTED * weighted).rpartition("\n\n")
     lines = [
         *["import numpy as np"] * ("np." in code),
         "import pandas as pd",
@@ -166,7 +176,8 @@ def recomputation(table: Table, metric: Metric, estimate: Estimate) -> str:
         *["    if fold['truth'].nunique() == 1:", "        return float('nan')"] * skips,
         *unpacking,
         *["    weight = fold['weight']"] * weighted,
-        f"    return {code if weighted else code.replace(WEIGHTED, '')}",
+        *[f"    {statements}"] * bool(statements),
+        f"    return {expression}",
         "",
         f"print(rows.groupby(['repeat', 'fold']).apply(score).{summary})  # {estimate.value:.6g}",
     ]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from statistics import fmean
 from typing import Any
 
 import optuna
@@ -19,9 +20,11 @@ from automl.report.page import render
 from automl.report.result import (
     IF_ASKED,
     Result,
+    by_importance,
     count_states,
     gate_lines,
     next_steps,
+    plots_among,
     trial_lines,
     warning_lines,
 )
@@ -29,9 +32,11 @@ from automl.supervised.competitors import CompetitorScore
 from automl.supervised.finished import FinishedSearch, Winner
 from automl.supervised.model import Model
 from automl.supervised.monitoring.held_out import HeldOutScore, held_out_lines
-from automl.supervised.performance import CostEstimate, FloorCheck
+from automl.supervised.performance import CostEstimate, FloorCheck, TopEstimate
 from automl.supervised.report import summary
 from automl.supervised.report.families import FamilyScore, family_scores
+from automl.supervised.report.figures import importances_by_name, outer_figures
+from automl.supervised.report.gains import Decile, deciles_of
 from automl.supervised.wishes import RowLatency, simplicity_sentences
 from automl.text import interval_text, number
 from automl.tuning.monotone import Monotone
@@ -73,6 +78,12 @@ class SearchResult(Result):
     floor : FloorCheck or None
         With `min_precision` or `min_recall`: that `metric`'s `value`, `low` and `high` on the outer
         folds, and on how many of the `folds` its `minimum` `held`.
+    top : TopEstimate or None
+        With `top`: the precision among that `share` of the rows as `value`, `low` and `high`, its
+        `lift` and `recall`, and the share that the outer folds' thresholds `flagged`.
+    deciles : list of Decile, or None
+        For two classes: each tenth of the outer rows, the likeliest first, with its `rate` of the
+        positive class, its `lift`, and the `cumulative_lift` and `gain` so far.
     families : list of FamilyScore
         Each family's `score` on the outer folds, the best first. Where the estimate is the latest
         fold's, so is that score, and `mean` is over all the folds. `families_basis` says how they
@@ -80,10 +91,11 @@ class SearchResult(Result):
     test : HeldOutScore or None
         The registered model's score on the test rows: its `value`, `low` and `high`, its `scores`
         by every metric, the `baseline` on the same rows, the `rows` that were scored, and how many
-        were left out as `in_training`.
+        were left out as `in_training`. Its `slices` are as below, on those rows.
     slices : dict of str to SliceScores, or None
         For each slice column, its `levels` with their scores on the outer folds. For two classes,
-        each level has its `rates` too, and `gaps` has the largest difference in each.
+        each level has its `rates` too, and `gaps` has the largest difference in each, with
+        the `ratio` of the lowest rate to the highest.
     monotone : Monotone or None
         The constrained `columns`, and the `families_left_out` because they cannot promise it.
     simplest : Simplification or None
@@ -115,6 +127,10 @@ class SearchResult(Result):
         Whether it is now the champion, which version is, and the comparison that decided it.
     run_id, tracking_uri, registry_uri
         The search's MLflow run and its store. None stands for the default store.
+    plots : dict of str to str
+        The SVG plots of the outer folds that a notebook shows, by name, such as `roc`.
+    importances : Series
+        Each column's permutation importance, averaged over the outer folds, the largest first.
     model : Model
         The registered model, whose `predict` takes a DataFrame.
     leaderboard : DataFrame
@@ -126,7 +142,7 @@ class SearchResult(Result):
 
     Notes
     -----
-    `to_dict()` gives all but the last four attributes, as the command prints them in JSON.
+    `to_dict()` gives all but the last six attributes, as the command prints them in JSON.
     """
 
     positive: Any
@@ -150,6 +166,8 @@ class SearchResult(Result):
     out_of_time: int
     stopped: str
     seconds: Seconds
+    top: TopEstimate | None = field(default=None, metadata=IF_ASKED)
+    deciles: list[Decile] | None = field(default=None, metadata=IF_ASKED)
     test: HeldOutScore | None = field(default=None, metadata=IF_ASKED)
     slices: dict[str, SliceScores] | None = field(default=None, metadata=IF_ASKED)
     monotone: Monotone | None = field(default=None, metadata=IF_ASKED)
@@ -196,6 +214,11 @@ class SearchResult(Result):
         return list(summary.cost_sentences(self.model.target.task))
 
     @property
+    def top_text(self) -> list[str]:
+        """The capacity and what the top rows hold, in sentences."""
+        return list(summary.top_sentences(self.top, self.rows, self.positive)) if self.top else []
+
+    @property
     def monotone_text(self) -> list[str]:
         """The monotone effects that the model promises, in sentences."""
         monotone = self.monotone
@@ -218,7 +241,8 @@ class SearchResult(Result):
             warning_lines,
             lambda _: (note for note in self.notes if note == SUGGESTION),
             lambda _: held_out_lines(self.test),
-            lambda _: slice_lines(self.slices),
+            lambda _: slice_lines(self.slices, "on the outer folds" if self.test else ""),
+            lambda _: slice_lines(self.test.slices if self.test else None, "on the test rows"),
             lambda _: summary.family_lines(
                 self.families, self.families_basis, self.untried, self.estimate
             ),
@@ -235,6 +259,7 @@ class SearchResult(Result):
         yield from summary.labelled_lines("Costs", self.cost_text)
         if self.rule_outcome:
             yield f"Decisions  {self.rule_outcome}"
+        yield from summary.labelled_lines("Capacity", self.top_text)
         yield f"Winner     {summary.describe_winner(self.winner)}"
         if self.threshold is not None:
             cut = f"at a probability of {self.threshold:.3g} or more"
@@ -270,6 +295,8 @@ def make_result(search: FinishedSearch, test: HeldOutScore | None, **shared: Any
     task, threshold = plan.data.task, search.model.blend.threshold
     decides, splitter = task.has_threshold, plan.data.splitter
     recall, precision = recall_and_precision(search.outer_folds) if decides else (None, None)
+    measured = [fold.importance for fold in nested.fold_results]
+    importances = importances_by_name(table, plan.data, measured)
     return SearchResult(
         **shared,
         positive=task.positive,
@@ -279,6 +306,8 @@ def make_result(search: FinishedSearch, test: HeldOutScore | None, **shared: Any
         precision=precision,
         cost=performance.cost,
         floor=performance.floor,
+        top=performance.top,
+        deciles=deciles_of(search.outer_folds),
         validation=plan.splits.label,
         group=next((str(column.name) for column in table.readings if column.role == "group"), None),
         rows=len(plan.data),
@@ -303,6 +332,8 @@ def make_result(search: FinishedSearch, test: HeldOutScore | None, **shared: Any
         simplest=nested.final.simplification,
         latency=search.latency,
         given_folds=list(splitter.sentences) if isinstance(splitter, GivenFolds) else None,
+        plots=plots_among(outer_figures(search)),
+        importances=by_importance(importances, map(fmean, importances.values())),
         leaderboard=leaderboard_of(nested.final),
         predictions=search.predictions,
         model=search.model,

@@ -1,15 +1,17 @@
 """The parts of a search's result in plain words, for its summary and its report."""
 
+import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
+from automl.data.capacity import percent_text
 from automl.model_selection.intervals import Estimate
 from automl.model_selection.metrics import defined_mean
 from automl.runtime.task import Task
 from automl.supervised.competitors import CompetitorScore
 from automl.supervised.finished import Winner
-from automl.supervised.performance import CostEstimate, FloorCheck
+from automl.supervised.performance import CostEstimate, FloorCheck, TopEstimate
 from automl.supervised.report.families import FamilyScore
 from automl.text import count_of, interval_text, number
 from automl.tuning.monotone import Monotone
@@ -58,6 +60,18 @@ def describe_outcome(outcome: CostEstimate | FloorCheck, has_threshold: bool) ->
         return f"cost {figure} a row, against {number(lowest)} for always predicting {label!r}"
     nobody, everybody = map(number, outcome.always.values())
     return f"cost {figure} a row, against {nobody} flagging nobody and {everybody} everybody"
+
+
+def top_sentences(top: TopEstimate, rows: int, positive: Any) -> Iterator[str]:
+    share = percent_text(top.share)
+    if top.count:
+        yield f"{top.count:,} of the {rows:,} rows are {share}, so each fold is scored on that share."
+    interval = interval_text(top.low, top.high) + ", for the next period" * top.drifts
+    yield f"The top {share} of rows have a precision of {number(top.value)} ({interval})."
+    if math.isfinite(top.lift):
+        recall = percent_text(top.recall)
+        yield f"That is {top.lift:.3g} times chance, and finds {recall} of the class {positive!r}."
+    yield f"The thresholds flagged {percent_text(top.flagged)} of the rows that were held back."
 
 
 def family_lines(
