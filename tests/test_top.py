@@ -90,7 +90,7 @@ def test_the_estimate_and_the_deciles_follow_from_the_predictions(result):
     deciles = pd.DataFrame(result.to_dict()["deciles"])
     assert deciles["lift"].tolist() == pytest.approx(rates / rates.mean())
     assert deciles["gain"].tolist() == pytest.approx(rates.cumsum() / rates.sum())
-    assert "180 of the 600 rows are 30%" in repr(result)
+    assert "180 in 600 rows is 30%" in repr(result)
     page = command(result, "report", "--output", "-").stdout
     assert f"{100 * deciles['gain'][0]:.1f}%" in page.partition('id="deciles"')[2]
     assert "top: &#39;180&#39;" in page
@@ -129,6 +129,13 @@ def test_another_metric_ranks_and_the_weights_count(customers, finished, tmp_pat
     script = recomputation(search.table, top_metric(0.4), search.performance.estimate)
     exec(script, {"print": printed.append})
     assert printed == [pytest.approx(top.value)]
+
+
+def test_one_right_row_does_not_beat_the_baseline(customers, finished):
+    options = {"trials": 1, "families": ("linear",), "outer_folds": 2, "repeats": 1}
+    performance = finished(customers(), {"top": "1"}, **options).performance
+    assert performance.estimate.value == pytest.approx(1)
+    assert not performance.beats_baseline
 
 
 def test_few_top_rows_and_a_threshold_that_misses_are_warned_of(result):

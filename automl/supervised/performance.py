@@ -193,10 +193,13 @@ def estimate_performance(
     if found.drifts:  # a lead that is lost by the latest period is no lead in the next
         outer = outer.only(found.latest)
         latest = compare_with_baseline(skill, outer, naive[found.counted], own, seed)
+    baseline_score = defined_mean(scores[found.counted])
+    if metric.rests_on and found.low <= baseline_score <= found.high:
+        overall = latest = 0  # a few top rows can be right in every resample, and prove nothing
     return PerformanceEstimate(
         found,
         nested.fold_results[found.counted],
-        baseline=defined_mean(scores[found.counted]),
+        baseline=baseline_score,
         baseline_folds=scores,
         baseline_guess=last_baseline.describe(data, metric, table.schema.names),
         beats_baseline=overall > 0 and latest > 0,

@@ -65,7 +65,7 @@ def describe_outcome(outcome: CostEstimate | FloorCheck, has_threshold: bool) ->
 def top_sentences(top: TopEstimate, rows: int, positive: Any) -> Iterator[str]:
     share = percent_text(top.share)
     if top.count:
-        yield f"{top.count:,} of the {rows:,} rows are {share}, so each fold is scored on that share."
+        yield f"{top.count:,} in {rows:,} rows is {share}, so every fold uses that share."
     interval = interval_text(top.low, top.high) + ", for the next period" * top.drifts
     yield f"The top {share} of rows have a precision of {number(top.value)} ({interval})."
     if math.isfinite(top.lift):
