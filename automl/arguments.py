@@ -24,6 +24,7 @@ _PARSED = (
     "monotone",
     "quantiles",
     "shape",
+    "top",
 )
 
 _WORDS: dict[Any, str] = {

@@ -37,10 +37,12 @@ def covered(rates: tuple[float, ...], rows: int, group_size: int, seed: int) -> 
     [found] = score_slices([column], scored, METRICS["brier"], seed).values()
     gap, own = found.gaps["selection_rate"], [each.rates["selection_rate"] for each in found.levels]
     holds = [each.low <= rate <= each.high for each, rate in zip(own, rates, strict=True)]
-    return [gap.low <= np.ptp(rates) <= gap.high, float(np.mean(holds))]
+    ratio_holds = gap.ratio.low <= min(rates) / max(rates) <= gap.ratio.high
+    return [gap.low <= np.ptp(rates) <= gap.high, float(np.mean(holds)), ratio_holds]
 
 
 if __name__ == "__main__":
     for case in CASES:
-        gap, rate = np.mean([covered(*case, seed) for seed in range(RUNS)], axis=0)
+        gap, rate, ratio = np.mean([covered(*case, seed) for seed in range(RUNS)], axis=0)
         print(f"{case}: the gap's interval holds in {gap:.1%}, and a rate's in {rate:.1%}")
+        print(f"  The ratio's holds in {ratio:.1%}")

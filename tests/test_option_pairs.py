@@ -54,8 +54,8 @@ OPTIONS = {
 OTHERS = {"data", "trials", "extend", "cluster", "tracking_uri", "progress", "started"}
 OTHERS |= {"embeddings"}  # needs free text, and meets the others in test_text.py
 OTHERS |= {"folds", "max_latency"}  # see test_given_folds.py and test_wishes.py
-# Rules exclude each other, so each adds searches. These two take the same path as `min_recall`.
-OTHERS |= {"min_precision", "threshold"}
+# Rules exclude each other, so each adds searches. These take the same path as `min_recall`.
+OTHERS |= {"min_precision", "threshold", "top"}
 
 CLASSES = [("task", "classification"), ("metric", "balanced_accuracy"), ("positive", "stay")]
 VALUES = [("target", "regression"), ("task", "regression"), ("metric", "mae")]

@@ -50,4 +50,4 @@ def test_a_notebook_shows_users_text_as_text(searched):
     assert f"{searched.result.estimate.value:.4f}" in html
     assert "no better than the baseline" in html
     assert "&lt;img src=x&gt;" in html
-    assert "<img" not in html
+    assert html.count("<img") == len(searched.result.plots)

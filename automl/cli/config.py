@@ -16,7 +16,7 @@ from automl.runtime.errors import AutoMLError
 MUTUALLY_EXCLUSIVE = (
     ("budget", "trials"),
     ("jobs", "cluster"),
-    *combinations(("cost", "min_precision", "min_recall", "threshold"), 2),
+    *combinations(("cost", "min_precision", "min_recall", "threshold", "top"), 2),
 )
 IMPORTING = ("metric", "competitor")  # the options that take module:object
 

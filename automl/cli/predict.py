@@ -43,6 +43,11 @@ from automl.workflows.options import (
     help="Add each row's main reasons: the column, its value, and its effect on the prediction.",
 )
 @threshold_option
+@click.option(
+    "--top",
+    metavar="N|P%",
+    help="Of two classes, flag exactly so many rows, the likeliest. Of tied rows, the first.",
+)
 @encoding_option
 @delimiter_option
 @tracking_uri_option
@@ -50,7 +55,6 @@ def command(
     model: str,
     data: str,
     output: Path | None,
-    threshold: float | None,
     tracking_uri: str | None,
     **options: Any,
 ) -> None:
@@ -73,7 +77,7 @@ def command(
         output = output.expanduser()
         check_destination(output, data)
     predictions = predict_chunks(
-        load_registered(model, tracking_uri).with_threshold(threshold),
+        load_registered(model, tracking_uri),
         data,
         on_note=lambda note: click.echo(printable(for_command(note)), err=True),
         **options,

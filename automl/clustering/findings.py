@@ -26,6 +26,7 @@ from automl.recording.trials import TrialDetails
 from automl.report.command import Repeat
 from automl.report.leaderboard import count_failures
 from automl.report.page import render
+from automl.report.result import by_importance, plots_among
 from automl.runtime.task import Array
 from automl.serving.export import IMPUTER
 from automl.serving.loading import LoadedModel
@@ -77,7 +78,7 @@ class Clustering(StudyFindings[ClusterFit]):
         best_by_family: dict[str, Candidate] = {}
         for candidate in ranking:
             best_by_family.setdefault(candidate.family, candidate)
-        columns, clusters = [], []
+        columns, clusters, names = [], [], self.search.table.schema.names
         if self.found:
             columns = separators(self.search.table, self.labels, best.column_shares)
             clusters = clusters_of(best.quality, self.labels, columns)
@@ -91,6 +92,8 @@ class Clustering(StudyFindings[ClusterFit]):
             winner=ranking[0] if self.found else None,
             columns={column.name: column.share for column in columns},
             families=list(best_by_family.values()),
+            plots=plots_among(self.details.files),
+            importances=by_importance(names, best.column_shares * self.found),
             labels=self.labels,
             separators=columns,
             leaderboard=pd.DataFrame(map(vars, ranking)),

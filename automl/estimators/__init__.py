@@ -40,6 +40,8 @@ class AutoMLClassifier(ClassifierMixin, BaseAutoML):
         `predict` then gives the cheapest class, and the default metric is the cost per row.
     min_precision, min_recall, threshold : float, optional
         Of two classes: a floor that the threshold is chosen to keep, or the threshold itself.
+    top : int or str, optional
+        Of two classes: a capacity such as "5%", as in `automl.search`. `predict` flags about that.
     monotone : dict, optional
         By a column's name or position: "+" or 1 if the prediction must never fall as it rises, and
         "-" or -1 if it must never rise. Of two classes, that is the probability of `classes_[1]`.

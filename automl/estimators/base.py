@@ -46,6 +46,7 @@ class BaseAutoML(BaseEstimator):
         min_precision: float | None = None,
         min_recall: float | None = None,
         threshold: float | None = None,
+        top: int | str | None = None,
         families: str | Family | Sequence[str | Family] | None = None,
         monotone: Directions | None = None,
         competitors: Estimators | None = None,
@@ -76,6 +77,7 @@ class BaseAutoML(BaseEstimator):
         self.min_precision = min_precision
         self.min_recall = min_recall
         self.threshold = threshold
+        self.top = top
         self.families = families
         self.monotone = monotone
         self.competitors = competitors

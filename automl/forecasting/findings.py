@@ -34,7 +34,7 @@ from automl.recording.trials import TrialDetails, close_study
 from automl.report.command import Repeat
 from automl.report.leaderboard import leaderboard_of
 from automl.report.plots import importance_svg
-from automl.report.result import count_states
+from automl.report.result import by_importance, count_states, plots_among
 from automl.runtime.cells import shorten
 from automl.runtime.columns import source_of
 from automl.runtime.errors import AutoMLError
@@ -210,6 +210,11 @@ class ForecastFindings(Findings):
             output=str(self.settings.output) if self.settings.output else None,
             history=self.table.frame.copy(deep=False) if self.has_future else None,
             backtest=self._backtest_rows,
+            plots=plots_among(self.details.files),
+            importances=by_importance(
+                feature_groups(panel, self.settings.holidays),
+                _rises(self.backtest, [fold.importance for fold in nested.fold_results]),
+            ),
             leaderboard=leaderboard_of(nested.final).drop(columns=f"training_{metric.name}"),
             model=self.model,
             studies={study.name: study.optuna_study for study in nested.studies},
@@ -279,6 +284,10 @@ class ForecastFindings(Findings):
         return sample
 
 
+def _rises(backtest: Backtest, importances: Sequence[PermutationImportance]) -> Any:
+    return np.mean([importance.importances(backtest.data) for importance in importances], axis=0)
+
+
 def describe_windows(
     backtest: Backtest,
     holidays: str | None,
@@ -289,8 +298,7 @@ def describe_windows(
 ) -> TrialDetails:
     """Return every metric under this prefix, the plot of the forecasts, and any importances."""
     files = {"forecast.svg": plots.totals_svg(backtest.panel, windows, title)}
-    rises = np.mean([importance.importances(backtest.data) for importance in importances], axis=0)
-    if rises.any():
+    if (rises := _rises(backtest, importances)).any():
         files["importance.svg"] = importance_svg(
             feature_groups(backtest.panel, holidays),
             rises,

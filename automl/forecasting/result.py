@@ -58,6 +58,8 @@ class ForecastResult(Result):
         The file that the forecast was written to.
     backtest : DataFrame
         The outer windows' forecasts beside the truth.
+    plots, importances
+        As in `automl.SearchResult`. The importances are those of groups of features, such as lags.
     model : ForecastModel
         The registered model, whose `predict` takes a DataFrame of history.
     trials, stopped, notes, warnings, seconds, leaderboard, studies

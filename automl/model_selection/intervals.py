@@ -121,7 +121,18 @@ def estimate(metric: Metric, outer: OuterPredictions, seed: int) -> Estimate:
         found = _interval(resampled, metric, outer, 1 if outer.forward else outer.partitions)
         found = _within_bounds(metric, found, REFIT_GAIN * columns_share)
     ends = [found.low, found.high, *_unseen_mistakes(metric, outer)]
+    if metric.rests_on:
+        rows = sum(len(fold.y) for fold in outer.folds[: outer.partitions])
+        ends += wilson_ends(found.value, metric.rests_on * rows, Z)
     return replace(found, low=min(ends), high=max(ends))
+
+
+def wilson_ends(share: float, rows: float, z: float) -> tuple[float, float]:
+    """Return the ends of Wilson's interval for a share of so many rows, at the normal quantile."""
+    prior = z**2 / rows
+    centre = (share + prior / 2) / (1 + prior)
+    half_width = float(np.sqrt(max(share * (1 - share), 0) * prior + prior**2 / 4)) / (1 + prior)
+    return max(centre - half_width, 0.0), min(centre + half_width, 1.0)
 
 
 def interval_of(

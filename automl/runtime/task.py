@@ -20,12 +20,16 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class DecisionRule:
-    """The user's rule, of at most one field. With none, the search's metric sets the threshold."""
+    """The user's rule, from at most one option. With none, the metric sets the threshold."""
 
     cost: CostMatrix | None = None
     min_precision: float | None = None
     min_recall: float | None = None
     threshold: float | None = None
+    top: float | None = None  # the share of the rows to flag
+    top_count: int | None = (
+        None  # the searched rows that make up that share, if the user gave it so
+    )
 
 
 def checked_threshold(threshold: object, n_classes: int) -> float:

@@ -26,6 +26,7 @@ from automl.runtime.saved_model import given_params
 from automl.runtime.schema import as_in_training, input_names
 from automl.runtime.storage.unpickling import changed_libraries
 from automl.serving.first_format import migrated
+from automl.serving.top_rows import predict_top
 from automl.tracking.registry import downloaded
 from automl.tracking.store import Store, open_store
 from automl.tracking.writing import write_files
@@ -129,6 +130,7 @@ class LoadedModel:
         interval: float | None = None,
         explain: bool = False,
         threshold: float | None = None,
+        top: int | str | None = None,
         **params: Any,
     ) -> pd.DataFrame:
         """Predict from a table of new rows.
@@ -146,6 +148,9 @@ class LoadedModel:
         threshold : float, optional
             Of two classes, the probability from which the positive one is predicted, in place of
             the model's own. The probabilities stay as they are.
+        top : int or str, optional
+            Of two classes, predict the positive one for exactly so many rows, such as 200 or "5%":
+            those of highest probability, and of tied rows the first. A share is rounded down.
         **params
             Any other of the model's `params`.
 
@@ -161,6 +166,8 @@ class LoadedModel:
         """
         params |= {"interval": interval, "explain": explain, "threshold": threshold}
         check_arguments(LoadedModel.predict, {"frame": frame, **params})
+        if top is not None:
+            return predict_top(self, as_pandas(frame), top, **params)
         return self._answer(self._as_in_training(as_pandas(frame)), None, **self._given(params))
 
     def read_and_predict(self, frame: pd.DataFrame, **params: Any) -> tuple[Features, pd.DataFrame]:

@@ -50,6 +50,7 @@ def search(
     min_precision: float | None = None,
     min_recall: float | None = None,
     threshold: float | None = None,
+    top: int | str | None = None,
     missing: object = (),
     shape: str | tuple[int, ...] | None = None,
     embeddings: str | os.PathLike[str] | None = None,
@@ -149,6 +150,9 @@ def search(
         at least this high.
     threshold : float, optional
         Of two classes, the probability from which the positive one is predicted.
+    top : int or str, optional
+        Of two classes: how many rows can be acted on, such as "5%", or 200 of the searched rows.
+        The default metric is the precision among them, and the threshold flags about that share.
     missing : value or list of them, default=()
         More values that mean "missing", such as -999.
     shape : str or tuple of int, optional

@@ -68,6 +68,7 @@ from automl.workflows import options as shared
 @click.option(
     "--threshold", type=float, metavar="T", help="Flag from this probability.  [default: chosen]"
 )
+@click.option("--top", metavar="N|P%", help="Flag so many of these rows, with the best precision.")
 @click.option(
     "--shape", metavar="AxB", help="Each row is an image (28x28, 32x32x3) or a sequence (50x4)."
 )

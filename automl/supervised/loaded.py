@@ -19,7 +19,7 @@ from automl.runtime.fitted_member import FittedMember
 from automl.runtime.quantiles import Quantiles
 from automl.runtime.reason_columns import reason_columns
 from automl.runtime.regression import Rate, Regression
-from automl.runtime.task import Array, Task, checked_threshold
+from automl.runtime.task import Array, DecisionRule, Task, checked_threshold
 from automl.serving.loading import LoadedModel, TargetInfo
 from automl.supervised.model import Model
 
@@ -45,7 +45,8 @@ class LoadedPredictor(LoadedModel):
         saved, classes = self.saved.target.task, self.saved.target.classes
         if isinstance(saved, str):  # release 0.1.0 stored only its name
             return classification(classes) if classes else Regression()
-        return cast(Task, _TASKS[type(saved).__name__](**vars(saved)))
+        rule = {"rule": DecisionRule(**vars(saved.rule))} if classes else {}
+        return cast(Task, _TASKS[type(saved).__name__](**vars(saved) | rule))
 
     @property
     def members(self) -> tuple[FittedMember, ...]:
@@ -65,6 +66,11 @@ class LoadedPredictor(LoadedModel):
             return self
         threshold = checked_threshold(threshold, len(self.target.classes))
         blend = replace(self.saved.blend, threshold=threshold)
+        return replace(self, saved=replace(self.saved, blend=blend))
+
+    def deciding(self, flags: Array) -> Self:
+        """Return the same model for so many rows, which predicts the positive class at `flags`."""
+        blend = replace(self.saved.blend, threshold=np.where(flags, -np.inf, np.inf))
         return replace(self, saved=replace(self.saved, blend=blend))
 
     def outputs(self, features: Features) -> Array:

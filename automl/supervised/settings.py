@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Self
 
+from automl.data.capacity import top_text
 from automl.data.task_options import (
     check_regression_options,
     check_rule_options,
@@ -43,6 +44,7 @@ class SearchSettings(Settings):
         **Settings.parsers,
         "slices": several,
         "cost": cost_text,
+        "top": top_text,
         "metric": parse_metric,
         "quantiles": quantiles_text,
         "embeddings": str,

@@ -18,7 +18,7 @@ from automl.problems import PROBLEMS, resolve
 from automl.recording.trials import TrialDetails, close_study
 from automl.report.command import Repeat
 from automl.report.page import render
-from automl.report.result import BestTrialResult, Result, count_states
+from automl.report.result import BestTrialResult, Result, count_states, plots_among
 from automl.runtime.saved_model import SavedModel
 from automl.serving.saving import Package
 from automl.tracking.runs import SearchLog
@@ -166,6 +166,7 @@ class StudyFindings(Findings, Generic[R]):
     def result(self, **shared: Any) -> Result:
         score = self.details.metrics[self.search.score_key]
         shared |= self.table_fields() | {"family": self.winner.family, "params": self.winner.params}
+        shared["plots"] = plots_among(self.details.files)
         return BestTrialResult(**shared, score=score, model=self.model)
 
     def table_fields(self) -> dict[str, Any]:

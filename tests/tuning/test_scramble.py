@@ -176,6 +176,7 @@ def test_the_threshold_for_a_rare_class_does_not_see_the_fold(customers, scrambl
     [
         ({"min_precision": 0.7}, None),
         ({"min_recall": 0.8}, None),
+        ({"top": "20%"}, None),
         ({"cost": "fn=5,fp=1"}, None),
         ({}, parse_metric(lambda y_true, y_pred: np.mean(y_true == y_pred))),
     ],

@@ -156,6 +156,10 @@ class ClusterResult(Result):
         The wall time, as `total`.
     name, version, model_uri, promoted, champion_version, gate, run_id, tracking_uri, registry_uri
         As in `automl.SearchResult`.
+    plots : dict of str to str
+        The SVG plots that a notebook shows, by name.
+    importances : Series
+        The share of the clustering that each column tells alone, the largest first.
     labels : ndarray of int
         The cluster of each row, in the table's order.
     separators : list of Separator
@@ -169,7 +173,7 @@ class ClusterResult(Result):
 
     Notes
     -----
-    `to_dict()` gives all but the last five attributes, as the command prints them in JSON.
+    `to_dict()` gives all but the last seven attributes, as the command prints them in JSON.
     """
 
     found: bool
