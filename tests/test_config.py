@@ -46,6 +46,7 @@ def test_values_stay_as_they_are_written(parsed):
         "time": "2024",
         "seed": 0,
         "extend": False,
+        "simplest": False,
         "as_json": True,
     }
 

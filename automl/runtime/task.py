@@ -27,9 +27,7 @@ class DecisionRule:
     min_recall: float | None = None
     threshold: float | None = None
     top: float | None = None  # the share of the rows to flag
-    top_count: int | None = (
-        None  # the searched rows that make up that share, if the user gave it so
-    )
+    top_count: int | None = None  # of the searched rows, if the user gave the share so
 
 
 def checked_threshold(threshold: object, n_classes: int) -> float:
