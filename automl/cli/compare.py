@@ -4,11 +4,13 @@ import json
 
 import click
 
+from automl.cli.config import config_option, without_overruled
 from automl.messages import for_command
 from automl.workflows.options import (
     delimiter_option,
     encoding_option,
     json_option,
+    query_option,
     tracking_uri_option,
 )
 
@@ -17,9 +19,11 @@ from automl.workflows.options import (
 @click.argument("first")
 @click.argument("second")
 @click.argument("data", required=False)
+@query_option
 @click.option("--metric", metavar="M", help="[default: that of SECOND]")
 @encoding_option
 @delimiter_option
+@config_option
 @json_option
 @tracking_uri_option
 def command(
@@ -38,5 +42,5 @@ def command(
     """
     from automl.supervised.gate.compare import compare
 
-    result = compare(first, second, data, **options)
+    result = compare(first, second, data, **without_overruled(options))
     click.echo(json.dumps(result.to_dict(), indent=2) if as_json else result.summary(for_command))

@@ -9,6 +9,7 @@ from typing import Any
 import click
 from click.core import ParameterSource
 
+from automl.data.database import is_database
 from automl.messages import option
 from automl.references import is_reference
 from automl.runtime.errors import AutoMLError
@@ -18,6 +19,8 @@ MUTUALLY_EXCLUSIVE = (
     ("jobs", "cluster"),
     *combinations(("cost", "min_precision", "min_recall", "threshold", "top"), 2),
 )
+# Each of these says something about the database that the other option names.
+OF_DATABASES = {"query": "data", "test_query": "test", "output_table": "output"}
 IMPORTING = ("metric", "competitor")  # the options that take module:object
 
 
@@ -39,13 +42,19 @@ config_option = click.option(
 
 def without_overruled(options: dict[str, Any]) -> dict[str, Any]:
     """Drop an option of the file that excludes one on the command line, as budget does --trials."""
-    source = click.get_current_context().get_parameter_source
+    context = click.get_current_context()
+    source = context.get_parameter_source
     for name in (name for name in IMPORTING if source(name) is ParameterSource.DEFAULT_MAP):
         _refuse_code(name, options[name])
+    exclusions = [order for pair in MUTUALLY_EXCLUSIVE for order in (pair, pair[::-1])]
+    exclusions += [
+        (place, name)
+        for name, place in OF_DATABASES.items()
+        if not is_database(context.params.get(place))
+    ]
     overruled = [
         other
-        for pair in MUTUALLY_EXCLUSIVE
-        for one, other in (pair, pair[::-1])
+        for one, other in exclusions
         if (source(one), source(other))
         == (ParameterSource.COMMANDLINE, ParameterSource.DEFAULT_MAP)
     ]

@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from automl.cli.config import config_option, without_overruled
 from automl.messages import for_command
 from automl.workflows import options as shared
 
@@ -14,10 +15,12 @@ RETRAIN = 3
 @click.command("evaluate", short_help="Check new rows for drift, and say whether to retrain.")
 @click.argument("model")
 @click.argument("data")
+@shared.query_option
 @click.option("--metric", metavar="MODULE:NAME", help="Your own metric, if the search had one.")
 @shared.slice_option
 @shared.encoding_option
 @shared.delimiter_option
+@config_option
 @shared.json_option
 @shared.tracking_uri_option
 def command(model: str, data: str, as_json: bool, **options: Any) -> None:
@@ -36,7 +39,7 @@ def command(model: str, data: str, as_json: bool, **options: Any) -> None:
     """
     from automl.workflows.evaluate import evaluate
 
-    result = evaluate(model, data, **options)
+    result = evaluate(model, data, **without_overruled(options))
     click.echo(json.dumps(result.to_dict(), indent=2) if as_json else result.summary(for_command))
     if result.retrain:
         raise click.exceptions.Exit(RETRAIN)

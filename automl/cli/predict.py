@@ -1,30 +1,34 @@
 """`automl predict`."""
 
-from pathlib import Path
 from typing import Any
 
 import click
 
+from automl.cli.config import config_option, without_overruled
 from automl.messages import for_command
 from automl.text import count_of, printable
 from automl.workflows.options import (
     delimiter_option,
     encoding_option,
+    output_table_option,
+    query_option,
     threshold_option,
     tracking_uri_option,
 )
 
 
-@click.command("predict", short_help="Predict the rows of a file with a registered model.")
+@click.command("predict", short_help="Predict the rows of a table with a registered model.")
 @click.argument("model")
 @click.argument("data")
+@query_option
 @click.option(
     "--output",
     "-o",
-    type=click.Path(path_type=Path),
-    metavar="FILE",
-    help="Write a .csv, .tsv, .xlsx, .jsonl or .parquet file instead of printing CSV.",
+    metavar="FILE|URL",
+    help="Write a .csv, .tsv, .xlsx, .jsonl or .parquet file, or to a database, instead of "
+    "printing CSV.",
 )
+@output_table_option
 @click.option(
     "--keep",
     multiple=True,
@@ -50,39 +54,43 @@ from automl.workflows.options import (
 )
 @encoding_option
 @delimiter_option
+@config_option
 @tracking_uri_option
 def command(
     model: str,
     data: str,
-    output: Path | None,
     tracking_uri: str | None,
     **options: Any,
 ) -> None:
     """Predict each row of DATA with MODEL.
 
-    MODEL is a name, which means its champion, or a URI such as models:/churn/2. DATA is a file
-    with the columns that the model learned from, in any order, or example:NAME. It may be
-    larger than memory. The output appears once the last row is predicted, or not at all.
+    MODEL is a name, which means its champion, or a URI such as models:/churn/2. DATA is a file,
+    a database's URL or example:NAME, with the columns that the model learned from, in any order.
+    It may be larger than memory. The output appears once the last row is predicted, or not at all.
 
     \b
-    Example:
+    Examples:
       automl predict churn customers.csv --keep customer_id --output scores.csv
+      automl predict churn sqlite:///shop.db --query 'SELECT * FROM customers' \\
+        --keep customer_id --output sqlite:///shop.db --output-table scores
     """
     from automl.cli.printing import print_whole
-    from automl.data.writing import check_destination, write_file
+    from automl.data.destinations import destination_of
+    from automl.data.queries import source_for
     from automl.serving.loading import load_registered
     from automl.workflows.predict import predict_chunks
 
-    if output:
-        output = output.expanduser()
-        check_destination(output, data)
+    options = without_overruled(options)
+    source = source_for(data, options.pop("query"))
+    if output := destination_of(options.pop("output"), options.pop("output_table"), source):
+        output.check()
     predictions = predict_chunks(
         load_registered(model, tracking_uri),
-        data,
+        source,
         on_note=lambda note: click.echo(printable(for_command(note)), err=True),
         **options,
     )
-    written = write_file(predictions, output) if output else print_whole(predictions)
+    written = output.write(predictions) if output else print_whole(predictions)
     if written.guarded:
         click.echo(
             f"Put an apostrophe before {count_of(written.guarded, 'cell')} that a spreadsheet "

@@ -15,6 +15,7 @@ from automl.workflows.problem import Progress
 def cluster(
     data: Data,
     *,
+    query: str | None = None,
     name: str | None = None,
     budget: str | float | None = None,
     trials: int | None = None,
@@ -41,6 +42,8 @@ def cluster(
     ----------
     data : DataFrame, str, path or Source
         The table, the path of a CSV, Excel, Parquet, JSON Lines or ARFF file, or `example:NAME`.
+    query : str, optional
+        The SQL that gives the rows, where `data` is a database's URL.
     name : str, optional
         The name of the experiment and the model. By default it is the file's stem, or "clusters".
     families : str or list of str, default=()

@@ -4,6 +4,8 @@ import os
 from collections.abc import Hashable, Iterable
 
 from automl.arguments import check_arguments
+from automl.data.destinations import destination_of
+from automl.data.queries import source_for
 from automl.data.sources import Data
 from automl.forecasting.result import ForecastResult
 from automl.forecasting.search import ForecastSearch
@@ -15,6 +17,7 @@ def forecast(
     data: Data,
     target: Hashable | None = None,
     *,
+    query: str | None = None,
     time: Hashable | None = None,
     horizon: int | None = None,
     series: Hashable | Iterable[Hashable] = (),
@@ -26,6 +29,7 @@ def forecast(
     quantiles: str | float | Iterable[float] | None = None,
     metric: str = "mase",
     output: str | os.PathLike[str] | None = None,
+    output_table: str | None = None,
     name: str | None = None,
     budget: str | float | None = None,
     trials: int | None = None,
@@ -54,6 +58,8 @@ def forecast(
     data : DataFrame, str, path or Source
         A row for each series and time, in any order. Rows after a series' last target value are
         its future.
+    query : str, optional
+        The SQL that gives the rows, where `data` is a database's URL.
     target, time : column name
         The numbers to forecast, and their dates or numbered periods.
     horizon : int
@@ -78,7 +84,9 @@ def forecast(
     metric : {"mase", "rmsse", "wape", "rmse", "mae", "pinball"}, default="mase"
         The score to minimise.
     output : str or path, optional
-        A file to write the forecast to.
+        A file to write the forecast to, or a database's URL.
+    output_table : str, optional
+        The table to write in that database. Only one that automl wrote is replaced.
     name, budget, trials, extend, families, space, seed : optional
         What to call it, and how long and where to search, as in `automl.search`.
     drop, categorical, missing, encoding, delimiter : optional
@@ -105,4 +113,7 @@ def forecast(
     [100.0, 100.0, 100.0]
     """
     check_arguments(forecast, locals())
-    return run_search(ForecastSearch, **locals())
+    options = dict(locals())
+    source = source_for(options.pop("data"), options.pop("query"))
+    options["output"] = destination_of(output, options.pop("output_table"), source)
+    return run_search(ForecastSearch, source, **options)

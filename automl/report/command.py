@@ -6,6 +6,7 @@ from typing import Any
 
 import yaml
 
+from automl.data.queries import query_of
 from automl.data.sources import Data, as_source
 from automl.messages import option, shell_word
 from automl.text import printable
@@ -24,6 +25,7 @@ def repeat_of(command: str, data: Data, options: Options) -> Repeat:
 
     A line break in a word stays a line break, since shells read it so.
     """
+    options = {"query": query_of(data), **options}
     options = {key: value for key, value in options.items() if value not in (None, [])}
     location = as_source(data).location
     source = {} if location is None else {"data": location}

@@ -6,7 +6,8 @@ from dataclasses import replace
 
 from automl.arguments import check_arguments
 from automl.data.limits import explaining_memory
-from automl.data.sources import Data, as_source
+from automl.data.queries import query_of, source_for
+from automl.data.sources import Data
 from automl.data.streams import TextOptions
 from automl.data.table import open_table
 from automl.messages import for_command
@@ -23,6 +24,7 @@ def evaluate(
     model: str,
     data: Data,
     *,
+    query: str | None = None,
     metric: str | Callable[..., float] | None = None,
     slices: Hashable | Iterable[Hashable] = (),
     encoding: str | None = None,
@@ -40,6 +42,8 @@ def evaluate(
         A registered name, which stands for its champion, or a `models:/` URI.
     data : DataFrame, str, path or Source
         The table, the path of a CSV, Excel, Parquet, JSON Lines or ARFF file, or `example:NAME`.
+    query : str, optional
+        The SQL that gives the rows, where `data` is a database's URL.
     metric : callable or str, optional
         The function or scorer that the model was searched by, or its "module:function". A store
         holds only its name, so without it the score is by a bundled metric.
@@ -68,20 +72,20 @@ def evaluate(
     ...     print(evaluation.reasons)
     """
     check_arguments(evaluate, locals())
-    text = TextOptions(encoding, delimiter)
+    source, text = source_for(data, query), TextOptions(encoding, delimiter)
     store = open_store(tracking_uri, create=False)
     loaded = load_from(store, model)
-    source = as_source(data)
     rows = open_table(source, loaded.columns, text)
     result = examine(
         loaded, rows, several(slices), None if metric is None else parse_function(metric)
     )
+    params = {"data": source.name or source.noun, "query": query_of(source), "rows": result.rows}
     run_id = log_evaluation(
         store,
         loaded.uri,
         summary=" ".join(result.reasons) or "No sign that it is time to retrain.",
         retrain=result.retrain,
-        params={"data": source.name or source.noun, "rows": result.rows},
+        params={key: value for key, value in params.items() if value is not None},
         metrics=_metrics(result),
         files=lambda run_id: {
             "evaluation.json": json.dumps(replace(result, run_id=run_id).to_dict(), indent=2),

@@ -8,7 +8,8 @@ from time import monotonic
 from typing import Any
 
 from automl.data.leakage import leaks_among
-from automl.data.sources import Data, as_source
+from automl.data.queries import query_of, source_for
+from automl.data.sources import Data
 from automl.execution.workers import start_workers
 from automl.problems import PROBLEMS
 from automl.promotion.description import with_notice
@@ -31,6 +32,7 @@ def run_search(
     kind: type[Search],
     data: Data,
     *,
+    query: str | None = None,
     progress: Progress | None = None,
     started: float | None = None,
     **options: Any,
@@ -42,7 +44,7 @@ def run_search(
     """
     progress, started = progress or Progress(), started or monotonic()
     settings = kind.settings_class.of(**options)
-    search = kind(as_source(data), settings)
+    search = kind(source_for(data, query), settings)
     name = settings.name or usable_name(search.table.name or search.default_name)
     check_is_valid(name)
     is_new_store = would_create(settings.tracking_uri)
@@ -92,7 +94,7 @@ def _opened(
             name,
             table,
             families,
-            params=search.params(),
+            params={**search.params(), "query": query_of(search.data)},
             tags={"automl.task": search.task, "automl.direction": direction},
             target_types=search.target_types,
             token=checkpoint.token,

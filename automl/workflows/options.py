@@ -20,6 +20,14 @@ tracking_uri_option = click.option(
     "[default: MLFLOW_TRACKING_URI, or else mlflow.db]",
 )
 
+query_option = click.option(
+    "--query", metavar="SQL", help="The rows to read, where DATA is a database's URL."
+)
+output_table_option = click.option(
+    "--output-table",
+    metavar="TABLE",
+    help="The table to write, where --output is a database's URL.",
+)
 encoding_option = click.option(
     "--encoding", metavar="NAME", help="Of a text file, such as windows-1252.  [default: detected]"
 )
@@ -73,6 +81,7 @@ effort_options = _together(
     ),
 )
 reading_options = _together(
+    query_option,
     click.option("--drop", metavar="COL", multiple=True, help="Leave a column out. Repeatable."),
     click.option(
         "--categorical",
