@@ -1,6 +1,5 @@
 """The guides, followed block by block as a reader would paste them."""
 
-import json
 import os
 import re
 import subprocess
@@ -10,6 +9,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+
+import automl
 
 GUIDES = Path(__file__).parents[1] / "docs" / "guides"
 
@@ -110,33 +111,33 @@ def test_claim_counts():
 
 
 def test_monthly_churn():
+    def table(name):
+        return pd.read_sql_table(name, "sqlite:///shop.db")
+
     reader = Reader("monthly-churn.md")
-    reader.python("january")
+    reader.python("def new_month")
     assert "Registered version 1 of 'churn' as champion" in reader.shell("churn.yaml")
     reader.shell("cat > monthly.sh")
-    assert "Registered" not in reader.shell("february")
+    reader.python("fee=40")
+    assert "Registered" not in reader.shell("sh monthly.sh")
+    assert len(table("scores")) == 800
 
-    evaluation, _, search = reader.shell("march").partition("Estimate ")
+    reader.python("fee=60")
+    evaluation, _, search = reader.shell("sh monthly.sh").partition("Estimate ")
     assert "fee" in evaluation
     assert "passed, against version 1" in search
     assert "Registered version 2 of 'churn' as champion" in search
-
-    reader.shell("automl predict")
-    serve = reader.take("automl serve").replace("5001", "0").split()  # any free port
-    with subprocess.Popen(serve, stdout=subprocess.PIPE, text=True) as server:
-        try:
-            port = re.search(r":(\d+)/invocations", server.stdout.readline())[1]
-            answer = json.loads(shell(reader.take("curl").replace("5001", port)))
-        finally:
-            server.terminate()
-    scores = pd.read_csv("scores.csv").drop(columns="customer_id")
-    pd.testing.assert_frame_equal(pd.DataFrame(answer["predictions"]), scores)
     assert not reader.blocks
 
-    Path("latest.csv").unlink()
+    customers, scores = table("this_month"), table("scores")
+    assert scores.pop("customer_id").equals(customers["customer_id"])
+    champion = automl.load("churn", f"sqlite:///{Path.cwd() / 'mlflow.db'}")
+    pd.testing.assert_frame_equal(scores, champion.predict(customers))
+
+    Path("shop.db").unlink()
     failed = subprocess.run(["sh", "monthly.sh"], capture_output=True, text=True, check=False)
     assert failed.returncode == 1
-    assert "latest.csv" in failed.stderr
+    assert failed.stderr.count("Error: There is no SQLite file shop.db") == 1
 
 
 def test_weekly_sales():
