@@ -6,7 +6,9 @@ import logging
 import runpy
 import shlex
 import shutil
+import signal
 import sqlite3
+import threading
 from contextlib import closing
 from decimal import Decimal
 from pathlib import Path
@@ -28,6 +30,7 @@ from automl.cli.main import main
 from automl.data import limits
 from automl.data.destinations import destination_of
 from automl.data.queries import source_for
+from automl.data.table import ReadOptions, load_table
 
 pytestmark = pytest.mark.usefixtures("fits_in_this_process")
 
@@ -36,6 +39,7 @@ PASSWORD, postgres = SERVERS["PASSWORD"], SERVERS["postgres"]
 
 SHOP = "sqlite:///shop.db"
 ALL = "SELECT * FROM customers"
+ENDLESS = "WITH RECURSIVE n(x) AS (SELECT 1 UNION ALL SELECT x + 1 FROM n) SELECT x FROM n"
 BRIEF = {"trials": 1, "families": "linear", "outer_folds": 2}
 
 
@@ -195,9 +199,8 @@ def test_chunks_share_the_type_that_holds_every_value():
 
 def test_a_query_past_the_limit_is_refused_early_but_can_be_predicted(monkeypatch):
     monkeypatch.setattr(limits, "MAX_ROWS", 60)
-    endless = "WITH RECURSIVE n(x) AS (SELECT 1 UNION ALL SELECT x + 1 FROM n) SELECT x FROM n"
     with pytest.raises(AutoMLError, match="at least 100 rows"):
-        read(SHOP, endless)
+        read(SHOP, ENDLESS)
     assert sum(map(len, source_for(SHOP, ALL).chunks([]))) == 120
 
 
@@ -265,9 +268,17 @@ def check_writing(url, schema):
     assert written.to_pydict() == dict.fromkeys(odd, texts)
 
 
-def test_sqlite_is_only_read():
+def check_interrupting(url, endless):
+    timer = threading.Timer(0.5, signal.pthread_kill, [threading.get_ident(), signal.SIGINT])
+    with pytest.raises(KeyboardInterrupt):
+        timer.start()
+        read(url, endless)
+
+
+def test_sqlite_is_only_read(ctrl_c_works):
     before = Path("shop.db").read_bytes()
     check_reading(SHOP)
+    check_interrupting(SHOP, f"SELECT count(*) FROM ({ENDLESS})")
     with pytest.raises(AutoMLError, match=r"There is no SQLite file shops.db"):
         read("sqlite:///shops.db", ALL)
     assert "is the input file" in command(
@@ -324,7 +335,12 @@ def test_a_mistake_is_named_and_shows_no_password(arguments, words):
     assert "hush" not in said
 
 
-def test_postgres_is_read_and_written_safely(postgres, trained):
+def test_a_url_out_of_place_shows_no_password():
+    said = command("predict", "churn", "a.csv", "postgresql://ann:hush@127.0.0.1/a", code=2)
+    assert "postgresql://ann@127.0.0.1/a" in said
+
+
+def test_postgres_is_read_and_written_safely(postgres, trained, ctrl_c_works):
     url = postgres.uri(quote(PASSWORD, safe=""))
     load(url, trained[1])
     sql(url, "CREATE SEQUENCE counter")
@@ -338,6 +354,8 @@ def test_postgres_is_read_and_written_safely(postgres, trained):
         with pytest.raises(AutoMLError, match="Cannot run the query"):
             read(url, query)
     assert postgres.dump() == before
+    assert read(url, "SELECT 1 # 3 AS xor -- the end").to_pydict() == {"xor": [2]}
+    check_interrupting(url, "SELECT pg_sleep(1000)")
 
     check_writing(url, "public")
     sql(url, 'CREATE SCHEMA "Our reports"')
@@ -373,13 +391,17 @@ def test_types_survive_and_no_password_gets_out(postgres, trained, caplog):
     sql(
         url,
         "ALTER ROLE ann SET TimeZone = 'Europe/Berlin'",
-        f"CREATE TABLE typed AS SELECT * FROM customers LEFT JOIN (SELECT {', '.join(values)}) AS v "
-        "ON signal > 1 ORDER BY signal",
+        f"CREATE TABLE typed AS SELECT * FROM customers LEFT JOIN (SELECT {', '.join(values)}) "
+        "AS v ON signal > 1 ORDER BY signal",  # so the first chunk holds only gaps
     )
     query = "SELECT * FROM typed"
     assert read(url, query).schema.field("zoned").type == pa.timestamp("us", "Europe/Berlin")
     nested = """SELECT '{"a": [1, null]}'::jsonb AS o, ARRAY[0.5] AS v, 'NaN'::numeric AS n"""
     assert read(url, nested).to_pylist() == [{"o": '{"a": [1, null]}', "v": "[0.5]", "n": None}]
+
+    commas = "SELECT 1.001 + n % 8 AS exact, (n % 7) || ',5' AS written, n % 2 AS y"
+    source = source_for(url, f"{commas} FROM generate_series(0, 39) AS n")
+    assert load_table(source, ReadOptions("y")).features.values[0].tolist() == [1.001, 0.5]
 
     for logger in (None, "sqlalchemy"):
         caplog.set_level(logging.DEBUG, logger)

@@ -2,11 +2,12 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 from urllib.parse import unquote
 
 from automl.runtime.errors import AutoMLError
@@ -14,6 +15,8 @@ from automl.text import with_password_encoded, without_password, without_passwor
 
 if TYPE_CHECKING:
     from sqlalchemy import URL, Connection, Engine
+
+T = TypeVar("T")
 
 EXAMPLES = "postgresql://user@host/name or sqlite:///file.db"
 PATIENCE_SECONDS = 30  # for a server to answer, or for a SQLite file to be unlocked
@@ -103,6 +106,21 @@ class Database:
         raise AutoMLError(f"Cannot connect to {self.shown}: {problem}")
 
 
+def interruptibly(connection: "Connection", call: Callable[[], T]) -> T:
+    """Make a call that waits for the database, and have Ctrl-C cancel its statement.
+
+    A driver heeds no signal while it waits, so it waits in another thread.
+    """
+    driver = connection.connection.driver_connection
+    with ThreadPoolExecutor(1) as thread:
+        try:
+            return thread.submit(call).result()
+        except KeyboardInterrupt:
+            if cancel := getattr(driver, "cancel", None) or getattr(driver, "interrupt", None):
+                cancel()
+            raise
+
+
 def _parsed(location: str) -> "URL":
     import sqlalchemy
 
@@ -117,9 +135,9 @@ def _parsed(location: str) -> "URL":
     if url.drivername.startswith("postgresql+psycopg") and "PGCONNECT_TIMEOUT" not in os.environ:
         url = url.set(query={"connect_timeout": str(PATIENCE_SECONDS), **url.query})
     if url.get_backend_name() == "sqlite":
-        url = url.set(query={"timeout": str(PATIENCE_SECONDS), **url.query})
-        if url.database and url.database.startswith("~"):
-            url = url.set(database=str(Path(url.database).expanduser()))
+        query = {"timeout": str(PATIENCE_SECONDS), **url.query, "check_same_thread": "false"}
+        # Unlike pathlib's, this function leaves the name of an unknown user as it is.
+        url = url.set(database=os.path.expanduser(url.database or ""), query=query)  # noqa: PTH111
     return url
 
 

@@ -16,6 +16,7 @@ from automl.data.sources import Source
 from automl.data.spool import Spool
 from automl.data.writing import WriteCounts, check_destination, write_file
 from automl.messages import message, parameter
+from automl.runtime.cells import simplify
 from automl.runtime.errors import AutoMLError
 
 
@@ -98,8 +99,10 @@ def _in_arrow(frames: Iterable[pd.DataFrame]) -> Iterator[pa.Table]:
         yield pa.table(list(map(_plain, chunk.columns)), chunk.column_names)
 
 
-def _plain(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    """Spell out categories, and widen floats, whose shortest text would read back as others."""
+def _plain(column: pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
+    """Spell out periods and categories, and widen floats, whose text would be read as doubles."""
+    if isinstance(column.type, pa.BaseExtensionType):
+        return simplify(column)
     if pa.types.is_dictionary(column.type):
         column = column.cast(column.type.value_type)
     return column.cast(pa.float64()) if pa.types.is_floating(column.type) else column

@@ -5,6 +5,7 @@ import zoneinfo
 from collections import Counter
 from collections.abc import Collection, Hashable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 from uuid import UUID
@@ -12,7 +13,7 @@ from uuid import UUID
 import pyarrow as pa
 
 from automl.data import limits
-from automl.data.database import EXAMPLES, Database, is_database
+from automl.data.database import EXAMPLES, Database, interruptibly, is_database
 from automl.data.raw_table import RawTable
 from automl.data.sources import Data, Source, as_source
 from automl.data.spool import Spool
@@ -87,9 +88,11 @@ class QuerySource(Source):
         zone = _zone_of(connection)
         # The query goes to the driver as it is, so neither % nor : marks a parameter.
         options = {"stream_results": True, "no_parameters": True}
-        with connection.exec_driver_sql(self.query, execution_options=options) as result:
+        execute = partial(connection.exec_driver_sql, self.query, execution_options=options)
+        with interruptibly(connection, execute) as result:
             spool = Spool(_checked_names(list(result.keys())))
-            for rows in result.partitions(limits.chunk_rows(len(spool.names))):
+            fetch = partial(result.fetchmany, limits.chunk_rows(len(spool.names)))
+            while rows := interruptibly(connection, fetch):
                 columns = dict(zip(spool.names, zip(*rows, strict=True), strict=True))
                 spool.add([column_of(values, zone) for values in columns.values()])
                 for name, values in columns.items():
@@ -123,22 +126,20 @@ def _one_statement(query: str, option: str) -> str:
     """
     from sqlparse import lexer, tokens
 
-    statements, words, position, end = 0, list[str](), 0, 0
-    # In standard SQL a backslash escapes no quote, but sqlparse supposes that it does.
-    for kind, text in lexer.tokenize(query.replace("\\", "/")):
-        position += len(text)
+    words, ends, position = list[str](), list[int](), 0
+    # As in MySQL alone, sqlparse takes a backslash for an escape and a hash for a comment.
+    for kind, text in lexer.tokenize(query.replace("\\", " ").replace("#", " ")):
         if text == ";":
-            words.append(text)
+            ends.append(position)
         elif kind not in tokens.Whitespace and kind not in tokens.Comment and text != "(":
-            statements += words[-1:] in ([], [";"])
-            words.append(text.upper())
-            end = position
-    if statements != 1 or words[0] not in _READING_WORDS:
+            words.append("" if ends else text.upper())
+        position += len(text)
+    if not words or not all(words) or words[0] not in _READING_WORDS:
         raise AutoMLError(
             parameter(option) + " must be one statement that only reads, such as "
             "SELECT * FROM customers."
         )
-    return query[:end].strip()
+    return query[: min(ends, default=None)].strip()
 
 
 def _zone_of(connection: "Connection") -> str:

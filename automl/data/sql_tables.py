@@ -186,6 +186,8 @@ def _storable(chunk: pa.Table, table: sa.Table) -> pa.Table:
             if not pa.types.is_nested(cells.type):
                 values = [None if value is None else str(value) for value in values]
             cells = column_of(values)
+        elif getattr(cells.type, "tz", None):  # a local time's offset may be rounded or dropped
+            cells = cells.cast(pa.timestamp(cells.type.unit, "UTC"))
         columns[column.key] = cells
     return pa.table(columns)
 
