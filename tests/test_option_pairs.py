@@ -52,6 +52,7 @@ OPTIONS = {
 }
 # `trials` is given wherever `budget` is not. The rest say where a search runs, not what it does.
 OTHERS = {"data", "trials", "extend", "cluster", "tracking_uri", "progress", "started"}
+OTHERS |= {"query", "test_query"}  # say where the rows are, and are tried in test_databases.py
 OTHERS |= {"embeddings"}  # needs free text, and meets the others in test_text.py
 OTHERS |= {"folds", "max_latency"}  # see test_given_folds.py and test_wishes.py
 # Rules exclude each other, so each adds searches. These take the same path as `min_recall`.

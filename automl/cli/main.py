@@ -15,7 +15,7 @@ from automl.data.limits import explaining_memory
 from automl.messages import for_command, message_of
 from automl.problems import PROBLEMS
 from automl.runtime.errors import AutoMLError
-from automl.text import printable
+from automl.text import printable, without_passwords
 from automl.workflows.options import json_option
 
 SEARCHES = {problem.command: kind for kind, problem in PROBLEMS.items()}
@@ -60,7 +60,11 @@ class _Commands(click.Group):
                 return super().invoke(ctx)
         except AutoMLError as error:
             lines = map(printable, [*for_command(message_of(error)).split("\n"), *_notes(error)])
-            raise click.ClickException("\n".join(lines)) from None
+            raise click.ClickException(without_passwords("\n".join(lines))) from None
+        except click.UsageError as error:  # which may quote a URL that was typed out of place
+            if (safe := without_passwords(error.message)) == error.message:
+                raise
+            raise click.UsageError(safe, error.ctx) from None
         except KeyboardInterrupt as interrupt:
             click.echo(" ".join(["\nInterrupted.", *_notes(interrupt)]), err=True)
             ctx.exit(INTERRUPTED)

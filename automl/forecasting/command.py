@@ -30,7 +30,8 @@ from automl.workflows import options as shared
 @click.option(
     "--metric", metavar="M", help="mase, rmsse, wape, rmse, mae or pinball.  [default: mase]"
 )
-@click.option("--output", metavar="FILE", help="Write the forecast that follows DATA to this file.")
+@click.option("--output", metavar="FILE|URL", help="Write the forecast that follows DATA here.")
+@shared.output_table_option
 @shared.effort_options
 @shared.reading_options
 @shared.running_options

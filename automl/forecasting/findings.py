@@ -11,7 +11,7 @@ import pandas as pd
 
 from automl.data.rare_levels import without_rare_levels
 from automl.data.training_profile import PROFILE_FILE, ReferenceScore, TrainingProfile
-from automl.data.writing import csv_text, write_file
+from automl.data.writing import csv_text
 from automl.explain.permutation_importance import PermutationImportance
 from automl.forecasting import plots
 from automl.forecasting.backtest import Backtest, fit_spread
@@ -182,7 +182,7 @@ class ForecastFindings(Findings):
         nested, panel, metric = self.nested, self.table.panel, self.backtest.metric
         refitted, (inside, scored) = nested.refitted, coverage(self.windows).sum(axis=1)
         if self.settings.output:
-            write_file([self.model.predict(self.table.frame)], self.settings.output)
+            self.settings.output.write([self.model.predict(self.table.frame)])
         best = best_by_family(nested.final.trials, nested.final.objective.metric)
         weights = np.divide(refitted.blend.weights, sum(refitted.blend.weights)).round(4).tolist()
         return ForecastResult(

@@ -55,7 +55,7 @@ class ForecastResult(Result):
     advice : list of str
         What the summary says could be done better.
     output : str or None
-        The file that the forecast was written to.
+        The file or the table that the forecast was written to.
     backtest : DataFrame
         The outer windows' forecasts beside the truth.
     plots, importances

@@ -7,7 +7,6 @@ from typing import Any
 from loky import cpu_count
 
 from automl.data.sources import Data
-from automl.data.writing import check_destination
 from automl.execution.fit_cache import Executor
 from automl.execution.workers import count_workers
 from automl.forecasting.backtest import Backtest
@@ -52,7 +51,7 @@ class ForecastSearch(Search):
         super().__init__(data, settings)
         families, self.metric = _families(self.kind, settings), settings.metric
         if settings.output:
-            check_destination(settings.output, data)
+            settings.output.check()
         self.table = table = load_series(data, settings)
         if settings.output:
             table.layout.check_future(table.panel, settings.steps)

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass
 from importlib import import_module
-from pathlib import Path
 from typing import Any, ClassVar
 
+from automl.data.destinations import Destination
 from automl.data.task_options import quantiles_text
 from automl.forecasting.metrics import METRICS
 from automl.messages import message, parameter
@@ -25,7 +25,7 @@ class ForecastSettings(Settings):
     holidays: str | None = None
     pretrained: str | None = None
     metric: str = "mase"
-    output: Path | None = None
+    output: Destination | None = None
 
     parsers: ClassVar[Mapping[str, Callable[[Any], Any]]] = {
         **Settings.parsers,
@@ -35,7 +35,6 @@ class ForecastSettings(Settings):
         "holidays": lambda country: str(country).upper(),
         "pretrained": str,
         "metric": lambda name: str(name).lower(),
-        "output": lambda path: Path(path).expanduser(),
     }
 
     def __post_init__(self) -> None:

@@ -82,6 +82,8 @@ def simplify(array: pa.Array | pa.ChunkedArray) -> Cells:
         numbered = pa.RunEndEncodedArray.from_arrays(array.run_ends, np.arange(len(array.values)))
         runs = pc.run_end_decode(numbered.slice(array.offset, len(array)))
         return simplify(array.values).take(runs)
+    if types.is_decimal(kind) and kind.scale == 3:  # as `unambiguous_text` writes a float
+        return pc.replace_substring_regex(array.cast(TEXT), f"^{_LIKE_THOUSANDS.pattern}$", r"\00")
     if kind in (pa.string(), pa.string_view(), pa.null()) or types.is_decimal(kind):
         with suppress(pa.ArrowNotImplementedError):  # PyArrow 17 cannot cast a string view
             return array.cast(TEXT)

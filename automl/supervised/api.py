@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Hashable, Iterable
 
 from automl.arguments import check_arguments
+from automl.data.queries import source_for
 from automl.data.table import Data
 from automl.families.family import Family
 from automl.model_selection.given_folds import CrossValidator
@@ -19,6 +20,7 @@ def search(
     data: Data,
     target: Hashable | None = None,
     *,
+    query: str | None = None,
     name: str | None = None,
     task: str | None = None,
     metric: str | Callable[..., float] | None = None,
@@ -42,6 +44,7 @@ def search(
     exposure: Hashable | None = None,
     quantiles: str | float | Iterable[float] | None = None,
     test: Data | None = None,
+    test_query: str | None = None,
     slices: Hashable | Iterable[Hashable] = (),
     drop: Hashable | Iterable[Hashable] = (),
     categorical: Hashable | Iterable[Hashable] = (),
@@ -75,6 +78,8 @@ def search(
         The table, the path of a CSV, Excel, Parquet, JSON Lines or ARFF file, or `example:NAME`.
     target : column name, optional
         The column to predict. Only an `example:NAME` table needs none.
+    query : str, optional
+        The SQL that gives the rows, where `data` is a database's URL.
     name : str, optional
         Of the MLflow experiment and the registered model. By default it is the file's stem, or
         for a DataFrame the target's name.
@@ -133,6 +138,8 @@ def search(
     test : DataFrame, str, path or Source, optional
         Rows that take no part in any choice, and on which the registered model is scored once.
         Those that are also in `data` are left out.
+    test_query : str, optional
+        The SQL that gives those rows, from the database of `test`, or else from that of `data`.
     slices : column name or list of them, default=()
         Also score each level, or band of values, of these columns. They may be dropped ones.
     drop : column name or list of them, default=()
@@ -194,4 +201,7 @@ def search(
     True
     """
     check_arguments(search, locals())
+    if test is not None or test_query is not None:
+        test = source_for(data if test is None else test, test_query, "test_query")
+    del test_query
     return run_search(SupervisedSearch, **locals())

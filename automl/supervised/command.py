@@ -56,6 +56,9 @@ from automl.workflows import options as shared
 @click.option(
     "--test", metavar="FILE", help="Rows to score once, which take no part in any choice."
 )
+@click.option(
+    "--test-query", metavar="SQL", help="Those rows, from the database of --test or else of DATA."
+)
 @shared.slice_option
 @click.option(
     "--positive", metavar="LABEL", help="[default: 1, true or yes, or else the rarer class]"

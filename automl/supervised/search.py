@@ -10,6 +10,7 @@ from loky import cpu_count
 
 from automl import pickling
 from automl.data.embeddings import with_embeddings
+from automl.data.queries import query_of
 from automl.data.sources import as_source
 from automl.data.table import Data, Table, load_table
 from automl.execution.fit_cache import Executor
@@ -111,6 +112,7 @@ class SupervisedSearch(Search):
             "inner-folds": settings.inner_folds and int(settings.inner_folds),
             "repeats": settings.repeats and int(settings.repeats),
             "test": None if settings.test is None else path_of(settings.test, "TEST"),
+            "test-query": query_of(settings.test),
         }
 
     def repeat_options(self) -> Options:

@@ -9,6 +9,7 @@ import numpy as np
 from automl.arguments import check_arguments
 from automl.data.json_values import json_ready
 from automl.data.limits import explaining_memory
+from automl.data.queries import source_for
 from automl.data.streams import TextOptions
 from automl.data.table import Data, open_table
 from automl.model_selection.intervals import OuterPredictions
@@ -110,6 +111,7 @@ def compare(
     second: str,
     data: Data | None = None,
     *,
+    query: str | None = None,
     metric: str | Callable[..., float] | None = None,
     encoding: str | None = None,
     delimiter: str | None = None,
@@ -125,6 +127,8 @@ def compare(
         Labelled rows. One that a version learned from counts by its outer prediction. Without
         `data`, the searches' outer folds are used if they hold the same rows, or else the gate's
         record of these two versions.
+    query : str, optional
+        The SQL that gives the rows, where `data` is a database's URL.
     metric : str or callable, optional
         By default it is that of the second version. If that is your own, give it again here.
         Any other function of `(y_true, y_pred)`, or scorer, will do too.
@@ -149,6 +153,7 @@ def compare(
     'models:/churn/3'
     """
     check_arguments(compare, locals())
+    data = None if data is None and query is None else source_for(data, query)
     text, store = TextOptions(encoding, delimiter), open_store(tracking_uri, create=False)
     one, other = (as_predictor(load_from(store, model)) for model in (first, second))
     _check_comparable(one, other)
