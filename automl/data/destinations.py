@@ -13,7 +13,7 @@ import pyarrow as pa
 from automl.data.database import EXAMPLES, Database, is_database
 from automl.data.queries import QuerySource
 from automl.data.sources import Source
-from automl.data.spool import Spool
+from automl.data.table_spool import TableSpool
 from automl.data.writing import WriteCounts, check_destination, write_file
 from automl.messages import message, parameter
 from automl.runtime.cells import simplify
@@ -84,7 +84,7 @@ class TableDestination(Destination):
         """Wait for the last chunk, so that the types are known and the table is locked briefly."""
         chunks = _in_arrow(frames)
         first = next(chunks)
-        spool = Spool(first.column_names)
+        spool = TableSpool(first.column_names)
         for chunk in chain([first], chunks):
             spool.add(chunk.columns)
         self._table.write(

@@ -16,8 +16,8 @@ from automl.data import limits
 from automl.data.database import EXAMPLES, Database, interruptibly, is_database
 from automl.data.raw_table import RawTable
 from automl.data.sources import Data, Source, as_source
-from automl.data.spool import Spool
 from automl.data.sql_values import column_of
+from automl.data.table_spool import TableSpool
 from automl.messages import message, parameter
 from automl.runtime.errors import AutoMLError
 from automl.runtime.names import listing
@@ -64,7 +64,7 @@ class QuerySource(Source):
     def __init__(self, database: Database, query: str) -> None:
         self.database, self.query, self.location = database, query, database.shown
         self.uuids: set[str] = set()  # the columns whose text is of that type in the database
-        self._spool: Spool | None = None
+        self._spool: TableSpool | None = None
 
     def read(self, wanted: Collection[Hashable]) -> RawTable:
         spool = self._fetched(whole=True)
@@ -77,20 +77,20 @@ class QuerySource(Source):
     def reads_from(self, path: Path) -> bool:
         return self.database.is_file(path)
 
-    def _fetched(self, *, whole: bool) -> Spool:
+    def _fetched(self, *, whole: bool) -> TableSpool:
         if self._spool is None:
             problem = f"Cannot run the query on {self.location}"
             with self.database.reading(problem) as connection, _collector_paused():
                 self._spool = self._fetch(connection, whole=whole)
         return self._spool
 
-    def _fetch(self, connection: "Connection", *, whole: bool) -> Spool:
+    def _fetch(self, connection: "Connection", *, whole: bool) -> TableSpool:
         zone = _zone_of(connection)
         # The query goes to the driver as it is, so neither % nor : marks a parameter.
         options = {"stream_results": True, "no_parameters": True}
         execute = partial(connection.exec_driver_sql, self.query, execution_options=options)
         with interruptibly(connection, execute) as result:
-            spool = Spool(_checked_names(list(result.keys())))
+            spool = TableSpool(_checked_names(list(result.keys())))
             fetch = partial(result.fetchmany, limits.chunk_rows(len(spool.names)))
             while rows := interruptibly(connection, fetch):
                 columns = dict(zip(spool.names, zip(*rows, strict=True), strict=True))
@@ -161,7 +161,7 @@ def _checked_names(names: list[str]) -> list[str]:
     return names
 
 
-def _check_fits(spool: Spool) -> None:
+def _check_fits(spool: TableSpool) -> None:
     limits.check_size(spool.rows, len(spool.names))
     if spool.bytes > limits.MAX_TABLE_BYTES:
         raise AutoMLError(

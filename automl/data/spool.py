@@ -2,38 +2,39 @@
 
 import pickle
 import tempfile
+import weakref
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import Any
 
 from automl.runtime.errors import AutoMLError
 
 
 class Spool:
-    """A list in a temporary file, which has no name and goes when the `with` block ends."""
+    """A list in a temporary file. The file has no name, so it goes when the spool does."""
 
     def __init__(self) -> None:
-        self._length = 0
-
-    def __enter__(self) -> "Spool":
+        self._extents: list[tuple[int, int]] = []  # each item's offset and length in the file
         with _explaining_disk():
-            self._file = tempfile.TemporaryFile()
-        return self
+            self._file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+        weakref.finalize(self, self._file.close)
 
-    def __exit__(self, *_: object) -> None:
-        with suppress(OSError):  # on a full disk, closing fails as the write before it did
-            self._file.close()
+    def __len__(self) -> int:
+        return len(self._extents)
 
     def append(self, item: object) -> None:
-        """Add an item. All must be added before any is read."""
+        rest = memoryview(pickle.dumps(item, pickle.HIGHEST_PROTOCOL))
         with _explaining_disk():
-            pickle.dump(item, self._file, pickle.HIGHEST_PROTOCOL)
-            self._file.flush()
-        self._length += 1
+            self._extents.append((self._file.seek(0, 2), len(rest)))
+            while rest:
+                rest = rest[self._file.write(rest) :]
 
     def __iter__(self) -> Iterator[Any]:
-        self._file.seek(0)
-        return (pickle.load(self._file) for _ in range(self._length))
+        for offset, length in self._extents:
+            with _explaining_disk():
+                self._file.seek(offset)
+                pickled = self._file.read(length)
+            yield pickle.loads(pickled)
 
 
 @contextmanager

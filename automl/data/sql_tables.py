@@ -14,8 +14,8 @@ import pyarrow.csv
 import sqlalchemy as sa
 
 from automl.data.database import Database
-from automl.data.spool import Spool
 from automl.data.sql_values import column_of
+from automl.data.table_spool import TableSpool
 from automl.messages import message, parameter
 from automl.runtime.cells import TEXT
 from automl.runtime.errors import AutoMLError
@@ -79,7 +79,7 @@ class SqlTable:
             _check_lengths([self.name], connection.dialect)
             self._own_columns(connection)
 
-    def write(self, spool: Spool, uuids: Collection[str] = ()) -> None:
+    def write(self, spool: TableSpool, uuids: Collection[str] = ()) -> None:
         """Make the spool's rows the table's only ones. `uuids` names the columns of that type.
 
         A table whose columns stay the same is refilled, which keeps its views, indexes and grants.

@@ -10,7 +10,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from automl.data.spool import decimal_type
+from automl.data.table_spool import decimal_type
 from automl.runtime.cells import TEXT, as_text
 
 # A driver gives the same Python class for all of a column's values, except in SQLite and in JSON.

@@ -115,17 +115,17 @@ def _with_top_flagged(
     What `params` add, such as reasons, depends on each row's decision, and so is computed last.
     """
     has_params = any(params.values())
-    with Spool() as waiting, Spool() as probabilities:
-        for kept, answers, frame in chunks:
-            waiting.append((kept, answers, frame if has_params else None))
-            probabilities.append(probabilities_in(answers, model))
-        top = TopRows.find(capacity, probabilities)
-        for kept, answers, frame in waiting:
-            flags = top.flag(probabilities_in(answers, model))
-            if has_params:
-                deciding = model.deciding(np.pad(flags, (0, len(frame) - len(flags))))
-                answers = deciding.predict(frame, **params)[: len(flags)]
-            yield _Predicted(kept, with_flags(answers, model, flags), frame)
+    waiting, probabilities = Spool(), Spool()
+    for kept, answers, frame in chunks:
+        waiting.append((kept, answers, frame if has_params else None))
+        probabilities.append(probabilities_in(answers, model))
+    top = TopRows.find(capacity, probabilities)
+    for kept, answers, frame in waiting:
+        flags = top.flag(probabilities_in(answers, model))
+        if has_params:
+            deciding = model.deciding(np.pad(flags, (0, len(frame) - len(flags))))
+            answers = deciding.predict(frame, **params)[: len(flags)]
+        yield _Predicted(kept, with_flags(answers, model, flags), frame)
     on_note(top.note)
 
 
