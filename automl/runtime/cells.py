@@ -56,8 +56,10 @@ def cells_of(series: pd.Series) -> Cells:
         isinstance(cell, np.ndarray) and cell.dtype.kind == "f" for cell in series
     ):
         return as_text(series)
+    # Arrow would make a new Series of the `array` that pandas wraps around NumPy's.
+    values = series.to_numpy() if isinstance(series.dtype, np.dtype) else series.array
     try:
-        array = pa.array(series.array, from_pandas=True)
+        array = pa.array(values, from_pandas=True)
     except (pa.ArrowException, TypeError, OverflowError, UnicodeEncodeError):
         return as_text(series)
     if isinstance(array.type, pa.ExtensionType) and not isinstance(series.dtype, pd.ArrowDtype):

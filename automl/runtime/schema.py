@@ -47,7 +47,9 @@ class Schema:
                 f"not {type(frame).__name__}."
             )
         frame = as_in_training(frame, self.columns)
-        inputs = {name: cells_of(frame.iloc[:, at]) for name, at in self._locate(frame).items()}
+        positions = self._locate(frame)
+        needed = frame.take(list(positions.values()), axis=1).items()  # quicker than each by `iloc`
+        inputs = {name: cells_of(raw) for name, (_, raw) in zip(positions, needed, strict=True)}
         cells = [inputs[source_of(column)] for column in self.columns]
         lists: dict[Hashable, Lists] = {}
         shown = {mark: self._marks_shown(cells, mark) for mark in ".,"}

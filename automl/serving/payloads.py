@@ -2,7 +2,7 @@
 
 import io
 import json
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -89,7 +89,7 @@ def _split(table: Any, layout: str) -> pd.DataFrame:
     if not isinstance(table, dict) or not isinstance(table.get("data"), list):
         raise AutoMLError(f'{layout!r} must look like {{"columns": ["a", "b"], "data": [[1, 2]]}}.')
     names = table.get("columns")
-    if names is not None and (not isinstance(names, list) or any(map(_is_nested, names))):
+    if names is not None and (not isinstance(names, list) or _has_nested(names)):
         raise AutoMLError(f"The 'columns' of {layout!r} must be a list of names.")
     return _rows(table["data"], names, layout)
 
@@ -144,15 +144,15 @@ def _refuse_nested(frame: pd.DataFrame, wanted: Sequence[Hashable]) -> None:
     """Refuse a list or object in a `wanted` column, where it would pass for an unseen category."""
     cells = frame.to_numpy()
     for name, at in zip(wanted, locate(wanted, frame.columns.tolist()), strict=True):
-        if at is not None and any(map(_is_nested, cells[:, at])):
+        if at is not None and _has_nested(cells[:, at]):
             raise AutoMLError(
                 f"Column {name!r} holds a list or an object. Send one text, number, boolean or "
                 "null for each row."
             )
 
 
-def _is_nested(value: object) -> bool:
-    return isinstance(value, list | dict)
+def _has_nested(values: Iterable[object]) -> bool:
+    return not {list, dict}.isdisjoint(map(type, values))
 
 
 def _check_size(rows: int, columns: int) -> None:
