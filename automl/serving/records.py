@@ -11,7 +11,9 @@ import sys
 import tempfile
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from functools import partial
 from io import BytesIO
+from numbers import Integral
 from pathlib import Path
 from types import BuiltinFunctionType, FunctionType, MethodType
 from typing import Any, TypeAlias
@@ -22,6 +24,7 @@ import pyarrow as pa
 
 from automl import pickling
 from automl.runtime.storage import estimators
+from automl.runtime.storage.boosters import in_stages
 from automl.runtime.storage.estimators import MODULES, Recipe
 from automl.runtime.storage.trees import Forest
 from automl.runtime.storage.unpickling import COMPRESSION, PICKLE_SUFFIX
@@ -77,6 +80,8 @@ class _Writer(cloudpickle.Pickler):
     def reducer_override(self, obj: Any) -> Any:
         if isinstance(obj, MethodType) and hasattr(obj.__self__, obj.__name__):
             return obj.__reduce__()  # by name, so that a `Forest` can take its estimator's place
+        if _is_lightgbm_sum(obj):
+            return in_stages, (obj.func, obj.keywords)
         is_named = isinstance(obj, type | FunctionType | BuiltinFunctionType)
         library = str((obj if is_named else type(obj)).__module__).partition(".")[0]
         if library == "automl" or library in sys.stdlib_module_names:
@@ -130,6 +135,17 @@ def _lightgbm(booster: Any) -> Reduction | None:
         return None
     native = booster.model_to_string(num_iteration=-1).encode()
     return estimators.lightgbm_booster, (_File("lightgbm", ".txt.zst", native),)
+
+
+def _is_lightgbm_sum(call: Any) -> bool:
+    """Tell whether this is a LightGBM booster's `predict`, bound to sum its first rounds."""
+    return (
+        type(call) is partial
+        and getattr(call.func, "__qualname__", "") == "Booster.predict"
+        and call.keywords.keys() == {"raw_score", "num_iteration"}
+        and call.keywords["raw_score"]
+        and isinstance(call.keywords["num_iteration"], Integral)
+    )
 
 
 def _xgboost(booster: Any) -> Reduction | None:
