@@ -57,9 +57,9 @@ def cells_of(series: pd.Series) -> Cells:
     ):
         return as_text(series)
     # Arrow would make a new Series of the `array` that pandas wraps around NumPy's.
-    values = series.to_numpy() if isinstance(series.dtype, np.dtype) else series.array
+    is_plain = isinstance(series.dtype, np.dtype) and series.dtype.kind in "biuf"
     try:
-        array = pa.array(values, from_pandas=True)
+        array = pa.array(series.to_numpy() if is_plain else series.array, from_pandas=True)
     except (pa.ArrowException, TypeError, OverflowError, UnicodeEncodeError):
         return as_text(series)
     if isinstance(array.type, pa.ExtensionType) and not isinstance(series.dtype, pd.ArrowDtype):
