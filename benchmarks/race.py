@@ -88,11 +88,14 @@ def run_peer(contender, table, budget, folder, environments):
     return {"seconds": seconds}
 
 
-def run_automl(table, budget, folder, env):
+def search_command(table, budget):
     search = [sys.executable, "-m", "automl", "search", "train.csv", "--target", table.target]
     task = "regression" if table.task == "regression" else "classification"
-    options = ["--task", task, "--budget", f"{budget}s", "--jobs", "2", "--json"]
-    output, seconds = timed([*search, *options], folder, env)
+    return [*search, "--task", task, "--budget", f"{budget}s", "--jobs", "2", "--json"]
+
+
+def run_automl(table, budget, folder, env):
+    output, seconds = timed(search_command(table, budget), folder, env)
     summary = json.loads(output)
     serving, _ = timed([sys.executable, PEERS.parent / "serving_cost.py", "train"], folder, env)
     return {
@@ -114,17 +117,23 @@ def held_out_error(task, truth, answers):
     return log_loss(truth, probabilities / probabilities.sum(axis=1, keepdims=True), labels=labels)
 
 
-def heat(run, table, rows, budget, seed):
-    """`run` fits train.csv in a folder, and writes its answers for test.csv to answers.csv."""
+def write_split(table, rows, seed, folder):
+    """Write train.csv and test.csv, and return the targets that the latter leaves out."""
     strata = None if table.task == "regression" else rows[table.target]
     train, test = train_test_split(rows, test_size=0.3, random_state=seed, stratify=strata)
+    train.to_csv(folder / "train.csv", index=False)
+    test.drop(columns=table.target).to_csv(folder / "test.csv", index=False)
+    return test[table.target]
+
+
+def heat(run, table, rows, budget, seed):
+    """`run` fits train.csv in a folder, and writes its answers for test.csv to answers.csv."""
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        train.to_csv(folder / "train.csv", index=False)
-        test.drop(columns=table.target).to_csv(folder / "test.csv", index=False)
+        truth = write_split(table, rows, seed, folder)
         costs = run(table, budget, folder)
         answers = pd.read_csv(folder / "answers.csv")
-    return {"error": held_out_error(table.task, test[table.target], answers), **costs}
+    return {"error": held_out_error(table.task, truth, answers), **costs}
 
 
 @click.command(help=__doc__)

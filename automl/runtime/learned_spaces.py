@@ -2,19 +2,16 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
 from .task import Array
+from .threads import one_thread
 
 BLOCK_CELLS = 100_000  # of distances that are worked on at once, so that they stay in the cache
 SQUARINGS = 4
 TAIL = 2**SQUARINGS  # the power by which a kernel falls far away
 LINK_SLOPE, LINK_KNEE = 10.0, 0.2
-
-_thread_pools = cache(ThreadpoolController)
 
 
 @dataclass(frozen=True)
@@ -98,7 +95,7 @@ class KernelSum:
         rows = max(BLOCK_CELLS // len(self.points), 16)
         parts = np.split(self.space(matrix.astype(float)), range(rows, len(matrix), rows))
         # Threads gain nothing on such small products, and on a busy machine they lose tenfold.
-        with _thread_pools().limit(limits=1, user_api="blas"):
+        with one_thread():
             sums = [kernel(distances(part), self.smoothness) @ self.coefficients for part in parts]
         return np.vstack(sums)
 

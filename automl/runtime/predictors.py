@@ -15,6 +15,8 @@ from .task import Array, Task
 
 Predictor: TypeAlias = Callable[[Array], Array]
 
+MAX_BOXED_ROWS = 200  # up to here, CatBoost reads Python's own numbers quicker than a DataFrame
+
 
 def only_class_probability(matrix: Array) -> Array:
     """Predict a probability of 1, for training rows that hold only one class."""
@@ -67,7 +69,11 @@ class WithIntegerCodes:
     coded: int
 
     def __call__(self, matrix: Array) -> Array:
-        return self.predict(with_integer_codes(matrix, self.coded))
+        if not self.coded or len(matrix) > MAX_BOXED_ROWS:
+            return self.predict(with_integer_codes(matrix, self.coded))
+        cells = matrix.astype(object)
+        cells[:, -self.coded :] = matrix[:, -self.coded :].astype(int)
+        return self.predict(cells)
 
 
 @dataclass(frozen=True)

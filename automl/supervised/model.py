@@ -1,9 +1,7 @@
 """The registered model: raw columns in, original labels out."""
 
 from collections.abc import Mapping
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from operator import methodcaller
 from typing import Any, ClassVar
 
 import numpy as np
@@ -18,8 +16,8 @@ from ..runtime.regression import Residuals
 from ..runtime.saved_model import RowwiseModel
 from ..runtime.schema import Schema
 from ..runtime.task import Array, Target, checked_threshold
+from ..runtime.threads import predict_each
 
-ROWS_WORTH_THREADS = 2000
 PROBED_INTERVAL = 0.5  # which even the smallest table has enough rows for
 
 
@@ -82,7 +80,4 @@ class Model(RowwiseModel):
         """A column for each of the task's `output_names`."""
         if not len(features):
             return np.empty((0, self.target.task.n_outputs))
-        if len(features) < ROWS_WORTH_THREADS:
-            return self.blend([member.predict(features) for member in self.members])
-        with ThreadPoolExecutor() as threads:
-            return self.blend(list(threads.map(methodcaller("predict", features), self.members)))
+        return self.blend(predict_each([member.predict for member in self.members], features))

@@ -8,7 +8,7 @@ modules know the names of its loggers, and the addresses, tags and browser setti
 interface. Those are undocumented too, but they decide only what is shown, never a result.
 """
 
-import io
+import json
 import logging
 import warnings
 from pathlib import Path
@@ -19,6 +19,7 @@ from mlflow.protos.databricks_pb2 import BAD_REQUEST
 from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 from mlflow.store.artifact.local_artifact_repo import LocalArtifactRepository
 from mlflow.utils.mlflow_tags import MLFLOW_PARENT_RUN_ID, MLFLOW_RUN_NOTE
+from mlflow.utils.proto_json_utils import NumpyEncoder
 from mlflow.utils.validation import MAX_PARAM_VAL_LENGTH, MAX_TAG_VAL_LENGTH
 from sqlalchemy import Connection, Engine, inspect
 
@@ -92,11 +93,11 @@ def server_app() -> Any:
 
 def scoring_reply(predictions: Any) -> str:
     """Return a DataFrame of predictions as the JSON that `mlflow models serve` replies with."""
-    from mlflow.pyfunc.scoring_server import predictions_to_json
-
-    reply = io.StringIO()
-    predictions_to_json(predictions, reply)
-    return reply.getvalue()
+    # MLflow's `predictions_to_json` writes the same through `json.dump`, which never uses C.
+    names = predictions.columns.tolist()
+    rows = zip(*(column.tolist() for _, column in predictions.items()), strict=True)
+    records = [dict(zip(names, row, strict=True)) for row in rows]
+    return json.dumps({"predictions": records}, cls=NumpyEncoder)
 
 
 def scoring_error(text: str) -> str:

@@ -10,6 +10,7 @@ import pandas as pd
 
 from automl.data.capacity import Capacity
 from automl.data.format_samples import FormatSamples
+from automl.data.held_chunks import HeldChunks
 from automl.data.raw_table import RawTable
 from automl.data.sources import Data, as_source
 from automl.data.spool import Spool
@@ -73,7 +74,7 @@ def predict_chunks(
         return _Predicted(kept, predictions[: len(chunk)], frame)
 
     source = as_source(data).with_text_options(text)
-    read = partial(source.chunks, model.columns)
+    read = HeldChunks(partial(source.chunks, model.columns))
     # A query that finds no rows may yield no chunk, and only `read` then gives the columns.
     start = list(islice(read(), 2)) or [source.read(model.columns)]
     chunks, format_samples = iter(start), FormatSamples({})

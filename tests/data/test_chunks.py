@@ -154,6 +154,7 @@ def test_kept_types_are_written_alike_in_every_chunk(tmp_path):
 )
 def test_memory_does_not_grow_with_the_rows(name, write, tmp_path, monkeypatch):
     monkeypatch.setattr(limits, "CHUNK_ROWS", 500)
+    monkeypatch.setattr("automl.data.held_chunks.MAX_HELD_ROWS", 1000)
     monkeypatch.setattr(limits, "MAX_ROWS", 1_000)
     monkeypatch.setattr(streams, "_ENCODING_BYTES", 1_000)
 

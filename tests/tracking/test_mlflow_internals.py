@@ -1,13 +1,16 @@
 """A failure here means that MLflow has changed something that `mlflow_internals.py` relies on."""
 
 import ast
+import io
 import json
 import runpy
 from pathlib import Path
 
 import mlflow
+import numpy as np
 import pandas as pd
 import pytest
+from mlflow.pyfunc.scoring_server import predictions_to_json
 
 import automl
 from automl.tracking import mlflow_internals as internals
@@ -83,5 +86,10 @@ def test_the_server_reads_the_variables_that_we_set():
 def test_replies_follow_the_scoring_protocol():
     reply = internals.scoring_reply(pd.DataFrame({"prediction": [1.5]}))
     assert json.loads(reply) == {"predictions": [{"prediction": 1.5}]}
+    dates = pd.to_datetime(["2024-01-31 10:00", "2024-02-01 00:00"])
+    labels = pd.Series([np.int64(1), None], dtype=object)
+    mixed = pd.DataFrame({"é": dates, "a": labels, 0: [True, False], "b": np.float32([0.1, 2])})
+    predictions_to_json(mixed, theirs := io.StringIO())
+    assert internals.scoring_reply(mixed) == theirs.getvalue()
     refusal = json.loads(internals.scoring_error("No."))
     assert (refusal["error_code"], refusal["message"]) == ("BAD_REQUEST", "No.")

@@ -206,9 +206,12 @@ class CharacterNgrams:
 
 
 def _count_words(texts: Sequence[str]) -> tuple[Matrix, Array]:
-    vectorizer = CountVectorizer(token_pattern=LETTERS, binary=True)
-    counts = vectorizer.fit_transform([*texts, FILLER])[:-1]
-    return counts, vectorizer.get_feature_names_out()
+    """Mark each text's words. Fitting a `CountVectorizer` would take far longer for one text."""
+    found = [set(re.findall(LETTERS, text.lower())) for text in texts]
+    places = {word: at for at, word in enumerate(sorted({FILLER}.union(*found)))}
+    columns = [at for words in found for at in sorted(map(places.__getitem__, words))]
+    cells = np.ones(len(columns), int), columns, np.cumsum([0, *map(len, found)])
+    return sparse.csr_matrix(cells, (len(found), len(places))), np.array([*places], object)
 
 
 def is_dirty(codes: Array, levels: Sequence[str]) -> bool:
