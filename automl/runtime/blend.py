@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
+from operator import mul
 
 import numpy as np
-from scipy.special import softmax
 
 from .task import Array, Calibrator
+from .tracing import softmax
 
 POOL_FLOOR = 1e-5  # added to a probability, so that no member's zero decides a pool
 
@@ -23,7 +25,7 @@ class Calibration:
             return predictions
         logits = self.slope * np.log(np.maximum(predictions, 1e-30))
         logits[:, -1] += self.shift
-        return np.asarray(softmax(logits, axis=1))
+        return softmax(logits)
 
 
 @dataclass(frozen=True)
@@ -36,11 +38,11 @@ class Recentring:
 
     def __call__(self, predictions: Array) -> Array:
         moved = self.slope * predictions.clip(*self.bounds) + self.shift
-        return np.asarray(moved.clip(*self.bounds))
+        return moved.clip(*self.bounds)
 
 
 def log_probabilities(predictions: Array) -> Array:
-    return np.asarray(np.log(predictions + POOL_FLOOR))
+    return np.log(predictions + POOL_FLOOR)
 
 
 @dataclass(frozen=True)
@@ -62,9 +64,9 @@ class Blend:
         parts = [calibrate(part) for calibrate, part in members]
         if self.exponents:
             logs = map(np.multiply, self.exponents, map(log_probabilities, parts))
-            return self.calibration(softmax(sum(logs), axis=1))
-        total = sum(weight * part for weight, part in zip(self.weights, parts, strict=True))
-        return self.calibration(np.asarray(total) / sum(self.weights))
+            return self.calibration(softmax(reduce(np.add, logs)))
+        total = reduce(np.add, map(mul, self.weights, parts))
+        return self.calibration(total / sum(self.weights))
 
     @property
     def support(self) -> tuple[float, ...]:

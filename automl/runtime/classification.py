@@ -6,7 +6,6 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 from scipy.optimize import minimize
-from scipy.special import softmax
 
 from .blend import Calibration
 from .encoding.screening import subsample
@@ -15,6 +14,7 @@ from .losses import Loss
 from .member import ClassCoding
 from .names import listing
 from .task import Array, DecisionRule, T, Task
+from .tracing import entries_at, softmax
 
 CALIBRATION_ROWS = 10_000  # ample for two parameters
 
@@ -50,7 +50,7 @@ class Classification(Task):
     def from_margins(self, margins: Array) -> Array:
         if margins.shape[1] == 1:  # the log-odds of the second class
             margins = np.hstack([np.zeros_like(margins), margins])
-        return np.asarray(softmax(margins, axis=1))
+        return softmax(margins)
 
     def baseline(self, y: Array, weights: Array, loss: Loss) -> Array:
         totals = np.maximum(np.bincount(y, weights, self.n_classes), 0.5)
@@ -98,7 +98,7 @@ class Classification(Task):
 
     def labels(self, y: Array) -> Array:
         classes: Array = pd.Series(self.classes).to_numpy()
-        return classes[np.asarray(y, dtype=np.intp)]
+        return entries_at(classes, np.atleast_1d(y).astype(np.intp, copy=False))
 
     def columns(self, predictions: Array, threshold: float) -> dict[str, Array]:
         """Return `prediction`, then each `probability_<label>`, sorted or as declared."""
@@ -156,8 +156,8 @@ class Multiclass(Classification):
     def decide(self, predictions: Array, threshold: float) -> Array:
         """Choose the likeliest class, or with costs the one of least expected cost."""
         if self.rule.cost is not None:
-            return np.asarray((predictions @ np.array(self.rule.cost)).argmin(axis=1))
-        return np.asarray(predictions.argmax(axis=1))
+            return (predictions @ np.array(self.rule.cost)).argmin(axis=1)
+        return predictions.argmax(axis=1)
 
 
 def classification(classes: tuple[Any, ...]) -> Classification:

@@ -12,7 +12,7 @@ SELU_SCALE, SELU_ALPHA = 1.0507, 1.6733
 
 
 def silu(x: Array) -> Array:
-    return np.asarray(x * (1 + np.tanh(x / 2)) / 2)
+    return x * (1 + np.tanh(x / 2)) / 2
 
 
 def selu(x: Any, xp: Any = np) -> Any:
@@ -35,7 +35,7 @@ class PartlyLinear:
     shares: Array
 
     def __call__(self, x: Array) -> Array:
-        return np.asarray(x + self.shares * (self.function(x) - x))
+        return x + self.shares * (self.function(x) - x)
 
 
 def embed(x: Array, embedding: Sequence[Array]) -> Array:
@@ -65,7 +65,7 @@ class Network:
         hidden = zip(self.dense[:-2:2], self.dense[1:-2:2], self.activations, strict=True)
         for kernel, bias, activation in hidden:
             x = activation(x @ kernel + bias)
-        return np.asarray(x @ self.dense[-2] + self.dense[-1])
+        return x @ self.dense[-2] + self.dense[-1]
 
     @property
     def _embedded_width(self) -> int:

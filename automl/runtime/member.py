@@ -43,7 +43,7 @@ class Trend:
     def __call__(self, features: Features) -> Array:
         """Return the line's value for each row, and zero for a row without a time."""
         times = self.bounds.transform(features.values[:, self.column])
-        return np.asarray(np.nan_to_num(self.slope * (times - self.centre)))
+        return np.nan_to_num(self.slope * (times - self.centre))
 
 
 @dataclass(frozen=True)
@@ -66,9 +66,9 @@ class ClassCoding:
         return np.searchsorted(self.present, y)
 
     def decode(self, output: Array) -> Array:
-        probabilities = np.full((len(output), self.classes), self.absent_probability)
+        probabilities = np.full((len(output), self.classes), self.absent_probability, like=output)
         probabilities[:, self.present] = output + FLOOR
-        return np.asarray(probabilities / probabilities.sum(axis=1, keepdims=True))
+        return probabilities / probabilities.sum(axis=1, keepdims=True)
 
 
 def log_shift(y: Array) -> float | None:
@@ -113,7 +113,7 @@ class ValueCoding:
         if self.shift is not None:
             # A small extrapolation in logarithms would be an enormous one in the target's units.
             values = np.exp(np.minimum(values, self.highest + self.spread)) - self.shift
-        return np.asarray(np.maximum(values, self.lowest))
+        return np.maximum(values, self.lowest)
 
 
 @dataclass(frozen=True)
@@ -137,7 +137,7 @@ class LogLinkCoding:
 
     def decode(self, output: Array) -> Array:
         ratios = np.exp(output.astype(float).clip(*self.limits))
-        return np.asarray(self.mean * ratios).reshape(-1, 1)
+        return self.mean * ratios.reshape(-1, 1)
 
 
 @dataclass(frozen=True)
@@ -156,7 +156,7 @@ class Member:
         by_chunk = ([predict(matrix) for predict in predictors] for matrix in matrices)
         outputs = map(np.concatenate, zip(*by_chunk, strict=True))
         decoded = [self._decode(output, features) for output in outputs]
-        return np.asarray(np.mean(decoded, axis=0))
+        return np.stack(decoded).mean(axis=0)
 
     def _decode(self, output: Array, features: Features) -> Array:
         if self.trend:

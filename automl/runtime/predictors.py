@@ -20,7 +20,7 @@ MAX_BOXED_ROWS = 200  # up to here, CatBoost reads Python's own numbers quicker 
 
 def only_class_probability(matrix: Array) -> Array:
     """Predict a probability of 1, for training rows that hold only one class."""
-    return np.ones((len(matrix), 1))
+    return np.ones((len(matrix), 1), like=matrix)
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class FromMargins:
     task: Task
 
     def __call__(self, matrix: Array) -> Array:
-        margins = np.asarray(self.margins(matrix), dtype=float).reshape(len(matrix), -1)
+        margins = np.reshape(self.margins(matrix), (len(matrix), -1)).astype(float, copy=False)
         return self.task.from_margins(margins)
 
 
@@ -133,14 +133,14 @@ class Hinge(NamedTuple):
 
     def __call__(self, matrix: Array) -> Array:
         distance = matrix[:, self.column].astype(float) - self.knot
-        return np.asarray(np.maximum(self.side * distance, 0) if self.side else distance)
+        return np.maximum(self.side * distance, 0) if self.side else distance
 
 
 Product: TypeAlias = tuple[Hinge, ...]  # the empty product is the intercept
 
 
 def hinge_basis(products: Sequence[Product], matrix: Array) -> Array:
-    basis = np.ones((len(products), len(matrix)))
+    basis = np.ones((len(products), len(matrix)), like=matrix)
     for values, product in zip(basis, products, strict=True):
         for hinge in product:
             values *= hinge(matrix)
@@ -155,4 +155,4 @@ class HingeSum:
     coefficients: Array  # (products, outputs)
 
     def __call__(self, matrix: Array) -> Array:
-        return np.asarray(hinge_basis(self.products, matrix) @ self.coefficients)
+        return hinge_basis(self.products, matrix) @ self.coefficients

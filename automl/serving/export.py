@@ -1,6 +1,7 @@
-"""Copies a registered model out of the store, as a folder that needs only MLflow to load."""
+"""Writes a registered model out of the store: as a folder for MLflow, or as a file for ONNX."""
 
 import io
+import os
 import re
 import shutil
 import uuid
@@ -13,8 +14,10 @@ import cloudpickle
 from mlflow.models import Model as MlflowModel
 from sklearn.kernel_approximation import Nystroem
 
+from automl.arguments import check_arguments
 from automl.families.catalog import FAMILIES
 from automl.messages import message
+from automl.onnx_export.writing import check_can_write, is_onnx, write_onnx
 from automl.problems import problem_of, resolve
 from automl.runtime.errors import AutoMLError
 from automl.runtime.features import Kind
@@ -23,7 +26,7 @@ from automl.serving.loading import LoadedModel, load_saved
 from automl.serving.module_copies import sources_of
 from automl.spaces.tunable import Tunable
 from automl.tracking.registry import downloaded
-from automl.tracking.store import Store
+from automl.tracking.store import Store, open_store
 from automl.tracking.writing import Files, write_files
 
 # What predicting needs. The records of the training rows that lie beside these stay in the store.
@@ -69,8 +72,52 @@ IMPUTER = "the filling of gaps"  # as a keeper of rows
 _ROW_ATTRIBUTES = frozenset({"support_vectors_", "_fit_X", "X_fit_", "X_train_", "X_"})
 
 
+def export(
+    model: str,
+    path: str | os.PathLike[str],
+    *,
+    with_training_rows: bool = False,
+    tracking_uri: str | None = None,
+) -> LoadedModel:
+    """Write a registered model to a file or a folder that needs neither automl nor the store.
+
+    Parameters
+    ----------
+    model : str
+        A registered name, which stands for its champion, or a URI such as "models:/churn/3".
+    path : str or path
+        A new file that ends in `.onnx`, for ONNX Runtime in any language. Any other path is a new
+        or empty folder, for an MLflow model with its server.
+    with_training_rows : bool, default=False
+        Whether to export a model that holds training rows, as neighbour and kernel models do.
+    tracking_uri : str, optional
+        The MLflow store, as in `automl.load`.
+
+    Returns
+    -------
+    LoadedModel
+        The model that was exported.
+
+    Raises
+    ------
+    AutoMLError
+        If `path` is taken, the model holds training rows, or a part of it has no form in ONNX.
+        A search with `portable=True` gives a model that has one.
+
+    Examples
+    --------
+    >>> model = automl.export("churn", "churn-model")
+    """
+    check_arguments(export, locals())
+    check_is_free(path := Path(path).expanduser())
+    store = open_store(tracking_uri, create=False)
+    return export_model(store, model, path, with_training_rows=with_training_rows)
+
+
 def check_is_free(folder: Path) -> None:
     try:
+        if is_onnx(folder):
+            return check_can_write(folder)
         is_taken = folder.exists() and (not folder.is_dir() or any(folder.iterdir()))
         is_current = folder.exists() and folder.samefile(Path.cwd())
     except OSError as error:
@@ -81,18 +128,23 @@ def check_is_free(folder: Path) -> None:
 
 
 def export_model(
-    store: Store, model: str, folder: Path, *, with_training_rows: bool = False
+    store: Store, model: str, path: Path, *, with_training_rows: bool = False
 ) -> LoadedModel:
-    """Write a model to `folder`, which must be new or empty, and return the model."""
+    """Write a model to a new ONNX file, or to a new or empty folder, and return the model."""
     with downloaded(store, model) as (source, uri):
         loaded = load_saved(source, uri)  # refuses a model that is damaged, or not made by automl
+        if is_onnx(path) and not hasattr(loaded.saved, "blend"):
+            raise loaded.lacks("form in ONNX. Export it to a folder")
         if not with_training_rows and (keepers := rows_kept_by(loaded)):
-            raise _refusal(loaded, keepers)
-        added = _server_and_repairs(loaded, MlflowModel.load(source))
+            raise _refusal(loaded, keepers, is_onnx(path))
         try:
-            _publish(source, folder.resolve(), added)
+            if is_onnx(path):
+                write_onnx(loaded.saved, loaded.profile.quantiles, path, uri)
+            else:
+                added = _server_and_repairs(loaded, MlflowModel.load(source))
+                _publish(source, path.resolve(), added)
         except OSError as error:
-            raise AutoMLError(f"Cannot export to {folder}: {error.strerror or error}.") from None
+            raise AutoMLError(f"Cannot export to {path}: {error.strerror or error}.") from None
     return loaded
 
 
@@ -106,7 +158,7 @@ def _server_and_repairs(model: LoadedModel, saved: MlflowModel) -> Files:
     return {**texts, **model.missing_files()}
 
 
-def _refusal(model: LoadedModel, keepers: Sequence[str]) -> AutoMLError:
+def _refusal(model: LoadedModel, keepers: Sequence[str], for_onnx: bool) -> AutoMLError:
     problem, task = problem_of(model.kind), model.target.task
     families: Mapping[str, Tunable] = resolve(problem.families) if problem.families else {}
     without = ",".join(
@@ -115,10 +167,11 @@ def _refusal(model: LoadedModel, keepers: Sequence[str]) -> AutoMLError:
         if ("classification" if model.target.classes else task) in family.tasks
         and not (family.keeps_rows or family.needs)
     )
+    remedy = message("{families}", families=without or None)
     return AutoMLError(
         f"{model.uri} holds training rows, kept by {' and '.join(keepers)}, so nothing was "
         f"exported. For a model that has none, {problem.command} again with "
-        + message("{families}", families=without or None)
+        + (message("{portable}", portable=True) if for_onnx else remedy)
         + (", on a table whose numbers have no gaps" if IMPUTER in keepers else "")
         + message(". To export this one, pass {with_training_rows}.", with_training_rows=True)
     )

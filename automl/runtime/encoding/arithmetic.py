@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..task import Array
+from ..tracing import on_grid
 from .categories import LevelTable, level_keys
 from .numbers import MAX_MAGNITUDE
 from .screening import binned_shares, column_quantiles, most_telling, screened_rows
@@ -30,6 +31,7 @@ class Ratios(Transformer):
     """Ratios, sums and differences of two columns, which trees can only reach by many splits."""
 
     ratios: int = 0  # how many to add
+    portable: bool = False
 
     reads, writes = Block.QUANTITIES, (Block.NUMBERS,)
     enabled_by = "ratios"
@@ -60,7 +62,8 @@ class Ratios(Transformer):
     def transform(self, X: Array) -> Array:
         left, right = X[:, self.pairs_[:, 0]], X[:, self.pairs_[:, 1]] * self.factors_
         # The angle orders rows as the ratio does, and is defined where the denominator is zero.
-        return np.choose(self.pairs_[:, 2], [np.arctan2(left, right), left + right, left - right])
+        angles = on_grid(np.arctan2(left, right), self.portable)
+        return np.choose(self.pairs_[:, 2], [angles, left + right, left - right])
 
     def get_feature_names_out(self, input_features: list[Term], targets: list[Term]) -> list[Term]:
         terms = []
@@ -89,6 +92,7 @@ class Arithmetic(Transformer):
     """Draws formulas at random, and keeps those that explain what no column does alone."""
 
     arithmetic: int = 0  # how many to add
+    portable: bool = False
 
     reads, writes = Block.QUANTITIES, (Block.NUMBERS,)
     enabled_by = "arithmetic"
@@ -108,11 +112,12 @@ class Arithmetic(Transformer):
         for j in {j for formula in self.formulas_ for j, _ in formula.operands}:
             centred = X[:, j] - self.centres_[j]
             scaled[j] = (centred / self.spreads_[j]).clip(-MAX_MAGNITUDE, MAX_MAGNITUDE)
-            logs[j] = np.log((X[:, j] / self.spreads_[j]).clip(0, MAX_MAGNITUDE**2) + LOG_SHIFT)
-        output = np.empty((len(X), len(self.formulas_)), order="F")
+            sizes = (X[:, j] / self.spreads_[j]).clip(0, MAX_MAGNITUDE**2)
+            logs[j] = on_grid(np.log(sizes + LOG_SHIFT), self.portable)
+        output = np.empty((len(X), len(self.formulas_)), order="F", like=X)
         for at, formula in enumerate(self.formulas_):
             inputs = logs if formula.form is Form.QUOTIENT else scaled
-            parts = [sign * inputs[j] for j, sign in formula.operands]
+            parts = np.stack([sign * inputs[j] for j, sign in formula.operands])
             output[:, at] = (np.prod if formula.form is Form.PRODUCT else np.sum)(parts, axis=0)
         return output
 
@@ -183,7 +188,7 @@ class GroupMeans(Transformer):
             self.chosen_ = [self.chosen_[at] for at in best]
 
     def transform(self, X: Array) -> Array:
-        output = np.empty((len(X), len(self.chosen_)), order="F")
+        output = np.empty((len(X), len(self.chosen_)), order="F", like=X)
         for at, (mean, is_distance) in enumerate(self.chosen_):
             output[:, at] = X["value"][:, mean.number] - mean(X) if is_distance else mean(X)
         return output

@@ -67,7 +67,7 @@ class Bounds:
         return replace(self, low_replacement=low, high_replacement=high)
 
     def is_far(self, values: Array) -> Array:
-        return np.asarray((values < self.low) | (values > self.high))
+        return (values < self.low) | (values > self.high)
 
     def transform(self, values: Array) -> Array:
         if not self.is_far(values).any():

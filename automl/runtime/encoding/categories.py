@@ -9,6 +9,7 @@ import numpy as np
 from pandas.util import hash_array
 
 from ..task import Array
+from ..tracing import entries_at, primitive
 from .screening import level_sums
 from .terms import Term, sources_of
 from .transformer import MIN_ROWS, Block, Training, Transformer
@@ -23,6 +24,7 @@ MAX_CELLS = 5_000_000
 Categories: TypeAlias = Literal["one_hot", "native", "target"]
 
 
+@primitive
 def level_keys(values: Array) -> Array:
     """Hash each cell to a 64-bit key. Missing is a level like any other."""
     cells = np.where(np.isnan(values), np.inf, values + 0.0)  # one NaN, and one zero
@@ -36,6 +38,7 @@ def _combined(keys: Array, columns: tuple[int, ...]) -> Array:
     return combined
 
 
+@primitive
 def level_positions(known: Array, keys: Array) -> Array:
     """Return each key's position in the sorted `known`, or len(known) if it is not there."""
     if not len(known):
@@ -63,14 +66,14 @@ class CommonLevels:
         return cls(columns, levels)
 
     def codes(self, keys: Array) -> Array:
-        codes = np.empty((len(keys), len(self.columns)), dtype=np.int32)
+        codes = np.empty((len(keys), len(self.columns)), dtype=np.int32, like=keys)
         for place, (column, levels) in enumerate(zip(self.columns, self.levels, strict=True)):
             codes[:, place] = level_positions(levels, keys[:, column])
         return codes
 
     def indicators(self, keys: Array) -> Array:
         sizes = [len(levels) for levels in self.levels]
-        indicators = np.empty((len(keys), sum(sizes)), dtype=bool)
+        indicators = np.empty((len(keys), sum(sizes)), dtype=bool, like=keys)
         parts = np.split(indicators, np.cumsum(sizes)[:-1], axis=1)
         for column, levels, part in zip(self.columns, self.levels, parts, strict=False):
             np.equal(keys[:, column, None], levels, out=part)
@@ -85,7 +88,7 @@ class LevelTable:
     entries: Array  # one for each level, and a last one for unseen levels
 
     def look_up(self, keys: Array) -> Array:
-        return np.asarray(self.entries[level_positions(self.levels, keys)])
+        return entries_at(self.entries, level_positions(self.levels, keys))
 
 
 def cross_fit_levels(

@@ -91,12 +91,13 @@ class Neighbourhoods(Transformer):
     def _keys(self, X: Array) -> Iterator[Array]:
         """Yield the key of each row's cell, for each pair, width and grid in turn."""
         centred = X - self.centres_
-        places = (centred[:, ::2] + 1j * centred[:, 1::2]) / self.spreads_
+        places = centred * np.repeat(1 / self.spreads_, 2)
         shifts = np.arange(GRIDS) / GRIDS
-        for place in places.T:
-            turned = place[:, None] * np.exp(0.5j * np.pi * shifts)
+        cosines, sines = np.cos(0.5 * np.pi * shifts), np.sin(0.5 * np.pi * shifts)
+        for x, y in zip(places.T[::2, :, None], places.T[1::2, :, None], strict=True):
+            turned = np.stack([x * cosines - y * sines, x * sines + y * cosines])
             for width in WIDTHS:
-                north, east = np.floor(np.array([turned.real, turned.imag]) / width + shifts)
+                north, east = np.floor(turned / width + shifts)
                 yield from level_keys(north * 2**24 + east).T
 
     def _columns(self, X: Array, sums: Iterator[Array]) -> Array:
@@ -104,8 +105,8 @@ class Neighbourhoods(Transformer):
         for north, east in zip(X.T[::2], X.T[1::2], strict=True):
             means = [np.zeros((len(X), 1))]
             for _ in WIDTHS:
-                total = np.mean([next(sums) for _ in range(GRIDS)], axis=0)
+                total = np.stack([next(sums) for _ in range(GRIDS)]).mean(axis=0)
                 means.append((total[:, :-1] + means[-1]) / (total[:, -1:] + 1))
-            columns += [np.outer(north, np.cos(AXES)) + np.outer(east, np.sin(AXES))]
+            columns += [north[:, None] * np.cos(AXES) + east[:, None] * np.sin(AXES)]
             columns += means[1:][REPORTED]
         return np.hstack(columns)

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import fdtrc
 
 from ..task import Array
+from ..tracing import on_grid, primitive
 from .bounds import Bounds
 from .screening import subsample
 from .terms import Term
@@ -25,6 +26,7 @@ CYCLES = (
     Cycle("day_of_month", "days since the first of the month / 31", 28),
     Cycle("day_of_year", "days since 1 January / 366", 365),
 )
+LONGEST_TURNS = np.array([1, 7, 31, 366])  # of those cycles, in days
 FORMS = ("{}", "sin(2 * pi * {})", "cos(2 * pi * {})")
 SINE, COSINE = 1, 2  # their positions in FORMS
 # Through one turn, a date's place in a cycle rises just as the date does, and a learner would carry
@@ -41,6 +43,8 @@ class DateParts(Transformer):
     go round it twice. After one turn, the sine and cosine are used if the target follows them.
     """
 
+    portable: bool = False
+
     reads, writes = Block.DATES, (Block.NUMBERS,)
 
     def fit(self, X: Array, training: Training) -> None:
@@ -54,7 +58,8 @@ class DateParts(Transformer):
 
     def transform(self, X: Array) -> Array:
         forms, cycles, columns = self.parts_.T
-        return np.choose(forms, _in_forms(_places(X)[:, cycles, columns]))
+        parts = in_each_form(_places(X)).transpose(1, 0, 2, 3)[:, forms, cycles, columns]
+        return on_grid(parts, self.portable)
 
     def get_feature_names_out(self, input_features: list[Term], targets: list[Term]) -> list[Term]:
         def part(form: str, cycle: Cycle, date: Term) -> Term:
@@ -68,13 +73,25 @@ class DateParts(Transformer):
 
 def _places(days: Array) -> Array:
     """Return the share of each cycle that has gone, as (rows, cycles, columns)."""
-    dates = np.clip(np.nan_to_num(np.floor(days)), -1e7, 1e7).astype("int64").astype("M8[D]")
-    in_month = (dates - dates.astype("M8[M]")).astype(float) + 0 * days  # NaN stays NaN
-    in_year = (dates - dates.astype("M8[Y]")).astype(float) + 0 * days
-    return np.stack([days % 1, (np.floor(days) + 3) % 7 / 7, in_month / 31, in_year / 366], axis=1)
+    whole = np.clip(np.nan_to_num(np.floor(days)), -1e7, 1e7)
+    in_month, in_year = days_into_month_and_year(whole) + 0 * days  # NaN stays NaN
+    gone = np.stack([days % 1, (np.floor(days) + 3) % 7, in_month, in_year], axis=1)
+    return gone / LONGEST_TURNS[:, None]
 
 
-def _in_forms(places: Array) -> list[Array]:
+@primitive
+def days_into_month_and_year(days: Array) -> Array:
+    dates = days.astype("int64").astype("M8[D]")
+    return np.stack([dates - dates.astype(unit) for unit in ("M8[M]", "M8[Y]")]).astype(float)
+
+
+@primitive
+def in_each_form(places: Array) -> Array:
+    """Turn places of (rows, cycles, columns) into (forms, rows, cycles, columns)."""
+    return np.stack(forms_of(places))
+
+
+def forms_of(places: Array) -> list[Array]:
     return [places, np.sin(2 * np.pi * places), np.cos(2 * np.pi * places)]
 
 
@@ -92,7 +109,7 @@ def _has_wave(days: Array, places: Array, targets: Array) -> bool:
     days, places, targets = days[known], places[known], targets[known]
     if (freedom := len(days) - 4) < 1:
         return False
-    design = np.column_stack([np.ones(len(days)), days - days.mean(), *_in_forms(places)[SINE:]])
+    design = np.column_stack([np.ones(len(days)), days - days.mean(), *forms_of(places)[SINE:]])
     line, wave = (
         ((targets - part @ np.linalg.lstsq(part, targets)[0]) ** 2).sum()
         for part in (design[:, :2], design)

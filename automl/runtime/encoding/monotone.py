@@ -83,7 +83,7 @@ class MonotoneEncoder(Encoder):
         """Clip far values. `Bounds.transform` would move one past nearer ones, or make it NaN."""
         low = self.bounds_.low_replacement[self.columns]
         high = self.bounds_.high_replacement[self.columns]
-        return np.asarray(features.values[:, self.columns].clip(low, high))
+        return features.values[:, self.columns].clip(low, high)
 
     def _joined(self, values: Array, rest: Array) -> Array:
         """Add the constrained columns, keeping scaled numbers first and category codes last."""

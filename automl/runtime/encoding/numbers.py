@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from ..task import Array
+from ..tracing import interpolate_columns
 from .restraint import is_nearly_constant, value_range
 from .screening import column_quantiles, subsample
 from .terms import Term, derived_term, rounded, sources_of
@@ -15,6 +16,7 @@ from .transformer import Block, Training, Transformer
 QUANTILES = np.linspace(0, 1, 33)
 MAX_MAGNITUDE = 1e6  # in units of a column's spread; keeps float32 learners from overflowing
 REGRESSED_COLUMNS = 128
+RANKED_AT_ONCE = 32  # columns, so that a large table is not copied whole
 RIDGE = 0.05  # in units of a column's variance
 
 
@@ -108,7 +110,7 @@ class Scaler(Transformer):
         np.clip(scaled, -MAX_MAGNITUDE, MAX_MAGNITUDE, out=scaled)
         if self.scaling == "robust":
             scaled /= np.sqrt(1 + (scaled / 3) ** 2)
-        return np.asarray(scaled, dtype=np.float32)
+        return scaled.astype(np.float32, copy=False)
 
     def get_feature_names_out(self, input_features: list[Term], targets: list[Term]) -> list[Term]:
         terms, lines = [], self._two_valued(input_features)
@@ -176,7 +178,7 @@ class MissingIndicator(Transformer):
         self.columns_ = np.flatnonzero(np.isnan(X).any(axis=0))
 
     def transform(self, X: Array) -> Array:
-        return np.asarray(np.isnan(X[:, self.columns_]))
+        return np.isnan(X[:, self.columns_])
 
     def get_feature_names_out(self, input_features: list[Term], targets: list[Term]) -> list[Term]:
         return [input_features[j].indicator("missing") for j in self.columns_]
@@ -184,10 +186,12 @@ class MissingIndicator(Transformer):
 
 def _normal_scores(values: Array, quantiles: Array) -> Array:
     scores = ndtri(np.clip(QUANTILES, 0.005, 0.995))
-    result = np.empty(values.shape, dtype=np.float32)
-    for j, knots in enumerate(quantiles.T):
+    result = np.empty(values.shape, dtype=np.float32, like=values)
+    for start in range(0, values.shape[1], RANKED_AT_ONCE):
+        columns = slice(start, start + RANKED_AT_ONCE)
+        part, knots = values[:, columns], quantiles[:, columns]
         # Where knots tie, the two directions give the two ends of the tie.
-        rising = np.interp(values[:, j], knots, scores)
-        falling = np.interp(-values[:, j], -knots[::-1], scores[::-1])
-        result[:, j] = (rising + falling) / 2
+        rising = interpolate_columns(part, knots, scores)
+        falling = interpolate_columns(-part, -knots[::-1], scores[::-1])
+        result[:, columns] = (rising + falling) / 2
     return result

@@ -32,7 +32,7 @@ class Splines(Transformer):
         self.starts_, self.widths_ = knots[piece, self.columns_], widths[piece, self.columns_]
 
     def transform(self, X: Array) -> Array:
-        return np.asarray(np.clip((X[:, self.columns_] - self.starts_) / self.widths_, 0, 1))
+        return np.clip((X[:, self.columns_] - self.starts_) / self.widths_, 0, 1)
 
     def get_feature_names_out(self, input_features: list[Term], targets: list[Term]) -> list[Term]:
         def ramp(term: Term, start: float, width: float) -> Term:
@@ -71,7 +71,7 @@ class Powers(Transformer):
 
     def transform(self, X: Array) -> Array:
         clipped = np.clip(X[:, self.columns_], *self.range_)
-        return np.asarray(clipped**self.exponents_ / self.spreads_, dtype=np.float32)
+        return (clipped**self.exponents_ / self.spreads_).astype(np.float32)
 
     def get_feature_names_out(self, input_features: list[Term], targets: list[Term]) -> list[Term]:
         def raised(term: Term, power: int, spread: float) -> Term:
@@ -95,7 +95,7 @@ class Products(Transformer):
     def transform(self, X: Array) -> Array:
         clipped = np.clip(X[:, : self.products], -PRODUCT_LIMIT, PRODUCT_LIMIT)
         left, right = np.triu_indices(clipped.shape[1])
-        return np.asarray(clipped[:, left] * clipped[:, right] / PRODUCT_SPREAD)
+        return clipped[:, left] * clipped[:, right] / PRODUCT_SPREAD
 
     def get_feature_names_out(self, input_features: list[Term], targets: list[Term]) -> list[Term]:
         paired = input_features[: self.products]

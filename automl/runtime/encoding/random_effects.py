@@ -5,13 +5,14 @@ such as a product's course through the years. All are fitted at once, under a ri
 """
 
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import partial, reduce
 
 import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import lsqr
 
 from ..task import Array
+from ..tracing import entries_at, interpolate_columns
 from .categories import FEW_LEVELS, level_keys, level_positions
 from .screening import column_quantiles
 from .terms import Term, sources_of
@@ -34,16 +35,27 @@ class Effects:
     knots: int = 1
     penalty: float = 1.0
 
-    def basis(self, values: Array, ranks: Array) -> sparse.csr_array:
-        """Return a column for each level and knot, scaled so that a penalty of one suits all."""
-        levels = level_positions(self.levels, level_keys(values[:, self.code]))
-        rows = np.flatnonzero(levels < len(self.levels))
-        place = ranks[rows, self.number] * (self.knots - 1)
+    @property
+    def width(self) -> int:
+        return len(self.levels) * self.knots
+
+    def cells(self, keys: Array, ranks: Array) -> tuple[Array, Array]:
+        """Return the two columns of the basis that each row fills, and its share in each.
+
+        Both are (2, rows). The columns of an unseen level lie at or beyond `width`.
+        """
+        levels = level_positions(self.levels, keys[:, self.code])
+        place = ranks[:, self.number] * (self.knots - 1)
         knots = np.stack([np.floor(place), np.ceil(place)]).astype(np.intp)
         shares = np.stack([1 - place % 1, place % 1]) / np.sqrt(self.penalty)
-        cells = np.tile(rows, 2), (levels[rows] * self.knots + knots).ravel()
-        shape = len(values), len(self.levels) * self.knots
-        return sparse.csr_array((shares.ravel(), cells), shape)
+        return levels * self.knots + knots, shares
+
+    def basis(self, keys: Array, ranks: Array) -> sparse.csr_array:
+        """Return a column for each level and knot, scaled so that a penalty of one suits all."""
+        columns, shares = self.cells(keys, ranks)
+        rows = np.flatnonzero(columns[0] < self.width)
+        cells = np.tile(rows, 2), columns[:, rows].ravel()
+        return sparse.csr_array((shares[:, rows].ravel(), cells), (len(keys), self.width))
 
 
 @dataclass
@@ -90,8 +102,17 @@ class RandomEffects(Transformer):
         return crossed
 
     def transform(self, X: Array) -> Array:
-        design = self._design(self.effects_, X["value"], self._ranks(X["value"]))
-        return np.asarray(design @ self.coefficients_)
+        """Multiply the design by the coefficients, a term at a time, without building it."""
+        keys, ranks = level_keys(X["value"][:, : self._n_codes]), self._ranks(X["value"])
+        fixed = ranks[:, ~self.is_category_] - 0.5
+        ends = np.cumsum([fixed.shape[1], *(effect.width for effect in self.effects_)])
+        slopes, *tables = np.split(self.coefficients_, ends[:-1])
+        terms = list(fixed.T[:, :, None] * slopes[:, None])
+        for effect, table in zip(self.effects_, tables, strict=True):
+            columns, shares = effect.cells(keys, ranks)
+            with_unseen = np.vstack([table, np.zeros((effect.knots, table.shape[1]), table.dtype)])
+            terms += list(shares[:, :, None] * entries_at(with_unseen, columns))
+        return reduce(np.add, terms)
 
     def get_feature_names_out(self, input_features: list[Term], targets: list[Term]) -> list[Term]:
         note = (
@@ -104,16 +125,22 @@ class RandomEffects(Transformer):
             for y in targets
         ]
 
+    @property
+    def _n_codes(self) -> int:
+        """The number of first columns among which all the codes lie."""
+        return max(effect.code for effect in self.effects_) + 1
+
     def _ranks(self, values: Array) -> Array:
         """Rank each number from 0 to 1, and give 0.5 for a category or a gap."""
-        ranks = np.full(values.shape, 0.5)
-        for j in np.flatnonzero(~self.is_category_):
-            ranks[:, j] = np.interp(values[:, j], self.quantiles_[:, j], QUANTILES)
+        ranks, numbers = np.full(values.shape, 0.5, like=values), ~self.is_category_
+        knots = self.quantiles_[:, numbers]
+        ranks[:, numbers] = interpolate_columns(values[:, numbers], knots, QUANTILES)
         return np.nan_to_num(ranks, nan=0.5)
 
     def _design(self, effects: list[Effects], values: Array, ranks: Array) -> sparse.csr_array:
         fixed = sparse.csr_array(ranks[:, ~self.is_category_] - 0.5)
-        bases = [effect.basis(values, ranks) for effect in effects]
+        keys = level_keys(values[:, : self._n_codes])
+        bases = [effect.basis(keys, ranks) for effect in effects]
         return sparse.hstack([fixed, *bases], format="csr")
 
     def _curves(

@@ -24,7 +24,7 @@ class Components:
     axes: Array  # (columns, components)
 
     def transform(self, matrix: Array) -> Array:
-        return np.asarray((np.nan_to_num(matrix) - self.centre) @ self.axes)
+        return (np.nan_to_num(matrix) - self.centre) @ self.axes
 
 
 @dataclass

@@ -48,4 +48,4 @@ class Restraint:
         return cls(kept, low[kept], high[kept])
 
     def transform(self, derived: Array) -> Array:
-        return np.asarray(derived[:, self.kept].clip(self.low, self.high))
+        return derived[:, self.kept].clip(self.low, self.high)

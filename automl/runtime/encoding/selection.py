@@ -9,6 +9,7 @@ from scipy.special import chdtrc
 
 from ..features import UNSEEN, Features, Kind
 from ..task import Array
+from ..tracing import primitive
 from .bounds import Bounds
 from .categories import level_keys
 from .restraint import MAX_RARE_SHARE
@@ -40,6 +41,7 @@ class ColumnSelector:
     screen_rare: bool = False  # drop nearly constant columns that the target does not follow
     smoothing: int = 0  # if set, a spectrum's bands go to their filter, and to no other step
     random_effects: bool = False  # a date that rows share is then a code too
+    portable: bool = False  # no step reads a level's spelling, which ONNX cannot
 
     def columns_kept(self, rows: int, columns: int) -> int:
         if self.select is None:
@@ -71,7 +73,7 @@ class ColumnSelector:
         is_code = np.isin(kept, find_codes(features, training.targets, kept[kinds == Kind.NUMBER]))
         if self.random_effects and not training.predicts_later_rows:  # whose dates are all new
             is_code |= np.isin(kept, find_shared_dates(features))
-        spelt = features.spellings
+        spelt = {} if self.portable else features.spellings
         dirty = [j for j in kept if j in spelt and is_dirty(features.values[:, j], spelt[j])]
         places = [pair for pair in features.coordinates if np.isin(pair, kept).all()]
         self.columns_ = {
@@ -93,10 +95,8 @@ class ColumnSelector:
         values = self.bounds_.transform(features.values) if block in BOUNDED else features.values
         values = values[:, self.columns_[block]]
         if block is Block.MIXED:
-            mixed = np.empty(values.shape, [("value", float), ("is_category", bool)])
-            mixed["value"] = values
-            mixed["is_category"] = np.isin(self.columns_[block], self.columns_[Block.CATEGORIES])
-            return mixed
+            categories = self.columns_[Block.CATEGORIES]
+            return mixed_records(values, np.isin(self.columns_[block], categories))
         if block is Block.TEXTS:
             return _look_up(values, lambda _, at: "" if at is None else features.texts[at])
         if block is Block.SPELLINGS:
@@ -129,6 +129,13 @@ class ColumnSelector:
                 beyond = f"{side} {rounded(limit, high - low)}"
                 term = term.with_note(f"{beyond}, {term.factor} counts as {counts}.")
         return term
+
+
+@primitive
+def mixed_records(values: Array, is_category: Array) -> Array:
+    mixed = np.empty(values.shape, [("value", float), ("is_category", bool)])
+    mixed["value"], mixed["is_category"] = values, is_category
+    return mixed
 
 
 def _look_up(codes: Array, cell: Callable[[int, Any], object]) -> Array:

@@ -55,7 +55,7 @@ class SavitzkyGolay(Transformer):
         self.filter_ = np.linalg.pinv(np.vander(offsets, 3, increasing=True))[self.derivative]
 
     def transform(self, X: Array) -> Array:
-        return np.asarray(self._windows(np.where(np.isnan(X), self.medians_, X)) @ self.filter_)
+        return self._windows(np.where(np.isnan(X), self.medians_, X)) @ self.filter_
 
     def get_feature_names_out(self, input_features: list[Term], targets: list[Term]) -> list[Term]:
         what = ("level", "slope", "curvature")[self.derivative]

@@ -122,6 +122,7 @@ class Transformer(ABC):
     To add a step, write it in this package and list it in `TRANSFORMERS`, after the step that fills
     the block that it reads. Saved models carry its module, so it imports `runtime` relatively and
     nothing else of automl. It must keep nothing that it learned from fewer than `MIN_ROWS` rows.
+    An export to ONNX traces its `transform`, which must keep to the rules in `runtime/tracing.py`.
 
     Examples
     --------
