@@ -26,7 +26,7 @@ def open_session(content: bytes) -> onnxruntime.InferenceSession:
 
 
 def check_agreement(content: bytes, model: Any, quantiles: Array) -> float:
-    """Return the largest difference, in the units of `TOLERANCE`, or refuse one beyond that.
+    """Return the largest difference, or refuse one beyond `TOLERANCE`.
 
     `quantiles` has some typical values of each feature, as a `TrainingProfile` does.
     """

@@ -48,13 +48,13 @@ def sum_of_trees(trees: Sequence[Tree], matrix: Traced, outputs: int) -> Traced:
     node_ids, is_leaf = np.concatenate(list(map(np.arange, sizes))), joined("left") == LEAF
     features = np.where(is_leaf, 0, joined("features"))
     largest = np.finfo(np.float32).max
-    thresholds = rounded_down(np.where(is_leaf, 0, joined("thresholds")).clip(-largest, largest))
+    thresholds = rounded_down(np.where(is_leaf, 0.0, joined("thresholds")).clip(-largest, largest))
     at_zero = (np.abs(thresholds) < ROUNDING) & matrix.is_inexact[0, features] & ~is_leaf
     thresholds[at_zero] = np.where(thresholds[at_zero] < 0, -ROUNDING, ROUNDING)
     modes = np.where(is_leaf, 0, 1)
     for start, tree in zip(np.cumsum(sizes) - sizes, trees, strict=True):
         modes[[start + node for node in tree.levels]] = 2
-    values = joined("values")
+    values = joined("values").astype(float)
     is_kept = is_leaf[:, None] & ((values != 0) | (np.arange(values.shape[1]) == 0))
     leaves, columns = np.nonzero(is_kept)
     first_outputs = np.array([tree.first_output for tree in trees])

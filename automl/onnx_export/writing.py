@@ -44,7 +44,9 @@ def write_onnx(model: Any, quantiles: Array, file: Path, name: str) -> None:
         set_model_props(built, _properties(model, name))
         if built.ByteSize() > MAX_BYTES:
             raise Untraceable("its trees need more than the 2 GB that a file can hold")
-        check_agreement(content := built.SerializeToString(), model, quantiles)
+        content = built.SerializeToString()
+        del built  # which for a forest is several times the size of its file
+        check_agreement(content, model, quantiles)
     except Untraceable as error:
         raise AutoMLError(
             f"{name} cannot be exported to ONNX: {error}. "

@@ -136,6 +136,7 @@ CASES = [
     ("binary", "lightgbm", {"ratios": 20, "portable": False}),
     ("multiclass", "lightgbm", {"categories": "target"}),
     ("quantiles", "lightgbm", {}),
+    ("binary", "lightgbm", {"min_child_samples": 600}),  # whose one tree is a leaf
     ("timed", "lightgbm", {"trend": True}),
     ("monotone", "lightgbm", {}),
     ("binary", "xgboost", DERIVED | {"categories": "native"}),
@@ -198,7 +199,9 @@ def test_every_member_agrees_in_onnxruntime_web(tmp_path):
             frame.loc[5:15, ["size", "lat", "code", "day", "shop"]] = None
         (tmp_path / f"{kind}.onnx").write_bytes(build_model(model).SerializeToString())
         cells = {name: pd.Series(as_input(frame[name])) for name in model.schema.names}
-        cells = {name: part.astype(object).where(part.notna(), None) for name, part in cells.items()}
+        cells = {
+            name: part.astype(object).where(part.notna(), None) for name, part in cells.items()
+        }
         (tmp_path / f"{kind}.json").write_text(json.dumps(cells, default=list))
         expected[kind] = model.predict(frame)
     done = subprocess.run(["node", script, *TABLES], cwd=tmp_path, capture_output=True, text=True)

@@ -17,7 +17,22 @@ pytest.importorskip("onnx")
 onnxruntime = pytest.importorskip("onnxruntime")
 pytestmark = pytest.mark.usefixtures("fits_in_this_process")
 
-WORDS = "quick slow kind rude clean dirty cheap dear late early warm cold good bad".split()
+WORDS = [
+    "quick",
+    "slow",
+    "kind",
+    "rude",
+    "clean",
+    "dirty",
+    "cheap",
+    "dear",
+    "late",
+    "early",
+    "warm",
+    "cold",
+    "good",
+    "bad",
+]
 
 
 @pytest.fixture(scope="module")
@@ -86,7 +101,7 @@ def test_the_file_holds_no_level_of_one_row(portable, frame, uri, tmp_path):
     assert {job for job in counts.index if job.encode() in content} == {*counts[counts > 1].index}
 
 
-def test_the_summary_and_the_command_say_that_it_is_portable(portable):
+def test_the_summary_names_the_columns_that_were_left_out(portable):
     assert portable.portable.columns_left_out == ["note"]
     assert "left out: 'note'" in portable.summary()
 

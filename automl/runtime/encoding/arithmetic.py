@@ -31,7 +31,7 @@ class Ratios(Transformer):
     """Ratios, sums and differences of two columns, which trees can only reach by many splits."""
 
     ratios: int = 0  # how many to add
-    portable: bool = False
+    portable: bool = False  # see `on_grid`
 
     reads, writes = Block.QUANTITIES, (Block.NUMBERS,)
     enabled_by = "ratios"
@@ -92,7 +92,7 @@ class Arithmetic(Transformer):
     """Draws formulas at random, and keeps those that explain what no column does alone."""
 
     arithmetic: int = 0  # how many to add
-    portable: bool = False
+    portable: bool = False  # see `on_grid`
 
     reads, writes = Block.QUANTITIES, (Block.NUMBERS,)
     enabled_by = "arithmetic"

@@ -43,7 +43,7 @@ class DateParts(Transformer):
     go round it twice. After one turn, the sine and cosine are used if the target follows them.
     """
 
-    portable: bool = False
+    portable: bool = False  # see `on_grid`
 
     reads, writes = Block.DATES, (Block.NUMBERS,)
 
