@@ -162,6 +162,12 @@ CASES = [
     ("binary", "mlp", {"epochs": 1, "layers": 1, "width": 16, "embedding": "periodic"}),
     ("regression", "realmlp", {"epochs": 1, "layers": 1, "width": 16}),
 ]
+CASES += [
+    (kind, name, {})
+    for name, family in FAMILIES.items()
+    if family.portable and not family.arrange and all(case[1] != name for case in CASES)
+    for kind in ("multiclass", "rate")
+]
 
 
 @pytest.mark.parametrize(("kind", "family", "params"), CASES)
@@ -169,9 +175,7 @@ def test_a_member_agrees(kind, family, params):
     assert_agrees(kind, [fitted(kind, family, **params)])
 
 
-def test_the_cases_cover_every_portable_family_and_every_step_that_reads_no_letters():
-    portable = {name for name, family in FAMILIES.items() if family.portable and not family.arrange}
-    assert portable == {family for _, family, _ in CASES}
+def test_the_cases_cover_every_step_that_reads_no_letters():
     encoders = [fitted(kind, family, **params).encoder for kind, family, params in CASES]
     steps = {type(step) for encoder in encoders for step in encoder.transformers_}
     assert steps == {step for step in TRANSFORMERS if not issubclass(step, ProjectedScores)}
