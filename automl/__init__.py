@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from automl.runtime.encoding.options import Encoding as Encoding
     from automl.runtime.encoding.terms import Term as Term
     from automl.runtime.encoding.transformer import Block as Block, Transformer as Transformer
+    from automl.serving.export import export as export
     from automl.serving.loading import LoadedModel
     from automl.spaces.loading import parse_space as parse_space
     from automl.supervised.api import search as search
@@ -62,6 +63,7 @@ _MODULES = {
     "runtime.encoding.options": ["Encoding"],
     "runtime.encoding.terms": ["Term"],
     "runtime.encoding.transformer": ["Block", "Transformer"],
+    "serving.export": ["export"],
     "spaces.loading": ["parse_space"],
     "supervised.api": ["search"],
     "supervised.gate.compare": ["compare"],

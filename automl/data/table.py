@@ -1,7 +1,7 @@
 """Turns the data that a user brings into the arrays that a search works on."""
 
 import hashlib
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -116,10 +116,16 @@ class Table(FeatureTable):
 
 
 @explaining_memory("read the table")
-def load_table(data: Data, options: ReadOptions, metric_task: str | None = None) -> Table:
+def load_table(
+    data: Data,
+    options: ReadOptions,
+    metric_task: str | None = None,
+    screen: Callable[..., tuple[list[Reading], list[Inferred]]] | None = None,
+) -> Table:
     """Read a table that has a target, and decide what each column is.
 
     `metric_task` is the task of a stated metric, which settles one that would be guessed.
+    `screen(readings, features)` may leave some columns out.
     """
     source = as_source(data).with_text_options(options.text)
     if options.target is None:
@@ -137,6 +143,7 @@ def load_table(data: Data, options: ReadOptions, metric_task: str | None = None)
         readings, found = reader.read_shaped(shape)
     else:
         readings, found = reader.read(keep_identifiers=options.keep_identifiers)
+        readings, found = screen(readings, found) if screen else (readings, found)
     strays = list(reader.strays(readings, found))
     learned = slice(len(found))  # the columns before the exposure
     if found and rows.exposure:

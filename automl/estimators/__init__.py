@@ -28,7 +28,7 @@ class AutoMLClassifier(ClassifierMixin, BaseAutoML):
 
     Parameters
     ----------
-    budget, trials, families, space, ensemble, competitors : optional
+    budget, trials, families, space, ensemble, competitors, portable : optional
         How long and what to search, as in `automl.search`. The budget is that of `fit`.
     simplest, max_latency, folds, outer_folds, inner_folds, repeats, shape, embeddings : optional
         How to split the rows, and how to read images and free text, as in `automl.search`.

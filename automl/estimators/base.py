@@ -54,6 +54,7 @@ class BaseAutoML(BaseEstimator):
         ensemble: bool = True,
         simplest: bool = False,
         max_latency: str | None = None,
+        portable: bool = False,
         folds: str | int | CrossValidator | None = None,
         outer_folds: int | None = None,
         inner_folds: int | None = None,
@@ -85,6 +86,7 @@ class BaseAutoML(BaseEstimator):
         self.ensemble = ensemble
         self.simplest = simplest
         self.max_latency = max_latency
+        self.portable = portable
         self.folds = folds
         self.outer_folds = outer_folds
         self.inner_folds = inner_folds

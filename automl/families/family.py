@@ -158,6 +158,8 @@ class Family(Tunable):
         The weight that its best trial has in any ensemble, before the rest is given by selection.
     textbook : bool, default=False
         Whether it is a textbook model, which `simplest` prefers to any other.
+    portable : bool, default=True
+        For a bundled family, whether its predictor can be exported to ONNX.
     threaded : bool, default=False
         Whether `train` uses `sample.threads`. Two refit a large LightGBM in 0.58 of the time.
     warm_up : float, default=0
@@ -207,6 +209,7 @@ class Family(Tunable):
     effort: tuple[str, float] | None = None
     prior_weight: float = 0.0
     textbook: bool = False
+    portable: bool = True
     threaded: bool = False
     time_growth: float = 1.1
     round_seconds: float = 0.0

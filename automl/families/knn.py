@@ -48,4 +48,5 @@ KNN = Family(
     encoding=Encoding(screen_rare=True),
     max_rows=20_000,
     keeps_rows=True,
+    portable=False,
 )

@@ -37,7 +37,7 @@ class LearnedSpace:
     projection: Array
 
     def __call__(self, matrix: Array) -> Array:
-        return np.asarray((self.ramps(matrix) - self.centre) @ self.projection)
+        return (self.ramps(matrix) - self.centre) @ self.projection
 
 
 def distances_to(points: Array) -> Callable[[Array], Array]:
@@ -52,14 +52,14 @@ def distances_to(points: Array) -> Callable[[Array], Array]:
     def distances(others: Array) -> Array:
         left = np.column_stack([others, np.ones_like(others[:, 0]), np.square(others).sum(axis=1)])
         squares: Array = left @ right.T
-        return np.asarray(np.sqrt(np.abs(squares, out=squares), out=squares))
+        return np.sqrt(np.abs(squares, out=squares), out=squares)
 
     return distances
 
 
 def local_rate(distances: Array) -> Array:
     """Return how fast the kernel's logarithm falls at these distances."""
-    return np.asarray(TAIL / (TAIL + distances))
+    return TAIL / (TAIL + distances)
 
 
 def kernel(distances: Array, smoothness: float = 0.0) -> Array:
@@ -77,7 +77,7 @@ def kernel(distances: Array, smoothness: float = 0.0) -> Array:
         rates *= smoothness
         rates += 1
         values *= rates
-    return np.asarray(values)
+    return values
 
 
 @dataclass(frozen=True)
@@ -108,7 +108,7 @@ class SoftNeighbours:
 
     def __call__(self, matrix: Array) -> Array:
         sums = self.sums(matrix)
-        return np.asarray(sums[:, :-1] / sums[:, -1:])
+        return sums[:, :-1] / sums[:, -1:]
 
 
 @dataclass(frozen=True)
@@ -121,6 +121,6 @@ class PosteriorMean:
     def __call__(self, matrix: Array) -> Array:
         means = self.sums(matrix) + self.prior
         if len(self.prior) == 1:
-            return np.asarray(means)
+            return means
         odds = np.logaddexp(0, LINK_SLOPE * (means - LINK_KNEE))
-        return np.asarray(odds / odds.sum(axis=1, keepdims=True))
+        return odds / odds.sum(axis=1, keepdims=True)

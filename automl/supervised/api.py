@@ -34,6 +34,7 @@ def search(
     ensemble: bool = True,
     simplest: bool = False,
     max_latency: str | None = None,
+    portable: bool = False,
     folds: Hashable | CrossValidator | None = None,
     outer_folds: int | None = None,
     inner_folds: int | None = None,
@@ -114,6 +115,9 @@ def search(
         else a single trial, or else the ensemble.
     max_latency : str, optional
         The longest that predicting one row may take, such as "2ms". It needs a `budget`.
+    portable : bool, default=False
+        Whether to keep to what `automl.export` can write as ONNX. Columns of free text or lists
+        are left out, and so are the families that hold training rows, unless you name them.
     folds : column name or scikit-learn splitter, optional
         Your own outer folds. Each value of the column is tested once, except an empty cell, -1
         and "train". A splitter's `groups` are those of `group`.

@@ -40,6 +40,7 @@ from automl.workflows import options as shared
 @click.option(
     "--max-latency", metavar="2ms", help="The longest that one row's prediction may take."
 )
+@click.option("--portable", is_flag=True, help="Keep to what can be exported to ONNX.")
 @click.option("--folds", metavar="COL", help="Each value of this column is an outer fold.")
 @click.option(
     "--outer-folds", type=int, metavar="K", help="1 is a holdout.  [default: fits the budget]"

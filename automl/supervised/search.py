@@ -39,6 +39,7 @@ from automl.tuning.monotone import constrain, signs_by_position
 from automl.tuning.nested import run_nested
 from automl.tuning.optuna_records import quiet_optuna
 from automl.tuning.planning import SearchPlan, with_time_left
+from automl.tuning.portable import exportable_only, readable_only
 from automl.tuning.scheduler import StudyOptions
 from automl.tuning.settings import Resources
 from automl.tuning.trials import Objective, Trial
@@ -53,7 +54,8 @@ class SupervisedSearch(Search):
 
     def __init__(self, data: Data, settings: SearchSettings) -> None:
         super().__init__(data, settings)
-        table = load_table(data, settings.reading, settings.metric_task)
+        screen = readable_only if settings.portable else None
+        table = load_table(data, settings.reading, settings.metric_task, screen)
         self.table = with_embeddings(table, settings.embeddings, settings.jobs, settings.seconds)
         self.plan = plan = make_plan(self.table, settings, frame=as_source(data).frame)
         self.competition = Competition.of(
@@ -92,7 +94,8 @@ class SupervisedSearch(Search):
         settings, plan, options = self.settings, self.plan, super().options()
         if ALL in settings.families:  # named families each get an early trial, so it is no list
             own = (name for name in plan.families if name not in FAMILIES)
-            options["families"] = ",".join([ALL, *own])
+            named = (name for name in settings.families if settings.portable and name in FAMILIES)
+            options["families"] = ",".join([ALL, *map(str, named), *own])
         metric = (
             plan.metric.function.reference if isinstance(plan.metric, OwnMetric) else self.metric
         )
@@ -106,6 +109,7 @@ class SupervisedSearch(Search):
             "competitor": [rival.reference for rival in settings.competitors if rival.reference],
             "no-ensemble": not settings.ensemble or None,
             "simplest": settings.simplest or None,
+            "portable": settings.portable or None,
             "max-latency": self._max_latency,
             "folds": options.get("folds") if settings.validator is None else "FOLDS",
             "outer-folds": settings.outer_folds and int(settings.outer_folds),
@@ -143,6 +147,7 @@ class SupervisedSearch(Search):
             "monotone": plan.monotone and ", ".join(plan.monotone.arguments),
             "ensemble": plan.options.ensemble,
             "simplest": self.settings.simplest or None,
+            "portable": self.settings.portable or None,
             "max_latency": self._max_latency,
             **({"folds": repr(self.settings.validator)} if self.settings.validator else {}),
             "validation": splits.label,
@@ -204,6 +209,9 @@ def make_plan(
     metric = metric_for_table(settings.metric, table)
     check_targets(metric, table.target.name, table.y, table.source_rows)
     suited = choose_families(settings.families, task, table.features.shape)
+    portable = None
+    if settings.portable:
+        suited, portable = exportable_only(suited, settings.families, table)
     signs = signs_by_position(settings.monotone, table)
     suited, monotone = constrain(suited, signs, table)
     families = with_user_spaces(suited, settings.space, task)
@@ -224,5 +232,13 @@ def make_plan(
     splits = choose_splits(data, resources, settings.seed, *wanted)
     threads = 1 if settings.cluster or settings.trials else cores
     return SearchPlan(
-        data, splits, metric, families, resources, options, threads, monotone=monotone
+        data,
+        splits,
+        metric,
+        families,
+        resources,
+        options,
+        threads,
+        monotone=monotone,
+        portable=portable,
     )

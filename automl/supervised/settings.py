@@ -34,6 +34,7 @@ class SearchSettings(Settings):
     ensemble: bool = True
     simplest: bool = False
     max_latency: float | None = None
+    portable: bool = False
     validator: CrossValidator | None = None  # `folds`, where that is no column
     outer_folds: int | None = None
     inner_folds: int | None = None
@@ -69,6 +70,8 @@ class SearchSettings(Settings):
                 raise AutoMLError(parameter(option) + f" can be at most {MAX_FOLDS}.")
         if self.outer_folds and (self.validator is not None or self.reading.folds is not None):
             raise AutoMLError(message("Give {folds} or {outer_folds}, not both."))
+        if self.portable and self.embeddings:
+            raise AutoMLError(message("Give {portable} or {embeddings}, not both."))
         if self.max_latency and self.trials:
             raise AutoMLError(
                 message("{max_latency} needs a {budget}, since a search by trials reads no clock.")

@@ -16,6 +16,7 @@ from automl.tuning.budget import TRIAL_SECONDS, StudyLimits, Timer, measured_sec
 from automl.tuning.checkpoint import Checkpoint
 from automl.tuning.deadline import CLOSING_SECONDS, FINAL_SHARE, GRACE, end_setup
 from automl.tuning.monotone import Monotone
+from automl.tuning.portable import Portable
 from automl.tuning.scheduler import StudyOptions
 from automl.tuning.settings import DEFAULT_BUDGET, Resources
 
@@ -37,6 +38,7 @@ class SearchPlan:
     spent: float = 0.0  # of those, before an interruption
     timer: Timer = measured_seconds
     monotone: Monotone | None = None
+    portable: Portable | None = None
     compares_families: bool = True  # on the outer folds, and with a plain linear model
 
     @property

@@ -46,7 +46,7 @@ class Forest:
             np.cumsum([tree.node_count for tree in trees]),
             _narrowed(np.where(children == LEAF, 0, children - positions)),
             _narrowed(joined("feature")),
-            _rounded_down(joined("threshold")),
+            rounded_down(joined("threshold")),
             joined("missing_go_to_left").astype(bool),
             _narrowed(joined("n_node_samples")),
             joined("value")[:, 0],
@@ -175,7 +175,7 @@ def _narrowed(integers: Array) -> Array:
     return integers.astype(np.min_scalar_type(-1 - np.abs(integers).max()))
 
 
-def _rounded_down(thresholds: Array) -> Array:
+def rounded_down(thresholds: Array) -> Array:
     """Round down to float32. Trees compare values in float32, so no row changes its side."""
     nearest = thresholds.astype(np.float32)
     return np.where(nearest > thresholds, np.nextafter(nearest, np.float32(-np.inf)), nearest)

@@ -40,6 +40,7 @@ from automl.supervised.report.gains import Decile, deciles_of
 from automl.supervised.wishes import RowLatency, simplicity_sentences
 from automl.text import interval_text, number
 from automl.tuning.monotone import Monotone
+from automl.tuning.portable import Portable
 from automl.tuning.trials import Simplification
 
 
@@ -103,6 +104,8 @@ class SearchResult(Result):
         `standard_error` within which that had to lie. All are selection scores.
     latency : RowLatency or None
         With `max_latency`: the `seconds` that one row takes, and the `limit`.
+    portable : Portable or None
+        With `portable`: the `columns_left_out` and the `families_left_out`.
     given_folds : list of str, or None
         With `folds`: where they came from, and what was left out of them.
     competitors : list of CompetitorScore, or None
@@ -174,6 +177,7 @@ class SearchResult(Result):
     competitors: list[CompetitorScore] | None = field(default=None, metadata=IF_ASKED)
     simplest: Simplification | None = field(default=None, metadata=IF_ASKED)
     latency: RowLatency | None = field(default=None, metadata=IF_ASKED)
+    portable: Portable | None = field(default=None, metadata=IF_ASKED)
     given_folds: list[str] | None = field(default=None, metadata=IF_ASKED)
     leaderboard: pd.DataFrame = field(compare=False)
     predictions: pd.DataFrame = field(compare=False)
@@ -270,6 +274,8 @@ class SearchResult(Result):
         yield from summary.labelled_lines("Simplest", self.simplest_text)
         if self.latency:
             yield f"Latency    {self.latency.sentence}"
+        if self.portable:
+            yield from summary.labelled_lines("Portable", self.portable.sentences)
         yield from summary.labelled_lines("Monotone", self.monotone_text)
         for text in self.competitor_texts:
             yield from summary.labelled_lines("Competitor", text)
@@ -331,6 +337,7 @@ def make_result(search: FinishedSearch, test: HeldOutScore | None, **shared: Any
         competitors=search.competitors or None,
         simplest=nested.final.simplification,
         latency=search.latency,
+        portable=plan.portable,
         given_folds=list(splitter.sentences) if isinstance(splitter, GivenFolds) else None,
         plots=plots_among(outer_figures(search)),
         importances=by_importance(importances, map(fmean, importances.values())),
