@@ -47,6 +47,7 @@ def test_values_stay_as_they_are_written(parsed):
         "seed": 0,
         "extend": False,
         "simplest": False,
+        "portable": False,
         "as_json": True,
     }
 

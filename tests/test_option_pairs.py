@@ -54,7 +54,7 @@ OPTIONS = {
 OTHERS = {"data", "trials", "extend", "cluster", "tracking_uri", "progress", "started"}
 OTHERS |= {"query", "test_query"}  # say where the rows are, and are tried in test_databases.py
 OTHERS |= {"embeddings"}  # needs free text, and meets the others in test_text.py
-OTHERS |= {"folds", "max_latency"}  # see test_given_folds.py and test_wishes.py
+OTHERS |= {"folds", "max_latency", "portable"}  # each meets the others in its own tests
 # Rules exclude each other, so each adds searches. These take the same path as `min_recall`.
 OTHERS |= {"min_precision", "threshold", "top"}
 
