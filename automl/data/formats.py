@@ -1,76 +1,27 @@
-"""Formats whose cells have types: Parquet, JSON Lines and ARFF."""
+"""Text formats whose cells have types: JSON and ARFF."""
 
 import json
 import re
-from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
+from collections.abc import Collection, Hashable, Iterator, Sequence
 from dataclasses import replace
-from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import pandas as pd
 import pyarrow as pa
 
+from automl.data.buckets import FilePath
 from automl.data.limits import check_size, chunk_rows
 from automl.data.raw_table import Chunks, RawTable
-from automl.data.streams import (
-    TableFile,
-    in_chunks,
-    lines_of,
-    measure_parquet,
-    open_bytes,
-    open_text,
-)
+from automl.data.streams import TableFile, in_chunks, lines_of, open_text
 from automl.runtime.cells import TEXT, Cells, as_text, cells_of
 from automl.runtime.errors import AutoMLError
-from automl.runtime.frames import declared_order, with_named_index
 
 # liac-arff refuses dates and truncates an "integer" of 1.5. As strings, both reach our own reader.
 _ARFF_TYPE = re.compile(r"""(?i)^(\s*@attribute)\s+('.*?'|".*?"|\S+)\s+(?:integer|date)\b.*""")
 # It would also round a long code in a numeric column, so those are converted here.
 _ARFF_NUMBER = re.compile(r"""(?i)^(\s*@attribute)\s+('.*?'|".*?"|\S+)\s+(?:numeric|real)\b.*""")
 _LONG_INTEGER = re.compile(r"-?[0-9]{16,40}")
-
-
-def read_parquet(file: TableFile, wanted: Collection[Hashable]) -> RawTable:
-    with open_bytes(file.path) as stream:
-        return parse_parquet(stream, str(file.path))
-
-
-def parse_parquet(
-    stream: IO[bytes], source: str, check_size: Callable[[int, int], None] = check_size
-) -> RawTable:
-    with _open_parquet(stream) as parquet:
-        check_size(parquet.metadata.num_rows, len(parquet.schema_arrow))
-        measure_parquet(parquet, stream, source, whole=True)
-        return _from_arrow(parquet.read(use_threads=False), source)
-
-
-def parquet_chunks(file: TableFile, wanted: Collection[Hashable]) -> Chunks:
-    source = str(file.path)
-    with open_bytes(file.path) as stream, _open_parquet(stream) as parquet:
-        width = len(parquet.schema_arrow)
-        check_size(0, width)
-        measure_parquet(parquet, stream, source, whole=False)
-
-    def read() -> Iterator[RawTable]:
-        with open_bytes(file.path) as stream, _open_parquet(stream) as parquet:
-            if not parquet.metadata.num_rows:
-                yield _from_arrow(parquet.read(use_threads=False), source)
-            rows_above = 0
-            for batch in parquet.iter_batches(chunk_rows(width), use_threads=False):
-                yield _from_arrow(batch, source, rows_above)
-                rows_above += len(batch)
-
-    return read
-
-
-def _open_parquet(stream: IO[bytes]) -> Any:
-    """Open without pre-buffering, which holds whole row groups (possibly the whole file) and
-    starts threads that abort the process if memory is short."""
-    import pyarrow.parquet as pq
-
-    pa.array(pd.array([], dtype="period[D]"))  # Until pandas registers periods, they are integers.
-    return pq.ParquetFile(stream, pre_buffer=False, buffer_size=1 << 16)
+_JSON_ADVICE = "Write each row as an object, on a line of its own or in one array in a .json file."
 
 
 def read_json_lines(file: TableFile, wanted: Collection[Hashable]) -> RawTable:
@@ -78,8 +29,23 @@ def read_json_lines(file: TableFile, wanted: Collection[Hashable]) -> RawTable:
     for chunk in _record_chunks(file):
         records += chunk
         check_size(len(records), len(records[0]))
-    check_size(len(records), len(set().union(*records)))
-    return RawTable.from_frame(pd.DataFrame(records, dtype=object))
+    return _from_records(records)
+
+
+def read_json_array(file: TableFile, wanted: Collection[Hashable]) -> RawTable:
+    with open_text(file) as stream:
+        text = stream.read().removeprefix("\ufeff")
+    try:
+        records = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise AutoMLError(f"{file.path} is not valid JSON: {error}. {_JSON_ADVICE}") from None
+    del text
+    if not records:
+        raise AutoMLError(f"{file.path} is empty.")
+    for number, record in enumerate(records, 1):
+        if not isinstance(record, dict):
+            raise AutoMLError(f"{file.path}, item {number:,} is not an object. {_JSON_ADVICE}")
+    return _from_records(records)
 
 
 def json_lines_chunks(file: TableFile, wanted: Collection[Hashable]) -> Chunks:
@@ -135,15 +101,9 @@ def _arff_number(text: str | None) -> float | str | None:
         return text
 
 
-def _from_arrow(table: pa.Table | pa.RecordBatch, source: str, rows_above: int = 0) -> RawTable:
-    table.validate(full=True)  # Parquet does not check that its text is UTF-8.
-    table = with_named_index(table, rows_above)
-    names = tuple(table.column_names)
-    if len(set(names)) < len(names):
-        raise AutoMLError(f"{source} has several columns of one name. Rename them.")
-    categorical = [field.name for field in table.schema if pa.types.is_dictionary(field.type)]
-    orders = {name: order for name in categorical if (order := declared_order(table.column(name)))}
-    return RawTable(names, tuple(table.columns), frozenset(categorical), orders=orders)
+def _from_records(records: list[dict[str, Any]]) -> RawTable:
+    check_size(len(records), len(set().union(*records)))
+    return RawTable.from_frame(pd.DataFrame(records, dtype=object))
 
 
 def _record_chunks(file: TableFile, width: int = 0) -> Iterator[list[dict[str, Any]]]:
@@ -171,13 +131,12 @@ def _cells_as(values: Sequence[Any], kind: pa.DataType) -> Cells:
     return as_text(values) if kind == TEXT else pa.array(values, kind, from_pandas=True)
 
 
-def _record(line: str, path: Path, number: int) -> dict[str, Any]:
-    advice = "JSON Lines has one whole object on each line."
+def _record(line: str, path: FilePath, number: int) -> dict[str, Any]:
     try:
         record = json.loads(line)
     except (ValueError, RecursionError) as error:
         cause = getattr(error, "msg", error)
-        raise AutoMLError(f"{path}, line {number}: {cause}. {advice}") from None
+        raise AutoMLError(f"{path}, line {number}: {cause}. {_JSON_ADVICE}") from None
     if not isinstance(record, dict):
-        raise AutoMLError(f"{path}, line {number} is not an object. {advice}")
+        raise AutoMLError(f"{path}, line {number} is not an object. {_JSON_ADVICE}")
     return record

@@ -1,6 +1,7 @@
 """The largest input that is read, and the errors for passing it or running out of memory."""
 
 import errno
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -48,6 +49,41 @@ def check_size(rows: int, columns: int) -> None:
             f"The table has at least {rows:,} rows of {columns:,} columns, and the limits are "
             f"{MAX_ROWS:,} rows and {MAX_CELLS:,} cells. Use a part of the rows."
         )
+
+
+def check_bytes(source: str, size: int, packed: int, *, whole: bool) -> None:
+    """Check the unpacked `size` of a table that is held `whole`, or else read in chunks."""
+    if size > max(FREELY_UNPACKED_BYTES, MAX_UNPACKING_RATIO * packed):
+        raise AutoMLError(
+            f"{source} unpacks to more than {FREELY_UNPACKED_BYTES:,} bytes, and past that "
+            f"the limit is {MAX_UNPACKING_RATIO} bytes for each packed byte. If it is a "
+            "table that you trust, pass it as CSV without compression."
+        )
+    if whole and size > MAX_TABLE_BYTES:
+        raise AutoMLError(
+            f"{source} holds at least {size:,} bytes, and the limit is "
+            f"{MAX_TABLE_BYTES:,} bytes. Use a part of the rows."
+        )
+
+
+class Tally:
+    """Adds up the bytes of a table's files, so that together they keep to the limits of one."""
+
+    def __init__(self, table: str, *, whole: bool) -> None:
+        self._table, self.whole = table, whole
+        self._files: dict[str, tuple[int, int]] = {}
+        self._size = self._packed = 0
+        self._lock = threading.Lock()
+
+    def count(self, file: str, size: int, packed: int) -> None:
+        """Note that `packed` bytes of a file have unpacked to `size` so far, and check that."""
+        check_bytes(file, size, packed, whole=self.whole)
+        with self._lock:
+            old_size, old_packed = self._files.get(file, (0, 0))
+            size, packed = self._files[file] = max(size, old_size), max(packed, old_packed)
+            self._size += size - old_size
+            self._packed += packed - old_packed
+            check_bytes(self._table, self._size, self._packed, whole=self.whole)
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """A table's named columns of raw cells, before any of them is given a meaning."""
 
+import json
 import re
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -17,6 +18,7 @@ from automl.runtime.frames import Frame, as_pandas, declared_order, index_as_col
 from automl.runtime.names import listing, locate, nearest
 from automl.runtime.schema import PERCENTAGES
 from automl.runtime.task import Array
+from automl.runtime.value_labels import VALUE_LABELS, Labels
 
 _SURROGATE = re.compile(r"[\ud800-\udfff]")
 
@@ -32,6 +34,7 @@ class RawTable:
     notes: tuple[str, ...] = ()
     orders: Mapping[Hashable, tuple[str, ...]] = field(default_factory=dict)  # of ordered levels
     percentages: frozenset[Hashable] = frozenset()  # columns whose 0.1 a workbook shows as 10%
+    labels: Mapping[Hashable, Labels] = field(default_factory=dict)  # whether in use or not
 
     def __len__(self) -> int:
         return len(self.columns[0]) if self.columns else 0
@@ -101,6 +104,8 @@ class RawTable:
         )
         if self.percentages:
             frame.attrs[PERCENTAGES] = self.percentages
+        if self.labels:
+            frame.attrs[VALUE_LABELS] = json.dumps(self.labels)
         return frame
 
 

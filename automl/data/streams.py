@@ -6,18 +6,19 @@ import io
 import lzma
 import re
 import zipfile
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain
-from pathlib import Path
+from pathlib import PurePath
 from typing import IO, Any, TextIO, TypeVar
 
 import numpy as np
-import pyarrow as pa
 
 from automl.data import limits
+from automl.data.buckets import FilePath
+from automl.data.limits import Tally, check_bytes
 from automl.messages import message, parameter
 from automl.runtime.errors import AutoMLError
 
@@ -27,7 +28,6 @@ _BLOCK_BYTES = 1 << 16  # large enough that the loop over blocks costs nothing
 _ENCODING_BYTES = 4_000_000  # enough to hold several letters, even where they are rare
 _NAMED_DELIMITERS = {"tab": "\t", "\\t": "\t", "space": " "}  # hard to type as they are
 
-_MEASURED_ROWS = 1_000  # of Parquet at a time: 131 MB a column if every cell is at its limit
 _WORKBOOK_GROWTH = 4  # a cell takes about 25 bytes of XML, and 100 in the workbook's reader
 _SHARED_STRING = re.compile(rb"<(?:\w+:)?si[\s/>]")
 _SHARED_CELL = re.compile(rb"""t=["']s["'][^<>]{0,200}>\s*<(?:\w+:)?v>([0-9]{1,9})<""")
@@ -62,43 +62,60 @@ class TextOptions:
             return None
         return _NAMED_DELIMITERS.get(str(self.delimiter).lower(), str(self.delimiter))
 
+    def check_apply_to(self, source: str, usable: Collection[str] = ()) -> None:
+        """Refuse an option that `source` would ignore. It has a use for those named in `usable`."""
+        for name, purpose in (("delimiter", "files such as CSV"), ("encoding", "text files")):
+            if getattr(self, name) is not None and name not in usable and not self.is_optional:
+                raise AutoMLError(
+                    parameter(name) + f" is for {purpose}, not {source}. Leave it out."
+                )
+
 
 @dataclass(frozen=True)
 class TableFile:
-    path: Path
+    """A file that is ready to be parsed."""
+
+    path: FilePath
     options: TextOptions
+    tally: Tally  # of the table that the file holds, or holds a part of
     encoding: str | None = None  # given or detected; None for a binary format
+    header: Sequence[list[str]] = ()  # its rows, if another part has shown them
 
 
-def _open_zip(packed: IO[bytes]) -> IO[bytes]:
+def _open_zip(packed: IO[bytes], path: FilePath) -> IO[bytes]:
     with zipfile.ZipFile(packed) as archive:
         members = [name for name in archive.namelist() if not name.startswith("__MACOSX/")]
         files = [name for name in members if not name.endswith("/")]
         if len(files) != 1:
-            raise AutoMLError(
-                f"{packed.name} holds {len(files)} files. Unpack the one with the table."
-            )
+            raise AutoMLError(f"{path} holds {len(files)} files. Unpack the one with the table.")
         try:
             return archive.open(files[0])
         except RuntimeError as error:  # a password, or a method of packing that Python lacks
-            raise AutoMLError(f"Cannot read {packed.name}: {error}. Unpack it first.") from None
+            raise AutoMLError(f"Cannot read {path}: {error}. Unpack it first.") from None
 
 
-COMPRESSIONS: dict[str, Callable[[IO[bytes]], Any]] = {
-    ".gz": gzip.open,
-    ".bz2": bz2.open,
-    ".xz": lzma.open,
+COMPRESSIONS: dict[str, Callable[[IO[bytes], FilePath], Any]] = {
+    ".gz": lambda packed, _: gzip.open(packed),  # noqa: SIM115
+    ".bz2": lambda packed, _: bz2.open(packed),  # noqa: SIM115
+    ".xz": lambda packed, _: lzma.open(packed),  # noqa: SIM115
     ".zip": _open_zip,
 }
 
 
-def _unpacked(packed: IO[bytes], path: Path) -> IO[bytes]:
+def split_name(name: str) -> tuple[str, str]:
+    """Return a file's stem, and the ending that tells its format, as .csv does in t.CSV.gz."""
+    path = PurePath(name)
+    path = PurePath(path.stem) if path.suffix.lower() in COMPRESSIONS else path
+    return path.stem, path.suffix.lower()
+
+
+def _unpacked(packed: IO[bytes], path: FilePath) -> IO[bytes]:
     unpack = COMPRESSIONS.get(path.suffix.lower())
-    return unpack(packed) if unpack else packed
+    return unpack(packed, path) if unpack else packed
 
 
 @contextmanager
-def open_bytes(path: Path) -> Iterator[IO[bytes]]:
+def open_bytes(path: FilePath) -> Iterator[IO[bytes]]:
     with path.open("rb") as packed, _unpacked(packed, path) as stream:
         yield stream
 
@@ -159,19 +176,17 @@ def in_chunks(items: Iterable[T], count: int, length: Callable[[T], int]) -> Ite
         yield chunk
 
 
-def measured_blocks(path: Path, *, whole: bool) -> Iterator[bytes]:
-    """Yield a file's unpacked bytes, within the limits for holding it `whole` or in chunks."""
-    size = path.stat().st_size
-    _check_bytes(str(path), size, size, whole=whole)
+def measured_blocks(path: FilePath, tally: Tally) -> Iterator[bytes]:
+    """Yield a file's unpacked bytes, as long as they are within the limits."""
     with path.open("rb") as packed, _unpacked(packed, path) as stream:
         size = 0
         for block in blocks_of(stream):
             size += len(block)
-            _check_bytes(str(path), size, packed.tell(), whole=whole)
+            tally.count(str(path), size, packed.tell())
             yield block
 
 
-def measured_lines(blocks: Iterable[bytes], path: Path) -> Iterator[bytes]:
+def measured_lines(blocks: Iterable[bytes], path: FilePath) -> Iterator[bytes]:
     """Yield the blocks of text, and refuse a line or a run of empty lines that is too long."""
     line = blank = 0
     for block in blocks:
@@ -190,24 +205,6 @@ def measured_lines(blocks: Iterable[bytes], path: Path) -> Iterator[bytes]:
         yield block
 
 
-def measure_parquet(file: Any, stream: IO[bytes], source: str, *, whole: bool) -> None:
-    """Check a Parquet file's unpacked size. It stores repeated text once, so that is decoded."""
-    metadata, fields = file.metadata, file.schema_arrow
-    # Each cell counts as a packed byte, since ordinary columns of few values take next to none.
-    packed = stream.seek(0, io.SEEK_END) + metadata.num_rows * len(fields)
-    pages = sum(metadata.row_group(at).total_byte_size for at in range(metadata.num_row_groups))
-    _check_bytes(source, pages, packed, whole=whole)
-    size, varying = 0, [field.name for field in fields if not pa.types.is_primitive(field.type)]
-    if not varying:
-        return
-    for batch in file.iter_batches(_MEASURED_ROWS, columns=varying, use_threads=False):
-        size += sum(
-            (cells.dictionary_decode() if pa.types.is_dictionary(cells.type) else cells).nbytes
-            for cells in batch.columns
-        )
-        _check_bytes(source, size, packed, whole=whole)
-
-
 def measure_workbook(stream: IO[bytes], source: str) -> None:
     """Check a workbook's unpacked size. Only in .xlsx does a shared text count for each use."""
     size = packed = stream.seek(0, io.SEEK_END)
@@ -215,11 +212,11 @@ def measure_workbook(stream: IO[bytes], source: str) -> None:
     if zipfile.is_zipfile(stream):
         with zipfile.ZipFile(stream) as archive:
             size = sum(member.file_size for member in archive.infolist())
-            _check_bytes(source, size, packed, whole=True)
+            check_bytes(source, size, packed, whole=True)
             if damaged := archive.testzip():  # also if a part is larger than it declares
                 raise zipfile.BadZipFile(f"its part {damaged!r} is damaged")
             text = _shared_text_bytes(archive)
-            _check_bytes(source, text, packed, whole=True)
+            check_bytes(source, text, packed, whole=True)
     # The reader would end the process for want of memory, where this raises a MemoryError.
     np.empty(_WORKBOOK_GROWTH * size + text, np.uint8)
     stream.seek(0)
@@ -243,17 +240,3 @@ def _shared_text_bytes(archive: zipfile.ZipFile) -> int:
                 used = np.array([*map(int, _SHARED_CELL.findall(block))], np.intp)
                 size += int(lengths[used[used < len(lengths)]].sum())
     return size
-
-
-def _check_bytes(source: str, size: int, packed: int, *, whole: bool) -> None:
-    if size > max(limits.FREELY_UNPACKED_BYTES, limits.MAX_UNPACKING_RATIO * packed):
-        raise AutoMLError(
-            f"{source} unpacks to more than {limits.FREELY_UNPACKED_BYTES:,} bytes, and past that "
-            f"the limit is {limits.MAX_UNPACKING_RATIO} bytes for each packed byte. If it is a "
-            "table that you trust, pass it as CSV without compression."
-        )
-    if whole and size > limits.MAX_TABLE_BYTES:
-        raise AutoMLError(
-            f"{source} holds at least {size:,} bytes, and the limit is "
-            f"{limits.MAX_TABLE_BYTES:,} bytes. Use a part of the rows."
-        )
