@@ -13,6 +13,12 @@ SCHEME = "s3://"
 _REQUEST_BYTES = 4 << 20  # Below a few megabytes, a request's time is mostly its round trip.
 
 
+class _InLargeRequests(io.BufferedReader):
+    def read1(self, size: int = -1, /) -> bytes:
+        """Go through the buffer. Text is read by this method, which would fetch 8 kB at a time."""
+        return self.read(size)
+
+
 @dataclass(frozen=True)
 class ObjectPath:
     """An object in a bucket, with those methods of a `Path` that the readers of files use."""
@@ -38,7 +44,7 @@ class ObjectPath:
         return bool(self.filesystem.get_file_info(self.key).is_file)
 
     def open(self, mode: str) -> IO[bytes]:
-        return io.BufferedReader(self.filesystem.open_input_file(self.key), _REQUEST_BYTES)
+        return _InLargeRequests(self.filesystem.open_input_file(self.key), _REQUEST_BYTES)
 
 
 FilePath: TypeAlias = Path | ObjectPath

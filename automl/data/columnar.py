@@ -2,7 +2,7 @@
 
 import io
 from collections.abc import Callable, Collection, Hashable, Iterator
-from functools import partial
+from functools import cache, partial
 from typing import IO, Any, TypeAlias
 
 import pandas as pd
@@ -18,7 +18,10 @@ from automl.runtime.frames import declared_order, with_named_index
 
 Count: TypeAlias = Callable[[int], None]  # checks how many bytes a file has unpacked to so far
 
-_MEASURED_ROWS = 1_000  # of Parquet at a time: 131 MB a column if every cell is at its limit
+# Parquet's text is measured in batches, in which 1,000 cells at their limit take 131 MB. Each batch
+# has a fixed cost, so one of few columns has more rows.
+_MEASURED_ROWS, _MEASURED_CELLS = 1_000, 10_000
+_VIEWS = (pa.string_view(), pa.binary_view())
 
 
 def read_parquet(file: TableFile, wanted: Collection[Hashable]) -> RawTable:
@@ -98,6 +101,7 @@ def _open_parquet(stream: IO[bytes]) -> Any:
     return pq.ParquetFile(stream, pre_buffer=False, buffer_size=1 << 16)
 
 
+@cache
 def _register_periods() -> None:
     pa.array(pd.array([], dtype="period[D]"))  # Until pandas registers periods, they are integers.
 
@@ -129,11 +133,13 @@ def _may_swell(kind: pa.DataType) -> bool:
 
 def _measured(parquet: Any, names: list[str], count: Count) -> Iterator[pa.RecordBatch]:
     """Yield these columns a few rows at a time, as long as their cells are within the limits."""
-    size = 0
+    if not names:
+        return
+    size, rows = 0, max(_MEASURED_ROWS, _MEASURED_CELLS // len(names))
     has_levels = any(
         pa.types.is_dictionary(field.type) for field in parquet.schema_arrow if field.name in names
     )
-    for batch in _batches(parquet, _MEASURED_ROWS, names) if names else ():
+    for batch in _batches(parquet, rows, names):
         size += _bytes_of(batch) if has_levels else batch.get_total_buffer_size()
         count(size)
         yield batch
@@ -141,7 +147,9 @@ def _measured(parquet: Any, names: list[str], count: Count) -> Iterator[pa.Recor
 
 def _bytes_of(batch: pa.RecordBatch) -> int:
     return sum(
-        _bytes_of_levels(cells) if pa.types.is_dictionary(cells.type) else cells.nbytes
+        _bytes_of_levels(cells)
+        if pa.types.is_dictionary(cells.type)
+        else cells.get_total_buffer_size()
         for cells in batch.columns
     )
 
@@ -196,10 +204,19 @@ def _as_chunks(batches: Iterator[pa.RecordBatch], schema: pa.Schema) -> Iterator
         yield _from_arrow(schema.empty_table())
 
 
+def _has_views(kind: pa.DataType) -> bool:
+    inner = [kind.field(at).type for at in range(kind.num_fields)]
+    inner += [kind.value_type] if pa.types.is_dictionary(kind) else []
+    return kind in _VIEWS or any(map(_has_views, inner))
+
+
 def _from_arrow(table: pa.Table | pa.RecordBatch, rows_above: int = 0) -> RawTable:
     table.validate(full=True)  # Parquet does not check that its text is UTF-8.
     table = with_named_index(table, rows_above)
     categorical = [field.name for field in table.schema if pa.types.is_dictionary(field.type)]
     orders = {name: order for name in categorical if (order := declared_order(table.column(name)))}
-    names, columns = tuple(table.column_names), tuple(table.columns)
-    return RawTable(names, columns, frozenset(categorical), orders=orders)
+    # Few of Arrow's functions take the views in which polars writes text.
+    columns = (simplify(cells) if _has_views(cells.type) else cells for cells in table.columns)
+    return RawTable(
+        tuple(table.column_names), tuple(columns), frozenset(categorical), orders=orders
+    )

@@ -223,7 +223,8 @@ def _require_file(path: Path) -> None:
     if path.is_file():
         return
     if path.exists():
-        raise AutoMLError(f"{path} is a pipe or a device. Name the file that holds the table.")
+        what = "a folder" if path.is_dir() else "a pipe or a device"
+        raise AutoMLError(f"{path} is {what}. Name the file that holds the table.")
     guess = nearest(path.name, [neighbour.name for neighbour in path.parent.glob("*")])
     advice = f"Did you mean {path.with_name(str(guess))}?" if guess else "Check the path."
     raise AutoMLError(f"There is no file {path}. {advice}")

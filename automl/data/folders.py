@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -76,8 +76,11 @@ class FolderSource(Source):
 
     def _open(self, wanted: Collection[Hashable], *, whole: bool) -> list[OpenFile]:
         tally, paths = Tally(self.location, whole=whole), self._listing.paths
-        files = _in_one_encoding([OpenFile.of(path, self.text, tally) for path in paths])
-        if len(files) > 1 and all(opened.format is DELIMITED for opened in files):
+        open_file = partial(OpenFile.of, text=self.text, tally=tally)
+        # Threads let a bucket's requests overlap. On a disk, they would only wait for each other.
+        opened = _in_threads(open_file, paths) if self._pattern.is_remote else map(open_file, paths)
+        files = _in_one_encoding(list(opened))
+        if len(files) > 1 and all(file.format is DELIMITED for file in files):
             return _in_one_layout(files, self._listing.sizes, self._inside(wanted))
         return files
 

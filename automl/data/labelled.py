@@ -1,5 +1,6 @@
 """The files of Stata, SPSS and SAS, whose values may have labels."""
 
+import codecs
 import re
 from collections import Counter
 from collections.abc import Collection, Hashable, Mapping, Sequence
@@ -17,6 +18,7 @@ from automl.messages import message
 from automl.runtime.cells import Cells, distinct, is_text, text_of, tidy
 from automl.runtime.errors import AutoMLError
 from automl.runtime.names import listing
+from automl.runtime.task import Array
 from automl.runtime.value_labels import Labels, relabelled
 
 # Of a column's different values. Two sexes and a stray code are categories. A scale from 1 to 5
@@ -120,12 +122,21 @@ read_sas = Program("read_sas7bdat", _SAS_CLOCKS, has_catalog=True)
 read_sas_transport = Program("read_xport", _SAS_CLOCKS, has_catalog=True)
 
 
+def positive_label(labels: Labels, outcomes: Array, chosen: object | None) -> object | None:
+    """Return the class that the user chose by its code, or else that of 1 among 0 and 1."""
+    if chosen is not None:
+        return chosen if chosen in labels.values() else labels.get(text_of(chosen), chosen)
+    if labels.keys() >= {"0", "1"} and set(outcomes) == {labels["0"], labels["1"]}:
+        return labels["1"]
+    return None
+
+
 def _read(function: str, file: TableFile, **options: Any) -> tuple[pd.DataFrame, Any]:
     """Call pyreadstat, which leaves a gap for each value that the file declares missing."""
     import pyreadstat
 
     if file.options.encoding:
-        options["encoding"] = file.options.encoding
+        options["encoding"] = codecs.lookup(file.options.encoding).name  # as iconv knows it
     try:
         with open_bytes(file.path) as stream:
             frame, about = getattr(pyreadstat, function)(stream, **options)

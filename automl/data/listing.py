@@ -1,6 +1,7 @@
 """Finds the files that a folder, a glob or an s3:// URL stands for, and their partitions."""
 
 import os
+import posixpath
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -23,8 +24,8 @@ from automl.text import count_of, without_passwords
 _WILDCARD = re.compile(r"[*?[]")
 # Hidden files, markers such as _SUCCESS, Office's locks, checksums, SAS's labels, MLflow's store.
 _IGNORED = re.compile(
-    r"(?is)\..*|_[^=]*|~\$.*|.*_\$folder\$|.*\.(crc|md5|sha\d*|sas7bcat)|(md5|sha\d+|check)sums(\.txt)?"
-    r"|mlruns|mlflow\.db.*"
+    r"(?is)\..*|_[^=]*|~\$.*|.*_\$folder\$|.*\.(crc|md5|sha\d*|sas7bcat)"
+    r"|(md5|sha\d+|check)sums(\.txt)?|mlruns|mlflow\.db.*"
 )
 # These keep the files of earlier versions beside the current ones.
 _VERSIONED = {"_delta_log": "Delta Lake", ".hoodie": "Hudi"}
@@ -61,9 +62,8 @@ class Pattern:
     @property
     def name(self) -> str:
         """The last name in the path that tells of the table, as sales does in sales/year=*/."""
-        segments = (
-            self._segments if self.is_remote else Path(self._root, *self._segments).resolve().parts
-        )
+        above = () if self.is_remote or self._root else Path.cwd().parts[1:]
+        segments = PurePosixPath(posixpath.normpath("/".join((*above, *self._segments)))).parts
         for segment in reversed(segments):
             start, *wild = _WILDCARD.split(segment)
             name = start.rstrip("0123456789-_. ") if wild else split_name(segment)[0]
@@ -126,7 +126,7 @@ class Pattern:
         filled = [info for info in found if info.size != 0]
         if not filled:
             raise AutoMLError(
-                f"There is no file {'with rows ' * bool(found)}in or at {self.location}. "
+                f"Found no file {'with rows ' * bool(found)}for {self.location}. "
                 "Check the path. Names that start with . or _ are left out."
             )
         known = [info for info in filled if split_name(info.base_name)[1] in FORMATS]

@@ -75,7 +75,10 @@ class JoinedParts:
                 yield (joined := _concatenated(waiting, notes))
                 waiting, notes, rows, size = [], joined.notes, 0, 0
             waiting.append(chunk)
-            rows, size = rows + len(chunk), size + sum(cells.nbytes for cells in chunk.columns)
+            rows, size = (
+                rows + len(chunk),
+                size + sum(cells.get_total_buffer_size() for cells in chunk.columns),
+            )
         yield _concatenated(waiting, notes)
 
     def _conformed(self) -> Iterator[RawTable]:
@@ -157,7 +160,7 @@ def _promoted(types: Iterable[pa.DataType]) -> pa.DataType | None:
     if len(kinds) == 1:
         return kinds[0]
     plain = (kind.value_type if pa.types.is_dictionary(kind) else kind for kind in kinds)
-    schemas = [pa.schema({"": TEXT if kind == pa.string_view() else kind}) for kind in plain]
+    schemas = [pa.schema({"": kind}) for kind in plain]
     try:
         return pa.unify_schemas(schemas, promote_options="permissive").field(0).type
     except pa.ArrowException:

@@ -18,7 +18,7 @@ from automl.runtime.frames import Frame, as_pandas, declared_order, index_as_col
 from automl.runtime.names import listing, locate, nearest
 from automl.runtime.schema import PERCENTAGES
 from automl.runtime.task import Array
-from automl.runtime.value_labels import VALUE_LABELS, Labels
+from automl.runtime.value_labels import VALUE_LABELS, Labels, as_codes
 
 _SURROGATE = re.compile(r"[\ud800-\udfff]")
 
@@ -66,6 +66,11 @@ class RawTable:
     def cells(self, position: int, rows: Array | None = None) -> Cells:
         cells = simplify(self.columns[position])
         return cells if rows is None or len(rows) == len(cells) else cells.take(rows)
+
+    def codes(self, position: int) -> Cells:
+        """Return a column's cells, with the codes in place of any value labels."""
+        cells, labels = self.cells(position), self.labels.get(self.names[position])
+        return as_codes(cells, labels) if labels else cells
 
     def head(self, position: int, rows: int) -> Cells:
         return simplify(self.columns[position].slice(0, rows))

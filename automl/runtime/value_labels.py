@@ -24,6 +24,13 @@ def relabelled(cells: Cells, labels: Labels) -> Cells:
     return pa.array([labels.get(text, text) or None for text in texts], TEXT).take(positions)
 
 
+def as_codes(cells: Cells, labels: Labels) -> Cells:
+    """Undo `relabelled`. The codes are numbers again unless they are text, as 007 is."""
+    codes = relabelled(cells, {label: code for code, label in labels.items()})
+    numbers = try_cast(codes, pa.float64())
+    return numbers if numbers is not None and relabelled(numbers, {}).equals(codes) else codes
+
+
 def labels_as_learned(frame: pd.DataFrame, columns: Sequence[Column]) -> dict[Hashable, Cells]:
     """Return the frame's labelled columns as codes or as labels, whichever a model learned.
 
@@ -37,10 +44,10 @@ def labels_as_learned(frame: pd.DataFrame, columns: Sequence[Column]) -> dict[Ha
         if at is None:
             continue
         name, cells = names[at], cells_of(frame[names[at]])
-        if column.kind == Kind.NUMBER and is_text(cells):
-            codes = relabelled(cells, {label: code for code, label in labels[name].items()})
-            numbers = try_cast(codes, pa.float64())
-            changed[name] = codes if numbers is None else numbers
-        elif is_numeric(cells) and set(labels[name].values()) & set(getattr(column, "levels", ())):
-            changed[name] = relabelled(cells, labels[name])
+        levels = getattr(column, "levels", ())
+        if column.kind == Kind.BOOLEAN or not set(labels[name].values()).isdisjoint(levels):
+            if is_numeric(cells):
+                changed[name] = relabelled(cells, labels[name])
+        elif is_text(cells):
+            changed[name] = as_codes(cells, labels[name])
     return changed
