@@ -1,6 +1,7 @@
 """The formats that Arrow reads: Parquet and Feather."""
 
 import io
+import os
 from collections.abc import Callable, Collection, Hashable, Iterator
 from functools import cache, partial
 from typing import IO, Any, TypeAlias
@@ -96,8 +97,10 @@ def _open_parquet(stream: IO[bytes]) -> Any:
     import pyarrow.parquet as pq
 
     _register_periods()
-    if isinstance(remote := getattr(stream, "raw", None), pa.NativeFile):
-        return pq.ParquetFile(remote, pre_buffer=True)
+    if isinstance(raw := getattr(stream, "raw", None), pa.NativeFile):
+        return pq.ParquetFile(raw, pre_buffer=True)
+    if isinstance(raw, io.FileIO):  # Through Python's file, threads would wait for each other.
+        stream = pa.OSFile(os.fsencode(raw.name))
     return pq.ParquetFile(stream, pre_buffer=False, buffer_size=1 << 16)
 
 
