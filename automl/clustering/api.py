@@ -41,7 +41,7 @@ def cluster(
     Parameters
     ----------
     data : DataFrame, str, path or Source
-        The table, the path of a CSV, Excel, Parquet, JSON Lines or ARFF file, or `example:NAME`.
+        The table, the path of a file or a folder, a glob, an `s3://` URL, or `example:NAME`.
     query : str, optional
         The SQL that gives the rows, where `data` is a database's URL.
     name : str, optional

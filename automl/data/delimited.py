@@ -2,7 +2,7 @@
 
 import csv
 from collections import Counter
-from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain, dropwhile, islice, repeat
 from typing import TextIO, TypeAlias
@@ -15,6 +15,7 @@ from automl.data.headers import (
     Header,
     count_named,
     find_header,
+    header_in,
     name_columns,
     with_header,
     without_totals,
@@ -37,7 +38,16 @@ _SNIFFED_LINES, _SNIFFED_LENGTH = 40, 2_000
 
 def read_delimited(file: TableFile, wanted: Collection[Hashable]) -> RawTable:
     with open_text(file) as stream:
-        return parse_delimited(stream, str(file.path), wanted, delimiter=file.options.separator)
+        delimiter = file.options.separator
+        return parse_delimited(stream, str(file.path), wanted, check_size, delimiter, file.header)
+
+
+def layout_of(file: TableFile, wanted: Collection[Hashable]) -> tuple[str, Sequence[Row]]:
+    """Return the delimiter, and the rows of the header, which a table's other parts repeat."""
+    with open_text(file) as stream:
+        delimiter, head = _head(stream, str(file.path), wanted, file.options.separator)
+    header = find_header(rows := [row for _, row in head], wanted)
+    return delimiter, rows[header.start : header.stop]
 
 
 def parse_delimited(
@@ -46,9 +56,10 @@ def parse_delimited(
     wanted: Collection[Hashable],
     check_size: Callable[[int, int], None] = check_size,
     delimiter: str | None = None,
+    known: Sequence[Row] = (),
 ) -> RawTable:
     """Read all of `stream`. Error messages call it `source`."""
-    header, delimiter, unread = _scan(stream, source, wanted, delimiter)
+    header, delimiter, unread = _scan(stream, source, wanted, delimiter, known)
     chunks, rows = [], 0
     for chunk in unread:
         rows += len(chunk[0])
@@ -63,7 +74,9 @@ def delimited_chunks(file: TableFile, wanted: Collection[Hashable]) -> Chunks:
 
     def read() -> Iterator[RawTable]:
         with open_text(file) as stream:
-            header, delimiter, unread = _scan(stream, path, wanted, file.options.separator)
+            header, delimiter, unread = _scan(
+                stream, path, wanted, file.options.separator, file.header
+            )
             first = replace(with_header(header, next(unread)), delimiter=delimiter)
             yield first
             yield from (replace(first, columns=tuple(columns)) for columns in unread)
@@ -71,10 +84,10 @@ def delimited_chunks(file: TableFile, wanted: Collection[Hashable]) -> Chunks:
     return lambda: without_totals(read)
 
 
-def _scan(
+def _head(
     stream: TextIO, path: str, wanted: Collection[Hashable], delimiter: str | None
-) -> tuple[Header, str, Iterator[list[pa.Array]]]:
-    """Return the header, the delimiter, and the columns of the unread rows in chunks."""
+) -> tuple[str, list[Line]]:
+    """Return the delimiter, and the first rows that are not empty."""
     start = list(islice(filter(str.strip, lines_of(stream)), _SNIFFED_LINES))
     if not start:
         raise AutoMLError(f"{path} is empty.")
@@ -86,8 +99,27 @@ def _scan(
     if not head:
         raise AutoMLError(f"{path} holds only empty cells.")
     check_size(0, max(len(row) for _, row in head))
+    return delimiter, head
+
+
+def _scan(
+    stream: TextIO,
+    path: str,
+    wanted: Collection[Hashable],
+    delimiter: str | None,
+    known: Sequence[Row],
+) -> tuple[Header, str, Iterator[list[pa.Array]]]:
+    """Return the header, the delimiter, and the columns of the unread rows in chunks.
+
+    `known` is the header of the table's first part, so that no guess takes a later part's data.
+    """
+    delimiter, head = _head(stream, path, wanted, delimiter)
     rows = [row for _, row in head]
     header = find_header(rows, wanted)
+    if known:
+        start = rows.index(known[0]) if known[0] in rows else header.start
+        is_repeated = rows[start : start + len(known)] == known
+        header = header_in(rows, start, start + (len(known) if is_repeated else 1), wanted)
     header_line, titles = head[header.stop - 1][0], list(header.titles)
     usual = Counter(map(len, rows[header.stop :] or rows)).most_common(1)[0][0]
     body = dropwhile(lambda line: line[0] <= header_line, _lines(path, lines_of(stream), delimiter))

@@ -44,6 +44,12 @@ def find_header(rows: Sequence[Sequence[Any]], wanted: Collection[Hashable]) -> 
     stop = start + 1 + count_header_rows(rows[start], rows[start + 1 :])
     if start and _adds_names(rows[start - 1], rows[start], wanted):
         start -= 1
+    return header_in(rows, start, stop, wanted)
+
+
+def header_in(
+    rows: Sequence[Sequence[Any]], start: int, stop: int, wanted: Collection[Hashable]
+) -> Header:
     if stop == start + 1:
         return Header(rows[start], start, stop)
     return Header(_joined(rows[start], rows[start + 1], wanted), start, stop)

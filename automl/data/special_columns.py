@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from automl.data.labelled import positive_label
 from automl.data.limits import MIN_ROWS
 from automl.data.notation import Notation
 from automl.data.options import ReadOptions
@@ -180,7 +181,7 @@ def select_rows(
     name = raw.names[special.target]
     forced = special.target in special.categorical
     declared = forced or name in raw.categorical
-    cells = raw.cells(special.target)
+    cells = (raw.codes if options.task == "regression" else raw.cells)(special.target)
     outcomes = read_target(name, cells, notation, options, declared=declared, forced=forced)
     notes = list(outcomes.notes)
 
@@ -208,6 +209,9 @@ def select_rows(
         groups, unnamed = read_groups(raw.cells(at, rows), notation.missing)
         if unnamed:
             notes.append(f"Kept {count_of(unnamed, 'row')} with no group together, as one group.")
+    if labels := raw.labels.get(name):
+        positive = positive_label(labels, outcomes.values[rows], options.positive)
+        options = replace(options, positive=positive)
     is_typed, order = raw.delimiter is None, raw.orders.get(name, ())
     target, y, remarks = encode_target(
         outcomes, cells, rows, options, metric_task, is_typed=is_typed, order=order

@@ -8,12 +8,12 @@ from collections import Counter
 from collections.abc import Collection, Hashable, Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import Element, ParseError, iterparse
 
 import pandas as pd
 
+from automl.data.buckets import FilePath
 from automl.data.headers import HEAD_ROWS, count_named, find_header, name_columns, with_header
 from automl.data.limits import check_size
 from automl.data.raw_table import RawTable
@@ -92,7 +92,7 @@ def _filled_rows(page: Any, merged: Sequence[Range]) -> list[list[Any]]:
     return filled
 
 
-def _percentage_columns(path: Path, title: str, numeric: set[int]) -> list[int]:
+def _percentage_columns(path: FilePath, title: str, numeric: set[int]) -> list[int]:
     """Return the columns, counted from A, in which most numbers are formatted as percentages.
 
     `numeric` has the columns that hold any number. Calamine does not give formats, and openpyxl
@@ -118,7 +118,7 @@ def _percentage_columns(path: Path, title: str, numeric: set[int]) -> list[int]:
     return [at for at, lead in votes.items() if lead > 0]
 
 
-def _ods_layout(path: Path, title: str) -> tuple[list[Range], list[int]]:
+def _ods_layout(path: FilePath, title: str) -> tuple[list[Range], list[int]]:
     """Return the cells merged down a column, and the columns that mostly hold percentages.
 
     Calamine gives neither for an .ods worksheet.
@@ -133,7 +133,7 @@ def _ods_layout(path: Path, title: str) -> tuple[list[Range], list[int]]:
     return merged, [at for at, lead in votes.items() if lead > 0]
 
 
-def _ods_cells(path: Path, title: str) -> Iterator[tuple[int, int, Element]]:
+def _ods_cells(path: FilePath, title: str) -> Iterator[tuple[int, int, Element]]:
     """Yield each cell with its row and column. A run of equal cells comes once."""
     with open_bytes(path) as stream, zipfile.ZipFile(stream) as archive:
         is_wanted, row = False, 0

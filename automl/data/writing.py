@@ -101,7 +101,10 @@ def write_chunks(
 def check_destination(path: Path, data: Data) -> None:
     """Refuse a path that `write_file` cannot write, or where it would destroy something else."""
     if as_source(data).reads_from(path):
-        raise AutoMLError(parameter("output") + f" {path} is the input file. Choose another name.")
+        raise AutoMLError(
+            parameter("output") + f" {path} is the input file, or among the input files. "
+            "Choose another name."
+        )
     if path.exists() and not path.is_file():
         raise AutoMLError(parameter("output") + f" {path} is not a regular file. Name a file.")
     if not path.resolve().parent.is_dir():

@@ -20,6 +20,7 @@ from .lists import Lists, Objects
 from .names import listing, locate, nearest
 from .numbers import as_percentages, contains, decimal_marks_shown
 from .task import Array
+from .value_labels import labels_as_learned
 
 PERCENTAGES = "automl.percentages"  # in `DataFrame.attrs`: the columns whose 0.1 was shown as 10%
 
@@ -129,12 +130,12 @@ def input_names(columns: Iterable[Column]) -> tuple[Hashable, ...]:
 
 
 def as_in_training(frame: pd.DataFrame, columns: Sequence[Column]) -> pd.DataFrame:
-    """Add what `columns` need from the frame's index, its objects and its percentages.
+    """Add what `columns` need from the frame's index, its objects, percentages and labels.
 
     The columns may be those of a model that carries an older copy of this code.
     """
     shown, names = list(frame.attrs.get(PERCENTAGES, ())), input_names(columns)
-    added: dict[Hashable, Cells] = {}
+    added = labels_as_learned(frame, columns)
     if None in locate(names, frame.columns.tolist()):
         frame = index_as_columns(frame)
         found = locate(names, frame.columns.tolist())

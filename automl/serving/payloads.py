@@ -8,11 +8,11 @@ from typing import Any
 
 import pandas as pd
 
+from automl.data.columnar import parse_parquet
 from automl.data.delimited import parse_delimited
-from automl.data.formats import parse_parquet
+from automl.data.files import explaining_damage
 from automl.data.limits import MAX_REQUEST_CELLS, MAX_REQUEST_ROWS, check_size
 from automl.data.raw_table import RawTable
-from automl.data.sources import explaining_damage
 from automl.data.streams import blocks_of, detect_encoding
 from automl.runtime.cells import shorten
 from automl.runtime.columns import Column, source_of

@@ -76,7 +76,7 @@ def search(
     Parameters
     ----------
     data : DataFrame, str, path or Source
-        The table, the path of a CSV, Excel, Parquet, JSON Lines or ARFF file, or `example:NAME`.
+        The table, the path of a file or a folder, a glob, an `s3://` URL, or `example:NAME`.
     target : column name, optional
         The column to predict. Only an `example:NAME` table needs none.
     query : str, optional

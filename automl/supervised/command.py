@@ -87,7 +87,8 @@ def command(competitor: tuple[str, ...], **options: Any) -> Any:
     """Tune models of DATA with nested cross-validation, log every trial to MLflow, and register
     the winner.
 
-    DATA is a CSV, Excel, Parquet, JSON Lines or ARFF file, or example:NAME for a bundled table.
+    DATA is a file such as CSV, Excel or Parquet, a folder, a quoted glob, an s3:// URL, or
+    example:NAME for a bundled table.
     If a search is interrupted, the same command resumes it.
 
     \b

@@ -267,7 +267,7 @@ def held_out_lines(test: HeldOutScore | None) -> Iterator[str]:
     rows = count_of(test.rows, "row")
     yield f"Test       {test.metric} {number(test.value)} ({interval}), on {rows}"
     yield f"           Baseline {number(test.baseline)}, by always guessing {test.baseline_guess}"
-    yield from (f"           {note}" for note in test.notes)
+    yield from ("           " + note for note in test.notes)
     yield f"  {'':<19}{'Test':>11}{'Baseline':>11}{'Outer folds':>13}"
     for name, score in test.scores.items():
         baseline, outer = number(test.baseline_scores[name]), number(test.outer_scores[name])
