@@ -44,7 +44,7 @@ if TYPE_CHECKING:
         Search as Search,
     )
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 # The public names by module. These need seconds of imports, which the command's help cannot afford.
 _MODULES = {
