@@ -96,6 +96,7 @@ def test_predefined_folds_count_the_rows_that_are_set_aside(rows):
 def test_in_time_a_fold_learns_from_those_before_it(rows):
     expected = [(list(range(end)), list(range(end, end + 30))) for end in (30, 60, 90)]
     assert outer(rows, folds="quarter", time="day") == expected
+    assert outer(rows, folds="quarter", time="quarter") == expected[1:]
 
 
 def test_a_copy_of_a_tested_row_does_not_train(rows):

@@ -133,8 +133,15 @@ def with_numeric_dates(
     if not isinstance(found.column, NumberColumn | CategoryColumn):  # 01022024 looks like a code
         return found
     screened = Words.of(cells.take(subsample(len(cells), 50)), notation.missing)
-    if any(spell_period(text, "w") != text for text in screened.values) and (
-        column := _period_column(name, Words.of(cells, notation.missing), notation, is_time=is_time)
+    is_period = is_time or any(names & set(words_in(name)) for names in _PERIOD_WORDS.values())
+    if (
+        is_period
+        and any(spell_period(text, "w") != text for text in screened.values)
+        and (
+            column := _period_column(
+                name, Words.of(cells, notation.missing), notation, is_time=is_time
+            )
+        )
     ):
         return Inferred(column, column.read(cells))
     if screened.values and not any(map(split_date, screened.values)):

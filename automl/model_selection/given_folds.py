@@ -126,7 +126,8 @@ def _of_column(column: pd.Series, times: Array | None) -> dict[Hashable, tuple[A
     pairs: dict[Hashable, tuple[Array, Array]] = {}
     for name in order:
         may_train = (column.to_numpy() != name) & (starts <= starts[tests[name][0]])
-        if may_train.any():
+        # A study needs an earlier time to learn from, and a later one to be tuned on.
+        if may_train.any() and (times is None or np.ptp(times[may_train])):
             pairs[name] = np.flatnonzero(may_train), tests[name]
     return pairs
 

@@ -63,6 +63,7 @@ def made_up_rows(schema: Any, quantiles: Array) -> tuple[dict[str, Array], list[
             common = levels[np.nan_to_num(usual, nan=-1).astype(int)]
             spellings = rng.choice(np.array(known_spellings(column)[0], object), ROWS)
             cells = np.choose(kinds, [common, spellings, "", UNKNOWN]).astype(object)
+            cells[::7] = " " + cells[::7] + "  "
             read = read_cells(column, cells.tolist())
         else:
             if column.kind == Kind.BOOLEAN:

@@ -13,7 +13,7 @@ from automl.runtime.task import Array
 
 ML = "ai.onnx.ml"
 # The oldest sets of operators that have all that is needed, so that more runtimes load the file.
-OPSETS, IR_VERSION = {"": 18, ML: 3}, 8
+OPSETS, IR_VERSION = {"": 20, ML: 3}, 9
 ROWS = "rows"  # the name of the first axis of each input and output
 
 

@@ -1,6 +1,7 @@
 """The file's inputs: one vector for each raw column, which is read as the model reads it."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -13,6 +14,8 @@ from automl.runtime.columns import Column
 from automl.runtime.features import UNSEEN, Kind
 from automl.runtime.task import Array
 
+_WHOLE_NUMBER = re.compile(r"0*(-?\d+)(?:\.0+)?")
+
 
 def input_type(column: Column) -> type:
     return object if column.kind == Kind.CATEGORY else float
@@ -20,7 +23,8 @@ def input_type(column: Column) -> type:
 
 def read_inputs(graph: Graph, columns: Sequence[Column]) -> Any:
     """Return the `Features.values` of a traced row."""
-    parts = [_read(graph, column) for column in columns]
+    texts = _stripped(graph, [str(c.name) for c in columns if c.kind == Kind.CATEGORY])
+    parts = [_read(graph, column, texts) for column in columns]
     # Stacking the vectors first takes two nodes, where making a column of each would take many.
     values = np.empty((1, len(columns)), int)
     for dtype in (np.float32, np.float64):
@@ -37,13 +41,25 @@ def read_inputs(graph: Graph, columns: Sequence[Column]) -> Any:
     return row
 
 
-def _read(graph: Graph, column: Column) -> tuple[str, type]:
+def _stripped(graph: Graph, names: list[str]) -> dict[str, str]:
+    """Take the padding off these inputs, as a split into one word does."""
+    if not names:
+        return {}
+    # A last word keeps the result one cell wide, even where all others are empty.
+    joined = graph.node("Concat", *names, np.array(["word"], object), axis=0)
+    words = graph.node("Slice", graph.node("StringSplit", joined, outputs=2, maxsplit=0), [0], [-1])
+    by_input = graph.node("Reshape", words, [len(names), -1])
+    # ONNX Runtime's Gather would copy only the first string of each.
+    return {name: graph.node("Slice", by_input, [at], [at + 1]) for at, name in enumerate(names)}
+
+
+def _read(graph: Graph, column: Column, texts: Mapping[str, str]) -> tuple[str, type]:
     if column.kind != Kind.CATEGORY:
         return str(column.name), np.float64
     spellings, codes = known_spellings(column)
     name = graph.node(
         "LabelEncoder",
-        str(column.name),
+        texts[str(column.name)],
         domain=ML,
         keys_strings=spellings,
         values_floats=codes,
@@ -53,8 +69,10 @@ def _read(graph: Graph, column: Column) -> tuple[str, type]:
 
 
 def known_spellings(column: Any) -> tuple[list[str], Array]:
-    """List the levels and the words for a gap, in the usual cases, with the code of each."""
+    """List the usual spellings of the levels and of a gap, with the code of each."""
     words = [*filter(None, column.levels), *sorted(BLANKS | column.missing), "NaN"]
+    wholes = [found[1] for word in words if (found := _WHOLE_NUMBER.fullmatch(word))]
+    words += [*wholes, *(f"{whole}.0" for whole in wholes)]
     cases = (str, str.lower, str.upper, str.title)
     spellings = list(dict.fromkeys(case(word) for case in cases for word in words))
     codes = read_cells(column, spellings)

@@ -18,6 +18,8 @@ Options = dict[str, Any]  # by their names on the command line
 class Repeat:
     command: str
     config: str  # the same options, as YAML
+    lacks_data: bool  # whether a placeholder stands for it
+    is_extension: bool
 
 
 def repeat_of(command: str, data: Data, options: Options) -> Repeat:
@@ -34,7 +36,7 @@ def repeat_of(command: str, data: Data, options: Options) -> Repeat:
         config = yaml.safe_dump(source | options, sort_keys=False)  # which escapes it
     words = ["automl", command, path_of(data, "DATA"), *_arguments(options)]
     quoted = ((shlex.quote if _can_be_shown(word) else shell_word)(word) for word in words)
-    return Repeat(" ".join(quoted), config)
+    return Repeat(" ".join(quoted), config, location is None, "extend" in options)
 
 
 def _can_be_shown(text: str) -> bool:

@@ -66,7 +66,7 @@ def milliseconds(seconds: float) -> str:
 
 def simplicity_sentences(choice: Simplification, metric: str) -> Iterator[str]:
     margin = f"one standard error, {number(choice.standard_error)},"
-    if choice.score == choice.best_score:
+    if not choice.is_simpler:
         yield f"No simpler model came within {margin} of the best, so this cost nothing."
         return
     yield f"It is the simplest model within {margin} of the best, which was {choice.best}."

@@ -31,4 +31,5 @@ def simplify(
     ]
     chosen = trials[min(close)[-1]] if close else winner
     assert chosen.result is not None
-    return chosen, Simplification(winner.family, winner.result.score, chosen.result.score, margin)
+    scores = winner.result.score, chosen.result.score
+    return chosen, Simplification(winner.family, *scores, margin, chosen is not winner)

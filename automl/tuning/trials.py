@@ -221,6 +221,7 @@ class Simplification:
     best_score: float
     score: float
     standard_error: float
+    is_simpler: bool  # or else the best is the winner
 
 
 @dataclass(frozen=True)

@@ -183,3 +183,20 @@ def test_an_earlier_model_and_a_clustering_are_refused(name, words, tmp_path, mo
 def test_a_search_that_cannot_be_portable_is_refused(search, frame, change, options, words):
     with pytest.raises(AutoMLError, match=words):
         search(change(frame), "refused", portable=True, **options)
+
+
+def test_padded_levels_and_whole_numbers_are_read_as_the_model_reads_them(search, uri, tmp_path):
+    shop, code = np.random.default_rng(0).integers(3, size=(2, 90))
+    rows = pd.DataFrame({"shop": np.array(["A  ", " B b", "C"])[shop], "code": code * 1.0})
+    model = search(
+        rows.assign(y=shop + code / 3), "padded", categorical="code", portable=True
+    ).model
+    automl.export("padded", file := tmp_path / "padded.onnx", tracking_uri=uri)
+    expected = model.predict(rows)["prediction"].tolist()
+    for codes in (code, code * 1.0):
+        found = predict(file, rows.assign(code=codes.astype(str)))
+        assert found["prediction"].tolist() == pytest.approx(expected, abs=1e-4)
+    blank = pd.DataFrame({"shop": [""], "code": [" "]})
+    assert predict(file, blank).iloc[0, 0] == pytest.approx(
+        model.predict(blank).iloc[0, 0], abs=1e-4
+    )

@@ -38,7 +38,7 @@ def report_of():
             metric=search.plan.metric.name,
             seconds=Seconds(9.0, 1.0),
         )
-        repeat = Repeat("automl search DATA --target '<y>'", "target: <y>\n")
+        repeat = Repeat("automl search DATA --target '<y>'", "target: <y>\n", True, False)
         return Report(search_report(search, result, repeat), result)
 
     return make
