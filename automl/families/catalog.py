@@ -12,6 +12,7 @@ from automl.families.catboost import CATBOOST
 from automl.families.cnn import CNN
 from automl.families.family import Family
 from automl.families.gaussian_process import GAUSSIAN_PROCESS
+from automl.families.glm import GLM
 from automl.families.knn import KNN
 from automl.families.lda import LDA
 from automl.families.lightgbm import LIGHTGBM
@@ -35,6 +36,7 @@ from automl.spaces.rules import REFUSED
 
 BUNDLED = (
     LINEAR,
+    GLM,
     MARS,
     KNN,
     NCA,

@@ -1,6 +1,6 @@
 """The `Family` record, and the training data that its learner is given."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import TypeAlias
 
@@ -9,7 +9,7 @@ import pandas as pd
 
 from automl.data.table import Table
 from automl.families.stopping import EarlyStopping, Rounds
-from automl.runtime.encoding.encoder import Layout
+from automl.runtime.encoding.encoder import Encoder, Layout
 from automl.runtime.encoding.options import DEFAULTS, Encoding
 from automl.runtime.features import Shape
 from automl.runtime.losses import SQUARED, Loss
@@ -119,6 +119,9 @@ class Family(Tunable):
         The kinds of target that it can learn.
     encoding : Encoding, optional
         Its preprocessing, where a trial sets no other. The default is scaled numbers without gaps.
+    encoder : callable, optional
+        `encoder(encoding, signs)` makes an `Encoder` in place of the usual one. `signs` holds the
+        monotone constraints, by column.
     libraries : tuple of str, optional
         What the predictor imports besides scikit-learn. They join the model's requirements.
     keeps_rows : bool, default=False
@@ -157,7 +160,7 @@ class Family(Tunable):
     prior_weight : float, default=0.0
         The weight that its best trial has in any ensemble, before the rest is given by selection.
     textbook : bool, default=False
-        Whether it is a textbook model, which `simplest` prefers to any other.
+        Whether it is a textbook model, which is never calibrated, and which `simplest` prefers.
     portable : bool, default=True
         For a bundled family, whether its predictor can be exported to ONNX.
     threaded : bool, default=False
@@ -217,6 +220,7 @@ class Family(Tunable):
     readable: Callable[[Member, Table], Pages] | None = None
     axes: tuple[int, ...] = ()
     arrange: Callable[[Params, Shape], Array] | None = None
+    encoder: Callable[[Encoding, Mapping[int, int]], Encoder] | None = None
 
     @property
     def needs(self) -> str:

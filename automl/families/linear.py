@@ -5,8 +5,9 @@ family's own least-squares fit, so every penalty works with every loss, as in gl
 in step with the rows, which that of an exact linear programme does not.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -69,9 +70,14 @@ def _l1_strength(params: Params, rows: int) -> float:
 
 
 def train(params: Params, sample: Sample, stopping: EarlyStopping) -> Trained:
+    estimator = fit_within_signs(partial(fit_unconstrained, params), sample)
+    return lambda rounds: InDoublePrecision(getattr(estimator, sample.task.response_method))
+
+
+def fit_within_signs(fit: Callable[[Sample], Any], sample: Sample) -> Any:
     """Fit the model, and refit it without any column whose slope breaks a monotone constraint."""
     signs = np.array(sample.layout.monotone)
-    estimator = _unconstrained(params, sample)
+    estimator = fit(sample)
     while len(signs):
         slopes = estimator.coef_.reshape(-1)[: len(signs)]
         left_out = ~sample.matrix[:, : len(signs)].any(axis=0)
@@ -80,11 +86,12 @@ def train(params: Params, sample: Sample, stopping: EarlyStopping) -> Trained:
             break
         sample = replace(sample, matrix=sample.matrix.copy())
         sample.matrix[:, np.argmin(signs * slopes)] = 0
-        estimator = _unconstrained(params, sample)
-    return lambda rounds: InDoublePrecision(getattr(estimator, sample.task.response_method))
+        estimator = fit(sample)
+    return estimator
 
 
-def _unconstrained(params: Params, sample: Sample) -> Any:
+def fit_unconstrained(params: Params, sample: Sample) -> Any:
+    """Fit the estimator that minimises the sample's loss, under the penalty in `params`."""
     levels = sample.loss.levels
     if sample.task.choose(classification=False, regression=not sample.task.quantiles):
         levels = {"absolute": (0.5,), "squared": ()}.get(params.get("loss", ""), levels)

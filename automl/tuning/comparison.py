@@ -9,7 +9,7 @@ import numpy as np
 
 from automl.execution.fit_cache import FitCache
 from automl.execution.jobs import Config, NothingSucceeded, Outcome
-from automl.families.linear import LINEAR
+from automl.families.glm import GLM
 from automl.model_selection.metrics import defined_mean
 from automl.tuning.checkpoint import Checkpoint
 from automl.tuning.ensemble_study import EnsembleStudy
@@ -17,9 +17,7 @@ from automl.tuning.refits import Refit
 from automl.tuning.trials import Allowance, Origin, State, TrialResult, best_by_family
 
 REFERENCE = "plain linear model"
-# The textbook GLM. Its penalty is that of a hundredth of a row: too light to move a coefficient
-# that the rows determine, and enough to keep the others finite.
-PLAIN = Config.of(LINEAR, {"plain": True, "alpha": 0.01})
+PLAIN = Config.of(GLM, {})  # the family's only trial, so the two share their fits
 
 
 @dataclass(frozen=True)
@@ -41,7 +39,7 @@ class FamilyComparison:
 
 
 def request_reference(study: EnsembleStudy, fits: FitCache) -> None:
-    """Start the plain model, which is fitted whatever the families and can never be the winner."""
+    """Start the plain model, which is fitted whatever the families. Only as a trial can it win."""
     limit = study.scheduler.look_seconds
     fits.request(PLAIN, study.objective.requests, 3 * limit, share=True)
 
@@ -92,7 +90,5 @@ def _contenders(study: EnsembleStudy, fits: FitCache, deadline: float) -> dict[s
     if len(outcomes) == len(results):
         budget = study.scheduler.budget
         budget.observe(PLAIN, max(budget.limits.inner_rows), outcomes)
-        contenders[REFERENCE] = study.objective.evaluate(
-            PLAIN, Origin.PORTFOLIO, outcomes, calibrate=False
-        )
+        contenders[REFERENCE] = study.objective.evaluate(PLAIN, Origin.PORTFOLIO, outcomes)
     return contenders

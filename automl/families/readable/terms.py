@@ -90,7 +90,7 @@ def encoder_of(member: Member) -> Encoder:
 def feature_names(encoder: Encoder, table: Table, response: Response) -> list[Term]:
     columns = zip(table.schema.columns, table.schema.names, table.features.values.T, strict=True)
     inputs = [
-        replace(_column_term(column, printable(name)), values=values)
+        replace(column_term(column, printable(name)), values=values)
         for column, name, values in columns
     ]
     targets = [Term("", f"mean of {response.names[0]}", spread=response.spread)]
@@ -100,7 +100,7 @@ def feature_names(encoder: Encoder, table: Table, response: Response) -> list[Te
     return encoder.get_feature_names_out(inputs, targets)
 
 
-def _column_term(column: Column, name: str) -> Term:
+def column_term(column: Column, name: str) -> Term:
     if isinstance(column, CategoryColumn):
         return Term(name, levels=tuple(map(printable, column.levels)))
     if column.kind is Kind.BOOLEAN:
