@@ -22,6 +22,7 @@ from .storage.unpickling import SavedFolder, refusing
 from .task import Array
 
 BACKGROUND_FILE = "background.npy"  # beside the model: the rows that its reasons compare with
+REASON_PARAMS = ("explain", "explain_decision")
 
 _COPY = __name__.partition(".")[0]
 
@@ -38,15 +39,16 @@ class _Pyfunc:
     background: Array | None = None
 
     def predict(self, data: Any, params: Mapping[str, Any] | None = None) -> pd.DataFrame:
-        """Answer for any input of MLflow's. Each param but `explain` goes to the model."""
+        """Answer for any input of MLflow's. Params that ask for reasons add their columns."""
         options = {name: value for name, value in (params or {}).items() if value is not None}
-        explain = options.pop("explain", False)
+        explain, for_decision = (options.pop(name, False) for name in REASON_PARAMS)
         try:
             frame = _as_table(data, input_names(self.model.schema.columns))
             answers = self.model.predict(frame, **options)
-            if not explain:
+            if not (explain or for_decision):
                 return answers
-            return pd.concat([answers, self._reasons(frame, options)], axis=1)
+            reasons = self._reasons(frame, options | {"explain_decision": for_decision})
+            return pd.concat([answers, reasons], axis=1)
         except AutoMLError as error:
             raise InputError.invalid_parameter_value(str(error)) from None
 

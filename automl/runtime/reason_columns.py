@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 
 from .cells import text_of
+from .errors import AutoMLError
 from .features import Features, Kind
 from .names import locate
 from .schema import as_in_training, input_names
@@ -29,13 +30,20 @@ CELLS_AT_ONCE = 4_000_000
 _global_generator = threading.Lock()  # SHAP seeds and draws from NumPy's, which threads share
 
 
-def reason_columns(model: Any, task: Task, background: Array, frame: pd.DataFrame) -> pd.DataFrame:
+def reason_columns(
+    model: Any, task: Task, background: Array, frame: pd.DataFrame, for_decision: bool = False
+) -> pd.DataFrame:
     """Return what is explained, its base, the largest effects by column, and the sum of the rest.
 
     `model` has a `schema`, a `blend` and `outputs`, and may be of an older release. For classes,
     the effects are on the probability of the predicted one, so that a positive effect is a reason
-    for the decision.
+    for the decision. With `for_decision`, only those are listed, and the others join the rest.
     """
+    if for_decision and not task.classes:
+        raise AutoMLError(
+            "This model predicts a number, so it makes no decision to give reasons for. "
+            "Use 'explain', which lists the effects in both directions."
+        )
     frame = as_in_training(frame, model.schema.columns)
     features = model.schema.read(frame)
     outputs = model.outputs(features)
@@ -57,12 +65,15 @@ def reason_columns(model: Any, task: Task, background: Array, frame: pd.DataFram
         return text_of(bool(value) if column.kind == Kind.BOOLEAN and value >= 0 else value) or None
 
     table = {"explained": _texts([explained[code] for code in chosen]), "base_value": found.base}
-    effects = found.effects[:, :REASONS]
-    effects = np.where(abs(effects) > NEGLIGIBLE * abs(effects[:, :1]) + 1e-14, effects, 0)
+    largest = abs(found.effects[:, 0])
+    is_listed = abs(found.effects) > NEGLIGIBLE * largest[:, None] + 1e-14
+    if for_decision:
+        is_listed &= found.effects > 0
+    listed = np.argsort(~is_listed, axis=1, kind="stable")[:, :REASONS]
+    effects = np.take_along_axis(np.where(is_listed, found.effects, 0), listed, axis=1)
+    reasons = np.take_along_axis(found.columns, listed, axis=1)
     for rank, effect in enumerate(effects.T):
-        columns = [
-            at if size else None for at, size in zip(found.columns[:, rank], effect, strict=True)
-        ]
+        columns = [at if size else None for at, size in zip(reasons[:, rank], effect, strict=True)]
         key = f"reason_{rank + 1}"
         table[key] = _texts([None if at is None else names[at] for at in columns])
         table[f"{key}_value"] = _texts(
@@ -70,7 +81,7 @@ def reason_columns(model: Any, task: Task, background: Array, frame: pd.DataFram
         )
         table[f"{key}_effect"] = effect
     others = outputs[np.arange(len(chosen)), chosen] - found.base - effects.sum(axis=1)
-    table["other_effects"] = np.where(abs(others) > 1e-9 * abs(effects[:, 0]) + 1e-14, others, 0)
+    table["other_effects"] = np.where(abs(others) > 1e-9 * largest + 1e-14, others, 0)
     return pd.DataFrame(table, index=frame.index)
 
 

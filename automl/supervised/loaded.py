@@ -12,7 +12,7 @@ import pandas as pd
 from automl.data.training_profile import PROFILE_FILE, draw_background
 from automl.runtime.classification import Binary, Multiclass, classification
 from automl.runtime.encoding.bounds import Bounds
-from automl.runtime.entry import BACKGROUND_FILE
+from automl.runtime.entry import BACKGROUND_FILE, REASON_PARAMS
 from automl.runtime.errors import AutoMLError
 from automl.runtime.features import Features
 from automl.runtime.fitted_member import FittedMember
@@ -110,11 +110,11 @@ class LoadedPredictor(LoadedModel):
     ) -> pd.DataFrame:
         if "threshold" in params:
             return self.with_threshold(params.pop("threshold"))._answer(frame, features, **params)
-        explain = params.pop("explain", False)
+        explain, for_decision = (params.pop(name, False) for name in REASON_PARAMS)
         answers = super()._answer(frame, features, **params)
-        if not explain:
+        if not (explain or for_decision):
             return answers
-        reasons = reason_columns(self.saved, self.task, self.background, frame)
+        reasons = reason_columns(self.saved, self.task, self.background, frame, for_decision)
         return pd.concat([answers, reasons], axis=1)
 
 

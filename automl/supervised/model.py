@@ -36,6 +36,7 @@ class Model(RowwiseModel):
         "interval": "double",
         "threshold": "double",
         "explain": "boolean",
+        "explain_decision": "boolean",
     }
 
     def answers(
@@ -67,7 +68,8 @@ class Model(RowwiseModel):
     def reasons(self, frame: pd.DataFrame, background: Array, **params: Any) -> pd.DataFrame:
         """Explain the class that is predicted at the `threshold`, if the params have one."""
         blend = replace(self.blend, threshold=params.get("threshold", self.blend.threshold))
-        return reason_columns(replace(self, blend=blend), self.target.task, background, frame)
+        model, for_decision = replace(self, blend=blend), params.get("explain_decision", False)
+        return reason_columns(model, self.target.task, background, frame, for_decision)
 
     def probe(self, features: Features) -> Array:
         outputs = self.outputs(features)
