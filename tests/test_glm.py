@@ -162,7 +162,7 @@ def test_the_logged_table_gives_the_registered_predictions_and_the_report_shows_
     page = (run / "report.html").read_text(encoding="utf-8")
     shown = unescape(re.sub(r"(<[^>]*>|\s)+", " ", page))
     age = next(float(line["coefficient"]) for line in lines_of(files) if line["term"] == "age")
-    assert f" age {age:.4g} {math.exp(age):.4g} " in shown
+    assert f" age {age:.4g} {math.exp(age):.5g} " in shown
     assert "area is town baseline" in shown
     assert "area is <b>bold</b>" in shown
     assert "three rows" in files[TABLE] and "three rows" not in page

@@ -84,7 +84,7 @@ def _scores(estimator: Any, matrix: Array) -> Array:
 GLM = Family(
     name="glm",
     kind="linear",
-    description="The textbook generalised linear model, with a table of its coefficients",
+    description="The textbook generalised linear model, with nothing to tune",
     train=train,
     takes_loss=True,
     parameters=dict.fromkeys(

@@ -101,7 +101,7 @@ def fit_unconstrained(params: Params, sample: Sample) -> Any:
 
 
 def _fit(params: Params, sample: Sample) -> Any:
-    return build(params, sample).fit(sample.matrix.astype(float), sample.y, sample.weights)
+    return build(params, sample).fit(np.asarray(sample.matrix, float), sample.y, sample.weights)
 
 
 def _fit_quantiles(params: Params, sample: Sample, levels: Sequence[float]) -> Any:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -26,15 +27,28 @@ A row's score is the sum of coefficient * value over the terms. A term's value d
   number     MEDIAN(low, cell, high), or 0 for an empty cell
   level      1 if the cell is this level, else 0. Capitals and spaces around it do not matter.
   other      1 if the cell is not empty and is no level of its column, else 0
-  missing    1 for an empty cell, else 0
+  missing    1 for an empty cell, or one such as N/A or null, else 0
 Yes counts as 1 and no as 0. A date counts as cell - DATE(1970,1,1).
+A level that a spreadsheet could run as a formula has an apostrophe before it.
 """
 BASELINE = "The baseline."
 EXACT = "The coefficients are those of maximum likelihood, without a penalty."
 PENALISED = (
     "The coefficients have a ridge penalty as light as a hundredth of a row. A GLM keeps it if it "
-    "has hundreds of terms, fits a quantile, or would otherwise have an infinite coefficient."
+    "has hundreds of terms, fits a quantile, or can predict some rows almost without error."
 )
+
+
+class Count(NamedTuple):
+    """The training rows that a term applies to, and how many groups they make."""
+
+    rows: int
+    groups: int
+
+    @classmethod
+    def of(cls, table: Table, applies: Array) -> "Count":
+        rows = int(applies.sum())
+        return cls(rows, rows if table.groups is None else len(pd.unique(table.groups[applies])))
 
 
 @dataclass(frozen=True)
@@ -44,7 +58,7 @@ class Coefficient:
     term: str
     values: Array  # one for each score
     kind: str
-    is_counted: Array  # by training row: whether the term applies to it
+    count: Count
     column: str = ""
     level: str = ""
     low: float = np.nan
@@ -86,7 +100,8 @@ class Equation:
         effects = _Effects(member.encoder, table, slopes)
         by_column = dict(sorted([*effects.of_numbers(), *effects.of_categories()]))
         intercept = intercept + sum(offset for offset, _ in by_column.values())
-        coefficients = [Coefficient(INTERCEPT, intercept, "intercept", np.full(len(table.y), True))]
+        count = Count.of(table, np.full(len(table.y), True))
+        coefficients = [Coefficient(INTERCEPT, intercept, "intercept", count)]
         coefficients += [line for _, lines in by_column.values() for line in lines]
 
         ratios = {ClassCoding: "Odds ratio", LogLinkCoding: "Ratio of means"}
@@ -101,7 +116,7 @@ def read_glm(member: Member, table: Table) -> Pages:
     equation = Equation.of(member, table)
     lines, scores = equation.coefficients, equation.scores
     names = ["coefficient"] if len(scores) == 1 else scores
-    frame = pd.DataFrame([vars(line) | {"rows": line.is_counted.sum()} for line in lines])
+    frame = pd.DataFrame([vars(line) | {"rows": line.count.rows} for line in lines])
     frame[names] = np.array([line.values for line in lines]) + 0.0
     frame = frame[["term", *names, "kind", "column", "level", "low", "high", "rows", "meaning"]]
     meaning = f"The score is {scores[0]}." if len(scores) == 1 else "Each column gives one score."
@@ -160,7 +175,9 @@ class _Effects:
             when_missing = slope * fill + of_gaps.get(at, 0.0)
             meaning = "" if at in of_gaps else "It counts as the median."
             lines = [
-                Coefficient(term.name, slope, "number", ~is_gap, name, **limits),
+                Coefficient(
+                    term.name, slope, "number", Count.of(self.table, ~is_gap), name, **limits
+                ),
                 self._missing(j, when_missing, is_gap, meaning),
             ]
             yield j, (-slope * scaler.centre_[at], lines)
@@ -190,13 +207,18 @@ class _Effects:
                 level, rows = printable(column.levels[int(codes[at])]), cells == codes[at]
                 effect, meaning = slopes[positions[at]] - baseline, BASELINE * (at == commonest)
                 term = f"{name} is " + ('"missing"' if level == "missing" else level)
-                lines.append(Coefficient(term, effect, "level", rows, name, level, meaning=meaning))
+                count = Count.of(self.table, rows)
+                lines.append(
+                    Coefficient(term, effect, "level", count, name, level, meaning=meaning)
+                )
                 is_listed |= rows
         other = f"{name} is any other level"
         meaning = BASELINE if np.isnan(codes[commonest]) else ""
         return baseline, [
             *lines,
-            Coefficient(other, slopes[-1] - baseline, "other", ~is_listed, name),
+            Coefficient(
+                other, slopes[-1] - baseline, "other", Count.of(self.table, ~is_listed), name
+            ),
             self._missing(j, slopes[positions[-1]] - baseline, is_gap, meaning),
         ]
 
@@ -205,5 +227,5 @@ class _Effects:
         markers = [*sorted(column.missing), *(f"{x:g}" for x in getattr(column, "sentinels", ()))]
         if markers:
             meaning += f" These count as empty too: {', '.join(map(printable, markers))}."
-        term = f"{name} is missing"
-        return Coefficient(term, values, "missing", is_gap, name, meaning=meaning.strip())
+        term, count = f"{name} is missing", Count.of(self.table, is_gap)
+        return Coefficient(term, values, "missing", count, name, meaning=meaning.strip())

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -50,12 +51,12 @@ class DesignEncoder(Encoder):
             self._fit_levels(training)
         self.restraints_ = [None] * len(self.transformers_)
         self.layout_ = Layout(len(self.columns + free), 0, self.signs)
-        return self.transform(features)
+        return self.transform(features) if self.transformers_ else np.empty((len(features), 0))
 
     def transform(self, features: Features) -> Array:
         """Run the steps as any encoder does, but without rounding the numbers to float32."""
-        parts = [np.empty((len(features), 0))]
-        blocks = self._start(self.transformers_, lambda at: self.selector_.transform(features, at))
+        blocks = self._start(self.transformers_, partial(self.selector_.transform, features))
+        parts = []
         for step in self.transformers_:
             [columns] = blocks[step.reads]
             if isinstance(step, Scaler):

@@ -32,11 +32,8 @@ def describe_coefficients(search: FinishedSearch) -> Coefficients | None:
     member, *others = search.model.members
     if others or not isinstance(member.encoder, DesignEncoder):
         return None
-    equation, groups = Equation.of(member, search.table), search.plan.data.groups
-    used = [line for line in equation.coefficients if line.is_counted.any()]
-    common = [
-        line
-        for line in used
-        if line.kind == "number" or len(np.unique(groups[line.is_counted])) >= MIN_GROUPS
-    ]
+    equation = Equation.of(member, search.table)
+    used = [line for line in equation.coefficients if line.count.rows]
+    always = ("intercept", "number")
+    common = [line for line in used if line.kind in always or line.count.groups >= MIN_GROUPS]
     return Coefficients(equation, common[:MAX_TERMS], len(used) - len(common[:MAX_TERMS]))
