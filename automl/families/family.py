@@ -98,6 +98,7 @@ class Family(Tunable):
        returns the predictor as it stood then. A family without `rounds` ignores the number.
     4. The predictor is called with encoded rows. It returns a column of probabilities for each
        class, or values on the scale of `sample.y`. The search decodes and calibrates them.
+       Those of a `textbook` family stay uncalibrated.
 
     If any step raises, the trial fails and the search goes on. The winner's predictor is saved in
     the registered model, so it may refer to its own library and to `automl.runtime`, but not to
@@ -160,7 +161,7 @@ class Family(Tunable):
     prior_weight : float, default=0.0
         The weight that its best trial has in any ensemble, before the rest is given by selection.
     textbook : bool, default=False
-        Whether it is a textbook model, which is never calibrated, and which `simplest` prefers.
+        Whether it is a textbook model, which `simplest` prefers to any other.
     portable : bool, default=True
         For a bundled family, whether its predictor can be exported to ONNX.
     threaded : bool, default=False
