@@ -71,12 +71,13 @@ def test_credit_scoring():
     predicted, actual = reader.python("calibration")["calibration"].to_numpy().T
     assert predicted == pytest.approx(actual, abs=0.05)
 
-    reader.shell("--explain")
+    reader.shell("--explain-decision")
     found = reader.python("refusals")
     refusals, decisions = found["refusals"], found["decisions"]
     assert set(refusals) == set(decisions.index[decisions["probability_default"] >= 0.2])
     strongest = pd.Series([next(iter(reasons)) for reasons in refusals.values()])
     assert strongest.isin(["debt_ratio", "income", "late_payments"]).mean() > 0.9
+    assert (decisions.filter(regex=r"reason_\d_effect") >= 0).all(axis=None)
     assert "applied_on" not in Path("decisions.csv").read_text(encoding="utf-8")
     assert not reader.blocks
 

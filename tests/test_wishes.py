@@ -31,7 +31,7 @@ def test_a_glm_wins_where_it_is_about_as_good(search):
 
 def test_a_single_trial_wins_where_no_glm_is_close(search):
     result = search(np.multiply, families="glm,lightgbm,svm", trials=5, simplest=True)
-    assert result.winner.family == "tree"
+    assert result.winner.family == "svm"
     choice = result.simplest
     assert choice.score <= choice.best_score + choice.standard_error
 

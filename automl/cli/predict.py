@@ -46,6 +46,11 @@ from automl.workflows.options import (
     is_flag=True,
     help="Add each row's main reasons: the column, its value, and its effect on the prediction.",
 )
+@click.option(
+    "--explain-decision",
+    is_flag=True,
+    help="As --explain, but list only the reasons that speak for the predicted class.",
+)
 @threshold_option
 @click.option(
     "--top",

@@ -141,6 +141,8 @@ def _fit(data: Dataset, job: Job) -> Fitted:
 def _encoder(family: Family, params: Params, data: Dataset) -> AnyEncoder:
     if family.arrange:
         return GridEncoder(family.arrange(params, data.features.shape))
+    if family.encoder:
+        return family.encoder(family.encoding_for(params), data.monotone)
     if data.monotone:
         return MonotoneEncoder(family.encoding_for(params), data.monotone)
     return Encoder(family.encoding_for(params))

@@ -130,7 +130,9 @@ class LoadedModel:
         interval: float | None = None,
         explain: bool = False,
         threshold: float | None = None,
+        *,
         top: int | str | None = None,
+        explain_decision: bool = False,
         **params: Any,
     ) -> pd.DataFrame:
         """Predict from a table of new rows.
@@ -151,6 +153,8 @@ class LoadedModel:
         top : int or str, optional
             Of two classes, predict the positive one for exactly so many rows, such as 200 or "5%":
             those of highest probability, and of tied rows the first. A share is rounded down.
+        explain_decision : bool, default=False
+            As `explain`, but list only the reasons that speak for the predicted class.
         **params
             Any other of the model's `params`.
 
@@ -165,6 +169,7 @@ class LoadedModel:
             If a column is absent, or a cell cannot be read as it was in training.
         """
         params |= {"interval": interval, "explain": explain, "threshold": threshold}
+        params["explain_decision"] = explain_decision
         check_arguments(LoadedModel.predict, {"frame": frame, **params})
         if top is not None:
             return predict_top(self, as_pandas(frame), top, **params)

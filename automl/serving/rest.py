@@ -22,6 +22,7 @@ from starlette.types import Receive, Scope, Send
 from automl.data.limits import MAX_EXPLAINED_ROWS, MAX_REQUEST_BYTES
 from automl.messages import for_command, message_of, option
 from automl.runtime.cells import shorten
+from automl.runtime.entry import REASON_PARAMS
 from automl.runtime.errors import AutoMLError
 from automl.runtime.names import listing
 from automl.serving import payloads
@@ -76,10 +77,11 @@ def scoring_app(model: LoadedModel) -> Starlette:
 def _score(model: LoadedModel, body: bytes, kind: str, charset: str | None) -> str:
     payload = _READERS[kind](body, charset, model.schema.columns)
     frame, options = payload.raw.to_frame(), _options(payload.params, model.params)
-    if options.get("explain") and len(frame) > MAX_EXPLAINED_ROWS:
+    asked = next(filter(options.get, REASON_PARAMS), None)
+    if asked and len(frame) > MAX_EXPLAINED_ROWS:
         raise payloads.TooLarge(
-            f"With 'explain', a request may have {MAX_EXPLAINED_ROWS:,} rows. Send it in parts, "
-            f"or use `automl predict {option('explain')}`."
+            f"With {asked!r}, a request may have {MAX_EXPLAINED_ROWS:,} rows. Send it in parts, "
+            f"or use `automl predict {option(asked)}`."
         )
     predictions = model.predict(frame, **options)
     gaps = predictions.isna()

@@ -239,8 +239,14 @@ def _refit_on_all_rows(
     refitted, readable = refit.collect(fits, deadline.hard), {}
     for family, other in others.items():
         result = fits.result(*other.requests[0], (deadline.end + deadline.hard) / 2)
-        # A page of coefficients or rules speaks for all the rows, so a fit on fewer gets none.
-        if isinstance(result, Outcome) and result.member and result.completeness == 1:
+        # A page of coefficients or rules speaks for all the rows, so a fit on fewer gets none,
+        # unless it is the registered model.
+        is_winner = other.result is chosen.best
+        if (
+            isinstance(result, Outcome)
+            and result.member
+            and (result.completeness == 1 or is_winner)
+        ):
             readable[family] = result.member
     return refitted, readable
 

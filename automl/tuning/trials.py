@@ -187,10 +187,8 @@ class Objective:
             pooled.y, pooled.predictions, pooled.weights, self.metric.loss, self.data.y[seen]
         )
 
-    def evaluate(
-        self, config: Config, origin: Origin, outcomes: Sequence[Outcome], calibrate: bool = True
-    ) -> TrialResult:
-        raw = [outcome.predictions for outcome in outcomes]
+    def evaluate(self, config: Config, origin: Origin, outcomes: Sequence[Outcome]) -> TrialResult:
+        raw, calibrate = [outcome.predictions for outcome in outcomes], not config.learner.textbook
         blend, folds = self.decide(Blend((1.0,), (Calibration(),)), raw, calibrate)
         rounds = np.mean([outcome.rounds for outcome in outcomes])
         rows = np.mean([len(fold.train) for fold in self.split.inner[: len(outcomes)]])

@@ -100,6 +100,12 @@ def test_it_explains(name):
     assert set(reasons.mode()) <= {"usage", "note"}  # the two that the targets follow most
 
 
+def test_it_gives_the_reasons_for_its_decision_alone():
+    found = automl.load(MODELS["tier"]).predict(pd.read_csv("new.csv")[:3], explain_decision=True)
+    assert found["reason_1"].notna().any()
+    assert (found.filter(regex=r"reason_\d_effect") >= 0).all(axis=None)
+
+
 def test_it_evaluates():
     then = json.loads(Path("expected/evaluation.json").read_text())
     now = json.loads(run("evaluate models:/churn/1 new.csv --json"))

@@ -24,6 +24,7 @@ from automl.report.command import Repeat
 from automl.report.page import render
 from automl.report.svg import Scale
 from automl.supervised.finished import FinishedSearch
+from automl.supervised.report.coefficients import describe_coefficients
 from automl.supervised.report.columns import describe_columns
 from automl.supervised.report.families import describe_families
 from automl.supervised.report.fit import (
@@ -81,6 +82,7 @@ def search_report(search: FinishedSearch, result: SearchResult, repeat: Repeat) 
         thresholds=describe_thresholds(search),
         gains=result.deciles and (gains_plot(search.outer_folds), lift_plot(result.deciles)),
         families=describe_families(search),
+        coefficients=describe_coefficients(search),
         columns=describe_columns(search, labels),
         history=describe_history(search, result.seconds.total),
         recomputation=recomputation(table, plan.metric, performance.estimate),
