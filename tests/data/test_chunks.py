@@ -44,6 +44,7 @@ ECHO = SimpleNamespace(
     bounds=None,
     is_rowwise=True,
     read_and_predict=echo,
+    with_threshold=lambda threshold: ECHO,
 )
 
 

@@ -208,5 +208,5 @@ def test_the_image_installs_what_its_server_imports(project):
     pins += (project[1] / "requirements.txt").read_text()
     sources = "".join(map(Path.read_text, (project[1] / "automl_server").rglob("*.py")))
     imported = set(re.findall(r"(?m)^(?:from|import) (\w+)", sources)) - sys.stdlib_module_names
-    indirect = {"alembic", "cloudpickle", "sklearn", "sqlalchemy", "threadpoolctl"}
+    indirect = {"alembic", "cloudpickle", "joblib", "sklearn", "sqlalchemy", "threadpoolctl"}
     assert imported - indirect - set(re.findall(r"(?m)^(\w+)==", pins)) == {"automl_server"}
