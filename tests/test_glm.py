@@ -1,6 +1,7 @@
 """The family `glm` agrees with statsmodels, and its written table gives the model's predictions."""
 
 import csv
+import io
 import math
 import re
 from datetime import date
@@ -11,6 +12,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.api as sm
+from openpyxl import load_workbook
 from scipy.special import expit
 
 import automl
@@ -227,3 +229,15 @@ def test_it_refuses_a_table_of_text_alone():
     texts = [f"the customer rang {row} times about the bill" for row in range(ROWS)]
     with pytest.raises(AutoMLError, match="leaves free text out"):
         searched(table_for("binary", {}, pd.DataFrame({"comment": texts})))
+
+
+def test_the_workbook_keeps_levels_as_text_and_every_digit():
+    frame = table_for("number", {}).replace({"town": "007", "coast": "10-14", "hills": "=A1"})
+    _, files = searched(frame, monotone="age:+")
+    sheet = load_workbook(io.BytesIO(files[TABLE.replace(".csv", ".xlsx")])).active
+    columns = {name.value: cells for name, *cells in sheet.columns}
+    levels = {cell.value: cell.data_type for cell in columns["level"] if cell.value}
+    assert levels == dict.fromkeys(["007", "10-14", "=A1"], "s")
+    written = [float(line["coefficient"]) for line in lines_of(files)]
+    assert [cell.value for cell in columns["coefficient"]] == written
+    assert "held to a sign, which may have made one 0: age." in files[NOTES]

@@ -69,8 +69,8 @@ def command(
 ) -> None:
     """Predict each row of DATA with MODEL.
 
-    MODEL is a name, which means its champion, or a URI such as models:/churn/2. DATA is a file,
-    a database's URL or example:NAME, with the columns that the model learned from, in any order.
+    MODEL is a name, which means its champion, or a URI such as models:/churn/2. DATA is as for
+    `automl search`, with the columns that the model learned from, in any order.
     It may be larger than memory. The output appears once the last row is predicted, or not at all.
 
     \b

@@ -16,7 +16,7 @@ def command(**options: Any) -> Any:
     """Find how many clusters the rows of DATA form, if any, log every trial to MLflow, and
     register the winner, with which `automl predict` assigns rows.
 
-    DATA is a file, or example:NAME for a bundled table without its target.
+    DATA is as for `automl search`. A bundled example:NAME comes without its target.
 
     \b
     Examples:

@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 from typing import IO, Any, TypeAlias
@@ -52,6 +53,12 @@ FilePath: TypeAlias = Path | ObjectPath
 
 def is_url(location: str) -> bool:
     return location.lower().startswith(SCHEME)
+
+
+def check_is_path(location: str, advice: str) -> None:
+    """Refuse a URL by its scheme alone, since the rest may hold a password."""
+    if found := re.match(r"\s*([A-Za-z][\w+.-]+://)", location):
+        raise AutoMLError(f"A URL that starts with {found[1]} cannot be used here. {advice}")
 
 
 def key_of(url: str) -> str:

@@ -10,6 +10,7 @@ from pathlib import Path
 import pandas as pd
 import pyarrow as pa
 
+from automl.data.buckets import check_is_path
 from automl.data.database import EXAMPLES, Database, is_database
 from automl.data.queries import QuerySource
 from automl.data.sources import Source
@@ -42,7 +43,10 @@ def destination_of(
                 message("{output_table} needs a database's URL as {output}, ")
                 + f"such as {EXAMPLES}."
             )
-        return None if output is None else FileDestination(Path(output).expanduser(), source)
+        if output is None:
+            return None
+        check_is_path(os.fspath(output), "Write a local file, and copy it there.")
+        return FileDestination(Path(output).expanduser(), source)
     database = Database(str(output))
     if table is None:
         raise AutoMLError(

@@ -131,6 +131,12 @@ class Pattern:
             )
         known = [info for info in filled if split_name(info.base_name)[1] in FORMATS]
         examples = {FORMATS[split_name(info.base_name)[1]].name: info for info in known}
+        bare = [info for info in filled if not info.extension]
+        if known and sum(info.size for info in bare) > sum(info.size for info in known):
+            raise AutoMLError(
+                f"{self.location} has both {listing([known[0].base_name])} and files without an "
+                f"extension, such as {listing([bare[0].base_name])}. Choose with a glob."
+            )
         if len(examples) > 1:
             names = [info.base_name for info in examples.values()]
             raise AutoMLError(

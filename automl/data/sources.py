@@ -8,6 +8,7 @@ from typing import TypeAlias
 import pandas as pd
 
 from automl.data.base_source import Source
+from automl.data.buckets import check_is_path, is_url
 from automl.data.files import FileSource
 from automl.data.folders import FolderSource
 from automl.data.headers import without_header_rows
@@ -38,7 +39,8 @@ def as_source(data: Data) -> Source:
     if isinstance(data, str) and data.startswith(EXAMPLE_PREFIX):
         return ExampleSource(data)
     if isinstance(data, str | os.PathLike):
-        location = os.fspath(data)
+        if not is_url(location := os.fspath(data)):
+            check_is_path(location, "Download the table, and give its path.")
         return (FolderSource if may_be_several(location) else FileSource)(location, TextOptions())
     return FrameSource(data)
 

@@ -204,9 +204,7 @@ def _json_value(value: Any) -> Any:
 
 
 def _write_workbook(frames: Iterator[pd.DataFrame], stream: IO[bytes]) -> None:
-    from automl.data.writing import write_workbook
-
-    write_workbook(_header_and_rows(frames), stream)
+    write_workbook(_header_and_rows(frames), stream, "predictions")
 
 
 def _header_and_rows(frames: Iterator[pd.DataFrame]) -> Iterator[Sequence[Any]]:
@@ -237,10 +235,15 @@ def csv_text(frame: pd.DataFrame) -> str:
     return text.getvalue()
 
 
-def write_workbook(rows: Iterable[Sequence[Any]], stream: IO[bytes]) -> None:
+def workbook_bytes(frame: pd.DataFrame) -> bytes:
+    write_workbook(_header_and_rows(iter([frame])), stream := io.BytesIO(), "table")
+    return stream.getvalue()
+
+
+def write_workbook(rows: Iterable[Sequence[Any]], stream: IO[bytes], title: str) -> None:
     """Write the rows, of which the first is the header. They wait in a file, not in memory."""
     workbook = Workbook(write_only=True)
-    with closing(workbook.create_sheet("predictions")) as worksheet:
+    with closing(workbook.create_sheet(title)) as worksheet:
         for number, row in enumerate(rows, 1):
             if number > MAX_ROWS or len(row) > MAX_COLUMNS:
                 raise _too_large(f"{MAX_ROWS:,} rows of {MAX_COLUMNS:,} columns")

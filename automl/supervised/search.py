@@ -28,7 +28,7 @@ from automl.report.command import Options, path_of
 from automl.supervised.competitors import Competition
 from automl.supervised.findings import SupervisedFindings
 from automl.supervised.finished import FinishedSearch
-from automl.supervised.monitoring.held_out import read_held_out, with_time_to_score
+from automl.supervised.monitoring.held_out import check_is_apart, read_held_out, with_time_to_score
 from automl.supervised.recording import describe_trial
 from automl.supervised.settings import SearchSettings
 from automl.supervised.wishes import seconds_for_members
@@ -54,6 +54,7 @@ class SupervisedSearch(Search):
 
     def __init__(self, data: Data, settings: SearchSettings) -> None:
         super().__init__(data, settings)
+        check_is_apart(data, settings.test)
         screen = readable_only if settings.portable else None
         table = load_table(data, settings.reading, settings.metric_task, screen)
         self.table = with_embeddings(table, settings.embeddings, settings.jobs, settings.seconds)

@@ -21,6 +21,7 @@ import automl
 from automl import AutoMLError
 from automl.cli.main import main
 from automl.data import limits
+from automl.data.destinations import destination_of
 from automl.data.sources import as_source
 from automl.data.table import ReadOptions, load_table
 from automl.data.writing import check_destination
@@ -339,6 +340,27 @@ def test_a_login_in_the_url_is_refused_without_being_shown():
     with pytest.raises(AutoMLError, match="AWS_SECRET_ACCESS_KEY") as caught:
         as_source("s3://key:hunter/2@lake/t.csv")
     assert "hunter" not in str(caught.value)
+
+
+@pytest.mark.parametrize("scheme", ["https", "s3a", "s3"])
+def test_a_url_that_cannot_be_used_is_named_by_its_scheme_alone(scheme):
+    url = f"{scheme}://key:hunter2@lake/t.csv"
+    for use in (as_source, lambda url: destination_of(url, None, as_source("t.csv"))):
+        with pytest.raises(AutoMLError, match=f"{scheme}://") as caught:
+            use(url)
+        assert "hunter" not in str(caught.value)
+
+
+def test_a_stray_file_does_not_stand_in_for_parts_without_an_extension():
+    write({"t/manifest.csv": "x\n1\n", "t/part-0": "x\n1\n2\n3\n"})
+    with pytest.raises(AutoMLError, match="without an extension"):
+        as_source("t").read([])
+
+
+def test_a_test_file_inside_the_training_folder_is_refused():
+    write(dict.fromkeys(["t/train.csv", "t/test.csv"], "x,y\n1,2\n"))
+    with pytest.raises(AutoMLError, match="among the files of t"):
+        automl.search("t", "y", test="t/test.csv")
 
 
 def test_the_commands_take_a_bucket_a_folder_and_a_glob(upload, customers, fits_in_this_process):

@@ -29,7 +29,8 @@ A row's score is the sum of coefficient * value over the terms. A term's value d
   other      1 if the cell is not empty and is no level of its column, else 0
   missing    1 for an empty cell, or one such as N/A or null, else 0
 Yes counts as 1 and no as 0. A date counts as cell - DATE(1970,1,1).
-A level that a spreadsheet could run as a formula has an apostrophe before it.
+In a spreadsheet, open the .xlsx file, in which levels such as 007 stay text. In the .csv file,
+a level that could be run as a formula has an apostrophe before it.
 """
 BASELINE = "The baseline."
 EXACT = "The coefficients are those of maximum likelihood, without a penalty."
@@ -108,6 +109,10 @@ class Equation:
         notes = [EXACT if getattr(model, "is_unpenalised_", False) else PENALISED]
         if texts := [table.schema.names[j] for j in table.features.columns_of(Kind.TEXT)]:
             notes.append(f"Free text is left out: {', '.join(map(printable, texts))}.")
+        if held := [printable(table.schema.names[j]) for j in member.encoder.columns]:
+            notes.append(
+                f"These were held to a sign, which may have made one 0: {', '.join(held)}."
+            )
         formula, ratio = _formula(member, table, len(scores)), ratios.get(type(member.coding), "")
         return cls(scores, labels, coefficients, ratio, formula, notes)
 
@@ -121,7 +126,7 @@ def read_glm(member: Member, table: Table) -> Pages:
     frame = frame[["term", *names, "kind", "column", "level", "low", "high", "rows", "meaning"]]
     meaning = f"The score is {scores[0]}." if len(scores) == 1 else "Each column gives one score."
     notes = [SUM, f"{meaning} Then:", f"  {equation.formula}", "", *equation.notes]
-    return {"coefficients.csv": frame, "notes.txt": page(notes)}
+    return {"coefficients.csv": frame, "coefficients.xlsx": frame, "notes.txt": page(notes)}
 
 
 def _class_order(task: Task) -> list[int]:

@@ -2,16 +2,20 @@
 
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from automl.data.embeddings import with_vectors
+from automl.data.files import FileSource
+from automl.data.folders import FolderSource
 from automl.data.limits import explaining_memory
 from automl.data.notation import Notation
 from automl.data.options import ReadOptions
 from automl.data.raw_table import RawTable
 from automl.data.slices import SliceColumn, read_searched_slices
+from automl.data.sources import Data, as_source
 from automl.data.special_columns import read_groups, read_sizes, read_times, read_weights
 from automl.data.table import Table, open_table
 from automl.data.target import refuse_sentinel
@@ -78,6 +82,19 @@ class HeldOutScore(Interval):
     baseline_scores: dict[str, float]  # by every metric
     slices: dict[str, SliceScores]  # by column
     notes: list[str]
+
+
+def check_is_apart(data: Data, test: Data | None) -> None:
+    """Refuse a test file that is one of a folder's files, all of which are trained on."""
+    if test is None or not isinstance(file := as_source(test), FileSource):
+        return
+    if isinstance(folder := as_source(data), FolderSource) and folder.reads_from(
+        Path(str(file.path))
+    ):
+        raise AutoMLError(
+            message("Cannot use {test}. ")
+            + f"{file.path} is among the files of {folder.location}. Move it out of there."
+        )
 
 
 @explaining_memory("read the test rows")

@@ -2,13 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
 
 from automl.data.table import Table
-from automl.data.writing import csv_text
+from automl.data.writing import csv_text, workbook_bytes
 from automl.explain.permutation_importance import Patches, PermutationImportance, method_name
 from automl.families.family import Family
 from automl.model_selection.dataset import Dataset
@@ -25,6 +26,7 @@ from automl.report.plots import (
 )
 from automl.report.residual_checks import normal_quantiles, residuals_against_fitted
 from automl.report.svg import FAINT, WIDTH, Scale
+from automl.runtime.errors import AutoMLError
 from automl.runtime.features import is_sequence
 from automl.runtime.member import Member
 from automl.runtime.task import Array
@@ -135,13 +137,15 @@ def _importance_map(patches: Patches, values: Array, title: str, legend: str) ->
     return map_svg(grid, down, across, title=title, legend=legend)
 
 
-def member_files(table: Table, family: Family, member: Member) -> dict[str, str]:
+def member_files(table: Table, family: Family, member: Member) -> dict[str, str | bytes]:
     """Return the readable files, by path, of a member that was fitted on all rows of `table`."""
     pages = family.readable(member, table) if family.readable else {}
-    return {
-        f"{FOLDER}/{family.name}_{name}": page if isinstance(page, str) else csv_text(page)
-        for name, page in pages.items()
-    }
+    files: dict[str, str | bytes] = {}
+    for name, page in pages.items():
+        write = workbook_bytes if name.endswith(".xlsx") else csv_text
+        with suppress(AutoMLError):  # it is too large for a workbook
+            files[f"{FOLDER}/{family.name}_{name}"] = page if isinstance(page, str) else write(page)
+    return files
 
 
 def residual_files(search: FinishedSearch) -> dict[str, str]:

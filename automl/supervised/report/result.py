@@ -101,7 +101,8 @@ class SearchResult(Result):
         The constrained `columns`, and the `families_left_out` because they cannot promise it.
     simplest : Simplification or None
         The family that scored `best`, its `best_score`, the winner's `score`, and the
-        `standard_error` within which that had to lie. All are selection scores.
+        `standard_error` within which that had to lie, all as selection scores, and whether the
+        winner `is_simpler` than that.
     latency : RowLatency or None
         With `max_latency`: the `seconds` that one row takes, and the `limit`.
     portable : Portable or None
