@@ -37,6 +37,7 @@ def written(frame, family, **params):
     member = outcomes[0].member
     files = member_files(table, FAMILIES[family], member)
     short = {path.removeprefix(f"readable/{family}_"): text for path, text in files.items()}
+    short.pop("coefficients.xlsx", None)  # which repeats the CSV file
     return short, member.predict(table.features), member, table
 
 
