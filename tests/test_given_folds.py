@@ -127,3 +127,19 @@ def test_unsound_folds_are_refused(rows, options, words):
 def test_an_estimator_takes_a_splitter(rows):
     model = automl.AutoMLRegressor(folds=KFold(4), trials=1, families="linear")
     assert len(model.fit(rows[["a", "b"]], rows["y"]).estimate_.folds) == 4
+
+
+def test_a_cluster_takes_the_teams_rules(rows, tmp_path):
+    distributed = pytest.importorskip("distributed")
+    frame = rows.assign(y=rows["y"] > rows["b"])
+    options = {"folds": "site", "top": "25%", "simplest": True, "portable": True, "trials": 2}
+    options |= {"families": "glm,tree", "tracking_uri": f"sqlite:///{tmp_path}/mlflow.db"}
+    here = automl.search(frame, "y", name="here", **options)
+    with distributed.LocalCluster(
+        n_workers=1, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
+    ) as cluster:
+        there = automl.search(
+            frame, "y", name="there", cluster=cluster.scheduler_address, **options
+        )
+    pd.testing.assert_frame_equal(there.predictions, here.predictions)
+    assert there.simplest == here.simplest
