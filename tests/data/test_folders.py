@@ -15,7 +15,6 @@ import pyarrow.parquet as pq
 import pytest
 import yaml
 from click.testing import CliRunner
-from moto.server import ThreadedMotoServer
 
 import automl
 from automl import AutoMLError
@@ -279,14 +278,6 @@ def test_no_output_lands_among_the_input(data, refused, allowed):
             check_destination(Path(output), data)
     for output in allowed:
         check_destination(Path(output), data)
-
-
-@pytest.fixture(scope="module")
-def endpoint():
-    server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
-    server.start()
-    yield f"http://127.0.0.1:{server.get_host_and_port()[1]}"
-    server.stop()
 
 
 @pytest.fixture

@@ -9,7 +9,6 @@ import boto3
 import pytest
 from click.testing import CliRunner
 from mlflow.store.artifact import s3_artifact_repo
-from moto.server import ThreadedMotoServer
 
 import automl
 from automl import AutoMLError
@@ -18,14 +17,6 @@ from automl.supervised import search as workflow
 from automl.tracking import store as stores
 
 QUICK = {"name": "houses", "trials": 1, "families": "linear", "outer_folds": 2, "jobs": 1}
-
-
-@pytest.fixture(scope="module")
-def endpoint():
-    server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
-    server.start()
-    yield f"http://127.0.0.1:{server.get_host_and_port()[1]}"
-    server.stop()
 
 
 @pytest.fixture
