@@ -8,6 +8,7 @@ import numpy as np
 from scipy.special import expit
 
 from automl.data.capacity import percent_text
+from automl.model_selection.intervals import wilson_bounds
 from automl.model_selection.metrics import Metric
 from automl.model_selection.metrics.own import OwnMetric
 from automl.model_selection.predictions import LabelledPredictions
@@ -124,8 +125,7 @@ def _lower_bound(cells: Array, squares: Array) -> Array:
     with np.errstate(invalid="ignore", divide="ignore"):
         total = cells.sum(axis=1)
         share, spread = cells[:, 1] / total, FLOOR_MARGIN**2 * squares.sum(axis=1) / total**2
-        half_width = np.sqrt(spread * share * (1 - share) + spread**2 / 4)
-        return np.asarray((share + spread / 2 - half_width) / (1 + spread))
+        return wilson_bounds(share, spread)[0]
 
 
 def _recall_at_precision(floor: float, squares: Array, confusions: Array) -> Array:

@@ -129,10 +129,15 @@ def estimate(metric: Metric, outer: OuterPredictions, seed: int) -> Estimate:
 
 def wilson_ends(share: float, rows: float, z: float) -> tuple[float, float]:
     """Return the ends of Wilson's interval for a share of so many rows, at the normal quantile."""
-    prior = z**2 / rows
-    centre = (share + prior / 2) / (1 + prior)
-    half_width = float(np.sqrt(max(share * (1 - share), 0) * prior + prior**2 / 4)) / (1 + prior)
-    return max(centre - half_width, 0.0), min(centre + half_width, 1.0)
+    low, high = wilson_bounds(np.array(share), np.array(z**2 / rows))
+    return max(float(low), 0.0), min(float(high), 1.0)
+
+
+def wilson_bounds(shares: Array, spreads: Array) -> tuple[Array, Array]:
+    """Return Wilson's bounds on each share. Its spread is the squared quantile over its rows."""
+    half_width = np.sqrt(np.maximum(spreads * shares * (1 - shares), 0) + spreads**2 / 4)
+    centre = shares + spreads / 2
+    return (centre - half_width) / (1 + spreads), (centre + half_width) / (1 + spreads)
 
 
 def interval_of(

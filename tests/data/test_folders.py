@@ -281,19 +281,8 @@ def test_no_output_lands_among_the_input(data, refused, allowed):
 
 
 @pytest.fixture
-def upload(endpoint, monkeypatch, tmp_path):
+def upload(endpoint, local_aws):
     """Points pyarrow at the local server alone, and copies a folder to a bucket of its name."""
-    for name in [name for name in os.environ if name.startswith("AWS_")]:
-        monkeypatch.delenv(name)
-    variables = {
-        "AWS_ENDPOINT_URL": endpoint,
-        "AWS_EC2_METADATA_DISABLED": "true",
-        **dict.fromkeys(["AWS_REGION", "AWS_DEFAULT_REGION"], "us-east-1"),
-        **dict.fromkeys(["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"], "test"),
-        **dict.fromkeys(["AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE"], str(tmp_path / "none")),
-    }
-    for name, value in variables.items():
-        monkeypatch.setenv(name, value)
     client = boto3.Session().client("s3", endpoint_url=endpoint)
 
     def copy(folder):

@@ -1,6 +1,5 @@
 """An S3 artifact store, and the stores that are refused before the first fit."""
 
-import os
 import sys
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
@@ -20,24 +19,10 @@ QUICK = {"name": "houses", "trials": 1, "families": "linear", "outer_folds": 2, 
 
 
 @pytest.fixture
-def s3(endpoint, monkeypatch, tmp_path):
+def s3(endpoint, local_aws, monkeypatch):
     """Points boto3 at the local server, and away from any real account."""
-    for name in [name for name in os.environ if name.startswith("AWS_")]:
-        monkeypatch.delenv(name)
-    variables = {
-        "MLFLOW_S3_ENDPOINT_URL": endpoint,
-        "AWS_ENDPOINT_URL": endpoint,
-        "AWS_EC2_METADATA_DISABLED": "true",
-        "AWS_ACCESS_KEY_ID": "test",
-        "AWS_SECRET_ACCESS_KEY": "test",
-        "AWS_MAX_ATTEMPTS": "1",
-        **dict.fromkeys(
-            ["AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE", "BOTO_CONFIG"],
-            str(tmp_path / "none"),
-        ),
-    }
-    for name, value in variables.items():
-        monkeypatch.setenv(name, value)
+    monkeypatch.setenv("MLFLOW_S3_ENDPOINT_URL", endpoint)
+    monkeypatch.setenv("AWS_MAX_ATTEMPTS", "1")
     forget_clients()
     yield boto3.Session().client("s3", "us-east-1")
     forget_clients()
