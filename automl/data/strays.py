@@ -74,6 +74,8 @@ def check_is_not_numeric(
     if not screened.are_most([text for text in screened.values if _looks_numeric(text)]):
         return None
     words = Words.of(cells, missing)
+    if all(map(str.isdigit, words.values)):  # codes, and there may be one for each row
+        return None
     forms = {text: form for text in words.without_codes if (form := _form(text)) is not None}
     if words.are_most(forms):
         strays = _unlike_most(words, forms)

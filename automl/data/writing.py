@@ -8,7 +8,6 @@ import math
 import os
 import re
 import unicodedata
-import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass
@@ -22,6 +21,7 @@ import pyarrow as pa
 from openpyxl import Workbook
 from openpyxl.cell import Cell, WriteOnlyCell
 
+from automl.data.drafts import draft_of
 from automl.data.sources import Data, as_source
 from automl.messages import message, parameter
 from automl.runtime.cells import shorten
@@ -139,20 +139,17 @@ def _holds_no_text(path: Path) -> bool:
 def write_file(frames: Iterable[pd.DataFrame], path: Path) -> WriteCounts:
     """Write one table from its chunks, to a file that appears only once it is whole."""
     final = path.resolve()
-    unfinished = final.with_name(f".{uuid.uuid4().hex}.partial")
     try:
-        with unfinished.open("xb") as stream:
-            if final.exists():
-                unfinished.chmod(final.stat().st_mode)
-            written = write_chunks(frames, stream, _suffix(path))
-            stream.flush()
-            os.fsync(stream.fileno())
-        unfinished.replace(final)
+        with draft_of(final) as draft:
+            with draft.open("xb") as stream:
+                if final.exists():
+                    draft.chmod(final.stat().st_mode)
+                written = write_chunks(frames, stream, _suffix(path))
+                stream.flush()
+                os.fsync(stream.fileno())
+            draft.replace(final)
     except OSError as error:
         raise AutoMLError(f"Cannot write {path}: {error.strerror or error}.") from None
-    finally:
-        with suppress(OSError):
-            unfinished.unlink()
     return written
 
 

@@ -1,11 +1,11 @@
 """Builds, checks and writes the ONNX file of a model."""
 
 import json
-import uuid
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+from automl.data.drafts import draft_of
 from automl.messages import message
 from automl.runtime.errors import AutoMLError
 from automl.runtime.task import Array
@@ -64,12 +64,8 @@ def _properties(model: Any, name: str) -> dict[str, str]:
 
 
 def _publish(content: bytes, file: Path) -> None:
-    """Fill a hidden file and rename it, so that the export appears whole or not at all."""
-    partial = file.with_name(f".{uuid.uuid4().hex}.partial")
     file.parent.mkdir(parents=True, exist_ok=True)
-    try:
-        partial.write_bytes(content)
+    with draft_of(file) as draft:
+        draft.write_bytes(content)
         file.touch(exist_ok=False)  # fails if something has been put there meanwhile
-        partial.replace(file)
-    finally:
-        partial.unlink(missing_ok=True)
+        draft.replace(file)

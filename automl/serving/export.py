@@ -4,7 +4,6 @@ import io
 import os
 import re
 import shutil
-import uuid
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from importlib import metadata
@@ -15,6 +14,7 @@ from mlflow.models import Model as MlflowModel
 from sklearn.kernel_approximation import Nystroem
 
 from automl.arguments import check_arguments
+from automl.data.drafts import draft_of
 from automl.families.catalog import FAMILIES
 from automl.messages import message
 from automl.onnx_export.writing import check_can_write, is_onnx, write_onnx
@@ -178,21 +178,17 @@ def _refusal(model: LoadedModel, keepers: Sequence[str], for_onnx: bool) -> Auto
 
 
 def _publish(source: Path, folder: Path, added: Files) -> None:
-    """Fill a hidden folder and rename it, so that the export appears whole or not at all."""
-    partial = folder.with_name(f".{uuid.uuid4().hex}.partial")
-    try:
-        partial.mkdir(parents=True)
+    with draft_of(folder) as draft:
+        draft.mkdir(parents=True)
         if folder.exists():
-            shutil.copymode(folder, partial)
+            shutil.copymode(folder, draft)
         for file in source.rglob("*"):
             name = file.relative_to(source)
             if file.is_file() and name.parts[0] in _EXPORTED:
-                (partial / name).parent.mkdir(parents=True, exist_ok=True)
-                shutil.copyfile(file, partial / name)
-        write_files(partial, added)
-        partial.rename(folder)  # fails if something has been put there meanwhile
-    finally:
-        shutil.rmtree(partial, ignore_errors=True)
+                (draft / name).parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(file, draft / name)
+        write_files(draft, added)
+        draft.rename(folder)  # fails if something has been put there meanwhile
 
 
 def server_files(python: str, kind: str) -> dict[str, str]:

@@ -17,6 +17,7 @@ from mlflow import MlflowClient
 from mlflow.artifacts import download_artifacts
 from sqlalchemy import URL, NullPool, create_engine, inspect, make_url
 
+from automl.data.drafts import draft_of
 from automl.execution.file_systems import is_local
 from automl.messages import message
 from automl.runtime.errors import AutoMLError
@@ -250,8 +251,7 @@ def _create_database(file: Path) -> None:
     """Build the database under a temporary name, so that no process opens an unfinished one."""
     file.parent.mkdir(parents=True, exist_ok=True)
     content = _empty_store(artifacts=file.parent / ARTIFACTS)
-    draft = file.with_name(f".{file.name}-{uuid.uuid4().hex}")
-    try:
+    with draft_of(file) as draft:
         draft.write_bytes(content)
         settle(draft, file.parent / ARTIFACTS)  # whose commit also flushes the file to the disk
         try:
@@ -259,8 +259,6 @@ def _create_database(file: Path) -> None:
         except OSError:
             if not file.exists():  # a file system without hard links
                 draft.rename(file)
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def _empty_store(artifacts: Path) -> bytes:
