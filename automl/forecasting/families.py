@@ -16,6 +16,9 @@ from automl.spaces.space import Params
 # seasonal naive's MASE, a plain mean of these families 0.809, and half of each 0.795.
 PRIOR = ("lightgbm", "mlp", "ets")
 PRIOR_SHARES = {1000: 0.1, 100: 0.25, 1: 0.5}  # by the number of series from which they apply
+# The interquartile mean of the members lets none of those stray. On the tuning tables it had 0.986
+# of the plain mean's MASE. Beside a pretrained model it gained nothing.
+TRIM = 0.25
 
 
 @dataclass(frozen=True, eq=False)

@@ -106,7 +106,7 @@ class ForecastFindings(Findings):
             replace(layout, schema=without_rare_levels(self.table).schema, negative=negative),
             self.backtest.horizon,
             tuple(cast(Forecaster, outcome.member) for outcome in refitted.outcomes),
-            refitted.blend.weights,
+            refitted.blend,
             self._spread(self.nested.final),
             int(self.table.panel.origins.max()),
             self.pretrained,

@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
+from ..runtime.blend import Blend
 from ..runtime.features import Features
 from ..runtime.frames import Frame, as_pandas
 from ..runtime.saved_model import SavedModel, given_params
@@ -59,7 +60,7 @@ class ForecastModel(SavedModel):
     layout: Layout
     horizon: int
     members: tuple[Forecaster, ...]
-    weights: tuple[float, ...]
+    blend: Blend
     spread: Spread
     trained_until: int  # the last period that it learned from
     pretrained: Chronos | None = None
@@ -119,8 +120,7 @@ class ForecastModel(SavedModel):
         return replace(panel, outlook=self.pretrained(panel, self.horizon, wanted))
 
     def _points(self, panel: Panel) -> Array:
-        parts = [floored(member, panel, self.horizon) for member in self.members]
-        return np.asarray(np.average(parts, axis=0, weights=self.weights))
+        return self.blend([floored(member, panel, self.horizon) for member in self.members])
 
 
 def floored(forecaster: Forecaster, panel: Panel, horizon: int) -> Array:

@@ -11,7 +11,7 @@ from automl.execution.fit_cache import Executor
 from automl.execution.workers import count_workers
 from automl.forecasting.backtest import Backtest
 from automl.forecasting.chronos import Chronos
-from automl.forecasting.families import FAMILIES, PRETRAINED, ForecastFamily, with_priors
+from automl.forecasting.families import FAMILIES, PRETRAINED, TRIM, ForecastFamily, with_priors
 from automl.forecasting.findings import ForecastFindings, describe_windows
 from automl.forecasting.fitting import Fitter
 from automl.forecasting.metrics import METRICS
@@ -71,13 +71,14 @@ class ForecastSearch(Search):
         workers = count_workers(table.features, settings.jobs, settings.cluster)
         cores = workers if settings.cluster else min(workers, cpu_count())
         self.jobs = settings.jobs or cores
+        trim = TRIM if metric.power == 1 and not self.pretrained else 0.0
         self.plan = SearchPlan(
             backtest.data,
             backtest.splits(),
             backtest.metric.for_studies,
             self.families,
             Resources(cores, settings.seconds, settings.trials),
-            StudyOptions(settings.seed, every_family_first=bool(settings.families)),
+            StudyOptions(settings.seed, trim=trim, every_family_first=bool(settings.families)),
             compares_families=False,
         )
 

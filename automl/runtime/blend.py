@@ -45,12 +45,22 @@ def log_probabilities(predictions: Array) -> Array:
     return np.log(predictions + POOL_FLOOR)
 
 
+def trimmed_mean(parts: Sequence[Array], weights: Sequence[float], trim: float) -> Array:
+    """Average the parts by their weights. SciPy's `trim_mean` takes no weights."""
+    stacked = np.stack(parts, axis=-1)
+    order = stacked.argsort(axis=-1)
+    edges = np.cumsum(np.divide(weights, sum(weights))[order], axis=-1).clip(trim, 1 - trim)
+    kept = np.diff(edges, axis=-1, prepend=trim)
+    return np.asarray(np.average(np.take_along_axis(stacked, order, -1), axis=-1, weights=kept))
+
+
 @dataclass(frozen=True)
 class Blend:
     """A weighted mean of calibrated members, itself calibrated, and its decision threshold.
 
     With `exponents` it is a log-linear pool instead: the product of the members' probabilities,
     each to its power, scaled to add up to one. The weights are then the exponents' absolute shares.
+    With `trim`, each prediction leaves out that share of the weight at its lowest and highest ends.
     """
 
     weights: tuple[float, ...]
@@ -58,6 +68,7 @@ class Blend:
     calibration: Calibrator = Calibration()
     threshold: float = 0.5
     exponents: tuple[float, ...] = ()
+    trim: float = 0.0
 
     def __call__(self, predictions: Sequence[Array]) -> Array:
         members = zip(self.calibrations, predictions, strict=True)
@@ -65,6 +76,8 @@ class Blend:
         if self.exponents:
             logs = map(np.multiply, self.exponents, map(log_probabilities, parts))
             return self.calibration(softmax(reduce(np.add, logs)))
+        if self.trim:
+            return self.calibration(trimmed_mean(parts, self.weights, self.trim))
         total = reduce(np.add, map(mul, self.weights, parts))
         return self.calibration(total / sum(self.weights))
 
@@ -86,7 +99,7 @@ class Blend:
         if not self.exponents or 0 not in members:
             weights = tuple(self.support[i] for i in members)
             calibration = Calibration() if self.exponents else self.calibration
-            return Blend(weights, calibrations, calibration, self.threshold)
+            return Blend(weights, calibrations, calibration, self.threshold, trim=self.trim)
         kept = np.take(self.exponents, members)
         positive = kept > 0
         kept[positive] *= 1 + (sum(self.exponents) - kept.sum()) / kept[positive].sum()

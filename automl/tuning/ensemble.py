@@ -197,7 +197,11 @@ def _bagged(projections: Array, weights: Array, loss: Loss, bags: int) -> Array:
 
 
 def build_ensemble(
-    trials: Sequence[TrialResult], objective: Objective, refit_budget: RefitBudget, seed: int
+    trials: Sequence[TrialResult],
+    objective: Objective,
+    refit_budget: RefitBudget,
+    seed: int,
+    trim: float = 0.0,
 ) -> EnsembleResult | None:
     """Return the ensemble of these trials, or None if it adds nothing to its best member.
 
@@ -206,7 +210,7 @@ def build_ensemble(
     loss of those predictions also decides between a mean and a log-linear pool.
     """
     candidates = Candidates.of(trials, objective, SELECTION_ROWS)
-    selection = Selection(candidates, objective, refit_budget, seed)
+    selection = Selection(candidates, objective, refit_budget, seed, trim)
     pool, crossed = False, selection.cross_fitted(pool=False)
     if objective.data.task.n_classes > 2 and not candidates.own:
         pooled = selection.cross_fitted(pool=True)
@@ -240,10 +244,15 @@ class Selection:
     """Chooses blends of a study's candidates, on all of their rows or on some."""
 
     def __init__(
-        self, candidates: Candidates, objective: Objective, refit_budget: RefitBudget, seed: int
+        self,
+        candidates: Candidates,
+        objective: Objective,
+        refit_budget: RefitBudget,
+        seed: int,
+        trim: float,
     ) -> None:
         self._candidates, self._objective, self._refit_budget = candidates, objective, refit_budget
-        self._rows = objective.split.tested_rows
+        self._rows, self._trim = objective.split.tested_rows, trim
         self._stored = [np.concatenate(trial.predictions) for trial in candidates.trials]
         self._cross_fits = objective.data.splitter.cross_fits(objective.data, self._rows, seed)
 
@@ -256,7 +265,9 @@ class Selection:
         weights = np.abs(signed[chosen]) / np.abs(signed).sum()
         exponents = tuple(signed[chosen].tolist()) if pool else ()
         unchanged = (Calibration(),) * len(chosen)
-        return chosen, Blend(tuple(weights.tolist()), unchanged, exponents=exponents)
+        return chosen, Blend(
+            tuple(weights.tolist()), unchanged, exponents=exponents, trim=self._trim
+        )
 
     def cross_fitted(self, pool: bool) -> Array:
         # Rows with no earlier ones to learn from get a plain mean.

@@ -95,7 +95,7 @@ class EnsembleStudy(Study[TrialResult | EnsembleResult]):
         if not options.ensemble:
             return best
         refits = refit_budget(self.scheduler.standings.best, self.scheduler.budget, refit_seconds)
-        ensemble = build_ensemble(results, self.objective, refits, options.seed)
+        ensemble = build_ensemble(results, self.objective, refits, options.seed, options.trim)
         if ensemble is None:
             return best
         trial = self._add_ensemble(ensemble, started)

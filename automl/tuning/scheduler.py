@@ -32,6 +32,7 @@ MAX_DRAWS = 20  # that may be repeats before an arm's search spaces count as use
 class StudyOptions:
     seed: int
     ensemble: bool = True
+    trim: float = 0.0  # see `Blend`
     every_family_first: bool = False  # whether each family is an arm of its own
     simplest: bool = False  # whether the winner is chosen by the one-standard-error rule
     may_converge: bool = True  # otherwise a timed study goes on while it has time

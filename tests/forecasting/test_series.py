@@ -11,6 +11,7 @@ from automl.forecasting.model import ForecastModel, floored
 from automl.forecasting.reading import load_series
 from automl.forecasting.settings import ForecastSettings
 from automl.forecasting.spread import Spread
+from automl.runtime.blend import Blend, Calibration
 
 
 def read(frame, **options):
@@ -20,7 +21,8 @@ def read(frame, **options):
 def model_of(frame, horizon, method=seasonal_naive, **options):
     spread = Spread((0.1, 0.9), np.array([-1.0, 1.0]), np.zeros(7))
     members = (LocalForecaster(method, {}),)
-    return ForecastModel(read(frame, **options).layout, horizon, members, (1.0,), spread, 0)
+    blend = Blend((1.0,), (Calibration(),))
+    return ForecastModel(read(frame, **options).layout, horizon, members, blend, spread, 0)
 
 
 @pytest.mark.parametrize(
