@@ -217,7 +217,12 @@ def make_plan(
     suited, monotone = constrain(suited, signs, table)
     families = with_user_spaces(suited, settings.space, task)
     are_named = bool(settings.families) and ALL not in settings.families
-    options = StudyOptions(settings.seed, settings.ensemble, are_named, settings.simplest)
+    options = StudyOptions(
+        settings.seed,
+        ensemble=settings.ensemble,
+        every_family_first=are_named,
+        simplest=settings.simplest,
+    )
     workers = count_workers(table.features, settings.jobs, settings.cluster)
     cores = workers if settings.cluster else min(workers, cpu_count())
     resources = Resources(cores, settings.seconds, settings.trials)

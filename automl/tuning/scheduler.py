@@ -7,7 +7,7 @@ which started badly can come back.
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import KW_ONLY, dataclass, replace
 from itertools import chain
 
 import numpy as np
@@ -31,6 +31,7 @@ MAX_DRAWS = 20  # that may be repeats before an arm's search spaces count as use
 @dataclass(frozen=True)
 class StudyOptions:
     seed: int
+    _: KW_ONLY
     ensemble: bool = True
     trim: float = 0.0  # see `Blend`
     every_family_first: bool = False  # whether each family is an arm of its own
